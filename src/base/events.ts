@@ -1,0 +1,15 @@
+import type { Diagnostic } from './diagnostic.js';
+
+export type Event =
+  /** `reason` says why a resumed run had to repeat the stage. */
+  | { type: 'stage-started'; stage: string; reason?: string }
+  | { type: 'stage-finished'; stage: string; seconds: number }
+  | { type: 'stage-reused'; stage: string }
+  | { type: 'progress'; done: number; expected?: number; unit: string }
+  | { type: 'plan'; lines: string[] }
+  | { type: 'diagnostic'; diagnostic: Diagnostic }
+  /** What a command that runs in place printed. */
+  | { type: 'output'; stream: 'stdout' | 'stderr'; data: Uint8Array }
+  | { type: 'detail'; text: string };
+
+export type Emit = (event: Event) => void;

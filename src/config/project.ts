@@ -1,0 +1,77 @@
+import path from 'node:path';
+import { UsageFailure } from '../base/diagnostic.js';
+import { readText, realPath, statOf } from '../system/files.js';
+import { parseConfig } from './parse.js';
+import { configSchema, workloadSchema, type Config } from './schema.js';
+
+/** Where the project is, and the settings that can stand in for its config. */
+export interface ProjectOptions {
+  /** Default: the process's own. */
+  cwd?: string;
+  /** Default: pgokit.toml in `cwd`, if there is one. */
+  config?: string;
+  build?: string;
+  test?: string;
+  train?: string[];
+  bench?: string[];
+  artifact?: string[];
+}
+
+export interface Project {
+  config: Config;
+  /** It need not exist. */
+  configFile: string;
+  root: string;
+}
+
+const LARGEST_CONFIG_BYTES = 1 << 20;
+
+export function configFileOf(options: ProjectOptions): string {
+  const file = path.resolve(options.cwd ?? '.', options.config ?? 'pgokit.toml');
+  return path.join(realPath(path.dirname(file)), path.basename(file));
+}
+
+export async function loadProject(options: ProjectOptions): Promise<Project> {
+  const configFile = configFileOf(options);
+  const config = withFlags(await readConfig(configFile, options.config), options);
+  const root = realPath(path.resolve(path.dirname(configFile), config.root));
+  if (!statOf(root)?.isDirectory()) {
+    throw new UsageFailure('bad-config', `The root, ${root}, is not a folder.`, 'Correct `root`.');
+  }
+  return { config, configFile, root };
+}
+
+async function readConfig(file: string, namedAs: string | undefined): Promise<Config> {
+  const stats = statOf(file);
+  const shown = namedAs ?? path.basename(file);
+  if (!stats && namedAs === undefined) return configSchema.parse({});
+  if (!stats?.isFile()) throw new UsageFailure('bad-config', `${shown} is not a file.`, 'Check the path.');
+  if (stats.size > LARGEST_CONFIG_BYTES) {
+    throw new UsageFailure(
+      'bad-config',
+      `${shown} is over the limit of 1 MB.`,
+      'Move long commands into scripts.',
+    );
+  }
+  return parseConfig(readText(file), shown);
+}
+
+function withFlags(config: Config, options: ProjectOptions): Config {
+  const { build, test, train, bench, artifact } = options;
+  if ([build, test, train, bench, artifact].flat().some((value) => value?.trim() === '')) {
+    throw new UsageFailure(
+      'bad-usage',
+      'A command or artifact on the command line is empty.',
+      'Check its quoting.',
+    );
+  }
+  const workloads = (lines?: string[]) => lines?.map((run) => workloadSchema.parse({ run }));
+  return {
+    ...config,
+    build: build ?? config.build,
+    test: test ?? config.test,
+    train: workloads(train) ?? config.train,
+    bench: workloads(bench) ?? config.bench,
+    artifacts: artifact ?? config.artifacts,
+  };
+}

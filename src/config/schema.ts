@@ -1,0 +1,83 @@
+import { z } from 'zod';
+import { instrumentSchema } from './instrument.js';
+
+const command = z.string().regex(/\S/, 'must not be empty');
+const globs = z.array(z.string().min(1));
+
+const SECONDS_IN = { ms: 0.001, s: 1, m: 60, h: 3600 };
+const DURATION = /^(\d+(?:\.\d+)?) ?(ms|s|m|h)?$/;
+/** Timers hold 32-bit milliseconds. */
+const LONGEST_SECONDS = 500 * 3600;
+
+export const duration = z
+  .union([z.number(), z.string().regex(DURATION, 'must be a time such as 90, "45s", "10m" or "1h"')])
+  .transform((value) => {
+    const [, amount = value, unit = 's'] = DURATION.exec(String(value)) ?? [];
+    return Number(amount) * SECONDS_IN[unit as keyof typeof SECONDS_IN];
+  })
+  .pipe(z.number().positive().max(LONGEST_SECONDS, 'must be at most 500 hours'));
+
+const workloadKeys = {
+  name: z.string().min(1).optional().describe('What messages call this workload.'),
+  run: command.describe('The shell line that does the work.'),
+  serve: command.optional().describe('A server, started first and stopped last.'),
+  ready: command.optional().describe('Polled until it succeeds, before `run` starts.'),
+  cwd: z.string().optional().describe('The folder to run in, relative to the root.'),
+  env: z.record(z.string(), z.string()).optional().describe('Extra environment variables.'),
+  timeout: duration.optional().describe('How long `ready` and `run` may each take.'),
+  status: z
+    .union([z.int(), z.array(z.int()).min(1)])
+    .transform((allowed) => [allowed].flat())
+    .default([0])
+    .describe('The exit statuses that count as success.'),
+  outputs: globs.default([]).describe('Files to compare between builds, beside stdout and the exit status.'),
+  verify: z.enum(['output', 'status']).default('output').describe('"status" compares the exit status alone.'),
+  weight: z
+    .number()
+    .min(1e-3)
+    .max(1e3)
+    .optional()
+    .describe('Its share of the profile, however long it runs.'),
+  concurrent: z.boolean().default(false).describe('Two copies may run at once, which measures more exactly.'),
+};
+
+export const workloadSchema = z
+  .strictObject(workloadKeys)
+  .refine((workload) => workload.serve ?? !workload.ready, {
+    path: ['ready'],
+    error: 'needs a `serve` command to wait for',
+  });
+
+const measureSchema = z.strictObject({
+  time: duration.default(60).describe('How long to measure each workload at most.'),
+  precision: z
+    .number()
+    .positive()
+    .max(1)
+    .default(0.01)
+    .describe('Stop once the interval is this narrow on each side.'),
+});
+
+export const configSchema = z.strictObject({
+  build: command.optional().describe('The shell line that makes a release build from a clean tree.'),
+  test: command.optional().describe('Must pass on the build that is delivered.'),
+  package: command.optional().describe('Runs once, in the build that is delivered, with $PGOKIT_OUT set.'),
+  artifacts: globs.optional().describe('What to deliver. By default, the programs and shared libraries.'),
+  root: z.string().default('.').describe('The folder that is copied, and that commands run from.'),
+  exclude: globs.default([]).describe('Left out of the private copy.'),
+  include: globs.default([]).describe('Copied as they are, even if they look like build output.'),
+  clean: command.optional().describe('Runs in each fresh copy, before the build.'),
+  train_on_build: z
+    .boolean()
+    .default(false)
+    .describe('Count what instrumented programs do during the build.'),
+  train: z.array(workloadSchema).default([]).describe('Workloads that the profile is made from.'),
+  bench: z.array(workloadSchema).default([]).describe('Workloads that are measured, and never trained on.'),
+  instrument: instrumentSchema.prefault({}),
+  measure: measureSchema.prefault({}),
+});
+
+export type Config = z.output<typeof configSchema>;
+export type Workload = z.output<typeof workloadSchema>;
+
+export const workloadName = (workload: Workload): string => workload.name ?? workload.run.trim();

@@ -1,0 +1,146 @@
+import { createHash } from 'node:crypto';
+import fs from 'node:fs';
+import path from 'node:path';
+import writeFileAtomic from 'write-file-atomic';
+
+/** Like `fs.statSync`, but undefined for anything that cannot be reached. */
+export function statOf(file: string): fs.Stats | undefined {
+  try {
+    return fs.statSync(file, { throwIfNoEntry: false });
+  } catch {
+    return undefined;
+  }
+}
+
+export const isFile = (file: string): boolean => statOf(file)?.isFile() ?? false;
+
+export function isProgram(file: string): boolean {
+  const stats = statOf(file);
+  return stats !== undefined && stats.isFile() && (stats.mode & 0o111) !== 0;
+}
+
+export const isSymlink = (file: string): boolean =>
+  fs.lstatSync(file, { throwIfNoEntry: false })?.isSymbolicLink() ?? false;
+
+/** Resolves the symlinks in as much of the path as exists. */
+export function realPath(file: string): string {
+  try {
+    return fs.realpathSync.native(file);
+  } catch {
+    const parent = path.dirname(file);
+    return parent === file ? file : path.join(realPath(parent), path.basename(file));
+  }
+}
+
+export const isInside = (folder: string, file: string): boolean =>
+  file === folder || file.startsWith(folder.endsWith(path.sep) ? folder : folder + path.sep);
+
+export const listFolder = (folder: string): string[] =>
+  statOf(folder)?.isDirectory() ? fs.readdirSync(folder).sort() : [];
+
+/** Every file and symlink below `folder`, without following links. */
+export function* walk(folder: string, enter: (folder: string) => boolean = () => true): Generator<string> {
+  for (const entry of fs.readdirSync(folder, { withFileTypes: true })) {
+    const file = path.join(folder, entry.name);
+    if (!entry.isDirectory()) yield file;
+    else if (enter(file)) yield* walk(file, enter);
+  }
+}
+
+export function remove(target: string): void {
+  try {
+    fs.rmSync(target, { recursive: true, force: true });
+  } catch (cause) {
+    if ((cause as NodeJS.ErrnoException).code !== 'EACCES') throw cause;
+    // Builds leave read-only folders, as `make distcheck` and Go's module cache do.
+    allowWriting(target);
+    fs.rmSync(target, { recursive: true, force: true });
+  }
+}
+
+function allowWriting(folder: string): void {
+  fs.chmodSync(folder, 0o700);
+  for (const entry of fs.readdirSync(folder, { withFileTypes: true })) {
+    if (entry.isDirectory()) allowWriting(path.join(folder, entry.name));
+  }
+}
+
+export function makeFolder(folder: string): string {
+  fs.mkdirSync(folder, { recursive: true });
+  return folder;
+}
+
+export function emptyFolder(folder: string): string {
+  remove(folder);
+  return makeFolder(folder);
+}
+
+/** Writes the whole file or nothing. A symlink at that path is replaced, never followed. */
+export function writeWhole(file: string, data: string | Buffer, mode?: number): void {
+  makeFolder(path.dirname(file));
+  if (isSymlink(file)) fs.unlinkSync(file);
+  writeFileAtomic.sync(file, data, { mode, fsync: false });
+}
+
+/** Opens a new, empty file for appending. A symlink at that path is replaced, never followed. */
+export function createFile(file: string): number {
+  makeFolder(path.dirname(file));
+  fs.rmSync(file, { force: true });
+  return fs.openSync(file, 'ax');
+}
+
+export const writeJson = (file: string, value: unknown): void =>
+  writeWhole(file, `${JSON.stringify(value, null, 2)}\n`);
+
+/** A note that pgokit wrote for itself. One that is missing or damaged is as good as never written. */
+export function readNote(file: string): unknown {
+  try {
+    return JSON.parse(fs.readFileSync(file, 'utf8'));
+  } catch {
+    return undefined;
+  }
+}
+
+/** A text file as people save it: a byte order mark is dropped. */
+export const readText = (file: string): string => new TextDecoder().decode(fs.readFileSync(file));
+
+export function readRange(file: string, offset: number, length: number): Buffer {
+  const descriptor = fs.openSync(file, 'r');
+  try {
+    const buffer = Buffer.allocUnsafe(Math.max(0, Math.min(length, fs.fstatSync(descriptor).size - offset)));
+    return buffer.subarray(0, fs.readSync(descriptor, buffer, 0, buffer.length, offset));
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}
+
+const CHUNK_BYTES = 1 << 20;
+
+/** The file in pieces, each of which starts with the last `overlap` bytes of the one before. */
+export function* chunks(file: string, overlap = 0): Generator<Buffer> {
+  const { size } = fs.statSync(file);
+  for (let offset = 0; offset < size; offset += CHUNK_BYTES) {
+    const start = Math.max(0, offset - overlap);
+    yield readRange(file, start, offset + CHUNK_BYTES - start);
+  }
+}
+
+export function fileSha256(file: string): string {
+  const hash = createHash('sha256');
+  for (const chunk of chunks(file)) hash.update(chunk);
+  return hash.digest('hex');
+}
+
+export function fileHolds(file: string, needles: readonly string[]): boolean {
+  const overlap = Math.max(0, ...needles.map((needle) => Buffer.byteLength(needle)));
+  for (const chunk of chunks(file, overlap))
+    if (needles.some((needle) => chunk.includes(needle))) return true;
+  return false;
+}
+
+export const searchFolders = (searchPath: string | undefined): string[] =>
+  searchPath ? searchPath.split(path.delimiter) : [];
+
+export function findProgram(name: string, folders: readonly string[]): string | undefined {
+  return folders.map((folder) => path.resolve(folder, name)).find(isProgram);
+}

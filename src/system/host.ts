@@ -1,0 +1,119 @@
+// Everything that depends on the operating system that pgokit itself runs on.
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { Failure } from '../base/diagnostic.js';
+import { findProgram, makeFolder, realPath, searchFolders } from './files.js';
+
+export type Environment = Record<string, string | undefined>;
+
+const isLinux = process.platform === 'linux';
+
+/** Characters that no build system, linker or profile runtime gives a meaning to. */
+const PLAIN_PATH = /^[\w./+-]+$/;
+
+export const shellCommand = (line: string): string[] => ['/bin/sh', '-c', line];
+
+/** Short-lived files of this user. Others can reach a file in it by name, but cannot list it. */
+export function scratchFolder(): string {
+  const user = process.getuid?.() ?? 0;
+  const folder = path.join(realPath('/tmp'), `pgokit-${user}`);
+  fs.mkdirSync(folder, { recursive: true, mode: 0o711 });
+  const stats = fs.lstatSync(folder);
+  if (!stats.isDirectory() || stats.uid !== user) {
+    throw new Failure('unsafe-folder', `${folder} is a link or belongs to another user.`, 'Remove it.');
+  }
+  fs.chmodSync(folder, 0o711);
+  return folder;
+}
+
+export const temporaryFolder = (purpose: string): string =>
+  fs.mkdtempSync(path.join(scratchFolder(), `${purpose}-`));
+
+/** Files that outlive a run. Its path has no spaces, because makefiles get to see it. */
+export function cacheFolder(...parts: string[]): string {
+  const usual = path.resolve(process.env.XDG_CACHE_HOME || path.join(os.homedir(), '.cache'), 'pgokit');
+  const folder =
+    PLAIN_PATH.test(realPath(usual)) && canCreate(usual) ? usual : path.join(scratchFolder(), 'cache');
+  return makeFolder(path.join(realPath(folder), ...parts));
+}
+
+function canCreate(folder: string): boolean {
+  try {
+    fs.mkdirSync(folder, { recursive: true });
+    fs.accessSync(folder, fs.constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** An address that one process at a time can listen on. Linux frees it when that process dies. */
+export const exclusiveAddress = (name: string): string =>
+  isLinux ? `\0pgokit-${name}` : path.join(scratchFolder(), `${name}.lock`);
+
+/** Words that keep a command on one processor core, where the system can do that. */
+export function oneCoreLauncher(env: Environment): string[] | undefined {
+  const taskset = isLinux && findProgram('taskset', searchFolders(env.PATH));
+  if (!taskset) return undefined;
+  const core = /^Cpus_allowed_list:.*?(\d+)$/m.exec(readProcessFile('self', 'status'))?.[1];
+  return core === undefined ? undefined : [taskset, '--cpu-list', core];
+}
+
+/** The variable that leads the dynamic loader to libraries ahead of the paths that are baked into a program. */
+export const LIBRARY_PATH = process.platform === 'darwin' ? 'DYLD_LIBRARY_PATH' : 'LD_LIBRARY_PATH';
+
+export function signalProcess(pid: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(pid, signal);
+  } catch {
+    return false;
+  }
+}
+
+export const isRunning = (pid: number): boolean =>
+  signalProcess(pid, 0) && processStatus(String(pid))[0] !== 'Z';
+
+/** Set in the environment of a workload, so that its daemons can be found after they leave its group. */
+export const FAMILY_MARK = 'PGOKIT_WORKLOAD';
+
+/** Compile servers and Wine's own services belong to no one workload. */
+const SHARED_SERVICE =
+  /\((sccache|wineserver\w*|(services|winedevice|plugplay|svchost|rpcss|explorer)\.exe)\)/;
+
+/**
+ * What is left running of a process group, and of the processes that carry `mark`.
+ * A negative id stands for the whole group.
+ */
+export function survivors(group: number, mark?: string): number[] {
+  const groupLives = signalProcess(-group, 0);
+  if (!isLinux) return groupLives ? [-group] : [];
+  if (!groupLives && mark === undefined) return [];
+  const started = Number(processStatus('self')[19]);
+  return fs
+    .readdirSync('/proc')
+    .filter((pid) => /^\d+$/.test(pid))
+    .filter((pid) => {
+      const status = processStatus(pid);
+      // A container with no init keeps its zombies for ever.
+      if (status[0] === 'Z' || SHARED_SERVICE.test(readProcessFile(pid, 'stat'))) return false;
+      if (Number(status[2]) === group) return true;
+      if (mark === undefined || !(Number(status[19]) >= started)) return false;
+      return readProcessFile(pid, 'environ').includes(`${FAMILY_MARK}=${mark}\0`);
+    })
+    .map(Number);
+}
+
+/** The fields of /proc/PID/stat that follow the program's name: state, parent, group and so on. */
+function processStatus(pid: string): string[] {
+  const stat = readProcessFile(pid, 'stat');
+  return stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+}
+
+function readProcessFile(pid: string, name: string): string {
+  try {
+    return fs.readFileSync(`/proc/${pid}/${name}`, 'latin1');
+  } catch {
+    return '';
+  }
+}

@@ -1,0 +1,153 @@
+import { execFile, spawn, type ChildProcess } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { constants } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { FAMILY_MARK, signalProcess, survivors, type Environment } from './host.js';
+import { killIfOrphaned } from './watchdog.js';
+
+export interface Answer {
+  status: number;
+  stdout: string;
+  stderr: string;
+}
+
+export interface Place {
+  cwd?: string;
+  env?: Environment;
+  signal?: AbortSignal;
+}
+
+const NOT_STARTED = 127;
+const TOOL_TIME_LIMIT_MS = 30 * 60_000;
+
+/** Runs a tool that ends by itself. One that cannot be started has status 127, as in a shell. */
+export function ask(argv: readonly string[], place: Place = {}): Promise<Answer> {
+  const [file = '', ...args] = argv;
+  return new Promise((resolve, reject) => {
+    const options = { ...place, maxBuffer: 1 << 28, timeout: TOOL_TIME_LIMIT_MS };
+    const child = execFile(file, args, options, (failure, stdout, stderr) => {
+      if (place.signal?.aborted) reject(place.signal.reason as Error);
+      else if (typeof failure?.code === 'string')
+        resolve({ status: NOT_STARTED, stdout, stderr: failure.message });
+      else resolve({ status: failure ? exitStatus(failure.code, failure.signal) : 0, stdout, stderr });
+    });
+    child.stdin?.end();
+  });
+}
+
+function exitStatus(code: number | null | undefined, signal: NodeJS.Signals | null | undefined): number {
+  return signal ? 128 + constants.signals[signal] : (code ?? NOT_STARTED);
+}
+
+export interface Launch extends Place {
+  stdin?: 'inherit' | 'ignore';
+  /** A file descriptor, or a function that is given the output as it comes. */
+  stdout: number | ((data: Buffer) => void);
+  stderr: number | ((data: Buffer) => void);
+  /** Also stop the daemons that leave the command's process group. */
+  sweep?: boolean;
+}
+
+const GRACE_MS = 5000;
+
+/** A command of the user's, with all that it starts. */
+export class ProcessTree {
+  /** The status of the command itself. What it started may still run. */
+  readonly exited: Promise<number>;
+  private readonly child: ChildProcess;
+  private readonly drained: Promise<unknown>;
+  private readonly mark: string | undefined;
+  private readonly disarmWatchdog: (() => void) | undefined;
+  private stopping: Promise<void> | undefined;
+
+  constructor(argv: readonly string[], launch: Launch) {
+    const [file = '', ...args] = argv;
+    const { cwd, stdin = 'ignore', stdout, stderr } = launch;
+    const stream = (target: Launch['stdout']) => (typeof target === 'number' ? target : 'pipe');
+    this.mark = launch.sweep ? randomUUID() : undefined;
+    const env = { ...launch.env, PWD: cwd, ...(this.mark && { [FAMILY_MARK]: this.mark }) };
+    this.child = spawn(file, args, {
+      cwd,
+      env,
+      detached: true,
+      stdio: [stdin, stream(stdout), stream(stderr)],
+    });
+    if (typeof stdout !== 'number') this.child.stdout?.on('data', stdout);
+    if (typeof stderr !== 'number') this.child.stderr?.on('data', stderr);
+    this.disarmWatchdog = this.child.pid === undefined ? undefined : killIfOrphaned(this.child.pid);
+    this.drained = once(this.child, 'close').catch(() => undefined);
+    this.exited = new Promise((resolve) => {
+      this.child.on('error', () => resolve(NOT_STARTED));
+      this.child.on('exit', (code, signal) => resolve(exitStatus(code, signal)));
+    });
+  }
+
+  /** Asks everything that is left to end, and kills what has not after a grace period. */
+  stop(graceMs = GRACE_MS): Promise<void> {
+    return (this.stopping ??= this.endAll(graceMs));
+  }
+
+  private async endAll(graceMs: number): Promise<void> {
+    if (!(await this.endWith('SIGTERM', graceMs))) await this.endWith('SIGKILL', GRACE_MS);
+    this.disarmWatchdog?.();
+    // A compile server that the command started may hold its pipes for ever.
+    await Promise.race([this.drained, sleep(500, undefined, { ref: false })]);
+    this.child.stdout?.destroy();
+    this.child.stderr?.destroy();
+  }
+
+  private async endWith(signal: NodeJS.Signals, patienceMs: number): Promise<boolean> {
+    const group = this.child.pid;
+    if (group === undefined) return true;
+    const deadline = performance.now() + patienceMs;
+    for (let round = 0; ; round++) {
+      const left = survivors(group, this.mark);
+      if (left.length === 0) return true;
+      if (round > 0 && performance.now() > deadline) return false;
+      // To many servers a second SIGTERM means "skip the clean-up".
+      if (round === 0 || signal === 'SIGKILL') for (const pid of left) signalProcess(pid, signal);
+      await sleep(10);
+    }
+  }
+}
+
+export interface Ending {
+  status: number;
+  seconds: number;
+  timedOut: boolean;
+}
+
+/** Runs a command, and leaves none of its processes behind. */
+export async function runToEnd(
+  argv: readonly string[],
+  launch: Launch,
+  timeoutSeconds?: number,
+): Promise<Ending> {
+  launch.signal?.throwIfAborted();
+  const started = performance.now();
+  const tree = new ProcessTree(argv, launch);
+  const ending = { status: 0, seconds: 0, timedOut: false };
+  const interrupt = () => void tree.stop(1000);
+  const expire = () => {
+    ending.timedOut = true;
+    interrupt();
+  };
+  const timer = timeoutSeconds === undefined ? undefined : setTimeout(expire, timeoutSeconds * 1000);
+  launch.signal?.addEventListener('abort', interrupt);
+  ending.status = await tree.exited;
+  ending.seconds = (performance.now() - started) / 1000;
+  clearTimeout(timer);
+  launch.signal?.removeEventListener('abort', interrupt);
+  await tree.stop();
+  launch.signal?.throwIfAborted();
+  return ending;
+}
+
+/** The processor time of a shell's children, from what its `times` printed. */
+export function childrenCpuSeconds(times: string): number {
+  const [, , user = 0, system = 0] = [...times.matchAll(/(\d+)m([\d.,]+)s/g)].map(
+    ([, minutes = '', seconds = '']) => Number(minutes) * 60 + Number(seconds.replace(',', '.')),
+  );
+  return user + system;
+}
