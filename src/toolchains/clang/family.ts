@@ -1,0 +1,58 @@
+import path from 'node:path';
+import { realPath } from '../../system/files.js';
+import type { Family } from '../family.js';
+import { C_SAMPLE, gnuDriver, prefixMaps } from '../gnu/driver.js';
+import { planGnu } from '../gnu/plan.js';
+import { runtimeInLinkLine } from '../llvm/runtime.js';
+
+export const clang: Family = {
+  ...gnuDriver,
+  name: 'clang',
+  commands: /^([\w.]+-){0,4}(clang|clang\+\+|icx|icpx)(-\d+(\.\d+)*)?$/,
+
+  async identify(ask) {
+    const { stdout } = await ask(['--version']);
+    const version = /(?:clang version|oneAPI .*Compiler) (\d+(?:\.\d+)*)/.exec(stdout)?.[1];
+    const triple = /^Target: (\S+)/m.exec(stdout)?.[1];
+    return version && triple ? { version, triple, llvmVersion: version } : undefined;
+  },
+
+  plan: (call) => planGnu(call, ['-Qunused-arguments']),
+
+  reproduce({ version }, mapping, epoch) {
+    const major = parseInt(version);
+    return [...(major >= 10 ? prefixMaps(mapping) : []), ...(major < 16 ? fixedDate(epoch) : [])];
+  },
+
+  profiling: {
+    kind: 'llvm',
+    sample: C_SAMPLE,
+    silence: ['-w'],
+    generate: (folder) => [`-fprofile-generate=${folder}`],
+    useSpellings: [
+      (profile) => [`-fprofile-use=${profile}`],
+      (profile) => [`-fprofile-instr-use=${profile}`],
+    ],
+    tolerateMismatch: ['-Wno-error=backend-plugin'],
+    llvmOption: (option) => ['-mllvm', option],
+    async runtime(toolchain, targetArgs, scratch) {
+      const args = ['-###', ...targetArgs, '-fprofile-generate', ...C_SAMPLE.args('sample')];
+      return runtimeInLinkLine((await toolchain.ask(args, scratch)).stderr);
+    },
+    runtimeAdvice: ({ version }) =>
+      `Install compiler-rt: on Debian, the package libclang-rt-${parseInt(version)}-dev.`,
+    async toolFolders(toolchain) {
+      const beside = (await toolchain.ask(['-print-prog-name=llvm-profdata'])).stdout.trim();
+      return [...(path.isAbsolute(beside) ? [beside] : []), realPath(toolchain.path)].map((file) =>
+        path.dirname(file),
+      );
+    },
+  },
+};
+
+/** Clang honours SOURCE_DATE_EPOCH from version 16. */
+function fixedDate(epoch: number): string[] {
+  const [, day = '', month = '', year = '', time = ''] = new Date(epoch * 1000).toUTCString().split(' ');
+  const date = `${month} ${day.replace(/^0/, ' ')} ${year}`;
+  return ['-Wno-builtin-macro-redefined', `-D__DATE__="${date}"`, `-D__TIME__="${time}"`];
+}

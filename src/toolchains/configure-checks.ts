@@ -1,0 +1,15 @@
+const CHECK_PATHS = new RegExp(
+  [
+    String.raw`(^|/)conftest[^/]*($|\.dir/)`,
+    String.raw`/CMakeFiles/(CMakeTmp|CMakeScratch|[\d.]+[^/]*/CompilerId\w+|_CMakeLTOTest-\w+|Check\w+)/`,
+    '/meson-private/',
+    '/dub_platform_probe',
+    // The cc crate.
+    String.raw`/flag_check[^/]*$|detect_compiler_family\.c$`,
+    '^/dev/',
+  ].join('|'),
+);
+
+/** Whether these absolute paths are a build system's test of the compiler, which any added flag might flip. */
+export const isConfigureCheck = (paths: readonly string[]): boolean =>
+  paths.some((path) => CHECK_PATHS.test(path));

@@ -1,0 +1,27 @@
+import { findProgram, listFolder, searchFolders } from '../system/files.js';
+import type { Environment } from '../system/host.js';
+import { ask } from '../system/processes.js';
+
+const BATCH = 500;
+
+/** Symbols as people read them: C++, Rust in both schemes, and D. One that no tool knows stays as it is. */
+export async function demangle(symbols: readonly string[], env: Environment): Promise<string[]> {
+  const folders = searchFolders(env.PATH);
+  const llvmName = () => folders.flatMap(listFolder).findLast((name) => /^llvm-cxxfilt(-\d+)?$/.test(name));
+  const gnu = findProgram('c++filt', folders);
+  const tool = gnu ?? findProgram(llvmName() ?? 'llvm-cxxfilt', folders);
+  const readable = new Map<string, string>();
+  const translate = async (pattern: RegExp, options: string[]) => {
+    const mangled = symbols.filter((symbol) => pattern.test(symbol));
+    for (let start = 0; tool && start < mangled.length; start += BATCH) {
+      const batch = mangled.slice(start, start + BATCH);
+      const lines = (await ask([tool, ...options, ...batch], { env })).stdout.split('\n');
+      batch.forEach((symbol, index) => readable.set(symbol, lines[index] || symbol));
+    }
+  };
+  await Promise.all([translate(/^_[ZR]/, []), translate(/^_D/, gnu ? ['--format=dlang'] : [])]);
+  // Rust's hashes tell builds apart, which is no help to a reader.
+  return symbols.map(
+    (symbol) => readable.get(symbol)?.replace(/::h[0-9a-f]{16}$|\[[0-9a-f]{8,16}\]/g, '') ?? symbol,
+  );
+}

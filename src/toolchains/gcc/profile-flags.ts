@@ -1,0 +1,36 @@
+// GCC's profile flags, and the files that they read and write.
+import path from 'node:path';
+
+/** Before this version the counter files had another layout, and `-fprofile-prefix-path` did not exist. */
+export const OLDEST_GCC = 11;
+
+export const gcovFlags = {
+  generate: (folder: string) => [`-fprofile-generate=${folder}`],
+  use: (folder: string) => [`-fprofile-use=${folder}`],
+  /** Keeps the folder of the build out of the counter file's name. */
+  relativeTo: (cwd: string) => [`-fprofile-prefix-path=${cwd}`],
+  /** Without it, a static function's number depends on the paths on the command line. */
+  numberByPosition: ['--param=profile-func-internal-id=1'],
+  /** Writes a notes file, which has each function's name and checksum. The code is the same with it. */
+  notes: ['-ftest-coverage'],
+  atomic: ['-fprofile-update=prefer-atomic'],
+  noValues: ['-fno-profile-values'],
+  keepUntrainedFast: ['-fprofile-partial-training'],
+  tolerate: ['-fprofile-correction', '-Wno-coverage-mismatch', '-Wno-missing-profile'],
+};
+
+/** What GCC calls the base name for auxiliary files. */
+export function auxiliaryName(output: string): string {
+  return output.slice(0, output.length - path.extname(output).length);
+}
+
+export const notesFile = (cwd: string, output: string): string =>
+  path.resolve(cwd, `${auxiliaryName(output)}.gcno`);
+
+/** Where a compile to `output` looks for its counters, below the folder that its flag names. */
+export function counterFile(output: string): string {
+  const name = auxiliaryName(output);
+  if (path.isAbsolute(name)) return `${name}.gcda`;
+  const mangled = name.split('/').map((part) => (part === '..' ? '^' : part));
+  return `${mangled.join('#')}.gcda`;
+}

@@ -1,0 +1,33 @@
+// What the GCC and Clang families have in common.
+import { insertBefore } from '../arguments/arguments.js';
+import { gnuResponseFiles } from '../arguments/response-files.js';
+import type { Family, PathMapping } from '../family.js';
+
+const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, /^--$/);
+
+export const gnuDriver = {
+  responseFiles: gnuResponseFiles,
+  addFlags,
+  addLinkerWords: (args, words) =>
+    addFlags(
+      args,
+      words.flatMap((word) => ['-Xlinker', word]),
+    ),
+  compileC: (source, output, defines) => [
+    ...['-x', 'c', '-c', '-O1', '-fPIC', '-w', '-U_FORTIFY_SOURCE', source, '-o', output],
+    ...defines.map((define) => `-D${define}`),
+  ],
+} satisfies Partial<Family>;
+
+/** Not -ffile-prefix-map: GCC would apply that to the names in its coverage notes too. */
+export const prefixMaps = ({ from, to }: PathMapping): string[] =>
+  to.includes('=') ? [] : [`-fdebug-prefix-map=${from}=${to}`, `-fmacro-prefix-map=${from}=${to}`];
+
+export const C_SAMPLE = {
+  file: 'sample.c',
+  text: `static volatile unsigned sum;
+__attribute__((noinline)) void step(unsigned n) { if (n % 7) sum = sum + n; }
+int main(void) { unsigned n; for (n = 0; n < 1000; n++) step(n); return 0; }
+`,
+  args: (output: string) => ['-O2', 'sample.c', '-o', output],
+};

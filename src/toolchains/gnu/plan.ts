@@ -1,0 +1,161 @@
+// Turns a GCC-style command into steps of one source each, so that each source can have flags of its own.
+import path from 'node:path';
+import {
+  hasFlag,
+  printArguments,
+  spelledFlags,
+  valuesOf,
+  withFlag,
+  withoutFlag,
+  type Argument,
+} from '../arguments/arguments.js';
+import { isConfigureCheck } from '../configure-checks.js';
+import type { Call, Source, Step } from '../family.js';
+import { parseTriple, withWordSize } from '../target.js';
+import * as gnu from './flags.js';
+
+interface SourceArgument extends Source {
+  argument: Argument;
+  forcedLanguage: string | undefined;
+}
+
+const NO_INPUTS = { files: [], libraries: [], folders: [] };
+
+/** `ignoreUnused` keeps a part of a split command from warning about flags that are meant for another part. */
+export function planGnu(call: Call, ignoreUnused: readonly string[]): Step[] {
+  const parsed = gnu.parseGnu(call.args);
+  const sources = sourcesOf(parsed, call.toolchain.path.includes('++'));
+  const links = !hasFlag(parsed, /^-[cS]$/);
+  const hasInputs = parsed.some(({ flag }) => flag === undefined || flag === '-l');
+  if (!sources || hasFlag(parsed, gnu.MAKES_NO_CODE) || !(links ? hasInputs : sources.length > 0)) return [];
+
+  const named = valuesOf(parsed, gnu.OUTPUT).at(-1);
+  const objectOf = (source: Source) =>
+    `${path.parse(source.path).name}${hasFlag(parsed, /^-S$/) ? '.s' : '.o'}`;
+  const common = describe(call, parsed);
+  const whole: Step = {
+    ...common,
+    args: [...call.args],
+    sources: sources.map(({ path, language }) => ({ path, language })),
+    output: named ?? (links || !sources[0] ? defaultProgram(common) : objectOf(sources[0])),
+    ...(links ? describeLink(parsed, sources) : { inputs: NO_INPUTS }),
+  };
+  const paths = [whole.output, ...sources.map((source) => source.path)].map((file) =>
+    path.resolve(call.cwd, file),
+  );
+  if (whole.output === '-' || isConfigureCheck(paths)) return [{ ...whole, purpose: 'check' }];
+  if (sources.some((source) => source.path === '-')) return [{ ...whole, skip: 'read from standard input' }];
+  if (whole.freestanding) whole.skip ??= 'linked without a C library, which the profile runtime needs';
+  // The compiler itself refuses one `-o` for several objects.
+  const isOneStep = links ? sources.length === 0 : sources.length === 1 || named !== undefined;
+  if (isOneStep || whole.skip) return [whole];
+
+  const flags = printArguments(
+    withoutFlag(parsed, gnu.FOR_LINKER).filter(
+      ({ flag }) => flag && !/^(-c|--|-o|--output|-x|--language)$/.test(flag),
+    ),
+  );
+  const objects = new Map<Argument, string>();
+  const compiles = sources.map((source, index): Step => {
+    const output = links
+      ? `${whole.output}-${index}-${path.parse(source.path).name}.pgokit.o`
+      : objectOf(source);
+    objects.set(source.argument, output);
+    const language = source.forcedLanguage === undefined ? [] : ['-x', source.forcedLanguage];
+    const dependencies = links ? dependencyFlags(parsed, named) : [];
+    return {
+      ...common,
+      args: [...flags, ...ignoreUnused, ...dependencies, '-c', ...language, source.path, '-o', output],
+      sources: [{ path: source.path, language: source.language }],
+      output,
+      inputs: NO_INPUTS,
+      ...(links && { partOf: whole.output }),
+    };
+  });
+  if (!links) return compiles;
+  const linkArgs = withoutFlag(parsed, gnu.LANGUAGE).flatMap(
+    (argument) => objects.get(argument) ?? argument.words,
+  );
+  const inputs = { ...whole.inputs, files: [...whole.inputs.files, ...objects.values()] };
+  return [...compiles, { ...whole, sources: [], inputs, args: [...ignoreUnused, ...linkArgs] }];
+}
+
+/** Undefined if the command precompiles a header. */
+function sourcesOf(parsed: readonly Argument[], isCxxDriver: boolean): SourceArgument[] | undefined {
+  const sources: SourceArgument[] = [];
+  let forcedLanguage: string | undefined;
+  for (const argument of parsed) {
+    const { flag, value = '' } = argument;
+    if (flag !== undefined && gnu.LANGUAGE.test(flag)) forcedLanguage = value === 'none' ? undefined : value;
+    const found = flag === undefined ? gnu.languageOf(value, forcedLanguage) : undefined;
+    if (found === 'header') return undefined;
+    const language = found === 'c' && isCxxDriver && forcedLanguage === undefined ? 'cpp' : found;
+    if (language) sources.push({ path: value, language, argument, forcedLanguage });
+  }
+  return sources;
+}
+
+type Description = Pick<Step, 'target' | 'targetArgs' | 'flags' | 'optimized' | 'lto' | 'skip'>;
+
+function describe(call: Call, parsed: readonly Argument[]): Description {
+  const last = (pattern: RegExp) => withFlag(parsed, pattern).at(-1);
+  const triple = last(/^--?target$/)?.value ?? call.toolchain.triple;
+  const shaping = [gnu.OUTPUT, gnu.FOR_LINKER, gnu.DEPENDENCY_FILE, /^-c$/].reduce(withoutFlag, [...parsed]);
+  return {
+    target: withWordSize(parseTriple(triple), last(/^-m(32|64)$/)?.flag),
+    targetArgs: withFlag(parsed, gnu.CHOOSES_TARGET).flatMap(({ flag, value, words }) =>
+      // The probe runs in another folder.
+      value && flag && /^(--sysroot|-isysroot|-B)$/.test(flag)
+        ? [flag, path.resolve(call.cwd, value)]
+        : words,
+    ),
+    flags: spelledFlags(shaping),
+    optimized: !/^(-O0)?$/.test(last(/^-O/)?.flag ?? ''),
+    lto: last(/^-f(no-)?lto$/)?.flag === '-flto',
+    skip: reasonToSkip(parsed),
+  };
+}
+
+function reasonToSkip(parsed: readonly Argument[]): string | undefined {
+  const own = withFlag(parsed, gnu.OWN_PROFILING)[0];
+  if (own) return `has a profile flag of its own (${own.flag ?? ''})`;
+  if (withFlag(parsed, /^-f(freestanding|hosted)$/).at(-1)?.flag === '-ffreestanding') {
+    return 'freestanding code, which cannot hold a profile runtime';
+  }
+  if (hasFlag(parsed, /^-(S|emit-llvm)$/)) return 'compiled to assembly or IR, for another tool to read';
+  return undefined;
+}
+
+function describeLink(parsed: readonly Argument[], sources: readonly SourceArgument[]) {
+  const compiled = new Set(sources.map(({ argument }) => argument));
+  const passedOn = [
+    ...valuesOf(parsed, /^-Wl,$/).flatMap((list) => list.split(',')),
+    ...valuesOf(parsed, /^-Xlinker$/),
+  ];
+  const files = [
+    ...parsed.flatMap((argument) => ((argument.flag ?? compiled.has(argument)) ? [] : argument.words)),
+    ...passedOn.filter((word) => /^[^-].*\.[ao]$/.test(word)),
+  ];
+  const libraries = valuesOf(parsed, /^-l$/);
+  const isPartial = hasFlag(parsed, /^-r$/) || passedOn.some((word) => /^(-r|--relocatable)$/.test(word));
+  const isShared = hasFlag(parsed, /^(--?shared|-dynamiclib|-bundle)$/);
+  // libtool links C++ with -nostdlib, and then names the C library itself.
+  const namesLibc = [...libraries, ...passedOn].some((name) => /^(-l)?(c|msvcrt|ucrt|System)$/.test(name));
+  return {
+    inputs: { files, libraries, folders: valuesOf(parsed, /^(-L|--library-directory)$/) },
+    link: isPartial ? 'partial' : isShared ? 'shared' : 'program',
+    freestanding: !isPartial && hasFlag(parsed, /^-no(stdlib|defaultlibs|libc)$/) && !namesLibc,
+  } satisfies Partial<Step>;
+}
+
+const defaultProgram = ({ target }: Description) => (target.os === 'windows' ? 'a.exe' : 'a.out');
+
+/** `-MD` names its file and its rule after `-o`, which a part of a split command no longer has. */
+function dependencyFlags(parsed: readonly Argument[], output: string | undefined): string[] {
+  if (!hasFlag(parsed, /^-MM?D$/)) return [];
+  const { dir, name } = path.parse(output ?? 'a.out');
+  return [
+    ...(hasFlag(parsed, /^-MF$/) ? [] : ['-MF', path.join(dir, `${name}.d`)]),
+    ...(hasFlag(parsed, /^-M[TQ]$/) ? [] : ['-MQ', output ?? 'a.out']),
+  ];
+}

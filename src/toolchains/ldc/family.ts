@@ -1,0 +1,61 @@
+import path from 'node:path';
+import { realPath } from '../../system/files.js';
+import { insertBefore } from '../arguments/arguments.js';
+import { gnuResponseFiles } from '../arguments/response-files.js';
+import type { Family } from '../family.js';
+import { runtimeInLinkLine } from '../llvm/runtime.js';
+import { planLdc, RUN } from './plan.js';
+
+const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, RUN);
+
+const SAMPLE = {
+  file: 'sample.d',
+  text: `shared uint sum;
+pragma(inline, false) void step(uint n) { if (n % 7) sum = n; }
+void main() { foreach (n; 0 .. 1000) step(n); }
+`,
+  args: (output: string) => ['-O', 'sample.d', `-of=${output}`],
+};
+
+export const ldc: Family = {
+  name: 'ldc',
+  // ldmd2 runs the ldc2 beside it, not the one on PATH, so it needs a shim of its own.
+  commands: /^(ldc2|ldmd2)$/,
+  responseFiles: gnuResponseFiles,
+
+  async identify(ask) {
+    const { stdout } = await ask(['--version']);
+    const version = /the LLVM D compiler \((\d+(?:\.\d+)*)/.exec(stdout)?.[1];
+    const triple = /Default target: (\S+)/.exec(stdout)?.[1];
+    return version && triple
+      ? { version, triple, llvmVersion: /and LLVM ([\d.]+)/.exec(stdout)?.[1] }
+      : undefined;
+  },
+
+  plan: planLdc,
+  addFlags,
+  addLinkerWords: (args, words) =>
+    addFlags(
+      args,
+      words.map((word) => `-L=${word}`),
+    ),
+
+  profiling: {
+    kind: 'llvm',
+    sample: SAMPLE,
+    silence: ['-wi'],
+    // LDC takes a file here, where Clang and rustc take a folder.
+    generate: (folder) => [`-fprofile-generate=${folder}/%m.profraw`],
+    useSpellings: [(profile) => [`-fprofile-use=${profile}`]],
+    tolerateMismatch: [],
+    llvmOption: (option) => [option],
+    async runtime(toolchain, targetArgs, scratch) {
+      // LDC looks for the runtime only while it links.
+      const args = ['-v', ...targetArgs, '-fprofile-generate=unused', ...SAMPLE.args('runtime-search')];
+      return runtimeInLinkLine((await toolchain.ask(args, scratch)).stdout);
+    },
+    runtimeAdvice: ({ llvmVersion = '' }) =>
+      `Install the compiler-rt of LLVM ${parseInt(llvmVersion)}: on Debian, the package libclang-rt-${parseInt(llvmVersion)}-dev.`,
+    toolFolders: (toolchain) => Promise.resolve([path.dirname(realPath(toolchain.path))]),
+  },
+};

@@ -1,0 +1,80 @@
+// Reads what LLVM says on stderr while it applies a profile, and takes that out of the compiler's own output.
+
+/** Makes LLVM list each function whose counts it really applied. Its warnings name only some of the others. */
+export const LIST_USED_FUNCTIONS = '-pgo-view-raw-counts=text';
+
+export interface CompileLog {
+  used: { name: string; hash: string }[];
+  /** Possible names from lines that threads wrote over each other. */
+  fragments: string[];
+  /** Symbols whose control flow is not the profile's. */
+  mismatched: string[];
+  valueSitesDiffer: boolean;
+  /** What the compiler would have printed without a profile. */
+  rest: string;
+}
+
+const LISTING_START = 'pgo-view-raw-counts: ';
+const FUNCTION_HEADING = /^Dump Function (.+) Hash: (\d+)\t\r?$/gm;
+const LISTING_LINE =
+  /^(?:pgo-view-raw-counts: |Dump Function | {2}(?:Number of (?:Basic Blocks|Edges): |BB: |Edge \d+: )).*\n/gm;
+const MISMATCH =
+  /(?:\(hash mismatch\)|\(counter mismatch\)|Inconsistent number of counts in) ([^\s"]+?):?(?= |$)/gm;
+const VALUE_SITES = 'Inconsistent number of value sites';
+const PROFILE_WARNING = new RegExp(
+  String.raw`^.*(?:\((?:hash|counter) mismatch\)|Inconsistent number of (?:counts|value sites)).*\n(?:\r?\n)?`,
+  'gm',
+);
+
+/** `text` holds one character for each byte, so that the rest can be passed on unchanged. */
+export function readCompileLog(text: string, threaded: boolean): CompileLog {
+  const decode = (bytes = '') => Buffer.from(bytes, 'latin1').toString();
+  const used = [...text.matchAll(FUNCTION_HEADING)].map(([, name, hash = '']) => ({
+    name: decode(name),
+    hash,
+  }));
+  const own = threaded ? withoutInterleavedListing(text) : text.replace(LISTING_LINE, '');
+  return {
+    used,
+    fragments: threaded ? symbolsIn(text.replace(PROFILE_WARNING, '').replace(FUNCTION_HEADING, '')) : [],
+    mismatched: [...text.matchAll(MISMATCH)].map(([, name]) => decode(name)),
+    valueSitesDiffer: text.includes(VALUE_SITES),
+    rest: withoutProfileWarnings(own),
+  };
+}
+
+/** Each name is written in one piece, but another thread's words or digits may stick to either end. */
+function symbolsIn(text: string): string[] {
+  const start = text.indexOf(LISTING_START);
+  const listing = start < 0 ? '' : text.slice(start).replace(/\{"\$message_type".*/g, '');
+  const vocabulary = /pgo-view-raw-counts:|Dump Function|Hash:|BB:|(?:Index|Count|W)=|FakeNode|-->/g;
+  const words = new Set(listing.replace(vocabulary, ' ').split(/\s+/));
+  return [...words].flatMap((word) => {
+    const legacy = word.match(/(?:[A-Za-z_][\w.-]*[;:])?_ZN.*?17h[0-9a-f]{16}E/g);
+    return legacy ?? (/[A-Za-z_]/.test(word) ? [word, word.replace(/^\d+/, '').replace(/\d+$/, '')] : []);
+  });
+}
+
+/** Once the listing has begun, only whole diagnostics can be told from it. */
+function withoutInterleavedListing(text: string): string {
+  const start = text.indexOf(LISTING_START);
+  if (start < 0) return text;
+  const tail = text.slice(start);
+  // eslint-disable-next-line no-control-regex -- diagnostics may be coloured
+  const human = /(?:\x1b\[[\d;]*m)*\b(?:warning|error|note)(?:\[\w+\])?(?:\x1b\[[\d;]*m)*: .*\n(?:.+\n)*\n?/g;
+  const kept =
+    tail.match(/\{"(?:\$message_type|message|artifact)".*\n/g) ?? tail.replace(LISTING_LINE, '').match(human);
+  return text.slice(0, start) + (kept ?? []).join('');
+}
+
+function withoutProfileWarnings(text: string): string {
+  const removed = text.match(PROFILE_WARNING)?.length ?? 0;
+  if (removed === 0) return text;
+  return text
+    .replace(PROFILE_WARNING, '')
+    .replace(/^(.*?)(\d+) warnings? (generated|emitted)(.*\n(?:\r?\n)?)/m, (_, ...parts: string[]) => {
+      const [before = '', count, verb = '', after = ''] = parts;
+      const left = Number(count) - removed;
+      return left > 0 ? `${before}${left} warning${left === 1 ? '' : 's'} ${verb}${after}` : '';
+    });
+}

@@ -1,0 +1,59 @@
+import { remember } from '../base/collections.js';
+import { shortDigest } from '../base/digest.js';
+import { realPath, statOf } from '../system/files.js';
+import type { Environment } from '../system/host.js';
+import { ask, type Answer } from '../system/processes.js';
+import { FAMILIES } from './families.js';
+import type { Toolchain } from './family.js';
+
+export interface ToolLocation {
+  path: string;
+  /** Arguments that pick the compiler, such as `+nightly`. */
+  selector?: string[];
+  cwd?: string;
+  /** What the build had changed in the environment. */
+  env?: Environment;
+}
+
+/** Identifies each compiler once. */
+export class ToolchainRegistry {
+  private readonly known = new Map<string, Promise<Toolchain | undefined>>();
+
+  constructor(
+    private readonly env: Environment,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  identify(location: ToolLocation): Promise<Toolchain | undefined> {
+    // A self-hosting build puts a new compiler at an old path.
+    const stats = statOf(location.path);
+    const file = [location.path, realPath(location.path), stats?.size, stats?.mtimeMs];
+    const key = JSON.stringify([file, location.selector, location.env?.RUSTUP_TOOLCHAIN]);
+    return remember(this.known, key, () => this.interview(location, file));
+  }
+
+  private async interview(location: ToolLocation, file: unknown): Promise<Toolchain | undefined> {
+    const { path, selector = [] } = location;
+    const { signal } = this;
+    const env = { ...this.env, ...location.env, LC_ALL: 'C', PGOKIT_INSIDE: '1' };
+    const answers = new Map<string, Promise<Answer>>();
+    const askOnce = (args: readonly string[]) =>
+      remember(answers, args.join('\0'), () =>
+        ask([path, ...selector, ...args], { cwd: location.cwd, env, signal }),
+      );
+    for (const family of FAMILIES) {
+      const identity = await family.identify(askOnce, path);
+      if (!identity) continue;
+      const pinned = { ...env, ...identity.env };
+      return {
+        ...identity,
+        id: shortDigest(file, family.name, identity),
+        family,
+        path,
+        env: pinned,
+        ask: (args, cwd) => ask([path, ...args], { cwd, env: { ...pinned, PWD: cwd }, signal }),
+      };
+    }
+    return undefined;
+  }
+}

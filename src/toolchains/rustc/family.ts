@@ -1,0 +1,76 @@
+import path from 'node:path';
+import { listFolder } from '../../system/files.js';
+import { insertBefore } from '../arguments/arguments.js';
+import { lineResponseFiles } from '../arguments/response-files.js';
+import type { Family, Step, Toolchain } from '../family.js';
+import { codegenOptions, parseRustc, planRustc } from './plan.js';
+
+const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, /^--$/);
+
+const libraryFolder = async (toolchain: Toolchain, targetArgs: readonly string[] = []) =>
+  (await toolchain.ask([...targetArgs, '--print', 'target-libdir'])).stdout.trim();
+
+export const rustc: Family = {
+  name: 'rustc',
+  commands: /^rustc$/,
+  selector: /^\+/,
+  responseFiles: lineResponseFiles,
+
+  async identify(ask) {
+    if (!(await ask(['--version'])).stdout.startsWith('rustc ')) return undefined;
+    const [{ stdout }, sysroot] = await Promise.all([ask(['-vV']), ask(['--print', 'sysroot'])]);
+    const field = (name: string) => new RegExp(`^${name}: (\\S+)`, 'm').exec(stdout)?.[1];
+    const [version, triple] = [field('release'), field('host')];
+    const env = { RUSTUP_TOOLCHAIN: sysroot.stdout.trim() };
+    return version && triple ? { version, triple, llvmVersion: field('LLVM version'), env } : undefined;
+  },
+
+  plan: planRustc,
+  addFlags,
+
+  addLinkerWords(args, words, step) {
+    const wrap = callsLinkerDirectly(args, step)
+      ? (word: string) => [word]
+      : (word: string) => ['-Xlinker', word];
+    return addFlags(
+      args,
+      words.flatMap(wrap).map((word) => `-Clink-arg=${word}`),
+    );
+  },
+
+  reproduce: (_toolchain, { from, to }) => (to.includes('=') ? [] : [`--remap-path-prefix=${from}=${to}`]),
+
+  profiling: {
+    kind: 'llvm',
+    threaded: true,
+    sample: {
+      file: 'sample.rs',
+      text: `#[inline(never)]
+fn step(n: u32) -> u32 { if n % 7 == 0 { std::hint::black_box(n) } else { 1 } }
+fn main() { for n in 0..1000 { std::hint::black_box(step(n)); } }
+`,
+      args: (output) => ['-O', 'sample.rs', '-o', output],
+    },
+    silence: ['--cap-lints=warn'],
+    generate: (folder) => [`-Cprofile-generate=${folder}`],
+    useSpellings: [(profile) => [`-Cprofile-use=${profile}`]],
+    tolerateMismatch: [],
+    llvmOption: (option) => [`-Cllvm-args=${option}`],
+    async runtime(toolchain, targetArgs) {
+      const folder = await libraryFolder(toolchain, targetArgs);
+      const archive = listFolder(folder).find((name) => /^libprofiler_builtins.*\.rlib$/.test(name));
+      return archive && path.join(folder, archive);
+    },
+    runtimeAdvice: () =>
+      "Use a Rust whose standard library has profiler_builtins for this target, as rustup's does.",
+    toolFolders: async (toolchain) => [path.join(await libraryFolder(toolchain), '..', 'bin')],
+  },
+};
+
+/** rustc goes by `-C linker-flavor`, then by the linker's name, then by the target. */
+function callsLinkerDirectly(args: readonly string[], { target }: Step): boolean {
+  const options = codegenOptions(parseRustc(args));
+  const flavor = options.get('linker-flavor');
+  if (flavor) return !flavor.endsWith('cc');
+  return target.msvc || /(^|-)(ld|lld)(\.\w+)?$/.test(path.basename(options.get('linker') ?? ''));
+}

@@ -1,0 +1,140 @@
+import path from 'node:path';
+import {
+  argumentParser,
+  filesOf,
+  hasFlag,
+  spelledFlags,
+  valuesOf,
+  withFlag,
+  withoutFlag,
+  type Argument,
+} from '../arguments/arguments.js';
+import { isConfigureCheck } from '../configure-checks.js';
+import type { Call, Inputs, Step } from '../family.js';
+import { parseTriple, type Target } from '../target.js';
+
+export const parseRustc = argumentParser({
+  separate: `--cfg --check-cfg --crate-type --crate-name --edition --emit --print --out-dir --explain --target
+    --sysroot --extern --error-format --json --color --diagnostic-width --remap-path-prefix --remap-path-scope
+    --cap-lints --codegen --allow --warn --force-warn --deny --forbid --env-set`.split(/\s+/),
+  attachable: ['-C', '-Z', '-L', '-l', '-o', '-A', '-W', '-D', '-F'],
+});
+
+/** The value of each `-C` option. The last one wins, and `_` may stand for `-`. */
+export function codegenOptions(parsed: readonly Argument[]): Map<string, string> {
+  return new Map(
+    valuesOf(parsed, /^(-C|--codegen)$/).map((option) => {
+      const [name = '', ...value] = option.split('=');
+      return [name.replaceAll('_', '-'), value.join('=')];
+    }),
+  );
+}
+
+const NOT_SHAPING =
+  /^(-[oLlAWDF]|--(out-dir|extern|emit|json|error-format|color|diagnostic-width|check-cfg|cap-lints|allow|warn|deny|forbid))$/;
+
+export function planRustc(call: Call): Step[] {
+  const parsed = parseRustc(call.args);
+  const list = (pattern: RegExp) => valuesOf(parsed, pattern).flatMap((value) => value.split(','));
+  const [source] = filesOf(parsed);
+  const emits = list(/^--emit$/).map((kind) => kind.split('=')[0]);
+  const makesCode = emits.length === 0 || emits.includes('link') || emits.includes('obj');
+  const onlyPrints = list(/^--print$/).some((topic) => !/^(native-static-libs|link-args)/.test(topic));
+  if (source === undefined || source === '-' || !makesCode || onlyPrints) return [];
+
+  const options = codegenOptions(parsed);
+  const target = parseTriple(list(/^--target$/).at(-1) ?? call.toolchain.triple);
+  const stem = path.parse(source).name;
+  const crate = list(/^--crate-name$/).at(-1) ?? stem.replaceAll('-', '_');
+  const declared = hasFlag(parsed, /^--test$/) ? [] : list(/^--crate-type$/);
+  const types =
+    emits.length > 0 && !emits.includes('link') ? ['obj'] : declared.length > 0 ? declared : ['bin'];
+  const outputs = types.map((type) => {
+    const name = type === 'bin' && !hasFlag(parsed, /^--crate-name$/) ? stem : crate;
+    const file = fileName(type, name + (options.get('extra-filename') ?? ''), target);
+    return path.join(valuesOf(parsed, /^--out-dir$/).at(-1) ?? '.', file);
+  });
+  const linked = types.findIndex((type) => /^(bin|c?dylib|proc-macro)$/.test(type));
+  const output = valuesOf(parsed, /^-o$/).at(-1) ?? outputs[Math.max(0, linked)] ?? crate;
+  const level = withFlag(parsed, /^(-O|-C|--codegen)$/).findLast(
+    ({ flag, value }) => flag === '-O' || /^opt.level=/.test(value ?? ''),
+  );
+  const toolReason = buildToolReason(call, crate, types, options);
+  const isCheck = isConfigureCheck([path.resolve(call.cwd, output)]) || isFeatureProbe(call, parsed);
+  return [
+    {
+      args: [...call.args],
+      sources: [{ path: source, language: 'rust', crate }],
+      output,
+      otherOutputs: outputs.filter((other) => other !== output && !hasFlag(parsed, /^-o$/)),
+      inputs: inputsOf(parsed),
+      ...(linked >= 0 && { link: types[linked] === 'bin' ? 'program' : 'shared' }),
+      target,
+      targetArgs: targetArgs(parsed, call.cwd),
+      flags: spelledFlags(withoutFlag(parsed, NOT_SHAPING)).filter(
+        (flag) => !/^-C ?(extra-filename|incremental)/.test(flag),
+      ),
+      optimized: level !== undefined && !level.value?.endsWith('=0'),
+      skip: toolReason ?? ownProfiling(options),
+      ...((isCheck || toolReason) && { purpose: isCheck ? 'check' : 'build-tool' }),
+    },
+  ];
+}
+
+function fileName(type: string, name: string, { os, msvc }: Target): string {
+  if (type === 'obj') return `${name}.o`;
+  if (type === 'bin') return os === 'windows' ? `${name}.exe` : name;
+  if (type === 'staticlib') return msvc ? `${name}.lib` : `lib${name}.a`;
+  if (type === 'lib' || type === 'rlib') return `lib${name}.rlib`;
+  return os === 'windows' ? `${name}.dll` : `lib${name}.${os === 'macos' ? 'dylib' : 'so'}`;
+}
+
+function buildToolReason(
+  call: Call,
+  crate: string,
+  types: string[],
+  options: Map<string, string>,
+): string | undefined {
+  if (crate.startsWith('build_script_')) return 'a build script';
+  if (types.includes('proc-macro')) return 'a procedural macro';
+  // In a release build, cargo compiles what only build scripts and macros use with no optimization and no assertions.
+  const isHostOnly =
+    call.env.CARGO_CRATE_NAME && !options.has('opt-level') && options.get('debug-assertions') === 'off';
+  return isHostOnly ? 'used only by build scripts and macros' : undefined;
+}
+
+/** Build scripts, which cargo gives HOST and OUT_DIR, compile small files to learn what the compiler supports. */
+function isFeatureProbe({ env }: Call, parsed: readonly Argument[]): boolean {
+  return Boolean(env.HOST && env.OUT_DIR && !env.CARGO_CRATE_NAME) && !hasFlag(parsed, /^-O$/);
+}
+
+function ownProfiling(options: Map<string, string>): string | undefined {
+  const own = ['profile-generate', 'profile-use', 'instrument-coverage'].find((name) => options.has(name));
+  return own && `has a profile flag of its own (-C ${own})`;
+}
+
+function inputsOf(parsed: readonly Argument[]): Inputs {
+  const afterKind = (value: string) => value.slice(value.indexOf('=') + 1);
+  const linkArgs = valuesOf(parsed, /^(-C|--codegen)$/).filter((option) =>
+    /^link.arg=[^-].*\.[ao]$/.test(option),
+  );
+  const crates = valuesOf(parsed, /^--extern$/).filter((value) => value.endsWith('.rlib'));
+  return {
+    files: [...crates, ...linkArgs].map(afterKind),
+    libraries: valuesOf(parsed, /^-l$/).map((value) => afterKind(value).split(':')[0] ?? ''),
+    folders: valuesOf(parsed, /^-L$/).map((value) => value.replace(/^\w+=/, '')),
+  };
+}
+
+function targetArgs(parsed: readonly Argument[], cwd: string): string[] {
+  const anchored = (value: string) => (value.includes('/') ? path.resolve(cwd, value) : value);
+  const options = codegenOptions(parsed);
+  return [
+    ...withFlag(parsed, /^--(target|sysroot)$/).map(
+      ({ flag = '', value = '' }) => `${flag}=${anchored(value)}`,
+    ),
+    ...['linker', 'linker-flavor'].flatMap((name) =>
+      options.has(name) ? `-C${name}=${anchored(options.get(name) ?? '')}` : [],
+    ),
+  ];
+}
