@@ -1,0 +1,115 @@
+// The environment that routes a build's compilers through the shims, and changes nothing else.
+import path from 'node:path';
+import { findProgram, isProgram, listFolder, realPath, searchFolders } from '../system/files.js';
+import type { Environment } from '../system/host.js';
+import { isToolName } from '../toolchains/families.js';
+import { cargoSetting } from '../workspace/build-caches.js';
+import { isCacheName } from './command.js';
+import type { Shims } from './shims.js';
+
+const NAMES_A_COMPILER =
+  /^(CC|CXX|FC|DC|DMD|LD|RUSTC|OBJC|OBJCXX|(HOST|TARGET|BUILD)_?(CC|CXX)|(CC|CXX)_(FOR_BUILD|[a-z]\w*[_-][\w.-]+))$/;
+
+const CMAKE_LAUNCHERS = ['C', 'CXX', 'Fortran', 'OBJC', 'OBJCXX'].flatMap((language) => [
+  `CMAKE_${language}_COMPILER_LAUNCHER`,
+  `CMAKE_${language}_LINKER_LAUNCHER`,
+]);
+
+/** CMake looks for these beside the compiler before it looks on PATH. */
+const FOUND_BESIDE_COMPILER =
+  /(^|-)(ar|ranlib|nm|strip|objcopy|objdump|readelf|addr2line|dlltool|lib|mt|rc|clang-scan-deps)(-\d+)?$/;
+
+/** `root` is the user's own tree, where cargo's config is. */
+export function routedEnvironment(env: Environment, root: string, shims: Shims): Environment {
+  const folders = searchFolders(env.PATH).filter((folder) => !shims.holds(folder));
+  const mirrored = new Set<string>();
+
+  function mirrorOf(folder: string, evenIfEmpty = false): string[] {
+    const names = path.isAbsolute(folder) ? readableNames(folder) : [];
+    const tools = names.filter(
+      (name) => (isToolName(name) || isCacheName(name)) && isProgram(path.join(folder, name)),
+    );
+    if (tools.length === 0 && !evenIfEmpty) return [];
+    if (!mirrored.has(folder)) {
+      mirrored.add(folder);
+      shims.prune(folder, new Set(names));
+      for (const name of tools) shims.inFrontOf(path.join(folder, name));
+      linkCompanions(folder, names, folders, shims);
+    }
+    return [shims.mirror(folder)];
+  }
+
+  function shimFor(program: string, wrapsRustc = false): string {
+    const file = path.resolve(program);
+    if (shims.holds(file)) return file;
+    mirrorOf(path.dirname(file), true);
+    return shims.inFrontOf(file, wrapsRustc);
+  }
+
+  /** A bare name is found through PATH, and so is already routed. */
+  function routeCommand(value: string, wrapsRustc: boolean): string {
+    const route = (word: string) =>
+      path.isAbsolute(word) && isProgram(word) ? shimFor(word, wrapsRustc) : word;
+    return isProgram(value)
+      ? route(value)
+      : value.replace(/^[^-]\S*( +[^-]\S*)*/, (words) => words.replace(/\S+/g, route));
+  }
+
+  const launcher = shims.launcher('launcher');
+  const routed: Environment = {
+    ...env,
+    PATH: folders
+      .flatMap((folder) => [...mirrorOf(path.normalize(folder).replace(/(.)\/$/, '$1')), folder])
+      .join(path.delimiter),
+    PGOKIT_LAUNCHER: launcher,
+    PGOKIT_INSIDE: undefined,
+    // A cache that runs ahead of a shim cannot see the flags that the shim adds. Behind it, these are lifted.
+    CCACHE_DISABLE: '1',
+    SCCACHE_RECACHE: '1',
+  };
+  for (const [name, value] of Object.entries(env)) {
+    if (value && NAMES_A_COMPILER.test(name)) routed[name] = routeCommand(value, name === 'RUSTC');
+  }
+  for (const name of CMAKE_LAUNCHERS) routed[name] = env[name] ? `${launcher};${env[name]}` : launcher;
+  const wrapper = rustcWrapper(env, root, folders);
+  routed.RUSTC_WRAPPER =
+    wrapper === undefined
+      ? shims.launcher('rustc-launcher')
+      : isProgram(wrapper)
+        ? shimFor(wrapper, true)
+        : wrapper;
+  return routed;
+}
+
+function readableNames(folder: string): string[] {
+  try {
+    return listFolder(folder);
+  } catch {
+    return [];
+  }
+}
+
+/** Links only the tools that PATH would not lead to, so that a configure step reports the usual paths. */
+function linkCompanions(
+  folder: string,
+  names: readonly string[],
+  searched: readonly string[],
+  shims: Shims,
+): void {
+  for (const name of names.filter((name) => FOUND_BESIDE_COMPILER.test(name))) {
+    const [beside, onPath] = [path.join(folder, name), findProgram(name, searched)];
+    if (isProgram(beside) && (!onPath || realPath(onPath) !== realPath(beside)))
+      shims.linkBeside(folder, beside);
+  }
+}
+
+function rustcWrapper(env: Environment, root: string, folders: readonly string[]): string | undefined {
+  const setting =
+    env.RUSTC_WRAPPER === undefined
+      ? cargoSetting('rustc-wrapper', root, env)
+      : { value: env.RUSTC_WRAPPER, base: root };
+  if (!setting?.value) return undefined;
+  return setting.value.includes('/')
+    ? path.resolve(setting.base, setting.value)
+    : (findProgram(setting.value, folders) ?? setting.value);
+}

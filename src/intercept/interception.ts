@@ -1,0 +1,137 @@
+// Stands between one build and its compilers.
+import fs from 'node:fs';
+import path from 'node:path';
+import { isFile, realPath, searchFolders } from '../system/files.js';
+import type { Environment } from '../system/host.js';
+import { expandResponseFiles, type ResponseReader } from '../toolchains/arguments/response-files.js';
+import type { Toolchain } from '../toolchains/family.js';
+import type { ToolchainRegistry } from '../toolchains/registry.js';
+import type { Tree } from '../workspace/tree.js';
+import { startBroker, type Caller, type Conclusion } from './broker.js';
+import { resolveCommand } from './command.js';
+import { routedEnvironment } from './environment.js';
+import { CCACHE_SKIP, newJob, runSteps, stackLayers, type Layer, type RunJob } from './job.js';
+import type { Entry, Ledger } from './ledger.js';
+import { entryFor } from './recording.js';
+import { Shims } from './shims.js';
+
+export type FlagsKind = 'compile' | 'link';
+
+/** What one kind of build does to the commands that it sees. */
+export interface Phase {
+  layers: readonly Layer[];
+  /** For builds that take flags only. */
+  flagsFor?(toolchain: Toolchain, kind: FlagsKind): Promise<string[]>;
+  /** Recognizes those flags when they come back through a shim, where the layers do the job better. */
+  isOwnFlag?(word: string): boolean;
+}
+
+export interface InterceptionOptions {
+  tree: Tree;
+  /** The user's own tree, of which `tree` may be a copy. */
+  original: string;
+  env: Environment;
+  toolchains: ToolchainRegistry;
+  phase: Phase;
+  ledger: Ledger;
+  onEntry?(entry: Entry): void;
+}
+
+export interface Interception {
+  /** For every command of the phase. */
+  env: Environment;
+  /** Aborted with the cause if a call could not be served. A build may swallow a compiler's failure. */
+  failed: AbortSignal;
+  close(): void;
+}
+
+/** `$PGOKIT_LAUNCHER --pgokit-flags=KIND COMPILER` prints the running phase's flags, one on a line. */
+export const FLAGS_REQUEST = '--pgokit-flags=';
+
+export async function intercept(options: InterceptionOptions): Promise<Interception> {
+  const shims = new Shims();
+  const env = routedEnvironment(options.env, options.original, shims);
+  const failure = new AbortController();
+  const broker = await startBroker(
+    (caller) => serve(caller, shims, options),
+    (cause) => failure.abort(cause),
+  );
+  return {
+    env: { ...env, PGOKIT_BROKER: broker.folder, PATH: `${env.PATH ?? ''}${path.delimiter}${broker.folder}` },
+    failed: failure.signal,
+    close: () => broker.close(),
+  };
+}
+
+async function serve(caller: Caller, shims: Shims, options: InterceptionOptions): Promise<Conclusion> {
+  const { cwd, argv } = caller;
+  const { phase, tree, ledger } = options;
+  const folders = searchFolders(caller.env.PATH).filter((folder) => !shims.holds(folder));
+  const env = { ...caller.env, PATH: folders.join(path.delimiter) };
+  const { CCACHE_DISABLE, SCCACHE_RECACHE } = options.env;
+  caller.setEnv({ PGOKIT_INSIDE: '1', PATH: env.PATH, CCACHE_DISABLE, SCCACHE_RECACHE });
+
+  const wantedFlags = argv[0]?.startsWith(FLAGS_REQUEST)
+    ? (argv[0].slice(FLAGS_REQUEST.length) as FlagsKind)
+    : undefined;
+  const command = resolveCommand(argv.slice(wantedFlags ? 1 : 0), cwd, folders, shims);
+  const { compiler, selector, head } = command;
+  const toolchain =
+    compiler === undefined
+      ? undefined
+      : await options.toolchains.identify({ path: compiler, selector, cwd, env });
+  if (wantedFlags) {
+    const flags = toolchain && ((await phase.flagsFor?.(toolchain, wantedFlags)) ?? []);
+    return flags ? { status: 0, stdout: flags.map((flag) => `${flag}\n`).join('') } : { status: 1 };
+  }
+  const unchanged = { become: [...head, ...command.args] };
+  if (!toolchain) return unchanged;
+
+  const { responseFiles } = toolchain.family;
+  const { args, expanded } = expandResponseFiles(command.args, responseFiles, responseReader(cwd));
+  const steps = toolchain.family.plan({
+    args: args.filter((word) => !phase.isOwnFlag?.(word)),
+    cwd,
+    env,
+    toolchain,
+  });
+  if (steps.length === 0) return unchanged;
+
+  const execute: RunJob = async (job) => {
+    let words = job.args;
+    if (job.args === steps[0]?.args && steps.length === 1 && words.length === args.length)
+      words = command.args;
+    else if (expanded) {
+      // The build had its reason for a response file: the command may be too long without one.
+      fs.writeFileSync(
+        caller.scratchFile('arguments'),
+        responseFiles.join(words.filter((word) => word !== CCACHE_SKIP)),
+      );
+      words = [`@${caller.scratchFile('arguments')}`];
+    }
+    return { ...(await caller.run([...head, ...words], job.captureStderr ?? false)), job, facts: {} };
+  };
+  const throughLayers = stackLayers(phase.layers, execute);
+  const runAndRecord: RunJob = async (job) => {
+    const outcome = await throughLayers(job);
+    if (job.step.purpose !== 'check') {
+      const entry = entryFor(outcome, tree);
+      ledger.add(entry);
+      options.onEntry?.(entry);
+    }
+    return outcome;
+  };
+  try {
+    const jobs = steps.map((step) => newJob(toolchain, step, cwd, command.caches));
+    return await runSteps(jobs, runAndRecord);
+  } finally {
+    for (const step of steps) if (step.partOf) fs.rmSync(tree.locate(cwd, step.output), { force: true });
+  }
+}
+
+const responseReader =
+  (cwd: string): ResponseReader =>
+  (name) => {
+    const file = path.resolve(cwd, name);
+    return isFile(file) ? { id: realPath(file), content: fs.readFileSync(file) } : undefined;
+  };

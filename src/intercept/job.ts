@@ -1,0 +1,99 @@
+// A step on its way to the compiler, and the layers that it passes.
+import type { Step, Toolchain } from '../toolchains/family.js';
+import type { Execution } from './broker.js';
+import type { Change, Facts } from './ledger.js';
+
+export interface Job {
+  toolchain: Toolchain;
+  /** As the build gave it. */
+  step: Step;
+  cwd: string;
+  /** The caches and distributors that the compiler runs behind. */
+  caches: readonly string[];
+  /** As they stand after the layers so far. */
+  args: readonly string[];
+  changes: readonly Change[];
+  /** Why its sources get no profile. A layer may set it. */
+  skip?: string;
+  /** Holds the compiler's stderr back, so that a layer can read and edit it. */
+  captureStderr?: boolean;
+}
+
+export interface Outcome extends Execution {
+  /** As it ran. */
+  job: Job;
+  facts: Facts;
+}
+
+export type RunJob = (job: Job) => Promise<Outcome>;
+
+/** May change a job, run it any number of times, and add what it learned to the outcome that it returns. */
+export type Layer = (job: Job, next: RunJob) => Promise<Outcome>;
+
+export const stackLayers = (layers: readonly Layer[], last: RunJob): RunJob =>
+  layers.reduceRight<RunJob>((next, layer) => (job) => layer(job, next), last);
+
+export const newJob = (
+  toolchain: Toolchain,
+  step: Step,
+  cwd: string,
+  caches: readonly string[] = [],
+): Job => ({
+  toolchain,
+  step,
+  cwd,
+  caches,
+  args: step.args,
+  changes: [],
+  skip: step.skip,
+});
+
+/** ccache takes this out of a command, but not out of a response file. */
+export const CCACHE_SKIP = '--ccache-skip';
+
+export function withFlags(job: Job, flags: readonly string[], why: string, by = 'pgokit'): Job {
+  if (flags.length === 0) return job;
+  // ccache gives up on profile flags that it does not know. It still hashes one that it is told to skip, and
+  // the paths in ours are named after what they hold.
+  const spelled = job.caches.includes('ccache')
+    ? flags.flatMap((flag) => (flag.startsWith('-fprofile-') ? [CCACHE_SKIP, flag] : flag))
+    : flags;
+  return changed(job, job.toolchain.family.addFlags(job.args, spelled), {
+    action: 'added',
+    flags: [...flags],
+    by,
+    why,
+  });
+}
+
+export function withLinkerWords(job: Job, words: readonly string[], why: string, by = 'pgokit'): Job {
+  if (words.length === 0) return job;
+  const args = job.toolchain.family.addLinkerWords(job.args, words, job.step);
+  return changed(job, args, { action: 'added', flags: [...words], by, why });
+}
+
+export const changed = (job: Job, args: readonly string[], change: Change): Job => ({
+  ...job,
+  args,
+  changes: [...job.changes, change],
+});
+
+export const withFacts = (outcome: Outcome, facts: Facts): Outcome => ({
+  ...outcome,
+  facts: { ...outcome.facts, ...facts },
+});
+
+/** Runs the steps of one command. As the drivers do, it compiles every source even if one fails, and then stops. */
+export async function runSteps(
+  jobs: readonly Job[],
+  run: RunJob,
+): Promise<{ status: number; stderr: string }> {
+  let [status, stderr] = [0, ''];
+  for (const job of jobs) {
+    if (status !== 0 && job.step.link) break;
+    const outcome = await run(job);
+    status ||= outcome.status;
+    stderr += outcome.stderr;
+  }
+  return { status, stderr };
+}

@@ -1,0 +1,79 @@
+// Turns what a step did into its ledger entry.
+import { sha256 } from '../base/digest.js';
+import { readExtent, wholeFile, type Extent } from '../system/binaries.js';
+import { fileSha256, isFile, statOf } from '../system/files.js';
+import type { Inputs } from '../toolchains/family.js';
+import { targetName } from '../toolchains/target.js';
+import type { Tree } from '../workspace/tree.js';
+import type { Outcome } from './job.js';
+import type { Entry } from './ledger.js';
+
+const KEPT_DIAGNOSTICS = 2000;
+const SAMPLED_BYTES = 1 << 16;
+
+/** Of the size and both ends only, since a build's objects add up to gigabytes. */
+export function objectDigest(object: Extent): string {
+  const tail = readExtent(object, Math.max(0, object.size - SAMPLED_BYTES));
+  return `${object.size}-${sha256(Buffer.concat([readExtent(object, 0, SAMPLED_BYTES), tail])).slice(0, 16)}`;
+}
+
+export function fileStamp(file: string): string | undefined {
+  const stats = statOf(file);
+  return stats && `${stats.size}-${stats.mtimeMs}`;
+}
+
+export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Outcome, tree: Tree): Entry {
+  const { step, toolchain } = job;
+  const locate = (file: string) => tree.locate(job.cwd, file);
+  const name = (file: string) => tree.name(locate(file));
+  const digest = (file: string) => (isFile(file) ? fileSha256(file).slice(0, 16) : '');
+  const { id, family, version, path } = toolchain;
+  const { link, freestanding, optimized, lto, purpose } = step;
+  const output = locate(step.output);
+  const overridden = job.changes.filter(({ by }) => by !== 'pgokit');
+  return {
+    toolchain: {
+      id,
+      family: family.name,
+      version,
+      path: tree.name(path),
+      stamp: tree.holds(path) ? undefined : fileStamp(path),
+    },
+    target: targetName(step.target),
+    cwd: name('.'),
+    given: step.args,
+    ran: job.args,
+    changes: job.changes,
+    flags: [
+      ...step.flags,
+      ...overridden.flatMap(({ action, flags }) =>
+        flags.map((flag) => (action === 'added' ? flag : `without ${flag}`)),
+      ),
+    ].map((flag) => tree.portable(flag)),
+    sources: step.sources.map((source) => ({
+      ...source,
+      path: name(source.path),
+      digest: digest(locate(source.path)),
+    })),
+    output: name(step.output),
+    otherOutputs: (step.otherOutputs ?? []).map(name),
+    partOf: step.partOf && name(step.partOf),
+    outputDigest: status === 0 && isFile(output) ? objectDigest(wholeFile(output)) : undefined,
+    inputs: inputFiles(step.inputs, locate).map((file) => tree.name(file)),
+    ...{ link, freestanding, optimized, lto, purpose, status, seconds, cpuSeconds },
+    skip: job.skip,
+    diagnostics: stderr ? Buffer.from(stderr.slice(0, KEPT_DIAGNOSTICS), 'latin1').toString() : undefined,
+    ...facts,
+  };
+}
+
+/** Libraries count where the command's own `-L` folders have them. The system's are not the project's code. */
+function inputFiles({ files, libraries, folders }: Inputs, locate: (file: string) => string): string[] {
+  const search = (library: string) => {
+    const names = library.startsWith(':')
+      ? [library.slice(1)]
+      : [`lib${library}.so`, `lib${library}.a`, `${library}.lib`];
+    return folders.flatMap((folder) => names.map((name) => locate(`${folder}/${name}`))).find(isFile) ?? [];
+  };
+  return [...files.map(locate), ...libraries.flatMap(search)];
+}

@@ -1,0 +1,2 @@
+/** One word for `sh`. */
+export const shellWord = (text: string): string => `'${text.replaceAll("'", String.raw`'\''`)}'`;

@@ -1,0 +1,105 @@
+import { randomBytes } from 'node:crypto';
+import fs from 'node:fs';
+import path from 'node:path';
+import { Failure } from '../base/diagnostic.js';
+import { shortDigest } from '../base/digest.js';
+import {
+  isSymlink,
+  listFolder,
+  makeFolder,
+  readNote,
+  remove,
+  statOf,
+  writeJson,
+  writeWhole,
+} from '../system/files.js';
+import { cacheFolder, scratchFolder } from '../system/host.js';
+
+export const STATE_FOLDER = '.pgokit';
+
+/** What pgokit keeps for one project: `.pgokit` beside its config, and private copies in the user's cache. */
+export class State {
+  readonly folder: string;
+  readonly id: string;
+
+  constructor(projectFolder: string) {
+    this.folder = path.join(projectFolder, STATE_FOLDER);
+    this.id = shortDigest(this.folder);
+  }
+
+  /** A path in the state folder. A checkout can bring symlinks there, which must not be written through. */
+  path(...parts: string[]): string {
+    for (let depth = 0; depth < parts.length; depth++)
+      this.refuseLink(path.join(this.folder, ...parts.slice(0, depth)));
+    return path.join(this.folder, ...parts);
+  }
+
+  /** Like `path`, for a folder that is about to be written into. */
+  subfolder(...parts: string[]): string {
+    return this.refuseLink(this.path(...parts));
+  }
+
+  create(): void {
+    writeWhole(this.path('.gitignore'), '*\n');
+  }
+
+  /**
+   * Outside the project, because tools look in parent folders: cargo for a workspace, git for a repository,
+   * and the user's own build for more sources.
+   */
+  privateFolder(...parts: string[]): string {
+    const folder = cacheFolder('projects', this.id);
+    const origin = path.join(folder, 'origin.json');
+    if (!statOf(origin)) {
+      fs.chmodSync(folder, 0o700);
+      writeJson(origin, this.folder);
+    }
+    return path.join(folder, ...parts);
+  }
+
+  /**
+   * Where instrumented programs write. The path is compiled into them, so it has no `%` and does not change between
+   * runs, and any user who knows it may write there, as a server that has dropped its privileges must.
+   */
+  rawFolder(): string {
+    const file = this.path('raw-folder.json');
+    const stored = readNote(file);
+    const token =
+      typeof stored === 'string' && /^[0-9a-f]{24}$/.test(stored) ? stored : randomBytes(12).toString('hex');
+    if (token !== stored) writeJson(file, token);
+    const folder = makeFolder(path.join(scratchFolder(), `counts-${token}`));
+    fs.chmodSync(folder, 0o777);
+    return folder;
+  }
+
+  remove(): void {
+    if (statOf(this.folder) && !isSymlink(this.folder)) remove(this.rawFolder());
+    remove(this.privateFolder());
+    remove(this.folder);
+  }
+
+  private refuseLink(file: string): string {
+    if (isSymlink(file)) {
+      throw new Failure(
+        'unsafe-folder',
+        `${file} is a symbolic link, and pgokit does not write through those.`,
+        'Remove it.',
+      );
+    }
+    return file;
+  }
+}
+
+/** Removes the private copies of projects whose state folder is gone. */
+export function removeAbandonedCopies(): void {
+  const projects = cacheFolder('projects');
+  for (const id of listFolder(projects)) {
+    const origin = readNote(path.join(projects, id, 'origin.json'));
+    if (typeof origin !== 'string' || statOf(origin)) continue;
+    try {
+      remove(path.join(projects, id));
+    } catch {
+      // Another run is removing the same folder.
+    }
+  }
+}
