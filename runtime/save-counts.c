@@ -1,0 +1,367 @@
+/* Linked into each instrumented program and shared library, and into nothing else.
+ *
+ * The compilers' runtimes write their counters only from exit(). This file also writes them before _exit, exec,
+ * fork and death by a signal, and on request for a server that has to be killed. A save adds to the files and then
+ * zeroes the counters, so it can be repeated.
+ *
+ * Compiled with RAW_FOLDER, and with WITH_LLVM, WITH_GCOV or both. */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define HIDDEN __attribute__((visibility("hidden")))
+/* Weak, so that a project that wraps the same function keeps its own wrapper. */
+#define WRAPPER __attribute__((weak, visibility("hidden")))
+
+typedef void (*handler)(int);
+int __real_sigaction(int, const struct sigaction *, struct sigaction *);
+int __real_raise(int);
+int __real_kill(pid_t, int);
+
+/* ---- The counters of this module ---- */
+
+void __gcov_dump(void), __gcov_reset(void);
+void __llvm_profile_set_filename(const char *), __llvm_profile_reset_counters(void);
+int __llvm_profile_write_file(void);
+char *__llvm_profile_begin_counters(void), *__llvm_profile_end_counters(void);
+
+/* For a library that a bare linker makes without the compiler's start files. */
+WRAPPER void *__dso_handle = &__dso_handle;
+
+static pid_t owner;
+static char busy, finished;
+
+static void nap(long milliseconds) {
+  struct timespec time = {milliseconds / 1000, milliseconds % 1000 * 1000000};
+  nanosleep(&time, NULL);
+}
+
+#ifdef WITH_LLVM
+static void write_llvm_counters(void) {
+  /* A file for each user, since a server that drops its privileges cannot add to root's. */
+  static char name[sizeof RAW_FOLDER + 40];
+  static uid_t named_for;
+  if (!name[0] || named_for != geteuid()) {
+    snprintf(name, sizeof name, "%s/%u-%%m.profraw", RAW_FOLDER, (unsigned)(named_for = geteuid()));
+    __llvm_profile_set_filename(name);
+  }
+  __llvm_profile_write_file();
+  __llvm_profile_reset_counters();
+}
+#endif
+
+static void write_counters(void) {
+#ifdef WITH_LLVM
+  /* A module with no counters would write a file of the front-end kind, which merges with no other. */
+  if (__llvm_profile_begin_counters() != __llvm_profile_end_counters()) write_llvm_counters();
+#endif
+#ifdef WITH_GCOV
+  __gcov_dump();
+  __gcov_reset();
+#endif
+}
+
+/* With signals blocked, so that a handler cannot wait for a lock that its own thread holds. */
+static void lock(sigset_t *before) {
+  sigset_t all;
+  sigfillset(&all);
+  sigdelset(&all, SIGALRM);
+  pthread_sigmask(SIG_BLOCK, &all, before);
+  while (__atomic_test_and_set(&busy, __ATOMIC_ACQUIRE)) nap(1);
+}
+
+static void unlock(const sigset_t *before) {
+  sigset_t mask = *before;
+  __atomic_clear(&busy, __ATOMIC_RELEASE);
+  pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+/* A file that exists until this module has saved. One that is left over tells pgokit of a process that was killed. */
+static char pending[sizeof RAW_FOLDER + 64];
+
+static void mark_pending(void) {
+  int file;
+  snprintf(pending, sizeof pending, "%s/pending-%d-%p", RAW_FOLDER, (int)getpid(), (void *)pending);
+  file = open(pending, O_CREAT | O_WRONLY | O_CLOEXEC, 0666);
+  if (file >= 0) close(file);
+}
+
+HIDDEN __attribute__((used)) void pgokit_save_module(void) {
+  int error = errno;
+  sigset_t mask;
+  /* The child of a vfork shares its parent's counters. */
+  if (getpid() != owner) return;
+  lock(&mask);
+  if (!finished) write_counters();
+  if (pending[0]) unlink(pending), pending[0] = 0;
+  unlock(&mask);
+  errno = error;
+}
+
+#ifdef WITH_LLVM
+/* LLVM's own handler would run before static destructors, and leave the file's totals in the counters. */
+WRAPPER void __wrap___llvm_profile_initialize(void) {}
+#endif
+
+/* ---- The counters of every module ---- */
+
+/* Each module has counters of its own, and may export no symbols. A note is found all the same. */
+__asm__(".pushsection .note.pgokit, \"a\", %note\n"
+        ".balign 4\n"
+        ".long 7, 4, 1\n"
+        ".asciz \"pgokit\"\n"
+        ".balign 4\n"
+        ".long pgokit_save_module - .\n"
+        ".popsection");
+
+static int save_noted_module(struct dl_phdr_info *module, size_t size, void *unused) {
+  int index;
+  (void)size, (void)unused;
+  for (index = 0; index < module->dlpi_phnum; index++) {
+    const ElfW(Phdr) *segment = &module->dlpi_phdr[index];
+    const char *notes = (const char *)(module->dlpi_addr + segment->p_vaddr);
+    const char *name = segment->p_type == PT_NOTE ? memmem(notes, segment->p_memsz, "pgokit\0", 8) : NULL;
+    if (name) ((void (*)(void))(name + 8 + *(const int *)(name + 8)))();
+  }
+  return 0;
+}
+
+static void save_all(void) {
+  if (getpid() == owner) dl_iterate_phdr(save_noted_module, NULL);
+}
+
+/* ---- Signals that would end the process ---- */
+
+/* These flags mean nothing outside SIGCHLD, so they mark a handler as ours for every module. */
+#define MARK (SA_NOCLDSTOP | SA_NOCLDWAIT)
+#define SAVE_TIME_LIMIT 30
+
+static int ends_process(int number) {
+  switch (number) {
+  case SIGCHLD: case SIGCONT: case SIGURG: case SIGWINCH: case SIGSTOP: case SIGTSTP: case SIGTTIN: case SIGTTOU:
+    return 0;
+  default:
+    return number > 0 && number < NSIG;
+  }
+}
+
+static int is_ours(int number, const struct sigaction *action) {
+  return ends_process(number) && (action->sa_flags & MARK) == MARK;
+}
+
+static void set_handler(int number, handler function, int flags) {
+  struct sigaction action;
+  memset(&action, 0, sizeof action);
+  action.sa_handler = function;
+  action.sa_flags = flags;
+  __real_sigaction(number, &action, NULL);
+}
+
+static int dying_of;
+
+static void die(int unused) {
+  sigset_t only;
+  (void)unused;
+  set_handler(dying_of, SIG_DFL, 0);
+  sigemptyset(&only);
+  sigaddset(&only, dying_of);
+  pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+  __real_raise(dying_of);
+}
+
+static void save_and_die(int number) {
+  struct sigaction current;
+  int is_fault = number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL;
+  /* A library that saw this handler in place of the default may be passing the signal on. */
+  if (!is_fault && !__real_sigaction(number, NULL, &current) && !is_ours(number, &current)) return;
+  dying_of = number;
+  /* Writing allocates memory, which never returns if the signal came during malloc. */
+  set_handler(SIGALRM, die, SA_NODEFER);
+  alarm(SAVE_TIME_LIMIT);
+  save_all();
+  die(0);
+}
+
+static void watch_if_default(int number) {
+  struct sigaction current;
+  int error = errno;
+  /* The child of a vfork is about to exec, and the flags would outlive that. */
+  if (getpid() == owner && ends_process(number) && !__real_sigaction(number, NULL, &current) &&
+      current.sa_handler == SIG_DFL)
+    set_handler(number, save_and_die, MARK | SA_ONSTACK);
+  errno = error;
+}
+
+/* The program never sees our handler: where it is in place, the program is told of the default. */
+WRAPPER int __wrap_sigaction(int number, const struct sigaction *action, struct sigaction *old) {
+  int result = __real_sigaction(number, action, old);
+  if (result == 0 && old && is_ours(number, old)) old->sa_handler = SIG_DFL, old->sa_flags = 0;
+  if (result == 0 && action) watch_if_default(number);
+  return result;
+}
+
+static handler replace_handler(handler (*replace)(int, handler), int number, handler function) {
+  struct sigaction before;
+  int was_ours = !__real_sigaction(number, NULL, &before) && is_ours(number, &before);
+  handler old = replace(number, function);
+  watch_if_default(number);
+  return was_ours && old != SIG_ERR ? SIG_DFL : old;
+}
+
+handler __real_signal(int, handler);
+WRAPPER handler __wrap_signal(int number, handler function) { return replace_handler(__real_signal, number, function); }
+
+/* What glibc turns signal() into under -std=c11. */
+handler __real___sysv_signal(int, handler);
+WRAPPER handler __wrap___sysv_signal(int number, handler function) {
+  return replace_handler(__real___sysv_signal, number, function);
+}
+
+/* SIGKILL has no handler, and SA_RESETHAND brings the default back without a call that we see. */
+static void save_if_fatal(int number) {
+  struct sigaction current;
+  if (ends_process(number) && !__real_sigaction(number, NULL, &current) && current.sa_handler == SIG_DFL) save_all();
+}
+
+WRAPPER int __wrap_raise(int number) { return save_if_fatal(number), __real_raise(number); }
+
+WRAPPER int __wrap_kill(pid_t target, int number) {
+  if (target == 0 || target == getpid() || target == -getpgrp()) save_if_fatal(number);
+  return __real_kill(target, number);
+}
+
+/* ---- Other ways to end ---- */
+
+#define SAVE_BEFORE_EXIT(name) \
+  void __real_##name(int);     \
+  WRAPPER void __wrap_##name(int status) { save_all(), __real_##name(status); }
+
+#define SAVE_BEFORE_EXEC(name, parameters, arguments) \
+  int __real_##name parameters;                       \
+  WRAPPER int __wrap_##name parameters { return save_all(), __real_##name arguments; }
+
+SAVE_BEFORE_EXIT(_exit)
+SAVE_BEFORE_EXIT(_Exit)
+SAVE_BEFORE_EXIT(quick_exit)
+SAVE_BEFORE_EXEC(execv, (const char *file, char *const *words), (file, words))
+SAVE_BEFORE_EXEC(execvp, (const char *file, char *const *words), (file, words))
+SAVE_BEFORE_EXEC(execve, (const char *file, char *const *words, char *const *env), (file, words, env))
+SAVE_BEFORE_EXEC(execvpe, (const char *file, char *const *words, char *const *env), (file, words, env))
+SAVE_BEFORE_EXEC(fexecve, (int file, char *const *words, char *const *env), (file, words, env))
+
+#define EXEC_FROM_LIST(name, call)                                       \
+  WRAPPER int __wrap_##name(const char *file, const char *first, ...) {  \
+    va_list list;                                                        \
+    size_t count = 1, index;                                             \
+    char **words;                                                        \
+    int result;                                                          \
+    va_start(list, first);                                               \
+    if (first) while (count++, va_arg(list, char *)) {}                  \
+    va_end(list);                                                        \
+    words = __builtin_alloca(count * sizeof *words);                     \
+    words[0] = (char *)first;                                            \
+    va_start(list, first);                                               \
+    for (index = 1; index < count; index++) words[index] = va_arg(list, char *); \
+    save_all();                                                          \
+    result = call;                                                       \
+    va_end(list);                                                        \
+    return result;                                                       \
+  }
+
+EXEC_FROM_LIST(execl, __real_execv(file, words))
+EXEC_FROM_LIST(execlp, __real_execvp(file, words))
+EXEC_FROM_LIST(execle, __real_execve(file, words, va_arg(list, char **)))
+
+/* ---- Saving on request, for a process that will be killed outright ---- */
+
+static pthread_t watcher;
+static char watching;
+
+static long long microseconds(clockid_t clock) {
+  struct timespec time;
+  clock_gettime(clock, &time);
+  return time.tv_sec * 1000000LL + time.tv_nsec / 1000;
+}
+
+/* Saves once the file `flush` appears. For as long as that file stays, it saves whenever the program comes to rest,
+ * and ever more rarely while it is busy: a save races with counters that are not atomic. */
+static void *watch(void *unused) {
+  long long used_before = 0, ticks = 0;
+  int was_busy = 0;
+  for (; __atomic_load_n(&watching, __ATOMIC_ACQUIRE); nap(10)) {
+    long long used = microseconds(CLOCK_PROCESS_CPUTIME_ID) - microseconds(CLOCK_THREAD_CPUTIME_ID);
+    int is_busy = used - used_before > 200;
+    if (access(RAW_FOLDER "/flush", F_OK) != 0) ticks = 0;
+    else if (ticks++, (ticks & (ticks - 1)) == 0 || (was_busy && !is_busy)) pgokit_save_module();
+    used_before = used, was_busy = is_busy;
+  }
+  return unused;
+}
+
+/* A thread is a change that some programs would notice, so there is none unless pgokit asks for it. */
+static void start_watcher(void) {
+  sigset_t all, before;
+  watching = access(RAW_FOLDER "/watch", F_OK) == 0;
+  if (!watching) return;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  if (pthread_create(&watcher, NULL, watch, NULL)) watching = 0;
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* ---- Forking, starting and ending ---- */
+
+static sigset_t mask_before_fork;
+
+/* Saving first keeps a child from counting its parent's work again, and keeps that work if the parent then
+ * ends inside daemon(). */
+static void before_fork(void) {
+  sigset_t mask;
+  int error = errno;
+  lock(&mask);
+  mask_before_fork = mask;
+  if (getpid() == owner && !finished) write_counters();
+  errno = error;
+}
+
+static void in_parent(void) { unlock(&mask_before_fork); }
+
+static void in_child(void) {
+  int error = errno;
+  owner = getpid();
+  unlock(&mask_before_fork);
+  /* Many children go on to an exec in a library that is not wrapped, so only watched ones are expected to save. */
+  pending[0] = 0;
+  if (watching) mark_pending(), start_watcher();
+  errno = error;
+}
+
+__attribute__((constructor(101))) static void start(void) {
+  int error = errno, number;
+  owner = getpid();
+  for (number = 1; number < NSIG; number++) watch_if_default(number);
+  pthread_atfork(before_fork, in_parent, in_child);
+  mark_pending();
+  start_watcher();
+  errno = error;
+}
+
+/* Runs after the program's own destructors, at exit() and at dlclose(). */
+__attribute__((destructor(101))) static void finish(void) {
+  struct sigaction current;
+  int number;
+  if (getpid() == owner && __atomic_exchange_n(&watching, 0, __ATOMIC_ACQ_REL)) pthread_join(watcher, NULL);
+  pgokit_save_module();
+  finished = 1;
+  for (number = 1; number < NSIG; number++)
+    if (!__real_sigaction(number, NULL, &current) && current.sa_handler == save_and_die) set_handler(number, SIG_DFL, 0);
+}

@@ -1,0 +1,41 @@
+import fs from 'node:fs';
+import { withFlags, type Job, type Outcome, type RunJob } from '../intercept/job.js';
+import { unitKey, type NotedFunction } from '../intercept/ledger.js';
+import { parseNotesFile } from '../profile/gcov-files.js';
+import type { Spelling } from '../profile/gcov-fit.js';
+import { isFile } from '../system/files.js';
+import { gcovFlags, notesFile } from '../toolchains/gcc/profile-flags.js';
+import type { Tree } from '../workspace/tree.js';
+
+export const spellingOf = ({ step }: Job): Spelling => ({
+  input: step.sources[0]?.path ?? '',
+  output: step.output,
+});
+
+/** A job's source and output, under the names that a ledger gives them. */
+export function namesOf(job: Job, tree: Tree): { source: string; output: string; key: string } {
+  const [source = '', output = ''] = Object.values(spellingOf(job)).map((file: string) =>
+    tree.name(tree.locate(job.cwd, file)),
+  );
+  return { source, output, key: unitKey({ sources: [{ path: source }], output }) };
+}
+
+/** Compiles with the flags that both phases need, and returns GCC's own list of the functions that it saw. */
+export async function compileWithNotes(
+  job: Job,
+  valueProfiling: boolean,
+  next: RunJob,
+): Promise<{ outcome: Outcome; notes: NotedFunction[] }> {
+  let noting = withFlags(
+    job,
+    [...gcovFlags.relativeTo(job.cwd), ...gcovFlags.numberByPosition],
+    "keeps the profile free of this folder's path",
+  );
+  noting = withFlags(noting, gcovFlags.notes, 'lists the functions, to tell which ones match');
+  if (!valueProfiling) noting = withFlags(noting, gcovFlags.noValues, 'value profiling is off for this file');
+  const outcome = await next(noting);
+  const file = notesFile(job.cwd, job.step.output);
+  const notes = outcome.status === 0 && isFile(file) ? parseNotesFile(fs.readFileSync(file)) : [];
+  fs.rmSync(file, { force: true });
+  return { outcome, notes };
+}

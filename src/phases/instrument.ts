@@ -1,0 +1,121 @@
+// The phase that makes programs count what they do.
+import path from 'node:path';
+import { shortDigest } from '../base/digest.js';
+import type { Phase } from '../intercept/interception.js';
+import { withFacts, withFlags, type Job, type Outcome, type RunJob } from '../intercept/job.js';
+import { nameDigest, type Settings } from '../profile/profile.js';
+import { definesIfunc } from '../system/binaries.js';
+import { fileHolds } from '../system/files.js';
+import { counterFile, gcovFlags } from '../toolchains/gcc/profile-flags.js';
+import { instrumentedNames } from '../toolchains/llvm/function-names.js';
+import { parseTriple, targetName, type Target } from '../toolchains/target.js';
+import { RawFolder } from '../training/raw-folder.js';
+import type { Tree } from '../workspace/tree.js';
+import { compileWithNotes, namesOf, spellingOf } from './gcc-compile.js';
+import { llvmProfilingOf, withLlvmOption, withValueProfiling } from './llvm-options.js';
+import { whereProfilable, withFallbacks, type Proof, type Prover } from './proof.js';
+import { runtimeLayer, type Runtimes, type SaverSource } from './runtimes.js';
+
+/** One instrumented build. It fills up as the build goes, and is plain data, so that `train` can take it up later. */
+export interface Pass {
+  rawFolder: string;
+  settings: Settings;
+  /** The one format of each kind that this pass instruments: the first that is seen, unless set, and none if null. */
+  formats: Partial<Record<Proof['kind'], string | null>>;
+  merger?: string;
+  /** By target. */
+  runtimes: Record<string, Runtimes>;
+}
+
+export interface Instrumenting {
+  pass: Pass;
+  tree: Tree;
+  prove: Prover;
+  saver: SaverSource;
+}
+
+export function instrumentPhase({ pass, tree, prove, saver }: Instrumenting): Phase {
+  const raw = new RawFolder(pass.rawFolder);
+
+  function admit({ kind, format, runtime, merger }: Proof, target: Target): boolean {
+    if (pass.formats[kind] === undefined) pass.formats[kind] = format;
+    if (pass.formats[kind] !== format) return false;
+    (pass.runtimes[targetName(target)] ??= {})[kind] ??= runtime;
+    pass.merger ??= merger;
+    return true;
+  }
+
+  async function instrumentLlvm(job: Job, next: RunJob): Promise<Outcome> {
+    let counting = withValueProfiling(
+      withFlags(job, llvmProfilingOf(job).generate(raw.path), 'instruments'),
+      pass.settings,
+    );
+    counting = withLlvmOption(
+      counting,
+      '-vp-counters-per-site=8',
+      'with fewer, the program runs out and says so on stderr',
+    );
+    if (pass.settings.atomic)
+      counting = withLlvmOption(
+        counting,
+        '-instrprof-atomic-counter-update-all',
+        'threads would lose counts',
+      );
+    const outcome = await next(counting);
+    if (outcome.status !== 0) return outcome;
+    const names = [job.step.output, ...(job.step.otherOutputs ?? [])].flatMap((file) =>
+      instrumentedNames(tree.locate(job.cwd, file)),
+    );
+    return withFacts(outcome, { instrumentedNames: names.map((name) => nameDigest(tree.portable(name))) });
+  }
+
+  async function instrumentGcc(
+    job: Job,
+    next: RunJob,
+    valueProfiling = pass.settings.valueProfiling,
+  ): Promise<Outcome> {
+    const spelling = spellingOf(job);
+    // A folder for each compile, so that GCC's own way to name counter files never has to tell two apart.
+    const folder = raw.unitFolder(shortDigest(namesOf(job, tree).key));
+    let counting = withFlags(job, gcovFlags.generate(folder), 'instruments');
+    if (pass.settings.atomic) counting = withFlags(counting, gcovFlags.atomic, 'threads would lose counts');
+    const { outcome, notes } = await compileWithNotes(counting, valueProfiling, next);
+    if (outcome.status !== 0) return outcome;
+    // A resolver runs before thread-local storage exists, and value profiling reads some in every function.
+    const hasResolver = () =>
+      job.step.lto
+        ? fileHolds(tree.locate(job.cwd, spelling.input), ['ifunc', 'target_clones'])
+        : definesIfunc(tree.locate(job.cwd, spelling.output));
+    if (valueProfiling && hasResolver()) return instrumentGcc(job, next, false);
+    return withFacts(outcome, {
+      gcov: {
+        ...spelling,
+        counterFile: path.join(folder, counterFile(spelling.output)),
+        valueProfiling,
+        functions: notes,
+      },
+    });
+  }
+
+  const compileLayer = whereProfilable(prove, (job, proof, next) => {
+    if (!admit(proof, job.step.target)) return next(job);
+    const instrument = proof.kind === 'llvm' ? instrumentLlvm : instrumentGcc;
+    return withFallbacks(job, (attempt) => instrument(attempt, next), next);
+  });
+
+  return {
+    layers: [compileLayer, runtimeLayer(pass, saver)],
+    isOwnFlag: (word) => /^-(f|C)profile-generate=/.test(word) && word.includes(raw.path),
+    async flagsFor(toolchain, kind) {
+      const { profiling } = toolchain.family;
+      const target = parseTriple(toolchain.triple);
+      const verdict = await prove(toolchain, { target, targetArgs: [] });
+      if (!profiling || 'unusable' in verdict || !admit(verdict, target)) return [];
+      if (profiling.kind === 'llvm') return profiling.generate(raw.path);
+      return [
+        ...gcovFlags.generate(raw.directFolder),
+        ...(kind === 'compile' ? gcovFlags.relativeTo(tree.root) : []),
+      ];
+    },
+  };
+}

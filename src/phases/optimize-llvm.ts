@@ -1,0 +1,81 @@
+import path from 'node:path';
+import { groupBy, remember, unique } from '../base/collections.js';
+import { withFacts, withFlags, type Job, type Outcome, type RunJob } from '../intercept/job.js';
+import { writeIndexedProfile } from '../profile/profdata.js';
+import { splitStaticName, type Profile } from '../profile/profile.js';
+import type { Place } from '../system/processes.js';
+import type { Toolchain } from '../toolchains/family.js';
+import { LIST_USED_FUNCTIONS, readCompileLog } from '../toolchains/llvm/compile-log.js';
+import type { Tree } from '../workspace/tree.js';
+import { llvmProfilingOf, withLlvmOption, withValueProfiling } from './llvm-options.js';
+import type { Proof } from './proof.js';
+
+/**
+ * Every LLVM compiler gets the same counts, in a file that its own llvm-profdata wrote. An LTO link therefore sees
+ * one profile, even if its parts were trained in different passes.
+ */
+export class LlvmProfileUse {
+  private readonly files = new Map<string, Promise<string>>();
+  /** Positions of functions, by their name in this checkout and by their bare symbol. */
+  private readonly byName: Map<string, number[]>;
+  private readonly bySymbol: Map<string, number[]>;
+
+  constructor(private readonly options: { profile: Profile; tree: Tree; folder: string; place: Place }) {
+    const names = options.profile.llvm.functions.map(({ name }) => options.tree.local(name));
+    this.byName = groupBy(names.keys(), (position) => names[position] ?? '');
+    this.bySymbol = groupBy(names.keys(), (position) => splitStaticName(names[position] ?? '').symbol);
+  }
+
+  async directFlags(toolchain: Toolchain, { merger = '', spelling = 0 }: Proof): Promise<string[]> {
+    const { profile, tree, folder, place } = this.options;
+    if (profile.llvm.functions.length === 0) return [];
+    const file = await remember(this.files, merger, () =>
+      writeIndexedProfile(merger, profile.llvm, (name) => tree.local(name), folder, place),
+    );
+    const { useSpellings, tolerateMismatch } = llvmProfilingOf({ toolchain });
+    return [...(useSpellings[spelling]?.(file) ?? []), ...tolerateMismatch];
+  }
+
+  async compile(job: Job, proof: Proof, next: RunJob): Promise<Outcome> {
+    const flags = await this.directFlags(job.toolchain, proof);
+    if (flags.length === 0) return next(job);
+    const { llvm, settings } = this.options.profile;
+    let using = withValueProfiling(withFlags(job, flags, 'applies the profile'), settings);
+    using = withLlvmOption(
+      using,
+      '-pgso=false',
+      'keeps code that the training rarely reached optimized for speed',
+    );
+    using = withLlvmOption(using, LIST_USED_FUNCTIONS, 'lists the functions that got their counts');
+    const outcome = await next(using);
+
+    const log = readCompileLog(outcome.stderr, llvmProfilingOf(job).threaded ?? false);
+    const mismatched = unique(log.mismatched).flatMap((symbol) => this.recordsOf(symbol, job));
+    const listed = log.used.flatMap(
+      ({ name, hash }) =>
+        this.byName.get(name)?.filter((position) => llvm.functions[position]?.hash === hash) ?? [],
+    );
+    const pieced = log.fragments.flatMap((name) => this.byName.get(name) ?? []);
+    const usage = {
+      used: unique([...listed, ...pieced]),
+      mismatched,
+      ...(log.valueSitesDiffer && { valueSitesDiffer: true }),
+    };
+    return withFacts({ ...outcome, stderr: log.rest }, { usage });
+  }
+
+  /** Warnings give the bare symbol, which static functions of other files may share. */
+  private recordsOf(symbol: string, { step }: Job): number[] {
+    const isOwnFile = (file: string) =>
+      file === '' ||
+      step.sources.some(({ path: source, crate }) =>
+        crate ? file.startsWith(`${crate}.`) : path.basename(file) === path.basename(source),
+      );
+    const { functions } = this.options.profile.llvm;
+    return (
+      this.bySymbol
+        .get(symbol)
+        ?.filter((position) => isOwnFile(splitStaticName(functions[position]?.name ?? '').file)) ?? []
+    );
+  }
+}

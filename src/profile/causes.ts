@@ -1,0 +1,171 @@
+// Why counts were lost, from the differences between the trained build and this one.
+import path from 'node:path';
+import { groupBy, unique } from '../base/collections.js';
+import { warning, type Diagnostic } from '../base/diagnostic.js';
+import type { Redact } from '../base/redaction.js';
+import { listSome } from '../base/wording.js';
+import type { EntryMatch, Match } from './match.js';
+import { splitStaticName } from './profile.js';
+import { compilerOf, flagDifference } from './units.js';
+
+export interface Cause {
+  id: keyof typeof CAUSES;
+  /** What exactly differs. */
+  particulars: string[];
+}
+
+const RETRAIN = 'Train again, and save the new profile.';
+
+const CAUSES = {
+  'source-changed': (files: string, what: string) =>
+    warning('source-changed', `The code changed since the training: ${files}${what}.`, RETRAIN),
+  'flags-differ': (files: string, what: string) =>
+    warning(
+      'flags-differ',
+      `Other flags than in the training: ${files}${what}.`,
+      'Build with the same flags in both phases, or train again.',
+    ),
+  'compiler-changed': (files: string, what: string) =>
+    warning(
+      'compiler-changed',
+      `Another compiler than in the training: ${files}${what}.`,
+      `Use the compiler of the training. Or: ${RETRAIN}`,
+    ),
+  'instrumentation-differs': (files: string, what: string) =>
+    warning(
+      'instrumentation-differs',
+      `Another kind of instrumentation, or none, takes the profile's place: ${files}${what}.`,
+      "Take the project's own profile flags out of this build.",
+    ),
+  'value-profiling-differs': (files: string, what: string) =>
+    warning(
+      'value-profiling-differs',
+      `Value profiling was on in only one of the builds, so call targets and copy sizes are lost: ${files}${what}.`,
+      'Set it with `value_profiling` under [instrument], and not in the build.',
+    ),
+  'path-moved': (files: string, what: string) =>
+    warning(
+      'path-moved',
+      `Static functions are known by their file's path, which the compiler now sees differently: ${files}${what}.`,
+      `Build in the same layout and with the same generator as the training. Or: ${RETRAIN}`,
+    ),
+  'cargo-renamed': (files: string, what: string) =>
+    warning(
+      'cargo-renamed',
+      `Cargo renamed every symbol in ${files}${what}.`,
+      'Use the same --target, profile settings (lto, debug, strip), features and package versions in both builds.',
+    ),
+  'source-not-built': (files: string) =>
+    warning(
+      'source-not-built',
+      `The training ran code that this build did not compile: ${files}.`,
+      'Build the same targets as for the training, from a clean tree, or train again.',
+    ),
+};
+
+const VALUE_PROFILING = /disable-vp|enable-value-profiling|profile-values/;
+const CARGO_METADATA = /-C ?metadata=/;
+
+export function causesOf(
+  { entry, trainedAs, status, match }: EntryMatch,
+  lostNames: readonly string[],
+  redact: Redact,
+): Cause[] {
+  const drift = trainedAs ? flagDifference(trainedAs.flags, entry.flags.map(redact)) : [];
+  const valueFlags = drift.filter((flag) => VALUE_PROFILING.test(flag));
+  const causes: Cause[] = [];
+  if (match !== undefined && (entry.usage?.valueSitesDiffer || valueFlags.length > 0))
+    causes.push({ id: 'value-profiling-differs', particulars: valueFlags });
+  if (match === undefined || match === 1) return causes;
+  if (status === 'skipped') return [{ id: 'instrumentation-differs', particulars: [entry.skip ?? ''] }];
+  if (!trainedAs)
+    return [
+      ...causes,
+      { id: 'source-changed', particulars: ['or its flags did: a plain .profdata file does not say'] },
+    ];
+
+  const found: Cause[] = [];
+  const flags = drift.filter((flag) => !VALUE_PROFILING.test(flag) && !CARGO_METADATA.test(flag));
+  const [before, now] = [trainedAs.sources[0]?.path, entry.sources[0]?.path];
+  const digests = new Set(trainedAs.sources.map(({ digest }) => digest));
+  const spelled = entry.given.filter((word) => path.basename(word) === path.basename(now ?? ''));
+  const respelled = lostNames
+    .map((name) => splitStaticName(name).file)
+    .find(
+      (file) =>
+        path.basename(file) === path.basename(before ?? '') &&
+        !spelled.some((word) => isSameSpelling(file, word)),
+    );
+  if (trainedAs.toolchain !== compilerOf(entry))
+    found.push({ id: 'compiler-changed', particulars: [`${trainedAs.toolchain}, now ${compilerOf(entry)}`] });
+  if (drift.some((flag) => CARGO_METADATA.test(flag)))
+    found.push({ id: 'cargo-renamed', particulars: flags });
+  else if (flags.length > 0) found.push({ id: 'flags-differ', particulars: flags });
+  if (before !== now || respelled)
+    found.push({ id: 'path-moved', particulars: [`it was ${respelled ?? before ?? ''}`] });
+  if (entry.sources.some(({ digest }) => !digests.has(digest)))
+    found.push({ id: 'source-changed', particulars: [] });
+  else if (found.length === 0)
+    found.push({ id: 'source-changed', particulars: ['in a header or module that it includes'] });
+  return [...causes, ...found];
+}
+
+/** `portable` has a label where `spelled` has this checkout's folder. */
+const isSameSpelling = (portable: string, spelled: string) =>
+  portable.startsWith('<')
+    ? path.isAbsolute(spelled) && spelled.endsWith(portable.replace(/^<\w+>/, ''))
+    : portable === spelled;
+
+/** One diagnostic for each kind of cause. */
+export function explainLosses(
+  match: Match,
+  redact: Redact,
+): { diagnostics: Diagnostic[]; causes: Map<EntryMatch, Cause[]> } {
+  const lostIn = groupBy(match.lost, ({ source }) => source);
+  const causes = new Map(
+    match.entries.map((each) => {
+      const lost = lostIn.get(each.trainedAs?.sources[0]?.path) ?? [];
+      return [
+        each,
+        causesOf(
+          each,
+          lost.map(({ name }) => name),
+          redact,
+        ),
+      ];
+    }),
+  );
+  const hottestFirst = [...causes].sort(([a], [b]) => b.counts.lost - a.counts.lost);
+  const findings = [
+    ...hottestFirst.flatMap(([{ entry }, list]) =>
+      list.map((cause) => ({ ...cause, file: entry.sources[0]?.path ?? '' })),
+    ),
+    ...match.unbuilt.map(({ sources }) => ({
+      id: 'source-not-built' as const,
+      particulars: [],
+      file: sources[0]?.path ?? '',
+    })),
+    ...unownedStatics(match),
+  ];
+  const diagnostics = [...groupBy(findings, ({ id }) => id)].map(([id, group]) => {
+    const particulars = unique(group.flatMap((finding) => finding.particulars));
+    return CAUSES[id](
+      listSome(unique(group.map(({ file }) => file))),
+      particulars.length > 0 ? ` (${listSome(particulars, 8)})` : '',
+    );
+  });
+  return { diagnostics, causes };
+}
+
+/** Where a profile does not say which compile a function is from, a static function's name still does. */
+function unownedStatics({ lost, entries }: Match): (Cause & { file: string })[] {
+  const built = new Map(
+    entries.flatMap(({ entry }) => entry.sources.map((source) => [path.basename(source.path), source.path])),
+  );
+  return unique(
+    lost.flatMap(({ name, source }) => (source === undefined ? splitStaticName(name).file : [])),
+  ).flatMap((was) => {
+    const file = built.get(path.basename(was));
+    return file === undefined ? [] : { id: 'path-moved' as const, particulars: [`it was ${was}`], file };
+  });
+}

@@ -1,0 +1,174 @@
+// Runs one workload, with its server if it has one.
+import fs from 'node:fs';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Failure } from '../base/diagnostic.js';
+import { duration } from '../base/wording.js';
+import { workloadName, type Workload } from '../config/schema.js';
+import { createFile, statOf } from '../system/files.js';
+import { shellCommand, type Environment } from '../system/host.js';
+import { logExcerpt } from '../system/logs.js';
+import { ProcessTree, runToEnd, type Ending, type Launch } from '../system/processes.js';
+
+/** A build that workloads run in. */
+export interface Venue {
+  /** As messages call it: "the baseline build". */
+  title: string;
+  root: string;
+  env: Environment;
+  signal: AbortSignal;
+}
+
+export interface WorkloadOptions {
+  /** The path of its logs, less their suffix. */
+  log: string;
+  /** Stands in for the shell line of `run`. */
+  argv?: readonly string[];
+  /** Also gets the output of `run`, as it comes. */
+  echo?: (stream: 'stdout' | 'stderr', data: Buffer) => void;
+  stdin?: Launch['stdin'];
+  /** Called between the end of `run` and the stopping of the server. */
+  beforeStop?: () => Promise<void>;
+  /** Leaves the exit status to the caller. */
+  anyStatus?: boolean;
+}
+
+export interface WorkloadRun extends Ending {
+  stdoutFile: string;
+}
+
+const READY_TIME_LIMIT = 60;
+
+export const workloadFolder = (workload: Workload, root: string): string =>
+  path.resolve(root, workload.cwd ?? '.');
+
+export async function runWorkload(
+  workload: Workload,
+  venue: Venue,
+  options: WorkloadOptions,
+): Promise<WorkloadRun> {
+  const cwd = workloadFolder(workload, venue.root);
+  const [stdoutFile, log] = [`${options.log}.out`, `${options.log}.log`];
+  const fail = (problem: string, fix: string) => workloadFailure(workload, venue, options.log, problem, fix);
+  const [stdout, stderr] = [createFile(stdoutFile), createFile(log)];
+  const launch = {
+    cwd,
+    env: { ...venue.env, ...workload.env },
+    signal: venue.signal,
+    stdout: stderr,
+    stderr,
+    sweep: true,
+  };
+  let server: Server | undefined;
+  try {
+    if (!statOf(cwd)?.isDirectory())
+      throw fail(`has no folder ${workload.cwd ?? ''} to run in`, 'Correct its `cwd`.');
+    server = workload.serve === undefined ? undefined : new Server(workload.serve, launch, fail);
+    if (workload.ready !== undefined)
+      await server?.waitUntil(workload.ready, workload.timeout ?? READY_TIME_LIMIT);
+    const { echo, stdin } = options;
+    const sink = (stream: 'stdout' | 'stderr', file: number) =>
+      echo
+        ? (data: Buffer) => {
+            fs.appendFileSync(file, data);
+            echo(stream, data);
+          }
+        : file;
+    const streams = {
+      stdin,
+      stdout: sink('stdout', stdout),
+      stderr: sink('stderr', stderr),
+      signal: server?.signal ?? venue.signal,
+    };
+    const ending = await runToEnd(
+      options.argv ?? shellCommand(workload.run),
+      { ...launch, ...streams },
+      workload.timeout,
+    );
+    if (ending.timedOut)
+      throw fail(
+        `was stopped at its time limit of ${duration(workload.timeout ?? 0)}`,
+        'Raise its `timeout`: instrumented code is slower.',
+      );
+    if (!options.anyStatus && !workload.status.includes(ending.status)) {
+      throw fail(
+        `ended with status ${ending.status}`,
+        'Make it succeed, or list that status in its `status`.',
+      );
+    }
+    await options.beforeStop?.();
+    return { ...ending, stdoutFile };
+  } finally {
+    await server?.stop();
+    fs.closeSync(stdout);
+    fs.closeSync(stderr);
+  }
+}
+
+function workloadFailure(
+  workload: Workload,
+  venue: Venue,
+  log: string,
+  problem: string,
+  fix: string,
+): Failure {
+  const subject = workload.name === undefined ? '' : `"${workload.name}" (\`${workload.run.trim()}\`)`;
+  const [file, excerpt] = [`${log}.log`, `${log}.out`]
+    .map((name) => [name, logExcerpt(name)])
+    .find(([, text]) => text) ?? [`${log}.log`, ''];
+  const message = `The workload ${subject || `\`${workloadName(workload)}\``} ${problem} in ${venue.title}. Its log is ${file ?? ''}.`;
+  return new Failure('workload-failed', message, fix, excerpt);
+}
+
+class Server {
+  /** Aborted if the server fails, since a client might wait for it for ever. */
+  readonly signal: AbortSignal;
+  private readonly tree: ProcessTree;
+  private readonly failure = new AbortController();
+  private isReady = false;
+  private stopping = false;
+
+  constructor(
+    command: string,
+    private readonly launch: Launch & { signal: AbortSignal },
+    private readonly fail: (problem: string, fix: string) => Failure,
+  ) {
+    this.tree = new ProcessTree(shellCommand(command), launch);
+    this.signal = AbortSignal.any([launch.signal, this.failure.signal]);
+    void this.tree.exited.then((status) => {
+      // Status 0 is a server that has put itself in the background. Once it is ready, `run` may stop it by a signal.
+      const wasStopped = this.isReady && [130, 137, 143].includes(status);
+      if (status === 0 || wasStopped || this.stopping) return;
+      this.failure.abort(
+        fail(
+          `lost its server \`${command}\`, which ended with status ${status},`,
+          'Check that it starts by hand, and that its port is free.',
+        ),
+      );
+    });
+  }
+
+  async waitUntil(ready: string, limitSeconds: number): Promise<void> {
+    const deadline = performance.now() + limitSeconds * 1000;
+    for (let pause = 10; performance.now() < deadline; pause = Math.min(pause * 1.5, 250)) {
+      const secondsLeft = (deadline - performance.now()) / 1000;
+      const { status } = await runToEnd(
+        shellCommand(ready),
+        { ...this.launch, signal: this.signal },
+        secondsLeft,
+      );
+      this.isReady = status === 0;
+      if (this.isReady) return;
+      await sleep(pause);
+    }
+    throw this.fail(
+      `was not ready after ${duration(limitSeconds)}, as \`${ready}\` kept failing,`,
+      'Correct `ready`, or raise `timeout`.',
+    );
+  }
+
+  stop(): Promise<void> {
+    this.stopping = true;
+    return this.tree.stop();
+  }
+}
