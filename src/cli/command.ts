@@ -1,0 +1,58 @@
+// What all commands share: their common flags, signals, output and exit status.
+import { InvalidArgumentError, type Command } from '@commander-js/extra-typings';
+import { constants } from 'node:os';
+import type { Result } from '../pipeline/result.js';
+import type { Options } from '../pipeline/session.js';
+import { Progress, type Verbosity } from './progress.js';
+import { styleFor, type Style } from './style.js';
+
+export function defineCommand(program: Command, name: string, description: string, example: string) {
+  return program
+    .command(name)
+    .description(description)
+    .option('--config <file>', 'the config file (default: pgokit.toml, if there is one)')
+    .option('--json', 'print the result as JSON, and nothing else on stdout')
+    .option('-q, --quiet', 'print only errors')
+    .option('-v, --verbose', 'also print each compile and link')
+    .addHelpText('after', `\nExample:\n  ${example}`);
+}
+
+export async function perform<R extends Result>(
+  verbosity: Verbosity,
+  operation: (options: Pick<Options, 'signal' | 'onEvent'>) => Promise<R>,
+  summarize: (result: R, style: Style) => string[],
+): Promise<void> {
+  const progress = await Progress.start(verbosity);
+  const interruption = new AbortController();
+  let interruptedBy: NodeJS.Signals | undefined;
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.on(signal, () => {
+      // On a second signal there is no more waiting, and the watchdog kills what is left.
+      if (interruptedBy) process.exit(128 + constants.signals[signal]);
+      interruptedBy = signal;
+      interruption.abort();
+    });
+  }
+  const result = await operation({ signal: interruption.signal, onEvent: progress.show });
+  progress.stop();
+  const lines = verbosity.json
+    ? [JSON.stringify(result, null, 2)]
+    : verbosity.quiet
+      ? []
+      : summarize(result, styleFor(process.stdout));
+  if (lines.length > 0) process.stdout.write(`${lines.join('\n')}\n`);
+  process.exitCode =
+    interruptedBy && result.status === 'failed' ? 128 + constants.signals[interruptedBy] : result.exitStatus;
+}
+
+export const repeatable = (value: string, earlier: string[] | undefined): string[] => [
+  ...(earlier ?? []),
+  value,
+];
+
+export const numberBetween = (low: number, high: number) => (text: string) => {
+  const value = text.trim() === '' ? NaN : Number(text);
+  if (!(value >= low && value <= high))
+    throw new InvalidArgumentError(`It must be a number from ${low} to ${high}.`);
+  return value;
+};

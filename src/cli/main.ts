@@ -1,0 +1,32 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from '@commander-js/extra-typings';
+import { addPipelineCommands } from './pipeline-commands.js';
+
+const { version, description } = createRequire(import.meta.url)('../package.json') as {
+  version: string;
+  description: string;
+};
+
+const USAGE_STATUS = 2;
+
+process.on('uncaughtException', (cause: NodeJS.ErrnoException) => {
+  // A reader such as `head` that has seen enough is no error.
+  if (cause.code === 'EPIPE') return;
+  process.stderr.write(`error[${cause.syscall ? 'system-error' : 'internal-error'}]: ${cause.message}\n`);
+  process.exit(1);
+});
+
+const program = new Command('pgokit')
+  .description(description)
+  .version(version)
+  .enablePositionalOptions()
+  .exitOverride();
+addPipelineCommands(program);
+
+try {
+  await program.parseAsync();
+} catch (cause) {
+  if (!(cause instanceof CommanderError)) throw cause;
+  process.exitCode = cause.exitCode === 0 ? 0 : USAGE_STATUS;
+}

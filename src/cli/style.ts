@@ -1,0 +1,30 @@
+import { stripVTControlCharacters, styleText } from 'node:util';
+
+export type Style = (format: Parameters<typeof styleText>[0], text: string) => string;
+
+/** Colour on a terminal, unless NO_COLOR is set. */
+export function styleFor(stream: NodeJS.WriteStream): Style {
+  const isColoured = stream.isTTY && !process.env.NO_COLOR && stream.hasColors();
+  return (format, text) => (isColoured ? styleText(format, text, { validateStream: false }) : text);
+}
+
+/** Names and logs from a project must not steer the terminal. */
+export const printable = (text: string): string =>
+  stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, '');
+
+export const indent = (text: string, by = '  '): string => text.replace(/^(?=.)/gm, by);
+
+/** Rows with their columns lined up. */
+export function table(rows: readonly (readonly string[])[]): string[] {
+  const widths: number[] = [];
+  for (const row of rows)
+    row.forEach((cell, column) => (widths[column] = Math.max(widths[column] ?? 0, cell.length)));
+  return rows.map((row) =>
+    printable(row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  ')).trimEnd(),
+  );
+}
+
+export function fileSize(bytes: number): string {
+  if (bytes < 1000) return `${bytes} B`;
+  return bytes < 1e6 ? `${Math.round(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}

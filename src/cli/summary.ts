@@ -1,0 +1,115 @@
+// The few lines that end a command.
+import { join as joinWords } from 'shlex';
+import { groupBy, sum } from '../base/collections.js';
+import { percent, plural } from '../base/wording.js';
+import type { Checkup } from '../pipeline/doctor.js';
+import type { Explanation } from '../pipeline/explain.js';
+import { describeSpeedup } from '../pipeline/measuring.js';
+import type { Result } from '../pipeline/result.js';
+import { fileSize, indent, printable, table, type Style } from './style.js';
+
+const LANGUAGE_NAMES: Record<string, string> = {
+  c: 'C',
+  cpp: 'C++',
+  rust: 'Rust',
+  d: 'D',
+  fortran: 'Fortran',
+};
+const LISTED_ARTIFACTS = 8;
+
+export function summarizeMatch({ match, languages }: Result): string[] {
+  if (match === null) return [];
+  const rows = languages.map(({ language, toolchain, files, share, match }) => [
+    LANGUAGE_NAMES[language] ?? language,
+    toolchain,
+    `${plural(
+      sum(Object.values(files), (count) => count),
+      'file',
+    )} (${Object.entries(files)
+      .map(([status, count]) => `${count} ${status}`)
+      .join(', ')})`,
+    match === null ? '' : `${percent(share)} of the counts, match ${percent(match)}`,
+  ]);
+  return [`match: ${percent(match)}`, ...table(rows).map((row) => indent(row))];
+}
+
+export function summarizeRun(result: Result, style: Style): string[] {
+  const { speedup, measurements, delivered, artifacts } = result;
+  const lines = summarizeMatch(result);
+  if (speedup) {
+    const verdict = style(
+      ['bold', ({ faster: 'green', slower: 'red', unclear: 'yellow' } as const)[speedup.verdict]],
+      speedup.verdict,
+    );
+    lines.push(`speed-up: ${describeSpeedup(speedup)}: ${verdict}`);
+    const rows = measurements.map((each) => [
+      each.workload.split('\n')[0]?.slice(0, 50) ?? '',
+      measurements.length > 1 ? describeSpeedup(each) : '',
+      `${plural(each.samples.length, 'round')}, ${each.method === 'shared-core' ? 'processor time on a shared core' : 'wall time, alternating'}`,
+    ]);
+    lines.push(...table(rows).map((row) => indent(row)));
+  }
+  if (delivered) {
+    lines.push(`delivered: the ${delivered} build${speedup ? '' : ', verified but not measured'}`);
+    lines.push(
+      ...table(
+        artifacts
+          .slice(0, LISTED_ARTIFACTS)
+          .map(({ path, size }) => [`  .pgokit/out/${path}`, fileSize(size)]),
+      ),
+    );
+    if (artifacts.length > LISTED_ARTIFACTS) lines.push(`  and ${artifacts.length - LISTED_ARTIFACTS} more`);
+  } else if (result.exitStatus !== 2) {
+    lines.push(
+      `delivered: nothing${result.earlierDelivery ? '. What .pgokit/out holds is from an earlier run.' : ''}`,
+    );
+  }
+  return lines;
+}
+
+export const summarizeInstrumented = ({ units }: Result): string[] =>
+  [...groupBy(units, ({ profile, toolchain }) => `${profile}: ${toolchain}`)].map(
+    ([label, group]) => `${label}, ${plural(group.length, 'file')}`,
+  );
+
+export function summarizeWorkloads({ workloads }: Result): string[] {
+  const rows = workloads.map(({ name, counts, weight }) => [
+    `  ${name}`,
+    `${counts.toLocaleString('en')} counts`,
+    weight === undefined ? '' : `weight ${weight}`,
+  ]);
+  return rows.length > 0
+    ? [`the profile holds ${plural(rows.length, 'workload')}`, ...table(rows.slice(-LISTED_ARTIFACTS))]
+    : [];
+}
+
+export const summarizeCheckups = (checkups: readonly Checkup[] = []): string[] =>
+  table(
+    checkups.map(({ works, compiler, target, path, format, merger }) => [
+      works ? 'ok' : 'no',
+      compiler,
+      target,
+      path,
+      format ?? '',
+      merger ?? '',
+    ]),
+  );
+
+export function summarizeExplanation({ source, compiles, units }: Explanation, style: Style): string[] {
+  const builds = compiles.flatMap(({ build, compiler, output, given, changes, skip }) => [
+    '',
+    `${style('bold', build)}: ${printable(`${compiler} -> ${output}`)}`,
+    printable(`  from the build: ${joinWords(given)}`),
+    ...changes.map(
+      ({ action, flags, by, why }) =>
+        printable(`  ${action} by ${by}: ${flags.join(' ')}`) + style('dim', printable(`  (${why})`)),
+    ),
+    ...(skip ? [printable(`  not profiled: ${skip}`)] : []),
+  ]);
+  const outcomes = units.map(({ output, profile, match, causes }) =>
+    printable(
+      `${output}: ${profile}${match === undefined ? '' : `, match ${percent(match)}`}${causes ? `, because of ${causes.join(', ')}` : ''}`,
+    ),
+  );
+  return [style('bold', printable(source)), ...builds, ...(outcomes.length > 0 ? ['', ...outcomes] : [])];
+}

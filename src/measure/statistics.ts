@@ -1,0 +1,87 @@
+import { sum } from '../base/collections.js';
+
+/** Baseline time over candidate time, with its 95% interval. Above 1 is faster. */
+export interface Speedup {
+  ratio: number;
+  low: number;
+  high: number;
+  verdict: 'faster' | 'slower' | 'unclear';
+}
+
+/** The times of one round. */
+export interface Pair {
+  baseline: number;
+  candidate: number;
+}
+
+/** The mean of the rounds' log ratios. Noise multiplies times, so logs make it symmetric. */
+export interface Estimate {
+  mean: number;
+  /** Of the mean. */
+  variance: number;
+  degrees: number;
+}
+
+export function estimate(pairs: readonly Pair[]): Estimate {
+  const logs = pairs.map(({ baseline, candidate }) => Math.log(baseline / candidate));
+  const mean = sum(logs, (log) => log) / logs.length;
+  const degrees = logs.length - 1;
+  return { mean, variance: sum(logs, (log) => (log - mean) ** 2) / degrees / logs.length, degrees };
+}
+
+/** The geometric mean over workloads, with Welch and Satterthwaite's degrees of freedom. */
+export function pool(estimates: readonly Estimate[]): Estimate {
+  const variance = sum(estimates, (each) => each.variance);
+  const spread = sum(estimates, (each) => each.variance ** 2 / each.degrees);
+  return {
+    mean: sum(estimates, (each) => each.mean) / estimates.length,
+    variance: variance / estimates.length ** 2,
+    degrees: spread > 0 ? variance ** 2 / spread : 1,
+  };
+}
+
+/** How far the interval reaches on each side, as a log: 0.01 is about 1%. */
+export const halfWidth = ({ variance, degrees }: Estimate): number =>
+  studentT975(degrees) * Math.sqrt(variance);
+
+export function speedupOf(result: Estimate): Speedup {
+  const [low, high] = [Math.exp(result.mean - halfWidth(result)), Math.exp(result.mean + halfWidth(result))];
+  return {
+    ratio: Math.exp(result.mean),
+    low,
+    high,
+    verdict: low > 1 ? 'faster' : high < 1 ? 'slower' : 'unclear',
+  };
+}
+
+/** Whether two estimates differ by more than their noise and `tolerance` together. */
+export function disagree(a: Estimate, b: Estimate, tolerance: number): boolean {
+  return Math.abs(a.mean - b.mean) > Math.hypot(halfWidth(a), halfWidth(b)) + tolerance;
+}
+
+/** The 97.5% quantile of Student's t: exact values where its expansion in 1/n is poor. */
+export function studentT975(degrees: number): number {
+  if (degrees < 3) return degrees < 2 ? 12.706 : 4.303;
+  const z = 1.959964;
+  const terms = [
+    (z ** 3 + z) / 4,
+    (5 * z ** 5 + 16 * z ** 3 + 3 * z) / 96,
+    (3 * z ** 7 + 19 * z ** 5 + 17 * z ** 3 - 15 * z) / 384,
+    (79 * z ** 9 + 776 * z ** 7 + 1482 * z ** 5 - 1920 * z ** 3 - 945 * z) / 92160,
+  ];
+  return terms.reduce((quantile, term, index) => quantile + term / degrees ** (index + 1), z);
+}
+
+export interface Limits {
+  seconds: number;
+  precision: number;
+}
+
+/** Stopping on a few rounds that happen to agree would make the interval too narrow. */
+const ROUNDS = { fewest: 3, fewestToTrust: 10, most: 500 };
+
+export function isEnough(pairs: readonly Pair[], elapsedSeconds: number, limits: Limits): boolean {
+  if (pairs.length < ROUNDS.fewest) return false;
+  if (pairs.length >= ROUNDS.most || elapsedSeconds >= limits.seconds) return true;
+  return pairs.length >= ROUNDS.fewestToTrust && halfWidth(estimate(pairs)) <= limits.precision;
+}

@@ -1,0 +1,15 @@
+import { lockProject } from '../workspace/lock.js';
+import type { Result } from './result.js';
+import { operate, type Options } from './session.js';
+
+/** Removes the state folder and the project's private copies. */
+export const clean = (options: Options = {}): Promise<Result> =>
+  operate(
+    'clean',
+    options,
+    async (session) => {
+      session.defer(await lockProject(session.state));
+      session.state.remove();
+    },
+    'reads',
+  );

@@ -1,0 +1,61 @@
+// What each kind of build does to a command, from the outside in.
+import type { Phase } from '../intercept/interception.js';
+import { withFlags, type Layer } from '../intercept/job.js';
+import { instrumentPhase, type Pass } from '../phases/instrument.js';
+import { optimizePhase } from '../phases/optimize.js';
+import { whereProfilable } from '../phases/proof.js';
+import { saverCompiler } from '../phases/runtimes.js';
+import type { Profile } from '../profile/profile.js';
+import { emptyFolder } from '../system/files.js';
+import { PROFILED_LANGUAGES, type PathMapping } from '../toolchains/family.js';
+import type { Tree } from '../workspace/tree.js';
+import type { Session } from './session.js';
+
+export const withOuterLayers = (layers: readonly Layer[], phase: Phase): Phase => ({
+  ...phase,
+  layers: [...layers, ...phase.layers],
+});
+
+/** Changes no command, but probes each compiler when it first appears, so that a missing part shows at once. */
+export const baselinePhase = (session: Session): Phase => ({
+  layers: [whereProfilable(session.prove, (job, _proof, next) => next(job))],
+});
+
+export function instrumenting(session: Session, tree: Tree, pass: Pass): Phase {
+  const saver = saverCompiler(session.state.privateFolder('saver'), session.toolchains);
+  return instrumentPhase({ pass, tree, prove: session.prove, saver });
+}
+
+export interface ProfileUse {
+  phase: Phase;
+  /** Whether the build asked for the flags, and so may have compiled past the shims. */
+  tookFlags(): boolean;
+}
+
+export function optimizing(session: Session, tree: Tree, profile: Profile, folder: string): ProfileUse {
+  let taken = false;
+  const { prove, env, signal } = session;
+  const phase = optimizePhase({
+    profile,
+    tree,
+    prove,
+    folder,
+    place: { env, signal },
+    onFlagsTaken: () => (taken = true),
+  });
+  return { phase, tookFlags: () => taken };
+}
+
+export const freshUseFolder = (session: Session): string => emptyFolder(session.state.privateFolder('use'));
+
+/** Makes debug info and `__FILE__` name the user's own tree. The flags go first, so that the project's own maps win. */
+export const reproducing =
+  (mapping: PathMapping, epoch: number): Layer =>
+  (job, next) => {
+    const { toolchain, step } = job;
+    const compiles = step.sources.some(({ language }) => PROFILED_LANGUAGES.includes(language)) || step.lto;
+    if (!compiles || step.purpose) return next(job);
+    const flags = toolchain.family.reproduce?.(toolchain, mapping, epoch) ?? [];
+    const added = withFlags({ ...job, args: [] }, flags, 'names your own sources, not the private copy');
+    return next({ ...added, args: [...added.args, ...job.args] });
+  };

@@ -1,0 +1,47 @@
+// Opens what `--profile` names: a saved profile, or a plain .profdata file.
+import path from 'node:path';
+import { Failure } from '../base/diagnostic.js';
+import { isIrProfile } from '../profile/llvm-text.js';
+import { readLlvmProfiles } from '../profile/profdata.js';
+import { emptyProfile, totalCounts, type Profile } from '../profile/profile.js';
+import { loadProfile } from '../profile/saved.js';
+import { isFile } from '../system/files.js';
+import { installedMergers } from '../toolchains/llvm/mergers.js';
+import { Tree } from '../workspace/tree.js';
+import type { Session } from './session.js';
+
+export async function openProfile(session: Session, named: string | undefined): Promise<Profile> {
+  const location =
+    named === undefined ? session.state.subfolder('profile') : path.resolve(session.cwd, named);
+  const profile = isFile(location) ? await readProfdata(session, location) : loadProfile(location);
+  if (totalCounts(profile) === 0)
+    throw new Failure('no-counts', `The profile ${location} has no counts.`, 'Train again.');
+  return profile;
+}
+
+async function readProfdata({ env, signal, root, config }: Session, file: string): Promise<Profile> {
+  const tree = new Tree(root, env);
+  let problem = 'no llvm-profdata is installed';
+  for (const merger of await installedMergers(env)) {
+    const { llvm, damaged } = await readLlvmProfiles(merger, [file], (name) => tree.portable(name), {
+      env,
+      signal,
+    });
+    problem = damaged.get(file) ?? '';
+    if (problem) continue;
+    if (llvm.functions.length > 0 && !isIrProfile(llvm)) {
+      const message = `${file} is a front-end profile (-fprofile-instr-generate), which does not mix with the IR kind that pgokit applies.`;
+      throw new Failure(
+        'instrumentation-differs',
+        message,
+        'Make it with -fprofile-generate, or with `pgokit run --save-profile`.',
+      );
+    }
+    return { ...emptyProfile({ valueProfiling: config.instrument.value_profiling, atomic: false }), llvm };
+  }
+  throw new Failure(
+    'bad-profile',
+    `${file} cannot be read as an LLVM profile: ${problem}.`,
+    'Name the folder of a saved profile, or a whole .profdata file.',
+  );
+}
