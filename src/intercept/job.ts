@@ -54,9 +54,9 @@ export const CCACHE_SKIP = '--ccache-skip';
 export function withFlags(job: Job, flags: readonly string[], why: string, by = 'pgokit'): Job {
   if (flags.length === 0) return job;
   // ccache gives up on profile flags that it does not know. It still hashes one that it is told to skip, and
-  // the paths in ours are named after what they hold.
+  // the paths in ours are named after what they hold. A bare -fprofile-use it must see, to hash the counter file.
   const spelled = job.caches.includes('ccache')
-    ? flags.flatMap((flag) => (flag.startsWith('-fprofile-') ? [CCACHE_SKIP, flag] : flag))
+    ? flags.flatMap((flag) => (/^-fprofile-(?!use$)/.test(flag) ? [CCACHE_SKIP, flag] : flag))
     : flags;
   return changed(job, job.toolchain.family.addFlags(job.args, spelled), {
     action: 'added',

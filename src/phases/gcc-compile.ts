@@ -4,7 +4,7 @@ import { unitKey, type NotedFunction } from '../intercept/ledger.js';
 import { parseNotesFile } from '../profile/gcov-files.js';
 import type { Spelling } from '../profile/gcov-fit.js';
 import { isFile } from '../system/files.js';
-import { gcovFlags, notesFile } from '../toolchains/gcc/profile-flags.js';
+import { besideObject, gcovFlags } from '../toolchains/gcc/profile-flags.js';
 import type { Tree } from '../workspace/tree.js';
 
 export const spellingOf = ({ step }: Job): Spelling => ({
@@ -26,16 +26,26 @@ export async function compileWithNotes(
   valueProfiling: boolean,
   next: RunJob,
 ): Promise<{ outcome: Outcome; notes: NotedFunction[] }> {
-  let noting = withFlags(
-    job,
-    [...gcovFlags.relativeTo(job.cwd), ...gcovFlags.numberByPosition],
-    "keeps the profile free of this folder's path",
-  );
+  let noting = withFlags(job, gcovFlags.numberByPosition, "keeps the profile free of this folder's path");
   noting = withFlags(noting, gcovFlags.notes, 'lists the functions, to tell which ones match');
   if (!valueProfiling) noting = withFlags(noting, gcovFlags.noValues, 'value profiling is off for this file');
-  const outcome = await next(noting);
-  const file = notesFile(job.cwd, job.step.output);
-  const notes = outcome.status === 0 && isFile(file) ? parseNotesFile(fs.readFileSync(file)) : [];
-  fs.rmSync(file, { force: true });
-  return { outcome, notes };
+  return borrowingName(besideObject(job.cwd, job.step.output, 'gcno'), async (file) => {
+    const outcome = await next(noting);
+    return {
+      outcome,
+      notes: outcome.status === 0 && isFile(file) ? parseNotesFile(fs.readFileSync(file)) : [],
+    };
+  });
+}
+
+/** GCC fixes the names of these files, and the user's own coverage data may have the same ones. */
+export async function borrowingName<T>(file: string, work: (file: string) => Promise<T>): Promise<T> {
+  const aside = `${file}.before-pgokit`;
+  if (isFile(file) && !isFile(aside)) fs.renameSync(file, aside);
+  try {
+    return await work(file);
+  } finally {
+    fs.rmSync(file, { force: true });
+    if (isFile(aside)) fs.renameSync(aside, file);
+  }
 }

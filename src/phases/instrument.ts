@@ -77,7 +77,11 @@ export function instrumentPhase({ pass, tree, prove, saver }: Instrumenting): Ph
     const spelling = spellingOf(job);
     // A folder for each compile, so that GCC's own way to name counter files never has to tell two apart.
     const folder = raw.unitFolder(shortDigest(namesOf(job, tree).key));
-    let counting = withFlags(job, gcovFlags.generate(folder), 'instruments');
+    let counting = withFlags(
+      job,
+      [...gcovFlags.generate(folder), ...gcovFlags.relativeTo(job.cwd)],
+      'instruments',
+    );
     if (pass.settings.atomic) counting = withFlags(counting, gcovFlags.atomic, 'threads would lose counts');
     const { outcome, notes } = await compileWithNotes(counting, valueProfiling, next);
     if (outcome.status !== 0) return outcome;

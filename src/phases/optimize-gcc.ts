@@ -1,7 +1,6 @@
-import fs from 'node:fs';
 import path from 'node:path';
 import { groupBy } from '../base/collections.js';
-import { sha256, shortDigest } from '../base/digest.js';
+import { shortDigest } from '../base/digest.js';
 import { withFacts, withFlags, type Job, type Outcome, type RunJob } from '../intercept/job.js';
 import { unitKey } from '../intercept/ledger.js';
 import { printCounterFile } from '../profile/gcov-files.js';
@@ -9,11 +8,11 @@ import { fitCounts, type Fit } from '../profile/gcov-fit.js';
 import { gcovOffsets } from '../profile/match.js';
 import type { GcovUnit, Profile, ProfiledUnit } from '../profile/profile.js';
 import { flagDifference } from '../profile/units.js';
-import { fileSha256, isFile, isInside, makeFolder, writeWhole } from '../system/files.js';
+import { fileSha256, isFile, isInside, statOf, writeWhole } from '../system/files.js';
 import type { Toolchain } from '../toolchains/family.js';
-import { counterFile, gcovFlags } from '../toolchains/gcc/profile-flags.js';
+import { besideObject, gcovFlags } from '../toolchains/gcc/profile-flags.js';
 import type { Tree } from '../workspace/tree.js';
-import { compileWithNotes, namesOf, spellingOf } from './gcc-compile.js';
+import { borrowingName, compileWithNotes, namesOf, spellingOf } from './gcc-compile.js';
 import type { Proof } from './proof.js';
 
 export const gcovFormat = (version: string): string => `gcov-${version}`;
@@ -45,9 +44,11 @@ export class GccProfileUse {
       const file = path.join(folder, tree.local(unit.key));
       if (isInside(folder, file)) writeWhole(file, printCounterFile({ ...unit, version: versionOf(proof) }));
     }
-    const { use, relativeTo, keepUntrainedFast, tolerate } = gcovFlags;
+    const { useFolder, relativeTo, keepUntrainedFast, tolerate } = gcovFlags;
     return Promise.resolve(
-      units.length === 0 ? [] : [...use(folder), ...relativeTo(tree.root), ...keepUntrainedFast, ...tolerate],
+      units.length === 0
+        ? []
+        : [...useFolder(folder), ...relativeTo(tree.root), ...keepUntrainedFast, ...tolerate],
     );
   }
 
@@ -60,19 +61,19 @@ export class GccProfileUse {
 
     const spelling = spellingOf(job);
     const print = ({ functions }: Fit) => printCounterFile({ ...unit, version: versionOf(proof), functions });
-    const compileWith = (counters: Buffer) => {
-      const folder = path.join(this.options.folder, sha256(counters).slice(0, 16));
-      const file = path.join(folder, counterFile(spelling.output));
-      if (!isFile(file) || !fs.readFileSync(file).equals(counters)) writeWhole(file, counters);
-      let using = withFlags(job, gcovFlags.use(makeFolder(folder)), 'applies the profile');
-      using = withFlags(
-        using,
-        gcovFlags.keepUntrainedFast,
-        'keeps code that the training missed optimized for speed',
-      );
-      using = withFlags(using, gcovFlags.tolerate, 'pgokit reports mismatches itself');
-      return compileWithNotes(using, unit.valueProfiling, next);
-    };
+    let using = withFlags(job, gcovFlags.use, 'applies the profile');
+    using = withFlags(
+      using,
+      gcovFlags.keepUntrainedFast,
+      'keeps code that the training missed optimized for speed',
+    );
+    using = withFlags(using, gcovFlags.tolerate, 'pgokit reports mismatches itself');
+    const compileWith = (counters: Buffer) =>
+      borrowingName(besideObject(job.cwd, spelling.output, 'gcda'), (file) => {
+        // Without the folder the compile fails by itself, with its own message.
+        if (statOf(path.dirname(file))) writeWhole(file, counters);
+        return compileWithNotes(using, unit.valueProfiling, next);
+      });
 
     const expected = print(
       fitCounts(

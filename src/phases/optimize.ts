@@ -39,7 +39,7 @@ export function optimizePhase(options: Optimizing): Phase {
       job.skip === undefined &&
       job.toolchain.family.profiling?.kind === 'gcov' &&
       profile.gcov.length > 0;
-    const flags = [...gcovFlags.use(folder), ...gcovFlags.keepUntrainedFast, ...gcovFlags.tolerate];
+    const flags = [...gcovFlags.use, ...gcovFlags.keepUntrainedFast, ...gcovFlags.tolerate];
     return next(applies ? withFlags(job, flags, 'link-time optimization uses the profile too') : job);
   };
 

@@ -6,7 +6,9 @@ export const OLDEST_GCC = 11;
 
 export const gcovFlags = {
   generate: (folder: string) => [`-fprofile-generate=${folder}`],
-  use: (folder: string) => [`-fprofile-use=${folder}`],
+  /** Reads the counter file beside the object. A path here would end up in the debug info. */
+  use: ['-fprofile-use'],
+  useFolder: (folder: string) => [`-fprofile-use=${folder}`],
   /** Keeps the folder of the build out of the counter file's name. */
   relativeTo: (cwd: string) => [`-fprofile-prefix-path=${cwd}`],
   /** Without it, a static function's number depends on the paths on the command line. */
@@ -24,8 +26,8 @@ export function auxiliaryName(output: string): string {
   return output.slice(0, output.length - path.extname(output).length);
 }
 
-export const notesFile = (cwd: string, output: string): string =>
-  path.resolve(cwd, `${auxiliaryName(output)}.gcno`);
+export const besideObject = (cwd: string, output: string, suffix: 'gcno' | 'gcda'): string =>
+  path.resolve(cwd, `${auxiliaryName(output)}.${suffix}`);
 
 /** Where a compile to `output` looks for its counters, below the folder that its flag names. */
 export function counterFile(output: string): string {

@@ -1,0 +1,252 @@
+import fs from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { C_PROGRAM, compileAll, config, exercise, mainWith } from './support/programs.js';
+import { CLI, OUT, project, until } from './support/project.js';
+
+const BUILD = ['--build', compileAll('cc')];
+const sleepers = (app) => app.sh('pgrep -c -r RSD -f "sleep 600; : $SCRATCH" || true');
+
+test('a failed build gives its command, its status, the telling part of its log and the path of the log', async () => {
+  const app = project(C_PROGRAM);
+  const error = await app.fails(
+    'build-failed',
+    'run',
+    '--build',
+    'seq 500; cc -O2 main.c -o app; status=$?; seq 500; exit $status',
+    '--train',
+    './app',
+  );
+  expect(error.message).toMatch(/cc -O2 main\.c -o app.* status 1 .*\.pgokit\/logs\/baseline\.log/);
+  expect(error.detail).toContain("undefined reference to `work'");
+  expect(error.detail.split('\n').length).toBeLessThan(20);
+  expect(app.read('.pgokit/logs/baseline.log')).toContain('\n250\n');
+  expect(app.has(OUT)).toBe(false);
+});
+
+test.each([
+  [
+    'workload-failed',
+    [...BUILD, '--train', './app && echo out of coffee >&2 && exit 73'],
+    /73[^]*out of coffee/,
+  ],
+  ['no-compiler-seen', ['--build', 'cp /bin/true app', '--train', './app'], /PGOKIT_LAUNCHER/],
+  ['test-failed', [...BUILD, '--train', './app', '--test', 'exit 4'], /status 4/],
+  ['package-failed', [...BUILD, '--train', './app', '--config', 'package.toml'], /status 5/],
+  ['no-artifacts', [...BUILD, '--train', './app', '--artifact', 'ap'], /It made:\\napp/],
+  ['bad-response-file', ['--build', 'cc @ping || true', '--train', './app'], /@ping -> @pong -> @ping/],
+  ['writes-outside', ['--build', 'cc main.c work.c -o "$SCRATCH/project/app"', '--train', './app'], /app/],
+  [
+    'nothing-to-profile',
+    ['--build', 'cc -O2 -fprofile-generate main.c work.c -o app', '--train', './app'],
+    /profile flag of its own/,
+  ],
+])('%s ends with its cause, and delivers nothing', async (id, args, cause) => {
+  const app = project({ ...C_PROGRAM, ping: '@pong', pong: '@ping', 'package.toml': 'package = "exit 5"' });
+  const before = app.fingerprint();
+  expect(JSON.stringify(await app.fails(id, 'run', '--no-measure', ...args))).toMatch(cause);
+  expect(app.result()).toMatchObject({ status: 'failed', delivered: null });
+  expect(app.has(OUT)).toBe(false);
+  expect(app.fingerprint()).toEqual(before);
+});
+
+test('a build that writes outside the project is stopped before anything is instrumented', async () => {
+  const app = project(C_PROGRAM);
+  await app.fails(
+    'writes-outside',
+    'run',
+    '--build',
+    'cc -O2 main.c work.c -o "$SCRATCH/app"',
+    '--train',
+    '"$SCRATCH/app"',
+  );
+  app.expectPlain('../app');
+});
+
+/** A program that knows which build it is: 1 in the baseline, and 3 in the optimized one. */
+const changesBetweenBuilds = (body, train) =>
+  project({
+    ...C_PROGRAM,
+    'main.c': mainWith(`${exercise()} ${body}`),
+    'pgokit.toml': config(
+      `echo >>"$SCRATCH/builds" && ${compileAll('cc', '-DBUILD=$(wc -l <"$SCRATCH/builds")')}`,
+      train,
+    ),
+  });
+
+test.each([
+  ['output', 'printf("%d\\n", BUILD);', '', /line 2, baseline: +1\\nline 2, optimized: 3/],
+  ['status', 'return BUILD == 3;', 'verify = "status"', /status 1/],
+  ['file', 'fprintf(fopen("answers.csv", "w"), "%d", BUILD);', 'outputs = ["*.csv"]', /answers\.csv differs/],
+  [
+    'unwritten file',
+    'if (BUILD < 3) fputs("same", fopen("old.txt", "w"));',
+    'outputs = ["old.txt"]',
+    /old\.txt differs/,
+  ],
+])('a build with another %s is not delivered', async (_, body, keys, cause) => {
+  const app = changesBetweenBuilds(body, `run = "./app"\n${keys}`).write({ 'old.txt': 'same' });
+  expect(JSON.stringify(await app.fails('output-differs', 'run', '--no-measure'))).toMatch(cause);
+  expect(app.has(OUT)).toBe(false);
+});
+
+test("output that varies by itself leaves the status to compare, and that is said; a build's own path is no difference", async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml': config(compileAll('cc'), 'run = "./app; date +%N"\n[[bench]]\nrun = "./app; pwd"'),
+  });
+  const { result } = await app.optimizes();
+  expect(result.diagnostics).toMatchObject([
+    { id: 'output-varies', message: expect.stringContaining('date +%N') },
+  ]);
+});
+
+test('instrumented code that a cache of the build brings back is not delivered', async () => {
+  const build = `${compileAll('cc')}; if [ -e "$SCRATCH/cached" ]; then cp "$SCRATCH/cached" app; elif grep -q GCOV_PREFIX app; then cp app "$SCRATCH/cached"; fi`;
+  await project({ ...C_PROGRAM, 'pgokit.toml': config(build) }).fails(
+    'still-instrumented',
+    'run',
+    '--no-measure',
+  );
+});
+
+test.each(['gcc', 'clang-22'])(
+  'a wrapper of %s that drops the profile flags is caught by the probe, in the first build',
+  async (compiler) => {
+    const wrapper = `#!/bin/bash\nfor word; do [[ $word == -fprofile*use* ]] || kept+=("$word"); done\nexec /usr/bin/${compiler} "\${kept[@]}"\n`;
+    const app = project({ ...C_PROGRAM, 'bin/cc': wrapper });
+    app.env.PATH = `${app.path('bin')}:${app.env.PATH}`;
+    await app.fails('profile-ignored', 'run', ...BUILD, '--train', './app');
+    expect(fs.readdirSync(app.path('.pgokit/logs'))).toEqual(['baseline.log']);
+  },
+);
+
+test('doctor proves each compiler, and names the package of a missing part', async () => {
+  const app = project({ 'bin/clang': '#!/bin/sh\nexec /usr/bin/clang-14 -resource-dir="$SCRATCH" "$@"\n' });
+  const { checkups } = JSON.parse(
+    (await app.pgokit('doctor', '--json', 'gcc', 'clang-14', 'ldc2', 'clang-22', 'rustc')).stdout,
+  );
+  expect(checkups.map(({ works, format }) => works && format)).toEqual([
+    'gcov-B22*',
+    'llvm-8',
+    'llvm-8',
+    'llvm-10',
+    'llvm-10',
+  ]);
+  expect((await app.exits(1, 'doctor', 'bin/clang')).said).toMatch(/runtime-missing[^]*libclang-rt-14-dev/);
+});
+
+test('a second run in the same project is refused, and Ctrl-C stops every child of the first', async () => {
+  const app = project(C_PROGRAM);
+  const first = app.start(CLI, [
+    'run',
+    '--build',
+    `sh -c "trap '' INT TERM; sleep 600; : $SCRATCH" & touch "$SCRATCH/started"; wait`,
+    '--train',
+    'true',
+  ]);
+  await until(() => app.has('../started'));
+  expect((await app.exits(1, 'run', ...BUILD, '--train', './app')).said).toContain('already running');
+  first.child.kill('SIGINT');
+  expect((await first.done).status).toBe(130);
+  expect(await sleepers(app)).toBe('0\n');
+  app.diagnostic('interrupted');
+});
+
+test('when pgokit is killed, its build goes with it', async () => {
+  const app = project(C_PROGRAM);
+  const { child } = app.start(CLI, [
+    'run',
+    '--build',
+    `touch "$SCRATCH/started"; sh -c "sleep 600; : $SCRATCH"`,
+    '--train',
+    'true',
+  ]);
+  await until(() => app.has('../started'));
+  child.kill('SIGKILL');
+  await until(async () => (await sleepers(app)) === '0\n');
+  expect(app.result().status).toBe('failed');
+});
+
+test('after a kill at any moment, the delivery is whole and the next run works', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml': config(compileAll('cc'), undefined, `package = 'sleep 0.2; touch "$PGOKIT_OUT/packaged"'`),
+  });
+  const before = app.fingerprint();
+  const started = performance.now();
+  await app.optimizes();
+  const whole = performance.now() - started;
+  for (let tenth = 2; tenth < 10; tenth++) {
+    const { child, done } = app.start(CLI, ['run', '--no-measure']);
+    await sleep((whole * tenth) / 10);
+    child.kill('SIGKILL');
+    await done;
+    if (app.has(`${OUT}/app`)) app.expectPlain(`${OUT}/app`);
+    await app.pgokit('run', '--no-measure', ...(tenth % 2 ? ['--resume'] : []));
+    app.expectHot(`${OUT}/app.map`, 'work');
+    expect(fs.readdirSync(app.path(OUT))).toEqual(['app', 'app.map', 'packaged']);
+  }
+  expect(app.fingerprint()).toEqual(before);
+});
+
+test('--resume keeps the stages whose inputs are unchanged, says why the others run, and always builds last', async () => {
+  const build = `echo >>"$SCRATCH/builds" && ${compileAll('cc')}`;
+  const train = 'run = \'./app && { test -e "$SCRATCH/allowed" || ! grep -q GCOV_PREFIX app; }\'';
+  const app = project({ ...C_PROGRAM, 'pgokit.toml': config(build, train) });
+  const resume = async () => {
+    app.write({ '../builds': '' });
+    const { result } = await app.optimizes('--resume');
+    app.expectHot(`${OUT}/app.map`, 'work');
+    const stages = result.stages.filter(({ name }) => /build|training/.test(name));
+    return [
+      app.read('../builds').length,
+      ...stages.map(({ name, reused, reason }) => `${name}: ${reused ? 'kept' : reason}`),
+    ];
+  };
+  await app.fails('workload-failed', 'run', '--no-measure');
+  app.write({ '../allowed': '' });
+  const last = 'optimized build: the last build always runs';
+  expect(await resume()).toEqual([
+    1,
+    'baseline build: kept',
+    'instrumented build: kept',
+    'training: no finished one was kept',
+    last,
+  ]);
+  expect(await resume()).toEqual([1, 'baseline build: kept', 'training: kept', last]);
+  app.edit('work.c', 'x + 11', 'x + 12');
+  expect(await resume()).toEqual([
+    3,
+    'baseline build: the sources changed',
+    'instrumented build: no finished one was kept',
+    'training: the sources changed',
+    last,
+  ]);
+});
+
+test('no environment value lands in a result or a profile', async () => {
+  const secret = 'hunter2-0123456789';
+  const app = project(
+    { ...C_PROGRAM, 'pgokit.toml': config(compileAll('cc', '-DTOKEN=$DEPLOY_TOKEN')) },
+    { env: { DEPLOY_TOKEN: secret } },
+  );
+  await app.optimizes();
+  expect((await app.pgokit('explain', 'work.c')).stdout).toContain('-DTOKEN=$DEPLOY_TOKEN');
+  const error = await app.fails('workload-failed', 'run', '--train', 'echo "denied: $DEPLOY_TOKEN"; false');
+  expect(error.detail).toBe('denied: $DEPLOY_TOKEN');
+  expect(await app.sh('zcat -f .pgokit/result.json .pgokit/profile/*')).not.toContain(secret);
+});
+
+test.each([
+  [['run'], /no build command/],
+  [['run', '--build', 'make'], /nothing to train on/],
+  [['run', '--min-match', '90'], /from 0 to 1/],
+  [['run', '--biuld', 'make'], /Did you mean --build/],
+  [['run', '--build', 'make', '--train', 'true', '--artifact', '../app'], /not inside the root/],
+  [['train', '--shard', '0/2'], /I\/N/],
+  [['run', '--config', 'misspelled.toml'], /misspelled\.toml:3: `trian`[^]*Did you mean `train`/],
+])('pgokit %j is wrong usage', async (args, message) => {
+  const app = project({ 'misspelled.toml': 'build = "make"\n\n[[trian]]\nrun = "./app"\n' });
+  expect((await app.exits(2, ...args)).said).toMatch(message);
+});
