@@ -48,9 +48,7 @@ install_node() {
 
 install_pgokit() {
   install_node
-  if [[ node_modules/.package-lock.json -nt package-lock.json ]]; then
-    node scripts/build.js
-  else
-    npm ci --no-audit --no-fund --loglevel=error
-  fi
+  [[ node_modules/.package-lock.json -nt package-lock.json ]] ||
+    npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+  node scripts/build.js
 }

@@ -158,7 +158,7 @@ test('when pgokit is killed, its build goes with it', async () => {
   const { child } = app.start(CLI, [
     'run',
     '--build',
-    `touch "$SCRATCH/started"; sh -c "sleep 600; : $SCRATCH"`,
+    `cc -c work.c; touch "$SCRATCH/started"; sh -c "sleep 600; : $SCRATCH"`,
     '--train',
     'true',
   ]);

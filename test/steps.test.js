@@ -195,6 +195,20 @@ target_link_options(app PRIVATE -Wl,-Map=app.map)`,
   });
 });
 
+test('in another checkout, GCC still knows the targets of indirect calls, and compiles each file once', async () => {
+  const counting =
+    '#!/bin/sh\ncase "$*" in *-fprofile-use*/work.c* | */work.c*-fprofile-use*) echo >>"$SCRATCH/compiles" ;; esac\nexec /usr/bin/gcc "$@"\n';
+  const app = project({ ...C_PROGRAM, '../bin/cc': counting });
+  app.env.PATH = `${app.path('../bin')}:${app.env.PATH}`;
+  const build =
+    'cc -O2 -c "$PWD/work.c" -o "$PWD/work.o" -fopt-info-optimized=remarks && cc -O2 main.c work.o -o app';
+  await app.optimizes('--build', build, '--train', './app', '--save-profile', '../saved');
+  const other = app.checkout('other').write({ 'work.c': `\n\n${hotFunction()}`, '../compiles': '' });
+  await other.pgokit('optimize', '--profile', '../saved', '--', build);
+  expect(other.read('remarks')).toMatch(/Inlined work_up/);
+  expect(other.read('../compiles')).toBe('\n');
+});
+
 test('a folder that was configured past the shims is refused', async () => {
   const app = project({
     ...C_PROGRAM,

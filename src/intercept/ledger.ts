@@ -16,7 +16,6 @@ export interface Change {
 export interface NotedFunction {
   name: string;
   file: string;
-  line: number;
   ident: number;
   lineChecksum: number;
   cfgChecksum: number;
@@ -30,9 +29,6 @@ export interface Facts {
   instrumentedNames?: number[];
   gcov?: {
     counterFile: string;
-    /** The source and the output, as the command spelled them. */
-    input: string;
-    output: string;
     valueProfiling: boolean;
     functions: NotedFunction[];
   };

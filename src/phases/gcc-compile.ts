@@ -2,19 +2,13 @@ import fs from 'node:fs';
 import { withFlags, type Job, type Outcome, type RunJob } from '../intercept/job.js';
 import { unitKey, type NotedFunction } from '../intercept/ledger.js';
 import { parseNotesFile } from '../profile/gcov-files.js';
-import type { Spelling } from '../profile/gcov-fit.js';
 import { isFile } from '../system/files.js';
 import { besideObject, gcovFlags } from '../toolchains/gcc/profile-flags.js';
 import type { Tree } from '../workspace/tree.js';
 
-export const spellingOf = ({ step }: Job): Spelling => ({
-  input: step.sources[0]?.path ?? '',
-  output: step.output,
-});
-
 /** A job's source and output, under the names that a ledger gives them. */
 export function namesOf(job: Job, tree: Tree): { source: string; output: string; key: string } {
-  const [source = '', output = ''] = Object.values(spellingOf(job)).map((file: string) =>
+  const [source = '', output = ''] = [job.step.sources[0]?.path ?? '', job.step.output].map((file) =>
     tree.name(tree.locate(job.cwd, file)),
   );
   return { source, output, key: unitKey({ sources: [{ path: source }], output }) };
@@ -26,8 +20,7 @@ export async function compileWithNotes(
   valueProfiling: boolean,
   next: RunJob,
 ): Promise<{ outcome: Outcome; notes: NotedFunction[] }> {
-  let noting = withFlags(job, gcovFlags.numberByPosition, "keeps the profile free of this folder's path");
-  noting = withFlags(noting, gcovFlags.notes, 'lists the functions, to tell which ones match');
+  let noting = withFlags(job, gcovFlags.notes, 'lists the functions, to tell which ones match');
   if (!valueProfiling) noting = withFlags(noting, gcovFlags.noValues, 'value profiling is off for this file');
   return borrowingName(besideObject(job.cwd, job.step.output, 'gcno'), async (file) => {
     const outcome = await next(noting);

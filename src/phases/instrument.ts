@@ -11,7 +11,7 @@ import { instrumentedNames } from '../toolchains/llvm/function-names.js';
 import { parseTriple, targetName, type Target } from '../toolchains/target.js';
 import { RawFolder } from '../training/raw-folder.js';
 import type { Tree } from '../workspace/tree.js';
-import { compileWithNotes, namesOf, spellingOf } from './gcc-compile.js';
+import { compileWithNotes, namesOf } from './gcc-compile.js';
 import { llvmProfilingOf, withLlvmOption, withValueProfiling } from './llvm-options.js';
 import { whereProfilable, withFallbacks, type Proof, type Prover } from './proof.js';
 import { runtimeLayer, type Runtimes, type SaverSource } from './runtimes.js';
@@ -74,7 +74,7 @@ export function instrumentPhase({ pass, tree, prove, saver }: Instrumenting): Ph
     next: RunJob,
     valueProfiling = pass.settings.valueProfiling,
   ): Promise<Outcome> {
-    const spelling = spellingOf(job);
+    const { sources, output } = job.step;
     // A folder for each compile, so that GCC's own way to name counter files never has to tell two apart.
     const folder = raw.unitFolder(shortDigest(namesOf(job, tree).key));
     let counting = withFlags(
@@ -88,13 +88,12 @@ export function instrumentPhase({ pass, tree, prove, saver }: Instrumenting): Ph
     // A resolver runs before thread-local storage exists, and value profiling reads some in every function.
     const hasResolver = () =>
       job.step.lto
-        ? fileHolds(tree.locate(job.cwd, spelling.input), ['ifunc', 'target_clones'])
-        : definesIfunc(tree.locate(job.cwd, spelling.output));
+        ? fileHolds(tree.locate(job.cwd, sources[0]?.path ?? ''), ['ifunc', 'target_clones'])
+        : definesIfunc(tree.locate(job.cwd, output));
     if (valueProfiling && hasResolver()) return instrumentGcc(job, next, false);
     return withFacts(outcome, {
       gcov: {
-        ...spelling,
-        counterFile: path.join(folder, counterFile(spelling.output)),
+        counterFile: path.join(folder, counterFile(output)),
         valueProfiling,
         functions: notes,
       },

@@ -4,7 +4,7 @@ import { shortDigest } from '../base/digest.js';
 import { withFacts, withFlags, type Job, type Outcome, type RunJob } from '../intercept/job.js';
 import { unitKey } from '../intercept/ledger.js';
 import { printCounterFile } from '../profile/gcov-files.js';
-import { fitCounts, type Fit } from '../profile/gcov-fit.js';
+import { fitCounts, predictIdent, type Fit } from '../profile/gcov-fit.js';
 import { gcovOffsets } from '../profile/match.js';
 import type { GcovUnit, Profile, ProfiledUnit } from '../profile/profile.js';
 import { flagDifference } from '../profile/units.js';
@@ -12,7 +12,7 @@ import { fileSha256, isFile, isInside, statOf, writeWhole } from '../system/file
 import type { Toolchain } from '../toolchains/family.js';
 import { besideObject, gcovFlags } from '../toolchains/gcc/profile-flags.js';
 import type { Tree } from '../workspace/tree.js';
-import { borrowingName, compileWithNotes, namesOf, spellingOf } from './gcc-compile.js';
+import { borrowingName, compileWithNotes, namesOf } from './gcc-compile.js';
 import type { Proof } from './proof.js';
 
 export const gcovFormat = (version: string): string => `gcov-${version}`;
@@ -59,7 +59,7 @@ export class GccProfileUse {
     // With no counts, -fprofile-use would only turn on passes that guess. Without it, the code is the baseline's.
     if (!unit) return next(job);
 
-    const spelling = spellingOf(job);
+    const { output } = job.step;
     const print = ({ functions }: Fit) => printCounterFile({ ...unit, version: versionOf(proof), functions });
     let using = withFlags(job, gcovFlags.use, 'applies the profile');
     using = withFlags(
@@ -69,22 +69,20 @@ export class GccProfileUse {
     );
     using = withFlags(using, gcovFlags.tolerate, 'pgokit reports mismatches itself');
     const compileWith = (counters: Buffer) =>
-      borrowingName(besideObject(job.cwd, spelling.output, 'gcda'), (file) => {
+      borrowingName(besideObject(job.cwd, output, 'gcda'), (file) => {
         // Without the folder the compile fails by itself, with its own message.
         if (statOf(path.dirname(file))) writeWhole(file, counters);
         return compileWithNotes(using, unit.valueProfiling, next);
       });
 
-    const expected = print(
-      fitCounts(
-        unit,
-        unit.functions.map((fn) => ({ ...fn, file: tree.local(fn.file) })),
-        spelling,
-      ),
-    );
+    const predicted = unit.functions.map((fn) => ({
+      ...fn,
+      ident: predictIdent({ ...fn, file: tree.local(fn.file) }, output),
+    }));
+    const expected = print(fitCounts(unit, predicted));
     const first = await compileWith(expected);
     if (first.outcome.status !== 0) return first.outcome;
-    const fit = fitCounts(unit, first.notes, spelling);
+    const fit = fitCounts(unit, first.notes);
     // This compile existed at the training and never ran. It borrows its sibling's counts only if they all fit.
     const isMisfitVariant = unit.key !== key && this.compiledInTraining.has(key) && fit.mismatched.length > 0;
     const fitting = isMisfitVariant ? [] : fit.fitting;

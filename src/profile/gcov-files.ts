@@ -181,7 +181,7 @@ export function parseNotesFile(bytes: Buffer): NotedFunction[] {
       ];
       // Whether the compiler made the function up.
       reader.word();
-      functions.push({ name, ident, lineChecksum, cfgChecksum, file: reader.text(), line: reader.word() });
+      functions.push({ name, ident, lineChecksum, cfgChecksum, file: reader.text() });
     }
     reader.skip(Math.max(0, end - reader.at));
   }

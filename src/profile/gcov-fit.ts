@@ -1,14 +1,8 @@
-// Fits a unit's counts to a compile whose functions may have moved, within the file or to another checkout.
+// Fits a unit's counts to a compile whose functions GCC may number differently, as it does in another checkout.
 import type { NotedFunction } from '../intercept/ledger.js';
 import { auxiliaryName } from '../toolchains/gcc/profile-flags.js';
 import type { CountedFunction } from './gcov-files.js';
 import { GCOV_KIND, type GcovCounters, type GcovUnit } from './profile.js';
-
-/** The source and the output of a compile, as its command spells them. */
-export interface Spelling {
-  input: string;
-  output: string;
-}
 
 const CRC_TABLE = Array.from({ length: 256 }, (_, byte) => {
   let crc = byte << 24;
@@ -16,16 +10,22 @@ const CRC_TABLE = Array.from({ length: 256 }, (_, byte) => {
   return crc;
 });
 
-/**
- * The number under which GCC records a call to a static function: `coverage_compute_profile_id` in gcc/coverage.cc.
- * It depends on paths, so in another checkout those calls would lose their targets without a word.
- */
-export function staticCallId({ name, file, line }: NotedFunction, { input, output }: Spelling): number {
-  let crc = line;
-  for (const byte of Buffer.from([file, name, input, auxiliaryName(output), ''].join('\0'))) {
+function identOf(...words: string[]): number {
+  let crc = 0;
+  for (const byte of Buffer.from([...words, ''].join('\0')))
     crc = (crc << 8) ^ (CRC_TABLE[(crc >>> 24) ^ byte] ?? 0);
-  }
   return crc & 0x7fffffff || 1;
+}
+
+/**
+ * The number that GCC will give a function when it compiles to `output`: `coverage_compute_profile_id` in
+ * gcc/coverage.cc. A static function's depends on paths. A wrong guess only costs a second compile.
+ */
+export function predictIdent(
+  { name, file, ident }: Pick<NotedFunction, 'name' | 'file' | 'ident'>,
+  output: string,
+): number {
+  return ident === identOf(name) ? ident : identOf(file, name, auxiliaryName(output));
 }
 
 export interface Fit {
@@ -36,36 +36,35 @@ export interface Fit {
 }
 
 /** Functions are matched by name, and get their counts only if their control flow is the same. */
-export function fitCounts(unit: GcovUnit, notes: readonly NotedFunction[], spelling: Spelling): Fit {
+export function fitCounts(unit: GcovUnit, notes: readonly NotedFunction[]): Fit {
   const noted = new Map(notes.map((fn) => [fn.name, fn]));
-  const callIds = new Map<string, string>();
-  for (const { name, callId } of unit.functions) {
-    const now = noted.get(name);
-    if (now) callIds.set(String(callId), String(staticCallId(now, spelling)));
-  }
-  const renumber = (block: GcovCounters): GcovCounters =>
-    block.kind === GCOV_KIND.indirectCalls && 'sites' in block
-      ? {
-          ...block,
-          sites: block.sites.map((site) => ({
-            ...site,
-            seen: site.seen.map(([id, count]) => [callIds.get(id) ?? id, count]),
-          })),
-        }
-      : block;
+  // Indirect calls know their targets by the same numbers.
+  const idents = new Map(
+    unit.functions.map(({ name, ident }) => [String(ident), String(noted.get(name)?.ident ?? ident)]),
+  );
+  const renumber = (block: GcovCounters): GcovCounters => {
+    if (block.kind !== GCOV_KIND.indirectCalls || !('sites' in block)) return block;
+    return {
+      ...block,
+      sites: block.sites.map((site) => ({
+        ...site,
+        seen: site.seen.map(([id, count]) => [idents.get(id) ?? id, count]),
+      })),
+    };
+  };
 
   const fit: Fit = { functions: [], fitting: [], mismatched: [] };
-  unit.functions.forEach(({ name, cfgChecksum, counters }, index) => {
+  const taken = new Set<number>();
+  unit.functions.forEach(({ name, lineChecksum, cfgChecksum, counters }, index) => {
     const now = noted.get(name);
-    if (now?.cfgChecksum === cfgChecksum) {
+    if (!now) return;
+    // GCC calls a file corrupt if two of its functions happen to have one number.
+    if (now.cfgChecksum !== cfgChecksum || taken.has(now.ident)) fit.mismatched.push(index);
+    else {
+      taken.add(now.ident);
       fit.fitting.push(index);
-      fit.functions.push({
-        ident: now.ident,
-        lineChecksum: now.lineChecksum,
-        cfgChecksum,
-        counters: counters.map(renumber),
-      });
-    } else if (now) fit.mismatched.push(index);
+      fit.functions.push({ ident: now.ident, lineChecksum, cfgChecksum, counters: counters.map(renumber) });
+    }
   });
   return fit;
 }

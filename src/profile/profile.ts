@@ -35,12 +35,9 @@ const gcovCounters = z.union([
 const gcovFunction = z.object({
   name: z.string(),
   file: z.string(),
-  line: word,
   ident: word,
   lineChecksum: word,
   cfgChecksum: word,
-  /** The number under which indirect calls recorded it, if it is static. */
-  callId: word,
   counters: z.array(gcovCounters),
 });
 

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FAMILY_MARK, signalProcess, survivors, type Environment } from './host.js';
-import { killIfOrphaned } from './watchdog.js';
+import { killIfOrphaned, readyWatchdog } from './watchdog.js';
 
 export interface Answer {
   status: number;
@@ -67,6 +67,7 @@ export class ProcessTree {
     const stream = (target: Launch['stdout']) => (typeof target === 'number' ? target : 'pipe');
     this.mark = launch.sweep ? randomUUID() : undefined;
     const env = { ...launch.env, PWD: cwd, ...(this.mark && { [FAMILY_MARK]: this.mark }) };
+    readyWatchdog();
     this.child = spawn(file, args, {
       cwd,
       env,

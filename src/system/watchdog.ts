@@ -27,9 +27,12 @@ function startWatchdog(): Writable {
   return watchdog.stdin.on('error', () => undefined);
 }
 
+/** Comes before a command starts, or a kill in the time that this takes would leave the command running. */
+export const readyWatchdog = (): Writable => (orders ??= startWatchdog());
+
 /** Makes sure that the group does not outlive this process. Returns the way to call that off. */
 export function killIfOrphaned(group: number): () => void {
-  const pipe = (orders ??= startWatchdog());
+  const pipe = readyWatchdog();
   pipe.write(`watch ${group}\n`);
   return () => pipe.write(`forget ${group}\n`);
 }

@@ -4,7 +4,6 @@ import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
 import { unitKey, type Entry } from '../intercept/ledger.js';
 import { parseCounterFile, type CounterFile } from '../profile/gcov-files.js';
-import { staticCallId } from '../profile/gcov-fit.js';
 import { readLlvmProfiles } from '../profile/profdata.js';
 import { arcCounts, emptyProfile, type GcovUnit, type Profile, type Settings } from '../profile/profile.js';
 import { listFolder, statOf, walk } from '../system/files.js';
@@ -82,15 +81,14 @@ function namedUnit(
   counters: CounterFile,
   tree: Tree,
 ): GcovUnit {
-  const notes = new Map(gcov.functions.map((fn) => [fn.ident, fn]));
+  const notes = new Map(gcov.functions.map((fn) => [`${fn.ident} ${fn.lineChecksum}`, fn]));
   const functions = counters.functions.map((counted) => {
-    const noted = notes.get(counted.ident);
+    const noted = notes.get(`${counted.ident} ${counted.lineChecksum}`);
     if (noted?.cfgChecksum !== counted.cfgChecksum)
       throw new Error('it is from another build of that source');
     return {
       ...noted,
       file: tree.portable(noted.file),
-      callId: staticCallId(noted, gcov),
       counters: counted.counters,
     };
   });
@@ -102,8 +100,6 @@ function directUnit(key: string, counters: CounterFile): GcovUnit {
     ...fn,
     name: `#${fn.ident}`,
     file: '',
-    line: 0,
-    callId: 0,
   }));
   return { ...counters, key, direct: true, valueProfiling: true, functions };
 }

@@ -11,8 +11,6 @@ export const gcovFlags = {
   useFolder: (folder: string) => [`-fprofile-use=${folder}`],
   /** Keeps the folder of the build out of the counter file's name. */
   relativeTo: (cwd: string) => [`-fprofile-prefix-path=${cwd}`],
-  /** Without it, a static function's number depends on the paths on the command line. */
-  numberByPosition: ['--param=profile-func-internal-id=1'],
   /** Writes a notes file, which has each function's name and checksum. The code is the same with it. */
   notes: ['-ftest-coverage'],
   atomic: ['-fprofile-update=prefer-atomic'],
