@@ -48,7 +48,7 @@ app-tests: app.d work.o ; $(DC) -O -w -unittest $^ -of=$@`,
       { env: compiler.includes('newest') ? withNewestLdc : { DC: compiler } },
     );
     const { result } = await app.optimizes();
-    app.expectHot(`${OUT}/app.map`, '.work', 'd_work');
+    app.expectHot(`${OUT}/app.map`, 'work', 'd_work');
     app.expectPlain(`${OUT}/app`);
     expect(result).toMatchObject({ match: 1, diagnostics: [] });
     expect(result.units.filter(({ profile }) => profile === 'stale')).toEqual([]);
@@ -105,7 +105,7 @@ target_link_libraries(app \${CMAKE_BINARY_DIR}/libengine.a -Wl,-Map=app.map)`,
     '--artifact',
     'build/app*',
   );
-  app.expectHot(`${OUT}/build/app.map`, '.work', 'cpp_work', 'rust_work', 'd_work');
+  app.expectHot(`${OUT}/build/app.map`, 'work', 'cpp_work', 'rust_work', 'd_work');
   expect(result.match).toBe(1);
   for (const line of [
     /C +gcc 12.* 2 files/,
@@ -176,7 +176,7 @@ test.each(['gcc', 'clang-22'])(
     const app = project({ ...C_PROGRAM, 'work.c': source });
     const build = [variant('app', ''), variant('checked', '-DCHECKED'), variant('pic', '-fPIC')].join(' && ');
     const { result } = await app.optimizes('--build', build, '--train', './app', '--artifact', '*.map');
-    expect(['app', 'checked', 'pic'].map((name) => app.isHot(`${OUT}/${name}.map`, '.work'))).toEqual([
+    expect(['app', 'checked', 'pic'].map((name) => app.isHot(`${OUT}/${name}.map`, 'work'))).toEqual([
       true,
       false,
       true,

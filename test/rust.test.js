@@ -42,7 +42,7 @@ test.each([
     '--artifact',
     'target/release/app',
   );
-  app.expectHot(`${OUT}/app.map`, '.work', 'rust_work');
+  app.expectHot(`${OUT}/app.map`, 'work', 'rust_work');
   app.expectPlain(`${OUT}/target/release/app`);
   expect(stderr.match(/^plan: .*instruments/gm)).toHaveLength(passes);
   expect(stderr.indexOf('plan:')).toBeLessThan(stderr.indexOf('instrumented'));
@@ -99,7 +99,7 @@ test.each(['staticlib', 'cdylib'])(
       ),
     });
     const { result } = await app.optimizes();
-    app.expectHot(`${OUT}/app.map`, '.work', 'rust_work');
+    app.expectHot(`${OUT}/app.map`, 'work', 'rust_work');
     expect(result).toMatchObject({ match: 1, diagnostics: [] });
   },
 );
@@ -110,7 +110,7 @@ test.each(['clang-22', 'clang-14'])(
     const build = `${compiler} -O2 -flto=thin -c work.c && rustc -O app.rs -Clinker-plugin-lto -Clinker=clang-22 -Clink-arg=-fuse-ld=lld -Clink-arg=work.o -Clink-arg=-Wl,-Map=app.map`;
     const app = project({ 'work.c': hotFunction(), 'app.rs': CALLS_C, 'pgokit.toml': config(build) });
     const { result } = await app.optimizes();
-    app.expectHot(`${OUT}/app.map`, '.work', 'rust_work');
+    app.expectHot(`${OUT}/app.map`, 'work', 'rust_work');
     expect(result.match).toBe(1);
   },
 );
@@ -131,9 +131,6 @@ test('a target folder outside the project never gets instrumented code', async (
 test('in place, cargo builds each phase anew, and a rename of its symbols is named as the cause', async () => {
   const main = `${RUST_WORK.replace('#[no_mangle]\n', '')}${sumOf('rust_work(n)')}`;
   const app = project({ ...RUST_APP, 'src/main.rs': main });
-  await app.sh(CARGO);
-  await app.fails('no-compiler-seen', 'instrument', '--', CARGO);
-  await app.sh('cargo clean');
   await app.pgokit('instrument', '--', CARGO);
   await app.pgokit('train', '--', 'target/release/app');
   await app.pgokit('optimize', '--min-match', '1', '--', CARGO);

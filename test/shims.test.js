@@ -61,7 +61,7 @@ describe.each(['gcc', 'clang-22'])('%s', (compiler) => {
         'unsigned work(unsigned);\nint main(int n, char **w) { for (volatile int i = 0; i < 9000000; i++) {} return w && work(n) == 77; }\n',
     });
     await app.optimizes();
-    expect(app.isHot(`${OUT}/app.map`, '.work')).toBe(false);
+    expect(app.isHot(`${OUT}/app.map`, 'work')).toBe(false);
   });
 });
 
@@ -136,7 +136,7 @@ test.each([
   const { child } = app.start('distccd', [...options.split(' '), '--log-file', app.path('../server.log')]);
   onTestFinished(() => child.kill());
   await until(() => app.read('../server.log').includes('listening'));
-  Object.assign(app.env, { DISTCC_HOSTS: `127.0.0.1:${port}`, DISTCC_DIR: app.path('../distcc') });
+  Object.assign(app.env, { DISTCC_HOSTS: `127.0.0.1:${port}`, DISTCC_DIR: app.scratch });
   const { result } = await app.optimizes();
   app.expectHot(`${OUT}/app.map`, 'work');
   expect(result.match).toBe(1);

@@ -97,7 +97,7 @@ export async function accountForProfile(
   }
 
   if (!compiles.some(({ format }) => format)) throw nothingToProfile(compiles);
-  if (!match.entries.some(({ status }) => status === 'used' || status === 'stale') && !options.tookFlags) {
+  if (!compiles.some(({ usage }) => usage?.used.length || usage?.mismatched.length) && !options.tookFlags) {
     throw new Failure(
       'profile-unused',
       `Nothing in ${build.title} could use the profile.`,

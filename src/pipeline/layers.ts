@@ -54,7 +54,12 @@ export const reproducing =
   (job, next) => {
     const { toolchain, step } = job;
     const compiles = step.sources.some(({ language }) => PROFILED_LANGUAGES.includes(language)) || step.lto;
-    if (!compiles || step.purpose) return next(job);
+    // sccache may refuse to cache a crate with a mapped path, and without debug info there is little to map.
+    const isBetterCached =
+      job.caches.includes('sccache') &&
+      step.sources[0]?.crate !== undefined &&
+      !job.args.some((word) => /^-g$|debuginfo=[^0n]/.test(word));
+    if (!compiles || step.purpose || isBetterCached) return next(job);
     const flags = toolchain.family.reproduce?.(toolchain, mapping, epoch) ?? [];
     const added = withFlags({ ...job, args: [] }, flags, 'names your own sources, not the private copy');
     return next({ ...added, args: [...added.args, ...job.args] });

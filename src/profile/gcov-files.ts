@@ -115,8 +115,11 @@ function readCounters(reader: Reader, kind: number, length: number): GcovCounter
     }
     return { kind, sites };
   }
-  // Only the low bits of addresses say anything about alignment, and the rest differ from run to run.
-  const readAddressBits = () => Number(BigInt(reader.value()) & 0xffffn);
+  // GCC takes an alignment from the lowest bit. Beyond 16 bytes that is luck, and would differ from run to run.
+  const readAddressBits = () => {
+    const bits = BigInt(reader.value());
+    return bits === 0n ? 0 : Number(bits & 15n) | 16;
+  };
   const read =
     length < 0
       ? () => 0

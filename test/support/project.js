@@ -148,9 +148,7 @@ class Project {
 
   /** Whether a link map has the function in a hot section, where only a profile puts it. Needs -ffunction-sections. */
   isHot(map, name) {
-    return this.read(map)
-      .split('\n')
-      .some((line) => line.includes('.text.hot.') && line.includes(name));
+    return new RegExp(`\\.text\\.hot\\.(\\S*\\d)?${name}(?![a-z_])`).test(this.read(map));
   }
 
   expectHot(map, ...names) {

@@ -3,8 +3,8 @@ import { realPath } from '../../system/files.js';
 import { insertBefore } from '../arguments/arguments.js';
 import { gnuResponseFiles } from '../arguments/response-files.js';
 import type { Family } from '../family.js';
-import { runtimeInLinkLine } from '../llvm/runtime.js';
 import { planLdc, RUN } from './plan.js';
+import { findLdcRuntime } from './runtime.js';
 
 const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, RUN);
 
@@ -49,11 +49,8 @@ export const ldc: Family = {
     useSpellings: [(profile) => [`-fprofile-use=${profile}`]],
     tolerateMismatch: [],
     llvmOption: (option) => [option],
-    async runtime(toolchain, targetArgs, scratch) {
-      // LDC looks for the runtime only while it links.
-      const args = ['-v', ...targetArgs, '-fprofile-generate=unused', ...SAMPLE.args('runtime-search')];
-      return runtimeInLinkLine((await toolchain.ask(args, scratch)).stdout);
-    },
+    runtime: (toolchain, targetArgs, scratch) =>
+      findLdcRuntime(toolchain, [...targetArgs, ...SAMPLE.args('runtime-search')], scratch),
     runtimeAdvice: ({ llvmVersion = '' }) =>
       `Install the compiler-rt of LLVM ${parseInt(llvmVersion)}: on Debian, the package libclang-rt-${parseInt(llvmVersion)}-dev.`,
     toolFolders: (toolchain) => Promise.resolve([path.dirname(realPath(toolchain.path))]),

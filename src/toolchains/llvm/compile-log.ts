@@ -15,7 +15,8 @@ export interface CompileLog {
 }
 
 const LISTING_START = 'pgo-view-raw-counts: ';
-const FUNCTION_HEADING = /^Dump Function (.+) Hash: (\d+)\t\r?$/gm;
+/** sccache drops the tab. */
+const FUNCTION_HEADING = /^Dump Function (\S.*) Hash: (\d+)\t?\r?$/gm;
 const LISTING_LINE =
   /^(?:pgo-view-raw-counts: |Dump Function | {2}(?:Number of (?:Basic Blocks|Edges): |BB: |Edge \d+: )).*\n/gm;
 const MISMATCH =
@@ -36,7 +37,7 @@ export function readCompileLog(text: string, threaded: boolean): CompileLog {
   const own = threaded ? withoutInterleavedListing(text) : text.replace(LISTING_LINE, '');
   return {
     used,
-    fragments: threaded ? symbolsIn(text.replace(PROFILE_WARNING, '').replace(FUNCTION_HEADING, '')) : [],
+    fragments: threaded ? symbolsIn(text.replace(PROFILE_WARNING, '')) : [],
     mismatched: [...text.matchAll(MISMATCH)].map(([, name]) => decode(name)),
     valueSitesDiffer: text.includes(VALUE_SITES),
     rest: withoutProfileWarnings(own),
