@@ -61,6 +61,8 @@ export const reproducing =
       !job.args.some((word) => /^-g$|debuginfo=[^0n]/.test(word));
     if (!compiles || step.purpose || isBetterCached) return next(job);
     const flags = toolchain.family.reproduce?.(toolchain, mapping, epoch) ?? [];
+    // On the other machine the source is already preprocessed, and -Werror would reject the map for macros.
+    if (toolchain.family.name === 'clang' && job.caches.includes('distcc')) flags.push('-Qunused-arguments');
     const added = withFlags({ ...job, args: [] }, flags, 'names your own sources, not the private copy');
     return next({ ...added, args: [...added.args, ...job.args] });
   };
