@@ -1,0 +1,101 @@
+// The dialect that cl and clang-cl share, from their option references.
+import { argumentParser, printArguments, type Argument } from '../arguments/arguments.js';
+import type { Language } from '../family.js';
+
+const words = (text: string) => text.trim().split(/\s+/);
+
+const SEPARATE = words(`
+  --target -target --config -resource-dir -mllvm -Xclang -Xlinker -Xpreprocessor -vctoolsversion -winsdkversion
+  -sourceDependencies -sourceDependencies:directives -scanDependencies -reference -headerUnit -headerUnit:angle
+  -headerUnit:quote -ifcOutput -ifcSearchDir -ifcMap -experimental:log -analyze:log -analyze:plugin -analyze:ruleset
+  -fdebug-compilation-dir`);
+
+const ATTACHABLE = words(`
+  -D -U -I -AI -FI -FU -Tc -Tp -o -imsvc -external:I -Fo: -Fe: -Fd: -Fp: -Fi: -Fm: -FR: -winsysroot -winsdkdir
+  -vctoolsdir -diasdkdir -vfsoverlay`);
+
+const ATTACHED = words(`-Fo -Fe -Fa -Fd -Fp -Fi -Fm -FR -Fr -Yc -Yu -Yl -clang: -doc -pathmap: -d1 -d2`);
+
+const LOOKALIKES = /^-(openmp|options:|object)/;
+
+const parseDashed = argumentParser({
+  separate: SEPARATE,
+  attachable: ATTACHABLE,
+  attached: ATTACHED,
+  lookalikes: LOOKALIKES,
+});
+
+const TAKES_A_PATH = [...ATTACHABLE, ...ATTACHED].filter((flag) => !/^-d(oc|\d)$/.test(flag));
+
+/** clang-cl takes a word such as /tmp/a.c for a file only because no flag begins that way. */
+function isSlashedFlag(word: string): boolean {
+  if (!word.startsWith('/') || word.length < 2) return false;
+  const dashed = `-${word.slice(1)}`;
+  return TAKES_A_PATH.some((flag) => dashed.startsWith(flag)) || !/^[^:=]*[./\\]/.test(dashed);
+}
+
+/**
+ * `words` keeps the spelling, and `flag` always begins with a dash: `/O2` has the flag `-O2`.
+ * `/link` and all that follows it is one argument, whose flag is `-link`.
+ */
+export function parseCl(given: readonly string[]): Argument[] {
+  const parsed: Argument[] = [];
+  let flagsEnded = false;
+  for (let index = 0; index < given.length;) {
+    const [word = '', ...next] = given.slice(index, index + 2);
+    const dashed = isSlashedFlag(word) ? `-${word.slice(1)}` : word;
+    if (!flagsEnded && dashed === '-link') return [...parsed, { words: given.slice(index), flag: '-link' }];
+    const argument: Argument | undefined = flagsEnded ? undefined : parseDashed([dashed, ...next])[0];
+    const spelled = given.slice(index, index + (argument?.words.length ?? 1));
+    parsed.push(argument?.flag ? { ...argument, words: spelled } : { words: spelled, value: word });
+    flagsEnded ||= argument?.flag === '--';
+    index += spelled.length;
+  }
+  return parsed;
+}
+
+/** What follows `/link`. */
+export const linkerWordsOf = (parsed: readonly Argument[]): string[] =>
+  parsed.find(({ flag }) => flag === '-link')?.words.slice(1) ?? [];
+
+/** Puts flags last, but ahead of `--` and `/link`. */
+export function addClFlags(args: readonly string[], flags: readonly string[]): string[] {
+  const parsed = parseCl(args);
+  const end = parsed.findIndex(({ flag }) => flag === '--' || flag === '-link');
+  const at = end < 0 ? args.length : printArguments(parsed.slice(0, end)).length;
+  return [...args.slice(0, at), ...flags, ...args.slice(at)];
+}
+
+/** Puts words after `/link`, ahead of the command's own. */
+export function addClLinkerWords(args: readonly string[], added: readonly string[]): string[] {
+  const parsed = parseCl(args);
+  // `/link` would be a file after `--`, so that goes, and the files are spelled so that they do not need it.
+  const rest = parsed.flatMap(({ flag, value = '', words }) =>
+    flag === undefined ? unmistakable(value) : flag === '--' || flag === '-link' ? [] : words,
+  );
+  return [...rest, '/link', ...added, ...linkerWordsOf(parsed)];
+}
+
+export const looksLikeFlag = (file: string): boolean => parseCl([file])[0]?.flag !== undefined;
+
+const unmistakable = (file: string) =>
+  looksLikeFlag(file) ? (file.startsWith('/') ? `/.${file}` : `./${file}`) : file;
+
+export const OBJECT_NAME = /^-Fo:?$/;
+export const MAKES_NO_CODE =
+  /^(-E|-EP|-P|-Zs|-\?|-help|-HELP|-###|--version|--help|--?print-.*|-fsyntax-only|-cc1(as)?|--analyze|-analyze:only|--precompile|-emit-ast|-scanDependencies|-ifcOnly)$/;
+export const CHOOSES_TARGET =
+  /^(--?target|-m(32|64)|-arm64EC|-winsysroot|-winsdk(dir|version)|-vctools(dir|version)|-vfsoverlay|-imsvc|-resource-dir|-fuse-ld|--driver-mode|-M[DT]d?)$/;
+
+const SUFFIXES: [RegExp, Language][] = [
+  [/\.(c|i)$/i, 'c'],
+  [/\.(cc|cp|cxx|cpp|c\+\+|ii|ixx|cppm)$/i, 'cpp'],
+  [/\.(s|asm)$/i, 'assembly'],
+  [/\.(cu|hip|ll)$/i, 'other'],
+];
+
+/** `forced` comes from /TC or /TP. Undefined means that the file goes to the linker. */
+export function languageOf(file: string, forced: Language | undefined): Language | undefined {
+  if (/\.(obj|o|lib|res|def|exp)$/i.test(file)) return undefined;
+  return forced ?? SUFFIXES.find(([pattern]) => pattern.test(file))?.[1];
+}

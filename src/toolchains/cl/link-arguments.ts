@@ -1,0 +1,32 @@
+// The dialect of link.exe and lld-link, which is also what follows `/link`.
+import type { Argument } from '../arguments/arguments.js';
+import type { Inputs } from '../family.js';
+
+/** `flag` is in lower case and begins with a dash: `/OUT:a.exe` has the flag `-out` and the value `a.exe`. */
+export function parseLink(words: readonly string[]): Argument[] {
+  const parsed: Argument[] = [];
+  for (let index = 0; index < words.length; index++) {
+    const word = words[index] ?? '';
+    // A slash or dot ahead of any colon makes it a path.
+    const [, name, value] = /^[-/](-?[\w?-]+)(?:[:=](.*))?$/s.exec(word) ?? [];
+    const next = word === '-flavor' ? words[++index] : undefined;
+    if (name === undefined) parsed.push({ words: [word], value: word });
+    else if (next !== undefined) parsed.push({ words: [word, next], flag: word, value: next });
+    else
+      parsed.push({ words: [word], flag: `-${name.toLowerCase()}`, ...(value !== undefined && { value }) });
+  }
+  return parsed;
+}
+
+/** The linker looks for a bare name in the current folder, and then in each /libpath. */
+export function linkInputs(parsed: readonly Argument[]): Inputs {
+  const named = parsed.flatMap(({ flag, value }) =>
+    flag === undefined || /^-(wholearchive|defaultlib)$/.test(flag) ? (value ?? []) : [],
+  );
+  const isBareLibrary = (file: string) => /^[^/\\]+\.lib$|^[^/\\.]+$/i.test(file);
+  return {
+    files: named.filter((file) => !isBareLibrary(file)),
+    libraries: named.filter(isBareLibrary).map((file) => `:${file.includes('.') ? file : `${file}.lib`}`),
+    folders: ['.', ...parsed.flatMap(({ flag, value }) => (flag === '-libpath' ? (value ?? []) : []))],
+  };
+}

@@ -1,0 +1,167 @@
+// Turns a cl-style command into steps of one source each, so that each source can have flags of its own.
+import path from 'node:path';
+import {
+  hasFlag,
+  printArguments,
+  spelledFlags,
+  valuesOf,
+  withFlag,
+  withoutFlag,
+  type Argument,
+} from '../arguments/arguments.js';
+import { isConfigureCheck } from '../configure-checks.js';
+import type { Call, Language, Source, Step } from '../family.js';
+import { OWN_PROFILING } from '../gnu/flags.js';
+import { parseTriple, withWordSize } from '../target.js';
+import * as cl from './flags.js';
+import { linkInputs, parseLink } from './link-arguments.js';
+
+export { addClFlags, addClLinkerWords, parseCl } from './flags.js';
+
+export interface ClOptions {
+  /** Keeps a part of a split command from warning about flags that are meant for another part. */
+  ignoreUnused?: readonly string[];
+  /** cl leaves the objects of a command that also links. clang-cl does so only with /Fo. */
+  keepsObjects?: boolean;
+  /** Why none of this compiler's sources can be profiled. */
+  skip?: string;
+}
+
+interface SourceArgument extends Source {
+  argument: Argument;
+}
+
+const NO_INPUTS = { files: [], libraries: [], folders: [] };
+const NAMES_FILES = /^(-c|--|-link|-o|-F[oe]:?|-T[cp]|-LDd?)$/;
+const NOT_SHAPING = /^-(F[adpimRrS]:?|showIncludes.*|sourceDependencies.*|nologo|MP\d*)$/;
+
+export function planCl(call: Call, options: ClOptions = {}): Step[] {
+  const { ignoreUnused = [], keepsObjects = false } = options;
+  const parsed = cl.parseCl(call.args);
+  const sources = sourcesOf(parsed);
+  const links = !hasFlag(parsed, /^-c$/);
+  const inputs = parsed.filter(({ flag }) => flag === undefined || /^-T[cp]$/.test(flag));
+  if (hasFlag(parsed, cl.MAKES_NO_CODE) || (links ? inputs : sources).length === 0) return [];
+
+  const objectName = valuesOf(parsed, links ? cl.OBJECT_NAME : /^-(Fo:?|o)$/).at(-1);
+  const objectOf = (source: string) => outputName(objectName, source, '.obj');
+  const common = describe(call, parsed, options);
+  const whole: Step = {
+    ...common,
+    args: [...call.args],
+    sources: sources.map(({ path, language }) => ({ path, language })),
+    ...(links
+      ? describeLink(parsed, inputs, sources)
+      : { output: objectOf(sources[0]?.path ?? ''), inputs: NO_INPUTS }),
+  };
+  const paths = [whole.output, ...sources.map((source) => source.path)];
+  if (isConfigureCheck(paths.map((file) => path.resolve(call.cwd, file))))
+    return [{ ...whole, purpose: 'check' }];
+  if (sources.some((source) => source.path === '-')) return [{ ...whole, skip: 'read from standard input' }];
+  // The compiler itself refuses one object's name for several sources.
+  const isRefused = sources.length > 1 && objectName !== undefined && !isFolder(objectName);
+  if (sources.length === (links ? 0 : 1) || isRefused) return [whole];
+
+  // /LD also chooses a C runtime, unless another flag does.
+  const runtime = hasFlag(parsed, /^-LDd$/) && !hasFlag(parsed, /^-M[DT]d?$/) ? ['/MTd'] : [];
+  const flags = printArguments(withoutFlag(parsed, NAMES_FILES).filter(({ flag }) => flag !== undefined));
+  const isTemporary = links && !keepsObjects && objectName === undefined;
+  const objects = new Map<Argument, string>();
+  const compiles = sources.map(({ argument, ...source }, index): Step => {
+    const output = isTemporary
+      ? `${whole.output}-${index}-${stem(source.path)}.pgokit.obj`
+      : objectOf(source.path);
+    objects.set(argument, output);
+    const separator = argument.flag === undefined && cl.looksLikeFlag(source.path) ? ['--'] : [];
+    return {
+      ...common,
+      args: [...flags, ...runtime, ...ignoreUnused, '/c', `/Fo${output}`, ...separator, ...argument.words],
+      sources: [source],
+      output,
+      inputs: NO_INPUTS,
+      ...(isTemporary && { partOf: whole.output }),
+    };
+  });
+  if (!links) return compiles;
+  const linkArgs = withoutFlag(parsed, /^-(T[CP]|Fo:?|Fe:?|o)$/).flatMap(
+    (argument) => objects.get(argument) ?? argument.words,
+  );
+  return [
+    ...compiles,
+    {
+      ...whole,
+      sources: [],
+      inputs: { ...whole.inputs, files: [...whole.inputs.files, ...objects.values()] },
+      // The program would otherwise be named after the first object.
+      args: [...ignoreUnused, `/Fe${whole.output}`, ...linkArgs],
+    },
+  ];
+}
+
+function sourcesOf(parsed: readonly Argument[]): SourceArgument[] {
+  const named: Partial<Record<string, Language>> = { '-TC': 'c', '-Tc': 'c', '-TP': 'cpp', '-Tp': 'cpp' };
+  const forced = named[withFlag(parsed, /^-T[CP]$/).at(-1)?.flag ?? ''];
+  return parsed.flatMap((argument) => {
+    const { flag, value } = argument;
+    if (value === undefined) return [];
+    const language = flag === undefined ? cl.languageOf(value, forced) : named[flag];
+    return language ? [{ path: value, language, argument }] : [];
+  });
+}
+
+const isFolder = (name: string) => name === '' || /[/\\]$/.test(name);
+const stem = (file: string) => path.win32.parse(file).name;
+
+/** /Fo and /Fe take a folder, a name without its extension, or a whole name. */
+function outputName(named = '', input: string, extension: string): string {
+  if (isFolder(named)) return named + stem(input) + extension;
+  return path.win32.extname(named) === '' ? named + extension : named;
+}
+
+type Description = Pick<Step, 'target' | 'targetArgs' | 'flags' | 'optimized' | 'lto' | 'skip'>;
+
+function describe(call: Call, parsed: readonly Argument[], options: ClOptions): Description {
+  const passedOn = valuesOf(parsed, /^-clang:$/).flatMap((word) => cl.parseCl([word]));
+  const all = [...parsed, ...passedOn];
+  const last = (pattern: RegExp) => withFlag(all, pattern).at(-1);
+  const triple = last(/^--?target$/)?.value ?? call.toolchain.triple;
+  // One /O may carry several letters, as in /O2y-. The digit after a `b` is how much to inline.
+  const levels = withFlag(all, /^-O/).flatMap(
+    ({ flag = '' }) => flag.replace(/b\d/g, '').match(/[0-3dxstz]/g) ?? [],
+  );
+  const own = last(OWN_PROFILING);
+  return {
+    target: withWordSize(parseTriple(triple), last(/^-m(32|64)$/)?.flag),
+    targetArgs: withFlag(parsed, cl.CHOOSES_TARGET).flatMap(({ flag = '', value, words }) =>
+      // The probe runs in another folder.
+      value && /^-(imsvc|winsysroot|winsdkdir|vctoolsdir|vfsoverlay)$/.test(flag)
+        ? [flag, path.resolve(call.cwd, value)]
+        : words,
+    ),
+    flags: spelledFlags(withoutFlag(withoutFlag(parsed, NAMES_FILES), NOT_SHAPING)),
+    optimized: /[^0d]/.test(levels.at(-1) ?? ''),
+    lto: /^-(flto|GL)$/.test(last(/^-(f(no-)?lto|GL-?)$/)?.flag ?? ''),
+    skip:
+      options.skip ??
+      (own && `has a profile flag of its own (${own.flag ?? ''})`) ??
+      (last(/^-(ffreestanding|kernel)$/) && 'freestanding code, which cannot hold a profile runtime'),
+  };
+}
+
+function describeLink(
+  parsed: readonly Argument[],
+  inputs: readonly Argument[],
+  sources: readonly SourceArgument[],
+): Pick<Step, 'output' | 'inputs' | 'link'> {
+  const compiled = new Set(sources.map(({ argument }) => argument));
+  const forLinker = parseLink(cl.linkerWordsOf(parsed));
+  const isShared = hasFlag(parsed, /^-LDd?$/) || hasFlag(forLinker, /^-dll$/);
+  const named = valuesOf(parsed, /^-(Fe:?|o)$/).at(-1);
+  return {
+    output:
+      valuesOf(forLinker, /^-out$/).at(-1) ??
+      outputName(named, inputs[0]?.value ?? '', isShared ? '.dll' : '.exe'),
+    inputs: linkInputs([...inputs.filter((input) => !compiled.has(input)), ...forLinker]),
+    link: isShared ? 'shared' : 'program',
+  };
+}
