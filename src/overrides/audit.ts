@@ -1,0 +1,93 @@
+// What the user should know about the overrides once a build has ended.
+import path from 'node:path';
+import { closest } from 'fastest-levenshtein';
+import { globSync } from 'tinyglobby';
+import { unique } from '../base/collections.js';
+import { note, warning, type Diagnostic } from '../base/diagnostic.js';
+import { listSome } from '../base/wording.js';
+import type { Override } from '../config/override.js';
+import type { Entry } from '../intercept/ledger.js';
+import type { Match } from '../profile/match.js';
+import { isFile } from '../system/files.js';
+import { parseTriple } from '../toolchains/target.js';
+import type { Tree } from '../workspace/tree.js';
+import { holds, isExclusion, LABEL, patternTest, plainGlob, rulesOf, type Compile } from './matching.js';
+
+export const compilesOf = ({ sources, toolchain, target }: Entry): Compile[] =>
+  sources.map(({ path, crate, language }) => ({
+    file: path,
+    crate,
+    language,
+    compiler: toolchain.family,
+    version: toolchain.version,
+    target: parseTriple(target),
+  }));
+
+/** `isWhole` says that the build began in a clean tree, and so compiled all that it ever does. */
+export function unmatchedOverrides(
+  overrides: readonly Override[],
+  entries: readonly Entry[],
+  tree: Tree,
+  isWhole: boolean,
+): Diagnostic[] {
+  if (overrides.length === 0) return [];
+  const compiles = entries.flatMap(compilesOf);
+  return rulesOf(overrides).flatMap(({ label, files, when }) => {
+    const isMeantForHere = compiles.some((compile) => holds(when, compile));
+    const idle = files.filter((pattern) => !isExclusion(pattern) && !compiles.some(patternTest(pattern)));
+    return idle.flatMap((pattern) => {
+      // An incremental build, or one for another system, may have passed a crate over.
+      const mayBeCrate = /^[\w*?-]+$/.test(pattern) && !(isWhole && isMeantForHere);
+      const exists = existsIn(tree, plainGlob(pattern));
+      if (exists && !isMeantForHere && compiles.length > 0) return [];
+      if (mayBeCrate && isWhole) return [];
+      if ((exists || mayBeCrate) && !isWhole) {
+        return note(
+          'override-idle',
+          `This build did not compile ${pattern}, so ${label} did nothing to it.`,
+          'If an earlier build without pgokit compiled it, clean and build again.',
+        );
+      }
+      return warning(
+        'override-unmatched',
+        `In ${label}, ${pattern} matches no file that the build compiles.`,
+        exists
+          ? 'Name the file that the compiler is given: the one that includes this one, or for Rust the crate.'
+          : `${suggestion(pattern, compiles)}Globs are relative to the root, and only ** reaches into folders.`,
+      );
+    });
+  });
+}
+
+const existsIn = (tree: Tree, glob: string): boolean =>
+  isFile(tree.path(glob)) ||
+  globSync(glob, { cwd: tree.root, dot: true, followSymbolicLinks: false, expandDirectories: false }).length > 0;
+
+function suggestion(pattern: string, compiles: readonly Compile[]): string {
+  const names = unique(compiles.flatMap(({ file, crate }) => crate ?? file));
+  const deeper = names.find((name) => path.basename(name) === pattern);
+  return names.length === 0 ? '' : `Did you mean ${deeper ?? closest(pattern, names)}? `;
+}
+
+/** Names the overrides that are newer than a profile, and that cost a file some of its counts. */
+export function overridesAgainstProfile({ entries }: Match, redact: (text: string) => string): Diagnostic[] {
+  const stale = entries.flatMap(({ entry, status, trainedAs }) => {
+    if (status !== 'stale' || !trainedAs) return [];
+    const wasKnown = (flag: string) => trainedAs.flags.includes(redact(flag));
+    const newer = entry.changes.filter(
+      ({ by, action, flags }) =>
+        LABEL.test(by) && !flags.every((flag) => wasKnown(action === 'added' ? flag : `without ${flag}`)),
+    );
+    return newer.map(({ by }) => ({ by, file: entry.sources[0]?.path ?? '' }));
+  });
+  return unique(stale.map(({ by }) => by)).map((label) =>
+    changesHashes(
+      `The profile is older than ${label}, which changes how the functions of ${listSome(
+        unique(stale.flatMap(({ by, file }) => (by === label ? file : []))),
+      )} hash.`,
+    ),
+  );
+}
+
+export const changesHashes = (message: string): Diagnostic =>
+  note('override-changes-hashes', message, 'Train again with the override in place, and save the new profile.');

@@ -1,0 +1,91 @@
+// What overrides do to one job.
+import { closest } from 'fastest-levenshtein';
+import { note, warning, type Report } from '../base/diagnostic.js';
+import type { Override } from '../config/override.js';
+import { changed, withFlags, type Job } from '../intercept/job.js';
+import type { Argument } from '../toolchains/arguments/arguments.js';
+import { toolchainLabel } from '../toolchains/family.js';
+import type { Optimizer, Subject } from '../toolchains/optimizer.js';
+import { flagMatcher, takeOut } from './removal.js';
+
+export type Edit = Pick<Override, 'add' | 'remove' | 'without' | 'pgo'> & { label: string };
+
+const SUBTRACTED = 'the level without';
+
+export const subjectOf = ({ toolchain, args, step }: Job): Subject => ({
+  compiler: toolchain,
+  args,
+  targetArgs: step.targetArgs,
+});
+
+/** By the arguments as they stand, since an override may have changed the level. */
+export function isOptimized({ toolchain, args, cwd, step }: Job): boolean {
+  return toolchain.family.plan({ args, cwd, env: {}, toolchain })[0]?.optimized ?? step.optimized;
+}
+
+/** Each edit's `remove` and `add` in turn, and then every `without`, on the level that those leave. */
+export async function applyEdits(given: Job, edits: readonly Edit[], report: Report): Promise<Job> {
+  const { optimizer } = given.toolchain.family;
+  if (!optimizer) return given;
+  let job = given;
+  for (const { label, remove, add, pgo } of edits) {
+    job = withoutArguments(job, optimizer, flagMatcher(remove, optimizer.parse), label, 'its `remove`');
+    job = withFlags(job, add, 'its `add`', label);
+    if (!pgo) job = { ...job, skip: job.skip ?? `${label} has pgo = false` };
+  }
+  if (job.step.sources[0]?.language === 'assembly' || !isOptimized(job)) return job;
+  for (const { label, without } of edits)
+    for (const name of without) job = await subtract(job, optimizer, name, label, report);
+  return job;
+}
+
+function withoutArguments(
+  job: Job,
+  { parse }: Optimizer,
+  isUnwanted: (argument: Argument) => boolean,
+  by: string,
+  why: string,
+): Job {
+  const { kept, removed } = takeOut(job.args, parse, isUnwanted);
+  return removed.length === 0 ? job : changed(job, kept, { action: 'removed', flags: removed, by, why });
+}
+
+async function subtract(job: Job, optimizer: Optimizer, name: string, label: string, report: Report): Promise<Job> {
+  const compiler = toolchainLabel(job.toolchain);
+  const answer = await optimizer.without(name, subjectOf(job));
+  if ('problem' in answer) {
+    const hint = answer.known.length > 0 ? `Did you mean ${closest(name, answer.known)}? ` : '';
+    report(
+      warning(
+        'override-unknown',
+        `In ${label}, \`without\` does nothing about ${name}: ${compiler} ${answer.problem}.`,
+        `${hint}If it is meant for another compiler, say so in \`when\`. docs/overrides.md lists what each one takes.`,
+      ),
+    );
+    return job;
+  }
+  if (answer.wasOff) {
+    report(
+      note(
+        'override-no-effect',
+        `In ${label}, \`without\` names ${name}, which ${compiler} does not turn on at this level.`,
+        'Remove it, unless it is meant for another level, or for what a profile turns on.',
+      ),
+    );
+  }
+  if (job.step.lto && job.toolchain.llvmVersion !== undefined) {
+    report(
+      note(
+        'override-lto',
+        `With link-time optimization, ${label} takes ${name} out of the compile but not out of the link, where LLVM optimizes again.`,
+        'To keep the file out of that too, add -fno-lto to the override.',
+      ),
+    );
+  }
+  const why = `${SUBTRACTED} ${name}`;
+  // Two overrides may name one optimization, and LLVM may refuse its switch twice.
+  const isRepeated = job.changes.some(({ why: earlier, flags }) => earlier.startsWith(SUBTRACTED) && flags.join() === answer.add.join());
+  if (isRepeated) return job;
+  const cleared = answer.replaces ? withoutArguments(job, optimizer, answer.replaces, label, why) : job;
+  return withFlags(cleared, answer.add, why, label);
+}

@@ -1,0 +1,48 @@
+import { withFlag } from '../arguments/arguments.js';
+import { parseCl } from '../cl/flags.js';
+import { parseGnu } from '../gnu/flags.js';
+import { llvmOptimizer } from '../llvm/optimizer.js';
+import { levelsBelow } from '../optimizer.js';
+
+const NEGATABLE = `vectorize tree-vectorize slp-vectorize tree-slp-vectorize unroll-loops inline inline-functions
+  jump-tables optimize-sibling-calls strict-aliasing omit-frame-pointer builtin`.split(/\s+/);
+
+export const CLANG_SWITCHES: Readonly<Record<string, string>> = {
+  ...Object.fromEntries(NEGATABLE.map((name) => [`-f${name}`, `-fno-${name}`])),
+  'loop-vectorize': '-fno-vectorize',
+  'slp-vectorizer': '-fno-slp-vectorize',
+};
+
+/** clang-cl hands a flag of Clang's own driver on only behind this prefix. */
+export const forClangCl = (flag: string): string => `/clang:${flag}`;
+
+const llvmOption = (option: string) => ['-mllvm', option];
+const SAMPLE = {
+  file: 'sample.c',
+  text: 'int sum(int *p, int n) { int s = 0; while (n--) s += p[n]; return s; }\n',
+};
+
+export const clangOptimizer = llvmOptimizer({
+  parse: parseGnu,
+  llvmOption,
+  switches: CLANG_SWITCHES,
+  sample: { ...SAMPLE, args: ['-O3', '-c', SAMPLE.file] },
+  timerFlags: ['-ftime-report'],
+  noOptimization: '-O0',
+  lowerLevels: (args) =>
+    levelsBelow(withFlag(parseGnu(args), /^-O/).at(-1)?.flag?.slice(2), (level) => `-O${level}`),
+});
+
+export const clangClOptimizer = llvmOptimizer({
+  parse: parseCl,
+  llvmOption,
+  switches: Object.fromEntries(Object.entries(CLANG_SWITCHES).map(([name, flag]) => [name, forClangCl(flag)])),
+  sample: { ...SAMPLE, args: ['/O2', '/c', SAMPLE.file] },
+  timerFlags: [forClangCl('-ftime-report')],
+  noOptimization: forClangCl('-O0'),
+  lowerLevels: () => [forClangCl('-O1')],
+  explainUnknown: (name) =>
+    /^[-/](O|G[Fy])/.test(name)
+      ? `cannot take ${name} out of a level: it has no parts to its levels, and reads MSVC's list of the rest as full optimization`
+      : undefined,
+});

@@ -1,0 +1,32 @@
+import { withFlag } from '../arguments/arguments.js';
+import { llvmOptimizer } from '../llvm/optimizer.js';
+import { levelsBelow } from '../optimizer.js';
+import { parseLdc } from './plan.js';
+
+function levelOf(args: readonly string[]): string | undefined {
+  const flag = withFlag(parseLdc(args), /^--?O\w?$/).at(-1)?.flag;
+  // A bare -O is -O3 here.
+  return flag && (flag.replace(/^-+O/, '') || '3');
+}
+
+export const ldcOptimizer = llvmOptimizer({
+  parse: parseLdc,
+  llvmOption: (option) => [option],
+  switches: {
+    'loop-vectorize': '-disable-loop-vectorization',
+    'slp-vectorizer': '-disable-slp-vectorization',
+    'loop-unroll': '-disable-loop-unrolling',
+    'loop-unroll-full': '-disable-loop-unrolling',
+    inline: '-enable-inlining=false',
+    gc2stack: '-disable-gc2stack',
+    'simplify-drtcalls': '-disable-simplify-drtcalls',
+  },
+  sample: {
+    file: 'sample.d',
+    text: 'int sum(int* p, int n) { int s; while (n--) s += p[n]; return s; }\n',
+    args: ['-O', '-c', 'sample.d'],
+  },
+  timerFlags: ['-time-passes'],
+  noOptimization: '-O0',
+  lowerLevels: (args) => levelsBelow(levelOf(args), (level) => `-O${level}`),
+});

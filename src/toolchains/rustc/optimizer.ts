@@ -1,0 +1,26 @@
+import { withFlag } from '../arguments/arguments.js';
+import { llvmOptimizer } from '../llvm/optimizer.js';
+import { levelsBelow } from '../optimizer.js';
+import { parseRustc } from './plan.js';
+
+function levelOf(args: readonly string[]): string | undefined {
+  const levels = withFlag(parseRustc(args), /^(-O|-C|--codegen)$/).flatMap(({ flag, value = '' }) =>
+    flag === '-O' ? '3' : (/^opt.level=(.)/.exec(value)?.[1] ?? []),
+  );
+  return levels.at(-1);
+}
+
+// It has no `timerFlags`: -Ztime-llvm-passes prints nothing in rustc 1.95, so its passes are timed as they are narrated.
+export const rustcOptimizer = llvmOptimizer({
+  parse: parseRustc,
+  llvmOption: (option) => [`-Cllvm-args=${option}`],
+  switches: { 'loop-vectorize': '-Cno-vectorize-loops', 'slp-vectorizer': '-Cno-vectorize-slp' },
+  sample: {
+    file: 'sample.rs',
+    text: '#![no_std]\n#[inline(never)]\npub fn sum(p: &[u32]) -> u32 { p.iter().fold(0, |s, x| s ^ x) }\n',
+    args: ['-Copt-level=3', '-Ccodegen-units=1', '--crate-type=lib', 'sample.rs'],
+  },
+  serial: { flags: ['-Zno-parallel-backend'], env: { RUSTC_BOOTSTRAP: '1' } },
+  noOptimization: '-Copt-level=0',
+  lowerLevels: (args) => levelsBelow(levelOf(args), (level) => `-Copt-level=${level}`),
+});
