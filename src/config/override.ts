@@ -6,7 +6,18 @@ export const SYSTEMS = ['linux', 'windows', 'macos'] as const;
 export const LANGUAGES = ['c', 'cpp', 'rust', 'd', 'fortran', 'assembly'] as const;
 /** A closed list, since a misspelled name would switch a workaround off without a word. */
 export const ARCHITECTURES = [
-  ...['x86_64', 'x86', 'aarch64', 'arm', 'arm64ec', 'riscv64', 'riscv32', 'powerpc64le', 'powerpc64', 'powerpc'],
+  ...[
+    'x86_64',
+    'x86',
+    'aarch64',
+    'arm',
+    'arm64ec',
+    'riscv64',
+    'riscv32',
+    'powerpc64le',
+    'powerpc64',
+    'powerpc',
+  ],
   ...['s390x', 'loongarch64', 'mips64el', 'mips64', 'mipsel', 'mips', 'sparc64', 'wasm32'],
   ...['amd64', 'x64', 'i386', 'i686', 'arm64', 'ARM64'],
 ] as const;

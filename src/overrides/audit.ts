@@ -61,7 +61,8 @@ export function unmatchedOverrides(
 
 const existsIn = (tree: Tree, glob: string): boolean =>
   isFile(tree.path(glob)) ||
-  globSync(glob, { cwd: tree.root, dot: true, followSymbolicLinks: false, expandDirectories: false }).length > 0;
+  globSync(glob, { cwd: tree.root, dot: true, followSymbolicLinks: false, expandDirectories: false }).length >
+    0;
 
 function suggestion(pattern: string, compiles: readonly Compile[]): string {
   const names = unique(compiles.flatMap(({ file, crate }) => crate ?? file));
@@ -90,4 +91,8 @@ export function overridesAgainstProfile({ entries }: Match, redact: (text: strin
 }
 
 export const changesHashes = (message: string): Diagnostic =>
-  note('override-changes-hashes', message, 'Train again with the override in place, and save the new profile.');
+  note(
+    'override-changes-hashes',
+    message,
+    'Train again with the override in place, and save the new profile.',
+  );

@@ -50,7 +50,13 @@ function withoutArguments(
   return removed.length === 0 ? job : changed(job, kept, { action: 'removed', flags: removed, by, why });
 }
 
-async function subtract(job: Job, optimizer: Optimizer, name: string, label: string, report: Report): Promise<Job> {
+async function subtract(
+  job: Job,
+  optimizer: Optimizer,
+  name: string,
+  label: string,
+  report: Report,
+): Promise<Job> {
   const compiler = toolchainLabel(job.toolchain);
   const answer = await optimizer.without(name, subjectOf(job));
   if ('problem' in answer) {
@@ -84,7 +90,9 @@ async function subtract(job: Job, optimizer: Optimizer, name: string, label: str
   }
   const why = `${SUBTRACTED} ${name}`;
   // Two overrides may name one optimization, and LLVM may refuse its switch twice.
-  const isRepeated = job.changes.some(({ why: earlier, flags }) => earlier.startsWith(SUBTRACTED) && flags.join() === answer.add.join());
+  const isRepeated = job.changes.some(
+    ({ why: earlier, flags }) => earlier.startsWith(SUBTRACTED) && flags.join() === answer.add.join(),
+  );
   if (isRepeated) return job;
   const cleared = answer.replaces ? withoutArguments(job, optimizer, answer.replaces, label, why) : job;
   return withFlags(cleared, answer.add, why, label);

@@ -43,7 +43,8 @@ export function patternTest(pattern: string): FileTest {
   // `*` means the files in the root, and not every crate of every dependency.
   const namesCrates = /^[\w*?-]+$/.test(glob) && /\w/.test(glob);
   const matchesCrate = namesCrates ? picomatch(glob.replaceAll('-', '_')) : () => false;
-  return ({ file, crate }) => file === glob || matchesFile(file) || (crate !== undefined && matchesCrate(crate));
+  return ({ file, crate }) =>
+    file === glob || matchesFile(file) || (crate !== undefined && matchesCrate(crate));
 }
 
 export const isExclusion = (pattern: string): boolean => pattern.startsWith('!');

@@ -21,7 +21,12 @@ export const compileOf = ({ toolchain, step, cwd }: Setting, source: Source, tre
   target: step.target,
 });
 
-export function withOverrides(phase: Phase, overrides: readonly Override[], tree: Tree, report: Report): Phase {
+export function withOverrides(
+  phase: Phase,
+  overrides: readonly Override[],
+  tree: Tree,
+  report: Report,
+): Phase {
   if (overrides.length === 0) return phase;
   const rules = rulesOf(overrides);
 

@@ -43,7 +43,9 @@ export function appendOverrides(configFile: string, blocks: readonly string[]): 
   const overridesIn = (toml: string) => [parse(toml).override ?? []].flat();
   try {
     const present = overridesIn(text);
-    const fresh = blocks.filter((block) => !present.some((old) => isDeepStrictEqual(old, overridesIn(block)[0])));
+    const fresh = blocks.filter(
+      (block) => !present.some((old) => isDeepStrictEqual(old, overridesIn(block)[0])),
+    );
     if (fresh.length === 0) return;
     const gap = /(^|\n\r?\n)$/.test(text) ? '' : text.endsWith('\n') ? '\n' : '\n\n';
     const added = `${gap}${fresh.join('\n\n')}\n`.replaceAll('\n', text.includes('\r\n') ? '\r\n' : '\n');

@@ -68,7 +68,7 @@ export interface Optimizer {
     /** From the end of what it has said so far. */
     position(said: string): Position | undefined;
     /** It names its pass only when this signal ends it. */
-    lastWords?: { signal: NodeJS.Signals; pass(said: string): string | undefined };
+    lastWords?: { signal: NodeJS.Signals; position(said: string): Position };
   };
 }
 

@@ -4,7 +4,8 @@ import { parseGnu } from '../gnu/flags.js';
 import { llvmOptimizer } from '../llvm/optimizer.js';
 import { levelsBelow } from '../optimizer.js';
 
-const NEGATABLE = `vectorize tree-vectorize slp-vectorize tree-slp-vectorize unroll-loops inline inline-functions
+const NEGATABLE =
+  `vectorize tree-vectorize slp-vectorize tree-slp-vectorize unroll-loops inline inline-functions
   jump-tables optimize-sibling-calls strict-aliasing omit-frame-pointer builtin`.split(/\s+/);
 
 export const CLANG_SWITCHES: Readonly<Record<string, string>> = {
@@ -36,7 +37,9 @@ export const clangOptimizer = llvmOptimizer({
 export const clangClOptimizer = llvmOptimizer({
   parse: parseCl,
   llvmOption,
-  switches: Object.fromEntries(Object.entries(CLANG_SWITCHES).map(([name, flag]) => [name, forClangCl(flag)])),
+  switches: Object.fromEntries(
+    Object.entries(CLANG_SWITCHES).map(([name, flag]) => [name, forClangCl(flag)]),
+  ),
   sample: { ...SAMPLE, args: ['/O2', '/c', SAMPLE.file] },
   timerFlags: [forClangCl('-ftime-report')],
   noOptimization: forClangCl('-O0'),

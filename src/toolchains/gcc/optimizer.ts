@@ -18,20 +18,30 @@ const answers = new Map<string, Promise<Map<string, string>>>();
 /** Each on-or-off optimizer flag, and its state under these flags. */
 function statesUnder(compiler: Compiler, flags: readonly string[]): Promise<Map<string, string>> {
   return remember(answers, JSON.stringify([compiler.id, flags]), async () => {
-    const { stdout } = await inScratch((folder) => compiler.ask([...flags, '-Q', '--help=optimizers'], folder));
+    const { stdout } = await inScratch((folder) =>
+      compiler.ask([...flags, '-Q', '--help=optimizers'], folder),
+    );
     return new Map(
-      [...stdout.matchAll(/^ {2}(-f[\w-]+)(?:[ \t]+(.*))?$/gm)].map(([, flag = '', state = '']) => [flag, state]),
+      [...stdout.matchAll(/^ {2}(-f[\w-]+)(?:[ \t]+(.*))?$/gm)].map(([, flag = '', state = '']) => [
+        flag,
+        state,
+      ]),
     );
   });
 }
 
 const positive = (name: string) => `-f${name.replace(/^-f/, '').replace(/^no-/, '')}`;
 
+/** The flag that turns an optimization off. Undefined for what is more than an optimization. */
+export const gccSwitch = (name: string): string | undefined =>
+  NOT_AN_OPTIMIZATION.test(positive(name)) ? undefined : positive(name).replace('-f', '-fno-');
+
 /** The part of a command that decides which optimizations are on. */
 async function decidingFlags({ compiler, args }: Subject): Promise<string[]> {
   const known = await statesUnder(compiler, []);
   return parseGnu(args).flatMap(({ flag = '', value }) =>
-    value === undefined && (/^-(O.*|g\d?)$/.test(flag) || (flag.startsWith('-f') && known.has(positive(flag))))
+    value === undefined &&
+    (/^-(O.*|g\d?)$/.test(flag) || (flag.startsWith('-f') && known.has(positive(flag))))
       ? flag
       : [],
   );
@@ -53,15 +63,19 @@ export const gccOptimizer: Optimizer = {
     const flags = await decidingFlags(subject);
     const before = await statesUnder(subject.compiler, flags);
     const known = [...before.keys()].filter((each) => !NOT_AN_OPTIMIZATION.test(each));
-    if (NOT_AN_OPTIMIZATION.test(flag))
-      return { problem: `has ${flag} for hardening or for the rules of the language, not for speed`, known: [] };
+    const negated = gccSwitch(name);
+    if (negated === undefined)
+      return {
+        problem: `has ${flag} for hardening or for the rules of the language, not for speed`,
+        known: [],
+      };
     if (!before.has(flag)) return { problem: `has no optimization ${name}`, known };
-    const negated = flag.replace('-f', '-fno-');
     // A flag such as -ftree-vectorize reads as off, and yet turns others off.
     const after = await statesUnder(subject.compiler, [...flags, negated]);
     const isUnchanged = [...before].every(([each, state]) => after.get(each) === state);
     // GCC settles variable tracking only after it has answered.
-    const tracksVariables = flag.startsWith('-fvar-tracking') && flags.some((each) => /^-g[1-3]?$/.test(each));
+    const tracksVariables =
+      flag.startsWith('-fvar-tracking') && flags.some((each) => /^-g[1-3]?$/.test(each));
     // It is turned off all the same, because -fprofile-use turns more on than the level does.
     return { add: [negated], wasOff: isUnchanged && before.get(flag) === '[disabled]' && !tracksVariables };
   },

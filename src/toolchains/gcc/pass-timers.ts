@@ -9,7 +9,10 @@ const REMEDIES: [string, RegExp][] = [
   ['-ftree-dse', /^(tree DSE|dse)$/],
   ['-fdse', /^(dead store elim\d|dse)$/],
   ['-ftree-dominator-opts', /^(dominator optimization|dom)$/],
-  ['-fthread-jumps', /^(backwards jump threading|tree VRP threader|e?thread(full)?|dominator optimization|dom)$/],
+  [
+    '-fthread-jumps',
+    /^(backwards jump threading|tree VRP threader|e?thread(full)?|dominator optimization|dom)$/,
+  ],
   ['-ftree-vrp', /^(tree (Early )?VRP|e?vrp)$/],
   ['-ftree-pta', /^(tree PTA|e?alias)$/],
   ['-ftree-ccp', /^(tree CCP|ccp)$/],
@@ -66,8 +69,10 @@ export const gccRemedies = (pass: string): string[] =>
 /** These run alongside the other timers, and would count the same time again. */
 const OVERLAPPING = /^(phase |\||callgraph (functions expansion|ipa passes)|TOTAL)/;
 /** Work that is done on behalf of a pass, which is the one to name. */
-const SERVICE = /^(alias (stmt walking|analysis)|df |tree (SSA (incremental|rewrite|other)|operand scan)|dominance)/;
-const FRONT_END = /^(preprocessing|lexical|parser|template|constant expression|constraint|name lookup|overload|module)/;
+const SERVICE =
+  /^(alias (stmt walking|analysis)|df |tree (SSA (incremental|rewrite|other)|operand scan)|dominance)/;
+const FRONT_END =
+  /^(preprocessing|lexical|parser|template|constant expression|constraint|name lookup|overload|module)/;
 /** Up to GCC 14 the columns are user, system and wall time. From 15 there is only wall time. */
 const ROW = /^ (`- )?(\S.*?) *: *(\d+\.\d+) \( *\d+%\)(?: +(\d+\.\d+) \()?/gm;
 
@@ -96,18 +101,29 @@ export const gccNarration: Optimizer['narration'] = {
 
   // -Q names each function as it is parsed, each whole-program pass in <>, and each function as it is optimized.
   position(said) {
+    // After a diagnostic it is still where it was.
+    if (/(warning|note|error): .*\n(.*\n)*$/.test(said.slice(-2000))) return undefined;
     const line = said.slice(said.lastIndexOf('\n') + 1).replace(/ \{(heap|GC)[^}]*\}/g, '');
-    const last = line.split(/(?<=^| )<[*\w-]+>/).at(-1)?.trim() ?? '';
+    const last =
+      line
+        .split(/(?<=^| )<[*\w-]+>/)
+        .at(-1)
+        ?.trim() ?? '';
     if (last === '' || !line.startsWith(' ') || /(Assembling functions:|Streaming LTO|^phase .*)$/.test(last))
       return {};
     // C's names are words. C++'s are signatures, one of which ends where the next begins.
-    const names = last.split(last.includes('(') ? /(?<=\)|\) const|\]) (?!const\b(?!\s+\w.*\()|\[with )/ : ' ');
+    const names = last.split(
+      last.includes('(') ? /(?<=\)|\) const|\]) (?!const\b(?!\s+\w.*\()|\[with )/ : ' ',
+    );
     return { function: names.at(-1) };
   },
 
   // Its handler for crashes names the pass.
   lastWords: {
     signal: 'SIGABRT',
-    pass: (said) => /during (?:GIMPLE|RTL|IPA) pass: \*?(.*?)\d*$/m.exec(said)?.[1],
+    position: (said) => ({
+      pass: /during (?:GIMPLE|RTL|IPA) pass: \*?(.*?)\d*$/m.exec(said)?.[1],
+      function: [...said.matchAll(/In [\w ]*(?:function|structor) ['‘](.+)['’][:,]$/gm)].at(-1)?.[1],
+    }),
   },
 };

@@ -9,7 +9,13 @@ import { parseLdc, planLdc } from './plan.js';
 const ONLY_FOR_THE_WHOLE = /^(--?(o[fd]|op|oq|lib|shared|singleobj|main|cleanup-obj)|-L|-c)$/;
 /** Each of these writes one file about all the modules, which the parts would take turns to overwrite. */
 const DESCRIBES_THE_WHOLE = /^(--?(makedeps|deps|X|Xf|Hf|Df|HC)|-Xf)$/;
-const MERGE_OBJECTS = ['--defaultlib=', '--platformlib=', '-disable-linker-strip-dead', '-Xcc=-r', '-Xcc=-nostdlib'];
+const MERGE_OBJECTS = [
+  '--defaultlib=',
+  '--platformlib=',
+  '-disable-linker-strip-dead',
+  '-Xcc=-r',
+  '-Xcc=-nostdlib',
+];
 
 export function splitLdc(whole: Step, groups: readonly Source[][], call: Call): Step[] | undefined {
   const parsed = parseLdc(whole.args);
@@ -21,7 +27,9 @@ export function splitLdc(whole: Step, groups: readonly Source[][], call: Call): 
         !whole.sources.some((source) => source.path === value),
     );
   const importsFor = (group: readonly Source[]) =>
-    unique(whole.sources.filter((source) => !group.includes(source)).flatMap((other) => locating(other, call.cwd)));
+    unique(
+      whole.sources.filter((source) => !group.includes(source)).flatMap((other) => locating(other, call.cwd)),
+    );
   const plan = (args: string[]) => planLdc({ ...call, args });
 
   const makesObjects = hasFlag(parsed, /^-c$/) && !hasFlag(parsed, /^--?lib$/);

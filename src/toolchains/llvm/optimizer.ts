@@ -32,7 +32,10 @@ export function llvmOptimizer(driver: LlvmDriver): Optimizer {
     remember(answers, JSON.stringify([compiler.id, targetArgs, options]), () =>
       inScratch(async (folder) => {
         fs.writeFileSync(path.join(folder, sample.file), sample.text);
-        const { status, stderr } = await compiler.ask([...targetArgs, ...spell(options), ...sample.args], folder);
+        const { status, stderr } = await compiler.ask(
+          [...targetArgs, ...spell(options), ...sample.args],
+          folder,
+        );
         return status === 0 ? stderr : undefined;
       }),
     );
@@ -65,7 +68,9 @@ export function llvmOptimizer(driver: LlvmDriver): Optimizer {
         const given = new RegExp(`(^|[= ])-?${option.split('=')[0] ?? ''}(=| |$)`);
         return { add: spell([option]), replaces: ({ words }) => given.test(words.join(' ')) };
       }
-      const switchable = LLVM_PASSES.flatMap((each) => (each.ownSwitch && each.name !== name ? each.name : []));
+      const switchable = LLVM_PASSES.flatMap((each) =>
+        each.ownSwitch && each.name !== name ? each.name : [],
+      );
       return {
         problem:
           driver.explainUnknown?.(name) ??

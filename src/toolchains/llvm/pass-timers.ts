@@ -17,7 +17,10 @@ export function readPassTimers(report: string): PassTime[] {
       column = Math.max(0, line.match(/-+[A-Z][\w +]+-+/g)?.findIndex((title) => title.includes('+')) ?? 0);
     const figures = [...line.matchAll(/(\d+\.\d+) \( *[\d.]+%\)/g)];
     if (!isPassTable || figures.length === 0) continue;
-    const name = line.slice(line.lastIndexOf('%)') + 2).replace(/^ +(\d+ +)*| #\d+\s*$/g, '').trim();
+    const name = line
+      .slice(line.lastIndexOf('%)') + 2)
+      .replace(/^ +(\d+ +)*| #\d+\s*$/g, '')
+      .trim();
     if (!HOLDER.test(name)) times.set(name, (times.get(name) ?? 0) + Number(figures[column]?.[1] ?? 0));
   }
   return [...times].map(([name, seconds]) => ({ name, seconds }));
@@ -33,7 +36,15 @@ export function positionInLlvm(said: string): Position | undefined {
     const [, gated, subject = ''] = GATE_LINE.exec(line) ?? [];
     // A pass of the code generator is announced twice, and one name for it is enough.
     const isEcho = gated !== undefined && CODEGEN_LINE.test(lines[index + 1] ?? '');
-    if (gated !== undefined && !isEcho) return { pass: gated, function: functionIn(subject) };
+    if (gated !== undefined && !isEcho) {
+      // Older versions do not say which function a loop is in, but the last function pass has.
+      const subjects = /^(loop |Loop at|Parallel Loop|<unnamed)/.test(subject)
+        ? lines.slice(index).map((earlier) => GATE_LINE.exec(earlier)?.[2] ?? '')
+        : [subject];
+      return { pass: gated, function: subjects.map(functionIn).find(Boolean) };
+    }
+    // What follows the last pass, such as rustc's link, is not that pass's work.
+    if (line.includes(" Freeing Pass '")) return {};
     const [, pass, kind, name] = CODEGEN_LINE.exec(line) ?? [];
     if (pass !== undefined) return { pass, function: kind === 'Function' ? name : undefined };
   }
@@ -42,4 +53,6 @@ export function positionInLlvm(said: string): Position | undefined {
 
 /** A subject is `f`, `(f, g)`, `function (f)`, `loop %x in function f`, `[module]` or a loop with no function. */
 const functionIn = (subject: string): string | undefined =>
-  /(?:^| in function |^function |^SCC )\(?(?!loop\b|Loop at|module\b)([^\s(),[\]%<]+)(?:\)|,.*)?$/.exec(subject)?.[1];
+  /(?:^| in function |^function |^SCC )\(?(?!loop\b|Loop at|module\b)([^\s(),[\]%<]+)(?:\)|,.*)?$/.exec(
+    subject,
+  )?.[1];

@@ -6,7 +6,8 @@ import { canonicalArch } from '../target.js';
 import { optimizesGlobally } from './levels.js';
 import { msvcOptimizer } from './optimizer.js';
 
-const NOT_PROFILED = 'compiled by MSVC, which pgokit cannot profile (clang-cl takes the same flags, and can be)';
+const NOT_PROFILED =
+  'compiled by MSVC, which pgokit cannot profile (clang-cl takes the same flags, and can be)';
 
 /** The banner is translated, and only these parts of it are the same in every language. */
 export function readBanner(text: string): { version: string; triple: string } | undefined {

@@ -34,7 +34,8 @@ export const OPPOSITES: Readonly<Record<string, string>> = {
 
 /** The flags of the level that one argument holds: /Oxs is /Ox /Os. None if it holds anything else. */
 export function partsOf({ flag = '' }: Argument): string[] {
-  const [, letter = '', rest = ''] = /^-(O(?=(?:[12xdst]|[giy]-?|b[0-3])+$)|G(?=(?:[Fy]-?)+$))(.*)/.exec(flag) ?? [];
+  const [, letter = '', rest = ''] =
+    /^-(O(?=(?:[12xdst]|[giy]-?|b[0-3])+$)|G(?=(?:[Fy]-?)+$))(.*)/.exec(flag) ?? [];
   return (rest.match(/b\d|.-?/g) ?? []).map((part) => letter + part);
 }
 
@@ -61,5 +62,7 @@ export const levelWithoutOg = (parsed: readonly Argument[]): string[] =>
 export function hasOptimization(parsed: readonly Argument[], name: string): boolean {
   const flags = effectiveFlags(parsed);
   const least = name === 'Ob' ? 'Ob1' : name;
-  return name.startsWith('Ob') ? flags.some((flag) => flag.startsWith('Ob') && flag >= least) : flags.includes(name);
+  return name.startsWith('Ob')
+    ? flags.some((flag) => flag.startsWith('Ob') && flag >= least)
+    : flags.includes(name);
 }
