@@ -3,10 +3,11 @@ import type { Family } from './family.js';
 import { gcc } from './gcc/family.js';
 import { ldc } from './ldc/family.js';
 import { linker } from './linker/family.js';
+import { msvc } from './msvc/family.js';
 import { rustc } from './rustc/family.js';
 
 /** In the order in which they are asked whether a program is theirs. */
-export const FAMILIES: readonly Family[] = [rustc, ldc, clang, linker, gcc];
+export const FAMILIES: readonly Family[] = [rustc, ldc, clang, linker, gcc, msvc];
 
 /** A name decides only where shims go. What a program is, it has to say itself. */
 export const isToolName = (name: string): boolean => FAMILIES.some(({ commands }) => commands.test(name));

@@ -2,6 +2,7 @@
 import type { Environment } from '../system/host.js';
 import type { Answer } from '../system/processes.js';
 import type { ResponseDialect } from './arguments/response-files.js';
+import type { Optimizer } from './optimizer.js';
 import type { Target } from './target.js';
 
 export type Language = 'c' | 'cpp' | 'rust' | 'd' | 'assembly' | 'fortran' | 'other';
@@ -126,6 +127,8 @@ export interface Family {
   responseFiles: ResponseDialect;
   /** No steps for a question, such as `--version`, or for anything else that makes no code. */
   plan(call: Call): Step[];
+  /** Makes a step of several sources into steps that each hold sources of one group only, if it can. */
+  split?(step: Step, groups: readonly Source[][], call: Call): Step[] | undefined;
   /** Adds flags where they win over those already there. */
   addFlags(args: readonly string[], flags: readonly string[]): string[];
   /** Adds words for the linker itself, after the step's own inputs and ahead of the C library. */
@@ -134,5 +137,6 @@ export interface Family {
   reproduce?(toolchain: Toolchain, mapping: PathMapping, epoch: number): string[];
   /** Set for a family that can compile pgokit's own C code. */
   compileC?(source: string, output: string, defines: readonly string[]): string[];
+  optimizer?: Optimizer;
   profiling?: LlvmProfiling | GcovProfiling;
 }

@@ -4,6 +4,7 @@ import type { Family } from '../family.js';
 import { C_SAMPLE, gnuDriver, prefixMaps } from '../gnu/driver.js';
 import { planGnu } from '../gnu/plan.js';
 import { runtimeInLinkLine } from '../llvm/runtime.js';
+import { clangOptimizer } from './optimizer.js';
 
 export const clang: Family = {
   ...gnuDriver,
@@ -18,6 +19,8 @@ export const clang: Family = {
   },
 
   plan: (call) => planGnu(call, ['-Qunused-arguments']),
+  split: (step, _groups, call) => planGnu({ ...call, args: step.args }, ['-Qunused-arguments'], true),
+  optimizer: clangOptimizer,
 
   reproduce({ version }, mapping, epoch) {
     const major = parseInt(version);

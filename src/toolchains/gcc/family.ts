@@ -1,6 +1,7 @@
 import type { Family } from '../family.js';
 import { C_SAMPLE, gnuDriver, prefixMaps } from '../gnu/driver.js';
 import { planGnu } from '../gnu/plan.js';
+import { gccOptimizer } from './optimizer.js';
 
 export const gcc: Family = {
   ...gnuDriver,
@@ -16,6 +17,8 @@ export const gcc: Family = {
   },
 
   plan: (call) => planGnu(call, []),
+  split: (step, _groups, call) => planGnu({ ...call, args: step.args }, [], true),
+  optimizer: gccOptimizer,
 
   reproduce: ({ version }, mapping) => (parseInt(version) >= 8 ? prefixMaps(mapping) : []),
 

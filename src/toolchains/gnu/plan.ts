@@ -22,7 +22,7 @@ interface SourceArgument extends Source {
 const NO_INPUTS = { files: [], libraries: [], folders: [] };
 
 /** `ignoreUnused` keeps a part of a split command from warning about flags that are meant for another part. */
-export function planGnu(call: Call, ignoreUnused: readonly string[]): Step[] {
+export function planGnu(call: Call, ignoreUnused: readonly string[], splitsSkipped = false): Step[] {
   const parsed = gnu.parseGnu(call.args);
   const sources = sourcesOf(parsed, call.toolchain.path.includes('++'));
   const links = !hasFlag(parsed, /^-[cS]$/);
@@ -48,7 +48,7 @@ export function planGnu(call: Call, ignoreUnused: readonly string[]): Step[] {
   if (whole.freestanding) whole.skip ??= 'linked without a C library, which the profile runtime needs';
   // The compiler itself refuses one `-o` for several objects.
   const isOneStep = links ? sources.length === 0 : sources.length === 1 || named !== undefined;
-  if (isOneStep || whole.skip) return [whole];
+  if (isOneStep || (whole.skip && !splitsSkipped)) return [whole];
 
   const flags = printArguments(
     withoutFlag(parsed, gnu.FOR_LINKER).filter(
@@ -69,6 +69,7 @@ export function planGnu(call: Call, ignoreUnused: readonly string[]): Step[] {
       sources: [{ path: source.path, language: source.language }],
       output,
       inputs: NO_INPUTS,
+      skip: whole.skip,
       ...(links && { partOf: whole.output }),
     };
   });

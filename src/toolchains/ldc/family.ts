@@ -4,7 +4,9 @@ import { insertBefore } from '../arguments/arguments.js';
 import { gnuResponseFiles } from '../arguments/response-files.js';
 import type { Family } from '../family.js';
 import { runtimeInLinkLine } from '../llvm/runtime.js';
+import { ldcOptimizer } from './optimizer.js';
 import { planLdc, RUN } from './plan.js';
+import { splitLdc } from './split.js';
 
 const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, RUN);
 
@@ -33,6 +35,8 @@ export const ldc: Family = {
   },
 
   plan: planLdc,
+  split: splitLdc,
+  optimizer: ldcOptimizer,
   addFlags,
   addLinkerWords: (args, words) =>
     addFlags(

@@ -3,6 +3,7 @@ import { listFolder } from '../../system/files.js';
 import { insertBefore } from '../arguments/arguments.js';
 import { lineResponseFiles } from '../arguments/response-files.js';
 import type { Family, Step, Toolchain } from '../family.js';
+import { rustcOptimizer } from './optimizer.js';
 import { codegenOptions, parseRustc, planRustc } from './plan.js';
 
 const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, /^--$/);
@@ -26,6 +27,7 @@ export const rustc: Family = {
   },
 
   plan: planRustc,
+  optimizer: rustcOptimizer,
   addFlags,
 
   addLinkerWords(args, words, step) {
