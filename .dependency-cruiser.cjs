@@ -7,6 +7,7 @@ const layers = [
   'workspace',
   'intercept',
   'profile',
+  'overrides',
   'training',
   'phases',
   'measure',

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { instrumentSchema } from './instrument.js';
+import { overrideSchema } from './override.js';
 
 const command = z.string().regex(/\S/, 'must not be empty');
 const globs = z.array(z.string().min(1));
@@ -73,6 +74,7 @@ export const configSchema = z.strictObject({
     .describe('Count what instrumented programs do during the build.'),
   train: z.array(workloadSchema).default([]).describe('Workloads that the profile is made from.'),
   bench: z.array(workloadSchema).default([]).describe('Workloads that are measured, and never trained on.'),
+  override: z.array(overrideSchema).default([]).describe('Flags for single files, in every build.'),
   instrument: instrumentSchema.prefault({}),
   measure: measureSchema.prefault({}),
 });

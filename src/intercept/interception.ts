@@ -4,7 +4,7 @@ import path from 'node:path';
 import { isFile, realPath, searchFolders } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import { expandResponseFiles, type ResponseReader } from '../toolchains/arguments/response-files.js';
-import type { Toolchain } from '../toolchains/family.js';
+import type { Call, Step, Toolchain } from '../toolchains/family.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
 import type { Tree } from '../workspace/tree.js';
 import { startBroker, type Caller, type Conclusion } from './broker.js';
@@ -20,6 +20,8 @@ export type FlagsKind = 'compile' | 'link';
 /** What one kind of build does to the commands that it sees. */
 export interface Phase {
   layers: readonly Layer[];
+  /** Parts a step whose sources the layers will treat differently. */
+  split?(step: Step, call: Call): Step[];
   /** For builds that take flags only. */
   flagsFor?(toolchain: Toolchain, kind: FlagsKind): Promise<string[]>;
   /** Recognizes those flags when they come back through a shim, where the layers do the job better. */
@@ -89,12 +91,8 @@ async function serve(caller: Caller, shims: Shims, options: InterceptionOptions)
 
   const { responseFiles } = toolchain.family;
   const { args, expanded } = expandResponseFiles(command.args, responseFiles, responseReader(cwd));
-  const steps = toolchain.family.plan({
-    args: args.filter((word) => !phase.isOwnFlag?.(word)),
-    cwd,
-    env,
-    toolchain,
-  });
+  const call = { args: args.filter((word) => !phase.isOwnFlag?.(word)), cwd, env, toolchain };
+  const steps = toolchain.family.plan(call).flatMap((step) => phase.split?.(step, call) ?? step);
   if (steps.length === 0) return unchanged;
 
   const execute: RunJob = async (job) => {

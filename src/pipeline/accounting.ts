@@ -3,6 +3,7 @@ import { groupBy, sum, unique } from '../base/collections.js';
 import { Failure, note, warning } from '../base/diagnostic.js';
 import { listSome, percent } from '../base/wording.js';
 import type { Entry } from '../intercept/ledger.js';
+import { overridesAgainstProfile } from '../overrides/audit.js';
 import { REJECTED } from '../phases/proof.js';
 import { explainLosses } from '../profile/causes.js';
 import { matchProfile, type Match } from '../profile/match.js';
@@ -86,6 +87,7 @@ export async function accountForProfile(
   reportSkipped(session, compiles);
   await reportLosses(session, match);
   diagnostics.forEach(report);
+  overridesAgainstProfile(match, session.redact).forEach(report);
   if (options.tookFlags) {
     report(
       note(

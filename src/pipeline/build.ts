@@ -3,6 +3,8 @@ import fs from 'node:fs';
 import { Failure } from '../base/diagnostic.js';
 import { intercept, type Phase } from '../intercept/interception.js';
 import type { Entry, Ledger } from '../intercept/ledger.js';
+import { unmatchedOverrides } from '../overrides/audit.js';
+import { withOverrides } from '../overrides/phase.js';
 import { createFile } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import { logExcerpt } from '../system/logs.js';
@@ -50,7 +52,7 @@ export async function openBuild(session: Session, plan: BuildPlan): Promise<Buil
     original: session.root,
     env,
     toolchains: session.toolchains,
-    phase,
+    phase: withOverrides(phase, session.config.override, tree, session.report),
     ledger,
     onEntry,
   });
@@ -118,6 +120,12 @@ export async function runCommand(session: Session, build: Build, command: Projec
       stdout: sink('stdout'),
       stderr: sink('stderr'),
     });
+    if (status === 0 && role === 'build') {
+      const isCopy = build.root !== session.root;
+      unmatchedOverrides(session.config.override, build.ledger.all(), build.tree, isCopy).forEach(
+        session.report,
+      );
+    }
     if (status === 0) return;
     const message = `\`${command.text.trim()}\` ended with status ${status} in ${build.title}. Its log is ${log}.`;
     const fix =

@@ -1,6 +1,6 @@
 // `pgokit flags`, for bootstrap systems that take flags and no launcher.
 import path from 'node:path';
-import { Failure, UsageFailure } from '../base/diagnostic.js';
+import { Failure, note, UsageFailure } from '../base/diagnostic.js';
 import { FLAGS_REQUEST, type FlagsKind } from '../intercept/interception.js';
 import { Ledger } from '../intercept/ledger.js';
 import { findProgram, searchFolders } from '../system/files.js';
@@ -28,6 +28,15 @@ export const flags = (options: FlagsOptions = {}): Promise<Result & { flags?: Fl
     options,
     async (session) => {
       const compiler = options.compiler ?? session.env.CC ?? 'cc';
+      if (session.config.override.length > 0) {
+        session.report(
+          note(
+            'override-not-in-flags',
+            'These flags are for every file, so they hold no [[override]].',
+            'Overrides reach the compiles that pass a shim or $PGOKIT_LAUNCHER. For CMake there is `pgokit export cmake`.',
+          ),
+        );
+      }
       const source =
         options.phase === undefined
           ? askRunningBuild(session, compiler)

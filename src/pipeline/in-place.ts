@@ -2,6 +2,7 @@
 import path from 'node:path';
 import { join as joinWords } from 'shlex';
 import { Failure } from '../base/diagnostic.js';
+import { shortDigest } from '../base/digest.js';
 import { listSome } from '../base/wording.js';
 import type { Phase } from '../intercept/interception.js';
 import { Ledger, outputsOf, type Entry } from '../intercept/ledger.js';
@@ -23,6 +24,8 @@ export interface TreeRecord {
   name: PhaseName;
   /** Objects from a build with another identity must not be kept. */
   identity: string;
+  /** Nor those from a build with other overrides. */
+  overrides?: string;
   pass?: Pass;
 }
 
@@ -53,7 +56,10 @@ export class InPlace {
   /** Removes what other phases built, so that an incremental build makes it again, and keeps what this one did. */
   async prepare(record: TreeRecord, phase: Phase): Promise<Build> {
     const last = this.lastRecord();
-    const isSame = last?.name === record.name && last.identity === record.identity;
+    const { override } = this.session.config;
+    const overrides = override.length > 0 ? shortDigest(override) : undefined;
+    const isSame =
+      last?.name === record.name && last.identity === record.identity && last.overrides === overrides;
     const ledger = last ? Ledger.read(this.file(`${last.name}.jsonl`)) : new Ledger();
     ledger.drop((entry) => {
       const isKept = isSame && this.isIntact(entry);
@@ -61,7 +67,7 @@ export class InPlace {
       return !isKept;
     });
     if (!isSame) emptyFolder(this.session.state.privateFolder('in-place-caches'));
-    this.record(record);
+    this.record({ ...record, overrides });
     return this.open(record.name, phase, ledger);
   }
 
