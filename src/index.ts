@@ -1,9 +1,12 @@
 // The library. Each function returns its result, also when it fails, and neither prints nor exits.
 export type { Diagnostic } from './base/diagnostic.js';
 export type { Event } from './base/events.js';
+export type { SlowFindings } from './insight/slow/findings.js';
+export { slow, type SlowOptions } from './insight/slow/slow.js';
 export { clean } from './pipeline/clean.js';
 export { doctor, type Checkup, type DoctorOptions } from './pipeline/doctor.js';
 export { explain, type ExplainOptions, type Explanation } from './pipeline/explain.js';
+export { exportCmake, type ExportOptions } from './pipeline/export.js';
 export { flags, type Flags, type FlagsOptions } from './pipeline/flags.js';
 export { merge, type MergeOptions } from './pipeline/merge.js';
 export type { LanguageResult, Result, UnitResult } from './pipeline/result.js';

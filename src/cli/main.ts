@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from '@commander-js/extra-typings';
 import { addPipelineCommands } from './pipeline-commands.js';
+import { addSlowCommands } from './slow-commands.js';
 
 const { version, description } = createRequire(import.meta.url)('../package.json') as {
   version: string;
@@ -23,6 +24,7 @@ const program = new Command('pgokit')
   .enablePositionalOptions()
   .exitOverride();
 addPipelineCommands(program);
+addSlowCommands(program);
 
 try {
   await program.parseAsync();

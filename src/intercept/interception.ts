@@ -107,7 +107,8 @@ async function serve(caller: Caller, shims: Shims, options: InterceptionOptions)
       );
       words = [`@${caller.scratchFile('arguments')}`];
     }
-    return { ...(await caller.run([...head, ...words], job.captureStderr ?? false)), job, facts: {} };
+    const argv = [...(job.launch?.(head) ?? head), ...words];
+    return { ...(await caller.run(argv, job.captureStderr ?? false)), job, facts: {} };
   };
   const throughLayers = stackLayers(phase.layers, execute);
   const runAndRecord: RunJob = async (job) => {
