@@ -39,12 +39,13 @@ export const plainGlob = (pattern: string): string => pattern.replace(/^!/, '').
 /** A name with brackets in it is first of all that file. Cargo writes a crate's hyphens as underscores. */
 export function patternTest(pattern: string): FileTest {
   const glob = plainGlob(pattern);
+  const unescaped = glob.replace(/\\(.)/g, '$1');
   const matchesFile = picomatch(glob || '.', { dot: true, nonegate: true });
   // `*` means the files in the root, and not every crate of every dependency.
   const namesCrates = /^[\w*?-]+$/.test(glob) && /\w/.test(glob);
   const matchesCrate = namesCrates ? picomatch(glob.replaceAll('-', '_')) : () => false;
   return ({ file, crate }) =>
-    file === glob || matchesFile(file) || (crate !== undefined && matchesCrate(crate));
+    [glob, unescaped].includes(file) || matchesFile(file) || (crate !== undefined && matchesCrate(crate));
 }
 
 export const isExclusion = (pattern: string): boolean => pattern.startsWith('!');

@@ -17,7 +17,7 @@ export interface NewOverride {
 const quoted = (text: string) => JSON.stringify(text).replaceAll('\x7f', '\\u007f');
 
 /** A glob that matches this one file. */
-export const literalGlob = (file: string): string => file.replace(/[\\*?[\]{}()|]|^!/g, '\\$&');
+export const literalGlob = (file: string): string => file.replace(/[\\*?[\]{}()|"]|^!/g, '\\$&');
 
 export function overrideText({ files, when, without, add, pgo }: NewOverride, comment?: string): string {
   const list = (key: string, words: string[] = []) =>

@@ -13,7 +13,7 @@ export interface Bench {
 }
 
 /** Shares of the time before. The search ends at the first, looks no wider at the second, and offers the third. */
-const [GOAL, GOOD_ENOUGH, WORTH_OFFERING] = [0.5, 0.6, 0.7];
+const [GOAL, GOOD_ENOUGH, WORTH_OFFERING] = [0.5, 0.6, 0.75];
 /** A smaller gain may be noise. */
 const LEAST_GAIN = 0.1;
 const MOST_OPTIMIZATIONS = 4;
@@ -55,12 +55,19 @@ export async function searchCure(
       const trial = await attempt([...chosen, name], Math.min(toBeat, secondsOf(winner)));
       if (trial && secondsOf(trial) <= goal) return smallest(trial.without);
       if (secondsOf(trial) <= Math.min(toBeat, secondsOf(winner))) winner = trial;
+      // The suspects that follow account for less time, and cannot do better alone.
+      if (secondsOf(winner) <= toBeat - before.seconds * LEAST_GAIN) break;
     }
     // Where two passes each take for ever, turning one off shows no gain. The other is then the next suspect.
     const next =
       winner?.without ?? (!ends && suspects[0] !== undefined ? [...chosen, suspects[0]] : undefined);
     if (!next) break;
     [chosen, best] = [next, winner ?? best];
+  }
+  // The time before is the better of two runs, and so should be one that falls near the line.
+  if (best && best.seconds > before.seconds * GOOD_ENOUGH) {
+    const again = await bench.attempt({ without: best.without, add: [] }, best.seconds);
+    if (secondsOf(again) < best.seconds) best = again;
   }
   if (secondsOf(best) <= before.seconds * GOOD_ENOUGH) return best;
 

@@ -2,31 +2,20 @@
 import path from 'node:path';
 import { closest } from 'fastest-levenshtein';
 import { sum, unique } from '../../base/collections.js';
-import { note, UsageFailure, warning } from '../../base/diagnostic.js';
-import { duration, listSome } from '../../base/wording.js';
+import { UsageFailure, warning } from '../../base/diagnostic.js';
+import { listSome } from '../../base/wording.js';
 import { unitKey } from '../../intercept/ledger.js';
-import { changesHashes } from '../../overrides/audit.js';
 import { appendOverrides } from '../../overrides/writing.js';
 import type { Result } from '../../pipeline/result.js';
 import { operate, type Options, type Session } from '../../pipeline/session.js';
 import { openProfile } from '../../pipeline/supplied-profile.js';
-import type { Profile } from '../../profile/profile.js';
 import { holdsProfile } from '../../profile/saved.js';
 import { Tree } from '../../workspace/tree.js';
-import { cureFor } from './cures.js';
-import {
-  describeChange,
-  type CompileTime,
-  type Outlier,
-  type Reason,
-  type SlowFindings,
-} from './findings.js';
-import { earlierBuilds, heatBySource, readSaved, savedTimes } from './history.js';
-import { investigate, type Investigation } from './investigate.js';
-import { commandIn } from './profiled-command.js';
-import { gotSlower, reasonsFor, slowerWhenProfiled, timesItsSize, withExpectations } from './ranking.js';
-import { Replayer } from './replay.js';
-import { timedBuild, type Recording } from './timed-build.js';
+import type { CompileTime, SlowFindings } from './findings.js';
+import { earlierBuilds, readSaved, savedTimes } from './history.js';
+import { examineAll, type Suspicion } from './outliers.js';
+import { gotSlower, reasonsFor, withExpectations } from './ranking.js';
+import { timedBuild } from './timed-build.js';
 import { Watch } from './watch.js';
 
 export interface SlowOptions extends Options {
@@ -46,9 +35,6 @@ export interface SlowOptions extends Options {
 }
 
 const DEFAULT_BUDGET_SECONDS = 900;
-/** The walk down the slowest files ends after this many that turn out ordinary. */
-const ORDINARY_FILES = 3;
-const CERTAIN_TIMES_ITS_SIZE = 10;
 
 export function slow(options: SlowOptions = {}): Promise<Result & { slow?: SlowFindings }> {
   const { against, budget = DEFAULT_BUDGET_SECONDS, limit = Math.max(10, budget / 3) } = options;
@@ -89,11 +75,6 @@ export function slow(options: SlowOptions = {}): Promise<Result & { slow?: SlowF
     }
     return { slow: findings };
   });
-}
-
-interface Suspicion {
-  time: CompileTime;
-  reasons: Reason[];
 }
 
 function ranked(compiles: readonly CompileTime[]): Suspicion[] {
@@ -152,135 +133,4 @@ function compare({ report }: Session, compiles: readonly CompileTime[]): SlowFin
     earlierSeconds: sum(shared, ({ earlier }) => earlier?.seconds ?? 0),
     slower,
   };
-}
-
-interface Setting {
-  session: Session;
-  tree: Tree;
-  watch: Watch;
-  profile: Profile | undefined;
-  recordingOf: (time: CompileTime) => Recording | undefined;
-}
-
-async function examineAll(
-  setting: Setting,
-  suspects: readonly Suspicion[],
-  budget: number,
-  outliers: Outlier[],
-): Promise<void> {
-  const { session, watch, profile } = setting;
-  const endMs = performance.now() + budget * 1000;
-  const heatOf = profile && heatBySource(profile);
-  const unfinished: string[] = [];
-  let ordinary = 0;
-  for (const [index, { time, reasons }] of suspects.entries()) {
-    const isCertain =
-      reasons.some((reason) => reason !== 'slowest' && reason !== 'size') ||
-      timesItsSize(time) >= CERTAIN_TIMES_ITS_SIZE;
-    const recording = setting.recordingOf(time);
-    if (!recording || (reasons.includes('slowest') && ordinary >= ORDINARY_FILES)) continue;
-    // One file must not use up the time of others that are as bad.
-    const hasRival = suspects
-      .slice(index + 1)
-      .some((other) => other.time.stopped ?? other.time.seconds >= time.seconds / 2);
-    const nowMs = performance.now();
-    const replayer = new Replayer(
-      recording,
-      watch,
-      session.signal,
-      nowMs + (endMs - nowMs) * (hasRival ? 0.6 : 1),
-    );
-
-    const [profiled] = slowerWhenProfiled(time);
-    const job = profiled && (await commandIn(profiled, recording.job, setting));
-    const build = profiled && job ? profiled : 'baseline';
-    const { source, crate, output, toolchain, stopped } = time;
-    const seconds = build === 'baseline' ? time.seconds : (time.builds?.[build] ?? 0);
-    const suspect = {
-      source,
-      job: job ?? recording.job,
-      seconds,
-      stopped,
-      isCertain,
-      isProfiled: build !== 'baseline',
-    };
-    const found: Investigation =
-      replayer.secondsLeft() < (stopped ? 1 : seconds)
-        ? { verdict: 'unknown', cutShort: true, seconds, passes: [], functions: [], trials: [] }
-        : await session.stage(`examine ${source}`, () => investigate(session, replayer, suspect));
-    if (found.cutShort && !found.cure) unfinished.push(source);
-    if (found.verdict !== 'outlier' && reasons.includes('slowest')) ordinary++;
-    if (found.verdict !== 'outlier' && !isCertain) continue;
-
-    const { passes, functions, trials } = found;
-    const before = { seconds: found.seconds, stopped, passes };
-    // The build has already shown how fast it is without profile flags.
-    const unprofiled = {
-      without: [],
-      add: [],
-      pgo: false as const,
-      seconds: time.seconds,
-      peakBytes: time.peakBytes,
-    };
-    const best =
-      found.cure ?? (suspect.isProfiled && time.seconds <= found.seconds / 2 ? unprofiled : undefined);
-    const cure = best ? cureFor(recording, best, before) : null;
-    const heat = heatOf?.(source) ?? null;
-    const outlier: Outlier = {
-      source,
-      crate,
-      output,
-      toolchain,
-      build,
-      reasons,
-      ...before,
-      functions,
-      trials,
-      cure,
-      heat,
-    };
-    outliers.push(outlier);
-    reportOutlier(session, outlier, recording);
-  }
-  if (unfinished.length > 0) {
-    session.report(
-      note(
-        'slow-budget-spent',
-        `The budget of ${duration(budget)} ran out for ${listSome(unique(unfinished))}.`,
-        'Raise --budget, or name the one file to look into.',
-      ),
-    );
-  }
-}
-
-function reportOutlier(
-  { report }: Session,
-  { source, seconds, stopped, build, cure, heat }: Outlier,
-  { job }: Recording,
-): void {
-  const took = `${source} ${stopped ? 'was stopped after' : 'takes'} ${duration(seconds)}${build === 'baseline' ? '' : ` in the ${build} build`}`;
-  report(
-    cure
-      ? warning(
-          'slow-file',
-          `${took}, and takes ${duration(cure.seconds)} ${describeChange(cure)}.`,
-          '`pgokit slow --write` saves that as an [[override]].',
-        )
-      : warning(
-          'slow-file',
-          `${took}, and no change of flags was found that removes most of that.`,
-          'Split the file or its longest functions, or report it to the makers of the compiler.',
-        ),
-  );
-  const { optimizer } = job.toolchain.family;
-  if (
-    heat &&
-    cure &&
-    (cure.add.length > 0 || cure.without.some((name) => optimizer?.runsBeforeProfiling(name)))
-  )
-    report(
-      changesHashes(
-        `The cure for ${source} acts before counters are placed, so the saved profile may no longer match it.`,
-      ),
-    );
 }

@@ -1,5 +1,6 @@
 // One plain build in a private copy, which keeps what is needed to run each compile again.
 import fs from 'node:fs';
+import path from 'node:path';
 import { remember, sum } from '../../base/collections.js';
 import { Failure, note, warning } from '../../base/diagnostic.js';
 import { duration } from '../../base/wording.js';
@@ -40,9 +41,7 @@ export async function timedBuild(
 ): Promise<{ tree: Tree; recordings: Recording[] }> {
   const copies = await Copies.take(session);
   const tree = copies.tree(SLOT);
-  session.defer(() =>
-    [copies.folder(SLOT), copies.snapshot.folder, copies.ledgerFile('timed')].forEach(remove),
-  );
+  removeAfterwards(session, copies);
   const recordings = new Map<string, Recording>();
   const layer = timing(tree, watch, limitSeconds, (recording) =>
     recordings.set(unitKey(recording.entry), recording),
@@ -68,6 +67,16 @@ export async function timedBuild(
     }
   });
   return { tree, recordings: [...recordings.values()] };
+}
+
+function removeAfterwards(session: Session, copies: Copies): void {
+  const ledger = copies.ledgerFile('timed');
+  const before = statOf(path.dirname(ledger));
+  session.defer(() => {
+    [copies.folder(SLOT), copies.snapshot.folder, before ? ledger : path.dirname(ledger)].forEach(remove);
+    // `explain` tells the latest builds by this folder's time.
+    if (before) fs.utimesSync(path.dirname(ledger), before.atime, before.mtime);
+  });
 }
 
 function timing(
@@ -101,7 +110,7 @@ function timing(
     const { seconds, stopped, peakBytes } = outcome;
     if (outcome.status !== 0 && !stopped) return outcome;
     const entry = entryFor(outcome, tree);
-    const files = step.sources.map(({ path }) => tree.locate(job.cwd, path));
+    const files = step.sources.map((source) => tree.locate(job.cwd, source.path));
     const { path: source = '', crate, language = '', digest = '' } = entry.sources[0] ?? {};
     record({
       entry,
