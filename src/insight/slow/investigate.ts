@@ -63,13 +63,11 @@ export async function investigate(
   const { optimizer } = job.toolchain.family;
   const worst = first.passes.find(({ isFrontEnd }) => !isFrontEnd);
   const share = worst && worst.seconds >= LEAST_PASS_SECONDS ? worst.share : 0;
-  // A compiler that does not say where its time goes has only the trials to clear it.
-  const isOpaque = !optimizer?.timers && !optimizer?.narration;
-  if (!isCertain && !isOpaque && share < SUSPICIOUS_SHARE) return { ...found, verdict: 'ordinary' };
+  if (!isCertain && share < SUSPICIOUS_SHARE) return { ...found, verdict: 'ordinary' };
 
   const isOutlier = isCertain || share >= DOMINANT_SHARE;
   const progress = { cutShort: false, trials: found.trials };
-  const canSearch = optimizer && (isOptimized(job) || suspect.isProfiled) && (isCertain || !isOpaque);
+  const canSearch = optimizer && (isOptimized(job) || suspect.isProfiled);
   const cure = canSearch
     ? await searchCure(
         benchFor({ session, replayer, suspect, optimizer, first, isOutlier, limitFor, progress }),

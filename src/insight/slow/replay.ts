@@ -9,7 +9,7 @@ import type { Environment } from '../../system/host.js';
 import { runToEnd } from '../../system/processes.js';
 import { inScratch } from '../../toolchains/optimizer.js';
 import type { Recording } from './timed-build.js';
-import type { Limit, Observed, Watch } from './watch.js';
+import { HAS_SHELL, type Limit, type Observed, type Watch } from './watch.js';
 
 export interface Replayed extends Observed {
   status: number;
@@ -32,7 +32,7 @@ const AFTER_THE_BUILD = {
   LANGUAGE: 'C',
   LC_MESSAGES: 'C',
 };
-const LONGEST_COMMAND = 100_000;
+const LONGEST_COMMAND = HAS_SHELL ? 100_000 : 8000;
 const KEPT_REPORT = 1 << 22;
 const KEPT_NARRATION = 1 << 15;
 
@@ -64,7 +64,7 @@ export class Replayer {
       const launch = { cwd: job.cwd, env, signal, stdout: hear, stderr: hear };
       // On a busy machine the budget runs out before the processor time does.
       const ended = await watch.over(limit, (words) =>
-        runToEnd([...words, ...recording.head, ...args], launch, this.secondsLeft() + 3),
+        runToEnd([...words, ...recording.head, ...args], launch, HAS_SHELL ? this.secondsLeft() + 3 : limit.seconds),
       );
       return { ...ended, stopped: ended.stopped || ended.timedOut, said };
     });

@@ -43,7 +43,7 @@ export async function timedBuild(
   const tree = copies.tree(SLOT);
   removeAfterwards(session, copies);
   const recordings = new Map<string, Recording>();
-  const layer = timing(tree, watch, limitSeconds, (recording) =>
+  const layer = timing(session.env, tree, watch, limitSeconds, (recording) =>
     recordings.set(unitKey(recording.entry), recording),
   );
 
@@ -79,7 +79,8 @@ function removeAfterwards(session: Session, copies: Copies): void {
   });
 }
 
-function timing(
+/** `usualEnv` stands in where a compile's own environment cannot be had. */
+function timing(usualEnv: Environment, 
   tree: Tree,
   watch: Watch,
   limitSeconds: number,
@@ -116,7 +117,7 @@ function timing(
       entry,
       job,
       head,
-      env: shared(outcome.env),
+      env: Object.keys(outcome.env).length > 0 ? shared(outcome.env) : usualEnv,
       sources: new Map(
         files.flatMap((file) =>
           seconds >= LEAST_SECONDS && isFile(file) ? [[file, fs.readFileSync(file)]] : [],

@@ -17,6 +17,7 @@ status=$?; times >"$at.times"; exit $status`;
 
 /** dash drops variables whose names are not identifiers, such as cargo's `CARGO_BIN_EXE_my-app`. */
 const SHELL = isFile('/bin/bash') ? ['/bin/bash', '-p'] : ['/bin/sh'];
+export const HAS_SHELL = process.platform !== 'win32';
 const SAMPLE_MS = 100;
 const LAST_WORDS_MS = 2000;
 /** A compiler that waits this long without working has hung. */
@@ -57,6 +58,7 @@ export class Watch {
     limit: Limit,
     run: (words: string[]) => Promise<T>,
   ): Promise<T & Observed> {
+    if (!HAS_SHELL) return unwatched(run);
     const file = path.join(this.folder, String(this.started++));
     const watched: Running = { file, limit, peakBytes: 0, cpuSeconds: 0, lastWorkedMs: performance.now() };
     const backstop = Math.ceil(limit.seconds) + 3;
@@ -108,6 +110,11 @@ export class Watch {
       }
     }
   }
+}
+
+async function unwatched<T>(run: (words: string[]) => Promise<T>): Promise<T & Observed> {
+  const startedMs = performance.now();
+  return { ...(await run([])), seconds: (performance.now() - startedMs) / 1000, stopped: false, env: {} };
 }
 
 const contentOf = (file: string) => (isFile(file) ? fs.readFileSync(file, 'utf8') : '');
