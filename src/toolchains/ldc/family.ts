@@ -3,8 +3,10 @@ import { realPath } from '../../system/files.js';
 import { insertBefore } from '../arguments/arguments.js';
 import { gnuResponseFiles } from '../arguments/response-files.js';
 import type { Family } from '../family.js';
+import { ldcOptimizer } from './optimizer.js';
 import { planLdc, RUN } from './plan.js';
 import { findLdcRuntime } from './runtime.js';
+import { splitLdc } from './split.js';
 
 const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, RUN);
 
@@ -33,6 +35,8 @@ export const ldc: Family = {
   },
 
   plan: planLdc,
+  split: splitLdc,
+  optimizer: ldcOptimizer,
   addFlags,
   addLinkerWords: (args, words) =>
     addFlags(
