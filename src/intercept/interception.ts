@@ -109,7 +109,9 @@ async function serve(caller: Caller, shims: Shims, options: InterceptionOptions)
       );
       words = [`@${caller.scratchFile('arguments')}`];
     }
-    return { ...(await caller.run([...head, ...words], job.captureStderr ?? false)), job, facts: {} };
+    const program = job.caches.length < command.caches.length ? [toolchain.path, ...selector] : head;
+    const line = [...(job.launcher ?? []), ...program, ...words];
+    return { ...(await caller.run(line, job.captureStderr ?? false)), job, facts: {} };
   };
   const throughLayers = stackLayers(phase.layers, execute);
   const runAndRecord: RunJob = async (job) => {

@@ -8,8 +8,10 @@ export interface Job {
   /** As the build gave it. */
   step: Step;
   cwd: string;
-  /** The caches and distributors that the compiler runs behind. */
+  /** The caches and distributors that the compiler runs behind. A layer that needs a real compile empties this. */
   caches: readonly string[];
+  /** Words to run in front of the compiler, such as `env NAME=value`. */
+  launcher?: readonly string[];
   /** As they stand after the layers so far. */
   args: readonly string[];
   changes: readonly Change[];

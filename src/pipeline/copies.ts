@@ -31,9 +31,11 @@ export class Copies {
     private readonly session: Session,
     readonly snapshot: Snapshot,
     private readonly command: string,
+    private readonly ledgers: string,
   ) {}
 
-  static async take(session: Session): Promise<Copies> {
+  /** `explain` reads the ledgers named `copies`. */
+  static async take(session: Session, ledgers = 'copies'): Promise<Copies> {
     const { build } = session.config;
     if (build === undefined) {
       throw new UsageFailure(
@@ -46,7 +48,7 @@ export class Copies {
     const snapshot = await session.stage('copy', () =>
       takeSnapshot(session.project, session.state, session.env),
     );
-    return new Copies(session, snapshot, build);
+    return new Copies(session, snapshot, build, ledgers);
   }
 
   folder(slot: string): string {
@@ -58,7 +60,7 @@ export class Copies {
   }
 
   ledgerFile(name: string): string {
-    return this.session.state.path('ledgers', 'copies', `${name}.jsonl`);
+    return this.session.state.path('ledgers', this.ledgers, `${name}.jsonl`);
   }
 
   /** Makes a fresh copy, and runs the project's build in it. */
