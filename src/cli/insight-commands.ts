@@ -1,0 +1,47 @@
+// The commands that look inside the compiler and the training.
+import { InvalidArgumentError, Option, type Command } from '@commander-js/extra-typings';
+import * as pgokit from '../index.js';
+import { defineCommand, perform, repeatable } from './command.js';
+import { summarizeStats } from './stats-summary.js';
+
+const BUILD = ['--build <command>', 'the shell line that makes a release build'] as const;
+const TRAIN = ['--train <command>', 'a workload to train on (repeatable)', repeatable] as const;
+
+function parseRows(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.');
+  return Number(text);
+}
+
+const TOP = ['--top <rows>', 'how many rows of each table to print', parseRows] as const;
+
+export function addInsightCommands(program: Command): void {
+  defineCommand(
+    program,
+    'stats',
+    'show what the optimizer did, what each pass cost, and what the profile changed',
+    'pgokit stats --pass inline --file src/vm.c',
+  )
+    .argument('[saved...]', 'a saved result to show again, or two to compare, in place of a build')
+    .option(...BUILD)
+    .option(...TRAIN)
+    .option('--profile <path>', 'use this saved profile or .profdata file, and skip the training')
+    .option('--baseline-only', 'build once, with no profile')
+    .option('--pass <name>', 'show only passes with this in their name (repeatable)', repeatable)
+    .option('--file <glob>', 'show only these files (repeatable)', repeatable)
+    .option(...TOP, 15)
+    .option('--save <file>', 'also save the result here, to compare with later')
+    .option('--csv <file>', "write each file's figures as CSV")
+    .addOption(
+      new Option('--side <build>', 'which build of two saved results to compare').choices([
+        'baseline',
+        'optimized',
+      ] as const),
+    )
+    .action((saved, options) =>
+      perform(
+        options,
+        (hooks) => pgokit.stats({ ...options, ...hooks, saved }),
+        ({ stats }, style) => (stats ? summarizeStats(stats, options, style) : []),
+      ),
+    );
+}

@@ -1,0 +1,26 @@
+import { withFlags } from '../../../intercept/job.js';
+import { takeLlvmReports } from '../llvm-reports.js';
+import { harvestLlvm, LLVM_ADVICE, llvmFiles, WHY, withStdoutIn, type Reporter } from '../reporter.js';
+
+export const ldcReporter: Reporter = {
+  statisticsAdvice: LLVM_ADVICE,
+
+  request(job, { folder }) {
+    const { reports, remarks, stdout } = llvmFiles(folder);
+    const flags = ['-stats', '-time-passes', `-info-output-file=${reports}`];
+    // Each module would write over the remarks of the one before. Verbose output is the build's to read.
+    const toStdout =
+      job.step.sources.length > 1 && !job.args.some((word) => /^--?(v|deps|makedeps)$/.test(word));
+    const asking = withFlags(job, [...flags, `-fsave-optimization-record=${toStdout ? '-' : remarks}`], WHY);
+    return toStdout ? withStdoutIn(asking, stdout) : asking;
+  },
+
+  takeFromStderr: takeLlvmReports,
+
+  harvest(harvest) {
+    const beforeLto = harvest.job.args.some((word) => /^--?flto=/.test(word));
+    if (beforeLto)
+      harvest.lacks("LDC's link-time optimization is not reported", 'Build without -flto to see every pass.');
+    return harvestLlvm(harvest, beforeLto);
+  },
+};

@@ -1,0 +1,96 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { withFlags, type Job } from '../../../intercept/job.js';
+import { isFile, listFolder, remove } from '../../../system/files.js';
+import { temporaryFolder } from '../../../system/host.js';
+import { ask } from '../../../system/processes.js';
+import type { Toolchain } from '../../../toolchains/family.js';
+import { codegenOptions, parseRustc } from '../../../toolchains/rustc/plan.js';
+import { bytesAsText, harvestLlvm, llvmFiles, WHY, withStdoutIn, type Reporter } from '../reporter.js';
+import { addTimeTrace } from '../time-trace.js';
+
+/** Not `all`, which turns on a count of the whole module's instructions for each function. */
+const REMARKING_PASSES = `inline licm gvn loop-vectorize slp-vectorizer loop-unroll loop-delete loop-idiom
+  loop-distribute tailcallelim argpromotion deadargelim instcombine chr pgo-icall-prom pgo-memop-opt
+  regalloc shrink-wrap`.split(/\s+/);
+
+interface Abilities {
+  hasJsonStatistics: boolean;
+  /** Unlocking -Z makes a stable rustc mangle like a nightly one, and then no profile would match. */
+  manglesLegacy: boolean;
+}
+
+const known = new WeakMap<Toolchain, Promise<Abilities>>();
+
+async function abilitiesOf(toolchain: Toolchain): Promise<Abilities> {
+  const folder = temporaryFolder('rustc');
+  try {
+    fs.writeFileSync(path.join(folder, 'sample.rs'), '#[inline(never)] pub fn step() {}');
+    const [help, code] = await Promise.all([
+      ask([toolchain.path, '-Zhelp'], { env: { ...toolchain.env, RUSTC_BOOTSTRAP: '1' } }),
+      toolchain.ask(['--crate-type=lib', '--emit=llvm-ir=-', 'sample.rs'], folder),
+    ]);
+    return {
+      hasJsonStatistics: help.stdout.includes('print-codegen-stats-json'),
+      manglesLegacy: code.stdout.includes('_ZN6sample4step'),
+    };
+  } finally {
+    remove(folder);
+  }
+}
+
+/** Named like the output, less the `lib` in front of a library. */
+function timeTraceOf({ cwd, step }: Job): string | undefined {
+  const { dir, name } = path.parse(path.resolve(cwd, step.output));
+  return [name, name.replace(/^lib/, ''), name.replaceAll('-', '_')]
+    .map((stem) => path.join(dir, `${stem}.llvm_timings.json`))
+    .find(isFile);
+}
+
+export const rustcReporter: Reporter = {
+  statisticsAdvice: 'Use a rustc that was built with `llvm.assertions = true` in its bootstrap.toml.',
+
+  async request(job, { folder }) {
+    const { toolchain } = job;
+    if (!known.has(toolchain)) known.set(toolchain, abilitiesOf(toolchain));
+    const { hasJsonStatistics, manglesLegacy } = (await known.get(toolchain)) ?? {};
+    const options = codegenOptions(parseRustc(job.args));
+    const hasLines = job.args.includes('-g') || !/^(0|none)$/.test(options.get('debuginfo') ?? '0');
+    const { statistics, reports } = llvmFiles(folder);
+    const flags = [
+      hasJsonStatistics ? `-Zprint-codegen-stats-json=${statistics}` : '-Zprint-codegen-stats',
+      // -Z time-llvm-passes prints nothing for a crate of several codegen units.
+      '-Zllvm-time-trace',
+      ...[`-Zremark-dir=${folder}`, `-Cremark=${REMARKING_PASSES.join(' ')}`],
+      ...(hasLines ? [] : ['-Cdebuginfo=line-tables-only']),
+      ...(manglesLegacy && !options.has('symbol-mangling-version')
+        ? ['-Zunstable-options', '-Csymbol-mangling-version=legacy']
+        : []),
+    ];
+    // For this call alone: a build script that saw the variable would turn on nightly features.
+    const unlocked = { ...withFlags(job, flags, WHY), launcher: ['env', 'RUSTC_BOOTSTRAP=1'] };
+    return hasJsonStatistics ? unlocked : withStdoutIn(unlocked, reports);
+  },
+
+  takeFromStderr: (stderr) => stderr,
+
+  async harvest(harvest) {
+    const { job, folder, figures } = harvest;
+    const trace = timeTraceOf(job);
+    if (trace) {
+      await addTimeTrace(bytesAsText(trace), figures);
+      remove(trace);
+    }
+    const options = codegenOptions(parseRustc(job.args));
+    const units = listFolder(folder).filter((name) => /-cgu\.\d+.*\.opt\.opt\.yaml$/.test(name)).length;
+    const lto = options.get('lto') ?? options.get('linker-plugin-lto');
+    const beforeLto = job.step.optimized && (lto === undefined ? units > 1 : !/^(off|no?|false)$/.test(lto));
+    if (beforeLto) {
+      harvest.lacks(
+        'rustc writes no remarks from its LTO stage, where it inlines across codegen units and vectorizes',
+        'To see those too, run with CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1 and CARGO_PROFILE_RELEASE_LTO=off.',
+      );
+    }
+    await harvestLlvm(harvest, beforeLto);
+  },
+};

@@ -1,0 +1,128 @@
+// The layers that make each compile of one build report, and that gather what it said.
+import fs from 'node:fs';
+import path from 'node:path';
+import { byCodePoint, remember, unique } from '../../base/collections.js';
+import { note } from '../../base/diagnostic.js';
+import { listSome } from '../../base/wording.js';
+import type { Job, Layer } from '../../intercept/job.js';
+import { unitKey } from '../../intercept/ledger.js';
+import { namesOf } from '../../phases/gcc-compile.js';
+import { lastingCompiles, type Build } from '../../pipeline/build.js';
+import type { Session } from '../../pipeline/session.js';
+import { remove } from '../../system/files.js';
+import { tellingLines } from '../../system/logs.js';
+import { PROFILED_LANGUAGES, toolchainLabel, type Step, type Toolchain } from '../../toolchains/family.js';
+import type { Tree } from '../../workspace/tree.js';
+import type { Watch } from '../workshop.js';
+import { REPORTERS } from './compilers/index.js';
+import { describeMisses } from './describe-misses.js';
+import type { BuildStats, UnitStats } from './findings.js';
+import { Misses } from './misses.js';
+import { emptyFigures, type Figures } from './tally.js';
+
+const runsOptimizer = ({ sources, link, lto, purpose }: Step) =>
+  !purpose &&
+  (sources.length > 0 ? sources.some(({ language }) => PROFILED_LANGUAGES.includes(language)) : link && lto);
+
+export class Observer {
+  readonly toolchains = new Map<string, Toolchain>();
+  private readonly units = new Map<string, UnitStats>();
+  private readonly misses = new Misses();
+  /** The phase's own layers may run a step several times. Only the last run made its output. */
+  private readonly lastRuns = new Map<Step, { folder: string; figures: Figures }>();
+  private readonly gaps = new Map<string, { fix: string; files: string[] }>();
+
+  constructor(
+    private readonly session: Session,
+    private readonly scratch: string,
+    private readonly profiled: boolean,
+  ) {}
+
+  readonly watch: Watch = (phase, tree) => ({
+    ...phase,
+    layers: [this.gathering(tree), ...phase.layers, this.asking(tree)],
+  });
+
+  async finish(build: Build): Promise<BuildStats> {
+    for (const [what, { fix, files }] of this.gaps)
+      this.session.report(note('stats-incomplete', `${what}: ${listSome(unique(files).sort(), 3)}.`, fix));
+    const links = build.ledger.succeeded().filter(({ sources }) => sources.length === 0);
+    const units = [...lastingCompiles(build), ...links]
+      .flatMap((entry) => this.units.get(unitKey(entry)) ?? [])
+      .sort((a, b) => byCodePoint(a.file, b.file) || byCodePoint(a.output, b.output));
+    return { units, misses: await describeMisses(this.misses.all(), build, this.session) };
+  }
+
+  private gathering(tree: Tree): Layer {
+    return async (job, next) => {
+      const { step, toolchain } = job;
+      if (!runsOptimizer(step)) return next(job);
+      const reporter = REPORTERS[toolchain.family.name];
+      const lacks = (what: string, fix: string) => this.noteGap(job, tree, what, fix);
+      if (!reporter) {
+        lacks(`pgokit reads no reports of ${toolchainLabel(toolchain)}`, 'Nothing to do.');
+        return next(job);
+      }
+      this.toolchains.set(toolchain.id, toolchain);
+      // A cache would return the object alone.
+      const outcome = await next({ ...job, caches: [] });
+      const run = this.lastRuns.get(step);
+      this.lastRuns.delete(step);
+      if (!run) return outcome;
+
+      const { source, output, key } = namesOf(job, tree);
+      const origin = { unit: step.sources.length > 0 ? source : output, cwd: job.cwd };
+      const { misses, profiled } = this;
+      await reporter.harvest({ ...run, job: outcome.job, profiled, origin, misses, lacks });
+      remove(run.folder);
+      const timings = Object.entries(run.figures.timings)
+        .map(([pass, seconds]) => [pass, Math.round(seconds * 1e6) / 1e6] as const)
+        .filter(([, seconds]) => seconds > 0);
+      this.units.set(step.sources.length > 0 ? key : unitKey({ sources: [], output }), {
+        file: origin.unit,
+        output: step.partOf === undefined ? output : tree.name(tree.locate(job.cwd, step.partOf)),
+        compiler: toolchainLabel(toolchain),
+        cpuSeconds: outcome.cpuSeconds,
+        ...run.figures,
+        timings: Object.fromEntries(timings),
+      });
+      return outcome;
+    };
+  }
+
+  private asking(tree: Tree): Layer {
+    return async (job, next) => {
+      const reporter = REPORTERS[job.toolchain.family.name];
+      if (!reporter || !runsOptimizer(job.step)) return next(job);
+      const earlier = this.lastRuns.get(job.step);
+      if (earlier) remove(earlier.folder);
+      this.lastRuns.delete(job.step);
+
+      const folder = fs.mkdtempSync(path.join(this.scratch, 'unit-'));
+      const outcome = await next(
+        await reporter.request({ ...job, captureStderr: true }, { folder, profiled: this.profiled }),
+      );
+      const figures = emptyFigures();
+      const stderr = reporter.takeFromStderr(outcome.stderr, figures);
+      if (outcome.status === 0) {
+        this.lastRuns.set(job.step, { folder, figures });
+        return { ...outcome, stderr };
+      }
+      remove(folder);
+      const plain = await next(job);
+      if (plain.status === 0) {
+        const [reason = ''] = tellingLines(Buffer.from(stderr, 'latin1').toString()).split('\n');
+        const what = `${toolchainLabel(job.toolchain)} fails when it is asked for reports (${reason.replaceAll(folder, '.').slice(0, 200)})`;
+        this.noteGap(job, tree, what, 'They were compiled without, and are left out of the figures.');
+      }
+      return plain;
+    };
+  }
+
+  private noteGap(job: Job, tree: Tree, what: string, fix: string): void {
+    const { source, output } = namesOf(job, tree);
+    remember(this.gaps, what, () => ({ fix, files: [] })).files.push(
+      job.step.sources.length > 0 ? source : output,
+    );
+  }
+}
