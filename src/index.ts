@@ -1,6 +1,8 @@
 // The library. Each function returns its result, also when it fails, and neither prints nor exits.
 export type { Diagnostic } from './base/diagnostic.js';
 export type { Event } from './base/events.js';
+export type { Comparison } from './insight/stats/comparison.js';
+export { stats, type StatsOptions } from './insight/stats/stats.js';
 export { clean } from './pipeline/clean.js';
 export { doctor, type Checkup, type DoctorOptions } from './pipeline/doctor.js';
 export { explain, type ExplainOptions, type Explanation } from './pipeline/explain.js';

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from '@commander-js/extra-typings';
+import { addInsightCommands } from './insight-commands.js';
 import { addPipelineCommands } from './pipeline-commands.js';
 
 const { version, description } = createRequire(import.meta.url)('../package.json') as {
@@ -23,6 +24,7 @@ const program = new Command('pgokit')
   .enablePositionalOptions()
   .exitOverride();
 addPipelineCommands(program);
+addInsightCommands(program);
 
 try {
   await program.parseAsync();
