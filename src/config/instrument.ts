@@ -1,12 +1,39 @@
 import { z } from 'zod';
 
+const BYTES_IN = { b: 1, kb: 1e3, mb: 1e6, gb: 1e9, kib: 2 ** 10, mib: 2 ** 20, gib: 2 ** 30 };
+const SIZE = /^(\d+(?:\.\d+)?) ?([bB]|[kKmMgG]i?[bB])?$/;
+
+const size = z
+  .union([z.number(), z.string().regex(SIZE, 'must be a size such as "800kB", "1.5GB" or "2GiB"')])
+  .transform((value) => {
+    const [, amount = value, unit = 'b'] = SIZE.exec(String(value)) ?? [];
+    return Math.floor(Number(amount) * BYTES_IN[unit.toLowerCase() as keyof typeof BYTES_IN]);
+  })
+  .pipe(z.number().positive());
+
+const sources = z.array(
+  z
+    .string()
+    .min(1)
+    .regex(/^[^/!]/, 'must be a glob relative to the root, with no leading / or !'),
+);
+
 export const instrumentSchema = z.strictObject({
+  kind: z
+    .enum(['ir', 'front-end'])
+    .optional()
+    .describe('Where Clang puts its counters. By default "ir", unless `max_size` needs the other.'),
   value_profiling: z
     .boolean()
-    .default(true)
-    .describe('Record the targets of indirect calls and sizes of copies.'),
+    .optional()
+    .describe('Record the targets of indirect calls and sizes of copies. On, unless `max_size` needs it off.'),
   atomic: z
     .boolean()
     .optional()
     .describe('Update counters atomically. By default, where threads may be used.'),
+  include: sources.optional().describe('Profile only the sources that match. By default, all.'),
+  exclude: sources.optional().describe('Sources that are not profiled.'),
+  max_size: size.optional().describe('The largest that an instrumented artifact or its PDB may be.'),
 });
+
+export type InstrumentConfig = z.output<typeof instrumentSchema>;

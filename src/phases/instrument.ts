@@ -6,13 +6,15 @@ import { withFacts, withFlags, type Job, type Outcome, type RunJob } from '../in
 import { nameDigest, type Settings } from '../profile/profile.js';
 import { definesIfunc } from '../system/binaries.js';
 import { fileHolds } from '../system/files.js';
+import type { LlvmProfiling } from '../toolchains/family.js';
 import { counterFile, gcovFlags } from '../toolchains/gcc/profile-flags.js';
 import { instrumentedNames } from '../toolchains/llvm/function-names.js';
 import { parseTriple, targetName, type Target } from '../toolchains/target.js';
 import { RawFolder } from '../training/raw-folder.js';
 import type { Tree } from '../workspace/tree.js';
 import { compileWithNotes, namesOf, spellingOf } from './gcc-compile.js';
-import { llvmProfilingOf, withLlvmOption, withValueProfiling } from './llvm-options.js';
+import { llvmProfilingOf, NO_FRONT_END, withLlvmOption, withValueProfiling } from './llvm-options.js';
+import { pathFilter } from './path-filter.js';
 import { whereProfilable, withFallbacks, type Proof, type Prover } from './proof.js';
 import { runtimeLayer, type Runtimes, type SaverSource } from './runtimes.js';
 
@@ -20,6 +22,8 @@ import { runtimeLayer, type Runtimes, type SaverSource } from './runtimes.js';
 export interface Pass {
   rawFolder: string;
   settings: Settings;
+  /** Counts lines for `pgokit coverage`, and makes no profile for the optimizer. */
+  countsLines?: boolean;
   /** The one format of each kind that this pass instruments: the first that is seen, unless set, and none if null. */
   formats: Partial<Record<Proof['kind'], string | null>>;
   merger?: string;
@@ -45,9 +49,15 @@ export function instrumentPhase({ pass, tree, prove, saver }: Instrumenting): Ph
     return true;
   }
 
+  /** Undefined if the compiler lacks this pass's kind of instrumentation. */
+  function llvmFlags(profiling: LlvmProfiling): string[] | undefined {
+    if (pass.countsLines) return profiling.lineCounts?.(raw.path);
+    return (pass.settings.kind === 'front-end' ? profiling.frontEnd : profiling)?.generate(raw.path);
+  }
+
   async function instrumentLlvm(job: Job, next: RunJob): Promise<Outcome> {
     let counting = withValueProfiling(
-      withFlags(job, llvmProfilingOf(job).generate(raw.path), 'instruments'),
+      withFlags(job, llvmFlags(llvmProfilingOf(job)) ?? [], 'instruments'),
       pass.settings,
     );
     counting = withLlvmOption(
@@ -102,20 +112,22 @@ export function instrumentPhase({ pass, tree, prove, saver }: Instrumenting): Ph
   }
 
   const compileLayer = whereProfilable(prove, (job, proof, next) => {
+    if (proof.kind === 'llvm' && !llvmFlags(llvmProfilingOf(job)))
+      return next({ ...job, skip: pass.countsLines ? 'its compiler has no line coverage that pgokit reads' : NO_FRONT_END });
     if (!admit(proof, job.step.target)) return next(job);
     const instrument = proof.kind === 'llvm' ? instrumentLlvm : instrumentGcc;
     return withFallbacks(job, (attempt) => instrument(attempt, next), next);
   });
 
   return {
-    layers: [compileLayer, runtimeLayer(pass, saver)],
-    isOwnFlag: (word) => /^-(f|C)profile-generate=/.test(word) && word.includes(raw.path),
+    layers: [pathFilter(pass.settings, tree), compileLayer, runtimeLayer(pass, saver)],
+    isOwnFlag: (word) => /^-(f|C)profile-(instr-)?generate=/.test(word) && word.includes(raw.path),
     async flagsFor(toolchain, kind) {
       const { profiling } = toolchain.family;
       const target = parseTriple(toolchain.triple);
       const verdict = await prove(toolchain, { target, targetArgs: [] });
       if (!profiling || 'unusable' in verdict || !admit(verdict, target)) return [];
-      if (profiling.kind === 'llvm') return profiling.generate(raw.path);
+      if (profiling.kind === 'llvm') return llvmFlags(profiling) ?? [];
       return [
         ...gcovFlags.generate(raw.directFolder),
         ...(kind === 'compile' ? gcovFlags.relativeTo(tree.root) : []),

@@ -1,13 +1,17 @@
+import fs from 'node:fs';
 import path from 'node:path';
+import { createInterface } from 'node:readline';
 import { groupBy, remember, unique } from '../base/collections.js';
-import { withFacts, withFlags, type Job, type Outcome, type RunJob } from '../intercept/job.js';
+import { CCACHE_SKIP, withFacts, withFlags, type Job, type Outcome, type RunJob } from '../intercept/job.js';
 import { writeIndexedProfile } from '../profile/profdata.js';
 import { splitStaticName, type Profile } from '../profile/profile.js';
+import { isFile, makeFolder, remove } from '../system/files.js';
 import type { Place } from '../system/processes.js';
 import type { Toolchain } from '../toolchains/family.js';
 import { LIST_USED_FUNCTIONS, readCompileLog } from '../toolchains/llvm/compile-log.js';
+import { definedFunctions, type DefinedFunction } from '../toolchains/llvm/entry-counts.js';
 import type { Tree } from '../workspace/tree.js';
-import { llvmProfilingOf, withLlvmOption, withValueProfiling } from './llvm-options.js';
+import { llvmProfilingOf, NO_FRONT_END, withLlvmOption, withValueProfiling } from './llvm-options.js';
 import type { Proof } from './proof.js';
 
 /**
@@ -32,20 +36,24 @@ export class LlvmProfileUse {
     const file = await remember(this.files, merger, () =>
       writeIndexedProfile(merger, profile.llvm, (name) => tree.local(name), folder, place),
     );
-    const { useSpellings, tolerateMismatch } = llvmProfilingOf({ toolchain });
+    const { useSpellings, tolerateMismatch, frontEnd } = llvmProfilingOf({ toolchain });
+    if (profile.settings.kind === 'front-end') return frontEnd?.use(file) ?? [];
     return [...(useSpellings[spelling]?.(file) ?? []), ...tolerateMismatch];
   }
 
   async compile(job: Job, proof: Proof, next: RunJob): Promise<Outcome> {
+    const { llvm, settings } = this.options.profile;
+    const isFrontEnd = settings.kind === 'front-end';
+    if (isFrontEnd && !llvmProfilingOf(job).frontEnd) return next({ ...job, skip: NO_FRONT_END });
     const flags = await this.directFlags(job.toolchain, proof);
     if (flags.length === 0) return next(job);
-    const { llvm, settings } = this.options.profile;
     let using = withValueProfiling(withFlags(job, flags, 'applies the profile'), settings);
     using = withLlvmOption(
       using,
       '-pgso=false',
       'keeps code that the training rarely reached optimized for speed',
     );
+    if (isFrontEnd) return this.compileFrontEnd(using, next);
     using = withLlvmOption(using, LIST_USED_FUNCTIONS, 'lists the functions that got their counts');
     const outcome = await next(using);
 
@@ -62,6 +70,32 @@ export class LlvmProfileUse {
       ...(log.valueSitesDiffer && { valueSitesDiffer: true }),
     };
     return withFacts({ ...outcome, stderr: log.rest }, { usage });
+  }
+
+  /** The front end lists nothing, so it is run by itself first, and its IR shows which functions got counts. */
+  private async compileFrontEnd(job: Job, next: RunJob): Promise<Outcome> {
+    const scratch = fs.mkdtempSync(path.join(makeFolder(this.options.folder), 'ir-'));
+    let defined: DefinedFunction[] = [];
+    try {
+      const file = path.join(scratch, 'unit.ll');
+      const args = job.toolchain.family.addFlags(job.args, llvmProfilingOf(job).frontEnd?.emitIr(file) ?? []);
+      await next({ ...job, args: args.filter((word) => word !== CCACHE_SKIP), caches: [], captureStderr: true });
+      if (isFile(file)) defined = await definedFunctions(createInterface(fs.createReadStream(file, 'latin1')));
+    } finally {
+      remove(scratch);
+    }
+
+    const { functions } = this.options.profile.llvm;
+    const usage = { used: [] as number[], mismatched: [] as number[] };
+    for (const { symbol, isLocal, entryCount } of defined) {
+      const records = this.recordsOf(symbol, job).filter(
+        (position) => (functions[position]?.name !== symbol) === isLocal,
+      );
+      // Two functions may share a name. A record's first counter is its function's entry count.
+      if (entryCount === undefined) usage.mismatched.push(...records);
+      else usage.used.push(...records.filter((position) => functions[position]?.counts[0] === entryCount));
+    }
+    return withFacts(await next(job), { usage });
   }
 
   /** Warnings give the bare symbol, which static functions of other files may share. */

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
 import { isIrProfile } from '../profile/llvm-text.js';
 import { readLlvmProfiles } from '../profile/profdata.js';
-import { emptyProfile, totalCounts, type Profile } from '../profile/profile.js';
+import { emptyProfile, totalCounts, type Profile, type Settings } from '../profile/profile.js';
 import { loadProfile } from '../profile/saved.js';
 import { isFile } from '../system/files.js';
 import { installedMergers } from '../toolchains/llvm/mergers.js';
@@ -29,15 +29,16 @@ async function readProfdata({ env, signal, root, config }: Session, file: string
     });
     problem = damaged.get(file) ?? '';
     if (problem) continue;
-    if (llvm.functions.length > 0 && !isIrProfile(llvm)) {
-      const message = `${file} is a front-end profile (-fprofile-instr-generate), which does not mix with the IR kind that pgokit applies.`;
-      throw new Failure(
-        'instrumentation-differs',
-        message,
-        'Make it with -fprofile-generate, or with `pgokit run --save-profile`.',
-      );
-    }
-    return { ...emptyProfile({ valueProfiling: config.instrument.value_profiling, atomic: false }), llvm };
+    // The file says how it was made, whatever the config does. Only the path filters are the config's.
+    const { include, exclude } = config.instrument;
+    const settings: Settings = {
+      valueProfiling: llvm.functions.some(({ sites }) => sites),
+      atomic: false,
+      ...(!isIrProfile(llvm) && { kind: 'front-end' }),
+      ...(include && { include }),
+      ...(exclude && { exclude }),
+    };
+    return { ...emptyProfile(settings), llvm };
   }
   throw new Failure(
     'bad-profile',

@@ -1,0 +1,49 @@
+// The ways to instrument for a profile.
+import type { InstrumentConfig } from '../config/instrument.js';
+import type { Settings } from '../profile/profile.js';
+
+export interface Mode {
+  name: string;
+  kind: 'ir' | 'front-end';
+  valueProfiling: boolean;
+  givesUp: string;
+}
+
+const VALUES = 'promotion of indirect calls and tuning of copies';
+const FRONT_END = 'counts of early-inlined code in its callers';
+
+const RICHEST: Mode = { name: 'ir', kind: 'ir', valueProfiling: true, givesUp: 'nothing' };
+
+/** The richest profile first. Only the last keeps functions' addresses out of LLVM's records. */
+export const MODES: readonly Mode[] = [
+  RICHEST,
+  { name: 'ir-no-values', kind: 'ir', valueProfiling: false, givesUp: VALUES },
+  { name: 'front-end', kind: 'front-end', valueProfiling: true, givesUp: `${FRONT_END}, and tuning of copies` },
+  { name: 'front-end-no-values', kind: 'front-end', valueProfiling: false, givesUp: `${FRONT_END}, ${VALUES}` },
+];
+
+/** Those that agree with what the config sets. */
+export const allowedModes = ({ kind, value_profiling }: InstrumentConfig): Mode[] =>
+  MODES.filter(
+    (mode) => (kind ?? mode.kind) === mode.kind && (value_profiling ?? mode.valueProfiling) === mode.valueProfiling,
+  );
+
+/** `usesThreads` is asked only if the config leaves `atomic` open. */
+export function settingsFor(
+  config: InstrumentConfig,
+  usesThreads: () => boolean,
+  { kind, valueProfiling } = allowedModes(config)[0] ?? RICHEST,
+): Settings {
+  const { atomic = usesThreads(), include, exclude } = config;
+  return {
+    valueProfiling,
+    atomic,
+    ...(kind === 'front-end' && { kind }),
+    ...(include && { include }),
+    ...(exclude && { exclude }),
+  };
+}
+
+/** The lines under [instrument] that choose a mode. */
+export const spelledMode = ({ kind, valueProfiling }: Mode): string =>
+  `kind = "${kind}" and value_profiling = ${String(valueProfiling)}`;

@@ -1,0 +1,33 @@
+// Reads from the front end's own IR which functions it gave counts to.
+
+export interface DefinedFunction {
+  symbol: string;
+  isLocal: boolean;
+  /** Absent if the function got no counts. */
+  entryCount?: number;
+}
+
+const DEFINITION = /^define ((?:internal|private) )?.*?@(?:"([^"]*)"|([-\w$.]+))\(/;
+const ENTRY_COUNT = /^!(\d+) = !\{!"function_entry_count", i64 (\d+)/;
+
+/** A quoted name has `\XX` for a byte, and `\01` in front if it must not be mangled further. */
+const unquoted = (name: string) =>
+  Buffer.from(
+    name.replace(/^\\01/, '').replace(/\\([0-9A-F]{2}|\\)/g, (_, code: string) =>
+      code === '\\' ? code : String.fromCharCode(parseInt(code, 16)),
+    ),
+    'latin1',
+  ).toString();
+
+export async function definedFunctions(lines: AsyncIterable<string> | Iterable<string>): Promise<DefinedFunction[]> {
+  const defined: { symbol: string; isLocal: boolean; node?: string }[] = [];
+  const counts = new Map<string | undefined, number>();
+  for await (const line of lines) {
+    const [definition, local, quoted, plain = ''] = DEFINITION.exec(line) ?? [];
+    const [, node, count] = ENTRY_COUNT.exec(line) ?? [];
+    if (node) counts.set(node, Number(count));
+    if (!definition) continue;
+    defined.push({ symbol: unquoted(quoted ?? plain), isLocal: Boolean(local), node: / !prof !(\d+)/.exec(line)?.[1] });
+  }
+  return defined.map(({ node, ...fn }) => ({ ...fn, entryCount: counts.get(node) }));
+}
