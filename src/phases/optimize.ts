@@ -8,6 +8,7 @@ import { parseTriple } from '../toolchains/target.js';
 import type { Tree } from '../workspace/tree.js';
 import { GccProfileUse } from './optimize-gcc.js';
 import { LlvmProfileUse } from './optimize-llvm.js';
+import { pathFilter } from './path-filter.js';
 import { whereProfilable, withFallbacks, type Prover } from './proof.js';
 
 export interface Optimizing {
@@ -44,7 +45,7 @@ export function optimizePhase(options: Optimizing): Phase {
   };
 
   return {
-    layers: [compileLayer, ltoLayer],
+    layers: [pathFilter(profile.settings, options.tree), compileLayer, ltoLayer],
     isOwnFlag: (word) => /^-(f|C)profile-(instr-)?use=/.test(word) && word.includes(folder),
     async flagsFor(toolchain) {
       const verdict = await prove(toolchain, { target: parseTriple(toolchain.triple), targetArgs: [] });

@@ -5,18 +5,19 @@ import { listSome, plural } from '../base/wording.js';
 import type { Layer } from '../intercept/job.js';
 import { outputsOf, type Entry } from '../intercept/ledger.js';
 import type { Pass } from '../phases/instrument.js';
-import type { Settings } from '../profile/profile.js';
+import { settingsFor, type Mode } from '../phases/modes.js';
 import { compilerOf } from '../profile/units.js';
 import { objectsIn } from '../system/binaries.js';
 import { fileHolds, isFile } from '../system/files.js';
 import type { Tree } from '../workspace/tree.js';
 import { lastingCompiles, type Build } from './build.js';
+import { checkInstrumentSettings } from './own-settings.js';
 import type { Session } from './session.js';
 
 const kindOf = (format: string) => (format.startsWith('gcov') ? 'gcov' : 'llvm');
 
 /** Each pass takes one format of each kind: libgcov and LLVM's runtime can share a program, but two of a kind cannot. */
-export function planPasses(session: Session, baseline: Build): Pass[] {
+export function planPasses(session: Session, baseline: Build, mode?: Mode): Pass[] {
   const compiles = lastingCompiles(baseline);
   const groups = groupBy(
     compiles.filter(({ format }) => format),
@@ -25,8 +26,8 @@ export function planPasses(session: Session, baseline: Build): Pass[] {
   if (groups.size === 0) throw nothingToProfile(compiles);
   const formats = groupBy([...groups.keys()].sort(), kindOf);
   const [llvm = [], gcov = []] = [formats.get('llvm'), formats.get('gcov')];
-  const { value_profiling, atomic } = session.config.instrument;
-  const settings: Settings = { valueProfiling: value_profiling, atomic: atomic ?? mayUseThreads(baseline) };
+  checkInstrumentSettings(session, compiles);
+  const settings = settingsFor(session.config.instrument, () => mayUseThreads(baseline), mode);
   const rawFolder = session.state.rawFolder();
   const passes = Array.from({ length: Math.max(llvm.length, gcov.length) }, (_, index): Pass => {
     // The first pass is open to a compiler that only a workload uses.

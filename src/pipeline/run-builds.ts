@@ -15,6 +15,7 @@ import { builtBinaries, findArtifacts } from './artifacts.js';
 import { lastingCompiles, requireCompiles, type Build } from './build.js';
 import { Copies, type CopyPlan } from './copies.js';
 import { Training, trainingItems } from './counting.js';
+import { inRichestMode } from './fitting.js';
 import {
   baselinePhase,
   freshUseFolder,
@@ -107,21 +108,23 @@ export class RunBuilds {
       inputs,
       restore: () => Promise.resolve(loadProfile(kept)),
       save: (product) => saveProfile(product, kept),
-      make: async (reason) => {
-        const passes = planPasses(session, baseline);
-        const training = new Training(session, items);
-        for (const [index, planned] of passes.entries()) {
-          const suffix = passes.length > 1 ? `-${index + 1}` : '';
-          const { build, pass } = await this.buildInstrumented(baseline, planned, `instrumented${suffix}`);
-          await session.stage(
-            `training${suffix}`,
-            () => training.runPass(build, pass, index === passes.length - 1),
-            reason,
-          );
-          build.close();
-        }
-        return training.result();
-      },
+      make: (reason) =>
+        inRichestMode(session, baseline, this.copies.snapshot, async (mode, fit) => {
+          const passes = planPasses(session, baseline, mode);
+          const training = new Training(session, items);
+          for (const [index, planned] of passes.entries()) {
+            const suffix = passes.length > 1 ? `-${index + 1}` : '';
+            const name = `instrumented${suffix}`;
+            const { build, pass } = await fit(name, () => this.buildInstrumented(baseline, planned, name));
+            await session.stage(
+              `training${suffix}`,
+              () => training.runPass(build, pass, index === passes.length - 1),
+              reason,
+            );
+            build.close();
+          }
+          return training.result();
+        }),
     });
     saveProfile(profile, session.state.subfolder('profile'));
     return profile;

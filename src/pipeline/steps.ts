@@ -5,6 +5,7 @@ import { shortDigest } from '../base/digest.js';
 import { unique } from '../base/collections.js';
 import { workloadSchema } from '../config/schema.js';
 import type { Pass } from '../phases/instrument.js';
+import { settingsFor } from '../phases/modes.js';
 import { combineProfiles } from '../profile/combine.js';
 import { matchProfile } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
@@ -17,6 +18,7 @@ import { lastingCompiles, type Build } from './build.js';
 import { Training, trainingItems, type TrainingItem } from './counting.js';
 import { commandLine, InPlace } from './in-place.js';
 import { instrumenting, optimizing } from './layers.js';
+import { checkInstrumentSettings } from './own-settings.js';
 import { nothingToProfile } from './passes.js';
 import type { Result } from './result.js';
 import { operate, type Options, type Session } from './session.js';
@@ -47,7 +49,6 @@ export const exec = ({ command = [], ...options }: StepOptions = {}): Promise<Re
 
 /** With no baseline to learn from, counters are atomic unless the config says otherwise. */
 export function openPass(session: Session, group: string | undefined): Pass {
-  const { value_profiling, atomic = true } = session.config.instrument;
   const formats =
     group === undefined
       ? {}
@@ -56,7 +57,7 @@ export function openPass(session: Session, group: string | undefined): Pass {
         : { llvm: group, gcov: null };
   return {
     rawFolder: session.state.rawFolder(),
-    settings: { valueProfiling: value_profiling, atomic },
+    settings: settingsFor(session.config.instrument, () => true),
     formats,
     runtimes: {},
   };
@@ -102,6 +103,7 @@ function accountForPass(session: Session, build: Build, pass: Pass): void {
     );
   });
   reportSkipped(session, compiles);
+  checkInstrumentSettings(session, compiles);
   for (const [compiler, format] of new Map(waiting.map((entry) => [compilerOf(entry), entry.format ?? '']))) {
     const fix = `After this training, run \`pgokit instrument --group '${format}'\` and train again. \`pgokit run\` does every pass itself.`;
     session.report(

@@ -68,7 +68,14 @@ const profiledUnit = z.object({
 });
 
 export const profileSummarySchema = z.object({
-  settings: z.object({ valueProfiling: z.boolean(), atomic: z.boolean() }),
+  settings: z.object({
+    valueProfiling: z.boolean(),
+    atomic: z.boolean(),
+    /** Absent for the IR kind. */
+    kind: z.literal('front-end').optional(),
+    include: z.array(z.string().min(1)).optional(),
+    exclude: z.array(z.string().min(1)).optional(),
+  }),
   workloads: z.array(
     z.object({ name: z.string(), counts: z.number(), weight: z.number().positive().optional() }),
   ),

@@ -43,6 +43,9 @@ export function flagDifference(before: readonly string[], after: readonly string
 export function buildDifference(a: Profile, b: Profile): string | undefined {
   if (a.settings.valueProfiling !== b.settings.valueProfiling)
     return 'value profiling was on in only one of them';
+  if (a.settings.kind !== b.settings.kind) return 'only one of them is of the front-end kind';
+  const filters = ({ settings }: Profile) => JSON.stringify([settings.include, settings.exclude]);
+  if (filters(a) !== filters(b)) return 'their `include` or `exclude` differs';
   const units = new Map(a.units.map((unit) => [unitKey(unit), unit]));
   const shared = b.units.filter((unit) => units.has(unitKey(unit)));
   if (shared.length === 0 && a.units.length + b.units.length > 0) return 'they have no compile in common';

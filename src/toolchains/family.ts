@@ -98,6 +98,10 @@ export interface LlvmProfiling extends CommonProfiling {
   useSpellings: ((profile: string) => string[])[];
   /** Keeps a mismatch from stopping a build that treats warnings as errors. */
   tolerateMismatch: string[];
+  /** The other kind of instrumentation. `emitIr` writes the IR as the front end leaves it. */
+  frontEnd?: Record<'generate' | 'use' | 'emitIr', (path: string) => string[]>;
+  /** Instruments for line coverage. */
+  lineCounts?(rawFolder: string): string[];
   /** Passes one option to LLVM itself. */
   llvmOption(option: string): string[];
   /** LLVM runs on several threads, whose output interleaves. */

@@ -4,6 +4,7 @@ import type { Family } from '../family.js';
 import { C_SAMPLE, gnuDriver, prefixMaps } from '../gnu/driver.js';
 import { planGnu } from '../gnu/plan.js';
 import { runtimeInLinkLine } from '../llvm/runtime.js';
+import { clangFrontEnd } from './front-end.js';
 
 export const clang: Family = {
   ...gnuDriver,
@@ -34,6 +35,7 @@ export const clang: Family = {
       (profile) => [`-fprofile-instr-use=${profile}`],
     ],
     tolerateMismatch: ['-Wno-error=backend-plugin'],
+    ...clangFrontEnd((flag) => flag),
     llvmOption: (option) => ['-mllvm', option],
     async runtime(toolchain, targetArgs, scratch) {
       const args = ['-###', ...targetArgs, '-fprofile-generate', ...C_SAMPLE.args('sample')];

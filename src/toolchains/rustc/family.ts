@@ -55,6 +55,7 @@ fn main() { for n in 0..1000 { std::hint::black_box(step(n)); } }
     generate: (folder) => [`-Cprofile-generate=${folder}`],
     useSpellings: [(profile) => [`-Cprofile-use=${profile}`]],
     tolerateMismatch: [],
+    lineCounts: () => ['-Cinstrument-coverage'],
     llvmOption: (option) => [`-Cllvm-args=${option}`],
     async runtime(toolchain, targetArgs) {
       const folder = await libraryFolder(toolchain, targetArgs);
