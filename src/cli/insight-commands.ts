@@ -2,6 +2,8 @@
 import { InvalidArgumentError, Option, type Command } from '@commander-js/extra-typings';
 import * as pgokit from '../index.js';
 import { defineCommand, perform, repeatable } from './command.js';
+import { summarizeCoverage } from './coverage-summary.js';
+import { summarizeSizes } from './size-summary.js';
 import { summarizeStats } from './stats-summary.js';
 
 const BUILD = ['--build <command>', 'the shell line that makes a release build'] as const;
@@ -42,6 +44,50 @@ export function addInsightCommands(program: Command): void {
         options,
         (hooks) => pgokit.stats({ ...options, ...hooks, saved }),
         ({ stats }, style) => (stats ? summarizeStats(stats, options, style) : []),
+      ),
+    );
+
+  defineCommand(
+    program,
+    'size',
+    'show what each way to instrument costs in bytes and in run time',
+    'pgokit size --mode ir --mode front-end-no-values',
+  )
+    .option(...BUILD)
+    .option(...TRAIN)
+    .option(
+      '--artifact <glob>',
+      'what to measure (repeatable; default: programs and shared libraries)',
+      repeatable,
+    )
+    .option('--mode <name>', `build only this mode (repeatable): ${pgokit.MODE_NAMES.join(', ')}`, repeatable)
+    .option('--no-measure', 'leave the slowdown out')
+    .option(...TOP, 5)
+    .action((options) =>
+      perform(
+        options,
+        (hooks) => pgokit.size({ ...options, ...hooks }),
+        ({ size }, style) => (size ? summarizeSizes(size, options, style) : []),
+      ),
+    );
+
+  defineCommand(
+    program,
+    'coverage',
+    'show which lines the training reaches, and whether it is like the bench',
+    'pgokit coverage --lcov lcov.info && genhtml lcov.info -o html',
+  )
+    .option(...BUILD)
+    .option(...TRAIN)
+    .option('--bench <command>', 'a workload to compare the training with (repeatable)', repeatable)
+    .option('--train-only', 'leave the [[bench]] workloads out')
+    .option('--lcov <file>', 'also write the line counts here, as LCOV')
+    .option(...TOP, 10)
+    .action((options) =>
+      perform(
+        options,
+        (hooks) => pgokit.coverage({ ...options, ...hooks }),
+        ({ coverage }, style) => (coverage ? summarizeCoverage(coverage, options, style) : []),
       ),
     );
 }

@@ -1,14 +1,15 @@
 // The private builds of a command that only looks. They stay clear of all that `run` keeps.
+import { UsageFailure } from '../base/diagnostic.js';
 import type { Phase } from '../intercept/interception.js';
 import type { Pass } from '../phases/instrument.js';
 import { lastingCompiles, requireCompiles, type Build } from '../pipeline/build.js';
 import { Copies } from '../pipeline/copies.js';
 import { Training, trainingItems } from '../pipeline/counting.js';
+import { inRichestMode } from '../pipeline/fitting.js';
 import { baselinePhase, instrumenting, optimizing, withOuterLayers } from '../pipeline/layers.js';
 import { planPasses, sparingFreestanding } from '../pipeline/passes.js';
 import { ROUTING_ADVICE } from '../pipeline/provenance.js';
 import type { Session } from '../pipeline/session.js';
-import { UsageFailure } from '../base/diagnostic.js';
 import { matchProfile } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
 import { emptyFolder, remove } from '../system/files.js';
@@ -21,6 +22,9 @@ export type Watch = (phase: Phase, tree: Tree) => Phase;
 const SLOTS = { baseline: 'x', profiled: 'y' };
 const SCRATCH = 'insight';
 const asItIs: Watch = (phase) => phase;
+
+export const passSuffix = (passes: readonly Pass[], index: number): string =>
+  passes.length > 1 ? `-${index + 1}` : '';
 
 export function requireTraining(session: Session, otherwise = ''): void {
   if (session.config.build === undefined || trainingItems(session).length > 0) return;
@@ -68,19 +72,23 @@ export class Workshop {
   }
 
   /** The profile that `run` would make. It is saved nowhere. */
-  async train(baseline: Build): Promise<Profile> {
+  train(baseline: Build): Promise<Profile> {
     const { session } = this;
-    const passes = planPasses(session, baseline);
-    const training = new Training(session, trainingItems(session));
-    for (const [index, pass] of passes.entries()) {
-      const suffix = passes.length > 1 ? `-${index + 1}` : '';
-      const build = await this.instrumented(baseline, pass, suffix);
-      await session.stage(`training${suffix}`, () =>
-        training.runPass(build, pass, index === passes.length - 1),
-      );
-      build.close();
-    }
-    return training.result();
+    return inRichestMode(session, baseline, this.copies.snapshot, async (mode, fit) => {
+      const passes = planPasses(session, baseline, mode);
+      const training = new Training(session, trainingItems(session));
+      for (const [index, pass] of passes.entries()) {
+        const suffix = passSuffix(passes, index);
+        const { build } = await fit(`instrumented${suffix}`, async () => ({
+          build: await this.instrumented(baseline, pass, suffix),
+        }));
+        await session.stage(`training${suffix}`, () =>
+          training.runPass(build, pass, index === passes.length - 1),
+        );
+        build.close();
+      }
+      return training.result();
+    });
   }
 
   async optimized(baseline: Build, profile: Profile, watch: Watch): Promise<{ build: Build; match: number }> {

@@ -1,0 +1,81 @@
+import type { Bytes } from '../insight/size/costs.js';
+import { FIGURES } from '../insight/size/footprint.js';
+import type { ModeCost, Sizes } from '../insight/size/size.js';
+import { describeBytes } from '../pipeline/size-limits.js';
+import { andMore, figureTable, wholeNumber } from './figures.js';
+import { indent, table, type Style } from './style.js';
+
+const LABELS = {
+  file: 'file size',
+  code: 'code',
+  counters: 'counters',
+  records: 'records',
+  names: 'names',
+  coverageMapping: 'coverage mapping',
+  debugInfo: 'debug info',
+  functions: 'functions',
+  keptForAddress: 'kept only for their address',
+};
+const COUNTED = ['functions', 'keptForAddress'];
+
+const labelOf = ({ mode, pass }: ModeCost) => (pass === undefined ? mode : `${mode}, pass ${pass}`);
+
+export function summarizeSizes({ baseline, modes }: Sizes, { top }: { top: number }, style: Style): string[] {
+  const columns: (Bytes | null)[] = [baseline, ...modes.map(({ bytes }) => bytes)];
+  const figures = FIGURES.filter(
+    (figure) => figure === 'keptForAddress' || columns.some((bytes) => bytes?.total[figure]),
+  ).map((figure) => [
+    LABELS[figure],
+    ...columns.map((bytes) => {
+      const value = bytes?.total[figure] ?? null;
+      return value === null ? '?' : COUNTED.includes(figure) ? wholeNumber(value) : describeBytes(value);
+    }),
+  ]);
+  const ratios = modes.map(({ bytes }) =>
+    bytes ? `${(bytes.total.file / baseline.total.file).toFixed(2)}x` : 'too large',
+  );
+  const slowdowns = modes.map(({ slowdown }) => slowdown);
+  const rows = [
+    ['', 'baseline', ...modes.map(labelOf)],
+    ...figures.toSpliced(1, 0, ['against the baseline', '', ...ratios]),
+    ...(slowdowns.some(Boolean)
+      ? [
+          ['training slowdown', '', ...slowdowns.map((each) => (each ? `${each.ratio.toFixed(2)}x` : ''))],
+          [
+            'its 95% interval',
+            '',
+            ...slowdowns.map((each) => (each ? `${each.low.toFixed(2)} to ${each.high.toFixed(2)}` : '')),
+          ],
+        ]
+      : []),
+  ];
+  const subject =
+    baseline.artifacts.length === 1
+      ? (baseline.artifacts[0]?.path ?? '')
+      : `${baseline.artifacts.length} artifacts`;
+  return [
+    ...figureTable(`The cost of instrumenting ${subject}`, rows, 1, style),
+    '',
+    style('bold', 'What each mode gives up'),
+    ...table([...new Map(modes.map(({ mode, givesUp }) => [mode, givesUp]))]).map((row) => indent(row)),
+    ...summarizeGrowth(modes, top, style),
+  ];
+}
+
+function summarizeGrowth(modes: readonly ModeCost[], top: number, style: Style): string[] {
+  const first = modes.find(({ bytes }) => bytes?.growth.length);
+  if (!first?.bytes) return [];
+  const { growth } = first.bytes;
+  const rows = growth
+    .slice(0, top)
+    .map(({ file, baseline, instrumented }) => [
+      file,
+      ...[baseline, instrumented].map(describeBytes),
+      `+${describeBytes(instrumented - baseline)}`,
+    ]);
+  const heading = ['source', 'baseline', labelOf(first), 'growth'];
+  return [
+    ...figureTable('Objects that grow most', [heading, ...rows], 1, style),
+    ...andMore(growth.length, top),
+  ];
+}

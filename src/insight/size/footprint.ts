@@ -1,0 +1,110 @@
+// What the bytes of one artifact are spent on.
+import { sum } from '../../base/collections.js';
+import { statOf } from '../../system/files.js';
+import { readImage } from '../../system/images.js';
+import { heldOnlyByRecords } from './kept-functions.js';
+import { symbolsOf } from './symbols.js';
+
+/** Null is a figure that this file does not show. */
+export interface Footprint {
+  /** Without its PDB. */
+  file: number;
+  code: number | null;
+  counters: number | null;
+  /** What describes each function's counters, and the room for the values that it sees. */
+  records: number | null;
+  names: number | null;
+  coverageMapping: number | null;
+  /** In the file, or its PDB. */
+  debugInfo: number | null;
+  functions: number | null;
+  /** Held by a profile record, used by nothing else, and absent from the baseline. */
+  keptForAddress: number | null;
+}
+
+export const FIGURES = [
+  'file',
+  'code',
+  'counters',
+  'records',
+  'names',
+  'coverageMapping',
+  'debugInfo',
+  'functions',
+  'keptForAddress',
+] as const;
+
+/** LLVM's sections in ELF and in PE (InstrProfData.inc). */
+const SECTIONS = {
+  counters: /^(__llvm_prf_(cnts|bits)|\.lprf[cb])$/,
+  functionRecords: /^(__llvm_prf_data|\.lprfd)$/,
+  records: /^(__llvm_prf_(data|vals|vnds|vtab)|\.lprf(d|v|nd|vt))$/,
+  names: /^(__llvm_prf_(names|vns)|\.lprf(n|vns))$/,
+  coverageMapping: /^(__llvm_cov|\.lcov)/,
+  debugInfo: /^\.z?debug_/,
+};
+/** GCC puts its own among the program's data, where only symbols tell them apart. */
+const GCC_SYMBOLS = { counters: /^__gcov\d\./, records: /^__gcov_\./ };
+
+const UNKNOWN = {
+  code: null,
+  counters: null,
+  records: null,
+  names: null,
+  coverageMapping: null,
+  debugInfo: null,
+  functions: null,
+  keptForAddress: null,
+};
+
+export function functionNames(file: string): Set<string> {
+  const image = readImage(file);
+  return new Set((image && symbolsOf(image))?.flatMap(({ name, isFunction }) => (isFunction ? name : [])));
+}
+
+export function footprintOf(
+  file: string,
+  inBaseline: ReadonlySet<string>,
+  hasGccCounters: boolean,
+): Footprint {
+  const bytes = statOf(file)?.size ?? 0;
+  const image = readImage(file);
+  if (!image) return { ...UNKNOWN, file: bytes };
+  const symbols = symbolsOf(image);
+  const functions = symbols?.filter(({ isFunction }) => isFunction);
+  const inSections = (pattern: RegExp) =>
+    sum(image.sections, ({ name, span }) => (pattern.test(name) ? span : 0));
+  const ofBoth = (what: keyof typeof GCC_SYMBOLS) =>
+    hasGccCounters && !symbols
+      ? null
+      : inSections(SECTIONS[what]) +
+        sum(symbols ?? [], ({ name, size }) => (GCC_SYMBOLS[what].test(name) ? size : 0));
+
+  const records = image.sections.find(({ name }) => SECTIONS.functionRecords.test(name));
+  const kept = records ? heldOnlyByRecords(image, records) : new Set<number>();
+  for (const { name, address } of functions ?? []) if (inBaseline.has(name)) kept?.delete(address);
+  return {
+    file: bytes,
+    code: sum(image.sections, ({ isCode, span }) => (isCode ? span : 0)),
+    counters: ofBoth('counters'),
+    records: ofBoth('records'),
+    names: inSections(SECTIONS.names),
+    coverageMapping: inSections(SECTIONS.coverageMapping),
+    debugInfo:
+      inSections(SECTIONS.debugInfo) + (image.pdb === undefined ? 0 : (statOf(image.pdb)?.size ?? 0)),
+    functions: functions ? new Set(functions.map(({ address }) => address)).size : null,
+    keptForAddress: kept?.size ?? null,
+  };
+}
+
+/** A figure that no artifact shows stays unknown. */
+export function addFootprints(footprints: readonly Footprint[]): Footprint {
+  const total: Footprint = { ...UNKNOWN, file: 0 };
+  for (const footprint of footprints) {
+    for (const figure of FIGURES) {
+      const value = footprint[figure];
+      if (value !== null) total[figure] = (total[figure] ?? 0) + value;
+    }
+  }
+  return total;
+}
