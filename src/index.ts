@@ -1,6 +1,8 @@
 // The library. Each function returns its result, also when it fails, and neither prints nor exits.
 export type { Diagnostic } from './base/diagnostic.js';
 export type { Event } from './base/events.js';
+export { coverage, type Coverage, type CoverageOptions } from './insight/coverage/coverage.js';
+export { MODE_NAMES, size, type SizeOptions, type Sizes } from './insight/size/size.js';
 export type { Comparison } from './insight/stats/comparison.js';
 export { stats, type StatsOptions } from './insight/stats/stats.js';
 export { clean } from './pipeline/clean.js';

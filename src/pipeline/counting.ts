@@ -92,7 +92,8 @@ export class Training {
     this.profile = this.profile ? combineProfiles(this.profile, weighed) : combineProfiles(weighed);
   }
 
-  private async count(
+  /** One workload's counts in one pass, with no weight. */
+  async count(
     build: Build,
     pass: Pass,
     { name, workload, options }: TrainingItem,
