@@ -26,7 +26,9 @@ export const instrumentSchema = z.strictObject({
   value_profiling: z
     .boolean()
     .optional()
-    .describe('Record the targets of indirect calls and sizes of copies. On, unless `max_size` needs it off.'),
+    .describe(
+      'Record the targets of indirect calls and sizes of copies. On, unless `max_size` needs it off.',
+    ),
   atomic: z
     .boolean()
     .optional()

@@ -113,7 +113,10 @@ export function instrumentPhase({ pass, tree, prove, saver }: Instrumenting): Ph
 
   const compileLayer = whereProfilable(prove, (job, proof, next) => {
     if (proof.kind === 'llvm' && !llvmFlags(llvmProfilingOf(job)))
-      return next({ ...job, skip: pass.countsLines ? 'its compiler has no line coverage that pgokit reads' : NO_FRONT_END });
+      return next({
+        ...job,
+        skip: pass.countsLines ? 'its compiler has no line coverage that pgokit reads' : NO_FRONT_END,
+      });
     if (!admit(proof, job.step.target)) return next(job);
     const instrument = proof.kind === 'llvm' ? instrumentLlvm : instrumentGcc;
     return withFallbacks(job, (attempt) => instrument(attempt, next), next);

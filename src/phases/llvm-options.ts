@@ -23,7 +23,8 @@ export const NO_FRONT_END = 'its compiler has no front-end instrumentation, and 
  * switch of its own, and one in the project's flags is overruled where it stands.
  */
 export function withValueProfiling(job: Job, { kind, valueProfiling }: Settings): Job {
-  const [name, isOn] = kind === 'front-end' ? ['enable-value-profiling', valueProfiling] : ['disable-vp', !valueProfiling];
+  const [name, isOn] =
+    kind === 'front-end' ? ['enable-value-profiling', valueProfiling] : ['disable-vp', !valueProfiling];
   const why = `value profiling is ${valueProfiling ? 'on' : 'off'} for this profile`;
   const own = new RegExp(`(?<=^|[= :])--?${name}(?:=(\\w+))?(?= |$)`, 'g');
   const overruled: string[] = [];
@@ -34,6 +35,7 @@ export function withValueProfiling(job: Job, { kind, valueProfiling }: Settings)
       return `-${name}=${String(isOn)}`;
     }),
   );
-  if (overruled.length > 0) return changed(job, args, { action: 'removed', flags: overruled, by: 'pgokit', why });
+  if (overruled.length > 0)
+    return changed(job, args, { action: 'removed', flags: overruled, by: 'pgokit', why });
   return isOn ? withLlvmOption(job, `-${name}`, why) : job;
 }

@@ -18,14 +18,25 @@ const RICHEST: Mode = { name: 'ir', kind: 'ir', valueProfiling: true, givesUp: '
 export const MODES: readonly Mode[] = [
   RICHEST,
   { name: 'ir-no-values', kind: 'ir', valueProfiling: false, givesUp: VALUES },
-  { name: 'front-end', kind: 'front-end', valueProfiling: true, givesUp: `${FRONT_END}, and tuning of copies` },
-  { name: 'front-end-no-values', kind: 'front-end', valueProfiling: false, givesUp: `${FRONT_END}, ${VALUES}` },
+  {
+    name: 'front-end',
+    kind: 'front-end',
+    valueProfiling: true,
+    givesUp: `${FRONT_END}, and tuning of copies`,
+  },
+  {
+    name: 'front-end-no-values',
+    kind: 'front-end',
+    valueProfiling: false,
+    givesUp: `${FRONT_END}, ${VALUES}`,
+  },
 ];
 
 /** Those that agree with what the config sets. */
 export const allowedModes = ({ kind, value_profiling }: InstrumentConfig): Mode[] =>
   MODES.filter(
-    (mode) => (kind ?? mode.kind) === mode.kind && (value_profiling ?? mode.valueProfiling) === mode.valueProfiling,
+    (mode) =>
+      (kind ?? mode.kind) === mode.kind && (value_profiling ?? mode.valueProfiling) === mode.valueProfiling,
   );
 
 /** `usesThreads` is asked only if the config leaves `atomic` open. */

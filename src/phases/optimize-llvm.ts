@@ -79,8 +79,14 @@ export class LlvmProfileUse {
     try {
       const file = path.join(scratch, 'unit.ll');
       const args = job.toolchain.family.addFlags(job.args, llvmProfilingOf(job).frontEnd?.emitIr(file) ?? []);
-      await next({ ...job, args: args.filter((word) => word !== CCACHE_SKIP), caches: [], captureStderr: true });
-      if (isFile(file)) defined = await definedFunctions(createInterface(fs.createReadStream(file, 'latin1')));
+      await next({
+        ...job,
+        args: args.filter((word) => word !== CCACHE_SKIP),
+        caches: [],
+        captureStderr: true,
+      });
+      if (isFile(file))
+        defined = await definedFunctions(createInterface(fs.createReadStream(file, 'latin1')));
     } finally {
       remove(scratch);
     }

@@ -9,11 +9,17 @@ export const FILTERED_OUT = 'left out by `include` or `exclude` under [instrumen
 /** A folder matches all that it holds, and a name may be meant as it is written. */
 export function sourceMatcher(globs: readonly string[]): (name: string) => boolean {
   const plain = globs.map((glob) => glob.replace(/^(\.\/)+|\/+$/g, '') || '.');
-  const matches = picomatch(plain.flatMap((glob) => (glob === '.' ? '**' : [glob, `${glob}/**`])), { dot: true });
+  const matches = picomatch(
+    plain.flatMap((glob) => (glob === '.' ? '**' : [glob, `${glob}/**`])),
+    { dot: true },
+  );
   return (name) => plain.includes(name) || matches(name);
 }
 
-export function sourceFilter({ include, exclude = [] }: Pick<Settings, 'include' | 'exclude'>): (name: string) => boolean {
+export function sourceFilter({
+  include,
+  exclude = [],
+}: Pick<Settings, 'include' | 'exclude'>): (name: string) => boolean {
   const [isIncluded, isExcluded] = [include && sourceMatcher(include), sourceMatcher(exclude)];
   return (name) => (isIncluded?.(name) ?? true) && !isExcluded(name);
 }
@@ -23,7 +29,8 @@ export function pathFilter(settings: Settings, tree: Tree): Layer {
   const isWanted = sourceFilter(settings);
   return (job, next) => {
     const { sources } = job.step;
-    const isKept = sources.length === 0 || sources.some(({ path }) => isWanted(tree.name(tree.locate(job.cwd, path))));
+    const isKept =
+      sources.length === 0 || sources.some(({ path }) => isWanted(tree.name(tree.locate(job.cwd, path))));
     return next(isKept ? job : { ...job, skip: job.skip ?? FILTERED_OUT });
   };
 }

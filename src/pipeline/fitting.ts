@@ -9,8 +9,12 @@ import { binaryArtifacts, describeBytes, describeLimit, measureLimits, overflowe
 
 /** The front-end kind is on offer only where it would leave no LLVM compiler out. */
 export function availableModes(baseline: Build): Mode[] {
-  const names = new Set(lastingCompiles(baseline).flatMap(({ format, toolchain }) => (format ? toolchain.family : [])));
-  const llvm = FAMILIES.flatMap(({ name, profiling }) => (names.has(name) && profiling?.kind === 'llvm' ? profiling : []));
+  const names = new Set(
+    lastingCompiles(baseline).flatMap(({ format, toolchain }) => (format ? toolchain.family : [])),
+  );
+  const llvm = FAMILIES.flatMap(({ name, profiling }) =>
+    names.has(name) && profiling?.kind === 'llvm' ? profiling : [],
+  );
   const hasFrontEnd = llvm.length > 0 && llvm.every(({ frontEnd }) => frontEnd);
   return MODES.filter(({ kind }) => kind === 'ir' || hasFrontEnd);
 }
@@ -30,7 +34,9 @@ export async function inRichestMode<T>(
   const { instrument } = session.config;
   const { max_size: limit } = instrument;
   const available = availableModes(baseline);
-  const modes = allowedModes(instrument).filter((mode) => instrument.kind !== undefined || available.includes(mode));
+  const modes = allowedModes(instrument).filter(
+    (mode) => instrument.kind !== undefined || available.includes(mode),
+  );
   const measure = (build: Build) => measureLimits(build, binaryArtifacts(session, build, snapshot));
   const refuse = (problem: string, detail?: string) =>
     new Failure(
@@ -41,16 +47,26 @@ export async function inRichestMode<T>(
     );
   const plain = measure(baseline).largest;
   if (limit !== undefined && plain.bytes > limit)
-    throw refuse(`With no instrumentation ${plain.file} has ${describeBytes(plain.bytes)}, which is already above`);
+    throw refuse(
+      `With no instrumentation ${plain.file} has ${describeBytes(plain.bytes)}, which is already above`,
+    );
 
   const rejected: string[] = [];
   for (const mode of modes) {
     let largest = plain;
     const fit: Fit = async (name, make) => {
       const made = await make().catch((cause: unknown) => {
-        const isOverflow = cause instanceof Failure && cause.diagnostic.id === 'build-failed' && overflowed(session, name);
+        const isOverflow =
+          cause instanceof Failure && cause.diagnostic.id === 'build-failed' && overflowed(session, name);
         if (isOverflow && limit !== undefined) throw new TooLarge("it is past a limit of the file's format");
-        if (isOverflow) session.report(warning('near-size-limit', "Instrumented, the program is past a limit of its file's format.", leanerAdvice(mode, available)));
+        if (isOverflow)
+          session.report(
+            warning(
+              'near-size-limit',
+              "Instrumented, the program is past a limit of its file's format.",
+              leanerAdvice(mode, available),
+            ),
+          );
         throw cause;
       });
       const measured = measure(made.build);
@@ -60,15 +76,21 @@ export async function inRichestMode<T>(
         throw new TooLarge(`${largest.file} has ${describeBytes(largest.bytes)}`);
       }
       for (const near of measured.near)
-        session.report(warning('near-size-limit', `Instrumented, ${describeLimit(near)}.`, leanerAdvice(mode, available)));
+        session.report(
+          warning('near-size-limit', `Instrumented, ${describeLimit(near)}.`, leanerAdvice(mode, available)),
+        );
       return made;
     };
     try {
       const product = await attempt(mode, fit);
       if (limit === undefined) return product;
-      const passedOver = rejected.length > 0 ? ` It gives up ${mode.givesUp}. Too large: ${rejected.join('; ')}.` : '';
+      const passedOver =
+        rejected.length > 0 ? ` It gives up ${mode.givesUp}. Too large: ${rejected.join('; ')}.` : '';
       const message = `The mode ${mode.name} is the richest within ${describeBytes(limit)}: ${largest.file} has ${describeBytes(largest.bytes)}.${passedOver}`;
-      const fix = rejected.length > 0 ? `Set ${spelledMode(mode)} under [instrument] to skip the search.` : 'Nothing to do.';
+      const fix =
+        rejected.length > 0
+          ? `Set ${spelledMode(mode)} under [instrument] to skip the search.`
+          : 'Nothing to do.';
       session.report(note('mode-chosen', message, fix));
       return product;
     } catch (cause) {
@@ -81,6 +103,9 @@ export async function inRichestMode<T>(
 
 function leanerAdvice(mode: Mode, available: readonly Mode[]): string {
   const leanest = available.at(-1) ?? mode;
-  const choice = leanest === mode ? 'Leave sources out with `exclude`' : `The leanest mode is ${leanest.name}. Set \`max_size\`, or ${spelledMode(leanest)},`;
+  const choice =
+    leanest === mode
+      ? 'Leave sources out with `exclude`'
+      : `The leanest mode is ${leanest.name}. Set \`max_size\`, or ${spelledMode(leanest)},`;
   return `${choice} under [instrument]. \`pgokit size\` measures which mode would fit.`;
 }

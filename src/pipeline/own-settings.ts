@@ -21,7 +21,8 @@ const SETTINGS: OwnSetting[] = [
   {
     flag: llvmOption('disable-vp(=(true|1))?|enable-value-profiling=(false|0)'),
     does: 'turn value profiling off',
-    outcome: 'Inline functions that both kinds of file hold would lose their call targets, so pgokit gives all files one setting.',
+    outcome:
+      'Inline functions that both kinds of file hold would lose their call targets, so pgokit gives all files one setting.',
     cured: true,
   },
   {
@@ -52,7 +53,8 @@ const SETTINGS: OwnSetting[] = [
   },
 ];
 
-const sourcesOf = (entries: readonly Entry[]) => unique(entries.flatMap(({ sources }) => sources.map(({ path }) => path)));
+const sourcesOf = (entries: readonly Entry[]) =>
+  unique(entries.flatMap(({ sources }) => sources.map(({ path }) => path)));
 
 export function checkInstrumentSettings(session: Session, compiles: readonly Entry[]): void {
   const own = compiles.filter(({ purpose }) => !purpose);
@@ -64,17 +66,32 @@ export function checkInstrumentSettings(session: Session, compiles: readonly Ent
     const others = plural(profiled.length - having.length, 'other compile');
     const message = `The project's own flags ${does} (${spelling(having[0]) ?? ''}) for ${listSome(sourcesOf(having))}, and not for ${others}. ${outcome}`;
     const fix = 'Remove the flag, and set this once under [instrument].';
-    session.report(cured ? note('instrumentation-mixed', message, fix) : warning('instrumentation-mixed', message, fix));
+    session.report(
+      cured ? note('instrumentation-mixed', message, fix) : warning('instrumentation-mixed', message, fix),
+    );
   }
-  checkFilters(session, sourcesOf(own.filter(({ format, skip }) => format !== undefined || skip === FILTERED_OUT)));
+  checkFilters(
+    session,
+    sourcesOf(own.filter(({ format, skip }) => format !== undefined || skip === FILTERED_OUT)),
+  );
 }
 
 function checkFilters({ config, report }: Session, sources: readonly string[]): void {
   const { include = [], exclude = [] } = config.instrument;
   const fix = `Globs are matched against the path of each compiled source from the root, such as ${sources[0] ?? ''}. A crate goes by its root file.`;
   if (sources.length > 0 && !sources.some(sourceFilter(config.instrument)))
-    throw new UsageFailure('nothing-to-profile', '`include` and `exclude` under [instrument] leave no source.', fix);
+    throw new UsageFailure(
+      'nothing-to-profile',
+      '`include` and `exclude` under [instrument] leave no source.',
+      fix,
+    );
   const unmatched = [...include, ...exclude].filter((glob) => !sources.some(sourceMatcher([glob])));
   if (unmatched.length > 0)
-    report(warning('filter-unmatched', `Under [instrument], no compiled source matches ${listSome(unmatched)}.`, fix));
+    report(
+      warning(
+        'filter-unmatched',
+        `Under [instrument], no compiled source matches ${listSome(unmatched)}.`,
+        fix,
+      ),
+    );
 }

@@ -32,7 +32,10 @@ export function binaryArtifacts({ config }: Session, build: Build, snapshot: Sna
 
 const sizeOf = (file: string) => statOf(file)?.size ?? 0;
 
-export function measureLimits({ tree }: Build, artifacts: readonly string[]): { largest: Extreme; near: Limit[] } {
+export function measureLimits(
+  { tree }: Build,
+  artifacts: readonly string[],
+): { largest: Extreme; near: Limit[] } {
   const files: Extreme[] = [];
   const limits: Limit[] = [];
   for (const file of artifacts) {
@@ -40,8 +43,15 @@ export function measureLimits({ tree }: Build, artifacts: readonly string[]): { 
     const image = isLinked(tree.path(file)) ? readImage(tree.path(file)) : undefined;
     const loaded = image?.sections.filter(({ isLoaded, address }) => isLoaded && address > 0) ?? [];
     if (image?.arch === 'x86_64' && loaded.length > 0) {
-      const bytes = Math.max(...loaded.map(({ address, span }) => address + span)) - Math.min(...loaded.map(({ address }) => address));
-      limits.push({ file, bytes, limit: 2 ** 31, what: 'code and data that x86-64 can reach with 32-bit offsets' });
+      const bytes =
+        Math.max(...loaded.map(({ address, span }) => address + span)) -
+        Math.min(...loaded.map(({ address }) => address));
+      limits.push({
+        file,
+        bytes,
+        limit: 2 ** 31,
+        what: 'code and data that x86-64 can reach with 32-bit offsets',
+      });
     }
     if (image?.pdb === undefined) continue;
     const pdb = { file: tree.name(image.pdb), bytes: sizeOf(image.pdb) };

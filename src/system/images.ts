@@ -54,13 +54,28 @@ function readElf(file: string, head: Buffer): Image {
   const read = numberReader({ isBigEndian });
   const [SHF_ALLOC, SHF_EXECINSTR, SHF_X86_64_LARGE, SHT_NOBITS] = [2, 4, 0x10000000, 8];
   const rowSize = 16 + 6 * wordSize;
-  const table = readRange(file, read(head, 24 + 2 * wordSize, wordSize), read(head, 36 + 3 * wordSize, 2) * rowSize);
+  const table = readRange(
+    file,
+    read(head, 24 + 2 * wordSize, wordSize),
+    read(head, 36 + 3 * wordSize, 2) * rowSize,
+  );
   const rows = Array.from({ length: Math.floor(table.length / rowSize) }, (_, index) => {
     const row = table.subarray(index * rowSize);
-    const [flags = 0, address = 0, offset = 0, span = 0] = [0, 1, 2, 3].map((field) => read(row, 8 + field * wordSize, wordSize));
+    const [flags = 0, address = 0, offset = 0, span = 0] = [0, 1, 2, 3].map((field) =>
+      read(row, 8 + field * wordSize, wordSize),
+    );
     const type = read(row, 4, 4);
     return {
-      ...{ file, address, offset, span, type, name: '', nameAt: read(row, 0, 4), link: read(row, 8 + 4 * wordSize, 4) },
+      ...{
+        file,
+        address,
+        offset,
+        span,
+        type,
+        name: '',
+        nameAt: read(row, 0, 4),
+        link: read(row, 8 + 4 * wordSize, 4),
+      },
       size: type === SHT_NOBITS ? 0 : span,
       isCode: (flags & SHF_EXECINSTR) !== 0,
       isLoaded: (flags & (SHF_ALLOC | SHF_X86_64_LARGE)) === SHF_ALLOC,
@@ -90,7 +105,9 @@ function readPe(file: string, head: Buffer): Image | undefined {
   const sections = Array.from({ length: Math.floor(table.length / 40) }, (_, index): Section => {
     const row = table.subarray(index * 40);
     const short = textAt(row.subarray(0, 8), 0);
-    const name = /^\/\d+$/.test(short) ? textAt(readRange(file, longNames + Number(short.slice(1)), 64), 0) : short;
+    const name = /^\/\d+$/.test(short)
+      ? textAt(readRange(file, longNames + Number(short.slice(1)), 64), 0)
+      : short;
     const [span, flags] = [row.readUInt32LE(8), row.readUInt32LE(36)];
     return {
       ...{ file, name, span, address: base + row.readUInt32LE(12), offset: row.readUInt32LE(20) },
@@ -100,21 +117,36 @@ function readPe(file: string, head: Buffer): Image | undefined {
     };
   });
   const debugEntry = 80 + 4 * wordSize + 6 * 8;
-  const debug = { address: base + optional.readUInt32LE(debugEntry), size: optional.readUInt32LE(debugEntry + 4) };
+  const debug = {
+    address: base + optional.readUInt32LE(debugEntry),
+    size: optional.readUInt32LE(debugEntry + 4),
+  };
   const arch = PE_MACHINES[coff.readUInt16LE(4)] ?? 'other';
   return { format: 'pe', arch, wordSize, isBigEndian: false, sections, pdb: findPdb(file, sections, debug) };
 }
 
 /** The debug directory's CodeView entry names it, perhaps by a path of another machine. */
-function findPdb(file: string, sections: Section[], debug: { address: number; size: number }): string | undefined {
-  const holder = sections.find(({ address, size }) => debug.address >= address && debug.address < address + size);
+function findPdb(
+  file: string,
+  sections: Section[],
+  debug: { address: number; size: number },
+): string | undefined {
+  const holder = sections.find(
+    ({ address, size }) => debug.address >= address && debug.address < address + size,
+  );
   const entries = holder ? readExtent(holder, debug.address - holder.address, debug.size) : Buffer.alloc(0);
   const CODEVIEW = 2;
   for (let at = 0; at + 28 <= entries.length; at += 28) {
     if (entries.readUInt32LE(at + 12) !== CODEVIEW) continue;
-    const named = textAt(readExtent(wholeFile(file), entries.readUInt32LE(at + 24), entries.readUInt32LE(at + 16)), 24);
+    const named = textAt(
+      readExtent(wholeFile(file), entries.readUInt32LE(at + 24), entries.readUInt32LE(at + 16)),
+      24,
+    );
     const folder = path.dirname(file);
-    return [path.join(folder, path.win32.basename(named)), path.resolve(folder, named.replaceAll('\\', '/'))].find(isFile);
+    return [
+      path.join(folder, path.win32.basename(named)),
+      path.resolve(folder, named.replaceAll('\\', '/')),
+    ].find(isFile);
   }
   return undefined;
 }

@@ -2,7 +2,9 @@
 import type { LlvmProfiling } from '../family.js';
 
 /** `spell` gives a flag of Clang's own driver in the dialect of this one. */
-export function clangFrontEnd(spell: (flag: string) => string): Pick<LlvmProfiling, 'frontEnd' | 'lineCounts'> {
+export function clangFrontEnd(
+  spell: (flag: string) => string,
+): Pick<LlvmProfiling, 'frontEnd' | 'lineCounts'> {
   const generate = (folder: string) => [`-fprofile-instr-generate=${folder}/%m.profraw`];
   return {
     frontEnd: {

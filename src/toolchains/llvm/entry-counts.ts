@@ -13,13 +13,17 @@ const ENTRY_COUNT = /^!(\d+) = !\{!"function_entry_count", i64 (\d+)/;
 /** A quoted name has `\XX` for a byte, and `\01` in front if it must not be mangled further. */
 const unquoted = (name: string) =>
   Buffer.from(
-    name.replace(/^\\01/, '').replace(/\\([0-9A-F]{2}|\\)/g, (_, code: string) =>
-      code === '\\' ? code : String.fromCharCode(parseInt(code, 16)),
-    ),
+    name
+      .replace(/^\\01/, '')
+      .replace(/\\([0-9A-F]{2}|\\)/g, (_, code: string) =>
+        code === '\\' ? code : String.fromCharCode(parseInt(code, 16)),
+      ),
     'latin1',
   ).toString();
 
-export async function definedFunctions(lines: AsyncIterable<string> | Iterable<string>): Promise<DefinedFunction[]> {
+export async function definedFunctions(
+  lines: AsyncIterable<string> | Iterable<string>,
+): Promise<DefinedFunction[]> {
   const defined: { symbol: string; isLocal: boolean; node?: string }[] = [];
   const counts = new Map<string | undefined, number>();
   for await (const line of lines) {
@@ -27,7 +31,11 @@ export async function definedFunctions(lines: AsyncIterable<string> | Iterable<s
     const [, node, count] = ENTRY_COUNT.exec(line) ?? [];
     if (node) counts.set(node, Number(count));
     if (!definition) continue;
-    defined.push({ symbol: unquoted(quoted ?? plain), isLocal: Boolean(local), node: / !prof !(\d+)/.exec(line)?.[1] });
+    defined.push({
+      symbol: unquoted(quoted ?? plain),
+      isLocal: Boolean(local),
+      node: / !prof !(\d+)/.exec(line)?.[1],
+    });
   }
   return defined.map(({ node, ...fn }) => ({ ...fn, entryCount: counts.get(node) }));
 }
