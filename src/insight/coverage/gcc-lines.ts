@@ -14,7 +14,7 @@ import type { GcovUnit } from '../../profile/profile.js';
 import { findProgram, isFile, realPath, searchFolders } from '../../system/files.js';
 import { ask } from '../../system/processes.js';
 import { toolchainLabel, type Toolchain } from '../../toolchains/family.js';
-import { gcovFlags, notesFile } from '../../toolchains/gcc/profile-flags.js';
+import { besideObject, gcovFlags } from '../../toolchains/gcc/profile-flags.js';
 import type { Tree } from '../../workspace/tree.js';
 import { sourceNamer } from '../source-names.js';
 import type { LineCounts } from './line-counts.js';
@@ -67,7 +67,7 @@ export class GccLines {
       const exact = await next(withFlags(job, [KEEP_LINES], 'keeps every line countable'));
       // Some code compiles only once its constants are folded.
       const outcome = exact.status === 0 ? exact : await next(job);
-      const file = notesFile(job.cwd, job.step.output);
+      const file = besideObject(job.cwd, job.step.output, 'gcno');
       if (outcome.status === 0 && isFile(file)) {
         // gcov wants the same stamp in the notes and the counters, and pgokit writes counters with none.
         fs.writeFileSync(`${this.stemOf(namesOf(job, tree).key)}.gcno`, fs.readFileSync(file).fill(0, 8, 12));
