@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from '@commander-js/extra-typings';
+import { addInsightCommands } from './insight-commands.js';
 import { addPipelineCommands } from './pipeline-commands.js';
 import { addSlowCommands } from './slow-commands.js';
 
@@ -25,6 +26,7 @@ const program = new Command('pgokit')
   .exitOverride();
 addPipelineCommands(program);
 addSlowCommands(program);
+addInsightCommands(program);
 
 try {
   await program.parseAsync();

@@ -107,8 +107,9 @@ async function serve(caller: Caller, shims: Shims, options: InterceptionOptions)
       );
       words = [`@${caller.scratchFile('arguments')}`];
     }
-    const argv = [...(job.launch?.(head) ?? head), ...words];
-    return { ...(await caller.run(argv, job.captureStderr ?? false)), job, facts: {} };
+    const program = job.caches.length < command.caches.length ? [toolchain.path, ...selector] : head;
+    const line = [...(job.launcher ?? []), ...(job.launch?.(program) ?? program), ...words];
+    return { ...(await caller.run(line, job.captureStderr ?? false)), job, facts: {} };
   };
   const throughLayers = stackLayers(phase.layers, execute);
   const runAndRecord: RunJob = async (job) => {

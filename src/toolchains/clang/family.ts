@@ -5,6 +5,7 @@ import { C_SAMPLE, gnuDriver, prefixMaps } from '../gnu/driver.js';
 import { planGnu } from '../gnu/plan.js';
 import { runtimeInLinkLine } from '../llvm/runtime.js';
 import { clangOptimizer } from './optimizer.js';
+import { clangFrontEnd } from './front-end.js';
 
 export const clang: Family = {
   ...gnuDriver,
@@ -37,6 +38,7 @@ export const clang: Family = {
       (profile) => [`-fprofile-instr-use=${profile}`],
     ],
     tolerateMismatch: ['-Wno-error=backend-plugin'],
+    ...clangFrontEnd((flag) => flag),
     llvmOption: (option) => ['-mllvm', option],
     async runtime(toolchain, targetArgs, scratch) {
       const args = ['-###', ...targetArgs, '-fprofile-generate', ...C_SAMPLE.args('sample')];
