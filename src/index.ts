@@ -7,6 +7,7 @@ export { coverage, type Coverage, type CoverageOptions } from './insight/coverag
 export { MODE_NAMES, size, type SizeOptions, type Sizes } from './insight/size/size.js';
 export type { Comparison } from './insight/stats/comparison.js';
 export { stats, type StatsOptions } from './insight/stats/stats.js';
+export { tune, type RecipeResult, type TuneOptions, type Tuning } from './tune/tune.js';
 export { clean } from './pipeline/clean.js';
 export { doctor, type Checkup, type DoctorOptions } from './pipeline/doctor.js';
 export { explain, type ExplainOptions, type Explanation } from './pipeline/explain.js';

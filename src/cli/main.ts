@@ -4,6 +4,7 @@ import { Command, CommanderError } from '@commander-js/extra-typings';
 import { addInsightCommands } from './insight-commands.js';
 import { addPipelineCommands } from './pipeline-commands.js';
 import { addSlowCommands } from './slow-commands.js';
+import { addTuneCommand } from './tune-command.js';
 
 const { version, description } = createRequire(import.meta.url)('../package.json') as {
   version: string;
@@ -25,6 +26,7 @@ const program = new Command('pgokit')
   .enablePositionalOptions()
   .exitOverride();
 addPipelineCommands(program);
+addTuneCommand(program);
 addSlowCommands(program);
 addInsightCommands(program);
 

@@ -18,13 +18,9 @@ function parseShard(text: string): { index: number; count: number } {
   return { index, count };
 }
 
-export function addPipelineCommands(program: Command): void {
-  defineCommand(
-    program,
-    'run',
-    'build, train, optimize, verify and measure, in a private copy',
-    "pgokit run --build make --train './app small.txt' --bench './app other.txt'",
-  )
+/** With the flags that stand in for a config. */
+export const defineRunCommand = (...definition: Parameters<typeof defineCommand>) =>
+  defineCommand(...definition)
     .option('--build <command>', 'the shell line that makes a release build')
     .option('--train <command>', 'a workload to train on (repeatable)', repeatable)
     .option('--bench <command>', 'a workload to measure (repeatable)', repeatable)
@@ -33,7 +29,15 @@ export function addPipelineCommands(program: Command): void {
       '--artifact <glob>',
       'what to deliver (repeatable; default: programs and shared libraries)',
       repeatable,
-    )
+    );
+
+export function addPipelineCommands(program: Command): void {
+  defineRunCommand(
+    program,
+    'run',
+    'build, train, optimize, verify and measure, in a private copy',
+    "pgokit run --build make --train './app small.txt' --bench './app other.txt'",
+  )
     .option('--no-measure', 'deliver without measuring')
     .option(...MIN_MATCH)
     .option(

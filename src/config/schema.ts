@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { instrumentSchema } from './instrument.js';
 import { overrideSchema } from './override.js';
+import { recipeSchema } from './recipe.js';
 
 const command = z.string().regex(/\S/, 'must not be empty');
 const globs = z.array(z.string().min(1));
@@ -59,6 +60,16 @@ const measureSchema = z.strictObject({
     .describe('Stop once the interval is this narrow on each side.'),
 });
 
+const tuneSchema = z.strictObject({
+  budget: duration
+    .optional()
+    .describe('How long to search. By default, 100 times as long as one plain build.'),
+  change_compiler: z
+    .boolean()
+    .default(true)
+    .describe('Whether to try Clang in place of GCC, or the reverse.'),
+});
+
 export const configSchema = z.strictObject({
   build: command.optional().describe('The shell line that makes a release build from a clean tree.'),
   test: command.optional().describe('Must pass on the build that is delivered.'),
@@ -77,6 +88,8 @@ export const configSchema = z.strictObject({
   override: z.array(overrideSchema).default([]).describe('Flags for single files, in every build.'),
   instrument: instrumentSchema.prefault({}),
   measure: measureSchema.prefault({}),
+  tune: tuneSchema.prefault({}),
+  recipe: recipeSchema.optional().describe('What `pgokit tune --write` found to be fastest.'),
 });
 
 export type Config = z.output<typeof configSchema>;

@@ -22,6 +22,8 @@ export interface Phase {
   layers: readonly Layer[];
   /** Parts a step whose sources the layers will treat differently. */
   split?(step: Step, call: Call): Step[];
+  /** Changes to the build's environment. */
+  environment?: (env: Environment) => Environment;
   /** For builds that take flags only. */
   flagsFor?(toolchain: Toolchain, kind: FlagsKind): Promise<string[]>;
   /** Recognizes those flags when they come back through a shim, where the layers do the job better. */

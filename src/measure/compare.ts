@@ -67,7 +67,8 @@ export async function compareBuilds(
     }
     return pairs;
   }
-  const untilClear = (pairs: Pair[], seconds: number) => isEnough(pairs, seconds, limits);
+  const untilClear = (pairs: Pair[], seconds: number) =>
+    isEnough(pairs, seconds, limits) || (limits.trial?.giveUp(estimate(pairs)) ?? false);
   const alternate = () => alternatingRound(contest);
 
   const launcher =
@@ -77,6 +78,7 @@ export async function compareBuilds(
   const first = launcher && (await sharedCoreRound(contest, launcher));
   if (launcher && first && first.baseline >= SHORTEST_CPU_SECONDS) {
     const shared = await repeat(() => sharedCoreRound(contest, launcher), untilClear, [first]);
+    if (limits.trial) return conclude('shared-core', shared);
     // Sharing a core shares its caches too, and processor time leaves out waiting and other cores.
     const apart = await repeat(
       alternate,

@@ -75,6 +75,8 @@ export function studentT975(degrees: number): number {
 export interface Limits {
   seconds: number;
   precision: number;
+  /** One of many in a search, which is not checked by the other method, and may end early. */
+  trial?: { giveUp(soFar: Estimate): boolean };
 }
 
 /** Stopping on a few rounds that happen to agree would make the interval too narrow. */

@@ -26,7 +26,8 @@ export function isOptimized({ toolchain, args, cwd, step }: Job): boolean {
 /** Each edit's `remove` and `add` in turn, and then every `without`, on the level that those leave. */
 export async function applyEdits(given: Job, edits: readonly Edit[], report: Report): Promise<Job> {
   const { optimizer } = given.toolchain.family;
-  if (!optimizer) throw new Error(`${toolchainLabel(given.toolchain)} compiles sources, but has no optimizer`);
+  if (!optimizer)
+    throw new Error(`${toolchainLabel(given.toolchain)} compiles sources, but has no optimizer`);
   let job = given;
   for (const { label, remove, add, pgo } of edits) {
     job = withoutArguments(job, optimizer, flagMatcher(remove, optimizer.parse), label, 'its `remove`');

@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import { groupBy, remember, unique } from '../base/collections.js';
 import { CCACHE_SKIP, withFacts, withFlags, type Job, type Outcome, type RunJob } from '../intercept/job.js';
 import { writeIndexedProfile } from '../profile/profdata.js';
-import { splitStaticName, type Profile } from '../profile/profile.js';
+import { llvmCounts, splitStaticName, type Profile } from '../profile/profile.js';
 import { isFile, makeFolder, remove } from '../system/files.js';
 import type { Place } from '../system/processes.js';
 import type { Toolchain } from '../toolchains/family.js';
@@ -34,7 +34,7 @@ export class LlvmProfileUse {
     const { profile, tree, folder, place } = this.options;
     if (profile.llvm.functions.length === 0) return [];
     const file = await remember(this.files, merger, () =>
-      writeIndexedProfile(merger, profile.llvm, (name) => tree.local(name), folder, place),
+      writeIndexedProfile(merger, llvmCounts(profile), (name) => tree.local(name), folder, place),
     );
     const { useSpellings, tolerateMismatch, frontEnd } = llvmProfilingOf({ toolchain });
     if (profile.settings.kind === 'front-end') return frontEnd?.use(file) ?? [];
@@ -63,7 +63,12 @@ export class LlvmProfileUse {
       ({ name, hash }) =>
         this.byName.get(name)?.filter((position) => llvm.functions[position]?.hash === hash) ?? [],
     );
-    const pieced = log.fragments.flatMap((name) => this.byName.get(name) ?? []);
+    const whole = new Set(
+      listed.map((position) => this.options.tree.local(llvm.functions[position]?.name ?? '')),
+    );
+    const pieced = log.fragments
+      .filter((name) => !whole.has(name))
+      .flatMap((name) => this.byName.get(name) ?? []);
     const usage = {
       used: unique([...listed, ...pieced]),
       mismatched,

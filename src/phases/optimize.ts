@@ -1,6 +1,6 @@
 // The phase that applies a profile, and records what each compile really used of it.
 import type { Phase } from '../intercept/interception.js';
-import { withFlags, type Layer } from '../intercept/job.js';
+import { withFlags, type Job, type Layer } from '../intercept/job.js';
 import type { Profile } from '../profile/profile.js';
 import type { Place } from '../system/processes.js';
 import { gcovFlags } from '../toolchains/gcc/profile-flags.js';
@@ -30,18 +30,21 @@ export function optimizePhase(options: Optimizing): Phase {
     withFallbacks(job, (attempt) => uses[proof.kind].compile(attempt, proof, next), next),
   );
 
-  // With LTO, GCC runs the passes that a profile turns on while it links.
-  const ltoLayer: Layer = (job, next) => {
+  /** With LTO, the link runs the passes that a profile turns on in GCC, and applies Clang's context-sensitive counts. */
+  async function linkFlags({ toolchain, step }: Job): Promise<string[]> {
+    if (toolchain.family.profiling?.kind === 'gcov') {
+      return profile.gcov.length > 0
+        ? [...gcovFlags.use, ...gcovFlags.keepUntrainedFast, ...gcovFlags.tolerate]
+        : [];
+    }
+    const verdict = profile.contextSensitive && (await prove(toolchain, step));
+    return verdict && !('unusable' in verdict) ? uses.llvm.directFlags(toolchain, verdict) : [];
+  }
+
+  const ltoLayer: Layer = async (job, next) => {
     const { link, lto, purpose } = job.step;
-    const applies =
-      link &&
-      lto &&
-      !purpose &&
-      job.skip === undefined &&
-      job.toolchain.family.profiling?.kind === 'gcov' &&
-      profile.gcov.length > 0;
-    const flags = [...gcovFlags.use, ...gcovFlags.keepUntrainedFast, ...gcovFlags.tolerate];
-    return next(applies ? withFlags(job, flags, 'link-time optimization uses the profile too') : job);
+    if (!link || !lto || purpose || job.skip !== undefined) return next(job);
+    return next(withFlags(job, await linkFlags(job), 'link-time optimization uses the profile too'));
   };
 
   return {

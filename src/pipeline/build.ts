@@ -46,7 +46,7 @@ export async function openBuild(session: Session, plan: BuildPlan): Promise<Buil
     session.emit({ type: 'detail', text: `${name}: ${sources[0]?.path ?? 'link'} -> ${output}` });
     if (sources.length > 0) session.emit({ type: 'progress', done: ++done, expected, unit: 'file' });
   };
-  const env = { ...plan.env, ...PROFILE_LOCATIONS };
+  const env = { ...plan.env, ...phase.environment?.(plan.env), ...PROFILE_LOCATIONS };
   const interception = await intercept({
     tree,
     original: session.root,

@@ -51,6 +51,11 @@ export class Copies {
     return new Copies(session, snapshot, build, ledgers);
   }
 
+  /** The same snapshot, for builds with other settings. */
+  forSession(session: Session, ledgers: string): Copies {
+    return new Copies(session, this.snapshot, this.command, ledgers);
+  }
+
   folder(slot: string): string {
     return this.session.state.privateFolder(slot);
   }

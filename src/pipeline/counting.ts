@@ -87,6 +87,7 @@ export class Training {
     }
     const weighed = {
       ...counted,
+      recipe: this.session.config.recipe,
       workloads: [{ name: this.session.redact(item.name), counts, weight: item.weight }],
     };
     this.profile = this.profile ? combineProfiles(this.profile, weighed) : combineProfiles(weighed);

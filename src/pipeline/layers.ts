@@ -1,11 +1,15 @@
 // What each kind of build does to a command, from the outside in.
+import type { Recipe } from '../config/recipe.js';
 import type { Phase } from '../intercept/interception.js';
 import { withFlags, type Layer } from '../intercept/job.js';
 import { instrumentPhase, type Pass } from '../phases/instrument.js';
 import { optimizePhase } from '../phases/optimize.js';
 import { whereProfilable } from '../phases/proof.js';
-import { saverCompiler } from '../phases/runtimes.js';
+import { saverCompiler, type SaverSource } from '../phases/runtimes.js';
 import type { Profile } from '../profile/profile.js';
+import { boltRearrangingLayer } from '../recipes/bolt.js';
+import { recipeLayer } from '../recipes/flags.js';
+import { recipeEnvironment, requireBolt } from '../recipes/tools.js';
 import { emptyFolder } from '../system/files.js';
 import { PROFILED_LANGUAGES, type PathMapping } from '../toolchains/family.js';
 import type { Tree } from '../workspace/tree.js';
@@ -21,9 +25,20 @@ export const baselinePhase = (session: Session): Phase => ({
   layers: [whereProfilable(session.prove, (job, _proof, next) => next(job))],
 });
 
+const following = (recipe: Recipe | undefined, phase: Phase): Phase =>
+  recipe
+    ? {
+        ...withOuterLayers([recipeLayer(recipe)], phase),
+        environment: (env) => recipeEnvironment(recipe, env),
+      }
+    : phase;
+
+export const saverOf = ({ state, toolchains }: Session): SaverSource =>
+  saverCompiler(state.privateFolder('saver'), toolchains);
+
 export function instrumenting(session: Session, tree: Tree, pass: Pass): Phase {
-  const saver = saverCompiler(session.state.privateFolder('saver'), session.toolchains);
-  return instrumentPhase({ pass, tree, prove: session.prove, saver });
+  const saver = saverOf(session);
+  return following(session.config.recipe, instrumentPhase({ pass, tree, prove: session.prove, saver }));
 }
 
 export interface ProfileUse {
@@ -43,10 +58,16 @@ export function optimizing(session: Session, tree: Tree, profile: Profile, folde
     place: { env, signal },
     onFlagsTaken: () => (taken = true),
   });
-  return { phase, tookFlags: () => taken };
+  const bolt =
+    profile.bolt &&
+    boltRearrangingLayer({ tools: requireBolt(env), tree, place: { env, signal } }, profile.bolt, folder);
+  // A profile fits only the flags that it was made with.
+  const recipe = profile.recipe ?? session.config.recipe;
+  return { phase: following(recipe, withOuterLayers(bolt ? [bolt] : [], phase)), tookFlags: () => taken };
 }
 
-export const freshUseFolder = (session: Session): string => emptyFolder(session.state.privateFolder('use'));
+export const freshUseFolder = (session: Session, slot = ''): string =>
+  emptyFolder(session.state.privateFolder(`use${slot}`));
 
 /** Makes debug info and `__FILE__` name the user's own tree. The flags go first, so that the project's own maps win. */
 export const reproducing =

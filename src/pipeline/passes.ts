@@ -17,8 +17,12 @@ import type { Session } from './session.js';
 const kindOf = (format: string) => (format.startsWith('gcov') ? 'gcov' : 'llvm');
 
 /** Each pass takes one format of each kind: libgcov and LLVM's runtime can share a program, but two of a kind cannot. */
-export function planPasses(session: Session, baseline: Build, mode?: Mode): Pass[] {
-  const compiles = lastingCompiles(baseline);
+export function planPasses(
+  session: Session,
+  baseline: Build,
+  mode?: Mode,
+  compiles = lastingCompiles(baseline),
+): Pass[] {
   const groups = groupBy(
     compiles.filter(({ format }) => format),
     ({ format = '' }) => format,

@@ -21,7 +21,7 @@ export interface Resumable<T> {
 const VOLATILE =
   /^(_|SHLVL|OLDPWD|PWD|TERM\w*|COLUMNS|LINES|WINDOWID|(SSH|TMUX|GITHUB|RUNNER|CI|XDG_SESSION)(_\w+)?)$/;
 
-const AFTER_THE_BUILD = ['train', 'bench', 'test', 'artifacts', 'measure', 'package'];
+const AFTER_THE_BUILD = ['train', 'bench', 'test', 'artifacts', 'measure', 'tune', 'package'];
 
 export class Resumption {
   private readonly stages: Stages;

@@ -1,12 +1,13 @@
 // The builds of one run, each in its private copy, and each skipped by `--resume` if it may be.
 import path from 'node:path';
+import type { Phase } from '../intercept/interception.js';
 import { Ledger } from '../intercept/ledger.js';
 import type { Pass } from '../phases/instrument.js';
 import type { Profile } from '../profile/profile.js';
 import { loadProfile, saveProfile } from '../profile/saved.js';
 import { isInside, remove } from '../system/files.js';
 import { RawFolder } from '../training/raw-folder.js';
-import { Delivery } from '../workspace/delivery.js';
+import type { Delivery } from '../workspace/delivery.js';
 import { cameWithSnapshot } from '../workspace/snapshot.js';
 import type { StageInputs } from '../workspace/stages.js';
 import type { Tree } from '../workspace/tree.js';
@@ -26,32 +27,53 @@ import {
 } from './layers.js';
 import { planPasses, sparingFreestanding } from './passes.js';
 import { describeUnseen, ROUTING_ADVICE, unseenInputs, unseenPrograms } from './provenance.js';
+import { asTheRecipeCompiles, refine } from './refining.js';
 import { compilerStamps, Resumption } from './resume.js';
-import { type Session } from './session.js';
+import type { Session } from './session.js';
 import { observeBaseline, type Observation } from './verify.js';
 
-const SLOTS = ['a', 'b', 'c'];
+/** One each for the baseline, the profiled builds and the last delivery, and one for a challenger in `tune`. */
+const SLOTS = ['a', 'b', 'c', 'd'];
 
 export class RunBuilds {
   private readonly resumption: Resumption;
-  /** The baseline has a folder to itself, and all profiled builds share another. */
-  private readonly slots: { baseline: string; profiled: string };
   private readonly inputs: StageInputs;
-  private expected: number | undefined;
 
-  constructor(
+  private constructor(
     private readonly session: Session,
     readonly copies: Copies,
-    delivery: Delivery,
+    /** The baseline has a folder to itself, and all profiled builds share another. */
+    readonly slots: { baseline: string; profiled: string; spare: string },
     resume: boolean,
+    private expected?: number,
   ) {
     this.resumption = new Resumption(session, resume);
+    this.inputs = this.resumption.buildInputs(copies.snapshot.digest);
+  }
+
+  static async start(session: Session, delivery: Delivery, resume: boolean): Promise<RunBuilds> {
+    const copies = await Copies.take(session);
     // The last delivery may load libraries from its tree, which has to survive a run that fails.
     const inUse = String(delivery.treeInUse());
-    const [baseline = '', profiled = ''] = SLOTS.filter((slot) => !isInside(copies.folder(slot), inUse));
-    this.slots = { baseline, profiled };
-    this.inputs = this.resumption.buildInputs(copies.snapshot.digest);
-    if (!resume) for (const name of ['logs', 'damaged']) remove(session.state.subfolder(name));
+    const [baseline = '', profiled = '', spare = ''] = SLOTS.filter(
+      (slot) => !isInside(copies.folder(slot), inUse),
+    );
+    const expected = Ledger.read(copies.ledgerFile('baseline')).compiles().length || undefined;
+    if (!resume)
+      for (const name of [['logs'], ['damaged'], ['ledgers', 'copies']])
+        remove(session.state.subfolder(...name));
+    return new RunBuilds(session, copies, { baseline, profiled, spare }, resume, expected);
+  }
+
+  /** For a session with another recipe. */
+  trial(session: Session, slot: string): RunBuilds {
+    return new RunBuilds(
+      session,
+      this.copies.forSession(session, 'trial'),
+      { ...this.slots, profiled: slot },
+      false,
+      this.expected,
+    );
   }
 
   async buildBaseline(): Promise<Build> {
@@ -61,7 +83,7 @@ export class RunBuilds {
       name: 'baseline',
       slot: this.slots.baseline,
       phase: () => baselinePhase(session),
-      expected: earlier().length || undefined,
+      expected: this.expected,
     };
     const baseline = await this.resumableBuild(plan, () => ({
       ...this.inputs,
@@ -97,37 +119,42 @@ export class RunBuilds {
     return observations;
   }
 
-  async train(baseline: Build): Promise<Profile> {
+  /** Every training that the recipe calls for, less those whose counts `known` has. */
+  train(baseline: Build, known?: Profile): Promise<Profile> {
     const { session, resumption } = this;
-    const items = trainingItems(session);
     const kept = session.state.privateFolder('trained');
-    const inputs = () => ({ ...this.inputs, 'the training workloads': items });
-    const profile = await resumption.product<Profile>({
+    const buildAnother = (name: string, phase: (tree: Tree) => Phase) =>
+      this.buildProfiled(baseline, name, phase);
+    return resumption.product<Profile>({
       name: 'training',
       place: 'trained',
-      inputs,
+      inputs: () => ({ ...this.inputs, 'the training workloads': trainingItems(session) }),
       restore: () => Promise.resolve(loadProfile(kept)),
       save: (product) => saveProfile(product, kept),
-      make: (reason) =>
-        inRichestMode(session, baseline, this.copies.snapshot, async (mode, fit) => {
-          const passes = planPasses(session, baseline, mode);
-          const training = new Training(session, items);
-          for (const [index, planned] of passes.entries()) {
-            const suffix = passes.length > 1 ? `-${index + 1}` : '';
-            const name = `instrumented${suffix}`;
-            const { build, pass } = await fit(name, () => this.buildInstrumented(baseline, planned, name));
-            await session.stage(
-              `training${suffix}`,
-              () => training.runPass(build, pass, index === passes.length - 1),
-              reason,
-            );
-            build.close();
-          }
-          return training.result();
-        }),
+      make: async (reason) =>
+        refine(session, known ?? (await this.trainFirst(baseline, reason)), buildAnother),
     });
-    saveProfile(profile, session.state.subfolder('profile'));
-    return profile;
+  }
+
+  private async trainFirst(baseline: Build, reason: string | undefined): Promise<Profile> {
+    const { session } = this;
+    const compiles = await asTheRecipeCompiles(session, lastingCompiles(baseline));
+    return inRichestMode(session, baseline, this.copies.snapshot, async (mode, fit) => {
+      const passes = planPasses(session, baseline, mode, compiles);
+      const training = new Training(session, trainingItems(session));
+      for (const [index, planned] of passes.entries()) {
+        const suffix = passes.length > 1 ? `-${index + 1}` : '';
+        const name = `instrumented${suffix}`;
+        const { build, pass } = await fit(name, () => this.buildInstrumented(baseline, planned, name));
+        await session.stage(
+          `training${suffix}`,
+          () => training.runPass(build, pass, index === passes.length - 1),
+          reason,
+        );
+        build.close();
+      }
+      return training.result();
+    });
   }
 
   private async buildInstrumented(
@@ -155,15 +182,22 @@ export class RunBuilds {
   }
 
   async buildOptimized(baseline: Build, profile: Profile): Promise<{ optimized: Build; use: ProfileUse }> {
-    const { session, copies } = this;
-    const slot = this.slots.profiled;
-    const tree = copies.tree(slot);
-    const use = optimizing(session, tree, profile, freshUseFolder(session));
-    const phase = () => withOuterLayers([sparingFreestanding(baseline, tree)], use.phase);
-    const optimized = await this.resumption.redo('optimized build', slot, () =>
-      copies.build({ name: 'optimized', slot, phase, expected: this.expected }),
+    const { session, copies, slots } = this;
+    const use = optimizing(
+      session,
+      copies.tree(slots.profiled),
+      profile,
+      freshUseFolder(session, slots.profiled),
     );
-    return { optimized, use };
+    return { optimized: await this.buildProfiled(baseline, 'optimized', () => use.phase), use };
+  }
+
+  private buildProfiled(baseline: Build, name: string, inner: (tree: Tree) => Phase): Promise<Build> {
+    const slot = this.slots.profiled;
+    const phase = (tree: Tree) => withOuterLayers([sparingFreestanding(baseline, tree)], inner(tree));
+    return this.resumption.redo(`${name} build`, slot, () =>
+      this.copies.build({ name, slot, phase, expected: this.expected }),
+    );
   }
 
   /** `learned` is filled in by the build, or from the record of it. */

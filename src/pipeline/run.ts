@@ -1,20 +1,19 @@
 // `pgokit run`: baseline, instrument, train, optimize, verify, measure, deliver.
 import path from 'node:path';
 import { UsageFailure } from '../base/diagnostic.js';
+import type { Profile } from '../profile/profile.js';
 import { checkProfileDestination, saveProfile } from '../profile/saved.js';
 import { writeJson } from '../system/files.js';
 import { Delivery } from '../workspace/delivery.js';
-import { accountForProfile } from './accounting.js';
 import { checkArtifactGlobs } from './artifacts.js';
-import { Copies } from './copies.js';
 import { trainingItems } from './counting.js';
 import { checkedArtifacts, deliver, runTests } from './deliver.js';
 import { chooseFaster, measuredWorkloads } from './measuring.js';
+import { verifyOptimized } from './qualifying.js';
 import { RunBuilds } from './run-builds.js';
 import type { Result } from './result.js';
 import { operate, type Options, type Session } from './session.js';
 import { openProfile } from './supplied-profile.js';
-import { refuseInstrumented, verifyBehaviour } from './verify.js';
 
 export interface RunOptions extends Options {
   /** Default: true. */
@@ -34,29 +33,23 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
     const delivery = new Delivery(state);
     result.earlierDelivery = delivery.markAsEarlier() || undefined;
     const supplied = options.profile === undefined ? undefined : await openProfile(session, options.profile);
-    const builds = new RunBuilds(session, await Copies.take(session), delivery, options.resume ?? false);
+    const builds = await RunBuilds.start(session, delivery, options.resume ?? false);
     const { snapshot } = builds.copies;
 
     const baseline = await builds.buildBaseline();
     const expected = await builds.observeBaseline(baseline);
     const profile = supplied ?? (await builds.train(baseline));
-    if (options.saveProfile !== undefined)
-      saveProfile(profile, path.resolve(session.cwd, options.saveProfile));
+    keepProfile(session, profile, !supplied, options.saveProfile);
     const { optimized, use } = await builds.buildOptimized(baseline, profile);
 
-    let artifacts = await session.stage('verify', async () => {
-      await runTests(session, optimized);
-      const checked = await checkedArtifacts(session, optimized, snapshot, () =>
-        verifyBehaviour(session, baseline, expected, optimized),
+    const check = () =>
+      verifyOptimized(
+        session,
+        { baseline, expected, snapshot },
+        { optimized, use, profile },
+        options.minMatch,
       );
-      const files = checked.map((artifact) => optimized.tree.path(artifact.path));
-      refuseInstrumented(session, files, (file) => baseline.tree.path(optimized.tree.name(file)));
-      await accountForProfile(session, optimized, profile, {
-        minMatch: options.minMatch,
-        tookFlags: use.tookFlags(),
-      }).finally(() => writeJson(state.path('ledgers', 'copies', 'units.json'), result.units));
-      return checked;
-    });
+    let artifacts = await session.stage('verify', () => check().finally(() => keepUnits(session)));
 
     let winner = optimized;
     if (options.measure !== false && measuredWorkloads(session).length > 0) {
@@ -71,7 +64,24 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
     builds.discardAllBut(winner);
   });
 
-function checkOptions(session: Session, { profile, saveProfile, measure, minSpeedup }: RunOptions): void {
+export function keepProfile(
+  { state, cwd }: Session,
+  profile: Profile,
+  isNew: boolean,
+  alsoIn: string | undefined,
+): void {
+  if (isNew) saveProfile(profile, state.subfolder('profile'));
+  if (alsoIn !== undefined) saveProfile(profile, path.resolve(cwd, alsoIn));
+}
+
+/** For `explain`. */
+export const keepUnits = ({ state, result }: Session): void =>
+  writeJson(state.path('ledgers', 'copies', 'units.json'), result.units);
+
+export function checkOptions(
+  session: Session,
+  { profile, saveProfile, measure, minSpeedup }: RunOptions,
+): void {
   const { config } = session;
   if (config.build !== undefined && profile === undefined && trainingItems(session).length === 0) {
     throw new UsageFailure(

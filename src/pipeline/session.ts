@@ -4,6 +4,7 @@ import { error, Failure, UsageFailure, type Diagnostic } from '../base/diagnosti
 import type { Emit } from '../base/events.js';
 import { redactor, type Redact } from '../base/redaction.js';
 import { configFileOf, loadProject, type Project, type ProjectOptions } from '../config/project.js';
+import type { Recipe } from '../config/recipe.js';
 import type { Config } from '../config/schema.js';
 import { cachingProver } from '../phases/probe.js';
 import type { Prover } from '../phases/proof.js';
@@ -83,6 +84,22 @@ export class Session {
   reuseStage(name: string): void {
     this.result.stages.push({ name, seconds: 0, reused: true });
     this.emit({ type: 'stage-reused', stage: name });
+  }
+
+  /** A session with another recipe and a result of its own, which shows only its progress. */
+  fork(recipe: Recipe | undefined, signal: AbortSignal): Session {
+    const onEvent: Emit = (event) => {
+      if (event.type === 'progress' || event.type === 'detail') this.emit(event);
+    };
+    const project = { ...this.project, config: { ...this.config, recipe } };
+    const fork = new Session(project, this.state, newResult(this.result.command), {
+      cwd: this.cwd,
+      env: this.env,
+      signal,
+      onEvent,
+    });
+    this.defer(() => fork.close());
+    return fork;
   }
 
   /** Runs when the command ends, however it ends. */

@@ -73,7 +73,7 @@ export const instrument = ({ command = [], group, ...options }: InstrumentOption
     requireCommand(session, command);
     const place = new InPlace(session);
     const fresh = openPass(session, group);
-    const identity = shortDigest(fresh);
+    const identity = shortDigest(fresh, session.config.recipe);
     const last = place.lastRecord();
     const pass = (last?.identity === identity && last.pass) || fresh;
     const build = await place.prepare(
@@ -225,7 +225,10 @@ export const optimize = ({ command = [], minMatch, ...options }: OptimizeOptions
     const profile = await openProfile(session, options.profile);
     const place = new InPlace(session);
     const use = optimizing(session, place.tree, profile, inPlaceUseFolder(session));
-    const build = await place.prepare({ name: 'optimized', identity: shortDigest(profile) }, use.phase);
+    const build = await place.prepare(
+      { name: 'optimized', identity: shortDigest(profile, session.config.recipe) },
+      use.phase,
+    );
     await place.run(build, command);
     place.refuseLeftovers(
       build,

@@ -1,6 +1,7 @@
 // Opens what `--profile` names: a saved profile, or a plain .profdata file.
 import path from 'node:path';
-import { Failure } from '../base/diagnostic.js';
+import { Failure, warning } from '../base/diagnostic.js';
+import { recipeName } from '../config/recipe.js';
 import { isIrProfile } from '../profile/llvm-text.js';
 import { readLlvmProfiles } from '../profile/profdata.js';
 import { emptyProfile, totalCounts, type Profile, type Settings } from '../profile/profile.js';
@@ -16,7 +17,36 @@ export async function openProfile(session: Session, named: string | undefined): 
   const profile = isFile(location) ? await readProfdata(session, location) : loadProfile(location);
   if (totalCounts(profile) === 0)
     throw new Failure('no-counts', `The profile ${location} has no counts.`, 'Train again.');
+  reportRecipeGaps(session, profile);
   return profile;
+}
+
+function reportRecipeGaps(
+  { config, report }: Session,
+  { recipe = config.recipe ?? {}, contextSensitive, bolt }: Profile,
+): void {
+  const fix = 'Train with `pgokit run --save-profile`, which follows the whole recipe.';
+  if (config.recipe && recipeName(config.recipe) !== recipeName(recipe)) {
+    report(
+      warning(
+        'recipe-differs',
+        `The profile was made for ${recipeName(recipe)}, which is followed in place of the config's recipe.`,
+        fix,
+      ),
+    );
+  }
+  const lacking = [
+    recipe.context_sensitive && !contextSensitive ? 'context-sensitive' : [],
+    recipe.bolt && !bolt ? 'BOLT' : [],
+  ].flat();
+  if (lacking.length > 0)
+    report(
+      warning(
+        'recipe-differs',
+        `The profile has no ${lacking.join(' or ')} counts, so that part of the recipe is left out.`,
+        fix,
+      ),
+    );
 }
 
 async function readProfdata({ env, signal, root, config }: Session, file: string): Promise<Profile> {

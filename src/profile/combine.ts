@@ -33,6 +33,7 @@ export function combineProfiles(first: Profile, ...others: Profile[]): Profile {
   };
   return {
     settings: first.settings,
+    recipe: first.recipe,
     workloads: profiles.flatMap(({ workloads }) => workloads),
     units: gather(({ units }) => units, unitKey).map((group) => ({
       ...head(group),

@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { sum } from '../base/collections.js';
+import { recipeSchema } from '../config/recipe.js';
 
 // Checked by one loop, since a profile has millions of numbers.
 const counts = z.custom<number[]>(
@@ -65,6 +66,8 @@ const profiledUnit = z.object({
 });
 
 export const profileSummarySchema = z.object({
+  /** What the build was made with, and has to be made with again. */
+  recipe: recipeSchema.optional(),
   settings: z.object({
     valueProfiling: z.boolean(),
     atomic: z.boolean(),
@@ -82,6 +85,10 @@ export const profileDataSchema = z.object({
   units: z.array(profiledUnit),
   llvm: z.object({ header: z.array(z.string().regex(/^:\w+$/)), functions: z.array(llvmFunction) }),
   gcov: z.array(gcovUnit),
+  /** Counts of the code that Clang makes with `llvm`, after inlining. */
+  contextSensitive: z.array(llvmFunction).optional(),
+  /** BOLT's own profile of each linked file. */
+  bolt: z.record(z.string(), z.string()).optional(),
 });
 
 export type Profile = z.infer<typeof profileSummarySchema> & z.infer<typeof profileDataSchema>;
@@ -108,6 +115,12 @@ export const emptyProfile = (settings: Settings): Profile => ({
   llvm: { header: [], functions: [] },
   gcov: [],
 });
+
+/** What goes into the file that LLVM reads. */
+export const llvmCounts = ({ llvm, contextSensitive }: Profile): Profile['llvm'] =>
+  contextSensitive?.length
+    ? { header: [':csir'], functions: [...llvm.functions, ...contextSensitive] }
+    : llvm;
 
 export function arcCounts({ counters }: Pick<GcovFunction, 'counters'>): number[] {
   const arcs = counters.find(({ kind }) => kind === GCOV_KIND.arcs);

@@ -44,7 +44,7 @@ export function checkProfileDestination(folder: string): void {
 /** The manifest is replaced last, so a kill leaves the old profile or the new one. */
 export function saveProfile(profile: Profile, folder: string): void {
   checkProfileDestination(folder);
-  const { settings, workloads, ...rest } = profile;
+  const { settings, workloads, recipe, ...rest } = profile;
   const data = gzipSync(JSON.stringify(rest));
   const digest = sha256(data);
   const file = `counts-${digest.slice(0, 16)}.json.gz`;
@@ -54,6 +54,7 @@ export function saveProfile(profile: Profile, folder: string): void {
     format: PROFILE_FORMAT,
     toolchains,
     settings,
+    recipe,
     workloads,
     data: { file, sha256: digest },
   });
@@ -92,7 +93,7 @@ export function loadProfile(folder: string): Profile {
       `has format ${format}, which is later than this pgokit's ${PROFILE_FORMAT}`,
       'Upgrade pgokit.',
     );
-  const { settings, workloads, data } = check(MANIFEST, manifestSchema, stated);
+  const { settings, workloads, recipe, data } = check(MANIFEST, manifestSchema, stated);
   const file = path.join(folder, data.file);
   if (!DATA_FILE.test(data.file) || isSymlink(file))
     throw refuse(`names a path outside itself: ${data.file}`);
@@ -103,5 +104,5 @@ export function loadProfile(folder: string): Profile {
   const content = parse(data.file, () =>
     gunzipSync(bytes, { maxOutputLength: LARGEST_DATA_BYTES }).toString(),
   );
-  return { settings, workloads, ...check(data.file, profileDataSchema, content) };
+  return { settings, workloads, recipe, ...check(data.file, profileDataSchema, content) };
 }

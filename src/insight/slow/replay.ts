@@ -64,7 +64,11 @@ export class Replayer {
       const launch = { cwd: job.cwd, env, signal, stdout: hear, stderr: hear };
       // On a busy machine the budget runs out before the processor time does.
       const ended = await watch.over(limit, (words) =>
-        runToEnd([...words, ...recording.head, ...args], launch, HAS_SHELL ? this.secondsLeft() + 3 : limit.seconds),
+        runToEnd(
+          [...words, ...recording.head, ...args],
+          launch,
+          HAS_SHELL ? this.secondsLeft() + 3 : limit.seconds,
+        ),
       );
       return { ...ended, stopped: ended.stopped || ended.timedOut, said };
     });

@@ -80,7 +80,8 @@ function removeAfterwards(session: Session, copies: Copies): void {
 }
 
 /** `usualEnv` stands in where a compile's own environment cannot be had. */
-function timing(usualEnv: Environment, 
+function timing(
+  usualEnv: Environment,
   tree: Tree,
   watch: Watch,
   limitSeconds: number,

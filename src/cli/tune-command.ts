@@ -1,0 +1,49 @@
+import { InvalidArgumentError, type Command } from '@commander-js/extra-typings';
+import { duration as spelledDuration } from '../base/wording.js';
+import { recipeName } from '../config/recipe.js';
+import { duration } from '../config/schema.js';
+import { tune, type Result, type Tuning } from '../index.js';
+import { numberBetween, perform } from './command.js';
+import { defineRunCommand } from './pipeline-commands.js';
+import { fileSize, table, type Style } from './style.js';
+import { summarizeRun } from './summary.js';
+
+function parseBudget(text: string): number {
+  const { data } = duration.safeParse(text);
+  if (data === undefined) throw new InvalidArgumentError('It must be a time such as 90s, 30m or 2h.');
+  return data;
+}
+
+function summarizeTuning(result: Result & Partial<Tuning>, style: Style): string[] {
+  const rows = (result.recipes ?? [])
+    .toSorted((a, b) => (b.speedup?.ratio ?? 0) - (a.speedup?.ratio ?? 0))
+    .map(({ name, outcome, reason, speedup, size, buildSeconds }) => [
+      name,
+      speedup ? `${speedup.ratio.toFixed(3)}x (${speedup.low.toFixed(3)} to ${speedup.high.toFixed(3)})` : '',
+      size === undefined ? '' : fileSize(size),
+      buildSeconds === undefined ? '' : spelledDuration(buildSeconds),
+      outcome === 'lost' ? (reason ?? '') : `${outcome}${reason ? `: ${reason}` : ''}`,
+    ]);
+  const recipes =
+    rows.length > 0 ? [...table([['recipe', 'speed-up', 'size', 'build', ''], ...rows]), ''] : [];
+  const winner = result.recipe
+    ? [
+        `winner: ${style('bold', recipeName(result.recipe))}${result.recipe.compiler ? ', which changes the compiler' : ''}`,
+      ]
+    : [];
+  return [...recipes, ...winner, ...summarizeRun(result, style)];
+}
+
+export function addTuneCommand(program: Command): void {
+  defineRunCommand(
+    program,
+    'tune',
+    'like run, with a search for the fastest recipe',
+    'pgokit tune --budget 30m --write',
+  )
+    .option('--budget <time>', 'how long it may take (default: 100 plain builds)', parseBudget)
+    .option('--write', 'save the winner in the config, for run and optimize to follow')
+    .option('--min-speedup <ratio>', 'fail if the measured speed-up is below this', numberBetween(0, 1000))
+    .option('--save-profile <folder>', "also save the winner's profile here")
+    .action((options) => perform(options, (hooks) => tune({ ...options, ...hooks }), summarizeTuning));
+}

@@ -1,0 +1,147 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { ingredientsOf, recipeName } from '../config/recipe.ts';
+import { withRecipe } from '../config/write-recipe.ts';
+import { chain, isClearlyBehind, nextRecipe, rule } from './search.ts';
+
+const GCC = {
+  level: 3,
+  lto: ['full'],
+  hasRust: false,
+  switches: ['inlining', 'dispatch'],
+  contextSensitive: false,
+};
+const CLANG = {
+  compiler: 'clang',
+  level: 3,
+  lto: ['thin', 'full'],
+  hasRust: false,
+  switches: ['inlining', 'placement'],
+  contextSensitive: true,
+};
+const MENU = { branches: [GCC, CLANG], bolt: true };
+const measured = (mean, error = 0.002) => ({ mean, variance: error ** 2, degrees: 20 });
+
+/** `gains` has each ingredient's effect as a log, or null if it does not build. */
+function search(gains, { menu = MENU, most = Infinity, noise = () => 0 } = {}) {
+  const truth = (recipe) =>
+    ingredientsOf(recipe).reduce(
+      (total, name) => total + (gains[name] === null ? NaN : (gains[name] ?? 0)),
+      0,
+    );
+  const trials = [];
+  let leader;
+  for (let recipe; trials.length < most && (recipe = nextRecipe(menu, trials, leader?.recipe));) {
+    const against = measured(truth(recipe) - (leader ? truth(leader.recipe) : 0) + noise());
+    const trial = {
+      recipe,
+      score: Number.isNaN(against.mean) ? undefined : leader ? chain(leader.score, against) : against,
+    };
+    trials.push(trial);
+    if (trial.score && (!leader || rule(recipe, leader.recipe, against, []).wins)) leader = trial;
+  }
+  return {
+    winner: recipeName(leader.recipe),
+    gain: truth(leader.recipe),
+    tried: trials.map(({ recipe }) => recipeName(recipe)),
+  };
+}
+
+test.each([
+  ['nothing helps', {}, 'PGO'],
+  ['only LTO helps', { 'full LTO': 0.05, clang: -0.2 }, 'PGO + full LTO'],
+  [
+    'the other compiler wins only with more',
+    { clang: -0.12, 'thin LTO': 0.06, 'context-sensitive': 0.12 },
+    'PGO + clang + thin LTO + context-sensitive',
+  ],
+  [
+    'BOLT adds to a switch',
+    { dispatch: 0.03, BOLT: 0.02, clang: -0.2, '-O3': -0.02 },
+    'PGO + dispatch + BOLT',
+  ],
+  [
+    'LTO does not build',
+    { 'thin LTO': null, 'full LTO': null, clang: 0.06, '-O3': 0.02 },
+    'PGO + clang + -O3',
+  ],
+])('where %s, it finds that', (_, gains, winner) => {
+  expect(search(gains).winner).toBe(winner);
+});
+
+test('the promising recipes come first, and a hopeless compiler gets one try', () => {
+  const { tried } = search({ 'full LTO': 0.04, clang: -0.3 });
+  expect(tried.slice(0, 4)).toEqual([
+    'PGO',
+    'PGO + -O3 + full LTO',
+    'PGO + clang + -O3 + thin LTO',
+    'PGO + -O3 + full LTO + BOLT',
+  ]);
+  expect(tried.filter((name) => name.includes('clang'))).toHaveLength(1);
+});
+
+test('on any timings it ends, repeats nothing, and never ends behind plain PGO by more than the noise', () => {
+  const names = [
+    'clang',
+    '-O3',
+    'thin LTO',
+    'full LTO',
+    'inlining',
+    'dispatch',
+    'placement',
+    'context-sensitive',
+    'BOLT',
+  ];
+  const gain = fc.option(
+    fc.integer({ min: -80, max: 80 }).map((each) => each / 1000),
+    { freq: 10 },
+  );
+  const gains = fc.record(Object.fromEntries(names.map((name) => [name, gain])));
+  fc.assert(
+    fc.property(
+      gains,
+      fc.infiniteStream(fc.integer({ min: -3, max: 3 })),
+      fc.integer({ min: 1, max: 40 }),
+      (effects, errors, most) => {
+        const { tried, gain } = search(effects, { most, noise: () => errors.next().value / 1000 });
+        expect(new Set(tried).size).toBe(tried.length);
+        expect(tried.length).toBeLessThan(30);
+        expect(gain).toBeGreaterThan(-0.015);
+      },
+    ),
+  );
+});
+
+test('of two that tie, the simpler wins', () => {
+  const [simple, rich] = [{}, { lto: 'full' }];
+  expect(rule(simple, rich, measured(-0.002, 0.004), []).wins).toBe(true);
+  expect(rule(rich, simple, measured(0.006, 0.004), []).wins).toBe(false);
+  expect(rule(simple, rich, measured(-0.03, 0.03), []).wins).toBe(false);
+});
+
+test('a recipe that clearly slows one workload does not win, and the reason names it', () => {
+  const workloads = [
+    { name: 'reads', estimate: measured(0.2) },
+    { name: 'writes', estimate: measured(-Math.log(1.05)) },
+  ];
+  expect(rule({ bolt: true }, {}, measured(0.075), workloads)).toEqual({
+    wins: false,
+    why: 'slows `writes` by 5.0%',
+  });
+});
+
+test('a clear loser is dropped after four rounds, and a close one is not', () => {
+  const after = (rounds, mean) => isClearlyBehind({ mean, variance: 0.01 ** 2, degrees: rounds - 1 });
+  expect([after(3, -0.2), after(4, -0.05), after(4, -0.02)]).toEqual([false, true, false]);
+});
+
+test.each([
+  ['build = "make" # why\n', 'build = "make" # why\n\n[recipe]\nlto = "thin"\n'],
+  [
+    '\ufeff# é\r\n[recipe]\r\nbolt = true\r\n\r\n# kept\r\n[tune]',
+    '\ufeff# é\r\n[recipe]\r\nlto = "thin"\r\n\r\n# kept\r\n[tune]',
+  ],
+  ['recipe = { bolt = true }\nbuild = "make"', '\nbuild = "make"\n\n[recipe]\nlto = "thin"\n'],
+])('writing a recipe into %j keeps the rest', (before, after) => {
+  expect(withRecipe(before, { lto: 'thin', level: undefined })).toBe(after);
+});

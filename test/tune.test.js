@@ -1,0 +1,194 @@
+import fs from 'node:fs';
+import { expect, test } from 'vitest';
+import {
+  C_PROGRAM,
+  config,
+  exercise,
+  hotFunction,
+  mainWith,
+  makefile,
+  RUST_WORK,
+} from './support/programs.js';
+import { CLI, OUT, project, until } from './support/project.js';
+
+/** `helper` is in another file than its caller, so only link-time optimization can inline it. */
+const SPLIT = {
+  'main.c': mainWith(`${exercise()} ${exercise('helper')}`, 'unsigned helper(unsigned);'),
+  'work.c': `${hotFunction()}unsigned helper(unsigned n) { return n ^ 5; }\n`,
+};
+
+const following = (recipe, compiler, files = {}) =>
+  project({
+    ...SPLIT,
+    Makefile: makefile(compiler),
+    'pgokit.toml': `${config('make')}[recipe]\n${recipe}`,
+    ...files,
+  });
+
+test.each([
+  ['gcc', 'full'],
+  ['clang-22', 'thin'],
+  ['clang-22', 'full'],
+])('%s with %s LTO inlines across an archive, with every switch on', async (compiler, lto) => {
+  const app = following(
+    `lto = "${lto}"\nlevel = 3\nswitches = ["inlining", "dispatch", "placement", "splitting", "alignment"]`,
+    compiler,
+  );
+  const { result } = await app.optimizes();
+  const symbols = await app.sh(`nm ${OUT}/app`);
+  expect(symbols).not.toContain('helper');
+  expect(parseInt(/^(\w+) t work$/im.exec(symbols)[1], 16) % 64).toBe(0);
+  expect(result).toMatchObject({ match: 1, diagnostics: [] });
+  expect((await app.pgokit('explain', 'work.c')).stdout).toMatch(
+    /instrumented[^]*added by the recipe: -O3[^]*optimized[^]*added by the recipe: -O3/,
+  );
+});
+
+test('Rust gets LTO and one codegen unit without a change of its symbols', async () => {
+  const app = project({
+    'Cargo.toml': '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n',
+    'src/lib.rs': RUST_WORK,
+    'src/main.rs': 'fn main() { println!("{}", (0..20000).map(|n| app::rust_work(n) as u64).sum::<u64>()); }',
+    'pgokit.toml':
+      'build = "cargo build --release --offline"\n[[train]]\nrun = "target/release/app"\n[recipe]\nrust_lto = "full"\ncodegen_units = 1\n',
+  });
+  const { result } = await app.optimizes();
+  // LTO makes the standard library's functions local.
+  expect(await app.sh(`nm -C ${OUT}/target/release/app | grep -c ' T core::' || true`)).toBe('0\n');
+  expect(result.match).toBe(1);
+});
+
+test.each([
+  ['gcc', 'clang-22', 'clang version 22'],
+  ['clang-22', 'gcc', 'only GCC'],
+])('a build for %s is given %s, and its configure checks see that', async (own, other, signature) => {
+  const build = `echo __clang_major__ | ${own} -E -P - >checked && make`;
+  const app = following('', own, {
+    'pgokit.toml': `${config(build).replace('"app",', '"app", "checked",')}[recipe]\ncompiler = "${other}"`,
+  });
+  await app.optimizes();
+  app.expectHot(`${OUT}/app.map`, 'work');
+  expect(/clang version 22/.exec(app.read(`${OUT}/app`))?.[0] ?? 'only GCC').toBe(signature);
+  expect(app.read(`${OUT}/checked`).trim()).toBe(other === 'gcc' ? '__clang_major__' : '22');
+});
+
+test('a recipe that would cost a defence is refused', async () => {
+  const app = following('compiler = "clang-22"', 'gcc', {
+    'bin/gcc': '#!/bin/sh\nexec /usr/bin/gcc -fstack-protector-all "$@"\n',
+  });
+  app.env.PATH = `${app.path('bin')}:${app.env.PATH}`;
+  expect((await app.fails('hardening-lost', 'run', '--no-measure')).message).toContain('stack protection');
+});
+
+test.each(['', 'lto = "thin"'])(
+  'context-sensitive counts tell the callers of an inlined function apart: %s',
+  async (lto) => {
+    const source = `#include <stdio.h>
+static volatile unsigned sink, rounds = 50000;
+__attribute__((noinline)) void left(void) { sink = 1; }
+__attribute__((noinline)) void right(void) { sink = 2; }
+static void choose(unsigned which) { ${'sink = sink * 3;'.repeat(20)} if (which) left(); else right(); }
+__attribute__((noinline)) void first(unsigned n) { choose(n + 1); }
+__attribute__((noinline)) void second(unsigned n) { choose(n >> 30); }
+int main(void) { for (unsigned n = 0; n < rounds; n++) first(n), second(n); puts("done"); }`;
+    const app = following(`context_sensitive = true\n${lto}`, 'clang-22', { 'main.c': source });
+    await app.optimizes('--save-profile', '../saved');
+    const likely = async (name) =>
+      /<(left|right)>/.exec(
+        await app.sh(`objdump -d --disassemble=${name} ${OUT}/app | grep -E 'call|jmp'`),
+      )[1];
+    expect([await likely('first'), await likely('second')]).toEqual(['left', 'right']);
+    await app.sh('rm pgokit.toml');
+    await app.pgokit('optimize', '--profile', '../saved', '--', 'make');
+    await app.sh(`cmp app ${OUT}/app`);
+  },
+);
+
+test.each([
+  ['gcc', '-g', ''],
+  ['clang-22', '-s', ''],
+  ['gcc', '', '&& strip app libwork.so'],
+])('BOLT rearranges a program and a library from %s %s %s', async (compiler, flags, after) => {
+  const hardened = `${compiler} -O2 ${flags} -Wl,-z,now`;
+  const build = `${hardened} -shared -fPIC work.c -o libwork.so && ${hardened} main.c -L. -lwork '-Wl,-rpath,$ORIGIN' -o app ${after}`;
+  const app = project({
+    ...SPLIT,
+    'pgokit.toml': `build = "${build}"\n[[train]]\nrun = "./app && ./app"\n[recipe]\nbolt = true`,
+  });
+  await app.optimizes('--save-profile', '../saved');
+  await app.sh(build);
+  expect(await app.sh(`${OUT}/app`)).toBe(await app.sh('./app'));
+  for (const name of ['app', 'libwork.so']) {
+    const headers = await app.sh(`readelf -SlW ${OUT}/${name}`);
+    expect(headers).toMatch(/\.bolt\.org\.text[^]*GNU_STACK.* RW [^]*GNU_RELRO/);
+    expect(headers.includes('.symtab')).toBe(flags === '-g');
+    expect(fs.statSync(app.path(`${OUT}/${name}`)).size).toBeLessThan(100_000);
+  }
+  if (flags === '-g') {
+    expect(
+      await app.sh(
+        `addr2line -e ${OUT}/libwork.so "$(nm ${OUT}/libwork.so | awk '$3 == "work" { print $1 }')"`,
+      ),
+    ).toContain(`${app.root}/work.c:`);
+  }
+  await app.pgokit('optimize', '--profile', '../saved');
+  expect(await app.sh('./app && readelf -SW libwork.so')).toContain('.bolt.org.text');
+});
+
+/** By Clang it prints something else, and with LTO it skips a pause that no noise can hide. */
+const RIGGED = {
+  ...C_PROGRAM,
+  'main.c': mainWith(
+    `${exercise()}
+#ifdef __clang__
+  puts("by Clang");
+#endif
+  if (count > 1 && system("grep -q ltrans app.map")) usleep(150000);`,
+    '#include <unistd.h>',
+  ),
+  Makefile: makefile('gcc'),
+  'pgokit.toml': `# mine\n${config('make')}[[bench]]\nrun = "./app long"\n[measure]\ntime = "1s"\n`,
+};
+
+test('tune drops what misbehaves, keeps what is faster, and `run` follows what it wrote', async () => {
+  const app = project(RIGGED);
+  const { result, stdout } = await app.pgokit('tune', '--write', '--budget', '10m');
+  expect(result).toMatchObject({
+    delivered: 'optimized',
+    recipe: { lto: 'full' },
+    speedup: { verdict: 'faster' },
+  });
+  expect(result.recipes.filter(({ outcome }) => outcome === 'won')).toHaveLength(1);
+  expect(result.recipes.find(({ name }) => name.includes('clang'))).toMatchObject({
+    outcome: 'dropped',
+    reason: expect.stringContaining('its output differs'),
+  });
+  expect(stdout).toMatch(/^PGO \+ .*full LTO.* [\d.]+x \([\d.]+ to [\d.]+\) +\d+ kB +[\d.]+ s +won$/m);
+  expect(app.read(`${OUT}/app.map`)).toContain('ltrans');
+  expect(app.read('pgokit.toml')).toMatch(/^# mine\n[^]*\[recipe\][^]*lto = "full"/);
+  await app.optimizes();
+  expect(app.read(`${OUT}/app.map`)).toContain('ltrans');
+});
+
+test('after Ctrl-C, tune delivers the best verified build so far', async () => {
+  const app = project(RIGGED);
+  app.write({
+    Makefile: `${makefile('gcc')}main.o: main.c ; $(CC) $(CFLAGS) -c $< && if grep -q gnu.lto $@; then touch "$$SCRATCH/second"; sleep 600; fi\n`,
+  });
+  const { child, done } = app.start(CLI, ['tune', '--budget', '20m']);
+  await until(() => app.has('../second'));
+  child.kill('SIGINT');
+  expect((await done).status).toBe(0);
+  app.expectHot(`${OUT}/app.map`, 'work');
+  expect(app.result()).toMatchObject({
+    delivered: 'optimized',
+    speedup: null,
+    recipes: [{ outcome: 'won' }, { outcome: 'dropped' }],
+  });
+});
+
+test('a budget that is used up still gives plain PGO', async () => {
+  const app = project({ ...RIGGED, 'pgokit.toml': `${RIGGED['pgokit.toml']}[tune]\nbudget = 1\n` });
+  expect((await app.pgokit('tune')).result.recipes.map(({ name }) => name)).toEqual(['PGO']);
+  app.diagnostic('search-cut-short');
+});
