@@ -16,6 +16,7 @@ const layers = [
   'tune',
   'insight',
   'report',
+  'init',
   'cli',
 ];
 

@@ -18,7 +18,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define HIDDEN __attribute__((visibility("hidden")))
 /* Weak, so that a project that wraps the same function keeps its own wrapper. */
 #define WRAPPER __attribute__((weak, visibility("hidden")))
 
@@ -95,7 +94,8 @@ static void mark_pending(void) {
   if (file >= 0) close(file);
 }
 
-HIDDEN __attribute__((used)) void pgokit_save_module(void) {
+/* Static, since a build that copies its link flags from a test link names this object twice. */
+static __attribute__((used)) void pgokit_save_module(void) {
   int error = errno;
   sigset_t mask;
   /* The child of a vfork shares its parent's counters. */

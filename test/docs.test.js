@@ -11,7 +11,7 @@ const matches = (text, pattern) => [...text.matchAll(pattern)].map(([, match]) =
 const PAGES = find('*.md', 'docs/*.md');
 
 test('the manual has an entry for each diagnostic, and for no other', () => {
-  const source = find('src/**/*.ts').map(read).join('\n');
+  const source = find('src/**/*.{ts,tsx}').map(read).join('\n');
   const raised = matches(source, /\b(?:\w*Failure|error|warning|note)\(\s*'([a-z]+(?:-[a-z]+)*)',/g);
   const documented = matches(read('docs/diagnostics.md'), /^\| `([a-z-]+)`/gm);
   expect(documented.sort()).toEqual([...new Set(raised)].sort());

@@ -1,5 +1,3 @@
-import os from 'node:os';
-import path from 'node:path';
 import { expect, test } from 'vitest';
 import {
   C_PROGRAM,
@@ -12,12 +10,9 @@ import {
   NEW_BRANCH,
   RUST_WORK,
 } from './support/programs.js';
-import { OUT, project } from './support/project.js';
+import { OUT, project, TOOLS } from './support/project.js';
 
-const NEWEST_LDC = path.join(
-  process.env.PGOKIT_TOOLS ?? path.join(os.homedir(), '.cache/pgokit-tools'),
-  'ldc',
-);
+const NEWEST_LDC = `${TOOLS}/ldc`;
 const withNewestLdc = { PATH: `${process.env.PATH}:${NEWEST_LDC}/bin`, DC: `${NEWEST_LDC}/bin/ldc2` };
 
 const D_APP = `import core.stdc.stdio;
@@ -140,6 +135,20 @@ ${compiler} main.o ./libplugin.so -o host`,
   expect(await app.sh(`readelf -d ${OUT}/app`)).toContain('NOW');
   expect(result).toMatchObject({ match: 1, diagnostics: [] });
   expect(result.workloads[1].counts).toBe(result.workloads[0].counts);
+});
+
+test('a build that learns its link flags from a test link, as the D compiler does, still counts each call once', async () => {
+  const build = `echo 'void main() {}' >learn.d && ldc2 -v learn.d | tail -1 | sed 's/.* -o learn//' >learned &&
+    ldc2 -O -release -c app.d && clang-14 -O2 -c work.c && clang-14 app.o work.o $(cat learned) -o app -Wl,-Map=app.map`;
+  const app = project({ 'work.c': hotFunction(), 'app.d': D_APP, 'pgokit.toml': config(build) });
+  const { workloads } = (await app.optimizes()).result;
+  app.expectHot(`${OUT}/app.map`, 'd_work');
+  app.expectPlain(`${OUT}/app`);
+  const usual = await app.optimizes(
+    '--build',
+    'clang-14 -O2 -c work.c && ldc2 -O -release app.d work.o -L-Map=app.map',
+  );
+  expect(workloads).toEqual(usual.result.workloads);
 });
 
 test('two versions of GCC get a pass each', async () => {

@@ -36,7 +36,7 @@ test.each([
   );
   const { result } = await app.optimizes();
   const symbols = await app.sh(`nm ${OUT}/app`);
-  expect(symbols).not.toContain('helper');
+  expect(await app.sh(`objdump -d ${OUT}/app`)).not.toMatch(/call.*<helper>/);
   expect(parseInt(/^(\w+) t work$/im.exec(symbols)[1], 16) % 64).toBe(0);
   expect(result).toMatchObject({ match: 1, diagnostics: [] });
   expect((await app.pgokit('explain', 'work.c')).stdout).toMatch(
@@ -87,7 +87,7 @@ test.each(['', 'lto = "thin"'])(
 static volatile unsigned sink, rounds = 50000;
 __attribute__((noinline)) void left(void) { sink = 1; }
 __attribute__((noinline)) void right(void) { sink = 2; }
-static void choose(unsigned which) { ${'sink = sink * 3;'.repeat(20)} if (which) left(); else right(); }
+static void choose(unsigned which) { ${'sink = sink * 3;'.repeat(20)} if (which) left(), sink++; else right(), sink--; }
 __attribute__((noinline)) void first(unsigned n) { choose(n + 1); }
 __attribute__((noinline)) void second(unsigned n) { choose(n >> 30); }
 int main(void) { for (unsigned n = 0; n < rounds; n++) first(n), second(n); puts("done"); }`;

@@ -1,8 +1,10 @@
 // What all commands share: their common flags, signals, output and exit status.
 import { InvalidArgumentError, type Command } from '@commander-js/extra-typings';
+import fs from 'node:fs';
 import { constants } from 'node:os';
 import type { Result } from '../pipeline/result.js';
 import type { Options } from '../pipeline/session.js';
+import { annotation, stepSummary } from '../report/github.js';
 import { Progress, type Verbosity } from './progress.js';
 import { styleFor, type Style } from './style.js';
 
@@ -41,8 +43,18 @@ export async function perform<R extends Result>(
       ? []
       : summarize(result, styleFor(process.stdout));
   if (lines.length > 0) process.stdout.write(`${lines.join('\n')}\n`);
+  tellGitHub(result);
   process.exitCode =
     interruptedBy && result.status === 'failed' ? 128 + constants.signals[interruptedBy] : result.exitStatus;
+}
+
+/** Annotations go to stderr, which the runner reads too, so that stdout stays the result's alone. */
+function tellGitHub(result: Result): void {
+  const { GITHUB_ACTIONS, GITHUB_STEP_SUMMARY } = process.env;
+  if (GITHUB_ACTIONS === 'true')
+    for (const diagnostic of result.diagnostics) process.stderr.write(`${annotation(diagnostic)}\n`);
+  const isWorthASummary = result.status === 'failed' || result.match !== null;
+  if (GITHUB_STEP_SUMMARY && isWorthASummary) fs.appendFileSync(GITHUB_STEP_SUMMARY, stepSummary(result));
 }
 
 export const repeatable = (value: string, earlier: string[] | undefined): string[] => [

@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError } from '@commander-js/extra-typings';
 import { addInsightCommands } from './insight-commands.js';
 import { addPipelineCommands } from './pipeline-commands.js';
+import { addSetupCommands } from './setup-commands.js';
 import { addSlowCommands } from './slow-commands.js';
 import { addTuneCommand } from './tune-command.js';
 
@@ -29,6 +30,7 @@ addPipelineCommands(program);
 addTuneCommand(program);
 addSlowCommands(program);
 addInsightCommands(program);
+addSetupCommands(program);
 
 try {
   await program.parseAsync();

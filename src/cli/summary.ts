@@ -64,6 +64,7 @@ export function summarizeRun(result: Result, style: Style): string[] {
       `delivered: nothing${result.earlierDelivery ? '. What .pgokit/out holds is from an earlier run.' : ''}`,
     );
   }
+  if (result.stages.length > 0) lines.push('report: .pgokit/report.html');
   return lines;
 }
 

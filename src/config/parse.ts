@@ -1,8 +1,8 @@
 import { closest } from 'fastest-levenshtein';
 import { parse as parseToml, TomlError } from 'smol-toml';
-import { z } from 'zod';
+import type { z } from 'zod';
 import { UsageFailure } from '../base/diagnostic.js';
-import { configSchema, type Config } from './schema.js';
+import { configJsonSchema, configSchema, type Config } from './schema.js';
 
 type KeyPath = readonly PropertyKey[];
 
@@ -91,7 +91,7 @@ function knownKeys(path: KeyPath): string[] {
     properties?: Record<string, Shape>;
     items?: Shape;
   }
-  let shape = z.toJSONSchema(configSchema, { io: 'input' }) as Shape | undefined;
+  let shape = configJsonSchema() as Shape | undefined;
   for (const part of path)
     shape = typeof part === 'number' ? shape?.items : shape?.properties?.[String(part)];
   return Object.keys(shape?.properties ?? {});

@@ -10,6 +10,8 @@ export interface ProjectOptions {
   cwd?: string;
   /** Default: pgokit.toml in `cwd`, if there is one. */
   config?: string;
+  /** False for a command that writes the config. */
+  readsConfig?: boolean;
   build?: string;
   test?: string;
   train?: string[];
@@ -33,7 +35,9 @@ export function configFileOf(options: ProjectOptions): string {
 
 export async function loadProject(options: ProjectOptions): Promise<Project> {
   const configFile = configFileOf(options);
-  const config = withFlags(await readConfig(configFile, options.config), options);
+  const stated =
+    options.readsConfig === false ? configSchema.parse({}) : await readConfig(configFile, options.config);
+  const config = withFlags(stated, options);
   const root = realPath(path.resolve(path.dirname(configFile), config.root));
   if (!statOf(root)?.isDirectory()) {
     throw new UsageFailure('bad-config', `The root, ${root}, is not a folder.`, 'Correct `root`.');

@@ -92,6 +92,9 @@ export const configSchema = z.strictObject({
   recipe: recipeSchema.optional().describe('What `pgokit tune --write` found to be fastest.'),
 });
 
+/** For editors, and for finding the nearest right spelling of a key. */
+export const configJsonSchema = (): object => z.toJSONSchema(configSchema, { io: 'input' });
+
 export type Config = z.output<typeof configSchema>;
 export type Workload = z.output<typeof workloadSchema>;
 

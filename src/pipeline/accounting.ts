@@ -6,16 +6,16 @@ import type { Entry } from '../intercept/ledger.js';
 import { overridesAgainstProfile } from '../overrides/audit.js';
 import { REJECTED } from '../phases/proof.js';
 import { explainLosses } from '../profile/causes.js';
-import { matchProfile, type Match } from '../profile/match.js';
+import { matchProfile, type Match, type PlacedFunction } from '../profile/match.js';
 import { splitStaticName, type Profile } from '../profile/profile.js';
 import { compilerOf } from '../profile/units.js';
 import { demangle } from '../toolchains/demangle.js';
 import { lastingCompiles, type Build } from './build.js';
 import { nothingToProfile } from './passes.js';
-import type { LanguageResult, UnitResult } from './result.js';
+import type { FunctionResult, LanguageResult, UnitResult } from './result.js';
 import type { Session } from './session.js';
 
-const LISTED_LOSSES = 20;
+const LISTED_FUNCTIONS = 20;
 const NAMED_LOSSES = 5;
 
 export function unitsOf(
@@ -115,17 +115,30 @@ export async function accountForProfile(
   }
 }
 
-async function reportLosses({ result, report, env }: Session, { lost, total, match }: Match): Promise<void> {
-  const hottest = lost.slice(0, LISTED_LOSSES);
+async function listFunctions(
+  functions: readonly PlacedFunction[],
+  total: number,
+  { env }: Session,
+): Promise<FunctionResult[]> {
+  const hottest = functions.slice(0, LISTED_FUNCTIONS).filter(({ counts }) => counts > 0);
   const names = await demangle(
     hottest.map(({ name }) => splitStaticName(name).symbol),
     env,
   );
-  result.lost = hottest.map(({ source, counts }, index) => ({
+  return hottest.map(({ source, counts }, index) => ({
     function: names[index] ?? '',
     source,
     share: counts / total,
   }));
+}
+
+async function reportLosses(session: Session, { used, lost, total, match }: Match): Promise<void> {
+  const { result, report } = session;
+  const candidates = [used, lost]
+    .flatMap((list) => list.slice(0, LISTED_FUNCTIONS))
+    .sort((a, b) => b.counts - a.counts);
+  result.hottest = await listFunctions(candidates, total, session);
+  result.lost = await listFunctions(lost, total, session);
   if (lost.length === 0) return;
   const named = result.lost
     .slice(0, NAMED_LOSSES)

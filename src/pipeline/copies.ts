@@ -80,7 +80,7 @@ export class Copies {
       argv: shellCommand(this.command),
       text: this.command,
       role: 'build',
-      fix: this.buildAdvice(),
+      fix: plan.name === 'baseline' ? this.buildAdvice() : ADDED_FLAGS_ADVICE,
     });
     return withOwnLibraries(build);
   }
@@ -173,6 +173,9 @@ export class Copies {
     return `It has to work in a fresh copy of the project.${lacking} If it reaches into .., set \`root\`.`;
   }
 }
+
+const ADDED_FLAGS_ADVICE =
+  'The baseline built, so look at the flags that `pgokit explain FILE` shows as added. An [[override]] with `pgo = false` spares a file.';
 
 const outsideFailure = (files: string[]) =>
   new Failure(

@@ -30,6 +30,13 @@ export interface LanguageResult {
   match: number | null;
 }
 
+export interface FunctionResult {
+  function: string;
+  source?: string;
+  /** Of all the training's counts. */
+  share: number;
+}
+
 export interface Result {
   version: 1;
   command: string;
@@ -43,8 +50,9 @@ export interface Result {
   match: number | null;
   units: UnitResult[];
   languages: LanguageResult[];
-  /** The hottest functions that lost their counts. */
-  lost: { function: string; source?: string; share: number }[];
+  /** The functions with the most counts, and those of them that lost their counts. */
+  hottest: FunctionResult[];
+  lost: FunctionResult[];
   /** What the profile was trained on. */
   workloads: Profile['workloads'];
   speedup: Speedup | null;
@@ -63,6 +71,7 @@ export const newResult = (command: string): Result => ({
   match: null,
   units: [],
   languages: [],
+  hottest: [],
   lost: [],
   workloads: [],
   speedup: null,

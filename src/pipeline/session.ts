@@ -174,6 +174,8 @@ export async function operate<Extra extends object = object>(
     if (!unlock) return;
     state.create();
     writeJson(state.path('result.json'), result);
+    // The report shows the last findings of each kind.
+    writeJson(state.path('results', `${command}.json`), result);
   });
   unlock?.();
   return result as Result & Partial<Extra>;

@@ -18,7 +18,7 @@ export interface EntryMatch {
   trainedAs: ProfiledUnit | undefined;
 }
 
-export interface Loss extends TrainedFunction {
+export interface PlacedFunction extends TrainedFunction {
   source: string | undefined;
 }
 
@@ -26,8 +26,9 @@ export interface Match {
   match: number;
   total: number;
   entries: EntryMatch[];
-  /** Hottest first. */
-  lost: Loss[];
+  /** Both hottest first. */
+  used: PlacedFunction[];
+  lost: PlacedFunction[];
   /** Trained compiles that this build has nothing like. */
   unbuilt: ProfiledUnit[];
 }
@@ -76,7 +77,7 @@ export function matchProfile(profile: Profile, entries: readonly Entry[], onlySe
     countsOf([...positions].filter((position) => !claimed.has(position) && claimed.add(position)));
   const matches = entries.map((entry): EntryMatch => {
     const [own, lost] = [entry.usage?.used ?? [], lostBy.get(entry) ?? []];
-    for (const position of lost) remember(sources, position, () => entry.sources[0]?.path);
+    for (const position of [...own, ...lost]) remember(sources, position, () => entry.sources[0]?.path);
     const [usedCounts, lostCounts] = [countsOf(own), countsOf(lost)];
     return {
       entry,
@@ -94,15 +95,20 @@ export function matchProfile(profile: Profile, entries: readonly Entry[], onlySe
     };
   });
 
-  const lost = functions
-    .flatMap((fn, position) =>
-      isLost(position) && (!onlySeen || sources.has(position))
-        ? { ...fn, source: sources.get(position) }
-        : [],
-    )
-    .sort((a, b) => b.counts - a.counts);
+  const hottestFirst = (isWanted: (position: number) => boolean) =>
+    functions
+      .flatMap((fn, position) => (isWanted(position) ? { ...fn, source: sources.get(position) } : []))
+      .sort((a, b) => b.counts - a.counts);
+  const lost = hottestFirst((position) => isLost(position) && (!onlySeen || sources.has(position)));
   const total = countsOf(used) + sum(lost, ({ counts }) => counts);
-  return { match: total > 0 ? countsOf(used) / total : 0, total, entries: matches, lost, unbuilt };
+  return {
+    match: total > 0 ? countsOf(used) / total : 0,
+    total,
+    entries: matches,
+    used: hottestFirst((position) => used.has(position)),
+    lost,
+    unbuilt,
+  };
 }
 
 function unitFunctions(profile: Profile): (unit: ProfiledUnit) => number[] {

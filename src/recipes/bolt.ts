@@ -10,7 +10,7 @@ import { tellingLines } from '../system/logs.js';
 import { ask, type Place } from '../system/processes.js';
 import type { Tree } from '../workspace/tree.js';
 import { BY_RECIPE } from './flags.js';
-import type { BoltTools } from './tools.js';
+import { KEEP_BOLT_TABLES, type BoltTools } from './tools.js';
 
 export interface Bolting {
   tools: BoltTools;
@@ -91,7 +91,8 @@ function boltLayer(
         tree.name(file),
         place,
       );
-      if (keepingSymbols !== job) await runTool([tools.strip, rewritten], tree.name(file), place);
+      if (keepingSymbols !== job)
+        await runTool([tools.strip, KEEP_BOLT_TABLES, rewritten], tree.name(file), place);
       fs.chmodSync(rewritten, fs.statSync(file).mode);
       fs.renameSync(rewritten, file);
     } finally {

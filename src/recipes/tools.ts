@@ -15,6 +15,9 @@ export interface BoltTools {
   strip: string;
 }
 
+/** An instrumented program reads this section from its own file. */
+export const KEEP_BOLT_TABLES = '--keep-section=.bolt.instr.tables';
+
 const versionIn = (name: string) => Number(/-(\d+)$/.exec(name)?.[1] ?? 0);
 
 /** Names such as `clang` and `clang-22` that are on PATH, newest first. */
@@ -96,8 +99,11 @@ export function recipeEnvironment(recipe: Recipe, env: Environment): Environment
   for (const [name, file] of replacements) {
     // gcc-ar looks for `ar` on PATH, and must not find this script.
     const restore = /^(ar|ranlib|nm)$/.test(name) ? `PATH=${shellWord(env.PATH ?? '')} ` : '';
-    if (!isProgram(path.join(folder, name)))
-      writeWhole(path.join(folder, name), `#!/bin/sh\n${restore}exec ${shellWord(file)} "$@"\n`, 0o755);
+    writeWhole(
+      path.join(folder, name),
+      `#!/bin/sh\n${restore}exec ${shellWord(file)}${name === 'strip' ? ` ${KEEP_BOLT_TABLES}` : ''} "$@"\n`,
+      0o755,
+    );
   }
   return { ...variables, PATH: `${folder}${path.delimiter}${env.PATH ?? ''}` };
 }

@@ -107,8 +107,8 @@ function adopt(
   winner: Candidate,
   saveProfile: string | undefined,
 ): void {
-  const { match, units, languages, lost, workloads, diagnostics } = winner.session.result;
-  Object.assign(session.result, { match, units, languages, lost, workloads });
+  const { match, units, languages, hottest, lost, workloads, diagnostics } = winner.session.result;
+  Object.assign(session.result, { match, units, languages, hottest, lost, workloads });
   diagnostics.filter(({ id }) => id !== 'wide-interval').forEach(session.report);
   keepProfile(session, winner.profile, true, saveProfile);
   keepUnits(session);

@@ -167,3 +167,6 @@ class Project {
 export async function until(condition) {
   await expect.poll(condition, { timeout: 120_000, interval: 20 }).toBeTruthy();
 }
+
+/** Where scripts/test installs what Debian lacks. */
+export const TOOLS = process.env.PGOKIT_TOOLS ?? path.join(os.homedir(), '.cache/pgokit-tools');

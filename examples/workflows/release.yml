@@ -1,0 +1,20 @@
+# Trains, verifies and measures a release build. This repository is a submodule at tools/pgokit.
+name: Release
+on:
+  push:
+    tags: ['v*']
+
+jobs:
+  build:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with: { submodules: true }
+      - uses: ./tools/pgokit
+        with:
+          arguments: run --min-match 0.99
+      - uses: actions/upload-artifact@v4
+        with: { name: release, path: .pgokit/out, include-hidden-files: true }
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with: { name: report, path: .pgokit/report.html, include-hidden-files: true }

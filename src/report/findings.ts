@@ -1,0 +1,45 @@
+// What the report is made from: the last result of each kind.
+import type { Coverage } from '../insight/coverage/coverage.js';
+import type { Sizes } from '../insight/size/size.js';
+import type { SlowFindings } from '../insight/slow/findings.js';
+import type { Comparison } from '../insight/stats/comparison.js';
+import type { Result } from '../pipeline/result.js';
+import { readNote, statOf } from '../system/files.js';
+import type { Tuning } from '../tune/tune.js';
+import type { State } from '../workspace/state.js';
+
+export interface Insights {
+  stats?: Comparison;
+  slow?: SlowFindings;
+  size?: Sizes;
+  coverage?: Coverage;
+}
+
+export interface Findings extends Insights {
+  /** The result that the report opens with. */
+  main: Result & Partial<Tuning>;
+  /** The last command's, if that was another. */
+  latest?: Result;
+}
+
+const WITH_A_VERDICT = ['run', 'tune', 'optimize'];
+
+export function gatherFindings(state: State): Findings | undefined {
+  const file = (command: string) => state.path('results', `${command}.json`);
+  const last = (command: string) => readNote(file(command)) as (Result & Insights) | undefined;
+  const latest = readNote(state.path('result.json')) as Result | undefined;
+  if (!latest) return undefined;
+  const age = (command: string) => statOf(file(command))?.mtimeMs ?? 0;
+  const [newest = ''] = WITH_A_VERDICT.toSorted((a, b) => age(b) - age(a));
+  const main =
+    (latest.status === 'failed' || WITH_A_VERDICT.includes(latest.command) ? undefined : last(newest)) ??
+    latest;
+  return {
+    main,
+    latest: main === latest ? undefined : latest,
+    stats: last('stats')?.stats,
+    slow: last('slow')?.slow,
+    size: last('size')?.size,
+    coverage: last('coverage')?.coverage,
+  };
+}

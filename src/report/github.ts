@@ -1,0 +1,64 @@
+// A result as GitHub Actions shows it: a step summary in Markdown, and annotations.
+import { sum } from '../base/collections.js';
+import type { Diagnostic } from '../base/diagnostic.js';
+import { percent } from '../base/wording.js';
+import { describeSpeedup } from '../pipeline/measuring.js';
+import type { Result } from '../pipeline/result.js';
+import type { Tuning } from '../tune/tune.js';
+import { verdictOf } from './verdict.js';
+
+/** Names and messages stay text, also inside a table. */
+const plain = (text: string) => text.replace(/[\\`*_[\]<>|&~#!@$]/g, '\\$&').replace(/\s*[\r\n]\s*/g, ' ');
+
+function table(columns: string[], rows: string[][]): string[] {
+  const line = (cells: string[]) => `| ${cells.join(' | ')} |`;
+  return rows.length === 0
+    ? []
+    : [[columns, columns.map(() => '---'), ...rows.map((row) => row.map(plain))].map(line).join('\n')];
+}
+
+export function stepSummary(result: Result & Partial<Tuning>): string {
+  const { headline, facts } = verdictOf(result);
+  const { measurements, recipes = [], languages, diagnostics } = result;
+  const blocks = [
+    `### pgokit: ${plain(headline)}`,
+    plain(facts.join(' ')),
+    ...table(
+      ['Workload', 'Speed-up', 'Rounds'],
+      measurements.map((each) => [each.workload, describeSpeedup(each), String(each.samples.length)]),
+    ),
+    ...table(
+      ['Recipe', 'Speed-up', 'Outcome'],
+      recipes.map(({ name, speedup, outcome, reason }) => [
+        name,
+        speedup ? describeSpeedup(speedup) : '',
+        reason ?? outcome,
+      ]),
+    ),
+    ...table(
+      ['Language', 'Toolchain', 'Files', 'Share of the counts', 'Match'],
+      languages.map(({ language, toolchain, files, share, match }) => [
+        language,
+        toolchain,
+        String(sum(Object.values(files), (count) => count)),
+        percent(share),
+        match === null ? '' : percent(match),
+      ]),
+    ),
+    ...table(
+      ['Diagnostic', 'Message', 'Fix'],
+      diagnostics.map(({ severity, id, message, fix }) => [`${severity}: ${id}`, message, fix]),
+    ),
+  ];
+  return `${blocks.join('\n\n')}\n\n`;
+}
+
+const LEVELS = { error: 'error', warning: 'warning', note: 'notice' };
+
+export function annotation({ severity, id, message, fix }: Diagnostic): string {
+  const escaped = `${message}\nFix: ${fix}`
+    .replaceAll('%', '%25')
+    .replaceAll('\r', '%0D')
+    .replaceAll('\n', '%0A');
+  return `::${LEVELS[severity]} title=pgokit ${id}::${escaped}`;
+}

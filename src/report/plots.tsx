@@ -1,0 +1,101 @@
+// Plots as plain elements placed by percentage, so that their labels stay readable at any width.
+import type { ComponentChild } from 'preact';
+import type { Measurement } from '../measure/compare.js';
+
+interface Strip {
+  label: string;
+  values: number[];
+  interval?: { low: number; high: number };
+}
+
+/** Round numbers that span the values. */
+function ticksFor(values: readonly number[]): number[] {
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const rough = (high - low || high / 10) / 4;
+  const magnitude = 10 ** Math.floor(Math.log10(rough));
+  const step = magnitude * ([1, 2, 5].find((factor) => factor * magnitude >= rough) ?? 10);
+  const first = Math.floor(low / step);
+  return Array.from({ length: Math.max(2, Math.ceil(high / step) - first + 1) }, (_, index) =>
+    Number(((first + index) * step).toPrecision(6)),
+  );
+}
+
+function StripPlot({
+  caption,
+  strips,
+  unit,
+  mark,
+}: {
+  caption: string;
+  strips: Strip[];
+  unit: string;
+  mark?: number;
+}): ComponentChild {
+  const extras = strips.flatMap(({ interval }) => (interval ? [interval.low, interval.high] : []));
+  const ticks = ticksFor([
+    ...strips.flatMap(({ values }) => values),
+    ...extras,
+    ...(mark === undefined ? [] : [mark]),
+  ]);
+  const [low = 0, high = 1] = [ticks[0], ticks.at(-1)];
+  const at = (value: number) => (((value - low) / (high - low)) * 100).toFixed(2);
+  return (
+    <figure class="plot">
+      <figcaption>{caption}</figcaption>
+      {strips.map(({ label, values, interval }) => (
+        <div class={`strip ${label}`}>
+          <span>{label}</span>
+          <div
+            role="img"
+            aria-label={`${label}: ${values.length} rounds from ${Math.min(...values).toPrecision(3)} to ${Math.max(...values).toPrecision(3)}${unit}`}
+          >
+            {interval && (
+              <b style={`left:${at(interval.low)}%;right:${(100 - Number(at(interval.high))).toFixed(2)}%`} />
+            )}
+            {mark !== undefined && <u style={`left:${at(mark)}%`} />}
+            {values.map((value, index) => (
+              <i style={`left:${at(value)}%;top:${25 + ((index * 37) % 50)}%`} />
+            ))}
+          </div>
+        </div>
+      ))}
+      <div class="axis">
+        {ticks.map((tick) => (
+          <span style={`left:${at(tick)}%`}>{`${tick}${unit}`}</span>
+        ))}
+      </div>
+    </figure>
+  );
+}
+
+export function SamplePlots({ measurement }: { measurement: Measurement }): ComponentChild {
+  const { workload, samples, method } = measurement;
+  const clock = method === 'shared-core' ? 'Processor time on a shared core' : 'Wall time';
+  const times = [
+    { label: 'baseline', values: samples.map(({ baseline }) => baseline) },
+    { label: 'optimized', values: samples.map(({ candidate }) => candidate) },
+  ];
+  const ratios = [
+    {
+      label: 'ratio',
+      values: samples.map(({ baseline, candidate }) => baseline / candidate),
+      interval: measurement,
+    },
+  ];
+  return (
+    <>
+      <h3>
+        <code>{workload}</code>
+      </h3>
+      <div class="plots">
+        <StripPlot caption={`${clock}, in ${samples.length} rounds`} strips={times} unit=" s" />
+        <StripPlot
+          caption="Each round's speed-up, and the 95% interval of their mean"
+          strips={ratios}
+          unit="x"
+          mark={1}
+        />
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,53 @@
+import path from 'node:path';
+import { Failure, warning } from '../base/diagnostic.js';
+import { configFileOf } from '../config/project.js';
+import type { Result } from '../pipeline/result.js';
+import { operate, type Options } from '../pipeline/session.js';
+import { writeWhole } from '../system/files.js';
+import { State } from '../workspace/state.js';
+import { gatherFindings } from './findings.js';
+
+async function writeReport(state: State): Promise<string | undefined> {
+  const findings = gatherFindings(state);
+  if (!findings) return undefined;
+  const { renderReport } = await import('./page.js');
+  const file = state.path('report.html');
+  writeWhole(file, renderReport(path.basename(path.dirname(state.folder)), findings));
+  return file;
+}
+
+/** Writes `.pgokit/report.html` again, from the results that are there. */
+export const report = (options: Options = {}): Promise<Result & { report?: string }> =>
+  operate(
+    'report',
+    options,
+    async ({ state }) => {
+      const file = await writeReport(state);
+      if (file === undefined)
+        throw new Failure('no-result', 'There is no result here to report on.', 'Run `pgokit run` first.');
+      return { report: file };
+    },
+    'reads',
+  );
+
+/** The operation, followed by the report, whether it succeeded or not. */
+export const reported =
+  <O extends Options, R extends Result>(operation: (options?: O) => Promise<R>) =>
+  async (options?: O): Promise<R> => {
+    const result = await operation(options);
+    if (result.diagnostics.some(({ id }) => id === 'already-running')) return result;
+    try {
+      await writeReport(new State(path.dirname(configFileOf(options ?? {}))));
+    } catch (cause) {
+      // A failed command has already named what stands in the way.
+      if (result.status === 'failed') return result;
+      const diagnostic = warning(
+        'report-not-written',
+        `The report could not be written: ${(cause as Error).message}`,
+        'Correct that, and run `pgokit report`.',
+      );
+      result.diagnostics.push(diagnostic);
+      options?.onEvent?.({ type: 'diagnostic', diagnostic });
+    }
+    return result;
+  };

@@ -1,0 +1,87 @@
+import type { ComponentChild } from 'preact';
+import { duration, percent } from '../base/wording.js';
+import { describeBytes } from '../pipeline/size-limits.js';
+
+/** A number sorts by its value, and shows as its text. `bar` is a share of the column's width. */
+export type Cell = string | undefined | { value: number; text: string; bar?: number };
+
+const numeric =
+  (spell: (value: number) => string) =>
+  (value: number | null | undefined): Cell =>
+    value === null || value === undefined ? undefined : { value, text: spell(value) };
+
+export const cells = {
+  count: numeric((value) => value.toLocaleString('en', { maximumFractionDigits: 3 })),
+  bytes: numeric(describeBytes),
+  seconds: numeric(duration),
+  share: (value: number | null | undefined): Cell =>
+    value === null || value === undefined ? undefined : { value, text: percent(value), bar: value },
+  ratio: (interval: { ratio: number; low: number; high: number } | null | undefined): Cell =>
+    interval
+      ? {
+          value: interval.ratio,
+          text: `${interval.ratio.toFixed(3)}x (${interval.low.toFixed(3)} to ${interval.high.toFixed(3)})`,
+        }
+      : undefined,
+};
+
+/** More rows than this wait for "Show more", so that a page of 10,000 files lays out at once. */
+export const PAGE_ROWS = 50;
+const WORTH_FILTERING = 8;
+
+export function Table({
+  title,
+  columns,
+  rows,
+}: {
+  title: string;
+  columns: string[];
+  rows: Cell[][];
+}): ComponentChild {
+  if (rows.length === 0) return null;
+  const isNumeric = columns.map((_, column) => rows.some((row) => typeof row[column] === 'object'));
+  return (
+    <div class="table" data-page={PAGE_ROWS}>
+      <header>
+        <h3>{title}</h3>
+        {rows.length > WORTH_FILTERING && (
+          <input type="search" placeholder="Filter" aria-label={`Filter ${title}`} />
+        )}
+      </header>
+      <div class="scroll">
+        <table aria-label={title}>
+          <thead>
+            <tr>
+              {columns.map((name, column) => (
+                <th class={isNumeric[column] ? 'number' : undefined}>
+                  <button>{name}</button>
+                </th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {rows.map((row, index) => (
+              <tr hidden={index >= PAGE_ROWS}>
+                {row.map((cell) =>
+                  typeof cell === 'object' ? (
+                    <td
+                      data-value={cell.value}
+                      style={cell.bar === undefined ? undefined : `--bar:${(cell.bar * 100).toFixed(1)}%`}
+                    >
+                      {cell.text}
+                    </td>
+                  ) : (
+                    <td>{cell}</td>
+                  ),
+                )}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+      <button class="more" hidden={rows.length <= PAGE_ROWS}>
+        Show more
+      </button>
+    </div>
+  );
+}

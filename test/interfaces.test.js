@@ -1,0 +1,145 @@
+import path from 'node:path';
+import { parse } from 'smol-toml';
+import { expect, test } from 'vitest';
+import { C_PROGRAM, compileAll, config, makefile } from './support/programs.js';
+import { OUT, project, REPOSITORY, TOOLS } from './support/project.js';
+
+test.each([
+  [
+    { 'Cargo.toml': '[package]', 'benches/speed.rs': '', Makefile: '' },
+    /^cargo build --release$/,
+    'cargo bench',
+  ],
+  [
+    {
+      'CMakeLists.txt': 'enable_testing()',
+      'tools/CMakeLists.txt': 'add_custom_target(benchmark COMMAND x)',
+    },
+    /BUILD_TYPE=Release/,
+    'cmake --build build --target benchmark',
+  ],
+  [{ 'CMakeLists.txt': 'include(CTest)' }, /^cmake/, 'ctest --test-dir build --output-on-failure'],
+  [{ 'meson.build': "benchmark('speed', app)" }, /buildtype=release/, 'meson test -C build --benchmark'],
+  [
+    { 'configure.ac': '', 'tests/Makefile.am': 'TESTS = a' },
+    /^autoreconf -i && \.\/configure && make/,
+    'make check',
+  ],
+  [{ 'dub.sdl': 'name "app"' }, /^dub build --build=release --compiler=ldc2$/, undefined],
+  [{ Makefile: '\ufeffrelease: app\r\nbench: app\r\n' }, /^make -j.* release$/, 'make bench'],
+])('init recognizes %j', async (files, build, workload) => {
+  const app = project(files);
+  await app.pgokit('init');
+  const written = parse(app.read('pgokit.toml'));
+  expect(written.build).toMatch(build);
+  expect(written.train?.[0].run).toBe(workload);
+});
+
+test('what init writes from flags runs, links to the schema, and is never overwritten', async () => {
+  const app = project({ ...C_PROGRAM, Makefile: makefile('cc') });
+  await app.pgokit('init', '--train', `./app 'a "b"' \\\\`);
+  await app.optimizes();
+  app.expectPlain(`${OUT}/app`);
+  const schema = JSON.parse(app.read(new URL(/^#:schema (.*)/.exec(app.read('pgokit.toml'))[1]).pathname));
+  expect(schema.properties.train.items.required).toEqual(['run']);
+
+  app.write({ 'pgokit.toml': 'half written [' });
+  expect((await app.exits(1, 'init')).said).toContain('config-exists');
+  expect(app.read('pgokit.toml')).toBe('half written [');
+});
+
+test('init asks on a terminal', async () => {
+  const app = project({ Makefile: 'all:' });
+  const answer = (question, text) =>
+    `until grep -q '${question}' ../screen; do sleep 0.05; done; echo '${text}'`;
+  await app.sh(
+    `touch ../screen; (${answer('release build', '')}; ${answer('to train on', './app big')}; ${answer('to measure', '')}) | script -qefc '"$PGOKIT" init' ../screen`,
+  );
+  expect(parse(app.read('pgokit.toml'))).toMatchObject({
+    build: expect.stringMatching(/^make/),
+    train: [{ run: './app big' }],
+  });
+});
+
+test('a build with no optimization is warned of', async () => {
+  const app = project(C_PROGRAM);
+  await app.optimizes('--build', 'cc -O2 -O0 main.c work.c', '--train', './a.out');
+  app.diagnostic('not-optimized');
+});
+
+test('the library emits events, prints nothing, and stops on an AbortSignal', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml': config(compileAll('cc')),
+    'use.mjs': `import { run } from '${REPOSITORY}dist/index.js';
+      const stages = [];
+      const done = await run({ measure: false, onEvent: (event) => event.type === 'stage-finished' && stages.push(event.stage) });
+      const stop = new AbortController();
+      const stopped = await run({ build: 'cc -c work.c && sleep 600', signal: stop.signal, onEvent: ({ type }) => type === 'progress' && stop.abort() });
+      console.log(done.delivered, stages.at(-1), stopped.status, stopped.diagnostics.at(-1).id);`,
+  });
+  expect(await app.sh('node use.mjs 2>&1')).toBe('optimized deliver failed interrupted\n');
+});
+
+test("the GitHub action's steps run, and give outputs, annotations and a summary in which names stay text", async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml': config(compileAll('cc'), 'name = "a|b <i> 100%\\n::error::"\nrun = "./app; date +%N"'),
+  });
+  const action = app.read(path.join(REPOSITORY, 'action.yml'));
+  const env = {
+    GITHUB_ACTIONS: 'true',
+    GITHUB_ACTION_PATH: REPOSITORY,
+    GITHUB_STEP_SUMMARY: app.path('../summary'),
+    GITHUB_OUTPUT: app.path('../outputs'),
+    PGOKIT_ARGUMENTS: "run --no-measure --test 'test -x app' --quiet",
+  };
+  const said = await app.sh(
+    `exec 2>&1\n${/run: (printf.*)/.exec(action)[1]}\n${/run: \|\n([^]*)/.exec(action)[1]}`,
+    env,
+  );
+  expect(said).toMatch(/^::notice title=pgokit output-varies::.*100%25%0A::error::.*%0AFix: [^\n]*\n$/);
+  expect(app.read('../outputs')).toBe('speedup=\nmatch=1\ndelivered=optimized\n');
+  expect(app.read('../summary')).toMatch(
+    /^### pgokit: Optimized[^]*\| c \| gcc 12[^]*a\\\|b \\<i\\> 100% ::error::/,
+  );
+});
+
+test('the workflows pass actionlint, with the action in its place', async () => {
+  const app = project();
+  await app.sh(`git init -q && mkdir -p .github/workflows tools/pgokit && cp '${REPOSITORY}action.yml' tools/pgokit &&
+    find '${REPOSITORY}examples/workflows' '${REPOSITORY}.github/workflows' -name '*.yml' -exec cp {} .github/workflows ';'`);
+  expect(await app.sh(`'${TOOLS}/actionlint/bin/actionlint' && ls .github/workflows | wc -l`)).toBe('4\n');
+});
+
+test('each shell completes commands, flags and their values, and each command has an example', async () => {
+  const app = project();
+  await app.sh('for shell in bash zsh fish; do "$PGOKIT" completion $shell >$shell.completion; done');
+  const bash = (line) =>
+    app.sh(
+      `bash -c '. ./bash.completion; COMP_WORDS=(${line}); COMP_CWORD=$((\${#COMP_WORDS[@]} - 1)); _pgokit; echo "\${COMPREPLY[*]}"'`,
+    );
+  expect([
+    await bash('pgokit opt'),
+    await bash('pgokit run --min-'),
+    await bash('pgokit flags --phase i'),
+  ]).toEqual(['optimize\n', '--min-match --min-speedup\n', 'instrument\n']);
+  expect(
+    await app.sh(`fish --no-config -c 'source fish.completion; complete -C "pgokit tune --bud"'`),
+  ).toMatch(/^--budget\t/);
+  app.write({
+    'try.zsh': `zmodload zsh/zpty; zpty shell zsh -f
+      zpty -w shell 'autoload -U compinit; compinit -D -u; source ./zsh.completion; pgokit() { echo "got $*." }'
+      zpty -w shell $'pgokit opt\\t--min-m\\t'
+      zpty -r shell screen '*got opt*.*'; print -r -- $screen`,
+  });
+  expect(await app.sh('timeout 200 zsh -f try.zsh')).toContain('got optimize --min-match.');
+
+  const commands = (await bash('pgokit ""')).trim().split(' ');
+  expect(commands.length).toBeGreaterThan(15);
+  expect(
+    await app.sh(
+      `for command in ${commands.join(' ')}; do "$PGOKIT" $command --help | grep -q '^Example:' || echo $command; done`,
+    ),
+  ).toBe('');
+});
