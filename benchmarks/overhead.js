@@ -68,12 +68,7 @@ async function lua() {
       buildWithFlags(folder, tree, config.build, `-fprofile-generate=${quote(counts)}`),
       ...workloads(config.train),
     ],
-    buildWithFlags(
-      folder,
-      tree,
-      config.build,
-      `-fprofile-use=${quote(counts)} -fprofile-partial-training -Wno-missing-profile`,
-    ),
+    buildWithFlags(folder, tree, config.build, `-fprofile-use=${quote(counts)} -Wno-missing-profile`),
     ...workloads(config.train, config.bench),
   ].join(' &&\n');
   sh('"$PGOKIT" run --quiet --no-measure', folder);

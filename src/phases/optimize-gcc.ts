@@ -3,10 +3,10 @@ import { groupBy } from '../base/collections.js';
 import { shortDigest } from '../base/digest.js';
 import { withFacts, withFlags, type Job, type Outcome, type RunJob } from '../intercept/job.js';
 import { unitKey } from '../intercept/ledger.js';
-import { printCounterFile } from '../profile/gcov-files.js';
+import { printCounterFile, type CounterFile } from '../profile/gcov-files.js';
 import { fitCounts, predictIdent, type Fit } from '../profile/gcov-fit.js';
 import { gcovOffsets } from '../profile/match.js';
-import type { GcovUnit, Profile, ProfiledUnit } from '../profile/profile.js';
+import { arcCounts, type GcovUnit, type Profile, type ProfiledUnit } from '../profile/profile.js';
 import { flagDifference } from '../profile/units.js';
 import { fileSha256, isFile, isInside, statOf, writeWhole } from '../system/files.js';
 import type { Toolchain } from '../toolchains/family.js';
@@ -16,7 +16,17 @@ import { borrowingName, compileWithNotes, namesOf } from './gcc-compile.js';
 import type { Proof } from './proof.js';
 
 export const gcovFormat = (version: string): string => `gcov-${version}`;
-const versionOf = ({ format }: Proof) => format.slice(gcovFormat('').length);
+
+/**
+ * GCC optimizes a function whose counts are all zero for size, and one that has none as usual. Leaving those out
+ * does what -fprofile-partial-training is for, without its cost: that flag made Lua's trained code 5% slower.
+ */
+const counterFileFor = ({ format }: Proof, file: CounterFile) =>
+  printCounterFile({
+    ...file,
+    version: format.slice(gcovFormat('').length),
+    functions: file.functions.filter((fn) => arcCounts(fn).some(Boolean)),
+  });
 
 /** Writes each compile a counter file of its own, fitted to the functions that GCC says it has. */
 export class GccProfileUse {
@@ -42,13 +52,11 @@ export class GccProfileUse {
     const folder = path.join(this.options.folder, shortDigest(units, tree.root, proof.format));
     for (const unit of units) {
       const file = path.join(folder, tree.local(unit.key));
-      if (isInside(folder, file)) writeWhole(file, printCounterFile({ ...unit, version: versionOf(proof) }));
+      if (isInside(folder, file)) writeWhole(file, counterFileFor(proof, unit));
     }
-    const { useFolder, relativeTo, keepUntrainedFast, tolerate } = gcovFlags;
+    const { useFolder, relativeTo, tolerate } = gcovFlags;
     return Promise.resolve(
-      units.length === 0
-        ? []
-        : [...useFolder(folder), ...relativeTo(tree.root), ...keepUntrainedFast, ...tolerate],
+      units.length === 0 ? [] : [...useFolder(folder), ...relativeTo(tree.root), ...tolerate],
     );
   }
 
@@ -60,13 +68,8 @@ export class GccProfileUse {
     if (!unit) return next(job);
 
     const { output } = job.step;
-    const print = ({ functions }: Fit) => printCounterFile({ ...unit, version: versionOf(proof), functions });
+    const print = ({ functions }: Fit) => counterFileFor(proof, { ...unit, functions });
     let using = withFlags(job, gcovFlags.use, 'applies the profile');
-    using = withFlags(
-      using,
-      gcovFlags.keepUntrainedFast,
-      'keeps code that the training missed optimized for speed',
-    );
     using = withFlags(using, gcovFlags.tolerate, 'pgokit reports mismatches itself');
     const compileWith = (counters: Buffer) =>
       borrowingName(besideObject(job.cwd, output, 'gcda'), (file) => {

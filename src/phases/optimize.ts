@@ -33,9 +33,7 @@ export function optimizePhase(options: Optimizing): Phase {
   /** With LTO, the link runs the passes that a profile turns on in GCC, and applies Clang's context-sensitive counts. */
   async function linkFlags({ toolchain, step }: Job): Promise<string[]> {
     if (toolchain.family.profiling?.kind === 'gcov') {
-      return profile.gcov.length > 0
-        ? [...gcovFlags.use, ...gcovFlags.keepUntrainedFast, ...gcovFlags.tolerate]
-        : [];
+      return profile.gcov.length > 0 ? [...gcovFlags.use, ...gcovFlags.tolerate] : [];
     }
     const verdict = profile.contextSensitive && (await prove(toolchain, step));
     return verdict && !('unusable' in verdict) ? uses.llvm.directFlags(toolchain, verdict) : [];

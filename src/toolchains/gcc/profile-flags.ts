@@ -15,7 +15,6 @@ export const gcovFlags = {
   notes: ['-ftest-coverage'],
   atomic: ['-fprofile-update=prefer-atomic'],
   noValues: ['-fno-profile-values'],
-  keepUntrainedFast: ['-fprofile-partial-training'],
   tolerate: ['-fprofile-correction', '-Wno-coverage-mismatch', '-Wno-missing-profile'],
 };
 
