@@ -49,7 +49,7 @@ const SOURCES = {
   ldc: debian('ldc'),
   memcached: debian('memcached'),
   ripgrep: crate('ripgrep', '14.1.1'),
-  'csv-query': crate('csv-query-cli', '0.4.1'),
+  'csv-query': crate('csv-query', '0.3.1'),
 };
 
 /** `program` is a name from the list above, or a folder that has a pgokit.toml. */
