@@ -33,6 +33,7 @@ test.each([
   ['one pass', { a: 8, b: 1 }, {}, { seconds: 10 }, ['a']],
   ['two passes', { a: 3.5, b: 3 }, { rest: 3.5 }, { seconds: 10 }, ['a', 'b']],
   ['two that never end', { a: 1e9, b: 1e9 }, {}, { seconds: 60, stopped: true }, ['a', 'b']],
+  ['one that then only just ends', { a: 1e9 }, { rest: 50 }, { seconds: 60, stopped: true }, ['a']],
   ['nothing to gain', { a: 1, b: 0.5 }, { rest: 8.5 }, { seconds: 10 }, undefined],
   ['no budget', { a: 9 }, { trials: 0 }, { seconds: 10 }, undefined],
 ])('cures %s', async (_, costs, options, before, expected) => {

@@ -48,7 +48,7 @@ export async function searchCure(
   let chosen: string[] = [];
   while (chosen.length < MOST_OPTIMIZATIONS) {
     const ends = best !== undefined || !before.stopped;
-    const toBeat = ends ? Math.min(before.seconds, secondsOf(best)) - before.seconds * LEAST_GAIN : goal;
+    const toBeat = Math.min(before.seconds, secondsOf(best)) - before.seconds * LEAST_GAIN;
     const suspects = (await bench.suspects(chosen, ends)).filter((name) => !chosen.includes(name));
     let winner: Trial | undefined;
     for (const name of suspects) {
@@ -64,6 +64,8 @@ export async function searchCure(
     if (!next) break;
     [chosen, best] = [next, winner ?? best];
   }
+  // Against a time that has no known end, any that has one will do.
+  if (best && before.stopped) return best;
   // The time before is the better of two runs, and so should be one that falls near the line.
   if (best && best.seconds > before.seconds * GOOD_ENOUGH) {
     const again = await bench.attempt({ without: best.without, add: [] }, best.seconds);
