@@ -98,3 +98,19 @@ test.each([
   const app = project({ ...C_PROGRAM, 'pgokit.toml': config('gcc -c work.c') });
   expect((await app.exits(2, 'slow', ...args)).said).toMatch(message);
 });
+
+test('a crate is replayed with the variables that cargo gave it', async () => {
+  const app = project({
+    'Cargo.toml': '[package]\nname = "my-lib"\nversion = "0.1.0"\nedition = "2021"\n',
+    'src/lib.rs': `pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub unsafe fn branches(p: *const i32, slot: *mut i32) {
+${lines(1200, (i) => `if *p.add(${i % 97}) > ${i} { *slot.add(${i}) = *p.add(${i % 89}) + *slot.add(${i >> 1}); }`)}\n}\n`,
+    'pgokit.toml': 'build = "cargo build --release"\n',
+  });
+  const { result } = await app.pgokit('slow', 'my-lib');
+  const [{ crate, passes, functions, trials }] = result.slow.outliers;
+  expect(crate).toBe('my_lib');
+  expect(passes.map(({ name }) => name)).toContain('gvn');
+  expect(functions[0].name).toBe('my_lib::branches');
+  expect(trials.map(({ outcome }) => outcome)).not.toContain('failed');
+});

@@ -7,7 +7,7 @@ import { Ledger, unitKey } from '../../intercept/ledger.js';
 import type { Session } from '../../pipeline/session.js';
 import { matchProfile } from '../../profile/match.js';
 import type { Profile } from '../../profile/profile.js';
-import { flagDifference } from '../../profile/units.js';
+import { compilerOf, flagDifference } from '../../profile/units.js';
 import { isFile, listFolder, readText, statOf } from '../../system/files.js';
 import type { CompileTime } from './findings.js';
 import type { Recording } from './timed-build.js';
@@ -33,7 +33,8 @@ export function earlierBuilds({ state }: Session): (recording: Recording) => Com
     for (const { build, isOnePass, entries } of ledgers) {
       const [old] = entries.get(unitKey(entry)) ?? [];
       const isSame =
-        old?.toolchain.id === entry.toolchain.id &&
+        old !== undefined &&
+        compilerOf(old) === compilerOf(entry) &&
         old.sources[0]?.digest === entry.sources[0]?.digest &&
         (old.skip !== undefined) === (entry.skip !== undefined) &&
         flagDifference(old.flags, entry.flags).length === 0;
