@@ -68,13 +68,13 @@ export function llvmOptimizer(driver: LlvmDriver): Optimizer {
         const given = new RegExp(`(^|[= ])-?${option.split('=')[0] ?? ''}(=| |$)`);
         return { add: spell([option]), replaces: ({ words }) => given.test(words.join(' ')) };
       }
+      const explained = driver.explainUnknown?.(name);
+      if (explained !== undefined) return { problem: explained, known: [] };
       const switchable = LLVM_PASSES.flatMap((each) =>
         each.ownSwitch && each.name !== name ? each.name : [],
       );
       return {
-        problem:
-          driver.explainUnknown?.(name) ??
-          (passNamed(name) ? `has no switch for the pass ${name}` : `has no optimization ${name}`),
+        problem: passNamed(name) ? `has no switch for the pass ${name}` : `has no optimization ${name}`,
         known: passNamed(name) ? [] : [...Object.keys(switches), ...switchable, ...(gated ?? [])],
       };
     },
