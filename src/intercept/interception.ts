@@ -110,8 +110,8 @@ async function serve(caller: Caller, shims: Shims, options: InterceptionOptions)
       words = [`@${caller.scratchFile('arguments')}`];
     }
     const program = job.caches.length < command.caches.length ? [toolchain.path, ...selector] : head;
-    const line = [...(job.launcher ?? []), ...(job.launch?.(program) ?? program), ...words];
-    return { ...(await caller.run(line, job.captureStderr ?? false)), job, facts: {} };
+    const line = [...(job.launcher ?? []), ...program, ...words];
+    return { ...(await caller.run(line, job.captureStderr ?? false)), job, program, facts: {} };
   };
   const throughLayers = stackLayers(phase.layers, execute);
   const runAndRecord: RunJob = async (job) => {

@@ -19,13 +19,13 @@ export interface Job {
   skip?: string;
   /** Holds the compiler's stderr back, so that a layer can read and edit it. */
   captureStderr?: boolean;
-  /** Given the compiler with its launchers, says what to run in their place. */
-  launch?: (head: readonly string[]) => readonly string[];
 }
 
 export interface Outcome extends Execution {
   /** As it ran. */
   job: Job;
+  /** The compiler, behind the build's own launchers. */
+  program?: readonly string[];
   facts: Facts;
 }
 

@@ -1,6 +1,5 @@
 // One plain build in a private copy, which keeps what is needed to run each compile again.
 import fs from 'node:fs';
-import path from 'node:path';
 import { remember, sum } from '../../base/collections.js';
 import { Failure, note, warning } from '../../base/diagnostic.js';
 import { duration } from '../../base/wording.js';
@@ -39,9 +38,9 @@ export async function timedBuild(
   watch: Watch,
   limitSeconds: number,
 ): Promise<{ tree: Tree; recordings: Recording[] }> {
-  const copies = await Copies.take(session);
+  const copies = await Copies.take(session, 'slow');
   const tree = copies.tree(SLOT);
-  removeAfterwards(session, copies);
+  session.defer(() => [copies.folder(SLOT), copies.snapshot.folder].forEach(remove));
   const recordings = new Map<string, Recording>();
   const layer = timing(session.env, tree, watch, limitSeconds, (recording) =>
     recordings.set(unitKey(recording.entry), recording),
@@ -69,16 +68,6 @@ export async function timedBuild(
   return { tree, recordings: [...recordings.values()] };
 }
 
-function removeAfterwards(session: Session, copies: Copies): void {
-  const ledger = copies.ledgerFile('timed');
-  const before = statOf(path.dirname(ledger));
-  session.defer(() => {
-    [copies.folder(SLOT), copies.snapshot.folder, before ? ledger : path.dirname(ledger)].forEach(remove);
-    // `explain` tells the latest builds by this folder's time.
-    if (before) fs.utimesSync(path.dirname(ledger), before.atime, before.mtime);
-  });
-}
-
 /** `usualEnv` stands in where a compile's own environment cannot be had. */
 function timing(
   usualEnv: Environment,
@@ -99,14 +88,8 @@ function timing(
     if (step.sources.length === 0 || step.purpose === 'check') return next(given);
     // A cache would answer at once. Cargo must hear only once that a crate is ready, even if it is compiled twice.
     const job: Job = { ...given, caches: [], captureStderr: true };
-    let head: readonly string[] = [];
     const run = (attempt: Job) =>
-      watch.over({ seconds: limitSeconds }, (words) =>
-        next({
-          ...attempt,
-          launch: (usual) => [...words, ...(head = given.caches.length > 0 ? [toolchain.path] : usual)],
-        }),
-      );
+      watch.over({ seconds: limitSeconds }, (launcher) => next({ ...attempt, launcher }));
 
     const outcome = await run(job);
     const { seconds, stopped, peakBytes } = outcome;
@@ -117,7 +100,7 @@ function timing(
     record({
       entry,
       job,
-      head,
+      head: outcome.program ?? [toolchain.path],
       env: Object.keys(outcome.env).length > 0 ? shared(outcome.env) : usualEnv,
       sources: new Map(
         files.flatMap((file) =>
