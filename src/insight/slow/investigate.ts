@@ -121,11 +121,12 @@ function benchFor({
   const edited = ({ without, add }: Change) =>
     applyEdits(job, [{ label: 'slow', without, add, remove: [], pgo: true }], () => undefined);
   async function available(names: readonly string[]): Promise<string[]> {
-    const answers = await Promise.all(names.map((name) => optimizer.without(name, subjectOf(job))));
-    return names.filter((_, index) => {
-      const answer = answers[index];
-      return answer && 'add' in answer && (!answer.wasOff || suspect.isProfiled);
-    });
+    const usable: string[] = [];
+    for (const name of names) {
+      const answer = await optimizer.without(name, subjectOf(job));
+      if ('add' in answer && (!answer.wasOff || suspect.isProfiled)) usable.push(name);
+    }
+    return usable;
   }
   const hasTime = () => !(progress.cutShort ||= replayer.secondsLeft() < 1);
 
@@ -134,7 +135,8 @@ function benchFor({
       isOutlier && !suspect.isProfiled
         ? optimizer.lowerLevels(job.args).map((level) => ({ without: [], add: [level] }))
         : [],
-    others: async () => (isOutlier ? available((await optimizer.otherRemedies?.(subjectOf(job))) ?? []) : []),
+    others: async () =>
+      isOutlier && hasTime() ? available((await optimizer.otherRemedies?.(subjectOf(job))) ?? []) : [],
 
     async suspects(without, ends) {
       if (!hasTime()) return [];

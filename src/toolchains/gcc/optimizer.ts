@@ -60,7 +60,10 @@ export const gccOptimizer: Optimizer = {
 
   async without(name, subject) {
     const flag = positive(name);
-    const flags = await decidingFlags(subject);
+    // Leaving out what is turned off elsewhere lets one answer serve a long list of names.
+    const flags = (await decidingFlags(subject)).filter(
+      (each) => !each.startsWith('-fno-') || positive(each) === flag,
+    );
     const before = await statesUnder(subject.compiler, flags);
     const known = [...before.keys()].filter((each) => !NOT_AN_OPTIMIZATION.test(each));
     const negated = gccSwitch(name);
@@ -70,6 +73,7 @@ export const gccOptimizer: Optimizer = {
         known: [],
       };
     if (!before.has(flag)) return { problem: `has no optimization ${name}`, known };
+    if (before.get(flag) !== '[disabled]') return { add: [negated] };
     // A flag such as -ftree-vectorize reads as off, and yet turns others off.
     const after = await statesUnder(subject.compiler, [...flags, negated]);
     const isUnchanged = [...before].every(([each, state]) => after.get(each) === state);
@@ -77,7 +81,7 @@ export const gccOptimizer: Optimizer = {
     const tracksVariables =
       flag.startsWith('-fvar-tracking') && flags.some((each) => /^-g[1-3]?$/.test(each));
     // It is turned off all the same, because -fprofile-use turns more on than the level does.
-    return { add: [negated], wasOff: isUnchanged && before.get(flag) === '[disabled]' && !tracksVariables };
+    return { add: [negated], wasOff: isUnchanged && !tracksVariables };
   },
 
   async otherRemedies(subject) {
