@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { takeOut } from '../../overrides/removal.js';
 import { parseCl } from '../cl/flags.js';
 import { readBanner } from './family.js';
 import { effectiveFlags } from './levels.js';
@@ -8,7 +7,7 @@ import { msvcOptimizer } from './optimizer.js';
 
 async function without(args, name) {
   const { add, replaces = () => false } = await msvcOptimizer.without(name, { args });
-  return [...takeOut(args, parseCl, replaces).kept, ...add];
+  return [...parseCl(args).flatMap((argument) => (replaces(argument) ? [] : argument.words)), ...add];
 }
 
 test.each([
