@@ -77,7 +77,15 @@ export function causesOf(
   if (match !== undefined && (entry.usage?.valueSitesDiffer || valueFlags.length > 0))
     causes.push({ id: 'value-profiling-differs', particulars: valueFlags });
   if (match === undefined || match === 1) return causes;
-  if (status === 'skipped') return [{ id: 'instrumentation-differs', particulars: [entry.skip ?? ''] }];
+  if (status === 'skipped') {
+    const reason = entry.skip ?? '';
+    return [
+      {
+        id: reason.includes('profile flag of its own') ? 'instrumentation-differs' : 'flags-differ',
+        particulars: [reason],
+      },
+    ];
+  }
   if (!trainedAs)
     return [
       ...causes,
