@@ -25,11 +25,12 @@ input, .more { padding: .3rem .6rem; border: 1px solid var(--line); border-radiu
 table { width: 100%; border-collapse: collapse; font-size: .88rem; }
 th, td { padding: .3rem .6rem; border-bottom: 1px solid var(--line); text-align: left; vertical-align: top; }
 td { min-width: 5.5rem; white-space: pre-line; }
-td:first-child { min-width: 9rem; }
-th { white-space: nowrap; cursor: pointer; }
+td:first-child { min-width: 7rem; }
+th { overflow-wrap: normal; cursor: pointer; }
 th button { padding: 0; border: 0; background: none; color: inherit; font: inherit; font-weight: 600; cursor: inherit; }
 th[aria-sort=ascending]::after { content: " ▲"; } th[aria-sort=descending]::after { content: " ▼"; }
-th.number, td[data-value] { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
+th.number, th.number button { text-align: right; }
+td[data-value] { min-width: 0; text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
 td[style] { background: linear-gradient(to left, color-mix(in srgb, var(--accent) 22%, transparent) var(--bar), transparent var(--bar))
   content-box; }
 .plots { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(22rem, 100%), 1fr)); gap: 1rem 2rem; align-items: start; }
