@@ -33,14 +33,16 @@ const debian = (name) => (folder) => {
   );
 };
 
-const crate = (name, version) => (folder) => {
-  const home = process.env.CARGO_HOME ?? '$HOME/.cargo';
-  sh(
-    `cargo info -q ${name}@${version} && tar -xf "$(ls ${home}/registry/cache/*/${name}-${version}.crate | head -1)" --strip-components=1`,
-    folder,
-  );
-  sh('cargo fetch -q', folder);
-};
+const crate =
+  (name, version, preparation = 'true') =>
+  (folder) => {
+    const home = process.env.CARGO_HOME ?? '$HOME/.cargo';
+    sh(
+      `cargo info -q ${name}@${version} && tar -xf "$(ls ${home}/registry/cache/*/${name}-${version}.crate | head -1)" --strip-components=1`,
+      folder,
+    );
+    sh(`${preparation} && cargo fetch -q`, folder);
+  };
 
 const SOURCES = {
   lua: debian('lua5.4'),
@@ -49,7 +51,8 @@ const SOURCES = {
   ldc: debian('ldc'),
   memcached: debian('memcached'),
   ripgrep: crate('ripgrep', '14.1.1'),
-  'csv-query': crate('csv-query', '0.3.1'),
+  // Current Rust rejects rusqlite 0.13.
+  'csv-query': crate('csv-query', '0.3.1', `sed -i 's/"0.13.0"/"0.14.0"/' Cargo.toml`),
 };
 
 /** `program` is a name from the list above, or a folder that has a pgokit.toml. */
