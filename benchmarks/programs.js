@@ -52,7 +52,11 @@ const SOURCES = {
   memcached: debian('memcached'),
   ripgrep: crate('ripgrep', '14.1.1'),
   // Current Rust rejects rusqlite 0.13.
-  'csv-query': crate('csv-query', '0.3.1', `sed -i 's/"0.13.0"/"0.14.0"/' Cargo.toml`),
+  'csv-query': crate(
+    'csv-query',
+    '0.3.1',
+    `sed -i 's/"0.13.0"/"0.14.0"/' Cargo.toml && sed -i 's/get::<i32/get::<usize/' src/executor.rs`,
+  ),
 };
 
 /** `program` is a name from the list above, or a folder that has a pgokit.toml. */
