@@ -1,7 +1,16 @@
 // The shim's half of the protocol, which the shim reads from the broker's folder.
 
 /** The variables that a request carries, since sending all of them would need a process of its own. */
-export const FORWARDED = ['PWD', 'PATH', 'RUSTUP_TOOLCHAIN', 'CARGO_CRATE_NAME', 'HOST', 'OUT_DIR'] as const;
+export const FORWARDED = [
+  'PWD',
+  'PATH',
+  'RUSTUP_TOOLCHAIN',
+  'CARGO_CRATE_NAME',
+  'HOST',
+  'OUT_DIR',
+  'LIB',
+  'INCLUDE',
+] as const;
 
 /** More calls than this at once wait their turn. */
 export const SLOTS = 256;

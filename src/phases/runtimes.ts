@@ -11,13 +11,15 @@ import { tellingLines } from '../system/logs.js';
 import type { Toolchain } from '../toolchains/family.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
 import { parseTriple, targetName } from '../toolchains/target.js';
+import { msvcLibraries, namingItsRuntimes, withWindowsRuntimes } from './windows-runtimes.js';
+import { windowsSaverCompiler, windowsSaverDigest, type WindowsSaverSource } from './windows-saver.js';
 
 /** The archive of each kind of runtime. */
 export type Runtimes = Partial<Record<'llvm' | 'gcov', string>>;
 
 const SAVER_SOURCE = fileURLToPath(new URL('../runtime/save-counts.c', import.meta.url));
 
-export const saverDigest = (): string => fileSha256(SAVER_SOURCE);
+export const saverDigest = (): string => fileSha256(SAVER_SOURCE) + windowsSaverDigest();
 
 /** The functions that runtime/save-counts.c stands in front of. */
 const WRAPPED = `_exit _Exit quick_exit execl execle execlp execv execve execvp execvpe fexecve
@@ -28,48 +30,88 @@ interface Saver {
   libcFolder: string;
 }
 
-/** Undefined where there is no way to build it, and the runtimes are left to save at exit. */
-export type SaverSource = (job: Job, runtimes: Runtimes, rawFolder: string) => Promise<Saver | undefined>;
+/** Each gives undefined where there is no way to build it, and the runtimes are left to save at exit. */
+export interface SaverSource {
+  linux(job: Job, runtimes: Runtimes, rawFolder: string): Promise<Saver | undefined>;
+  windows: WindowsSaverSource;
+}
 
-export function runtimeLayer(
-  pass: { rawFolder: string; runtimes: Record<string, Runtimes> },
-  saverFor: SaverSource,
-): Layer {
-  return async (job, next) => {
-    const { step } = job;
-    const runtimes = { ...pass.runtimes[targetName(step.target)] };
+/** What the links of one instrumented build need, by target. */
+export interface LinkNeeds {
+  rawFolder: string;
+  runtimes: Record<string, Runtimes>;
+  /** Made at the first compile, since the link may never pass a shim. */
+  windowsSavers?: Record<string, string>;
+}
+
+export function runtimeLayer(pass: LinkNeeds, savers: SaverSource): Layer {
+  return async (given, next) => {
+    const { step } = given;
+    const target = targetName(step.target);
+    const runtimes = { ...pass.runtimes[target] };
     const archives = Object.values(runtimes);
-    if (!step.link || step.link === 'partial' || step.freestanding || archives.length === 0) return next(job);
+    if (archives.length === 0) return next(given);
 
-    // Checks and build tools only have to link. A link with profile flags of its own keeps its own way to save.
-    const saver =
-      step.purpose || step.skip !== undefined ? undefined : await saverFor(job, runtimes, pass.rawFolder);
-    let linking: Job = { ...job, captureStderr: true };
-    if (saver) {
-      const wrapped = [...WRAPPED, ...(runtimes.llvm ? ['__llvm_profile_initialize'] : [])];
-      const words = [...wrapped.map((name) => `--wrap=${name}`), saver.object];
-      linking = withLinkerWords(linking, words, 'saves counts however the process ends');
-    } else if (runtimes.llvm && !step.purpose) {
-      linking = withLinkerWords(
-        linking,
-        ['-u', '__llvm_profile_runtime'],
-        'without it the program writes no profile',
-      );
+    let job = given;
+    const isInstrumented = job.changes.some(({ flags }) =>
+      flags.some((flag) => flag.includes(pass.rawFolder)),
+    );
+    if (step.target.os === 'windows' && isInstrumented) {
+      const saver = await savers.windows(job, Object.keys(runtimes), pass.rawFolder);
+      if (saver) {
+        (pass.windowsSavers ??= {})[target] = saver;
+        job = namingItsRuntimes(job, [saver, ...archives]);
+      }
     }
-    // rustc puts these words after its own -lc, and a bare linker may not know where the C library is.
-    const folders = saver && !job.toolchain.family.profiling ? [`-L${saver.libcFolder}`] : [];
-    const libraries =
-      step.target.os === 'linux' && (saver ?? job.toolchain.family.name === 'rustc')
-        ? ['-lpthread', '-lc']
-        : [];
+    if (!step.link || step.link === 'partial' || step.freestanding) return next(job);
+
+    const captured = { ...job, captureStderr: true };
     const outcome = await next(
-      withLinkerWords(linking, [...archives, ...folders, ...libraries], 'the profile runtime'),
+      step.target.os === 'windows'
+        ? withWindowsRuntimes(captured, pass.windowsSavers?.[target], archives)
+        : await withUnixRuntimes(captured, runtimes, () => savers.linux(job, runtimes, pass.rawFolder)),
     );
     if (outcome.status === 0) return outcome;
     // A link with no instrumented input may be one that cannot take a runtime, as with a linker script of its own.
-    const without = await next({ ...job, captureStderr: true });
+    const without = await next(captured);
     return without.status === 0 ? without : outcome;
   };
+}
+
+/** For an lld-link that the build calls by its full path. */
+export function wordsForUnseenLinks({ runtimes, windowsSavers }: LinkNeeds): string[] {
+  const archives = Object.entries(runtimes).flatMap(([target, { llvm }]) =>
+    target.endsWith('-msvc') ? [windowsSavers?.[target] ?? [], llvm ?? []].flat() : [],
+  );
+  return archives.length > 0 ? msvcLibraries(archives) : [];
+}
+
+async function withUnixRuntimes(job: Job, runtimes: Runtimes, buildSaver: () => Promise<Saver | undefined>) {
+  const { step } = job;
+  // Checks and build tools only have to link. A link with profile flags of its own keeps its own way to save.
+  const saver =
+    step.target.os !== 'linux' || step.purpose || step.skip !== undefined ? undefined : await buildSaver();
+  let linking = job;
+  if (saver) {
+    const wrapped = [...WRAPPED, ...(runtimes.llvm ? ['__llvm_profile_initialize'] : [])];
+    const words = [...wrapped.map((name) => `--wrap=${name}`), saver.object];
+    linking = withLinkerWords(linking, words, 'saves counts however the process ends');
+  } else if (runtimes.llvm && !step.purpose) {
+    // Mach-O puts an underscore before each C name.
+    const symbol = `${step.target.os === 'macos' ? '_' : ''}__llvm_profile_runtime`;
+    linking = withLinkerWords(linking, ['-u', symbol], 'without it the program writes no profile');
+  }
+  // rustc puts these words after its own -lc, and a bare linker may not know where the C library is.
+  const folders = saver && !job.toolchain.family.profiling ? [`-L${saver.libcFolder}`] : [];
+  const libraries =
+    step.target.os === 'linux' && (saver ?? job.toolchain.family.name === 'rustc')
+      ? ['-lpthread', '-lc']
+      : [];
+  return withLinkerWords(
+    linking,
+    [...Object.values(runtimes), ...folders, ...libraries],
+    'the profile runtime',
+  );
 }
 
 /** Compiles runtime/save-counts.c into `folder`, once for each target and set of runtimes. */
@@ -103,14 +145,14 @@ export function saverCompiler(folder: string, toolchains: ToolchainRegistry): Sa
     return { object, libcFolder: path.dirname((await libc).stdout.trim()) };
   }
 
-  return (job, runtimes, rawFolder) => {
-    if (job.step.target.os !== 'linux') return Promise.resolve(undefined);
+  const linux: SaverSource['linux'] = (job, runtimes, rawFolder) => {
     const defines = [
       `RAW_FOLDER="${rawFolder}"`,
       ...Object.keys(runtimes).map((kind) => `WITH_${kind.toUpperCase()}`),
     ].sort();
     return remember(savers, JSON.stringify([job.step.target, defines]), () => compile(job, defines));
   };
+  return { linux, windows: windowsSaverCompiler(folder) };
 }
 
 /** The compiler that links, if it knows C. rustc, LDC and bare linkers borrow one for the same target. */

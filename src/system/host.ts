@@ -8,6 +8,7 @@ import { findProgram, makeFolder, realPath, searchFolders } from './files.js';
 export type Environment = Record<string, string | undefined>;
 
 const isLinux = process.platform === 'linux';
+export const isWindows = process.platform === 'win32';
 
 /** Characters that no build system, linker or profile runtime gives a meaning to. */
 const PLAIN_PATH = /^[\w./+-]+$/;

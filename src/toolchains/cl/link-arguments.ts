@@ -1,5 +1,5 @@
 // The dialect of link.exe and lld-link, which is also what follows `/link`.
-import type { Argument } from '../arguments/arguments.js';
+import { filesOf, valuesOf, type Argument } from '../arguments/arguments.js';
 import type { Inputs } from '../family.js';
 
 /** `flag` is in lower case and begins with a dash: `/OUT:a.exe` has the flag `-out` and the value `a.exe`. */
@@ -29,4 +29,14 @@ export function linkInputs(parsed: readonly Argument[]): Inputs {
     libraries: named.filter(isBareLibrary).map((file) => `:${file.includes('.') ? file : `${file}.lib`}`),
     folders: ['.', ...parsed.flatMap(({ flag, value }) => (flag === '-libpath' ? (value ?? []) : []))],
   };
+}
+
+const C_RUNTIME = /(^|[/\\])(libcmt|msvcrt|(lib)?ucrt|(lib)?vcruntime)d?(\.lib)?$/i;
+
+/** Whether the link has no C runtime, which the profile runtime needs. */
+export function isFreestanding(parsed: readonly Argument[]): boolean {
+  const has = (name: string) => parsed.some(({ flag, value }) => flag === name && !value);
+  if (has('-driver') || /^(efi|native|boot)/i.test(valuesOf(parsed, /^-subsystem$/).at(-1) ?? ''))
+    return true;
+  return has('-nodefaultlib') && !filesOf(parsed).some((file) => C_RUNTIME.test(file));
 }

@@ -14,7 +14,7 @@ import type { Call, Language, Source, Step } from '../family.js';
 import { OWN_PROFILING } from '../gnu/flags.js';
 import { parseTriple, withWordSize } from '../target.js';
 import * as cl from './flags.js';
-import { linkInputs, parseLink } from './link-arguments.js';
+import { isFreestanding, linkInputs, parseLink } from './link-arguments.js';
 
 export { addClFlags, addClLinkerWords, parseCl } from './flags.js';
 
@@ -58,6 +58,8 @@ export function planCl(call: Call, options: ClOptions = {}): Step[] {
   if (isConfigureCheck(paths.map((file) => path.resolve(call.cwd, file))))
     return [{ ...whole, purpose: 'check' }];
   if (sources.some((source) => source.path === '-')) return [{ ...whole, skip: 'read from standard input' }];
+  if (whole.freestanding)
+    return [{ ...whole, skip: 'linked without a C library, which the profile runtime needs' }];
   // The compiler itself refuses one object's name for several sources.
   const isRefused = sources.length > 1 && objectName !== undefined && !isFolder(objectName);
   if (sources.length === (links ? 0 : 1) || isRefused) return [whole];
@@ -152,16 +154,18 @@ function describeLink(
   parsed: readonly Argument[],
   inputs: readonly Argument[],
   sources: readonly SourceArgument[],
-): Pick<Step, 'output' | 'inputs' | 'link'> {
+): Pick<Step, 'output' | 'inputs' | 'link' | 'freestanding'> {
   const compiled = new Set(sources.map(({ argument }) => argument));
   const forLinker = parseLink(cl.linkerWordsOf(parsed));
   const isShared = hasFlag(parsed, /^-LDd?$/) || hasFlag(forLinker, /^-dll$/);
   const named = valuesOf(parsed, /^-(Fe:?|o)$/).at(-1);
+  const linked = [...inputs.filter((input) => !compiled.has(input)), ...forLinker];
   return {
     output:
       valuesOf(forLinker, /^-out$/).at(-1) ??
       outputName(named, inputs[0]?.value ?? '', isShared ? '.dll' : '.exe'),
-    inputs: linkInputs([...inputs.filter((input) => !compiled.has(input)), ...forLinker]),
+    inputs: linkInputs(linked),
+    freestanding: isFreestanding(linked),
     link: isShared ? 'shared' : 'program',
   };
 }

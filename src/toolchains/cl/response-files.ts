@@ -22,10 +22,12 @@ export const windowsResponseFiles: ResponseDialect = {
   },
 
   join(words) {
-    // link.exe refuses a very long line.
+    // link.exe refuses a very long line, and clang-cl 14 a flag whose value is on the next one.
     const link = words.findIndex((word) => LINK.test(word));
+    const endsLine = (word: string, index: number) =>
+      (link < 0 || index < link) && /\.(o|obj|lib)$/i.test(word);
     const text = words
-      .map((word, index) => windowsWord(word) + (link >= 0 && index >= link ? ' ' : '\r\n'))
+      .map((word, index) => windowsWord(word) + (endsLine(word, index) ? '\r\n' : ' '))
       .join('');
     // Without a byte order mark, Microsoft's tools read the file in the system's code page.
     return /[\u0080-\uffff]/.test(text) ? Buffer.from(`\ufeff${text}`, 'utf16le') : text;

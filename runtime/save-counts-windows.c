@@ -1,0 +1,199 @@
+/* Linked into each instrumented Windows program and DLL, and into nothing else.
+ *
+ * The compilers' runtimes write their counters only from exit(). This file also writes them at ExitProcess and _exit,
+ * when a process terminates itself, and on request for a server that has to be killed.
+ *
+ * Compiled with RAW_FOLDER, with WITH_LLVM, WITH_GCOV or both, and with UNDER_WINE if pgokit is not itself on Windows.
+ * It includes no header, so that it compiles whatever the build does to find the SDK.
+ * save-counts-windows.rs does the same for a build that has no C compiler. */
+typedef unsigned long dword;
+typedef __UINTPTR_TYPE__ address;
+#define API __declspec(dllimport)
+API void *__stdcall CreateFileA(const char *, dword, dword, void *, dword, dword, void *);
+API void *__stdcall CreateThread(void *, address, dword(__stdcall *)(void *), void *, dword, dword *);
+API void *__stdcall GetCurrentProcess(void);
+API void *__stdcall GetCurrentThread(void);
+API void *__stdcall GetModuleHandleA(const char *);
+API void *__stdcall GetProcAddress(void *, const char *);
+API dword __stdcall FlsAlloc(void(__stdcall *)(void *));
+API dword __stdcall GetCurrentProcessId(void);
+API dword __stdcall GetFileAttributesA(const char *);
+API dword __stdcall GetProcessId(void *);
+API int __stdcall CloseHandle(void *);
+API int __stdcall DeleteFileA(const char *);
+API int __stdcall FlsSetValue(dword, void *);
+API int __stdcall GetModuleHandleExA(dword, const void *, void **);
+API int __stdcall GetProcessTimes(void *, long long *, long long *, long long *, long long *);
+API int __stdcall GetThreadTimes(void *, long long *, long long *, long long *, long long *);
+API int __stdcall VirtualProtect(void *, address, dword, dword *);
+API void __stdcall Sleep(dword);
+int atexit(void (*)(void));
+
+enum { GENERIC_WRITE = 0x40000000, SHARE_ALL = 7, CREATE_ALWAYS = 2, PIN_BY_ADDRESS = 5, PAGE_READWRITE = 4 };
+enum { PROCESS_DETACH, PROCESS_ATTACH, THREAD_ATTACH, AM_I_LAST_THREAD = 12 };
+
+/* What a link asks for to get this file out of its archive. */
+const char saver __asm__("pgokit_saver") = 0;
+
+/* ---- The counters of this module ---- */
+
+void __gcov_dump(void), __gcov_reset(void), __llvm_profile_reset_counters(void);
+int __llvm_profile_write_file(void);
+const char *__llvm_profile_get_filename(void);
+
+static char busy, finished;
+
+/* A file that exists until this module has saved. One that is left over tells pgokit of a process that was killed. */
+static char pending[sizeof RAW_FOLDER + 64] = RAW_FOLDER "/pending";
+
+static void append_number(address number) {
+  char *end = pending;
+  address scale = 1;
+  while (*end) end++;
+  *end++ = '-';
+  while (number / scale >= 10) scale *= 10;
+  for (; scale; scale /= 10) *end++ = (char)('0' + number / scale % 10);
+}
+
+static void mark_pending(void) {
+#ifdef UNDER_WINE
+  /* pgokit cannot look up Wine's process ids, so it gets one that is always running. */
+  append_number(1);
+#endif
+  append_number(GetCurrentProcessId());
+  append_number((address)pending);
+  CloseHandle(CreateFileA(pending, GENERIC_WRITE, SHARE_ALL, 0, CREATE_ALWAYS, 0, 0));
+}
+
+static int try_lock(void) { return !__atomic_test_and_set(&busy, __ATOMIC_ACQUIRE); }
+static void lock(void) { while (!try_lock()) Sleep(1); }
+static void unlock(void) { __atomic_clear(&busy, __ATOMIC_RELEASE); }
+
+/* Adds to the files and then zeroes the counters, so it can be repeated. */
+static void write_counters(void) {
+#ifdef WITH_LLVM
+  /* A module with no instrumented code has never started the runtime. */
+  static int is_started;
+  if (is_started || (is_started = *__llvm_profile_get_filename()))
+    __llvm_profile_write_file(), __llvm_profile_reset_counters();
+#endif
+#ifdef WITH_GCOV
+  __gcov_dump(), __gcov_reset();
+#endif
+  DeleteFileA(pending);
+}
+
+static void save(void) {
+  lock();
+  if (!finished) write_counters();
+  unlock();
+}
+
+/* ---- Ways to end ---- */
+
+/* Runs after LLVM's own handler, which leaves the file's totals in the counters. libgcov knows that it has written. */
+static void after_exit_handlers(void) {
+#ifdef WITH_LLVM
+  __llvm_profile_reset_counters();
+#endif
+}
+
+/* Other threads may be dead by now, and one may have held the lock. */
+static void save_last(void) {
+  if (try_lock()) write_counters();
+}
+
+/* ExitProcess kills the other threads, and then calls this for its own. Any other thread that ends calls it too. */
+static void __stdcall on_thread_end(void *unused) {
+  typedef long(__stdcall * query)(void *, int, dword *, dword, void *);
+  query ask = (query)GetProcAddress(GetModuleHandleA("ntdll"), "NtQueryInformationThread");
+  dword is_last = 0;
+  (void)unused;
+  if (ask && ask(GetCurrentThread(), AM_I_LAST_THREAD, &is_last, sizeof is_last, 0) == 0 && is_last) save_last();
+}
+
+/* A DLL is told of ExitProcess and FreeLibrary. A program is told only after its C runtime has shut down, and under
+ * Wine not at all, so each of its threads gets a fiber-local value, whose destructor runs before that. */
+static void __stdcall on_loader_event(void *module, dword reason, void *unused) {
+  static dword slot;
+  (void)unused;
+  if (reason == PROCESS_DETACH) save_last();
+  if (module != GetModuleHandleA(0)) return;
+  if (reason == PROCESS_ATTACH) slot = FlsAlloc(on_thread_end);
+  if (reason == PROCESS_ATTACH || reason == THREAD_ATTACH) FlsSetValue(slot, module);
+}
+
+/* TerminateProcess tells no one, so this module's calls to it are redirected in its import table. */
+#ifdef __i386__
+#define IMPORT_SLOT "__imp__TerminateProcess@8"
+#else
+#define IMPORT_SLOT "__imp_TerminateProcess"
+#endif
+extern int(__stdcall *terminate_slot)(void *, unsigned) __asm__(IMPORT_SLOT);
+static int(__stdcall *terminate)(void *, unsigned);
+
+static int __stdcall save_and_terminate(void *process, unsigned status) {
+  if (GetProcessId(process) == GetCurrentProcessId() && try_lock()) write_counters(), unlock();
+  return terminate(process, status);
+}
+
+static void redirect_terminate(void) {
+  dword protection;
+  if (!VirtualProtect(&terminate_slot, sizeof terminate_slot, PAGE_READWRITE, &protection)) return;
+  terminate = terminate_slot;
+  terminate_slot = save_and_terminate;
+  VirtualProtect(&terminate_slot, sizeof terminate_slot, protection, &protection);
+}
+
+/* ---- Saving on request, for a process that will be killed outright ---- */
+
+static int exists(const char *file) { return GetFileAttributesA(file) != (dword)-1; }
+
+static void stop_saving(void) { lock(), finished = 1, unlock(); }
+
+static long long time_of_other_threads(void) {
+  long long unused, process[2] = {0, 0}, own[2] = {0, 0};
+  GetProcessTimes(GetCurrentProcess(), &unused, &unused, &process[0], &process[1]);
+  GetThreadTimes(GetCurrentThread(), &unused, &unused, &own[0], &own[1]);
+  return process[0] + process[1] - own[0] - own[1];
+}
+
+/* The same schedule as in save-counts.c. Windows counts processor time in steps of 16 ms, so it looks less often. */
+static dword __stdcall watch(void *unused) {
+  long long used_before = 0, ticks = 0;
+  int was_busy = 0;
+  (void)unused;
+  Sleep(20);
+  /* By now the runtime has its exit handler, and this one runs before it. */
+  atexit(stop_saving);
+  for (;; Sleep(20)) {
+    long long used = time_of_other_threads();
+    int is_busy = used > used_before;
+    if (!exists(RAW_FOLDER "/flush")) ticks = 0;
+    else if (ticks++, (ticks & (ticks - 1)) == 0 || (was_busy && !is_busy)) save();
+    used_before = used, was_busy = is_busy;
+  }
+  return 0;
+}
+
+/* ---- Starting ---- */
+
+/* Naming it makes the linker write the table that on_loader_event is listed in. */
+extern const char _tls_used;
+static const void *volatile tls_directory;
+
+static void start(void) {
+  void *module;
+  tls_directory = &_tls_used;
+  atexit(after_exit_handlers);
+  redirect_terminate();
+  mark_pending();
+  /* A DLL cannot wait for its thread while it is being unloaded, so a watched one stays loaded. */
+  if (exists(RAW_FOLDER "/watch") && GetModuleHandleExA(PIN_BY_ADDRESS, pending, &module))
+    CloseHandle(CreateThread(0, 0, watch, 0, 0, 0));
+}
+
+/* The C runtime runs .CRT$XC* in the order of their names, and compilers put constructors in .CRT$XCU or later. */
+__attribute__((used, section(".CRT$XCB"))) static void (*const at_start)(void) = start;
+__attribute__((used, section(".CRT$XLY"))) static void(__stdcall *const at_loader_event)(void *, dword, void *) =
+    on_loader_event;

@@ -1,0 +1,31 @@
+// CMake calls a Windows linker by its full path and gives it no launcher, but lld-link also takes words from _LINK_.
+import path from 'node:path';
+import { writeWhole } from '../system/files.js';
+import { isWindows, type Environment } from '../system/host.js';
+import { windowsResponseFiles, windowsWord } from '../toolchains/cl/response-files.js';
+
+/** The variable names a response file, since the words are learned while the build runs. */
+export class UnseenLinks {
+  readonly env: Environment = {};
+  private readonly file: string;
+  private written: string | undefined;
+
+  constructor(
+    folder: string,
+    { _LINK_: own }: Environment,
+    private readonly words: (() => string[]) | undefined,
+  ) {
+    this.file = path.join(folder, 'unseen-links.rsp');
+    // On Windows, lib.exe is link.exe under another name, and would be handed the same words.
+    if (isWindows || !words) return;
+    this.env = { _LINK_: [...(own ? [own] : []), windowsWord(`@${this.file}`)].join(' ') };
+    this.update();
+  }
+
+  update(): void {
+    const words = this.env._LINK_ === undefined ? undefined : this.words?.();
+    if (!words || words.join('\0') === this.written) return;
+    writeWhole(this.file, windowsResponseFiles.join(words));
+    this.written = words.join('\0');
+  }
+}

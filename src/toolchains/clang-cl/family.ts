@@ -1,0 +1,69 @@
+import path from 'node:path';
+import { isFile } from '../../system/files.js';
+import { valuesOf } from '../arguments/arguments.js';
+import { addClFlags, addClLinkerWords, parseCl, planCl } from '../cl/plan.js';
+import { windowsResponseFiles } from '../cl/response-files.js';
+import { librariesBeside, withEitherLinker } from '../cl/system-libraries.js';
+import { clang } from '../clang/family.js';
+import type { Family, LlvmProfiling, Toolchain } from '../family.js';
+import { C_SAMPLE } from '../gnu/driver.js';
+
+const clangProfiling = clang.profiling as LlvmProfiling;
+
+export const clangCl: Family = {
+  name: 'clang-cl',
+  commands: /^([\w.]+-){0,4}(clang-cl|icx-cl)(-\d+(\.\d+)*)?$/,
+  selector: /^--driver-mode=cl$/,
+  responseFiles: windowsResponseFiles,
+
+  async identify(ask, file) {
+    const identity = await clang.identify(ask, file);
+    // On Windows, plain clang has the same version and target.
+    const speaksCl = identity?.triple.includes('msvc') && (await ask(['-help'])).stdout.includes('CL.EXE');
+    return speaksCl ? identity : undefined;
+  },
+
+  plan: (call) => planCl(call, { ignoreUnused: ['-Qunused-arguments'] }),
+  addFlags: addClFlags,
+  addLinkerWords: addClLinkerWords,
+
+  reproduce: (...given) =>
+    (clang.reproduce?.(...given) ?? []).map((flag) => (flag.startsWith('-f') ? `-clang:${flag}` : flag)),
+
+  compileC: (source, output, defines) => [
+    ...['/c', '/O1', '/w', '/Zl', `/Fo${output}`, `/Tc${source}`],
+    ...defines.map((define) => `-D${define}`),
+  ],
+
+  profiling: {
+    ...clangProfiling,
+    sample: { ...C_SAMPLE, args: (output) => ['/O2', 'sample.c', `/Fe${output}`] },
+    waysToLink({ target, targetArgs }) {
+      const folders = librariesBeside(valuesOf(parseCl(targetArgs), /^-imsvc$/), target.arch);
+      return withEitherLinker(
+        folders.length > 0 ? ['/link', ...folders.map((lib) => `/libpath:${lib}`)] : [],
+      );
+    },
+    // Version 14 warns of the first spelling, ignores it and succeeds.
+    useSpellings: [...clangProfiling.useSpellings, (profile) => [`-clang:-fprofile-use=${profile}`]],
+    runtime: findRuntime,
+    toolFolders: (toolchain) =>
+      clangProfiling.toolFolders({ ...toolchain, ask: (args) => toolchain.ask(args.map(forDriver)) }),
+  },
+};
+
+const forDriver = (flag: string) => `-clang:${flag}`;
+
+/** There are two layouts: a folder for each target, or one for Windows with the processor in the file's name. */
+async function findRuntime(toolchain: Toolchain, targetArgs: readonly string[]): Promise<string> {
+  const print = async (topic: string) =>
+    (await toolchain.ask([...targetArgs, forDriver(`-print-${topic}`)])).stdout.trim();
+  const [folder, resources, triple] = await Promise.all([
+    print('runtime-dir'),
+    print('resource-dir'),
+    print('target-triple'),
+  ]);
+  const shared = `clang_rt.profile-${(triple.split('-')[0] ?? '').replace(/^i\d86$/, 'i386')}.lib`;
+  const usual = path.join(resources, 'lib', 'windows', shared);
+  return [path.join(folder, 'clang_rt.profile.lib'), path.join(folder, shared)].find(isFile) ?? usual;
+}
