@@ -14,6 +14,7 @@ import { CCACHE_SKIP, newJob, runSteps, stackLayers, type Layer, type RunJob } f
 import type { Entry, Ledger } from './ledger.js';
 import { entryFor } from './recording.js';
 import { Shims } from './shims.js';
+import { UnseenLinks } from './unseen-links.js';
 
 export type FlagsKind = 'compile' | 'link';
 
@@ -28,6 +29,8 @@ export interface Phase {
   flagsFor?(toolchain: Toolchain, kind: FlagsKind): Promise<string[]>;
   /** Recognizes those flags when they come back through a shim, where the layers do the job better. */
   isOwnFlag?(word: string): boolean;
+  /** What a Windows linker that no shim sees should add, as far as that is known by now. */
+  forUnseenLinks?: () => string[];
 }
 
 export interface InterceptionOptions {
@@ -57,11 +60,17 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
   const env = routedEnvironment(options.env, options.original, shims);
   const failure = new AbortController();
   const broker = await startBroker(
-    (caller) => serve(caller, shims, options),
+    (caller) => serve(caller, shims, options).finally(() => unseenLinks.update()),
     (cause) => failure.abort(cause),
   );
+  const unseenLinks = new UnseenLinks(broker.folder, env, options.phase.forUnseenLinks);
   return {
-    env: { ...env, PGOKIT_BROKER: broker.folder, PATH: `${env.PATH ?? ''}${path.delimiter}${broker.folder}` },
+    env: {
+      ...env,
+      ...unseenLinks.env,
+      PGOKIT_BROKER: broker.folder,
+      PATH: `${env.PATH ?? ''}${path.delimiter}${broker.folder}`,
+    },
     failed: failure.signal,
     close: () => broker.close(),
   };

@@ -16,19 +16,16 @@ import { compileWithNotes, namesOf } from './gcc-compile.js';
 import { llvmProfilingOf, NO_FRONT_END, withLlvmOption, withValueProfiling } from './llvm-options.js';
 import { pathFilter } from './path-filter.js';
 import { whereProfilable, withFallbacks, type Proof, type Prover } from './proof.js';
-import { runtimeLayer, type Runtimes, type SaverSource } from './runtimes.js';
+import { runtimeLayer, wordsForUnseenLinks, type LinkNeeds, type SaverSource } from './runtimes.js';
 
 /** One instrumented build. It fills up as the build goes, and is plain data, so that `train` can take it up later. */
-export interface Pass {
-  rawFolder: string;
+export interface Pass extends LinkNeeds {
   settings: Settings;
   /** Counts lines for `pgokit coverage`, and makes no profile for the optimizer. */
   countsLines?: boolean;
   /** The one format of each kind that this pass instruments: the first that is seen, unless set, and none if null. */
   formats: Partial<Record<Proof['kind'], string | null>>;
   merger?: string;
-  /** By target. */
-  runtimes: Record<string, Runtimes>;
 }
 
 export interface Instrumenting {
@@ -123,6 +120,7 @@ export function instrumentPhase({ pass, tree, prove, saver }: Instrumenting): Ph
 
   return {
     layers: [pathFilter(pass.settings, tree), compileLayer, runtimeLayer(pass, saver)],
+    forUnseenLinks: () => wordsForUnseenLinks(pass),
     isOwnFlag: (word) => /^-(f|C)profile-(instr-)?generate=/.test(word) && word.includes(raw.path),
     async flagsFor(toolchain, kind) {
       const { profiling } = toolchain.family;

@@ -75,6 +75,7 @@ class Probe {
   private readonly raw: RawFolder;
   private readonly program: string;
   private readonly label: string;
+  private linkArgs: string[] = [];
 
   constructor(
     private readonly toolchain: Toolchain,
@@ -96,7 +97,7 @@ class Probe {
     if (profiling.kind === 'gcov' && parseInt(toolchain.version) < OLDEST_GCC) {
       return { unusable: `${toolchainLabel(toolchain)} is older than GCC ${OLDEST_GCC}` };
     }
-    const obstacle = (await this.build([])).failure ?? (await this.runProgram());
+    const obstacle = (await this.findWayToLink()) ?? (await this.runProgram());
     if (obstacle !== undefined) {
       return {
         unusable: `${toolchainLabel(toolchain)} makes no ${targetName(step.target)} program that runs here: ${obstacle.split('\n').at(-1) ?? ''}`,
@@ -108,7 +109,7 @@ class Probe {
       throw new Failure(
         'runtime-missing',
         `${label} has no profile runtime${runtime ? ` at ${runtime}` : ''}.`,
-        profiling.runtimeAdvice(toolchain),
+        profiling.runtimeAdvice(toolchain, step.target),
       );
     }
     const guess: Proof = { kind: profiling.kind, format: 'unknown', runtime };
@@ -116,6 +117,17 @@ class Probe {
     return profiling.kind === 'gcov'
       ? this.proveGcc(guess, entries)
       : this.proveLlvm(guess, entries, profiling);
+  }
+
+  /** What went wrong with the first way, if none works. */
+  private async findWayToLink(): Promise<string | undefined> {
+    let obstacle: string | undefined;
+    for (this.linkArgs of this.profiling.waysToLink?.(this.step) ?? [[]]) {
+      const { failure } = await this.build([]);
+      if (failure === undefined) return undefined;
+      obstacle ??= failure;
+    }
+    return obstacle;
   }
 
   private async train(guess: Proof): Promise<Entry[]> {
@@ -214,7 +226,11 @@ class Probe {
         facts: {},
       };
     };
-    const args = [...this.step.targetArgs, ...this.profiling.sample.args(path.basename(this.program))];
+    const args = [
+      ...this.step.targetArgs,
+      ...this.profiling.sample.args(path.basename(this.program)),
+      ...this.linkArgs,
+    ];
     const jobs = toolchain.family
       .plan({ args, cwd: tree.root, env: {}, toolchain })
       .map((step) => newJob(toolchain, step, tree.root));
@@ -234,9 +250,11 @@ class Probe {
   private async runProgram(): Promise<string | undefined> {
     const { toolchain, signal } = this;
     const env = { ...toolchain.env, LLVM_PROFILE_FILE: undefined, GCOV_PREFIX: undefined };
-    const { status, stderr } = await ask([...runnerFor(this.step.target, env), this.program], {
+    const runner = await runnerFor(this.program, toolchain, this.step);
+    if ('lacking' in runner) return runner.lacking;
+    const { status, stderr } = await ask([...runner.words, this.program], {
       cwd: this.tree.root,
-      env,
+      env: { ...env, ...runner.env },
       signal,
     });
     return status === 0
@@ -248,7 +266,7 @@ class Probe {
     return new Failure(
       'probe-failed',
       `${this.label} ${problem}.`,
-      this.profiling.runtimeAdvice(this.toolchain),
+      this.profiling.runtimeAdvice(this.toolchain, this.step.target),
       detail,
     );
   }

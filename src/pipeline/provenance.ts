@@ -6,6 +6,7 @@ import { listSome } from '../base/wording.js';
 import { outputsOf } from '../intercept/ledger.js';
 import { objectDigest } from '../intercept/recording.js';
 import { binaryKind, isLinked, objectsIn, producerOf, wholeFile, type Extent } from '../system/binaries.js';
+import { isImportStub } from '../system/coff.js';
 import { fileHolds, isFile, isSymlink, walk } from '../system/files.js';
 import { isNamedAfterSource, sourceStem } from '../workspace/build-output.js';
 import type { Build } from './build.js';
@@ -48,7 +49,7 @@ export function unseenInputs(
       (kind === 'archive' && baseNames.has(path.basename(object.name))) || digests.has(objectDigest(object));
     return objectsIn(file)
       .filter((object) => object.name !== file || kind === 'object')
-      .filter((object) => !isKnown(object))
+      .filter((object) => !isKnown(object) && !isImportStub(object))
       .map((object) => ({
         name: kind === 'archive' ? `${input}(${object.name})` : input,
         origin: originOf(object),

@@ -1,4 +1,5 @@
-// Just enough of ELF, COFF and ar to tell what a build made.
+// Just enough of ELF, PE, Mach-O and ar to tell what a build made.
+import { coffArch, coffSections } from './coff.js';
 import { fileHolds, readRange, statOf } from './files.js';
 
 export type BinaryKind = 'program' | 'shared' | 'object' | 'archive';
@@ -24,7 +25,7 @@ export const readExtent = (extent: Extent, start = 0, length = extent.size): Buf
 const ELF = '\x7fELF';
 const ARCHIVE = '!<arch>\n';
 const BITCODE = 'BC\xc0\xde';
-const COFF_MACHINES = [0x14c, 0x8664, 0xaa64];
+const MACH_O_KINDS: Record<number, BinaryKind> = { 1: 'object', 2: 'program', 6: 'shared', 8: 'shared' };
 
 export function binaryKind(file: string): BinaryKind | undefined {
   if (!statOf(file)?.isFile()) return undefined;
@@ -32,12 +33,11 @@ export function binaryKind(file: string): BinaryKind | undefined {
   const text = head.toString('latin1');
   if (text.startsWith(ARCHIVE) || text.startsWith('!<thin>\n')) return 'archive';
   if (head.length < 64) return undefined;
-  if (
-    text.startsWith(BITCODE) ||
-    (COFF_MACHINES.includes(head.readUInt16LE(0)) && head.readUInt16LE(16) === 0)
-  ) {
-    return 'object';
-  }
+  if (text.startsWith(BITCODE) || coffArch(wholeFile(file))) return 'object';
+  // A universal binary lists a few slices. A Java class has the same magic, and then a version of 45 or more.
+  const isUniversal = head.readUInt32BE(0) === 0xcafebabe && head.readUInt32BE(4) < 45;
+  const slice = isUniversal ? readRange(file, head.readUInt32BE(16), 16) : head;
+  if (slice.length >= 16 && slice.readUInt32LE(0) === 0xfeedfacf) return MACH_O_KINDS[slice.readUInt32LE(12)];
   if (text.startsWith('MZ')) {
     const header = head.readUInt32LE(0x3c);
     if (text.slice(header, header + 4) !== 'PE\0\0' || header + 24 > head.length) return undefined;
@@ -142,6 +142,8 @@ export function producerOf(object: Extent): 'compiler' | 'go' | 'unknown' {
   const sections = elfSections(object);
   if (sections.some(({ name }) => name === '.go.buildinfo' || name === '.gopclntab')) return 'go';
   const comment = sections.find(({ name }) => name === '.comment');
+  // COFF has no such section. Compilers, but not assemblers, write unwind tables for every function.
+  if (coffSections(object).some(({ name }) => name.startsWith('.pdata'))) return 'compiler';
   const signature = comment ? readExtent(comment).toString('latin1') : '';
   const compiled =
     /GCC:|clang version|rustc version|ldc version/.test(signature) ||

@@ -1,4 +1,6 @@
 import { clang } from './clang/family.js';
+import { clangCl } from './clang-cl/family.js';
+import { coffLinker } from './coff-linker/family.js';
 import type { Family } from './family.js';
 import { gcc } from './gcc/family.js';
 import { ldc } from './ldc/family.js';
@@ -7,7 +9,7 @@ import { msvc } from './msvc/family.js';
 import { rustc } from './rustc/family.js';
 
 /** In the order in which they are asked whether a program is theirs. */
-export const FAMILIES: readonly Family[] = [rustc, ldc, clang, linker, gcc, msvc];
+export const FAMILIES: readonly Family[] = [rustc, ldc, clangCl, clang, coffLinker, linker, gcc, msvc];
 
 /** A name decides only where shims go. What a program is, it has to say itself. */
 export const isToolName = (name: string): boolean => FAMILIES.some(({ commands }) => commands.test(name));

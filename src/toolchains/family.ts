@@ -84,12 +84,14 @@ export interface Call {
 interface CommonProfiling {
   /** A program with one hot function, and the arguments that build it. */
   sample: { file: string; text: string; args(output: string): string[] };
+  /** What the sample's link may need that a compile's flags do not say. The probe keeps the first that works. */
+  waysToLink?(step: Pick<Step, 'target' | 'targetArgs'>): string[][];
   /** Turns every warning off, for code that only warns once it is profiled. */
   silence: string[];
   /** The archive with the profile runtime, whether or not it exists. */
   runtime(toolchain: Toolchain, targetArgs: readonly string[], scratch: string): Promise<string | undefined>;
   /** How to get that archive. */
-  runtimeAdvice(toolchain: Toolchain): string;
+  runtimeAdvice(toolchain: Toolchain, target: Target): string;
 }
 
 export interface LlvmProfiling extends CommonProfiling {

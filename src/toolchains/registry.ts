@@ -51,7 +51,7 @@ export class ToolchainRegistry {
         family,
         path,
         env: pinned,
-        ask: (args, cwd) => ask([path, ...args], { cwd, env: { ...pinned, PWD: cwd }, signal }),
+        ask: (args, cwd) => ask([path, ...selector, ...args], { cwd, env: { ...pinned, PWD: cwd }, signal }),
       };
     }
     return undefined;

@@ -1,9 +1,15 @@
 import path from 'node:path';
 import { realPath } from '../../system/files.js';
+import { appleTool } from '../../system/xcode.js';
+import { valuesOf } from '../arguments/arguments.js';
+import { librariesBeside, withEitherLinker } from '../cl/system-libraries.js';
 import type { Family } from '../family.js';
 import { C_SAMPLE, gnuDriver, prefixMaps } from '../gnu/driver.js';
+import { parseGnu } from '../gnu/flags.js';
 import { planGnu } from '../gnu/plan.js';
 import { runtimeInLinkLine } from '../llvm/runtime.js';
+import { runsNatively } from '../runners.js';
+import { targetName } from '../target.js';
 import { clangOptimizer } from './optimizer.js';
 import { clangFrontEnd } from './front-end.js';
 
@@ -44,13 +50,23 @@ export const clang: Family = {
       const args = ['-###', ...targetArgs, '-fprofile-generate', ...C_SAMPLE.args('sample')];
       return runtimeInLinkLine((await toolchain.ask(args, scratch)).stderr);
     },
-    runtimeAdvice: ({ version }) =>
-      `Install compiler-rt: on Debian, the package libclang-rt-${parseInt(version)}-dev.`,
+    waysToLink({ target, targetArgs }) {
+      const parsed = parseGnu(targetArgs);
+      if (!target.msvc) return runsNatively(target) ? [[]] : [[], ['-fuse-ld=lld']];
+      const folders = librariesBeside(valuesOf(parsed, /^-isystem$/), target.arch);
+      return withEitherLinker(folders.map((folder) => `-L${folder}`));
+    },
+    runtimeAdvice: ({ version }, target) =>
+      runsNatively(target) && target.os === 'linux'
+        ? `Install compiler-rt: on Debian, the package libclang-rt-${parseInt(version)}-dev.`
+        : `Put compiler-rt ${parseInt(version)} for ${targetName(target)} in Clang's resource folder. LLVM's own release for that system has it.`,
     async toolFolders(toolchain) {
       const beside = (await toolchain.ask(['-print-prog-name=llvm-profdata'])).stdout.trim();
-      return [...(path.isAbsolute(beside) ? [beside] : []), realPath(toolchain.path)].map((file) =>
-        path.dirname(file),
-      );
+      return [
+        ...(path.isAbsolute(beside) ? [beside] : []),
+        realPath(toolchain.path),
+        ...(await appleTool('llvm-profdata', toolchain.env)),
+      ].map((file) => path.dirname(file));
     },
   },
 };

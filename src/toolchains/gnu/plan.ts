@@ -11,7 +11,7 @@ import {
 } from '../arguments/arguments.js';
 import { isConfigureCheck } from '../configure-checks.js';
 import type { Call, Source, Step } from '../family.js';
-import { parseTriple, withWordSize } from '../target.js';
+import { canonicalArch, parseTriple, withWordSize } from '../target.js';
 import * as gnu from './flags.js';
 
 interface SourceArgument extends Source {
@@ -40,6 +40,9 @@ export function planGnu(call: Call, ignoreUnused: readonly string[], splitsSkipp
     output: named ?? (links || !sources[0] ? defaultProgram(common) : objectOf(sources[0])),
     ...(links ? describeLink(parsed, sources) : { inputs: NO_INPUTS }),
   };
+  // MinGW adds the extension to a name that has none.
+  if (links && common.target.os === 'windows' && !common.target.msvc && !path.extname(whole.output))
+    whole.output += '.exe';
   const paths = [whole.output, ...sources.map((source) => source.path)].map((file) =>
     path.resolve(call.cwd, file),
   );
@@ -102,11 +105,14 @@ function describe(call: Call, parsed: readonly Argument[]): Description {
   const last = (pattern: RegExp) => withFlag(parsed, pattern).at(-1);
   const triple = last(/^--?target$/)?.value ?? call.toolchain.triple;
   const shaping = [gnu.OUTPUT, gnu.FOR_LINKER, gnu.DEPENDENCY_FILE, /^-c$/].reduce(withoutFlag, [...parsed]);
+  const target = withWordSize(parseTriple(triple), last(/^-m(32|64)$/)?.flag);
+  // Microsoft's libraries are found from its headers.
+  const headers = target.msvc ? withFlag(parsed, /^-isystem$/) : [];
   return {
-    target: withWordSize(parseTriple(triple), last(/^-m(32|64)$/)?.flag),
-    targetArgs: withFlag(parsed, gnu.CHOOSES_TARGET).flatMap(({ flag, value, words }) =>
+    target: { ...target, arch: canonicalArch(last(/^-arch$/)?.value ?? target.arch) },
+    targetArgs: [...withFlag(parsed, gnu.CHOOSES_TARGET), ...headers].flatMap(({ flag, value, words }) =>
       // The probe runs in another folder.
-      value && flag && /^(--sysroot|-isysroot|-B)$/.test(flag)
+      value && flag && /^(--sysroot|-isysroot|-isystem|-B|-resource-dir)$/.test(flag)
         ? [flag, path.resolve(call.cwd, value)]
         : words,
     ),

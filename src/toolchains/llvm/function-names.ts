@@ -1,11 +1,12 @@
 import { inflateSync } from 'node:zlib';
 import { elfSections, objectsIn, readExtent } from '../../system/binaries.js';
+import { coffSections } from '../../system/coff.js';
 
 /** The names under which an instrumented object, archive or program counts its functions. Bitcode gives none. */
 export function instrumentedNames(file: string): string[] {
   return objectsIn(file)
-    .flatMap(elfSections)
-    .filter(({ name }) => name === '__llvm_prf_names')
+    .flatMap((object) => [...elfSections(object), ...coffSections(object)])
+    .filter(({ name }) => name === '__llvm_prf_names' || name === '.lprfn$M')
     .flatMap((section) => unpackNames(readExtent(section)));
 }
 

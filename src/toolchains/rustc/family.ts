@@ -53,6 +53,10 @@ fn main() { for n in 0..1000 { std::hint::black_box(step(n)); } }
 `,
       args: (output) => ['-O', 'sample.rs', '-o', output],
     },
+    waysToLink: ({ target, targetArgs }) =>
+      target.msvc && !targetArgs.some((flag) => flag.startsWith('-Clinker='))
+        ? [[], ['-Clinker=rust-lld']]
+        : [[]],
     silence: ['--cap-lints=warn'],
     generate: (folder) => [`-Cprofile-generate=${folder}`],
     useSpellings: [(profile) => [`-Cprofile-use=${profile}`]],

@@ -9,6 +9,7 @@ import {
   withoutFlag,
   type Argument,
 } from '../arguments/arguments.js';
+import { holdsSystemLibraries } from '../cl/system-libraries.js';
 import { isConfigureCheck } from '../configure-checks.js';
 import type { Call, Inputs, Step } from '../family.js';
 import { parseTriple, type Target } from '../target.js';
@@ -70,7 +71,10 @@ export function planRustc(call: Call): Step[] {
       inputs: inputsOf(parsed),
       ...(linked >= 0 && { link: types[linked] === 'bin' ? 'program' : 'shared' }),
       target,
-      targetArgs: targetArgs(parsed, call.cwd),
+      targetArgs: [
+        ...targetArgs(parsed, call.cwd),
+        ...(target.msvc ? systemLibraries(parsed, call.cwd) : []),
+      ],
       flags: spelledFlags(withoutFlag(parsed, NOT_SHAPING)).filter(
         (flag) => !/^-C ?(extra-filename|incremental)/.test(flag),
       ),
@@ -137,4 +141,13 @@ function targetArgs(parsed: readonly Argument[], cwd: string): string[] {
       options.has(name) ? `-C${name}=${anchored(options.get(name) ?? '')}` : [],
     ),
   ];
+}
+
+/** Away from a developer prompt, only the command says where Microsoft's libraries are. */
+function systemLibraries(parsed: readonly Argument[], cwd: string): string[] {
+  const named = valuesOf(parsed, /^(-C|--codegen)$/).flatMap(
+    (option) => /^link.arg=[-/]libpath:(.+)/i.exec(option)?.[1] ?? [],
+  );
+  const folders = [...inputsOf(parsed).folders, ...named].map((folder) => path.resolve(cwd, folder));
+  return folders.filter(holdsSystemLibraries).map((folder) => `-Lnative=${folder}`);
 }
