@@ -1,0 +1,7 @@
+# Compilers for aarch64 Linux, and the emulator that runs their programs.
+debian_packages g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 lld-22 llvm-22 make cmake ninja-build
+conda_packages aarch64 --no-deps compiler-rt22_linux-aarch64
+
+# Debian's Clang has only its own machine's runtime, so the tests give it this folder as -resource-dir.
+resources=$PGOKIT_TOOLS/aarch64/lib/clang/22
+[[ -e $resources/include ]] || ln -s "$(clang-22 -print-resource-dir)/include" "$resources/include"
