@@ -6,6 +6,8 @@ export interface Speedup {
   low: number;
   high: number;
   verdict: 'faster' | 'slower' | 'unclear';
+  /** What the programs ran under, if they are for another system. */
+  emulator?: string;
 }
 
 /** The times of one round. */

@@ -34,7 +34,8 @@ export function builtBinaries({ root, tree }: Build, snapshot: Snapshot): string
 
 /** The programs and shared libraries, with the links to them. For a project that has none, its archives. */
 export function defaultArtifacts(build: Build, snapshot: Snapshot): string[] {
-  const built = builtBinaries(build, snapshot);
+  const tools = new Set(build.ledger.succeeded().flatMap(({ purpose, output }) => (purpose ? output : [])));
+  const built = builtBinaries(build, snapshot).filter((name) => !tools.has(name));
   const linked = built.filter((name) => isLinked(build.tree.path(name)));
   return linked.length > 0 ? linked : built.filter((name) => binaryKind(build.tree.path(name)) === 'archive');
 }

@@ -3,10 +3,11 @@ import { Failure, note, warning } from '../base/diagnostic.js';
 import { compareBuilds, type Measurement } from '../measure/compare.js';
 import { estimate, pool, speedupOf, type Limits, type Speedup } from '../measure/statistics.js';
 import type { Build } from './build.js';
+import { emulationNote, emulatorOf } from './cross-builds.js';
 import type { Session } from './session.js';
 
-export const describeSpeedup = ({ ratio, low, high }: Speedup): string =>
-  `${ratio.toFixed(3)}x (95% interval ${low.toFixed(3)} to ${high.toFixed(3)})`;
+export const describeSpeedup = ({ ratio, low, high, emulator }: Speedup): string =>
+  `${ratio.toFixed(3)}x (95% interval ${low.toFixed(3)} to ${high.toFixed(3)})${emulator ? ` under ${emulator}` : ''}`;
 
 /** Without `bench`, the training workloads stand in. */
 export const measuredWorkloads = ({ config }: Session) =>
@@ -27,7 +28,8 @@ export async function measureAgainst(
     );
     measurements.push({ ...measured, workload: session.redact(measured.workload) });
   }
-  return { speedup: speedupOf(pool(measurements.map(({ samples }) => estimate(samples)))), measurements };
+  const speedup = speedupOf(pool(measurements.map(({ samples }) => estimate(samples))));
+  return { speedup: { ...speedup, emulator: emulatorOf(baseline) }, measurements };
 }
 
 /** Fills in the result's speed-up, and returns the build that earns delivery. */
@@ -54,6 +56,7 @@ export async function chooseFaster(
     measured = await measureAgainst(session, baseline, optimized, limits);
   Object.assign(result, measured);
   const { speedup, measurements } = measured;
+  if (speedup.emulator) report(emulationNote(speedup.emulator));
 
   if (speedup.ratio < minSpeedup) {
     const message = `The speed-up is ${describeSpeedup(speedup)}, below the ${minSpeedup} that --min-speedup asks for.`;

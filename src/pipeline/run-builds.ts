@@ -16,6 +16,7 @@ import { builtBinaries, findArtifacts } from './artifacts.js';
 import { lastingCompiles, requireCompiles, type Build } from './build.js';
 import { Copies, type CopyPlan } from './copies.js';
 import { Training, trainingItems } from './counting.js';
+import { markHostTools, sparingHostTools } from './cross-builds.js';
 import { inRichestMode } from './fitting.js';
 import {
   baselinePhase,
@@ -90,6 +91,7 @@ export class RunBuilds {
       'a compiler': compilerStamps(earlier()),
     }));
     copies.refuseStrays(baseline);
+    markHostTools(baseline, session.config);
     this.expected = baseline.ledger.compiles().length;
     this.inputs['a compiler'] = compilerStamps(baseline.ledger.compiles());
     return baseline;
@@ -164,7 +166,10 @@ export class RunBuilds {
   ): Promise<{ build: Build; pass: Pass }> {
     const { session, copies } = this;
     const phase = (tree: Tree) =>
-      withOuterLayers([sparingFreestanding(baseline, tree)], instrumenting(session, tree, pass));
+      withOuterLayers(
+        [sparingHostTools(baseline), sparingFreestanding(baseline, tree)],
+        instrumenting(session, tree, pass),
+      );
     const plan = { name, slot: this.slots.profiled, phase, expected: this.expected };
     new RawFolder(pass.rawFolder).clear();
     // A build that is itself the training has to run for its counts.
@@ -194,7 +199,8 @@ export class RunBuilds {
 
   private buildProfiled(baseline: Build, name: string, inner: (tree: Tree) => Phase): Promise<Build> {
     const slot = this.slots.profiled;
-    const phase = (tree: Tree) => withOuterLayers([sparingFreestanding(baseline, tree)], inner(tree));
+    const phase = (tree: Tree) =>
+      withOuterLayers([sparingHostTools(baseline), sparingFreestanding(baseline, tree)], inner(tree));
     return this.resumption.redo(`${name} build`, slot, () =>
       this.copies.build({ name, slot, phase, expected: this.expected }),
     );
