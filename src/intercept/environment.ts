@@ -1,11 +1,12 @@
 // The environment that routes a build's compilers through the shims, and changes nothing else.
 import path from 'node:path';
-import { findProgram, isProgram, listFolder, realPath, searchFolders } from '../system/files.js';
+import { findProgram, listFolder, realPath, searchFolders } from '../system/files.js';
 import type { Environment } from '../system/host.js';
+import { hasFolder, programName, programSpellings } from '../system/platform.js';
 import { isToolName } from '../toolchains/families.js';
 import { cargoSetting } from '../workspace/build-caches.js';
 import { isCacheName } from './command.js';
-import type { Shims } from './shims.js';
+import { canShim, type Shims } from './shims.js';
 
 const NAMES_A_COMPILER =
   /^(CC|CXX|FC|DC|DMD|LD|RUSTC|OBJC|OBJCXX|(HOST|TARGET|BUILD)_?(CC|CXX)|(CC|CXX)_(FOR_BUILD|[a-z]\w*[_-][\w.-]+))$/;
@@ -27,7 +28,7 @@ export function routedEnvironment(env: Environment, root: string, shims: Shims):
   function mirrorOf(folder: string, evenIfEmpty = false): string[] {
     const names = path.isAbsolute(folder) ? readableNames(folder) : [];
     const tools = names.filter(
-      (name) => (isToolName(name) || isCacheName(name)) && isProgram(path.join(folder, name)),
+      (name) => (isToolName(name) || isCacheName(name)) && canShim(path.join(folder, name)),
     );
     if (tools.length === 0 && !evenIfEmpty) return [];
     if (!mirrored.has(folder)) {
@@ -48,9 +49,12 @@ export function routedEnvironment(env: Environment, root: string, shims: Shims):
 
   /** A bare name is found through PATH, and so is already routed. */
   function routeCommand(value: string, wrapsRustc: boolean): string {
-    const route = (word: string) =>
-      path.isAbsolute(word) && isProgram(word) ? shimFor(word, wrapsRustc) : word;
-    return isProgram(value)
+    const fileOf = (word: string) => programSpellings(word).find(canShim);
+    const route = (word: string) => {
+      const file = path.isAbsolute(word) ? fileOf(word) : undefined;
+      return file === undefined ? word : shimFor(file, wrapsRustc);
+    };
+    return fileOf(value)
       ? route(value)
       : value.replace(/^[^-]\S*( +[^-]\S*)*/, (words) => words.replace(/\S+/g, route));
   }
@@ -59,7 +63,7 @@ export function routedEnvironment(env: Environment, root: string, shims: Shims):
   const routed: Environment = {
     ...env,
     PATH: folders
-      .flatMap((folder) => [...mirrorOf(path.normalize(folder).replace(/(.)\/$/, '$1')), folder])
+      .flatMap((folder) => [...mirrorOf(path.normalize(folder).replace(/([^:])[/\\]$/, '$1')), folder])
       .join(path.delimiter),
     PGOKIT_LAUNCHER: launcher,
     PGOKIT_INSIDE: undefined,
@@ -75,7 +79,7 @@ export function routedEnvironment(env: Environment, root: string, shims: Shims):
   routed.RUSTC_WRAPPER =
     wrapper === undefined
       ? shims.launcher('rustc-launcher')
-      : isProgram(wrapper)
+      : canShim(wrapper)
         ? shimFor(wrapper, true)
         : wrapper;
   return routed;
@@ -96,9 +100,9 @@ function linkCompanions(
   searched: readonly string[],
   shims: Shims,
 ): void {
-  for (const name of names.filter((name) => FOUND_BESIDE_COMPILER.test(name))) {
+  for (const name of names.filter((name) => FOUND_BESIDE_COMPILER.test(programName(name)))) {
     const [beside, onPath] = [path.join(folder, name), findProgram(name, searched)];
-    if (isProgram(beside) && (!onPath || realPath(onPath) !== realPath(beside)))
+    if (canShim(beside) && (!onPath || realPath(onPath) !== realPath(beside)))
       shims.linkBeside(folder, beside);
   }
 }
@@ -109,7 +113,7 @@ function rustcWrapper(env: Environment, root: string, folders: readonly string[]
       ? cargoSetting('rustc-wrapper', root, env)
       : { value: env.RUSTC_WRAPPER, base: root };
   if (!setting?.value) return undefined;
-  return setting.value.includes('/')
+  return hasFolder(setting.value)
     ? path.resolve(setting.base, setting.value)
     : (findProgram(setting.value, folders) ?? setting.value);
 }

@@ -5,6 +5,7 @@ import { shortDigest } from '../base/digest.js';
 import {
   isFile,
   isInside,
+  isProgram,
   isSymlink,
   listFolder,
   makeFolder,
@@ -14,6 +15,9 @@ import {
   writeWhole,
 } from '../system/files.js';
 import { cacheFolder, scratchFolder } from '../system/host.js';
+import { comparable, isWindows } from '../system/platform.js';
+import { commandLine } from '../system/windows/commands.js';
+import { shimProgram } from '../system/windows/starters.js';
 import { shellWord } from './shell.js';
 
 const ORIGIN = '.origin.json';
@@ -22,18 +26,24 @@ const ORIGIN = '.origin.json';
 const shellFor = (keepsOddVariables: boolean) =>
   keepsOddVariables && isFile('/bin/bash') ? '/bin/bash -p' : '/bin/sh';
 
+/** A shim on Windows is an .exe, and so cannot take the name of a batch file. */
+export const canShim = (file: string): boolean => isProgram(file) && (!isWindows || /\.exe$/i.test(file));
+
 export class Shims {
   private readonly folder = cacheFolder('shims');
   private readonly scratch = scratchFolder();
 
   /** Takes the real command as its arguments. */
   launcher(name: 'launcher' | 'rustc-launcher'): string {
-    return this.write(path.join(this.folder, 'bin', `pgokit-${name}`), name === 'rustc-launcher', '');
+    return this.write(
+      path.join(this.folder, 'bin', `pgokit-${name}${isWindows ? '.exe' : ''}`),
+      name === 'rustc-launcher',
+    );
   }
 
   /** The folder that stands in for a folder of real tools. */
   mirror(realFolder: string): string {
-    const mirror = path.join(this.folder, shortDigest(realFolder));
+    const mirror = path.join(this.folder, shortDigest(comparable(realFolder)));
     if (!isFile(path.join(mirror, ORIGIN))) writeJson(path.join(mirror, ORIGIN), realFolder);
     return mirror;
   }
@@ -42,15 +52,12 @@ export class Shims {
   inFrontOf(program: string, wrapsRustc = false): string {
     const name = path.basename(program);
     const shim = path.join(this.mirror(path.dirname(program)), name);
-    return this.write(
-      shim,
-      wrapsRustc || /^(rustc|sccache)$/.test(name),
-      `set -- ${shellWord(program)} "$@"\n`,
-    );
+    return this.write(shim, wrapsRustc || /^(rustc|sccache)$/.test(name), program);
   }
 
-  /** Puts a plain link to `program` beside the shims of `realFolder`. */
+  /** Puts a plain link to `program` beside the shims of `realFolder`. Windows lets few users make one. */
   linkBeside(realFolder: string, program: string): void {
+    if (isWindows) return void this.inFrontOf(program);
     const link = path.join(makeFolder(this.mirror(realFolder)), path.basename(program));
     if (isSymlink(link) && fs.readlinkSync(link) === program) return;
     const temporary = `${link}.${process.pid}`;
@@ -79,22 +86,44 @@ export class Shims {
     return typeof origin === 'string' ? [path.join(origin, path.basename(word))] : [];
   }
 
-  private write(file: string, keepsOddVariables: boolean, prelude: string): string {
+  /** `program` is absent for a launcher. */
+  private write(file: string, keepsOddVariables: boolean, program?: string): string {
     const own = path.dirname(file);
-    const script = `#!${shellFor(keepsOddVariables)}
+    const content = isWindows
+      ? windowsShim(this.folder, own, program)
+      : Buffer.from(shellShim(this.scratch, own, program, keepsOddVariables));
+    if (!isFile(file) || isSymlink(file) || !fs.readFileSync(file).equals(content))
+      writeWhole(file, content, 0o755);
+    return file;
+  }
+}
+
+function shellShim(
+  scratch: string,
+  own: string,
+  program: string | undefined,
+  keepsOddVariables: boolean,
+): string {
+  const prelude = program === undefined ? '' : `set -- ${shellWord(program)} "$@"\n`;
+  return `#!${shellFor(keepsOddVariables)}
 # Hands this command to a running pgokit. With none, runs it unchanged.
 ${prelude}pgokit_at=$PGOKIT_BROKER
 # Some build systems keep nothing of the environment but PATH.
-[ -n "$pgokit_at" ] || case :$PATH in *:${this.scratch}/broker-*)
-  pgokit_at=\${PATH##*${this.scratch}/broker-} pgokit_at=${this.scratch}/broker-\${pgokit_at%%:*} ;;
+[ -n "$pgokit_at" ] || case :$PATH in *:${scratch}/broker-*)
+  pgokit_at=\${PATH##*${scratch}/broker-} pgokit_at=${scratch}/broker-\${pgokit_at%%:*} ;;
 esac
 [ -z "$PGOKIT_INSIDE" ] && [ -p "$pgokit_at/calls" ] && . "$pgokit_at/client.sh"
 # ccache's look-alike compilers search PATH, and would come back here for ever.
 case $PATH in *${own}:*) PATH=\${PATH%%${own}:*}\${PATH#*${own}:} ;; esac
 exec "$@"
 `;
-    if (!isFile(file) || isSymlink(file) || fs.readFileSync(file, 'utf8') !== script)
-      writeWhole(file, script, 0o755);
-    return file;
-  }
+}
+
+/** The client is copied, so that build folders keep working after pgokit is upgraded or removed. */
+function windowsShim(folder: string, own: string, program: string | undefined): Buffer {
+  const script = fs.readFileSync(new URL('../runtime/shim-client.cjs', import.meta.url), 'utf8');
+  const client = path.join(folder, 'bin', `client-${shortDigest(script)}.cjs`);
+  if (!isFile(client)) writeWhole(client, script);
+  const args = [client, own, ...(program === undefined ? [] : [program])];
+  return shimProgram(commandLine([process.execPath, ...args]), commandLine(['node.exe', ...args]));
 }

@@ -1,8 +1,10 @@
 // CMake calls a Windows linker by its full path and gives it no launcher, but lld-link also takes words from _LINK_.
 import path from 'node:path';
+import { windowsWord } from '../base/windows-words.js';
 import { writeWhole } from '../system/files.js';
-import { isWindows, type Environment } from '../system/host.js';
-import { windowsResponseFiles, windowsWord } from '../toolchains/cl/response-files.js';
+import type { Environment } from '../system/host.js';
+import { isWindows } from '../system/platform.js';
+import { windowsResponseFiles } from '../toolchains/cl/response-files.js';
 
 /** The variable names a response file, since the words are learned while the build runs. */
 export class UnseenLinks {

@@ -1,6 +1,6 @@
 // On Windows the build calls the linker itself, often past every shim, and nothing supplies the profile runtime.
 import { withFlags, withLinkerWords, type Job } from '../intercept/job.js';
-import { windowsWord } from '../toolchains/cl/response-files.js';
+import { windowsWord } from '../base/windows-words.js';
 import { SAVER_SYMBOL } from './windows-saver.js';
 
 /** What clang-cl writes into its objects as a default library. An older one of that name may be on LIB. */

@@ -8,8 +8,8 @@ import { shortDigest } from '../base/digest.js';
 import type { Job } from '../intercept/job.js';
 import { archiveOf } from '../system/coff.js';
 import { fileSha256, isFile, makeFolder, remove, writeWhole } from '../system/files.js';
-import { isWindows } from '../system/host.js';
 import { tellingLines } from '../system/logs.js';
+import { isWindows, withSlashes } from '../system/platform.js';
 import { ask } from '../system/processes.js';
 import { targetName } from '../toolchains/target.js';
 
@@ -42,7 +42,7 @@ export function windowsSaverCompiler(folder: string): WindowsSaverSource {
     // The Rust version knows only LLVM's runtime.
     const canCompile = family.compileC ?? (family.name === 'rustc' && !kinds.includes('gcov'));
     if (!canCompile) return Promise.resolve(undefined);
-    return remember(archives, key, () => compile(job, switches, rawFolder.replaceAll('\\', '/'), archive));
+    return remember(archives, key, () => compile(job, switches, withSlashes(rawFolder), archive));
   };
 }
 

@@ -4,19 +4,49 @@ import os from 'node:os';
 import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
 import { findProgram, makeFolder, realPath, searchFolders } from './files.js';
+import { isWindows } from './platform.js';
+import { cmdCommand } from './windows/commands.js';
 
 export type Environment = Record<string, string | undefined>;
 
 const isLinux = process.platform === 'linux';
-export const isWindows = process.platform === 'win32';
 
 /** Characters that no build system, linker or profile runtime gives a meaning to. */
 const PLAIN_PATH = /^[\w./+-]+$/;
 
-export const shellCommand = (line: string): string[] => ['/bin/sh', '-c', line];
+export const shellCommand = (line: string): string[] =>
+  isWindows ? cmdCommand(line) : ['/bin/sh', '-c', line];
+
+/** A command that is given as words, run so that a missing program is reported as a shell would. */
+export const wordsCommand = (words: readonly string[]): string[] =>
+  isWindows ? [...words] : [...shellCommand('exec "$@"'), 'sh', ...words];
+
+/** With room to spare for a batch file, whose limit is 8,191 characters. */
+export const fitsCommandLine = (words: readonly string[]): boolean =>
+  !isWindows || words.join('" "').length < 8000;
+
+/** Windows ignores the case of a variable's name, and has `Path`. A copy of its environment does not. */
+export function hostEnvironment(env: Environment): Environment {
+  if (!isWindows) return env;
+  const usual = (name: string) => (/^(path|lib|include|cc|cxx)$/i.test(name) ? name.toUpperCase() : name);
+  return Object.fromEntries(Object.entries(env).map(([name, value]) => [usual(name), value]));
+}
+
+/** LLVM's runtime reads a path in the system's code page, and expands each `%` in it. */
+function windowsFolder(): string {
+  const { XDG_CACHE_HOME, LOCALAPPDATA } = process.env;
+  const folder = realPath(path.resolve(XDG_CACHE_HOME || LOCALAPPDATA || os.homedir(), 'pgokit'));
+  if (/^[ -$&-:<-~]+$/.test(folder)) return makeFolder(folder);
+  throw new Failure(
+    'unsafe-folder',
+    `Instrumented programs cannot write to ${folder}, whose path has %, ; or characters beyond ASCII.`,
+    String.raw`Set XDG_CACHE_HOME to a folder of your own with a plain name, such as C:\cache.`,
+  );
+}
 
 /** Short-lived files of this user. Others can reach a file in it by name, but cannot list it. */
 export function scratchFolder(): string {
+  if (isWindows) return makeFolder(path.join(windowsFolder(), 'scratch'));
   const user = process.getuid?.() ?? 0;
   const folder = path.join(realPath('/tmp'), `pgokit-${user}`);
   fs.mkdirSync(folder, { recursive: true, mode: 0o711 });
@@ -31,8 +61,9 @@ export function scratchFolder(): string {
 export const temporaryFolder = (purpose: string): string =>
   fs.mkdtempSync(path.join(scratchFolder(), `${purpose}-`));
 
-/** Files that outlive a run. Its path has no spaces, because makefiles get to see it. */
+/** Files that outlive a run. Where there is a choice, its path has no spaces, because makefiles get to see it. */
 export function cacheFolder(...parts: string[]): string {
+  if (isWindows) return makeFolder(path.join(windowsFolder(), ...parts));
   const usual = path.resolve(process.env.XDG_CACHE_HOME || path.join(os.homedir(), '.cache'), 'pgokit');
   const folder =
     PLAIN_PATH.test(realPath(usual)) && canCreate(usual) ? usual : path.join(scratchFolder(), 'cache');
@@ -49,9 +80,11 @@ function canCreate(folder: string): boolean {
   }
 }
 
-/** An address that one process at a time can listen on. Linux frees it when that process dies. */
-export const exclusiveAddress = (name: string): string =>
-  isLinux ? `\0pgokit-${name}` : path.join(scratchFolder(), `${name}.lock`);
+/** An address that one process at a time can listen on. Linux and Windows free it when that process dies. */
+export function exclusiveAddress(name: string): string {
+  if (isWindows) return `\\\\.\\pipe\\pgokit-${name}`;
+  return isLinux ? `\0pgokit-${name}` : path.join(scratchFolder(), `${name}.lock`);
+}
 
 /** Words that keep a command on one processor core, where the system can do that. */
 export function oneCoreLauncher(env: Environment): string[] | undefined {
@@ -72,8 +105,15 @@ export function signalProcess(pid: number, signal: NodeJS.Signals | 0): boolean 
   }
 }
 
-export const isRunning = (pid: number): boolean =>
-  signalProcess(pid, 0) && processStatus(String(pid))[0] !== 'Z';
+export function isRunning(pid: number): boolean {
+  try {
+    process.kill(pid, 0);
+  } catch (cause) {
+    // Another user's process refuses the signal, but is there.
+    if ((cause as NodeJS.ErrnoException).code !== 'EPERM') return false;
+  }
+  return !isLinux || processStatus(String(pid))[0] !== 'Z';
+}
 
 /** Set in the environment of a workload, so that its daemons can be found after they leave its group. */
 export const FAMILY_MARK = 'PGOKIT_WORKLOAD';

@@ -4,7 +4,9 @@ import { once } from 'node:events';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FAMILY_MARK, signalProcess, survivors, type Environment } from './host.js';
+import { isWindows } from './platform.js';
 import { killIfOrphaned, readyWatchdog } from './watchdog.js';
+import { direct, inKeeper, resolvedLine, type Spawning } from './windows/spawning.js';
 
 export interface Answer {
   status: number;
@@ -21,11 +23,19 @@ export interface Place {
 const NOT_STARTED = 127;
 const TOOL_TIME_LIMIT_MS = 30 * 60_000;
 
+function spawning(
+  argv: readonly string[],
+  { cwd, env }: Place,
+  onWindows: (line: string) => Spawning,
+): Spawning {
+  return isWindows ? onWindows(resolvedLine(argv, cwd, env)) : { file: argv[0] ?? '', args: argv.slice(1) };
+}
+
 /** Runs a tool that ends by itself. One that cannot be started has status 127, as in a shell. */
 export function ask(argv: readonly string[], place: Place = {}): Promise<Answer> {
-  const [file = '', ...args] = argv;
+  const { file, args, options: verbatim } = spawning(argv, place, direct);
   return new Promise((resolve, reject) => {
-    const options = { ...place, maxBuffer: 1 << 28, timeout: TOOL_TIME_LIMIT_MS };
+    const options = { ...place, ...verbatim, maxBuffer: 1 << 28, timeout: TOOL_TIME_LIMIT_MS };
     const child = execFile(file, args, options, (failure, stdout, stderr) => {
       if (place.signal?.aborted) reject(place.signal.reason as Error);
       else if (typeof failure?.code === 'string')
@@ -62,21 +72,23 @@ export class ProcessTree {
   private stopping: Promise<void> | undefined;
 
   constructor(argv: readonly string[], launch: Launch) {
-    const [file = '', ...args] = argv;
+    const { file, args, options } = spawning(argv, launch, inKeeper);
     const { cwd, stdin = 'ignore', stdout, stderr } = launch;
     const stream = (target: Launch['stdout']) => (typeof target === 'number' ? target : 'pipe');
     this.mark = launch.sweep ? randomUUID() : undefined;
     const env = { ...launch.env, PWD: cwd, ...(this.mark && { [FAMILY_MARK]: this.mark }) };
-    readyWatchdog();
+    if (!isWindows) readyWatchdog();
     this.child = spawn(file, args, {
       cwd,
       env,
-      detached: true,
+      ...options,
+      detached: !isWindows,
       stdio: [stdin, stream(stdout), stream(stderr)],
     });
     if (typeof stdout !== 'number') this.child.stdout?.on('data', stdout);
     if (typeof stderr !== 'number') this.child.stderr?.on('data', stderr);
-    this.disarmWatchdog = this.child.pid === undefined ? undefined : killIfOrphaned(this.child.pid);
+    this.disarmWatchdog =
+      this.child.pid === undefined || isWindows ? undefined : killIfOrphaned(this.child.pid);
     this.drained = once(this.child, 'close').catch(() => undefined);
     this.exited = new Promise((resolve) => {
       this.child.on('error', () => resolve(NOT_STARTED));
@@ -90,7 +102,9 @@ export class ProcessTree {
   }
 
   private async endAll(graceMs: number): Promise<void> {
-    if (!(await this.endWith('SIGTERM', graceMs))) await this.endWith('SIGKILL', GRACE_MS);
+    // Windows has no way to ask a console program to end.
+    if (isWindows) await (this.child.kill() ? this.exited : undefined);
+    else if (!(await this.endWith('SIGTERM', graceMs))) await this.endWith('SIGKILL', GRACE_MS);
     this.disarmWatchdog?.();
     // A compile server that the command started may hold its pipes for ever.
     await Promise.race([this.drained, sleep(500, undefined, { ref: false })]);

@@ -1,3 +1,4 @@
+import { splitWindowsLines, windowsWord } from '../../base/windows-words.js';
 import type { ResponseDialect } from '../arguments/response-files.js';
 
 /** After this word, the rest of the command is the linker's. */
@@ -11,7 +12,7 @@ export const windowsResponseFiles: ResponseDialect = {
     // In a file, /link reaches only to the end of its line.
     const words: string[] = [];
     const forLinker: string[] = [];
-    for (const line of splitLines(decode(content))) {
+    for (const line of splitWindowsLines(decode(content))) {
       const link = line.findIndex((word) => LINK.test(word));
       for (const [index, word] of line.entries()) {
         if (link < 0 || index < link) words.push(word);
@@ -34,42 +35,9 @@ export const windowsResponseFiles: ResponseDialect = {
   },
 };
 
-/** One word of a Windows command line. A backslash is special only ahead of a quote. */
-export const windowsWord = (word: string): string =>
-  /^[^\s"]+$/.test(word) ? word : `"${word.replace(/(\\*)"/g, '$1$1\\"').replace(/\\+$/, '$&$&')}"`;
-
 function decode(content: Uint8Array): string {
   const bytes = Buffer.from(content.subarray(0, content.length - (content.length % 2)));
   if (content[0] === 0xff && content[1] === 0xfe) return bytes.toString('utf16le', 2);
   if (content[0] === 0xfe && content[1] === 0xff) return bytes.swap16().toString('utf16le', 2);
   return new TextDecoder().decode(content);
-}
-
-function splitLines(text: string): string[][] {
-  let line: string[] = [];
-  const lines = [line];
-  let word: string | undefined;
-  let quoted = false;
-  for (let at = 0; at < text.length; at++) {
-    const character = text.charAt(at);
-    if (!quoted && ' \t\r\n\0'.includes(character)) {
-      if (word !== undefined) line.push(word);
-      if (character === '\n') lines.push((line = []));
-      word = undefined;
-      continue;
-    }
-    word ??= '';
-    if (character === '\\') {
-      let count = 1;
-      while (text[at + count] === '\\') count++;
-      const beforeQuote = text[at + count] === '"';
-      const escapesQuote = beforeQuote && count % 2 === 1;
-      word += '\\'.repeat(beforeQuote ? count >> 1 : count) + (escapesQuote ? '"' : '');
-      at += escapesQuote ? count : count - 1;
-    } else if (character !== '"') word += character;
-    else if (quoted && text[at + 1] === '"') word += text.charAt(++at);
-    else quoted = !quoted;
-  }
-  if (word !== undefined) line.push(word);
-  return lines;
 }

@@ -1,0 +1,68 @@
+// A Windows shim's half of the protocol. The shim starts it with its own folder, and with its real program unless it is
+// a launcher. Orders come one on a line, as JSON: src/intercept/pipe-broker.ts writes them.
+const { spawnSync } = require('node:child_process');
+const fs = require('node:fs');
+const net = require('node:net');
+const path = require('node:path');
+
+const [ownFolder, realProgram] = process.argv.slice(2);
+const { env } = process;
+
+const splitProgram = (line) => {
+  const [, program, rest] = /^\s*((?:"[^"]*"?|[^\s"])*)\s*(.*)$/s.exec(line);
+  return [program.replaceAll('"', ''), rest];
+};
+
+const given = splitProgram(env.PGOKIT_CALL)[1];
+const call = realProgram ? `"${realProgram}" ${given}` : given;
+delete env.PGOKIT_CALL;
+const folders = (env.PATH ?? '').split(';');
+
+function run(line, stderrFile) {
+  const [file, rest] = splitProgram(line);
+  if (/\.(cmd|bat)$/i.test(file)) return run(`"${env.ComSpec}" /d /s /c "${line}"`, stderrFile);
+  const stderr = stderrFile ? fs.openSync(stderrFile, 'w') : 2;
+  const options = { argv0: `"${file}"`, windowsVerbatimArguments: true, stdio: [0, 1, stderr] };
+  const { status, error } = spawnSync(file, [rest], options);
+  if (error) fs.writeSync(stderr, `pgokit: cannot start ${file}: ${error.code}\r\n`);
+  if (stderrFile) fs.closeSync(stderr);
+  return status ?? 127;
+}
+
+function runUnchanged() {
+  // ccache's look-alike compilers search PATH, and would come back here for ever.
+  env.PATH = folders.filter((folder) => folder.toLowerCase() !== ownFolder.toLowerCase()).join(';');
+  process.exit(run(call));
+}
+
+function follow(order, socket) {
+  for (const [name, value] of Object.entries(order.env)) {
+    if (value === null) delete env[name];
+    else env[name] = value;
+  }
+  const status = order.run === undefined ? order.status : run(order.run, order.stderrFile);
+  if (!order.isLast) return socket.write(`${status}\n`);
+  if (order.stdout) fs.writeFileSync(1, order.stdout);
+  if (order.stderr) fs.writeFileSync(2, order.stderr, 'latin1');
+  process.exit(status);
+}
+
+// Some build systems keep nothing of the environment but PATH.
+const broker =
+  env.PGOKIT_BROKER ?? folders.findLast((folder) => /\\pgokit\\scratch\\broker-\w+$/.test(folder));
+if (!broker || env.PGOKIT_INSIDE) runUnchanged();
+
+let hasStarted = false;
+let unread = '';
+const socket = net.connect(`\\\\.\\pipe\\pgokit-${path.basename(broker)}`).setEncoding('utf8');
+socket.write(`${JSON.stringify({ call, cwd: process.cwd(), env })}\n`);
+socket.on('data', (text) => {
+  hasStarted = true;
+  unread += text;
+  if (!unread.endsWith('\n')) return;
+  const order = JSON.parse(unread);
+  unread = '';
+  follow(order, socket);
+});
+socket.on('error', () => undefined);
+socket.on('close', () => (hasStarted ? process.exit(1) : runUnchanged()));

@@ -1,0 +1,32 @@
+// What a broker offers, on any host.
+import type { Environment } from '../system/host.js';
+
+export interface Execution {
+  status: number;
+  /** One character for each byte. Empty unless it was captured. */
+  stderr: string;
+  seconds: number;
+  cpuSeconds: number;
+}
+
+/** How a call ends: the shim becomes another program, or prints and exits. */
+export type Conclusion = { become: readonly string[] } | { status: number; stdout?: string; stderr?: string };
+
+/** One waiting shim. What it runs is its own child, so the job server, signals and streams work as without it. */
+export interface Caller {
+  argv: string[];
+  cwd: string;
+  env: Environment;
+  /** Changes the environment of all that the shim runs from now on. */
+  setEnv(changes: Environment): void;
+  run(argv: readonly string[], captureStderr: boolean): Promise<Execution>;
+  /** A path that is this call's alone while it lasts. */
+  scratchFile(suffix: string): string;
+}
+
+export interface Broker {
+  folder: string;
+  close(): void;
+}
+
+export type Serve = (caller: Caller) => Promise<Conclusion>;

@@ -1,0 +1,130 @@
+// The broker's transport wherever there is `sh`: files and FIFOs, with client.ts at the other end.
+import fs from 'node:fs';
+import net from 'node:net';
+import path from 'node:path';
+import { createInterface } from 'node:readline';
+import { remove } from '../system/files.js';
+import { temporaryFolder } from '../system/host.js';
+import { ask, childrenCpuSeconds } from '../system/processes.js';
+import type { Broker, Serve } from './caller.js';
+import { clientScript, FORWARDED, SLOTS } from './client.js';
+import { shellWord } from './shell.js';
+
+export async function startFifoBroker(serve: Serve, onError: (cause: unknown) => void): Promise<Broker> {
+  const folder = temporaryFolder('broker');
+  const calls = path.join(folder, 'calls');
+  const prefixes = Array.from({ length: SLOTS }, (_, index) => path.join(folder, String(index)));
+  const made = await ask(['mkfifo', calls, ...prefixes.map((prefix) => `${prefix}.reply`)]);
+  if (made.status !== 0) throw new Error(made.stderr);
+  fs.writeFileSync(path.join(folder, 'client.sh'), clientScript(process.pid));
+
+  const slots = prefixes.map((prefix) => new Slot(prefix));
+  const doorbell = new net.Socket({ fd: openFifo(calls), readable: true, writable: false });
+  createInterface({ input: doorbell }).on('line', (line) => {
+    const [index, news] = line.split(' ');
+    const slot = slots[Number(index)];
+    if (news === 'ran') slot?.resume();
+    else if (news === 'left') slot?.release();
+    else slot?.answer(serve).catch(onError);
+  });
+  return {
+    folder,
+    close() {
+      doorbell.destroy();
+      for (const slot of slots) slot.close();
+      remove(folder);
+    },
+  };
+}
+
+/** For reading and writing, so that opening never waits for the other end. */
+const openFifo = (file: string) => fs.openSync(file, fs.constants.O_RDWR | fs.constants.O_NONBLOCK);
+
+class Slot {
+  resume = (): void => undefined;
+  private reply: number | undefined;
+
+  constructor(private readonly prefix: string) {
+    this.reply = openFifo(`${prefix}.reply`);
+  }
+
+  async answer(serve: Serve): Promise<void> {
+    try {
+      await this.converse(serve);
+    } catch (cause) {
+      this.send('stop');
+      throw cause;
+    }
+  }
+
+  release(): void {
+    fs.rmSync(`${this.prefix}.claim`, { force: true });
+  }
+
+  close(): void {
+    if (this.reply !== undefined) fs.closeSync(this.reply);
+    this.reply = undefined;
+  }
+
+  private async converse(serve: Serve): Promise<void> {
+    const fields = fs.readFileSync(`${this.prefix}.request`, 'utf8').split('\0').slice(0, -1);
+    const env = Object.fromEntries(FORWARDED.map((name, index) => [name, fields[index] || undefined]));
+    const argv = fields.slice(FORWARDED.length);
+    // A word that is not UTF-8 cannot be written back from its decoded form, but the shim still has it.
+    const word = (text: string) =>
+      text.includes('\ufffd') && argv.includes(text) ? `"\${${argv.indexOf(text) + 1}}"` : shellWord(text);
+    const file = (suffix: string) => `${this.prefix}.${suffix}`;
+    let setUp = '';
+    let cpuSoFar = 0;
+
+    const conclusion = await serve({
+      argv,
+      env,
+      cwd: env.PWD ?? '/',
+      scratchFile: file,
+      setEnv(changes) {
+        for (const [name, value] of Object.entries(changes)) {
+          setUp += value === undefined ? `unset ${name}\n` : `export ${name}=${shellWord(value)}\n`;
+        }
+      },
+      run: async (command, captureStderr) => {
+        const started = performance.now();
+        const redirect = captureStderr ? ` 2>${file('stderr')}` : '';
+        await new Promise<void>((resolve) => {
+          this.resume = resolve;
+          this.order(
+            `${setUp}${command.map(word).join(' ')}${redirect}\n{ echo $?; times; } >${file('status')}\n`,
+          );
+        });
+        const seconds = (performance.now() - started) / 1000;
+        const report = fs.readFileSync(file('status'), 'utf8');
+        const cpuSeconds = childrenCpuSeconds(report) - cpuSoFar;
+        cpuSoFar += cpuSeconds;
+        const stderr = captureStderr ? fs.readFileSync(file('stderr'), 'latin1') : '';
+        // An empty report means that the disk is full.
+        return { status: report === '' ? 1 : parseInt(report), stderr, seconds, cpuSeconds };
+      },
+    });
+
+    // Leaving and ending share a line, because the next shim in this slot gets a new file of orders.
+    if ('become' in conclusion) {
+      this.order(`${setUp}pgokit_leave; exec ${conclusion.become.map(word).join(' ')}\n`);
+      return;
+    }
+    const { status, stdout, stderr } = conclusion;
+    if (stderr) fs.writeFileSync(file('stderr'), stderr, 'latin1');
+    const print = stdout ? `printf %s ${shellWord(stdout)}\n` : '';
+    const replay = stderr ? `command -p cat ${file('stderr')} >&2\n` : '';
+    this.order(`${print}${replay}pgokit_leave; exit ${status}\n`);
+  }
+
+  private order(script: string): void {
+    if (this.reply === undefined) return;
+    fs.writeFileSync(`${this.prefix}.order`, script);
+    this.send('go');
+  }
+
+  private send(reply: 'go' | 'stop'): void {
+    if (this.reply !== undefined) fs.writeSync(this.reply, `${reply}\n`);
+  }
+}
