@@ -1,10 +1,12 @@
 // Finds the real compiler in a command, past shims, caches and other launchers.
 import path from 'node:path';
 import { isProgram, realPath } from '../system/files.js';
+import { hasFolder, programName, programSpellings } from '../system/platform.js';
 import { FAMILIES, isToolName } from '../toolchains/families.js';
 import type { Shims } from './shims.js';
 
-export const isCacheName = (name: string): boolean => /^(ccache|sccache|distcc|icecc)$/.test(name);
+export const isCacheName = (name: string): boolean =>
+  /^(ccache|sccache|distcc|icecc)$/.test(programName(name));
 
 export interface Command {
   /** What to run, up to the compiler's own arguments. */
@@ -27,13 +29,12 @@ export function resolveCommand(
   shims: Shims,
 ): Command {
   const candidates = (word: string) =>
-    (word.includes('/')
-      ? [path.resolve(cwd, word)]
-      : folders.map((folder) => path.resolve(cwd, folder, word))
-    ).filter(isProgram);
+    (hasFolder(word) ? [path.resolve(cwd, word)] : folders.map((folder) => path.resolve(cwd, folder, word)))
+      .flatMap(programSpellings)
+      .filter(isProgram);
   /** ccache and distcc install links to themselves under the compilers' names. */
   const cacheBehind = (file: string | undefined) => {
-    const name = file === undefined ? '' : path.basename(realPath(file));
+    const name = file === undefined ? '' : programName(realPath(file));
     return isCacheName(name) ? name : undefined;
   };
 
@@ -45,7 +46,7 @@ export function resolveCommand(
     const [program] = shims.unwrap(word);
     if (program === undefined) continue;
     head.push(program);
-    const name = path.basename(program);
+    const name = programName(program);
     afterOptions ||= word.startsWith('-');
     const file = afterOptions && !path.isAbsolute(program) ? undefined : candidates(program)[0];
     const cache = isCacheName(name) ? name : cacheBehind(file);

@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { isFile, realPath, searchFolders } from '../system/files.js';
-import type { Environment } from '../system/host.js';
+import { fitsCommandLine, type Environment } from '../system/host.js';
 import { expandResponseFiles, type ResponseReader } from '../toolchains/arguments/response-files.js';
 import type { Call, Step, Toolchain } from '../toolchains/family.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
@@ -110,8 +110,8 @@ async function serve(caller: Caller, shims: Shims, options: InterceptionOptions)
     let words = job.args;
     if (job.args === steps[0]?.args && steps.length === 1 && words.length === args.length)
       words = command.args;
-    else if (expanded) {
-      // The build had its reason for a response file: the command may be too long without one.
+    else if (expanded || !fitsCommandLine([...head, ...words])) {
+      // The build had its reason for a response file, or the added flags have given it one.
       fs.writeFileSync(
         caller.scratchFile('arguments'),
         responseFiles.join(words.filter((word) => word !== CCACHE_SKIP)),

@@ -6,6 +6,7 @@ import { unique } from '../base/collections.js';
 import { Failure, UsageFailure } from '../base/diagnostic.js';
 import { binaryKind, isLinked } from '../system/binaries.js';
 import { isFile, isSymlink, realPath, statOf, walk } from '../system/files.js';
+import { withSlashes } from '../system/platform.js';
 import { isBinary } from '../workspace/build-output.js';
 import { cameWithSnapshot, type Snapshot } from '../workspace/snapshot.js';
 import type { Build } from './build.js';
@@ -42,7 +43,7 @@ export function defaultArtifacts(build: Build, snapshot: Snapshot): string[] {
 
 export function checkArtifactGlobs(globs: readonly string[] = []): void {
   const outside = globs.find(
-    (glob) => path.isAbsolute(glob) || path.normalize(glob).split('/').includes('..'),
+    (glob) => path.isAbsolute(glob) || path.normalize(glob).split(path.sep).includes('..'),
   );
   if (outside === undefined) return;
   throw new UsageFailure(
@@ -61,7 +62,7 @@ export function matchFiles(globs: readonly string[], cwd: string): string[] {
   // A name such as `app[1]` or `lib(x).so` may be meant as it is written.
   const literal = wanted
     .filter((glob) => isFile(path.resolve(cwd, glob)))
-    .map((glob) => path.normalize(glob));
+    .map((glob) => withSlashes(path.normalize(glob)));
   const matched = globSync([...wanted, ...excluded], { cwd, dot: true, ignore: ['**/.git/**'] });
   return unique([...literal, ...matched]).sort();
 }

@@ -10,7 +10,7 @@ import { objectDigest } from '../intercept/recording.js';
 import type { Pass } from '../phases/instrument.js';
 import { binaryKind, wholeFile } from '../system/binaries.js';
 import { emptyFolder, isFile, readNote, remove, statOf, writeJson } from '../system/files.js';
-import { shellCommand, type Environment } from '../system/host.js';
+import { shellCommand, wordsCommand, type Environment } from '../system/host.js';
 import { redirectCargo, redirectDub } from '../workspace/build-caches.js';
 import { Tree } from '../workspace/tree.js';
 import { openBuild, requireCompiles, runCommand, type Build } from './build.js';
@@ -156,5 +156,5 @@ export class InPlace {
 export function commandLine(words: readonly string[]): { argv: readonly string[]; text: string } {
   const [only = ''] = words;
   if (words.length === 1 && !isFile(only)) return { argv: shellCommand(only), text: only };
-  return { argv: [...shellCommand('exec "$@"'), 'sh', ...words], text: joinWords(words) };
+  return { argv: wordsCommand(words), text: joinWords(words) };
 }

@@ -3,13 +3,14 @@ import path from 'node:path';
 import { error, Failure, UsageFailure, type Diagnostic } from '../base/diagnostic.js';
 import type { Emit } from '../base/events.js';
 import { redactor, type Redact } from '../base/redaction.js';
+import { escapeRegExp } from '../base/wording.js';
 import { configFileOf, loadProject, type Project, type ProjectOptions } from '../config/project.js';
 import type { Recipe } from '../config/recipe.js';
 import type { Config } from '../config/schema.js';
 import { cachingProver } from '../phases/probe.js';
 import type { Prover } from '../phases/proof.js';
 import { realPath, writeJson } from '../system/files.js';
-import type { Environment } from '../system/host.js';
+import { hostEnvironment, type Environment } from '../system/host.js';
 import { ToolchainRegistry } from '../toolchains/registry.js';
 import { lockProject } from '../workspace/lock.js';
 import { State } from '../workspace/state.js';
@@ -46,7 +47,7 @@ export class Session {
     this.config = config;
     this.root = project.root;
     this.cwd = realPath(path.resolve(options.cwd ?? '.'));
-    this.env = options.env ?? process.env;
+    this.env = hostEnvironment(options.env ?? process.env);
     this.signal = options.signal ?? new AbortController().signal;
     this.emit = options.onEvent ?? (() => undefined);
     this.redact = redactor(this.env, ...[...config.train, ...config.bench].map(({ env }) => env ?? {}));
@@ -56,7 +57,9 @@ export class Session {
 
   readonly report = (diagnostic: Diagnostic): void => {
     const clean = (text: string) =>
-      this.redact(text.replace(new RegExp(`${folderPattern(this.cwd).source}/`, 'g'), ''));
+      this.redact(
+        text.replace(new RegExp(`${folderPattern(this.cwd).source}${escapeRegExp(path.sep)}`, 'g'), ''),
+      );
     const { message, fix, detail } = diagnostic;
     const shown = {
       ...diagnostic,

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
+import { comparable, isWindows, PROGRAM_SUFFIXES, programSpellings } from './platform.js';
 
 /** Like `fs.statSync`, but undefined for anything that cannot be reached. */
 export function statOf(file: string): fs.Stats | undefined {
@@ -15,6 +16,7 @@ export function statOf(file: string): fs.Stats | undefined {
 export const isFile = (file: string): boolean => statOf(file)?.isFile() ?? false;
 
 export function isProgram(file: string): boolean {
+  if (isWindows) return PROGRAM_SUFFIXES.includes(path.extname(file).toLowerCase()) && isFile(file);
   const stats = statOf(file);
   return stats !== undefined && stats.isFile() && (stats.mode & 0o111) !== 0;
 }
@@ -33,7 +35,7 @@ export function realPath(file: string): string {
 }
 
 export const isInside = (folder: string, file: string): boolean =>
-  file === folder || file.startsWith(folder.endsWith(path.sep) ? folder : folder + path.sep);
+  `${comparable(file)}/`.startsWith(comparable(folder).replace(/\/?$/, '/'));
 
 export const listFolder = (folder: string): string[] =>
   statOf(folder)?.isDirectory() ? fs.readdirSync(folder).sort() : [];
@@ -49,7 +51,8 @@ export function* walk(folder: string, enter: (folder: string) => boolean = () =>
 
 export function remove(target: string): void {
   try {
-    fs.rmSync(target, { recursive: true, force: true });
+    // Windows keeps a file locked for a moment after its process is killed.
+    fs.rmSync(target, { recursive: true, force: true, maxRetries: isWindows ? 10 : 0 });
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code !== 'EACCES') throw cause;
     // Builds leave read-only folders, as `make distcheck` and Go's module cache do.
@@ -142,5 +145,5 @@ export const searchFolders = (searchPath: string | undefined): string[] =>
   searchPath ? searchPath.split(path.delimiter) : [];
 
 export function findProgram(name: string, folders: readonly string[]): string | undefined {
-  return folders.map((folder) => path.resolve(folder, name)).find(isProgram);
+  return folders.flatMap((folder) => programSpellings(path.resolve(folder, name))).find(isProgram);
 }

@@ -1,3 +1,5 @@
+import { withSlashes } from '../system/platform.js';
+
 const CHECK_PATHS = new RegExp(
   [
     String.raw`(^|/)conftest[^/]*($|\.dir/)`,
@@ -12,4 +14,4 @@ const CHECK_PATHS = new RegExp(
 
 /** Whether these absolute paths are a build system's test of the compiler, which any added flag might flip. */
 export const isConfigureCheck = (paths: readonly string[]): boolean =>
-  paths.some((path) => CHECK_PATHS.test(path));
+  paths.some((path) => CHECK_PATHS.test(withSlashes(path)));

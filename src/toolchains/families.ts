@@ -1,3 +1,4 @@
+import { programName } from '../system/platform.js';
 import { clang } from './clang/family.js';
 import { clangCl } from './clang-cl/family.js';
 import { coffLinker } from './coff-linker/family.js';
@@ -12,4 +13,5 @@ import { rustc } from './rustc/family.js';
 export const FAMILIES: readonly Family[] = [rustc, ldc, clangCl, clang, coffLinker, linker, gcc, msvc];
 
 /** A name decides only where shims go. What a program is, it has to say itself. */
-export const isToolName = (name: string): boolean => FAMILIES.some(({ commands }) => commands.test(name));
+export const isToolName = (name: string): boolean =>
+  FAMILIES.some(({ commands }) => commands.test(programName(name)));

@@ -4,6 +4,7 @@ import path from 'node:path';
 import picomatch from 'picomatch';
 import type { Config } from '../config/schema.js';
 import { isInside, realPath, statOf } from '../system/files.js';
+import { isWindows } from '../system/platform.js';
 import * as output from './build-output.js';
 
 export type Item =
@@ -76,7 +77,8 @@ export function surveyProject(root: string, config: Config, ownFolder: string): 
     const target = realPath(path.isAbsolute(spelled) ? spelled : `${path.dirname(link)}/${spelled}`);
     const keepAs = (to: string) => unwanted || survey.items.push({ type: 'link', name, target: to });
     const isPlain = !path.isAbsolute(spelled) && !path.join(path.dirname(name), spelled).startsWith('..');
-    if (isInside(root, target)) {
+    // Windows lets few users make links, so there they are all copied.
+    if (isInside(root, target) && !isWindows) {
       const relative = path.relative(path.join(root, path.dirname(name)), target) || '.';
       keepAs(isPlain && isInside(root, link) ? spelled : relative);
     } else if (SYSTEM_FOLDERS.test(target) && !target.startsWith('/dev/shm/') && !SYSTEM_FOLDERS.test(root))

@@ -4,6 +4,7 @@ import { remember } from '../base/collections.js';
 import { escapeRegExp } from '../base/wording.js';
 import { isInside, realPath } from '../system/files.js';
 import type { Environment } from '../system/host.js';
+import { withSlashes } from '../system/platform.js';
 
 /** Matches `folder` where it is a whole path or the start of one, but not the start of a longer name. */
 export const folderPattern = (folder: string): RegExp =>
@@ -19,7 +20,9 @@ export class Tree {
     env: Environment,
   ) {
     const cargoHome = env.CARGO_HOME ?? path.join(env.HOME ?? os.homedir(), '.cargo');
-    this.places = Object.entries({ '<root>': root, '<cargo>': cargoHome }).map(([label, folder]) => ({
+    // On Windows a function's name may hold either spelling of the root, and has to get the same one back.
+    const folders = { '<root>': root, '<cargo>': cargoHome, '<slashed-root>': withSlashes(root) };
+    this.places = Object.entries(folders).map(([label, folder]) => ({
       folder,
       pattern: folderPattern(folder),
       label,
@@ -43,7 +46,7 @@ export class Tree {
 
   /** Relative to the root, if the file is inside it. */
   name(file: string): string {
-    return this.holds(file) ? path.relative(this.root, file) || '.' : this.portable(file);
+    return this.holds(file) ? withSlashes(path.relative(this.root, file)) || '.' : this.portable(file);
   }
 
   /** The reverse of `name`. */

@@ -2,6 +2,7 @@ import path from 'node:path';
 import { unique } from '../../base/collections.js';
 import { isProgram, listFolder, realPath, searchFolders } from '../../system/files.js';
 import type { Environment } from '../../system/host.js';
+import { programName } from '../../system/platform.js';
 import { ask } from '../../system/processes.js';
 import type { LlvmProfiling, Toolchain } from '../family.js';
 
@@ -9,7 +10,7 @@ const MERGER = /^(llvm|ldc)-profdata(?:-(\d+))?$/;
 
 const mergersIn = (folder: string) =>
   listFolder(folder)
-    .filter((name) => MERGER.test(name))
+    .filter((name) => MERGER.test(programName(name)))
     .map((name) => path.join(folder, name));
 
 /** For a file from an unknown compiler. Newest first, since each version reads what older ones indexed. */

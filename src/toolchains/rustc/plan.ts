@@ -1,4 +1,5 @@
 import path from 'node:path';
+import { hasFolder } from '../../system/platform.js';
 import {
   argumentParser,
   filesOf,
@@ -131,7 +132,7 @@ function inputsOf(parsed: readonly Argument[]): Inputs {
 }
 
 function targetArgs(parsed: readonly Argument[], cwd: string): string[] {
-  const anchored = (value: string) => (value.includes('/') ? path.resolve(cwd, value) : value);
+  const anchored = (value: string) => (hasFolder(value) ? path.resolve(cwd, value) : value);
   const options = codegenOptions(parsed);
   return [
     ...withFlag(parsed, /^--(target|sysroot)$/).map(
