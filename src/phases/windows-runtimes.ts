@@ -1,6 +1,7 @@
 // On Windows the build calls the linker itself, often past every shim, and nothing supplies the profile runtime.
 import { withFlags, withLinkerWords, type Job } from '../intercept/job.js';
 import { windowsWord } from '../base/windows-words.js';
+import { withLlvmOption } from './llvm-options.js';
 import { SAVER_SYMBOL } from './windows-saver.js';
 
 /** What clang-cl writes into its objects as a default library. An older one of that name may be on LIB. */
@@ -24,7 +25,11 @@ export function namingItsRuntimes(job: Job, archives: readonly string[]): Job {
   ];
   const flags = options.flatMap((option) => ['-Xclang', `--linker-option=${option}`]);
   if (family.name === 'clang-cl' && parseInt(llvmVersion) >= 19) flags.push('-fno-rtlib-defaultlib');
-  return withFlags(job, flags, 'tells the linker where the profile runtime is');
+  return withLlvmOption(
+    withFlags(job, flags, 'tells the linker where the profile runtime is'),
+    '-enable-name-compression=false',
+    "Rust's llvm-profdata for Windows has no zlib",
+  );
 }
 
 export function withWindowsRuntimes(job: Job, saver: string | undefined, runtimes: readonly string[]): Job {
