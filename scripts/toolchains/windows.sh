@@ -1,5 +1,6 @@
 # Compilers for Windows programs, Wine to run them, and the Node and Rust that stand in for a Windows host.
-debian_packages wine wine64 g++-mingw-w64-x86-64-win32 clang-14 clang-22 lld-14 lld-22 llvm-14 llvm-22 \
+# Without its preloader, Wine needs an address that Linux now and then gives to the heap.
+debian_packages wine wine64 wine64-preloader g++-mingw-w64-x86-64-win32 clang-14 clang-22 lld-14 lld-22 llvm-14 llvm-22 \
   make cmake ninja-build meson
 conda_packages windows-libraries --no-deps compiler-rt22_win-64 \
   "rust-std-x86_64-pc-windows-msvc=$(rustc --version | cut -d' ' -f2)"

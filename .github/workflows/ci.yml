@@ -1,0 +1,45 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  # Every test, with Windows programs under Wine and aarch64 ones under QEMU.
+  debian:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 60
+    steps:
+      - run: apt-get update -qq && apt-get install -y -qq --no-install-recommends bzip2 ca-certificates git
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
+      # Wine refuses to make its prefix in a folder of another user's, as the runner's home folder is.
+      - run: HOME=/root .ci/run
+
+  native:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { os: macos-latest, compiler: cc }
+          - { os: windows-latest, compiler: clang-cl }
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - if: runner.os == 'Windows'
+        uses: ilammy/msvc-dev-cmd@v1
+      - run: rustup component add llvm-tools
+      - run: npm ci
+      - run: node scripts/smoke.js ${{ matrix.compiler }}
