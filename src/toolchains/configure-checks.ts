@@ -3,7 +3,7 @@ import { withSlashes } from '../system/platform.js';
 const CHECK_PATHS = new RegExp(
   [
     String.raw`(^|/)conftest[^/]*($|\.dir/)`,
-    String.raw`/CMakeFiles/(CMakeTmp|CMakeScratch|[\d.]+[^/]*/CompilerId\w+|_CMakeLTOTest-\w+|Check\w+)/`,
+    String.raw`/CMakeFiles/(CMakeTmp|CMakeScratch|[\d.]+[^/]*/CompilerId\w+|_CMakeLTOTest-\w+|Check\w+|ShowIncludes)/`,
     '/meson-private/',
     '/dub_platform_probe',
     // The cc crate.
