@@ -39,7 +39,8 @@ const char saver __asm__("pgokit_saver") = 0;
 
 void __gcov_dump(void), __gcov_reset(void), __llvm_profile_reset_counters(void);
 int __llvm_profile_write_file(void);
-const char *__llvm_profile_get_filename(void);
+void __llvm_profile_set_filename(const char *);
+char *__llvm_profile_begin_counters(void), *__llvm_profile_end_counters(void);
 
 static char busy, finished;
 
@@ -72,9 +73,8 @@ static void unlock(void) { __atomic_clear(&busy, __ATOMIC_RELEASE); }
 /* Adds to the files and then zeroes the counters, so it can be repeated. */
 static void write_counters(void) {
 #ifdef WITH_LLVM
-  /* A module with no instrumented code has never started the runtime. */
-  static int is_started;
-  if (is_started || (is_started = *__llvm_profile_get_filename()))
+  /* A module with no counters would write a file of the front-end kind, which merges with no other. */
+  if (__llvm_profile_begin_counters() != __llvm_profile_end_counters())
     __llvm_profile_write_file(), __llvm_profile_reset_counters();
 #endif
 #ifdef WITH_GCOV
@@ -185,6 +185,10 @@ static const void *volatile tls_directory;
 static void start(void) {
   void *module;
   tls_directory = &_tls_used;
+#ifdef WITH_LLVM
+  /* This outranks LLVM_PROFILE_FILE, and rustc's line coverage has no flag for it. */
+  __llvm_profile_set_filename(RAW_FOLDER "/%m.profraw");
+#endif
   atexit(after_exit_handlers);
   redirect_terminate();
   mark_pending();

@@ -28,8 +28,10 @@ extern "system" {
 extern "C" {
     static _tls_used: u8;
     fn atexit(handler: unsafe extern "C" fn()) -> i32;
-    fn __llvm_profile_get_filename() -> *const u8;
+    fn __llvm_profile_begin_counters() -> usize;
+    fn __llvm_profile_end_counters() -> usize;
     fn __llvm_profile_reset_counters();
+    fn __llvm_profile_set_filename(pattern: *const u8);
     fn __llvm_profile_write_file() -> i32;
 }
 
@@ -74,7 +76,7 @@ unsafe fn mark_pending() {
 }
 
 unsafe fn write_counters() {
-    if *__llvm_profile_get_filename() != 0 {
+    if __llvm_profile_begin_counters() != __llvm_profile_end_counters() {
         __llvm_profile_write_file();
         __llvm_profile_reset_counters();
     }
@@ -160,6 +162,7 @@ unsafe extern "system" fn watch(_: usize) -> u32 {
 
 unsafe extern "C" fn start() {
     read_volatile(addr_of!(_tls_used));
+    __llvm_profile_set_filename(concat!(env!("RAW_FOLDER"), "/%m.profraw\0").as_ptr());
     atexit(after_exit_handlers);
     mark_pending();
     if exists(concat!(env!("RAW_FOLDER"), "/watch\0")) && GetModuleHandleExA(PIN_BY_ADDRESS, &SAVER, &mut 0) != 0 {

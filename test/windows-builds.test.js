@@ -33,7 +33,7 @@ const cmakeProject = (lists, toolchain) => ({
 });
 const CMAKE = 'cmake -B b -G Ninja --toolchain windows.cmake -DCMAKE_BUILD_TYPE=Release && cmake --build b';
 
-test('CMake, with a DLL, a linker that no shim sees, /NODEFAULTLIB and an older runtime on LIB', async () => {
+test('CMake, with a DLL, /NODEFAULTLIB and an older runtime on LIB', async () => {
   const app = windowsProject(
     {
       ...C_PROGRAM,
@@ -106,17 +106,22 @@ c_link_args = ${flags(`/LIBPATH:${WINDOWS}/sdk/lib`)}
 });
 
 test.each([
-  'clang-cl /O2 /Gy /WX -fuse-ld=lld main.c work.c /Feapp /link /lldmap:app.map',
   'clang --driver-mode=cl /O2 /Gy /WX -flto=thin -fuse-ld=lld /Feapp main.c work.c /link /lldmap:app.map',
   `clang --target=${TRIPLE} -O2 -Werror -ffunction-sections -c main.c work.c && clang --target=${TRIPLE} -fuse-ld=lld main.o work.o -o app.exe -Wl,/lldmap:app.map`,
-  'x86_64-w64-mingw32-gcc -O2 -Werror -ffunction-sections main.c work.c -o app -Wl,-Map=app.map',
 ])('%s', async (command) => {
   await expectOptimized(windowsProject({ ...C_PROGRAM, 'pgokit.toml': windowsConfig(command) }));
 });
 
+test('links that no shim sees: one with its environment cleared, and one with /NODEFAULTLIB', async () => {
+  const build = `clang-cl /O2 /Gy /c main.c work.c &&
+    env -i LIB="$LIB" ${LONE_LINKER} /dll work.obj /export:work /lldmap:app.map &&
+    ${LONE_LINKER} /nodefaultlib main.obj work.lib libcmt.lib ucrt.lib /out:app.exe`;
+  await expectOptimized(windowsProject({ ...C_PROGRAM, 'pgokit.toml': windowsConfig(build) }));
+});
+
 test('MinGW, with a DLL that exports everything', async () => {
-  const gcc = 'x86_64-w64-mingw32-gcc -O2 -ffunction-sections';
-  const build = `${gcc} -shared work.c -o work.dll -Wl,--out-implib,libwork.a,-Map=app.map && ${gcc} main.c -L. -lwork -o app.exe`;
+  const gcc = 'x86_64-w64-mingw32-gcc -O2 -Werror -ffunction-sections';
+  const build = `${gcc} -shared work.c -o work.dll -Wl,--out-implib,libwork.a,-Map=app.map && ${gcc} main.c -L. -lwork -o app`;
   await expectOptimized(
     windowsProject({ ...C_PROGRAM, 'pgokit.toml': windowsConfig(build, { more: ['work.dll'] }) }),
   );
@@ -129,7 +134,7 @@ test.each([22, 14])('cargo, with C from clang-cl %i, ending by process::exit', a
       'Cargo.toml': '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n',
       'build.rs': `fn main() {
         let out = std::env::var("OUT_DIR").unwrap();
-        let line = format!("clang-cl /O2 /Gy /MD /c work.c /Fo{out}/ && llvm-lib /out:{out}/work.lib {out}/work.obj");
+        let line = format!("clang-cl /O2 /Gy /MD /imsvc ${WINDOWS}/sdk/include /c work.c /Fo{out}/ && llvm-lib /out:{out}/work.lib {out}/work.obj");
         assert!(std::process::Command::new("sh").args(["-c", &line]).status().unwrap().success());
         println!("cargo:rustc-link-search={out}\\ncargo:rustc-link-lib=static=work");
         println!("cargo:rustc-link-arg=/lldmap:{out}/../../../app.map");
@@ -152,7 +157,6 @@ test.each([22, 14])('cargo, with C from clang-cl %i, ending by process::exit', a
       },
     },
   );
-  app.edit('build.rs', '/MD', `/MD /imsvc ${WINDOWS}/sdk/include`);
   const { stages } = await expectOptimized(app, `target/${TRIPLE}/release/`, ['work', 'rust_work']);
   expect(stages.filter(({ name }) => name.startsWith('training'))).toHaveLength(llvm === 22 ? 1 : 2);
 });

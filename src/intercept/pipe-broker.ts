@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
 import { createInterface } from 'node:readline';
+import { Failure } from '../base/diagnostic.js';
 import { splitWindowsLines } from '../base/windows-words.js';
 import { remove } from '../system/files.js';
 import { exclusiveAddress, hostEnvironment, temporaryFolder, type Environment } from '../system/host.js';
@@ -59,6 +60,7 @@ async function converse(socket: net.Socket, prefix: string, serve: Serve): Promi
       for (const [name, value] of Object.entries(changed)) changes[name] = value ?? null;
     },
     async run(command, captureStderr) {
+      refusePosixTool(command[0] ?? '');
       const started = performance.now();
       const stderrFile = captureStderr ? `${prefix}.stderr` : undefined;
       send({ run: lineFor(command), stderrFile });
@@ -70,4 +72,14 @@ async function converse(socket: net.Socket, prefix: string, serve: Serve): Promi
     },
   });
   send({ ...('become' in conclusion ? { run: lineFor(conclusion.become) } : conclusion), isLast: true });
+}
+
+/** Some layers put one in front of the compiler, to limit it or to catch its output. */
+function refusePosixTool(program: string): void {
+  if (!/^(\/bin\/\w+|env)$/.test(program)) return;
+  throw new Failure(
+    'unsupported-host',
+    `This command runs compilers under ${program}, which Windows lacks.`,
+    'Run it on Linux or in WSL, where clang-cl can compile for Windows.',
+  );
 }

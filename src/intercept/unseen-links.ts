@@ -1,4 +1,4 @@
-// CMake calls a Windows linker by its full path and gives it no launcher, but lld-link also takes words from _LINK_.
+// A build may call a Windows linker by its full path, past every shim, but lld-link also takes words from _LINK_.
 import path from 'node:path';
 import { windowsWord } from '../base/windows-words.js';
 import { writeWhole } from '../system/files.js';

@@ -25,6 +25,8 @@ export const saverDigest = (): string => fileSha256(SAVER_SOURCE) + windowsSaver
 const WRAPPED = `_exit _Exit quick_exit execl execle execlp execv execve execvp execvpe fexecve
   sigaction signal __sysv_signal raise kill`.split(/\s+/);
 
+const INSTRUMENTS = /^-[fC](profile-(instr-)?generate|instrument-coverage)/;
+
 interface Saver {
   object: string;
   libcFolder: string;
@@ -53,9 +55,7 @@ export function runtimeLayer(pass: LinkNeeds, savers: SaverSource): Layer {
     if (archives.length === 0) return next(given);
 
     let job = given;
-    const isInstrumented = job.changes.some(({ flags }) =>
-      flags.some((flag) => flag.includes(pass.rawFolder)),
-    );
+    const isInstrumented = job.changes.some(({ flags }) => flags.some((flag) => INSTRUMENTS.test(flag)));
     if (step.target.os === 'windows' && isInstrumented) {
       const saver = await savers.windows(job, Object.keys(runtimes), pass.rawFolder);
       if (saver) {

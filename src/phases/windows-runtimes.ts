@@ -7,6 +7,9 @@ import { SAVER_SYMBOL } from './windows-saver.js';
 /** What clang-cl writes into its objects as a default library. An older one of that name may be on LIB. */
 const RUNTIME_NAMES = ['', '-x86_64', '-i386', '-aarch64'].map((arch) => `clang_rt.profile${arch}.lib`);
 
+/** An incremental link.exe pads between the parts of a section, and the runtime reads its sections as arrays. */
+const NO_PADDING = '/incremental:no';
+
 /** Only what a link wants of these is taken. The runtime's own default libraries are named for /NODEFAULTLIB. */
 export const msvcLibraries = (archives: readonly string[]): string[] => [
   ...archives,
@@ -37,7 +40,7 @@ export function withWindowsRuntimes(job: Job, saver: string | undefined, runtime
   const archives = [...(saver ? [saver] : []), ...runtimes];
   // MinGW exports every symbol of a DLL that marks none, and a program would then use the DLL's saver as its own.
   const wanted = step.target.msvc
-    ? [`/include:${SAVER_SYMBOL}`]
+    ? [`/include:${SAVER_SYMBOL}`, NO_PADDING]
     : ['-u', SAVER_SYMBOL, `--exclude-symbols=${SAVER_SYMBOL}`];
   const saves = saver && !step.purpose && step.skip === undefined;
   // rustc puts these words after its own system libraries.

@@ -134,7 +134,10 @@ function describe(call: Call, parsed: readonly Argument[], options: ClOptions): 
   const own = last(OWN_PROFILING);
   return {
     target: withWordSize(parseTriple(triple), last(/^-m(32|64)$/)?.flag),
-    targetArgs: withFlag(parsed, cl.CHOOSES_TARGET).flatMap(({ flag = '', value, words }) =>
+    targetArgs: [
+      ...withFlag(parsed, cl.CHOOSES_TARGET),
+      ...withFlag(passedOn, /^(--target|-m(32|64))$/),
+    ].flatMap(({ flag = '', value, words }) =>
       // The probe runs in another folder.
       value && /^-(imsvc|winsysroot|winsdkdir|vctoolsdir|vfsoverlay)$/.test(flag)
         ? [flag, path.resolve(call.cwd, value)]

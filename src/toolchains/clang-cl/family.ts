@@ -5,6 +5,8 @@ import { addClFlags, addClLinkerWords, parseCl, planCl } from '../cl/plan.js';
 import { windowsResponseFiles } from '../cl/response-files.js';
 import { librariesBeside, withEitherLinker } from '../cl/system-libraries.js';
 import { clang } from '../clang/family.js';
+import { clangFrontEnd } from '../clang/front-end.js';
+import { clangClOptimizer, forClangCl } from '../clang/optimizer.js';
 import type { Family, LlvmProfiling, Toolchain } from '../family.js';
 import { C_SAMPLE } from '../gnu/driver.js';
 
@@ -26,9 +28,10 @@ export const clangCl: Family = {
   plan: (call) => planCl(call, { ignoreUnused: ['-Qunused-arguments'] }),
   addFlags: addClFlags,
   addLinkerWords: addClLinkerWords,
+  optimizer: clangClOptimizer,
 
   reproduce: (...given) =>
-    (clang.reproduce?.(...given) ?? []).map((flag) => (flag.startsWith('-f') ? `-clang:${flag}` : flag)),
+    (clang.reproduce?.(...given) ?? []).map((flag) => (flag.startsWith('-f') ? forClangCl(flag) : flag)),
 
   compileC: (source, output, defines) => [
     ...['/c', '/O1', '/w', '/Zl', `/Fo${output}`, `/Tc${source}`],
@@ -37,6 +40,7 @@ export const clangCl: Family = {
 
   profiling: {
     ...clangProfiling,
+    ...clangFrontEnd(forClangCl),
     sample: { ...C_SAMPLE, args: (output) => ['/O2', 'sample.c', `/Fe${output}`] },
     waysToLink({ target, targetArgs }) {
       const folders = librariesBeside(valuesOf(parseCl(targetArgs), /^-imsvc$/), target.arch);
@@ -45,19 +49,17 @@ export const clangCl: Family = {
       );
     },
     // Version 14 warns of the first spelling, ignores it and succeeds.
-    useSpellings: [...clangProfiling.useSpellings, (profile) => [`-clang:-fprofile-use=${profile}`]],
+    useSpellings: [...clangProfiling.useSpellings, (profile) => [forClangCl(`-fprofile-use=${profile}`)]],
     runtime: findRuntime,
     toolFolders: (toolchain) =>
-      clangProfiling.toolFolders({ ...toolchain, ask: (args) => toolchain.ask(args.map(forDriver)) }),
+      clangProfiling.toolFolders({ ...toolchain, ask: (args) => toolchain.ask(args.map(forClangCl)) }),
   },
 };
-
-const forDriver = (flag: string) => `-clang:${flag}`;
 
 /** There are two layouts: a folder for each target, or one for Windows with the processor in the file's name. */
 async function findRuntime(toolchain: Toolchain, targetArgs: readonly string[]): Promise<string> {
   const print = async (topic: string) =>
-    (await toolchain.ask([...targetArgs, forDriver(`-print-${topic}`)])).stdout.trim();
+    (await toolchain.ask([...targetArgs, forClangCl(`-print-${topic}`)])).stdout.trim();
   const [folder, resources, triple] = await Promise.all([
     print('runtime-dir'),
     print('resource-dir'),
