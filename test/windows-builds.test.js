@@ -116,7 +116,9 @@ test('links that no shim sees: one with its environment cleared, and one with /N
   const build = `clang-cl /O2 /Gy /c main.c work.c &&
     env -i LIB="$LIB" ${LONE_LINKER} /dll work.obj /export:work /lldmap:app.map &&
     ${LONE_LINKER} /nodefaultlib main.obj work.lib libcmt.lib ucrt.lib /out:app.exe`;
-  await expectOptimized(windowsProject({ ...C_PROGRAM, 'pgokit.toml': windowsConfig(build) }));
+  await expectOptimized(
+    windowsProject({ ...C_PROGRAM, 'pgokit.toml': windowsConfig(build, { more: ['work.dll'] }) }),
+  );
 });
 
 test('MinGW, with a DLL that exports everything', async () => {
