@@ -5,6 +5,7 @@ import type { Pass } from '../phases/instrument.js';
 import { lastingCompiles, requireCompiles, type Build } from '../pipeline/build.js';
 import { Copies } from '../pipeline/copies.js';
 import { Training, trainingItems } from '../pipeline/counting.js';
+import { markHostTools, sparingHostTools } from '../pipeline/cross-builds.js';
 import { inRichestMode } from '../pipeline/fitting.js';
 import { baselinePhase, instrumenting, optimizing, withOuterLayers } from '../pipeline/layers.js';
 import { planPasses, sparingFreestanding } from '../pipeline/passes.js';
@@ -58,6 +59,7 @@ export class Workshop {
       watch(baselinePhase(this.session), tree),
     );
     this.copies.refuseStrays(build);
+    markHostTools(build, this.session.config);
     requireCompiles(build, `${ROUTING_ADVICE} If the build found nothing to do, set \`clean\`.`);
     this.expected = build.ledger.compiles().length;
     return build;
@@ -100,7 +102,7 @@ export class Workshop {
 
   private profiled(baseline: Build, name: string, phase: (tree: Tree) => Phase): Promise<Build> {
     return this.build(name, SLOTS.profiled, (tree) =>
-      withOuterLayers([sparingFreestanding(baseline, tree)], phase(tree)),
+      withOuterLayers([sparingHostTools(baseline), sparingFreestanding(baseline, tree)], phase(tree)),
     );
   }
 

@@ -89,7 +89,8 @@ export function writeWhole(file: string, data: string | Buffer, mode?: number): 
 export function createFile(file: string): number {
   makeFolder(path.dirname(file));
   fs.rmSync(file, { force: true });
-  return fs.openSync(file, 'ax');
+  // MSYS programs cannot write to a Windows handle that may only append.
+  return fs.openSync(file, isWindows ? 'wx' : 'ax');
 }
 
 export const writeJson = (file: string, value: unknown): void =>
