@@ -40,7 +40,7 @@ export function windowsSaverCompiler(folder: string): WindowsSaverSource {
     const archive = path.join(makeFolder(folder), `${key}.lib`);
     if (isFile(archive)) return Promise.resolve(archive);
     // The Rust version knows only LLVM's runtime.
-    const canCompile = family.compileC ?? (family.name === 'rustc' && !kinds.includes('gcov'));
+    const canCompile = 'compileC' in family || (family.name === 'rustc' && !kinds.includes('gcov'));
     if (!canCompile) return Promise.resolve(undefined);
     return remember(archives, key, () => compile(job, switches, withSlashes(rawFolder), archive));
   };
