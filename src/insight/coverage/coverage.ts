@@ -112,10 +112,7 @@ async function judgeTraining(
   const placeOf = ({ name, place }: (typeof listed)[number]) => {
     for (const [file, { functions }] of lines.files) {
       const line = functions.get(name)?.line;
-      if (
-        line !== undefined &&
-        (!place || (line === place.line && path.basename(file) === path.basename(place.file)))
-      )
+      if (line !== undefined && (!place || path.basename(file) === path.basename(place.file)))
         return { file, line };
     }
     return {};

@@ -6,7 +6,7 @@ export interface FunctionShares {
   /** As the profile has it. */
   name: string;
   /** Where GCC noted it. */
-  place?: { file: string; line: number };
+  place?: { file: string };
   train: number;
   bench: number;
 }
@@ -30,11 +30,11 @@ function countedFunctions({ llvm, gcov }: Profile): Map<string, Counted> {
   const functions = new Map<string, Counted>();
   for (const { name, hash, counts } of llvm.functions) functions.set(`${name}\n${hash}`, { name, counts });
   for (const fn of gcov.flatMap((unit) => unit.functions)) {
-    const { name, file, line } = fn;
+    const { name, file } = fn;
     const key = [name, file, fn.cfgChecksum].join('\n');
     const earlier = functions.get(key)?.counts;
     const counts = arcCounts(fn).map((count, index) => count + (earlier?.[index] ?? 0));
-    functions.set(key, { name, place: { file, line }, counts });
+    functions.set(key, { name, place: { file }, counts });
   }
   return functions;
 }
