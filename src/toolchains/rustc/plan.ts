@@ -1,4 +1,5 @@
 import path from 'node:path';
+import { hasFolder } from '../../system/platform.js';
 import {
   argumentParser,
   filesOf,
@@ -9,6 +10,7 @@ import {
   withoutFlag,
   type Argument,
 } from '../arguments/arguments.js';
+import { holdsSystemLibraries } from '../cl/system-libraries.js';
 import { isConfigureCheck } from '../configure-checks.js';
 import type { Call, Inputs, Step } from '../family.js';
 import { parseTriple, type Target } from '../target.js';
@@ -70,7 +72,10 @@ export function planRustc(call: Call): Step[] {
       inputs: inputsOf(parsed),
       ...(linked >= 0 && { link: types[linked] === 'bin' ? 'program' : 'shared' }),
       target,
-      targetArgs: targetArgs(parsed, call.cwd),
+      targetArgs: [
+        ...targetArgs(parsed, call.cwd),
+        ...(target.msvc ? systemLibraries(parsed, call.cwd) : []),
+      ],
       flags: spelledFlags(withoutFlag(parsed, NOT_SHAPING)).filter(
         (flag) => !/^-C ?(extra-filename|incremental)/.test(flag),
       ),
@@ -127,7 +132,7 @@ function inputsOf(parsed: readonly Argument[]): Inputs {
 }
 
 function targetArgs(parsed: readonly Argument[], cwd: string): string[] {
-  const anchored = (value: string) => (value.includes('/') ? path.resolve(cwd, value) : value);
+  const anchored = (value: string) => (hasFolder(value) ? path.resolve(cwd, value) : value);
   const options = codegenOptions(parsed);
   return [
     ...withFlag(parsed, /^--(target|sysroot)$/).map(
@@ -137,4 +142,13 @@ function targetArgs(parsed: readonly Argument[], cwd: string): string[] {
       options.has(name) ? `-C${name}=${anchored(options.get(name) ?? '')}` : [],
     ),
   ];
+}
+
+/** Away from a developer prompt, only the command says where Microsoft's libraries are. */
+function systemLibraries(parsed: readonly Argument[], cwd: string): string[] {
+  const named = valuesOf(parsed, /^(-C|--codegen)$/).flatMap(
+    (option) => /^link.arg=[-/]libpath:(.+)/i.exec(option)?.[1] ?? [],
+  );
+  const folders = [...inputsOf(parsed).folders, ...named].map((folder) => path.resolve(cwd, folder));
+  return folders.filter(holdsSystemLibraries).map((folder) => `-Lnative=${folder}`);
 }
