@@ -5,7 +5,7 @@ import { andMore, figureTable, shortened, wholeNumber } from './figures.js';
 import { printable, table, type Style } from './style.js';
 
 /** These count the compiler's own bookkeeping. They would crowd the optimizations out, so they come last. */
-const BOOKKEEPING = /^(RPO |SSA name|Incremental SSA|unused VAR_DECLs)/;
+const BOOKKEEPING = /^(RPO |SSA name|Incremental SSA|unused VAR_DECLs|compute_bb_dataflow)/;
 const FRONT_END = /^(file-search|source-manager)$/;
 
 export function summarizeStats(stats: Comparison, { top }: { top: number }, style: Style): string[] {

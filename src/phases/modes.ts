@@ -22,7 +22,7 @@ export const MODES: readonly Mode[] = [
     name: 'front-end',
     kind: 'front-end',
     valueProfiling: true,
-    givesUp: `${FRONT_END}, and tuning of copies`,
+    givesUp: `${FRONT_END}, tuning of copies, and without LTO promotion of indirect calls`,
   },
   {
     name: 'front-end-no-values',

@@ -2,7 +2,8 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { createInterface } from 'node:readline';
 import { groupBy, remember, unique } from '../base/collections.js';
-import { CCACHE_SKIP, withFacts, withFlags, type Job, type Outcome, type RunJob } from '../intercept/job.js';
+import { withFacts, withFlags, type Job, type Outcome, type RunJob } from '../intercept/job.js';
+import { uncached } from '../intercept/launching.js';
 import { writeIndexedProfile } from '../profile/profdata.js';
 import { llvmCounts, splitStaticName, type Profile } from '../profile/profile.js';
 import { isFile, makeFolder, remove } from '../system/files.js';
@@ -84,12 +85,7 @@ export class LlvmProfileUse {
     try {
       const file = path.join(scratch, 'unit.ll');
       const args = job.toolchain.family.addFlags(job.args, llvmProfilingOf(job).frontEnd?.emitIr(file) ?? []);
-      await next({
-        ...job,
-        args: args.filter((word) => word !== CCACHE_SKIP),
-        caches: [],
-        captureStderr: true,
-      });
+      await next(uncached({ ...job, args, captureStderr: true }));
       if (isFile(file))
         defined = await definedFunctions(createInterface(fs.createReadStream(file, 'latin1')));
     } finally {

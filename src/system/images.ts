@@ -21,6 +21,8 @@ export interface Image {
   wordSize: 4 | 8;
   isBigEndian: boolean;
   sections: Section[];
+  /** Where it is entered from outside: its entry point, and for PE its exports. */
+  entries: number[];
   /** The debug info beside a PE file, if it is there. */
   pdb?: string;
 }
@@ -84,7 +86,14 @@ function readElf(file: string, head: Buffer): Image {
   const namesRow = rows[read(head, 38 + 3 * wordSize, 2)];
   const names = namesRow ? readExtent(namesRow) : Buffer.alloc(0);
   const sections = rows.map(({ nameAt, ...row }) => ({ ...row, name: textAt(names, nameAt) }));
-  return { format: 'elf', arch: ELF_MACHINES[read(head, 18, 2)] ?? 'other', wordSize, isBigEndian, sections };
+  return {
+    format: 'elf',
+    arch: ELF_MACHINES[read(head, 18, 2)] ?? 'other',
+    wordSize,
+    isBigEndian,
+    sections,
+    entries: [read(head, 24, wordSize)],
+  };
 }
 
 export const textAt = (bytes: Buffer, start: number): string => {
@@ -116,25 +125,26 @@ function readPe(file: string, head: Buffer): Image | undefined {
       isLoaded: (flags & DISCARDABLE) === 0,
     };
   });
-  const debugEntry = 80 + 4 * wordSize + 6 * 8;
-  const debug = {
-    address: base + optional.readUInt32LE(debugEntry),
-    size: optional.readUInt32LE(debugEntry + 4),
+  const at = (relative: number, size: number) => {
+    const address = base + relative;
+    const holder = sections.find((each) => address >= each.address && address < each.address + each.size);
+    return holder ? readExtent(holder, address - holder.address, size) : Buffer.alloc(0);
   };
+  const directory = (index: number) => {
+    const row = 80 + 4 * wordSize + index * 8;
+    return at(optional.readUInt32LE(row), optional.readUInt32LE(row + 4));
+  };
+  const [exports, debug] = [directory(0), directory(6)];
+  const exported =
+    exports.length >= 40 ? at(exports.readUInt32LE(28), exports.readUInt32LE(20) * 4) : Buffer.alloc(0);
+  const entries = [base + optional.readUInt32LE(16)];
+  for (let row = 0; row + 4 <= exported.length; row += 4) entries.push(base + exported.readUInt32LE(row));
   const arch = PE_MACHINES[coff.readUInt16LE(4)] ?? 'other';
-  return { format: 'pe', arch, wordSize, isBigEndian: false, sections, pdb: findPdb(file, sections, debug) };
+  return { format: 'pe', arch, wordSize, isBigEndian: false, sections, entries, pdb: findPdb(file, debug) };
 }
 
 /** The debug directory's CodeView entry names it, perhaps by a path of another machine. */
-function findPdb(
-  file: string,
-  sections: Section[],
-  debug: { address: number; size: number },
-): string | undefined {
-  const holder = sections.find(
-    ({ address, size }) => debug.address >= address && debug.address < address + size,
-  );
-  const entries = holder ? readExtent(holder, debug.address - holder.address, debug.size) : Buffer.alloc(0);
+function findPdb(file: string, entries: Buffer): string | undefined {
   const CODEVIEW = 2;
   for (let at = 0; at + 28 <= entries.length; at += 28) {
     if (entries.readUInt32LE(at + 12) !== CODEVIEW) continue;

@@ -20,8 +20,8 @@ import { sourceNamer } from '../source-names.js';
 import type { LineCounts } from './line-counts.js';
 import { linesFrom } from './tool-output.js';
 
-/** GCC optimizes a little before it places its counters, and lines vanish in that. All later passes still run. */
-const KEEP_LINES = '-fdisable-tree-early_optimizations';
+/** GCC inlines and optimizes a little before it places its counters, and loses lines in that. Later passes still run. */
+const KEEP_LINES = ['-fno-early-inlining', '-fdisable-tree-early_optimizations'];
 const KEEP_LINES_NOTE = /^.*tree-early_optimizations.*\[0, \d+\].*\n/gm;
 const FILES_AT_ONCE = 200;
 
@@ -64,7 +64,7 @@ export class GccLines {
       const { toolchain, changes } = job;
       if (!changes.some(({ flags }) => flags.includes(gcovFlags.notes[0] ?? ''))) return next(job);
       await remember(this.gcovs, toolchain.id, () => gcovFor(toolchain));
-      const exact = await next(withFlags(job, [KEEP_LINES], 'keeps every line countable'));
+      const exact = await next(withFlags(job, KEEP_LINES, 'keeps every line countable'));
       // Some code compiles only once its constants are folded.
       const outcome = exact.status === 0 ? exact : await next(job);
       const file = besideObject(job.cwd, job.step.output, 'gcno');

@@ -22,6 +22,8 @@ export interface Overlap {
 const [HOT, NOT_COLD] = [0.99, 0.999];
 /** Near the border, a function could be both at much the same share. */
 const LEAST_RATIO = 10;
+/** C++ has thousands of one-line functions, whose long tail would all count as hot. */
+const LEAST_HOT_SHARE = 0.001;
 
 type Counted = Pick<FunctionShares, 'name' | 'place'> & { counts: number[] };
 
@@ -67,7 +69,8 @@ export function compareWorkloads(train: Profile, bench: Profile): Overlap {
     NOT_COLD,
   );
   const missed = shares.filter(
-    (fn) => fn.bench >= hot && fn.train < notCold && fn.bench >= LEAST_RATIO * fn.train,
+    (fn) =>
+      fn.bench >= Math.max(hot, LEAST_HOT_SHARE) && fn.train < notCold && fn.bench >= LEAST_RATIO * fn.train,
   );
   // Sums of shares fall a rounding error short of 1.
   return { overlap: Math.round(overlap * 1e9) / 1e9, missed: missed.sort((a, b) => b.bench - a.bench) };

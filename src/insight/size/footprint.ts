@@ -3,7 +3,7 @@ import { sum } from '../../base/collections.js';
 import { statOf } from '../../system/files.js';
 import { readImage } from '../../system/images.js';
 import { heldOnlyByRecords } from './kept-functions.js';
-import { symbolsOf } from './symbols.js';
+import { exportedFunctions, symbolsOf } from './symbols.js';
 
 /** Null is a figure that this file does not show. */
 export interface Footprint {
@@ -59,7 +59,11 @@ const UNKNOWN = {
 
 export function functionNames(file: string): Set<string> {
   const image = readImage(file);
-  return new Set((image && symbolsOf(image))?.flatMap(({ name, isFunction }) => (isFunction ? name : [])));
+  return new Set(
+    (image && (symbolsOf(image) ?? exportedFunctions(image)))?.flatMap(({ name, isFunction }) =>
+      isFunction ? name : [],
+    ),
+  );
 }
 
 export function footprintOf(
@@ -82,7 +86,8 @@ export function footprintOf(
 
   const records = image.sections.find(({ name }) => SECTIONS.functionRecords.test(name));
   const kept = records ? heldOnlyByRecords(image, records) : new Set<number>();
-  for (const { name, address } of functions ?? []) if (inBaseline.has(name)) kept?.delete(address);
+  for (const { name, address } of functions ?? exportedFunctions(image))
+    if (inBaseline.has(name)) kept?.delete(address);
   return {
     file: bytes,
     code: sum(image.sections, ({ isCode, span }) => (isCode ? span : 0)),

@@ -66,6 +66,7 @@ export function heldOnlyByRecords(image: Image, records: Section): Set<number> |
   for (const { at, target } of relocatedPointers(image)) if (holds(records, at)) hold(target);
   if (held.size === 0) return held;
 
+  image.entries.forEach(release);
   for (const { at, target } of relocatedPointers(image)) if (!holds(records, at)) release(target);
   const [SHT_PROGBITS, SHT_INIT_ARRAY] = [1, 14];
   for (const section of sections.filter((each) => each.isLoaded && each !== records)) {

@@ -9,7 +9,7 @@ export interface ElfSymbol {
   isFunction: boolean;
 }
 
-const [SHT_SYMTAB, SHT_RELA, STT_FUNC] = [2, 4, 2];
+const [SHT_SYMTAB, SHT_RELA, SHT_DYNSYM, STT_FUNC] = [2, 4, 11, 2];
 
 function readTable(image: Image, table: Section): ElfSymbol[] {
   const read = numberReader(image);
@@ -33,6 +33,11 @@ function readTable(image: Image, table: Section): ElfSymbol[] {
 export function symbolsOf(image: Image): ElfSymbol[] | undefined {
   const table = image.sections.find(({ type }) => type === SHT_SYMTAB);
   return table && readTable(image, table);
+}
+
+export function exportedFunctions(image: Image): ElfSymbol[] {
+  const table = image.sections.find(({ type }) => type === SHT_DYNSYM);
+  return table ? readTable(image, table).filter(({ isFunction }) => isFunction) : [];
 }
 
 /** The addresses that the loader will write, and where. The file itself may hold zeros there. */

@@ -82,17 +82,13 @@ function weigh(record: OptimizationRecord, before: Buffer | undefined, origin: O
   const [first = '', second = ''] = nodes.map((node) => node.replace(/\/\d+$/, ''));
   const key = (...names: string[]) =>
     [origin.unit, location.file, location.line, location.column, ...names].join('\n');
-  const add = (kind: Miss['kind'], reason: string, owner: string, callee?: string) =>
-    misses.add(key(owner, callee ?? ''), {
-      kind,
-      hotness,
-      ...location,
-      function: owner,
-      callee,
-      reason,
-      ...origin,
-    });
+  const add = (kind: Miss['kind'], reason: string, owner: string, callee?: string) => {
+    const miss = { kind, hotness, ...location, function: owner, callee, reason, ...origin };
+    (callee === undefined ? misses.loops : misses.calls).add(key(owner, callee ?? ''), hotness, () => miss);
+  };
 
+  // These become instructions, and are calls only in name.
+  if (second.startsWith('__builtin_')) return;
   const owner = record.function ?? '';
   if (text.startsWith('not inlinable: '))
     add(
@@ -101,7 +97,7 @@ function weigh(record: OptimizationRecord, before: Buffer | undefined, origin: O
       first,
       second,
     );
-  else if (text.startsWith('Inlined ')) misses.withdraw('not-inlined', key(second, first));
-  else if (text.startsWith('loop vectorized')) misses.withdraw('not-vectorized', key(owner, ''));
+  else if (text.startsWith('Inlined ')) misses.calls.withdraw(key(second, first));
+  else if (text.startsWith('loop vectorized')) misses.loops.withdraw(key(owner, ''));
   else if (text.startsWith("couldn't vectorize loop")) add('not-vectorized', loopReason(before), owner);
 }

@@ -52,8 +52,19 @@ function addTimers(heading: string, rows: string, { timings }: Figures): void {
   }
 }
 
-/** By line and not as a whole, since a counter that is defined in a header appears twice under one key. */
-export function addJsonStatistics(text: string, { counters }: Figures): void {
-  for (const [, pass = '', name = '', amount] of text.matchAll(/"([^"\n]+)\.([^".\n]+)": *(\d+)\s*(?=[,}])/g))
-    if (!/^time(\.|$)/.test(pass)) count(counters, pass, name, Number(amount));
+/**
+ * By entry and not as a whole, since a counter that is defined in a header appears twice under one key. Call it after
+ * the text is read: the file has timers too, and from a newer LLVM it alone has those of the optimizer's passes.
+ */
+export function addJsonStatistics(text: string, { counters, timings }: Figures): void {
+  const inText = new Set(Object.keys(timings));
+  for (const [, key = '', value] of text.matchAll(/"([^"\n]+)": *([-+.\de]+)/g)) {
+    // The code generator's passes, which the text has, go by their options here, as in `x86-isel`.
+    const timed = /^time\.(?:pass|analysis)\.([A-Z]\w+(?:<.*>)?)\.(?:user|sys)$/.exec(key)?.[1];
+    const dot = key.lastIndexOf('.');
+    if (!key.startsWith('time.'))
+      count(counters, key.slice(0, Math.max(0, dot)), key.slice(dot + 1), Number(value));
+    else if (timed && !inText.has(timed) && !RUNS_OTHER_PASSES.test(timed))
+      addTo(timings, timed, Number(value));
+  }
 }

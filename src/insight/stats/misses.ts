@@ -10,41 +10,42 @@ export type Origin = Pick<RawMiss, 'unit' | 'cwd'>;
 
 const KEPT = 10_000;
 
-/** A key names one call or loop in one function. A later pass, or the link, may still optimize what one missed. */
-export class Misses {
-  private readonly kinds = { 'not-inlined': new Ranking(), 'not-vectorized': new Ranking() };
+/** The misses of one kind. A key names one call or loop in one function. */
+export class Ranking {
+  private entries = new Map<string, { hotness: number; describe: () => RawMiss }>();
+  private floor = 0;
 
-  /** Lets a reader skip the details of a remark that would not be kept. */
-  wants(kind: Miss['kind'], hotness: number): boolean {
-    return hotness > this.kinds[kind].floor;
+  /** Lets a reader pass over a remark that would not be kept. */
+  wants(hotness: number): boolean {
+    return hotness > this.floor;
   }
 
-  /** The last word on a place stands. */
-  add(key: string, miss: RawMiss): void {
-    if (this.wants(miss.kind, miss.hotness)) this.kinds[miss.kind].add(key, miss);
-  }
-
-  withdraw(kind: Miss['kind'], key: string): void {
-    this.kinds[kind].entries.delete(key);
-  }
-
-  /** Hottest first. */
-  all(): RawMiss[] {
-    return Object.values(this.kinds)
-      .flatMap(({ entries }) => [...entries.values()])
-      .sort((a, b) => b.hotness - a.hotness);
-  }
-}
-
-class Ranking {
-  entries = new Map<string, RawMiss>();
-  floor = 0;
-
-  add(key: string, miss: RawMiss): void {
-    this.entries.set(key, miss);
+  /** The last word on a place stands. Most misses are dropped again, so each is described only at the end. */
+  add(key: string, hotness: number, describe: () => RawMiss): void {
+    if (!this.wants(hotness)) return;
+    this.entries.set(key, { hotness, describe });
     if (this.entries.size < 2 * KEPT) return;
     const hottest = [...this.entries].sort(([, a], [, b]) => b.hotness - a.hotness).slice(0, KEPT);
     this.floor = hottest.at(-1)?.[1].hotness ?? 0;
     this.entries = new Map(hottest);
+  }
+
+  /** A later pass, or the link, has optimized it after all. */
+  withdraw(key: string): void {
+    this.entries.delete(key);
+  }
+
+  described(): RawMiss[] {
+    return [...this.entries.values()].map(({ describe }) => describe());
+  }
+}
+
+export class Misses {
+  readonly calls = new Ranking();
+  readonly loops = new Ranking();
+
+  /** Hottest first. */
+  all(): RawMiss[] {
+    return [...this.calls.described(), ...this.loops.described()].sort((a, b) => b.hotness - a.hotness);
   }
 }

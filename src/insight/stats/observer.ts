@@ -5,6 +5,7 @@ import { byCodePoint, remember, unique } from '../../base/collections.js';
 import { note } from '../../base/diagnostic.js';
 import { listSome } from '../../base/wording.js';
 import type { Job, Layer } from '../../intercept/job.js';
+import { uncached } from '../../intercept/launching.js';
 import { unitKey } from '../../intercept/ledger.js';
 import { namesOf } from '../../phases/gcc-compile.js';
 import { lastingCompiles, type Build } from '../../pipeline/build.js';
@@ -64,8 +65,7 @@ export class Observer {
         return next(job);
       }
       this.toolchains.set(toolchain.id, toolchain);
-      // A cache would return the object alone.
-      const outcome = await next({ ...job, caches: [] });
+      const outcome = await next(uncached(job));
       const run = this.lastRuns.get(step);
       this.lastRuns.delete(step);
       if (!run) return outcome;
@@ -99,9 +99,13 @@ export class Observer {
       this.lastRuns.delete(job.step);
 
       const folder = fs.mkdtempSync(path.join(this.scratch, 'unit-'));
-      const outcome = await next(
-        await reporter.request({ ...job, captureStderr: true }, { folder, profiled: this.profiled }),
-      );
+      const [captured, request] = [
+        { ...job, captureStderr: true },
+        { folder, profiled: this.profiled },
+      ];
+      const apart = reporter.requestApart?.(captured, request);
+      const first = apart && (await next(apart));
+      const outcome = first?.status ? first : await next(await reporter.request(captured, request));
       const figures = emptyFigures();
       const stderr = reporter.takeFromStderr(outcome.stderr, figures);
       if (outcome.status === 0) {

@@ -1,7 +1,9 @@
 // The interface behind which each compiler's way to report lives.
 import fs from 'node:fs';
 import path from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import type { Job } from '../../intercept/job.js';
+import { launchedBy } from '../../intercept/launching.js';
 import { isFile, listFolder } from '../../system/files.js';
 import { addLlvmRemarks } from './llvm-remarks.js';
 import { addJsonStatistics, takeLlvmReports } from './llvm-reports.js';
@@ -30,6 +32,8 @@ export interface Reporter {
   /** For LLVM, which counts only if it was built to: how to get one that does. */
   statisticsAdvice?: string;
   request(job: Job, request: Request): Job | Promise<Job>;
+  /** A run before that one, for a report whose cost would spoil the pass times. */
+  requestApart?(job: Job, request: Request): Job | undefined;
   /** Reads the reports in the compiler's stderr, and returns the rest. */
   takeFromStderr(stderr: string, figures: Figures): string;
   /** Reads the files that it wrote, and removes those that lie in the build's own folders. */
@@ -49,22 +53,34 @@ export const llvmFiles = (folder: string) => ({
 
 export const textIn = (file: string): string => (isFile(file) ? fs.readFileSync(file, 'utf8') : '');
 
-export const bytesAsText = (file: string): AsyncIterable<string> =>
-  fs.createReadStream(file, { encoding: 'latin1', highWaterMark: 1 << 16 });
+const PIECE_BYTES = 1 << 16;
+const PIECES_AT_ONCE = 64;
+
+/** One character for each byte. A stream would cost as much as the parsing does. */
+export async function* bytesAsText(file: string): AsyncGenerator<string> {
+  const [descriptor, buffer] = [fs.openSync(file, 'r'), Buffer.allocUnsafe(PIECE_BYTES)];
+  try {
+    for (let piece = 1, length; (length = fs.readSync(descriptor, buffer)) > 0; piece++) {
+      yield buffer.toString('latin1', 0, length);
+      // Other compiles are waiting for the broker.
+      if (piece % PIECES_AT_ONCE === 0) await setImmediate();
+    }
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}
 
 /** For what a compiler can print only on its standard output. */
-export const withStdoutIn = (job: Job, file: string): Job => ({
-  ...job,
-  launcher: ['/bin/sh', '-c', 'exec "$@" >"$0"', file, ...(job.launcher ?? [])],
-});
+export const withStdoutIn = (job: Job, file: string): Job =>
+  launchedBy(job, ['/bin/sh', '-c', 'exec "$@" >"$0"', file]);
 
 export async function harvestLlvm(
   { folder, origin, figures, misses }: Harvest,
   beforeLto: boolean,
 ): Promise<void> {
   const files = llvmFiles(folder);
-  addJsonStatistics(textIn(files.statistics), figures);
   takeLlvmReports(textIn(files.reports), figures);
+  addJsonStatistics(textIn(files.statistics), figures);
   for (const name of listFolder(folder).filter((each) => each.endsWith('.yaml')))
     await addLlvmRemarks(bytesAsText(path.join(folder, name)), { ...origin, beforeLto }, figures, misses);
 }

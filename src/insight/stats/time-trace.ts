@@ -9,9 +9,12 @@ const EVENT_START = '{"pid":';
 const LEGACY_PASS = 'RunPass';
 const NOT_A_PASS = /^(Total |OptModule$|OptFunction$|RunLoopPass$)/;
 
-/** Each thread lists its events as they end, so those within an event come just before it. */
-export async function addTimeTrace(chunks: AsyncIterable<string>, { timings }: Figures): Promise<void> {
-  let [unfinished, thread] = ['', ''];
+/**
+ * Each thread lists its events as they end, so those within an event come just before it.
+ * Returns how many modules it saw the code generator run on.
+ */
+export async function addTimeTrace(chunks: AsyncIterable<string>, { timings }: Figures): Promise<number> {
+  let [unfinished, thread, modules] = ['', '', 0];
   let ended: { start: number; length: number }[] = [];
   const read = (text: string) => {
     for (const [, id = '', from, duration, name = '', detail = ''] of text.matchAll(EVENT)) {
@@ -20,6 +23,7 @@ export async function addTimeTrace(chunks: AsyncIterable<string>, { timings }: F
       let own = length;
       while ((ended.at(-1)?.start ?? -1) >= start) own -= ended.pop()?.length ?? 0;
       ended.push({ start, length });
+      if (name === 'OptModule') modules++;
       const pass = name === LEGACY_PASS ? detail : name;
       if (!NOT_A_PASS.test(name) && !RUNS_OTHER_PASSES.test(pass))
         addTo(timings, pass, Math.max(0, own) / 1e6);
@@ -32,4 +36,5 @@ export async function addTimeTrace(chunks: AsyncIterable<string>, { timings }: F
     unfinished = text.slice(end);
   }
   read(unfinished);
+  return modules;
 }

@@ -25,18 +25,18 @@ function filesBesideOutput({ cwd, step }: Job): string[] {
 }
 
 export const gccReporter: Reporter = {
-  request(job, { folder, profiled }) {
+  request(job, { folder }) {
     // The parts of a link would share a named file, and in parallel mix their lines on stderr.
     const statistics =
       job.step.sources.length > 0
         ? [`-fdump-statistics-stats=${statisticsFile(folder)}`]
         : ['-fdump-statistics-stats', '-flto=1'];
-    return withFlags(
-      job,
-      [...statistics, '-ftime-report', ...(profiled ? ['-fsave-optimization-record'] : [])],
-      WHY,
-    );
+    return withFlags(job, [...statistics, '-ftime-report'], WHY);
   },
+
+  // Writing records made SQLite's vectorizer ten times slower.
+  requestApart: (job, { profiled }) =>
+    profiled ? withFlags(job, ['-fsave-optimization-record'], WHY) : undefined,
 
   takeFromStderr: takeGccTimes,
 

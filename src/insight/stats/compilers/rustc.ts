@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { withFlags, type Job } from '../../../intercept/job.js';
+import { launchedBy } from '../../../intercept/launching.js';
 import { isFile, listFolder, remove } from '../../../system/files.js';
 import { temporaryFolder } from '../../../system/host.js';
 import { ask } from '../../../system/processes.js';
@@ -60,7 +61,7 @@ export const rustcReporter: Reporter = {
     const flags = [
       hasJsonStatistics ? `-Zprint-codegen-stats-json=${statistics}` : '-Zprint-codegen-stats',
       // -Z time-llvm-passes prints nothing for a crate of several codegen units.
-      '-Zllvm-time-trace',
+      options.get('codegen-units') === '1' ? '-Ztime-llvm-passes' : '-Zllvm-time-trace',
       ...[`-Zremark-dir=${folder}`, `-Cremark=${REMARKING_PASSES.join(' ')}`],
       ...(hasLines ? [] : ['-Cdebuginfo=line-tables-only']),
       ...(manglesLegacy && !options.has('symbol-mangling-version')
@@ -68,8 +69,7 @@ export const rustcReporter: Reporter = {
         : []),
     ];
     // For this call alone: a build script that saw the variable would turn on nightly features.
-    const unlocked = { ...withFlags(job, flags, WHY), launcher: ['env', 'RUSTC_BOOTSTRAP=1'] };
-    return hasJsonStatistics ? unlocked : withStdoutIn(unlocked, reports);
+    return withStdoutIn(launchedBy(withFlags(job, flags, WHY), ['env', 'RUSTC_BOOTSTRAP=1']), reports);
   },
 
   takeFromStderr: (stderr) => stderr,
@@ -78,8 +78,14 @@ export const rustcReporter: Reporter = {
     const { job, folder, figures } = harvest;
     const trace = timeTraceOf(job);
     if (trace) {
-      await addTimeTrace(bytesAsText(trace), figures);
+      const traced = await addTimeTrace(bytesAsText(trace), figures);
       remove(trace);
+      // On a busy machine rustc may write the trace before its last thread has handed its events in.
+      if (traced < listFolder(folder).filter((name) => name.endsWith('.codegen.opt.yaml')).length)
+        harvest.lacks(
+          'rustc left a codegen unit out of its pass times',
+          'Run again, or with one codegen unit.',
+        );
     }
     const options = codegenOptions(parseRustc(job.args));
     const units = listFolder(folder).filter((name) => /-cgu\.\d+.*\.opt\.opt\.yaml$/.test(name)).length;
