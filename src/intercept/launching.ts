@@ -8,12 +8,8 @@ export const launchedBy = (job: Job, words: readonly string[]): Job => ({
 });
 
 /** For a compile that has to really run, here: a cache or a distributor would return the object alone. */
-export function uncached(job: Job): Job {
-  if (job.caches.length === 0) return job;
-  const { path: compiler, family } = job.toolchain;
-  const direct = (head: readonly string[]) => [
-    compiler,
-    ...head.filter((word) => family.selector?.test(word)),
-  ];
-  return { ...job, caches: [], args: job.args.filter((word) => word !== CCACHE_SKIP), launch: direct };
-}
+export const uncached = (job: Job): Job => ({
+  ...job,
+  caches: [],
+  args: job.args.filter((word) => word !== CCACHE_SKIP),
+});
