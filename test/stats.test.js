@@ -111,6 +111,21 @@ test.each([
   expect(result.stats.misses.map(({ kind }) => kind)).toContain('not-vectorized');
 });
 
+test('the optimized build follows the recipe, also to another compiler', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml': `${config('gcc -O2 main.c work.c -o app')}[recipe]\ncompiler = "clang-22"\n`,
+  });
+  const { result } = await app.pgokit('stats');
+  const compilers = (build) => saved(app)[build].units.map(({ compiler }) => compiler.split(' ')[0]);
+  expect([compilers('baseline'), compilers('optimized'), result.match]).toEqual([
+    ['gcc', 'gcc'],
+    ['clang', 'clang'],
+    1,
+  ]);
+  expect(result.stats.misses).toContainEqual(expect.objectContaining({ callee: 'work', hotness: 20000 }));
+});
+
 test('a stable rustc reports with a profile from `run`, and its build script sees no nightly', async () => {
   const app = project({
     'Cargo.toml':

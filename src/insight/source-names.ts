@@ -5,7 +5,7 @@ import type { Build } from '../pipeline/build.js';
 import { isFile, realPath } from '../system/files.js';
 
 const PREFIX_MAP =
-  /^(?:\/clang:)?(?:-f(?:file|debug|coverage|profile)-prefix-map|--remap-path-prefix)=(.+)=(.*)$/;
+  /^(?:[-/]clang:)?(?:-f(?:file|debug|coverage|profile)-prefix-map|--remap-path-prefix)=(.+)=(.*)$/;
 
 /** The function that it returns gives a name in the sense of `Tree.name`, or undefined if there is no such file. */
 export function sourceNamer({ tree, ledger }: Build): (recorded: string, cwd?: string) => string | undefined {

@@ -1,6 +1,7 @@
 // The private builds of a command that only looks. They stay clear of all that `run` keeps.
 import { UsageFailure } from '../base/diagnostic.js';
 import type { Phase } from '../intercept/interception.js';
+import type { Entry } from '../intercept/ledger.js';
 import type { Pass } from '../phases/instrument.js';
 import { lastingCompiles, requireCompiles, type Build } from '../pipeline/build.js';
 import { Copies } from '../pipeline/copies.js';
@@ -9,6 +10,7 @@ import { inRichestMode } from '../pipeline/fitting.js';
 import { baselinePhase, instrumenting, optimizing, withOuterLayers } from '../pipeline/layers.js';
 import { planPasses, sparingFreestanding } from '../pipeline/passes.js';
 import { ROUTING_ADVICE } from '../pipeline/provenance.js';
+import { asTheRecipeCompiles, refine } from '../pipeline/refining.js';
 import type { Session } from '../pipeline/session.js';
 import { matchProfile } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
@@ -34,6 +36,8 @@ export function requireTraining(session: Session, otherwise = ''): void {
 
 export class Workshop {
   private expected: number | undefined;
+  /** The baseline's, as the profiled builds will make them. */
+  compiles: Entry[] = [];
 
   private constructor(
     private readonly session: Session,
@@ -60,6 +64,7 @@ export class Workshop {
     this.copies.refuseStrays(build);
     requireCompiles(build, `${ROUTING_ADVICE} If the build found nothing to do, set \`clean\`.`);
     this.expected = build.ledger.compiles().length;
+    this.compiles = await asTheRecipeCompiles(this.session, lastingCompiles(build));
     return build;
   }
 
@@ -72,10 +77,10 @@ export class Workshop {
   }
 
   /** The profile that `run` would make. It is saved nowhere. */
-  train(baseline: Build): Promise<Profile> {
+  async train(baseline: Build): Promise<Profile> {
     const { session } = this;
-    return inRichestMode(session, baseline, this.copies.snapshot, async (mode, fit) => {
-      const passes = planPasses(session, baseline, mode);
+    const first = await inRichestMode(session, baseline, this.copies.snapshot, async (mode, fit) => {
+      const passes = planPasses(session, baseline, mode, this.compiles);
       const training = new Training(session, trainingItems(session));
       for (const [index, pass] of passes.entries()) {
         const suffix = passSuffix(passes, index);
@@ -89,6 +94,7 @@ export class Workshop {
       }
       return training.result();
     });
+    return refine(session, first, (name, phase) => this.profiled(baseline, name, phase));
   }
 
   async optimized(baseline: Build, profile: Profile, watch: Watch): Promise<{ build: Build; match: number }> {

@@ -1,5 +1,6 @@
 // Finds the richest way to instrument that stays within `max_size`.
 import { Failure, note, warning } from '../base/diagnostic.js';
+import type { Entry } from '../intercept/ledger.js';
 import { allowedModes, MODES, spelledMode, type Mode } from '../phases/modes.js';
 import { FAMILIES } from '../toolchains/families.js';
 import type { Snapshot } from '../workspace/snapshot.js';
@@ -8,10 +9,8 @@ import type { Session } from './session.js';
 import { binaryArtifacts, describeBytes, describeLimit, measureLimits, overflowed } from './size-limits.js';
 
 /** The front-end kind is on offer only where it would leave no LLVM compiler out. */
-export function availableModes(baseline: Build): Mode[] {
-  const names = new Set(
-    lastingCompiles(baseline).flatMap(({ format, toolchain }) => (format ? toolchain.family : [])),
-  );
+export function availableModes(compiles: readonly Entry[]): Mode[] {
+  const names = new Set(compiles.flatMap(({ format, toolchain }) => (format ? toolchain.family : [])));
   const llvm = FAMILIES.flatMap(({ name, profiling }) =>
     names.has(name) && profiling?.kind === 'llvm' ? profiling : [],
   );
@@ -33,7 +32,7 @@ export async function inRichestMode<T>(
 ): Promise<T> {
   const { instrument } = session.config;
   const { max_size: limit } = instrument;
-  const available = availableModes(baseline);
+  const available = availableModes(lastingCompiles(baseline));
   const modes = allowedModes(instrument).filter(
     (mode) => instrument.kind !== undefined || available.includes(mode),
   );

@@ -21,6 +21,8 @@ export interface Image {
   wordSize: 4 | 8;
   isBigEndian: boolean;
   sections: Section[];
+  /** ELF's `ET_DYN`: the loader fills in every address that its data holds. */
+  isPositionIndependent?: boolean;
   /** Where it is entered from outside: its entry point, and for PE its exports. */
   entries: number[];
   /** The debug info beside a PE file, if it is there. */
@@ -93,6 +95,7 @@ function readElf(file: string, head: Buffer): Image {
     isBigEndian,
     sections,
     entries: [read(head, 24, wordSize)],
+    isPositionIndependent: read(head, 16, 2) === 3,
   };
 }
 

@@ -2,6 +2,7 @@
 import { Failure } from '../../base/diagnostic.js';
 import { listSome } from '../../base/wording.js';
 import { workloadName } from '../../config/schema.js';
+import type { Entry } from '../../intercept/ledger.js';
 import type { Pass } from '../../phases/instrument.js';
 import { reportSkipped } from '../../pipeline/accounting.js';
 import { lastingCompiles, type Build } from '../../pipeline/build.js';
@@ -29,16 +30,14 @@ export interface Counted {
 const LEANEST = { name: 'coverage', kind: 'front-end', valueProfiling: false, givesUp: '' } as const;
 
 /** Those passes that have a compiler which can count lines. */
-export function coveragePasses(session: Session, baseline: Build): Pass[] {
+export function coveragePasses(session: Session, baseline: Build, compiles: Entry[]): Pass[] {
   const able = FAMILIES.flatMap(({ name, profiling }) =>
     profiling && (profiling.kind === 'gcov' || profiling.lineCounts) ? name : [],
   );
   const formats = new Set(
-    lastingCompiles(baseline).flatMap(({ toolchain, format }) =>
-      able.includes(toolchain.family) ? (format ?? []) : [],
-    ),
+    compiles.flatMap(({ toolchain, format }) => (able.includes(toolchain.family) ? (format ?? []) : [])),
   );
-  return planPasses(session, baseline, LEANEST)
+  return planPasses(session, baseline, LEANEST, compiles)
     .filter((pass) => Object.values(pass.formats).some((format) => format && formats.has(format)))
     .map((pass) => ({ ...pass, countsLines: true }));
 }
@@ -53,7 +52,7 @@ export async function countLines(
   baseline: Build,
   withBench: boolean,
 ): Promise<Counted> {
-  const passes = coveragePasses(session, baseline);
+  const passes = coveragePasses(session, baseline, workshop.compiles);
   const benchItems = session.config.bench.map((workload) => ({
     name: workloadName(workload),
     weight: workload.weight,

@@ -109,14 +109,10 @@ async function judgeTraining(
     listed.map(({ name }) => splitStaticName(name).symbol),
     session.env,
   );
-  const placeOf = ({ name, place }: (typeof listed)[number]) => {
+  const placeOf = ({ name, file: noted }: (typeof listed)[number]) => {
     for (const [file, { functions }] of lines.files) {
       const line = functions.get(name)?.line;
-      if (
-        line !== undefined &&
-        (!place || (line === place.line && path.basename(file) === path.basename(place.file)))
-      )
-        return { file, line };
+      if (line !== undefined && path.basename(file) === path.basename(noted ?? file)) return { file, line };
     }
     return {};
   };

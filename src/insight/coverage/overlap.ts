@@ -6,7 +6,7 @@ export interface FunctionShares {
   /** As the profile has it. */
   name: string;
   /** Where GCC noted it. */
-  place?: { file: string; line: number };
+  file?: string;
   train: number;
   bench: number;
 }
@@ -25,18 +25,18 @@ const LEAST_RATIO = 10;
 /** C++ has thousands of one-line functions, whose long tail would all count as hot. */
 const LEAST_HOT_SHARE = 0.001;
 
-type Counted = Pick<FunctionShares, 'name' | 'place'> & { counts: number[] };
+type Counted = Pick<FunctionShares, 'name' | 'file'> & { counts: number[] };
 
 /** GCC counts an inline function in each file that holds it. */
 function countedFunctions({ llvm, gcov }: Profile): Map<string, Counted> {
   const functions = new Map<string, Counted>();
   for (const { name, hash, counts } of llvm.functions) functions.set(`${name}\n${hash}`, { name, counts });
   for (const fn of gcov.flatMap((unit) => unit.functions)) {
-    const { name, file, line } = fn;
+    const { name, file } = fn;
     const key = [name, file, fn.cfgChecksum].join('\n');
     const earlier = functions.get(key)?.counts;
     const counts = arcCounts(fn).map((count, index) => count + (earlier?.[index] ?? 0));
-    functions.set(key, { name, place: { file, line }, counts });
+    functions.set(key, { name, file, counts });
   }
   return functions;
 }

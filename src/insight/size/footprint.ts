@@ -85,7 +85,9 @@ export function footprintOf(
         sum(symbols ?? [], ({ name, size }) => (GCC_SYMBOLS[what].test(name) ? size : 0));
 
   const records = image.sections.find(({ name }) => SECTIONS.functionRecords.test(name));
-  const kept = records ? heldOnlyByRecords(image, records) : new Set<number>();
+  const held = records ? heldOnlyByRecords(image, records) : new Set<number>();
+  const starts = functions && new Set(functions.map(({ address }) => address));
+  const kept = held && new Set([...held].filter((address) => starts?.has(address) ?? true));
   for (const { name, address } of functions ?? exportedFunctions(image))
     if (inBaseline.has(name)) kept?.delete(address);
   return {
@@ -97,7 +99,7 @@ export function footprintOf(
     coverageMapping: inSections(SECTIONS.coverageMapping),
     debugInfo:
       inSections(SECTIONS.debugInfo) + (image.pdb === undefined ? 0 : (statOf(image.pdb)?.size ?? 0)),
-    functions: functions ? new Set(functions.map(({ address }) => address)).size : null,
+    functions: starts?.size ?? null,
     keptForAddress: kept?.size ?? null,
   };
 }

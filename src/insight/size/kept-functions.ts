@@ -62,7 +62,11 @@ export function heldOnlyByRecords(image: Image, records: Section): Set<number> |
   const held = new Set<number>();
   const hold = (target: number) => code.some((section) => holds(section, target)) && held.add(target);
   const release = (target: number) => held.delete(target);
-  eachWord(records, hold);
+  // Addresses are so small there that a function's hash may look like one. Only packed relocations leave them in place.
+  const SHT_RELR = 19;
+  const hasAllInRelocations =
+    image.isPositionIndependent && wordSize === 8 && !sections.some(({ type }) => type === SHT_RELR);
+  if (!hasAllInRelocations) eachWord(records, hold);
   for (const { at, target } of relocatedPointers(image)) if (holds(records, at)) hold(target);
   if (held.size === 0) return held;
 
@@ -71,7 +75,8 @@ export function heldOnlyByRecords(image: Image, records: Section): Set<number> |
   const [SHT_PROGBITS, SHT_INIT_ARRAY] = [1, 14];
   for (const section of sections.filter((each) => each.isLoaded && each !== records)) {
     if (section.isCode) scanCode(image, section, release);
-    else if ([undefined, SHT_PROGBITS, SHT_INIT_ARRAY].includes(section.type)) eachWord(section, release);
+    else if (!hasAllInRelocations && [undefined, SHT_PROGBITS, SHT_INIT_ARRAY].includes(section.type))
+      eachWord(section, release);
   }
   return held;
 }

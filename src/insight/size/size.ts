@@ -1,9 +1,10 @@
 // `pgokit size`: what each way to instrument costs in bytes and in run time.
 import { Failure, note, UsageFailure, warning } from '../../base/diagnostic.js';
+import type { Entry } from '../../intercept/ledger.js';
 import type { Pass } from '../../phases/instrument.js';
 import { MODES, spelledMode } from '../../phases/modes.js';
 import { checkArtifactGlobs, findArtifacts } from '../../pipeline/artifacts.js';
-import { lastingCompiles, type Build } from '../../pipeline/build.js';
+import type { Build } from '../../pipeline/build.js';
 import { availableModes } from '../../pipeline/fitting.js';
 import { planPasses } from '../../pipeline/passes.js';
 import type { Result } from '../../pipeline/result.js';
@@ -59,7 +60,12 @@ export const size = (options: SizeOptions = {}): Promise<Result & { size?: Sizes
 
     const costs = new Costs(session, baseline, snapshot);
     const sizes: Sizes = { baseline: costs.bytesOf(baseline), modes: [] };
-    for (const { name: mode, givesUp, plan } of chooseModes(session, baseline, options.mode)) {
+    for (const { name: mode, givesUp, plan } of chooseModes(
+      session,
+      baseline,
+      workshop.compiles,
+      options.mode,
+    )) {
       const passes = plan();
       for (const [index, pass] of passes.entries()) {
         const suffix = `-${mode}${passSuffix(passes, index)}`;
@@ -84,14 +90,22 @@ export const size = (options: SizeOptions = {}): Promise<Result & { size?: Sizes
     return { size: sizes };
   });
 
-function chooseModes(session: Session, baseline: Build, wanted: readonly string[] | undefined) {
+function chooseModes(
+  session: Session,
+  baseline: Build,
+  compiles: Entry[],
+  wanted: readonly string[] | undefined,
+) {
   // GCC counts lines with the counters of ir-no-values.
-  const hasMapping = lastingCompiles(baseline).some(
+  const hasMapping = compiles.some(
     ({ format, toolchain }) => format && /^(clang|rustc)/.test(toolchain.family),
   );
   const offered: { name: string; givesUp: string; plan: () => Pass[] }[] = [
-    ...availableModes(baseline).map((mode) => ({ ...mode, plan: () => planPasses(session, baseline, mode) })),
-    ...(hasMapping ? [{ ...COVERAGE, plan: () => coveragePasses(session, baseline) }] : []),
+    ...availableModes(compiles).map((mode) => ({
+      ...mode,
+      plan: () => planPasses(session, baseline, mode, compiles),
+    })),
+    ...(hasMapping ? [{ ...COVERAGE, plan: () => coveragePasses(session, baseline, compiles) }] : []),
   ];
   const lacking = wanted?.find((name) => !offered.some((mode) => mode.name === name));
   if (lacking === undefined) return offered.filter(({ name }) => wanted?.includes(name) ?? true);

@@ -25,7 +25,7 @@ export async function countsOptimizations(
   const [step] = toolchain.family.plan({ args: sample.args('sample'), cwd: scratch, env: {}, toolchain });
   if (!step) return undefined;
   const request = { folder: makeFolder(path.join(scratch, 'reports')), profiled: false };
-  const job = await reporter.request(newJob(toolchain, step, scratch), request);
+  const job = await reporter.askForFigures(newJob(toolchain, step, scratch), request);
   const line = [...(job.launch?.([toolchain.path]) ?? [toolchain.path]), ...job.args];
   const { status, stderr } = await ask(line, { cwd: scratch, env: toolchain.env, signal });
   if (status !== 0) return undefined;

@@ -4,7 +4,7 @@ import path from 'node:path';
 import { byCodePoint, remember, unique } from '../../base/collections.js';
 import { note } from '../../base/diagnostic.js';
 import { listSome } from '../../base/wording.js';
-import type { Job, Layer } from '../../intercept/job.js';
+import type { Job, Layer, Outcome, RunJob } from '../../intercept/job.js';
 import { uncached } from '../../intercept/launching.js';
 import { unitKey } from '../../intercept/ledger.js';
 import { namesOf } from '../../phases/gcc-compile.js';
@@ -19,18 +19,28 @@ import { REPORTERS } from './compilers/index.js';
 import { describeMisses } from './describe-misses.js';
 import type { BuildStats, UnitStats } from './findings.js';
 import { Misses } from './misses.js';
+import type { Reporter, Request } from './reporter.js';
 import { emptyFigures, type Figures } from './tally.js';
 
 const runsOptimizer = ({ sources, link, lto, purpose }: Step) =>
   !purpose &&
   (sources.length > 0 ? sources.some(({ language }) => PROFILED_LANGUAGES.includes(language)) : link && lto);
 
+const placeOf = ({ cwd, step }: Job) => [cwd, step.sources[0]?.path, step.output].join('\n');
+
+async function runReporting(job: Job, reporter: Reporter, request: Request, next: RunJob): Promise<Outcome> {
+  const remarking = await reporter.askForRemarks(job, request);
+  if (!request.profiled) return next(await reporter.askForFigures(remarking, request));
+  const first = await next(remarking);
+  return first.status === 0 ? next(await reporter.askForFigures(job, request)) : first;
+}
+
 export class Observer {
   readonly toolchains = new Map<string, Toolchain>();
   private readonly units = new Map<string, UnitStats>();
   private readonly misses = new Misses();
   /** The phase's own layers may run a step several times. Only the last run made its output. */
-  private readonly lastRuns = new Map<Step, { folder: string; figures: Figures }>();
+  private readonly lastRuns = new Map<string, { reporter: Reporter; folder: string; figures: Figures }>();
   private readonly gaps = new Map<string, { fix: string; files: string[] }>();
 
   constructor(
@@ -55,25 +65,23 @@ export class Observer {
   }
 
   private gathering(tree: Tree): Layer {
-    return async (job, next) => {
+    return async (given, next) => {
+      if (given.step.purpose) return next(given);
+      const outcome = await next(uncached(given));
+      // A recipe may have put another compiler in its place.
+      const { job } = outcome;
       const { step, toolchain } = job;
-      if (!runsOptimizer(step)) return next(job);
-      const reporter = REPORTERS[toolchain.family.name];
+      const last = this.lastRuns.get(placeOf(job));
+      this.lastRuns.delete(placeOf(job));
+      if (!last) return outcome;
+      const { reporter, ...run } = last;
       const lacks = (what: string, fix: string) => this.noteGap(job, tree, what, fix);
-      if (!reporter) {
-        lacks(`pgokit reads no reports of ${toolchainLabel(toolchain)}`, 'Nothing to do.');
-        return next(job);
-      }
       this.toolchains.set(toolchain.id, toolchain);
-      const outcome = await next(uncached(job));
-      const run = this.lastRuns.get(step);
-      this.lastRuns.delete(step);
-      if (!run) return outcome;
 
       const { source, output, key } = namesOf(job, tree);
       const origin = { unit: step.sources.length > 0 ? source : output, cwd: job.cwd };
       const { misses, profiled } = this;
-      await reporter.harvest({ ...run, job: outcome.job, profiled, origin, misses, lacks });
+      await reporter.harvest({ ...run, job, profiled, origin, misses, lacks });
       remove(run.folder);
       const timings = Object.entries(run.figures.timings)
         .map(([pass, seconds]) => [pass, Math.round(seconds * 1e6) / 1e6] as const)
@@ -93,23 +101,27 @@ export class Observer {
   private asking(tree: Tree): Layer {
     return async (job, next) => {
       const reporter = REPORTERS[job.toolchain.family.name];
-      if (!reporter || !runsOptimizer(job.step)) return next(job);
-      const earlier = this.lastRuns.get(job.step);
+      if (!runsOptimizer(job.step)) return next(job);
+      if (!reporter) {
+        this.noteGap(
+          job,
+          tree,
+          `pgokit reads no reports of ${toolchainLabel(job.toolchain)}`,
+          'Nothing to do.',
+        );
+        return next(job);
+      }
+      const earlier = this.lastRuns.get(placeOf(job));
       if (earlier) remove(earlier.folder);
-      this.lastRuns.delete(job.step);
+      this.lastRuns.delete(placeOf(job));
 
       const folder = fs.mkdtempSync(path.join(this.scratch, 'unit-'));
-      const [captured, request] = [
-        { ...job, captureStderr: true },
-        { folder, profiled: this.profiled },
-      ];
-      const apart = reporter.requestApart?.(captured, request);
-      const first = apart && (await next(apart));
-      const outcome = first?.status ? first : await next(await reporter.request(captured, request));
+      const request = { folder, profiled: this.profiled };
+      const outcome = await runReporting({ ...job, captureStderr: true }, reporter, request, next);
       const figures = emptyFigures();
       const stderr = reporter.takeFromStderr(outcome.stderr, figures);
       if (outcome.status === 0) {
-        this.lastRuns.set(job.step, { folder, figures });
+        this.lastRuns.set(placeOf(job), { reporter, folder, figures });
         return { ...outcome, stderr };
       }
       remove(folder);

@@ -31,9 +31,10 @@ export interface Harvest extends Request {
 export interface Reporter {
   /** For LLVM, which counts only if it was built to: how to get one that does. */
   statisticsAdvice?: string;
-  request(job: Job, request: Request): Job | Promise<Job>;
-  /** A run before that one, for a report whose cost would spoil the pass times. */
-  requestApart?(job: Job, request: Request): Job | undefined;
+  /** Asks for counters and pass times. */
+  askForFigures(job: Job, request: Request): Job | Promise<Job>;
+  /** With a profile this gets a run of its own: hotness made LLVM's LICM, and records GCC's SLP, ten times slower. */
+  askForRemarks(job: Job, request: Request): Job | Promise<Job>;
   /** Reads the reports in the compiler's stderr, and returns the rest. */
   takeFromStderr(stderr: string, figures: Figures): string;
   /** Reads the files that it wrote, and removes those that lie in the build's own folders. */

@@ -1,35 +1,42 @@
-import { withFlags, withLinkerWords } from '../../../intercept/job.js';
+import { withFlags, withLinkerWords, type Job } from '../../../intercept/job.js';
 import { takeLlvmReports } from '../llvm-reports.js';
 import { harvestLlvm, LLVM_ADVICE, llvmFiles, WHY, type Reporter } from '../reporter.js';
+
+const withLtoOptions = (job: Job, options: string[]) =>
+  withLinkerWords(
+    job,
+    options.map((option) => `-plugin-opt=${option}`),
+    WHY,
+  );
 
 /** `spell` gives a flag of Clang's own driver in the dialect of this one. */
 export const clangReporter = (spell: (flag: string) => string): Reporter => ({
   statisticsAdvice: LLVM_ADVICE,
 
-  request(job, { folder, profiled }) {
-    const { statistics, reports, remarks } = llvmFiles(folder);
-    if (job.step.sources.length > 0) {
-      const flags = [
-        // What -save-stats does, but with a file of our choice.
-        ...['-Xclang', `-stats-file=${statistics}`, '-mllvm', `-info-output-file=${reports}`],
-        ...['-ftime-report', '-fsave-optimization-record=yaml', `-foptimization-record-file=${remarks}`].map(
-          spell,
-        ),
-      ];
-      return withFlags(job, flags, WHY);
-    }
-    const options = [
-      ...[`stats-file=${statistics}`, `-info-output-file=${reports}`, `opt-remarks-filename=${remarks}`],
-      'opt-remarks-format=yaml',
-      ...(profiled ? ['opt-remarks-with-hotness'] : []),
-      // LLVM's timers are not safe on several threads.
-      ...['-time-passes', 'jobs=1'],
-    ];
-    return withLinkerWords(
+  askForFigures(job, { folder }) {
+    const { statistics, reports } = llvmFiles(folder);
+    const toFile = `-info-output-file=${reports}`;
+    // LLVM's timers are not safe on several threads.
+    if (job.step.sources.length === 0)
+      return withLtoOptions(job, [`stats-file=${statistics}`, toFile, '-time-passes', 'jobs=1']);
+    // What -save-stats does, but with a file of our choice.
+    return withFlags(
       job,
-      options.map((option) => `-plugin-opt=${option}`),
+      ['-Xclang', `-stats-file=${statistics}`, '-mllvm', toFile, spell('-ftime-report')],
       WHY,
     );
+  },
+
+  askForRemarks(job, { folder, profiled }) {
+    const { remarks } = llvmFiles(folder);
+    if (job.step.sources.length > 0)
+      return withFlags(
+        job,
+        ['-fsave-optimization-record=yaml', `-foptimization-record-file=${remarks}`].map(spell),
+        WHY,
+      );
+    const hotness = profiled ? ['opt-remarks-with-hotness'] : [];
+    return withLtoOptions(job, [`opt-remarks-filename=${remarks}`, 'opt-remarks-format=yaml', ...hotness]);
   },
 
   // Clang 14 prints the code generator's timers here, whatever file it was given.

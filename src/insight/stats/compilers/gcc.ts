@@ -25,7 +25,7 @@ function filesBesideOutput({ cwd, step }: Job): string[] {
 }
 
 export const gccReporter: Reporter = {
-  request(job, { folder }) {
+  askForFigures(job, { folder }) {
     // The parts of a link would share a named file, and in parallel mix their lines on stderr.
     const statistics =
       job.step.sources.length > 0
@@ -34,9 +34,7 @@ export const gccReporter: Reporter = {
     return withFlags(job, [...statistics, '-ftime-report'], WHY);
   },
 
-  // Writing records made SQLite's vectorizer ten times slower.
-  requestApart: (job, { profiled }) =>
-    profiled ? withFlags(job, ['-fsave-optimization-record'], WHY) : undefined,
+  askForRemarks: (job, { profiled }) => withFlags(job, profiled ? ['-fsave-optimization-record'] : [], WHY),
 
   takeFromStderr: takeGccTimes,
 

@@ -8,7 +8,7 @@ import { rustcReporter } from './rustc.js';
 export const REPORTERS: Partial<Record<string, Reporter>> = {
   gcc: gccReporter,
   clang: clangReporter((flag) => flag),
-  'clang-cl': clangReporter((flag) => `/clang:${flag}`),
+  'clang-cl': clangReporter((flag) => `-clang:${flag}`),
   ldc: ldcReporter,
   rustc: rustcReporter,
 };

@@ -5,13 +5,15 @@ import { harvestLlvm, LLVM_ADVICE, llvmFiles, WHY, withStdoutIn, type Reporter }
 export const ldcReporter: Reporter = {
   statisticsAdvice: LLVM_ADVICE,
 
-  request(job, { folder }) {
-    const { reports, remarks, stdout } = llvmFiles(folder);
-    const flags = ['-stats', '-time-passes', `-info-output-file=${reports}`];
+  askForFigures: (job, { folder }) =>
+    withFlags(job, ['-stats', '-time-passes', `-info-output-file=${llvmFiles(folder).reports}`], WHY),
+
+  askForRemarks(job, { folder }) {
+    const { remarks, stdout } = llvmFiles(folder);
     // Each module would write over the remarks of the one before. Verbose output is the build's to read.
     const toStdout =
       job.step.sources.length > 1 && !job.args.some((word) => /^--?(v|deps|makedeps)$/.test(word));
-    const asking = withFlags(job, [...flags, `-fsave-optimization-record=${toStdout ? '-' : remarks}`], WHY);
+    const asking = withFlags(job, [`-fsave-optimization-record=${toStdout ? '-' : remarks}`], WHY);
     return toStdout ? withStdoutIn(asking, stdout) : asking;
   },
 

@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { remember } from '../../../base/collections.js';
 import { withFlags, type Job } from '../../../intercept/job.js';
 import { launchedBy } from '../../../intercept/launching.js';
 import { isFile, listFolder, remove } from '../../../system/files.js';
@@ -21,9 +22,11 @@ interface Abilities {
   manglesLegacy: boolean;
 }
 
-const known = new WeakMap<Toolchain, Promise<Abilities>>();
+const known = new Map<string, Promise<Abilities>>();
 
-async function abilitiesOf(toolchain: Toolchain): Promise<Abilities> {
+const abilitiesOf = (toolchain: Toolchain) => remember(known, toolchain.id, () => findAbilities(toolchain));
+
+async function findAbilities(toolchain: Toolchain): Promise<Abilities> {
   const folder = temporaryFolder('rustc');
   try {
     fs.writeFileSync(path.join(folder, 'sample.rs'), '#[inline(never)] pub fn step() {}');
@@ -40,6 +43,20 @@ async function abilitiesOf(toolchain: Toolchain): Promise<Abilities> {
   }
 }
 
+/** Every run gets line tables, which only remarks need, so that all of them compile the same code. */
+async function withUnstableFlags(job: Job, flags: readonly string[]): Promise<Job> {
+  const options = codegenOptions(parseRustc(job.args));
+  const hasLines = job.args.includes('-g') || !/^(0|none)$/.test(options.get('debuginfo') ?? '0');
+  const keepsLegacy =
+    (await abilitiesOf(job.toolchain)).manglesLegacy && !options.has('symbol-mangling-version');
+  const common = [
+    ...(hasLines ? [] : ['-Cdebuginfo=line-tables-only']),
+    ...(keepsLegacy ? ['-Zunstable-options', '-Csymbol-mangling-version=legacy'] : []),
+  ];
+  // For this call alone: a build script that saw the variable would turn on nightly features.
+  return launchedBy(withFlags(job, [...flags, ...common], WHY), ['env', 'RUSTC_BOOTSTRAP=1']);
+}
+
 /** Named like the output, less the `lib` in front of a library. */
 function timeTraceOf({ cwd, step }: Job): string | undefined {
   const { dir, name } = path.parse(path.resolve(cwd, step.output));
@@ -51,26 +68,22 @@ function timeTraceOf({ cwd, step }: Job): string | undefined {
 export const rustcReporter: Reporter = {
   statisticsAdvice: 'Use a rustc that was built with `llvm.assertions = true` in its bootstrap.toml.',
 
-  async request(job, { folder }) {
-    const { toolchain } = job;
-    if (!known.has(toolchain)) known.set(toolchain, abilitiesOf(toolchain));
-    const { hasJsonStatistics, manglesLegacy } = (await known.get(toolchain)) ?? {};
-    const options = codegenOptions(parseRustc(job.args));
-    const hasLines = job.args.includes('-g') || !/^(0|none)$/.test(options.get('debuginfo') ?? '0');
+  async askForFigures(job, { folder }) {
     const { statistics, reports } = llvmFiles(folder);
     const flags = [
-      hasJsonStatistics ? `-Zprint-codegen-stats-json=${statistics}` : '-Zprint-codegen-stats',
+      (await abilitiesOf(job.toolchain)).hasJsonStatistics
+        ? `-Zprint-codegen-stats-json=${statistics}`
+        : '-Zprint-codegen-stats',
       // -Z time-llvm-passes prints nothing for a crate of several codegen units.
-      options.get('codegen-units') === '1' ? '-Ztime-llvm-passes' : '-Zllvm-time-trace',
-      ...[`-Zremark-dir=${folder}`, `-Cremark=${REMARKING_PASSES.join(' ')}`],
-      ...(hasLines ? [] : ['-Cdebuginfo=line-tables-only']),
-      ...(manglesLegacy && !options.has('symbol-mangling-version')
-        ? ['-Zunstable-options', '-Csymbol-mangling-version=legacy']
-        : []),
+      codegenOptions(parseRustc(job.args)).get('codegen-units') === '1'
+        ? '-Ztime-llvm-passes'
+        : '-Zllvm-time-trace',
     ];
-    // For this call alone: a build script that saw the variable would turn on nightly features.
-    return withStdoutIn(launchedBy(withFlags(job, flags, WHY), ['env', 'RUSTC_BOOTSTRAP=1']), reports);
+    return withStdoutIn(await withUnstableFlags(job, flags), reports);
   },
+
+  askForRemarks: (job, { folder }) =>
+    withUnstableFlags(job, [`-Zremark-dir=${folder}`, `-Cremark=${REMARKING_PASSES.join(' ')}`]),
 
   takeFromStderr: (stderr) => stderr,
 
