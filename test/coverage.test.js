@@ -44,7 +44,7 @@ int rare(int n) {
 test.each(['g++', 'clang++-14', 'clang++-22 -ffile-prefix-map="$PWD"=/elsewhere'])(
   '%s counts the lines of the training alone, and tells what only the bench runs',
   async (compiler) => {
-    const build = `printf 'int made(int n) {\\n  return n;\\n}\\n' >made.cpp && ${compiler} -O2 -Wall -Werror main.cpp "$PWD"/lib/parts.cpp made.cpp -o app`;
+    const build = `printf 'int made(int n) {\\n  return n;\\n}\\n' >made.cpp && ${compiler} -O2 -g -Wall -Werror main.cpp "$PWD"/lib/parts.cpp made.cpp -o app`;
     const workloads =
       '[[train]]\nrun = "./app 10"\nweight = 5\n[[train]]\nrun = "./app 20"\n[[bench]]\nrun = "./app 1000 rare"\n';
     const app = project(

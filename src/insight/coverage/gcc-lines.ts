@@ -21,7 +21,12 @@ import type { LineCounts } from './line-counts.js';
 import { linesFrom } from './tool-output.js';
 
 /** GCC inlines and optimizes a little before it places its counters, and loses lines in that. Later passes still run. */
-const KEEP_LINES = ['-fno-early-inlining', '-fdisable-tree-early_optimizations'];
+const KEEP_LINES = [
+  '-fno-early-inlining',
+  '-fdisable-tree-early_optimizations',
+  // With -g and -O, declarations and empty statements would count as lines of code.
+  '-gno-statement-frontiers',
+];
 const KEEP_LINES_NOTE = /^.*tree-early_optimizations.*\[0, \d+\].*\n/gm;
 const FILES_AT_ONCE = 200;
 
