@@ -19,9 +19,9 @@ const VALUES = '-mllvm -enable-value-profiling';
 
 test('a PE file is measured with its PDB, whose page size sets its limit', async () => {
   const app = project({ 'app.cpp': SOURCE });
-  const link = (flags) =>
+  const link = (flags, linkFlags = '') =>
     app.sh(`${COMPILE} --target=x86_64-pc-windows-msvc ${flags}
-    lld-link-22 app.o /nodefaultlib /entry:start /subsystem:console /debug /pdb:other.pdb`);
+    lld-link-22 app.o /nodefaultlib /entry:start /subsystem:console /debug /pdb:other.pdb ${linkFlags}`);
   await link('');
   expect(footprintOf(app.path('app.exe'), new Set(), false).keptForAddress).toBe(0);
   await link(VALUES);
@@ -37,6 +37,14 @@ test('a PE file is measured with its PDB, whose page size sets its limit', async
     ...{ debugInfo: fs.statSync(app.path('other.pdb')).size, keptForAddress: 2 },
   });
 
+  // As LLVM's runtime has it done.
+  await link(VALUES, '/merge:.lprfd=.data');
+  expect(await app.sh('llvm-readobj-22 --sections app.exe')).not.toContain('.lprfd');
+  expect(footprintOf(app.path('app.exe'), new Set(), false)).toMatchObject({
+    records: sizeOf('.lprfd'),
+    keptForAddress: 2,
+  });
+
   const limits = () => measureLimits({ tree: new Tree(app.root, {}) }, ['app.exe']);
   expect(limits().near).toEqual([]);
   fs.truncateSync(app.path('other.pdb'), 3.6e9);
@@ -44,6 +52,9 @@ test('a PE file is measured with its PDB, whose page size sets its limit', async
     largest: { file: 'other.pdb' },
     near: [{ bytes: 3.6e9, limit: 2 ** 32 }],
   });
+
+  fs.rmSync(app.path('other.pdb'));
+  expect(footprintOf(app.path('app.exe'), new Set(), false)).toMatchObject({ counters: 32, records: null });
 });
 
 test.each(['x86_64', 'i386', 'aarch64'])(

@@ -3,6 +3,7 @@ import { sum } from '../../base/collections.js';
 import { statOf } from '../../system/files.js';
 import { readImage } from '../../system/images.js';
 import { heldOnlyByRecords } from './kept-functions.js';
+import { mergedSections } from './pdb-groups.js';
 import { exportedFunctions, symbolsOf } from './symbols.js';
 
 /** Null is a figure that this file does not show. */
@@ -74,18 +75,20 @@ export function footprintOf(
   const bytes = statOf(file)?.size ?? 0;
   const image = readImage(file);
   if (!image) return { ...UNKNOWN, file: bytes };
+  const isInstrumentedPe = image.sections.some(({ name }) => name === '.lprfc');
+  const sections = [...image.sections, ...(isInstrumentedPe ? mergedSections(image) : [])];
   const symbols = symbolsOf(image);
   const functions = symbols?.filter(({ isFunction }) => isFunction);
-  const inSections = (pattern: RegExp) =>
-    sum(image.sections, ({ name, span }) => (pattern.test(name) ? span : 0));
+  const inSections = (pattern: RegExp) => sum(sections, ({ name, span }) => (pattern.test(name) ? span : 0));
   const ofBoth = (what: keyof typeof GCC_SYMBOLS) =>
     hasGccCounters && !symbols
       ? null
       : inSections(SECTIONS[what]) +
         sum(symbols ?? [], ({ name, size }) => (GCC_SYMBOLS[what].test(name) ? size : 0));
 
-  const records = image.sections.find(({ name }) => SECTIONS.functionRecords.test(name));
-  const held = records ? heldOnlyByRecords(image, records) : new Set<number>();
+  const records = sections.find(({ name }) => SECTIONS.functionRecords.test(name));
+  const hidesRecords = isInstrumentedPe && !records;
+  const held = records ? heldOnlyByRecords(image, records) : hidesRecords ? undefined : new Set<number>();
   const starts = functions && new Set(functions.map(({ address }) => address));
   const kept = held && new Set([...held].filter((address) => starts?.has(address) ?? true));
   for (const { name, address } of functions ?? exportedFunctions(image))
@@ -94,7 +97,7 @@ export function footprintOf(
     file: bytes,
     code: sum(image.sections, ({ isCode, span }) => (isCode ? span : 0)),
     counters: ofBoth('counters'),
-    records: ofBoth('records'),
+    records: hidesRecords ? null : ofBoth('records'),
     names: inSections(SECTIONS.names),
     coverageMapping: inSections(SECTIONS.coverageMapping),
     debugInfo:

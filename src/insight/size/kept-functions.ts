@@ -56,8 +56,8 @@ export function heldOnlyByRecords(image: Image, records: Section): Set<number> |
   if (arch === 'other') return undefined;
   const read = numberReader(image);
   const code = sections.filter(({ isCode }) => isCode);
-  const eachWord = (section: Section, visit: (word: number) => void) =>
-    scan(section, wordSize, (bytes, at) => visit(read(bytes, at, wordSize)), wordSize);
+  const eachWord = (section: Section, visit: (word: number, address: number) => void) =>
+    scan(section, wordSize, (bytes, at, address) => visit(read(bytes, at, wordSize), address), wordSize);
 
   const held = new Set<number>();
   const hold = (target: number) => code.some((section) => holds(section, target)) && held.add(target);
@@ -73,10 +73,10 @@ export function heldOnlyByRecords(image: Image, records: Section): Set<number> |
   image.entries.forEach(release);
   for (const { at, target } of relocatedPointers(image)) if (!holds(records, at)) release(target);
   const [SHT_PROGBITS, SHT_INIT_ARRAY] = [1, 14];
-  for (const section of sections.filter((each) => each.isLoaded && each !== records)) {
+  for (const section of sections.filter(({ isLoaded }) => isLoaded)) {
     if (section.isCode) scanCode(image, section, release);
     else if (!hasAllInRelocations && [undefined, SHT_PROGBITS, SHT_INIT_ARRAY].includes(section.type))
-      eachWord(section, release);
+      eachWord(section, (word, address) => holds(records, address) || release(word));
   }
   return held;
 }
