@@ -4,7 +4,7 @@ import { CCACHE_SKIP, type Job } from './job.js';
 /** Runs the compiler through these words, such as `env NAME=value`. */
 export const launchedBy = (job: Job, words: readonly string[]): Job => ({
   ...job,
-  launch: (head) => [...words, ...(job.launch?.(head) ?? head)],
+  launcher: [...words, ...(job.launcher ?? [])],
 });
 
 /** For a compile that has to really run, here: a cache or a distributor would return the object alone. */

@@ -101,10 +101,10 @@ export async function inRichestMode<T>(
 }
 
 function leanerAdvice(mode: Mode, available: readonly Mode[]): string {
-  const leanest = available.at(-1) ?? mode;
+  const leaner = available.slice(available.indexOf(mode) + 1).find(({ valueProfiling }) => !valueProfiling);
   const choice =
-    leanest === mode
+    leaner === undefined
       ? 'Leave sources out with `exclude`'
-      : `The leanest mode is ${leanest.name}. Set \`max_size\`, or ${spelledMode(leanest)},`;
+      : `Set \`max_size\`, or choose the mode ${leaner.name} with ${spelledMode(leaner)},`;
   return `${choice} under [instrument]. \`pgokit size\` measures which mode would fit.`;
 }

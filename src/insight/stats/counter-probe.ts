@@ -26,7 +26,7 @@ export async function countsOptimizations(
   if (!step) return undefined;
   const request = { folder: makeFolder(path.join(scratch, 'reports')), profiled: false };
   const job = await reporter.askForFigures(newJob(toolchain, step, scratch), request);
-  const line = [...(job.launch?.([toolchain.path]) ?? [toolchain.path]), ...job.args];
+  const line = [...(job.launcher ?? []), toolchain.path, ...job.args];
   const { status, stderr } = await ask(line, { cwd: scratch, env: toolchain.env, signal });
   if (status !== 0) return undefined;
 
