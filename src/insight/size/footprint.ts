@@ -3,7 +3,8 @@ import { sum } from '../../base/collections.js';
 import { statOf } from '../../system/files.js';
 import { readImage } from '../../system/images.js';
 import { heldOnlyByRecords } from './kept-functions.js';
-import { symbolsOf } from './symbols.js';
+import { mergedSections } from './pdb-groups.js';
+import { exportedFunctions, symbolsOf } from './symbols.js';
 
 /** Null is a figure that this file does not show. */
 export interface Footprint {
@@ -59,7 +60,11 @@ const UNKNOWN = {
 
 export function functionNames(file: string): Set<string> {
   const image = readImage(file);
-  return new Set((image && symbolsOf(image))?.flatMap(({ name, isFunction }) => (isFunction ? name : [])));
+  return new Set(
+    (image && (symbolsOf(image) ?? exportedFunctions(image)))?.flatMap(({ name, isFunction }) =>
+      isFunction ? name : [],
+    ),
+  );
 }
 
 export function footprintOf(
@@ -70,29 +75,34 @@ export function footprintOf(
   const bytes = statOf(file)?.size ?? 0;
   const image = readImage(file);
   if (!image) return { ...UNKNOWN, file: bytes };
+  const isInstrumentedPe = image.sections.some(({ name }) => name === '.lprfc');
+  const sections = [...image.sections, ...(isInstrumentedPe ? mergedSections(image) : [])];
   const symbols = symbolsOf(image);
   const functions = symbols?.filter(({ isFunction }) => isFunction);
-  const inSections = (pattern: RegExp) =>
-    sum(image.sections, ({ name, span }) => (pattern.test(name) ? span : 0));
+  const inSections = (pattern: RegExp) => sum(sections, ({ name, span }) => (pattern.test(name) ? span : 0));
   const ofBoth = (what: keyof typeof GCC_SYMBOLS) =>
     hasGccCounters && !symbols
       ? null
       : inSections(SECTIONS[what]) +
         sum(symbols ?? [], ({ name, size }) => (GCC_SYMBOLS[what].test(name) ? size : 0));
 
-  const records = image.sections.find(({ name }) => SECTIONS.functionRecords.test(name));
-  const kept = records ? heldOnlyByRecords(image, records) : new Set<number>();
-  for (const { name, address } of functions ?? []) if (inBaseline.has(name)) kept?.delete(address);
+  const records = sections.find(({ name }) => SECTIONS.functionRecords.test(name));
+  const hidesRecords = isInstrumentedPe && !records;
+  const held = records ? heldOnlyByRecords(image, records) : hidesRecords ? undefined : new Set<number>();
+  const starts = functions && new Set(functions.map(({ address }) => address));
+  const kept = held && new Set([...held].filter((address) => starts?.has(address) ?? true));
+  for (const { name, address } of functions ?? exportedFunctions(image))
+    if (inBaseline.has(name)) kept?.delete(address);
   return {
     file: bytes,
     code: sum(image.sections, ({ isCode, span }) => (isCode ? span : 0)),
     counters: ofBoth('counters'),
-    records: ofBoth('records'),
+    records: hidesRecords ? null : ofBoth('records'),
     names: inSections(SECTIONS.names),
     coverageMapping: inSections(SECTIONS.coverageMapping),
     debugInfo:
       inSections(SECTIONS.debugInfo) + (image.pdb === undefined ? 0 : (statOf(image.pdb)?.size ?? 0)),
-    functions: functions ? new Set(functions.map(({ address }) => address)).size : null,
+    functions: starts?.size ?? null,
     keptForAddress: kept?.size ?? null,
   };
 }

@@ -56,21 +56,27 @@ export function heldOnlyByRecords(image: Image, records: Section): Set<number> |
   if (arch === 'other') return undefined;
   const read = numberReader(image);
   const code = sections.filter(({ isCode }) => isCode);
-  const eachWord = (section: Section, visit: (word: number) => void) =>
-    scan(section, wordSize, (bytes, at) => visit(read(bytes, at, wordSize)), wordSize);
+  const eachWord = (section: Section, visit: (word: number, address: number) => void) =>
+    scan(section, wordSize, (bytes, at, address) => visit(read(bytes, at, wordSize), address), wordSize);
 
   const held = new Set<number>();
   const hold = (target: number) => code.some((section) => holds(section, target)) && held.add(target);
   const release = (target: number) => held.delete(target);
-  eachWord(records, hold);
+  // Addresses are so small there that a function's hash may look like one. Only packed relocations leave them in place.
+  const SHT_RELR = 19;
+  const hasAllInRelocations =
+    image.isPositionIndependent && wordSize === 8 && !sections.some(({ type }) => type === SHT_RELR);
+  if (!hasAllInRelocations) eachWord(records, hold);
   for (const { at, target } of relocatedPointers(image)) if (holds(records, at)) hold(target);
   if (held.size === 0) return held;
 
+  image.entries.forEach(release);
   for (const { at, target } of relocatedPointers(image)) if (!holds(records, at)) release(target);
   const [SHT_PROGBITS, SHT_INIT_ARRAY] = [1, 14];
-  for (const section of sections.filter((each) => each.isLoaded && each !== records)) {
+  for (const section of sections.filter(({ isLoaded }) => isLoaded)) {
     if (section.isCode) scanCode(image, section, release);
-    else if ([undefined, SHT_PROGBITS, SHT_INIT_ARRAY].includes(section.type)) eachWord(section, release);
+    else if (!hasAllInRelocations && [undefined, SHT_PROGBITS, SHT_INIT_ARRAY].includes(section.type))
+      eachWord(section, (word, address) => holds(records, address) || release(word));
   }
   return held;
 }

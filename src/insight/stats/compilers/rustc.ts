@@ -1,6 +1,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { remember } from '../../../base/collections.js';
 import { withFlags, type Job } from '../../../intercept/job.js';
+import { launchedBy } from '../../../intercept/launching.js';
 import { isFile, listFolder, remove } from '../../../system/files.js';
 import { temporaryFolder } from '../../../system/host.js';
 import { ask } from '../../../system/processes.js';
@@ -20,9 +22,11 @@ interface Abilities {
   manglesLegacy: boolean;
 }
 
-const known = new WeakMap<Toolchain, Promise<Abilities>>();
+const known = new Map<string, Promise<Abilities>>();
 
-async function abilitiesOf(toolchain: Toolchain): Promise<Abilities> {
+const abilitiesOf = (toolchain: Toolchain) => remember(known, toolchain.id, () => findAbilities(toolchain));
+
+async function findAbilities(toolchain: Toolchain): Promise<Abilities> {
   const folder = temporaryFolder('rustc');
   try {
     fs.writeFileSync(path.join(folder, 'sample.rs'), '#[inline(never)] pub fn step() {}');
@@ -39,6 +43,20 @@ async function abilitiesOf(toolchain: Toolchain): Promise<Abilities> {
   }
 }
 
+/** Every run gets line tables, which only remarks need, so that all of them compile the same code. */
+async function withUnstableFlags(job: Job, flags: readonly string[]): Promise<Job> {
+  const options = codegenOptions(parseRustc(job.args));
+  const hasLines = job.args.includes('-g') || !/^(0|none)$/.test(options.get('debuginfo') ?? '0');
+  const keepsLegacy =
+    (await abilitiesOf(job.toolchain)).manglesLegacy && !options.has('symbol-mangling-version');
+  const common = [
+    ...(hasLines ? [] : ['-Cdebuginfo=line-tables-only']),
+    ...(keepsLegacy ? ['-Zunstable-options', '-Csymbol-mangling-version=legacy'] : []),
+  ];
+  // For this call alone: a build script that saw the variable would turn on nightly features.
+  return launchedBy(withFlags(job, [...flags, ...common], WHY), ['env', 'RUSTC_BOOTSTRAP=1']);
+}
+
 /** Named like the output, less the `lib` in front of a library. */
 function timeTraceOf({ cwd, step }: Job): string | undefined {
   const { dir, name } = path.parse(path.resolve(cwd, step.output));
@@ -50,27 +68,22 @@ function timeTraceOf({ cwd, step }: Job): string | undefined {
 export const rustcReporter: Reporter = {
   statisticsAdvice: 'Use a rustc that was built with `llvm.assertions = true` in its bootstrap.toml.',
 
-  async request(job, { folder }) {
-    const { toolchain } = job;
-    if (!known.has(toolchain)) known.set(toolchain, abilitiesOf(toolchain));
-    const { hasJsonStatistics, manglesLegacy } = (await known.get(toolchain)) ?? {};
-    const options = codegenOptions(parseRustc(job.args));
-    const hasLines = job.args.includes('-g') || !/^(0|none)$/.test(options.get('debuginfo') ?? '0');
+  async askForFigures(job, { folder }) {
     const { statistics, reports } = llvmFiles(folder);
     const flags = [
-      hasJsonStatistics ? `-Zprint-codegen-stats-json=${statistics}` : '-Zprint-codegen-stats',
+      (await abilitiesOf(job.toolchain)).hasJsonStatistics
+        ? `-Zprint-codegen-stats-json=${statistics}`
+        : '-Zprint-codegen-stats',
       // -Z time-llvm-passes prints nothing for a crate of several codegen units.
-      '-Zllvm-time-trace',
-      ...[`-Zremark-dir=${folder}`, `-Cremark=${REMARKING_PASSES.join(' ')}`],
-      ...(hasLines ? [] : ['-Cdebuginfo=line-tables-only']),
-      ...(manglesLegacy && !options.has('symbol-mangling-version')
-        ? ['-Zunstable-options', '-Csymbol-mangling-version=legacy']
-        : []),
+      codegenOptions(parseRustc(job.args)).get('codegen-units') === '1'
+        ? '-Ztime-llvm-passes'
+        : '-Zllvm-time-trace',
     ];
-    // For this call alone: a build script that saw the variable would turn on nightly features.
-    const unlocked = { ...withFlags(job, flags, WHY), launcher: ['env', 'RUSTC_BOOTSTRAP=1'] };
-    return hasJsonStatistics ? unlocked : withStdoutIn(unlocked, reports);
+    return withStdoutIn(await withUnstableFlags(job, flags), reports);
   },
+
+  askForRemarks: (job, { folder }) =>
+    withUnstableFlags(job, [`-Zremark-dir=${folder}`, `-Cremark=${REMARKING_PASSES.join(' ')}`]),
 
   takeFromStderr: (stderr) => stderr,
 
@@ -78,8 +91,14 @@ export const rustcReporter: Reporter = {
     const { job, folder, figures } = harvest;
     const trace = timeTraceOf(job);
     if (trace) {
-      await addTimeTrace(bytesAsText(trace), figures);
+      const traced = await addTimeTrace(bytesAsText(trace), figures);
       remove(trace);
+      // On a busy machine rustc may write the trace before its last thread has handed its events in.
+      if (traced < listFolder(folder).filter((name) => name.endsWith('.codegen.opt.yaml')).length)
+        harvest.lacks(
+          'rustc left a codegen unit out of its pass times',
+          'Run again, or with one codegen unit.',
+        );
     }
     const options = codegenOptions(parseRustc(job.args));
     const units = listFolder(folder).filter((name) => /-cgu\.\d+.*\.opt\.opt\.yaml$/.test(name)).length;
