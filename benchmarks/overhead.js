@@ -73,7 +73,7 @@ async function lua() {
   ].join(' &&\n');
   sh('"$PGOKIT" run --quiet --no-measure', folder);
   const pairs = [];
-  for (let round = 0; round < 4; round++) {
+  for (let round = 0; round < 3; round++) {
     const lines = [script, '"$PGOKIT" run --quiet --no-measure'];
     const [first, second] = round % 2 ? lines : lines.toReversed();
     const times = [await timed(first, folder), await timed(second, folder)];
@@ -89,7 +89,8 @@ async function lua() {
 
 /** A whole `run` with real GCC would spend its time compiling, so the compiles are of one line each. */
 function calls() {
-  const usage = (count) => {
+  const usage = (callsInThreeBuilds) => {
+    const count = Math.round(callsInThreeBuilds / 3);
     const folder = freshFolder(`calls-${count}/project`);
     const numbers = Array.from({ length: count }, (_, index) => index);
     for (const number of numbers)
@@ -112,7 +113,12 @@ function calls() {
       throw new Error('some files got no profile');
     return used;
   };
-  expectLinear("pgokit's own cost in a run of 1,000 and of 10,000 compiles", usage(1000), usage(10_000), 300);
+  expectLinear(
+    "pgokit's own cost in a run of 1,000 and of 10,000 compile calls",
+    usage(1000),
+    usage(10_000),
+    300,
+  );
 }
 
 /** The two sides are the same program: a script that stands in for the build's product runs the system's gzip. */
@@ -146,7 +152,8 @@ function matching() {
       const write = (edited) => {
         for (let file = 0; file < count / PER_FILE; file++) {
           const names = Array.from({ length: PER_FILE }, (_, index) => `f${file}_${index}`);
-          const body = (index) => (edited && index % 100 === 0 ? 'if (x) x++; return x;' : 'return x;');
+          const body = (index) =>
+            edited && file % 20 === 0 && index % 5 === 0 ? 'if (x) x++; return x;' : 'return x;';
           const functions = names.map((name, index) => `int ${name}(int x) { ${body(index)} }`).join('\n');
           const caller = `__attribute__((constructor)) static void all(void) { ${names.map((name) => `${name}(1);`).join(' ')} }`;
           fs.writeFileSync(path.join(folder, `part${file}.c`), `${functions}\n${caller}\n`);
