@@ -12,8 +12,8 @@ import {
 import { OUT, project } from './support/project.js';
 
 const settings = (build, lines, train) => `${config(build, train)}[instrument]\n${lines}\n`;
-/** Keeps a copy of what was trained. */
-const KEEPING = 'run = "./app && cp app $SCRATCH/trained"';
+/** Keeps a copy of the instrumented program. The other builds run this too. */
+const KEEPING = 'run = "./app && if grep -q __llvm_prf_cnts app; then cp app $SCRATCH/trained; fi"';
 
 /** Inline functions, of which front-end value profiling and all IR instrumentation keep a copy. */
 const steps = Array.from({ length: 100 }, (_, n) => n);
