@@ -23,6 +23,7 @@ test.each([
   const app = project({ ...C_PROGRAM, 'pgokit.toml': config(compileAll('cc')) });
   await app.sh(
     `${SNAPSHOT} && ${install} && rm -rf ../repository && ../installed/node_modules/.bin/pgokit run --no-measure`,
+    { NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS },
   );
   app.expectHot(`${OUT}/app.map`, 'work');
   expect(app.has('../installed/node_modules/pgokit/dist/types/index.d.ts')).toBe(true);

@@ -5,7 +5,8 @@ export type Event =
   | { type: 'stage-started'; stage: string; reason?: string }
   | { type: 'stage-finished'; stage: string; seconds: number }
   | { type: 'stage-reused'; stage: string }
-  | { type: 'progress'; done: number; expected?: number; unit: string }
+  /** `share` is the part of the time that is done, where an earlier build tells. */
+  | { type: 'progress'; done: number; expected?: number; unit: string; share?: number }
   | { type: 'plan'; lines: string[] }
   | { type: 'diagnostic'; diagnostic: Diagnostic }
   /** What a command that runs in place printed. */

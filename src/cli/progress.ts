@@ -102,8 +102,9 @@ export class Progress {
       );
     parts.push(duration((performance.now() - started) / 1000));
     if (step?.expected && step.done > 2 && step.done < step.expected) {
-      const secondsEach = (performance.now() - firstStep) / 1000 / (step.done - 1);
-      parts.push(`about ${duration(secondsEach * (step.expected - step.done))} left`);
+      const share = step.share ?? (step.done - 1) / (step.expected - 1);
+      const secondsSoFar = (performance.now() - firstStep) / 1000;
+      parts.push(`about ${duration(Math.max(0, secondsSoFar / share - secondsSoFar))} left`);
     }
     if (this.live) this.live(`${this.style('cyan', '•')} ${parts.join('  ')}`);
     else this.say(parts.join('  '));

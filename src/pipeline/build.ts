@@ -1,5 +1,6 @@
 // A tree with shims in front of its compilers, and the commands that run in it.
 import fs from 'node:fs';
+import { groupBy, sum } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
 import { intercept, type Phase } from '../intercept/interception.js';
 import type { Entry, Ledger } from '../intercept/ledger.js';
@@ -30,6 +31,8 @@ export interface BuildPlan {
   env: Environment;
   /** How many files the build is likely to compile. */
   expected?: number;
+  /** Each source's part of an earlier build's time. */
+  shares?: ReadonlyMap<string, number>;
 }
 
 /** These would send counts somewhere else. */
@@ -41,10 +44,12 @@ const PROFILE_LOCATIONS = {
 
 export async function openBuild(session: Session, plan: BuildPlan): Promise<Build> {
   const { name, tree, phase, ledger, expected } = plan;
-  let done = 0;
+  let [done, share] = [0, 0];
   const onEntry = ({ sources, output }: Entry) => {
     session.emit({ type: 'detail', text: `${name}: ${sources[0]?.path ?? 'link'} -> ${output}` });
-    if (sources.length > 0) session.emit({ type: 'progress', done: ++done, expected, unit: 'file' });
+    if (!sources[0]) return;
+    share += plan.shares?.get(sources[0].path) ?? 0;
+    session.emit({ type: 'progress', done: ++done, expected, unit: 'file', share: share || undefined });
   };
   const env = { ...plan.env, ...phase.environment?.(plan.env), ...PROFILE_LOCATIONS };
   const interception = await intercept({
@@ -152,4 +157,16 @@ export function lastingCompiles({ ledger, tree }: Pick<Build, 'ledger' | 'tree'>
 export function requireCompiles(build: Build, fix: string): void {
   if (build.ledger.compiles().length > 0) return;
   throw new Failure('no-compiler-seen', `No compile passed through pgokit in ${build.title}.`, fix);
+}
+
+/** One file can take a third of a build, so a count of files says little of the time that is left. */
+export function timeShares(compiles: readonly Entry[]): Map<string, number> {
+  const total = sum(compiles, ({ seconds }) => seconds);
+  const bySource = groupBy(compiles, ({ sources }) => sources[0]?.path ?? '');
+  return new Map(
+    [...bySource].map(([source, alike]) => [
+      source,
+      sum(alike, ({ seconds }) => seconds) / alike.length / total,
+    ]),
+  );
 }

@@ -13,7 +13,7 @@ import { GIT_LOCATIONS } from '../workspace/git.js';
 import { copySnapshot, takeSnapshot, type Snapshot } from '../workspace/snapshot.js';
 import { removeAbandonedCopies } from '../workspace/state.js';
 import { Tree } from '../workspace/tree.js';
-import { openBuild, runCommand, type Build } from './build.js';
+import { openBuild, runCommand, timeShares, type Build } from './build.js';
 import { reproducing, withOuterLayers } from './layers.js';
 import { withOwnLibraries } from './own-libraries.js';
 import type { Session } from './session.js';
@@ -27,6 +27,9 @@ export interface CopyPlan {
 }
 
 export class Copies {
+  /** From the baseline, for the progress of later builds. */
+  private shares: Map<string, number> | undefined;
+
   private constructor(
     private readonly session: Session,
     readonly snapshot: Snapshot,
@@ -82,6 +85,7 @@ export class Copies {
       role: 'build',
       fix: plan.name === 'baseline' ? this.buildAdvice() : ADDED_FLAGS_ADVICE,
     });
+    this.shares ??= timeShares(build.ledger.compiles());
     return withOwnLibraries(build);
   }
 
@@ -105,6 +109,7 @@ export class Copies {
       ledger,
       env,
       expected,
+      shares: this.shares,
       phase: withOuterLayers(layers, phase(tree)),
     });
     if (name.startsWith('instrumented')) session.defer(() => this.strays(build).forEach(remove));

@@ -28,7 +28,15 @@ class Project {
     this.root = root;
     /** A folder outside the project, which commands know as $SCRATCH. */
     this.scratch = scratch;
-    this.env = { ...process.env, XDG_CACHE_HOME: CACHE, SCRATCH: scratch, PGOKIT: CLI, ...env };
+    // Reading extra certificates triples the time that Node takes to start.
+    this.env = {
+      ...process.env,
+      NODE_EXTRA_CA_CERTS: undefined,
+      XDG_CACHE_HOME: CACHE,
+      SCRATCH: scratch,
+      PGOKIT: CLI,
+      ...env,
+    };
     fs.mkdirSync(root, { recursive: true });
   }
 
