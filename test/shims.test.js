@@ -182,3 +182,9 @@ test("the user's CC and launcher are kept, and an unset CC stays unset", async (
   );
   expect(result.units).toHaveLength(2);
 });
+
+test("one run's PATH leaves no trace in the tools that the next one finds", async () => {
+  const app = project({ 'bin/ar': '#!/bin/sh\n' });
+  await app.sh('PATH="$PWD/bin:$PATH" "$PGOKIT" exec -- true');
+  expect((await app.pgokit('exec', '--', 'command -v ar')).stdout).toBe(await app.sh('command -v ar'));
+});

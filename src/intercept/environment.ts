@@ -1,7 +1,7 @@
 // The environment that routes a build's compilers through the shims, and changes nothing else.
 import path from 'node:path';
 import { findProgram, listFolder, realPath, searchFolders } from '../system/files.js';
-import type { Environment } from '../system/host.js';
+import { cacheFolder, type Environment } from '../system/host.js';
 import { hasFolder, programName, programSpellings } from '../system/platform.js';
 import { isToolName } from '../toolchains/families.js';
 import { cargoSetting } from '../workspace/build-caches.js';
@@ -33,9 +33,9 @@ export function routedEnvironment(env: Environment, root: string, shims: Shims):
     if (tools.length === 0 && !evenIfEmpty) return [];
     if (!mirrored.has(folder)) {
       mirrored.add(folder);
+      shims.accompany(folder, companionsOf(folder, names, folders));
       shims.prune(folder, new Set(names));
       for (const name of tools) shims.inFrontOf(path.join(folder, name));
-      linkCompanions(folder, names, folders, shims);
     }
     return [shims.mirror(folder)];
   }
@@ -93,18 +93,17 @@ function readableNames(folder: string): string[] {
   }
 }
 
-/** Links only the tools that PATH would not lead to, so that a configure step reports the usual paths. */
-function linkCompanions(
-  folder: string,
-  names: readonly string[],
-  searched: readonly string[],
-  shims: Shims,
-): void {
-  for (const name of names.filter((name) => FOUND_BESIDE_COMPILER.test(programName(name)))) {
-    const [beside, onPath] = [path.join(folder, name), findProgram(name, searched)];
-    if (canShim(beside) && (!onPath || realPath(onPath) !== realPath(beside)))
-      shims.linkBeside(folder, beside);
-  }
+/** Only the tools that PATH would not lead to, so that a configure step reports the usual paths. */
+function companionsOf(folder: string, names: readonly string[], searched: readonly string[]): string[] {
+  // A recipe's tools are meant to take the place of the usual ones.
+  const recipes = cacheFolder('recipes');
+  const usual = searched.filter((each) => path.dirname(each) !== recipes);
+  return names
+    .filter((name) => FOUND_BESIDE_COMPILER.test(programName(name)))
+    .filter((name) => {
+      const [beside, onPath] = [path.join(folder, name), findProgram(name, usual)];
+      return canShim(beside) && (!onPath || realPath(onPath) !== realPath(beside));
+    });
 }
 
 function rustcWrapper(env: Environment, root: string, folders: readonly string[]): string | undefined {

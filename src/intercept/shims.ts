@@ -32,6 +32,7 @@ export const canShim = (file: string): boolean => isProgram(file) && (!isWindows
 export class Shims {
   private readonly folder = cacheFolder('shims');
   private readonly scratch = scratchFolder();
+  private readonly companions = new Map<string, readonly string[]>();
 
   /** Takes the real command as its arguments. */
   launcher(name: 'launcher' | 'rustc-launcher'): string {
@@ -43,7 +44,10 @@ export class Shims {
 
   /** The folder that stands in for a folder of real tools. */
   mirror(realFolder: string): string {
-    const mirror = path.join(this.folder, shortDigest(comparable(realFolder)));
+    const mirror = path.join(
+      this.folder,
+      shortDigest(comparable(realFolder), this.companions.get(realFolder) ?? []),
+    );
     if (!isFile(path.join(mirror, ORIGIN))) writeJson(path.join(mirror, ORIGIN), realFolder);
     return mirror;
   }
@@ -55,8 +59,17 @@ export class Shims {
     return this.write(shim, wrapsRustc || /^(rustc|sccache)$/.test(name), program);
   }
 
-  /** Puts a plain link to `program` beside the shims of `realFolder`. Windows lets few users make one. */
-  linkBeside(realFolder: string, program: string): void {
+  /**
+   * Puts these tools of `realFolder` beside its shims, and comes before those are made. Which are needed depends on
+   * PATH, so each set has a folder of its own.
+   */
+  accompany(realFolder: string, names: readonly string[]): void {
+    this.companions.set(realFolder, names);
+    for (const name of names) this.linkBeside(realFolder, path.join(realFolder, name));
+  }
+
+  /** Windows lets few users make a link. */
+  private linkBeside(realFolder: string, program: string): void {
     if (isWindows) return void this.inFrontOf(program);
     const link = path.join(makeFolder(this.mirror(realFolder)), path.basename(program));
     if (isSymlink(link) && fs.readlinkSync(link) === program) return;
