@@ -16,6 +16,8 @@ for (const program of process.argv.length > 2 ? process.argv.slice(2) : ['lua', 
   const counts = `${tree}-counts`;
   fs.rmSync(counts, { recursive: true, force: true });
   sh(buildWithFlags(folder, tree, config.build, `-fprofile-generate=${quote(counts)}`));
+  // Counts of configure's test programs would make its next checks fail.
+  sh(`find ${quote(counts)} -name '*conftest*' -delete`);
   for (const { run } of config.train) sh(run, tree);
   sh(buildWithFlags(folder, tree, config.build, `-fprofile-use=${quote(counts)} -Wno-missing-profile`));
 
