@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
@@ -7,6 +8,7 @@ export default defineConfig({
     // Most tests run real compilers, on machines that may be busy.
     testTimeout: 300_000,
     hookTimeout: 300_000,
-    maxWorkers: '100%',
+    // One more than there are cores, as tests also wait for servers and timers.
+    maxWorkers: availableParallelism() + 1,
   },
 });

@@ -15,7 +15,8 @@ debian_packages() {
   echo "Installing Debian packages: ${missing[*]}"
   [[ -n ${apt_is_fresh:-} ]] || as_root apt-get update -qq
   apt_is_fresh=1
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    -o Dpkg::Options::=--force-unsafe-io "${missing[@]}" >/dev/null
 }
 
 # conda_packages NAME SPEC...: installs from conda-forge into $PGOKIT_TOOLS/NAME.
