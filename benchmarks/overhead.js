@@ -168,8 +168,8 @@ function matching() {
       sh('"$PGOKIT" instrument -q -- make -sj2 && "$PGOKIT" train -q -- ./app', folder);
       write(true);
       const used = ownUsage('optimize -q -- make -sj2', folder);
-      if (Math.abs(resultOf(folder).match - 0.99) > 0.001)
-        throw new Error(`the match is ${resultOf(folder).match}, not 0.99`);
+      const stale = resultOf(folder).units.filter(({ profile }) => profile === 'stale');
+      if (stale.length !== count / PER_FILE / 20) throw new Error(`${stale.length} files are stale`);
       return used;
     };
     expectLinear(
