@@ -126,9 +126,11 @@ describe.each(['gcc', 'clang-22'])('%s', (compiler) => {
     expect(countsOf(app, 'work')).toEqual([100]);
   });
 
+  // It has an indirect call, which LLVM's own way to survive SIGKILL cannot record.
   const server = (setUp) =>
     mainWith(
-      `${setUp} mkfifo("requests", 0600), mkfifo("replies", 0600);
+      `int (*volatile indirect)(void) = getpid; indirect();
+      ${setUp} mkfifo("requests", 0600), mkfifo("replies", 0600);
       for (;;) {
         FILE *pipe = fopen("requests", "r");
         unsigned size = 0;
