@@ -20,6 +20,10 @@ export interface FlagTable {
   isFlag?: (word: string) => boolean;
 }
 
+/** For tools that take `-name` and `--name` alike. */
+export const withBothDashes = (names: string): string[] =>
+  names.split(/\s+/).flatMap((name) => [`-${name}`, `--${name}`]);
+
 const beginsWithDash = (word: string) => word.startsWith('-') && word !== '-';
 
 export function argumentParser(table: FlagTable): (words: readonly string[]) => Argument[] {

@@ -9,12 +9,11 @@ import {
   valuesOf,
   withFlag,
   withoutFlag,
+  withBothDashes,
 } from '../arguments/arguments.js';
 import { isConfigureCheck } from '../configure-checks.js';
 import type { Call, Source, Step } from '../family.js';
 import { parseTriple, withWordSize } from '../target.js';
-
-const withBothDashes = (names: string) => names.split(/\s+/).flatMap((name) => [`-${name}`, `--${name}`]);
 
 export const parseLdc = argumentParser({
   separate: withBothDashes('mtriple march mcpu mattr gcc linker Xcc d-version relocation-model'),

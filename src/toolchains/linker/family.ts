@@ -1,12 +1,17 @@
 // GNU ld, gold, lld and mold, when a build calls them itself.
 import path from 'node:path';
-import { argumentParser, filesOf, hasFlag, insertBefore, valuesOf } from '../arguments/arguments.js';
+import {
+  argumentParser,
+  filesOf,
+  hasFlag,
+  insertBefore,
+  valuesOf,
+  withBothDashes,
+} from '../arguments/arguments.js';
 import { gnuResponseFiles } from '../arguments/response-files.js';
 import { isConfigureCheck } from '../configure-checks.js';
 import type { Call, Family, Step } from '../family.js';
 import { HOST_TRIPLE, parseTriple } from '../target.js';
-
-const withBothDashes = (names: string) => names.split(/\s+/).flatMap((name) => [`-${name}`, `--${name}`]);
 
 export const parseLinker = argumentParser({
   separate: [
