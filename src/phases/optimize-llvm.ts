@@ -11,6 +11,7 @@ import type { Place } from '../system/processes.js';
 import type { Toolchain } from '../toolchains/family.js';
 import { LIST_USED_FUNCTIONS, readCompileLog } from '../toolchains/llvm/compile-log.js';
 import { definedFunctions, type DefinedFunction } from '../toolchains/llvm/entry-counts.js';
+import { nameCutter } from '../toolchains/llvm/garbled-names.js';
 import type { Tree } from '../workspace/tree.js';
 import { llvmProfilingOf, NO_FRONT_END, withLlvmOption, withValueProfiling } from './llvm-options.js';
 import type { Proof } from './proof.js';
@@ -24,6 +25,7 @@ export class LlvmProfileUse {
   /** Positions of functions, by their name in this checkout and by their bare symbol. */
   private readonly byName: Map<string, number[]>;
   private readonly bySymbol: Map<string, number[]>;
+  private cutIntoNames: ((word: string) => string[]) | undefined;
 
   constructor(private readonly options: { profile: Profile; tree: Tree; folder: string; place: Place }) {
     const names = options.profile.llvm.functions.map(({ name }) => options.tree.local(name));
@@ -67,7 +69,8 @@ export class LlvmProfileUse {
     const whole = new Set(
       listed.map((position) => this.options.tree.local(llvm.functions[position]?.name ?? '')),
     );
-    const pieced = log.fragments
+    const pieced = log.words
+      .flatMap((word) => (this.cutIntoNames ??= nameCutter([...this.byName.keys()]))(word))
       .filter((name) => !whole.has(name))
       .flatMap((name) => this.byName.get(name) ?? []);
     const usage = {

@@ -5,8 +5,8 @@ export const LIST_USED_FUNCTIONS = '-pgo-view-raw-counts=text';
 
 export interface CompileLog {
   used: { name: string; hash: string }[];
-  /** Possible names from lines that threads wrote over each other. */
-  fragments: string[];
+  /** The listing's words, where threads wrote over each other's lines. */
+  words: string[];
   /** Symbols whose control flow is not the profile's. */
   mismatched: string[];
   valueSitesDiffer: boolean;
@@ -37,23 +37,18 @@ export function readCompileLog(text: string, threaded: boolean): CompileLog {
   const own = threaded ? withoutInterleavedListing(text) : text.replace(LISTING_LINE, '');
   return {
     used,
-    fragments: threaded ? symbolsIn(text.replace(PROFILE_WARNING, '')) : [],
+    words: threaded ? wordsIn(text.replace(PROFILE_WARNING, '')) : [],
     mismatched: [...text.matchAll(MISMATCH)].map(([, name]) => decode(name)),
     valueSitesDiffer: text.includes(VALUE_SITES),
     rest: withoutProfileWarnings(own),
   };
 }
 
-/** Each name is written in one piece, but another thread's words or digits may stick to either end. */
-function symbolsIn(text: string): string[] {
+function wordsIn(text: string): string[] {
   const start = text.indexOf(LISTING_START);
   const listing = start < 0 ? '' : text.slice(start).replace(/\{"\$message_type".*/g, '');
   const vocabulary = /pgo-view-raw-counts:|Dump Function|Hash:|BB:|(?:Index|Count|W)=|FakeNode|-->/g;
-  const words = new Set(listing.replace(vocabulary, ' ').split(/\s+/));
-  return [...words].flatMap((word) => {
-    const legacy = word.match(/(?:[A-Za-z_][\w.-]*[;:])?_ZN.*?17h[0-9a-f]{16}E/g);
-    return legacy ?? (/[A-Za-z_]/.test(word) ? [word, word.replace(/^\d+/, '').replace(/\d+$/, '')] : []);
-  });
+  return [...new Set(listing.replace(vocabulary, ' ').split(/\s+/))];
 }
 
 /** Once the listing has begun, only whole diagnostics can be told from it. */
