@@ -4,7 +4,8 @@ import path from 'node:path';
 import { parse } from 'smol-toml';
 import { freshFolder, HERE, quote, sh, WORK } from './support.js';
 
-const debian = (name) => (folder) => {
+/** `inner` is the archive's top folder. */
+const debian = (name, inner = './*') => (folder) => {
   const downloads = path.join(WORK, 'downloads');
   const find = () =>
     fs.readdirSync(downloads).find((file) => file.startsWith(`${name}_`) && /\.orig\.tar\.\w+$/.test(file));
@@ -26,11 +27,19 @@ const debian = (name) => (folder) => {
       .join(' ')}`;
     sh(`${apt} update && ${apt} source --download-only --tar-only ${name}`, downloads);
   }
-  const unpacked = freshFolder('unpacked');
+  const unpacked = freshFolder(`unpacked-${process.pid}`);
   sh(
-    `tar -xf ${quote(path.join(downloads, find()))} --no-same-owner && cp -a ./*/. ${quote(folder)}`,
+    `tar -xf ${quote(path.join(downloads, find()))} --no-same-owner && cp -a ${inner}/. ${quote(folder)}`,
     unpacked,
   );
+  fs.rmSync(unpacked, { recursive: true });
+};
+
+/** Another project's source, as the input of a compiler or a compressor. */
+const withDuktape = (fetch) => (folder) => {
+  fetch(folder);
+  fs.mkdirSync(path.join(folder, 'duktape'));
+  debian('duktape')(path.join(folder, 'duktape'));
 };
 
 const crate =
@@ -48,6 +57,8 @@ const SOURCES = {
   lua: debian('lua5.4'),
   sqlite: debian('sqlite3'),
   ninja: debian('ninja-build'),
+  tcc: withDuktape(debian('tcc', '.')),
+  bzip2: withDuktape(debian('bzip2')),
   ldc: debian('ldc'),
   memcached: debian('memcached'),
   ripgrep: crate('ripgrep', '14.1.1'),
@@ -79,15 +90,5 @@ export function fetchProgram(program, label) {
   return { folder, config: parse(fs.readFileSync(path.join(folder, 'pgokit.toml'), 'utf8')) };
 }
 
-/** A copy of a built tree, with the artifacts that pgokit delivered in `project` in place of its own. */
-export function withDelivery(builtTree, project) {
-  const folder = freshFolder(`${path.basename(project)}-delivered`);
-  sh(`cp -a ${quote(builtTree)}/. . && cp -a --remove-destination ${quote(project)}/.pgokit/out/. .`, folder);
-  return folder;
-}
-
 export const resultOf = (folder) =>
   JSON.parse(fs.readFileSync(path.join(folder, '.pgokit/result.json'), 'utf8'));
-
-export const describeRun = ({ speedup, match }) =>
-  `${speedup.ratio.toFixed(3)} (${speedup.low.toFixed(3)} to ${speedup.high.toFixed(3)}), match ${(match * 100).toFixed(2)}%`;

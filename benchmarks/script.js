@@ -1,16 +1,23 @@
 // The plain script that pgokit is compared with.
 import { quote } from './support.js';
 
-/** Shell lines that build a fresh copy of `source` in `tree`, with wrappers that give GCC these flags. */
-export function buildWithFlags(source, tree, build, flags) {
+const GCC = { cc: 'gcc', gcc: 'gcc', 'c++': 'g++', 'g++': 'g++' };
+export const CLANG = { cc: 'clang-22', gcc: 'clang-22', 'c++': 'clang++-22', 'g++': 'clang++-22' };
+
+/** Shell lines that build a fresh copy of `source` in `tree`, with wrappers that give the compilers these flags. */
+export function buildWithFlags(source, tree, build, flags, compilers = GCC) {
   const wrappers = quote(`${tree}-wrappers`);
-  const wrap = (name) =>
-    `printf '#!/bin/sh\\nexec %s "$@" %s\\n' "$(command -v ${name})" ${quote(flags)} >${wrappers}/${name}`;
+  const wrap = (name, real, added) =>
+    `printf '#!/bin/sh\\nexec %s "$@" %s\\n' "$(command -v ${real})" ${quote(added)} >${wrappers}/${name}`;
+  const wrapped = [
+    ...Object.entries(compilers).map(([name, real]) => wrap(name, real, flags)),
+    ...(compilers === CLANG ? ['ar', 'ranlib'].map((name) => wrap(name, `llvm-${name}-22`, '')) : []),
+  ];
   return [
     `rm -rf ${quote(tree)} ${wrappers}`,
     `mkdir ${quote(tree)} ${wrappers}`,
     `tar -C ${quote(source)} --exclude .pgokit -c . | tar -C ${quote(tree)} -x`,
-    ...(flags ? [...['cc', 'gcc', 'c++', 'g++'].map(wrap), `chmod +x ${wrappers}/*`] : []),
+    ...(flags ? [...wrapped, `chmod +x ${wrappers}/*`] : []),
     `(cd ${quote(tree)} && PATH=${wrappers}:$PATH && ${build.trim()})`,
   ].join(' &&\n');
 }

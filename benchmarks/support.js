@@ -69,12 +69,13 @@ export const show = ({ ratio, spread }) => `${ratio.toFixed(3)} ±${(spread * 10
  */
 export async function race(folders, workload, rounds) {
   const samples = [];
+  const [, core] = /^Cpus_allowed_list:\s*(\d+)/m.exec(fs.readFileSync('/proc/self/status', 'utf8'));
   for (let round = 0; round < rounds; round++) {
     const order = Object.entries(folders).sort(() => Math.random() - 0.5);
     samples.push(
       Object.fromEntries(
         await Promise.all(
-          order.map(async ([name, folder]) => [name, (await timed(workload, folder, { core: 0 })).cpu]),
+          order.map(async ([name, folder]) => [name, (await timed(workload, folder, { core })).cpu]),
         ),
       ),
     );

@@ -1,0 +1,8 @@
+# usage: compile.sh SOURCE...
+# tcc removes its output before it writes it, so that must never be a device.
+object=$(mktemp)
+for source; do
+  ./tcc -w -B. -I. -Iinclude -c "$source" -o "$object" || exit
+  wc -c <"$object"
+done
+rm "$object"

@@ -1,0 +1,84 @@
+// The builds that pgokit is measured against. Each fills `tree` from a fetched program, with the same training.
+import fs from 'node:fs';
+import { buildWithFlags, CLANG } from './script.js';
+import { quote, sh } from './support.js';
+
+const LLVM = { PATH: `/usr/lib/llvm-22/bin:${process.env.PATH}` };
+
+const train = ({ train }, tree) => train.forEach(({ run }) => sh(run, tree));
+
+/** Trains an instrumented build, whose counts go to the folder that `flags` is given. */
+function countsOf({ folder, config }, tree, flags, compilers) {
+  const counts = `${tree}-counts`;
+  fs.rmSync(counts, { recursive: true, force: true });
+  sh(buildWithFlags(folder, tree, config.build, flags(quote(counts)), compilers));
+  // Counts of configure's test programs would make its next checks fail.
+  fs.rmSync(counts, { recursive: true, force: true });
+  train(config, tree);
+  return quote(counts);
+}
+
+export function released({ folder, config }, tree) {
+  sh(buildWithFlags(folder, tree, config.build, ''));
+}
+
+export function gccByHand(program, tree) {
+  const { folder, config } = program;
+  const counts = countsOf(program, tree, (counts) => `-fprofile-generate=${counts}`);
+  sh(buildWithFlags(folder, tree, config.build, `-fprofile-use=${counts} -Wno-missing-profile`));
+}
+
+function clangByHand(program, tree, { flags, inContext }) {
+  const profile = quote(`${tree}.profdata`);
+  const quiet = `-w -Qunused-arguments ${flags}`;
+  const first = countsOf(program, tree, (counts) => `${quiet} -fprofile-generate=${counts}`, CLANG);
+  sh(`llvm-profdata-22 merge ${first} -o ${profile}`);
+  const using = `${quiet} -fprofile-use=${profile}`;
+  if (inContext) {
+    const second = countsOf(program, tree, (counts) => `${using} -fcs-profile-generate=${counts}`, CLANG);
+    sh(`llvm-profdata-22 merge ${profile} ${second} -o ${profile}`);
+  }
+  sh(buildWithFlags(program.folder, tree, program.config.build, using, CLANG));
+}
+
+export const clangInContext = (program, tree) =>
+  clangByHand(program, tree, { flags: '-O3 -flto=thin -fuse-ld=lld', inContext: true });
+
+export function clangWithBolt(program, tree) {
+  clangByHand(program, tree, { flags: '-Wl,--emit-relocs' });
+  const [file] = program.config.artifacts;
+  const layout = '-reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions -split-all-cold';
+  const counting = '-instrument -instrumentation-file="$PWD/bolt-counts" -instrumentation-file-append-pid';
+  sh(`mv ${file} unbolted && llvm-bolt unbolted -o ${file} ${counting}`, tree, LLVM);
+  train(program.config, tree);
+  sh(`merge-fdata bolt-counts* >all.fdata`, tree, LLVM);
+  sh(`llvm-bolt unbolted -o ${file} -data=all.fdata ${layout}`, tree, LLVM);
+}
+
+/** cargo-pgo builds below a folder that is named after the target, and gives BOLT's outputs names of their own. */
+function cargoPgoStep({ config }, tree, step, suffix = '') {
+  const [file] = config.artifacts;
+  const build = config.build.replace('cargo build --release', `cargo pgo ${step} --`);
+  sh(`${build} && cp target/*/${file.replace('target/', '')}${suffix} ${file}`, tree, LLVM);
+}
+
+export function cargoPgo(program, tree) {
+  sh(buildWithFlags(program.folder, tree, 'true', ''));
+  cargoPgoStep(program, tree, 'build');
+  train(program.config, tree);
+  cargoPgoStep(program, tree, 'optimize build');
+}
+
+/** Goes on from cargoPgo's tree, where the profile's path has to stay. */
+export function cargoPgoWithBolt(program, tree, { 'cargo-pgo': first }) {
+  const [file] = program.config.artifacts;
+  sh(`cp ${file} without-bolt`, first);
+  try {
+    cargoPgoStep(program, first, 'bolt build --with-pgo', '-bolt-instrumented');
+    train(program.config, first);
+    cargoPgoStep(program, first, 'bolt optimize --with-pgo', '-bolt-optimized');
+    sh(`rm -rf ${quote(tree)} && cp -a . ${quote(tree)}`, first);
+  } finally {
+    sh(`mv without-bolt ${file}`, first);
+  }
+}
