@@ -14,4 +14,19 @@ export function duration(seconds: number): string {
   return `${Math.floor(whole / 60)} min ${whole % 60} s`;
 }
 
+export function describeBytes(bytes: number): string {
+  const [scale, unit] = bytes >= 1e9 ? [1e9, 'GB'] : bytes >= 1e6 ? [1e6, 'MB'] : [1e3, 'kB'];
+  return bytes < 1000 ? `${bytes} B` : `${(bytes / scale).toFixed(scale === 1e3 ? 1 : 2)} ${unit}`;
+}
+
+export const ratioWithInterval = ({
+  ratio,
+  low,
+  high,
+}: {
+  ratio: number;
+  low: number;
+  high: number;
+}): string => `${ratio.toFixed(3)}x (${low.toFixed(3)} to ${high.toFixed(3)})`;
+
 export const escapeRegExp = (text: string): string => text.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');

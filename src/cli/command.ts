@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import { constants } from 'node:os';
 import type { Result } from '../pipeline/result.js';
 import type { Options } from '../pipeline/session.js';
+import { duration } from '../config/schema.js';
 import { annotation, stepSummary } from '../report/github.js';
 import { Progress, type Verbosity } from './progress.js';
 import { styleFor, type Style } from './style.js';
@@ -68,3 +69,9 @@ export const numberBetween = (low: number, high: number) => (text: string) => {
     throw new InvalidArgumentError(`It must be a number from ${low} to ${high}.`);
   return value;
 };
+
+export function parseSeconds(text: string): number {
+  const { data } = duration.safeParse(text);
+  if (data === undefined) throw new InvalidArgumentError('It must be a time such as 90, 45s, 10m or 1h.');
+  return data;
+}

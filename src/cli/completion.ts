@@ -1,9 +1,9 @@
 // Completion scripts, written from the commands' own definitions.
 import type { CommandUnknownOpts as Command, Option } from '@commander-js/extra-typings';
+import { shellWord } from '../intercept/shell.js';
 
 export const SHELLS = ['bash', 'zsh', 'fish'] as const;
 
-const quoted = (text: string) => `'${text.replaceAll("'", String.raw`'\''`)}'`;
 const flagsOf = (command: Command): (Option & { long: string })[] =>
   command
     .createHelp()
@@ -15,15 +15,15 @@ const choicesOf = (command: Command) =>
 function bash({ commands }: Command): string {
   const cases = commands.flatMap((command) => [
     ...flagsOf(command).flatMap(({ long, argChoices }) =>
-      argChoices ? `    ${command.name()}:${long}:*) words=${quoted(argChoices.join(' '))} ;;` : [],
+      argChoices ? `    ${command.name()}:${long}:*) words=${shellWord(argChoices.join(' '))} ;;` : [],
     ),
-    `    ${command.name()}:*:-*) words=${quoted(
+    `    ${command.name()}:*:-*) words=${shellWord(
       flagsOf(command)
         .map(({ long }) => long)
         .join(' '),
     )} ;;`,
     ...(choicesOf(command).length > 0
-      ? [`    ${command.name()}:*) words=${quoted(choicesOf(command).join(' '))} ;;`]
+      ? [`    ${command.name()}:*) words=${shellWord(choicesOf(command).join(' '))} ;;`]
       : []),
   ]);
   return `_pgokit() {
@@ -31,7 +31,7 @@ function bash({ commands }: Command): string {
   case \${COMP_WORDS[1]}:\${COMP_WORDS[COMP_CWORD - 1]}:$current in
 ${cases.join('\n')}
   esac
-  ((COMP_CWORD > 1)) || words=${quoted(commands.map((command) => command.name()).join(' '))}
+  ((COMP_CWORD > 1)) || words=${shellWord(commands.map((command) => command.name()).join(' '))}
   COMPREPLY=($(compgen -W "$words" -- "$current"))
 }
 complete -o default -F _pgokit pgokit`;
@@ -41,16 +41,16 @@ function zsh({ commands }: Command): string {
   const values = (choices: readonly string[] | undefined) =>
     choices?.length ? `(${choices.join(' ')})` : '_files';
   const spec = ({ long, description, required, argChoices }: Option & { long: string }) =>
-    quoted(
+    shellWord(
       `*${long}[${description.replace(/[[\]:\\]/g, '\\$&')}]${required ? `:value:${values(argChoices)}` : ''}`,
     );
   const cases = commands.map(
     (command) =>
-      `    ${command.name()}) _arguments -S ${flagsOf(command).map(spec).join(' ')} ${quoted(`*:argument:${values(choicesOf(command))}`)} ;;`,
+      `    ${command.name()}) _arguments -S ${flagsOf(command).map(spec).join(' ')} ${shellWord(`*:argument:${values(choicesOf(command))}`)} ;;`,
   );
   return `#compdef pgokit
 _pgokit() {
-  local -a commands=(${commands.map((command) => quoted(`${command.name()}:${command.description()}`)).join(' ')})
+  local -a commands=(${commands.map((command) => shellWord(`${command.name()}:${command.description()}`)).join(' ')})
   if ((CURRENT == 2)); then _describe command commands; return; fi
   shift words; ((CURRENT--))
   case $words[1] in
@@ -65,11 +65,12 @@ function fish({ commands }: Command): string {
     .flatMap((command) => {
       const within = `complete -c pgokit -n '__fish_seen_subcommand_from ${command.name()}'`;
       const value = ({ required, argChoices }: Option) =>
-        argChoices ? ` -xa ${quoted(argChoices.join(' '))}` : required ? ' -r' : '';
+        argChoices ? ` -xa ${shellWord(argChoices.join(' '))}` : required ? ' -r' : '';
       return [
-        `complete -c pgokit -n __fish_use_subcommand -fa ${command.name()} -d ${quoted(command.description())}`,
+        `complete -c pgokit -n __fish_use_subcommand -fa ${command.name()} -d ${shellWord(command.description())}`,
         ...flagsOf(command).map(
-          (option) => `${within} -l ${option.long.slice(2)}${value(option)} -d ${quoted(option.description)}`,
+          (option) =>
+            `${within} -l ${option.long.slice(2)}${value(option)} -d ${shellWord(option.description)}`,
         ),
         ...choicesOf(command).map((choice) => `${within} -fa ${choice}`),
       ];

@@ -1,23 +1,9 @@
 // The commands about compile time and overrides.
-import { Argument, InvalidArgumentError, Option, type Command } from '@commander-js/extra-typings';
-import { duration, percent, plural } from '../base/wording.js';
-import { duration as durationSchema } from '../config/schema.js';
+import { Argument, Option, type Command } from '@commander-js/extra-typings';
 import * as pgokit from '../index.js';
-import {
-  describeChange,
-  type CompileTime,
-  type Outlier,
-  type Share,
-  type SlowFindings,
-} from '../insight/slow/findings.js';
-import { defineCommand, perform } from './command.js';
-import { fileSize, indent, printable, table, type Style } from './style.js';
-
-function parseSeconds(text: string): number {
-  const { data } = durationSchema.safeParse(text);
-  if (data === undefined) throw new InvalidArgumentError('It must be a time such as 90, 45s, 10m or 1h.');
-  return data;
-}
+import { defineCommand, parseSeconds, perform } from './command.js';
+import { printable } from './style.js';
+import { summarizeSlow } from './slow-summary.js';
 
 export function addSlowCommands(program: Command): void {
   defineCommand(
@@ -65,92 +51,4 @@ export function addSlowCommands(program: Command): void {
             : [options.out === undefined ? cmake.trimEnd() : `wrote ${printable(options.out)}`],
       ),
     );
-}
-
-const [SLOWEST, LARGEST] = [5, 3];
-
-const timeOf = ({ seconds, stopped }: Pick<CompileTime, 'seconds' | 'stopped'>) =>
-  `${stopped ? 'over ' : ''}${duration(seconds)}`;
-const nameOf = ({ source, crate }: Pick<CompileTime, 'source' | 'crate'>) =>
-  crate ? `${crate} (${source})` : source;
-const indented = (lines: string[]) => lines.map((line) => indent(line));
-
-function summarizeSlow(findings: SlowFindings, isComplete: boolean, style: Style): string[] {
-  const { compiles, totalSeconds, outliers, written } = findings;
-  const largest = compiles
-    .filter(({ peakBytes }) => peakBytes)
-    .sort((a, b) => (b.peakBytes ?? 0) - (a.peakBytes ?? 0));
-  return [
-    `${plural(compiles.length, 'compile')}, ${duration(totalSeconds)} of processor time. The longest:`,
-    ...indented(
-      table(compiles.slice(0, SLOWEST).map((each) => [timeOf(each), nameOf(each), comparisons(each)])),
-    ),
-    ...(largest.length > 0 ? ['The most memory:'] : []),
-    ...indented(
-      table(largest.slice(0, LARGEST).map((each) => [fileSize(each.peakBytes ?? 0), nameOf(each)])),
-    ),
-    ...summarizeAgainst(findings),
-    ...outliers.flatMap((outlier) => ['', ...summarizeOutlier(outlier, style)]),
-    ...(outliers.length === 0 && isComplete ? ['No outlier was found.'] : []),
-    ...(written === undefined ? [] : ['', `Added to ${printable(written)}.`]),
-  ];
-}
-
-function comparisons({ expectedSeconds, builds = {} }: CompileTime): string {
-  return [
-    ...(expectedSeconds === undefined ? [] : [`${duration(expectedSeconds)} expected of its size`]),
-    ...(['instrumented', 'optimized'] as const).flatMap((build) =>
-      builds[build] === undefined ? [] : `${duration(builds[build])} ${build}`,
-    ),
-  ].join(', ');
-}
-
-function summarizeAgainst({ against, compiles }: SlowFindings): string[] {
-  if (!against) return [];
-  const rows = compiles.flatMap(({ earlier, ...now }) => {
-    if (!earlier || !against.slower.includes(now.source)) return [];
-    const causes = [
-      ...(earlier.toolchain === now.toolchain ? [] : [`${earlier.toolchain} became ${now.toolchain}`]),
-      ...(earlier.sourceChanged ? ['the source changed'] : []),
-    ];
-    return [
-      [
-        nameOf(now),
-        `${duration(earlier.seconds)} -> ${timeOf(now)}`,
-        causes.join(', ') || 'same compiler and source: look at its headers, modules and flags',
-      ],
-    ];
-  });
-  return [
-    `Against the saved result: ${duration(against.earlierSeconds)} -> ${duration(against.seconds)}. ${rows.length > 0 ? 'Slower:' : 'No file is clearly slower.'}`,
-    ...indented(table(rows)),
-  ];
-}
-
-function summarizeOutlier(outlier: Outlier, style: Style): string[] {
-  const { toolchain, build, passes, functions, trials, cure, heat } = outlier;
-  const shares = (list: Share[]) =>
-    list.map(({ name, share }) => `${name.slice(0, 100)} ${Math.round(share * 100)}%`).join(', ');
-  const rows = [
-    ['passes', shares(passes)],
-    ['functions', shares(functions)],
-    [
-      'cure',
-      cure
-        ? `${describeChange(cure)}: ${timeOf(outlier)} -> ${duration(cure.seconds)}`
-        : `none found in ${plural(trials.length, 'trial')}`,
-    ],
-    ['run time', cure ? describeHeat(heat) : ''],
-  ];
-  return [
-    `${style('bold', printable(nameOf(outlier)))}: ${timeOf(outlier)} with ${toolchain}${build === 'baseline' ? '' : `, in the ${build} build`}`,
-    ...indented(table(rows.filter(([, text]) => text))),
-    ...(cure ? ['', indent(printable(cure.override))] : []),
-  ];
-}
-
-function describeHeat(heat: number | null): string {
-  if (heat === null) return 'not known: no profile says how hot the file is';
-  if (heat === 0) return 'the training never ran this file';
-  return `${percent(heat)} of the training's counts are in this file${heat >= 0.01 ? ', so measure the cure with `pgokit run`' : ''}`;
 }

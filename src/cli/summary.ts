@@ -1,12 +1,12 @@
 // The few lines that end a command.
 import { join as joinWords } from 'shlex';
 import { groupBy, sum } from '../base/collections.js';
-import { percent, plural } from '../base/wording.js';
+import { percent, plural, describeBytes } from '../base/wording.js';
 import type { Checkup } from '../pipeline/doctor.js';
 import type { Explanation } from '../pipeline/explain.js';
 import { describeSpeedup } from '../pipeline/measuring.js';
 import type { Result } from '../pipeline/result.js';
-import { fileSize, indent, printable, table, type Style } from './style.js';
+import { indent, printable, table, type Style } from './style.js';
 
 const LANGUAGE_NAMES: Record<string, string> = {
   c: 'C',
@@ -55,7 +55,7 @@ export function summarizeRun(result: Result, style: Style): string[] {
       ...table(
         artifacts
           .slice(0, LISTED_ARTIFACTS)
-          .map(({ path, size }) => [`  .pgokit/out/${path}`, fileSize(size)]),
+          .map(({ path, size }) => [`  .pgokit/out/${path}`, describeBytes(size)]),
       ),
     );
     if (artifacts.length > LISTED_ARTIFACTS) lines.push(`  and ${artifacts.length - LISTED_ARTIFACTS} more`);

@@ -1,27 +1,20 @@
-import { InvalidArgumentError, type Command } from '@commander-js/extra-typings';
-import { duration as spelledDuration } from '../base/wording.js';
+import { type Command } from '@commander-js/extra-typings';
+import { duration, ratioWithInterval, describeBytes } from '../base/wording.js';
 import { recipeName } from '../config/recipe.js';
-import { duration } from '../config/schema.js';
 import { tune, type Result, type Tuning } from '../index.js';
-import { numberBetween, perform } from './command.js';
+import { numberBetween, parseSeconds, perform } from './command.js';
 import { defineRunCommand } from './pipeline-commands.js';
-import { fileSize, table, type Style } from './style.js';
+import { table, type Style } from './style.js';
 import { summarizeRun } from './summary.js';
-
-function parseBudget(text: string): number {
-  const { data } = duration.safeParse(text);
-  if (data === undefined) throw new InvalidArgumentError('It must be a time such as 90s, 30m or 2h.');
-  return data;
-}
 
 function summarizeTuning(result: Result & Partial<Tuning>, style: Style): string[] {
   const rows = (result.recipes ?? [])
     .toSorted((a, b) => (b.speedup?.ratio ?? 0) - (a.speedup?.ratio ?? 0))
     .map(({ name, outcome, reason, speedup, size, buildSeconds }) => [
       name,
-      speedup ? `${speedup.ratio.toFixed(3)}x (${speedup.low.toFixed(3)} to ${speedup.high.toFixed(3)})` : '',
-      size === undefined ? '' : fileSize(size),
-      buildSeconds === undefined ? '' : spelledDuration(buildSeconds),
+      speedup ? ratioWithInterval(speedup) : '',
+      size === undefined ? '' : describeBytes(size),
+      buildSeconds === undefined ? '' : duration(buildSeconds),
       outcome === 'lost' ? (reason ?? '') : `${outcome}${reason ? `: ${reason}` : ''}`,
     ]);
   const recipes =
@@ -41,7 +34,7 @@ export function addTuneCommand(program: Command): void {
     'like run, with a search for the fastest recipe',
     'pgokit tune --budget 30m --write',
   )
-    .option('--budget <time>', 'how long it may take (default: 100 plain builds)', parseBudget)
+    .option('--budget <time>', 'how long it may take (default: 100 plain builds)', parseSeconds)
     .option('--write', 'save the winner in the config, for run and optimize to follow')
     .option('--min-speedup <ratio>', 'fail if the measured speed-up is below this', numberBetween(0, 1000))
     .option('--save-profile <folder>', "also save the winner's profile here")

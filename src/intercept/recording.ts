@@ -1,6 +1,6 @@
 // Turns what a step did into its ledger entry.
 import { sha256 } from '../base/digest.js';
-import { readExtent, wholeFile, type Extent } from '../system/binaries.js';
+import { readExtent, wholeFile, type Extent } from '../system/extents.js';
 import { fileSha256, isFile, statOf } from '../system/files.js';
 import type { Inputs } from '../toolchains/family.js';
 import { targetName } from '../toolchains/target.js';

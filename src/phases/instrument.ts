@@ -4,7 +4,7 @@ import { shortDigest } from '../base/digest.js';
 import type { Phase } from '../intercept/interception.js';
 import { withFacts, withFlags, type Job, type Outcome, type RunJob } from '../intercept/job.js';
 import { nameDigest, type Settings } from '../profile/profile.js';
-import { definesIfunc } from '../system/binaries.js';
+import { definesIfunc } from '../system/elf.js';
 import { fileHolds } from '../system/files.js';
 import type { LlvmProfiling } from '../toolchains/family.js';
 import { counterFile, gcovFlags } from '../toolchains/gcc/profile-flags.js';

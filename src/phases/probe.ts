@@ -1,17 +1,14 @@
 // Takes a three-line program through the whole cycle, by the same layers as a real build.
 import fs from 'node:fs';
 import path from 'node:path';
-import { remember } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
-import { shortDigest } from '../base/digest.js';
 import { newJob, runSteps, stackLayers, type Layer, type Outcome, type RunJob } from '../intercept/job.js';
 import type { Entry } from '../intercept/ledger.js';
 import { entryFor } from '../intercept/recording.js';
 import { rawFormatOf } from '../profile/profdata.js';
 import { totalCounts, type Profile } from '../profile/profile.js';
 import { withUnits } from '../profile/units.js';
-import { isFile, listFolder, makeFolder, readNote, remove, writeJson } from '../system/files.js';
-import { cacheFolder, temporaryFolder } from '../system/host.js';
+import { isFile, listFolder, makeFolder } from '../system/files.js';
 import { tellingLines } from '../system/logs.js';
 import { ask } from '../system/processes.js';
 import {
@@ -32,45 +29,10 @@ import { Tree } from '../workspace/tree.js';
 import { instrumentPhase, type Pass } from './instrument.js';
 import { gcovFormat } from './optimize-gcc.js';
 import { optimizePhase } from './optimize.js';
-import type { Proof, Prover, Verdict } from './proof.js';
-import { saverCompiler, saverDigest } from './runtimes.js';
+import type { Proof, Verdict } from './proof.js';
+import { saverCompiler } from './runtimes.js';
 
-/** Raised whenever a probe would prove something new. */
-const PROBE_VERSION = 1;
-
-/** Probes each compiler once for each target. Only successes are kept on disk, so that installing a package helps at once. */
-export function cachingProver(toolchains: ToolchainRegistry, signal: AbortSignal, fresh = false): Prover {
-  const verdicts = new Map<string, Promise<Verdict>>();
-  return (toolchain, step) =>
-    remember(verdicts, JSON.stringify([toolchain.id, step.targetArgs]), async () => {
-      const key = shortDigest(
-        PROBE_VERSION,
-        toolchain.id,
-        step.targetArgs,
-        toolchain.env.LLVM_PROFDATA,
-        saverDigest(),
-      );
-      const file = path.join(cacheFolder('probes'), `${key}.json`);
-      const stored = fresh ? undefined : (readNote(file) as Proof | undefined);
-      if (stored && isFile(stored.runtime) && (stored.merger === undefined || isFile(stored.merger)))
-        return stored;
-      const { profiling } = toolchain.family;
-      if (!profiling)
-        return {
-          unusable: `${toolchainLabel(toolchain)} has no profile-guided optimization that pgokit can use`,
-        };
-      const folder = temporaryFolder('probe');
-      try {
-        const verdict = await new Probe(toolchain, profiling, step, folder, toolchains, signal).run();
-        if (!('unusable' in verdict)) writeJson(file, verdict);
-        return verdict;
-      } finally {
-        remove(folder);
-      }
-    });
-}
-
-class Probe {
+export class Probe {
   private readonly tree: Tree;
   private readonly raw: RawFolder;
   private readonly program: string;

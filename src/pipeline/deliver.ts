@@ -1,7 +1,9 @@
 // From a finished build to `.pgokit/out`.
 import { Failure, note } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { binaryKind, elfSection, readExtent, wholeFile } from '../system/binaries.js';
+import { binaryKind } from '../system/binaries.js';
+import { elfSection } from '../system/elf.js';
+import { readExtent, wholeFile } from '../system/extents.js';
 import { fileHolds, isProgram, isSymlink, walk } from '../system/files.js';
 import { shellCommand } from '../system/host.js';
 import { describeArtifact, type Artifact, type Delivery } from '../workspace/delivery.js';

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { Failure, warning } from '../base/diagnostic.js';
-import { cachingProver } from '../phases/probe.js';
+import { cachingProver } from '../phases/prover.js';
 import { findProgram, isProgram, listFolder, realPath, searchFolders } from '../system/files.js';
 import { isCacheName } from '../intercept/command.js';
 import { isToolName } from '../toolchains/families.js';

@@ -6,7 +6,8 @@ import { FAMILIES } from '../toolchains/families.js';
 import type { Snapshot } from '../workspace/snapshot.js';
 import { lastingCompiles, type Build } from './build.js';
 import type { Session } from './session.js';
-import { binaryArtifacts, describeBytes, describeLimit, measureLimits, overflowed } from './size-limits.js';
+import { binaryArtifacts, describeLimit, measureLimits, overflowed } from './size-limits.js';
+import { describeBytes } from '../base/wording.js';
 
 /** The front-end kind is on offer only where it would leave no LLVM compiler out. */
 export function availableModes(compiles: readonly Entry[]): Mode[] {

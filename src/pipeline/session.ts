@@ -7,7 +7,7 @@ import { escapeRegExp } from '../base/wording.js';
 import { configFileOf, loadProject, type Project, type ProjectOptions } from '../config/project.js';
 import type { Recipe } from '../config/recipe.js';
 import type { Config } from '../config/schema.js';
-import { cachingProver } from '../phases/probe.js';
+import { cachingProver } from '../phases/prover.js';
 import type { Prover } from '../phases/proof.js';
 import { realPath, writeJson } from '../system/files.js';
 import { hostEnvironment, type Environment } from '../system/host.js';

@@ -1,4 +1,5 @@
 // How large a build's artifacts are, and how near to what their formats allow.
+import { describeBytes } from '../base/wording.js';
 import { readImage } from '../system/images.js';
 import { fileHolds, isFile, isSymlink, readRange, statOf } from '../system/files.js';
 import { binaryKind, isLinked } from '../system/binaries.js';
@@ -78,11 +79,6 @@ const OVERFLOWS = [
 export function overflowed({ state }: Session, buildName: string): boolean {
   const log = state.path('logs', `${buildName}.log`);
   return isFile(log) && fileHolds(log, OVERFLOWS);
-}
-
-export function describeBytes(bytes: number): string {
-  const [scale, unit] = bytes >= 1e9 ? [1e9, 'GB'] : bytes >= 1e6 ? [1e6, 'MB'] : [1e3, 'kB'];
-  return bytes < 1000 ? `${bytes} B` : `${(bytes / scale).toFixed(scale === 1e3 ? 1 : 2)} ${unit}`;
 }
 
 export const describeLimit = ({ file, bytes, limit, what }: Limit): string =>

@@ -1,6 +1,5 @@
 import type { ComponentChild } from 'preact';
-import { duration, percent } from '../base/wording.js';
-import { describeBytes } from '../pipeline/size-limits.js';
+import { duration, percent, ratioWithInterval, describeBytes } from '../base/wording.js';
 
 /** A number sorts by its value, and shows as its text. `bar` is a share of the column's width. */
 export type Cell = string | undefined | { value: number; text: string; bar?: number };
@@ -20,7 +19,7 @@ export const cells = {
     interval
       ? {
           value: interval.ratio,
-          text: `${interval.ratio.toFixed(3)}x (${interval.low.toFixed(3)} to ${interval.high.toFixed(3)})`,
+          text: ratioWithInterval(interval),
         }
       : undefined,
 };

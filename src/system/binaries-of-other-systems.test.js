@@ -1,7 +1,8 @@
 // Clang can write these formats on any machine, though only their own systems run them.
 import { expect, test } from 'vitest';
 import { project } from '../../test/support/project.js';
-import { binaryKind, objectsIn, producerOf, wholeFile } from './binaries.js';
+import { binaryKind, objectsIn, producerOf } from './binaries.js';
+import { wholeFile } from './extents.js';
 import { coffArch, isImportStub } from './coff.js';
 
 const FILES = { 'a.c': 'int f(int); int main(void) { return f(1) + 1; } int f(int x) { return x; }\n' };

@@ -1,14 +1,12 @@
 // Just enough of COFF, the object format of Windows, and of its archives.
+import type { Extent } from './extents.js';
 import { readRange } from './files.js';
 
-interface Extent {
-  file: string;
-  name: string;
-  offset: number;
-  size: number;
-}
-
-const MACHINES: Record<number, string> = { 0x14c: 'x86', 0x8664: 'x86_64', 0xaa64: 'aarch64' };
+export const COFF_MACHINES: Record<number, 'x86' | 'x86_64' | 'aarch64'> = {
+  0x14c: 'x86',
+  0x8664: 'x86_64',
+  0xaa64: 'aarch64',
+};
 const HEADER_BYTES = 56;
 const SECTION_ROW_BYTES = 40;
 
@@ -18,12 +16,12 @@ function parseHeader(
 ): { arch: string; isImport?: true; table: number; sections: number } | undefined {
   if (head.length < 20) return undefined;
   if (head.readUInt32LE(0) !== 0xffff0000) {
-    const arch = MACHINES[head.readUInt16LE(0)];
+    const arch = COFF_MACHINES[head.readUInt16LE(0)];
     return arch && head.readUInt16LE(16) === 0
       ? { arch, table: 20, sections: head.readUInt16LE(2) }
       : undefined;
   }
-  const arch = MACHINES[head.readUInt16LE(6)];
+  const arch = COFF_MACHINES[head.readUInt16LE(6)];
   if (!arch) return undefined;
   const version = head.readUInt16LE(4);
   if (version === 0) return { arch, isImport: true, table: 0, sections: 0 };

@@ -1,15 +1,14 @@
-// Everything that depends on the operating system that pgokit itself runs on.
+// The shell, the folders and the variables of the operating system that pgokit itself runs on.
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
 import { findProgram, makeFolder, realPath, searchFolders } from './files.js';
-import { isWindows } from './platform.js';
+import { isLinux, isWindows } from './platform.js';
+import { readProcessFile } from './proc.js';
 import { cmdCommand } from './windows/commands.js';
 
 export type Environment = Record<string, string | undefined>;
-
-const isLinux = process.platform === 'linux';
 
 /** Characters that no build system, linker or profile runtime gives a meaning to. */
 const PLAIN_PATH = /^[\w./+-]+$/;
@@ -90,71 +89,9 @@ export function exclusiveAddress(name: string): string {
 export function oneCoreLauncher(env: Environment): string[] | undefined {
   const taskset = isLinux && findProgram('taskset', searchFolders(env.PATH));
   if (!taskset) return undefined;
-  const core = /^Cpus_allowed_list:.*?(\d+)$/m.exec(readProcessFile('self', 'status'))?.[1];
+  const core = /^Cpus_allowed_list:.*?(\d+)$/m.exec(readProcessFile(process.pid, 'status'))?.[1];
   return core === undefined ? undefined : [taskset, '--cpu-list', core];
 }
 
 /** The variable that leads the dynamic loader to libraries ahead of the paths that are baked into a program. */
 export const LIBRARY_PATH = process.platform === 'darwin' ? 'DYLD_LIBRARY_PATH' : 'LD_LIBRARY_PATH';
-
-export function signalProcess(pid: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(pid, signal);
-  } catch {
-    return false;
-  }
-}
-
-export function isRunning(pid: number): boolean {
-  try {
-    process.kill(pid, 0);
-  } catch (cause) {
-    // Another user's process refuses the signal, but is there.
-    if ((cause as NodeJS.ErrnoException).code !== 'EPERM') return false;
-  }
-  return !isLinux || processStatus(String(pid))[0] !== 'Z';
-}
-
-/** Set in the environment of a workload, so that its daemons can be found after they leave its group. */
-export const FAMILY_MARK = 'PGOKIT_WORKLOAD';
-
-/** Compile servers and Wine's own services belong to no one workload. */
-const SHARED_SERVICE =
-  /\((sccache|wineserver\w*|(services|winedevice|plugplay|svchost|rpcss|explorer)\.exe)\)/;
-
-/**
- * What is left running of a process group, and of the processes that carry `mark`.
- * A negative id stands for the whole group.
- */
-export function survivors(group: number, mark?: string): number[] {
-  const groupLives = signalProcess(-group, 0);
-  if (!isLinux) return groupLives ? [-group] : [];
-  if (!groupLives && mark === undefined) return [];
-  const started = Number(processStatus('self')[19]);
-  return fs
-    .readdirSync('/proc')
-    .filter((pid) => /^\d+$/.test(pid))
-    .filter((pid) => {
-      const status = processStatus(pid);
-      // A container with no init keeps its zombies for ever.
-      if (status[0] === 'Z' || SHARED_SERVICE.test(readProcessFile(pid, 'stat'))) return false;
-      if (Number(status[2]) === group) return true;
-      if (mark === undefined || !(Number(status[19]) >= started)) return false;
-      return readProcessFile(pid, 'environ').includes(`${FAMILY_MARK}=${mark}\0`);
-    })
-    .map(Number);
-}
-
-/** The fields of /proc/PID/stat that follow the program's name: state, parent, group and so on. */
-function processStatus(pid: string): string[] {
-  const stat = readProcessFile(pid, 'stat');
-  return stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-}
-
-function readProcessFile(pid: string, name: string): string {
-  try {
-    return fs.readFileSync(`/proc/${pid}/${name}`, 'latin1');
-  } catch {
-    return '';
-  }
-}

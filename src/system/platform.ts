@@ -2,6 +2,7 @@
 import path from 'node:path';
 
 export const isWindows = process.platform === 'win32';
+export const isLinux = process.platform === 'linux';
 
 export const PROGRAM_SUFFIXES = isWindows ? ['.exe', '.com', '.cmd', '.bat'] : [];
 

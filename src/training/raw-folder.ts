@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { listFolder, makeFolder, remove } from '../system/files.js';
-import { isRunning } from '../system/host.js';
+import { isRunning } from '../system/survivors.js';
 
 const FLUSH_TIME_LIMIT_MS = 20_000;
 

@@ -1,6 +1,6 @@
 // Finds the functions that a program holds only because a profile record has their address.
-import { readExtent } from '../../system/binaries.js';
-import { numberReader, type Image, type Section } from '../../system/images.js';
+import { readExtent, numberReader, type Section } from '../../system/extents.js';
+import { type Image } from '../../system/images.js';
 import { relocatedPointers } from './symbols.js';
 
 const CHUNK_BYTES = 1 << 24;

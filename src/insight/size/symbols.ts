@@ -1,6 +1,6 @@
 // The symbol tables and dynamic relocations of an ELF file.
-import { readExtent } from '../../system/binaries.js';
-import { numberReader, textAt, type Image, type Section } from '../../system/images.js';
+import { readExtent, numberReader, textAt, type Section } from '../../system/extents.js';
+import { type Image } from '../../system/images.js';
 
 export interface ElfSymbol {
   name: string;

@@ -4,7 +4,8 @@ import os from 'node:os';
 import path from 'node:path';
 import { sum } from '../../base/collections.js';
 import { isFile, remove } from '../../system/files.js';
-import { signalProcess, temporaryFolder, type Environment } from '../../system/host.js';
+import { temporaryFolder, type Environment } from '../../system/host.js';
+import { signalProcess } from '../../system/survivors.js';
 import { ProcessTable } from '../../system/process-usage.js';
 import { childrenCpuSeconds } from '../../system/processes.js';
 

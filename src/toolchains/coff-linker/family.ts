@@ -1,6 +1,6 @@
 // link.exe, lld-link and rust-lld, which Windows builds call themselves.
 import path from 'node:path';
-import { wholeFile } from '../../system/binaries.js';
+import { wholeFile } from '../../system/extents.js';
 import { coffArch } from '../../system/coff.js';
 import { filesOf, hasFlag, valuesOf } from '../arguments/arguments.js';
 import { isFreestanding, linkInputs, parseLink } from '../cl/link-arguments.js';

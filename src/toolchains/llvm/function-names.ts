@@ -1,5 +1,7 @@
 import { inflateSync } from 'node:zlib';
-import { elfSections, objectsIn, readExtent } from '../../system/binaries.js';
+import { objectsIn } from '../../system/binaries.js';
+import { elfSections } from '../../system/elf.js';
+import { readExtent } from '../../system/extents.js';
 import { coffSections } from '../../system/coff.js';
 
 /** The names under which an instrumented object, archive or program counts its functions. Bitcode gives none. */

@@ -1,0 +1,41 @@
+// What Linux says of running processes. Elsewhere there are none to be seen.
+import fs from 'node:fs';
+import { isLinux } from './platform.js';
+
+export const processIds = (): number[] =>
+  isLinux ? fs.readdirSync('/proc').map(Number).filter(Boolean) : [];
+
+/** Empty for a process that has ended. */
+export function readProcessFile(pid: number, name: string): string {
+  try {
+    return fs.readFileSync(`/proc/${pid}/${name}`, 'latin1');
+  } catch {
+    return '';
+  }
+}
+
+export interface ProcessStatus {
+  name: string;
+  isZombie: boolean;
+  parent: number;
+  group: number;
+  /** Both in clock ticks. */
+  cpuTime: number;
+  startTime: number;
+}
+
+export function processStatus(pid: number): ProcessStatus {
+  const stat = readProcessFile(pid, 'stat');
+  // The program's name may itself hold spaces and brackets.
+  const nameEnd = stat.lastIndexOf(')');
+  const fields = stat.slice(nameEnd + 2).split(' ');
+  const field = (index: number) => Number(fields[index] ?? 0);
+  return {
+    name: stat.slice(stat.indexOf('(') + 1, nameEnd),
+    isZombie: fields[0] === 'Z',
+    parent: field(1),
+    group: field(2),
+    cpuTime: field(11) + field(12),
+    startTime: field(19),
+  };
+}
