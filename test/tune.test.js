@@ -31,7 +31,7 @@ test.each([
   ['clang-22', 'full'],
 ])('%s with %s LTO inlines across an archive, with every switch on', async (compiler, lto) => {
   const app = following(
-    `lto = "${lto}"\nlevel = 3\nswitches = ["inlining", "dispatch", "placement", "splitting", "alignment"]`,
+    `lto = "${lto}"\nlevel = 3\nswitches = ["warm", "inlining", "dispatch", "placement", "splitting", "alignment"]`,
     compiler,
   );
   const { result } = await app.optimizes();

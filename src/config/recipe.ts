@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-export const SWITCHES = ['inlining', 'dispatch', 'placement', 'splitting', 'alignment'] as const;
+export const SWITCHES = ['warm', 'inlining', 'dispatch', 'placement', 'splitting', 'alignment'] as const;
 
 /** A saved profile holds its recipe too, so nothing here may name a file. */
 export const recipeSchema = z.strictObject({

@@ -68,7 +68,7 @@ export async function compareBuilds(
     return pairs;
   }
   const untilClear = (pairs: Pair[], seconds: number) =>
-    isEnough(pairs, seconds, limits) || (limits.trial?.giveUp(estimate(pairs)) ?? false);
+    isEnough(pairs, seconds, limits) || (limits.trial?.isSettled(estimate(pairs), seconds) ?? false);
   const alternate = () => alternatingRound(contest);
 
   const launcher =

@@ -78,7 +78,7 @@ export interface Limits {
   seconds: number;
   precision: number;
   /** One of many in a search, which is not checked by the other method, and may end early. */
-  trial?: { giveUp(soFar: Estimate): boolean };
+  trial?: { isSettled(soFar: Estimate, seconds: number): boolean };
 }
 
 /** Stopping on a few rounds that happen to agree would make the interval too narrow. */

@@ -7,9 +7,16 @@ interface Spellings {
   gcc?: string[];
   llvm?: { since: number; options: string[] };
   arch?: string[];
+  /** Where it gained on most programs that were measured, so that a search starts with it. */
+  usualFor?: 'gcc' | 'llvm';
 }
 
 const SPELLINGS: Record<Switch, Spellings> = {
+  // GCC optimizes for size all but the hottest code: under LTO, the blocks that make up the last 1% of the counts.
+  warm: {
+    gcc: ['--param=hot-bb-count-ws-permille=1000', '--param=hot-bb-count-fraction=1000000'],
+    usualFor: 'gcc',
+  },
   inlining: {
     gcc: [
       '--param=max-inline-insns-auto=120',
@@ -17,11 +24,13 @@ const SPELLINGS: Record<Switch, Spellings> = {
       '--param=large-function-growth=300',
     ],
     llvm: { since: 13, options: ['-hot-callsite-threshold=12000', '-inlinehint-threshold=1000'] },
+    usualFor: 'gcc',
   },
   // An interpreter predicts better with an indirect jump at the end of each instruction than with a shared one.
   dispatch: {
     gcc: ['-fno-gcse', '-fno-crossjumping', '--param=max-goto-duplication-insns=100'],
     llvm: { since: 19, options: ['-tail-dup-pred-size=5000', '-tail-dup-succ-size=5000'] },
+    usualFor: 'llvm',
   },
   placement: { llvm: { since: 14, options: ['-enable-ext-tsp-block-placement'] } },
   splitting: { llvm: { since: 13, options: ['-enable-split-machine-functions'] }, arch: ['x86_64'] },
@@ -42,3 +51,6 @@ export function spellSwitch(
   if (compiler.family === 'gcc') return gcc;
   return llvm && parseInt(compiler.llvmVersion ?? '') >= llvm.since ? llvm.options : [];
 }
+
+export const isUsualFor = (name: Switch, family: string): boolean =>
+  SPELLINGS[name].usualFor === (family === 'gcc' ? 'gcc' : 'llvm');

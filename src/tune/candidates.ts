@@ -1,12 +1,15 @@
 // Makes and verifies the build of one recipe, with whatever counts an earlier one can lend it.
 import { sum } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
+import { sha256, shortDigest } from '../base/digest.js';
 import { ingredientsOf, recipeName, type Recipe } from '../config/recipe.js';
 import type { Build } from '../pipeline/build.js';
 import { verifyOptimized, type Reference } from '../pipeline/qualifying.js';
 import type { RunBuilds } from '../pipeline/run-builds.js';
 import type { Session } from '../pipeline/session.js';
 import type { Profile } from '../profile/profile.js';
+import { elfSections } from '../system/elf.js';
+import { readExtent, wholeFile } from '../system/extents.js';
 import type { Artifact } from '../workspace/delivery.js';
 import { buildSettings } from './search.js';
 
@@ -18,6 +21,8 @@ export interface Candidate {
   build: Build;
   profile: Profile;
   artifacts: Artifact[];
+  /** Equal for two builds that differ at most in their debug info. */
+  code: string;
   buildSeconds: number;
 }
 
@@ -27,16 +32,18 @@ const MATCH_TOLERANCE = 1e-6;
 export class Candidates {
   /** By the recipe that the counts depend on. */
   private readonly profiles = new Map<string, { profile: Profile; match: number }>();
-  private readonly spent = { seconds: 0, builds: 0 };
+  /** For each recipe so far, a build with its training. */
+  private readonly costs: { compiler: string | undefined; seconds: number }[] = [];
 
   constructor(
     private readonly builds: RunBuilds,
     private readonly reference: Reference,
   ) {}
 
-  /** From what the builds so far have taken, with their trainings. */
+  /** By the latest recipe of the same compiler, which is the most like it. */
   expectedSeconds(recipe: Recipe): number {
-    return this.spent.builds === 0 ? 0 : (this.spent.seconds / this.spent.builds) * this.buildsNeeded(recipe);
+    const alike = this.costs.findLast(({ compiler }) => compiler === recipe.compiler) ?? this.costs[0];
+    return (alike?.seconds ?? 0) * this.buildsNeeded(recipe);
   }
 
   async make(session: Session, recipe: Recipe, slot: string, signal: AbortSignal): Promise<Candidate> {
@@ -48,8 +55,7 @@ export class Candidates {
       candidate.session.close();
       candidate = await this.makeWith(fork(), recipe, slot, undefined);
     } else this.keep(candidate);
-    this.spent.seconds += (performance.now() - started) / 1000;
-    this.spent.builds += builds;
+    this.costs.push({ compiler: recipe.compiler, seconds: (performance.now() - started) / 1000 / builds });
     return candidate;
   }
 
@@ -69,7 +75,16 @@ export class Candidates {
       const buildSeconds = sum(session.result.stages, ({ name, seconds }) =>
         name === 'optimized build' ? seconds : 0,
       );
-      return { recipe, session, slot, build: optimized, profile, artifacts, buildSeconds };
+      return {
+        recipe,
+        session,
+        slot,
+        build: optimized,
+        profile,
+        artifacts,
+        code: codeDigest(optimized, artifacts),
+        buildSeconds,
+      };
     } catch (cause) {
       session.close();
       throw cause;
@@ -113,6 +128,17 @@ const contextKey = (recipe: Recipe) =>
     context_sensitive: true,
     switches: recipe.switches?.filter((name) => name === 'inlining'),
   });
+
+function codeDigest({ tree }: Build, artifacts: readonly Artifact[]): string {
+  return shortDigest(
+    artifacts.map((artifact) => {
+      const loaded = elfSections(wholeFile(tree.path(artifact.path))).filter(
+        ({ isLoaded, name }) => isLoaded && name !== '.note.gnu.build-id',
+      );
+      return loaded.length > 0 ? loaded.map((section) => sha256(readExtent(section))) : artifact.sha256;
+    }),
+  );
+}
 
 function refuseUnchangedCompiler({ compiler }: Recipe, { ledger }: Build): void {
   if (

@@ -1,13 +1,13 @@
 // What can be tried on this project, with the tools that are installed.
 import { unique } from '../base/collections.js';
 import { Failure, note } from '../base/diagnostic.js';
-import { SWITCHES } from '../config/recipe.js';
+import { SWITCHES, type Switch } from '../config/recipe.js';
 import type { Entry } from '../intercept/ledger.js';
 import { findArtifacts } from '../pipeline/artifacts.js';
 import { lastingCompiles } from '../pipeline/build.js';
 import type { Reference } from '../pipeline/qualifying.js';
 import type { Session } from '../pipeline/session.js';
-import { spellSwitch } from '../recipes/switches.js';
+import { isUsualFor, spellSwitch } from '../recipes/switches.js';
 import { BOLT_ADVICE, cxxDriverOf, findBolt, findReal, installedVersions } from '../recipes/tools.js';
 import { binaryKind } from '../system/binaries.js';
 import type { Toolchain } from '../toolchains/family.js';
@@ -46,17 +46,17 @@ export async function menuFor(session: Session, { baseline, snapshot }: Referenc
 
   const branch = (toolchains: Toolchain[], compiler?: string): Branch => {
     const isClang = toolchains.some((each) => each.family.name === 'clang');
+    const takers = (name: Switch) =>
+      toolchains.flatMap(({ family, llvmVersion }) =>
+        spellSwitch(name, { family: family.name, llvmVersion }, target).length > 0 ? family.name : [],
+      );
     return {
       compiler,
       level: atLevel2 ? 3 : 2,
       lto: !allowsLto || hasLto ? [] : isClang ? ['thin', 'full'] : ['full'],
       hasRust: toolchains.some((each) => each.family.name === 'rustc'),
-      switches: SWITCHES.filter((name) =>
-        toolchains.some(
-          ({ family, llvmVersion }) =>
-            spellSwitch(name, { family: family.name, llvmVersion }, target).length > 0,
-        ),
-      ),
+      switches: SWITCHES.filter((name) => takers(name).length > 0),
+      usualSwitches: SWITCHES.filter((name) => takers(name).some((family) => isUsualFor(name, family))),
       contextSensitive: isClang && config.instrument.kind !== 'front-end',
     };
   };

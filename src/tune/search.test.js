@@ -2,13 +2,15 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ingredientsOf, recipeName } from '../config/recipe.ts';
 import { withRecipe } from '../config/write-recipe.ts';
-import { chain, isClearlyBehind, nextRecipe, rule } from './search.ts';
+import { chain, isSettled, rule } from './ruling.ts';
+import { nextRecipe } from './search.ts';
 
 const GCC = {
   level: 3,
   lto: ['full'],
   hasRust: false,
   switches: ['inlining', 'dispatch'],
+  usualSwitches: ['inlining'],
   contextSensitive: false,
 };
 const CLANG = {
@@ -17,9 +19,11 @@ const CLANG = {
   lto: ['thin', 'full'],
   hasRust: false,
   switches: ['inlining', 'placement'],
+  usualSwitches: [],
   contextSensitive: true,
 };
 const MENU = { branches: [GCC, CLANG], bolt: true };
+const contest = (challenger, leader, conceded = 0) => ({ challenger, leader, conceded });
 const measured = (mean, error = 0.002) => ({ mean, variance: error ** 2, degrees: 20 });
 
 /** `gains` has each ingredient's effect as a log, or null if it does not build. */
@@ -31,14 +35,20 @@ function search(gains, { menu = MENU, most = Infinity, noise = () => 0 } = {}) {
     );
   const trials = [];
   let leader;
-  for (let recipe; trials.length < most && (recipe = nextRecipe(menu, trials, leader?.recipe));) {
+  let peak = -Infinity;
+  const fits = (...recipes) => trials.length + recipes.length <= most;
+  for (let recipe; (recipe = nextRecipe(menu, { trials, leader: leader?.recipe, fits }));) {
     const against = measured(truth(recipe) - (leader ? truth(leader.recipe) : 0) + noise());
     const trial = {
       recipe,
       score: Number.isNaN(against.mean) ? undefined : leader ? chain(leader.score, against) : against,
     };
     trials.push(trial);
-    if (trial.score && (!leader || rule(recipe, leader.recipe, against, []).wins)) leader = trial;
+    const conceded = leader && peak - leader.score.mean;
+    if (!trial.score || (leader && !rule(contest(recipe, leader.recipe, conceded), against, []).wins))
+      continue;
+    leader = trial;
+    peak = Math.max(peak, trial.score.mean);
   }
   return {
     winner: recipeName(leader.recipe),
@@ -73,11 +83,26 @@ test('the promising recipes come first, and a hopeless compiler gets one try', (
   const { tried } = search({ 'full LTO': 0.04, clang: -0.3 });
   expect(tried.slice(0, 4)).toEqual([
     'PGO',
-    'PGO + -O3 + full LTO',
+    'PGO + -O3 + full LTO + inlining',
     'PGO + clang + -O3 + thin LTO',
-    'PGO + -O3 + full LTO + BOLT',
+    'PGO + -O3 + full LTO + dispatch + inlining',
   ]);
   expect(tried.filter((name) => name.includes('clang'))).toHaveLength(1);
+});
+
+test('a short budget leaves out small steps, and not BOLT', () => {
+  const { winner, tried } = search({ 'full LTO': 0.04, BOLT: 0.03, clang: -0.3 }, { most: 5 });
+  expect(tried).toHaveLength(5);
+  expect(winner).toBe('PGO + -O3 + full LTO + inlining + BOLT');
+});
+
+test('a switch is found even if the bold recipe that had it lost', () => {
+  expect(search({ '-O3': -0.1, inlining: 0.03, clang: -0.3 }).winner).toBe('PGO + inlining');
+});
+
+test('several ties do not add up to a loss', () => {
+  const slight = { '-O3': 0.004, 'full LTO': 0.004, inlining: 0.004, clang: -0.3 };
+  expect(search(slight).gain).toBeCloseTo(0.008);
 });
 
 test('on any timings it ends, repeats nothing, and never ends behind plain PGO by more than the noise', () => {
@@ -114,9 +139,9 @@ test('on any timings it ends, repeats nothing, and never ends behind plain PGO b
 
 test('of two that tie, the simpler wins', () => {
   const [simple, rich] = [{}, { lto: 'full' }];
-  expect(rule(simple, rich, measured(-0.002, 0.004), []).wins).toBe(true);
-  expect(rule(rich, simple, measured(0.006, 0.004), []).wins).toBe(false);
-  expect(rule(simple, rich, measured(-0.03, 0.03), []).wins).toBe(false);
+  expect(rule(contest(simple, rich), measured(-0.002, 0.004), []).wins).toBe(true);
+  expect(rule(contest(rich, simple), measured(0.006, 0.004), []).wins).toBe(false);
+  expect(rule(contest(simple, rich), measured(-0.03, 0.03), []).wins).toBe(false);
 });
 
 test('a recipe that clearly slows one workload does not win, and the reason names it', () => {
@@ -124,15 +149,23 @@ test('a recipe that clearly slows one workload does not win, and the reason name
     { name: 'reads', estimate: measured(0.2) },
     { name: 'writes', estimate: measured(-Math.log(1.05)) },
   ];
-  expect(rule({ bolt: true }, {}, measured(0.075), workloads)).toEqual({
+  expect(rule(contest({ bolt: true }, {}), measured(0.075), workloads)).toEqual({
     wins: false,
     why: 'slows `writes` by 5.0%',
   });
 });
 
-test('a clear loser is dropped after four rounds, and a close one is not', () => {
-  const after = (rounds, mean) => isClearlyBehind({ mean, variance: 0.01 ** 2, degrees: rounds - 1 });
-  expect([after(3, -0.2), after(4, -0.05), after(4, -0.02)]).toEqual([false, true, false]);
+test.each([
+  ['a loser after three rounds', 3, -0.2, false, false],
+  ['a loser after four', 4, -0.05, false, true],
+  ['a close one', 4, -0.02, false, false],
+  ['a winner after four rounds', 4, 0.1, false, false],
+  ['a winner after eight', 8, 0.1, false, true],
+  ['a close one that is behind when the time is up', 12, 0.002, true, true],
+  ['a close one that is ahead when the time is up', 12, 0.015, true, false],
+])('whether measuring is over for %s', (_, rounds, mean, isOvertime, expected) => {
+  const soFar = { mean, variance: 0.01 ** 2, degrees: rounds - 1 };
+  expect(isSettled(contest({ bolt: true }, {}), soFar, isOvertime)).toBe(expected);
 });
 
 test.each([

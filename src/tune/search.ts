@@ -1,6 +1,6 @@
-// Which recipe to try next, and which to keep. It does no I/O, so it can be tested on simulated timings.
-import { ingredientsOf, recipeName, type Recipe, type Switch } from '../config/recipe.js';
-import { halfWidth, speedupOf, type Estimate } from '../measure/statistics.js';
+// Which recipe to try next. It does no I/O, so it can be tested on simulated timings.
+import { recipeName, type Recipe, type Switch } from '../config/recipe.js';
+import type { Estimate } from '../measure/statistics.js';
 
 /** What can be done with one compiler. */
 export interface Branch {
@@ -11,6 +11,8 @@ export interface Branch {
   lto: ('thin' | 'full')[];
   hasRust: boolean;
   switches: Switch[];
+  /** Those of them that help most programs. */
+  usualSwitches: Switch[];
   contextSensitive: boolean;
 }
 
@@ -26,40 +28,49 @@ export interface Trial {
   score?: Estimate;
 }
 
-/** A branch that trails the leader by more than this is unlikely to catch up by small steps. */
-const WITHIN_REACH = 0.05;
-/** Context-sensitive profiles and BOLT can each make up this much. */
-const WITHIN_LONG_REACH = 0.15;
+export interface Standing {
+  trials: readonly Trial[];
+  /** The best recipe so far. */
+  leader: Recipe | undefined;
+  /** Whether the time that is left is enough for all of these. */
+  fits(...recipes: Recipe[]): boolean;
+}
 
-/** Undefined once there is nothing left to try. `leader` is the best recipe so far. */
-export function nextRecipe(
-  menu: Menu,
-  trials: readonly Trial[],
-  leader: Recipe | undefined,
-): Recipe | undefined {
-  const tried = new Set(trials.map(({ recipe }) => recipeName(recipe)));
-  for (const recipe of proposals(menu, trials, leader)) if (!tried.has(recipeName(recipe))) return recipe;
+/** A branch that trails the leader by more than this is unlikely to catch up by small steps. */
+const WITHIN_REACH = 0.04;
+/** Context-sensitive profiles can make up this much. */
+const WITHIN_LONG_REACH = 0.12;
+
+/** Undefined once there is nothing left to try, or no time for it. */
+export function nextRecipe(menu: Menu, standing: Standing): Recipe | undefined {
+  const tried = new Set(standing.trials.map(({ recipe }) => recipeName(recipe)));
+  for (const recipe of proposals(menu, standing, tried))
+    if (!tried.has(recipeName(recipe)) && standing.fits(recipe)) return recipe;
   return undefined;
 }
 
 /** Most promising first. Each step builds on what has won. */
-function* proposals(menu: Menu, trials: readonly Trial[], leader: Recipe | undefined): Generator<Recipe> {
-  const scored = trials.flatMap(({ recipe, score }) => (score ? { recipe, mean: score.mean } : []));
-  const top = Math.max(...scored.map(({ mean }) => mean));
-  /** BOLT hides small differences in layout, and doubles a trial's cost, so it is added to a branch's best last. */
-  const bestOf = ({ compiler }: Branch, reach: number): Recipe | undefined => {
-    const own = scored.filter(({ recipe }) => recipe.compiler === compiler).sort((a, b) => b.mean - a.mean);
-    if (!own[0] || own[0].mean < top - reach) return undefined;
-    return leader && leader.compiler === compiler && !leader.bolt
-      ? leader
-      : own.find(({ recipe }) => !recipe.bolt)?.recipe;
-  };
+function* proposals(menu: Menu, standing: Standing, tried: ReadonlySet<string>): Generator<Recipe> {
+  const { trials, leader } = standing;
+  const scored = trials
+    .flatMap(({ recipe, score }) => (score ? { recipe, mean: score.mean } : []))
+    .sort((a, b) => b.mean - a.mean);
   const meanOf = ({ compiler }: Branch) =>
-    Math.max(-1, ...scored.flatMap(({ recipe, mean }) => (recipe.compiler === compiler ? mean : [])));
+    scored.find(({ recipe }) => recipe.compiler === compiler)?.mean ?? -1;
   const ranked = menu.branches.toSorted((a, b) => meanOf(b) - meanOf(a));
-  /** A step is taken once on a branch, even if the branch's best changes afterwards. */
-  const isNew = (branch: Branch, has: (recipe: Recipe) => boolean | undefined) =>
-    !trials.some(({ recipe }) => recipe.compiler === branch.compiler && has(recipe));
+  /** Without BOLT, which would hide small differences in layout and double a trial's cost. */
+  const bestOf = (branch: Branch, reach: number): Recipe | undefined => {
+    if (meanOf(branch) < (scored[0]?.mean ?? 0) - reach) return undefined;
+    const own = [...(leader ? [leader] : []), ...scored.map(({ recipe }) => recipe)];
+    return own.find(({ compiler, bolt }) => compiler === branch.compiler && !bolt);
+  };
+  /** A step is taken once on a branch, even if its best changes. Plain PGO is too far from that best to tell. */
+  const isNew = (branch: Branch, step: Step) =>
+    !trials.some(({ recipe }) => {
+      const ends = new Set([recipe, step(recipe)].map(recipeName));
+      const wasTaken = ends.size === 2 && [...ends].every((name) => tried.has(name));
+      return wasTaken && recipe.compiler === branch.compiler && !ends.has(recipeName({}));
+    });
 
   yield {};
   for (const branch of menu.branches) yield everythingAtOnce(branch);
@@ -67,44 +78,56 @@ function* proposals(menu: Menu, trials: readonly Trial[], leader: Recipe | undef
   for (const branch of menu.branches) if (meanOf(branch) === -1) yield { compiler: branch.compiler };
   for (const branch of ranked) {
     const best = bestOf(branch, WITHIN_LONG_REACH);
-    if (best && branch.contextSensitive && isNew(branch, (recipe) => recipe.context_sensitive))
-      yield { ...best, context_sensitive: true };
+    if (best && branch.contextSensitive && isNew(branch, inContext)) yield inContext(best);
   }
   for (const branch of ranked) {
     const best = bestOf(branch, WITHIN_REACH);
-    if (!best) continue;
-    if (menu.bolt && isNew(branch, (recipe) => recipe.bolt)) yield { ...best, bolt: true };
-    for (const name of branch.switches) {
-      if (isNew(branch, (recipe) => recipe.switches?.includes(name)))
-        yield { ...best, switches: [...(best.switches ?? []), name] };
-    }
-    yield* variations(best, branch).filter((recipe) =>
-      isNew(branch, (other) => sameBuildSettings(recipe, other)),
-    );
-    if (menu.bolt) yield { ...best, bolt: true };
+    if (!best || !isNew(branch, withBolt)) continue;
+    // BOLT comes last, but gains more than most steps, so they leave time for it.
+    const last = menu.bolt && standing.fits(withBolt(best)) ? [withBolt(best)] : [];
+    for (const step of stepsOf(branch, best))
+      if (isNew(branch, step) && standing.fits(step(best), ...last)) yield step(best);
+    yield* last;
   }
 }
 
-function everythingAtOnce({ compiler, level, lto, hasRust }: Branch): Recipe {
+function everythingAtOnce({ compiler, level, lto, hasRust, usualSwitches }: Branch): Recipe {
   return {
     compiler,
     level: level === 3 ? 3 : undefined,
     lto: lto[0],
     ...(hasRust && { rust_lto: 'full', codegen_units: 1 }),
+    ...(usualSwitches.length > 0 && { switches: usualSwitches }),
   };
 }
 
-/** One setting changed at a time, which also takes out what the bold start added for nothing. */
-function variations(recipe: Recipe, { level, lto, hasRust }: Branch): Recipe[] {
+type Step = (recipe: Recipe) => Recipe;
+
+const inContext: Step = (recipe) => ({ ...recipe, context_sensitive: true });
+const withBolt: Step = (recipe) => ({ ...recipe, bolt: true });
+
+const toggling =
+  (name: Switch): Step =>
+  (recipe) => {
+    const { switches: before = [] } = recipe;
+    const switches = before.includes(name) ? before.filter((each) => each !== name) : [...before, name];
+    return { ...recipe, switches: switches.length > 0 ? switches : undefined };
+  };
+
+/** One change at a time. Those that only take out what the bold start may have added for nothing come last. */
+function stepsOf({ level, lto, hasRust, switches }: Branch, best: Recipe): Step[] {
+  const setting =
+    <Key extends keyof Recipe>(key: Key, value: Recipe[Key]): Step =>
+    (recipe) => ({ ...recipe, [key]: recipe[key] === value ? undefined : value });
+  const isOn = (name: Switch) => best.switches?.includes(name);
   return [
-    ...(level ? [{ ...recipe, level: recipe.level ? undefined : level }] : []),
-    ...(lto.length > 0 ? [...lto, undefined] : []).map((kind) => ({ ...recipe, lto: kind })),
+    ...switches.filter((name) => !isOn(name)).map(toggling),
+    ...(level ? [setting('level', level)] : []),
+    ...lto.toReversed().map((kind) => setting('lto', kind)),
     ...(hasRust
-      ? [
-          { ...recipe, rust_lto: 'thin' as const },
-          { ...recipe, codegen_units: recipe.codegen_units ? undefined : 1 },
-        ]
+      ? [setting('rust_lto', 'thin'), setting('codegen_units', 1), setting('rust_lto', 'full')]
       : []),
+    ...switches.filter(isOn).map(toggling),
   ];
 }
 
@@ -115,52 +138,4 @@ export const buildSettings = ({ compiler, level, lto, rust_lto, codegen_units }:
   lto,
   rust_lto,
   codegen_units,
-});
-
-const sameBuildSettings = (a: Recipe, b: Recipe) =>
-  recipeName(buildSettings(a)) === recipeName(buildSettings(b));
-
-/** Smaller differences are not worth another ingredient. */
-const WORTHWHILE = 0.005;
-/** A workload that is surely slower, and by more than this, vetoes a recipe. */
-const REGRESSION = 0.02;
-
-export type Ruling = { wins: true } | { wins: false; why: string };
-
-/** `overall` and `workloads` compare the challenger with the leader. */
-export function rule(
-  challenger: Recipe,
-  leader: Recipe,
-  overall: Estimate,
-  workloads: readonly { name: string; estimate: Estimate }[],
-): Ruling {
-  const { verdict } = speedupOf(overall);
-  if (verdict === 'slower' && overall.mean < -WORTHWHILE)
-    return { wins: false, why: 'slower than the leader' };
-  const victim = workloads.find(
-    ({ estimate }) => estimate.mean < -REGRESSION && speedupOf(estimate).verdict === 'slower',
-  );
-  if (victim)
-    return {
-      wins: false,
-      why: `slows \`${victim.name}\` by ${(100 * (Math.exp(-victim.estimate.mean) - 1)).toFixed(1)}%`,
-    };
-  const isSimpler = ingredientsOf(challenger).length < ingredientsOf(leader).length;
-  if (isSimpler ? overall.mean > -WORTHWHILE : verdict === 'faster' && overall.mean > WORTHWHILE)
-    return { wins: true };
-  return {
-    wins: false,
-    why: isSimpler ? 'probably slower than the leader' : 'no faster than the leader, and no simpler',
-  };
-}
-
-/** A clear loser needs no narrow interval. */
-export const isClearlyBehind = (against: Estimate): boolean =>
-  against.degrees >= 3 && against.mean + halfWidth(against) < -WORTHWHILE;
-
-/** The challenger against the baseline, by way of the leader. */
-export const chain = (leader: Estimate, against: Estimate): Estimate => ({
-  mean: leader.mean + against.mean,
-  variance: leader.variance + against.variance,
-  degrees: Math.min(leader.degrees, against.degrees),
 });

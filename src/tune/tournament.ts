@@ -15,7 +15,8 @@ import type { Reference } from '../pipeline/qualifying.js';
 import type { RunBuilds } from '../pipeline/run-builds.js';
 import type { Session } from '../pipeline/session.js';
 import { Candidates, type Candidate } from './candidates.js';
-import { chain, isClearlyBehind, nextRecipe, rule, type Menu, type Ruling, type Trial } from './search.js';
+import { chain, isSettled, rule, type Contest, type Ruling } from './ruling.js';
+import { nextRecipe, type Menu, type Trial } from './search.js';
 
 export interface RecipeResult {
   name: string;
@@ -29,13 +30,18 @@ export interface RecipeResult {
   buildSeconds?: number;
 }
 
+/** How much longer than usual a promising challenger may be measured. */
+const OVERTIME = 3;
+const NO_DIFFERENCE: Estimate = { mean: 0, variance: 0, degrees: Infinity };
+
 export class Tournament {
   /** The best verified build so far. */
   leader: { candidate: Candidate; score: Estimate; row: RecipeResult } | undefined;
   readonly rows: RecipeResult[] = [];
   private readonly trials: Trial[] = [];
   private readonly candidates: Candidates;
-  private measuringSeconds = 0;
+  /** The highest score that any leader has had. */
+  private peak = -Infinity;
 
   constructor(
     private readonly session: Session,
@@ -54,22 +60,18 @@ export class Tournament {
       AbortSignal.timeout(Math.max(0, Math.round(deadline - performance.now()))),
     ]);
     let isWhole = true;
-    for (let recipe = this.next(menu); recipe; recipe = this.next(menu)) {
-      if (stop.aborted) return false;
-      if (
-        performance.now() + 1000 * (this.candidates.expectedSeconds(recipe) + this.measuringSeconds) >
-        deadline
-      ) {
-        // A cheaper one may still fit.
-        this.trials.push({ recipe });
-        isWhole = false;
-      } else await this.hold(recipe, stop).catch((cause: unknown) => this.drop(recipe, cause, stop));
+    const fits = (...recipes: Recipe[]) => {
+      const seconds = sum(recipes, (recipe) => this.candidates.expectedSeconds(recipe) + this.limits.seconds);
+      const isInTime = performance.now() + 1000 * seconds <= deadline;
+      isWhole &&= isInTime;
+      return isInTime;
+    };
+    while (!stop.aborted) {
+      const recipe = nextRecipe(menu, { trials: this.trials, leader: this.leader?.candidate.recipe, fits });
+      if (!recipe) return isWhole;
+      await this.hold(recipe, stop).catch((cause: unknown) => this.drop(recipe, cause, stop));
     }
-    return isWhole && !stop.aborted;
-  }
-
-  private next(menu: Menu): Recipe | undefined {
-    return nextRecipe(menu, this.trials, this.leader?.candidate.recipe);
+    return false;
   }
 
   private drop(recipe: Recipe, cause: unknown, stop: AbortSignal): void {
@@ -114,29 +116,40 @@ export class Tournament {
     }
   }
 
-  private async challenge(candidate: Candidate): Promise<void> {
-    const { leader, limits } = this;
-    const { recipe, session, build, artifacts, buildSeconds } = candidate;
-    const started = performance.now();
-    const rival = leader?.candidate.build ?? this.reference.baseline;
-    const trial = { giveUp: (soFar: Estimate) => leader !== undefined && isClearlyBehind(soFar) };
-    const perWorkload = { ...limits, seconds: limits.seconds / measuredWorkloads(session).length, trial };
-    const { measurements } = await measureAgainst(session, rival, build, perWorkload);
-    this.measuringSeconds = (performance.now() - started) / 1000;
+  /** The candidate against the leader on each bench, or against the baseline if it is the first. */
+  private async measure({ session, build }: Candidate, contest: Contest | undefined) {
+    const usual = this.limits.seconds / measuredWorkloads(session).length;
+    const limits: Limits = {
+      seconds: contest ? usual * OVERTIME : usual,
+      precision: this.limits.precision,
+      trial: {
+        isSettled: (soFar, seconds) => contest !== undefined && isSettled(contest, soFar, seconds > usual),
+      },
+    };
+    const rival = this.leader?.candidate.build ?? this.reference.baseline;
+    const { measurements } = await measureAgainst(session, rival, build, limits);
+    return measurements.map(({ workload, samples }) => ({ name: workload, estimate: estimate(samples) }));
+  }
 
-    const workloads = measurements.map(({ workload, samples }) => ({
-      name: workload,
-      estimate: estimate(samples),
-    }));
-    const against = pool(workloads.map((each) => each.estimate));
+  private async challenge(candidate: Candidate): Promise<void> {
+    const { leader } = this;
+    const { recipe, artifacts, buildSeconds } = candidate;
+    const contest = leader && {
+      challenger: recipe,
+      leader: leader.candidate.recipe,
+      conceded: this.peak - leader.score.mean,
+    };
+    const isSame = candidate.code === leader?.candidate.code;
+    const workloads = isSame ? [] : await this.measure(candidate, contest);
+    const against = isSame ? NO_DIFFERENCE : pool(workloads.map((each) => each.estimate));
     const score = leader ? chain(leader.score, against) : against;
-    const ruling: Ruling = leader
-      ? rule(recipe, leader.candidate.recipe, against, workloads)
-      : { wins: true };
+    const ruling: Ruling = contest ? rule(contest, against, workloads) : { wins: true };
     const row: RecipeResult = {
       name: recipeName(recipe),
       recipe,
-      ...(ruling.wins ? { outcome: 'won' } : { outcome: 'lost', reason: ruling.why }),
+      ...(ruling.wins
+        ? { outcome: 'won' }
+        : { outcome: 'lost', reason: isSame ? 'the same code as the leader' : ruling.why }),
       speedup: speedupOf(score),
       size: sum(artifacts, ({ size }) => size),
       buildSeconds,
@@ -147,5 +160,6 @@ export class Tournament {
     if (leader) Object.assign(leader.row, { outcome: 'lost', reason: 'led for a time' });
     leader?.candidate.session.close();
     this.leader = { candidate, score, row };
+    this.peak = Math.max(this.peak, score.mean);
   }
 }

@@ -32,7 +32,7 @@ export interface Tuning {
 
 const BUDGET = { inPlainBuilds: 100, shortest: 120, longest: 12 * 3600 };
 /** Shares of the budget: for measuring one candidate, and the winner. */
-const MEASURING = { trial: 1 / 30, final: 1 / 12 };
+const MEASURING = { trial: 1 / 50, final: 1 / 12 };
 
 export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning>> {
   const interruption = options.signal ?? new AbortController().signal;

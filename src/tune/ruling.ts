@@ -1,0 +1,65 @@
+// Whether a challenger takes the lead, and when it has been measured enough to tell. No I/O.
+import { ingredientsOf, type Recipe } from '../config/recipe.js';
+import { halfWidth, speedupOf, type Estimate } from '../measure/statistics.js';
+
+/** Smaller differences are not worth another ingredient. */
+const WORTHWHILE = 0.005;
+/** A workload that is surely slower, and by more than this, vetoes a recipe. */
+const REGRESSION = 0.02;
+const ROUNDS = { toLose: 4, toWin: 8 };
+
+export interface Contest {
+  challenger: Recipe;
+  leader: Recipe;
+  /** What simpler recipes have already given up of the best speed, so that many ties do not add up to a loss. */
+  conceded: number;
+}
+
+export type Ruling = { wins: true } | { wins: false; why: string };
+
+const isSimpler = ({ challenger, leader }: Contest) =>
+  ingredientsOf(challenger).length < ingredientsOf(leader).length;
+
+/** What the challenger has to gain on the leader, as a log. */
+const hurdleOf = (contest: Contest) =>
+  isSimpler(contest) ? Math.min(0, contest.conceded - WORTHWHILE) : WORTHWHILE;
+
+/** `overall` and `workloads` compare the challenger with the leader. */
+export function rule(
+  contest: Contest,
+  overall: Estimate,
+  workloads: readonly { name: string; estimate: Estimate }[],
+): Ruling {
+  const { verdict } = speedupOf(overall);
+  if (verdict === 'slower' && overall.mean < -WORTHWHILE)
+    return { wins: false, why: 'slower than the leader' };
+  const victim = workloads.find(
+    ({ estimate }) => estimate.mean < -REGRESSION && speedupOf(estimate).verdict === 'slower',
+  );
+  if (victim)
+    return {
+      wins: false,
+      why: `slows \`${victim.name}\` by ${(100 * (Math.exp(-victim.estimate.mean) - 1)).toFixed(1)}%`,
+    };
+  if (overall.mean >= hurdleOf(contest) && (isSimpler(contest) || verdict === 'faster'))
+    return { wins: true };
+  return {
+    wins: false,
+    why: isSimpler(contest) ? 'probably slower than the leader' : 'no faster than the leader, and no simpler',
+  };
+}
+
+/** A clear case needs no narrow interval. Past the usual time, only a challenger that is ahead gets more rounds. */
+export function isSettled(contest: Contest, soFar: Estimate, isOvertime: boolean): boolean {
+  const [rounds, lead] = [soFar.degrees + 1, soFar.mean - hurdleOf(contest)];
+  if (rounds < ROUNDS.toLose) return isOvertime && lead < 0 && rounds > 2;
+  if (lead < 0) return isOvertime || -lead > halfWidth(soFar);
+  return (isOvertime || rounds >= ROUNDS.toWin) && lead > halfWidth(soFar);
+}
+
+/** The challenger against the baseline, by way of the leader. */
+export const chain = (leader: Estimate, against: Estimate): Estimate => ({
+  mean: leader.mean + against.mean,
+  variance: leader.variance + against.variance,
+  degrees: Math.min(leader.degrees, against.degrees),
+});
