@@ -115,7 +115,8 @@ test.each([
     ...SPLIT,
     'pgokit.toml': `build = "${build}"\n[[train]]\nrun = "./app && ./app"\n[recipe]\nbolt = true`,
   });
-  await app.optimizes('--save-profile', '../saved');
+  const { result } = await app.optimizes('--save-profile', '../saved');
+  expect(result.diagnostics.some(({ id }) => id === 'strip-with-llvm')).toBe(flags === '-g');
   await app.sh(build);
   expect(await app.sh(`${OUT}/app`)).toBe(await app.sh('./app'));
   for (const name of ['app', 'libwork.so']) {
@@ -161,9 +162,9 @@ test('tune drops what misbehaves, keeps what is faster, and `run` follows what i
   expect(result.recipes.filter(({ outcome }) => outcome === 'won')).toHaveLength(1);
   expect(result.recipes.find(({ name }) => name.includes('clang'))).toMatchObject({
     outcome: 'dropped',
-    reason: expect.stringContaining('its output differs'),
+    reason: expect.stringMatching(/its output differs.*by Clang/),
   });
-  expect(stdout).toMatch(/^PGO \+ .*full LTO.* [\d.]+x \([\d.]+ to [\d.]+\) +\d+ kB +[\d.]+ s +won$/m);
+  expect(stdout).toMatch(/^PGO \+ .*full LTO.* [\d.]+x \([\d.]+ to [\d.]+\) +[\d.]+ kB +[\d.]+ s +won$/m);
   expect(app.read(`${OUT}/app.map`)).toContain('ltrans');
   expect(app.read('pgokit.toml')).toMatch(/^# mine\n[^]*\[recipe\][^]*lto = "full"/);
   await app.optimizes();

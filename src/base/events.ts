@@ -5,6 +5,8 @@ export type Event =
   | { type: 'stage-started'; stage: string; reason?: string }
   | { type: 'stage-finished'; stage: string; seconds: number }
   | { type: 'stage-reused'; stage: string }
+  /** Follows the stage of each recipe that `tune` tries, whether that finished or not. */
+  | { type: 'recipe-judged'; recipe: string; isDropped: boolean; judgement: string }
   /** `share` is the part of the time that is done, where an earlier build tells. */
   | { type: 'progress'; done: number; expected?: number; unit: string; share?: number }
   | { type: 'plan'; lines: string[] }

@@ -62,6 +62,11 @@ export class Progress {
           `${style('green', '✓')} ${event.stage}  ${style('dim', 'kept from the last run, as its inputs are unchanged')}`,
         );
         return;
+      case 'recipe-judged':
+        this.stop();
+        if (event.isDropped) this.say(`${style('red', '✗')} ${event.recipe}`);
+        this.say(indent(printable(event.judgement)));
+        return;
       case 'progress':
         if (this.stage)
           Object.assign(this.stage, { step: event, firstStep: this.stage.firstStep ?? performance.now() });

@@ -1,7 +1,10 @@
 // All that an optimized build must pass before it may be measured or delivered.
-import { Failure } from '../base/diagnostic.js';
+import { Failure, note } from '../base/diagnostic.js';
+import { listSome } from '../base/wording.js';
+import { needsOwnStrip } from '../recipes/bolt.js';
 import type { Profile } from '../profile/profile.js';
 import { lostDefences } from '../recipes/hardening.js';
+import { requireBolt } from '../recipes/tools.js';
 import { isLinked } from '../system/binaries.js';
 import type { Artifact } from '../workspace/delivery.js';
 import type { Snapshot } from '../workspace/snapshot.js';
@@ -42,6 +45,13 @@ export async function verifyOptimized(
       'hardening-lost',
       message,
       "Ask for it in the build's own flags, or change the recipe.",
+    );
+  }
+  const strippable = files.filter(needsOwnStrip).map((file) => optimized.tree.name(file));
+  if (profile.bolt && strippable.length > 0) {
+    const message = `BOLT has rearranged ${listSome(strippable)}, which GNU strip would destroy.`;
+    session.report(
+      note('strip-with-llvm', message, `Strip with ${requireBolt(session.env).strip}, or in \`build\`.`),
     );
   }
   await accountForProfile(session, optimized, profile, { minMatch, tookFlags: use.tookFlags() });

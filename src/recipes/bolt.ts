@@ -120,6 +120,10 @@ function withoutStripping(job: Job): Job {
     : changed(job, args, { action: 'removed', flags, by: BY_RECIPE, why: 'it is stripped after BOLT' });
 }
 
+/** Whether this is an output of BOLT's that someone may still want to strip. */
+export const needsOwnStrip = (file: string): boolean =>
+  ['.bolt.org.text', '.symtab'].every((name) => elfSection(wholeFile(file), name));
+
 async function runTool(argv: string[], subject: string, place: Place): Promise<string> {
   const { status, stdout, stderr } = await ask(argv, place);
   if (status === 0) return stdout;

@@ -54,7 +54,7 @@ export class Tournament {
 
   /** Plain profile-guided optimization is always tried, and its failure is the command's. Says whether the search was whole. */
   async run(menu: Menu, deadline: number, interruption: AbortSignal): Promise<boolean> {
-    await this.hold({}, interruption);
+    this.announce(await this.hold({}, interruption));
     const stop = AbortSignal.any([
       interruption,
       AbortSignal.timeout(Math.max(0, Math.round(deadline - performance.now()))),
@@ -69,28 +69,35 @@ export class Tournament {
     while (!stop.aborted) {
       const recipe = nextRecipe(menu, { trials: this.trials, leader: this.leader?.candidate.recipe, fits });
       if (!recipe) return isWhole;
-      await this.hold(recipe, stop).catch((cause: unknown) => this.drop(recipe, cause, stop));
+      this.announce(await this.hold(recipe, stop).catch((cause: unknown) => this.drop(recipe, cause, stop)));
     }
     return false;
   }
 
-  private drop(recipe: Recipe, cause: unknown, stop: AbortSignal): void {
+  private drop(recipe: Recipe, cause: unknown, stop: AbortSignal): RecipeResult {
     if (!(cause instanceof Failure) && !stop.aborted) throw cause;
     const { message = '', detail = '' } = cause instanceof Failure ? cause.diagnostic : {};
-    const telling = detail.split('\n').find((line) => /error|undefined/i.test(line));
+    const telling =
+      detail.match(/^line \d+, .*/gm) ?? /^.*(error|undefined).*/im.exec(detail)?.slice(0, 1) ?? [];
     // The next candidate writes over the log.
-    const why = [message.replace(/ Its log is .*/, ''), ...(telling ? [telling.trim()] : [])].join(' ');
-    this.trials.push({ recipe });
-    this.rows.push({
+    const why = [message.replace(/ Its log is .*/, ''), telling.join('; ').trim()].join(' ').trim();
+    const row: RecipeResult = {
       name: recipeName(recipe),
       recipe,
       outcome: 'dropped',
       reason: stop.aborted ? 'stopped before its end' : this.session.redact(why),
-    });
-    this.session.emit({ type: 'stage-finished', stage: `${recipeName(recipe)}: dropped`, seconds: 0 });
+    };
+    this.trials.push({ recipe });
+    this.rows.push(row);
+    return row;
   }
 
-  private async hold(recipe: Recipe, stop: AbortSignal): Promise<void> {
+  private announce({ name, outcome, reason = 'leads', speedup }: RecipeResult): void {
+    const judgement = `${speedup ? `${speedup.ratio.toFixed(3)}x` : 'dropped'}: ${reason}`;
+    this.session.emit({ type: 'recipe-judged', recipe: name, isDropped: outcome === 'dropped', judgement });
+  }
+
+  private async hold(recipe: Recipe, stop: AbortSignal): Promise<RecipeResult> {
     const { session, leader, builds } = this;
     const slot =
       leader?.candidate.slot === builds.slots.profiled ? builds.slots.spare : builds.slots.profiled;
@@ -100,14 +107,14 @@ export class Tournament {
     stop.throwIfAborted();
     stop.addEventListener('abort', abort);
     try {
-      await session.stage(recipeName(recipe), async () => {
+      return await session.stage(recipeName(recipe), async () => {
         const candidate = await this.candidates.make(
           session,
           recipe,
           slot,
           AbortSignal.any([own.signal, session.signal]),
         );
-        await this.challenge(candidate).finally(
+        return this.challenge(candidate).finally(
           () => candidate === this.leader?.candidate || candidate.session.close(),
         );
       });
@@ -131,7 +138,7 @@ export class Tournament {
     return measurements.map(({ workload, samples }) => ({ name: workload, estimate: estimate(samples) }));
   }
 
-  private async challenge(candidate: Candidate): Promise<void> {
+  private async challenge(candidate: Candidate): Promise<RecipeResult> {
     const { leader } = this;
     const { recipe, artifacts, buildSeconds } = candidate;
     const contest = leader && {
@@ -156,10 +163,11 @@ export class Tournament {
     };
     this.trials.push({ recipe, score });
     this.rows.push(row);
-    if (!ruling.wins) return;
+    if (!ruling.wins) return row;
     if (leader) Object.assign(leader.row, { outcome: 'lost', reason: 'led for a time' });
     leader?.candidate.session.close();
     this.leader = { candidate, score, row };
     this.peak = Math.max(this.peak, score.mean);
+    return row;
   }
 }

@@ -3,6 +3,6 @@
 object=$(mktemp)
 for source; do
   ./tcc -w -B. -I. -Iinclude -c "$source" -o "$object" || exit
-  wc -c <"$object"
+  cksum <"$object"
 done
 rm "$object"
