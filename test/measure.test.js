@@ -43,8 +43,8 @@ test('--min-speedup fails the run, and nothing is delivered', async () => {
 const SPIN = 'for (volatile long n = 0; clock() < (IS_BASELINE ? 200000 : 40000); n++) {}';
 
 test('a concurrent workload is measured on a shared core, and checked by wall time', async () => {
-  const app = lopsided(`long clock(void); ${SPIN}`, 'concurrent = true');
-  const [{ method, samples, crossCheck }] = (await app.pgokit('run')).result.measurements;
+  const app = lopsided(`long clock(void); ${SPIN}`, '');
+  const [{ method, samples, crossCheck }] = (await app.pgokit('run', '--concurrent')).result.measurements;
   const processorTimes = method === 'shared-core' ? samples : crossCheck;
   expect(
     processorTimes.every(({ baseline, candidate }) => baseline > 0.19 && candidate > 0.03 && candidate < 0.1),

@@ -136,6 +136,30 @@ test.each([
   expect(await app.sh('./app && readelf -SW libwork.so')).toContain('.bolt.org.text');
 });
 
+test.each([
+  ['Rust', 'rustc -O -Cstrip=symbols app.rs', 'run = "./app"'],
+  ['D', 'ldc2 -O2 app.d', 'run = "./app"'],
+  ['a program that ends by _exit', 'cc -O2 -DEND="_exit(0)" ending.c work.c -o app', 'run = "./app"'],
+  [
+    'a server',
+    'cc -O2 -DEND="pause()" ending.c work.c -o app',
+    'serve = "./app >up"\nready = "test -s up"\nrun = "rm up"',
+  ],
+])('BOLT gets counts from %s', async (_, build, workload) => {
+  const app = project({
+    ...C_PROGRAM,
+    'app.rs': `${RUST_WORK}fn main() { println!("{}", (0..20000).map(|n| rust_work(n) as u64).sum::<u64>()); }`,
+    'app.d':
+      'import core.stdc.stdio;\nvoid main() { foreach (n; 0 .. 2000) printf(n % 7 ? "" : "%d\\n", n); }',
+    'ending.c': mainWith(`${exercise()} puts("done"); fflush(stdout); END;`, '#include <unistd.h>'),
+    'pgokit.toml': `build = '${build}'\nartifacts = ["app"]\n[[train]]\n${workload}\n[recipe]\nbolt = true`,
+  });
+  await app.optimizes();
+  expect(await app.sh(`readelf -SW ${OUT}/app`)).toContain('.bolt.org.text');
+  const { bolt } = JSON.parse(await app.sh('gunzip -c .pgokit/profile/counts-*'));
+  expect(bolt.app).toMatch(/^1 \S*(work|_Dmain)\S* .* \d{4,}$/m);
+});
+
 /** By Clang it prints something else, and with LTO it skips a pause that no noise can hide. */
 const RIGGED = {
   ...C_PROGRAM,
@@ -169,6 +193,17 @@ test('tune drops what misbehaves, keeps what is faster, and `run` follows what i
   expect(app.read('pgokit.toml')).toMatch(/^# mine\n[^]*\[recipe\][^]*lto = "full"/);
   await app.optimizes();
   expect(app.read(`${OUT}/app.map`)).toContain('ltrans');
+});
+
+test('with change_compiler = false the other compiler is never tried, and equal code is not measured', async () => {
+  const app = project({
+    'main.c': 'int main(void) { return 0; }',
+    'pgokit.toml':
+      'build = "cc -O2 main.c -o app"\n[[train]]\nrun = "./app"\n[tune]\nchange_compiler = false\n[measure]\ntime = "50ms"',
+  });
+  const { recipes } = (await app.pgokit('tune', '--budget', '10m')).result;
+  expect(recipes.filter(({ recipe }) => recipe.compiler)).toEqual([]);
+  expect(recipes.map(({ reason }) => reason)).toContain('the same code as the leader');
 });
 
 test('after Ctrl-C, tune delivers the best verified build so far', async () => {

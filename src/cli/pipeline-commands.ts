@@ -24,6 +24,7 @@ export const defineRunCommand = (...definition: Parameters<typeof defineCommand>
     .option('--build <command>', 'the shell line that makes a release build')
     .option('--train <command>', 'a workload to train on (repeatable)', repeatable)
     .option('--bench <command>', 'a workload to measure (repeatable)', repeatable)
+    .option('--concurrent', 'two copies of a workload may run at once, which measures far more exactly')
     .option('--test <command>', 'must pass on the build that is delivered')
     .option(
       '--artifact <glob>',

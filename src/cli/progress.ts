@@ -68,8 +68,10 @@ export class Progress {
         this.say(indent(printable(event.judgement)));
         return;
       case 'progress':
-        if (this.stage)
-          Object.assign(this.stage, { step: event, firstStep: this.stage.firstStep ?? performance.now() });
+        if (!this.stage) return;
+        // One stage of `tune` holds several builds.
+        if (event.done === 1) this.stage.firstStep = performance.now();
+        this.stage.step = event;
         return;
       case 'plan':
         this.say(event.lines.map((line) => `plan: ${line}`).join('\n'));

@@ -54,6 +54,7 @@ export function summarizeRun(result: Result, style: Style): string[] {
     lines.push(
       ...table(
         artifacts
+          .toSorted((a, b) => b.size - a.size)
           .slice(0, LISTED_ARTIFACTS)
           .map(({ path, size }) => [`  .pgokit/out/${path}`, describeBytes(size)]),
       ),

@@ -2,7 +2,7 @@ import path from 'node:path';
 import { UsageFailure } from '../base/diagnostic.js';
 import { readText, realPath, statOf } from '../system/files.js';
 import { parseConfig } from './parse.js';
-import { configSchema, workloadSchema, type Config } from './schema.js';
+import { configSchema, workloadSchema, type Config, type Workload } from './schema.js';
 
 /** Where the project is, and the settings that can stand in for its config. */
 export interface ProjectOptions {
@@ -17,6 +17,8 @@ export interface ProjectOptions {
   train?: string[];
   bench?: string[];
   artifact?: string[];
+  /** Sets `concurrent` on every workload. */
+  concurrent?: boolean;
 }
 
 export interface Project {
@@ -69,13 +71,16 @@ function withFlags(config: Config, options: ProjectOptions): Config {
       'Check its quoting.',
     );
   }
-  const workloads = (lines?: string[]) => lines?.map((run) => workloadSchema.parse({ run }));
+  const workloads = (lines: string[] | undefined, stated: Workload[]) =>
+    (lines?.map((run) => workloadSchema.parse({ run })) ?? stated).map((workload) =>
+      options.concurrent ? { ...workload, concurrent: true } : workload,
+    );
   return {
     ...config,
     build: build ?? config.build,
     test: test ?? config.test,
-    train: workloads(train) ?? config.train,
-    bench: workloads(bench) ?? config.bench,
+    train: workloads(train, config.train),
+    bench: workloads(bench, config.bench),
     artifacts: artifact ?? config.artifacts,
   };
 }

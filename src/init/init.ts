@@ -20,6 +20,7 @@ interface Choices {
   train: string[];
   bench: string[];
   artifacts: string[] | undefined;
+  concurrent: boolean | undefined;
   /** The workloads that were found, and not typed. They print times, so their output cannot be compared. */
   found: string[];
 }
@@ -75,6 +76,7 @@ async function choose(root: string, { ask, ...given }: InitOptions): Promise<Cho
     bench: given.bench ?? asList(await answer('A run on other input, to measure (optional)')),
     test: given.test ?? test,
     artifacts: given.artifact,
+    concurrent: given.concurrent,
     found: workloads,
   };
 }
@@ -85,7 +87,10 @@ function schemaLocation(root: string): string {
   return isFile(path.join(root, local)) ? `./${local}` : new URL('schema.json', import.meta.url).href;
 }
 
-function configText({ build, test, train, bench, artifacts, found }: Choices, schema: string): string {
+function configText(
+  { build, test, train, bench, artifacts, concurrent, found }: Choices,
+  schema: string,
+): string {
   const pair = (key: string, value: unknown) => stringify({ [key]: value }).trim();
   const workloads = (kind: string, lines: string[], example: string) =>
     lines.length === 0
@@ -93,6 +98,7 @@ function configText({ build, test, train, bench, artifacts, found }: Choices, sc
       : lines.flatMap((run) => [
           `[[${kind}]]`,
           pair('run', run),
+          ...(concurrent ? [pair('concurrent', true)] : []),
           ...(found.includes(run) ? ['verify = "status" # its output has times in it'] : []),
         ]);
   return [

@@ -39,7 +39,7 @@ export interface Observer {
 const SHORTEST_CPU_SECONDS = 0.03;
 const CROSS_CHECK_ROUNDS = 4;
 const CROSS_CHECK_TOLERANCE = 0.02;
-const WIDE_INTERVAL = 0.03;
+const WIDE_INTERVAL = 0.02;
 
 export async function compareBuilds(
   contest: Contest,
@@ -107,9 +107,9 @@ export async function compareBuilds(
     const concurrency =
       workload.concurrent || workload.serve
         ? ''
-        : 'Set `concurrent = true` if it keeps one core busy and two copies share no file or port. Or: ';
+        : 'If it keeps one core busy and two copies share no file or port, pass --concurrent or set `concurrent = true`. Or: ';
     const fix = isShort
-      ? 'Give it more work: it ends in under 0.1 s.'
+      ? `${concurrency}Give it more work: it ends in under 0.1 s.`
       : `${concurrency}Raise \`time\` under [measure].`;
     report(
       note('wide-interval', `\`${name}\` could be measured only to ±${(width * 100).toFixed(1)}%.`, fix),

@@ -1,12 +1,11 @@
 // The further trainings that a recipe may call for, each on a build that has the counts of those before it.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../base/diagnostic.js';
 import type { Phase } from '../intercept/interception.js';
 import type { Entry } from '../intercept/ledger.js';
 import type { Pass } from '../phases/instrument.js';
 import { runtimeLayer } from '../phases/runtimes.js';
 import type { Profile } from '../profile/profile.js';
-import { addBoltCounts, BOLT_TIMER_MS, boltCountingLayer } from '../recipes/bolt.js';
+import { addBoltCounts, boltCountingLayer, outlastingTimer } from '../recipes/bolt.js';
 import { contextCountingLayer } from '../recipes/context.js';
 import { requireBolt, requireCompiler } from '../recipes/tools.js';
 import { parseTriple } from '../toolchains/target.js';
@@ -91,11 +90,25 @@ async function trainInContext(
   return training.result().llvm.functions;
 }
 
+/** BOLT saves at exit, which a server or a program that ends by `_exit` never reaches. Those are saved by a timer. */
 async function trainBolt(session: Session, profile: Profile, buildWith: BuildWith): Promise<Profile['bolt']> {
-  const { config, env, signal, state } = session;
+  const hasServer = session.config.train.some(({ serve }) => serve !== undefined);
+  for (const byTimer of hasServer ? [true] : [false, true]) {
+    const counts = await countWithBolt(session, profile, buildWith, byTimer);
+    if (Object.keys(counts).length > 0) return counts;
+  }
+  throw new Failure('bolt-failed', "No program wrote BOLT's counts.", 'Take `bolt` out of the recipe.');
+}
+
+async function countWithBolt(
+  session: Session,
+  profile: Profile,
+  buildWith: BuildWith,
+  byTimer: boolean,
+): Promise<Record<string, string>> {
+  const { env, signal, state } = session;
   const raw = new RawFolder(state.rawFolder());
   const bolting = (tree: Tree) => ({ tools: requireBolt(env), tree, place: { env, signal } });
-  const byTimer = config.train.some(({ serve }) => serve !== undefined);
   raw.clear();
   const build = await buildWith('instrumented-bolt', (tree) =>
     withOuterLayers(
@@ -111,7 +124,7 @@ async function trainBolt(session: Session, profile: Profile, buildWith: BuildWit
         const log = state.path('logs', `${build.name}-train-${index + 1}`);
         await runWorkload(workload, build, {
           log,
-          beforeStop: byTimer ? () => sleep(BOLT_TIMER_MS) : undefined,
+          argv: byTimer ? outlastingTimer(workload.run) : undefined,
         });
       }
       const outputs = build.ledger.succeeded().flatMap(({ link, output }) => (link ? output : []));
@@ -120,10 +133,5 @@ async function trainBolt(session: Session, profile: Profile, buildWith: BuildWit
   });
   raw.clear();
   build.close();
-  if (Object.keys(counts).length > 0) return counts;
-  throw new Failure(
-    'bolt-failed',
-    "No program wrote BOLT's counts, as none that ends by _exit or a signal does.",
-    'Take `bolt` out of the recipe.',
-  );
+  return counts;
 }

@@ -7,6 +7,7 @@ import { changed, withLinkerWords, type Job, type Layer } from '../intercept/job
 import { elfSection } from '../system/elf.js';
 import { wholeFile } from '../system/extents.js';
 import { listFolder, remove, statOf, writeWhole } from '../system/files.js';
+import { shellCommand } from '../system/host.js';
 import { tellingLines } from '../system/logs.js';
 import { ask, type Place } from '../system/processes.js';
 import type { Tree } from '../workspace/tree.js';
@@ -29,14 +30,19 @@ const REARRANGE = [
 ];
 /** Without it, the new code is aligned to 2 MB, with as much padding. */
 const COMPACT = ['-no-huge-pages'];
-/** A server may never exit by itself. With these, another process writes its counts every second. */
+/** With these, another process writes its counts every second. */
 const WRITE_BY_TIMER = [
   '-instrumentation-sleep-time=1',
   '-instrumentation-no-counters-clear',
   '-instrumentation-wait-forks',
 ];
 
-export const BOLT_TIMER_MS = 1500;
+/** Runs a shell line, and then waits for that process, which would otherwise be stopped with the rest. */
+export const outlastingTimer = (line: string): string[] => [
+  ...shellCommand('"$@"; status=$?; sleep 2; exit $status'),
+  'sh',
+  ...shellCommand(line),
+];
 
 const countsPrefix = (output: string) => `bolt-${shortDigest(output)}`;
 
@@ -109,7 +115,7 @@ function withoutStripping(job: Job): Job {
   const soften = (word: string, index: number) => {
     if (word === '-s' && isDriver && job.args[index - 1] !== '-Xlinker') return '-Wl,--strip-debug';
     return word
-      .replace(/\bstrip=(symbols|true|yes)$/, 'strip=debuginfo')
+      .replace(/(?<=^|^-C|^--codegen=)strip=(symbols|true|yes)$/, 'strip=debuginfo')
       .replace(/(?<=link-arg=)-s$/, '-Wl,--strip-debug')
       .replace(/(?<=^|,|^-L=?)(-s|--strip-all)(?=,|$)/g, '--strip-debug');
   };
