@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { C_PROGRAM, compileAll, config, exercise, mainWith } from './support/programs.js';
+import { C_PROGRAM, compileAll, config, exercise, mainWith, makefile } from './support/programs.js';
 import { CLI, OUT, project, until } from './support/project.js';
 
 const BUILD = ['--build', compileAll('cc')];
@@ -249,4 +249,34 @@ test.each([
 ])('pgokit %j is wrong usage', async (args, message) => {
   const app = project({ 'misspelled.toml': 'build = "make"\n\n[[trian]]\nrun = "./app"\n' });
   expect((await app.exits(2, ...args)).said).toMatch(message);
+});
+
+test('a full disk is named as the cause, and an earlier result does not pass for the new one', async ({
+  skip,
+}) => {
+  const app = project({ ...C_PROGRAM, Makefile: makefile('cc'), 'pgokit.toml': config('make') });
+  app.write({
+    '../fill.sh': `mkdir ../small && mount -t tmpfs -o size=3m tmpfs ../small && cp * ../small && cd ../small
+"$PGOKIT" run --quiet --no-measure && ! cat /dev/zero >.pgokit/filler
+"$PGOKIT" run --quiet --no-measure 2>&1
+grep -s '"status": "ok"' .pgokit/result.json
+rm .pgokit/filler && .pgokit/out/app >/dev/null && "$PGOKIT" run --quiet --no-measure && echo recovered`,
+  });
+  if ((await app.sh('unshare -Ucm --keep-caps true && echo can; true')) === '')
+    skip('it may not mount a file system');
+  const said = await app.sh('unshare -Ucm --keep-caps sh ../fill.sh');
+  expect(said).toMatch(/The disk that holds .*small is full[^]*recovered/);
+  expect(said).not.toContain('"ok"');
+});
+
+test('scratch folders that a killed run left are removed after a week', async () => {
+  const app = project({ ...C_PROGRAM, Makefile: makefile('cc'), 'pgokit.toml': config('make') });
+  const make = (age) =>
+    app.sh(
+      `mkdir -p /tmp/pgokit-$(id -u) && left=$(mktemp -d /tmp/pgokit-$(id -u)/broker-XXXXXX) && touch -d '${age}' $left && printf $left`,
+    );
+  const [old, recent] = [await make('8 days ago'), await make('6 days ago')];
+  await app.optimizes();
+  expect([app.has(old), app.has(recent)]).toEqual([false, true]);
+  await app.sh(`rmdir ${recent}`);
 });

@@ -11,7 +11,7 @@ import { LIBRARY_PATH, shellCommand, type Environment } from '../system/host.js'
 import { redirectCargo, redirectDub } from '../workspace/build-caches.js';
 import { GIT_LOCATIONS } from '../workspace/git.js';
 import { copySnapshot, takeSnapshot, type Snapshot } from '../workspace/snapshot.js';
-import { removeAbandonedCopies } from '../workspace/state.js';
+import { removeAbandonedFiles } from '../workspace/state.js';
 import { Tree } from '../workspace/tree.js';
 import { openBuild, runCommand, timeShares, type Build } from './build.js';
 import { reproducing, withOuterLayers } from './layers.js';
@@ -47,7 +47,7 @@ export class Copies {
         'Pass --build, or set `build` in pgokit.toml.',
       );
     }
-    removeAbandonedCopies();
+    removeAbandonedFiles();
     const snapshot = await session.stage('copy', () =>
       takeSnapshot(session.project, session.state, session.env),
     );

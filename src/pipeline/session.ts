@@ -1,6 +1,6 @@
 // What every command stands on: the project, its lock, its diagnostics and its result.
 import path from 'node:path';
-import { error, Failure, UsageFailure, type Diagnostic } from '../base/diagnostic.js';
+import { error, UsageFailure, type Diagnostic } from '../base/diagnostic.js';
 import type { Emit } from '../base/events.js';
 import { redactor, type Redact } from '../base/redaction.js';
 import { escapeRegExp } from '../base/wording.js';
@@ -9,12 +9,13 @@ import type { Recipe } from '../config/recipe.js';
 import type { Config } from '../config/schema.js';
 import { cachingProver } from '../phases/prover.js';
 import type { Prover } from '../phases/proof.js';
-import { realPath, writeJson } from '../system/files.js';
+import { realPath, remove, writeJson } from '../system/files.js';
 import { hostEnvironment, type Environment } from '../system/host.js';
 import { ToolchainRegistry } from '../toolchains/registry.js';
 import { lockProject } from '../workspace/lock.js';
 import { State } from '../workspace/state.js';
 import { folderPattern } from '../workspace/tree.js';
+import { diagnose } from './diagnosis.js';
 import { newResult, type Result } from './result.js';
 
 export interface Options extends ProjectOptions {
@@ -137,7 +138,7 @@ export async function operate<Extra extends object = object>(
     });
     const diagnostic = interrupted
       ? error('interrupted', 'Stopped before the end.', '`pgokit run --resume` keeps the finished stages.')
-      : diagnose(cause);
+      : diagnose(cause, state.folder);
     if (session) session.report(diagnostic);
     else {
       result.diagnostics.push(diagnostic);
@@ -153,11 +154,15 @@ export async function operate<Extra extends object = object>(
   };
 
   await attempt(async () => {
-    if (access === 'writes') unlock = await lockProject(state);
+    if (access === 'writes') {
+      unlock = await lockProject(state);
+      // A full disk may keep any new result from being written, and the last one must not pass for it.
+      remove(state.path('result.json'));
+    }
     session = new Session(await loadProject(options), state, result, options);
     if (unlock) {
       state.create();
-      // If this process is killed, the last result must not pass for its own.
+      // What stays if this process is killed.
       const unfinished = error(
         'interrupted',
         `\`pgokit ${command}\` is running, or was killed.`,
@@ -182,22 +187,4 @@ export async function operate<Extra extends object = object>(
   });
   unlock?.();
   return result as Result & Partial<Extra>;
-}
-
-const SYSTEM_FIXES: Record<string, string> = {
-  ENOSPC:
-    'Free some disk space. `pgokit clean` removes the private copies of a project, and XDG_CACHE_HOME moves them.',
-  EACCES: 'Change its permissions, or leave it out with `exclude`.',
-};
-
-function diagnose(cause: unknown): Diagnostic {
-  if (cause instanceof Failure) return cause.diagnostic;
-  const { code, syscall, message } = cause as NodeJS.ErrnoException;
-  if (code && syscall)
-    return error('system-error', message, SYSTEM_FIXES[code] ?? 'Correct that, and run again.');
-  return error(
-    'internal-error',
-    `pgokit failed unexpectedly: ${message}`,
-    'Please report this, with the output of `pgokit doctor`.',
-  );
 }

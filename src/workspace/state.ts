@@ -69,6 +69,8 @@ export class State {
     if (token !== stored) writeJson(file, token);
     const folder = makeFolder(path.join(scratchFolder(), `counts-${token}`));
     fs.chmodSync(folder, 0o777);
+    // Keeps it from being taken for abandoned.
+    fs.utimesSync(folder, new Date(), new Date());
     return folder;
   }
 
@@ -90,14 +92,22 @@ export class State {
   }
 }
 
-/** Removes the private copies of projects whose state folder is gone. */
-export function removeAbandonedCopies(): void {
-  const projects = cacheFolder('projects');
-  for (const id of listFolder(projects)) {
-    const origin = readNote(path.join(projects, id, 'origin.json'));
-    if (typeof origin !== 'string' || statOf(origin)) continue;
+const ABANDONED_AFTER_MS = 7 * 86_400_000;
+
+/** Removes the private copies of projects whose state folder is gone, and the scratch files of killed runs. */
+export function removeAbandonedFiles(): void {
+  const within = (folder: string) => listFolder(folder).map((name) => path.join(folder, name));
+  const copies = within(cacheFolder('projects')).filter((folder) => {
+    const origin = readNote(path.join(folder, 'origin.json'));
+    return typeof origin === 'string' && !statOf(origin);
+  });
+  const scratch = within(scratchFolder()).filter(
+    (folder) =>
+      /-\w+$/.test(path.basename(folder)) && Date.now() - (statOf(folder)?.mtimeMs ?? 0) > ABANDONED_AFTER_MS,
+  );
+  for (const folder of [...copies, ...scratch]) {
     try {
-      remove(path.join(projects, id));
+      remove(folder);
     } catch {
       // Another run is removing the same folder.
     }

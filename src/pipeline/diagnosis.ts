@@ -1,0 +1,43 @@
+// Turns whatever ended a command into its diagnostic.
+import fs from 'node:fs';
+import path from 'node:path';
+import { error, Failure, UsageFailure, type Diagnostic } from '../base/diagnostic.js';
+import { cacheFolder, scratchFolder } from '../system/host.js';
+
+const FULL_BELOW_BYTES = 1 << 20;
+const FREE_SPACE =
+  'Free some disk space. `pgokit clean` removes the private copies of a project, and XDG_CACHE_HOME moves them.';
+
+export function diagnose(cause: unknown, stateFolder: string): Diagnostic {
+  const { code, syscall, message } = cause as NodeJS.ErrnoException;
+  const isSystemError = Boolean(code && syscall);
+  if (cause instanceof UsageFailure) return cause.diagnostic;
+  if (!(cause instanceof Failure) && !isSystemError) {
+    return error(
+      'internal-error',
+      `pgokit failed unexpectedly: ${message}`,
+      'Please report this, with the output of `pgokit doctor`.',
+    );
+  }
+  const fix =
+    code === 'EACCES'
+      ? 'Change its permissions, or leave it out with `exclude`.'
+      : 'Correct that, and run again.';
+  const diagnostic = cause instanceof Failure ? cause.diagnostic : error('system-error', message, fix);
+  // A full disk makes any step fail, and the step's own advice would mislead.
+  const full = [() => path.dirname(stateFolder), cacheFolder, scratchFolder].flatMap(ifFull)[0];
+  if (full !== undefined) return { ...diagnostic, fix: `The disk that holds ${full} is full. ${FREE_SPACE}` };
+  const saysSo = code === 'ENOSPC' || diagnostic.detail?.includes('No space left on device');
+  return saysSo ? { ...diagnostic, fix: FREE_SPACE } : diagnostic;
+}
+
+function ifFull(find: () => string): string[] {
+  try {
+    const folder = find();
+    const { blocks, bavail, bsize } = fs.statfsSync(folder);
+    // Some file systems give no figures.
+    return blocks > 0 && bavail * bsize < FULL_BELOW_BYTES ? [folder] : [];
+  } catch {
+    return [];
+  }
+}
