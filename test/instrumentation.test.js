@@ -153,6 +153,7 @@ test('run fails, and names each size, when no mode fits', async () => {
     /^ir, where app has .*\nir-no-values, where app has .* kB$/,
   );
   expect(app.has(`${OUT}/app`)).toBe(false);
+  expect((await app.fails('too-large', 'instrument')).message).toMatch(/app has .* kB, which is above/);
 });
 
 test('a program near the reach of x86-64 is warned of, and a mode that does not link is passed over', async () => {

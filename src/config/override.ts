@@ -1,9 +1,9 @@
 import validRange from 'semver/ranges/valid.js';
 import { z } from 'zod';
 
-export const COMPILERS = ['gcc', 'clang', 'clang-cl', 'msvc', 'rustc', 'ldc'] as const;
+const COMPILERS = ['gcc', 'clang', 'clang-cl', 'msvc', 'rustc', 'ldc'] as const;
 export const SYSTEMS = ['linux', 'windows', 'macos'] as const;
-export const LANGUAGES = ['c', 'cpp', 'rust', 'd', 'fortran', 'assembly'] as const;
+const LANGUAGES = ['c', 'cpp', 'rust', 'd', 'fortran', 'assembly'] as const;
 /** A closed list, since a misspelled name would switch a workaround off without a word. */
 export const ARCHITECTURES = [
   ...[

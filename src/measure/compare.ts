@@ -55,7 +55,6 @@ export async function compareBuilds(
     samples,
     ...(crossCheck && { crossCheck }),
   });
-  let rounds = 0;
   async function repeat(
     round: () => Promise<Pair>,
     isDone: (pairs: Pair[], seconds: number) => boolean,
@@ -63,7 +62,7 @@ export async function compareBuilds(
   ) {
     for (const started = performance.now(); !isDone(pairs, (performance.now() - started) / 1000);) {
       pairs.push(await round());
-      emit({ type: 'progress', done: ++rounds, unit: 'round' });
+      emit({ type: 'progress', done: pairs.length, unit: 'round' });
     }
     return pairs;
   }

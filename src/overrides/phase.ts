@@ -12,7 +12,7 @@ import { holds, rulesOf, type Compile, type Rule } from './matching.js';
 
 type Setting = Pick<Job, 'toolchain' | 'step' | 'cwd'>;
 
-export const compileOf = ({ toolchain, step, cwd }: Setting, source: Source, tree: Tree): Compile => ({
+const compileOf = ({ toolchain, step, cwd }: Setting, source: Source, tree: Tree): Compile => ({
   file: tree.name(tree.locate(cwd, source.path)),
   crate: source.crate,
   language: source.language,

@@ -15,7 +15,7 @@ import { runWorkload, type WorkloadOptions } from '../training/workloads.js';
 import { lastingCompiles, type Build } from './build.js';
 import type { Session } from './session.js';
 
-export const BUILD_AS_WORKLOAD = 'the build';
+const BUILD_AS_WORKLOAD = 'the build';
 
 export interface TrainingItem {
   name: string;

@@ -101,6 +101,21 @@ export async function inRichestMode<T>(
   throw refuse('No way to instrument stays within', rejected.join('\n'));
 }
 
+/** A build in place is made once, so there is no leaner mode to fall back on. */
+export function refuseOversized({ config }: Session, build: Build): void {
+  const { max_size: limit = Infinity } = config.instrument;
+  const links = build.ledger
+    .succeeded()
+    .flatMap(({ link, purpose, output }) => (link && !purpose ? output : []));
+  const { largest } = measureLimits(build, links);
+  if (largest.bytes <= limit) return;
+  throw new Failure(
+    'too-large',
+    `Instrumented, ${largest.file} has ${describeBytes(largest.bytes)}, which is above the \`max_size\` of ${describeBytes(limit)}.`,
+    'Choose a leaner mode under [instrument]. `pgokit size` measures which would fit.',
+  );
+}
+
 function leanerAdvice(mode: Mode, available: readonly Mode[]): string {
   const leaner = available.slice(available.indexOf(mode) + 1).find(({ valueProfiling }) => !valueProfiling);
   const choice =

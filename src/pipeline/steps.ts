@@ -11,6 +11,7 @@ import { RawFolder } from '../training/raw-folder.js';
 import { accountForProfile, reportSkipped, unitsOf } from './accounting.js';
 import { lastingCompiles, type Build } from './build.js';
 import { trainingItems } from './counting.js';
+import { refuseOversized } from './fitting.js';
 import { InPlace } from './in-place.js';
 import { instrumenting, optimizing } from './layers.js';
 import { checkInstrumentSettings } from './own-settings.js';
@@ -80,6 +81,7 @@ export const instrument = ({ command = [], group, ...options }: InstrumentOption
     await place.run(build, command);
     place.refuseLeftovers(build);
     accountForPass(session, build, pass);
+    refuseOversized(session, build);
     const asWorkload = trainingItems(session).filter(({ workload }) => !workload);
     if (asWorkload.length > 0) await addCounts(session, build, pass, asWorkload, undefined);
   });

@@ -66,7 +66,7 @@ const CAUSES = {
 const VALUE_PROFILING = /disable-vp|enable-value-profiling|profile-values/;
 const CARGO_METADATA = /-C ?metadata=/;
 
-export function causesOf(
+function causesOf(
   { entry, trainedAs, status, match }: EntryMatch,
   lostNames: readonly string[],
   redact: Redact,

@@ -34,7 +34,7 @@ export interface Match {
 }
 
 /** The list that `usage` in a ledger points into: LLVM's functions, and then each GCC unit's. */
-export const trainedFunctions = ({ llvm, gcov }: Profile): TrainedFunction[] => [
+const trainedFunctions = ({ llvm, gcov }: Profile): TrainedFunction[] => [
   ...llvm.functions.map(({ name, counts }) => ({ name, counts: totalOf(counts) })),
   ...gcov.flatMap(({ functions }) =>
     functions.map((fn) => ({ name: fn.name, counts: totalOf(arcCounts(fn)) })),
@@ -133,9 +133,7 @@ interface Compile {
 }
 
 /** Finds the same compile in another build: by source and output, or else by source, or else by content. */
-export function counterparts<T extends Compile>(
-  candidates: readonly T[],
-): (compile: Compile) => T | undefined {
+function counterparts<T extends Compile>(candidates: readonly T[]): (compile: Compile) => T | undefined {
   const keys = [
     unitKey,
     ({ sources }: Compile) => sources[0]?.path,

@@ -18,7 +18,7 @@ import {
 } from '../system/files.js';
 import { profileDataSchema, profileSummarySchema, type Profile } from './profile.js';
 
-export const PROFILE_FORMAT = 1;
+const PROFILE_FORMAT = 1;
 const MANIFEST = 'profile.json';
 const DATA_FILE = /^counts-[0-9a-f]{16}\.json\.gz$/;
 /** Just under the longest string that Node can hold. */

@@ -25,7 +25,7 @@ export const cells = {
 };
 
 /** More rows than this wait for "Show more", so that a page of 10,000 files lays out at once. */
-export const PAGE_ROWS = 50;
+const PAGE_ROWS = 50;
 const WORTH_FILTERING = 12;
 
 export function Table({

@@ -11,7 +11,7 @@ export type Origin = Pick<RawMiss, 'unit' | 'cwd'>;
 const KEPT = 10_000;
 
 /** The misses of one kind. A key names one call or loop in one function. */
-export class Ranking {
+class Ranking {
   private entries = new Map<string, { hotness: number; describe: () => RawMiss }>();
   private floor = 0;
 

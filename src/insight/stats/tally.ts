@@ -1,7 +1,7 @@
 import type { Tally } from './findings.js';
 
 /** With no prototype, so that any name can be a key. */
-export const emptyRecord = <T>(): Record<string, T> => Object.create(null) as Record<string, T>;
+const emptyRecord = <T>(): Record<string, T> => Object.create(null) as Record<string, T>;
 
 export function addTo(record: Record<string, number>, name: string, amount: number): void {
   record[name] = (record[name] ?? 0) + amount;

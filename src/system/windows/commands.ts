@@ -3,7 +3,7 @@ import { windowsWord } from '../../base/windows-words.js';
 
 const SHELL_FLAGS = ['/d', '/s', '/c'];
 
-export const shellProgram = (): string => process.env.ComSpec ?? 'cmd.exe';
+const shellProgram = (): string => process.env.ComSpec ?? 'cmd.exe';
 
 /**
  * cmd.exe stops at the first line break, and reads `build/app` as `build /app`. So lines are chained, and the first

@@ -2,7 +2,7 @@ import { parseCl } from '../cl/flags.js';
 import type { Optimizer, Refusal, Subtraction } from '../optimizer.js';
 import { hasOptimization, levelWithoutOg, OPPOSITES, partsOf } from './levels.js';
 
-export const MSVC_OPTIMIZATIONS = ['Og', ...Object.keys(OPPOSITES)].map((name) => `/${name}`);
+const MSVC_OPTIMIZATIONS = ['Og', ...Object.keys(OPPOSITES)].map((name) => `/${name}`);
 
 function subtract(spelled: string, args: readonly string[]): Subtraction | Refusal {
   const name = spelled.replace(/^[-/]/, '');
