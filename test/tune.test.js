@@ -72,12 +72,39 @@ test.each([
   expect(app.read(`${OUT}/checked`).trim()).toBe(other === 'gcc' ? '__clang_major__' : '22');
 });
 
-test('a recipe that would cost a defence is refused', async () => {
-  const app = following('compiler = "clang-22"', 'gcc', {
-    'bin/gcc': '#!/bin/sh\nexec /usr/bin/gcc -fstack-protector-all "$@"\n',
-  });
+function replacingGcc(script) {
+  const app = following('compiler = "clang-22"', 'gcc', { 'bin/gcc': `#!/bin/sh\n${script}\n` });
   app.env.PATH = `${app.path('bin')}:${app.env.PATH}`;
+  return app;
+}
+
+test('Clang gets the defences that are built into the GCC that it replaces', async () => {
+  const app = replacingGcc('exec /usr/bin/gcc -fstack-protector-all -D_FORTIFY_SOURCE=2 -Wl,-z,now "$@"');
+  await app.optimizes();
+  const described = await app.sh(`readelf -dW --dyn-syms -p .comment ${OUT}/app`);
+  for (const sign of ['clang version 22', 'BIND_NOW', '__stack_chk_fail', '__printf_chk'])
+    expect(described).toContain(sign);
+});
+
+test('a recipe that would still cost a defence is refused', async () => {
+  const app = replacingGcc(
+    'case " $* " in *" -c "*) set -- -fstack-protector-all "$@" ;; esac; exec /usr/bin/gcc "$@"',
+  );
   expect((await app.fails('hardening-lost', 'run', '--no-measure')).message).toContain('stack protection');
+});
+
+test.each([
+  ['gcc -std=c11', 'clang-22', 'return a * b + c;'],
+  ['clang-22', 'gcc', 'double product = a * b; return product + c;'],
+])('what %s does not fuse, %s does not either', async (own, other, body) => {
+  const build = `${own} -O2 -mfma -c sum.c && ${own} -O2 main.c work.c sum.o -o app`;
+  const app = project({
+    ...C_PROGRAM,
+    'sum.c': `double sum(double a, double b, double c) { ${body} }`,
+    'pgokit.toml': `build = "${build}"\n[[train]]\nrun = "./app"\n[recipe]\ncompiler = "${other}"`,
+  });
+  await app.optimizes();
+  expect(await app.sh(`objdump -d --disassemble=sum ${OUT}/app`)).toMatch(/vmulsd[^]*vaddsd/);
 });
 
 test.each(['', 'lto = "thin"'])(

@@ -9,6 +9,7 @@ import { saverCompiler, type SaverSource } from '../phases/runtimes.js';
 import type { Profile } from '../profile/profile.js';
 import { boltRearrangingLayer } from '../recipes/bolt.js';
 import { recipeLayer } from '../recipes/flags.js';
+import { otherCompilerLayer } from '../recipes/other-compiler.js';
 import { recipeEnvironment, requireBolt } from '../recipes/tools.js';
 import { emptyFolder } from '../system/files.js';
 import { PROFILED_LANGUAGES, type PathMapping } from '../toolchains/family.js';
@@ -25,20 +26,25 @@ export const baselinePhase = (session: Session): Phase => ({
   layers: [whereProfilable(session.prove, (job, _proof, next) => next(job))],
 });
 
-const following = (recipe: Recipe | undefined, phase: Phase): Phase =>
-  recipe
-    ? {
-        ...withOuterLayers([recipeLayer(recipe)], phase),
-        environment: (env) => recipeEnvironment(recipe, env),
-      }
-    : phase;
+function following({ env }: Session, recipe: Recipe | undefined, phase: Phase): Phase {
+  if (!recipe) return phase;
+  const replacing = recipe.compiler === undefined ? [] : [otherCompilerLayer(recipe.compiler, env)];
+  return {
+    ...withOuterLayers([...replacing, recipeLayer(recipe)], phase),
+    environment: (buildEnv) => recipeEnvironment(recipe, buildEnv),
+  };
+}
 
 export const saverOf = ({ state, toolchains }: Session): SaverSource =>
   saverCompiler(state.privateFolder('saver'), toolchains);
 
 export function instrumenting(session: Session, tree: Tree, pass: Pass): Phase {
   const saver = saverOf(session);
-  return following(session.config.recipe, instrumentPhase({ pass, tree, prove: session.prove, saver }));
+  return following(
+    session,
+    session.config.recipe,
+    instrumentPhase({ pass, tree, prove: session.prove, saver }),
+  );
 }
 
 export interface ProfileUse {
@@ -63,7 +69,10 @@ export function optimizing(session: Session, tree: Tree, profile: Profile, folde
     boltRearrangingLayer({ tools: requireBolt(env), tree, place: { env, signal } }, profile.bolt, folder);
   // A profile fits only the flags that it was made with.
   const recipe = profile.recipe ?? session.config.recipe;
-  return { phase: following(recipe, withOuterLayers(bolt ? [bolt] : [], phase)), tookFlags: () => taken };
+  return {
+    phase: following(session, recipe, withOuterLayers(bolt ? [bolt] : [], phase)),
+    tookFlags: () => taken,
+  };
 }
 
 export const freshUseFolder = (session: Session, slot = ''): string =>

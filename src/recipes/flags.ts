@@ -9,9 +9,9 @@ import { spellSwitch } from './switches.js';
 export const BY_RECIPE = 'the recipe';
 
 const add = (job: Job, flags: readonly string[], why: string) => withFlags(job, flags, why, BY_RECIPE);
-const compiles = ({ step }: Job) =>
+export const compiles = ({ step }: Job): boolean =>
   step.sources.some(({ language }) => PROFILED_LANGUAGES.includes(language));
-const links = ({ step }: Job) => step.link === 'program' || step.link === 'shared';
+export const links = ({ step }: Job): boolean => step.link === 'program' || step.link === 'shared';
 
 export function recipeLayer(recipe: Recipe): Layer {
   const hasLld = new Map<string, Promise<boolean>>();
@@ -43,15 +43,6 @@ export function recipeLayer(recipe: Recipe): Layer {
     if (compiles(job) || (links(job) && job.step.lto)) job = withSwitches(withLevel(job, recipe), recipe);
     if (recipe.bolt && job.toolchain.family.name === 'gcc' && (compiles(job) || job.step.lto)) {
       job = add(job, ['-fno-reorder-blocks-and-partition'], 'BOLT splits functions itself');
-    }
-    // GCC fuses multiplications and additions across statements, which Clang would not have done.
-    if (
-      recipe.compiler?.startsWith('gcc') &&
-      job.toolchain.family.name === 'gcc' &&
-      compiles(job) &&
-      !job.args.some((word) => /^-(ffp-contract|ffast-math|Ofast)/.test(word))
-    ) {
-      job = add(job, ['-ffp-contract=off'], 'keeps floating point as strict as before');
     }
     return next(job);
   };

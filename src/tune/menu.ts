@@ -86,6 +86,7 @@ export async function menuFor(session: Session, { baseline, snapshot }: Referenc
       );
     }
   }
+  const saved = config.tune.change_compiler || !config.recipe?.compiler ? config.recipe : undefined;
   const suitsBolt = isNative && /^(x86_64|aarch64)$/.test(target.arch) && links.length > 0;
   if (suitsBolt && !findBolt(env))
     report(
@@ -95,7 +96,7 @@ export async function menuFor(session: Session, { baseline, snapshot }: Referenc
         BOLT_ADVICE,
       ),
     );
-  return { branches, bolt: suitsBolt && findBolt(env) !== undefined };
+  return { branches, bolt: suitsBolt && findBolt(env) !== undefined, saved };
 }
 
 /** The newest that passes the probe. */

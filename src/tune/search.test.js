@@ -96,6 +96,11 @@ test('a short budget leaves out small steps, and not BOLT', () => {
   expect(winner).toBe('PGO + -O3 + full LTO + inlining + BOLT');
 });
 
+test("the config's recipe is tried right after plain PGO", () => {
+  const menu = { ...MENU, saved: { switches: ['dispatch'], bolt: true } };
+  expect(search({ BOLT: 0.03 }, { menu, most: 2 }).winner).toBe('PGO + dispatch + BOLT');
+});
+
 test('a switch is found even if the bold recipe that had it lost', () => {
   expect(search({ '-O3': -0.1, inlining: 0.03, clang: -0.3 }).winner).toBe('PGO + inlining');
 });

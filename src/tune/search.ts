@@ -20,6 +20,8 @@ export interface Menu {
   /** The build's own compiler comes first. */
   branches: Branch[];
   bolt: boolean;
+  /** The config's own, which a shorter search must not lose. */
+  saved?: Recipe;
 }
 
 export interface Trial {
@@ -73,6 +75,7 @@ function* proposals(menu: Menu, standing: Standing, tried: ReadonlySet<string>):
     });
 
   yield {};
+  if (menu.saved) yield menu.saved;
   for (const branch of menu.branches) yield everythingAtOnce(branch);
   // If the bold recipe did not build, a plain one may.
   for (const branch of menu.branches) if (meanOf(branch) === -1) yield { compiler: branch.compiler };
