@@ -25,7 +25,7 @@ input, .more { padding: .3rem .6rem; border: 1px solid var(--line); border-radiu
 table { width: 100%; border-collapse: collapse; font-size: .88rem; }
 th, td { padding: .3rem .6rem; border-bottom: 1px solid var(--line); text-align: left; vertical-align: top; }
 td { min-width: 5.5rem; white-space: pre-line; }
-td:first-child { min-width: 7rem; }
+td:first-child { min-width: 10rem; }
 th { overflow-wrap: normal; cursor: pointer; }
 th button { padding: 0; border: 0; background: none; color: inherit; font: inherit; font-weight: 600; cursor: inherit; }
 th[aria-sort=ascending]::after { content: " ▲"; } th[aria-sort=descending]::after { content: " ▼"; }

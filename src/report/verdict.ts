@@ -1,5 +1,7 @@
 import { percent } from '../base/wording.js';
+import { recipeName } from '../config/recipe.js';
 import type { Result } from '../pipeline/result.js';
+import type { Tuning } from '../tune/tune.js';
 
 export interface Verdict {
   tone: 'good' | 'bad' | 'neutral';
@@ -9,11 +11,13 @@ export interface Verdict {
 }
 
 /** What a result comes to, for the top of a report or of a CI summary. */
-export function verdictOf(result: Result): Verdict {
-  const { speedup, delivered, match, command } = result;
+export function verdictOf(result: Result & Partial<Tuning>): Verdict {
+  const { speedup, delivered, match, command, recipe } = result;
   const facts = [
     speedup &&
       `The speed-up is ${speedup.ratio.toFixed(3)}x, with a 95% interval of ${speedup.low.toFixed(3)} to ${speedup.high.toFixed(3)}.`,
+    recipe &&
+      `The fastest recipe is ${recipeName(recipe)}${recipe.compiler ? ', which changes the compiler' : ''}.`,
     match !== null && `The build used ${percent(match)} of the training's counts.`,
     delivered && `The ${delivered} build was verified and delivered.`,
     result.earlierDelivery && 'What .pgokit/out holds is from an earlier run.',
