@@ -17,8 +17,14 @@ export interface Contest {
 
 export type Ruling = { wins: true } | { wins: false; why: string };
 
-const isSimpler = ({ challenger, leader }: Contest) =>
-  ingredientsOf(challenger).length < ingredientsOf(leader).length;
+/** Another training is more to live with than a switch, and another compiler more still. */
+const complexityOf = (recipe: Recipe) =>
+  ingredientsOf(recipe).length +
+  (recipe.compiler ? 3 : 0) +
+  (recipe.context_sensitive ? 1 : 0) +
+  (recipe.bolt ? 1 : 0);
+
+const isSimpler = ({ challenger, leader }: Contest) => complexityOf(challenger) < complexityOf(leader);
 
 /** What the challenger has to gain on the leader, as a log. */
 const hurdleOf = (contest: Contest) =>

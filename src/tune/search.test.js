@@ -149,6 +149,11 @@ test('of two that tie, the simpler wins', () => {
   expect(rule(contest(simple, rich), measured(-0.03, 0.03), []).wins).toBe(false);
 });
 
+test('another compiler does not win a tie by having fewer switches', () => {
+  const tie = contest({ compiler: 'clang' }, { switches: ['warm', 'inlining'] });
+  expect(rule(tie, measured(0, 0.004), []).wins).toBe(false);
+});
+
 test('a recipe that clearly slows one workload does not win, and the reason names it', () => {
   const workloads = [
     { name: 'reads', estimate: measured(0.2) },
