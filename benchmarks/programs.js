@@ -5,35 +5,37 @@ import { parse } from 'smol-toml';
 import { freshFolder, HERE, quote, sh, WORK } from './support.js';
 
 /** `inner` is the archive's top folder. */
-const debian = (name, inner = './*') => (folder) => {
-  const downloads = path.join(WORK, 'downloads');
-  const find = () =>
-    fs.readdirSync(downloads).find((file) => file.startsWith(`${name}_`) && /\.orig\.tar\.\w+$/.test(file));
-  fs.mkdirSync(path.join(downloads, 'lists/partial'), { recursive: true });
-  if (!find()) {
-    // A list of source packages of its own, so that the machine's settings stay as they are.
+const debian =
+  (name, inner = './*') =>
+  (folder) => {
+    const downloads = path.join(WORK, 'downloads');
+    const find = () =>
+      fs.readdirSync(downloads).find((file) => file.startsWith(`${name}_`) && /\.orig\.tar\.\w+$/.test(file));
+    fs.mkdirSync(path.join(downloads, 'lists/partial'), { recursive: true });
+    if (!find()) {
+      // A list of source packages of its own, so that the machine's settings stay as they are.
+      sh(
+        `sed 's/^Types: deb$/Types: deb-src/' /etc/apt/sources.list.d/debian.sources >debian.sources`,
+        downloads,
+      );
+      const settings = {
+        'Etc::sourceparts': downloads,
+        'Etc::sourcelist': '/dev/null',
+        'State::lists': `${downloads}/lists`,
+        Cache: downloads,
+      };
+      const apt = `apt-get -qq ${Object.entries(settings)
+        .map(([key, value]) => `-o Dir::${key}=${quote(value)}`)
+        .join(' ')}`;
+      sh(`${apt} update && ${apt} source --download-only --tar-only ${name}`, downloads);
+    }
+    const unpacked = freshFolder(`unpacked-${process.pid}`);
     sh(
-      `sed 's/^Types: deb$/Types: deb-src/' /etc/apt/sources.list.d/debian.sources >debian.sources`,
-      downloads,
+      `tar -xf ${quote(path.join(downloads, find()))} --no-same-owner && cp -a ${inner}/. ${quote(folder)}`,
+      unpacked,
     );
-    const settings = {
-      'Etc::sourceparts': downloads,
-      'Etc::sourcelist': '/dev/null',
-      'State::lists': `${downloads}/lists`,
-      Cache: downloads,
-    };
-    const apt = `apt-get -qq ${Object.entries(settings)
-      .map(([key, value]) => `-o Dir::${key}=${quote(value)}`)
-      .join(' ')}`;
-    sh(`${apt} update && ${apt} source --download-only --tar-only ${name}`, downloads);
-  }
-  const unpacked = freshFolder(`unpacked-${process.pid}`);
-  sh(
-    `tar -xf ${quote(path.join(downloads, find()))} --no-same-owner && cp -a ${inner}/. ${quote(folder)}`,
-    unpacked,
-  );
-  fs.rmSync(unpacked, { recursive: true });
-};
+    fs.rmSync(unpacked, { recursive: true });
+  };
 
 /** Another project's source, as the input of a compiler or a compressor. */
 const withDuktape = (fetch) => (folder) => {
