@@ -44,6 +44,25 @@ test.each([
   );
 });
 
+test.each([
+  ['[]', false],
+  ['["unreached"]', true],
+])(
+  'with the switches %s, whether GCC keeps a loop that the training passed by out of the cold section',
+  async (switches, isKept) => {
+    const app = following(`level = 3\nswitches = ${switches}`, 'gcc', {
+      'main.c': `int numbers[999];
+__attribute__((noipa)) int pick(int which) {
+  if (which == 7) for (int n = 0; n < 999; n++) numbers[n] += which * n;
+  return which;
+}
+int main(void) { for (int n = 10; n < 99999; n++) pick(n); }`,
+    });
+    await app.optimizes();
+    expect(!(await app.sh(`nm ${OUT}/app`)).includes('pick.cold')).toBe(isKept);
+  },
+);
+
 test('Rust gets LTO and one codegen unit without a change of its symbols', async () => {
   const app = project({
     'Cargo.toml': '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n',

@@ -1,6 +1,14 @@
 import { z } from 'zod';
 
-export const SWITCHES = ['warm', 'inlining', 'dispatch', 'placement', 'splitting', 'alignment'] as const;
+export const SWITCHES = [
+  'warm',
+  'inlining',
+  'dispatch',
+  'placement',
+  'splitting',
+  'alignment',
+  'unreached',
+] as const;
 
 /** A saved profile holds its recipe too, so nothing here may name a file. */
 export const recipeSchema = z.strictObject({

@@ -66,7 +66,8 @@ export async function chooseFaster(
       'Train on input that is more like the measured one, or lower the gate.',
     );
   }
-  const fix = 'Train on input that is more like the measured one.';
+  const fix =
+    'Train on input that is more like the measured one: `pgokit coverage` shows what the training misses. Or try `pgokit tune`.';
   if (speedup.verdict === 'slower') {
     report(
       warning(

@@ -38,6 +38,8 @@ const SPELLINGS: Record<Switch, Spellings> = {
     gcc: ['-falign-functions=64', '-falign-jumps=32', '-falign-loops=32'],
     llvm: { since: 13, options: ['-align-all-functions=6', '-align-all-nofallthru-blocks=4'] },
   },
+  // Gains where real use takes branches that the training did not, and costs a little where it does not.
+  unreached: { gcc: ['-fprofile-partial-training'] },
 };
 
 /** GCC's flags, or LLVM's options. None if this compiler lacks the switch. */
