@@ -280,3 +280,18 @@ test('scratch folders that a killed run left are removed after a week', async ()
   expect([app.has(old), app.has(recent)]).toEqual([false, true]);
   await app.sh(`rmdir ${recent}`);
 });
+
+test("the copies of a project that is gone are removed, unless it may be another container's", async () => {
+  const [gone, elsewhere, app] = [1, 2, 3].map(() =>
+    project({ ...C_PROGRAM, 'pgokit.toml': config(compileAll('cc')) }),
+  );
+  const projects = `${app.scratch}/cache/pgokit/projects`;
+  for (const each of [gone, elsewhere, app]) each.env.XDG_CACHE_HOME = `${app.scratch}/cache`;
+  await elsewhere.optimizes();
+  await app.sh(`echo '"another host"' >"$(echo ${projects}/*/view.json)"`);
+  await gone.optimizes();
+  await app.sh(`rm -r ${gone.root} ${elsewhere.root}`);
+  await app.optimizes();
+  const origins = await app.sh(`cat ${projects}/*/origin.json`);
+  expect([gone, elsewhere].map(({ root }) => origins.includes(root))).toEqual([false, true]);
+});

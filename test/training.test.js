@@ -157,9 +157,13 @@ describe.each(['gcc', 'clang-22'])('%s', (compiler) => {
   });
 
   test('a server that its own script kills outright still gives a profile', async () => {
-    const script = `./app & until test -p replies; do sleep 0.01; done; ${REQUEST}; sleep 1; kill -9 $!`;
+    const requests = 'for n in 1 2 3; do echo 5000 >requests && cat replies && sleep 0.3; done; rm replies';
+    const script = `./app & until test -p replies; do sleep 0.01; done; ${requests}; sleep 0.7; kill -9 $!`;
     const app = await counted({ 'main.c': server('') }, `run = "${script}"`);
-    expect(countsOf(app, 'work')).toEqual([5000]);
+    // What runs during a save is lost, so a request may be missing in part. None may be counted twice.
+    const [count] = countsOf(app, 'work');
+    expect(count).toBeGreaterThanOrEqual(5000);
+    expect(count).toBeLessThanOrEqual(15000);
     app.diagnostic('killed-outright');
   });
 

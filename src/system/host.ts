@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
-import { findProgram, makeFolder, realPath, searchFolders } from './files.js';
+import { findProgram, makeFolder, realPath, searchFolders, statOf } from './files.js';
 import { isLinux, isWindows } from './platform.js';
 import { readProcessFile } from './proc.js';
 import { cmdCommand } from './windows/commands.js';
@@ -78,6 +78,9 @@ function canCreate(folder: string): boolean {
     return false;
   }
 }
+
+/** The same for processes that see the same files at the same paths. */
+export const viewOfFiles = (): string => `${os.hostname()} ${statOf('/proc/self/ns/mnt')?.ino ?? ''}`;
 
 /** An address that one process at a time can listen on. Linux and Windows free it when that process dies. */
 export function exclusiveAddress(name: string): string {

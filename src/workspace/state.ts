@@ -13,7 +13,7 @@ import {
   writeJson,
   writeWhole,
 } from '../system/files.js';
-import { cacheFolder, scratchFolder } from '../system/host.js';
+import { cacheFolder, scratchFolder, viewOfFiles } from '../system/host.js';
 
 export const STATE_FOLDER = '.pgokit';
 
@@ -52,6 +52,7 @@ export class State {
     const origin = path.join(folder, 'origin.json');
     if (!statOf(origin)) {
       fs.chmodSync(folder, 0o700);
+      writeJson(path.join(folder, 'view.json'), viewOfFiles());
       writeJson(origin, this.folder);
     }
     return path.join(folder, ...parts);
@@ -93,17 +94,19 @@ export class State {
 }
 
 const ABANDONED_AFTER_MS = 7 * 86_400_000;
+const isIdle = (folder: string) => Date.now() - (statOf(folder)?.mtimeMs ?? 0) > ABANDONED_AFTER_MS;
 
 /** Removes the private copies of projects whose state folder is gone, and the scratch files of killed runs. */
 export function removeAbandonedFiles(): void {
   const within = (folder: string) => listFolder(folder).map((name) => path.join(folder, name));
   const copies = within(cacheFolder('projects')).filter((folder) => {
     const origin = readNote(path.join(folder, 'origin.json'));
-    return typeof origin === 'string' && !statOf(origin);
+    // A container that shares the cache may be at work on a project that cannot be seen from here.
+    const wouldBeSeen = readNote(path.join(folder, 'view.json')) === viewOfFiles() || isIdle(folder);
+    return typeof origin === 'string' && !statOf(origin) && wouldBeSeen;
   });
   const scratch = within(scratchFolder()).filter(
-    (folder) =>
-      /-\w+$/.test(path.basename(folder)) && Date.now() - (statOf(folder)?.mtimeMs ?? 0) > ABANDONED_AFTER_MS,
+    (folder) => /-\w+$/.test(path.basename(folder)) && isIdle(folder),
   );
   for (const folder of [...copies, ...scratch]) {
     try {
