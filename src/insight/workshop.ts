@@ -6,10 +6,10 @@ import type { Pass } from '../phases/instrument.js';
 import { lastingCompiles, requireCompiles, type Build } from '../pipeline/build.js';
 import { Copies } from '../pipeline/copies.js';
 import { Training, trainingItems } from '../pipeline/counting.js';
-import { markHostTools, sparingHostTools } from '../pipeline/cross-builds.js';
+import { markHostTools } from '../pipeline/cross-builds.js';
 import { inRichestMode } from '../pipeline/fitting.js';
-import { baselinePhase, instrumenting, optimizing, withOuterLayers } from '../pipeline/layers.js';
-import { planPasses, sparingFreestanding } from '../pipeline/passes.js';
+import { baselinePhase, instrumenting, optimizing, sparingAsLearned } from '../pipeline/layers.js';
+import { planPasses } from '../pipeline/passes.js';
 import { ROUTING_ADVICE } from '../pipeline/provenance.js';
 import { asTheRecipeCompiles, refine } from '../pipeline/refining.js';
 import type { Session } from '../pipeline/session.js';
@@ -107,9 +107,7 @@ export class Workshop {
   }
 
   private profiled(baseline: Build, name: string, phase: (tree: Tree) => Phase): Promise<Build> {
-    return this.build(name, SLOTS.profiled, (tree) =>
-      withOuterLayers([sparingHostTools(baseline), sparingFreestanding(baseline, tree)], phase(tree)),
-    );
+    return this.build(name, SLOTS.profiled, (tree) => sparingAsLearned(baseline, tree, phase(tree)));
   }
 
   private build(name: string, slot: string, phase: (tree: Tree) => Phase): Promise<Build> {

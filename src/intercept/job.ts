@@ -70,6 +70,12 @@ export function withFlags(job: Job, flags: readonly string[], why: string, by = 
   });
 }
 
+/** Ahead of the command's own flags, which therefore win. */
+export function withLeadingFlags(job: Job, flags: readonly string[], why: string, by?: string): Job {
+  const added = withFlags({ ...job, args: [] }, flags, why, by);
+  return { ...added, args: [...added.args, ...job.args] };
+}
+
 export function withLinkerWords(job: Job, words: readonly string[], why: string, by = 'pgokit'): Job {
   if (words.length === 0) return job;
   const args = job.toolchain.family.addLinkerWords(job.args, words, job.step);

@@ -18,8 +18,11 @@ export const SAVER_SYMBOL = 'pgokit_saver';
 const source = (extension: string) =>
   fileURLToPath(new URL(`../runtime/save-counts-windows.${extension}`, import.meta.url));
 
+let sourcesDigest: string | undefined;
+
+/** Asked at every instrumented compile, so the files are read once. */
 export const windowsSaverDigest = (): string =>
-  shortDigest(['c', 'rs'].map((each) => fileSha256(source(each))));
+  (sourcesDigest ??= shortDigest(['c', 'rs'].map((each) => fileSha256(source(each)))));
 
 /** Gives the path of an archive. `job` is an instrumented compile, and `kinds` are those of the runtimes. */
 export type WindowsSaverSource = (

@@ -103,7 +103,8 @@ export async function inRichestMode<T>(
 
 /** A build in place is made once, so there is no leaner mode to fall back on. */
 export function refuseOversized({ config }: Session, build: Build): void {
-  const { max_size: limit = Infinity } = config.instrument;
+  const { max_size: limit } = config.instrument;
+  if (limit === undefined) return;
   const links = build.ledger
     .succeeded()
     .flatMap(({ link, purpose, output }) => (link && !purpose ? output : []));

@@ -1,7 +1,7 @@
 // What each kind of build does to a command, from the outside in.
 import type { Recipe } from '../config/recipe.js';
 import type { Phase } from '../intercept/interception.js';
-import { withFlags, type Layer } from '../intercept/job.js';
+import { withLeadingFlags, type Layer } from '../intercept/job.js';
 import { instrumentPhase, type Pass } from '../phases/instrument.js';
 import { optimizePhase } from '../phases/optimize.js';
 import { whereProfilable } from '../phases/proof.js';
@@ -14,12 +14,19 @@ import { recipeEnvironment, requireBolt } from '../recipes/tools.js';
 import { emptyFolder } from '../system/files.js';
 import { PROFILED_LANGUAGES, type PathMapping } from '../toolchains/family.js';
 import type { Tree } from '../workspace/tree.js';
+import type { Build } from './build.js';
+import { sparingHostTools } from './cross-builds.js';
+import { sparingFreestanding } from './passes.js';
 import type { Session } from './session.js';
 
 export const withOuterLayers = (layers: readonly Layer[], phase: Phase): Phase => ({
   ...phase,
   layers: [...layers, ...phase.layers],
 });
+
+/** Leaves alone what the baseline showed cannot be profiled. */
+export const sparingAsLearned = (baseline: Build, tree: Tree, phase: Phase): Phase =>
+  withOuterLayers([sparingHostTools(baseline), sparingFreestanding(baseline, tree)], phase);
 
 /** Changes no command, but probes each compiler when it first appears, so that a missing part shows at once. */
 export const baselinePhase = (session: Session): Phase => ({
@@ -93,6 +100,5 @@ export const reproducing =
     const flags = toolchain.family.reproduce?.(toolchain, mapping, epoch) ?? [];
     // On the other machine the source is already preprocessed, and -Werror would reject the map for macros.
     if (toolchain.family.name === 'clang' && job.caches.includes('distcc')) flags.push('-Qunused-arguments');
-    const added = withFlags({ ...job, args: [] }, flags, 'names your own sources, not the private copy');
-    return next({ ...added, args: [...added.args, ...job.args] });
+    return next(withLeadingFlags(job, flags, 'names your own sources, not the private copy'));
   };

@@ -47,8 +47,8 @@ export async function verifyOptimized(
       "Ask for it in the build's own flags, or change the recipe.",
     );
   }
-  const strippable = files.filter(needsOwnStrip).map((file) => optimized.tree.name(file));
-  if (profile.bolt && strippable.length > 0) {
+  const strippable = profile.bolt ? files.filter(needsOwnStrip).map((file) => optimized.tree.name(file)) : [];
+  if (strippable.length > 0) {
     const message = `BOLT has rearranged ${listSome(strippable)}, which GNU strip would destroy.`;
     session.report(
       note('strip-with-llvm', message, `Strip with ${requireBolt(session.env).strip}, or in \`build\`.`),

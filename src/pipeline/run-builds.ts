@@ -16,17 +16,17 @@ import { builtBinaries, findArtifacts } from './artifacts.js';
 import { lastingCompiles, requireCompiles, type Build } from './build.js';
 import { Copies, type CopyPlan } from './copies.js';
 import { Training, trainingItems } from './counting.js';
-import { markHostTools, sparingHostTools } from './cross-builds.js';
+import { markHostTools } from './cross-builds.js';
 import { inRichestMode } from './fitting.js';
 import {
   baselinePhase,
   freshUseFolder,
   instrumenting,
   optimizing,
-  withOuterLayers,
+  sparingAsLearned,
   type ProfileUse,
 } from './layers.js';
-import { planPasses, sparingFreestanding } from './passes.js';
+import { planPasses } from './passes.js';
 import { describeUnseen, ROUTING_ADVICE, unseenInputs, unseenPrograms } from './provenance.js';
 import { asTheRecipeCompiles, refine } from './refining.js';
 import { compilerStamps, Resumption } from './resume.js';
@@ -165,11 +165,7 @@ export class RunBuilds {
     name: string,
   ): Promise<{ build: Build; pass: Pass }> {
     const { session, copies } = this;
-    const phase = (tree: Tree) =>
-      withOuterLayers(
-        [sparingHostTools(baseline), sparingFreestanding(baseline, tree)],
-        instrumenting(session, tree, pass),
-      );
+    const phase = (tree: Tree) => sparingAsLearned(baseline, tree, instrumenting(session, tree, pass));
     const plan = { name, slot: this.slots.profiled, phase, expected: this.expected };
     new RawFolder(pass.rawFolder).clear();
     // A build that is itself the training has to run for its counts.
@@ -199,8 +195,7 @@ export class RunBuilds {
 
   private buildProfiled(baseline: Build, name: string, inner: (tree: Tree) => Phase): Promise<Build> {
     const slot = this.slots.profiled;
-    const phase = (tree: Tree) =>
-      withOuterLayers([sparingHostTools(baseline), sparingFreestanding(baseline, tree)], inner(tree));
+    const phase = (tree: Tree) => sparingAsLearned(baseline, tree, inner(tree));
     return this.resumption.redo(`${name} build`, slot, () =>
       this.copies.build({ name, slot, phase, expected: this.expected }),
     );

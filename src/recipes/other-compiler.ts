@@ -1,5 +1,5 @@
 // A compiler that takes another's place has other defaults. This keeps the stricter ones of the first.
-import { withFlags, type Job, type Layer } from '../intercept/job.js';
+import { withFlags, withLeadingFlags, type Job, type Layer } from '../intercept/job.js';
 import type { Environment } from '../system/host.js';
 import { ask } from '../system/processes.js';
 import { BY_RECIPE, compiles, links } from './flags.js';
@@ -43,9 +43,7 @@ function withDefences(job: Job, { compile, fortify, link }: Defences): Job {
       : []),
     ...(links(job) ? link : []),
   ];
-  // First, so that the project's own flags still win.
-  const added = withFlags({ ...job, args: [] }, flags, "is this GCC's default", BY_RECIPE);
-  return { ...added, args: [...added.args, ...job.args] };
+  return withLeadingFlags(job, flags, "is this GCC's default", BY_RECIPE);
 }
 
 /** GCC fuses a multiplication and an addition across statements, or in ISO C never. Clang does within one. */

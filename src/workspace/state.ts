@@ -101,9 +101,9 @@ export function removeAbandonedFiles(): void {
   const within = (folder: string) => listFolder(folder).map((name) => path.join(folder, name));
   const copies = within(cacheFolder('projects')).filter((folder) => {
     const origin = readNote(path.join(folder, 'origin.json'));
+    if (typeof origin !== 'string' || statOf(origin)) return false;
     // A container that shares the cache may be at work on a project that cannot be seen from here.
-    const wouldBeSeen = readNote(path.join(folder, 'view.json')) === viewOfFiles() || isIdle(folder);
-    return typeof origin === 'string' && !statOf(origin) && wouldBeSeen;
+    return readNote(path.join(folder, 'view.json')) === viewOfFiles() || isIdle(folder);
   });
   const scratch = within(scratchFolder()).filter(
     (folder) => /-\w+$/.test(path.basename(folder)) && isIdle(folder),
