@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { redact } from '../base/redaction.js';
 import { instrumentSchema } from './instrument.js';
 import { overrideSchema } from './override.js';
 import { recipeSchema } from './recipe.js';
@@ -98,4 +99,5 @@ export const configJsonSchema = (): object => z.toJSONSchema(configSchema, { io:
 export type Config = z.output<typeof configSchema>;
 export type Workload = z.output<typeof workloadSchema>;
 
-export const workloadName = (workload: Workload): string => workload.name ?? workload.run.trim();
+/** For messages, results and profiles, so without secrets. */
+export const workloadName = (workload: Workload): string => redact(workload.name ?? workload.run.trim());

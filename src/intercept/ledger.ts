@@ -53,7 +53,7 @@ export interface Entry extends Pick<Step, 'link' | 'freestanding' | 'optimized' 
   given: readonly string[];
   ran: readonly string[];
   changes: readonly Change[];
-  /** The flags that shape the code, with labels in place of this checkout's paths. */
+  /** The flags that shape the code, with labels for this checkout's paths and digests for possible secrets. */
   flags: string[];
   sources: (Source & { digest: string })[];
   output: string;

@@ -1,5 +1,6 @@
 // Turns what a step did into its ledger entry.
 import { sha256 } from '../base/digest.js';
+import { concealFlag } from '../base/redaction.js';
 import { readExtent, wholeFile, type Extent } from '../system/extents.js';
 import { fileSha256, isFile, statOf } from '../system/files.js';
 import type { Inputs } from '../toolchains/family.js';
@@ -49,7 +50,7 @@ export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Ou
       ...overridden.flatMap(({ action, flags }) =>
         flags.map((flag) => (action === 'added' ? flag : `without ${flag}`)),
       ),
-    ].map((flag) => tree.portable(flag)),
+    ].map((flag) => concealFlag(tree.portable(flag))),
     sources: step.sources.map((source) => ({
       ...source,
       path: name(source.path),

@@ -4,6 +4,7 @@ import { closest } from 'fastest-levenshtein';
 import { globSync } from 'tinyglobby';
 import { unique } from '../base/collections.js';
 import { note, warning, type Diagnostic } from '../base/diagnostic.js';
+import { concealFlag } from '../base/redaction.js';
 import { listSome } from '../base/wording.js';
 import type { Override } from '../config/override.js';
 import type { Entry } from '../intercept/ledger.js';
@@ -71,10 +72,10 @@ function suggestion(pattern: string, compiles: readonly Compile[]): string {
 }
 
 /** Names the overrides that are newer than a profile, and that cost a file some of its counts. */
-export function overridesAgainstProfile({ entries }: Match, redact: (text: string) => string): Diagnostic[] {
+export function overridesAgainstProfile({ entries }: Match): Diagnostic[] {
   const stale = entries.flatMap(({ entry, status, trainedAs }) => {
     if (status !== 'stale' || !trainedAs) return [];
-    const wasKnown = (flag: string) => trainedAs.flags.includes(redact(flag));
+    const wasKnown = (flag: string) => trainedAs.flags.includes(concealFlag(flag));
     const newer = entry.changes.filter(
       ({ by, action, flags }) =>
         LABEL.test(by) && !flags.every((flag) => wasKnown(action === 'added' ? flag : `without ${flag}`)),

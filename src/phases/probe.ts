@@ -149,7 +149,7 @@ export class Probe {
       { raw, tree, settings: SETTINGS, merger, entries },
       { env: this.toolchain.env, signal },
     );
-    return withUnits(profile, entries, (flag) => flag);
+    return withUnits(profile, entries);
   }
 
   private async consumes(

@@ -1,6 +1,7 @@
 // Puts every compile of a build into the result, and says what became of the profile.
 import { groupBy, sum, unique } from '../base/collections.js';
 import { Failure, note, warning } from '../base/diagnostic.js';
+import { redact } from '../base/redaction.js';
 import { listSome, percent } from '../base/wording.js';
 import type { Entry } from '../intercept/ledger.js';
 import { overridesAgainstProfile } from '../overrides/audit.js';
@@ -19,7 +20,6 @@ const LISTED_FUNCTIONS = 20;
 const NAMED_LOSSES = 5;
 
 export function unitsOf(
-  session: Session,
   entry: Entry,
   details: Pick<UnitResult, 'profile' | 'match' | 'causes'>,
 ): UnitResult[] {
@@ -29,7 +29,7 @@ export function unitsOf(
     language,
     toolchain: compilerOf(entry),
     ...details,
-    ...(entry.skip !== undefined && { reason: session.redact(entry.skip) }),
+    ...(entry.skip !== undefined && { reason: redact(entry.skip) }),
   }));
 }
 
@@ -37,7 +37,7 @@ export function unitsOf(
 export function reportSkipped({ report }: Session, compiles: readonly Entry[]): void {
   const skipped = compiles.filter(({ skip, purpose }) => skip !== undefined && !purpose);
   for (const [reason = '', entries] of groupBy(skipped, ({ skip }) => skip)) {
-    const message = `Not profiled, ${listSome(unique(entries.flatMap(({ sources }) => sources.map(({ path }) => path))))}: ${reason}.`;
+    const message = `Not profiled, ${listSome(unique(entries.flatMap(({ sources }) => sources.map(({ path }) => path))))}: ${redact(reason)}.`;
     if (reason.startsWith(REJECTED))
       report(
         warning(
@@ -70,14 +70,14 @@ export async function accountForProfile(
   const { result, report } = session;
   const compiles = lastingCompiles(build);
   const match = matchProfile(profile, compiles, options.tookFlags);
-  const { diagnostics, causes } = explainLosses(match, session.redact);
+  const { diagnostics, causes } = explainLosses(match);
   result.match = match.match;
   result.workloads = profile.workloads;
   result.languages = languagesOf(match);
   result.units = match.entries
     .flatMap((each) => {
       const ids = causes.get(each)?.map(({ id }) => id) ?? [];
-      return unitsOf(session, each.entry, {
+      return unitsOf(each.entry, {
         profile: each.status,
         match: each.match,
         ...(ids.length > 0 && { causes: ids }),
@@ -87,7 +87,7 @@ export async function accountForProfile(
   reportSkipped(session, compiles);
   await reportLosses(session, match);
   diagnostics.forEach(report);
-  overridesAgainstProfile(match, session.redact).forEach(report);
+  overridesAgainstProfile(match).forEach(report);
   if (options.tookFlags) {
     report(
       note(

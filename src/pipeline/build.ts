@@ -2,6 +2,7 @@
 import fs from 'node:fs';
 import { groupBy, sum } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
+import { redact } from '../base/redaction.js';
 import { intercept, type Phase } from '../intercept/interception.js';
 import type { Entry, Ledger } from '../intercept/ledger.js';
 import { unmatchedOverrides } from '../overrides/audit.js';
@@ -10,7 +11,7 @@ import { createFile } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import { logExcerpt } from '../system/logs.js';
 import { runToEnd } from '../system/processes.js';
-import type { Venue } from '../training/workloads.js';
+import type { Venue } from '../workloads/run.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Session } from './session.js';
 
@@ -132,7 +133,7 @@ export async function runCommand(session: Session, build: Build, command: Projec
       );
     }
     if (status === 0) return;
-    const message = `\`${command.text.trim()}\` ended with status ${status} in ${build.title}. Its log is ${log}.`;
+    const message = `\`${redact(command.text.trim())}\` ended with status ${status} in ${build.title}. Its log is ${log}.`;
     const fix =
       status === 127
         ? 'Install the command that was not found, or correct its name.'

@@ -11,7 +11,7 @@ import { withUnits } from '../profile/units.js';
 import { makeFolder } from '../system/files.js';
 import { collectCounts } from '../training/collect.js';
 import { RawFolder } from '../training/raw-folder.js';
-import { runWorkload, type WorkloadOptions } from '../training/workloads.js';
+import { runWorkload, type WorkloadOptions } from '../workloads/run.js';
 import { lastingCompiles, type Build } from './build.js';
 import type { Session } from './session.js';
 
@@ -59,7 +59,7 @@ export class Training {
         item,
         session.state.path('logs', `${build.name}-train-${index + 1}`),
       );
-      const described = withUnits(counted, lastingCompiles(build), session.redact);
+      const described = withUnits(counted, lastingCompiles(build));
       const earlier = this.unfinished.get(item);
       this.unfinished.set(item, earlier ? combineProfiles(earlier, described) : described);
       if (isLast) this.finish(item);
@@ -88,7 +88,7 @@ export class Training {
     const weighed = {
       ...counted,
       recipe: this.session.config.recipe,
-      workloads: [{ name: this.session.redact(item.name), counts, weight: item.weight }],
+      workloads: [{ name: item.name, counts, weight: item.weight }],
     };
     this.profile = this.profile ? combineProfiles(this.profile, weighed) : combineProfiles(weighed);
   }

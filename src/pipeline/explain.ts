@@ -3,6 +3,7 @@ import path from 'node:path';
 import { closest } from 'fastest-levenshtein';
 import { unique } from '../base/collections.js';
 import { Failure, UsageFailure } from '../base/diagnostic.js';
+import { redact } from '../base/redaction.js';
 import { Ledger, type Change } from '../intercept/ledger.js';
 import { compilerOf } from '../profile/units.js';
 import { listFolder, readNote, statOf } from '../system/files.js';
@@ -43,7 +44,6 @@ export const explain = ({
   );
 
 function explainFile(session: Session, file: string): Explanation {
-  const { redact } = session;
   const folder = latestLedgers(session);
   const rank = (name: string) => BUILD_ORDER.findIndex((build) => name.startsWith(build));
   const compiles = listFolder(folder)

@@ -1,7 +1,7 @@
 // Decides by measurement which build to deliver.
 import { Failure, note, warning } from '../base/diagnostic.js';
-import { compareBuilds, type Measurement } from '../measure/compare.js';
-import { estimate, pool, speedupOf, type Limits, type Speedup } from '../measure/statistics.js';
+import { compareBuilds, type Measurement } from '../workloads/measure/measurement.js';
+import { estimate, pool, speedupOf, type Limits, type Speedup } from '../workloads/measure/statistics.js';
 import type { Build } from './build.js';
 import { emulationNote, emulatorOf } from './cross-builds.js';
 import type { Session } from './session.js';
@@ -26,7 +26,7 @@ export async function measureAgainst(
       limits,
       session,
     );
-    measurements.push({ ...measured, workload: session.redact(measured.workload) });
+    measurements.push(measured);
   }
   const speedup = speedupOf(pool(measurements.map(({ samples }) => estimate(samples))));
   return { speedup: { ...speedup, emulator: emulatorOf(baseline) }, measurements };

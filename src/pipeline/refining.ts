@@ -10,7 +10,7 @@ import { contextCountingLayer } from '../recipes/context.js';
 import { requireBolt, requireCompiler } from '../recipes/tools.js';
 import { parseTriple } from '../toolchains/target.js';
 import { RawFolder } from '../training/raw-folder.js';
-import { runWorkload } from '../training/workloads.js';
+import { runWorkload } from '../workloads/run.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Build } from './build.js';
 import { Training, trainingItems } from './counting.js';

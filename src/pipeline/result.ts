@@ -1,7 +1,7 @@
 // What a command did. `.pgokit/result.json` and `--json` hold this.
 import type { Diagnostic } from '../base/diagnostic.js';
-import type { Measurement } from '../measure/compare.js';
-import type { Speedup } from '../measure/statistics.js';
+import type { Measurement } from '../workloads/measure/measurement.js';
+import type { Speedup } from '../workloads/measure/statistics.js';
 import type { EntryMatch } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
 import type { Language } from '../toolchains/family.js';

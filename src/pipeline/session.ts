@@ -2,7 +2,7 @@
 import path from 'node:path';
 import { error, UsageFailure, type Diagnostic } from '../base/diagnostic.js';
 import type { Emit } from '../base/events.js';
-import { redactor, type Redact } from '../base/redaction.js';
+import { withSecretsOf } from '../base/redaction.js';
 import { escapeRegExp } from '../base/wording.js';
 import { configFileOf, loadProject, type Project, type ProjectOptions } from '../config/project.js';
 import type { Recipe } from '../config/recipe.js';
@@ -33,7 +33,6 @@ export class Session {
   readonly env: Environment;
   readonly signal: AbortSignal;
   readonly emit: Emit;
-  readonly redact: Redact;
   readonly toolchains: ToolchainRegistry;
   readonly prove: Prover;
   private readonly cleanUps: (() => void)[] = [];
@@ -51,16 +50,13 @@ export class Session {
     this.env = hostEnvironment(options.env ?? process.env);
     this.signal = options.signal ?? new AbortController().signal;
     this.emit = options.onEvent ?? (() => undefined);
-    this.redact = redactor(this.env, ...[...config.train, ...config.bench].map(({ env }) => env ?? {}));
     this.toolchains = new ToolchainRegistry(this.env, this.signal);
     this.prove = cachingProver(this.toolchains, this.signal);
   }
 
   readonly report = (diagnostic: Diagnostic): void => {
     const clean = (text: string) =>
-      this.redact(
-        text.replace(new RegExp(`${folderPattern(this.cwd).source}${escapeRegExp(path.sep)}`, 'g'), ''),
-      );
+      text.replace(new RegExp(`${folderPattern(this.cwd).source}${escapeRegExp(path.sep)}`, 'g'), '');
     const { message, fix, detail } = diagnostic;
     const shown = {
       ...diagnostic,
@@ -175,7 +171,9 @@ export async function operate<Extra extends object = object>(
         diagnostics: [unfinished],
       });
     }
-    Object.assign(result, await work(session));
+    const { env, config } = session;
+    const environments = [env, ...[...config.train, ...config.bench].map((workload) => workload.env ?? {})];
+    Object.assign(result, await withSecretsOf(environments, work.bind(null, session)));
   });
   await attempt(() => session?.close());
   await attempt(() => {

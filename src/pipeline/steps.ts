@@ -94,11 +94,7 @@ function accountForPass(session: Session, build: Build, pass: Pass): void {
     skip === undefined && formats.includes(format ?? '');
   session.result.units = compiles.flatMap((entry) => {
     const skip = waiting.includes(entry) ? 'needs a pass of its own' : entry.skip;
-    return unitsOf(
-      session,
-      { ...entry, skip },
-      { profile: isInstrumented(entry) ? 'instrumented' : 'skipped' },
-    );
+    return unitsOf({ ...entry, skip }, { profile: isInstrumented(entry) ? 'instrumented' : 'skipped' });
   });
   reportSkipped(session, compiles);
   checkInstrumentSettings(session, compiles);

@@ -1,7 +1,7 @@
 // `pgokit train`: workloads in place, in the build that `pgokit instrument` made.
 import path from 'node:path';
 import { Failure, note, UsageFailure } from '../base/diagnostic.js';
-import { workloadSchema } from '../config/schema.js';
+import { workloadName, workloadSchema } from '../config/schema.js';
 import type { Pass } from '../phases/instrument.js';
 import { combineProfiles } from '../profile/combine.js';
 import type { Profile } from '../profile/profile.js';
@@ -55,7 +55,14 @@ function chooseWorkloads(
       );
     const { argv, text } = commandLine(command);
     const workload = workloadSchema.parse({ run: text, cwd: session.cwd });
-    return [{ name: text, weight: undefined, workload, options: { argv, echo, stdin: 'inherit' } }];
+    return [
+      {
+        name: workloadName(workload),
+        weight: undefined,
+        workload,
+        options: { argv, echo, stdin: 'inherit' },
+      },
+    ];
   }
   const items = trainingItems(session).filter(({ workload }) => workload);
   const { index, count } = shard ?? { index: 1, count: 1 };

@@ -4,11 +4,12 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { unique } from '../base/collections.js';
 import { Failure, note } from '../base/diagnostic.js';
+import { redact } from '../base/redaction.js';
 import { listSome } from '../base/wording.js';
 import { workloadName, type Workload } from '../config/schema.js';
 import { binaryKind, looksInstrumented } from '../system/binaries.js';
 import { chunks, fileHolds, isFile, readRange, statOf } from '../system/files.js';
-import { runWorkload, workloadFolder } from '../training/workloads.js';
+import { runWorkload, workloadFolder } from '../workloads/run.js';
 import { matchFiles } from './artifacts.js';
 import type { Build } from './build.js';
 import type { Session } from './session.js';
@@ -149,7 +150,8 @@ function firstDifference(wantedFile: string, actualFile: string, baseline: Build
   const [wanted, actual] = [lines(wantedFile, baseline), lines(actualFile, build)];
   const differs = (_: string, index: number) => wanted[index] !== actual[index];
   const at = (wanted.length > actual.length ? wanted : actual).findIndex(differs);
-  const show = (line: string | undefined) => line?.slice(0, 200) ?? '(no such line)';
+  const show = (line: string | undefined) =>
+    line === undefined ? '(no such line)' : redact(line).slice(0, 200);
   const excerpt =
     at < 0
       ? []

@@ -2,7 +2,7 @@
 import path from 'node:path';
 import { groupBy, unique } from '../base/collections.js';
 import { warning, type Diagnostic } from '../base/diagnostic.js';
-import type { Redact } from '../base/redaction.js';
+import { redact } from '../base/redaction.js';
 import { listSome } from '../base/wording.js';
 import type { EntryMatch, Match } from './match.js';
 import { splitStaticName } from './profile.js';
@@ -66,12 +66,8 @@ const CAUSES = {
 const VALUE_PROFILING = /disable-vp|enable-value-profiling|profile-values/;
 const CARGO_METADATA = /-C ?metadata=/;
 
-function causesOf(
-  { entry, trainedAs, status, match }: EntryMatch,
-  lostNames: readonly string[],
-  redact: Redact,
-): Cause[] {
-  const drift = trainedAs ? flagDifference(trainedAs.flags, entry.flags.map(redact)) : [];
+function causesOf({ entry, trainedAs, status, match }: EntryMatch, lostNames: readonly string[]): Cause[] {
+  const drift = trainedAs ? flagDifference(trainedAs.flags, entry.flags) : [];
   const valueFlags = drift.filter((flag) => VALUE_PROFILING.test(flag));
   const causes: Cause[] = [];
   if (match !== undefined && (entry.usage?.valueSitesDiffer || valueFlags.length > 0))
@@ -125,10 +121,7 @@ const isSameSpelling = (portable: string, spelled: string) =>
     : portable === spelled;
 
 /** One diagnostic for each kind of cause. */
-export function explainLosses(
-  match: Match,
-  redact: Redact,
-): { diagnostics: Diagnostic[]; causes: Map<EntryMatch, Cause[]> } {
+export function explainLosses(match: Match): { diagnostics: Diagnostic[]; causes: Map<EntryMatch, Cause[]> } {
   const lostIn = groupBy(match.lost, ({ source }) => source);
   const causes = new Map(
     match.entries.map((each) => {
@@ -138,7 +131,6 @@ export function explainLosses(
         causesOf(
           each,
           lost.map(({ name }) => name),
-          redact,
         ),
       ];
     }),
@@ -159,7 +151,7 @@ export function explainLosses(
     const particulars = unique(group.flatMap((finding) => finding.particulars));
     return CAUSES[id](
       listSome(unique(group.map(({ file }) => file))),
-      particulars.length > 0 ? ` (${listSome(particulars, 8)})` : '',
+      particulars.length > 0 ? ` (${redact(listSome(particulars, 8))})` : '',
     );
   });
   return { diagnostics, causes };

@@ -1,12 +1,12 @@
 // What a profile remembers of the build that it was trained on.
-import type { Redact } from '../base/redaction.js';
+import { concealFlag, redact } from '../base/redaction.js';
 import { unitKey, type Entry } from '../intercept/ledger.js';
 import { nameDigest, type Profile, type ProfiledUnit } from './profile.js';
 
 export const compilerOf = ({ toolchain }: Entry): string => `${toolchain.family} ${toolchain.version}`;
 
 /** Adds the compiles that could be profiled, also those that another pass instruments. */
-export function withUnits(profile: Profile, entries: readonly Entry[], redact: Redact): Profile {
+export function withUnits(profile: Profile, entries: readonly Entry[]): Profile {
   const unclaimed = new Set(profile.llvm.functions.map(({ name }) => nameDigest(name)));
   const trained = new Set(unclaimed);
   const describe = (entry: Entry): ProfiledUnit => {
@@ -19,7 +19,7 @@ export function withUnits(profile: Profile, entries: readonly Entry[], redact: R
       sources: entry.sources.map(({ path, language, digest }) => ({ path, language, digest })),
       output: entry.output,
       toolchain: compilerOf(entry),
-      flags: entry.flags.map(redact),
+      flags: entry.flags,
       names,
     };
   };
@@ -30,14 +30,27 @@ export function withUnits(profile: Profile, entries: readonly Entry[], redact: R
   };
 }
 
+/** Either list may have its values in the clear, as a job has them, or as digests. */
 export function flagDifference(before: readonly string[], after: readonly string[]): string[] {
-  const only = (list: readonly string[], other: ReadonlySet<string>) =>
-    list.filter((flag) => !other.has(flag));
+  const only = (list: readonly string[], others: readonly string[]) => {
+    const known = new Set(others.map(concealFlag));
+    const [unknown, patterns] = [
+      list.filter((flag) => !known.has(concealFlag(flag))),
+      others.filter(isBlanked),
+    ];
+    return unknown.filter(
+      (flag) => !isBlanked(flag) && !patterns.some((each) => flag.startsWith(each.replace(BLANK, ''))),
+    );
+  };
   return [
-    ...only(before, new Set(after)).map((flag) => `no longer ${flag}`),
-    ...only(after, new Set(before)).map((flag) => `now ${flag}`),
+    ...only(before, after).map((flag) => `no longer ${concealFlag(flag)}`),
+    ...only(after, before).map((flag) => `now ${concealFlag(flag)}`),
   ];
 }
+
+/** Profiles from version 0.1 have `$NAME` where a flag held the value of that variable, which cannot be compared. */
+const BLANK = /\$[A-Za-z_].*/;
+const isBlanked = (flag: string) => BLANK.test(flag);
 
 /** Why two profiles cannot have come from the same build, if they cannot. */
 export function buildDifference(a: Profile, b: Profile): string | undefined {
@@ -57,7 +70,7 @@ export function buildDifference(a: Profile, b: Profile): string | undefined {
     if (edited) return `${edited.path} differs`;
     if (unit.toolchain !== other.toolchain)
       return `${source} was compiled by ${other.toolchain} and by ${unit.toolchain}`;
-    if (flags.length > 0) return `the flags of ${source} differ (${flags.join(', ')})`;
+    if (flags.length > 0) return `the flags of ${source} differ (${redact(flags.join(', '))})`;
   }
   const changed = changedGcovFunction(a, b) ?? changedLlvmFunction(a, b);
   return changed && `the code of ${changed} differs`;

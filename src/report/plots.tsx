@@ -1,6 +1,6 @@
 // Plots as plain elements placed by percentage, so that their labels stay readable at any width.
 import type { ComponentChild } from 'preact';
-import type { Measurement } from '../measure/compare.js';
+import type { Measurement } from '../workloads/measure/measurement.js';
 
 interface Strip {
   label: string;

@@ -1,13 +1,18 @@
+// Excerpts of what programs printed. Secrets go first, since part of one is no longer recognized.
 import { stripVTControlCharacters } from 'node:util';
+import { redact } from '../base/redaction.js';
 import { readRange, statOf } from './files.js';
 
 const TAIL_BYTES = 1 << 20;
+/** Linux holds an environment variable to this size. */
+const LONGEST_SECRET = 1 << 17;
 const LONGEST_LINE = 300;
-const TROUBLE = /\berror\b(?![-=_.])|undefined (reference|symbol)|not found|No such file|panicked at|\*\*\*/i;
+const TROUBLE =
+  /\berror\b(?![-=_.])|undefined (reference|symbol)|not found|No such file|panicked at|\*\*\* /i;
 
 /** The lines around the first sign of trouble, or else the last lines. */
 export function tellingLines(text: string, count = 14): string {
-  const lines = stripVTControlCharacters(text)
+  const lines = redact(stripVTControlCharacters(text))
     .split(/\r?\n/)
     .filter((line) => line.trim() !== '')
     .map((line) => (line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE)}…` : line));
@@ -22,5 +27,9 @@ export function tellingLines(text: string, count = 14): string {
 
 export function logExcerpt(log: string): string {
   const size = statOf(log)?.size;
-  return size ? tellingLines(readRange(log, Math.max(0, size - TAIL_BYTES), TAIL_BYTES).toString()) : '';
+  if (!size) return '';
+  const start = Math.max(0, size - TAIL_BYTES);
+  const text = readRange(log, start, TAIL_BYTES).toString();
+  // The tail may begin inside a secret.
+  return tellingLines(start > 0 ? redact(stripVTControlCharacters(text)).slice(LONGEST_SECRET) : text);
 }

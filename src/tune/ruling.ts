@@ -1,6 +1,6 @@
 // Whether a challenger takes the lead, and when it has been measured enough to tell. No I/O.
 import { ingredientsOf, type Recipe } from '../config/recipe.js';
-import { halfWidth, speedupOf, type Estimate } from '../measure/statistics.js';
+import { halfWidth, speedupOf, type Estimate } from '../workloads/measure/statistics.js';
 
 /** Smaller differences are not worth another ingredient. */
 const WORTHWHILE = 0.005;

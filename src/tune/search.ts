@@ -1,6 +1,6 @@
 // Which recipe to try next. It does no I/O, so it can be tested on simulated timings.
 import { recipeName, type Recipe, type Switch } from '../config/recipe.js';
-import type { Estimate } from '../measure/statistics.js';
+import type { Estimate } from '../workloads/measure/statistics.js';
 
 /** What can be done with one compiler. */
 export interface Branch {

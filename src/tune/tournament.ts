@@ -9,7 +9,7 @@ import {
   type Estimate,
   type Limits,
   type Speedup,
-} from '../measure/statistics.js';
+} from '../workloads/measure/statistics.js';
 import { measureAgainst, measuredWorkloads } from '../pipeline/measuring.js';
 import type { Reference } from '../pipeline/qualifying.js';
 import type { RunBuilds } from '../pipeline/run-builds.js';
@@ -85,7 +85,7 @@ export class Tournament {
       name: recipeName(recipe),
       recipe,
       outcome: 'dropped',
-      reason: stop.aborted ? 'stopped before its end' : this.session.redact(why),
+      reason: stop.aborted ? 'stopped before its end' : why,
     };
     this.trials.push({ recipe });
     this.rows.push(row);

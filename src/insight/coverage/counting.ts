@@ -124,7 +124,7 @@ class Workloads {
   weighed(): Profile {
     const profiles = [...this.counted].map(([{ name, weight }, profile]) => ({
       ...profile,
-      workloads: [{ name: this.session.redact(name), weight, counts: totalCounts(profile) }],
+      workloads: [{ name, weight, counts: totalCounts(profile) }],
     }));
     const silent = profiles.flatMap(({ workloads }) => workloads).filter(({ counts }) => counts === 0);
     const [first, ...others] = profiles;

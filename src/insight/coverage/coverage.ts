@@ -68,7 +68,7 @@ export const coverage = (options: CoverageOptions = {}): Promise<Result & { cove
       lines: overall('lines'),
       functions: overall('functions'),
       files,
-      lcov: session.redact(path.relative(session.cwd, named ?? kept)),
+      lcov: path.relative(session.cwd, named ?? kept),
       bench: counted.bench ? await judgeTraining(session, counted, counted.bench) : null,
     };
     const counts = Object.fromEntries(

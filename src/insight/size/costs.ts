@@ -1,8 +1,8 @@
 // What one instrumented build costs, against the baseline.
 import { remember } from '../../base/collections.js';
 import { unitKey, type Entry } from '../../intercept/ledger.js';
-import { compareBuilds } from '../../measure/compare.js';
-import { estimate, pool, speedupOf } from '../../measure/statistics.js';
+import { compareBuilds } from '../../workloads/measure/measurement.js';
+import { estimate, pool, speedupOf } from '../../workloads/measure/statistics.js';
 import { lastingCompiles, type Build } from '../../pipeline/build.js';
 import type { Session } from '../../pipeline/session.js';
 import { binaryArtifacts, measureLimits, type Extreme, type Limit } from '../../pipeline/size-limits.js';

@@ -1,6 +1,7 @@
 // Turns the misses that compilers named into what a person reads.
 import fs from 'node:fs';
 import { groupBy, unique } from '../../base/collections.js';
+import { redact } from '../../base/redaction.js';
 import type { Build } from '../../pipeline/build.js';
 import type { Session } from '../../pipeline/session.js';
 import { isFile } from '../../system/files.js';
@@ -16,7 +17,7 @@ const LONGEST_SOURCE_LINE = 200;
 export async function describeMisses(
   found: readonly RawMiss[],
   build: Build,
-  { env, redact }: Session,
+  { env }: Session,
 ): Promise<Miss[]> {
   const nameOf = sourceNamer(build);
   const { tree } = build;

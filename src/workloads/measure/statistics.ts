@@ -1,4 +1,4 @@
-import { sum } from '../base/collections.js';
+import { sum } from '../../base/collections.js';
 
 /** Baseline time over candidate time, with its 95% interval. Above 1 is faster. */
 export interface Speedup {

@@ -1,10 +1,10 @@
 // One round of each method: both builds run the same workload, under the same noise.
 import fs from 'node:fs';
-import type { Workload } from '../config/schema.js';
-import { findProgram, searchFolders } from '../system/files.js';
-import { oneCoreLauncher, shellCommand, type Environment } from '../system/host.js';
-import { childrenCpuSeconds } from '../system/processes.js';
-import { runWorkload, type Venue } from '../training/workloads.js';
+import type { Workload } from '../../config/schema.js';
+import { findProgram, searchFolders } from '../../system/files.js';
+import { oneCoreLauncher, shellCommand, type Environment } from '../../system/host.js';
+import { childrenCpuSeconds } from '../../system/processes.js';
+import { runWorkload, type Venue } from '../run.js';
 import type { Pair } from './statistics.js';
 
 export interface Contest {

@@ -3,6 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../base/diagnostic.js';
+import { redact } from '../base/redaction.js';
 import { duration } from '../base/wording.js';
 import { workloadName, type Workload } from '../config/schema.js';
 import { createFile, statOf } from '../system/files.js';
@@ -112,7 +113,8 @@ function workloadFailure(
   problem: string,
   fix: string,
 ): Failure {
-  const subject = workload.name === undefined ? '' : `"${workload.name}" (\`${workload.run.trim()}\`)`;
+  const subject =
+    workload.name === undefined ? '' : redact(`"${workload.name}" (\`${workload.run.trim()}\`)`);
   const [file, excerpt] = [`${log}.log`, `${log}.out`]
     .map((name) => [name, logExcerpt(name)])
     .find(([, text]) => text) ?? [`${log}.log`, ''];
@@ -141,7 +143,7 @@ class Server {
       if (status === 0 || wasStopped || this.stopping) return;
       this.failure.abort(
         fail(
-          `lost its server \`${command}\`, which ended with status ${status},`,
+          `lost its server \`${redact(command)}\`, which ended with status ${status},`,
           'Check that it starts by hand, and that its port is free.',
         ),
       );
@@ -162,7 +164,7 @@ class Server {
       await sleep(pause);
     }
     throw this.fail(
-      `was not ready after ${duration(limitSeconds)}, as \`${ready}\` kept failing,`,
+      `was not ready after ${duration(limitSeconds)}, as \`${redact(ready)}\` kept failing,`,
       'Correct `ready`, or raise `timeout`.',
     );
   }

@@ -1,8 +1,8 @@
 // Measures two builds against each other until the answer is clear or the time is up.
-import { sum } from '../base/collections.js';
-import { note, warning, type Report } from '../base/diagnostic.js';
-import type { Emit } from '../base/events.js';
-import { workloadName } from '../config/schema.js';
+import { sum } from '../../base/collections.js';
+import { note, warning, type Report } from '../../base/diagnostic.js';
+import type { Emit } from '../../base/events.js';
+import { workloadName } from '../../config/schema.js';
 import {
   alternatingRound,
   sharedCoreLauncher,

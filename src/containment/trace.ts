@@ -1,0 +1,27 @@
+// What a build's guard offers to the code that runs commands in that build.
+
+/** A program that was started, or a library whose code was mapped. */
+export interface LoadedFile {
+  path: string;
+  /** Has the bytes that were loaded until the trace is closed, also if `path` has been replaced or removed. */
+  content: string;
+}
+
+/** Follows a group of commands, such as a workload and its server, with all that they start. */
+export interface Trace {
+  /** Goes in front of each command's words. */
+  readonly launcher: readonly string[];
+  /** Throws the failure of a write that was refused, which is the real cause if a command failed. */
+  check(): void;
+  /** Undefined where the system cannot tell. */
+  loaded(): LoadedFile[] | undefined;
+  /** The files in the build's own copy that were made, changed or removed. Undefined where the system cannot tell. */
+  written(): string[] | undefined;
+  /** Puts those files back as they were when the trace began. Only for a trace that was started as undoable. */
+  undo(): void;
+  close(): void;
+}
+
+export interface Guard {
+  trace(options?: { undoable?: boolean }): Trace;
+}
