@@ -1,40 +1,40 @@
 // Each folder may import only those that come before it.
 const layers = [
-  'base',
-  'system',
-  'config',
-  'toolchains',
-  'workspace',
-  'containment',
-  'intercept',
-  'profile',
-  'overrides',
-  'training',
-  'phases',
-  'recipes',
-  'workloads',
-  'pipeline',
-  'tune',
-  'insight',
-  'report',
-  'init',
-  'cli',
+  ...['base', 'system', 'toolchains', 'config', 'workspace', 'containment', 'intercept', 'overrides'],
+  ...['formats', 'profile', 'workloads', 'engine', 'commands', 'report', 'cli'],
 ];
 
 module.exports = {
   forbidden: [
-    { name: 'no-cycles', severity: 'error', from: {}, to: { circular: true } },
+    {
+      // An interface and the types of its arguments may name each other.
+      name: 'no-cycles',
+      severity: 'error',
+      from: {},
+      to: { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } },
+    },
     ...layers.slice(0, -1).map((layer, index) => ({
       name: `${layer}-imports-downwards`,
       severity: 'error',
-      from: { path: `^src/${layer}/` },
+      from: { path: `^src/${layer}/`, pathNot: '\\.test\\.js$' },
       to: { path: `^src/(${layers.slice(index + 1).join('|')})/` },
     })),
+    {
+      name: 'families-and-formats-stay-behind-their-interfaces',
+      severity: 'error',
+      from: { pathNot: '^src/(toolchains|formats)/|\\.test\\.js$' },
+      to: {
+        path: '^src/(toolchains|formats)/[^/]+/',
+        // These folders serve every family or format, and the last is the syntax of all Windows tools.
+        pathNot:
+          '^src/(toolchains/(arguments|reports)|formats/(runtime|footprint))/|^src/toolchains/cl/response-files',
+      },
+    },
     {
       name: 'parsers-and-statistics-do-no-io',
       severity: 'error',
       from: {
-        path: '^src/(toolchains/arguments/|workloads/measure/statistics|tune/search|profile/(gcov-files|llvm-text|match|combine))',
+        path: '^src/(toolchains/arguments/|workloads/measure/statistics|commands/tune/(search|ruling)|formats/(gcov/files|llvm/text|bolt/fdata)|profile/(match|combine))',
       },
       to: { path: '^(node:)?(fs|child_process|net)$|^src/system/' },
     },

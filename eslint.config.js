@@ -3,6 +3,8 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
+const FAMILY_OR_FORMAT = 'gcc|clang|clang-cl|msvc|rustc|ldc|llvm|gcov|contextSensitive';
+
 export default defineConfig(
   { ignores: ['dist', '**/.pgokit'] },
   js.configs.recommended,
@@ -14,6 +16,23 @@ export default defineConfig(
     rules: {
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
       '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
+    },
+  },
+  {
+    files: ['src/**/*.{ts,tsx}'],
+    ignores: ['src/toolchains/**', 'src/formats/**'],
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        ...[
+          `Literal[value=/^(${FAMILY_OR_FORMAT})-?$/]`,
+          `Literal[regex.pattern=/${FAMILY_OR_FORMAT}/]`,
+          'Identifier[name=/^(gcc|clang|rustc|ldc|llvm|llvmVersion|gcov|contextSensitive)$/]',
+        ].map((selector) => ({
+          selector,
+          message: 'Only toolchains/ and formats/ may branch on a family or a format.',
+        })),
+      ],
     },
   },
   {

@@ -55,7 +55,7 @@ test.each(['g++', 'clang++-14', 'clang++-22 -ffile-prefix-map="$PWD"=/elsewhere'
     const { result } = await app.pgokit('coverage', '--lcov', '../lcov.info');
     expect(app.fingerprint()).toEqual(before);
     expect(app.has('.pgokit/profile')).toBe(false);
-    expect(app.read('.pgokit/logs/instrumented.log')).toBe('');
+    expect(app.read('.pgokit/logs/coverage/instrumented.log')).toBe('');
 
     const lines = linesIn(app, '../lcov.info');
     expect(lines).toMatchObject({

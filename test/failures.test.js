@@ -1,5 +1,4 @@
 import fs from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { C_PROGRAM, compileAll, config, exercise, mainWith, makefile } from './support/programs.js';
 import { CLI, OUT, project, until } from './support/project.js';
@@ -174,16 +173,22 @@ test('after a kill at any moment, the delivery is whole and the next run works',
     'pgokit.toml': config(compileAll('cc'), undefined, `package = 'sleep 0.2; touch "$PGOKIT_OUT/packaged"'`),
   });
   const before = app.fingerprint();
-  const started = performance.now();
   await app.optimizes();
-  const whole = performance.now() - started;
-  for (let tenth = 2; tenth < 10; tenth++) {
+  const stages = [
+    'copy',
+    'baseline build',
+    'instrumented build',
+    'training',
+    'optimized build',
+    'verify',
+    'deliver',
+  ];
+  for (const [index, stage] of stages.entries()) {
     const { child, done } = app.start(CLI, ['run', '--no-measure']);
-    await sleep((whole * tenth) / 10);
-    child.kill('SIGKILL');
-    await done;
+    child.stderr.on('data', (text) => text.includes(`${stage}...`) && child.kill('SIGKILL'));
+    expect((await done).signal, stage).toBe('SIGKILL');
     if (app.has(`${OUT}/app`)) app.expectPlain(`${OUT}/app`);
-    await app.pgokit('run', '--no-measure', ...(tenth % 2 ? ['--resume'] : []));
+    await app.pgokit('run', '--no-measure', ...(index % 2 ? ['--resume'] : []));
     app.expectHot(`${OUT}/app.map`, 'work');
     expect(fs.readdirSync(app.path(OUT))).toEqual(['app', 'app.map', 'packaged']);
   }

@@ -34,7 +34,7 @@ test("GCC's counters are its own, summed over a parallel build behind ccache, an
     reason: 'control flow in loop',
     source: expect.stringContaining('at < length'),
   });
-  expect(app.read('.pgokit/logs/optimized.log')).not.toMatch(/Time variable|TOTAL/);
+  expect(app.read('.pgokit/logs/stats/optimized.log')).not.toMatch(/Time variable|TOTAL/);
 });
 
 test('Clang without assertions says why, counts remarks, and can be filtered, saved and compared', async () => {
@@ -58,7 +58,9 @@ test('Clang without assertions says why, counts remarks, and can be filtered, sa
   expect(result.stats.misses).toContainEqual(
     expect.objectContaining({ callee: 'work(unsigned int)', file: 'src/main.cpp', line: 8, hotness: 20000 }),
   );
-  expect(app.read('.pgokit/logs/optimized.log')).toMatch(/^.*warning: kept[^=]*\n1 warning generated\.\n$/);
+  expect(app.read('.pgokit/logs/stats/optimized.log')).toMatch(
+    /^.*warning: kept[^=]*\n1 warning generated\.\n$/,
+  );
   expect(app.read('../all.csv')).toContain('"remark","src/=work.cpp","","pgo-icall-prom","Promoted",0,1\r\n');
 
   const shown = async (...args) => JSON.parse((await app.pgokit('stats', '--json', ...args)).stdout);
@@ -147,7 +149,7 @@ test('a stable rustc reports with a profile from `run`, and its build script see
     expect.objectContaining({ callee: 'my_app::step', file: 'src/main.rs', line: 3, hotness: 5000 }),
   );
   expect(result.stats.misses.map(({ kind }) => kind)).toContain('not-vectorized');
-  expect(app.read('.pgokit/logs/optimized.log')).not.toMatch(/Statistics|warning/);
+  expect(app.read('.pgokit/logs/stats/optimized.log')).not.toMatch(/Statistics|warning/);
 });
 
 test('a crate of several codegen units has pass times, and is told what its remarks lack', async () => {

@@ -97,7 +97,7 @@ function replacingGcc(script) {
   return app;
 }
 
-test('Clang gets the defences that are built into the GCC that it replaces', async () => {
+test('Clang gets the hardening that is built into the GCC that it replaces', async () => {
   const app = replacingGcc('exec /usr/bin/gcc -fstack-protector-all -D_FORTIFY_SOURCE=2 -Wl,-z,now "$@"');
   await app.optimizes();
   const described = await app.sh(`readelf -dW --dyn-syms -p .comment ${OUT}/app`);
@@ -105,7 +105,7 @@ test('Clang gets the defences that are built into the GCC that it replaces', asy
     expect(described).toContain(sign);
 });
 
-test('a recipe that would still cost a defence is refused', async () => {
+test('a recipe that would still cost some hardening is refused', async () => {
   const app = replacingGcc(
     'case " $* " in *" -c "*) set -- -fstack-protector-all "$@" ;; esac; exec /usr/bin/gcc "$@"',
   );

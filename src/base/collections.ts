@@ -12,10 +12,20 @@ export function remember<K, V>(map: Map<K, V>, key: K, make: () => V): V {
   return map.get(key) as V;
 }
 
-export function groupBy<T, K>(items: Iterable<T>, key: (item: T) => K): Map<K, T[]> {
+export function groupBy<T, K>(items: Iterable<T>, key: (item: T) => K): Map<K, [T, ...T[]]> {
   const groups = new Map<K, T[]>();
   for (const item of items) remember(groups, key(item), () => []).push(item);
-  return groups;
+  return groups as Map<K, [T, ...T[]]>;
+}
+
+/** Finds the first candidate that agrees on the first key, or else on the next. An empty key agrees with none. */
+export function lookUpBy<K, T extends K>(
+  candidates: readonly T[],
+  ...keys: ((item: K) => string)[]
+): (item: K) => T | undefined {
+  const indexes = keys.map((key) => ({ key, groups: groupBy(candidates, key) }));
+  return (item) =>
+    indexes.map(({ key, groups }) => (key(item) ? groups.get(key(item))?.[0] : undefined)).find(Boolean);
 }
 
 /** Orders strings the same way in every locale. */

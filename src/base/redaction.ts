@@ -17,7 +17,7 @@ const NAMES_OF_PLACES_AND_TOOLS =
 
 /** `-DAPI_KEY=…`, `--token=…` and a URL's password, which a makefile or a command line may spell out itself. */
 const SPELLED_OUT = new RegExp(
-  String.raw`((?:${SECRET_WORDS})s?(?:_\w{1,20})?=[\\"']*)[^\s\\"'$][^\s\\"']*|(://[^\s/:@]{1,200}:)[^\s/@$][^\s/@]*(?=@)`,
+  String.raw`((?:${SECRET_WORDS})s?(?:_\w{1,20})?=[\\"']*)(?!#[0-9a-f]{8}\b)[^\s\\"'$][^\s\\"']*|(://[^\s/:@]{1,200}:)[^\s/@$][^\s/@]*(?=@)`,
   'gi',
 );
 

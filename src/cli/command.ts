@@ -2,8 +2,8 @@
 import { InvalidArgumentError, type Command } from '@commander-js/extra-typings';
 import fs from 'node:fs';
 import { constants } from 'node:os';
-import type { Result } from '../pipeline/result.js';
-import type { Options } from '../pipeline/session.js';
+import type { Result } from '../commands/result.js';
+import type { Options } from '../commands/operate.js';
 import { duration } from '../config/schema.js';
 import { annotation, stepSummary } from '../report/github.js';
 import { Progress, type Verbosity } from './progress.js';
@@ -20,12 +20,12 @@ export function defineCommand(program: Command, name: string, description: strin
     .addHelpText('after', `\nExample:\n  ${example}`);
 }
 
-export async function perform<R extends Result>(
-  verbosity: Verbosity,
-  operation: (options: Pick<Options, 'signal' | 'onEvent'>) => Promise<R>,
-  summarize: (result: R, style: Style) => string[],
+export async function perform<O extends Verbosity, R extends Result>(
+  operation: (options: NoInfer<O> & Pick<Options, 'signal' | 'onEvent'>) => Promise<R>,
+  options: O,
+  summarize: (result: R, style: Style) => string[] | undefined = () => [],
 ): Promise<void> {
-  const progress = await Progress.start(verbosity);
+  const progress = await Progress.start(options);
   const interruption = new AbortController();
   let interruptedBy: NodeJS.Signals | undefined;
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
@@ -36,14 +36,14 @@ export async function perform<R extends Result>(
       interruption.abort();
     });
   }
-  const result = await operation({ signal: interruption.signal, onEvent: progress.show });
+  const result = await operation({ ...options, signal: interruption.signal, onEvent: progress.show });
   progress.stop();
-  const lines = verbosity.json
+  const lines = options.json
     ? [JSON.stringify(result, null, 2)]
-    : verbosity.quiet
+    : options.quiet
       ? []
       : summarize(result, styleFor(process.stdout));
-  if (lines.length > 0) process.stdout.write(`${lines.join('\n')}\n`);
+  if (lines?.length) process.stdout.write(`${lines.join('\n')}\n`);
   tellGitHub(result);
   process.exitCode =
     interruptedBy && result.status === 'failed' ? 128 + constants.signals[interruptedBy] : result.exitStatus;
@@ -62,6 +62,9 @@ export const repeatable = (value: string, earlier: string[] | undefined): string
   ...(earlier ?? []),
   value,
 ];
+
+export const BUILD = ['--build <command>', 'the shell line that makes a release build'] as const;
+export const TRAIN = ['--train <command>', 'a workload to train on (repeatable)', repeatable] as const;
 
 export const numberBetween = (low: number, high: number) => (text: string) => {
   const value = text.trim() === '' ? NaN : Number(text);

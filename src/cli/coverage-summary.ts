@@ -1,6 +1,6 @@
 import { percent } from '../base/wording.js';
-import type { Coverage } from '../insight/coverage/coverage.js';
-import type { Reach } from '../insight/coverage/line-counts.js';
+import type { Coverage } from '../commands/coverage/coverage.js';
+import type { Reach } from '../formats/line-counts.js';
 import { andMore, figureTable, shortened, wholeNumber } from './figures.js';
 import { printable, type Style } from './style.js';
 

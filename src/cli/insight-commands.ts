@@ -1,13 +1,10 @@
 // The commands that look inside the compiler and the training.
 import { InvalidArgumentError, Option, type Command } from '@commander-js/extra-typings';
 import * as pgokit from '../index.js';
-import { defineCommand, perform, repeatable } from './command.js';
+import { BUILD, defineCommand, perform, repeatable, TRAIN } from './command.js';
 import { summarizeCoverage } from './coverage-summary.js';
 import { summarizeSizes } from './size-summary.js';
 import { summarizeStats } from './stats-summary.js';
-
-const BUILD = ['--build <command>', 'the shell line that makes a release build'] as const;
-const TRAIN = ['--train <command>', 'a workload to train on (repeatable)', repeatable] as const;
 
 function parseRows(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.');
@@ -41,9 +38,9 @@ export function addInsightCommands(program: Command): void {
     )
     .action((saved, options) =>
       perform(
-        options,
-        (hooks) => pgokit.stats({ ...options, ...hooks, saved }),
-        ({ stats }, style) => (stats ? summarizeStats(stats, options, style) : []),
+        pgokit.stats,
+        { ...options, saved },
+        ({ stats }, style) => stats && summarizeStats(stats, options, style),
       ),
     );
 
@@ -64,11 +61,7 @@ export function addInsightCommands(program: Command): void {
     .option('--no-measure', 'leave the slowdown out')
     .option(...TOP, 5)
     .action((options) =>
-      perform(
-        options,
-        (hooks) => pgokit.size({ ...options, ...hooks }),
-        ({ size }, style) => (size ? summarizeSizes(size, options, style) : []),
-      ),
+      perform(pgokit.size, options, ({ size }, style) => size && summarizeSizes(size, options, style)),
     );
 
   defineCommand(
@@ -85,9 +78,9 @@ export function addInsightCommands(program: Command): void {
     .option(...TOP, 10)
     .action((options) =>
       perform(
+        pgokit.coverage,
         options,
-        (hooks) => pgokit.coverage({ ...options, ...hooks }),
-        ({ coverage }, style) => (coverage ? summarizeCoverage(coverage, options, style) : []),
+        ({ coverage }, style) => coverage && summarizeCoverage(coverage, options, style),
       ),
     );
 }

@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from '@commander-js/extra-typings';
 import { addInsightCommands } from './insight-commands.js';
-import { addPipelineCommands } from './pipeline-commands.js';
+import { addBuildCommands } from './build-commands.js';
 import { addSetupCommands } from './setup-commands.js';
 import { addSlowCommands } from './slow-commands.js';
 import { addTuneCommand } from './tune-command.js';
@@ -26,7 +26,7 @@ const program = new Command('pgokit')
   .version(version)
   .enablePositionalOptions()
   .exitOverride();
-addPipelineCommands(program);
+addBuildCommands(program);
 addTuneCommand(program);
 addSlowCommands(program);
 addInsightCommands(program);

@@ -44,6 +44,8 @@ export class Progress {
     const { style, verbosity } = this;
     switch (event.type) {
       case 'stage-started':
+        // The stage before may have failed.
+        this.stop();
         this.stage = { name: event.stage, started: performance.now() };
         if (event.reason) this.say(`${event.stage}: runs, because ${event.reason}`);
         else if (!this.live) this.say(`${event.stage}...`);

@@ -2,10 +2,10 @@
 import path from 'node:path';
 import { createInterface } from 'node:readline/promises';
 import { Argument, type Command } from '@commander-js/extra-typings';
-import { init, report } from '../index.js';
+import { init, report, type InitOptions } from '../index.js';
 import { defineCommand, perform } from './command.js';
 import { completionScript, SHELLS } from './completion.js';
-import { defineRunCommand } from './pipeline-commands.js';
+import { defineRunCommand } from './build-commands.js';
 
 async function askOnTerminal(
   question: string,
@@ -32,26 +32,16 @@ export function addSetupCommands(program: Command): void {
     .option('-y, --yes', 'take the suggestions, even on a terminal')
     .action((options) => {
       const asks = process.stdin.isTTY && process.stderr.isTTY && !options.yes;
-      return perform(
-        options,
-        (hooks) =>
-          init({
-            ...options,
-            ...hooks,
-            ask: asks
-              ? (question, suggestion) => askOnTerminal(question, suggestion, hooks.signal)
-              : undefined,
-          }),
-        ({ written }) =>
-          written ? [`wrote ${path.relative('.', written)}. Read it, and then run \`pgokit run\`.`] : [],
+      const asking = (given: InitOptions) =>
+        init({ ...given, ask: (question, suggestion) => askOnTerminal(question, suggestion, given.signal) });
+      return perform(asks ? asking : init, options, ({ written }) =>
+        written ? [`wrote ${path.relative('.', written)}. Read it, and then run \`pgokit run\`.`] : [],
       );
     });
 
   defineCommand(program, 'report', 'write .pgokit/report.html again', 'pgokit report').action((options) =>
-    perform(
-      options,
-      (hooks) => report({ ...options, ...hooks }),
-      (result) => (result.report ? [`wrote ${path.relative('.', result.report)}`] : []),
+    perform(report, options, (result) =>
+      result.report ? [`wrote ${path.relative('.', result.report)}`] : [],
     ),
   );
 

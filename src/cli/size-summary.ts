@@ -1,6 +1,6 @@
-import type { Bytes } from '../insight/size/costs.js';
-import { FIGURES } from '../insight/size/footprint.js';
-import type { ModeCost, Sizes } from '../insight/size/size.js';
+import type { Bytes } from '../commands/size/costs.js';
+import { FIGURES } from '../formats/footprint/footprint.js';
+import type { ModeCost, Sizes } from '../commands/size/size.js';
 import { describeBytes } from '../base/wording.js';
 import { andMore, figureTable, wholeNumber } from './figures.js';
 import { indent, table, type Style } from './style.js';

@@ -1,9 +1,9 @@
 // The commands about compile time and overrides.
 import { Argument, Option, type Command } from '@commander-js/extra-typings';
 import * as pgokit from '../index.js';
-import { defineCommand, parseSeconds, perform } from './command.js';
-import { printable } from './style.js';
+import { BUILD, defineCommand, parseSeconds, perform } from './command.js';
 import { summarizeSlow } from './slow-summary.js';
+import { printable } from './style.js';
 
 export function addSlowCommands(program: Command): void {
   defineCommand(
@@ -13,7 +13,7 @@ export function addSlowCommands(program: Command): void {
     'pgokit slow --write',
   )
     .argument('[files...]', 'sources or crates to look into (default: the outliers)')
-    .option('--build <command>', 'the shell line that makes a release build')
+    .option(...BUILD)
     .option('--budget <time>', 'how long to spend on replays, after the build (default: 15m)', parseSeconds)
     .option(
       '--limit <time>',
@@ -26,10 +26,9 @@ export function addSlowCommands(program: Command): void {
     .addOption(new Option('--write', 'add each cure to the config as an [[override]]').conflicts('replay'))
     .action((files, options) =>
       perform(
-        options,
-        (hooks) => pgokit.slow({ ...options, ...hooks, files }),
-        ({ slow, status }, style) =>
-          slow ? summarizeSlow(slow, options.replay && status === 'ok', style) : [],
+        pgokit.slow,
+        { ...options, files },
+        ({ slow, status }, style) => slow && summarizeSlow(slow, options.replay && status === 'ok', style),
       ),
     );
 
@@ -42,13 +41,10 @@ export function addSlowCommands(program: Command): void {
     .addArgument(new Argument('<format>').choices(['cmake'] as const))
     .option('--out <file>', 'where to write them (default: standard output)')
     .action((_format, options) =>
-      perform(
-        options,
-        (hooks) => pgokit.exportCmake({ ...options, ...hooks }),
-        ({ cmake }) =>
-          cmake === undefined
-            ? []
-            : [options.out === undefined ? cmake.trimEnd() : `wrote ${printable(options.out)}`],
+      perform(pgokit.exportCmake, options, ({ cmake }) =>
+        cmake === undefined
+          ? []
+          : [options.out === undefined ? cmake.trimEnd() : `wrote ${printable(options.out)}`],
       ),
     );
 }

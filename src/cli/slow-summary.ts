@@ -5,7 +5,7 @@ import {
   type Outlier,
   type Share,
   type SlowFindings,
-} from '../insight/slow/findings.js';
+} from '../commands/slow/findings.js';
 import { indent, printable, table, type Style } from './style.js';
 
 const [SLOWEST, LARGEST] = [5, 3];

@@ -1,6 +1,6 @@
 import { duration, plural } from '../base/wording.js';
-import type { Comparison, Row } from '../insight/stats/comparison.js';
-import type { Miss } from '../insight/stats/findings.js';
+import type { Comparison, Row } from '../commands/stats/comparison.js';
+import type { Miss } from '../toolchains/reports/misses.js';
 import { andMore, figureTable, shortened, wholeNumber } from './figures.js';
 import { printable, table, type Style } from './style.js';
 

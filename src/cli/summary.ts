@@ -1,26 +1,20 @@
 // The few lines that end a command.
 import { join as joinWords } from 'shlex';
 import { groupBy, sum } from '../base/collections.js';
-import { percent, plural, describeBytes } from '../base/wording.js';
-import type { Checkup } from '../pipeline/doctor.js';
-import type { Explanation } from '../pipeline/explain.js';
-import { describeSpeedup } from '../pipeline/measuring.js';
-import type { Result } from '../pipeline/result.js';
+import { describeBytes, percent, plural } from '../base/wording.js';
+import type { Checkup } from '../commands/doctor.js';
+import type { Explanation } from '../commands/explain.js';
+import type { Result } from '../commands/result.js';
+import { describeSpeedup } from '../engine/measure.js';
+import { LANGUAGES } from '../toolchains/family.js';
 import { indent, printable, table, type Style } from './style.js';
 
-const LANGUAGE_NAMES: Record<string, string> = {
-  c: 'C',
-  cpp: 'C++',
-  rust: 'Rust',
-  d: 'D',
-  fortran: 'Fortran',
-};
 const LISTED_ARTIFACTS = 8;
 
 export function summarizeMatch({ match, languages }: Result): string[] {
   if (match === null) return [];
   const rows = languages.map(({ language, toolchain, files, share, match }) => [
-    LANGUAGE_NAMES[language] ?? language,
+    language === 'other' ? language : LANGUAGES[language],
     toolchain,
     `${plural(
       sum(Object.values(files), (count) => count),

@@ -1,9 +1,9 @@
 import { type Command } from '@commander-js/extra-typings';
-import { duration, ratioWithInterval, describeBytes } from '../base/wording.js';
-import { recipeName } from '../config/recipe.js';
+import { describeBytes, duration, ratioWithInterval } from '../base/wording.js';
 import { tune, type Result, type Tuning } from '../index.js';
+import { recipeName } from '../toolchains/recipe.js';
+import { defineRunCommand } from './build-commands.js';
 import { numberBetween, parseSeconds, perform } from './command.js';
-import { defineRunCommand } from './pipeline-commands.js';
 import { table, type Style } from './style.js';
 import { summarizeRun } from './summary.js';
 
@@ -38,5 +38,5 @@ export function addTuneCommand(program: Command): void {
     .option('--write', 'save the winner in the config, for run and optimize to follow')
     .option('--min-speedup <ratio>', 'fail if the measured speed-up is below this', numberBetween(0, 1000))
     .option('--save-profile <folder>', "also save the winner's profile here")
-    .action((options) => perform(options, (hooks) => tune({ ...options, ...hooks }), summarizeTuning));
+    .action((options) => perform(tune, options, summarizeTuning));
 }

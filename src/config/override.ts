@@ -1,9 +1,10 @@
 import validRange from 'semver/ranges/valid.js';
 import { z } from 'zod';
+import { FAMILIES } from '../toolchains/families.js';
+import { LANGUAGES } from '../toolchains/family.js';
 
-const COMPILERS = ['gcc', 'clang', 'clang-cl', 'msvc', 'rustc', 'ldc'] as const;
+const COMPILERS = FAMILIES.flatMap(({ name, languages }) => (languages.length > 0 ? name : [])).sort();
 export const SYSTEMS = ['linux', 'windows', 'macos'] as const;
-const LANGUAGES = ['c', 'cpp', 'rust', 'd', 'fortran', 'assembly'] as const;
 /** A closed list, since a misspelled name would switch a workaround off without a word. */
 export const ARCHITECTURES = [
   ...[
@@ -22,7 +23,7 @@ export const ARCHITECTURES = [
   ...['amd64', 'x64', 'i386', 'i686', 'arm64', 'ARM64'],
 ] as const;
 
-function oneOrMore<const Names extends readonly [string, ...string[]]>(names: Names) {
+function oneOrMore<const Names extends readonly string[]>(names: Names) {
   const name = z.enum(names);
   return z
     .union([name, z.array(name).min(1)], { error: `must be one of ${names.join(', ')}, or a list of them` })
@@ -43,7 +44,7 @@ const whenSchema = z.strictObject({
     .describe("A range of the compiler's versions."),
   arch: oneOrMore(ARCHITECTURES).describe('The architecture that the file is compiled for.'),
   os: oneOrMore(SYSTEMS).describe('The system that the file is compiled for.'),
-  language: oneOrMore(LANGUAGES).describe("The file's language."),
+  language: oneOrMore(Object.keys(LANGUAGES)).describe("The file's language."),
 });
 
 export const overrideSchema = z

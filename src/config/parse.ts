@@ -2,9 +2,8 @@ import { closest } from 'fastest-levenshtein';
 import { parse as parseToml, TomlError } from 'smol-toml';
 import type { z } from 'zod';
 import { UsageFailure } from '../base/diagnostic.js';
+import type { KeyPath } from './positions.js';
 import { configJsonSchema, configSchema, type Config } from './schema.js';
-
-type KeyPath = readonly PropertyKey[];
 
 interface Mistake {
   path: KeyPath;

@@ -1,6 +1,6 @@
 import { getStaticTOMLValue, parseTOML, type AST } from 'toml-eslint-parser';
 
-type KeyPath = readonly PropertyKey[];
+export type KeyPath = readonly PropertyKey[];
 
 /** The line of a key, or of the nearest table around it if the key is missing. */
 export function lineOfKey(source: string, wanted: KeyPath): number {

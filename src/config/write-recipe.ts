@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { stringify } from 'smol-toml';
 import { getStaticTOMLValue, parseTOML } from 'toml-eslint-parser';
 import { isFile, realPath, statOf, writeWhole } from '../system/files.js';
-import type { Recipe } from './recipe.js';
+import type { Recipe } from '../toolchains/recipe.js';
 
 /** The text with this `[recipe]` in the place of any earlier one. The rest stays, line ends and comments too. */
 export function withRecipe(text: string, recipe: Recipe): string {

@@ -1,13 +1,6 @@
 // What a broker offers, on any host.
 import type { Environment } from '../system/host.js';
-
-export interface Execution {
-  status: number;
-  /** One character for each byte. Empty unless it was captured. */
-  stderr: string;
-  seconds: number;
-  cpuSeconds: number;
-}
+import type { Execution } from '../toolchains/job.js';
 
 /** How a call ends: the shim becomes another program, or prints and exits. */
 export type Conclusion = { become: readonly string[] } | { status: number; stdout?: string; stderr?: string };
@@ -29,4 +22,5 @@ export interface Broker {
   close(): void;
 }
 
+/** If it fails, or the broker itself does, the broker's `onError` is told and the shim exits with status 1. */
 export type Serve = (caller: Caller) => Promise<Conclusion>;

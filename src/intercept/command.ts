@@ -3,10 +3,8 @@ import path from 'node:path';
 import { isProgram, realPath } from '../system/files.js';
 import { hasFolder, programName, programSpellings } from '../system/platform.js';
 import { FAMILIES, isToolName } from '../toolchains/families.js';
+import { isCacheName } from '../toolchains/installed.js';
 import type { Shims } from './shims.js';
-
-export const isCacheName = (name: string): boolean =>
-  /^(ccache|sccache|distcc|icecc)$/.test(programName(name));
 
 export interface Command {
   /** What to run, up to the compiler's own arguments. */

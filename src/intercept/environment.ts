@@ -4,8 +4,8 @@ import { findProgram, listFolder, realPath, searchFolders } from '../system/file
 import { cacheFolder, type Environment } from '../system/host.js';
 import { hasFolder, programName, programSpellings } from '../system/platform.js';
 import { isToolName } from '../toolchains/families.js';
+import { FOUND_BESIDE_COMPILER, isCacheName } from '../toolchains/installed.js';
 import { cargoSetting } from '../workspace/build-caches.js';
-import { isCacheName } from './command.js';
 import { canShim, type Shims } from './shims.js';
 
 const NAMES_A_COMPILER =
@@ -15,10 +15,6 @@ const CMAKE_LAUNCHERS = ['C', 'CXX', 'Fortran', 'OBJC', 'OBJCXX'].flatMap((langu
   `CMAKE_${language}_COMPILER_LAUNCHER`,
   `CMAKE_${language}_LINKER_LAUNCHER`,
 ]);
-
-/** CMake looks for these beside the compiler before it looks on PATH. */
-const FOUND_BESIDE_COMPILER =
-  /(^|-)(ar|ranlib|nm|strip|objcopy|objdump|readelf|addr2line|dlltool|lib|mt|rc|clang-scan-deps)(-\d+)?$/;
 
 /** `root` is the user's own tree, where cargo's config is. */
 export function routedEnvironment(env: Environment, root: string, shims: Shims): Environment {

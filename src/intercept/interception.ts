@@ -3,15 +3,18 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { isFile, realPath, searchFolders } from '../system/files.js';
 import { fitsCommandLine, type Environment } from '../system/host.js';
+import { isWindows } from '../system/platform.js';
 import { expandResponseFiles, type ResponseReader } from '../toolchains/arguments/response-files.js';
 import type { Call, Step, Toolchain } from '../toolchains/family.js';
+import { CCACHE_SKIP, newJob, runSteps, stackLayers, type Layer, type RunJob } from '../toolchains/job.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
 import type { Tree } from '../workspace/tree.js';
-import { startBroker, type Caller, type Conclusion } from './broker.js';
+import type { Caller, Conclusion } from './caller.js';
 import { resolveCommand } from './command.js';
 import { routedEnvironment } from './environment.js';
-import { CCACHE_SKIP, newJob, runSteps, stackLayers, type Layer, type RunJob } from './job.js';
+import { startFifoBroker } from './fifo-broker.js';
 import type { Entry, Ledger } from './ledger.js';
+import { startPipeBroker } from './pipe-broker.js';
 import { entryFor } from './recording.js';
 import { Shims } from './shims.js';
 import { UnseenLinks } from './unseen-links.js';
@@ -19,12 +22,10 @@ import { UnseenLinks } from './unseen-links.js';
 export type FlagsKind = 'compile' | 'link';
 
 /** What one kind of build does to the commands that it sees. */
-export interface Phase {
+export interface LayerStack {
   layers: readonly Layer[];
   /** Parts a step whose sources the layers will treat differently. */
   split?(step: Step, call: Call): Step[];
-  /** Changes to the build's environment. */
-  environment?: (env: Environment) => Environment;
   /** For builds that take flags only. */
   flagsFor?(toolchain: Toolchain, kind: FlagsKind): Promise<string[]>;
   /** Recognizes those flags when they come back through a shim, where the layers do the job better. */
@@ -39,31 +40,31 @@ export interface InterceptionOptions {
   original: string;
   env: Environment;
   toolchains: ToolchainRegistry;
-  phase: Phase;
+  stack: LayerStack;
   ledger: Ledger;
   onEntry?(entry: Entry): void;
 }
 
 export interface Interception {
-  /** For every command of the phase. */
+  /** For every command of the build. */
   env: Environment;
   /** Aborted with the cause if a call could not be served. A build may swallow a compiler's failure. */
   failed: AbortSignal;
   close(): void;
 }
 
-/** `$PGOKIT_LAUNCHER --pgokit-flags=KIND COMPILER` prints the running phase's flags, one on a line. */
+/** `$PGOKIT_LAUNCHER --pgokit-flags=KIND COMPILER` prints the running build's flags, one on a line. */
 export const FLAGS_REQUEST = '--pgokit-flags=';
 
 export async function intercept(options: InterceptionOptions): Promise<Interception> {
   const shims = new Shims();
   const env = routedEnvironment(options.env, options.original, shims);
   const failure = new AbortController();
-  const broker = await startBroker(
+  const broker = await (isWindows ? startPipeBroker : startFifoBroker)(
     (caller) => serve(caller, shims, options).finally(() => unseenLinks.update()),
     (cause) => failure.abort(cause),
   );
-  const unseenLinks = new UnseenLinks(broker.folder, env, options.phase.forUnseenLinks);
+  const unseenLinks = new UnseenLinks(broker.folder, env, options.stack.forUnseenLinks);
   return {
     env: {
       ...env,
@@ -78,7 +79,7 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
 
 async function serve(caller: Caller, shims: Shims, options: InterceptionOptions): Promise<Conclusion> {
   const { cwd, argv } = caller;
-  const { phase, tree, ledger } = options;
+  const { stack, tree, ledger } = options;
   const folders = searchFolders(caller.env.PATH).filter((folder) => !shims.holds(folder));
   const env = { ...caller.env, PATH: folders.join(path.delimiter) };
   const { CCACHE_DISABLE, SCCACHE_RECACHE } = options.env;
@@ -94,7 +95,7 @@ async function serve(caller: Caller, shims: Shims, options: InterceptionOptions)
       ? undefined
       : await options.toolchains.identify({ path: compiler, selector, cwd, env });
   if (wantedFlags) {
-    const flags = toolchain && ((await phase.flagsFor?.(toolchain, wantedFlags)) ?? []);
+    const flags = toolchain && ((await stack.flagsFor?.(toolchain, wantedFlags)) ?? []);
     return flags ? { status: 0, stdout: flags.map((flag) => `${flag}\n`).join('') } : { status: 1 };
   }
   const unchanged = { become: [...head, ...command.args] };
@@ -102,8 +103,8 @@ async function serve(caller: Caller, shims: Shims, options: InterceptionOptions)
 
   const { responseFiles } = toolchain.family;
   const { args, expanded } = expandResponseFiles(command.args, responseFiles, responseReader(cwd));
-  const call = { args: args.filter((word) => !phase.isOwnFlag?.(word)), cwd, env, toolchain };
-  const steps = toolchain.family.plan(call).flatMap((step) => phase.split?.(step, call) ?? step);
+  const call = { args: args.filter((word) => !stack.isOwnFlag?.(word)), cwd, env, toolchain };
+  const steps = toolchain.family.plan(call).flatMap((step) => stack.split?.(step, call) ?? step);
   if (steps.length === 0) return unchanged;
 
   const execute: RunJob = async (job) => {
@@ -122,7 +123,7 @@ async function serve(caller: Caller, shims: Shims, options: InterceptionOptions)
     const line = [...(job.launcher ?? []), ...program, ...words];
     return { ...(await caller.run(line, job.captureStderr ?? false)), job, program, facts: {} };
   };
-  const throughLayers = stackLayers(phase.layers, execute);
+  const throughLayers = stackLayers(stack.layers, execute);
   const runAndRecord: RunJob = async (job) => {
     const outcome = await throughLayers(job);
     if (job.step.purpose !== 'check') {

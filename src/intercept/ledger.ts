@@ -1,40 +1,14 @@
 // The record of every compile and link in one build.
 import fs from 'node:fs';
 import { remember } from '../base/collections.js';
-import { createFile, isFile } from '../system/files.js';
-import type { Source, Step } from '../toolchains/family.js';
+import { createFile } from '../system/files.js';
+import { readJsonLines } from '../system/json-lines.js';
+import { isCompile, type Compiling, type Source, type Step } from '../toolchains/family.js';
+import type { Change, Facts } from '../toolchains/job.js';
+import type { Tree } from '../workspace/tree.js';
 
-/** Who changed a command's flags, and why. */
-export interface Change {
-  action: 'added' | 'removed';
-  flags: string[];
-  by: string;
-  why: string;
-}
-
-/** A function in GCC's notes. */
-export interface NotedFunction {
-  name: string;
-  file: string;
-  ident: number;
-  lineChecksum: number;
-  cfgChecksum: number;
-}
-
-/** What the layers learned about a step. */
-export interface Facts {
-  /** The raw profile format of its compiler, if its code can be profiled. */
-  format?: string;
-  /** Digests of the names that LLVM counts its functions under. */
-  instrumentedNames?: number[];
-  gcov?: {
-    counterFile: string;
-    valueProfiling: boolean;
-    functions: NotedFunction[];
-  };
-  /** Positions in the profile's list of functions. */
-  usage?: { used: number[]; mismatched: number[]; valueSitesDiffer?: boolean };
-}
+/** Raised whenever an entry changes its form. */
+export const LEDGER_VERSION = 2;
 
 export interface ToolchainRecord {
   id: string;
@@ -46,7 +20,9 @@ export interface ToolchainRecord {
 }
 
 /** Paths are names in the sense of `Tree.name`. */
-export interface Entry extends Pick<Step, 'link' | 'freestanding' | 'optimized' | 'lto' | 'purpose'>, Facts {
+export interface Entry
+  extends Pick<Step, 'link' | 'freestanding' | 'optimized' | 'lto' | 'purpose' | 'skip'>, Facts {
+  version: typeof LEDGER_VERSION;
   toolchain: ToolchainRecord;
   target: string;
   cwd: string;
@@ -63,13 +39,16 @@ export interface Entry extends Pick<Step, 'link' | 'freestanding' | 'optimized' 
   outputDigest?: string;
   /** The objects and archives that it read. */
   inputs: string[];
-  skip?: string;
   status: number;
   seconds: number;
   cpuSeconds: number;
   /** The start of what the compiler printed, where that was captured. */
   diagnostics?: string;
 }
+
+export type CompileEntry = Compiling<Entry>;
+
+export const compilerOf = ({ toolchain }: Entry): string => `${toolchain.family} ${toolchain.version}`;
 
 /** The same for the same compile in another build. */
 export const unitKey = ({
@@ -82,22 +61,27 @@ export const unitKey = ({
 
 export const outputsOf = (entry: Entry): string[] => [entry.output, ...entry.otherOutputs];
 
+/** Hand-written configure scripts leave compiles whose source and product are both gone again. */
+export function lastingCompiles({ ledger, tree }: { ledger: Ledger; tree: Tree }): CompileEntry[] {
+  const exists = (name: string) => fs.existsSync(tree.path(name));
+  return ledger
+    .compiles()
+    .filter(
+      ({ sources, output, partOf, usage }) =>
+        usage?.used.length || exists(sources[0].path) || exists(partOf ?? output),
+    );
+}
+
 export class Ledger {
   private readonly latest = new Map<string, Entry>();
   private readonly strings = new Map<string, string>();
   private file: number | undefined;
 
-  /** A line that a kill cut short is dropped. */
+  /** What another release wrote is dropped. */
   static read(file: string): Ledger {
     const ledger = new Ledger();
-    const bytes = isFile(file) ? fs.readFileSync(file) : Buffer.alloc(0);
-    for (
-      let start = 0, end = bytes.indexOf('\n');
-      end >= 0;
-      start = end + 1, end = bytes.indexOf('\n', start)
-    ) {
-      ledger.add(JSON.parse(bytes.toString('utf8', start, end)) as Entry);
-    }
+    for (const line of readJsonLines(file))
+      if ((line as Partial<Entry> | null)?.version === LEDGER_VERSION) ledger.add(line as Entry);
     return ledger;
   }
 
@@ -139,8 +123,13 @@ export class Ledger {
     return this.all().filter(({ status }) => status === 0);
   }
 
-  compiles(): Entry[] {
-    return this.succeeded().filter(({ sources }) => sources.length > 0);
+  compiles(): CompileEntry[] {
+    return this.succeeded().filter(isCompile);
+  }
+
+  /** The links of the project's own programs and libraries. */
+  links(): Entry[] {
+    return this.succeeded().filter(({ link, purpose }) => link && !purpose);
   }
 
   private append(entry: Entry): void {

@@ -4,10 +4,10 @@ import { concealFlag } from '../base/redaction.js';
 import { readExtent, wholeFile, type Extent } from '../system/extents.js';
 import { fileSha256, isFile, statOf } from '../system/files.js';
 import type { Inputs } from '../toolchains/family.js';
+import { BY_PGOKIT, type Change, type Job, type Outcome } from '../toolchains/job.js';
 import { targetName } from '../toolchains/target.js';
 import type { Tree } from '../workspace/tree.js';
-import type { Outcome } from './job.js';
-import type { Entry } from './ledger.js';
+import { LEDGER_VERSION, unitKey, type Entry } from './ledger.js';
 
 const KEPT_DIAGNOSTICS = 2000;
 const SAMPLED_BYTES = 1 << 16;
@@ -23,16 +23,32 @@ export function fileStamp(file: string): string | undefined {
   return stats && `${stats.size}-${stats.mtimeMs}`;
 }
 
+/** A change as it shows among an entry's flags. */
+export const changedFlags = ({ action, flags }: Change): string[] =>
+  flags.map((flag) => (action === 'added' ? flag : `without ${flag}`));
+
+export const sourceDigest = (file: string): string => (isFile(file) ? fileSha256(file).slice(0, 16) : '');
+
+/** A job's names in a ledger. A link goes by its output. */
+export function namesOf({ cwd, step }: Job, tree: Tree): { file: string; output: string; key: string } {
+  const name = (file: string) => tree.name(tree.locate(cwd, file));
+  const [sources, output] = [
+    step.sources.slice(0, 1).map(({ path }) => ({ path: name(path) })),
+    name(step.output),
+  ];
+  return { file: sources[0]?.path ?? output, output, key: unitKey({ sources, output }) };
+}
+
 export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Outcome, tree: Tree): Entry {
   const { step, toolchain } = job;
   const locate = (file: string) => tree.locate(job.cwd, file);
   const name = (file: string) => tree.name(locate(file));
-  const digest = (file: string) => (isFile(file) ? fileSha256(file).slice(0, 16) : '');
   const { id, family, version, path } = toolchain;
   const { link, freestanding, optimized, lto, purpose } = step;
   const output = locate(step.output);
-  const overridden = job.changes.filter(({ by }) => by !== 'pgokit');
+  const overridden = job.changes.filter(({ by }) => by !== BY_PGOKIT);
   return {
+    version: LEDGER_VERSION,
     toolchain: {
       id,
       family: family.name,
@@ -45,16 +61,13 @@ export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Ou
     given: step.args,
     ran: job.args,
     changes: job.changes,
-    flags: [
-      ...step.flags,
-      ...overridden.flatMap(({ action, flags }) =>
-        flags.map((flag) => (action === 'added' ? flag : `without ${flag}`)),
-      ),
-    ].map((flag) => concealFlag(tree.portable(flag))),
+    flags: [...step.flags, ...overridden.flatMap(changedFlags)].map((flag) =>
+      concealFlag(tree.portable(flag)),
+    ),
     sources: step.sources.map((source) => ({
       ...source,
       path: name(source.path),
-      digest: digest(locate(source.path)),
+      digest: sourceDigest(locate(source.path)),
     })),
     output: name(step.output),
     otherOutputs: (step.otherOutputs ?? []).map(name),

@@ -16,8 +16,10 @@ import {
 } from '../system/files.js';
 import { cacheFolder, scratchFolder } from '../system/host.js';
 import { comparable, isWindows } from '../system/platform.js';
+import { runtimeFile } from '../system/runtime-files.js';
 import { commandLine } from '../system/windows/commands.js';
 import { shimProgram } from '../system/windows/starters.js';
+import { FAMILIES } from '../toolchains/families.js';
 import { shellWord } from './shell.js';
 
 const ORIGIN = '.origin.json';
@@ -56,7 +58,10 @@ export class Shims {
   inFrontOf(program: string, wrapsRustc = false): string {
     const name = path.basename(program);
     const shim = path.join(this.mirror(path.dirname(program)), name);
-    return this.write(shim, wrapsRustc || /^(rustc|sccache)$/.test(name), program);
+    const readsOdd = FAMILIES.some(
+      ({ commands, readsOddVariables }) => readsOddVariables && commands.test(name),
+    );
+    return this.write(shim, wrapsRustc || readsOdd || name === 'sccache', program);
   }
 
   /**
@@ -134,7 +139,7 @@ exec "$@"
 
 /** The client is copied, so that build folders keep working after pgokit is upgraded or removed. */
 function windowsShim(folder: string, own: string, program: string | undefined): Buffer {
-  const script = fs.readFileSync(new URL('../runtime/shim-client.cjs', import.meta.url), 'utf8');
+  const script = fs.readFileSync(runtimeFile('shim-client.cjs'), 'utf8');
   const client = path.join(folder, 'bin', `client-${shortDigest(script)}.cjs`);
   if (!isFile(client)) writeWhole(client, script);
   const args = [client, own, ...(program === undefined ? [] : [program])];

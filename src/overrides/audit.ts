@@ -4,17 +4,14 @@ import { closest } from 'fastest-levenshtein';
 import { globSync } from 'tinyglobby';
 import { unique } from '../base/collections.js';
 import { note, warning, type Diagnostic } from '../base/diagnostic.js';
-import { concealFlag } from '../base/redaction.js';
-import { listSome } from '../base/wording.js';
 import type { Override } from '../config/override.js';
 import type { Entry } from '../intercept/ledger.js';
-import type { Match } from '../profile/match.js';
 import { isFile } from '../system/files.js';
 import { parseTriple } from '../toolchains/target.js';
 import type { Tree } from '../workspace/tree.js';
-import { holds, isExclusion, LABEL, patternTest, plainGlob, rulesOf, type Compile } from './matching.js';
+import { holds, isExclusion, patternTest, plainGlob, rulesOf, type CompiledSource } from './matching.js';
 
-export const compilesOf = ({ sources, toolchain, target }: Entry): Compile[] =>
+export const compilesOf = ({ sources, toolchain, target }: Entry): CompiledSource[] =>
   sources.map(({ path, crate, language }) => ({
     file: path,
     crate,
@@ -65,30 +62,10 @@ const existsIn = (tree: Tree, glob: string): boolean =>
   globSync(glob, { cwd: tree.root, dot: true, followSymbolicLinks: false, expandDirectories: false }).length >
     0;
 
-function suggestion(pattern: string, compiles: readonly Compile[]): string {
+function suggestion(pattern: string, compiles: readonly CompiledSource[]): string {
   const names = unique(compiles.flatMap(({ file, crate }) => crate ?? file));
   const deeper = names.find((name) => path.basename(name) === pattern);
   return names.length === 0 ? '' : `Did you mean ${deeper ?? closest(pattern, names)}? `;
-}
-
-/** Names the overrides that are newer than a profile, and that cost a file some of its counts. */
-export function overridesAgainstProfile({ entries }: Match): Diagnostic[] {
-  const stale = entries.flatMap(({ entry, status, trainedAs }) => {
-    if (status !== 'stale' || !trainedAs) return [];
-    const wasKnown = (flag: string) => trainedAs.flags.includes(concealFlag(flag));
-    const newer = entry.changes.filter(
-      ({ by, action, flags }) =>
-        LABEL.test(by) && !flags.every((flag) => wasKnown(action === 'added' ? flag : `without ${flag}`)),
-    );
-    return newer.map(({ by }) => ({ by, file: entry.sources[0]?.path ?? '' }));
-  });
-  return unique(stale.map(({ by }) => by)).map((label) =>
-    changesHashes(
-      `The profile is older than ${label}, which changes how the functions of ${listSome(
-        unique(stale.flatMap(({ by, file }) => (by === label ? file : []))),
-      )} hash.`,
-    ),
-  );
 }
 
 export const changesHashes = (message: string): Diagnostic =>

@@ -2,15 +2,13 @@
 import { closest } from 'fastest-levenshtein';
 import { note, warning, type Report } from '../base/diagnostic.js';
 import type { Override } from '../config/override.js';
-import { changed, withFlags, type Job } from '../intercept/job.js';
 import type { Argument } from '../toolchains/arguments/arguments.js';
 import { toolchainLabel } from '../toolchains/family.js';
+import { changed, skipping, withFlags, type Job } from '../toolchains/job.js';
 import type { Optimizer, Subject } from '../toolchains/optimizer.js';
 import { flagMatcher, takeOut } from './removal.js';
 
 export type Edit = Pick<Override, 'add' | 'remove' | 'without' | 'pgo'> & { label: string };
-
-const SUBTRACTED = 'the level without';
 
 export const subjectOf = ({ toolchain, args, step }: Job): Subject => ({
   compiler: toolchain,
@@ -32,11 +30,12 @@ export async function applyEdits(given: Job, edits: readonly Edit[], report: Rep
   for (const { label, remove, add, pgo } of edits) {
     job = withoutArguments(job, optimizer, flagMatcher(remove, optimizer.parse), label, 'its `remove`');
     job = withFlags(job, add, 'its `add`', label);
-    if (!pgo) job = { ...job, skip: job.skip ?? `${label} has pgo = false` };
+    if (!pgo) job = skipping(job, { code: 'override', reason: `${label} has pgo = false` });
   }
   if (job.step.sources[0]?.language === 'assembly' || !isOptimized(job)) return job;
+  const added = new Set<string>();
   for (const { label, without } of edits)
-    for (const name of without) job = await subtract(job, optimizer, name, label, report);
+    for (const name of without) job = await subtract(job, optimizer, name, label, added, report);
   return job;
 }
 
@@ -56,6 +55,7 @@ async function subtract(
   optimizer: Optimizer,
   name: string,
   label: string,
+  added: Set<string>,
   report: Report,
 ): Promise<Job> {
   const compiler = toolchainLabel(job.toolchain);
@@ -80,7 +80,7 @@ async function subtract(
       ),
     );
   }
-  if (job.step.lto && job.toolchain.llvmVersion !== undefined) {
+  if (job.step.lto && optimizer.optimizesAgainAtLink) {
     report(
       note(
         'override-lto',
@@ -89,12 +89,10 @@ async function subtract(
       ),
     );
   }
-  const why = `${SUBTRACTED} ${name}`;
+  const why = `the level without ${name}`;
   // Two overrides may name one optimization, and LLVM may refuse its switch twice.
-  const isRepeated = job.changes.some(
-    ({ why: earlier, flags }) => earlier.startsWith(SUBTRACTED) && flags.join() === answer.add.join(),
-  );
-  if (isRepeated) return job;
+  if (added.has(answer.add.join())) return job;
+  added.add(answer.add.join());
   const cleared = answer.replaces ? withoutArguments(job, optimizer, answer.replaces, label, why) : job;
   return withFlags(cleared, answer.add, why, label);
 }

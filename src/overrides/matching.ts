@@ -5,7 +5,7 @@ import type { Conditions, Override } from '../config/override.js';
 import { canonicalArch, type Target } from '../toolchains/target.js';
 
 /** One source in one compile. */
-export interface Compile {
+export interface CompiledSource {
   /** In the sense of `Tree.name`. */
   file: string;
   crate?: string;
@@ -21,7 +21,7 @@ export function plainVersion(version: string): string {
   return `${major}.${minor}.${patch}`;
 }
 
-export function holds(when: Conditions, compile: Compile): boolean {
+export function holds(when: Conditions, compile: CompiledSource): boolean {
   const allows = (names: readonly string[] | undefined, name: string) => names?.includes(name) ?? true;
   return (
     allows(when.compiler, compile.compiler) &&
@@ -32,7 +32,7 @@ export function holds(when: Conditions, compile: Compile): boolean {
   );
 }
 
-export type FileTest = (source: Pick<Compile, 'file' | 'crate'>) => boolean;
+export type FileTest = (source: Pick<CompiledSource, 'file' | 'crate'>) => boolean;
 
 export const plainGlob = (pattern: string): string => pattern.replace(/^!/, '').replace(/^(\.\/)+/, '');
 
@@ -55,8 +55,6 @@ export interface Rule extends Override {
   label: string;
   selects: FileTest;
 }
-
-export const LABEL = /^override \d+$/;
 
 export const rulesOf = (overrides: readonly Override[]): Rule[] =>
   overrides.map((override, index) => {

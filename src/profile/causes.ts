@@ -4,9 +4,14 @@ import { groupBy, unique } from '../base/collections.js';
 import { warning, type Diagnostic } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
 import { listSome } from '../base/wording.js';
-import type { EntryMatch, Match } from './match.js';
-import { splitStaticName } from './profile.js';
-import { compilerOf, flagDifference } from './units.js';
+import { VALUE_PROFILING } from '../formats/own-flags.js';
+import { flagDifference } from '../formats/unit.js';
+import { compilerOf } from '../intercept/ledger.js';
+import { changedFlags } from '../intercept/recording.js';
+import { changesHashes } from '../overrides/audit.js';
+import { familyNamed } from '../toolchains/families.js';
+import { BY_PGOKIT, BY_RECIPE, type Change } from '../toolchains/job.js';
+import type { EntryMatch, Match, PlacedFunction } from './match.js';
 
 export interface Cause {
   id: keyof typeof CAUSES;
@@ -63,25 +68,20 @@ const CAUSES = {
     ),
 };
 
-const VALUE_PROFILING = /disable-vp|enable-value-profiling|profile-values/;
-const CARGO_METADATA = /-C ?metadata=/;
-
-function causesOf({ entry, trainedAs, status, match }: EntryMatch, lostNames: readonly string[]): Cause[] {
+function causesOf({ entry, trainedAs, match }: EntryMatch, lost: readonly PlacedFunction[]): Cause[] {
   const drift = trainedAs ? flagDifference(trainedAs.flags, entry.flags) : [];
   const valueFlags = drift.filter((flag) => VALUE_PROFILING.test(flag));
   const causes: Cause[] = [];
   if (match !== undefined && (entry.usage?.valueSitesDiffer || valueFlags.length > 0))
     causes.push({ id: 'value-profiling-differs', particulars: valueFlags });
   if (match === undefined || match === 1) return causes;
-  if (status === 'skipped') {
-    const reason = entry.skip ?? '';
+  if (entry.skip)
     return [
       {
-        id: reason.includes('profile flag of its own') ? 'instrumentation-differs' : 'flags-differ',
-        particulars: [reason],
+        id: entry.skip.code === 'own-profiling' ? 'instrumentation-differs' : 'flags-differ',
+        particulars: [entry.skip.reason],
       },
     ];
-  }
   if (!trainedAs)
     return [
       ...causes,
@@ -89,24 +89,23 @@ function causesOf({ entry, trainedAs, status, match }: EntryMatch, lostNames: re
     ];
 
   const found: Cause[] = [];
-  const flags = drift.filter((flag) => !VALUE_PROFILING.test(flag) && !CARGO_METADATA.test(flag));
-  const [before, now] = [trainedAs.sources[0]?.path, entry.sources[0]?.path];
+  const isSeed = (flag: string) => familyNamed(entry.toolchain.family)?.symbolSeed?.test(flag);
+  const flags = drift.filter((flag) => !VALUE_PROFILING.test(flag) && !isSeed(flag));
+  const [before, now] = [trainedAs.sources[0].path, entry.sources[0].path];
   const digests = new Set(trainedAs.sources.map(({ digest }) => digest));
-  const spelled = entry.given.filter((word) => path.basename(word) === path.basename(now ?? ''));
-  const respelled = lostNames
-    .map((name) => splitStaticName(name).file)
+  const spelled = entry.given.filter((word) => path.basename(word) === path.basename(now));
+  const respelled = lost
+    .flatMap(({ pathInName }) => pathInName ?? [])
     .find(
       (file) =>
-        path.basename(file) === path.basename(before ?? '') &&
-        !spelled.some((word) => isSameSpelling(file, word)),
+        path.basename(file) === path.basename(before) && !spelled.some((word) => isSameSpelling(file, word)),
     );
   if (trainedAs.toolchain !== compilerOf(entry))
     found.push({ id: 'compiler-changed', particulars: [`${trainedAs.toolchain}, now ${compilerOf(entry)}`] });
-  if (drift.some((flag) => CARGO_METADATA.test(flag)))
-    found.push({ id: 'cargo-renamed', particulars: flags });
+  if (drift.some(isSeed)) found.push({ id: 'cargo-renamed', particulars: flags });
   else if (flags.length > 0) found.push({ id: 'flags-differ', particulars: flags });
   if (before !== now || respelled)
-    found.push({ id: 'path-moved', particulars: [`it was ${respelled ?? before ?? ''}`] });
+    found.push({ id: 'path-moved', particulars: [`it was ${respelled ?? before}`] });
   if (entry.sources.some(({ digest }) => !digests.has(digest)))
     found.push({ id: 'source-changed', particulars: [] });
   else if (found.length === 0)
@@ -124,26 +123,17 @@ const isSameSpelling = (portable: string, spelled: string) =>
 export function explainLosses(match: Match): { diagnostics: Diagnostic[]; causes: Map<EntryMatch, Cause[]> } {
   const lostIn = groupBy(match.lost, ({ source }) => source);
   const causes = new Map(
-    match.entries.map((each) => {
-      const lost = lostIn.get(each.trainedAs?.sources[0]?.path) ?? [];
-      return [
-        each,
-        causesOf(
-          each,
-          lost.map(({ name }) => name),
-        ),
-      ];
-    }),
+    match.entries.map((each) => [each, causesOf(each, lostIn.get(each.trainedAs?.sources[0].path) ?? [])]),
   );
   const hottestFirst = [...causes].sort(([a], [b]) => b.counts.lost - a.counts.lost);
   const findings = [
     ...hottestFirst.flatMap(([{ entry }, list]) =>
-      list.map((cause) => ({ ...cause, file: entry.sources[0]?.path ?? '' })),
+      list.map((cause) => ({ ...cause, file: entry.sources[0].path })),
     ),
     ...match.unbuilt.map(({ sources }) => ({
       id: 'source-not-built' as const,
       particulars: [],
-      file: sources[0]?.path ?? '',
+      file: sources[0].path,
     })),
     ...unownedStatics(match),
   ];
@@ -154,7 +144,25 @@ export function explainLosses(match: Match): { diagnostics: Diagnostic[]; causes
       particulars.length > 0 ? ` (${redact(listSome(particulars, 8))})` : '',
     );
   });
-  return { diagnostics, causes };
+  return { diagnostics: [...diagnostics, ...newerOverrides(match)], causes };
+}
+
+/** Names the overrides that are newer than a profile, and that cost a file some of its counts. */
+function newerOverrides({ entries }: Match): Diagnostic[] {
+  const stale = entries.flatMap(({ entry, status, trainedAs }) => {
+    if (status !== 'stale' || !trainedAs) return [];
+    const isNew = (change: Change) =>
+      flagDifference(trainedAs.flags, [...trainedAs.flags, ...changedFlags(change)]).length > 0;
+    const newer = entry.changes.filter(
+      (change) => change.by !== BY_PGOKIT && change.by !== BY_RECIPE && isNew(change),
+    );
+    return newer.map(({ by }) => ({ by, file: entry.sources[0].path }));
+  });
+  return [...groupBy(stale, ({ by }) => by)].map(([label, group]) =>
+    changesHashes(
+      `The profile is older than ${label}, which changes how the functions of ${listSome(unique(group.map(({ file }) => file)))} hash.`,
+    ),
+  );
 }
 
 /** Where a profile does not say which compile a function is from, a static function's name still does. */
@@ -162,10 +170,10 @@ function unownedStatics({ lost, entries }: Match): (Cause & { file: string })[] 
   const built = new Map(
     entries.flatMap(({ entry }) => entry.sources.map((source) => [path.basename(source.path), source.path])),
   );
-  return unique(
-    lost.flatMap(({ name, source }) => (source === undefined ? splitStaticName(name).file : [])),
-  ).flatMap((was) => {
-    const file = built.get(path.basename(was));
-    return file === undefined ? [] : { id: 'path-moved' as const, particulars: [`it was ${was}`], file };
-  });
+  return unique(lost.flatMap(({ pathInName, source }) => (source === undefined && pathInName) || [])).flatMap(
+    (was) => {
+      const file = built.get(path.basename(was));
+      return file === undefined ? [] : { id: 'path-moved' as const, particulars: [`it was ${was}`], file };
+    },
+  );
 }

@@ -1,9 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { mergeFdata, totalOfFdata } from '../formats/bolt/fdata.ts';
 import { combineProfiles } from './combine.ts';
-import { parseCounterFile, printCounterFile } from './gcov-files.ts';
-import { parseLlvmText, printLlvmText } from './llvm-text.ts';
-import { emptyProfile, totalCounts } from './profile.ts';
+import { parseCounterFile, printCounterFile } from '../formats/gcov/files.ts';
+import { parseLlvmText, printLlvmText } from '../formats/llvm/text.ts';
+import { totalCounts } from './profile.ts';
 
 const count = fc.maxSafeNat();
 const word = fc.integer({ min: 0, max: 2 ** 32 - 1 });
@@ -75,17 +76,19 @@ test("LLVM's text form reads back as it was written", () => {
 
 /** A workload that runs a function of its own, and one that all share. */
 const trained = ({ own, shared, weight }, index) => ({
-  ...emptyProfile({ valueProfiling: true, atomic: false }),
+  units: [],
   workloads: [{ name: String(index), counts: own + shared, weight }],
-  llvm: { header: [':ir'], functions: [{ name: `own${index}`, hash: '1', counts: [own] }] },
-  gcov: [
-    {
-      key: 'a',
-      runs: 1,
-      sumMax: shared,
-      functions: [{ name: 'shared', cfgChecksum: 1, counters: [{ kind: 0, counts: [shared] }] }],
-    },
-  ],
+  counts: {
+    llvm: { header: [':ir'], functions: [{ name: `own${index}`, hash: '1', counts: [own] }] },
+    gcov: [
+      {
+        key: 'a',
+        runs: 1,
+        sumMax: shared,
+        functions: [{ name: 'shared', cfgChecksum: 1, counters: [{ kind: 0, counts: [shared] }] }],
+      },
+    ],
+  },
 });
 const workloads = (weight) =>
   fc.array(fc.record({ own: fc.integer({ min: 1000, max: 1e9 }), shared: fc.nat(1e9), weight }), {
@@ -96,7 +99,7 @@ const workloads = (weight) =>
 test('with no weights, counts add up', () => {
   fc.assert(
     fc.property(workloads(fc.constant(undefined)), (list) => {
-      expect(totalCounts(combineProfiles(...list.map(trained)))).toBe(
+      expect(totalCounts(combineProfiles(list.map(trained)))).toBe(
         list.reduce((total, { own, shared }) => total + own + shared, 0),
       );
     }),
@@ -108,12 +111,28 @@ test('with weights, each workload has its share, whether merged at once or one b
     fc.property(workloads(fc.integer({ min: 1, max: 20 })), (list) => {
       const profiles = list.map(trained);
       const weights = list.reduce((total, { weight }) => total + weight, 0);
-      for (const merged of [combineProfiles(...profiles), profiles.reduce((a, b) => combineProfiles(a, b))]) {
+      for (const merged of [combineProfiles(profiles), profiles.reduce((a, b) => combineProfiles([a, b]))]) {
         list.forEach(({ own, shared, weight }, index) => {
-          const share = merged.llvm.functions[index].counts[0] / totalCounts(merged);
+          const share = merged.counts.llvm.functions[index].counts[0] / totalCounts(merged);
           expect(share / ((weight / weights) * (own / (own + shared)))).toBeCloseTo(1, 2);
         });
       }
+    }),
+  );
+});
+
+test("BOLT's profiles add up branch by branch, each with its factor", () => {
+  const branches = fc.array(fc.tuple(fc.constantFrom('1 a 0 1 b 0', '1 a\\ b 1f 1 a\\ b 2c'), fc.nat(1e9)));
+  const parts = fc.array(fc.record({ branches, factor: fc.integer({ min: 1, max: 1000 }) }));
+  fc.assert(
+    fc.property(parts, (list) => {
+      const text = ({ branches }) => branches.map(([ends, count]) => `${ends} 0 ${count}\n`).join('');
+      const merged = mergeFdata(list.map((part) => ({ item: text(part), factor: part.factor })));
+      const counts = list.flatMap(({ branches, factor }) => branches.map(([, count]) => count * factor));
+      expect(totalOfFdata(merged)).toBe(counts.reduce((a, b) => a + b, 0));
+      expect(merged.split('\n').length - 1).toBe(
+        new Set(list.flatMap(({ branches }) => branches.map(([ends]) => ends))).size,
+      );
     }),
   );
 });

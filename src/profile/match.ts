@@ -1,24 +1,23 @@
 // How much of a profile a build used, from what its compilers showed that they applied.
-import { groupBy, remember, sum } from '../base/collections.js';
-import { unitKey, type Entry } from '../intercept/ledger.js';
-import { arcCounts, nameDigest, totalOf, type Profile, type ProfiledUnit } from './profile.js';
-
-export interface TrainedFunction {
-  name: string;
-  counts: number;
-}
+import { groupBy, lookUpBy, remember, sum } from '../base/collections.js';
+import { totalOf } from '../formats/counts.js';
+import { countsIn, type CompilerFormat, type Trained, type TrainedFunction } from '../formats/format.js';
+import { COMPILER_FORMATS, formatOf } from '../formats/formats.js';
+import { nameDigest, type Unit } from '../formats/unit.js';
+import { unitKey, type CompileEntry } from '../intercept/ledger.js';
 
 export interface EntryMatch {
-  entry: Entry;
+  entry: CompileEntry;
   status: 'used' | 'untrained' | 'stale' | 'skipped';
   /** Undefined if the training has no counts for it. */
   match: number | undefined;
   /** Its part of all counts. A function that several compiles hold goes to the first. */
   counts: { used: number; lost: number };
-  trainedAs: ProfiledUnit | undefined;
+  trainedAs: Unit | undefined;
 }
 
-export interface PlacedFunction extends TrainedFunction {
+export interface PlacedFunction extends Pick<TrainedFunction, 'name' | 'symbol' | 'pathInName'> {
+  counts: number;
   source: string | undefined;
 }
 
@@ -30,45 +29,51 @@ export interface Match {
   used: PlacedFunction[];
   lost: PlacedFunction[];
   /** Trained compiles that this build has nothing like. */
-  unbuilt: ProfiledUnit[];
-}
-
-/** The list that `usage` in a ledger points into: LLVM's functions, and then each GCC unit's. */
-const trainedFunctions = ({ llvm, gcov }: Profile): TrainedFunction[] => [
-  ...llvm.functions.map(({ name, counts }) => ({ name, counts: totalOf(counts) })),
-  ...gcov.flatMap(({ functions }) =>
-    functions.map((fn) => ({ name: fn.name, counts: totalOf(arcCounts(fn)) })),
-  ),
-];
-
-/** Where each GCC unit's functions begin in that list. */
-export function gcovOffsets({ llvm, gcov }: Profile): Map<string, number> {
-  let end = llvm.functions.length;
-  return new Map(gcov.map(({ key, functions }) => [key, (end += functions.length) - functions.length]));
+  unbuilt: Unit[];
 }
 
 /** `onlySeen` leaves out functions of no known compile, which a compiler that was given flags directly may have used. */
-export function matchProfile(profile: Profile, entries: readonly Entry[], onlySeen = false): Match {
-  const functions = trainedFunctions(profile);
+export function matchProfile(profile: Trained, entries: readonly CompileEntry[], onlySeen = false): Match {
+  const functions: (Omit<TrainedFunction, 'counts'> & { counts: number })[] = [];
+  const offsets = new Map<CompilerFormat, number>();
+  for (const format of COMPILER_FORMATS) {
+    offsets.set(format, functions.length);
+    for (const fn of format.functions(countsIn(profile, format)))
+      functions.push({ ...fn, counts: totalOf(fn.counts) });
+  }
+  /** Positions in `functions`, where a ledger has them within the compile's own format. */
+  const usageOf = ({ usage, rawFormat }: CompileEntry, what: 'used' | 'mismatched') => {
+    const offset = rawFormat === undefined ? 0 : (offsets.get(formatOf(rawFormat)) ?? 0);
+    return usage?.[what].map((position) => position + offset) ?? [];
+  };
   const countsOf = (positions: Iterable<number>) =>
     sum(positions, (position) => functions[position]?.counts ?? 0);
   // One source may be compiled several ways. Its counts are used if any of them could use them.
-  const used = new Set(entries.flatMap(({ usage }) => usage?.used ?? []));
+  const used = new Set(entries.flatMap((entry) => usageOf(entry, 'used')));
   const isLost = (position: number) => !used.has(position) && countsOf([position]) > 0;
 
-  const lostBy = new Map(entries.map((entry) => [entry, new Set(entry.usage?.mismatched.filter(isLost))]));
-  const trainedAs = new Map<Entry, ProfiledUnit>();
+  const lostBy = new Map(
+    entries.map((entry) => [entry, new Set(usageOf(entry, 'mismatched').filter(isLost))]),
+  );
+  const trainedAs = new Map<CompileEntry, Unit>();
   const sources = new Map<number, string | undefined>();
-  const unbuilt: ProfiledUnit[] = [];
-  const [functionsOf, counterpartOf] = [unitFunctions(profile), counterparts(entries)];
+  const unbuilt: Unit[] = [];
+  const positionsIn = unitFunctions(functions);
+  // The same compile in this build: by source and output, or else by source, or else by content.
+  const counterpartOf = lookUpBy<Pick<Unit, 'sources' | 'output'>, CompileEntry>(
+    entries,
+    unitKey,
+    ({ sources }) => sources[0].path,
+    ({ sources }) => sources[0].digest,
+  );
   for (const unit of profile.units) {
     const entry = counterpartOf(unit);
-    const lost = functionsOf(unit).filter(isLost);
+    const lost = positionsIn(unit).filter(isLost);
     if (entry && (lost.length > 0 || !trainedAs.has(entry))) trainedAs.set(entry, unit);
     if (!entry && lost.length > 0) unbuilt.push(unit);
     for (const position of lost) {
       if (entry) lostBy.get(entry)?.add(position);
-      remember(sources, position, () => unit.sources[0]?.path);
+      remember(sources, position, () => unit.sources[0].path);
     }
   }
 
@@ -76,8 +81,8 @@ export function matchProfile(profile: Profile, entries: readonly Entry[], onlySe
   const claim = (positions: Iterable<number>) =>
     countsOf([...positions].filter((position) => !claimed.has(position) && claimed.add(position)));
   const matches = entries.map((entry): EntryMatch => {
-    const [own, lost] = [entry.usage?.used ?? [], lostBy.get(entry) ?? []];
-    for (const position of [...own, ...lost]) remember(sources, position, () => entry.sources[0]?.path);
+    const [own, lost] = [usageOf(entry, 'used'), lostBy.get(entry) ?? []];
+    for (const position of [...own, ...lost]) remember(sources, position, () => entry.sources[0].path);
     const [usedCounts, lostCounts] = [countsOf(own), countsOf(lost)];
     return {
       entry,
@@ -111,34 +116,12 @@ export function matchProfile(profile: Profile, entries: readonly Entry[], onlySe
   };
 }
 
-function unitFunctions(profile: Profile): (unit: ProfiledUnit) => number[] {
-  const { llvm, gcov } = profile;
-  const byName = groupBy(llvm.functions.keys(), (position) =>
-    nameDigest(llvm.functions[position]?.name ?? ''),
-  );
-  const offsets = gcovOffsets(profile);
-  const sizes = new Map(gcov.map(({ key, functions }) => [key, functions.length]));
-  return (unit) => {
-    const offset = offsets.get(unitKey(unit)) ?? 0;
-    return [
-      ...unit.names.flatMap((name) => byName.get(name) ?? []),
-      ...Array.from({ length: sizes.get(unitKey(unit)) ?? 0 }, (_, index) => offset + index),
-    ];
-  };
-}
-
-interface Compile {
-  sources: readonly { path: string; digest: string }[];
-  output: string;
-}
-
-/** Finds the same compile in another build: by source and output, or else by source, or else by content. */
-function counterparts<T extends Compile>(candidates: readonly T[]): (compile: Compile) => T | undefined {
-  const keys = [
-    unitKey,
-    ({ sources }: Compile) => sources[0]?.path,
-    ({ sources }: Compile) => sources[0]?.digest,
-  ];
-  const indexes = keys.map((key) => ({ key, groups: groupBy(candidates, key) }));
-  return (compile) => indexes.map(({ key, groups }) => groups.get(key(compile) || '\0')?.[0]).find(Boolean);
+function unitFunctions(
+  functions: readonly Pick<TrainedFunction, 'name' | 'unit'>[],
+): (unit: Unit) => number[] {
+  const byOwner = groupBy(functions.entries(), ([, { unit, name }]) => unit ?? nameDigest(name));
+  return (unit) =>
+    [...unit.names, unitKey(unit)].flatMap(
+      (owner) => byOwner.get(owner)?.map(([position]) => position) ?? [],
+    );
 }

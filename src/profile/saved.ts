@@ -4,19 +4,16 @@ import path from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { z } from 'zod';
 import { unique } from '../base/collections.js';
-import { Failure } from '../base/diagnostic.js';
+import { Failure, type Report } from '../base/diagnostic.js';
 import { sha256 } from '../base/digest.js';
-import {
-  isFile,
-  isSymlink,
-  listFolder,
-  readText,
-  remove,
-  statOf,
-  writeJson,
-  writeWhole,
-} from '../system/files.js';
-import { profileDataSchema, profileSummarySchema, type Profile } from './profile.js';
+import { recipeSchema } from '../config/recipe.js';
+import { settingsSchema } from '../formats/format.js';
+import { COMPILER_FORMATS, FORMATS } from '../formats/formats.js';
+import { unitSchema } from '../formats/unit.js';
+import { isFile, isSymlink, listFolder, readText, remove, writeJson, writeWhole } from '../system/files.js';
+import { ingredientsOf } from '../toolchains/recipe.js';
+import { claimDestination } from '../workspace/destination.js';
+import { narrowedTo, trainedWorkloadSchema, type Profile } from './profile.js';
 
 const PROFILE_FORMAT = 1;
 const MANIFEST = 'profile.json';
@@ -24,37 +21,47 @@ const DATA_FILE = /^counts-[0-9a-f]{16}\.json\.gz$/;
 /** Just under the longest string that Node can hold. */
 const LARGEST_DATA_BYTES = 500 << 20;
 
-const manifestSchema = profileSummarySchema.extend({
+const manifestSchema = z.object({
+  /** Absent for plain profile-guided optimization. */
+  recipe: recipeSchema.default({}),
+  settings: settingsSchema,
+  workloads: z.array(trainedWorkloadSchema),
   format: z.literal(PROFILE_FORMAT),
   toolchains: z.array(z.string()),
   data: z.object({ file: z.string(), sha256: z.string() }),
 });
 
+const dataSchema = z.object({
+  ...Object.fromEntries(FORMATS.map(({ name, schema }) => [name, schema.optional()])),
+  units: z.array(unitSchema),
+});
+
 export const holdsProfile = (folder: string): boolean => isFile(path.join(folder, MANIFEST));
 
-/** Refuses a place where saving would replace something of the user's. */
-export function checkProfileDestination(folder: string): void {
-  const isForeign = holdsProfile(folder) && !readText(path.join(folder, MANIFEST)).includes('"format"');
-  if (statOf(folder)?.isDirectory() === false || isForeign) {
-    const obstacle = isForeign ? `holds a ${MANIFEST} that is not pgokit's` : 'is not a folder';
-    throw new Failure('bad-destination', `${folder} ${obstacle}.`, 'Save the profile somewhere else.');
-  }
+/** A folder that the user has named for a profile. */
+export function profileDestination(named: string): string {
+  claimDestination(path.join(named, MANIFEST), {
+    what: 'a profile',
+    isOwn: (text) => /"file": *"counts-[0-9a-f]{16}\.json\.gz"/.test(text) && /"format": *\d/.test(text),
+  });
+  return named;
 }
 
 /** The manifest is replaced last, so a kill leaves the old profile or the new one. */
 export function saveProfile(profile: Profile, folder: string): void {
-  checkProfileDestination(folder);
-  const { settings, workloads, recipe, ...rest } = profile;
-  const data = gzipSync(JSON.stringify(rest));
+  const { settings, workloads, recipe, units, counts } = profile;
+  const data = gzipSync(
+    JSON.stringify({ units, ...narrowedTo(profile, COMPILER_FORMATS).counts, ...counts }),
+  );
   const digest = sha256(data);
   const file = `counts-${digest.slice(0, 16)}.json.gz`;
   writeWhole(path.join(folder, file), data);
-  const toolchains = unique(profile.units.map(({ toolchain }) => toolchain)).sort();
+  const toolchains = unique(units.map(({ toolchain }) => toolchain)).sort();
   writeJson(path.join(folder, MANIFEST), {
     format: PROFILE_FORMAT,
     toolchains,
     settings,
-    recipe,
+    recipe: ingredientsOf(recipe).length > 0 ? recipe : undefined,
     workloads,
     data: { file, sha256: digest },
   });
@@ -104,5 +111,21 @@ export function loadProfile(folder: string): Profile {
   const content = parse(data.file, () =>
     gunzipSync(bytes, { maxOutputLength: LARGEST_DATA_BYTES }).toString(),
   );
-  return { settings, workloads, recipe, ...check(data.file, profileDataSchema, content) };
+  const { units, ...counts } = check(data.file, dataSchema, content);
+  return { settings, workloads, recipe, units, counts };
+}
+
+/** For the state folder's own, which must not stop a command if a crash has damaged it. */
+export function intactProfile(folder: string, report: Report): Profile | undefined {
+  try {
+    return holdsProfile(folder) ? loadProfile(folder) : undefined;
+  } catch (cause) {
+    if (!(cause instanceof Failure)) throw cause;
+    report({
+      ...cause.diagnostic,
+      severity: 'warning',
+      fix: 'It is passed over. Train again on what it held.',
+    });
+    return undefined;
+  }
 }

@@ -1,11 +1,11 @@
 // What the report is made from: the last result of each kind.
-import type { Coverage } from '../insight/coverage/coverage.js';
-import type { Sizes } from '../insight/size/size.js';
-import type { SlowFindings } from '../insight/slow/findings.js';
-import type { Comparison } from '../insight/stats/comparison.js';
-import type { Result } from '../pipeline/result.js';
+import type { Coverage } from '../commands/coverage/coverage.js';
+import type { Sizes } from '../commands/size/size.js';
+import type { SlowFindings } from '../commands/slow/findings.js';
+import type { Comparison } from '../commands/stats/comparison.js';
+import type { Result } from '../commands/result.js';
 import { readNote, statOf } from '../system/files.js';
-import type { Tuning } from '../tune/tune.js';
+import type { Tuning } from '../commands/tune/tune.js';
 import type { State } from '../workspace/state.js';
 
 export interface Insights {

@@ -2,9 +2,9 @@
 import { sum } from '../base/collections.js';
 import type { Diagnostic } from '../base/diagnostic.js';
 import { percent } from '../base/wording.js';
-import { describeSpeedup } from '../pipeline/measuring.js';
-import type { Result } from '../pipeline/result.js';
-import type { Tuning } from '../tune/tune.js';
+import { describeSpeedup } from '../engine/measure.js';
+import type { Result } from '../commands/result.js';
+import type { Tuning } from '../commands/tune/tune.js';
 import { verdictOf } from './verdict.js';
 
 /** Names and messages stay text, also inside a table. */

@@ -1,8 +1,8 @@
 import path from 'node:path';
 import { Failure, warning } from '../base/diagnostic.js';
 import { configFileOf } from '../config/project.js';
-import type { Result } from '../pipeline/result.js';
-import { operate, type Options } from '../pipeline/session.js';
+import type { Result } from '../commands/result.js';
+import { operate, type Options } from '../commands/operate.js';
 import { writeWhole } from '../system/files.js';
 import { State } from '../workspace/state.js';
 import { gatherFindings } from './findings.js';
@@ -18,17 +18,12 @@ async function writeReport(state: State): Promise<string | undefined> {
 
 /** Writes `.pgokit/report.html` again, from the results that are there. */
 export const report = (options: Options = {}): Promise<Result & { report?: string }> =>
-  operate(
-    'report',
-    options,
-    async ({ state }) => {
-      const file = await writeReport(state);
-      if (file === undefined)
-        throw new Failure('no-result', 'There is no result here to report on.', 'Run `pgokit run` first.');
-      return { report: file };
-    },
-    'reads',
-  );
+  operate<{ report: string }>('report', options, async ({ state }, result) => {
+    const file = await writeReport(state);
+    if (file === undefined)
+      throw new Failure('no-result', 'There is no result here to report on.', 'Run `pgokit run` first.');
+    result.report = file;
+  });
 
 /** The operation, followed by the report, whether it succeeded or not. */
 export const reported =

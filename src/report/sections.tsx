@@ -3,8 +3,9 @@ import type { ComponentChild } from 'preact';
 import { sum } from '../base/collections.js';
 import type { Diagnostic } from '../base/diagnostic.js';
 import { duration } from '../base/wording.js';
-import type { Result, UnitResult } from '../pipeline/result.js';
-import type { RecipeResult } from '../tune/tune.js';
+import type { Result } from '../commands/result.js';
+import type { RecipeResult } from '../commands/tune/tournament.js';
+import type { UnitResult } from '../engine/accounts.js';
 import { cells, Table } from './table.js';
 
 export function Diagnostics({ diagnostics }: { diagnostics: Diagnostic[] }): ComponentChild {

@@ -1,7 +1,7 @@
 import { percent } from '../base/wording.js';
-import { recipeName } from '../config/recipe.js';
-import type { Result } from '../pipeline/result.js';
-import type { Tuning } from '../tune/tune.js';
+import type { Result } from '../commands/result.js';
+import type { Tuning } from '../commands/tune/tune.js';
+import { recipeName } from '../toolchains/recipe.js';
 
 export interface Verdict {
   tone: 'good' | 'bad' | 'neutral';

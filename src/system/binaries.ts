@@ -1,13 +1,13 @@
 // Just enough of ELF, PE, Mach-O and ar to tell what a build made.
-import { coffArch, coffSections } from './coff.js';
-import { elfHeader, elfSections } from './elf.js';
+import { coffArch } from './coff.js';
+import { elfHeader } from './elf.js';
 import { readExtent, wholeFile, type Extent } from './extents.js';
-import { fileHolds, readRange, statOf } from './files.js';
+import { readRange, statOf } from './files.js';
 
 export type BinaryKind = 'program' | 'shared' | 'object' | 'archive';
 
 const ARCHIVE = '!<arch>\n';
-const BITCODE = 'BC\xc0\xde';
+export const BITCODE = 'BC\xc0\xde';
 const MACH_O_KINDS: Record<number, BinaryKind> = { 1: 'object', 2: 'program', 6: 'shared', 8: 'shared' };
 
 export function binaryKind(file: string): BinaryKind | undefined {
@@ -61,29 +61,4 @@ export function objectsIn(file: string): Extent[] {
       members.push({ ...member, name: member.name.replace(/\/$/, '') });
   }
   return members;
-}
-
-/** What made an object, as far as it says so itself. */
-export function producerOf(object: Extent): 'compiler' | 'go' | 'unknown' {
-  const sections = elfSections(object);
-  if (sections.some(({ name }) => name === '.go.buildinfo' || name === '.gopclntab')) return 'go';
-  const comment = sections.find(({ name }) => name === '.comment');
-  // COFF has no such section. Compilers, but not assemblers, write unwind tables for every function.
-  if (coffSections(object).some(({ name }) => name.startsWith('.pdata'))) return 'compiler';
-  const signature = comment ? readExtent(comment).toString('latin1') : '';
-  const compiled =
-    /GCC:|clang version|rustc version|ldc version/.test(signature) ||
-    readExtent(object, 0, 4).toString('latin1') === BITCODE;
-  return compiled ? 'compiler' : 'unknown';
-}
-
-/** The names of LLVM's counter sections, and a variable that only libgcov reads. */
-const INSTRUMENTATION_MARKS = ['__llvm_prf_cnts', '.lprfc', 'GCOV_PREFIX_STRIP'];
-
-/** Programs such as compilers hold these marks as data, so compare with a plain build where there is one. */
-export function looksInstrumented(file: string): boolean {
-  const objects = objectsIn(file).map(elfSections);
-  if (objects.every((sections) => sections.length === 0)) return fileHolds(file, INSTRUMENTATION_MARKS);
-  if (objects.some((sections) => sections.some(({ name }) => name === '__llvm_prf_cnts'))) return true;
-  return fileHolds(file, isLinked(file) ? ['GCOV_PREFIX_STRIP'] : ['__gcov_merge_add']);
 }

@@ -25,6 +25,10 @@ export function tellingLines(text: string, count = 14): string {
   return [...lines.slice(start, start + count - 4), '…', ...lines.slice(-4)].join('\n');
 }
 
+/** An excerpt on one line: its first error, or else its start. */
+export const gistOf = (excerpt: string): string =>
+  /^.*(error|undefined).*/im.exec(excerpt)?.[0] ?? excerpt.split('\n').slice(0, 2).join('; ');
+
 export function logExcerpt(log: string): string {
   const size = statOf(log)?.size;
   if (!size) return '';

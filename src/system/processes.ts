@@ -3,9 +3,9 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Environment } from './host.js';
-import { FAMILY_MARK, signalProcess, survivors } from './survivors.js';
+import type { Environment } from './host.js';
 import { isWindows } from './platform.js';
+import { FAMILY_MARK, signalProcess, survivors } from './survivors.js';
 import { killIfOrphaned, readyWatchdog } from './watchdog.js';
 import { direct, inKeeper, resolvedLine, type Spawning } from './windows/spawning.js';
 

@@ -12,6 +12,9 @@ import { rustc } from './rustc/family.js';
 /** In the order in which they are asked whether a program is theirs. */
 export const FAMILIES: readonly Family[] = [rustc, ldc, clangCl, clang, coffLinker, linker, gcc, msvc];
 
+export const familyNamed = (name: string): Family | undefined =>
+  FAMILIES.find((family) => family.name === name);
+
 /** A name decides only where shims go. What a program is, it has to say itself. */
 export const isToolName = (name: string): boolean =>
   FAMILIES.some(({ commands }) => commands.test(programName(name)));

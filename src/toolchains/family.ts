@@ -2,12 +2,26 @@
 import type { Environment } from '../system/host.js';
 import type { Answer } from '../system/processes.js';
 import type { ResponseDialect } from './arguments/response-files.js';
+import type { Job } from './job.js';
 import type { Optimizer } from './optimizer.js';
+import type { RecipeSupport, StandIn } from './recipe.js';
+import type { Reporter } from './reports/reporter.js';
 import type { Target } from './target.js';
 
-export type Language = 'c' | 'cpp' | 'rust' | 'd' | 'assembly' | 'fortran' | 'other';
+/** By the name that configs and results use, with the one that people do. */
+export const LANGUAGES = {
+  c: 'C',
+  cpp: 'C++',
+  rust: 'Rust',
+  d: 'D',
+  fortran: 'Fortran',
+  assembly: 'assembly',
+};
 
-export const PROFILED_LANGUAGES: readonly Language[] = ['c', 'cpp', 'rust', 'd'];
+export type Language = keyof typeof LANGUAGES | 'other';
+
+export const languageTitle = (language: Language): string =>
+  language === 'other' ? 'this language' : LANGUAGES[language];
 
 export interface Identity {
   version: string;
@@ -36,6 +50,31 @@ export interface Source {
   language: Language;
   crate?: string;
 }
+
+/** A step, ledger entry or unit that has a source. A link has none, unless the compiler does both at once. */
+export type Compiling<T extends { sources: unknown[] }> = T & {
+  sources: [T['sources'][number], ...T['sources'][number][]];
+};
+
+export const isCompile = <T extends { sources: unknown[] }>(step: T): step is Compiling<T> =>
+  step.sources.length > 0;
+
+/** Why a step's sources get no profile. */
+export interface Skip {
+  code: 'unsupported' | 'own-profiling' | 'build-tool' | 'host-tool' | 'override' | 'filtered' | 'rejected';
+  reason: string;
+}
+
+export const unsupported = (reason: string): Skip => ({ code: 'unsupported', reason });
+
+export const ownProfiling = (flag: string | undefined): Skip | undefined =>
+  flag === undefined
+    ? undefined
+    : { code: 'own-profiling', reason: `has a profile flag of its own (${flag})` };
+
+export const NO_C_LIBRARY = unsupported('linked without a C library, which the profile runtime needs');
+export const FREESTANDING = unsupported('freestanding code, which cannot hold a profile runtime');
+export const FROM_STDIN = unsupported('read from standard input');
 
 /** What a step reads besides its sources. */
 export interface Inputs {
@@ -67,8 +106,7 @@ export interface Step {
   flags: string[];
   optimized: boolean;
   lto?: boolean;
-  /** Why its sources cannot be profiled. */
-  skip?: string;
+  skip?: Skip;
   /** A configure check is left out of the ledger. A build tool is listed. Neither is ever profiled. */
   purpose?: 'check' | 'build-tool';
 }
@@ -81,7 +119,10 @@ export interface Call {
   toolchain: Toolchain;
 }
 
-interface CommonProfiling {
+/** How a family's code is profiled. A format may ask for more, as LLVM's does. */
+export interface Profiling {
+  /** The name of a profile format. */
+  format: string;
   /** A program with one hot function, and the arguments that build it. */
   sample: { file: string; text: string; args(output: string): string[] };
   /** What the sample's link may need that a compile's flags do not say. The probe keeps the first that works. */
@@ -94,29 +135,6 @@ interface CommonProfiling {
   runtimeAdvice(toolchain: Toolchain, target: Target): string;
 }
 
-export interface LlvmProfiling extends CommonProfiling {
-  kind: 'llvm';
-  generate(rawFolder: string): string[];
-  /** Ways to apply a profile. The probe keeps the first that works. */
-  useSpellings: ((profile: string) => string[])[];
-  /** Keeps a mismatch from stopping a build that treats warnings as errors. */
-  tolerateMismatch: string[];
-  /** The other kind of instrumentation. `emitIr` writes the IR as the front end leaves it. */
-  frontEnd?: Record<'generate' | 'use' | 'emitIr', (path: string) => string[]>;
-  /** Instruments for line coverage. */
-  lineCounts?(rawFolder: string): string[];
-  /** Passes one option to LLVM itself. */
-  llvmOption(option: string): string[];
-  /** LLVM runs on several threads, whose output interleaves. */
-  threaded?: boolean;
-  /** Where an llvm-profdata that came with this compiler would be. */
-  toolFolders(toolchain: Toolchain): Promise<string[]>;
-}
-
-export interface GcovProfiling extends CommonProfiling {
-  kind: 'gcov';
-}
-
 export interface PathMapping {
   from: string;
   to: string;
@@ -126,6 +144,16 @@ export interface Family {
   name: string;
   /** The file names to put shims in front of. */
   commands: RegExp;
+  /** Those of them that are the same toolchain as another beside them, which `doctor` need not prove again. */
+  secondDrivers?: RegExp;
+  /** What it compiles and optimizes. Other sources, such as assembly, only pass through. */
+  languages: readonly Language[];
+  /** What it writes into an ELF object's `.comment`. */
+  signature?: RegExp;
+  /** Its build system passes it variables whose names are not identifiers, such as `CARGO_BIN_EXE_my-app`. */
+  readsOddVariables?: boolean;
+  /** A flag that goes into the name of every symbol. */
+  symbolSeed?: RegExp;
   /** `ask` remembers its answers, so families may repeat each other's questions. */
   identify(ask: (args: readonly string[]) => Promise<Answer>, path: string): Promise<Identity | undefined>;
   /** Leading arguments that pick the compiler, such as rustup's `+nightly`. */
@@ -140,9 +168,19 @@ export interface Family {
   /** Adds words for the linker itself, after the step's own inputs and ahead of the C library. */
   addLinkerWords(args: readonly string[], words: readonly string[], step: Step): string[];
   /** Flags that keep the private copy's path and the time of day out of the output. */
-  reproduce?(toolchain: Toolchain, mapping: PathMapping, epoch: number): string[];
+  reproduce?(job: Job, mapping: PathMapping, epoch: number): string[];
   /** Set for a family that can compile pgokit's own C code. */
   compileC?(source: string, output: string, defines: readonly string[]): string[];
   optimizer?: Optimizer;
-  profiling?: LlvmProfiling | GcovProfiling;
+  profiling?: Profiling;
+  recipes?: RecipeSupport;
+  standIn?: StandIn;
+  reporter?: Reporter;
+  /** Set for a family that CMake compiles with: how an exported override takes one optimization out. */
+  cmake?: {
+    /** Flags in order of preference. Which of them the compiler takes is found when the project is configured. */
+    waysWithout(name: string): string[];
+    /** Lines of CMake in the place of that, where the flags depend on the file's level. */
+    linesWithout?(name: string, prefix: string): string[] | undefined;
+  };
 }

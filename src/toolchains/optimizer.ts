@@ -59,6 +59,10 @@ export interface Optimizer {
   otherRemedies?(subject: Subject): Promise<string[]>;
   /** Whether it runs before profile counters are placed, and so shapes what they count. */
   runsBeforeProfiling(name: string): boolean;
+  /** With LTO, the link runs the optimizations that a compile left out. */
+  optimizesAgainAtLink?: boolean;
+  /** Recognizes a flag that makes it reuse the work of the last time. */
+  keepsWork?: (argument: Argument) => boolean;
   /** The compiler's own timers, which report when it ends. */
   timers?: { flags: string[]; read(report: string): PassTime[] };
   /** Makes the compiler say on stderr what it starts, which also works for one that never ends. */

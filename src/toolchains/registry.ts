@@ -1,7 +1,9 @@
 import { remember } from '../base/collections.js';
+import { Failure } from '../base/diagnostic.js';
 import { shortDigest } from '../base/digest.js';
-import { realPath, statOf } from '../system/files.js';
+import { findProgram, realPath, searchFolders, statOf } from '../system/files.js';
 import type { Environment } from '../system/host.js';
+import { hasFolder } from '../system/platform.js';
 import { ask, type Answer } from '../system/processes.js';
 import { FAMILIES } from './families.js';
 import type { Toolchain } from './family.js';
@@ -23,6 +25,12 @@ export class ToolchainRegistry {
     private readonly env: Environment,
     private readonly signal: AbortSignal,
   ) {}
+
+  /** By a name on PATH, or by a path from `cwd`. */
+  async find(name: string, cwd: string, { PATH } = this.env): Promise<Toolchain | undefined> {
+    const path = findProgram(name, hasFolder(name) ? [cwd] : searchFolders(PATH));
+    return path === undefined ? undefined : this.identify({ path, cwd });
+  }
 
   identify(location: ToolLocation): Promise<Toolchain | undefined> {
     // A self-hosting build puts a new compiler at an old path.
@@ -57,3 +65,6 @@ export class ToolchainRegistry {
     return undefined;
   }
 }
+
+export const unknownCompiler = (name: string): Failure =>
+  new Failure('no-compiler-seen', `${name} is not a compiler that pgokit knows.`, 'Check its name.');

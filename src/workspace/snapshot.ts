@@ -25,7 +25,7 @@ export interface Snapshot {
 }
 
 /** Older than any source. Not zero, which make and ninja read as "missing". */
-const LONG_AGO = 86_400 * 2;
+export const LONG_AGO = 86_400 * 2;
 
 /** cargo and rustup also read these from the folders above a project. */
 const INHERITED_SETTINGS = ['.cargo/config.toml', '.cargo/config', 'rust-toolchain.toml', 'rust-toolchain'];

@@ -58,25 +58,32 @@ export class State {
     return path.join(folder, ...parts);
   }
 
-  /**
-   * Where instrumented programs write. The path is compiled into them, so it has no `%` and does not change between
-   * runs, and any user who knows it may write there, as a server that has dropped its privileges must.
-   */
-  rawFolder(): string {
+  /** Part of the path of every raw folder, which all that pgokit instruments for this project therefore holds. */
+  countsMark(): string {
     const file = this.path('raw-folder.json');
     const stored = readNote(file);
     const token =
       typeof stored === 'string' && /^[0-9a-f]{24}$/.test(stored) ? stored : randomBytes(12).toString('hex');
     if (token !== stored) writeJson(file, token);
-    const folder = makeFolder(path.join(scratchFolder(), `counts-${token}`));
+    return `counts-${token}`;
+  }
+
+  /**
+   * Where one build's instrumented programs write. The path is compiled into them, so it has no `%` and does not change
+   * between runs, and any user who knows it may write there, as a server that has dropped its privileges must.
+   */
+  rawFolder(slot: string): string {
+    const parent = path.join(scratchFolder(), this.countsMark());
+    const folder = makeFolder(path.join(parent, slot));
+    fs.chmodSync(parent, 0o755);
     fs.chmodSync(folder, 0o777);
     // Keeps it from being taken for abandoned.
-    fs.utimesSync(folder, new Date(), new Date());
+    fs.utimesSync(parent, new Date(), new Date());
     return folder;
   }
 
   remove(): void {
-    if (statOf(this.folder) && !isSymlink(this.folder)) remove(this.rawFolder());
+    if (statOf(this.folder) && !isSymlink(this.folder)) remove(path.join(scratchFolder(), this.countsMark()));
     remove(this.privateFolder());
     remove(this.folder);
   }

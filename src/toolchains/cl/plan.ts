@@ -10,11 +10,21 @@ import {
   type Argument,
 } from '../arguments/arguments.js';
 import { isConfigureCheck } from '../configure-checks.js';
-import type { Call, Language, Source, Step } from '../family.js';
+import {
+  FREESTANDING,
+  FROM_STDIN,
+  NO_C_LIBRARY,
+  ownProfiling,
+  type Call,
+  type Language,
+  type Skip,
+  type Step,
+} from '../family.js';
 import { OWN_PROFILING } from '../gnu/flags.js';
 import { parseTriple, withWordSize } from '../target.js';
 import * as cl from './flags.js';
 import { isFreestanding, linkInputs, parseLink } from './link-arguments.js';
+import { NO_INPUTS, type SourceArgument, type StepTraits } from '../arguments/planning.js';
 
 export { addClFlags, addClLinkerWords, parseCl } from './flags.js';
 
@@ -24,14 +34,9 @@ export interface ClOptions {
   /** cl leaves the objects of a command that also links. clang-cl does so only with /Fo. */
   keepsObjects?: boolean;
   /** Why none of this compiler's sources can be profiled. */
-  skip?: string;
+  skip?: Skip;
 }
 
-interface SourceArgument extends Source {
-  argument: Argument;
-}
-
-const NO_INPUTS = { files: [], libraries: [], folders: [] };
 const NAMES_FILES = /^(-c|--|-link|-o|-F[oe]:?|-T[cp]|-LDd?)$/;
 const NOT_SHAPING = /^-(F[adpimRrS]:?|showIncludes.*|sourceDependencies.*|nologo|MP\d*)$/;
 
@@ -57,9 +62,8 @@ export function planCl(call: Call, options: ClOptions = {}): Step[] {
   const paths = [whole.output, ...sources.map((source) => source.path)];
   if (isConfigureCheck(paths.map((file) => path.resolve(call.cwd, file))))
     return [{ ...whole, purpose: 'check' }];
-  if (sources.some((source) => source.path === '-')) return [{ ...whole, skip: 'read from standard input' }];
-  if (whole.freestanding)
-    return [{ ...whole, skip: 'linked without a C library, which the profile runtime needs' }];
+  if (sources.some((source) => source.path === '-')) return [{ ...whole, skip: FROM_STDIN }];
+  if (whole.freestanding) return [{ ...whole, skip: NO_C_LIBRARY }];
   // The compiler itself refuses one object's name for several sources.
   const isRefused = sources.length > 1 && objectName !== undefined && !isFolder(objectName);
   if (sources.length === (links ? 0 : 1) || isRefused) return [whole];
@@ -120,9 +124,7 @@ function outputName(named = '', input: string, extension: string): string {
   return path.win32.extname(named) === '' ? named + extension : named;
 }
 
-type Description = Pick<Step, 'target' | 'targetArgs' | 'flags' | 'optimized' | 'lto' | 'skip'>;
-
-function describe(call: Call, parsed: readonly Argument[], options: ClOptions): Description {
+function describe(call: Call, parsed: readonly Argument[], options: ClOptions): StepTraits {
   const passedOn = valuesOf(parsed, /^-clang:$/).flatMap((word) => cl.parseCl([word]));
   const all = [...parsed, ...passedOn];
   const last = (pattern: RegExp) => withFlag(all, pattern).at(-1);
@@ -131,7 +133,6 @@ function describe(call: Call, parsed: readonly Argument[], options: ClOptions): 
   const levels = withFlag(all, /^-O/).flatMap(
     ({ flag = '' }) => flag.replace(/b\d/g, '').match(/[0-3dxstz]/g) ?? [],
   );
-  const own = last(OWN_PROFILING);
   return {
     target: withWordSize(parseTriple(triple), last(/^-m(32|64)$/)?.flag),
     targetArgs: [
@@ -148,8 +149,8 @@ function describe(call: Call, parsed: readonly Argument[], options: ClOptions): 
     lto: /^-(flto|GL)$/.test(last(/^-(f(no-)?lto|GL-?)$/)?.flag ?? ''),
     skip:
       options.skip ??
-      (own && `has a profile flag of its own (${own.flag ?? ''})`) ??
-      (last(/^-(ffreestanding|kernel)$/) && 'freestanding code, which cannot hold a profile runtime'),
+      ownProfiling(last(OWN_PROFILING)?.flag) ??
+      (last(/^-(ffreestanding|kernel)$/) && FREESTANDING),
   };
 }
 

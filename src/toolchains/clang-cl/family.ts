@@ -4,17 +4,34 @@ import { valuesOf } from '../arguments/arguments.js';
 import { addClFlags, addClLinkerWords, parseCl, planCl } from '../cl/plan.js';
 import { windowsResponseFiles } from '../cl/response-files.js';
 import { librariesBeside, withEitherLinker } from '../cl/system-libraries.js';
-import { clang } from '../clang/family.js';
+import { clang, clangProfiling } from '../clang/family.js';
 import { clangFrontEnd } from '../clang/front-end.js';
-import { clangClOptimizer, forClangCl } from '../clang/optimizer.js';
-import type { Family, LlvmProfiling, Toolchain } from '../family.js';
+import { clangClOptimizer, forClangCl, llvmOption, waysWithout } from '../clang/optimizer.js';
+import type { Family, Toolchain } from '../family.js';
 import { C_SAMPLE } from '../gnu/driver.js';
+import type { LlvmProfiling } from '../llvm/profiling.js';
+import { clangReporter } from '../clang/reporter.js';
+import { llvmSwitches } from '../llvm/switches.js';
 
-const clangProfiling = clang.profiling as LlvmProfiling;
+const profiling: LlvmProfiling = {
+  ...clangProfiling,
+  ...clangFrontEnd(forClangCl),
+  sample: { ...C_SAMPLE, args: (output) => ['/O2', 'sample.c', `/Fe${output}`] },
+  waysToLink({ target, targetArgs }) {
+    const folders = librariesBeside(valuesOf(parseCl(targetArgs), /^-imsvc$/), target.arch);
+    return withEitherLinker(folders.length > 0 ? ['/link', ...folders.map((lib) => `/libpath:${lib}`)] : []);
+  },
+  // Version 14 warns of the first spelling, ignores it and succeeds.
+  useSpellings: [...clangProfiling.useSpellings, (profile) => [forClangCl(`-fprofile-use=${profile}`)]],
+  runtime: findRuntime,
+  toolFolders: (toolchain) =>
+    clangProfiling.toolFolders({ ...toolchain, ask: (args) => toolchain.ask(args.map(forClangCl)) }),
+};
 
 export const clangCl: Family = {
   name: 'clang-cl',
   commands: /^([\w.]+-){0,4}(clang-cl|icx-cl)(-\d+(\.\d+)*)?$/,
+  languages: ['c', 'cpp'],
   selector: /^--driver-mode=cl$/,
   responseFiles: windowsResponseFiles,
 
@@ -29,6 +46,10 @@ export const clangCl: Family = {
   addFlags: addClFlags,
   addLinkerWords: addClLinkerWords,
   optimizer: clangClOptimizer,
+  profiling,
+  recipes: llvmSwitches(llvmOption),
+  reporter: clangReporter((flag) => `-clang:${flag}`),
+  cmake: { waysWithout: (name) => waysWithout(name, forClangCl) },
 
   reproduce: (...given) =>
     (clang.reproduce?.(...given) ?? []).map((flag) => (flag.startsWith('-f') ? forClangCl(flag) : flag)),
@@ -37,23 +58,6 @@ export const clangCl: Family = {
     ...['/c', '/O1', '/w', '/Zl', `/Fo${output}`, `/Tc${source}`],
     ...defines.map((define) => `-D${define}`),
   ],
-
-  profiling: {
-    ...clangProfiling,
-    ...clangFrontEnd(forClangCl),
-    sample: { ...C_SAMPLE, args: (output) => ['/O2', 'sample.c', `/Fe${output}`] },
-    waysToLink({ target, targetArgs }) {
-      const folders = librariesBeside(valuesOf(parseCl(targetArgs), /^-imsvc$/), target.arch);
-      return withEitherLinker(
-        folders.length > 0 ? ['/link', ...folders.map((lib) => `/libpath:${lib}`)] : [],
-      );
-    },
-    // Version 14 warns of the first spelling, ignores it and succeeds.
-    useSpellings: [...clangProfiling.useSpellings, (profile) => [forClangCl(`-fprofile-use=${profile}`)]],
-    runtime: findRuntime,
-    toolFolders: (toolchain) =>
-      clangProfiling.toolFolders({ ...toolchain, ask: (args) => toolchain.ask(args.map(forClangCl)) }),
-  },
 };
 
 /** There are two layouts: a folder for each target, or one for Windows with the processor in the file's name. */

@@ -10,13 +10,52 @@ import { planGnu } from '../gnu/plan.js';
 import { runtimeInLinkLine } from '../llvm/runtime.js';
 import { runsNatively } from '../runners.js';
 import { targetName } from '../target.js';
-import { clangOptimizer } from './optimizer.js';
+import type { LlvmProfiling } from '../llvm/profiling.js';
+import { clangOptimizer, llvmOption, waysWithout } from './optimizer.js';
+import { clangRecipes, clangStandIn } from './recipe.js';
+import { clangReporter } from './reporter.js';
 import { clangFrontEnd } from './front-end.js';
+
+export const clangProfiling: LlvmProfiling = {
+  format: 'llvm',
+  sample: C_SAMPLE,
+  silence: ['-w'],
+  generate: (folder) => [`-fprofile-generate=${folder}`],
+  useSpellings: [(profile) => [`-fprofile-use=${profile}`], (profile) => [`-fprofile-instr-use=${profile}`]],
+  tolerateMismatch: ['-Wno-error=backend-plugin'],
+  ...clangFrontEnd((flag) => flag),
+  llvmOption,
+  async runtime(toolchain, targetArgs, scratch) {
+    const args = ['-###', ...targetArgs, '-fprofile-generate', ...C_SAMPLE.args('sample')];
+    return runtimeInLinkLine((await toolchain.ask(args, scratch)).stderr);
+  },
+  waysToLink({ target, targetArgs }) {
+    const parsed = parseGnu(targetArgs);
+    if (!target.msvc) return runsNatively(target) ? [[]] : [[], ['-fuse-ld=lld']];
+    const folders = librariesBeside(valuesOf(parsed, /^-isystem$/), target.arch);
+    return withEitherLinker(folders.map((folder) => `-L${folder}`));
+  },
+  runtimeAdvice: ({ version }, target) =>
+    runsNatively(target) && target.os === 'linux'
+      ? `Install compiler-rt: on Debian, the package libclang-rt-${parseInt(version)}-dev.`
+      : `Put compiler-rt ${parseInt(version)} for ${targetName(target)} in Clang's resource folder. LLVM's own release for that system has it.`,
+  async toolFolders(toolchain) {
+    const beside = (await toolchain.ask(['-print-prog-name=llvm-profdata'])).stdout.trim();
+    return [
+      ...(path.isAbsolute(beside) ? [beside] : []),
+      realPath(toolchain.path),
+      ...(await appleTool('llvm-profdata', toolchain.env)),
+    ].map((file) => path.dirname(file));
+  },
+};
 
 export const clang: Family = {
   ...gnuDriver,
   name: 'clang',
   commands: /^([\w.]+-){0,4}(clang|clang\+\+|icx|icpx)(-\d+(\.\d+)*)?$/,
+  secondDrivers: /\+\+|icpx/,
+  languages: ['c', 'cpp'],
+  signature: /clang version/,
 
   async identify(ask) {
     const { stdout } = await ask(['--version']);
@@ -28,46 +67,17 @@ export const clang: Family = {
   plan: (call) => planGnu(call, ['-Qunused-arguments']),
   split: (step, _groups, call) => planGnu({ ...call, args: step.args }, ['-Qunused-arguments'], true),
   optimizer: clangOptimizer,
+  profiling: clangProfiling,
+  recipes: clangRecipes,
+  standIn: clangStandIn,
+  reporter: clangReporter((flag) => flag),
+  cmake: { waysWithout: (name) => waysWithout(name, (flag) => flag) },
 
-  reproduce({ version }, mapping, epoch) {
-    const major = parseInt(version);
-    return [...(major >= 10 ? prefixMaps(mapping) : []), ...(major < 16 ? fixedDate(epoch) : [])];
-  },
-
-  profiling: {
-    kind: 'llvm',
-    sample: C_SAMPLE,
-    silence: ['-w'],
-    generate: (folder) => [`-fprofile-generate=${folder}`],
-    useSpellings: [
-      (profile) => [`-fprofile-use=${profile}`],
-      (profile) => [`-fprofile-instr-use=${profile}`],
-    ],
-    tolerateMismatch: ['-Wno-error=backend-plugin'],
-    ...clangFrontEnd((flag) => flag),
-    llvmOption: (option) => ['-mllvm', option],
-    async runtime(toolchain, targetArgs, scratch) {
-      const args = ['-###', ...targetArgs, '-fprofile-generate', ...C_SAMPLE.args('sample')];
-      return runtimeInLinkLine((await toolchain.ask(args, scratch)).stderr);
-    },
-    waysToLink({ target, targetArgs }) {
-      const parsed = parseGnu(targetArgs);
-      if (!target.msvc) return runsNatively(target) ? [[]] : [[], ['-fuse-ld=lld']];
-      const folders = librariesBeside(valuesOf(parsed, /^-isystem$/), target.arch);
-      return withEitherLinker(folders.map((folder) => `-L${folder}`));
-    },
-    runtimeAdvice: ({ version }, target) =>
-      runsNatively(target) && target.os === 'linux'
-        ? `Install compiler-rt: on Debian, the package libclang-rt-${parseInt(version)}-dev.`
-        : `Put compiler-rt ${parseInt(version)} for ${targetName(target)} in Clang's resource folder. LLVM's own release for that system has it.`,
-    async toolFolders(toolchain) {
-      const beside = (await toolchain.ask(['-print-prog-name=llvm-profdata'])).stdout.trim();
-      return [
-        ...(path.isAbsolute(beside) ? [beside] : []),
-        realPath(toolchain.path),
-        ...(await appleTool('llvm-profdata', toolchain.env)),
-      ].map((file) => path.dirname(file));
-    },
+  reproduce({ toolchain, caches }, mapping, epoch) {
+    const major = parseInt(toolchain.version);
+    // On the other machine the source is already preprocessed, and -Werror would reject the map for macros.
+    const quiet = caches.includes('distcc') ? ['-Qunused-arguments'] : [];
+    return [...(major >= 10 ? prefixMaps(mapping) : []), ...(major < 16 ? fixedDate(epoch) : []), ...quiet];
   },
 };
 

@@ -1,5 +1,5 @@
 // Clang's front-end instrumentation, which counts the source's own statements.
-import type { LlvmProfiling } from '../family.js';
+import type { LlvmProfiling } from '../llvm/profiling.js';
 
 /** `spell` gives a flag of Clang's own driver in the dialect of this one. */
 export function clangFrontEnd(

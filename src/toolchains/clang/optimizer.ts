@@ -3,12 +3,13 @@ import { parseCl } from '../cl/flags.js';
 import { parseGnu } from '../gnu/flags.js';
 import { llvmOptimizer } from '../llvm/optimizer.js';
 import { levelsBelow } from '../optimizer.js';
+import { NOT_AN_OPTIMIZATION, passNamed } from '../llvm/passes.js';
 
 const NEGATABLE =
   `vectorize tree-vectorize slp-vectorize tree-slp-vectorize unroll-loops inline inline-functions
   jump-tables optimize-sibling-calls strict-aliasing omit-frame-pointer builtin`.split(/\s+/);
 
-export const CLANG_SWITCHES: Readonly<Record<string, string>> = {
+const CLANG_SWITCHES: Readonly<Record<string, string>> = {
   ...Object.fromEntries(NEGATABLE.map((name) => [`-f${name}`, `-fno-${name}`])),
   'loop-vectorize': '-fno-vectorize',
   'slp-vectorizer': '-fno-slp-vectorize',
@@ -17,7 +18,17 @@ export const CLANG_SWITCHES: Readonly<Record<string, string>> = {
 /** clang-cl hands a flag of Clang's own driver on only behind this prefix. */
 export const forClangCl = (flag: string): string => `/clang:${flag}`;
 
-const llvmOption = (option: string) => ['-mllvm', option];
+export const llvmOption = (option: string): string[] => ['-mllvm', option];
+
+/** `spell` gives a flag of Clang's own driver in the dialect of this one. */
+export function waysWithout(name: string, spell: (flag: string) => string): string[] {
+  const own = Object.hasOwn(CLANG_SWITCHES, name) ? CLANG_SWITCHES[name] : undefined;
+  if (own !== undefined) return [spell(own)];
+  if (name.startsWith('-') || NOT_AN_OPTIMIZATION.test(name)) return [];
+  const { ungated, ownSwitch } = passNamed(name) ?? {};
+  return [ungated ? [] : `-opt-disable=${name}`, ownSwitch ?? []].flat().map((option) => `-mllvm ${option}`);
+}
+
 const SAMPLE = {
   file: 'sample.c',
   text: 'int sum(int *p, int n) { int s = 0; while (n--) s += p[n]; return s; }\n',

@@ -54,6 +54,7 @@ function archOfFirstObject(files: readonly string[]): string | undefined {
 export const coffLinker: Family = {
   name: 'coff-linker',
   commands: /^(link|lld-link(-\d+)?|rust-lld)(\.exe)?$/,
+  languages: [],
   responseFiles: windowsResponseFiles,
 
   async identify(ask) {

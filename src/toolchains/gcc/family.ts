@@ -1,12 +1,17 @@
 import type { Family } from '../family.js';
 import { C_SAMPLE, gnuDriver, prefixMaps } from '../gnu/driver.js';
 import { planGnu } from '../gnu/plan.js';
-import { gccOptimizer } from './optimizer.js';
+import { gccOptimizer, gccSwitch } from './optimizer.js';
+import { gccRecipes, gccStandIn } from './recipe.js';
+import { gccReporter } from './reporter.js';
 
 export const gcc: Family = {
   ...gnuDriver,
   name: 'gcc',
   commands: /^([\w.]+-){0,4}(cc|c\+\+|gcc|g\+\+|gfortran|gdc)(-\d+(\.\d+)*)?(-posix|-win32)?$/,
+  secondDrivers: /\+\+|gfortran/,
+  languages: ['c', 'cpp', 'd'],
+  signature: /GCC:/,
 
   async identify(ask) {
     if (!(await ask(['--version'])).stdout.includes('Free Software Foundation')) return undefined;
@@ -19,11 +24,15 @@ export const gcc: Family = {
   plan: (call) => planGnu(call, []),
   split: (step, _groups, call) => planGnu({ ...call, args: step.args }, [], true),
   optimizer: gccOptimizer,
+  recipes: gccRecipes,
+  standIn: gccStandIn,
+  reporter: gccReporter,
+  cmake: { waysWithout: (name) => [gccSwitch(name) ?? []].flat() },
 
-  reproduce: ({ version }, mapping) => (parseInt(version) >= 8 ? prefixMaps(mapping) : []),
+  reproduce: ({ toolchain }, mapping) => (parseInt(toolchain.version) >= 8 ? prefixMaps(mapping) : []),
 
   profiling: {
-    kind: 'gcov',
+    format: 'gcov',
     sample: C_SAMPLE,
     silence: ['-w'],
     runtime: async (toolchain, targetArgs) =>

@@ -10,21 +10,25 @@ import {
   type Argument,
 } from '../arguments/arguments.js';
 import { isConfigureCheck } from '../configure-checks.js';
-import type { Call, Source, Step } from '../family.js';
+import {
+  FREESTANDING,
+  FROM_STDIN,
+  NO_C_LIBRARY,
+  ownProfiling,
+  unsupported,
+  type Call,
+  type Skip,
+  type Source,
+  type Step,
+} from '../family.js';
 import { canonicalArch, parseTriple, withWordSize } from '../target.js';
 import * as gnu from './flags.js';
-
-interface SourceArgument extends Source {
-  argument: Argument;
-  forcedLanguage: string | undefined;
-}
-
-const NO_INPUTS = { files: [], libraries: [], folders: [] };
+import { NO_INPUTS, type SourceArgument, type StepTraits } from '../arguments/planning.js';
 
 /** `ignoreUnused` keeps a part of a split command from warning about flags that are meant for another part. */
 export function planGnu(call: Call, ignoreUnused: readonly string[], splitsSkipped = false): Step[] {
   const parsed = gnu.parseGnu(call.args);
-  const sources = sourcesOf(parsed, call.toolchain.path.includes('++'));
+  const sources = sourcesOf(parsed, path.basename(call.toolchain.path).includes('++'));
   const links = !hasFlag(parsed, /^-[cS]$/);
   const hasInputs = parsed.some(({ flag }) => flag === undefined || flag === '-l');
   if (!sources || hasFlag(parsed, gnu.MAKES_NO_CODE) || !(links ? hasInputs : sources.length > 0)) return [];
@@ -47,8 +51,8 @@ export function planGnu(call: Call, ignoreUnused: readonly string[], splitsSkipp
     path.resolve(call.cwd, file),
   );
   if (whole.output === '-' || isConfigureCheck(paths)) return [{ ...whole, purpose: 'check' }];
-  if (sources.some((source) => source.path === '-')) return [{ ...whole, skip: 'read from standard input' }];
-  if (whole.freestanding) whole.skip ??= 'linked without a C library, which the profile runtime needs';
+  if (sources.some((source) => source.path === '-')) return [{ ...whole, skip: FROM_STDIN }];
+  if (whole.freestanding) whole.skip ??= NO_C_LIBRARY;
   // The compiler itself refuses one `-o` for several objects.
   const isOneStep = links ? sources.length === 0 : sources.length === 1 || named !== undefined;
   if (isOneStep || (whole.skip && !splitsSkipped)) return [whole];
@@ -99,9 +103,7 @@ function sourcesOf(parsed: readonly Argument[], isCxxDriver: boolean): SourceArg
   return sources;
 }
 
-type Description = Pick<Step, 'target' | 'targetArgs' | 'flags' | 'optimized' | 'lto' | 'skip'>;
-
-function describe(call: Call, parsed: readonly Argument[]): Description {
+function describe(call: Call, parsed: readonly Argument[]): StepTraits {
   const last = (pattern: RegExp) => withFlag(parsed, pattern).at(-1);
   const triple = last(/^--?target$/)?.value ?? call.toolchain.triple;
   const shaping = [gnu.OUTPUT, gnu.FOR_LINKER, gnu.DEPENDENCY_FILE, /^-c$/].reduce(withoutFlag, [...parsed]);
@@ -123,13 +125,12 @@ function describe(call: Call, parsed: readonly Argument[]): Description {
   };
 }
 
-function reasonToSkip(parsed: readonly Argument[]): string | undefined {
-  const own = withFlag(parsed, gnu.OWN_PROFILING)[0];
-  if (own) return `has a profile flag of its own (${own.flag ?? ''})`;
-  if (withFlag(parsed, /^-f(freestanding|hosted)$/).at(-1)?.flag === '-ffreestanding') {
-    return 'freestanding code, which cannot hold a profile runtime';
-  }
-  if (hasFlag(parsed, /^-(S|emit-llvm)$/)) return 'compiled to assembly or IR, for another tool to read';
+function reasonToSkip(parsed: readonly Argument[]): Skip | undefined {
+  const own = ownProfiling(withFlag(parsed, gnu.OWN_PROFILING)[0]?.flag);
+  if (own) return own;
+  if (withFlag(parsed, /^-f(freestanding|hosted)$/).at(-1)?.flag === '-ffreestanding') return FREESTANDING;
+  if (hasFlag(parsed, /^-(S|emit-llvm)$/))
+    return unsupported('compiled to assembly or IR, for another tool to read');
   return undefined;
 }
 
@@ -155,7 +156,7 @@ function describeLink(parsed: readonly Argument[], sources: readonly SourceArgum
   } satisfies Partial<Step>;
 }
 
-const defaultProgram = ({ target }: Description) => (target.os === 'windows' ? 'a.exe' : 'a.out');
+const defaultProgram = ({ target }: StepTraits) => (target.os === 'windows' ? 'a.exe' : 'a.out');
 
 /** `-MD` names its file and its rule after `-o`, which a part of a split command no longer has. */
 function dependencyFlags(parsed: readonly Argument[], output: string | undefined): string[] {

@@ -7,6 +7,9 @@ import { ldcOptimizer } from './optimizer.js';
 import { planLdc, RUN } from './plan.js';
 import { findLdcRuntime } from './runtime.js';
 import { splitLdc } from './split.js';
+import type { LlvmProfiling } from '../llvm/profiling.js';
+import { llvmSwitches } from '../llvm/switches.js';
+import { ldcReporter } from './reporter.js';
 
 const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, RUN);
 
@@ -19,10 +22,29 @@ void main() { foreach (n; 0 .. 1000) step(n); }
   args: (output: string) => ['-O', 'sample.d', `-of=${output}`],
 };
 
+const profiling: LlvmProfiling = {
+  format: 'llvm',
+  sample: SAMPLE,
+  silence: ['-wi'],
+  // LDC takes a file here, where Clang and rustc take a folder.
+  generate: (folder) => [`-fprofile-generate=${folder}/%m.profraw`],
+  useSpellings: [(profile) => [`-fprofile-use=${profile}`]],
+  tolerateMismatch: [],
+  llvmOption: (option) => [option],
+  runtime: (toolchain, targetArgs, scratch) =>
+    findLdcRuntime(toolchain, [...targetArgs, ...SAMPLE.args('runtime-search')], scratch),
+  runtimeAdvice: ({ llvmVersion = '' }) =>
+    `Install the compiler-rt of LLVM ${parseInt(llvmVersion)}: on Debian, the package libclang-rt-${parseInt(llvmVersion)}-dev.`,
+  toolFolders: (toolchain) => Promise.resolve([path.dirname(realPath(toolchain.path))]),
+};
+
 export const ldc: Family = {
   name: 'ldc',
   // ldmd2 runs the ldc2 beside it, not the one on PATH, so it needs a shim of its own.
   commands: /^(ldc2|ldmd2)$/,
+  secondDrivers: /ldmd2/,
+  languages: ['d', 'c'],
+  signature: /ldc version/,
   responseFiles: gnuResponseFiles,
 
   async identify(ask) {
@@ -37,26 +59,13 @@ export const ldc: Family = {
   plan: planLdc,
   split: splitLdc,
   optimizer: ldcOptimizer,
+  profiling,
+  recipes: llvmSwitches((option) => [option]),
+  reporter: ldcReporter,
   addFlags,
   addLinkerWords: (args, words) =>
     addFlags(
       args,
       words.map((word) => `-L=${word}`),
     ),
-
-  profiling: {
-    kind: 'llvm',
-    sample: SAMPLE,
-    silence: ['-wi'],
-    // LDC takes a file here, where Clang and rustc take a folder.
-    generate: (folder) => [`-fprofile-generate=${folder}/%m.profraw`],
-    useSpellings: [(profile) => [`-fprofile-use=${profile}`]],
-    tolerateMismatch: [],
-    llvmOption: (option) => [option],
-    runtime: (toolchain, targetArgs, scratch) =>
-      findLdcRuntime(toolchain, [...targetArgs, ...SAMPLE.args('runtime-search')], scratch),
-    runtimeAdvice: ({ llvmVersion = '' }) =>
-      `Install the compiler-rt of LLVM ${parseInt(llvmVersion)}: on Debian, the package libclang-rt-${parseInt(llvmVersion)}-dev.`,
-    toolFolders: (toolchain) => Promise.resolve([path.dirname(realPath(toolchain.path))]),
-  },
 };

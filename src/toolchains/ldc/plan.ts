@@ -12,7 +12,7 @@ import {
   withBothDashes,
 } from '../arguments/arguments.js';
 import { isConfigureCheck } from '../configure-checks.js';
-import type { Call, Source, Step } from '../family.js';
+import { ownProfiling, type Call, type Source, type Step } from '../family.js';
 import { parseTriple, withWordSize } from '../target.js';
 
 export const parseLdc = argumentParser({
@@ -77,7 +77,7 @@ export function planLdc(call: Call): Step[] {
       targetArgs: printArguments(withFlag(parsed, /^--?(mtriple|target|m32|m64|gcc|linker)$/)),
       flags: spelledFlags(withoutFlag(parsed, /^(--?o[fd]|-L|-c)$/)),
       optimized: !/^(--?O0)?$/.test(withFlag(parsed, /^--?O\w?$/).at(-1)?.flag ?? ''),
-      skip: own && `has a profile flag of its own (${own})`,
+      skip: ownProfiling(own),
       ...(isCheck && { purpose: 'check' }),
     },
   ];

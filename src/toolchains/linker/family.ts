@@ -72,6 +72,7 @@ function plan({ args, cwd, toolchain }: Call): Step[] {
 export const linker: Family = {
   name: 'linker',
   commands: /^([\w.]+-){0,4}(ld(\.(bfd|gold|lld|mold))?|mold)(-\d+)?$/,
+  languages: [],
   responseFiles: gnuResponseFiles,
 
   async identify(ask, file) {

@@ -6,7 +6,10 @@ import { inScratch, type Optimizer, type Subject } from '../optimizer.js';
 import { GATE_LINE, positionInLlvm, readPassTimers } from './pass-timers.js';
 import { LLVM_PASSES, NOT_AN_OPTIMIZATION, passNamed } from './passes.js';
 
-export interface LlvmDriver extends Pick<Optimizer, 'parse' | 'lowerLevels' | 'noOptimization'> {
+export interface LlvmDriver extends Pick<
+  Optimizer,
+  'parse' | 'lowerLevels' | 'noOptimization' | 'keepsWork'
+> {
   llvmOption(option: string): string[];
   /** By name, the driver's own flag that turns an optimization off. These win over LLVM's switches. */
   switches: Readonly<Record<string, string>>;
@@ -18,6 +21,10 @@ export interface LlvmDriver extends Pick<Optimizer, 'parse' | 'lowerLevels' | 'n
   /** Says more about a name that it lacks. */
   explainUnknown?(name: string): string | undefined;
 }
+
+/** Finds an option of LLVM's in a word, with any value. Older LLVM refuses an option that is given twice. */
+export const optionPattern = (option: string): RegExp =>
+  new RegExp(`(^|[= :,])-?${option.replace(/=.*/, '')}(=| |$)`);
 
 /** The gate narrates only while it has some pass to hold back. */
 const NARRATING_GATE = ['-opt-disable=none', '-opt-disable-enable-verbosity'];
@@ -53,6 +60,8 @@ export function llvmOptimizer(driver: LlvmDriver): Optimizer {
     parse,
     lowerLevels,
     noOptimization,
+    keepsWork: driver.keepsWork,
+    optimizesAgainAtLink: true,
     timers: timerFlags && { flags: timerFlags, read: readPassTimers },
     remediesFor: (label) => LLVM_PASSES.flatMap(({ name, labels }) => (labels.test(label) ? name : [])),
     runsBeforeProfiling: (name) => passNamed(name)?.early ?? /inlin|builtin/.test(name),
@@ -64,9 +73,7 @@ export function llvmOptimizer(driver: LlvmDriver): Optimizer {
       if (gated?.includes(name)) return { add: spell([`-opt-disable=${name}`]) };
       const option = passNamed(name)?.ownSwitch;
       if (option !== undefined && (await sampleWith(subject, [option])) !== undefined) {
-        // Older LLVM refuses an option that is given twice.
-        const given = new RegExp(`(^|[= ])-?${option.split('=')[0] ?? ''}(=| |$)`);
-        return { add: spell([option]), replaces: ({ words }) => given.test(words.join(' ')) };
+        return { add: spell([option]), replaces: ({ words }) => optionPattern(option).test(words.join(' ')) };
       }
       const explained = driver.explainUnknown?.(name);
       if (explained !== undefined) return { problem: explained, known: [] };

@@ -1,13 +1,15 @@
 // Microsoft's cl.exe. Its commands are recorded and get their overrides. Its own kind of PGO is not supported.
 import { addClFlags, addClLinkerWords, parseCl, planCl } from '../cl/plan.js';
 import { windowsResponseFiles } from '../cl/response-files.js';
-import type { Family } from '../family.js';
+import { unsupported, type Family } from '../family.js';
 import { canonicalArch } from '../target.js';
 import { optimizesGlobally } from './levels.js';
 import { msvcOptimizer } from './optimizer.js';
+import { linesWithout } from './cmake.js';
 
-const NOT_PROFILED =
-  'compiled by MSVC, which pgokit cannot profile (clang-cl takes the same flags, and can be)';
+const NOT_PROFILED = unsupported(
+  'compiled by MSVC, which pgokit cannot profile (clang-cl takes the same flags, and can be)',
+);
 
 /** The banner is translated, and only these parts of it are the same in every language. */
 export function readBanner(text: string): { version: string; triple: string } | undefined {
@@ -22,6 +24,8 @@ export function readBanner(text: string): { version: string; triple: string } | 
 export const msvc: Family = {
   name: 'msvc',
   commands: /^cl(\.exe)?$/i,
+  languages: ['c', 'cpp'],
+  cmake: { waysWithout: () => [], linesWithout },
   responseFiles: windowsResponseFiles,
   optimizer: msvcOptimizer,
 

@@ -3,17 +3,55 @@ import { listFolder } from '../../system/files.js';
 import { insertBefore } from '../arguments/arguments.js';
 import { lineResponseFiles } from '../arguments/response-files.js';
 import type { Family, Step, Toolchain } from '../family.js';
-import { rustcOptimizer } from './optimizer.js';
+import { llvmOption, rustcOptimizer } from './optimizer.js';
 import { codegenOptions, parseRustc, planRustc } from './plan.js';
+import type { LlvmProfiling } from '../llvm/profiling.js';
+import { rustcRecipes } from './recipe.js';
+import { rustcReporter } from './reporter.js';
 
 const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, /^--$/);
 
 const libraryFolder = async (toolchain: Toolchain, targetArgs: readonly string[] = []) =>
   (await toolchain.ask([...targetArgs, '--print', 'target-libdir'])).stdout.trim();
 
+const profiling: LlvmProfiling = {
+  format: 'llvm',
+  threaded: true,
+  sample: {
+    file: 'sample.rs',
+    text: `#[inline(never)]
+fn step(n: u32) -> u32 { if n % 7 == 0 { std::hint::black_box(n) } else { 1 } }
+fn main() { for n in 0..1000 { std::hint::black_box(step(n)); } }
+`,
+    args: (output) => ['-O', 'sample.rs', '-o', output],
+  },
+  waysToLink: ({ target, targetArgs }) =>
+    target.msvc && !targetArgs.some((flag) => flag.startsWith('-Clinker='))
+      ? [[], ['-Clinker=rust-lld']]
+      : [[]],
+  silence: ['--cap-lints=warn'],
+  generate: (folder) => [`-Cprofile-generate=${folder}`],
+  useSpellings: [(profile) => [`-Cprofile-use=${profile}`]],
+  tolerateMismatch: [],
+  lineCounts: () => ['-Cinstrument-coverage'],
+  llvmOption,
+  async runtime(toolchain, targetArgs) {
+    const folder = await libraryFolder(toolchain, targetArgs);
+    const archive = listFolder(folder).find((name) => /^libprofiler_builtins.*\.rlib$/.test(name));
+    return archive && path.join(folder, archive);
+  },
+  runtimeAdvice: () =>
+    "Use a Rust whose standard library has profiler_builtins for this target, as rustup's does.",
+  toolFolders: async (toolchain) => [path.join(await libraryFolder(toolchain), '..', 'bin')],
+};
+
 export const rustc: Family = {
   name: 'rustc',
   commands: /^rustc$/,
+  languages: ['rust'],
+  signature: /rustc version/,
+  readsOddVariables: true,
+  symbolSeed: /-C ?metadata=/,
   selector: /^\+/,
   responseFiles: lineResponseFiles,
 
@@ -28,6 +66,9 @@ export const rustc: Family = {
 
   plan: planRustc,
   optimizer: rustcOptimizer,
+  profiling,
+  recipes: rustcRecipes,
+  reporter: rustcReporter,
   addFlags,
 
   addLinkerWords(args, words, step) {
@@ -40,37 +81,11 @@ export const rustc: Family = {
     );
   },
 
-  reproduce: (_toolchain, { from, to }) => (to.includes('=') ? [] : [`--remap-path-prefix=${from}=${to}`]),
-
-  profiling: {
-    kind: 'llvm',
-    threaded: true,
-    sample: {
-      file: 'sample.rs',
-      text: `#[inline(never)]
-fn step(n: u32) -> u32 { if n % 7 == 0 { std::hint::black_box(n) } else { 1 } }
-fn main() { for n in 0..1000 { std::hint::black_box(step(n)); } }
-`,
-      args: (output) => ['-O', 'sample.rs', '-o', output],
-    },
-    waysToLink: ({ target, targetArgs }) =>
-      target.msvc && !targetArgs.some((flag) => flag.startsWith('-Clinker='))
-        ? [[], ['-Clinker=rust-lld']]
-        : [[]],
-    silence: ['--cap-lints=warn'],
-    generate: (folder) => [`-Cprofile-generate=${folder}`],
-    useSpellings: [(profile) => [`-Cprofile-use=${profile}`]],
-    tolerateMismatch: [],
-    lineCounts: () => ['-Cinstrument-coverage'],
-    llvmOption: (option) => [`-Cllvm-args=${option}`],
-    async runtime(toolchain, targetArgs) {
-      const folder = await libraryFolder(toolchain, targetArgs);
-      const archive = listFolder(folder).find((name) => /^libprofiler_builtins.*\.rlib$/.test(name));
-      return archive && path.join(folder, archive);
-    },
-    runtimeAdvice: () =>
-      "Use a Rust whose standard library has profiler_builtins for this target, as rustup's does.",
-    toolFolders: async (toolchain) => [path.join(await libraryFolder(toolchain), '..', 'bin')],
+  reproduce({ caches, args }, { from, to }) {
+    // sccache may refuse to cache a crate with a mapped path, and without debug info there is little to map.
+    const isBetterCached =
+      caches.includes('sccache') && !args.some((word) => /^-g$|debuginfo=[^0n]/.test(word));
+    return isBetterCached || to.includes('=') ? [] : [`--remap-path-prefix=${from}=${to}`];
   },
 };
 

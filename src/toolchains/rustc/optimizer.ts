@@ -3,6 +3,8 @@ import { llvmOptimizer } from '../llvm/optimizer.js';
 import { levelsBelow } from '../optimizer.js';
 import { parseRustc } from './plan.js';
 
+export const llvmOption = (option: string): string[] => [`-Cllvm-args=${option}`];
+
 function levelOf(args: readonly string[]): string | undefined {
   const levels = withFlag(parseRustc(args), /^(-O|-C|--codegen)$/).flatMap(({ flag, value = '' }) =>
     flag === '-O' ? '3' : (/^opt.level=(.)/.exec(value)?.[1] ?? []),
@@ -13,7 +15,8 @@ function levelOf(args: readonly string[]): string | undefined {
 // It has no `timerFlags`: -Ztime-llvm-passes prints nothing in rustc 1.95, so its passes are timed as they are narrated.
 export const rustcOptimizer = llvmOptimizer({
   parse: parseRustc,
-  llvmOption: (option) => [`-Cllvm-args=${option}`],
+  llvmOption,
+  keepsWork: ({ flag, value = '' }) => flag === '-C' && value.startsWith('incremental='),
   switches: { 'loop-vectorize': '-Cno-vectorize-loops', 'slp-vectorizer': '-Cno-vectorize-slp' },
   sample: {
     file: 'sample.rs',

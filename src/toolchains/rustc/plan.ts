@@ -12,7 +12,7 @@ import {
 } from '../arguments/arguments.js';
 import { holdsSystemLibraries } from '../cl/system-libraries.js';
 import { isConfigureCheck } from '../configure-checks.js';
-import type { Call, Inputs, Step } from '../family.js';
+import { ownProfiling, type Call, type Inputs, type Step } from '../family.js';
 import { parseTriple, type Target } from '../target.js';
 
 export const parseRustc = argumentParser({
@@ -62,6 +62,7 @@ export function planRustc(call: Call): Step[] {
     ({ flag, value }) => flag === '-O' || /^opt.level=/.test(value ?? ''),
   );
   const toolReason = buildToolReason(call, crate, types, options);
+  const own = ['profile-generate', 'profile-use', 'instrument-coverage'].find((name) => options.has(name));
   const isCheck = isConfigureCheck([path.resolve(call.cwd, output)]) || isFeatureProbe(call, parsed);
   return [
     {
@@ -80,7 +81,10 @@ export function planRustc(call: Call): Step[] {
         (flag) => !/^-C ?(extra-filename|incremental)/.test(flag),
       ),
       optimized: level !== undefined && !level.value?.endsWith('=0'),
-      skip: toolReason ?? ownProfiling(options),
+      skip:
+        toolReason === undefined
+          ? ownProfiling(own && `-C ${own}`)
+          : { code: 'build-tool', reason: toolReason },
       ...((isCheck || toolReason) && { purpose: isCheck ? 'check' : 'build-tool' }),
     },
   ];
@@ -111,11 +115,6 @@ function buildToolReason(
 /** Build scripts, which cargo gives HOST and OUT_DIR, compile small files to learn what the compiler supports. */
 function isFeatureProbe({ env }: Call, parsed: readonly Argument[]): boolean {
   return Boolean(env.HOST && env.OUT_DIR && !env.CARGO_CRATE_NAME) && !hasFlag(parsed, /^-O$/);
-}
-
-function ownProfiling(options: Map<string, string>): string | undefined {
-  const own = ['profile-generate', 'profile-use', 'instrument-coverage'].find((name) => options.has(name));
-  return own && `has a profile flag of its own (-C ${own})`;
 }
 
 function inputsOf(parsed: readonly Argument[]): Inputs {

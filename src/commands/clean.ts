@@ -1,0 +1,10 @@
+import { lockProject } from '../workspace/lock.js';
+import type { Result } from './result.js';
+import { operate, type Options } from './operate.js';
+
+/** Removes the state folder and the project's private copies. */
+export const clean = (options: Options = {}): Promise<Result> =>
+  operate('clean', options, async ({ state, defer }) => {
+    defer(await lockProject(state));
+    state.remove();
+  });

@@ -1,0 +1,92 @@
+// Builds with line counters, runs the workloads, and keeps what `bench` counted apart from the training.
+import { Failure } from '../../base/diagnostic.js';
+import { reportSkipped } from '../../engine/accounts.js';
+import { builtBinaries } from '../../engine/artifacts.js';
+import { instrumentationOf, type Build } from '../../engine/builder.js';
+import { buildBaseline } from '../../engine/candidate.js';
+import { scratchFor, type Context } from '../../engine/context.js';
+import { CopyBuilder } from '../../engine/copy-builder.js';
+import { compilesIn, planPasses } from '../../engine/passes.js';
+import { compilesUnder } from '../../engine/recipe.js';
+import { Tally, trainingItems } from '../../engine/tally.js';
+import { trainRound } from '../../engine/train.js';
+import type { LineCounter, Pass } from '../../formats/format.js';
+import { COMPILER_FORMATS, formatOf } from '../../formats/formats.js';
+import { LineCounts } from '../../formats/line-counts.js';
+import { lastingCompiles, type CompileEntry } from '../../intercept/ledger.js';
+import { combineProfiles } from '../../profile/combine.js';
+import type { Profile } from '../../profile/profile.js';
+import { familyNamed } from '../../toolchains/families.js';
+import type { Tree } from '../../workspace/tree.js';
+
+export interface Counted {
+  /** Of the training, with no weights. */
+  lines: LineCounts;
+  /** With their weights, as the optimizer would see them. */
+  train: Profile;
+  bench: Profile | undefined;
+  /** That of the last instrumented build, which holds the generated sources. */
+  tree: Tree;
+}
+
+const LEANEST = { name: 'coverage', kind: 'front-end', valueProfiling: false, givesUp: '' } as const;
+
+/** Those passes that have a compiler which can count lines. */
+export function coveragePasses(context: Context, baseline: Build, compiles: readonly CompileEntry[]): Pass[] {
+  const passes = planPasses(context, baseline, LEANEST, compiles).map((pass) => ({
+    ...pass,
+    countsLines: true,
+  }));
+  return passes.filter((pass) =>
+    compilesIn(pass, compiles).some(({ toolchain, rawFormat }) => {
+      const family = familyNamed(toolchain.family);
+      return family && rawFormat && !formatOf(rawFormat).lacks?.(family, pass);
+    }),
+  );
+}
+
+export async function countLines(context: Context, withBench: boolean): Promise<Counted> {
+  const { config, report } = context;
+  const recipe = config.recipe ?? {};
+  const builder = await CopyBuilder.open(context);
+  const baseline = await buildBaseline(context, builder);
+  const passes = coveragePasses(context, baseline, await compilesUnder(context, recipe, baseline));
+  if (passes.length === 0) {
+    const fix = 'Line coverage is for C and C++ with Clang or GCC, and for Rust.';
+    throw new Failure('nothing-to-profile', 'None of the compilers in this build can count lines.', fix);
+  }
+  const benchItems = trainingItems({ train: withBench ? config.bench : [], train_on_build: false });
+  const bench = benchItems.length > 0 ? new Tally(context, benchItems, 'bench') : undefined;
+  const lines = new LineCounts();
+  let { tree } = baseline;
+  let counters: LineCounter[] = [];
+  let trained: Profile | undefined;
+
+  const tally = await trainRound(context, {
+    passes,
+    async build(pass) {
+      trained = undefined;
+      counters = COMPILER_FORMATS.map((format) => format.lines(scratchFor(context)));
+      const layers = (each: Tree) => ({ inner: counters.flatMap((counter) => counter.layer?.(each) ?? []) });
+      const build = await builder.build(context, { purpose: 'instrumented', recipe, pass, layers });
+      // An unoptimized build is as good as any for counting lines.
+      reportSkipped(
+        report,
+        lastingCompiles(build).map((entry) => ({ ...entry, optimized: true })),
+      );
+      return build;
+    },
+    onCounts: (counts) => (trained = trained ? combineProfiles([trained, counts]) : counts),
+    async onTrained(build, pass) {
+      ({ tree } = build);
+      if (bench) await context.stage(`bench${pass.suffix}`, () => bench.add(build, pass === passes.at(-1)));
+      const { proofs } = instrumentationOf(build).learned;
+      const binaries = () => builtBinaries(build, builder.snapshot);
+      await context.stage(`line counts${pass.suffix}`, async () => {
+        for (const counter of counters)
+          if (trained) await counter.add({ ...build, proofs, binaries, trained, place: context }, lines);
+      });
+    },
+  });
+  return { lines, train: tally.complete(), bench: bench?.complete(), tree };
+}

@@ -1,0 +1,50 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { addLcov, LineCounts, printLcov } from '../../formats/line-counts.ts';
+import { compareWorkloads } from './overlap.ts';
+
+test('LCOV reads back as it was written', async () => {
+  const name = fc.stringMatching(/^[a-z_:/. ]{1,8}$/);
+  await fc.assert(
+    fc.asyncProperty(
+      fc.array(fc.tuple(name, name, fc.integer({ min: 1, max: 20 }), fc.nat(2 ** 31 - 1))),
+      async (entries) => {
+        const [written, read] = [new LineCounts(), new LineCounts()];
+        for (const [file, symbol, line, count] of entries) {
+          written.addLine(file, line, count * 2 ** 40);
+          written.addFunction(file, symbol, line, count);
+        }
+        await addLcov(printLcov(written.files).toString().split('\n'), (file) => file, read);
+        expect(read.files).toEqual(written.files);
+      },
+    ),
+  );
+});
+
+const profileOf = (counts) => ({
+  counts: {
+    llvm: { functions: counts.map((count, index) => ({ name: `f${index}`, hash: '1', counts: [count] })) },
+  },
+});
+const counts = fc.array(fc.integer({ min: 1, max: 1e6 }), { minLength: 1 });
+
+test('overlap is symmetric, and whole for a workload that only runs longer', () => {
+  fc.assert(
+    fc.property(counts, counts, (a, b) => {
+      expect(compareWorkloads(profileOf(a), profileOf(a.map((count) => count * 7)))).toEqual({
+        overlap: 1,
+        missed: [],
+      });
+      const [there, back] = [
+        compareWorkloads(profileOf(a), profileOf(b)),
+        compareWorkloads(profileOf(b), profileOf(a)),
+      ];
+      expect(there.overlap).toBeCloseTo(back.overlap, 8);
+    }),
+  );
+});
+
+test('a function is missed if it is hot in the bench, whether the training ran it rarely or never', () => {
+  const { missed } = compareWorkloads(profileOf([1e6, 3, 0, 0]), profileOf([500, 300, 199, 1]));
+  expect(missed.map(({ name }) => name)).toEqual(['f1', 'f2']);
+});

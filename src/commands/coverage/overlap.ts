@@ -1,0 +1,72 @@
+// Compares where two workloads spend their counts.
+import { groupBy, sum } from '../../base/collections.js';
+import { addCounts, totalOf } from '../../formats/counts.js';
+import type { Trained, TrainedFunction } from '../../formats/format.js';
+import { functionsOf } from '../../profile/profile.js';
+
+export interface FunctionShares extends Pick<TrainedFunction, 'name' | 'symbol' | 'file'> {
+  train: number;
+  bench: number;
+}
+
+export interface Overlap {
+  /** The sum, over all counters, of the smaller of the two shares: what `llvm-profdata overlap` prints. */
+  overlap: number;
+  /** Hot in `bench` and cold in `train`, hottest first. */
+  missed: FunctionShares[];
+}
+
+/** The hottest functions, down to where they hold this much of all counts, are hot. Those beyond the second are cold. */
+const [HOT, NOT_COLD] = [0.99, 0.999];
+/** Near the border, a function could be both at much the same share. */
+const LEAST_RATIO = 10;
+/** C++ has thousands of one-line functions, whose long tail would all count as hot. */
+const LEAST_HOT_SHARE = 0.001;
+
+/** GCC counts an inline function in each file that holds it. */
+function countedFunctions(profile: Trained): Map<string, TrainedFunction> {
+  const copies = groupBy(functionsOf(profile), ({ name, file, checksum }) =>
+    [name, file, checksum].join('\n'),
+  );
+  const added = (first: TrainedFunction, all: TrainedFunction[]) =>
+    addCounts(
+      first.counts,
+      all.map(({ counts }) => ({ item: counts, factor: 1 })),
+    );
+  return new Map([...copies].map(([key, all]) => [key, { ...all[0], counts: added(all[0], all) }]));
+}
+
+/** The least share among the hottest functions that together hold `part`. */
+function threshold(shares: readonly number[], part: number): number {
+  let held = 0;
+  return shares.toSorted((a, b) => b - a).find((share) => (held += share) >= part) ?? Infinity;
+}
+
+export function compareWorkloads(train: Trained, bench: Trained): Overlap {
+  const [trained, measured] = [countedFunctions(train), countedFunctions(bench)];
+  const totalIn = (functions: Map<string, TrainedFunction>) =>
+    sum(functions.values(), ({ counts }) => totalOf(counts)) || 1;
+  const [trainTotal, benchTotal] = [totalIn(trained), totalIn(measured)];
+  let overlap = 0;
+  const shares = [...measured].map(([key, { counts, ...fn }]): FunctionShares => {
+    const other = trained.get(key)?.counts ?? [];
+    counts.forEach(
+      (count, index) => (overlap += Math.min(count / benchTotal, (other[index] ?? 0) / trainTotal)),
+    );
+    return { ...fn, train: totalOf(other) / trainTotal, bench: totalOf(counts) / benchTotal };
+  });
+  const hot = threshold(
+    shares.map((fn) => fn.bench),
+    HOT,
+  );
+  const notCold = threshold(
+    [...trained.values()].map(({ counts }) => totalOf(counts) / trainTotal),
+    NOT_COLD,
+  );
+  const missed = shares.filter(
+    (fn) =>
+      fn.bench >= Math.max(hot, LEAST_HOT_SHARE) && fn.train < notCold && fn.bench >= LEAST_RATIO * fn.train,
+  );
+  // Sums of shares fall a rounding error short of 1.
+  return { overlap: Math.round(overlap * 1e9) / 1e9, missed: missed.sort((a, b) => b.bench - a.bench) };
+}

@@ -1,0 +1,99 @@
+// `pgokit explain`: one source file's flags in each build, and what became of its profile.
+import path from 'node:path';
+import { closest } from 'fastest-levenshtein';
+import { unique } from '../base/collections.js';
+import { Failure, UsageFailure } from '../base/diagnostic.js';
+import { redact } from '../base/redaction.js';
+import type { UnitResult } from '../engine/accounts.js';
+import type { Context } from '../engine/context.js';
+import { compilerOf, Ledger } from '../intercept/ledger.js';
+import { listFolder, readNote, statOf } from '../system/files.js';
+import type { Change } from '../toolchains/job.js';
+import { Tree } from '../workspace/tree.js';
+import { operate, type Options } from './operate.js';
+import type { Result } from './result.js';
+
+export interface ExplainOptions extends Options {
+  /** A source file, or the name of a crate. */
+  file: string;
+}
+
+export interface Explanation {
+  source: string;
+  compiles: {
+    build: string;
+    compiler: string;
+    output: string;
+    given: string[];
+    changes: Change[];
+    skip?: string;
+  }[];
+  /** In the last optimized build. */
+  units: UnitResult[];
+}
+
+const BUILD_ORDER = ['baseline', 'plain', 'instrumented', 'optimized'];
+
+export const explain = ({
+  file,
+  ...options
+}: ExplainOptions): Promise<Result & { explanation?: Explanation }> =>
+  operate<{ explanation: Explanation }>('explain', options, (context, result) => {
+    result.explanation = explainFile(context, file);
+  });
+
+function explainFile(context: Context, file: string): Explanation {
+  const folder = latestLedgers(context);
+  const rank = (name: string) => BUILD_ORDER.findIndex((purpose) => name.startsWith(purpose));
+  const compiles = listFolder(folder)
+    .filter((name) => name.endsWith('.jsonl'))
+    .sort((a, b) => rank(a) - rank(b))
+    .flatMap((name) =>
+      Ledger.read(path.join(folder, name))
+        .all()
+        .map((entry) => ({ build: path.parse(name).name, entry })),
+    );
+  const sources = compiles.flatMap(({ entry }) => entry.sources);
+  if (sources.length === 0)
+    throw new Failure(
+      'no-compiler-seen',
+      'No compile is on record here.',
+      'Run `pgokit run` or `pgokit optimize` first.',
+    );
+
+  const tree = new Tree(context.root, context.env);
+  const wanted = tree.name(tree.locate(context.cwd, file));
+  const found =
+    sources.find((each) => each.path === wanted) ??
+    sources.find((each) => each.crate === file.replaceAll('-', '_') || `/${each.path}`.endsWith(`/${file}`));
+  if (!found) {
+    throw new UsageFailure(
+      'bad-usage',
+      `${file} was not compiled in the last builds.`,
+      `Did you mean ${closest(wanted, unique(sources.map((each) => each.path)))}?`,
+    );
+  }
+  const source = found.path;
+  return {
+    source,
+    compiles: compiles
+      .filter(({ entry }) => entry.sources.some((each) => each.path === source))
+      .map(({ build, entry }) => ({
+        build,
+        compiler: compilerOf(entry),
+        output: entry.partOf ?? entry.output,
+        given: entry.given.map(redact),
+        changes: entry.changes.map((change) => ({ ...change, flags: change.flags.map(redact) })),
+        skip: entry.skip && redact(entry.skip.reason),
+      })),
+    units: ((readNote(path.join(folder, 'units.json')) ?? []) as UnitResult[]).filter(
+      (unit) => unit.source === source,
+    ),
+  };
+}
+
+/** Those of `run`, or those of the single steps. */
+function latestLedgers({ state }: Context): string {
+  const [copies, inPlace] = [state.path('ledgers', 'run'), state.path('ledgers', 'in-place')];
+  return (statOf(inPlace)?.mtimeMs ?? 0) > (statOf(copies)?.mtimeMs ?? 0) ? inPlace : copies;
+}

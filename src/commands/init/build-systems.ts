@@ -1,0 +1,115 @@
+// Recognizes a project's build system, and what it offers as workloads.
+import path from 'node:path';
+import { isFile, listFolder, readText } from '../../system/files.js';
+
+export interface Suggestion {
+  system: string;
+  build: string;
+  test?: string;
+  /** Best first. */
+  workloads: string[];
+}
+
+const JOBS = '-j"$(getconf _NPROCESSORS_ONLN)"';
+const BENCHMARK_TARGET = String.raw`(?:run[-_])?(?:bench(?:marks?)?|perf)`;
+
+class Folder {
+  constructor(readonly root: string) {}
+
+  /** The text of the first of these that exists. */
+  read(...names: string[]): string | undefined {
+    const file = names.map((name) => path.join(this.root, name)).find(isFile);
+    return file && readText(file);
+  }
+
+  /** Also in the folders just below, where projects keep their tests and benchmarks. */
+  readAll(name: string): string {
+    return ['', ...listFolder(this.root)]
+      .map((folder) => this.read(path.join(folder, name)) ?? '')
+      .join('\n');
+  }
+}
+
+function cargo(folder: Folder): Suggestion | undefined {
+  const manifest = folder.read('Cargo.toml');
+  if (manifest === undefined) return undefined;
+  const hasBenches =
+    listFolder(path.join(folder.root, 'benches')).length > 0 || /^\[\[bench\]\]/m.test(manifest);
+  return { system: 'Cargo', build: 'cargo build --release', workloads: hasBenches ? ['cargo bench'] : [] };
+}
+
+function cmake(folder: Folder): Suggestion | undefined {
+  if (folder.read('CMakeLists.txt') === undefined) return undefined;
+  const lists = folder.readAll('CMakeLists.txt');
+  const target = new RegExp(String.raw`add_custom_target\s*\(\s*(${BENCHMARK_TARGET})[\s)]`, 'i').exec(
+    lists,
+  )?.[1];
+  const test = /enable_testing|include\s*\(\s*CTest/i.test(lists)
+    ? 'ctest --test-dir build --output-on-failure'
+    : undefined;
+  return {
+    system: 'CMake',
+    build: `cmake -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build ${JOBS}`,
+    test,
+    workloads: [target ? `cmake --build build --target ${target}` : [], test ?? []].flat(),
+  };
+}
+
+function meson(folder: Folder): Suggestion | undefined {
+  if (folder.read('meson.build') === undefined) return undefined;
+  const has = (call: string) =>
+    new RegExp(String.raw`^\s*${call}\s*\(`, 'm').test(folder.readAll('meson.build'));
+  const test = has('test') ? 'meson test -C build' : undefined;
+  return {
+    system: 'Meson',
+    build: 'meson setup build --buildtype=release && meson compile -C build',
+    test,
+    workloads: [has('benchmark') ? 'meson test -C build --benchmark' : [], test ?? []].flat(),
+  };
+}
+
+function makeTargets(makefile: string): Pick<Suggestion, 'test' | 'workloads'> {
+  const find = (names: string) => new RegExp(String.raw`^(${names})\s*:(?!=)`, 'm').exec(makefile)?.[1];
+  const [benchmark, tests] = [
+    find(BENCHMARK_TARGET),
+    find('check|test') ?? (/^TESTS\s*\+?=/m.test(makefile) ? 'check' : undefined),
+  ];
+  return {
+    test: tests && `make ${tests}`,
+    workloads: [benchmark, tests].flatMap((target) => (target ? `make ${target}` : [])),
+  };
+}
+
+function autotools(folder: Folder): Suggestion | undefined {
+  const isConfigurable = folder.read('configure') !== undefined;
+  if (!isConfigurable && folder.read('configure.ac') === undefined) return undefined;
+  const build = `${isConfigurable ? '' : 'autoreconf -i && '}./configure && make ${JOBS}`;
+  return {
+    system: 'autotools',
+    build,
+    ...makeTargets(folder.readAll('Makefile.am') + (folder.read('Makefile.in') ?? '')),
+  };
+}
+
+function dub(folder: Folder): Suggestion | undefined {
+  const recipe = folder.read('dub.json', 'dub.sdl');
+  if (recipe === undefined) return undefined;
+  const options = '--build=release --compiler=ldc2';
+  const configuration = new RegExp(`"(${BENCHMARK_TARGET})"`).exec(recipe)?.[1];
+  return {
+    system: 'dub',
+    build: `dub build ${options}`,
+    workloads: configuration ? [`dub run ${options} --config=${configuration}`] : [],
+  };
+}
+
+function make(folder: Folder): Suggestion | undefined {
+  const makefile = folder.read('GNUmakefile', 'makefile', 'Makefile');
+  if (makefile === undefined) return undefined;
+  const release = /^release\s*:(?!=)/m.test(makefile) ? ' release' : '';
+  return { system: 'Make', build: `make ${JOBS}${release}`, ...makeTargets(makefile) };
+}
+
+/** A makefile comes last, as the others often have one beside them. */
+export const suggestFor = (root: string): Suggestion | undefined =>
+  [cargo, dub, meson, cmake, autotools, make].map((recognize) => recognize(new Folder(root))).find(Boolean);

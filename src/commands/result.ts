@@ -1,0 +1,42 @@
+// What a command did. `.pgokit/result.json` and `--json` hold this.
+import type { Diagnostic } from '../base/diagnostic.js';
+import type { Accounts } from '../engine/accounts.js';
+import type { Measurement } from '../workloads/measure/measurement.js';
+import type { Speedup } from '../workloads/measure/statistics.js';
+import type { Artifact } from '../workspace/delivery.js';
+
+export interface Result extends Omit<Accounts, 'match'> {
+  version: 1;
+  command: string;
+  status: 'ok' | 'failed';
+  /** 1 if a build, workload, check or gate failed, 2 for wrong usage or config, 130 if interrupted. */
+  exitStatus: number;
+  delivered: 'optimized' | 'baseline' | null;
+  artifacts: Artifact[];
+  /** `.pgokit/out` holds what an earlier run delivered. */
+  earlierDelivery?: boolean;
+  match: number | null;
+  speedup: Speedup | null;
+  measurements: Measurement[];
+  stages: { name: string; seconds: number; reused?: boolean; reason?: string }[];
+  diagnostics: Diagnostic[];
+}
+
+export const newResult = (command: string): Result => ({
+  version: 1,
+  command,
+  status: 'ok',
+  exitStatus: 0,
+  delivered: null,
+  artifacts: [],
+  match: null,
+  units: [],
+  languages: [],
+  hottest: [],
+  lost: [],
+  workloads: [],
+  speedup: null,
+  measurements: [],
+  stages: [],
+  diagnostics: [],
+});

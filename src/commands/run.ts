@@ -1,0 +1,142 @@
+// `pgokit run`: baseline, instrument, train, optimize, verify, measure, deliver. `tune` begins and ends the same way.
+import path from 'node:path';
+import { UsageFailure } from '../base/diagnostic.js';
+import { requireMatch, type Accounts } from '../engine/accounts.js';
+import { checkArtifactGlobs } from '../engine/artifacts.js';
+import type { Build } from '../engine/builder.js';
+import { makeCandidate, makeReference, type Candidate, type Reference } from '../engine/candidate.js';
+import type { Context } from '../engine/context.js';
+import { CopyBuilder } from '../engine/copy-builder.js';
+import { checkedArtifacts, deliver, runTests } from '../engine/deliver.js';
+import { isWorthDelivering, measuredWorkloads, measureSpeedup, type Measured } from '../engine/measure.js';
+import { openProfile } from '../engine/supplied-profile.js';
+import { trainingItems } from '../engine/tally.js';
+import { requireTraining, trainProfile } from '../engine/train.js';
+import type { Profile } from '../profile/profile.js';
+import { loadProfile, profileDestination, saveProfile } from '../profile/saved.js';
+import { remove, writeJson } from '../system/files.js';
+import { Delivery } from '../workspace/delivery.js';
+import { operate, type Options } from './operate.js';
+import type { Result } from './result.js';
+
+export interface RunOptions extends Options {
+  /** Default: true. */
+  measure?: boolean;
+  minMatch?: number;
+  minSpeedup?: number;
+  /** A saved profile or a .profdata file, which takes the place of the training. */
+  profile?: string;
+  saveProfile?: string;
+  resume?: boolean;
+}
+
+export const run = (options: RunOptions = {}): Promise<Result> =>
+  operate('run', options, async (context, result) => {
+    const { time: seconds, precision } = context.config.measure;
+    const delivery = beginRun(context, result, options);
+    const supplied = options.profile === undefined ? undefined : await openProfile(context, options.profile);
+    const builder = await CopyBuilder.open(context, delivery, options.resume);
+    const reference = await makeReference(
+      context,
+      builder,
+      await builder.build(context, { purpose: 'baseline' }),
+    );
+
+    const profile = supplied ?? (await trainOrResume(context, reference));
+    keepProfile(context, profile, !supplied, options.saveProfile);
+    const candidate = await makeCandidate(context, reference, profile);
+    takeAccounts(context, result, candidate.build, candidate.accounts, options.minMatch);
+
+    const measured =
+      options.measure === false || measuredWorkloads(context).length === 0
+        ? undefined
+        : await context.stage('measure', () =>
+            measureSpeedup(context, reference.baseline, candidate.build, { seconds, precision }),
+          );
+    await endRun(context, result, { delivery, reference, candidate, measured }, options.minSpeedup);
+  });
+
+function trainOrResume(context: Context, reference: Reference): Promise<Profile> {
+  const { config, state } = context;
+  const kept = state.privateFolder('trained');
+  return reference.builder.resumption.product<Profile>(context, {
+    name: 'training',
+    place: 'trained',
+    inputs: () => ({ 'the training workloads': trainingItems(config) }),
+    restore: () => Promise.resolve(loadProfile(kept)),
+    save: (profile) => saveProfile(profile, kept),
+    make: (reason) => trainProfile(context, reference, config.recipe ?? {}, { reason }),
+  });
+}
+
+/** Checks all that can be checked before the long builds. */
+export function beginRun(context: Context, result: Result, options: RunOptions): Delivery {
+  if (options.profile === undefined) requireTraining(context, ' or --profile');
+  if (
+    options.minSpeedup !== undefined &&
+    (options.measure === false || measuredWorkloads(context).length === 0)
+  )
+    throw new UsageFailure(
+      'bad-usage',
+      '--min-speedup needs a measurement.',
+      'Give a workload, and leave --no-measure out.',
+    );
+  checkArtifactGlobs(context.config.artifacts);
+  if (options.saveProfile !== undefined) profileDestination(path.resolve(context.cwd, options.saveProfile));
+  if (!options.resume) remove(context.state.subfolder('damaged'));
+  const delivery = new Delivery(context.state);
+  result.earlierDelivery = delivery.markAsEarlier() || undefined;
+  return delivery;
+}
+
+export function keepProfile(
+  { state, cwd }: Context,
+  profile: Profile,
+  isNew: boolean,
+  alsoIn: string | undefined,
+): void {
+  if (isNew) saveProfile(profile, state.subfolder('profile'));
+  if (alsoIn !== undefined) saveProfile(profile, profileDestination(path.resolve(cwd, alsoIn)));
+}
+
+/** Puts them into the result and where `explain` finds them, also if the match then fails the command. */
+export function takeAccounts(
+  { ledgerFile }: Context,
+  result: Result,
+  build: Build,
+  accounts: Accounts,
+  minMatch?: number,
+): void {
+  Object.assign(result, accounts);
+  writeJson(ledgerFile('units.json'), accounts.units);
+  requireMatch(build, accounts, minMatch);
+}
+
+/** Delivers the candidate, or the baseline if that measured faster. */
+export async function endRun(
+  context: Context,
+  result: Result,
+  {
+    delivery,
+    reference,
+    candidate,
+    measured,
+  }: { delivery: Delivery; reference: Reference; candidate: Candidate; measured?: Measured },
+  minSpeedup: number | undefined,
+): Promise<void> {
+  const { builder, baseline } = reference;
+  Object.assign(result, measured);
+  const { build, artifacts } =
+    !measured || isWorthDelivering(measured, context.report, minSpeedup)
+      ? candidate
+      : {
+          build: baseline,
+          artifacts: await checkedArtifacts(context, baseline, builder.snapshot, () =>
+            runTests(context, baseline),
+          ),
+        };
+  await context.stage('deliver', () => deliver(context, delivery, build, artifacts));
+  Object.assign(result, { delivered: build.spec.purpose, artifacts, earlierDelivery: undefined });
+  // The baseline stays too, for `--resume`.
+  builder.discardAllBut(baseline, build);
+}

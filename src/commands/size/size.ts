@@ -1,0 +1,141 @@
+// `pgokit size`: what each way to instrument costs in bytes and in run time.
+import { note, UsageFailure, warning } from '../../base/diagnostic.js';
+import { describeBytes } from '../../base/wording.js';
+import { checkArtifactGlobs, findArtifacts } from '../../engine/artifacts.js';
+import type { Build } from '../../engine/builder.js';
+import { buildBaseline } from '../../engine/candidate.js';
+import type { Context } from '../../engine/context.js';
+import { CopyBuilder } from '../../engine/copy-builder.js';
+import { planPasses } from '../../engine/passes.js';
+import { compilesUnder } from '../../engine/recipe.js';
+import { describeLimit, overflowed } from '../../engine/size-limits.js';
+import type { Pass } from '../../formats/format.js';
+import { availableModes, hasCoverageMode, MODES, spelledMode } from '../../formats/modes.js';
+import type { CompileEntry } from '../../intercept/ledger.js';
+import { writeJson } from '../../system/files.js';
+import { coveragePasses } from '../coverage/count-lines.js';
+import { operate, type Options } from '../operate.js';
+import type { Result } from '../result.js';
+import { Costs, type Bytes, type Slowdown } from './costs.js';
+
+const COVERAGE = { name: 'coverage', givesUp: 'the profile: this is what `pgokit coverage` builds' };
+export const MODE_NAMES = [...MODES, COVERAGE].map(({ name }) => name);
+
+export interface SizeOptions extends Options {
+  /** Default: all that the build's compilers have. */
+  mode?: string[];
+  /** Default: true. */
+  measure?: boolean;
+}
+
+export interface ModeCost {
+  mode: string;
+  /** Set where the compilers need several instrumented builds. */
+  pass?: number;
+  givesUp: string;
+  /** Null if the linker refused a program so large. */
+  bytes: Bytes | null;
+  /** Of the training. */
+  slowdown: Slowdown | null;
+}
+
+export interface Sizes {
+  baseline: Bytes;
+  modes: ModeCost[];
+}
+
+export const size = (options: SizeOptions = {}): Promise<Result & { size?: Sizes }> =>
+  operate<{ size: Sizes }>('size', options, async (context, result) => {
+    const { config } = context;
+    const unknown = options.mode?.find((name) => !MODE_NAMES.includes(name));
+    if (unknown !== undefined)
+      throw new UsageFailure(
+        'bad-usage',
+        `There is no mode ${unknown}.`,
+        `Choose from ${MODE_NAMES.join(', ')}.`,
+      );
+    checkArtifactGlobs(config.artifacts);
+    const recipe = config.recipe ?? {};
+    const builder = await CopyBuilder.open(context);
+    const baseline = await buildBaseline(context, builder);
+    const { snapshot } = builder;
+    const compiles = await compilesUnder(context, recipe, baseline);
+    findArtifacts(baseline, snapshot, config.test === undefined ? config.artifacts : undefined);
+
+    const costs = new Costs(context, baseline, snapshot);
+    const sizes: Sizes = { baseline: costs.bytesOf(baseline), modes: [] };
+    for (const { name: mode, givesUp, plan } of chooseModes(context, baseline, compiles, options.mode)) {
+      const passes = plan();
+      for (const [index, pass] of passes.entries()) {
+        const suffix = `-${mode}${pass.suffix}`;
+        const spec = { purpose: 'instrumented', recipe, pass: { ...pass, suffix } } as const;
+        const build = await builder.build(context, spec).catch((cause: unknown) => {
+          if (overflowed(context, spec, cause)) return undefined;
+          throw cause;
+        });
+        const bytes = build ? costs.bytesOf(build) : null;
+        const slowdown =
+          build && options.measure !== false && config.train.length > 0
+            ? await context.stage(`slowdown${suffix}`, () => costs.slowdownOf(build))
+            : null;
+        build?.instrumentation?.raw.clear();
+        build?.close();
+        sizes.modes.push({ mode, ...(passes.length > 1 && { pass: index + 1 }), givesUp, bytes, slowdown });
+      }
+    }
+    reportLimits(context, sizes.modes);
+    writeJson(context.state.path('size.json'), { version: 1, ...sizes });
+    result.size = sizes;
+  });
+
+function chooseModes(
+  context: Context,
+  baseline: Build,
+  compiles: CompileEntry[],
+  wanted: readonly string[] | undefined,
+) {
+  const offered: { name: string; givesUp: string; plan: () => Pass[] }[] = [
+    ...availableModes(compiles).map((mode) => ({
+      ...mode,
+      plan: () => planPasses(context, baseline, mode, compiles),
+    })),
+    ...(hasCoverageMode(compiles)
+      ? [{ ...COVERAGE, plan: () => coveragePasses(context, baseline, compiles) }]
+      : []),
+  ];
+  const lacking = wanted?.find((name) => !offered.some((mode) => mode.name === name));
+  if (lacking === undefined) return offered.filter(({ name }) => wanted?.includes(name) ?? true);
+  const fix = `Choose from ${offered.map(({ name }) => name).join(', ')}.`;
+  throw new UsageFailure('bad-usage', `The compilers of this build do not have the mode ${lacking}.`, fix);
+}
+
+function reportLimits({ config, report }: Context, costs: readonly ModeCost[]): void {
+  const richestWhere = (isGood: (bytes: Bytes) => boolean) =>
+    MODES.find(({ name }) => {
+      const passes = costs.filter(({ mode }) => mode === name);
+      return passes.length > 0 && passes.every(({ bytes }) => bytes && isGood(bytes));
+    });
+  const exclude = 'Leave the sources that grow most out, with `exclude` under [instrument].';
+
+  const clear = richestWhere(({ near }) => near.length === 0);
+  const fix = clear
+    ? `The mode ${clear.name} would fit: set ${spelledMode(clear)} under [instrument].`
+    : `None of these modes stays clear of it. ${exclude}`;
+  for (const { mode, bytes } of costs) {
+    const problems = bytes?.near.map(describeLimit) ?? [
+      "the program is past a limit of its file's format, and does not link",
+    ];
+    for (const problem of problems)
+      report(warning('near-size-limit', `In the mode ${mode}, ${problem}.`, fix));
+  }
+
+  const { max_size: limit } = config.instrument;
+  if (limit === undefined) return;
+  const fitting = richestWhere(({ largest }) => largest.bytes <= limit);
+  const within = `within the \`max_size\` of ${describeBytes(limit)}`;
+  report(
+    fitting
+      ? note('mode-chosen', `Of these modes, ${fitting.name} is the richest ${within}.`, 'Nothing to do.')
+      : warning('too-large', `None of these modes stays ${within}.`, exclude),
+  );
+}

@@ -1,0 +1,81 @@
+// Where the time of one compile goes.
+import { sum } from '../../base/collections.js';
+import { withFlags, type Job } from '../../toolchains/job.js';
+import { subjectOf } from '../../overrides/editing.js';
+import type { PassTime, Position } from '../../toolchains/optimizer.js';
+import type { Share } from './findings.js';
+import type { Replayed, Replayer } from './replay.js';
+
+export interface Breakdown {
+  replayed: Replayed;
+  /** Each list has the costliest first. */
+  passes: (Share & PassTime)[];
+  /** Only narration tells functions apart. */
+  functions?: Share[];
+}
+
+const sharesOf = <T extends { seconds: number }>(times: readonly T[], total: number) =>
+  times
+    .map((time) => ({ ...time, share: total > 0 ? Math.min(1, time.seconds / total) : 0 }))
+    .sort((a, b) => b.seconds - a.seconds);
+
+/** By the compiler's timers if it has some and is known to end, and otherwise by its narration. */
+export async function breakDown(
+  replayer: Replayer,
+  job: Job,
+  limitSeconds: number,
+  ends: boolean,
+): Promise<Breakdown> {
+  const { timers } = job.toolchain.family.optimizer ?? {};
+  if (!timers || !ends) return follow(replayer, job, limitSeconds);
+  const replayed = await replayer.run(withFlags(job, timers.flags, 'times its passes'), {
+    seconds: limitSeconds,
+  });
+  const times = timers.read(replayed.said);
+  return {
+    replayed,
+    passes: sharesOf(
+      times,
+      Math.max(
+        replayed.seconds,
+        sum(times, ({ seconds }) => seconds),
+      ),
+    ),
+  };
+}
+
+/** Charges the time between two announcements to the first of them. */
+export async function follow(replayer: Replayer, job: Job, limitSeconds: number): Promise<Breakdown> {
+  const { narration } = job.toolchain.family.optimizer ?? {};
+  const spent = { pass: new Map<string, number>(), function: new Map<string, number>() };
+  const flags = (await narration?.flags(subjectOf(job))) ?? [];
+  const startedMs = performance.now();
+  let [position, sinceMs]: [Position, number] = [{}, startedMs];
+  const charge = (next: Position | undefined) => {
+    const now = performance.now();
+    for (const kind of ['pass', 'function'] as const) {
+      const name = position[kind];
+      if (name !== undefined) spent[kind].set(name, (spent[kind].get(name) ?? 0) + now - sinceMs);
+    }
+    [position, sinceMs] = [next ?? position, now];
+  };
+  const replayed = await replayer.run(withFlags(job, flags, 'says what it works on'), {
+    seconds: limitSeconds,
+    signal: narration?.lastWords?.signal,
+    env: narration?.env,
+    listen: (said) => charge(narration?.position(said)),
+  });
+  charge(undefined);
+
+  const totalMs = sinceMs - startedMs;
+  // That one sample is all that is known, and in a compile that does not end it is most likely the culprit.
+  const last = replayed.stopped ? narration?.lastWords?.position(replayed.said) : undefined;
+  if (last?.pass !== undefined) spent.pass.set(last.pass, totalMs);
+  if (last?.function !== undefined) spent.function = new Map([[last.function, totalMs]]);
+  const shares = (times: Map<string, number>) =>
+    sharesOf(
+      [...times].map(([name, ms]) => ({ name, seconds: (ms / totalMs) * replayed.seconds })),
+      replayed.seconds,
+    );
+  return { replayed, passes: shares(spent.pass), functions: shares(spent.function) };
+}

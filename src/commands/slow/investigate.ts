@@ -1,0 +1,175 @@
+// Replays one suspect, decides whether it is an outlier, and looks for its cure.
+import { unique } from '../../base/collections.js';
+import { warning } from '../../base/diagnostic.js';
+import { duration } from '../../base/wording.js';
+import type { Context } from '../../engine/context.js';
+import { applyEdits, isOptimized, subjectOf } from '../../overrides/editing.js';
+import { tellingLines } from '../../system/logs.js';
+import { demangle } from '../../toolchains/demangle.js';
+import type { Job } from '../../toolchains/job.js';
+import type { Optimizer } from '../../toolchains/optimizer.js';
+import { breakDown, follow, type Breakdown } from './breakdown.js';
+import { describeChange, type CureTrial, type FlagChange, type Outlier, type Share } from './findings.js';
+import type { Replayer } from './replay.js';
+import { searchCure, type Bench } from './search.js';
+
+export interface Suspect {
+  source: string;
+  job: Job;
+  seconds: number;
+  stopped?: boolean;
+  /** It is an outlier whatever its passes show. */
+  isCertain: boolean;
+  /** Its command has profile flags, and it is fast without them. */
+  isProfiled: boolean;
+}
+
+export interface Investigation extends Pick<Outlier, 'seconds' | 'passes' | 'functions' | 'trials'> {
+  verdict: 'outlier' | 'ordinary' | 'unknown';
+  cure?: CureTrial;
+  /** The budget ran out before the search did. */
+  cutShort?: boolean;
+}
+
+/** In ordinary code no pass takes this share. From the second, it is an outlier even if nothing cures it. */
+const [SUSPICIOUS_SHARE, DOMINANT_SHARE] = [0.25, 0.5];
+const [LEAST_SHARE, LISTED] = [0.08, 4];
+const LEAST_PASS_SECONDS = 0.5;
+
+const listed = (shares: readonly Share[]): Share[] =>
+  shares
+    .filter(({ share }, rank) => rank < LISTED && share >= LEAST_SHARE)
+    .map(({ name, seconds, share }) => ({ name, seconds, share }));
+
+export async function investigate(
+  context: Context,
+  replayer: Replayer,
+  suspect: Suspect,
+): Promise<Investigation> {
+  const { job, stopped = false, isCertain } = suspect;
+  const limitFor = (ends: boolean) =>
+    ends ? suspect.seconds * 3 + 5 : Math.min(suspect.seconds, Math.max(1, replayer.secondsLeft() / 5));
+  const first = await breakDown(replayer, job, limitFor(!stopped), !stopped);
+  const { replayed } = first;
+  // The build's own figure may be swollen by its other jobs, and the replay's by its timers.
+  const seconds = replayed.status === 0 ? Math.min(suspect.seconds, replayed.seconds) : suspect.seconds;
+  const found = { seconds, passes: listed(first.passes), functions: [], trials: [] as CureTrial[] };
+  const isUsable = replayed.status === 0 || (replayed.stopped && (stopped || first.passes.length > 0));
+  if (!isUsable) {
+    if (!replayed.stopped) context.report(notReplayed(suspect.source, replayed.said));
+    return { ...found, verdict: 'unknown', cutShort: replayed.stopped };
+  }
+
+  const { optimizer } = job.toolchain.family;
+  const worst = first.passes.find(({ isFrontEnd }) => !isFrontEnd);
+  const share = worst && worst.seconds >= LEAST_PASS_SECONDS ? worst.share : 0;
+  if (!isCertain && share < SUSPICIOUS_SHARE) return { ...found, verdict: 'ordinary' };
+
+  const isOutlier = isCertain || share >= DOMINANT_SHARE;
+  const progress = { cutShort: false, trials: found.trials };
+  const canSearch = optimizer && (isOptimized(job) || suspect.isProfiled);
+  const cure = canSearch
+    ? await searchCure(
+        benchFor({ context, replayer, suspect, optimizer, first, isOutlier, limitFor, progress }),
+        { seconds, stopped },
+      )
+    : undefined;
+  if (!cure && !isOutlier)
+    return { ...found, ...progress, verdict: progress.cutShort ? 'unknown' : 'ordinary' };
+
+  // Narration is slow to print, so it comes last, and only for what is worth it.
+  const mayNarrate = optimizer?.narration && replayer.secondsLeft() >= 1;
+  const narrated = first.functions || !mayNarrate ? first : await follow(replayer, job, seconds * 2);
+  const functions = listed(narrated.functions ?? []);
+  const names = await demangle(
+    functions.map(({ name }) => name),
+    context.env,
+  );
+  return {
+    ...found,
+    ...progress,
+    verdict: 'outlier',
+    functions: functions.map((each, index) => ({ ...each, name: names[index] ?? each.name })),
+    cure,
+  };
+}
+
+interface Setting {
+  context: Context;
+  replayer: Replayer;
+  suspect: Suspect;
+  optimizer: Optimizer;
+  first: Breakdown;
+  /** Lowering the level speeds any file up, so that is only tried on a known outlier. */
+  isOutlier: boolean;
+  limitFor: (ends: boolean) => number;
+  progress: { cutShort: boolean; trials: CureTrial[] };
+}
+
+function benchFor({
+  context,
+  replayer,
+  suspect,
+  optimizer,
+  first,
+  isOutlier,
+  limitFor,
+  progress,
+}: Setting): Bench {
+  const { job, source } = suspect;
+  // Through the code that applies overrides, so that what is timed is what gets written.
+  const edited = ({ without, add }: FlagChange) =>
+    applyEdits(job, [{ label: 'slow', without, add, remove: [], pgo: true }], () => undefined);
+  async function available(names: readonly string[]): Promise<string[]> {
+    const usable: string[] = [];
+    for (const name of names) {
+      const answer = await optimizer.without(name, subjectOf(job));
+      if ('add' in answer && (!answer.wasOff || suspect.isProfiled)) usable.push(name);
+    }
+    return usable;
+  }
+  const hasTime = () => !(progress.cutShort ||= replayer.secondsLeft() < 1);
+
+  return {
+    lastResorts:
+      isOutlier && !suspect.isProfiled
+        ? optimizer.lowerLevels(job.args).map((level) => ({ without: [], add: [level] }))
+        : [],
+    others: async () =>
+      isOutlier && hasTime() ? available((await optimizer.otherRemedies?.(subjectOf(job))) ?? []) : [],
+
+    async suspects(without, ends) {
+      if (!hasTime()) return [];
+      const { passes } =
+        without.length === 0
+          ? first
+          : await breakDown(replayer, await edited({ without: [...without], add: [] }), limitFor(ends), ends);
+      return available(unique(listed(passes).flatMap(({ name }) => optimizer.remediesFor(name))));
+    },
+
+    async attempt(change, limitSeconds) {
+      if (!hasTime()) return undefined;
+      // One that does not end either must leave time for the next.
+      const seconds = suspect.stopped ? Math.min(limitSeconds, replayer.secondsLeft() / 2) : limitSeconds;
+      const ran = await replayer.run(await edited(change), { seconds });
+      const outcome = ran.stopped ? 'stopped' : ran.status === 0 ? 'finished' : 'failed';
+      const trial: CureTrial = { ...change, outcome, seconds: ran.seconds, peakBytes: ran.peakBytes };
+      progress.trials.push(trial);
+      hasTime();
+      context.emit({ type: 'progress', done: progress.trials.length, unit: 'trial' });
+      context.emit({
+        type: 'detail',
+        text: `${source} ${describeChange(change)}: ${outcome} after ${duration(ran.seconds)}`,
+      });
+      return trial;
+    },
+  };
+}
+
+const notReplayed = (source: string, said: string) =>
+  warning(
+    'slow-replay-failed',
+    `The command for ${source} fails when it is run again after the build, so it could not be examined.`,
+    'Give `slow` a --build that leaves its generated files in place.',
+    tellingLines(said),
+  );

@@ -1,0 +1,155 @@
+// Goes through the suspects within the budget, and reports those that prove to be outliers.
+import { unique } from '../../base/collections.js';
+import { note, warning } from '../../base/diagnostic.js';
+import { duration, listSome } from '../../base/wording.js';
+import type { Context } from '../../engine/context.js';
+import { changesHashes } from '../../overrides/audit.js';
+import type { Profile } from '../../profile/profile.js';
+import { cureFor } from './cures.js';
+import { describeChange, type CompileTime, type Outlier, type Reason } from './findings.js';
+import { heatBySource } from './history.js';
+import { investigate, type Investigation } from './investigate.js';
+import { commandIn } from './profiled-command.js';
+import { slowerWhenProfiled, timesItsSize } from './ranking.js';
+import { Replayer } from './replay.js';
+import type { Recording } from './timed-build.js';
+import type { Watch } from './watch.js';
+
+/** The walk down the slowest files ends after this many that turn out ordinary. */
+const ORDINARY_FILES = 3;
+const CERTAIN_TIMES_ITS_SIZE = 10;
+
+export interface Suspicion {
+  time: CompileTime;
+  reasons: Reason[];
+}
+
+interface Inquiry {
+  context: Context;
+  watch: Watch;
+  profile: Profile | undefined;
+  recordingOf: (time: CompileTime) => Recording | undefined;
+}
+
+export async function examineAll(
+  setting: Inquiry,
+  suspects: readonly Suspicion[],
+  budget: number,
+  outliers: Outlier[],
+): Promise<void> {
+  const { context, watch, profile } = setting;
+  const endMs = performance.now() + budget * 1000;
+  const heatOf = profile && heatBySource(profile);
+  const unfinished: string[] = [];
+  let ordinary = 0;
+  for (const [index, { time, reasons }] of suspects.entries()) {
+    const isCertain =
+      reasons.some((reason) => reason !== 'slowest' && reason !== 'size') ||
+      timesItsSize(time) >= CERTAIN_TIMES_ITS_SIZE;
+    const recording = setting.recordingOf(time);
+    if (!recording || (reasons.includes('slowest') && ordinary >= ORDINARY_FILES)) continue;
+    // One file must not use up the time of others that are as bad.
+    const hasRival = suspects
+      .slice(index + 1)
+      .some((other) => other.time.stopped ?? other.time.seconds >= time.seconds / 2);
+    const nowMs = performance.now();
+    const replayer = new Replayer(
+      recording,
+      watch,
+      context.signal,
+      nowMs + (endMs - nowMs) * (hasRival ? 0.6 : 1),
+    );
+
+    const [profiled] = slowerWhenProfiled(time);
+    const job = profiled && (await commandIn(context, profiled, recording, profile));
+    const build = profiled && job ? profiled : 'baseline';
+    const { source, crate, output, toolchain, stopped } = time;
+    const seconds = build === 'baseline' ? time.seconds : (time.builds?.[build] ?? 0);
+    const suspect = {
+      source,
+      job: job ?? recording.job,
+      seconds,
+      stopped,
+      isCertain,
+      isProfiled: build !== 'baseline',
+    };
+    const found: Investigation =
+      replayer.secondsLeft() < (stopped ? 1 : seconds)
+        ? { verdict: 'unknown', cutShort: true, seconds, passes: [], functions: [], trials: [] }
+        : await context.stage(`examine ${source}`, () => investigate(context, replayer, suspect));
+    if (found.cutShort && !found.cure) unfinished.push(source);
+    if (found.verdict !== 'outlier' && reasons.includes('slowest')) ordinary++;
+    if (found.verdict !== 'outlier' && !isCertain) continue;
+
+    const { passes, functions, trials } = found;
+    const before = { seconds: found.seconds, stopped, passes };
+    // The build has already shown how fast it is without profile flags.
+    const unprofiled = {
+      without: [],
+      add: [],
+      pgo: false as const,
+      seconds: time.seconds,
+      peakBytes: time.peakBytes,
+    };
+    const best =
+      found.cure ?? (suspect.isProfiled && time.seconds <= found.seconds / 2 ? unprofiled : undefined);
+    const cure = best ? cureFor(recording, best, before) : null;
+    const heat = heatOf?.(source) ?? null;
+    const outlier: Outlier = {
+      source,
+      crate,
+      output,
+      toolchain,
+      build,
+      reasons,
+      ...before,
+      functions,
+      trials,
+      cure,
+      heat,
+    };
+    outliers.push(outlier);
+    reportOutlier(context, outlier, recording);
+  }
+  if (unfinished.length > 0) {
+    context.report(
+      note(
+        'slow-budget-spent',
+        `The budget of ${duration(budget)} ran out for ${listSome(unique(unfinished))}.`,
+        'Raise --budget, or name the one file to look into.',
+      ),
+    );
+  }
+}
+
+function reportOutlier(
+  { report }: Context,
+  { source, seconds, stopped, build, cure, heat }: Outlier,
+  { job }: Recording,
+): void {
+  const took = `${source} ${stopped ? 'was stopped after' : 'takes'} ${duration(seconds)}${build === 'baseline' ? '' : ` in the ${build} build`}`;
+  report(
+    cure
+      ? warning(
+          'slow-file',
+          `${took}, and takes ${duration(cure.seconds)} ${describeChange(cure)}.`,
+          'Keep that as an [[override]], as --write does.',
+        )
+      : warning(
+          'slow-file',
+          `${took}, and no change of flags was found that removes most of that.`,
+          'Split the file or its longest functions, or report it to the makers of the compiler.',
+        ),
+  );
+  const { optimizer } = job.toolchain.family;
+  if (
+    heat &&
+    cure &&
+    (cure.add.length > 0 || cure.without.some((name) => optimizer?.runsBeforeProfiling(name)))
+  )
+    report(
+      changesHashes(
+        `The cure for ${source} acts before counters are placed, so the saved profile may no longer match it.`,
+      ),
+    );
+}

@@ -1,0 +1,36 @@
+// The command that a compile gets in an instrumented or an optimized build.
+import type { BuildSpec } from '../../engine/builder.js';
+import { scratchFor, type Context } from '../../engine/context.js';
+import { layersFor } from '../../engine/layers.js';
+import { openPass } from '../../engine/passes.js';
+import type { Profile } from '../../profile/profile.js';
+import { stackLayers, type Job } from '../../toolchains/job.js';
+import type { ProfiledBuild } from './findings.js';
+import type { Recording } from './timed-build.js';
+
+/** Passes a job through that build's layers, and keeps what they would have run first. */
+export async function commandIn(
+  context: Context,
+  purpose: ProfiledBuild,
+  { job, tree }: Recording,
+  profile: Profile | undefined,
+): Promise<Job | undefined> {
+  const { config } = context;
+  const pass = openPass(config);
+  const spec: BuildSpec | undefined =
+    purpose === 'instrumented'
+      ? {
+          purpose,
+          recipe: config.recipe ?? {},
+          pass: { ...pass, settings: profile?.settings ?? pass.settings },
+        }
+      : profile && { purpose, profile };
+  if (!spec) return undefined;
+  const { stack } = layersFor(context, spec, { tree, slot: 'replay', profileFolder: scratchFor(context) });
+  const seen: Job[] = [];
+  await stackLayers(stack.layers, (last) => {
+    seen.push(last);
+    return Promise.resolve({ job: last, status: 0, stderr: '', seconds: 0, cpuSeconds: 0, facts: {} });
+  })(job);
+  return seen[0];
+}

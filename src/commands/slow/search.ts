@@ -1,0 +1,87 @@
+// Finds the smallest change that removes most of a compile's time. No I/O: the compiler is behind `Bench`.
+import type { FlagChange, CureTrial } from './findings.js';
+
+export interface Bench {
+  /** Undefined once the budget is spent. */
+  attempt(change: FlagChange, limitSeconds: number): Promise<CureTrial | undefined>;
+  /** The optimizations that the costliest passes point at once these are off, the likeliest first. */
+  suspects(without: readonly string[], ends: boolean): Promise<string[]>;
+  /** Optimizations to try all together, and then to narrow down. */
+  others(): Promise<string[]>;
+  /** Changes that give up more than a few optimizations, the mildest first. */
+  lastResorts: readonly FlagChange[];
+}
+
+/** Shares of the time before. The search ends at the first, looks no wider at the second, and offers the third. */
+const [GOAL, GOOD_ENOUGH, WORTH_OFFERING] = [0.5, 0.6, 0.75];
+/** A smaller gain may be noise. */
+const LEAST_GAIN = 0.1;
+const MOST_OPTIMIZATIONS = 4;
+
+/** `before.stopped` means that the compile takes longer still. */
+export async function searchCure(
+  bench: Bench,
+  before: { seconds: number; stopped?: boolean },
+): Promise<CureTrial | undefined> {
+  const goal = before.seconds * GOAL;
+  const tried = new Map<string, CureTrial | undefined>();
+  const secondsOf = (trial: CureTrial | undefined) =>
+    trial?.outcome === 'finished' ? trial.seconds : Infinity;
+  async function attempt(without: readonly string[], limitSeconds: number): Promise<CureTrial | undefined> {
+    const key = without.toSorted().join('\n');
+    if (!tried.has(key))
+      tried.set(key, await bench.attempt({ without: [...without], add: [] }, limitSeconds));
+    return tried.get(key);
+  }
+  const cures = async (without: readonly string[]) => secondsOf(await attempt(without, goal)) <= goal;
+
+  /** The part of `names` that is needed beside `kept`, by halving. All of them together are known to cure. */
+  async function needed(kept: readonly string[], names: readonly string[]): Promise<string[]> {
+    if (names.length <= 1) return [...names];
+    const [first, second] = [names.slice(0, names.length >> 1), names.slice(names.length >> 1)];
+    for (const half of [first, second]) if (await cures([...kept, ...half])) return needed(kept, half);
+    const ofFirst = await needed([...kept, ...second], first);
+    return [...ofFirst, ...(await needed([...kept, ...ofFirst], second))];
+  }
+  const smallest = async (names: readonly string[]) => attempt(await needed([], names), goal);
+
+  let best: CureTrial | undefined;
+  let chosen: string[] = [];
+  while (chosen.length < MOST_OPTIMIZATIONS) {
+    const ends = best !== undefined || !before.stopped;
+    const toBeat = Math.min(before.seconds, secondsOf(best)) - before.seconds * LEAST_GAIN;
+    const suspects = (await bench.suspects(chosen, ends)).filter((name) => !chosen.includes(name));
+    let winner: CureTrial | undefined;
+    for (const name of suspects) {
+      const trial = await attempt([...chosen, name], Math.min(toBeat, secondsOf(winner)));
+      if (trial && secondsOf(trial) <= goal) return smallest(trial.without);
+      if (secondsOf(trial) <= Math.min(toBeat, secondsOf(winner))) winner = trial;
+      // The suspects that follow account for less time, and cannot do better alone.
+      if (secondsOf(winner) <= toBeat - before.seconds * LEAST_GAIN) break;
+    }
+    // Where two passes each take for ever, turning one off shows no gain. The other is then the next suspect.
+    const next =
+      winner?.without ?? (!ends && suspects[0] !== undefined ? [...chosen, suspects[0]] : undefined);
+    if (!next) break;
+    [chosen, best] = [next, winner ?? best];
+  }
+  // Against a time that has no known end, any that has one will do.
+  if (best && before.stopped) return best;
+  // The time before is the better of two runs, and so should be one that falls near the line.
+  if (best && best.seconds > before.seconds * GOOD_ENOUGH) {
+    const again = await bench.attempt({ without: best.without, add: [] }, best.seconds);
+    if (secondsOf(again) < best.seconds) best = again;
+  }
+  if (secondsOf(best) <= before.seconds * GOOD_ENOUGH) return best;
+
+  const others = [...new Set([...chosen, ...(await bench.others())])];
+  if (others.length > chosen.length && (await cures(others))) {
+    const narrowed = await smallest(others);
+    if (narrowed && narrowed.without.length <= MOST_OPTIMIZATIONS) return narrowed;
+  }
+  for (const change of bench.lastResorts) {
+    const trial = await bench.attempt(change, goal);
+    if (secondsOf(trial) <= goal) return trial;
+  }
+  return secondsOf(best) <= before.seconds * WORTH_OFFERING ? best : undefined;
+}

@@ -1,0 +1,147 @@
+// The layers that make each compile of one build report, and that gather what it said.
+import fs from 'node:fs';
+import path from 'node:path';
+import { byCodePoint, remember, unique } from '../../base/collections.js';
+import { note } from '../../base/diagnostic.js';
+import { listSome } from '../../base/wording.js';
+import type { Build, BuildSpec } from '../../engine/builder.js';
+import { scratchFor, type Context } from '../../engine/context.js';
+import { lastingCompiles, unitKey } from '../../intercept/ledger.js';
+import { namesOf } from '../../intercept/recording.js';
+import { remove } from '../../system/files.js';
+import { gistOf, tellingLines } from '../../system/logs.js';
+import { toolchainLabel, type Toolchain } from '../../toolchains/family.js';
+import {
+  compilesCode,
+  isCompileJob,
+  uncached,
+  type Job,
+  type Layer,
+  type Outcome,
+  type RunJob,
+} from '../../toolchains/job.js';
+import { Misses } from '../../toolchains/reports/misses.js';
+import type { Reporter, Request } from '../../toolchains/reports/reporter.js';
+import { emptyFigures, type Figures } from '../../toolchains/reports/tally.js';
+import type { Tree } from '../../workspace/tree.js';
+import { describeMisses } from './describe-misses.js';
+import type { BuildStats, UnitStats } from './findings.js';
+
+const runsOptimizer = (job: Job) =>
+  !job.step.purpose && (isCompileJob(job) ? compilesCode(job) : job.step.link && job.step.lto);
+
+const placeOf = ({ cwd, step }: Job) => [cwd, step.sources[0]?.path, step.output].join('\n');
+
+async function runReporting(job: Job, reporter: Reporter, request: Request, next: RunJob): Promise<Outcome> {
+  const remarking = await reporter.askForRemarks(job, request);
+  if (!request.profiled) return next(await reporter.askForFigures(remarking, request));
+  const first = await next(remarking);
+  return first.status === 0 ? next(await reporter.askForFigures(job, request)) : first;
+}
+
+export class ReportGatherer {
+  readonly toolchains = new Map<string, Toolchain>();
+  private readonly units = new Map<string, UnitStats>();
+  private readonly scratch: string;
+  private readonly misses = new Misses();
+  /** The phase's own layers may run a step several times. Only the last run made its output. */
+  private readonly lastRuns = new Map<string, { reporter: Reporter; folder: string; figures: Figures }>();
+  private readonly gaps = new Map<string, { fix: string; files: string[] }>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly profiled: boolean,
+  ) {
+    this.scratch = scratchFor(context);
+  }
+
+  readonly layers: BuildSpec['layers'] = (tree) => ({
+    outer: [this.gathering(tree)],
+    inner: [this.asking(tree)],
+  });
+
+  async finish(build: Build): Promise<BuildStats> {
+    for (const [what, { fix, files }] of this.gaps)
+      this.context.report(note('stats-incomplete', `${what}: ${listSome(unique(files).sort(), 3)}.`, fix));
+    const links = build.ledger.succeeded().filter(({ sources }) => sources.length === 0);
+    const units = [...lastingCompiles(build), ...links]
+      .flatMap((entry) => this.units.get(unitKey(entry)) ?? [])
+      .sort((a, b) => byCodePoint(a.file, b.file) || byCodePoint(a.output, b.output));
+    return { units, misses: await describeMisses(this.misses.all(), build, this.context) };
+  }
+
+  private gathering(tree: Tree): Layer {
+    return async (given, next) => {
+      if (given.step.purpose) return next(given);
+      const outcome = await next(uncached(given));
+      // A recipe may have put another compiler in its place.
+      const { job } = outcome;
+      const { step, toolchain } = job;
+      const last = this.lastRuns.get(placeOf(job));
+      this.lastRuns.delete(placeOf(job));
+      if (!last) return outcome;
+      const { reporter, ...run } = last;
+      const lacks = (what: string, fix: string) => this.noteGap(job, tree, what, fix);
+      this.toolchains.set(toolchain.id, toolchain);
+
+      const { file, output, key } = namesOf(job, tree);
+      const origin = { unit: file, cwd: job.cwd };
+      const { misses, profiled } = this;
+      await reporter.harvest({ ...run, job, profiled, origin, misses, lacks });
+      remove(run.folder);
+      const timings = Object.entries(run.figures.timings)
+        .map(([pass, seconds]) => [pass, Math.round(seconds * 1e6) / 1e6] as const)
+        .filter(([, seconds]) => seconds > 0);
+      this.units.set(key, {
+        file: origin.unit,
+        output: step.partOf === undefined ? output : tree.name(tree.locate(job.cwd, step.partOf)),
+        compiler: toolchainLabel(toolchain),
+        cpuSeconds: outcome.cpuSeconds,
+        ...run.figures,
+        timings: Object.fromEntries(timings),
+      });
+      return outcome;
+    };
+  }
+
+  private asking(tree: Tree): Layer {
+    return async (job, next) => {
+      const { reporter } = job.toolchain.family;
+      if (!runsOptimizer(job)) return next(job);
+      if (!reporter) {
+        this.noteGap(
+          job,
+          tree,
+          `pgokit reads no reports of ${toolchainLabel(job.toolchain)}`,
+          'Nothing to do.',
+        );
+        return next(job);
+      }
+      const earlier = this.lastRuns.get(placeOf(job));
+      if (earlier) remove(earlier.folder);
+      this.lastRuns.delete(placeOf(job));
+
+      const folder = fs.mkdtempSync(path.join(this.scratch, 'unit-'));
+      const request = { folder, profiled: this.profiled };
+      const outcome = await runReporting({ ...job, captureStderr: true }, reporter, request, next);
+      const figures = emptyFigures();
+      const stderr = reporter.takeFromStderr(outcome.stderr, figures);
+      if (outcome.status === 0) {
+        this.lastRuns.set(placeOf(job), { reporter, folder, figures });
+        return { ...outcome, stderr };
+      }
+      remove(folder);
+      const plain = await next(job);
+      if (plain.status === 0) {
+        const reason = gistOf(tellingLines(Buffer.from(stderr, 'latin1').toString()));
+        const what = `${toolchainLabel(job.toolchain)} fails when it is asked for reports (${reason.replaceAll(folder, '.').slice(0, 200)})`;
+        this.noteGap(job, tree, what, 'They were compiled without, and are left out of the figures.');
+      }
+      return plain;
+    };
+  }
+
+  private noteGap(job: Job, tree: Tree, what: string, fix: string): void {
+    remember(this.gaps, what, () => ({ fix, files: [] })).files.push(namesOf(job, tree).file);
+  }
+}

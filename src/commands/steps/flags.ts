@@ -1,0 +1,64 @@
+// `pgokit flags`, for bootstrap systems that take flags and no launcher.
+import { note, UsageFailure } from '../../base/diagnostic.js';
+import type { BuildSpec } from '../../engine/builder.js';
+import type { Context } from '../../engine/context.js';
+import { InPlaceBuilder } from '../../engine/in-place-builder.js';
+import { openPass } from '../../engine/passes.js';
+import { openProfile } from '../../engine/supplied-profile.js';
+import { FLAGS_REQUEST, type FlagsKind } from '../../intercept/interception.js';
+import { ask } from '../../system/processes.js';
+import { unknownCompiler } from '../../toolchains/registry.js';
+import { operate, type Options } from '../operate.js';
+import type { Result } from '../result.js';
+
+export interface FlagsOptions extends Options {
+  /** Default: $CC, or cc. */
+  compiler?: string;
+  /** Default: the phase of the pgokit that is running this build. */
+  phase?: 'instrument' | 'optimize';
+  profile?: string;
+}
+
+export type Flags = Record<FlagsKind, string[]>;
+
+export function flags(options: FlagsOptions = {}): Promise<Result & { flags?: Flags }> {
+  async function work(context: Context, result: { flags?: Flags }): Promise<void> {
+    const compiler = options.compiler ?? context.env.CC ?? 'cc';
+    if (context.config.override.length > 0) {
+      const fix =
+        'Overrides reach the compiles that pass a shim or $PGOKIT_LAUNCHER. For CMake there is `pgokit export cmake`.';
+      context.report(
+        note('override-not-in-flags', 'These flags are for every file, so they hold no [[override]].', fix),
+      );
+    }
+    result.flags = await (options.phase
+      ? forPhase(context, compiler, options)
+      : askRunningBuild(context, compiler));
+  }
+  return operate<{ flags: Flags }>('flags', options, work, options.phase === undefined);
+}
+
+async function askRunningBuild({ env, cwd }: Context, compiler: string): Promise<Flags> {
+  const launcher = env.PGOKIT_LAUNCHER;
+  if (!launcher || !env.PGOKIT_BROKER) {
+    const message = 'No pgokit is running this command, so there is no phase to give flags for.';
+    throw new UsageFailure('bad-usage', message, 'Pass --phase.');
+  }
+  const flagsFor = async (kind: FlagsKind) => {
+    const { status, stdout } = await ask([launcher, `${FLAGS_REQUEST}${kind}`, compiler], { env, cwd });
+    if (status !== 0) throw unknownCompiler(compiler);
+    return stdout.split('\n').slice(0, -1);
+  };
+  return { compile: await flagsFor('compile'), link: await flagsFor('link') };
+}
+
+async function forPhase(context: Context, compiler: string, options: FlagsOptions): Promise<Flags> {
+  const { config, toolchains, cwd } = context;
+  const toolchain = await toolchains.find(compiler, cwd);
+  if (!toolchain) throw unknownCompiler(compiler);
+  const spec: BuildSpec =
+    options.phase === 'optimize'
+      ? { purpose: 'optimized', profile: await openProfile(context, options.profile) }
+      : { purpose: 'instrumented', recipe: config.recipe ?? {}, pass: openPass(config) };
+  return new InPlaceBuilder(context).flags(context, spec, toolchain);
+}

@@ -1,0 +1,89 @@
+// Finds what a build made.
+import fs from 'node:fs';
+import path from 'node:path';
+import { globSync } from 'tinyglobby';
+import { unique } from '../base/collections.js';
+import { Failure, UsageFailure } from '../base/diagnostic.js';
+import { binaryKind, isLinked } from '../system/binaries.js';
+import { isFile, isSymlink, realPath, statOf, walk } from '../system/files.js';
+import { withSlashes } from '../system/platform.js';
+import { isBinary } from '../workspace/build-output.js';
+import { cameWithSnapshot, type Snapshot } from '../workspace/snapshot.js';
+import type { Build } from './builder.js';
+
+const SCRATCH_FOLDERS = /^(\.git|\.dub|CMakeFiles|meson-private)$/;
+/** Cargo links programs here, and then gives the wanted ones a second name in the folder above. */
+const isCargoInternal = (folder: string) =>
+  /^(deps|build|incremental)$/.test(path.basename(folder)) &&
+  statOf(path.join(folder, '../.fingerprint')) !== undefined;
+
+/** The programs, libraries and archives in a copy that did not come with the snapshot. */
+export function builtBinaries({ root, tree }: Build, snapshot: Snapshot): string[] {
+  const enter = (folder: string) => !SCRATCH_FOLDERS.test(path.basename(folder)) && !isCargoInternal(folder);
+  return [...walk(root, enter)]
+    .filter(
+      (file) =>
+        isFile(file) &&
+        tree.holds(realPath(file)) &&
+        !/\.(o|obj)$/.test(file) &&
+        isBinary(file, fs.statSync(file).mode),
+    )
+    .map((file) => tree.name(file))
+    .filter((name) => !cameWithSnapshot(snapshot, root, tree.name(realPath(tree.path(name)))))
+    .sort();
+}
+
+/** The programs and shared libraries, with the links to them. For a project that has none, its archives. */
+export function defaultArtifacts(build: Build, snapshot: Snapshot): string[] {
+  const tools = new Set(build.ledger.succeeded().flatMap(({ purpose, output }) => (purpose ? output : [])));
+  const built = builtBinaries(build, snapshot).filter((name) => !tools.has(name));
+  const linked = built.filter((name) => isLinked(build.tree.path(name)));
+  return linked.length > 0 ? linked : built.filter((name) => binaryKind(build.tree.path(name)) === 'archive');
+}
+
+export function checkArtifactGlobs(globs: readonly string[] = []): void {
+  const outside = globs.find(
+    (glob) => path.isAbsolute(glob) || path.normalize(glob).split(path.sep).includes('..'),
+  );
+  if (outside === undefined) return;
+  throw new UsageFailure(
+    'bad-usage',
+    `The artifact ${outside} is not inside the root.`,
+    'Give it relative to the root, or set `root`.',
+  );
+}
+
+/** Files that match a glob, and all that a matching folder holds. Links to files count as files. */
+export function matchFiles(globs: readonly string[], cwd: string): string[] {
+  const [excluded, wanted] = [
+    globs.filter((glob) => glob.startsWith('!')),
+    globs.filter((glob) => !glob.startsWith('!')),
+  ];
+  // A name such as `app[1]` or `lib(x).so` may be meant as it is written.
+  const literal = wanted
+    .filter((glob) => isFile(path.resolve(cwd, glob)))
+    .map((glob) => withSlashes(path.normalize(glob)));
+  const matched = globSync([...wanted, ...excluded], { cwd, dot: true, ignore: ['**/.git/**'] });
+  return unique([...literal, ...matched]).sort();
+}
+
+export function findArtifacts(
+  build: Build,
+  snapshot: Snapshot,
+  globs: readonly string[] | undefined,
+): string[] {
+  const missing = globs?.find((glob) => !glob.startsWith('!') && matchFiles([glob], build.root).length === 0);
+  const names = globs ? matchFiles(globs, build.root) : defaultArtifacts(build, snapshot);
+  if (missing === undefined && names.length > 0) return names;
+  const made = defaultArtifacts(build, snapshot).filter((name) => !isSymlink(build.tree.path(name)));
+  const problem =
+    missing === undefined
+      ? 'left no program or library'
+      : `made nothing that matches the artifact ${missing}`;
+  throw new Failure(
+    'no-artifacts',
+    `The ${build.name} build ${problem}.`,
+    'Correct `artifacts`.',
+    made.length > 0 ? `It made:\n${made.slice(0, 10).join('\n')}` : undefined,
+  );
+}

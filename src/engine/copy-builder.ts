@@ -1,0 +1,188 @@
+// Builds in private copies of the project.
+import path from 'node:path';
+import { UsageFailure } from '../base/diagnostic.js';
+import { listSome } from '../base/wording.js';
+import type { Learned } from '../formats/instrumentation.js';
+import { Ledger } from '../intercept/ledger.js';
+import { emptyFolder, isInside, remove } from '../system/files.js';
+import { shellCommand } from '../system/host.js';
+import type { Delivery } from '../workspace/delivery.js';
+import { copySnapshot, takeSnapshot, type Snapshot } from '../workspace/snapshot.js';
+import { removeAbandonedFiles, type State } from '../workspace/state.js';
+import { Tree } from '../workspace/tree.js';
+import { openBuild, runCommand } from './build.js';
+import { buildName, type Build, type Builder, type BuildSpec } from './builder.js';
+import type { Context } from './context.js';
+import { confining, copyEnvironment, outsideFailure, reproducing, straysOf } from './copy-isolation.js';
+import { markHostTools, sparingHostTools } from './cross-builds.js';
+import { withOwnLibraries } from './own-libraries.js';
+import { sparingFreestanding } from './passes.js';
+import { compilerStamps, Resumption, type StageInputs } from './resume.js';
+
+/** Each open build has a slot. One letter, so that every copy's path has the same length, and so gives the same binary layout. */
+const SLOTS = { delivering: Array.from('abcdef'), looking: Array.from('wxyz') };
+
+export class CopyBuilder implements Builder {
+  readonly resumption: Resumption;
+  private readonly taken = new Set<string>();
+  /** What it showed holds for every later build. */
+  private baseline: Build | undefined;
+
+  private constructor(
+    private readonly state: State,
+    readonly snapshot: Snapshot,
+    private readonly slots: readonly string[],
+    private readonly options: {
+      command: string;
+      expected: number | undefined;
+      resumption: Resumption;
+      inUse: string;
+    },
+  ) {
+    this.resumption = options.resumption;
+  }
+
+  /** Without `delivery` the command only looks: it stays clear of all that `run` keeps, and its copies end with it. */
+  static async open(context: Context, delivery?: Delivery, resume = false): Promise<CopyBuilder> {
+    const { config, state } = context;
+    if (config.build === undefined)
+      throw new UsageFailure(
+        'bad-usage',
+        'There is no build command.',
+        'Pass --build, or set `build` in pgokit.toml.',
+      );
+    removeAbandonedFiles();
+    const snapshot = await context.stage('copy', () => takeSnapshot(context, state, context.env));
+    const builder = new CopyBuilder(state, snapshot, delivery ? SLOTS.delivering : SLOTS.looking, {
+      command: config.build,
+      expected: Ledger.read(context.ledgerFile('baseline.jsonl')).compiles().length || undefined,
+      resumption: new Resumption(context, snapshot, resume),
+      inUse: String(delivery?.treeInUse()),
+    });
+    if (!resume) [context.logFile(''), context.ledgerFile('')].forEach(remove);
+    if (!delivery) context.defer(() => builder.discardAllBut());
+    return builder;
+  }
+
+  async build(context: Context, spec: BuildSpec): Promise<Build> {
+    // The last delivery may load libraries from its tree, which has to survive a run that fails.
+    const slot = this.slots.find(
+      (each) => !this.taken.has(each) && !isInside(this.folder(each), this.options.inUse),
+    );
+    if (slot === undefined) throw new Error('too many builds are open');
+    this.taken.add(slot);
+    const ledgerFile = context.ledgerFile(`${buildName(spec)}.jsonl`);
+    let build: Build | undefined;
+    try {
+      build = await this.resumption.stage<Build>(context, {
+        name: `${buildName(spec)} build`,
+        place: slot,
+        inputs: () => this.inputsOf(context, spec, ledgerFile),
+        save: ({ instrumentation }) => instrumentation?.learned,
+        restore: (learned) =>
+          this.open(context, spec, slot, Ledger.read(ledgerFile), learned as Learned | undefined),
+        make: async () => {
+          copySnapshot(this.snapshot, this.folder(slot));
+          emptyFolder(this.state.privateFolder('profiles', slot));
+          build = await this.open(context, spec, slot, new Ledger());
+          await this.run(context, build);
+          return build;
+        },
+      });
+      build = await withOwnLibraries(build);
+    } catch (cause) {
+      build?.close();
+      this.taken.delete(slot);
+      throw cause;
+    }
+    if (spec.purpose === 'baseline') {
+      this.refuseStrays(build);
+      markHostTools(build, context.config);
+      this.baseline = build;
+      this.resumption.dependOnCompilers(build.ledger.compiles());
+    }
+    return build;
+  }
+
+  /** Called on the baseline, so that nothing outside is ever instrumented. */
+  refuseStrays(build: Build): void {
+    const strays = straysOf(build, this.state);
+    if (strays.length > 0) throw outsideFailure(strays);
+  }
+
+  discardAllBut(...kept: Build[]): void {
+    remove(this.snapshot.folder);
+    for (const slot of this.slots.filter(
+      (each) => !kept.some(({ root }) => isInside(this.folder(each), root)),
+    )) {
+      this.resumption.forget(slot);
+      remove(this.folder(slot));
+    }
+  }
+
+  private folder(slot: string): string {
+    return this.state.privateFolder(slot);
+  }
+
+  /** Undefined for a build that `--resume` never keeps. */
+  private inputsOf({ config }: Context, spec: BuildSpec, ledgerFile: string): StageInputs | undefined {
+    if (spec.purpose === 'baseline')
+      return { 'a compiler': compilerStamps(Ledger.read(ledgerFile).compiles()) };
+    if (spec.purpose !== 'instrumented' || spec.profile) return undefined;
+    // A build that is itself the training has to run for its counts.
+    return {
+      'the instrumentation': [spec.recipe, spec.pass],
+      ...(config.train_on_build && { 'the time': Date.now() }),
+    };
+  }
+
+  private async run(context: Context, build: Build): Promise<void> {
+    const { clean } = context.config;
+    const { command } = this.options;
+    build.instrumentation?.raw.clear();
+    if (clean !== undefined)
+      await runCommand(context, build, { argv: shellCommand(clean), text: clean, role: 'clean' });
+    const fix = this.baseline ? ADDED_FLAGS_ADVICE : this.buildAdvice();
+    await runCommand(context, build, { argv: shellCommand(command), text: command, role: 'build', fix });
+  }
+
+  private async open(
+    context: Context,
+    spec: BuildSpec,
+    slot: string,
+    ledger: Ledger,
+    learned?: Learned,
+  ): Promise<Build> {
+    const { baseline, snapshot, state } = this;
+    const folder = this.folder(slot);
+    const tree = new Tree(path.join(folder, snapshot.rootName), context.env);
+    const env = copyEnvironment(context, tree, folder, snapshot);
+    // Go's cache cannot see the flags that its C code gets.
+    if (spec.purpose !== 'baseline') env.GOCACHE = path.join(folder, '.go-cache');
+    const build = await openBuild(context, spec, {
+      ...{ tree, slot, env, ledger, learned },
+      profileFolder: state.privateFolder('profiles', slot),
+      outer: [
+        confining(tree, folder, context.root),
+        reproducing({ from: tree.root, to: context.root }, Number(env.SOURCE_DATE_EPOCH) || 0),
+        ...(baseline ? [sparingHostTools(baseline), sparingFreestanding(baseline, tree)] : []),
+      ],
+      earlier: baseline?.ledger.compiles() ?? this.options.expected,
+      onClose: () => this.taken.delete(slot),
+    });
+    if (spec.purpose === 'instrumented') context.defer(() => straysOf(build, state).forEach(remove));
+    return build;
+  }
+
+  private buildAdvice(): string {
+    const { leftOut } = this.snapshot;
+    const lacking =
+      leftOut.length > 0
+        ? ` The copy lacks ${listSome(leftOut)}, so the command has to configure as well as build.`
+        : '';
+    return `It has to work in a fresh copy of the project.${lacking} If it reaches into .., set \`root\`.`;
+  }
+}
+
+const ADDED_FLAGS_ADVICE =
+  'The baseline built, so look at the flags that `pgokit explain FILE` shows as added. An [[override]] with `pgo = false` spares a file.';

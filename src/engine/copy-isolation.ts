@@ -1,0 +1,73 @@
+// Keeps a build inside its private copy, and the copy's path out of what it makes.
+import path from 'node:path';
+import { unique } from '../base/collections.js';
+import { Failure } from '../base/diagnostic.js';
+import { listSome } from '../base/wording.js';
+import { outputsOf } from '../intercept/ledger.js';
+import { isFile, isInside, searchFolders } from '../system/files.js';
+import { LIBRARY_PATH, type Environment } from '../system/host.js';
+import { unsupported, type PathMapping, type Source } from '../toolchains/family.js';
+import { compilesCode, isCompileJob, skipping, withLeadingFlags, type Layer } from '../toolchains/job.js';
+import { redirectCargo, redirectDub } from '../workspace/build-caches.js';
+import { GIT_LOCATIONS } from '../workspace/git.js';
+import type { Snapshot } from '../workspace/snapshot.js';
+import type { State } from '../workspace/state.js';
+import type { Tree } from '../workspace/tree.js';
+import type { Build } from './builder.js';
+import type { Context } from './context.js';
+
+export function copyEnvironment(
+  { env, root }: Context,
+  tree: Tree,
+  folder: string,
+  { epoch }: Snapshot,
+): Environment {
+  const inCopyFirst = (each: string) =>
+    isInside(root, each) ? [path.join(tree.root, path.relative(root, each)), each] : each;
+  const redirectList = (list: string | undefined) =>
+    list && searchFolders(list).flatMap(inCopyFirst).join(path.delimiter);
+  return {
+    ...env,
+    ...GIT_LOCATIONS,
+    ...redirectCargo(root, tree.root, path.join(tree.root, 'target'), env),
+    ...redirectDub(path.join(folder, '.dub-home'), env),
+    PATH: redirectList(env.PATH),
+    [LIBRARY_PATH]: redirectList(env[LIBRARY_PATH]),
+    SOURCE_DATE_EPOCH: env.SOURCE_DATE_EPOCH ?? String(epoch),
+  };
+}
+
+/** Makes debug info and `__FILE__` name the user's own tree. The flags go first, so that the project's own maps win. */
+export const reproducing =
+  (mapping: PathMapping, epoch: number): Layer =>
+  (job, next) => {
+    if (!(compilesCode(job) || job.step.lto) || job.step.purpose) return next(job);
+    const flags = job.toolchain.family.reproduce?.(job, mapping, epoch) ?? [];
+    return next(withLeadingFlags(job, flags, 'names your own sources, not the private copy'));
+  };
+
+/** Stops a compiler before it writes into the user's own tree. */
+export const confining =
+  (tree: Tree, folder: string, original: string): Layer =>
+  (job, next) => {
+    const output = tree.locate(job.cwd, job.step.output);
+    if (isInside(folder, output) || output.startsWith('/dev/')) return next(job);
+    if (isInside(original, output)) throw outsideFailure([output]);
+    const isBeside = (source: Source) =>
+      path.dirname(tree.locate(job.cwd, source.path)) === path.dirname(output);
+    const isScratch = isCompileJob(job) && job.step.sources.every(isBeside);
+    return next(isScratch ? skipping(job, unsupported('a temporary file outside the project')) : job);
+  };
+
+/** What compilers wrote outside the copy, and the build did not remove again. */
+export function straysOf({ ledger, tree }: Build, state: State): string[] {
+  const outputs = unique(ledger.succeeded().flatMap(outputsOf)).map((name) => tree.path(name));
+  return outputs.filter((file) => !isInside(state.privateFolder(), file) && isFile(file));
+}
+
+export const outsideFailure = (files: string[]): Failure =>
+  new Failure(
+    'writes-outside',
+    `The build writes outside its private copy: ${listSome(files)}.`,
+    'Use paths relative to the root, or set `root` to a folder that holds them. `pgokit instrument` and `pgokit optimize` build in place.',
+  );

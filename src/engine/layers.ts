@@ -1,0 +1,60 @@
+// Turns a spec into what its build does to each command, from the outside in.
+import { applying } from '../formats/application.js';
+import { Instrumentation, type Learned } from '../formats/instrumentation.js';
+import { whereProfilable } from '../formats/proof.js';
+import { RawFolder } from '../formats/raw-folder.js';
+import { Savers } from '../formats/runtime/savers.js';
+import type { LayerStack } from '../intercept/interception.js';
+import type { Recipe } from '../toolchains/recipe.js';
+import type { Tree } from '../workspace/tree.js';
+import type { Build, BuildSpec } from './builder.js';
+import type { Context } from './context.js';
+import { recipeLayers } from './recipe.js';
+
+/** Where a build is made. */
+export interface Site {
+  tree: Tree;
+  /** Names its folder for raw counts. */
+  slot: string;
+  /** Where the compilers' own forms of a profile go. */
+  profileFolder: string;
+  /** From the record of an earlier command that began this build. */
+  learned?: Learned;
+}
+
+export function layersFor(
+  context: Context,
+  spec: BuildSpec,
+  site: Site,
+): Pick<Build, 'instrumentation' | 'tookFlags'> & { stack: LayerStack } {
+  const { prove, state, toolchains } = context;
+  const { tree, slot, profileFolder: folder, learned } = site;
+  const common = { tree, prove, place: { env: context.env, signal: context.signal } };
+  const profile = 'profile' in spec ? spec.profile : undefined;
+  let tookFlags = false;
+  const application = profile && applying({ ...common, profile, folder }, () => (tookFlags = true));
+  let instrumentation: Instrumentation | undefined;
+  if (spec.purpose === 'instrumented') {
+    const raw = new RawFolder(state.rawFolder(slot));
+    const savers = new Savers(state.privateFolder('saver'), raw.path, toolchains);
+    instrumentation = new Instrumentation({ ...common, pass: spec.pass, raw }, savers, learned);
+  }
+  const { outer = [], inner = [] } = spec.layers?.(tree) ?? {};
+  const layers = [
+    ...outer,
+    ...(spec.purpose === 'baseline' ? [whereProfilable(prove, (job, _proof, next) => next(job))] : []),
+    ...recipeLayers(recipeOf(spec), context.env),
+    ...(application?.layers ?? []),
+    ...(instrumentation?.stack.layers ?? []),
+    ...inner,
+  ];
+  return {
+    stack: { ...application, ...instrumentation?.stack, layers },
+    instrumentation,
+    tookFlags: () => tookFlags,
+  };
+}
+
+/** A profile fits only the flags that it was made with. */
+export const recipeOf = (spec: BuildSpec): Recipe =>
+  spec.purpose === 'instrumented' ? spec.recipe : spec.purpose === 'optimized' ? spec.profile.recipe : {};

@@ -1,0 +1,170 @@
+// Takes a three-line program through the whole cycle, by the same layers as a real build.
+import fs from 'node:fs';
+import path from 'node:path';
+import { Failure } from '../base/diagnostic.js';
+import { applying } from '../formats/application.js';
+import type { CompilerFormat, Pass, Sample } from '../formats/format.js';
+import { formatOf } from '../formats/formats.js';
+import { Instrumentation } from '../formats/instrumentation.js';
+import { PROFILE_LOCATIONS } from '../formats/marks.js';
+import type { ProbeOutcome, Proof } from '../formats/proof.js';
+import { RawFolder } from '../formats/raw-folder.js';
+import { Savers } from '../formats/runtime/savers.js';
+import { entryFor } from '../intercept/recording.js';
+import { unitsOf } from '../profile/units.js';
+import { isFile, makeFolder } from '../system/files.js';
+import { tellingLines } from '../system/logs.js';
+import { ask } from '../system/processes.js';
+import {
+  isCompile,
+  toolchainLabel,
+  type Profiling,
+  type Step,
+  type Toolchain,
+} from '../toolchains/family.js';
+import { newJob, runSteps, stackLayers, type Layer, type Outcome } from '../toolchains/job.js';
+import type { ToolchainRegistry } from '../toolchains/registry.js';
+import { runnerFor } from '../toolchains/runners.js';
+import { targetName } from '../toolchains/target.js';
+import { Tree } from '../workspace/tree.js';
+
+const PASS: Pass = { suffix: '', settings: { valueProfiling: true, atomic: false }, rawFormats: {} };
+
+export class Probe {
+  private readonly tree: Tree;
+  private readonly program: string;
+  private readonly label: string;
+  private linkArgs: string[] = [];
+
+  constructor(
+    private readonly toolchain: Toolchain,
+    private readonly profiling: Profiling,
+    private readonly step: Pick<Step, 'target' | 'targetArgs'>,
+    folder: string,
+    private readonly toolchains: ToolchainRegistry,
+    private readonly signal: AbortSignal,
+  ) {
+    this.tree = new Tree(folder, toolchain.env);
+    this.program = path.join(folder, step.target.os === 'windows' ? 'sample.exe' : 'sample');
+    this.label = `${toolchainLabel(toolchain)} (${toolchain.path})`;
+    fs.writeFileSync(path.join(folder, profiling.sample.file), profiling.sample.text);
+  }
+
+  async run(): Promise<ProbeOutcome> {
+    const { toolchain, profiling, step, label } = this;
+    const format = formatOf(profiling.format);
+    const unusable = format.rulesOut?.(toolchain);
+    if (unusable !== undefined) return { unusable };
+    const obstacle = (await this.findWayToLink()) ?? (await this.runProgram());
+    if (obstacle !== undefined) {
+      const lastLine = obstacle.slice(obstacle.lastIndexOf('\n') + 1);
+      return {
+        unusable: `${toolchainLabel(toolchain)} makes no ${targetName(step.target)} program that runs here: ${lastLine}`,
+      };
+    }
+
+    const runtime = await profiling.runtime(toolchain, step.targetArgs, this.tree.root);
+    if (!runtime || !path.isAbsolute(runtime) || !isFile(runtime)) {
+      const message = `${label} has no profile runtime${runtime ? ` at ${runtime}` : ''}.`;
+      throw new Failure('runtime-missing', message, profiling.runtimeAdvice(toolchain, step.target));
+    }
+    const proof = await format.probe(await this.train(format, runtime));
+    if (proof === 'no-counts') throw this.failure('made an instrumented program that wrote no counts');
+    if (proof !== 'ignored') return proof;
+    const message = `${label} accepts the flag that applies a profile, but its code shows no sign of one.`;
+    throw new Failure(
+      'profile-ignored',
+      message,
+      'If a wrapper script stands in for the compiler, make it pass every flag on.',
+    );
+  }
+
+  /** What went wrong with the first way, if none works. */
+  private async findWayToLink(): Promise<string | undefined> {
+    let obstacle: string | undefined;
+    for (this.linkArgs of this.profiling.waysToLink?.(this.step) ?? [[]]) {
+      const { failure } = await this.build([]);
+      if (failure === undefined) return undefined;
+      obstacle ??= failure;
+    }
+    return obstacle;
+  }
+
+  private async train({ name }: CompilerFormat, runtime: string): Promise<Sample> {
+    const { tree, toolchain, signal } = this;
+    const inside = (folder: string) => makeFolder(path.join(tree.root, folder));
+    const assuming = (proof: Proof) => ({
+      tree,
+      place: { env: toolchain.env, signal },
+      prove: () => Promise.resolve(proof),
+    });
+    const raw = new RawFolder(inside('raw'));
+    const instrumentation = new Instrumentation(
+      { ...assuming({ rawFormat: `${name}-unknown`, runtime }), pass: PASS, raw },
+      new Savers(inside('saver'), raw.path, this.toolchains),
+    );
+    const built = await this.build(instrumentation.stack.layers);
+    const entries = built.outcomes.map((outcome) => entryFor(outcome, tree));
+    const obstacle = built.failure ?? (await this.runProgram());
+    if (obstacle !== undefined) throw this.failure('cannot build and run an instrumented program', obstacle);
+    return {
+      ...{ toolchain, runtime, raw, signal },
+      collect: async (proof) => {
+        const trained = await instrumentation.collect(entries, () => undefined, { [name]: proof });
+        return { ...trained, units: unitsOf(trained, entries.filter(isCompile)) };
+      },
+      apply: async (profile, proof) => {
+        const { outcomes, failure } = await this.build(
+          applying({ ...assuming(proof), profile, folder: inside('use') }).layers,
+        );
+        return failure === undefined ? outcomes.filter(({ facts }) => facts.usage?.used.length) : [];
+      },
+    };
+  }
+
+  private async build(layers: readonly Layer[]): Promise<{ outcomes: Outcome[]; failure?: string }> {
+    const { toolchain, tree } = this;
+    const run = stackLayers(layers, async (job) => {
+      const { status, stdout, stderr } = await toolchain.ask(job.args, job.cwd);
+      const said = Buffer.from(stderr + (status === 0 ? '' : stdout)).toString('latin1');
+      return { job, status, stderr: said, seconds: 0, cpuSeconds: 0, facts: {} };
+    });
+    const args = [
+      ...this.step.targetArgs,
+      ...this.profiling.sample.args(path.basename(this.program)),
+      ...this.linkArgs,
+    ];
+    const jobs = toolchain.family
+      .plan({ args, cwd: tree.root, env: {}, toolchain })
+      .map((step) => newJob(toolchain, step, tree.root));
+    const outcomes: Outcome[] = [];
+    const { status, stderr } = await runSteps(jobs, async (job) => {
+      const outcome = await run(job);
+      outcomes.push(outcome);
+      return outcome;
+    });
+    return {
+      outcomes,
+      failure: status === 0 ? outcomes.find(({ job }) => job.skip)?.job.skip?.reason : tellingLines(stderr),
+    };
+  }
+
+  /** What went wrong, if anything did. */
+  private async runProgram(): Promise<string | undefined> {
+    const { toolchain, signal, tree } = this;
+    const runner = await runnerFor(this.program, toolchain, this.step);
+    if ('lacking' in runner) return runner.lacking;
+    const env = { ...toolchain.env, ...PROFILE_LOCATIONS, ...runner.env };
+    const { status, stderr } = await ask([...runner.words, this.program], { cwd: tree.root, env, signal });
+    return status === 0 ? undefined : tellingLines(stderr).replaceAll(tree.root, '.') || `status ${status}`;
+  }
+
+  private failure(problem: string, detail?: string): Failure {
+    return new Failure(
+      'probe-failed',
+      `${this.label} ${problem}.`,
+      this.profiling.runtimeAdvice(this.toolchain, this.step.target),
+      detail,
+    );
+  }
+}

@@ -1,0 +1,152 @@
+// Finds the code that went into a program without passing a shim.
+import path from 'node:path';
+import { groupBy, unique } from '../base/collections.js';
+import { note, warning, type Diagnostic } from '../base/diagnostic.js';
+import { listSome } from '../base/wording.js';
+import { outputsOf } from '../intercept/ledger.js';
+import { objectDigest } from '../intercept/recording.js';
+import { binaryKind, isLinked, objectsIn } from '../system/binaries.js';
+import { isImportStub } from '../system/coff.js';
+import { wholeFile, type Extent } from '../system/extents.js';
+import { fileHolds, isFile, isSymlink, walk } from '../system/files.js';
+import { producerOf } from '../toolchains/producer.js';
+import { isNamedAfterSource, sourceStem } from '../workspace/build-output.js';
+import type { Build } from './builder.js';
+
+export interface Unseen {
+  /** The object, as in `libfoo.a(bar.o)`, or the program that it went into. */
+  name: string;
+  /**
+   * `escaped`: compiled during this build, past the shims. `reused`: left by an earlier build of the project's own
+   * sources. `prebuilt`: came with no source. `foreign`: made during this build by a tool that is no known compiler.
+   */
+  origin: 'escaped' | 'reused' | 'prebuilt' | 'foreign';
+}
+
+/** `isOld` tells whether a file was there before the build began. */
+export function unseenInputs(
+  { ledger, tree }: Pick<Build, 'ledger' | 'tree'>,
+  isOld: (file: string) => boolean,
+): Unseen[] {
+  const entries = ledger.succeeded();
+  const outputs = new Set(entries.flatMap(outputsOf));
+  const digests = new Set(entries.map(({ outputDigest }) => outputDigest));
+  const baseNames = new Set([...outputs].map((name) => path.basename(name)));
+  const project = lazyInventory(tree.root, isOld);
+
+  function originOf(object: Extent): Unseen['origin'] {
+    const wasThere = isOld(object.file) || project().oldObjects.has(objectDigest(object));
+    if (wasThere) return isNamedAfterSource(object.name, project().stems) ? 'reused' : 'prebuilt';
+    return producerOf(object) === 'compiler' ? 'escaped' : 'foreign';
+  }
+
+  function examine(input: string): Unseen[] {
+    const file = tree.path(input);
+    if (input.endsWith('.rlib')) return [{ name: input, origin: isOld(file) ? 'reused' : 'escaped' }];
+    const kind = binaryKind(file);
+    if (kind === 'shared')
+      return isOld(file) && !isSymlink(file) ? [{ name: input, origin: 'prebuilt' }] : [];
+    if (kind !== 'object' && kind !== 'archive') return [];
+    const isKnown = (object: Extent) =>
+      (kind === 'archive' && baseNames.has(path.basename(object.name))) || digests.has(objectDigest(object));
+    return objectsIn(file)
+      .filter((object) => object.name !== file || kind === 'object')
+      .filter((object) => !isKnown(object) && !isImportStub(object))
+      .map((object) => ({
+        name: kind === 'archive' ? `${input}(${object.name})` : input,
+        origin: originOf(object),
+      }));
+  }
+
+  const readers = entries.filter(({ purpose }) => !purpose);
+  const inputs = unique(readers.flatMap((entry) => entry.inputs)).filter((input) => !outputs.has(input));
+  // A driver that got past the shims hands its linker, which did not, temporary objects.
+  const isTemporary = (input: string) =>
+    path.isAbsolute(input) && input.endsWith('.o') && !outputs.has(input) && !isFile(input);
+  const drivers = readers.filter(
+    (entry) => entry.inputs.some(isTemporary) && isFile(tree.path(entry.output)),
+  );
+  return [
+    ...inputs.filter((input) => tree.holds(tree.path(input))).flatMap(examine),
+    ...drivers.flatMap(({ output }): Unseen[] =>
+      producerOf(wholeFile(tree.path(output))) === 'go' ? [] : [{ name: output, origin: 'escaped' }],
+    ),
+  ];
+}
+
+/** Walks the tree only if some input turns out to be unknown. */
+function lazyInventory(
+  root: string,
+  isOld: (file: string) => boolean,
+): () => { stems: Set<string>; oldObjects: Set<string> } {
+  let inventory: { stems: Set<string>; oldObjects: Set<string> } | undefined;
+  return () => {
+    if (inventory) return inventory;
+    const files = [...walk(root, (folder) => !/^\.(git|pgokit)$/.test(path.basename(folder)))];
+    const oldObjects = files.filter((file) => /\.(o|obj)$/.test(file) && isFile(file) && isOld(file));
+    return (inventory = {
+      stems: new Set(files.flatMap((file) => sourceStem(file) ?? [])),
+      oldObjects: new Set(oldObjects.map((file) => objectDigest(wholeFile(file)))),
+    });
+  };
+}
+
+/** In an instrumented build, every link that passes a shim leaves `mark` in its output. */
+export function unseenPrograms(
+  { ledger, tree }: Build,
+  built: readonly string[],
+  mark: string,
+): Diagnostic[] {
+  const digests = new Set(ledger.succeeded().map(({ outputDigest }) => outputDigest));
+  const linked = built.filter((name) => isLinked(tree.path(name)) && !isSymlink(tree.path(name)));
+  const go = linked.filter((name) => producerOf(wholeFile(tree.path(name))) === 'go');
+  const escaped = linked.filter(
+    (name) =>
+      !go.includes(name) &&
+      !digests.has(objectDigest(wholeFile(tree.path(name)))) &&
+      !fileHolds(tree.path(name), [mark]),
+  );
+  return [
+    ...describeUnseen(escaped.map((name) => ({ name, origin: 'escaped' }))),
+    ...(go.length > 0
+      ? [
+          note(
+            'not-profiled',
+            `Go cannot be instrumented: ${listSome(go)}.`,
+            'Go has its own `-pgo`, which takes a pprof file.',
+          ),
+        ]
+      : []),
+  ];
+}
+
+export const ROUTING_ADVICE =
+  'Name the compiler without its folder, or through CC and CXX, or put $PGOKIT_LAUNCHER in front of its full path.';
+
+const DESCRIPTIONS: Record<Unseen['origin'], (names: string) => Diagnostic> = {
+  escaped: (names) =>
+    warning('escaped-code', `Built past pgokit's shims, and so not optimized: ${names}.`, ROUTING_ADVICE),
+  reused: (names) =>
+    warning(
+      'reused-binary',
+      `Left by an earlier build and not made again, so not optimized: ${names}.`,
+      'Set `clean`, or list them in `exclude`.',
+    ),
+  prebuilt: (names) =>
+    note(
+      'not-profiled',
+      `Prebuilt, so not optimized: ${names}.`,
+      'Build them from source in `build` if they are hot.',
+    ),
+  foreign: (names) =>
+    note(
+      'not-profiled',
+      `Made by an assembler or another tool, so not optimized: ${names}.`,
+      'Nothing to do.',
+    ),
+};
+
+export const describeUnseen = (unseen: readonly Unseen[]): Diagnostic[] =>
+  [...groupBy(unseen, ({ origin }) => origin)].map(([origin, group]) =>
+    DESCRIPTIONS[origin](listSome(unique(group.map(({ name }) => name)))),
+  );

@@ -1,0 +1,141 @@
+// Runs workloads in instrumented builds, and adds up what they count.
+import fs from 'node:fs';
+import path from 'node:path';
+import { Failure, note, warning } from '../base/diagnostic.js';
+import { listSome } from '../base/wording.js';
+import { workloadName, type Config, type Workload } from '../config/schema.js';
+import type { ProfileFormat, Trained } from '../formats/format.js';
+import { lastingCompiles } from '../intercept/ledger.js';
+import { combineProfiles } from '../profile/combine.js';
+import { totalCounts, type Profile } from '../profile/profile.js';
+import { unitsOf } from '../profile/units.js';
+import { writeWhole } from '../system/files.js';
+import { shellCommand } from '../system/host.js';
+import { runWorkload, type WorkloadOptions } from '../workloads/run.js';
+import { instrumentationOf, type Build } from './builder.js';
+import type { Context } from './context.js';
+import { recipeOf } from './layers.js';
+
+export interface TrainingItem {
+  name: string;
+  weight: number | undefined;
+  /** Absent for the build itself, whose counts are already there. */
+  workload?: Workload;
+  options?: Omit<WorkloadOptions, 'log'>;
+}
+
+/** Once any workload has a weight, all have one, so that a shard is weighed the same as in a whole run. */
+export function trainingItems({
+  train,
+  train_on_build,
+}: Pick<Config, 'train' | 'train_on_build'>): TrainingItem[] {
+  const usual = train.some(({ weight }) => weight !== undefined) ? 1 : undefined;
+  return [
+    ...(train_on_build ? [{ name: 'the build', weight: usual }] : []),
+    ...train.map((workload) => ({
+      name: workloadName(workload),
+      weight: workload.weight ?? usual,
+      workload,
+    })),
+  ];
+}
+
+/** The counts of one round, over one pass or several. */
+export class Tally {
+  /** Undefined until some workload has counted. */
+  profile: Profile | undefined;
+  /** A workload's share is set only when all its passes are in. */
+  private readonly unfinished = new Map<TrainingItem, Profile>();
+  private readonly silent: string[] = [];
+
+  constructor(
+    private readonly context: Context,
+    private readonly items: readonly TrainingItem[],
+    private readonly role: 'train' | 'bench' = 'train',
+  ) {}
+
+  /** `onCounts` is given each workload's counts in this pass, with no weight. */
+  async add(build: Build, isLast: boolean, onCounts?: (counts: Profile) => void): Promise<void> {
+    const { context, items } = this;
+    const { formats, raw } = instrumentationOf(build);
+    for (const [index, item] of items.entries()) {
+      const trained = await this.count(
+        build,
+        item,
+        context.logFile(`${build.name}-${this.role}-${index + 1}`),
+      );
+      const units = unitsOf(trained, lastingCompiles(build));
+      const counted = { ...trained, units, recipe: recipeOf(build.spec), workloads: [] };
+      onCounts?.(counted);
+      const earlier = this.unfinished.get(item);
+      const all = earlier ? combineProfiles([earlier, counted], formats) : counted;
+      if (isLast) this.weigh(item, all, formats);
+      else this.unfinished.set(item, all);
+      context.emit({ type: 'progress', done: index + 1, expected: items.length, unit: 'workload' });
+    }
+    raw.clear();
+  }
+
+  /** For a first round, in which every workload has to count. A later one may cover only part of the code. */
+  complete(): Profile {
+    if (this.profile && this.silent.length === 0) return this.profile;
+    const names = listSome(this.silent.map((name) => `\`${name}\``));
+    throw new Failure(
+      'no-counts',
+      `No instrumented code ran in the ${this.role === 'train' ? 'training by' : '[[bench]]'} ${names}.`,
+      'Make it run the program that the build makes, by a path relative to the root, and not an installed copy.',
+    );
+  }
+
+  private weigh(item: TrainingItem, counted: Profile, formats: readonly ProfileFormat[]): void {
+    this.unfinished.delete(item);
+    const counts = totalCounts(counted, formats);
+    const weighed = { ...counted, workloads: [{ name: item.name, counts, weight: item.weight }] };
+    if (counts === 0) this.silent.push(item.name);
+    else this.profile = combineProfiles(this.profile ? [this.profile, weighed] : [weighed], formats);
+  }
+
+  private async count(
+    build: Build,
+    { name, workload, options }: TrainingItem,
+    log: string,
+  ): Promise<Trained> {
+    const instrumentation = instrumentationOf(build);
+    const { raw, formats } = instrumentation;
+    const collect = () =>
+      instrumentation.collect(build.ledger.succeeded(), (file, problem) => this.setAside(file, problem));
+    if (!workload) return collect();
+    const argv = instrumentation.wrap(options?.argv ?? shellCommand(workload.run));
+    const run = async (saving: 'at-exit' | 'on-request' | 'all-along') => {
+      instrumentation.reset(build.ledger.compiles());
+      if (saving !== 'at-exit') raw.startWatching();
+      if (saving === 'all-along') raw.keepFlushing();
+      const beforeStop = saving === 'on-request' ? () => raw.flush() : undefined;
+      await runWorkload(workload, build, { ...options, argv, log, beforeStop });
+      return collect();
+    };
+    const first = await run(workload.serve === undefined ? 'at-exit' : 'on-request');
+    if (raw.unsavedProcesses().length === 0) return first;
+
+    const message = `\`${name}\` ended a process without letting it save, so it ran again with counts saved along the way.`;
+    this.context.report(
+      note(
+        'killed-outright',
+        message,
+        'Start the server with `serve`, or stop it with SIGTERM, to keep its last counts too.',
+      ),
+    );
+    const second = await run('all-along');
+    return totalCounts(second, formats) > totalCounts(first, formats) ? second : first;
+  }
+
+  private setAside(file: string, problem: string): void {
+    const kept = this.context.state.path('damaged', path.basename(file));
+    writeWhole(kept, fs.readFileSync(file));
+    const fix =
+      'A process was killed while it wrote, or the disk was full. Train again if its counts matter.';
+    this.context.report(
+      warning('damaged-counts', `A raw profile was set aside as ${kept}: ${problem}.`, fix),
+    );
+  }
+}

@@ -1,0 +1,43 @@
+// Applies a profile to a build, and records what each compile really used of it.
+import { remember } from '../base/collections.js';
+import type { LayerStack } from '../intercept/interception.js';
+import { withFlags, type Layer } from '../toolchains/job.js';
+import type { Applier, Applying, CompilerFormat } from './format.js';
+import { formatOf, REFINEMENTS } from './formats.js';
+import { pathFilter } from './path-filter.js';
+import { whereProfilable, withFallbacks } from './proof.js';
+
+/** `onFlagsTaken` is called when a build takes the flags itself, after which some of its compiles cannot be seen. */
+export function applying(setting: Applying, onFlagsTaken?: () => void): LayerStack {
+  const { profile, tree, prove, folder } = setting;
+  const appliers = new Map<CompilerFormat, Applier>();
+  const applierFor = (name: string) =>
+    remember(appliers, formatOf(name), () => formatOf(name).apply(setting));
+
+  const compileLayer = whereProfilable(prove, (job, proof, next) =>
+    withFallbacks(job, (attempt) => applierFor(proof.rawFormat).compile(attempt, proof, next), next),
+  );
+
+  const ltoLayer: Layer = async (job, next) => {
+    const { link, lto, purpose } = job.step;
+    const format = job.toolchain.family.profiling?.format;
+    if (!link || !lto || purpose || job.skip || format === undefined) return next(job);
+    return next(
+      withFlags(job, await applierFor(format).ltoFlags(job), 'link-time optimization uses the profile too'),
+    );
+  };
+
+  const refining = REFINEMENTS.flatMap(
+    (format) => (format.name in profile.counts && format.apply?.(setting)) || [],
+  );
+  return {
+    layers: [...refining, pathFilter(profile.settings, tree), compileLayer, ltoLayer],
+    isOwnFlag: (word) => /^-(f|C)profile-(instr-)?use=/.test(word) && word.includes(folder),
+    async flagsFor(toolchain) {
+      const proof = await prove(toolchain);
+      if ('unusable' in proof) return [];
+      onFlagsTaken?.();
+      return applierFor(proof.rawFormat).flags(toolchain, proof);
+    },
+  };
+}

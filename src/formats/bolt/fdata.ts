@@ -1,0 +1,27 @@
+// BOLT's text profiles. A line names the two ends of a branch, and then has its mispredictions and its count.
+import { remember, sum } from '../../base/collections.js';
+import type { Scaled } from '../counts.js';
+
+const BRANCH = /^(.+) (\d+) (\d+)$/gm;
+
+export const totalOfFdata = (text: string): number =>
+  sum(text.matchAll(BRANCH), ([, , , count]) => Number(count));
+
+export function mergeFdata(parts: Iterable<Scaled<string>>): string {
+  const branches = new Map<string | undefined, { mispredicted: number; count: number }>();
+  for (const { item, factor } of parts) {
+    for (const [, ends, mispredicted, count] of item.matchAll(BRANCH)) {
+      const branch = remember(branches, ends, () => ({ mispredicted: 0, count: 0 }));
+      branch.mispredicted += Number(mispredicted) * factor;
+      branch.count += Number(count) * factor;
+    }
+  }
+  const whole = (count: number) => BigInt(Math.round(count));
+  const lines = [...branches].map(([ends, { mispredicted, count }]) =>
+    [ends, whole(mispredicted), whole(count)].join(' '),
+  );
+  return lines
+    .sort()
+    .map((line) => `${line}\n`)
+    .join('');
+}

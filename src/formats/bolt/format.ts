@@ -1,0 +1,122 @@
+// BOLT's profiles, one for each linked file, by its name in the tree.
+import fs from 'node:fs';
+import path from 'node:path';
+import { z } from 'zod';
+import { sum } from '../../base/collections.js';
+import { Failure, note } from '../../base/diagnostic.js';
+import { shortDigest } from '../../base/digest.js';
+import { listSome } from '../../base/wording.js';
+import { elfSection } from '../../system/elf.js';
+import { wholeFile } from '../../system/extents.js';
+import { statOf, writeWhole } from '../../system/files.js';
+import { shellCommand } from '../../system/host.js';
+import { runsNatively } from '../../toolchains/runners.js';
+import { mergeBy, piecesOf, type Scaled } from '../counts.js';
+import { countsIn, type Refinement } from '../format.js';
+import { mergeFdata, totalOfFdata } from './fdata.js';
+import { boltLayer } from './link.js';
+import { BOLT_ADVICE, findBolt, KEEP_BOLT_TABLES, requireBolt } from './tools.js';
+
+/** No folding of equal functions, which would make their addresses equal. */
+const REARRANGE = [
+  '-reorder-blocks=ext-tsp',
+  '-reorder-functions=cdsort',
+  '-split-functions',
+  '-split-all-cold',
+  '-split-eh',
+];
+/** With these, another process writes the counts every second. */
+const WRITE_BY_TIMER = [
+  '-instrumentation-sleep-time=1',
+  '-instrumentation-no-counters-clear',
+  '-instrumentation-wait-forks',
+];
+/** Waits for that process, which would otherwise be stopped with the rest. */
+const OUTLAST_TIMER = '"$@"; status=$?; sleep 2; exit $status';
+
+const countsPrefix = (output: string) => `bolt-${shortDigest(output)}`;
+
+function* contentsOf(files: readonly string[]): Generator<Scaled<string>> {
+  for (const file of files) yield { item: fs.readFileSync(file, 'utf8'), factor: 1 };
+}
+
+export const bolt: Refinement<Record<string, string>> = {
+  name: 'bolt',
+  ingredient: 'bolt',
+  title: 'BOLT',
+  schema: z.record(z.string(), z.string()),
+  empty: {},
+
+  collect({ raw, entries }) {
+    const written = raw.files().filter((file) => statOf(file)?.size);
+    const counted = entries.flatMap(({ link, output }) => {
+      const files = link
+        ? written.filter((file) => path.basename(file).startsWith(countsPrefix(output)))
+        : [];
+      return files.length > 0 ? [[output, mergeFdata(contentsOf(files))] as const] : [];
+    });
+    return Promise.resolve(Object.fromEntries(counted));
+  },
+
+  merge: (parts) =>
+    Object.fromEntries(
+      mergeBy(
+        piecesOf(parts, (counts) => Object.entries(counts)),
+        ([output]) => output,
+        ([output], all): [string, string] => [output, mergeFdata(piecesOf(all, ([, text]) => [text]))],
+      ),
+    ),
+
+  total: (counts) => sum(Object.values(counts), totalOfFdata),
+
+  suits({ target, hasLinks, env }) {
+    if (
+      !hasLinks ||
+      !runsNatively(target) ||
+      target.os !== 'linux' ||
+      !/^(x86_64|aarch64)$/.test(target.arch)
+    )
+      return false;
+    const message = 'There is no BOLT to try. It can add a few percent, most of all to large programs.';
+    return findBolt(env) ? true : note('tool-missing', message, BOLT_ADVICE);
+  },
+
+  tools: (env) => ({ strip: [requireBolt(env).strip, KEEP_BOLT_TABLES] }),
+
+  // BOLT saves at exit, which a server or a program that ends by `_exit` never reaches.
+  ways: (hasServer) => (hasServer ? ['by-timer'] : ['at-exit', 'by-timer']),
+
+  instrument: (setting, way) =>
+    boltLayer(setting, (output) => [
+      '-instrument',
+      `-instrumentation-file=${path.join(setting.raw.path, countsPrefix(output))}`,
+      // Without the process's id in the name, each one overwrites the last one's counts.
+      ...(way === 'by-timer' ? WRITE_BY_TIMER : ['-instrumentation-file-append-pid']),
+    ]),
+
+  wrap: (argv, way) => (way === 'by-timer' ? [...shellCommand(OUTLAST_TIMER), 'sh', ...argv] : argv),
+
+  noCounts: () =>
+    new Failure('bolt-failed', "No program wrote BOLT's counts.", 'Take `bolt` out of the recipe.'),
+
+  apply(setting) {
+    const counts = new Map(Object.entries(countsIn(setting.profile, bolt)));
+    return boltLayer(setting, (output) => {
+      const text = counts.get(output);
+      // A file that the training did not run is linked as usual.
+      if (text === undefined) return undefined;
+      const file = path.join(setting.folder, `${countsPrefix(output)}.fdata`);
+      writeWhole(file, text);
+      return [`-data=${file}`, ...REARRANGE];
+    });
+  },
+
+  advice(files, tree, env) {
+    const strippable = files.filter((file) =>
+      ['.bolt.org.text', '.symtab'].every((name) => elfSection(wholeFile(file), name)),
+    );
+    if (strippable.length === 0) return [];
+    const message = `BOLT has rearranged ${listSome(strippable.map((file) => tree.name(file)))}, which GNU strip would destroy.`;
+    return [note('strip-with-llvm', message, `Strip with ${requireBolt(env).strip}, or in \`build\`.`)];
+  },
+};

@@ -1,0 +1,82 @@
+// Finds the functions that a program holds only because a profile record has their address.
+import { numberReader, readExtent, type Section } from '../../system/extents.js';
+import type { Image } from '../../system/images.js';
+import { relocatedPointers } from './symbols.js';
+
+const CHUNK_BYTES = 1 << 24;
+/** The longest thing that is read at one offset. */
+const OVERLAP = 8;
+
+const holds = ({ address, span }: Section, target: number) => target >= address && target < address + span;
+
+function scan(
+  section: Section,
+  step: number,
+  visit: (bytes: Buffer, at: number, address: number) => void,
+  width: number,
+): void {
+  for (let start = 0; start < section.size; start += CHUNK_BYTES) {
+    const bytes = readExtent(section, start, CHUNK_BYTES + OVERLAP);
+    const end = Math.min(CHUNK_BYTES - 1, bytes.length - width);
+    for (let at = 0; at <= end; at += step) visit(bytes, at, section.address + start + at);
+  }
+}
+
+/** Calls `visit` with each address that a call, a jump or an address computation in this code may lead to. */
+function scanCode({ arch }: Image, section: Section, visit: (target: number) => void): void {
+  if (arch === 'aarch64') {
+    const isBranch = (word: number) => (word & 0x7c000000) === 0x14000000;
+    scan(
+      section,
+      4,
+      (bytes, at, address) => {
+        const word = bytes.readInt32LE(at);
+        if (isBranch(word)) visit(address + ((word << 6) >> 4));
+      },
+      4,
+    );
+    return;
+  }
+  // x86 cannot be decoded from the middle, but a chance match with the start of a function is rare.
+  const endsOpcode = (byte = 0) =>
+    byte === 0xe8 || byte === 0xe9 || (byte & 0xf0) === 0x80 || (byte & 0xc7) === 0x05;
+  scan(
+    section,
+    1,
+    (bytes, at, address) => {
+      if (endsOpcode(bytes[at])) visit(address + 5 + bytes.readInt32LE(at + 1));
+    },
+    5,
+  );
+}
+
+/** The addresses that `records` holds, and that no code and no other data refers to. Undefined for other processors. */
+export function heldOnlyByRecords(image: Image, records: Section): Set<number> | undefined {
+  const { sections, wordSize, arch } = image;
+  if (arch === 'other') return undefined;
+  const read = numberReader(image);
+  const code = sections.filter(({ isCode }) => isCode);
+  const eachWord = (section: Section, visit: (word: number, address: number) => void) =>
+    scan(section, wordSize, (bytes, at, address) => visit(read(bytes, at, wordSize), address), wordSize);
+
+  const held = new Set<number>();
+  const hold = (target: number) => code.some((section) => holds(section, target)) && held.add(target);
+  const release = (target: number) => held.delete(target);
+  // Addresses are so small there that a function's hash may look like one. Only packed relocations leave them in place.
+  const SHT_RELR = 19;
+  const hasAllInRelocations =
+    image.isPositionIndependent && wordSize === 8 && !sections.some(({ type }) => type === SHT_RELR);
+  if (!hasAllInRelocations) eachWord(records, hold);
+  for (const { at, target } of relocatedPointers(image)) if (holds(records, at)) hold(target);
+  if (held.size === 0) return held;
+
+  image.entries.forEach(release);
+  for (const { at, target } of relocatedPointers(image)) if (!holds(records, at)) release(target);
+  const [SHT_PROGBITS, SHT_INIT_ARRAY] = [1, 14];
+  for (const section of sections.filter(({ isLoaded }) => isLoaded)) {
+    if (section.isCode) scanCode(image, section, release);
+    else if (!hasAllInRelocations && [undefined, SHT_PROGBITS, SHT_INIT_ARRAY].includes(section.type))
+      eachWord(section, (word, address) => holds(records, address) || release(word));
+  }
+  return held;
+}

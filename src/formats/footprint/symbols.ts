@@ -1,0 +1,56 @@
+// The symbol tables and dynamic relocations of an ELF file.
+import { numberReader, readExtent, textAt, type Section } from '../../system/extents.js';
+import type { Image } from '../../system/images.js';
+
+export interface ElfSymbol {
+  name: string;
+  address: number;
+  size: number;
+  isFunction: boolean;
+}
+
+const [SHT_SYMTAB, SHT_RELA, SHT_DYNSYM, STT_FUNC] = [2, 4, 11, 2];
+
+function readTable(image: Image, table: Section): ElfSymbol[] {
+  const read = numberReader(image);
+  const strings = image.sections[table.link ?? 0];
+  const [rows, names] = [readExtent(table), strings ? readExtent(strings) : Buffer.alloc(0)];
+  const { wordSize } = image;
+  const [rowSize, infoAt] = wordSize === 8 ? [24, 4] : [16, 12];
+  return Array.from({ length: Math.floor(rows.length / rowSize) }, (_, index) => {
+    const at = index * rowSize;
+    const isDefined = read(rows, at + infoAt + 2, 2) !== 0;
+    return {
+      name: textAt(names, read(rows, at, 4)),
+      address: isDefined ? read(rows, at + wordSize, wordSize) : 0,
+      size: read(rows, at + 2 * wordSize, wordSize),
+      isFunction: isDefined && (read(rows, at + infoAt, 1) & 0xf) === STT_FUNC,
+    };
+  });
+}
+
+/** Undefined for a stripped file, and for PE, whose symbols are in its PDB. */
+export function symbolsOf(image: Image): ElfSymbol[] | undefined {
+  const table = image.sections.find(({ type }) => type === SHT_SYMTAB);
+  return table && readTable(image, table);
+}
+
+export function exportedFunctions(image: Image): ElfSymbol[] {
+  const table = image.sections.find(({ type }) => type === SHT_DYNSYM);
+  return table ? readTable(image, table).filter(({ isFunction }) => isFunction) : [];
+}
+
+/** The addresses that the loader will write, and where. The file itself may hold zeros there. */
+export function* relocatedPointers(image: Image): Generator<{ at: number; target: number }> {
+  const read = numberReader(image);
+  const { wordSize, sections } = image;
+  for (const section of sections.filter(({ type, isLoaded }) => type === SHT_RELA && isLoaded)) {
+    const table = section.link ? sections[section.link] : undefined;
+    const [rows, symbols] = [readExtent(section), table ? readTable(image, table) : []];
+    for (let at = 0; at + 3 * wordSize <= rows.length; at += 3 * wordSize) {
+      const symbol = Math.floor(read(rows, at + wordSize, wordSize) / (wordSize === 8 ? 2 ** 32 : 2 ** 8));
+      const target = (symbols[symbol]?.address ?? 0) + read(rows, at + 2 * wordSize, wordSize);
+      yield { at: read(rows, at, wordSize), target };
+    }
+  }
+}

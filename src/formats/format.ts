@@ -1,0 +1,200 @@
+// The interface behind which each profile format lives.
+import { z } from 'zod';
+import type { Diagnostic, Failure } from '../base/diagnostic.js';
+import type { InstrumentConfig } from '../config/instrument.js';
+import type { FlagsKind } from '../intercept/interception.js';
+import type { Entry, Ledger } from '../intercept/ledger.js';
+import type { Environment } from '../system/host.js';
+import type { Family, Skip, Toolchain } from '../toolchains/family.js';
+import type { CompileJob, Job, Layer, Outcome, RunJob } from '../toolchains/job.js';
+import type { Recipe } from '../toolchains/recipe.js';
+import type { Target } from '../toolchains/target.js';
+import type { Tree } from '../workspace/tree.js';
+import type { Scaled } from './counts.js';
+import type { LineCounts } from './line-counts.js';
+import type { Proof, Prover } from './proof.js';
+import type { RawFolder } from './raw-folder.js';
+import type { Unit } from './unit.js';
+
+export const settingsSchema = z.object({
+  valueProfiling: z.boolean(),
+  atomic: z.boolean(),
+  /** Absent for the IR kind. */
+  kind: z.literal('front-end').optional(),
+  include: z.array(z.string().min(1)).optional(),
+  exclude: z.array(z.string().min(1)).optional(),
+});
+
+/** How a build is instrumented. The build that applies its profile has to know. */
+export type Settings = z.infer<typeof settingsSchema>;
+
+/** The plan of one instrumented build. */
+export interface Pass {
+  /** Ends the names of its build and its training, as in `instrumented-2`. */
+  suffix: string;
+  settings: Settings;
+  /** The one raw format of each format that it instruments: the first that is seen unless set, and none if null. */
+  rawFormats: Partial<Record<string, string | null>>;
+  /** Counts lines for `pgokit coverage`, and makes no profile for the optimizer. */
+  countsLines?: boolean;
+  /** Set in the rounds after the first. */
+  refinement?: { name: string; way: string };
+}
+
+/** What formats see of a profile. `counts` is by the name of the format, which alone knows the shape. */
+export interface Trained {
+  settings: Settings;
+  units: Unit[];
+  counts: Partial<Record<string, unknown>>;
+}
+
+export interface TrainedFunction {
+  name: string;
+  /** `name` without the path that some formats put in front of a static function's. */
+  symbol: string;
+  pathInName?: string;
+  /** Of its control flow. */
+  checksum: string;
+  counts: readonly number[];
+  /** The `unitKey` of its compile and the file that defines it, where the format says. */
+  unit?: string;
+  file?: string;
+}
+
+export interface Instrumenting {
+  pass: Pass;
+  tree: Tree;
+  raw: RawFolder;
+  place: Tooling;
+  prove: Prover;
+  /** Whether this pass takes a compiler's raw format. If so, links for that target get its runtime. */
+  admit(proof: Proof, target: Target): boolean;
+}
+
+export interface Applying {
+  profile: Trained;
+  tree: Tree;
+  place: Tooling;
+  prove: Prover;
+  /** Where the compilers' own forms of the profile go. */
+  folder: string;
+}
+
+export interface CountSource extends Pick<Instrumenting, 'tree' | 'raw' | 'place'> {
+  /** The instrumented build's steps. */
+  entries: readonly Entry[];
+  /** By format, what the build's compilers were proven to need. */
+  proofs: Partial<Record<string, Proof>>;
+  onDamaged: (file: string, problem: string) => void;
+}
+
+/** What a format runs its own tools with. */
+export interface Tooling {
+  env: Environment;
+  signal: AbortSignal;
+}
+
+export interface ProfileFormat<Counts = unknown> {
+  /** Its key in a saved profile. */
+  name: string;
+  schema: z.ZodType<Counts>;
+  empty: Counts;
+  /** Reads what instrumented programs wrote. */
+  collect(source: CountSource): Promise<Counts>;
+  /** Scales each part, and adds them. */
+  merge(parts: readonly Scaled<Counts>[]): Counts;
+  total(counts: Counts): number;
+}
+
+export const countsIn = <Counts>(
+  { counts }: Pick<Trained, 'counts'>,
+  format: ProfileFormat<Counts>,
+): Counts => (counts[format.name] as Counts | undefined) ?? format.empty;
+
+/** A format that compilers write and read, and that the first round of training makes. */
+export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> {
+  functions(counts: Counts): TrainedFunction[];
+  /** Why a compiler is not worth probing. */
+  rulesOut?(toolchain: Toolchain): string | undefined;
+  /** Finds how the sample's counts are read and applied. */
+  probe(sample: Sample): Promise<Proof | 'no-counts' | 'ignored'>;
+  /** Why a family cannot instrument in this way. */
+  lacks?(family: Family, pass: Pick<Pass, 'settings' | 'countsLines'>): Skip | undefined;
+  instrument(setting: Instrumenting): {
+    compile(job: CompileJob, next: RunJob): Promise<Outcome>;
+    /** For builds that take flags only. */
+    flags(toolchain: Toolchain, kind: FlagsKind): string[];
+  };
+  /** The files that instrumented programs will add to, where those are known. */
+  counterFiles?(entries: readonly Entry[]): string[];
+  apply(setting: Applying): Applier;
+  /** Reads a profile in the compiler's own form. */
+  open?(file: string, tree: Tree, place: Tooling): Promise<Pick<Trained, 'settings' | 'counts'>>;
+  /** For `pgokit coverage`, which lends it a scratch folder. */
+  lines(folder: string): LineCounter;
+  /** Its counters lie among a program's data, where only symbols tell them apart. */
+  countersNeedSymbols?: boolean;
+}
+
+export interface Applier {
+  /** Gives the outcome its `usage`, from what the compiler showed that it applied. */
+  compile(job: CompileJob, proof: Proof, next: RunJob): Promise<Outcome>;
+  /** For a link that optimizes. */
+  ltoFlags(job: Job): Promise<string[]>;
+  /** For builds that take flags only. */
+  flags(toolchain: Toolchain, proof: Proof): Promise<string[]>;
+}
+
+/** A small program that the probe has built instrumented, and run. */
+export interface Sample {
+  toolchain: Toolchain;
+  runtime: string;
+  raw: RawFolder;
+  signal: AbortSignal;
+  collect(proof: Proof): Promise<Trained>;
+  /** The compiles that used counts, when it is built with them. */
+  apply(profile: Trained, proof: Proof): Promise<Outcome[]>;
+}
+
+export interface LineCounter {
+  /** Goes inside the layer that instruments. */
+  layer?(tree: Tree): Layer;
+  add(source: LineSource, lines: LineCounts): Promise<void>;
+}
+
+export interface LineSource extends Pick<CountSource, 'tree' | 'place' | 'proofs'> {
+  ledger: Ledger;
+  trained: Trained;
+  /** The programs, libraries and archives that the build made. */
+  binaries: () => string[];
+}
+
+/** A format that a later round of training makes, on a build that has the counts of the rounds before. */
+export interface Refinement<Counts = unknown> extends ProfileFormat<Counts> {
+  /** The key that asks for it in a recipe. */
+  ingredient: 'context_sensitive' | 'bolt';
+  title: string;
+  /** Whether `tune` can try it on this project, or else what the user could install. */
+  suits(project: TunedProject): boolean | Diagnostic;
+  /** The ingredients, beside those of the first round, that its counts depend on. Absent if that is all of them. */
+  dependsOn?(recipe: Recipe): Recipe;
+  /** Commands that take the place of the build's usual tools, by name. */
+  tools?(env: Environment): Record<string, string[]>;
+  /** The ways to count, which are tried in turn until one gives counts. */
+  ways(hasServer: boolean): string[];
+  instrument(setting: Instrumenting, way: string): Layer;
+  /** What to run in the place of a workload's command. */
+  wrap?(argv: readonly string[], way: string): readonly string[];
+  noCounts(): Failure;
+  apply?(setting: Applying): Layer;
+  /** What the user should know of the files that it has changed. */
+  advice?(files: readonly string[], tree: Tree, env: Environment): Diagnostic[];
+}
+
+export interface TunedProject {
+  toolchains: readonly Toolchain[];
+  target: Target;
+  hasLinks: boolean;
+  kind: InstrumentConfig['kind'];
+  env: Environment;
+}

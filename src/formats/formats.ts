@@ -1,0 +1,28 @@
+import { UsageFailure } from '../base/diagnostic.js';
+import type { Recipe } from '../toolchains/recipe.js';
+import { bolt } from './bolt/format.js';
+import type { CompilerFormat, ProfileFormat, Refinement } from './format.js';
+import { gcov } from './gcov/format.js';
+import { contextSensitive } from './llvm/context-sensitive.js';
+import { llvm } from './llvm/format.js';
+
+export const COMPILER_FORMATS: readonly CompilerFormat[] = [llvm, gcov];
+
+/** In the order of their rounds. */
+export const REFINEMENTS: readonly Refinement[] = [contextSensitive, bolt];
+
+export const FORMATS: readonly ProfileFormat[] = [...COMPILER_FORMATS, ...REFINEMENTS];
+
+export const refinementsOf = (recipe: Recipe): Refinement[] =>
+  REFINEMENTS.filter(({ ingredient }) => recipe[ingredient]);
+
+/** A raw format is the name of its format, a hyphen and a version, as in `llvm-10`. */
+export function formatOf(rawFormat: string): CompilerFormat {
+  const format = COMPILER_FORMATS.find(({ name }) => `${rawFormat}-`.startsWith(`${name}-`));
+  if (format) return format;
+  throw new UsageFailure(
+    'bad-usage',
+    `There is no raw format ${rawFormat}.`,
+    '`pgokit doctor` lists that of each compiler.',
+  );
+}

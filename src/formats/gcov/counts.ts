@@ -1,0 +1,106 @@
+// GCC's counts, in a form that belongs to no checkout.
+import { z } from 'zod';
+import { sum } from '../../base/collections.js';
+import {
+  addCounts,
+  addSites,
+  countsSchema,
+  mergeBy,
+  piecesOf,
+  scaledSum,
+  valueSiteSchema,
+  type Scaled,
+} from '../counts.js';
+
+/** `kind` is GCC's number for the kind of counter. */
+const countersSchema = z.union([
+  z.object({ kind: z.int(), counts: countsSchema }),
+  z.object({ kind: z.int(), sites: z.array(valueSiteSchema) }),
+]);
+
+const functionSchema = z.object({
+  name: z.string(),
+  file: z.string(),
+  ident: z.uint32(),
+  lineChecksum: z.uint32(),
+  cfgChecksum: z.uint32(),
+  counters: z.array(countersSchema),
+});
+
+export const gcovUnitSchema = z.object({
+  /** A `unitKey`, or for code that was given flags directly, the name of its counter file. */
+  key: z.string(),
+  /** Compiled past the shims, so its functions have numbers but no names. */
+  direct: z.boolean().optional(),
+  version: z.string().length(4),
+  bigEndian: z.boolean(),
+  runs: z.number().nonnegative(),
+  sumMax: z.number().nonnegative(),
+  valueProfiling: z.boolean(),
+  functions: z.array(functionSchema),
+});
+
+export type GcovCounters = z.infer<typeof countersSchema>;
+export type GcovFunction = z.infer<typeof functionSchema>;
+export type GcovUnit = z.infer<typeof gcovUnitSchema>;
+
+/** A function in GCC's notes file. */
+export type NotedFunction = Omit<GcovFunction, 'counters'>;
+
+export const GCOV_KIND = {
+  arcs: 0,
+  topValues: 3,
+  indirectCalls: 4,
+  addressBits: 6,
+  firstCallOrder: 7,
+} as const;
+
+const MOST_VALUES = 32;
+
+export function arcCounts({ counters }: Pick<GcovFunction, 'counters'>): number[] {
+  const arcs = counters.find(({ kind }) => kind === GCOV_KIND.arcs);
+  return arcs && 'counts' in arcs ? arcs.counts : [];
+}
+
+export const mergeUnits = (parts: readonly Scaled<GcovUnit[]>[]): GcovUnit[] =>
+  mergeBy(
+    piecesOf(parts, (units) => units),
+    ({ key }) => key,
+    (first, all) => ({
+      ...first,
+      runs: sum(all, ({ item }) => item.runs),
+      sumMax: scaledSum(all, ({ sumMax }) => sumMax),
+      functions: mergeBy(
+        piecesOf(all, ({ functions }) => functions),
+        ({ name }) => name,
+        addFunctions,
+      ),
+    }),
+  );
+
+function addFunctions(first: GcovFunction, all: readonly Scaled<GcovFunction>[]): GcovFunction {
+  const alike = all.filter(({ item }) => item.cfgChecksum === first.cfgChecksum);
+  const blocks = piecesOf(alike, ({ counters }) => counters);
+  const counters = first.counters.map((own) =>
+    addCounters(
+      own,
+      blocks.filter(({ item }) => item.kind === own.kind),
+    ),
+  );
+  return { ...first, counters };
+}
+
+function addCounters(first: GcovCounters, all: readonly Scaled<GcovCounters>[]): GcovCounters {
+  const { kind } = first;
+  if ('sites' in first) {
+    const sites = piecesOf(all, (block) => ('sites' in block ? [block.sites] : []));
+    return { kind, sites: addSites(first.sites, sites, MOST_VALUES) };
+  }
+  const lists = piecesOf(all, (block) => ('counts' in block ? [block.counts] : []));
+  const fold = (join: (a: number, b: number) => number) =>
+    first.counts.map((_, index) => lists.reduce((result, { item }) => join(result, item[index] ?? 0), 0));
+  if (kind === GCOV_KIND.addressBits) return { kind, counts: fold((a, b) => a | b) };
+  if (kind === GCOV_KIND.firstCallOrder)
+    return { kind, counts: fold((a, b) => (a === 0 || b === 0 ? a + b : Math.min(a, b))) };
+  return { kind, counts: addCounts(first.counts, lists) };
+}

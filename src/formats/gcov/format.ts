@@ -1,0 +1,59 @@
+// The profiles of GCC.
+import fs from 'node:fs';
+import path from 'node:path';
+import { z } from 'zod';
+import { sum } from '../../base/collections.js';
+import { toolchainLabel } from '../../toolchains/family.js';
+import type { Outcome } from '../../toolchains/job.js';
+import { totalOf } from '../counts.js';
+import { countsIn, type CompilerFormat } from '../format.js';
+import { GccApplier } from './apply.js';
+import { arcCounts, gcovUnitSchema, mergeUnits, type GcovUnit } from './counts.js';
+import { RAW_PREFIX } from './flags.js';
+import { collectCounterFiles, instrumentGcc, notedCompiles } from './instrument.js';
+import { GccLines } from './lines.js';
+
+/** Before this version the counter files had another layout, and `-fprofile-prefix-path` did not exist. */
+const OLDEST_GCC = 11;
+
+export const gcov: CompilerFormat<GcovUnit[]> = {
+  name: 'gcov',
+  schema: z.array(gcovUnitSchema),
+  empty: [],
+  collect: (source) => Promise.resolve(collectCounterFiles(source)),
+  merge: mergeUnits,
+  total: (units) => sum(units, ({ functions }) => sum(functions, (fn) => totalOf(arcCounts(fn)))),
+  functions: (units) =>
+    units.flatMap(({ key, functions }) =>
+      functions.map((fn) => ({
+        name: fn.name,
+        symbol: fn.name,
+        checksum: String(fn.cfgChecksum),
+        counts: arcCounts(fn),
+        unit: key,
+        file: fn.file,
+      })),
+    ),
+
+  rulesOut: (toolchain) =>
+    parseInt(toolchain.version) < OLDEST_GCC
+      ? `${toolchainLabel(toolchain)} is older than GCC ${OLDEST_GCC}`
+      : undefined,
+
+  async probe(sample) {
+    const trained = await sample.collect({ rawFormat: RAW_PREFIX, runtime: sample.runtime });
+    const [unit] = countsIn(trained, gcov);
+    if (!unit) return 'no-counts';
+    const proof = { rawFormat: RAW_PREFIX + unit.version, runtime: sample.runtime };
+    // GCC reports nothing of the functions that it found counts for, but puts the hot ones in a section of their own.
+    const hasHotSection = ({ job }: Outcome) =>
+      /text[._$]hot/.test(fs.readFileSync(path.resolve(job.cwd, job.step.output), 'latin1'));
+    return (await sample.apply(trained, proof)).some(hasHotSection) ? proof : 'ignored';
+  },
+
+  instrument: instrumentGcc,
+  counterFiles: (entries) => notedCompiles(entries).map(({ notes }) => notes.counterFile),
+  apply: (setting) => new GccApplier(countsIn(setting.profile, gcov), setting),
+  lines: (folder) => new GccLines(folder, (trained) => countsIn(trained, gcov)),
+  countersNeedSymbols: true,
+};

@@ -1,0 +1,113 @@
+// Gives each GCC compile a counter file of its own, and reads those files back.
+import fs from 'node:fs';
+import path from 'node:path';
+import { shortDigest } from '../../base/digest.js';
+import { unitKey, type Entry } from '../../intercept/ledger.js';
+import { namesOf } from '../../intercept/recording.js';
+import { definesIfunc } from '../../system/elf.js';
+import { fileHolds, statOf, walk } from '../../system/files.js';
+import { withFacts, withFlags, type CompileJob, type Outcome, type RunJob } from '../../toolchains/job.js';
+import type { Tree } from '../../workspace/tree.js';
+import type { CompilerFormat, CountSource } from '../format.js';
+import type { RawFolder } from '../raw-folder.js';
+import { arcCounts, type GcovUnit, type NotedFunction } from './counts.js';
+import { parseCounterFile, type CounterFile } from './files.js';
+import { counterFile, gcovFlags, RAW_PREFIX } from './flags.js';
+import { compileWithNotes } from './notes.js';
+
+/** What an instrumented compile leaves in the ledger. */
+interface GcovNotes {
+  counterFile: string;
+  valueProfiling: boolean;
+  functions: NotedFunction[];
+}
+
+export const notedCompiles = (entries: readonly Entry[]): { entry: Entry; notes: GcovNotes }[] =>
+  entries.flatMap((entry) =>
+    entry.rawFormat?.startsWith(RAW_PREFIX) && entry.notes ? { entry, notes: entry.notes as GcovNotes } : [],
+  );
+
+/** For compiles that were given their flags directly. */
+const directFolder = (raw: RawFolder) => path.join(raw.path, 'gcc-direct');
+
+export const instrumentGcc: CompilerFormat['instrument'] = ({ pass, tree, raw }) => {
+  async function compile(
+    job: CompileJob,
+    next: RunJob,
+    valueProfiling = pass.settings.valueProfiling,
+  ): Promise<Outcome> {
+    const { sources, output, lto } = job.step;
+    // A folder for each compile, so that GCC's own way to name counter files never has to tell two apart.
+    const folder = path.join(raw.path, 'gcc', shortDigest(namesOf(job, tree).key));
+    let counting = withFlags(
+      job,
+      [...gcovFlags.generate(folder), ...gcovFlags.relativeTo(job.cwd)],
+      'instruments',
+    );
+    if (pass.settings.atomic) counting = withFlags(counting, gcovFlags.atomic, 'threads would lose counts');
+    const { outcome, notes: functions } = await compileWithNotes(counting, valueProfiling, next);
+    if (outcome.status !== 0) return outcome;
+    // A resolver runs before thread-local storage exists, and value profiling reads some in every function.
+    const hasResolver = () =>
+      lto
+        ? fileHolds(tree.locate(job.cwd, sources[0].path), ['ifunc', 'target_clones'])
+        : definesIfunc(tree.locate(job.cwd, output));
+    if (valueProfiling && hasResolver()) return compile(job, next, false);
+    const notes: GcovNotes = {
+      counterFile: path.join(folder, counterFile(output)),
+      valueProfiling,
+      functions,
+    };
+    return withFacts(outcome, { notes });
+  }
+  return {
+    compile,
+    flags: (_toolchain, kind) => [
+      ...gcovFlags.generate(directFolder(raw)),
+      ...(kind === 'compile' ? gcovFlags.relativeTo(tree.root) : []),
+    ],
+  };
+};
+
+export function collectCounterFiles({ raw, tree, entries, onDamaged }: CountSource): GcovUnit[] {
+  const read = (file: string, describe: (counters: CounterFile) => GcovUnit): GcovUnit[] => {
+    if (!statOf(file)?.size) return [];
+    try {
+      const unit = describe(parseCounterFile(fs.readFileSync(file)));
+      const hottest = unit.functions.reduce(
+        (most, fn) => arcCounts(fn).reduce((a, b) => Math.max(a, b), most),
+        0,
+      );
+      // libgcov notes the hottest count only at a process's first save.
+      return hottest > 0 ? [{ ...unit, sumMax: Math.max(unit.sumMax, hottest) }] : [];
+    } catch (cause) {
+      onDamaged(file, (cause as Error).message);
+      return [];
+    }
+  };
+  const direct = directFolder(raw);
+  return [
+    ...notedCompiles(entries).flatMap(({ entry, notes }) =>
+      read(notes.counterFile, (counters) => namedUnit(unitKey(entry), notes, counters, tree)),
+    ),
+    ...(statOf(direct) ? [...walk(direct)] : []).flatMap((file) =>
+      read(file, (counters) => directUnit(tree.portable(file.slice(direct.length)), counters)),
+    ),
+  ];
+}
+
+function namedUnit(key: string, notes: GcovNotes, counters: CounterFile, tree: Tree): GcovUnit {
+  const byNumber = new Map(notes.functions.map((fn) => [`${fn.ident} ${fn.lineChecksum}`, fn]));
+  const functions = counters.functions.map((counted) => {
+    const noted = byNumber.get(`${counted.ident} ${counted.lineChecksum}`);
+    if (noted?.cfgChecksum !== counted.cfgChecksum)
+      throw new Error('it is from another build of that source');
+    return { ...noted, file: tree.portable(noted.file), counters: counted.counters };
+  });
+  return { ...counters, key, valueProfiling: notes.valueProfiling, functions };
+}
+
+function directUnit(key: string, counters: CounterFile): GcovUnit {
+  const functions = counters.functions.map((fn) => ({ ...fn, name: `#${fn.ident}`, file: '' }));
+  return { ...counters, key, direct: true, valueProfiling: true, functions };
+}

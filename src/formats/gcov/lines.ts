@@ -1,0 +1,117 @@
+// Line counts of GCC, which gcov works out from each compile's notes.
+import fs from 'node:fs';
+import path from 'node:path';
+import { groupBy, remember } from '../../base/collections.js';
+import { Failure } from '../../base/diagnostic.js';
+import { shortDigest } from '../../base/digest.js';
+import { lastingCompiles, unitKey } from '../../intercept/ledger.js';
+import { namesOf } from '../../intercept/recording.js';
+import { sourceNamer } from '../source-names.js';
+import { findProgram, isFile, realPath, searchFolders } from '../../system/files.js';
+import { ask } from '../../system/processes.js';
+import { toolchainLabel, type Toolchain } from '../../toolchains/family.js';
+import { withFlags, type Layer } from '../../toolchains/job.js';
+import type { Tree } from '../../workspace/tree.js';
+import type { LineCounter, LineSource, Trained } from '../format.js';
+import type { LineCounts } from '../line-counts.js';
+import { linesFrom } from '../tool-output.js';
+import type { GcovUnit } from './counts.js';
+import { printCounterFile } from './files.js';
+import { besideObject, gcovFlags } from './flags.js';
+import { notedCompiles } from './instrument.js';
+
+/** GCC inlines and optimizes a little before it places its counters, and loses lines in that. Later passes still run. */
+const KEEP_LINES = [
+  '-fno-early-inlining',
+  '-fdisable-tree-early_optimizations',
+  // With -g and -O, declarations and empty statements would count as lines of code.
+  '-gno-statement-frontiers',
+];
+const KEEP_LINES_NOTE = /^.*tree-early_optimizations.*\[0, \d+\].*\n/gm;
+const FILES_AT_ONCE = 200;
+
+interface GcovReport {
+  current_working_directory?: string;
+  files: {
+    file: string;
+    lines: { line_number: number; count: number }[];
+    functions: { name: string; start_line: number; execution_count: number }[];
+  }[];
+}
+
+/** gcov reads only the notes of its own version. */
+async function gcovFor(toolchain: Toolchain): Promise<string> {
+  const major = parseInt(toolchain.version);
+  const sibling = (file: string) => file.replace(/(gcc|g\+\+|c\+\+|cc|gdc)(?=(-[\w.]+)*$)(?!.*\/)/, 'gcov');
+  const names = [sibling(realPath(toolchain.path)), sibling(toolchain.path), `gcov-${major}`, 'gcov'];
+  for (const name of names) {
+    const file = findProgram(name, searchFolders(toolchain.env.PATH));
+    const { stdout } =
+      file === undefined ? { stdout: '' } : await ask([file, '--version'], { env: toolchain.env });
+    if (file !== undefined && Number(/^\S*gcov\S* .*\) (\d+)/.exec(stdout)?.[1]) === major) return file;
+  }
+  const message = `No gcov here fits ${toolchainLabel(toolchain)}.`;
+  throw new Failure(
+    'coverage-tool-missing',
+    message,
+    `Install it: on Debian, it is in the package gcc-${major}.`,
+  );
+}
+
+export class GccLines implements LineCounter {
+  private readonly gcovs = new Map<string, Promise<string>>();
+
+  constructor(
+    private readonly folder: string,
+    private readonly unitsIn: (trained: Trained) => GcovUnit[],
+  ) {}
+
+  /** Keeps the notes, which the layer that instruments removes once it has read them. */
+  layer(tree: Tree): Layer {
+    return async (job, next) => {
+      const { toolchain, changes } = job;
+      if (!changes.some(({ flags }) => flags.includes(gcovFlags.notes[0] ?? ''))) return next(job);
+      await remember(this.gcovs, toolchain.id, () => gcovFor(toolchain));
+      const exact = await next(withFlags(job, KEEP_LINES, 'keeps every line countable'));
+      // Some code compiles only once its constants are folded.
+      const outcome = exact.status === 0 ? exact : await next(job);
+      const file = besideObject(job.cwd, job.step.output, 'gcno');
+      if (outcome.status === 0 && isFile(file)) {
+        // gcov wants the same stamp in the notes and the counters, and pgokit writes counters with none.
+        fs.writeFileSync(`${this.stemOf(namesOf(job, tree).key)}.gcno`, fs.readFileSync(file).fill(0, 8, 12));
+      }
+      return { ...outcome, stderr: outcome.stderr.replace(KEEP_LINES_NOTE, '') };
+    };
+  }
+
+  async add(source: LineSource, counts: LineCounts): Promise<void> {
+    for (const unit of this.unitsIn(source.trained))
+      fs.writeFileSync(`${this.stemOf(unit.key)}.gcda`, printCounterFile(unit));
+    const nameOf = sourceNamer(source);
+    const compiles = notedCompiles(lastingCompiles(source)).flatMap(({ entry, notes }) =>
+      notes.functions.length > 0 ? entry : [],
+    );
+    for (const [id, entries] of groupBy(compiles, ({ toolchain }) => toolchain.id)) {
+      const gcov = (await this.gcovs.get(id)) ?? 'gcov';
+      const notes = entries.map((entry) => `${path.basename(this.stemOf(unitKey(entry)))}.gcno`);
+      for (let start = 0; start < notes.length; start += FILES_AT_ONCE) {
+        const argv = [gcov, '--json-format', '--stdout', ...notes.slice(start, start + FILES_AT_ONCE)];
+        for await (const line of linesFrom(argv, this.folder, source.place))
+          if (line.startsWith('{')) addReport(JSON.parse(line) as GcovReport, nameOf, counts);
+      }
+    }
+  }
+
+  private stemOf(key: string): string {
+    return path.join(this.folder, shortDigest(key));
+  }
+}
+
+function addReport(report: GcovReport, nameOf: ReturnType<typeof sourceNamer>, counts: LineCounts): void {
+  for (const { file, lines, functions } of report.files) {
+    const name = nameOf(file, report.current_working_directory) ?? path.resolve('/', file);
+    for (const { line_number, count } of lines) counts.addLine(name, line_number, Math.max(0, count));
+    for (const fn of functions)
+      counts.addFunction(name, fn.name, fn.start_line, Math.max(0, fn.execution_count));
+  }
+}

@@ -1,0 +1,108 @@
+// Makes the programs of one build count what they do, and reads what they wrote.
+import type { LayerStack } from '../intercept/interception.js';
+import type { Entry } from '../intercept/ledger.js';
+import type { Environment } from '../system/host.js';
+import { skipping } from '../toolchains/job.js';
+import { parseTriple, targetName, type Target } from '../toolchains/target.js';
+import type { CountSource, Instrumenting, ProfileFormat, Refinement, Trained } from './format.js';
+import { COMPILER_FORMATS, formatOf, REFINEMENTS } from './formats.js';
+import { linesEnvironment } from './llvm/instrument.js';
+import { pathFilter } from './path-filter.js';
+import { whereProfilable, withFallbacks, type Proof } from './proof.js';
+import type { RawFolder } from './raw-folder.js';
+import { runtimeLayer, wordsForUnseenLinks, type LinkNeeds } from './runtime/linking.js';
+import type { Savers } from './runtime/savers.js';
+
+/** What an instrumented build finds out as it goes. It is plain data, so that a later command can take the build up. */
+export interface Learned extends LinkNeeds {
+  /** By format, the proof of the first compiler that the pass took. */
+  proofs: Partial<Record<string, Proof>>;
+}
+
+export const nothingLearned = (): Learned => ({ proofs: {}, runtimes: {} });
+
+export class Instrumentation {
+  readonly formats: readonly ProfileFormat[];
+  readonly stack: LayerStack;
+  readonly raw: RawFolder;
+  /** Changes to the build's environment. */
+  readonly env: Environment;
+  private readonly refinement: { format: Refinement; way: string } | undefined;
+
+  constructor(
+    private readonly setting: Omit<Instrumenting, 'admit'>,
+    savers: Savers,
+    readonly learned = nothingLearned(),
+  ) {
+    const { pass, raw } = setting;
+    const format = REFINEMENTS.find(({ name }) => name === pass.refinement?.name);
+    this.refinement = format && pass.refinement && { format, way: pass.refinement.way };
+    this.formats = format ? [format] : COMPILER_FORMATS;
+    this.raw = raw;
+    this.env = pass.countsLines ? linesEnvironment(raw) : {};
+    const admitting = { ...setting, admit: (proof: Proof, target: Target) => this.admit(proof, target) };
+    const counting = this.refinement
+      ? { layers: [this.refinement.format.instrument(admitting, this.refinement.way)] }
+      : firstRound(admitting);
+    this.stack = {
+      ...counting,
+      layers: [...counting.layers, runtimeLayer(learned, savers)],
+      forUnseenLinks: () => wordsForUnseenLinks(learned),
+    };
+  }
+
+  /** Whether this build has instrumented code of that raw format. */
+  takes(rawFormat: string): boolean {
+    return this.learned.proofs[formatOf(rawFormat).name]?.rawFormat === rawFormat;
+  }
+
+  /** Comes before each workload, since generators and configure checks have written counts during the build. */
+  reset(entries: readonly Entry[]): void {
+    this.raw.clear();
+    this.raw.shareCounterFiles(COMPILER_FORMATS.flatMap((format) => format.counterFiles?.(entries) ?? []));
+  }
+
+  wrap(argv: readonly string[]): readonly string[] {
+    return this.refinement?.format.wrap?.(argv, this.refinement.way) ?? argv;
+  }
+
+  async collect(
+    entries: readonly Entry[],
+    onDamaged: CountSource['onDamaged'],
+    proofs = this.learned.proofs,
+  ): Promise<Trained> {
+    const counts: Trained['counts'] = {};
+    for (const format of this.formats)
+      counts[format.name] = await format.collect({ ...this.setting, entries, proofs, onDamaged });
+    return { settings: this.setting.pass.settings, units: [], counts };
+  }
+
+  private admit(proof: Proof, target: Target): boolean {
+    const { name } = formatOf(proof.rawFormat);
+    const planned = this.setting.pass.rawFormats[name];
+    if (planned !== undefined && planned !== proof.rawFormat) return false;
+    if ((this.learned.proofs[name] ??= proof).rawFormat !== proof.rawFormat) return false;
+    (this.learned.runtimes[targetName(target)] ??= {})[name] ??= proof.runtime;
+    return true;
+  }
+}
+
+function firstRound(setting: Instrumenting): LayerStack {
+  const { pass, tree, raw, prove } = setting;
+  const instrumenterFor = ({ rawFormat }: Proof) => formatOf(rawFormat).instrument(setting);
+  const compileLayer = whereProfilable(prove, (job, proof, next) => {
+    const lack = formatOf(proof.rawFormat).lacks?.(job.toolchain.family, pass);
+    if (lack) return next(skipping(job, lack));
+    if (!setting.admit(proof, job.step.target)) return next(job);
+    return withFallbacks(job, (attempt) => instrumenterFor(proof).compile(attempt, next), next);
+  });
+  return {
+    layers: [pathFilter(pass.settings, tree), compileLayer],
+    isOwnFlag: (word) => /^-(f|C)profile-(instr-)?generate=/.test(word) && word.includes(raw.path),
+    async flagsFor(toolchain, kind) {
+      const proof = await prove(toolchain);
+      const isTaken = !('unusable' in proof) && setting.admit(proof, parseTriple(toolchain.triple));
+      return isTaken ? instrumenterFor(proof).flags(toolchain, kind) : [];
+    },
+  };
+}

@@ -1,0 +1,41 @@
+// Context-sensitive profiles, which Clang takes and applies after inlining, and under LTO while it links.
+import { Failure } from '../../base/diagnostic.js';
+import type { Toolchain } from '../../toolchains/family.js';
+import { linksImage, withFlags } from '../../toolchains/job.js';
+import type { Refinement } from '../format.js';
+import { contextCounts, type LlvmFunction } from './counts.js';
+import { withAtomicCounters } from './options.js';
+
+const takesThem = ({ family }: Toolchain) => family.name === 'clang';
+
+/** `LlvmApplier` applies these counts, in one file with the first. */
+export const contextSensitive: Refinement<LlvmFunction[]> = {
+  ...contextCounts,
+  ingredient: 'context_sensitive',
+  title: 'context-sensitive',
+  suits: ({ toolchains, kind }) => toolchains.some(takesThem) && kind !== 'front-end',
+  // They are taken before the code is laid out.
+  dependsOn: ({ switches }) => ({ switches: switches?.filter((name) => name === 'inlining') }),
+  ways: () => ['at-exit'],
+
+  instrument: (setting) => async (job, next) => {
+    const hasProfile = job.args.some((word) => /^-fprofile-(instr-)?use=/.test(word));
+    const proof =
+      takesThem(job.toolchain) && hasProfile && !job.skip && (await setting.prove(job.toolchain, job.step));
+    if (!proof || 'unusable' in proof || !setting.admit(proof, job.step.target)) return next(job);
+    const counting = withFlags(
+      job,
+      [`-fcs-profile-generate=${setting.raw.path}`],
+      'instruments again, after inlining',
+    );
+    const isLtoLink = job.step.lto && linksImage(job);
+    return next(setting.pass.settings.atomic && !isLtoLink ? withAtomicCounters(counting) : counting);
+  },
+
+  noCounts: () =>
+    new Failure(
+      'bad-recipe',
+      'The recipe is context-sensitive, which needs trained code that Clang compiles.',
+      'Take `context_sensitive` out of it.',
+    ),
+};

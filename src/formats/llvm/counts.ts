@@ -1,0 +1,106 @@
+// LLVM's counts, in a form that belongs to no version and no checkout.
+import { z } from 'zod';
+import { sum } from '../../base/collections.js';
+import { Failure } from '../../base/diagnostic.js';
+import { statOf } from '../../system/files.js';
+import {
+  addCounts,
+  addSites,
+  countsSchema,
+  mergeBy,
+  oneLine,
+  piecesOf,
+  totalOf,
+  valueSiteSchema,
+  type Scaled,
+} from '../counts.js';
+import type { CountSource, ProfileFormat } from '../format.js';
+import { readLlvmProfiles } from './profdata.js';
+
+const llvmFunctionSchema = z.object({
+  name: oneLine,
+  hash: z.string().regex(/^\d+$/),
+  counts: countsSchema,
+  /** By LLVM's number for the kind of value. */
+  sites: z.record(z.string().regex(/^\d$/), z.array(valueSiteSchema)).optional(),
+});
+
+const schema = z.object({
+  header: z.array(z.string().regex(/^:\w+$/)),
+  functions: z.array(llvmFunctionSchema),
+});
+
+export type LlvmFunction = z.infer<typeof llvmFunctionSchema>;
+export type LlvmCounts = z.infer<typeof schema>;
+
+const MOST_VALUES = 255;
+
+const totalOfFunctions = (functions: readonly LlvmFunction[]): number =>
+  sum(functions, ({ counts }) => totalOf(counts));
+
+const mergeFunctions = (parts: readonly Scaled<LlvmFunction[]>[]): LlvmFunction[] =>
+  mergeBy(
+    piecesOf(parts, (functions) => functions),
+    ({ name, hash }) => `${name}\n${hash}`,
+    (first, all) => {
+      const alike = all.filter(({ item }) => item.counts.length === first.counts.length);
+      const kinds = Object.entries(first.sites ?? {}).map(
+        ([kind, own]) =>
+          [
+            kind,
+            addSites(
+              own,
+              piecesOf(alike, ({ sites }) => [sites?.[kind] ?? []]),
+              MOST_VALUES,
+            ),
+          ] as const,
+      );
+      const counts = addCounts(
+        first.counts,
+        piecesOf(alike, (fn) => [fn.counts]),
+      );
+      return { ...first, counts, ...(first.sites && { sites: Object.fromEntries(kinds) }) };
+    },
+  );
+
+export const llvmCounts: ProfileFormat<LlvmCounts> = {
+  name: 'llvm',
+  schema,
+  empty: { header: [], functions: [] },
+  collect: collectRawProfiles,
+  merge: (parts) => ({
+    header: parts.find(({ item }) => item.functions.length > 0)?.item.header ?? [],
+    functions: mergeFunctions(piecesOf(parts, ({ functions }) => [functions])),
+  }),
+  total: ({ functions }) => totalOfFunctions(functions),
+};
+
+/** Counts of the code that Clang makes with the first profile, after inlining. */
+export const contextCounts: ProfileFormat<LlvmFunction[]> = {
+  name: 'contextSensitive',
+  schema: z.array(llvmFunctionSchema),
+  empty: [],
+  collect: async (source) => (await collectRawProfiles(source)).functions,
+  merge: mergeFunctions,
+  total: totalOfFunctions,
+};
+
+async function collectRawProfiles({ raw, tree, proofs, place, onDamaged }: CountSource): Promise<LlvmCounts> {
+  const files = raw.files().filter((file) => file.endsWith('.profraw'));
+  // llvm-profdata takes an empty file without a word.
+  const readable = files.filter((file) => statOf(file)?.size);
+  for (const file of files) if (!statOf(file)?.size) onDamaged(file, 'it is empty');
+  if (readable.length === 0) return llvmCounts.empty;
+  const merger = proofs.llvm?.merger;
+  if (merger === undefined) {
+    const message = 'The training wrote LLVM counts, but the build used no LLVM compiler.';
+    throw new Failure('merge-failed', message, 'Build again with `pgokit instrument`.');
+  }
+  return readLlvmProfiles(merger, readable, (name) => tree.portable(name), place, onDamaged);
+}
+
+/** LLVM puts the file's name in front of a static function's, with `:` or, from version 18, `;`. */
+export function splitStaticName(name: string): { pathInName?: string; symbol: string } {
+  const at = name.includes(';') ? name.lastIndexOf(';') : name.lastIndexOf(':');
+  return at > 0 ? { pathInName: name.slice(0, at), symbol: name.slice(at + 1) } : { symbol: name };
+}

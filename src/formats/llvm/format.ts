@@ -1,0 +1,77 @@
+// The profiles of Clang, rustc and LDC.
+import { Failure } from '../../base/diagnostic.js';
+import { ask } from '../../system/processes.js';
+import { toolchainLabel } from '../../toolchains/family.js';
+import type { Tree } from '../../workspace/tree.js';
+import { countsIn, type CompilerFormat, type Sample, type Tooling, type Trained } from '../format.js';
+import { LlvmApplier } from './apply.js';
+import { llvmCounts, splitStaticName, type LlvmCounts } from './counts.js';
+import { instrumentLlvm, lacksKind } from './instrument.js';
+import { llvmLines } from './lines.js';
+import { installedMergers, mergerAdvice, mergerCandidates } from './mergers.js';
+import { llvmProfilingOf } from './options.js';
+import { rawFormatOf, readLlvmProfiles } from './profdata.js';
+import { isIrProfile } from './text.js';
+
+export const llvm: CompilerFormat<LlvmCounts> = {
+  ...llvmCounts,
+  functions: ({ functions }) =>
+    functions.map(({ name, hash, counts }) => ({ name, ...splitStaticName(name), checksum: hash, counts })),
+  probe,
+  lacks: lacksKind,
+  instrument: instrumentLlvm,
+  apply: (setting) => new LlvmApplier(setting),
+  open,
+  lines: llvmLines,
+};
+
+/** Finds an llvm-profdata that fits, and a spelling of the flag that really applies its output. */
+async function probe(sample: Sample): ReturnType<CompilerFormat['probe']> {
+  const { toolchain, runtime, raw, signal } = sample;
+  const rawFile = raw.files().find((file) => file.endsWith('.profraw'));
+  const rawFormat = rawFile && rawFormatOf(rawFile);
+  if (!rawFormat) return 'no-counts';
+  const profiling = llvmProfilingOf(toolchain.family);
+  let ownMergerFailed = false;
+  for (const merger of await mergerCandidates(toolchain, profiling)) {
+    const trained = await sample.collect({ rawFormat, runtime, merger }).catch(() => undefined);
+    signal.throwIfAborted();
+    if (!trained || llvm.total(countsIn(trained, llvm)) === 0) continue;
+    for (const spelling of profiling.useSpellings.keys()) {
+      const proof = { rawFormat, runtime, merger, spelling };
+      if ((await sample.apply(trained, proof)).length > 0) return proof;
+    }
+    // A newer merger may read the raw file and then write a profile that this compiler cannot read.
+    const version = /LLVM version (\d+)/.exec((await ask([merger, 'merge', '--version'])).stdout)?.[1];
+    ownMergerFailed ||= !(Number(version) > parseInt(toolchain.llvmVersion ?? ''));
+  }
+  if (ownMergerFailed) return 'ignored';
+  const message = `No llvm-profdata here fits ${toolchainLabel(toolchain)} (${toolchain.path}), whose raw format is ${rawFormat}.`;
+  throw new Failure('merger-missing', message, mergerAdvice(toolchain));
+}
+
+async function open(file: string, tree: Tree, place: Tooling): Promise<Pick<Trained, 'settings' | 'counts'>> {
+  let problem = 'no llvm-profdata is installed';
+  for (const merger of await installedMergers(place.env)) {
+    const problems: string[] = [];
+    const counts = await readLlvmProfiles(
+      merger,
+      [file],
+      (name) => tree.portable(name),
+      place,
+      (_, found) => problems.push(found),
+    );
+    problem = problems.join();
+    if (problem) continue;
+    const valueProfiling = counts.functions.some(({ sites }) => sites);
+    return {
+      settings: { valueProfiling, atomic: false, ...(!isIrProfile(counts) && { kind: 'front-end' }) },
+      counts: { [llvm.name]: counts },
+    };
+  }
+  throw new Failure(
+    'bad-profile',
+    `${file} cannot be read as an LLVM profile: ${problem}.`,
+    'Name the folder of a saved profile, or a whole .profdata file.',
+  );
+}

@@ -1,0 +1,51 @@
+import type { Environment } from '../../system/host.js';
+import { unsupported, type Family, type Toolchain } from '../../toolchains/family.js';
+import { withFacts, withFlags } from '../../toolchains/job.js';
+import type { CompilerFormat, Pass } from '../format.js';
+import type { RawFolder } from '../raw-folder.js';
+import { nameDigest } from '../unit.js';
+import { instrumentedNames } from './function-names.js';
+import {
+  llvmProfilingOf,
+  NO_FRONT_END,
+  withAtomicCounters,
+  withLlvmOption,
+  withValueProfiling,
+} from './options.js';
+
+/** Undefined if the family lacks this kind of instrumentation. */
+function generator(family: Family, { settings, countsLines }: Pick<Pass, 'settings' | 'countsLines'>) {
+  const profiling = llvmProfilingOf(family);
+  if (countsLines) return profiling.lineCounts;
+  return (settings.kind === 'front-end' ? profiling.frontEnd : profiling)?.generate;
+}
+
+export const lacksKind: CompilerFormat['lacks'] = (family, pass) => {
+  if (generator(family, pass)) return undefined;
+  return pass.countsLines ? unsupported('its compiler has no line coverage that pgokit reads') : NO_FRONT_END;
+};
+
+/** rustc takes no folder for line counts, which matters where pgokit's own code does not save them. */
+export const linesEnvironment = (raw: RawFolder): Environment => ({
+  LLVM_PROFILE_FILE: `${raw.path}/%m.profraw`,
+});
+
+export const instrumentLlvm: CompilerFormat['instrument'] = ({ pass, tree, raw }) => {
+  const flags = ({ family }: Toolchain) => generator(family, pass)?.(raw.path) ?? [];
+  return {
+    flags,
+    async compile(job, next) {
+      let counting = withValueProfiling(withFlags(job, flags(job.toolchain), 'instruments'), pass.settings);
+      counting = withLlvmOption(
+        counting,
+        '-vp-counters-per-site=8',
+        'with fewer, the program runs out and says so on stderr',
+      );
+      const outcome = await next(pass.settings.atomic ? withAtomicCounters(counting) : counting);
+      if (outcome.status !== 0) return outcome;
+      const outputs = [job.step.output, ...(job.step.otherOutputs ?? [])];
+      const names = outputs.flatMap((file) => instrumentedNames(tree.locate(job.cwd, file)));
+      return withFacts(outcome, { instrumentedNames: names.map((name) => nameDigest(tree.portable(name))) });
+    },
+  };
+};

@@ -1,0 +1,80 @@
+// Line counts of Clang and rustc, which llvm-cov works out from the mapping in each binary.
+import fs from 'node:fs';
+import path from 'node:path';
+import { unique } from '../../base/collections.js';
+import { Failure } from '../../base/diagnostic.js';
+import { outputsOf } from '../../intercept/ledger.js';
+import { sourceNamer } from '../source-names.js';
+import { binaryKind, isLinked, objectsIn } from '../../system/binaries.js';
+import { elfSections } from '../../system/elf.js';
+import { isProgram, realPath } from '../../system/files.js';
+import { readImage } from '../../system/images.js';
+import { gnuResponseFiles } from '../../toolchains/arguments/response-files.js';
+import { countsIn, type LineCounter, type LineSource } from '../format.js';
+import { addLcov, type LineCounts } from '../line-counts.js';
+import { linesFrom } from '../tool-output.js';
+import { llvmCounts } from './counts.js';
+import { writeIndexedProfile } from './profdata.js';
+
+/** The one that came with the llvm-profdata which the probe proved. */
+function llvmCovBeside(merger: string): string {
+  const beside = (file: string) =>
+    path.join(path.dirname(file), path.basename(file).replace(/\w+-profdata/, 'llvm-cov'));
+  const found = [merger, realPath(merger)]
+    .map(beside)
+    .find((file) => file.includes('llvm-cov') && isProgram(file));
+  if (found) return found;
+  const fix =
+    'Install it from the same LLVM: on Debian it is in the package llvm-N, and for Rust in `rustup component add llvm-tools`.';
+  throw new Failure('coverage-tool-missing', `There is no llvm-cov beside ${merger}.`, fix);
+}
+
+function hasMapping(file: string): boolean {
+  if (isLinked(file))
+    return readImage(file)?.sections.some(({ name }) => /^(__llvm_covmap|\.lcovmap)/.test(name)) ?? false;
+  const members = binaryKind(file) === 'archive' ? objectsIn(file).map(elfSections) : [];
+  // llvm-cov refuses an archive with a member that has no mapping.
+  return (
+    members.length > 0 && members.every((sections) => sections.some(({ name }) => name === '__llvm_covmap'))
+  );
+}
+
+/** Programs come first. An archive adds only the code that none of them took from it. */
+function mappedBinaries({ ledger, tree, binaries }: LineSource): string[] {
+  const files = [...ledger.links().flatMap(outputsOf), ...binaries()].map((name) =>
+    realPath(tree.path(name)),
+  );
+  return unique(files)
+    .filter(hasMapping)
+    .sort((a, b) => Number(isLinked(b)) - Number(isLinked(a)));
+}
+
+export const llvmLines = (folder: string): LineCounter => ({
+  add: (source, counts) => addLines(source, folder, counts),
+});
+
+async function addLines(source: LineSource, scratch: string, counts: LineCounts): Promise<void> {
+  const { tree, place, proofs, trained } = source;
+  const merger = proofs.llvm?.merger;
+  if (merger === undefined) return;
+  const llvmCov = llvmCovBeside(merger);
+  const [first, ...others] = mappedBinaries(source);
+  if (first === undefined) {
+    const message = 'No program or library that the build left has a coverage mapping.';
+    throw new Failure(
+      'no-artifacts',
+      message,
+      'Keep the programs that the training runs, and do not remove their __llvm_covmap section.',
+    );
+  }
+  const frontEnd = { ...countsIn(trained, llvmCounts), header: [':fe'] };
+  const indexed = await writeIndexedProfile(merger, frontEnd, (name) => tree.local(name), scratch, place);
+  const list = path.join(scratch, 'arguments');
+  fs.writeFileSync(
+    list,
+    gnuResponseFiles.join([`-instr-profile=${indexed}`, first, ...others.map((file) => `-object=${file}`)]),
+  );
+  const nameOf = sourceNamer(source);
+  const records = linesFrom([llvmCov, 'export', '-format=lcov', `@${list}`], scratch, place);
+  await addLcov(records, (file) => nameOf(file) ?? file, counts);
+}

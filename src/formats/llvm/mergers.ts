@@ -1,0 +1,48 @@
+import path from 'node:path';
+import { unique } from '../../base/collections.js';
+import { isProgram, listFolder, realPath, searchFolders } from '../../system/files.js';
+import type { Environment } from '../../system/host.js';
+import { programName } from '../../system/platform.js';
+import { ask } from '../../system/processes.js';
+import type { Toolchain } from '../../toolchains/family.js';
+import type { LlvmProfiling } from '../../toolchains/llvm/profiling.js';
+
+const MERGER = /^(llvm|ldc)-profdata(?:-(\d+))?$/;
+
+const mergersIn = (folder: string) =>
+  listFolder(folder)
+    .filter((name) => MERGER.test(programName(name)))
+    .map((name) => path.join(folder, name));
+
+/** For a file from an unknown compiler. Newest first, since each version reads what older ones indexed. */
+export async function installedMergers(env: Environment): Promise<string[]> {
+  const libraries = (await ask(['rustc', '--print', 'target-libdir'], { env })).stdout.trim();
+  const folders = [...searchFolders(env.PATH), ...(libraries ? [path.join(libraries, '..', 'bin')] : [])];
+  const version = (file: string) => Number(/-(\d+)$/.exec(file)?.[1] ?? 0);
+  const newestFirst = folders.flatMap(mergersIn).sort((a, b) => version(b) - version(a));
+  return unique(
+    [...(env.LLVM_PROFDATA ? [env.LLVM_PROFDATA] : []), ...newestFirst].filter(isProgram).map(keepingName),
+  );
+}
+
+/** Every llvm-profdata on this machine, likeliest first. Only the probe can tell which one fits. */
+export async function mergerCandidates(toolchain: Toolchain, profiling: LlvmProfiling): Promise<string[]> {
+  const major = parseInt(toolchain.llvmVersion ?? '0');
+  const distance = (file: string) => Math.abs(Number(/-(\d+)$/.exec(file)?.[1] ?? major + 0.5) - major);
+  const bundled = [...(await profiling.toolFolders(toolchain)), `/usr/lib/llvm-${major}/bin`].flatMap(
+    mergersIn,
+  );
+  const installed = searchFolders(toolchain.env.PATH).flatMap(mergersIn);
+  const likeliestFirst = [...bundled, ...installed].sort((a, b) => distance(a) - distance(b));
+  const named = toolchain.env.LLVM_PROFDATA;
+  return unique([...(named ? [named] : []), ...likeliestFirst].filter(isProgram).map(keepingName));
+}
+
+/** A multi-call binary chooses its tool by the name that it is called by. */
+const keepingName = (file: string) => path.join(realPath(path.dirname(file)), path.basename(file));
+
+export function mergerAdvice({ family, llvmVersion = '' }: Toolchain): string {
+  const rustup = family.name === 'rustc' ? ', or run `rustup component add llvm-tools`' : '';
+  const major = parseInt(llvmVersion);
+  return `Install the llvm-profdata of LLVM ${major} (on Debian, the package llvm-${major})${rustup}. LLVM_PROFDATA can name one.`;
+}

@@ -1,0 +1,46 @@
+import { unsupported, type Family } from '../../toolchains/family.js';
+import { BY_PGOKIT, changed, withFlags, type Job } from '../../toolchains/job.js';
+import { optionPattern } from '../../toolchains/llvm/optimizer.js';
+import type { LlvmProfiling } from '../../toolchains/llvm/profiling.js';
+import type { Settings } from '../format.js';
+
+export function llvmProfilingOf({ profiling, name }: Family): LlvmProfiling {
+  if (profiling?.format !== 'llvm') throw new Error(`${name} is not built on LLVM`);
+  return profiling as LlvmProfiling;
+}
+
+/** The project's own setting of the option stands. */
+export function withLlvmOption(job: Job, option: string, why: string): Job {
+  return job.args.some((word) => optionPattern(option).test(word))
+    ? job
+    : withFlags(job, llvmProfilingOf(job.toolchain.family).llvmOption(option), why);
+}
+
+export const withAtomicCounters = (job: Job): Job =>
+  withLlvmOption(job, '-instrprof-atomic-counter-update-all', 'threads would lose counts');
+
+export const NO_FRONT_END = unsupported(
+  'its compiler has no front-end instrumentation, and the two kinds do not mix',
+);
+
+/**
+ * LLVM needs the same setting in every file, when it instruments and when it applies the profile. Each kind has a
+ * switch of its own, and one in the project's flags is overruled where it stands.
+ */
+export function withValueProfiling(job: Job, { kind, valueProfiling }: Settings): Job {
+  const [name, isOn] =
+    kind === 'front-end' ? ['enable-value-profiling', valueProfiling] : ['disable-vp', !valueProfiling];
+  const why = `value profiling is ${valueProfiling ? 'on' : 'off'} for this profile`;
+  const own = new RegExp(`(?<=^|[= :])--?${name}(?:=(\\w+))?(?= |$)`, 'g');
+  const overruled: string[] = [];
+  const args = job.args.map((word) =>
+    word.replace(own, (option, value: string | undefined) => {
+      if (/^(true|1)$/i.test(value ?? 'true') === isOn) return option;
+      overruled.push(option);
+      return `-${name}=${String(isOn)}`;
+    }),
+  );
+  if (overruled.length > 0)
+    return changed(job, args, { action: 'removed', flags: overruled, by: BY_PGOKIT, why });
+  return isOn ? withLlvmOption(job, `-${name}`, why) : job;
+}

@@ -1,0 +1,101 @@
+// Converts LLVM's binary profiles to and from pgokit's own form, with llvm-profdata.
+import { createHash } from 'node:crypto';
+import fs from 'node:fs';
+import path from 'node:path';
+import { Failure } from '../../base/diagnostic.js';
+import { shortDigest } from '../../base/digest.js';
+import { chunks, isFile, makeFolder, readRange, remove } from '../../system/files.js';
+import { temporaryFolder } from '../../system/host.js';
+import { tellingLines } from '../../system/logs.js';
+import { ask, type Place } from '../../system/processes.js';
+import type { LlvmCounts } from './counts.js';
+import { parseLlvmText, printLlvmText, type Rename } from './text.js';
+
+/** The version is in the file's second 64-bit word, whose upper half holds flags. */
+export function rawFormatOf(file: string): string | undefined {
+  const head = readRange(file, 0, 16);
+  if (head.length < 16) return undefined;
+  return `llvm-${head[0] === 0xff ? head.readUInt32BE(12) : head.readUInt32LE(8)}`;
+}
+
+/** Nothing of a damaged file is in the result. */
+export async function readLlvmProfiles(
+  merger: string,
+  files: readonly string[],
+  rename: Rename,
+  place: Place,
+  onDamaged: (file: string, problem: string) => void,
+): Promise<LlvmCounts> {
+  const scratch = temporaryFolder('merge');
+  try {
+    const [list, text] = [path.join(scratch, 'inputs'), path.join(scratch, 'profile.txt')];
+    const damaged = new Set<string>();
+    for (let left = files; left.length > 0; left = left.filter((file) => !damaged.has(file))) {
+      fs.writeFileSync(list, left.map((file) => `1,${file}\n`).join(''));
+      // Sparse, because LLVM optimizes a function with a record of zeros for size, and one with no record as usual.
+      const args = ['merge', '--text', '--sparse', '--failure-mode=all', `--input-files=${list}`, '-o', text];
+      const { status, stderr } = await ask([merger, ...args], place);
+      const complaints = [...stderr.matchAll(/^(?:warning|error): (.+?): (.*)$/gm)].filter(([, file = '']) =>
+        left.includes(file),
+      );
+      for (const [, file = '', problem = ''] of complaints) {
+        damaged.add(file);
+        onDamaged(file, problem);
+      }
+      if (complaints.length > 0) continue;
+      if (status !== 0) throw mergerFailure(merger, status, stderr);
+      return parseLlvmText(linesOf(text), rename);
+    }
+    return { header: [], functions: [] };
+  } finally {
+    remove(scratch);
+  }
+}
+
+function* linesOf(file: string): Generator<string> {
+  const decoder = new TextDecoder();
+  let unfinished = '';
+  for (const chunk of chunks(file)) {
+    const lines = (unfinished + decoder.decode(chunk, { stream: true })).split(/\r?\n/);
+    unfinished = lines.pop() ?? '';
+    yield* lines;
+  }
+  yield unfinished;
+}
+
+/** Returns a file in `folder` that is named after what it holds, so that compiler caches can trust its name. */
+export async function writeIndexedProfile(
+  merger: string,
+  llvm: LlvmCounts,
+  rename: Rename,
+  folder: string,
+  place: Place,
+): Promise<string> {
+  const scratch = fs.mkdtempSync(path.join(makeFolder(folder), 'writing-'));
+  try {
+    const [text, indexed] = [path.join(scratch, 'profile.txt'), path.join(scratch, 'profile.profdata')];
+    const hash = createHash('sha256');
+    const descriptor = fs.openSync(text, 'w');
+    for (const record of printLlvmText(llvm, rename)) {
+      hash.update(record);
+      fs.appendFileSync(descriptor, record);
+    }
+    fs.closeSync(descriptor);
+    const file = path.join(folder, `${shortDigest(merger, hash.digest('hex'))}.profdata`);
+    if (isFile(file)) return file;
+    const { status, stderr } = await ask([merger, 'merge', text, '-o', indexed], place);
+    if (status !== 0) throw mergerFailure(merger, status, stderr);
+    fs.renameSync(indexed, file);
+    return file;
+  } finally {
+    remove(scratch);
+  }
+}
+
+const mergerFailure = (merger: string, status: number, stderr: string) =>
+  new Failure(
+    'merge-failed',
+    `${merger} ended with status ${status}.`,
+    'Run `pgokit doctor`, and check that the disk is not full.',
+    tellingLines(stderr),
+  );

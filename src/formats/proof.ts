@@ -1,0 +1,74 @@
+// Which compiles can be profiled, and what becomes of one that fails with profile flags.
+import { gistOf, tellingLines } from '../system/logs.js';
+import { languageTitle, unsupported, type Step, type Toolchain } from '../toolchains/family.js';
+import {
+  isCompileJob,
+  skipping,
+  withFacts,
+  withFlags,
+  type CompileJob,
+  type Layer,
+  type Outcome,
+  type RunJob,
+} from '../toolchains/job.js';
+
+/** What the probe found to work for one compiler and target. */
+export interface Proof {
+  /** Code can share an instrumented program only with code of the same raw format, or of another format altogether. */
+  rawFormat: string;
+  runtime: string;
+  /** The tool that reads its raw counts, if its format needs one. */
+  merger?: string;
+  /** Which of its family's ways to apply a profile works. */
+  spelling?: number;
+}
+
+/** A compiler that cannot make any program that runs here is passed over, with the reason. */
+export type ProbeOutcome = Proof | { unusable: string };
+
+export type Prover = (
+  toolchain: Toolchain,
+  step?: Pick<Step, 'target' | 'targetArgs'>,
+) => Promise<ProbeOutcome>;
+
+/** Hands compiles that can be profiled to `profile`. The rest go on as they are, with the reason. */
+export function whereProfilable(
+  prove: Prover,
+  profile: (job: CompileJob, proof: Proof, next: RunJob) => Promise<Outcome>,
+): Layer {
+  return async (job, next) => {
+    if (!isCompileJob(job) || job.step.purpose || job.skip) return next(job);
+    const { language } = job.step.sources[0];
+    if (!job.toolchain.family.languages.includes(language))
+      return next(skipping(job, unsupported(`${languageTitle(language)} cannot be instrumented`)));
+    const proof = await prove(job.toolchain, job.step);
+    if ('unusable' in proof) return next(skipping(job, unsupported(proof.unusable)));
+    return withFacts(await profile(job, proof, next), { rawFormat: proof.rawFormat });
+  };
+}
+
+/**
+ * Runs a compile with profile flags. If that fails, the flags must not be the reason: code that fails anyway shows
+ * its own error, and code that only warns once it is profiled gets past -Werror.
+ */
+export async function withFallbacks(
+  job: CompileJob,
+  profiled: (job: CompileJob) => Promise<Outcome>,
+  plain: RunJob,
+): Promise<Outcome> {
+  const captured = { ...job, captureStderr: true };
+  const first = await profiled(captured);
+  if (first.status === 0) return first;
+  const without = await plain(captured);
+  if (without.status !== 0) return without;
+  const silence = job.toolchain.family.profiling?.silence ?? [];
+  const silenced = await profiled({
+    ...withFlags(captured, silence, 'it warns only when it is profiled'),
+    step: job.step,
+  });
+  if (silenced.status === 0) return silenced;
+  const error = gistOf(tellingLines(Buffer.from(silenced.stderr, 'latin1').toString()));
+  return plain(
+    skipping(captured, { code: 'rejected', reason: `does not compile with profile flags: ${error}` }),
+  );
+}

@@ -1,0 +1,53 @@
+// The folder that instrumented programs write to, and the signals that runtime/save-counts.c looks for there.
+import fs from 'node:fs';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { listFolder, makeFolder, remove } from '../system/files.js';
+import { isRunning } from '../system/survivors.js';
+
+const FLUSH_TIME_LIMIT_MS = 20_000;
+
+export class RawFolder {
+  constructor(readonly path: string) {}
+
+  files(): string[] {
+    return listFolder(this.path).map((name) => path.join(this.path, name));
+  }
+
+  clear(): void {
+    this.files().forEach(remove);
+  }
+
+  /** libgcov makes files that only their owner can add to, and root's server may go on as another user. */
+  shareCounterFiles(files: readonly string[]): void {
+    if (process.getuid?.() !== 0) return;
+    for (const file of files) {
+      makeFolder(path.dirname(file));
+      fs.writeFileSync(file, '');
+      fs.chmodSync(file, 0o666);
+    }
+  }
+
+  /** Programs that start from now on can be asked to save. */
+  startWatching(): void {
+    fs.writeFileSync(path.join(this.path, 'watch'), '');
+  }
+
+  /** Watched programs save as they go, for a workload that kills them outright. */
+  keepFlushing(): void {
+    fs.writeFileSync(path.join(this.path, 'flush'), '');
+  }
+
+  /** The ids of instrumented processes that have started, and not yet saved their counts. */
+  unsavedProcesses(): number[] {
+    return listFolder(this.path).flatMap((name) => Number(/^pending-(\d+)/.exec(name)?.[1]) || []);
+  }
+
+  /** Has every watched program save its counts now. */
+  async flush(): Promise<void> {
+    this.keepFlushing();
+    const deadline = performance.now() + FLUSH_TIME_LIMIT_MS;
+    while (this.unsavedProcesses().some(isRunning) && performance.now() < deadline) await sleep(10);
+    remove(path.join(this.path, 'flush'));
+  }
+}

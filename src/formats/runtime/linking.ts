@@ -1,0 +1,91 @@
+// Gives every link the profile runtimes, whoever does the linking and wherever the instrumented objects hide.
+import { withLinkerWords, type Job, type Layer } from '../../toolchains/job.js';
+import { targetName } from '../../toolchains/target.js';
+import type { Savers } from './savers.js';
+import { msvcLibraries, namingItsRuntimes, withWindowsRuntimes } from './windows-linking.js';
+
+/** The archive of each format's runtime. */
+export type Runtimes = Record<string, string>;
+
+/** The functions that runtime/save-counts.c stands in front of. */
+const WRAPPED = `_exit _Exit quick_exit execl execle execlp execv execve execvp execvpe fexecve
+  sigaction signal __sysv_signal raise kill`.split(/\s+/);
+
+const INSTRUMENTS = /^-[fC](profile-(instr-)?generate|instrument-coverage)/;
+
+/** What the links of one instrumented build need, by target. */
+export interface LinkNeeds {
+  runtimes: Record<string, Runtimes>;
+  /** Made at the first compile, since the link may never pass a shim. */
+  windowsSavers?: Record<string, string>;
+}
+
+export function runtimeLayer(needs: LinkNeeds, savers: Savers): Layer {
+  return async (given, next) => {
+    const { step } = given;
+    const target = targetName(step.target);
+    const runtimes = { ...needs.runtimes[target] };
+    const archives = Object.values(runtimes);
+    if (archives.length === 0) return next(given);
+
+    let job = given;
+    const isInstrumented = job.changes.some(({ flags }) => flags.some((flag) => INSTRUMENTS.test(flag)));
+    if (step.target.os === 'windows' && isInstrumented) {
+      const saver = await savers.forWindows(job, Object.keys(runtimes));
+      if (saver) {
+        (needs.windowsSavers ??= {})[target] = saver;
+        job = namingItsRuntimes(job, [saver, ...archives]);
+      }
+    }
+    if (!step.link || step.link === 'partial' || step.freestanding) return next(job);
+
+    const captured = { ...job, captureStderr: true };
+    const outcome = await next(
+      step.target.os === 'windows'
+        ? withWindowsRuntimes(captured, needs.windowsSavers?.[target], archives)
+        : await withUnixRuntimes(captured, runtimes, savers),
+    );
+    if (outcome.status === 0) return outcome;
+    // A link with no instrumented input may be one that cannot take a runtime, as with a linker script of its own.
+    const without = await next(captured);
+    return without.status === 0 ? without : outcome;
+  };
+}
+
+/** For an lld-link that the build calls by its full path. */
+export function wordsForUnseenLinks({ runtimes, windowsSavers }: LinkNeeds): string[] {
+  const archives = Object.entries(runtimes).flatMap(([target, { llvm }]) =>
+    target.endsWith('-msvc') ? [windowsSavers?.[target] ?? [], llvm ?? []].flat() : [],
+  );
+  return archives.length > 0 ? msvcLibraries(archives) : [];
+}
+
+async function withUnixRuntimes(job: Job, runtimes: Runtimes, savers: Savers) {
+  const { step } = job;
+  // Checks and build tools only have to link. A link with profile flags of its own keeps its own way to save.
+  const saver =
+    step.target.os !== 'linux' || step.purpose || step.skip
+      ? undefined
+      : await savers.forLinux(job, Object.keys(runtimes));
+  let linking = job;
+  if (saver) {
+    const wrapped = [...WRAPPED, ...(runtimes.llvm ? ['__llvm_profile_initialize'] : [])];
+    const words = [...wrapped.map((name) => `--wrap=${name}`), saver.object];
+    linking = withLinkerWords(linking, words, 'saves counts however the process ends');
+  } else if (runtimes.llvm && !step.purpose) {
+    // Mach-O puts an underscore before each C name.
+    const symbol = `${step.target.os === 'macos' ? '_' : ''}__llvm_profile_runtime`;
+    linking = withLinkerWords(linking, ['-u', symbol], 'without it the program writes no profile');
+  }
+  // rustc puts these words after its own -lc, and a bare linker may not know where the C library is.
+  const folders = saver && !job.toolchain.family.profiling ? [`-L${saver.libcFolder}`] : [];
+  const libraries =
+    step.target.os === 'linux' && (saver ?? job.toolchain.family.name === 'rustc')
+      ? ['-lpthread', '-lc']
+      : [];
+  return withLinkerWords(
+    linking,
+    [...Object.values(runtimes), ...folders, ...libraries],
+    'the profile runtime',
+  );
+}

@@ -1,0 +1,32 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { createInterface } from 'node:readline';
+import { Failure } from '../base/diagnostic.js';
+import { createFile } from '../system/files.js';
+import { logExcerpt } from '../system/logs.js';
+import { runToEnd } from '../system/processes.js';
+import type { Tooling } from './format.js';
+
+/** Runs a coverage tool in `folder`. Its output goes through a file, as it may be larger than a string can be. */
+export async function* linesFrom(
+  argv: readonly string[],
+  folder: string,
+  { env, signal }: Tooling,
+): AsyncGenerator<string> {
+  const [output, errors] = [path.join(folder, 'output'), path.join(folder, 'errors')];
+  const [stdout, stderr] = [createFile(output), createFile(errors)];
+  const { status } = await runToEnd(argv, { cwd: folder, env, signal, stdout, stderr }).finally(() => {
+    fs.closeSync(stdout);
+    fs.closeSync(stderr);
+  });
+  if (status !== 0) {
+    const fix = "Check that it is of the compiler's own version, and that the disk is not full.";
+    throw new Failure(
+      'coverage-tool-failed',
+      `${argv[0] ?? ''} ended with status ${status}.`,
+      fix,
+      logExcerpt(errors),
+    );
+  }
+  yield* createInterface(fs.createReadStream(output));
+}

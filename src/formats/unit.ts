@@ -1,0 +1,44 @@
+// What a profile remembers of one compile, which is what explains a mismatch later.
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import { concealFlag } from '../base/redaction.js';
+import { countsSchema } from './counts.js';
+
+const source = z.object({ path: z.string(), language: z.string(), digest: z.string() });
+
+export const unitSchema = z.object({
+  sources: z.tuple([source], source),
+  output: z.string(),
+  toolchain: z.string(),
+  flags: z.array(z.string()),
+  /** The `nameDigest` of each trained function that it holds, for formats whose counts do not name their compile. */
+  names: countsSchema,
+});
+
+export type Unit = z.infer<typeof unitSchema>;
+
+/** C++ units repeat thousands of long names, so ledgers and profiles keep 48 bits of each. */
+export const nameDigest = (name: string): number =>
+  createHash('sha256').update(name).digest().readUIntLE(0, 6);
+
+/** Either list may have its values in the clear, as a job has them, or as digests. */
+export function flagDifference(before: readonly string[], after: readonly string[]): string[] {
+  const only = (list: readonly string[], others: readonly string[]) => {
+    const known = new Set(others.map(concealFlag));
+    const [unknown, patterns] = [
+      list.filter((flag) => !known.has(concealFlag(flag))),
+      others.filter(isBlanked),
+    ];
+    return unknown.filter(
+      (flag) => !isBlanked(flag) && !patterns.some((each) => flag.startsWith(each.replace(BLANK, ''))),
+    );
+  };
+  return [
+    ...only(before, after).map((flag) => `no longer ${concealFlag(flag)}`),
+    ...only(after, before).map((flag) => `now ${concealFlag(flag)}`),
+  ];
+}
+
+/** Profiles from version 0.1 have `$NAME` where a flag held the value of that variable, which cannot be compared. */
+const BLANK = /\$[A-Za-z_].*/;
+const isBlanked = (flag: string) => BLANK.test(flag);

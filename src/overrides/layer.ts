@@ -1,0 +1,68 @@
+// Puts the overrides in front of any kind of build, so that all builds agree.
+import { groupBy } from '../base/collections.js';
+import { warning, type Report } from '../base/diagnostic.js';
+import { listSome } from '../base/wording.js';
+import type { Override } from '../config/override.js';
+import type { LayerStack } from '../intercept/interception.js';
+import type { Job, Layer } from '../toolchains/job.js';
+import type { Source } from '../toolchains/family.js';
+import type { Tree } from '../workspace/tree.js';
+import { applyEdits } from './editing.js';
+import { holds, rulesOf, type CompiledSource, type Rule } from './matching.js';
+
+type PlacedStep = Pick<Job, 'toolchain' | 'step' | 'cwd'>;
+
+const compileOf = ({ toolchain, step, cwd }: PlacedStep, source: Source, tree: Tree): CompiledSource => ({
+  file: tree.name(tree.locate(cwd, source.path)),
+  crate: source.crate,
+  language: source.language,
+  compiler: toolchain.family.name,
+  version: toolchain.version,
+  target: step.target,
+});
+
+export function withOverrides(
+  stack: LayerStack,
+  overrides: readonly Override[],
+  tree: Tree,
+  report: Report,
+): LayerStack {
+  if (overrides.length === 0) return stack;
+  const rules = rulesOf(overrides);
+
+  function rulesFor(setting: PlacedStep, source: Source): Rule[] {
+    // A configure check has to see the compiler as it is.
+    if (setting.step.purpose === 'check') return [];
+    const compile = compileOf(setting, source, tree);
+    return rules.filter((rule) => rule.selects(compile) && holds(rule.when, compile));
+  }
+
+  const layer: Layer = async (job, next) => {
+    const { sources } = job.step;
+    const bySource = sources.map((source) => rulesFor(job, source));
+    const applying = rules.filter((rule) => bySource.some((own) => own.includes(rule)));
+    for (const rule of applying) {
+      const others = sources.filter((_, index) => !bySource[index]?.includes(rule));
+      if (others.length > 0) report(sharedCommand(rule, others));
+    }
+    return next(applying.length > 0 ? await applyEdits(job, applying, report) : job);
+  };
+
+  return {
+    ...stack,
+    layers: [layer, ...stack.layers],
+    split(step, call) {
+      if (step.sources.length < 2) return [step];
+      const labels = (source: Source) => rulesFor({ ...call, step }, source).map(({ label }) => label);
+      const groups = [...groupBy(step.sources, (source) => labels(source).join()).values()];
+      return (groups.length > 1 ? call.toolchain.family.split?.(step, groups, call) : undefined) ?? [step];
+    },
+  };
+}
+
+const sharedCommand = ({ label }: Rule, others: readonly Source[]) =>
+  warning(
+    'override-shared',
+    `The flags of ${label} also reach ${listSome(others.map(({ path }) => path))}, in a command that cannot be split.`,
+    'Have the build compile the file on its own.',
+  );

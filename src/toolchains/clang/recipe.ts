@@ -1,0 +1,42 @@
+import path from 'node:path';
+import { remember } from '../../base/collections.js';
+import type { Toolchain } from '../family.js';
+import { builtInHardening, withHardening, type Hardening } from '../gcc/hardening.js';
+import { withLtoAndLevel, withStrictArithmetic } from '../gnu/recipe.js';
+import { linksImage } from '../job.js';
+import { llvmSwitches } from '../llvm/switches.js';
+import type { RecipeSupport, StandIn } from '../recipe.js';
+import { llvmOption } from './optimizer.js';
+
+const lldByToolchain = new Map<string, Promise<boolean>>();
+const hasLld = (toolchain: Toolchain) =>
+  remember(lldByToolchain, toolchain.id, async () =>
+    path.isAbsolute((await toolchain.ask(['-print-prog-name=ld.lld'])).stdout.trim()),
+  );
+
+export const clangRecipes: RecipeSupport = {
+  ...llvmSwitches(llvmOption),
+  async follow(job, recipe) {
+    if (!recipe.lto) return withLtoAndLevel(job, recipe, []);
+    const needsLld = linksImage(job) && !job.args.some((word) => /^(-fuse-ld|--ld-path)=/.test(word));
+    const linker = needsLld && (await hasLld(job.toolchain)) ? ['-fuse-ld=lld'] : [];
+    return withLtoAndLevel(job, recipe, [`-flto=${recipe.lto}`, ...linker]);
+  },
+  lto: ['thin', 'full'],
+};
+
+export const clangStandIn: StandIn = {
+  cxxDriver: 'clang++',
+  packages: 'clang-22, libclang-rt-22-dev, llvm-22 and lld-22',
+  archiver: (_driver, tool) => `llvm-${tool}`,
+  layer(env) {
+    let hardening: Promise<Hardening> | undefined;
+    return async (job, next) => {
+      // In ISO C, GCC never fuses a multiplication and an addition. Clang does within a statement.
+      const isIso = /=(c|iso)|-ansi/.test(job.args.findLast((word) => /^(--?std=|-ansi$)/.test(word)) ?? '');
+      return next(
+        withHardening(isIso ? withStrictArithmetic(job) : job, await (hardening ??= builtInHardening(env))),
+      );
+    };
+  },
+};

@@ -1,0 +1,46 @@
+import { withFlags, withLinkerWords, type Job } from '../job.js';
+import { takeLlvmReports } from '../llvm/reports.js';
+import { harvestLlvm, LLVM_ADVICE, llvmFiles, WHY, type Reporter } from '../reports/reporter.js';
+
+const withLtoOptions = (job: Job, options: string[]) =>
+  withLinkerWords(
+    job,
+    options.map((option) => `-plugin-opt=${option}`),
+    WHY,
+  );
+
+/** `spell` gives a flag of Clang's own driver in the dialect of this one. */
+export const clangReporter = (spell: (flag: string) => string): Reporter => ({
+  statisticsAdvice: LLVM_ADVICE,
+
+  askForFigures(job, { folder }) {
+    const { statistics, reports } = llvmFiles(folder);
+    const toFile = `-info-output-file=${reports}`;
+    // LLVM's timers are not safe on several threads.
+    if (job.step.sources.length === 0)
+      return withLtoOptions(job, [`stats-file=${statistics}`, toFile, '-time-passes', 'jobs=1']);
+    // What -save-stats does, but with a file of our choice.
+    return withFlags(
+      job,
+      ['-Xclang', `-stats-file=${statistics}`, '-mllvm', toFile, spell('-ftime-report')],
+      WHY,
+    );
+  },
+
+  askForRemarks(job, { folder, profiled }) {
+    const { remarks } = llvmFiles(folder);
+    if (job.step.sources.length > 0)
+      return withFlags(
+        job,
+        ['-fsave-optimization-record=yaml', `-foptimization-record-file=${remarks}`].map(spell),
+        WHY,
+      );
+    const hotness = profiled ? ['opt-remarks-with-hotness'] : [];
+    return withLtoOptions(job, [`opt-remarks-filename=${remarks}`, 'opt-remarks-format=yaml', ...hotness]);
+  },
+
+  // Clang 14 prints the code generator's timers here, whatever file it was given.
+  takeFromStderr: takeLlvmReports,
+
+  harvest: (harvest) => harvestLlvm(harvest, Boolean(harvest.job.step.lto) && !harvest.job.step.link),
+});

@@ -1,0 +1,39 @@
+import { withLtoAndLevel, withStrictArithmetic } from '../gnu/recipe.js';
+import { compilesCode } from '../job.js';
+import { withRecipeFlags, type RecipeSupport, type StandIn, type Switch } from '../recipe.js';
+
+const FLAGS: Partial<Record<Switch, string[]>> = {
+  // GCC optimizes for size all but the hottest code: under LTO, the blocks that make up the last 1% of the counts.
+  warm: ['--param=hot-bb-count-ws-permille=1000', '--param=hot-bb-count-fraction=1000000'],
+  inlining: [
+    '--param=max-inline-insns-auto=120',
+    '--param=inline-unit-growth=150',
+    '--param=large-function-growth=300',
+  ],
+  // An interpreter predicts better with an indirect jump at the end of each instruction than with a shared one.
+  dispatch: ['-fno-gcse', '-fno-crossjumping', '--param=max-goto-duplication-insns=100'],
+  alignment: ['-falign-functions=64', '-falign-jumps=32', '-falign-loops=32'],
+  // Gains where real use takes branches that the training did not, and costs a little where it does not.
+  unreached: ['-fprofile-partial-training'],
+};
+
+export const gccRecipes: RecipeSupport = {
+  follow(given, recipe) {
+    const job = withLtoAndLevel(given, recipe, ['-flto=auto']);
+    return recipe.bolt && (compilesCode(job) || job.step.lto)
+      ? withRecipeFlags(job, ['-fno-reorder-blocks-and-partition'], 'BOLT splits functions itself')
+      : job;
+  },
+  lto: ['full'],
+  spell: (name) => FLAGS[name] ?? [],
+  addSwitch: withRecipeFlags,
+  usualSwitches: ['warm', 'inlining'],
+};
+
+export const gccStandIn: StandIn = {
+  cxxDriver: 'g++',
+  packages: 'gcc and g++',
+  archiver: (driver, tool) => driver.replace(/(gcc|g\+\+)(?=(-\d+)?$)/, `gcc-${tool}`),
+  // GCC fuses across statements, and Clang only within one.
+  layer: () => (job, next) => next(withStrictArithmetic(job)),
+};

@@ -1,0 +1,28 @@
+// What GCC's -fdump-statistics-stats and -ftime-report write (gcc/statistics.cc and timevar.cc).
+import { addTo, count, type Figures } from '../reports/tally.js';
+
+/** A pass that runs several times has a number for each, and is summed. */
+export function addGccStatistics(text: string, { counters }: Figures): void {
+  for (const [, pass = '', name = '', amount] of text.matchAll(/^-?\d+ (.+?) "(.*)" (\d+)\r?$/gm)) {
+    // One bar of a histogram, such as "Iterations == 3", counts no optimization.
+    if (!/ == -?\d+$/.test(name)) count(counters, pass, name, Number(amount));
+  }
+}
+
+/** The heading may be translated, but the rows are not. */
+const TIME_REPORT =
+  /(?:\r?\n)?^.*\bwall +GGC\r?\n((?: .*\r?\n)*?) TOTAL +:.*\r?\n(?:Extra diagnostic checks.*\n.*\n)?/gm;
+/** These run beside the others, and so include them. */
+const OVERLAPPING = /^(phase |\||`|callgraph (functions expansion|ipa passes)$)/;
+
+/** Reads the time reports in GCC's stderr, and returns the rest of it. */
+export function takeGccTimes(text: string, { timings }: Figures): string {
+  return text.replace(TIME_REPORT, (_, rows: string) => {
+    for (const [, name = '', columns = ''] of rows.matchAll(/^ (.+?) *:( +\d+\.\d+ .*)/gm)) {
+      // User, system and wall time, or from GCC 15 wall time alone.
+      const [first = 0, system = 0] = (columns.match(/\d+\.\d+/g) ?? []).map(Number);
+      if (!OVERLAPPING.test(name)) addTo(timings, name, first + system);
+    }
+    return '';
+  });
+}

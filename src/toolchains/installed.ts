@@ -1,0 +1,30 @@
+// Finds tools on PATH.
+import path from 'node:path';
+import { unique } from '../base/collections.js';
+import { isProgram, listFolder, realPath, searchFolders } from '../system/files.js';
+import type { Environment } from '../system/host.js';
+import { programName } from '../system/platform.js';
+
+export const isCacheName = (name: string): boolean =>
+  /^(ccache|sccache|distcc|icecc)$/.test(programName(name));
+
+/** CMake looks for these beside the compiler before it looks on PATH. */
+export const FOUND_BESIDE_COMPILER =
+  /(^|-)(ar|ranlib|nm|strip|objcopy|objdump|readelf|addr2line|dlltool|lib|mt|rc|clang-scan-deps)(-\d+)?$/;
+
+export const withoutVersion = (name: string): string => name.replace(/-\d+$/, '');
+
+/** Names such as `clang` and `clang-22` that are on PATH, newest first. */
+export function installedVersions(tool: string, env: Environment): string[] {
+  const versionIn = (name: string) => Number(name.slice(tool.length + 1));
+  const names = searchFolders(env.PATH).flatMap(listFolder);
+  return unique(names.filter((name) => withoutVersion(name) === tool)).sort(
+    (a, b) => versionIn(b) - versionIn(a),
+  );
+}
+
+/** Past the links that ccache and distcc install under the compilers' names. */
+export function findReal(name: string, env: Environment): string | undefined {
+  const files = searchFolders(env.PATH).map((folder) => path.resolve(folder, name));
+  return files.find((file) => isProgram(file) && !isCacheName(realPath(file)));
+}

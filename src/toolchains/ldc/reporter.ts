@@ -1,0 +1,35 @@
+import { withFlags } from '../job.js';
+import { takeLlvmReports } from '../llvm/reports.js';
+import {
+  harvestLlvm,
+  LLVM_ADVICE,
+  llvmFiles,
+  WHY,
+  withStdoutIn,
+  type Reporter,
+} from '../reports/reporter.js';
+
+export const ldcReporter: Reporter = {
+  statisticsAdvice: LLVM_ADVICE,
+
+  askForFigures: (job, { folder }) =>
+    withFlags(job, ['-stats', '-time-passes', `-info-output-file=${llvmFiles(folder).reports}`], WHY),
+
+  askForRemarks(job, { folder }) {
+    const { remarks, stdout } = llvmFiles(folder);
+    // Each module would write over the remarks of the one before. Verbose output is the build's to read.
+    const toStdout =
+      job.step.sources.length > 1 && !job.args.some((word) => /^--?(v|deps|makedeps)$/.test(word));
+    const asking = withFlags(job, [`-fsave-optimization-record=${toStdout ? '-' : remarks}`], WHY);
+    return toStdout ? withStdoutIn(asking, stdout) : asking;
+  },
+
+  takeFromStderr: takeLlvmReports,
+
+  harvest(harvest) {
+    const beforeLto = harvest.job.args.some((word) => /^--?flto=/.test(word));
+    if (beforeLto)
+      harvest.lacks("LDC's link-time optimization is not reported", 'Build without -flto to see every pass.');
+    return harvestLlvm(harvest, beforeLto);
+  },
+};

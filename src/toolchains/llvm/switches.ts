@@ -1,0 +1,27 @@
+// A recipe's switches, as options of LLVM itself.
+import { BY_RECIPE, compilesCode, withLinkerWords } from '../job.js';
+import { withRecipeFlags, type RecipeSupport, type Switch } from '../recipe.js';
+import { optionPattern } from './optimizer.js';
+
+const OPTIONS: Partial<Record<Switch, { since: number; options: string[]; onlyFor?: string }>> = {
+  inlining: { since: 13, options: ['-hot-callsite-threshold=12000', '-inlinehint-threshold=1000'] },
+  dispatch: { since: 19, options: ['-tail-dup-pred-size=5000', '-tail-dup-succ-size=5000'] },
+  placement: { since: 14, options: ['-enable-ext-tsp-block-placement'] },
+  splitting: { since: 13, options: ['-enable-split-machine-functions'], onlyFor: 'x86_64-linux' },
+  alignment: { since: 13, options: ['-align-all-functions=6', '-align-all-nofallthru-blocks=4'] },
+};
+
+export const llvmSwitches = (llvmOption: (option: string) => string[]): RecipeSupport => ({
+  spell(name, { llvmVersion = '0' }, { arch, os }) {
+    const { since = Infinity, options = [], onlyFor = `${arch}-${os}` } = OPTIONS[name] ?? {};
+    return parseInt(llvmVersion) >= since && onlyFor === `${arch}-${os}` ? options : [];
+  },
+  addSwitch(job, spelled, name) {
+    const options = spelled.filter((option) => !job.args.some((word) => optionPattern(option).test(word)));
+    const forLinker = options.map((option) => `-plugin-opt=${option}`);
+    return compilesCode(job)
+      ? withRecipeFlags(job, options.flatMap(llvmOption), name)
+      : withLinkerWords(job, forLinker, name, BY_RECIPE);
+  },
+  usualSwitches: ['dispatch'],
+});

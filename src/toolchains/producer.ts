@@ -1,0 +1,19 @@
+import { BITCODE } from '../system/binaries.js';
+import { coffSections } from '../system/coff.js';
+import { elfSections } from '../system/elf.js';
+import { readExtent, type Extent } from '../system/extents.js';
+import { FAMILIES } from './families.js';
+
+/** What made an object, as far as it says so itself. */
+export function producerOf(object: Extent): 'compiler' | 'go' | 'unknown' {
+  const sections = elfSections(object);
+  if (sections.some(({ name }) => name === '.go.buildinfo' || name === '.gopclntab')) return 'go';
+  const comment = sections.find(({ name }) => name === '.comment');
+  // COFF has no such section. Compilers, but not assemblers, write unwind tables for every function.
+  if (coffSections(object).some(({ name }) => name.startsWith('.pdata'))) return 'compiler';
+  const signature = comment ? readExtent(comment).toString('latin1') : '';
+  const compiled =
+    FAMILIES.some((family) => family.signature?.test(signature)) ||
+    readExtent(object, 0, 4).toString('latin1') === BITCODE;
+  return compiled ? 'compiler' : 'unknown';
+}

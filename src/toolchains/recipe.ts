@@ -1,0 +1,85 @@
+// What a build adds to plain profile-guided optimization, and what a family needs in order to follow it.
+import type { Environment } from '../system/host.js';
+import type { Toolchain } from './family.js';
+import { BY_RECIPE, compilesCode, withFlags, type Job, type Layer } from './job.js';
+import type { Target } from './target.js';
+
+/**
+ * Sets of optimizer flags that keep a program's meaning. All act after the point where profiles are taken and
+ * applied, so a build can try them with a profile that was made without.
+ */
+export const SWITCHES = [
+  'warm',
+  'inlining',
+  'dispatch',
+  'placement',
+  'splitting',
+  'alignment',
+  'unreached',
+] as const;
+
+export type Switch = (typeof SWITCHES)[number];
+
+/** A saved profile holds its recipe too, so nothing here may name a file. The keys are those of the config. */
+export interface Recipe {
+  compiler?: string;
+  level?: 2 | 3;
+  lto?: 'thin' | 'full';
+  rust_lto?: 'thin' | 'full';
+  codegen_units?: number;
+  switches?: Switch[];
+  context_sensitive?: boolean;
+  bolt?: boolean;
+}
+
+/** Each ingredient as a few words. Plain profile-guided optimization has none. */
+export function ingredientsOf(recipe: Recipe): string[] {
+  const { compiler, level, lto, rust_lto, codegen_units, switches = [], context_sensitive, bolt } = recipe;
+  return [
+    compiler,
+    level && `-O${level}`,
+    lto && `${lto} LTO`,
+    rust_lto && `${rust_lto} Rust LTO`,
+    codegen_units && `${codegen_units} codegen unit${codegen_units === 1 ? '' : 's'}`,
+    ...switches.toSorted(),
+    context_sensitive && 'context-sensitive',
+    bolt && 'BOLT',
+  ].filter((words) => typeof words === 'string');
+}
+
+export const recipeName = (recipe: Recipe): string => ['PGO', ...ingredientsOf(recipe)].join(' + ');
+
+export interface RecipeSupport {
+  /** Adds the ingredients that this family has, other than switches. */
+  follow?(job: Job, recipe: Recipe): Job | Promise<Job>;
+  /** The values of `lto` that differ for it, the likeliest to help first. */
+  lto?: readonly NonNullable<Recipe['lto']>[];
+  /** None if this compiler lacks the switch. */
+  spell(name: Switch, toolchain: Toolchain, target: Target): readonly string[];
+  /** Adds what `spell` gave to a compile, or to a link that optimizes. */
+  addSwitch(job: Job, spelled: readonly string[], name: Switch): Job;
+  /** Those that gained on most programs that were measured, so that a search starts with them. */
+  usualSwitches: readonly Switch[];
+}
+
+/** For a family that a recipe's `compiler` can put in the place of another that has this too. */
+export interface StandIn {
+  cxxDriver: string;
+  /** The Debian packages that make it work. */
+  packages: string;
+  /** The name of the `ar`, `ranlib` or `nm` that lies beside this driver and reads its LTO objects. */
+  archiver(driver: string, tool: string): string;
+  /** Keeps the stricter defaults of the compiler that it replaces, which is still on the PATH of `env`. */
+  layer(env: Environment): Layer;
+}
+
+export const withRecipeFlags = (job: Job, flags: readonly string[], why: string): Job =>
+  withFlags(job, flags, why, BY_RECIPE);
+
+/** `given` is the command's own level. Code at any but 2 and 3, or at one that an override set, is there for a reason. */
+export function withLevel(job: Job, { level }: Recipe, given: string | undefined, prefix: string): Job {
+  const isOverridden = job.changes.some(({ flags }) => flags.some((flag) => /^-O|opt-level/.test(flag)));
+  // A link that names no level optimizes at that of its objects.
+  const isOther = level && (given === undefined ? !compilesCode(job) : given === String(5 - level));
+  return isOther && !isOverridden ? withRecipeFlags(job, [`${prefix}${level}`], 'the level') : job;
+}

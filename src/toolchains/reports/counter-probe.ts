@@ -1,0 +1,40 @@
+// Finds out whether a compiler's LLVM counts its optimizations, by having it compile the family's sample.
+import fs from 'node:fs';
+import path from 'node:path';
+import { note, type Diagnostic } from '../../base/diagnostic.js';
+import { makeFolder } from '../../system/files.js';
+import { ask } from '../../system/processes.js';
+import { toolchainLabel, type Toolchain } from '../family.js';
+import { newJob } from '../job.js';
+import { Misses } from './misses.js';
+import { emptyFigures } from './tally.js';
+
+/** Any compile reaches one of these. Clang's front end has a few counters that are always on. */
+const BACK_END = /^(asm-printer|assembler|instcombine|isel|regalloc)$/;
+
+/** Says so if it does not. */
+export async function missingStatistics(
+  toolchain: Toolchain,
+  scratch: string,
+  signal: AbortSignal,
+): Promise<Diagnostic | undefined> {
+  const { reporter, profiling } = toolchain.family;
+  if (!reporter?.statisticsAdvice || !profiling) return undefined;
+  const { sample } = profiling;
+  fs.writeFileSync(path.join(scratch, sample.file), sample.text);
+  const [step] = toolchain.family.plan({ args: sample.args('sample'), cwd: scratch, env: {}, toolchain });
+  if (!step) return undefined;
+  const request = { folder: makeFolder(path.join(scratch, 'reports')), profiled: false };
+  const job = await reporter.askForFigures(newJob(toolchain, step, scratch), request);
+  const line = [...(job.launcher ?? []), toolchain.path, ...job.args];
+  const { status, stderr } = await ask(line, { cwd: scratch, env: toolchain.env, signal });
+  if (status !== 0) return undefined;
+
+  const figures = emptyFigures();
+  reporter.takeFromStderr(stderr, figures);
+  const origin = { unit: sample.file, cwd: scratch };
+  await reporter.harvest({ ...request, job, origin, figures, misses: new Misses(), lacks: () => undefined });
+  if (Object.keys(figures.counters).some((pass) => BACK_END.test(pass))) return undefined;
+  const message = `The LLVM in ${toolchainLabel(toolchain)} was built without assertions, so it keeps no optimizer statistics. Counts of its remarks stand in for them.`;
+  return note('llvm-stats-unavailable', message, reporter.statisticsAdvice);
+}

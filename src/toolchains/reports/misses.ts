@@ -1,0 +1,69 @@
+// Keeps the hottest missed optimizations of a build, in bounded memory.
+import { z } from 'zod';
+
+export const missSchema = z.object({
+  kind: z.enum(['not-inlined', 'not-vectorized']),
+  /** How often the training made the call, or went round the loop. */
+  hotness: z.number(),
+  file: z.string(),
+  line: z.number(),
+  column: z.number(),
+  function: z.string(),
+  callee: z.string().optional(),
+  reason: z.string(),
+  /** The text of that line. */
+  source: z.string().optional(),
+  /** The `file` of the compile that said so. */
+  unit: z.string(),
+});
+
+export type Miss = z.infer<typeof missSchema>;
+
+/** With symbols and paths as the compiler gave them. */
+export interface RawMiss extends Omit<Miss, 'source'> {
+  cwd: string;
+}
+
+export type Origin = Pick<RawMiss, 'unit' | 'cwd'>;
+
+const KEPT = 10_000;
+
+/** The misses of one kind. A key names one call or loop in one function. */
+class Ranking {
+  private entries = new Map<string, { hotness: number; describe: () => RawMiss }>();
+  private floor = 0;
+
+  /** Lets a reader pass over a remark that would not be kept. */
+  wants(hotness: number): boolean {
+    return hotness > this.floor;
+  }
+
+  /** The last word on a place stands. Most misses are dropped again, so each is described only at the end. */
+  add(key: string, hotness: number, describe: () => RawMiss): void {
+    if (!this.wants(hotness)) return;
+    this.entries.set(key, { hotness, describe });
+    if (this.entries.size < 2 * KEPT) return;
+    const hottest = [...this.entries].sort(([, a], [, b]) => b.hotness - a.hotness).slice(0, KEPT);
+    this.floor = hottest.at(-1)?.[1].hotness ?? 0;
+    this.entries = new Map(hottest);
+  }
+
+  /** A later pass, or the link, has optimized it after all. */
+  withdraw(key: string): void {
+    this.entries.delete(key);
+  }
+
+  described(): RawMiss[] {
+    return [...this.entries.values()].map(({ describe }) => describe());
+  }
+}
+
+export class Misses {
+  readonly calls = new Ranking();
+  readonly loops = new Ranking();
+
+  /** Hottest first. */
+  all(): RawMiss[] {
+    return [...this.calls.described(), ...this.loops.described()].sort((a, b) => b.hotness - a.hotness);
+  }
+}

@@ -1,0 +1,86 @@
+// The interface behind which each compiler's way to report lives.
+import fs from 'node:fs';
+import path from 'node:path';
+import { setImmediate } from 'node:timers/promises';
+import { isFile, listFolder } from '../../system/files.js';
+import { launchedBy, type Job } from '../job.js';
+import { addLlvmRemarks } from '../llvm/remarks.js';
+import { addJsonStatistics, takeLlvmReports } from '../llvm/reports.js';
+import type { Misses, Origin } from './misses.js';
+import type { Figures } from './tally.js';
+
+export const WHY = 'reports what the optimizer does';
+
+export interface Request {
+  /** Empty, and this run's alone, so that parallel jobs never share a file. */
+  folder: string;
+  /** The build has a profile, so its remarks have a hotness. */
+  profiled: boolean;
+}
+
+export interface Harvest extends Request {
+  job: Job;
+  origin: Origin;
+  figures: Figures;
+  misses: Misses;
+  /** Names something that this compile could not report, and the way to get it. */
+  lacks(what: string, fix: string): void;
+}
+
+export interface Reporter {
+  /** For LLVM, which counts only if it was built to: how to get one that does. */
+  statisticsAdvice?: string;
+  /** Asks for counters and pass times. */
+  askForFigures(job: Job, request: Request): Job | Promise<Job>;
+  /** With a profile this gets a run of its own: hotness made LLVM's LICM, and records GCC's SLP, ten times slower. */
+  askForRemarks(job: Job, request: Request): Job | Promise<Job>;
+  /** Reads the reports in the compiler's stderr, and returns the rest. */
+  takeFromStderr(stderr: string, figures: Figures): string;
+  /** Reads the files that it wrote, and removes those that lie in the build's own folders. */
+  harvest(harvest: Harvest): Promise<void>;
+}
+
+export const LLVM_ADVICE =
+  'Use a compiler whose LLVM was built with -DLLVM_ENABLE_ASSERTIONS=ON or -DLLVM_FORCE_ENABLE_STATS=ON.';
+
+/** The names that `harvestLlvm` looks for. */
+export const llvmFiles = (folder: string) => ({
+  statistics: path.join(folder, 'statistics.json'),
+  reports: path.join(folder, 'reports.txt'),
+  remarks: path.join(folder, 'remarks.yaml'),
+  stdout: path.join(folder, 'stdout.yaml'),
+});
+
+export const textIn = (file: string): string => (isFile(file) ? fs.readFileSync(file, 'utf8') : '');
+
+const PIECE_BYTES = 1 << 16;
+const PIECES_AT_ONCE = 64;
+
+/** One character for each byte. A stream would cost as much as the parsing does. */
+export async function* bytesAsText(file: string): AsyncGenerator<string> {
+  const [descriptor, buffer] = [fs.openSync(file, 'r'), Buffer.allocUnsafe(PIECE_BYTES)];
+  try {
+    for (let piece = 1, length; (length = fs.readSync(descriptor, buffer)) > 0; piece++) {
+      yield buffer.toString('latin1', 0, length);
+      // Other compiles are waiting for the broker.
+      if (piece % PIECES_AT_ONCE === 0) await setImmediate();
+    }
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}
+
+/** For what a compiler can print only on its standard output. */
+export const withStdoutIn = (job: Job, file: string): Job =>
+  launchedBy(job, ['/bin/sh', '-c', 'exec "$@" >"$0"', file]);
+
+export async function harvestLlvm(
+  { folder, origin, figures, misses }: Harvest,
+  beforeLto: boolean,
+): Promise<void> {
+  const files = llvmFiles(folder);
+  takeLlvmReports(textIn(files.reports), figures);
+  addJsonStatistics(textIn(files.statistics), figures);
+  for (const name of listFolder(folder).filter((each) => each.endsWith('.yaml')))
+    await addLlvmRemarks(bytesAsText(path.join(folder, name)), { ...origin, beforeLto }, figures, misses);
+}

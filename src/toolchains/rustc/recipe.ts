@@ -1,0 +1,25 @@
+import { llvmSwitches } from '../llvm/switches.js';
+import { withLevel, withRecipeFlags, type RecipeSupport } from '../recipe.js';
+import { llvmOption } from './optimizer.js';
+
+export const rustcRecipes: RecipeSupport = {
+  ...llvmSwitches(llvmOption),
+  // Set here and not through cargo, which would rename every symbol.
+  follow(given, recipe) {
+    const { rust_lto, codegen_units } = recipe;
+    const line = given.args.join(' ');
+    let job = withLevel(
+      given,
+      recipe,
+      given.args.findLast((word) => /opt.level=/.test(word))?.at(-1),
+      '-Copt-level=',
+    );
+    if (codegen_units)
+      job = withRecipeFlags(job, [`-Ccodegen-units=${codegen_units}`], 'fewer codegen units');
+    if (!rust_lto || /prefer-dynamic|crate-type[ =]dylib/.test(line)) return job;
+    if (line.includes('embed-bitcode=no'))
+      job = withRecipeFlags(job, ['-Cembed-bitcode=yes'], 'link-time optimization reads bitcode');
+    if (/crate-type[ =]\S*\br?lib\b/.test(line)) return job;
+    return withRecipeFlags(job, [`-Clto=${rust_lto === 'full' ? 'fat' : 'thin'}`], 'link-time optimization');
+  },
+};

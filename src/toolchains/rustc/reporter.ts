@@ -1,0 +1,121 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { remember } from '../../base/collections.js';
+import { isFile, listFolder, remove } from '../../system/files.js';
+import { temporaryFolder } from '../../system/host.js';
+import { ask } from '../../system/processes.js';
+import type { Toolchain } from '../family.js';
+import { launchedBy, withFlags, type Job } from '../job.js';
+import { addTimeTrace } from '../llvm/time-trace.js';
+import {
+  bytesAsText,
+  harvestLlvm,
+  llvmFiles,
+  WHY,
+  withStdoutIn,
+  type Reporter,
+} from '../reports/reporter.js';
+import { codegenOptions, parseRustc } from './plan.js';
+
+/** Not `all`, which turns on a count of the whole module's instructions for each function. */
+const REMARKING_PASSES = `inline licm gvn loop-vectorize slp-vectorizer loop-unroll loop-delete loop-idiom
+  loop-distribute tailcallelim argpromotion deadargelim instcombine chr pgo-icall-prom pgo-memop-opt
+  regalloc shrink-wrap`.split(/\s+/);
+
+interface Abilities {
+  hasJsonStatistics: boolean;
+  /** Unlocking -Z makes a stable rustc mangle like a nightly one, and then no profile would match. */
+  manglesLegacy: boolean;
+}
+
+const known = new Map<string, Promise<Abilities>>();
+
+const abilitiesOf = (toolchain: Toolchain) => remember(known, toolchain.id, () => findAbilities(toolchain));
+
+async function findAbilities(toolchain: Toolchain): Promise<Abilities> {
+  const folder = temporaryFolder('rustc');
+  try {
+    fs.writeFileSync(path.join(folder, 'sample.rs'), '#[inline(never)] pub fn step() {}');
+    const [help, code] = await Promise.all([
+      ask([toolchain.path, '-Zhelp'], { env: { ...toolchain.env, RUSTC_BOOTSTRAP: '1' } }),
+      toolchain.ask(['--crate-type=lib', '--emit=llvm-ir=-', 'sample.rs'], folder),
+    ]);
+    return {
+      hasJsonStatistics: help.stdout.includes('print-codegen-stats-json'),
+      manglesLegacy: code.stdout.includes('_ZN6sample4step'),
+    };
+  } finally {
+    remove(folder);
+  }
+}
+
+/** Every run gets line tables, which only remarks need, so that all of them compile the same code. */
+async function withUnstableFlags(job: Job, flags: readonly string[]): Promise<Job> {
+  const options = codegenOptions(parseRustc(job.args));
+  const hasLines = job.args.includes('-g') || !/^(0|none)$/.test(options.get('debuginfo') ?? '0');
+  const keepsLegacy =
+    (await abilitiesOf(job.toolchain)).manglesLegacy && !options.has('symbol-mangling-version');
+  const common = [
+    ...(hasLines ? [] : ['-Cdebuginfo=line-tables-only']),
+    ...(keepsLegacy ? ['-Zunstable-options', '-Csymbol-mangling-version=legacy'] : []),
+  ];
+  // For this call alone: a build script that saw the variable would turn on nightly features.
+  return launchedBy(withFlags(job, [...flags, ...common], WHY), ['env', 'RUSTC_BOOTSTRAP=1']);
+}
+
+/** Named like the output, less the `lib` in front of a library. */
+function timeTraceOf({ cwd, step }: Job): string | undefined {
+  const { dir, name } = path.parse(path.resolve(cwd, step.output));
+  return [name, name.replace(/^lib/, ''), name.replaceAll('-', '_')]
+    .map((stem) => path.join(dir, `${stem}.llvm_timings.json`))
+    .find(isFile);
+}
+
+export const rustcReporter: Reporter = {
+  statisticsAdvice: 'Use a rustc that was built with `llvm.assertions = true` in its bootstrap.toml.',
+
+  async askForFigures(job, { folder }) {
+    const { statistics, reports } = llvmFiles(folder);
+    const flags = [
+      (await abilitiesOf(job.toolchain)).hasJsonStatistics
+        ? `-Zprint-codegen-stats-json=${statistics}`
+        : '-Zprint-codegen-stats',
+      // -Z time-llvm-passes prints nothing for a crate of several codegen units.
+      codegenOptions(parseRustc(job.args)).get('codegen-units') === '1'
+        ? '-Ztime-llvm-passes'
+        : '-Zllvm-time-trace',
+    ];
+    return withStdoutIn(await withUnstableFlags(job, flags), reports);
+  },
+
+  askForRemarks: (job, { folder }) =>
+    withUnstableFlags(job, [`-Zremark-dir=${folder}`, `-Cremark=${REMARKING_PASSES.join(' ')}`]),
+
+  takeFromStderr: (stderr) => stderr,
+
+  async harvest(harvest) {
+    const { job, folder, figures } = harvest;
+    const trace = timeTraceOf(job);
+    if (trace) {
+      const traced = await addTimeTrace(bytesAsText(trace), figures);
+      remove(trace);
+      // On a busy machine rustc may write the trace before its last thread has handed its events in.
+      if (traced < listFolder(folder).filter((name) => name.endsWith('.codegen.opt.yaml')).length)
+        harvest.lacks(
+          'rustc left a codegen unit out of its pass times',
+          'Run again, or with one codegen unit.',
+        );
+    }
+    const options = codegenOptions(parseRustc(job.args));
+    const units = listFolder(folder).filter((name) => /-cgu\.\d+.*\.opt\.opt\.yaml$/.test(name)).length;
+    const lto = options.get('lto') ?? options.get('linker-plugin-lto');
+    const beforeLto = job.step.optimized && (lto === undefined ? units > 1 : !/^(off|no?|false)$/.test(lto));
+    if (beforeLto) {
+      harvest.lacks(
+        'rustc writes no remarks from its LTO stage, where it inlines across codegen units and vectorizes',
+        'To see those too, run with CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1 and CARGO_PROFILE_RELEASE_LTO=off.',
+      );
+    }
+    await harvestLlvm(harvest, beforeLto);
+  },
+};
