@@ -107,10 +107,28 @@ target_link_libraries(app \${CMAKE_BINARY_DIR}/libengine.a -Wl,-Map=app.map)`,
     /C\+\+ +clang 22.*% of the counts, match 100/,
     /Rust +rustc/,
     /D +ldc 1\.30/,
-    /Fortran .*1 skipped/,
+    /Fortran +gcc 12.* 1 file/,
   ])
     expect(stdout).toMatch(line);
-  expect(app.diagnostic('not-profiled').message).toContain('solver.f90: Fortran cannot be instrumented');
+});
+
+test('Fortran gets its profile from gfortran, across a module', async () => {
+  const app = project({
+    'work.f90': `module sums
+contains
+  integer function work(n) result(total)
+    total = n
+    do i = 1, mod(n, 50)
+      total = merge(total / 5 + i, mod(total * 7, 9973), mod(total, 5) == 0)
+    end do
+  end function
+end module\n`,
+    'main.f90': 'use sums\nprint *, sum([(work(n), n = 1, 20000)])\nend\n',
+    'pgokit.toml': config('gfortran -O2 -ffunction-sections work.f90 main.f90 -o app -Wl,-Map=app.map'),
+  });
+  expect((await app.optimizes()).result.match).toBe(1);
+  expect(app.read(`${OUT}/app.map`)).toContain('.text.hot.__sums_MOD_work');
+  expect(await app.sh(`${OUT}/app`)).toBe(await app.sh('gfortran -O2 work.f90 main.f90 && ./a.out'));
 });
 
 test.each([

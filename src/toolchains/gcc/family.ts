@@ -10,7 +10,7 @@ export const gcc: Family = {
   name: 'gcc',
   commands: /^([\w.]+-){0,4}(cc|c\+\+|gcc|g\+\+|gfortran|gdc)(-\d+(\.\d+)*)?(-posix|-win32)?$/,
   secondDrivers: /\+\+|gfortran/,
-  languages: ['c', 'cpp', 'd'],
+  languages: ['c', 'cpp', 'd', 'fortran'],
   signature: /GCC:/,
 
   async identify(ask) {
