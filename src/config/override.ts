@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { FAMILIES } from '../toolchains/families.js';
 import { LANGUAGES } from '../toolchains/family.js';
 
-const COMPILERS = FAMILIES.flatMap(({ name, languages }) => (languages.length > 0 ? name : [])).sort();
+const COMPILERS = FAMILIES.flatMap(({ name, languages }) => (languages.length > 0 ? name : [])).reverse();
 export const SYSTEMS = ['linux', 'windows', 'macos'] as const;
 /** A closed list, since a misspelled name would switch a workaround off without a word. */
 export const ARCHITECTURES = [

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { FAMILIES } from '../toolchains/families.js';
 import { SWITCHES, type Recipe } from '../toolchains/recipe.js';
 
-const STAND_INS = FAMILIES.flatMap(({ name, standIn }) => (standIn ? name : [])).sort();
+const STAND_INS = FAMILIES.flatMap(({ name, standIn }) => (standIn ? name : [])).reverse();
 
 export const recipeSchema = z.strictObject({
   compiler: z
