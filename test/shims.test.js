@@ -156,7 +156,12 @@ test("the job server's descriptors reach the compiler, and more calls at once th
 
 test('a shim whose pgokit was killed runs the real compiler, and does not wait', async () => {
   const app = project(C_PROGRAM);
-  await app.start(app.env.PGOKIT, ['instrument', '--', 'export -p >environment; kill -9 $PPID']).done;
+  // With that variable, the watchdog might take the second command for a part of the first.
+  await app.start(app.env.PGOKIT, [
+    'instrument',
+    '--',
+    'unset PGOKIT_WORKLOAD; export -p >environment; kill -9 $PPID',
+  ]).done;
   await app.sh(
     '. ./environment && test -p "$PGOKIT_BROKER/calls" && cc -O2 main.c work.c -o app && rm -r "$PGOKIT_BROKER"',
   );

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { C_PROGRAM, config } from './support/programs.js';
+import { C_PROGRAM, compileAll, config } from './support/programs.js';
 import { project } from './support/project.js';
 
 const ESCAPE = '\x1b';
@@ -43,4 +43,22 @@ test('a pipe gets plain lines, --quiet nothing, and --json the result alone', as
     'echo from the build && cc -O2 -c work.c',
   );
   expect(JSON.parse(stdout)).toEqual(result);
+});
+
+test('`train -- CMD` lets the command use the terminal, and leaves none of its processes behind', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml': config(compileAll('cc')),
+    'ask.sh': `sleep 600 & echo $! >left
+test -t 0 && test -t 1 && test -t 2 && read first && read second </dev/tty && ./app >/dev/null || exit 1
+echo "heard $first and $second at $(stty size)" >/dev/tty`,
+  });
+  await app.pgokit('instrument');
+  const shown = await app.sh(
+    String.raw`printf 'one\ntwo\n' | script -qec 'stty cols 99 rows 33; "$PGOKIT" train -- sh ask.sh' /dev/null`,
+  );
+  expect(shown).toContain('heard one and two at 33 99');
+  expect(await app.sh('ps -o stat= -p $(cat left) | grep -v Z || true')).toBe('');
+  await app.pgokit('optimize');
+  app.expectHot('app.map', 'work');
 });

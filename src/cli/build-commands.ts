@@ -2,6 +2,7 @@
 import { InvalidArgumentError, Option, type Command } from '@commander-js/extra-typings';
 import { join as joinWords } from 'shlex';
 import * as pgokit from '../index.js';
+import { ownTerminal } from '../system/terminal.js';
 import { BUILD, defineCommand, numberBetween, perform, repeatable, TRAIN } from './command.js';
 import * as summary from './summary.js';
 
@@ -72,7 +73,8 @@ export function addBuildCommands(program: Command): void {
     .passThroughOptions()
     .action((command, options) => {
       const profile = options.profile ?? options.saveProfile;
-      return perform(pgokit.train, { ...options, command, profile }, summary.summarizeWorkloads);
+      const terminal = command.length > 0 ? ownTerminal(options.json ? 2 : 1) : undefined;
+      return perform(pgokit.train, { ...options, command, profile, terminal }, summary.summarizeWorkloads);
     });
 
   defineCommand(

@@ -8,6 +8,8 @@ export interface Verbosity {
   json?: boolean;
   quiet?: boolean;
   verbose?: boolean;
+  /** Set if a command will use the terminal, which nothing else may then write to. */
+  terminal?: object;
 }
 
 interface LiveLine {
@@ -33,7 +35,8 @@ export class Progress {
   ) {}
 
   static async start(verbosity: Verbosity): Promise<Progress> {
-    const isLive = process.stderr.isTTY && process.env.TERM !== 'dumb' && !verbosity.quiet;
+    const isLive =
+      process.stderr.isTTY && process.env.TERM !== 'dumb' && !verbosity.quiet && !verbosity.terminal;
     return new Progress(
       verbosity,
       isLive ? (await import('log-update')).createLogUpdate(process.stderr, { showCursor: true }) : undefined,
@@ -49,7 +52,7 @@ export class Progress {
         this.stage = { name: event.stage, started: performance.now() };
         if (event.reason) this.say(`${event.stage}: runs, because ${event.reason}`);
         else if (!this.live) this.say(`${event.stage}...`);
-        this.timer = setInterval(() => this.refresh(), this.live ? REFRESH_MS : PLAIN_REFRESH_MS).unref();
+        this.keepRefreshing();
         return;
       case 'stage-finished': {
         const step = this.stage?.step;
@@ -87,8 +90,11 @@ export class Progress {
         return;
       case 'output':
         // The command's own output would be drawn over.
-        this.live?.clear();
-        this.live = undefined;
+        if (this.live) {
+          this.live.clear();
+          this.live = undefined;
+          this.keepRefreshing();
+        }
         (event.stream === 'stdout' && !verbosity.json ? process.stdout : process.stderr).write(event.data);
     }
   };
@@ -97,6 +103,12 @@ export class Progress {
     clearInterval(this.timer);
     this.stage = undefined;
     this.live?.clear();
+  }
+
+  private keepRefreshing(): void {
+    clearInterval(this.timer);
+    if (this.verbosity.terminal || !this.stage) return;
+    this.timer = setInterval(() => this.refresh(), this.live ? REFRESH_MS : PLAIN_REFRESH_MS).unref();
   }
 
   private refresh(): void {

@@ -4,7 +4,7 @@ import { operate, type Options } from './operate.js';
 
 /** Removes the state folder and the project's private copies. */
 export const clean = (options: Options = {}): Promise<Result> =>
-  operate('clean', options, async ({ state, defer }) => {
+  operate('clean', options, async ({ state, defer, signal }) => {
     defer(await lockProject(state));
-    state.remove();
+    await state.remove(signal);
   });

@@ -11,6 +11,7 @@ import { realPath, remove, writeJson } from '../system/files.js';
 import { hostEnvironment, type Environment } from '../system/host.js';
 import { ToolchainRegistry } from '../toolchains/registry.js';
 import { lockProject } from '../workspace/lock.js';
+import { trimLogs } from '../workspace/logs.js';
 import { State } from '../workspace/state.js';
 import { folderPattern } from '../workspace/tree.js';
 import { diagnose } from './diagnosis.js';
@@ -88,7 +89,7 @@ export async function operate<Extra extends object = object>(
 ): Promise<Result & Partial<Extra>> {
   const result = newResult(command) as Result & Partial<Extra>;
   const state = new State(path.dirname(configFileOf(options)));
-  const cleanUps: (() => void)[] = [];
+  const cleanUps: (() => Promise<void> | void)[] = [];
   let unlock: (() => void) | undefined;
   let report: Report = (diagnostic) => {
     result.diagnostics.push(diagnostic);
@@ -125,6 +126,7 @@ export async function operate<Extra extends object = object>(
     ({ report } = context);
     if (unlock) {
       state.create();
+      context.defer(() => trimLogs(state.path('logs')));
       // What stays if this process is killed.
       const unfinished = error(
         'interrupted',

@@ -138,5 +138,5 @@ export async function endRun(
   await context.stage('deliver', () => deliver(context, delivery, build, artifacts));
   Object.assign(result, { delivered: build.spec.purpose, artifacts, earlierDelivery: undefined });
   // The baseline stays too, for `--resume`.
-  builder.discardAllBut(baseline, build);
+  await builder.discardAllBut([baseline, build], context.signal);
 }

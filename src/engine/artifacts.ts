@@ -1,13 +1,13 @@
 // Finds what a build made.
-import fs from 'node:fs';
 import path from 'node:path';
 import { globSync } from 'tinyglobby';
 import { unique } from '../base/collections.js';
 import { Failure, UsageFailure } from '../base/diagnostic.js';
 import { binaryKind, isLinked } from '../system/binaries.js';
-import { isFile, isSymlink, realPath, statOf, walk } from '../system/files.js';
+import { isFile, isSymlink, realPath, statOf } from '../system/files.js';
 import { withSlashes } from '../system/platform.js';
 import { isBinary } from '../workspace/build-output.js';
+import { possibleProducts } from '../workspace/new-files.js';
 import { cameWithSnapshot, type Snapshot } from '../workspace/snapshot.js';
 import type { Build } from './builder.js';
 
@@ -18,15 +18,16 @@ const isCargoInternal = (folder: string) =>
   statOf(path.join(folder, '../.fingerprint')) !== undefined;
 
 /** The programs, libraries and archives in a copy that did not come with the snapshot. */
-export function builtBinaries({ root, tree }: Build, snapshot: Snapshot): string[] {
+export function builtBinaries({ root, tree, ledger }: Build, snapshot: Snapshot): string[] {
   const enter = (folder: string) => !SCRATCH_FOLDERS.test(path.basename(folder)) && !isCargoInternal(folder);
-  return [...walk(root, enter)]
+  const outputs = ledger.succeeded().map(({ output }) => output);
+  return possibleProducts(snapshot, root, outputs, enter)
     .filter(
       (file) =>
-        isFile(file) &&
-        tree.holds(realPath(file)) &&
         !/\.(o|obj)$/.test(file) &&
-        isBinary(file, fs.statSync(file).mode),
+        isBinary(file, statOf(file)?.mode ?? 0) &&
+        isFile(file) &&
+        tree.holds(realPath(file)),
     )
     .map((file) => tree.name(file))
     .filter((name) => !cameWithSnapshot(snapshot, root, tree.name(realPath(tree.path(name)))))

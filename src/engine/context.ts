@@ -26,7 +26,7 @@ export interface Context extends Project {
   stage: <T>(name: string, work: () => T | Promise<T>, reason?: string) => Promise<T>;
   reuseStage: (name: string) => void;
   /** Runs when the command ends, however it ends. */
-  defer: (cleanUp: () => void) => void;
+  defer: (cleanUp: () => Promise<void> | void) => void;
 }
 
 /** An empty folder that lasts as long as the command. */

@@ -7,7 +7,13 @@ import { Ledger } from '../intercept/ledger.js';
 import { emptyFolder, isInside, remove } from '../system/files.js';
 import { shellCommand } from '../system/host.js';
 import type { Delivery } from '../workspace/delivery.js';
-import { copySnapshot, takeSnapshot, type Snapshot } from '../workspace/snapshot.js';
+import {
+  copySnapshot,
+  discardCopies,
+  discardSnapshot,
+  takeSnapshot,
+  type Snapshot,
+} from '../workspace/snapshot.js';
 import { removeAbandonedFiles, type State } from '../workspace/state.js';
 import { Tree } from '../workspace/tree.js';
 import { openBuild, runCommand } from './build.js';
@@ -44,15 +50,19 @@ export class CopyBuilder implements Builder {
 
   /** Without `delivery` the command only looks: it stays clear of all that `run` keeps, and its copies end with it. */
   static async open(context: Context, delivery?: Delivery, resume = false): Promise<CopyBuilder> {
-    const { config, state } = context;
+    const { config, state, signal } = context;
     if (config.build === undefined)
       throw new UsageFailure(
         'bad-usage',
         'There is no build command.',
         'Pass --build, or set `build` in pgokit.toml.',
       );
-    removeAbandonedFiles();
-    const snapshot = await context.stage('copy', () => takeSnapshot(context, state, context.env));
+    context.defer(() => discardSnapshot(state, signal));
+    const snapshot = await context.stage('copy', async () => {
+      await removeAbandonedFiles(signal);
+      return takeSnapshot(context, state, context.env, signal);
+    });
+    snapshot.diagnostics.forEach(context.report);
     const builder = new CopyBuilder(state, snapshot, delivery ? SLOTS.delivering : SLOTS.looking, {
       command: config.build,
       expected: Ledger.read(context.ledgerFile('baseline.jsonl')).compiles().length || undefined,
@@ -60,7 +70,7 @@ export class CopyBuilder implements Builder {
       inUse: String(delivery?.treeInUse()),
     });
     if (!resume) [context.logFile(''), context.ledgerFile('')].forEach(remove);
-    if (!delivery) context.defer(() => builder.discardAllBut());
+    if (!delivery) context.defer(() => builder.discardAllBut([], signal));
     return builder;
   }
 
@@ -82,7 +92,7 @@ export class CopyBuilder implements Builder {
         restore: (learned) =>
           this.open(context, spec, slot, Ledger.read(ledgerFile), learned as Learned | undefined),
         make: async () => {
-          copySnapshot(this.snapshot, this.folder(slot));
+          await copySnapshot(this.snapshot, this.folder(slot), context.signal);
           emptyFolder(this.state.privateFolder('profiles', slot));
           build = await this.open(context, spec, slot, new Ledger());
           await this.run(context, build);
@@ -110,14 +120,13 @@ export class CopyBuilder implements Builder {
     if (strays.length > 0) throw outsideFailure(strays);
   }
 
-  discardAllBut(...kept: Build[]): void {
-    remove(this.snapshot.folder);
-    for (const slot of this.slots.filter(
-      (each) => !kept.some(({ root }) => isInside(this.folder(each), root)),
-    )) {
-      this.resumption.forget(slot);
-      remove(this.folder(slot));
-    }
+  async discardAllBut(kept: readonly Build[], signal: AbortSignal): Promise<void> {
+    const slots = this.slots.filter((slot) => !kept.some(({ root }) => isInside(this.folder(slot), root)));
+    for (const slot of slots) this.resumption.forget(slot);
+    await discardCopies(
+      slots.map((slot) => this.folder(slot)),
+      signal,
+    );
   }
 
   private folder(slot: string): string {

@@ -4,7 +4,7 @@ import { unique } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { outputsOf } from '../intercept/ledger.js';
-import { isFile, isInside, searchFolders } from '../system/files.js';
+import { isFile, isInside, realPath, searchFolders } from '../system/files.js';
 import { LIBRARY_PATH, type Environment } from '../system/host.js';
 import { unsupported, type PathMapping, type Source } from '../toolchains/family.js';
 import { compilesCode, isCompileJob, skipping, withLeadingFlags, type Layer } from '../toolchains/job.js';
@@ -22,15 +22,25 @@ export function copyEnvironment(
   folder: string,
   { epoch }: Snapshot,
 ): Environment {
-  const inCopyFirst = (each: string) =>
-    isInside(root, each) ? [path.join(tree.root, path.relative(root, each)), each] : each;
+  const inCopy = (each: string) => {
+    const named = [each, realPath(each)].find(
+      (spelling) => path.isAbsolute(each) && isInside(root, spelling),
+    );
+    return named === undefined ? each : path.join(tree.root, path.relative(root, named));
+  };
   const redirectList = (list: string | undefined) =>
-    list && searchFolders(list).flatMap(inCopyFirst).join(path.delimiter);
+    list &&
+    searchFolders(list)
+      .flatMap((each) => unique([inCopy(each), each]))
+      .join(path.delimiter);
   return {
     ...env,
     ...GIT_LOCATIONS,
     ...redirectCargo(root, tree.root, path.join(tree.root, 'target'), env),
     ...redirectDub(path.join(folder, '.dub-home'), env),
+    // uv and maturin install into the environment that these name.
+    VIRTUAL_ENV: env.VIRTUAL_ENV && inCopy(env.VIRTUAL_ENV),
+    CONDA_PREFIX: env.CONDA_PREFIX && inCopy(env.CONDA_PREFIX),
     PATH: redirectList(env.PATH),
     [LIBRARY_PATH]: redirectList(env[LIBRARY_PATH]),
     SOURCE_DATE_EPOCH: env.SOURCE_DATE_EPOCH ?? String(epoch),

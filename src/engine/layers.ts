@@ -5,6 +5,8 @@ import { whereProfilable } from '../formats/proof.js';
 import { RawFolder } from '../formats/raw-folder.js';
 import { Savers } from '../formats/runtime/savers.js';
 import type { LayerStack } from '../intercept/interception.js';
+import { unsupported } from '../toolchains/family.js';
+import { isCompileJob, skipping, type Layer } from '../toolchains/job.js';
 import type { Recipe } from '../toolchains/recipe.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Build, BuildSpec } from './builder.js';
@@ -41,6 +43,7 @@ export function layersFor(
   }
   const { outer = [], inner = [] } = spec.layers?.(tree) ?? {};
   const layers = [
+    sparingUnnameable,
     ...outer,
     ...(spec.purpose === 'baseline' ? [whereProfilable(prove, (job, _proof, next) => next(job))] : []),
     ...recipeLayers(recipeOf(spec), context.env),
@@ -54,6 +57,12 @@ export function layersFor(
     tookFlags: () => tookFlags,
   };
 }
+
+/** Counts and notes are named after the object, and bytes that are not UTF-8 do not survive the way to the broker. */
+const sparingUnnameable: Layer = (job, next) =>
+  isCompileJob(job) && job.step.output.includes('\ufffd')
+    ? next(skipping(job, unsupported('the name of its object is not UTF-8')))
+    : next(job);
 
 /** A profile fits only the flags that it was made with. */
 export const recipeOf = (spec: BuildSpec): Recipe =>

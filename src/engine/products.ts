@@ -8,7 +8,7 @@ import { wholeFile } from '../system/extents.js';
 import { fileHolds, fileSha256, isFile, remove, statOf, writeWhole } from '../system/files.js';
 import { readJsonLines } from '../system/json-lines.js';
 import type { Layer } from '../toolchains/job.js';
-import { LONG_AGO } from '../workspace/snapshot.js';
+import { LONG_AGO } from '../workspace/build-output.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Context } from './context.js';
 

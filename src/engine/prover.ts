@@ -5,7 +5,7 @@ import { shortDigest } from '../base/digest.js';
 import type { ProbeOutcome, Proof, Prover } from '../formats/proof.js';
 import { saverDigest } from '../formats/runtime/savers.js';
 import { isFile, readNote, remove, writeJson } from '../system/files.js';
-import { cacheFolder, temporaryFolder } from '../system/host.js';
+import { cacheFolder, runnableFolder } from '../system/host.js';
 import { toolchainLabel } from '../toolchains/family.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
 import { parseTriple } from '../toolchains/target.js';
@@ -35,7 +35,7 @@ export function cachingProver(toolchains: ToolchainRegistry, signal: AbortSignal
         return {
           unusable: `${toolchainLabel(toolchain)} has no profile-guided optimization that pgokit can use`,
         };
-      const folder = temporaryFolder('probe');
+      const folder = runnableFolder('probe');
       try {
         const outcome = await new Probe(toolchain, profiling, step, folder, toolchains, signal).run();
         if (!('unusable' in outcome)) writeJson(file, outcome);

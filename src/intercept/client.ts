@@ -16,19 +16,27 @@ export const FORWARDED = [
 export const SLOTS = 256;
 
 /**
- * A shim claims a slot, writes its request to a file (long writes to a FIFO interleave), and rings. It then
- * follows orders until one ends it. Only the broker has the reply FIFO open for writing, so if the broker dies the
- * shim reads end-of-file and does not block. Descriptors are opened for one function call at a time, because the
- * same numbers may belong to a job server.
+ * A shim asks for a slot, claims one, writes its request to a file (long writes to a FIFO interleave), and rings. It
+ * then follows orders until one ends it. Only the broker has the FIFOs that shims read open for writing, so if the
+ * broker dies a shim reads end-of-file and does not block. Descriptors are opened for one function call at a time,
+ * because the same numbers may belong to a job server.
+ *
+ * A line in `turns` says that some slot is free, but not which: of two shims that read at once, each would get a part.
  */
-export const clientScript = (brokerPid: number): string => `
-pgokit_slot=$(($$ % ${SLOTS})) pgokit_tries=0 pgokit_news=new
+export const CLIENT_SCRIPT = `
+pgokit_wait() {
+  echo "- waits" >&7
+  read -r pgokit_reply <&9
+} 7<>"$pgokit_at/calls" 8<>"$pgokit_at/turns" 9<"$pgokit_at/turns" 8>&-
+pgokit_wait || return
+pgokit_slot=0 pgokit_tries=0 pgokit_news=new
 set -C
 until { true >"$pgokit_at/$pgokit_slot.claim"; } 2>/dev/null; do
-  pgokit_slot=$(((pgokit_slot + 1) % ${SLOTS})) pgokit_tries=$((pgokit_tries + 1))
-  [ $((pgokit_tries % ${SLOTS})) = 0 ] || continue
-  kill -0 ${brokerPid} 2>/dev/null && [ -p "$pgokit_at/calls" ] || { set +C; return; }
-  sleep 1
+  pgokit_tries=$((pgokit_tries + 1))
+  pgokit_slot=$((pgokit_tries % ${SLOTS}))
+  [ -p "$pgokit_at/calls" ] || { set +C; return; }
+  # Only a full disk keeps a shim whose turn it is from every slot, again and again.
+  [ $pgokit_tries -lt ${SLOTS * 100} ] || { echo "pgokit: cannot write to $pgokit_at" >&2; exit 1; }
 done
 set +C
 pgokit_own=$pgokit_at/$pgokit_slot

@@ -4,33 +4,62 @@ import net from 'node:net';
 import path from 'node:path';
 import { createInterface } from 'node:readline';
 import { remove } from '../system/files.js';
-import { temporaryFolder } from '../system/host.js';
+import { shellCommand, temporaryFolder } from '../system/host.js';
 import { ask, childrenCpuSeconds } from '../system/processes.js';
 import type { Broker, Serve } from './caller.js';
-import { clientScript, FORWARDED, SLOTS } from './client.js';
+import { CLIENT_SCRIPT, FORWARDED, SLOTS } from './client.js';
 import { shellWord } from './shell.js';
+
+/** Left for logs, ledgers, pipes and Node itself, out of the limit on open files. */
+const OTHER_DESCRIPTORS = 96;
+/** What a broker may open whatever the others hold, so that none waits for another. */
+const FEWEST_SLOTS = 4;
+
+/** Each build has a broker, and all share the process's limit on open files. */
+let openSlots = 0;
 
 export async function startFifoBroker(serve: Serve, onError: (cause: unknown) => void): Promise<Broker> {
   const folder = temporaryFolder('broker');
-  const calls = path.join(folder, 'calls');
+  const [calls, turns] = [path.join(folder, 'calls'), path.join(folder, 'turns')];
   const prefixes = Array.from({ length: SLOTS }, (_, index) => path.join(folder, String(index)));
-  const made = await ask(['mkfifo', calls, ...prefixes.map((prefix) => `${prefix}.reply`)]);
+  const fifos = [calls, turns, ...prefixes.map((prefix) => `${prefix}.reply`)];
+  const made = await ask([...shellCommand('mkfifo "$@" && ulimit -n'), 'sh', ...fifos]);
   if (made.status !== 0) throw new Error(made.stderr);
-  fs.writeFileSync(path.join(folder, 'client.sh'), clientScript(process.pid));
+  const allowance = (Number(made.stdout) || Infinity) - OTHER_DESCRIPTORS;
+  fs.writeFileSync(path.join(folder, 'client.sh'), CLIENT_SCRIPT);
 
   const slots = prefixes.map((prefix) => new Slot(prefix));
+  const turnstile = openFifo(turns);
+  let waiting = 0;
+  const admit = () => {
+    for (; waiting > 0; waiting--) {
+      const index = slots.findIndex((slot) => !slot.isOpen);
+      if (index < 0 || (index >= FEWEST_SLOTS && openSlots >= allowance)) return;
+      slots[index]?.open();
+      fs.writeSync(turnstile, '\n');
+    }
+  };
   const doorbell = new net.Socket({ fd: openFifo(calls), readable: true, writable: false });
   createInterface({ input: doorbell }).on('line', (line) => {
     const [index, news] = line.split(' ');
     const slot = slots[Number(index)];
-    if (news === 'ran') slot?.resume();
-    else if (news === 'left') slot?.release();
-    else slot?.answer(serve).catch(onError);
+    if (news === 'new') slot?.answer(serve).catch(onError);
+    else if (news === 'ran') slot?.resume();
+    else {
+      if (news === 'left') slot?.close();
+      else waiting++;
+      try {
+        admit();
+      } catch (cause) {
+        onError(cause);
+      }
+    }
   });
   return {
     folder,
     close() {
       doorbell.destroy();
+      fs.closeSync(turnstile);
       for (const slot of slots) slot.close();
       remove(folder);
     },
@@ -40,12 +69,23 @@ export async function startFifoBroker(serve: Serve, onError: (cause: unknown) =>
 /** For reading and writing, so that opening never waits for the other end. */
 const openFifo = (file: string) => fs.openSync(file, fs.constants.O_RDWR | fs.constants.O_NONBLOCK);
 
+/** Holds a descriptor only while a shim needs it. Until then it is claimed, so that no shim takes it. */
 class Slot {
   resume = (): void => undefined;
   private reply: number | undefined;
 
   constructor(private readonly prefix: string) {
-    this.reply = openFifo(`${prefix}.reply`);
+    fs.writeFileSync(`${prefix}.claim`, '');
+  }
+
+  get isOpen(): boolean {
+    return this.reply !== undefined;
+  }
+
+  open(): void {
+    this.reply = openFifo(`${this.prefix}.reply`);
+    openSlots++;
+    fs.unlinkSync(`${this.prefix}.claim`);
   }
 
   async answer(serve: Serve): Promise<void> {
@@ -57,13 +97,11 @@ class Slot {
     }
   }
 
-  release(): void {
-    fs.rmSync(`${this.prefix}.claim`, { force: true });
-  }
-
   close(): void {
-    if (this.reply !== undefined) fs.closeSync(this.reply);
+    if (this.reply === undefined) return;
+    fs.closeSync(this.reply);
     this.reply = undefined;
+    openSlots--;
   }
 
   private async converse(serve: Serve): Promise<void> {

@@ -63,7 +63,8 @@ export const outputsOf = (entry: Entry): string[] => [entry.output, ...entry.oth
 
 /** Hand-written configure scripts leave compiles whose source and product are both gone again. */
 export function lastingCompiles({ ledger, tree }: { ledger: Ledger; tree: Tree }): CompileEntry[] {
-  const exists = (name: string) => fs.existsSync(tree.path(name));
+  // A name that is not UTF-8 has lost bytes on its way here, and cannot be looked up.
+  const exists = (name: string) => name.includes('\ufffd') || fs.existsSync(tree.path(name));
   return ledger
     .compiles()
     .filter(

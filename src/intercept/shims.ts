@@ -14,7 +14,7 @@ import {
   writeJson,
   writeWhole,
 } from '../system/files.js';
-import { cacheFolder, scratchFolder } from '../system/host.js';
+import { cacheFolder, requireRunnable, scratchFolder } from '../system/host.js';
 import { comparable, isWindows } from '../system/platform.js';
 import { runtimeFile } from '../system/runtime-files.js';
 import { commandLine } from '../system/windows/commands.js';
@@ -35,6 +35,10 @@ export class Shims {
   private readonly folder = cacheFolder('shims');
   private readonly scratch = scratchFolder();
   private readonly companions = new Map<string, readonly string[]>();
+
+  constructor() {
+    requireRunnable(cacheFolder());
+  }
 
   /** Takes the real command as its arguments. */
   launcher(name: 'launcher' | 'rustc-launcher'): string {

@@ -2,12 +2,13 @@ import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
+import { linkStatOf, readFolder, resolveLinks, systemPath } from './file-names.js';
 import { comparable, isWindows, PROGRAM_SUFFIXES, programSpellings } from './platform.js';
 
 /** Like `fs.statSync`, but undefined for anything that cannot be reached. */
 export function statOf(file: string): fs.Stats | undefined {
   try {
-    return fs.statSync(file, { throwIfNoEntry: false });
+    return fs.statSync(systemPath(file), { throwIfNoEntry: false });
   } catch {
     return undefined;
   }
@@ -21,13 +22,12 @@ export function isProgram(file: string): boolean {
   return stats !== undefined && stats.isFile() && (stats.mode & 0o111) !== 0;
 }
 
-export const isSymlink = (file: string): boolean =>
-  fs.lstatSync(file, { throwIfNoEntry: false })?.isSymbolicLink() ?? false;
+export const isSymlink = (file: string): boolean => linkStatOf(file)?.isSymbolicLink() ?? false;
 
 /** Resolves the symlinks in as much of the path as exists. */
 export function realPath(file: string): string {
   try {
-    return fs.realpathSync.native(file);
+    return resolveLinks(file);
   } catch {
     const parent = path.dirname(file);
     return parent === file ? file : path.join(realPath(parent), path.basename(file));
@@ -42,7 +42,7 @@ export const listFolder = (folder: string): string[] =>
 
 /** Every file and symlink below `folder`, without following links. */
 export function* walk(folder: string, enter: (folder: string) => boolean = () => true): Generator<string> {
-  for (const entry of fs.readdirSync(folder, { withFileTypes: true })) {
+  for (const entry of readFolder(folder)) {
     const file = path.join(folder, entry.name);
     if (!entry.isDirectory()) yield file;
     else if (enter(file)) yield* walk(file, enter);
@@ -62,14 +62,14 @@ export function remove(target: string): void {
 }
 
 function allowWriting(folder: string): void {
-  fs.chmodSync(folder, 0o700);
-  for (const entry of fs.readdirSync(folder, { withFileTypes: true })) {
+  fs.chmodSync(systemPath(folder), 0o700);
+  for (const entry of readFolder(folder)) {
     if (entry.isDirectory()) allowWriting(path.join(folder, entry.name));
   }
 }
 
 export function makeFolder(folder: string): string {
-  fs.mkdirSync(folder, { recursive: true });
+  fs.mkdirSync(systemPath(folder), { recursive: true });
   return folder;
 }
 
@@ -109,7 +109,7 @@ export function readNote(file: string): unknown {
 export const readText = (file: string): string => new TextDecoder().decode(fs.readFileSync(file));
 
 export function readRange(file: string, offset: number, length: number): Buffer {
-  const descriptor = fs.openSync(file, 'r');
+  const descriptor = fs.openSync(systemPath(file), 'r');
   try {
     const buffer = Buffer.allocUnsafe(Math.max(0, Math.min(length, fs.fstatSync(descriptor).size - offset)));
     return buffer.subarray(0, fs.readSync(descriptor, buffer, 0, buffer.length, offset));
@@ -122,7 +122,7 @@ const CHUNK_BYTES = 1 << 20;
 
 /** The file in pieces, each of which starts with the last `overlap` bytes of the one before. */
 export function* chunks(file: string, overlap = 0): Generator<Buffer> {
-  const { size } = fs.statSync(file);
+  const { size } = fs.statSync(systemPath(file));
   for (let offset = 0; offset < size; offset += CHUNK_BYTES) {
     const start = Math.max(0, offset - overlap);
     yield readRange(file, start, offset + CHUNK_BYTES - start);

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
-import { findProgram, makeFolder, realPath, searchFolders, statOf } from './files.js';
+import { findProgram, isProgram, makeFolder, realPath, searchFolders, statOf, writeWhole } from './files.js';
 import { isLinux, isWindows } from './platform.js';
 import { readProcessFile } from './proc.js';
 import { cmdCommand } from './windows/commands.js';
@@ -67,6 +67,36 @@ export function cacheFolder(...parts: string[]): string {
   const folder =
     PLAIN_PATH.test(realPath(usual)) && canCreate(usual) ? usual : path.join(scratchFolder(), 'cache');
   return makeFolder(path.join(realPath(folder), ...parts));
+}
+
+/** On a mount with `noexec`, the shims and every built program would fail with "Permission denied". */
+export function requireRunnable(folder: string): string {
+  if (allowsPrograms(folder)) return folder;
+  throw new Failure(
+    'noexec-folder',
+    `No program can run in ${folder}, because its file system is mounted noexec.`,
+    'Set XDG_CACHE_HOME to a folder on another file system.',
+  );
+}
+
+/** A temporary folder in which programs can run. Hardened systems mount /tmp with `noexec`. */
+export const runnableFolder = (purpose: string): string =>
+  allowsPrograms(scratchFolder())
+    ? temporaryFolder(purpose)
+    : fs.mkdtempSync(path.join(requireRunnable(cacheFolder()), `${purpose}-`));
+
+function allowsPrograms(folder: string): boolean {
+  if (isWindows) return true;
+  const trial = path.join(folder, '.runnable');
+  if (!statOf(trial)) writeWhole(trial, '', 0o755);
+  // A cache that was restored from an archive may have lost its modes.
+  else if (!isProgram(trial)) fs.chmodSync(trial, 0o755);
+  try {
+    fs.accessSync(trial, fs.constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 function canCreate(folder: string): boolean {

@@ -3,10 +3,12 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Environment } from './host.js';
-import { isWindows } from './platform.js';
+import { unique } from '../base/collections.js';
+import { type Environment } from './host.js';
 import { FAMILY_MARK, signalProcess, survivors } from './survivors.js';
-import { killIfOrphaned, readyWatchdog } from './watchdog.js';
+import { isWindows } from './platform.js';
+import type { Terminal } from './terminal.js';
+import { killIfOrphaned } from './watchdog.js';
 import { direct, inKeeper, resolvedLine, type Spawning } from './windows/spawning.js';
 
 export interface Answer {
@@ -53,6 +55,8 @@ function exitStatus(code: number | null | undefined, signal: NodeJS.Signals | nu
 
 export interface Launch extends Place {
   stdin?: 'inherit' | 'ignore';
+  /** Leaves the command in pgokit's own session and process group, where it can use the terminal. */
+  terminal?: Terminal;
   /** A file descriptor, or a function that is given the output as it comes. */
   stdout: number | ((data: Buffer) => void);
   stderr: number | ((data: Buffer) => void);
@@ -61,6 +65,8 @@ export interface Launch extends Place {
 }
 
 const GRACE_MS = 5000;
+/** Enough for make to delete a half-written file, and short enough that Ctrl-C takes under a second. */
+const INTERRUPTED_GRACE_MS = 500;
 
 /** A command of the user's, with all that it starts. */
 export class ProcessTree {
@@ -68,28 +74,41 @@ export class ProcessTree {
   readonly exited: Promise<number>;
   private readonly child: ChildProcess;
   private readonly drained: Promise<unknown>;
+  private readonly isForeground: boolean;
   private readonly mark: string | undefined;
-  private readonly disarmWatchdog: (() => void) | undefined;
+  private readonly disarmWatchdog: () => void;
+  private readonly signal: AbortSignal | undefined;
   private stopping: Promise<void> | undefined;
 
   constructor(argv: readonly string[], launch: Launch) {
     const { file, args, options } = spawning(argv, launch, inKeeper);
-    const { cwd, stdin = 'ignore', stdout, stderr } = launch;
+    const { cwd, stdin = 'ignore' } = launch;
+    const { stdout = launch.stdout, stderr = launch.stderr } = launch.terminal ?? {};
     const stream = (target: Launch['stdout']) => (typeof target === 'number' ? target : 'pipe');
-    this.mark = launch.sweep ? randomUUID() : undefined;
-    const env = { ...launch.env, PWD: cwd, ...(this.mark && { [FAMILY_MARK]: this.mark }) };
-    if (!isWindows) readyWatchdog();
+    this.signal = launch.signal;
+    this.isForeground = launch.terminal !== undefined;
+    const mark = randomUUID();
+    this.mark = launch.sweep || this.isForeground ? mark : undefined;
+    const env = { ...launch.env, PWD: cwd, [FAMILY_MARK]: mark };
+    // If pgokit is killed while the command starts, the mark is all that the watchdog knows of it.
+    const forgetMark = isWindows ? undefined : killIfOrphaned(`${FAMILY_MARK}=${mark}`);
     this.child = spawn(file, args, {
       cwd,
       env,
       ...options,
-      detached: !isWindows,
+      detached: !isWindows && !this.isForeground,
       stdio: [stdin, stream(stdout), stream(stderr)],
     });
     if (typeof stdout !== 'number') this.child.stdout?.on('data', stdout);
     if (typeof stderr !== 'number') this.child.stderr?.on('data', stderr);
-    this.disarmWatchdog =
-      this.child.pid === undefined || isWindows ? undefined : killIfOrphaned(this.child.pid);
+    const { pid } = this.child;
+    const forgetId =
+      pid === undefined || isWindows ? undefined : killIfOrphaned(this.isForeground ? pid : -pid);
+    if (this.mark === undefined) forgetMark?.();
+    this.disarmWatchdog = () => {
+      forgetId?.();
+      if (this.mark !== undefined) forgetMark?.();
+    };
     this.drained = once(this.child, 'close').catch(() => undefined);
     this.exited = new Promise((resolve) => {
       this.child.on('error', () => resolve(NOT_STARTED));
@@ -106,9 +125,9 @@ export class ProcessTree {
     // Windows has no way to ask a console program to end.
     if (isWindows) await (this.child.kill() ? this.exited : undefined);
     else if (!(await this.endWith('SIGTERM', graceMs))) await this.endWith('SIGKILL', GRACE_MS);
-    this.disarmWatchdog?.();
+    this.disarmWatchdog();
     // A compile server that the command started may hold its pipes for ever.
-    await Promise.race([this.drained, sleep(500, undefined, { ref: false })]);
+    await Promise.race([this.drained, sleep(this.signal?.aborted ? 100 : 500, undefined, { ref: false })]);
     this.child.stdout?.destroy();
     this.child.stderr?.destroy();
   }
@@ -116,15 +135,23 @@ export class ProcessTree {
   private async endWith(signal: NodeJS.Signals, patienceMs: number): Promise<boolean> {
     const group = this.child.pid;
     if (group === undefined) return true;
-    const deadline = performance.now() + patienceMs;
+    let deadline = performance.now() + patienceMs;
     for (let round = 0; ; round++) {
-      const left = survivors(group, this.mark);
+      const left = unique([...survivors(group, this.mark), ...this.foregroundLeader()]);
       if (left.length === 0) return true;
+      if (signal === 'SIGTERM' && this.signal?.aborted)
+        deadline = Math.min(deadline, performance.now() + INTERRUPTED_GRACE_MS);
       if (round > 0 && performance.now() > deadline) return false;
       // To many servers a second SIGTERM means "skip the clean-up".
       if (round === 0 || signal === 'SIGKILL') for (const pid of left) signalProcess(pid, signal);
       await sleep(10);
     }
+  }
+
+  /** A command in the foreground has no group to be found by, and may have cleared its environment. */
+  private foregroundLeader(): number[] {
+    const { pid, exitCode, signalCode } = this.child;
+    return this.isForeground && pid !== undefined && exitCode === null && signalCode === null ? [pid] : [];
   }
 }
 
@@ -144,10 +171,10 @@ export async function runToEnd(
   const started = performance.now();
   const tree = new ProcessTree(argv, launch);
   const ending = { status: 0, seconds: 0, timedOut: false };
-  const interrupt = () => void tree.stop(1000);
+  const interrupt = () => void tree.stop();
   const expire = () => {
     ending.timedOut = true;
-    interrupt();
+    void tree.stop(1000);
   };
   const timer = timeoutSeconds === undefined ? undefined : setTimeout(expire, timeoutSeconds * 1000);
   launch.signal?.addEventListener('abort', interrupt);

@@ -20,11 +20,12 @@ export function isRunning(pid: number): boolean {
   return !isLinux || !processStatus(pid).isZombie;
 }
 
-/** Set in the environment of a workload, so that its daemons can be found after they leave its group. */
+/** Set in the environment of each command, so that a workload's daemons can be found after they leave its group. */
 export const FAMILY_MARK = 'PGOKIT_WORKLOAD';
 
 /** Compile servers and Wine's own services belong to no one workload. */
-const SHARED_SERVICE = /^(sccache|wineserver\w*|(services|winedevice|plugplay|svchost|rpcss|explorer)\.exe)$/;
+export const SHARED_SERVICE =
+  /^(sccache|wineserver[0-9]*|(services|winedevice|plugplay|svchost|rpcss|explorer)\.exe)$/;
 
 /**
  * What is left running of a process group, and of the processes that carry `mark`.

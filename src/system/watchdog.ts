@@ -1,17 +1,32 @@
 import { spawn } from 'node:child_process';
 import { Socket } from 'node:net';
 import type { Writable } from 'node:stream';
+import { SHARED_SERVICE } from './survivors.js';
 
-// Keeps a list of process groups, and kills those still on it when its input ends, as it does when pgokit is killed.
+/**
+ * Keeps a list, and kills what is still on it when its input ends, as it does when pgokit is killed. An entry is a
+ * process, a group, or a variable that marks processes. Those may start others while they are looked for.
+ */
 const SCRIPT = `
-groups=' '
-while read -r action group; do
+list=' '
+while read -r action entry; do
   case $action in
-    watch) groups="$groups$group " ;;
-    forget) groups="\${groups%% $group *} \${groups#* $group }" ;;
+    watch) list="$list$entry " ;;
+    forget) list="\${list%% $entry *} \${list#* $entry }" ;;
   esac
 done
-for group in $groups; do kill -s KILL -- "-$group"; done
+for entry in $list; do
+  case $entry in *=*) ;; *) kill -s KILL -- "$entry" ;; esac
+done
+for entry in $list $list $list; do
+  case $entry in *=*)
+    for file in $(grep -lF "$entry" /proc/[0-9]*/environ); do
+      process=\${file%/*}
+      read -r name <"$process/comm"
+      echo "$name" | grep -Eq '${SHARED_SERVICE.source}' || kill -s KILL "\${process##*/}"
+    done ;;
+  esac
+done
 `;
 
 let orders: Writable | undefined;
@@ -27,12 +42,12 @@ function startWatchdog(): Writable {
   return watchdog.stdin.on('error', () => undefined);
 }
 
-/** Comes before a command starts, or a kill in the time that this takes would leave the command running. */
-export const readyWatchdog = (): Writable => (orders ??= startWatchdog());
-
-/** Makes sure that the group does not outlive this process. Returns the way to call that off. */
-export function killIfOrphaned(group: number): () => void {
-  const pipe = readyWatchdog();
-  pipe.write(`watch ${group}\n`);
-  return () => pipe.write(`forget ${group}\n`);
+/**
+ * Makes sure that `target` does not outlive this process. It is a process's id, minus a group's id, or the
+ * `NAME=value` that some processes have in their environment. Returns the way to call that off.
+ */
+export function killIfOrphaned(target: number | string): () => void {
+  const pipe = (orders ??= startWatchdog());
+  pipe.write(`watch ${target}\n`);
+  return () => pipe.write(`forget ${target}\n`);
 }

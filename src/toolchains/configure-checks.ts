@@ -8,7 +8,7 @@ const CHECK_PATHS = new RegExp(
     '/dub_platform_probe',
     // The cc crate.
     String.raw`/flag_check[^/]*$|detect_compiler_family\.c$`,
-    '^/dev/',
+    '^/dev/(?!shm/)',
   ].join('|'),
 );
 

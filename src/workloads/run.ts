@@ -28,6 +28,7 @@ export interface WorkloadOptions {
   /** Also gets the output of `run`, as it comes. */
   echo?: (stream: 'stdout' | 'stderr', data: Buffer) => void;
   stdin?: Launch['stdin'];
+  terminal?: Launch['terminal'];
   /** Called between the end of `run` and the stopping of the server. */
   beforeStop?: () => Promise<void>;
   /** Leaves the exit status to the caller. */
@@ -77,6 +78,7 @@ export async function runWorkload(
         : file;
     const streams = {
       stdin,
+      terminal: options.terminal,
       stdout: sink('stdout', stdout),
       stderr: sink('stderr', stderr),
       signal: server?.signal ?? venue.signal,

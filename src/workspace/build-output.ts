@@ -8,11 +8,19 @@ export function isBuildFolder(folder: string, names: readonly string[]): boolean
   if ([STATE_FOLDER, '.libs', '.dub', 'autom4te.cache'].includes(path.basename(folder))) return true;
   if (names.includes('meson-private') && !names.includes('meson.build')) return true;
   if (names.includes('CMakeCache.txt') && !names.includes('CMakeLists.txt')) return true;
-  const tag = path.join(folder, 'CACHEDIR.TAG');
-  if (isFile(tag) && readRange(tag, 0, 11).toString() === 'Signature: ') return true;
   // Cargo tags its target folder only if it was the one to create it.
   return names.includes('.rustc_info.json');
 }
+
+/** Whether a folder says that all in it can be made again. The build may not be what makes it. */
+export function isTaggedAsCache(folder: string, names: readonly string[]): boolean {
+  const tag = path.join(folder, 'CACHEDIR.TAG');
+  return names.includes('CACHEDIR.TAG') && isFile(tag) && readRange(tag, 0, 11).toString() === 'Signature: ';
+}
+
+/** uv and virtualenv tag these as caches, but builds and workloads need what is installed in them. */
+export const isPythonEnvironment = (names: readonly string[]): boolean =>
+  names.includes('pyvenv.cfg') || names.includes('conda-meta');
 
 /** What `cmake .` leaves among the sources, and libtool's stand-ins for the objects in `.libs`. */
 export function isConfigureLeftover(name: string, siblings: readonly string[]): boolean {
@@ -35,13 +43,12 @@ export function isNamedAfterSource(object: string, stems: ReadonlySet<string>): 
 export const isObjectFile = (file: string): boolean =>
   /\.(o|obj|os)$/.test(file) && binaryKind(file) === 'object';
 
-/** Anything that a compiler or archiver may have made. */
-export function isBinary(file: string, mode: number): boolean {
-  if (/\.(gch|pch)$/.test(file)) return true;
-  const mayBe = (mode & 0o111) !== 0 || /\.(o|obj|os|a|lib|rlib|so|dll|exe)$|\.so\./.test(file);
-  return mayBe && binaryKind(file) !== undefined;
-}
+export const mayBeBinary = (file: string, mode: number): boolean =>
+  (mode & 0o111) !== 0 || /\.(o|obj|os|a|lib|rlib|so|dll|exe|gch|pch)$|\.so\./.test(file);
 
-/** Files in which a configure step, or a compiler's `-MD`, writes down the folder that it ran in. */
-export const mayNameItsFolder = (name: string): boolean =>
-  /^(GNUmakefile|[Mm]akefile(\.\w+)?|config\.(status|mak|cache)|libtool)$|\.(mk|ninja|d|Po|Plo)$/.test(name);
+/** Anything that a compiler or archiver may have made. */
+export const isBinary = (file: string, mode: number): boolean =>
+  mayBeBinary(file, mode) && (/\.(gch|pch)$/.test(file) || binaryKind(file) !== undefined);
+
+/** In seconds, and older than any source. Not zero, which make and ninja read as "missing". */
+export const LONG_AGO = 2 * 86_400;

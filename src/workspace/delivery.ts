@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
+import { systemPath } from '../system/file-names.js';
 import {
   fileSha256,
   isSymlink,
@@ -23,7 +24,7 @@ const EARLIER_RUN_NOTICE = 'FROM-AN-EARLIER-RUN.txt';
 
 export const describeArtifact = (root: string, name: string): Artifact => {
   const file = path.join(root, name);
-  return { path: name, size: fs.statSync(file).size, sha256: fileSha256(file) };
+  return { path: name, size: fs.statSync(systemPath(file)).size, sha256: fileSha256(file) };
 };
 
 /** `.pgokit/out`, which holds either a whole verified delivery or nothing. */
@@ -83,7 +84,7 @@ export class Delivery {
       fs.symlinkSync(target, to);
       return;
     }
-    fs.copyFileSync(from, to);
+    fs.copyFileSync(systemPath(from), systemPath(to));
     if (fileSha256(to) !== artifact.sha256) {
       throw new Failure(
         'artifact-changed',

@@ -1,19 +1,27 @@
-import fs from 'node:fs';
+import { createHash } from 'node:crypto';
 import path from 'node:path';
-import { shortDigest } from '../base/digest.js';
+import type { Diagnostic } from '../base/diagnostic.js';
 import type { Project } from '../config/project.js';
-import { emptyFolder, fileHolds, isFile, makeFolder, realPath, walk } from '../system/files.js';
-import { cacheFolder, type Environment } from '../system/host.js';
-import { mayNameItsFolder } from './build-output.js';
-import { borrowRepository, findRepository, lastCommitTime } from './git.js';
+import { removeTree } from '../system/bulk-files.js';
+import { linkStatOf } from '../system/file-names.js';
+import { cacheFolder, requireRunnable, type Environment } from '../system/host.js';
+import { Pace } from '../system/pace.js';
+import { recordFileOf } from './copy-record.js';
+import { Copying, timeInCopy, type Contents } from './copying.js';
+import { requireRoom } from './disk-space.js';
+import { findRepository, lastCommitTime } from './git.js';
+import { forEachItem, itemAt, type FolderItem } from './manifest.js';
+import { describeOmissions } from './omissions.js';
+import { commandsOf } from './outside-links.js';
+import { chooseForPack, Pack, type NamedFile } from './pack.js';
+import { isBuildFile, Relocation } from './relocation.js';
 import type { State } from './state.js';
-import { surveyProject, type Item } from './survey.js';
-import { folderPattern } from './tree.js';
+import { surround } from './surroundings.js';
+import { matcher, surveyProject } from './survey.js';
 
 /** The project as it was when the run began, so that edits during the run cannot spoil the profile. */
 export interface Snapshot {
-  folder: string;
-  /** The root's place below `folder`. The folders above it keep their names, which some builds read. */
+  /** The root's place in a copy. The folders above it keep their names, which some builds read. */
   rootName: string;
   original: string;
   /** Changes whenever a file does. */
@@ -22,115 +30,111 @@ export interface Snapshot {
   epoch: number;
   /** Build folders of the user's, which the copy lacks. */
   leftOut: string[];
+  /** What the user has to be told of anything else that it lacks. */
+  diagnostics: Diagnostic[];
+  /** What is in the root. */
+  root: FolderItem;
+  contents: Contents;
 }
 
-/** Older than any source. Not zero, which make and ninja read as "missing". */
-export const LONG_AGO = 86_400 * 2;
+const SNAPSHOT = 'snapshot';
 
-/** cargo and rustup also read these from the folders above a project. */
-const INHERITED_SETTINGS = ['.cargo/config.toml', '.cargo/config', 'rust-toolchain.toml', 'rust-toolchain'];
+/** After an interruption there is this long to tidy up. What is left goes when its folder is next used. */
+const TIDYING_MS = 200;
 
-export async function takeSnapshot(project: Project, state: State, env: Environment): Promise<Snapshot> {
-  const { root, config, configFile } = project;
-  const survey = surveyProject(root, config, cacheFolder());
+export async function takeSnapshot(
+  project: Project,
+  state: State,
+  env: Environment,
+  signal?: AbortSignal,
+): Promise<Snapshot> {
+  const { root, config } = project;
+  const [pace, takenMs] = [new Pace(signal), Date.now()];
+  requireRunnable(cacheFolder());
+  const folder = state.privateFolder(SNAPSHOT);
+  await removeTree(folder, pace);
+  const survey = await surveyProject({ root, config, env, ownFolder: cacheFolder() }, pace);
   const repository = await findRepository(root, env);
-  const top = repository?.top ?? root;
-  const rootName = path.join(path.basename(top) || 'root', path.relative(top, root));
-  const folder = emptyFolder(state.privateFolder('snapshot'));
-  const copy = makeFolder(path.join(folder, rootName));
-  for (const item of survey.items) copyItem(item, path.join(copy, item.name));
-
-  if (repository) {
-    const prefix = path.relative(top, root);
-    await borrowRepository(repository, path.resolve(copy, path.relative(root, top)), prefix, env);
-  }
-  for (const name of survey.repositories.filter((name) => name !== '')) {
-    const nested = await findRepository(path.join(root, name), env);
-    if (nested?.top === realPath(path.join(root, name)))
-      await borrowRepository(nested, path.join(copy, name), '', env);
-  }
-  inheritSettings(root, path.dirname(copy), env);
-
-  const files = survey.items.flatMap((item) =>
-    item.type === 'file' && item.from !== configFile ? item : [],
-  );
-  const newest = files.reduce(
-    (time, { stats, outdated }) => (outdated ? time : Math.max(time, stats.mtimeMs)),
-    0,
-  );
   const commitTime = repository && (await lastCommitTime(root, env));
-  const links = survey.items.filter(({ type }) => type === 'link');
+  const version = versionOf(survey.root, project.configFile, commitTime);
+  const { top, rootName } = await surround(
+    { root, survey, repository, env },
+    path.join(folder, 'more'),
+    pace,
+  );
+
+  const files: NamedFile[] = [];
+  forEachItem(top, (file, base) => file.type === 'file' && files.push({ file, base }));
+  const packed = chooseForPack(files, ({ file, base }) => file.outdated || isBuildFile(base));
+  await pace.rest();
+  await requireRoom(state.privateFolder(), survey.root, packed, pace);
+  const pack = new Pack(path.join(folder, 'pack'));
+  const relocation = new Relocation(root, commandsOf(config), env, matcher(config.exclude));
+  await pack.fill(packed, (named, content) => relocation.inspect(named.file, named.base, content), pace);
+  relocation.decide();
   return {
-    folder,
     rootName,
     original: root,
-    digest: shortDigest(
-      files.map(({ name, stats }) => [name, stats.size, stats.mtimeMs, stats.mode]),
-      links,
-      commitTime,
+    ...version,
+    leftOut: survey.omissions.flatMap(({ name, reason }) =>
+      reason === 'build-output' && !path.basename(name).startsWith('.') ? name : [],
     ),
-    epoch: commitTime ?? Math.floor(newest / 1000),
-    leftOut: survey.leftOut,
+    diagnostics: describeOmissions(survey.omissions),
+    root: survey.root,
+    contents: { top, pack, relocation, handedOut: new Set(), gone: new Set(), takenMs },
   };
 }
 
-function copyItem(item: Item, to: string): void {
-  if (item.type === 'link') fs.symlinkSync(item.target, to);
-  else if (item.type === 'folder') fs.mkdirSync(to, { mode: item.stats.mode | 0o700 });
-  else copyFile(item.from, to, item.outdated ? LONG_AGO : item.stats.mtimeMs / 1000);
-}
-
-function copyFile(from: string, to: string, modified: number): void {
-  fs.copyFileSync(from, to, fs.constants.COPYFILE_FICLONE);
-  fs.utimesSync(to, modified, modified);
-}
-
-function inheritSettings(root: string, to: string, env: Environment): void {
-  for (
-    let above = path.dirname(root);
-    above !== path.dirname(above) && above !== env.HOME;
-    above = path.dirname(above)
-  ) {
-    for (const name of INHERITED_SETTINGS) {
-      const [from, copy] = [path.join(above, name), path.join(to, name)];
-      if (!isFile(from) || isFile(copy)) continue;
-      makeFolder(path.dirname(copy));
-      fs.copyFileSync(from, copy);
+function versionOf(root: FolderItem, configFile: string | undefined, commitTime: number | undefined) {
+  const hash = createHash('sha256').update(String(commitTime));
+  let newest = 0;
+  forEachItem(root, (item, base) => {
+    if (item.type === 'link') hash.update(`\0${base}\0${item.target}`);
+    else if (item.type === 'file' && item.from !== configFile) {
+      hash.update(`\0${base}\0${item.from}\0${item.size} ${item.mtimeMs} ${item.mode}`);
+      if (!item.outdated) newest = Math.max(newest, item.mtimeMs);
     }
-  }
+  });
+  return { digest: hash.digest('hex').slice(0, 16), epoch: commitTime ?? Math.floor(newest / 1000) };
 }
 
-/** Makes `folder` a fresh copy of the snapshot, and returns the root in it. */
-export function copySnapshot(snapshot: Snapshot, folder: string): string {
+/** Makes `folder` the same as a fresh copy of the snapshot, whatever it held, and returns the root in it. */
+export async function copySnapshot(
+  snapshot: Snapshot,
+  folder: string,
+  signal?: AbortSignal,
+): Promise<string> {
   const root = path.join(folder, snapshot.rootName);
-  const copyOf = (file: string) => path.join(folder, path.relative(snapshot.folder, file));
-  emptyFolder(folder);
-  const enter = (subfolder: string) => {
-    fs.mkdirSync(copyOf(subfolder), { mode: fs.statSync(subfolder).mode });
-    return true;
-  };
-  for (const file of walk(snapshot.folder, enter)) {
-    const stats = fs.lstatSync(file);
-    if (stats.isSymbolicLink()) fs.symlinkSync(fs.readlinkSync(file), copyOf(file));
-    else if (mayNameItsFolder(path.basename(file)) && fileHolds(file, [snapshot.original])) {
-      // Left as it is, a configured makefile would build into the user's own tree.
-      const bytes = (text: string) => Buffer.from(text).toString('latin1');
-      const text = fs
-        .readFileSync(file, 'latin1')
-        .replace(folderPattern(bytes(snapshot.original)), () => bytes(root));
-      fs.writeFileSync(copyOf(file), text, { encoding: 'latin1', mode: stats.mode });
-      fs.utimesSync(copyOf(file), stats.mtimeMs / 1000, stats.mtimeMs / 1000);
-    } else copyFile(file, copyOf(file), stats.mtimeMs / 1000);
-  }
+  await new Copying(snapshot.contents, folder, root, new Pace(signal)).run();
   return root;
 }
 
 /** Whether a file in a copy is still the one that came with the snapshot. */
 export function cameWithSnapshot(snapshot: Snapshot, root: string, name: string): boolean {
-  const stamp = (file: string) => {
-    const stats = fs.lstatSync(file, { throwIfNoEntry: false });
-    return stats && `${stats.size} ${Math.round(stats.mtimeMs)}`;
-  };
-  const original = stamp(path.join(snapshot.folder, snapshot.rootName, name));
-  return original !== undefined && original === stamp(path.join(root, name));
+  const item = itemAt(snapshot.root, name);
+  const stats = item && linkStatOf(path.join(root, name));
+  if (item?.type !== 'file' || stats?.size !== item.size) return false;
+  // Some file systems keep only whole seconds.
+  return Math.abs(stats.mtimeMs - timeInCopy(item)) < (stats.mtimeMs % 1000 === 0 ? 2000 : 1);
 }
+
+/** An interruption cuts this short, and is no error. */
+export async function discardCopies(folders: readonly string[], signal?: AbortSignal): Promise<void> {
+  const timeUp = new AbortController();
+  const countDown = () => setTimeout(() => timeUp.abort(), TIDYING_MS).unref();
+  if (signal?.aborted) countDown();
+  else signal?.addEventListener('abort', countDown);
+  const pace = new Pace(timeUp.signal);
+  try {
+    for (const folder of folders)
+      for (const part of [recordFileOf(folder), folder]) await removeTree(part, pace);
+  } catch (cause) {
+    if (cause !== timeUp.signal.reason) throw cause;
+  } finally {
+    signal?.removeEventListener('abort', countDown);
+  }
+}
+
+/** Also one that was never finished. */
+export const discardSnapshot = (state: State, signal?: AbortSignal): Promise<void> =>
+  discardCopies([state.privateFolder(SNAPSHOT)], signal);

@@ -3,6 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
 import { shortDigest } from '../base/digest.js';
+import { removeTree } from '../system/bulk-files.js';
 import {
   isSymlink,
   listFolder,
@@ -14,6 +15,7 @@ import {
   writeWhole,
 } from '../system/files.js';
 import { cacheFolder, scratchFolder, viewOfFiles } from '../system/host.js';
+import { Pace } from '../system/pace.js';
 
 export const STATE_FOLDER = '.pgokit';
 
@@ -82,9 +84,9 @@ export class State {
     return folder;
   }
 
-  remove(): void {
+  async remove(signal?: AbortSignal): Promise<void> {
     if (statOf(this.folder) && !isSymlink(this.folder)) remove(path.join(scratchFolder(), this.countsMark()));
-    remove(this.privateFolder());
+    await removePrivateFolder(this.privateFolder(), new Pace(signal));
     remove(this.folder);
   }
 
@@ -100,11 +102,22 @@ export class State {
   }
 }
 
+/**
+ * This may be cut short. So the stages go first, or `--resume` would trust half a copy, and the notes go last, by which
+ * a later run knows the rest for abandoned.
+ */
+async function removePrivateFolder(folder: string, pace: Pace): Promise<void> {
+  const names = isSymlink(folder) ? [] : listFolder(folder).filter((name) => !name.endsWith('.json'));
+  for (const name of names.sort((a, b) => Number(b === 'stages') - Number(a === 'stages')))
+    await removeTree(path.join(folder, name), pace);
+  remove(folder);
+}
+
 const ABANDONED_AFTER_MS = 7 * 86_400_000;
 const isIdle = (folder: string) => Date.now() - (statOf(folder)?.mtimeMs ?? 0) > ABANDONED_AFTER_MS;
 
 /** Removes the private copies of projects whose state folder is gone, and the scratch files of killed runs. */
-export function removeAbandonedFiles(): void {
+export async function removeAbandonedFiles(signal?: AbortSignal): Promise<void> {
   const within = (folder: string) => listFolder(folder).map((name) => path.join(folder, name));
   const copies = within(cacheFolder('projects')).filter((folder) => {
     const origin = readNote(path.join(folder, 'origin.json'));
@@ -117,9 +130,10 @@ export function removeAbandonedFiles(): void {
   );
   for (const folder of [...copies, ...scratch]) {
     try {
-      remove(folder);
+      await removePrivateFolder(folder, new Pace(signal));
     } catch {
-      // Another run is removing the same folder.
+      // Unless this run was interrupted, another is removing the same folder.
+      signal?.throwIfAborted();
     }
   }
 }

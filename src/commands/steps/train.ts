@@ -16,6 +16,7 @@ import {
   saveProfile,
 } from '../../profile/saved.js';
 import { buildDifference } from '../../profile/units.js';
+import type { Terminal } from '../../system/terminal.js';
 import { operate, type Options } from '../operate.js';
 import type { Result } from '../result.js';
 
@@ -26,11 +27,19 @@ export interface TrainOptions extends Options {
   shard?: { index: number; count: number };
   /** The profile to add to. Default: `.pgokit/profile`. */
   profile?: string;
+  /** Lets `command` use this process's terminal. */
+  terminal?: Terminal;
 }
 
-export const train = ({ command = [], shard, profile, ...options }: TrainOptions = {}): Promise<Result> =>
+export const train = ({
+  command = [],
+  shard,
+  profile,
+  terminal,
+  ...options
+}: TrainOptions = {}): Promise<Result> =>
   operate('train', options, async (context, result) => {
-    const items = chooseWorkloads(context, command, shard);
+    const items = chooseWorkloads(context, command, shard, terminal);
     const build = await new InPlaceBuilder(context).reopen(context);
     result.workloads = (await addToProfile(context, build, items, profile)).workloads;
   });
@@ -39,6 +48,7 @@ function chooseWorkloads(
   context: Context,
   command: readonly string[],
   shard: TrainOptions['shard'],
+  terminal: Terminal | undefined,
 ): TrainingItem[] {
   const echo = (stream: 'stdout' | 'stderr', data: Buffer) => context.emit({ type: 'output', stream, data });
   if (command.length > 0) {
@@ -55,7 +65,7 @@ function chooseWorkloads(
         name: workloadName(workload),
         weight: undefined,
         workload,
-        options: { argv, echo, stdin: 'inherit' },
+        options: { argv, echo, stdin: 'inherit', terminal },
       },
     ];
   }

@@ -1,0 +1,135 @@
+// Copying and removing that may take minutes, and has to stop within a second.
+import fs from 'node:fs';
+import { linkStatOf, readFolder, systemPath } from './file-names.js';
+import type { Pace } from './pace.js';
+import { isLinux, isWindows } from './platform.js';
+import { ask } from './processes.js';
+
+/** A place in an open file. */
+export interface Position {
+  descriptor: number;
+  offset: number;
+}
+
+const BLOCK = 4096;
+const ZEROS = Buffer.alloc(BLOCK);
+/** Shared, since each piece is written before anything else can run. */
+const piece = Buffer.allocUnsafeSlow(1 << 20);
+
+/** Below this, the bytes are copied sooner than the system could be asked for a better way. */
+const LARGE = 1 << 20;
+/** Reading a hole costs as much as reading data from memory, and a disk image may have a terabyte of them. */
+const VAST_HOLES = 1 << 28;
+
+/** What a file takes on disk, which for a sparse one is less than its size. */
+export const storedBytes = ({ size, blocks }: fs.Stats): number =>
+  size <= BLOCK || isWindows ? size : Math.min(size, blocks * 512);
+
+/** Reads `size` bytes into the start of `buffer`, or as many as there are, and returns that part of it. */
+export function readFully({ descriptor, offset }: Position, buffer: Buffer, size: number): Buffer {
+  let done = 0;
+  while (done < size) {
+    const count = fs.readSync(descriptor, buffer, done, size - done, offset + done);
+    if (count === 0) break;
+    done += count;
+  }
+  return buffer.subarray(0, done);
+}
+
+/** With `keepHoles`, blocks of zeros are not written, and the caller has to set the file's length. */
+export function writeFully({ descriptor, offset }: Position, data: Buffer, keepHoles: boolean): void {
+  const write = (start: number, end: number) => {
+    for (let at = start; at < end;) at += fs.writeSync(descriptor, data, at, end - at, offset + at);
+  };
+  let start = 0;
+  for (let at = 0; keepHoles && at + BLOCK <= data.length; at += BLOCK) {
+    if (ZEROS.compare(data, at, at + BLOCK) !== 0) continue;
+    write(start, at);
+    start = at + BLOCK;
+  }
+  write(start, data.length);
+}
+
+/** Copies up to `size` bytes to the end of a file, and returns how many there were. */
+export async function copyBytes(
+  from: Position,
+  to: Position,
+  { size, keepHoles }: { size: number; keepHoles: boolean },
+  pace: Pace,
+): Promise<number> {
+  let done = 0;
+  while (done < size) {
+    const data = readFully(
+      { descriptor: from.descriptor, offset: from.offset + done },
+      piece,
+      Math.min(piece.length, size - done),
+    );
+    if (data.length === 0) break;
+    writeFully({ descriptor: to.descriptor, offset: to.offset + done }, data, keepHoles);
+    done += data.length;
+    if (pace.isDue()) await pace.rest();
+  }
+  if (keepHoles) fs.ftruncateSync(to.descriptor, to.offset + done);
+  return done;
+}
+
+/** Makes a file that shares its blocks with another until either is written. Says whether the file system could. */
+export function cloneFile(from: string, to: string): boolean {
+  try {
+    fs.copyFileSync(systemPath(from), systemPath(to), fs.constants.COPYFILE_FICLONE_FORCE);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Copies a file's bytes and holes to a path where nothing is. Its mode and times are left to the caller. */
+export async function copyContent(from: string, to: string, pace: Pace): Promise<void> {
+  const source = fs.openSync(systemPath(from), 'r');
+  try {
+    const stats = fs.fstatSync(source);
+    const holes = stats.size - storedBytes(stats);
+    if (stats.size >= LARGE && cloneFile(from, to)) return;
+    if (holes >= VAST_HOLES && isLinux && (await copyAroundHoles(from, to, pace))) return;
+    const target = fs.openSync(systemPath(to), 'w', 0o600);
+    try {
+      const extent = { size: stats.size, keepHoles: holes > 0 };
+      await copyBytes({ descriptor: source, offset: 0 }, { descriptor: target, offset: 0 }, extent, pace);
+    } finally {
+      fs.closeSync(target);
+    }
+  } finally {
+    fs.closeSync(source);
+  }
+}
+
+/** Node cannot ask where a file's holes are, and GNU's `cp` can. BusyBox's refuses the flag. */
+async function copyAroundHoles(from: string, to: string, { signal }: Pace): Promise<boolean> {
+  return (await ask(['cp', '--sparse=always', '--', from, to], { signal })).status === 0;
+}
+
+/** Removes a file, or a folder with all that it holds. Links are not followed. */
+export async function removeTree(target: string, pace: Pace): Promise<void> {
+  const stats = linkStatOf(target);
+  if (!stats) return;
+  if (stats.isDirectory()) {
+    // Builds leave read-only folders, as `make distcheck` and Go's module cache do.
+    if ((stats.mode & 0o700) !== 0o700) fs.chmodSync(systemPath(target), 0o700);
+    for (const entry of readFolder(target)) {
+      const file = `${target}/${entry.name}`;
+      if (entry.isFile()) removeFile(file);
+      else await removeTree(file, pace);
+      if (pace.isDue()) await pace.rest();
+    }
+  }
+  removeWithRetries(target);
+}
+
+function removeFile(file: string): void {
+  if (isWindows) removeWithRetries(file);
+  else fs.unlinkSync(systemPath(file));
+}
+
+/** Windows keeps a file locked for a moment after its process is killed. */
+const removeWithRetries = (file: string) =>
+  fs.rmSync(systemPath(file), { recursive: true, force: true, maxRetries: isWindows ? 10 : 0 });

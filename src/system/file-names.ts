@@ -1,0 +1,50 @@
+// File names that are not UTF-8. Node would turn their bytes into U+FFFD, and then not find the file.
+import { isUtf8 } from 'node:buffer';
+import fs from 'node:fs';
+
+/** A byte that is no character is kept as half of a surrogate pair, which no real name holds. Python does the same. */
+const ESCAPED_BYTE = /([\udc80-\udcff])/u;
+const ESCAPE = 0xdc00;
+const REPLACEMENT = '\ufffd';
+
+/** A name or a path, as text that `systemPath` turns back into the same bytes. */
+export function decodePath(bytes: Buffer): string {
+  const decode = (part: string) => {
+    const name = Buffer.from(part, 'latin1');
+    if (isUtf8(name)) return name.toString();
+    return part.replace(/[\x80-\xff]/g, (byte) => String.fromCharCode(ESCAPE + byte.charCodeAt(0)));
+  };
+  return bytes.toString('latin1').split('/').map(decode).join('/');
+}
+
+/** What `node:fs` has to be given for a path whose names came from this module. */
+export function systemPath(file: string): string | Buffer {
+  if (!ESCAPED_BYTE.test(file)) return file;
+  const encode = (part: string, index: number) =>
+    index % 2 ? Buffer.of(part.charCodeAt(0) - ESCAPE) : Buffer.from(part);
+  return Buffer.concat(file.split(ESCAPED_BYTE).map(encode));
+}
+
+export type FolderEntry = Pick<fs.Dirent, 'name' | 'isDirectory' | 'isFile'>;
+
+export function readFolder(folder: string): FolderEntry[] {
+  const entries = fs.readdirSync(systemPath(folder), { withFileTypes: true });
+  if (!entries.some(({ name }) => name.includes(REPLACEMENT))) return entries;
+  return fs.readdirSync(systemPath(folder), 'buffer').flatMap((bytes) => {
+    const name = decodePath(bytes);
+    const stats = linkStatOf(`${folder}/${name}`);
+    return stats ? { name, isDirectory: () => stats.isDirectory(), isFile: () => stats.isFile() } : [];
+  });
+}
+
+export const readLink = (link: string): string => decodePath(fs.readlinkSync(systemPath(link), 'buffer'));
+
+/** Describes a link itself. Undefined if nothing is there. */
+export const linkStatOf = (file: string): fs.Stats | undefined =>
+  fs.lstatSync(systemPath(file), { throwIfNoEntry: false });
+
+/** Throws unless the whole path exists. */
+export function resolveLinks(file: string): string {
+  const real = fs.realpathSync.native(systemPath(file));
+  return real.includes(REPLACEMENT) ? decodePath(fs.realpathSync.native(systemPath(file), 'buffer')) : real;
+}

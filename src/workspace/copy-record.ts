@@ -1,0 +1,49 @@
+// Which files of a copy pgokit wrote, and from what. A file that matches its record need not be written again.
+import fs from 'node:fs';
+import path from 'node:path';
+import { linkStatOf } from '../system/file-names.js';
+import { listFolder, statOf, writeWhole } from '../system/files.js';
+import { stampOf, type FileItem } from './manifest.js';
+
+const SUFFIX = '.stamps';
+
+export const recordFileOf = (copy: string): string => copy + SUFFIX;
+
+/** The copies in a project's private folder. */
+export const recordedCopies = (folder: string): string[] =>
+  listFolder(folder).flatMap((name) =>
+    name.endsWith(SUFFIX) ? path.join(folder, name.slice(0, -SUFFIX.length)) : [],
+  );
+
+/** Says "this file, as it is now, was made from that version of the original". It is never wrong, however old. */
+export const pairStamp = (original: FileItem, copy: fs.Stats): number =>
+  stampOf(copy, original.outdated ? -original.stamp : original.stamp);
+
+/** A record that is missing or damaged matches nothing, so the files are written again. */
+export class CopyRecord {
+  private readonly stamps: Float64Array;
+
+  constructor(copy: string) {
+    const file = recordFileOf(copy);
+    const bytes = statOf(file)?.isFile() ? new Uint8Array(fs.readFileSync(file)) : new Uint8Array();
+    this.stamps = new Float64Array(bytes.buffer, 0, Math.floor(bytes.length / 8));
+  }
+
+  static write(copy: string, stamps: readonly number[]): void {
+    writeWhole(recordFileOf(copy), Buffer.from(Float64Array.from(stamps).sort().buffer));
+  }
+
+  /** The pair's stamp, if `copy` still holds what `original` does. */
+  vouchFor(original: FileItem, copy: string): number | undefined {
+    const stats = linkStatOf(copy);
+    if (!stats) return undefined;
+    const stamp = pairStamp(original, stats);
+    let [low, high] = [0, this.stamps.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if ((this.stamps[middle] as number) < stamp) low = middle + 1;
+      else high = middle;
+    }
+    return this.stamps[low] === stamp ? stamp : undefined;
+  }
+}

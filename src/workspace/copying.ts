@@ -1,0 +1,175 @@
+// Brings a folder to the snapshot's state, by writing only what differs from it.
+import fs from 'node:fs';
+import path from 'node:path';
+import { remember } from '../base/collections.js';
+import { Failure } from '../base/diagnostic.js';
+import { copyBytes, copyContent, readFully, removeTree } from '../system/bulk-files.js';
+import { linkStatOf, readFolder, readLink, systemPath } from '../system/file-names.js';
+import { statOf } from '../system/files.js';
+import type { Pace } from '../system/pace.js';
+import { LONG_AGO } from './build-output.js';
+import { CopyRecord, pairStamp, recordedCopies } from './copy-record.js';
+import { stampOf, updateFile, type FileItem, type FolderItem } from './manifest.js';
+import type { Pack } from './pack.js';
+import type { Relocation } from './relocation.js';
+
+/** All that it takes to make a copy. */
+export interface Contents {
+  top: FolderItem;
+  pack: Pack;
+  relocation: Relocation;
+  /** The files outside the pack that some copy has. From then on, every copy has to get the same bytes. */
+  handedOut: Set<FileItem>;
+  /** Those that were removed before any copy had them, which then no copy gets. */
+  gone: Set<FileItem>;
+  /** When the survey began. */
+  takenMs: number;
+}
+
+/** A file that changed this shortly before it was read could change again and keep its times. FAT's are the coarsest. */
+const CLOCK_TICK_MS = 2000;
+
+export const timeInCopy = (file: FileItem): number => (file.outdated ? LONG_AGO * 1000 : file.mtimeMs);
+
+export class Copying {
+  private readonly record: CopyRecord;
+  private readonly stamps: number[] = [];
+  private readonly otherRecords = new Map<string, CopyRecord>();
+  private pack = -1;
+
+  constructor(
+    private readonly contents: Contents,
+    private readonly copy: string,
+    /** The project's root in that copy. */
+    private readonly root: string,
+    private readonly pace: Pace,
+  ) {
+    this.record = new CopyRecord(copy);
+  }
+
+  async run(): Promise<void> {
+    this.pack = fs.openSync(this.contents.pack.file, 'r');
+    try {
+      await this.folder(this.contents.top, this.copy);
+    } finally {
+      fs.closeSync(this.pack);
+    }
+    CopyRecord.write(this.copy, this.stamps);
+  }
+
+  private async folder({ mode, entries }: FolderItem, folder: string): Promise<void> {
+    const stats = linkStatOf(folder);
+    if (!stats?.isDirectory()) {
+      if (stats) await removeTree(folder, this.pace);
+      fs.mkdirSync(systemPath(folder));
+    }
+    if (stats?.mode !== (mode | fs.constants.S_IFDIR)) fs.chmodSync(systemPath(folder), mode);
+    const present = new Set(stats?.isDirectory() ? readFolder(folder).map(({ name }) => name) : []);
+    // First, since where case is ignored a stranger may have the name that an entry needs.
+    for (const base of present) {
+      if (!entries.has(base)) await removeTree(folder + path.sep + base, this.pace);
+      if (this.pace.isDue()) await this.pace.rest();
+    }
+    for (const [base, item] of entries) {
+      if (this.pace.isDue()) await this.pace.rest();
+      const to = folder + path.sep + base;
+      if (item.type === 'folder') await this.folder(item, to);
+      else if (present.has(base) && (item.type === 'link' ? leadsTo(to, item.target) : this.keeps(item, to)))
+        continue;
+      else {
+        if (present.has(base)) await removeTree(to, this.pace);
+        if (item.type === 'link') fs.symlinkSync(systemPath(item.target), systemPath(to));
+        else await this.write(item, to);
+      }
+    }
+  }
+
+  private keeps(file: FileItem, to: string): boolean {
+    const stamp = this.contents.relocation.applies(file) ? undefined : this.record.vouchFor(file, to);
+    if (stamp === undefined) return false;
+    this.stamps.push(stamp);
+    if (this.contents.pack.offsetOf(file) === undefined) this.contents.handedOut.add(file);
+    return true;
+  }
+
+  private async write(file: FileItem, to: string): Promise<void> {
+    const { pack, relocation, takenMs } = this.contents;
+    const offset = pack.offsetOf(file);
+    if (offset !== undefined) await this.unpack(file, offset, to);
+    else if (!(await this.fetch(file, to))) return;
+    const target = systemPath(to);
+    let stats = fs.lstatSync(target);
+    if ((stats.mode & 0o7777) !== file.mode) {
+      fs.chmodSync(target, file.mode);
+      stats = fs.lstatSync(target);
+    }
+    const mayHaveChanged = offset !== undefined && file.mtimeMs > takenMs - CLOCK_TICK_MS;
+    if (!relocation.applies(file) && !mayHaveChanged) this.stamps.push(pairStamp(file, stats));
+  }
+
+  private async unpack(file: FileItem, offset: number, to: string): Promise<void> {
+    const { relocation } = this.contents;
+    const { size, stored, mode } = file;
+    const from = { descriptor: this.pack, offset };
+    const descriptor = fs.openSync(systemPath(to), 'wx', mode);
+    try {
+      if (relocation.applies(file)) {
+        const content = readFully(from, Buffer.allocUnsafe(size), size);
+        fs.writeFileSync(descriptor, relocation.rewrite(file, content, this.root));
+      } else await copyBytes(from, { descriptor, offset: 0 }, { size, keepHoles: stored < size }, this.pace);
+      fs.futimesSync(descriptor, timeInCopy(file) / 1000, timeInCopy(file) / 1000);
+    } finally {
+      fs.closeSync(descriptor);
+    }
+  }
+
+  /** A file that is not packed comes from wherever it is still as it was. False if it went before any build saw it. */
+  private async fetch(file: FileItem, to: string): Promise<boolean> {
+    const { handedOut, gone } = this.contents;
+    if (gone.has(file)) return false;
+    if (!(await this.fetchUnchanged(file, to))) {
+      if (handedOut.has(file)) throw changedFailure(file);
+      const stats = statOf(file.from);
+      if (!stats?.isFile()) {
+        gone.add(file);
+        return false;
+      }
+      await copyContent(updateFile(file, stats).from, to, this.pace);
+    }
+    handedOut.add(file);
+    fs.utimesSync(systemPath(to), timeInCopy(file) / 1000, timeInCopy(file) / 1000);
+    return true;
+  }
+
+  private async fetchUnchanged(file: FileItem, to: string): Promise<boolean> {
+    const isAsSurveyed = () => {
+      const stats = statOf(file.from);
+      return stats !== undefined && stampOf(stats) === file.stamp;
+    };
+    if (await this.copyWhile(isAsSurveyed, file.from, to)) return true;
+    for (const other of recordedCopies(path.dirname(this.copy))) {
+      const record = remember(this.otherRecords, other, () => new CopyRecord(other));
+      const twin = other + to.slice(this.copy.length);
+      if (await this.copyWhile(() => record.vouchFor(file, twin) !== undefined, twin, to)) return true;
+    }
+    return false;
+  }
+
+  private async copyWhile(isIntact: () => boolean, from: string, to: string): Promise<boolean> {
+    if (!isIntact()) return false;
+    await copyContent(from, to, this.pace);
+    if (isIntact()) return true;
+    await removeTree(to, this.pace);
+    return false;
+  }
+}
+
+const leadsTo = (link: string, target: string) =>
+  linkStatOf(link)?.isSymbolicLink() === true && readLink(link) === target;
+
+const changedFailure = ({ from }: FileItem) =>
+  new Failure(
+    'changed-during-run',
+    `${from} changed during the run, and the build changed its copy. In a project this large, no spare is kept.`,
+    'Run again and leave that file alone, or keep it out of the copy with `exclude`.',
+  );

@@ -1,0 +1,96 @@
+// The snapshot's bytes, end to end in one file. Making a file costs the system far more than writing a small one does.
+import fs from 'node:fs';
+import { copyBytes, readFully, writeFully } from '../system/bulk-files.js';
+import { systemPath } from '../system/file-names.js';
+import type { Pace } from '../system/pace.js';
+import { stampOf, updateFile, type FileItem } from './manifest.js';
+
+/** Beyond this, a project's largest files are not packed: they are data, which builds only read. */
+const PACK_BYTES = 1 << 28;
+/** No makefile is larger, though a generated `build.ninja` comes near. */
+const READ_WHOLE = 1 << 26;
+
+export interface NamedFile {
+  file: FileItem;
+  base: string;
+}
+
+/** The files to pack, in the order given. Those that builds are likely to replace have as much room again. */
+export function chooseForPack(files: NamedFile[], isReplaced: (file: NamedFile) => boolean): NamedFile[] {
+  if (files.reduce((total, { file }) => total + file.size, 0) <= PACK_BYTES) return files;
+  const bySize = files.toSorted((a, b) => a.file.size - b.file.size);
+  const chosen = new Set<NamedFile>();
+  for (const candidates of [bySize.filter(isReplaced), bySize]) {
+    let room = PACK_BYTES;
+    for (const candidate of candidates) {
+      if (chosen.has(candidate)) continue;
+      if ((room -= candidate.file.size) < 0) break;
+      chosen.add(candidate);
+    }
+  }
+  return files.filter((file) => chosen.has(file));
+}
+
+export class Pack {
+  private readonly offsets = new Map<FileItem, number>();
+
+  constructor(readonly file: string) {}
+
+  /** `inspect` sees the content of each file that may be text. A file that has gone since the survey is not packed. */
+  async fill(
+    files: readonly NamedFile[],
+    inspect: (file: NamedFile, content: Buffer) => void,
+    pace: Pace,
+  ): Promise<void> {
+    const pack = fs.openSync(this.file, 'wx', 0o600);
+    let [offset, buffer] = [0, Buffer.allocUnsafeSlow(1 << 16)];
+    try {
+      for (const named of files) {
+        if (pace.isDue()) await pace.rest();
+        const { file } = named;
+        const descriptor = openIfThere(file.from);
+        if (descriptor === undefined) continue;
+        try {
+          const stats = fs.fstatSync(descriptor);
+          if (stampOf(stats) !== file.stamp) updateFile(file, stats);
+          const { size, stored } = file;
+          if (size > READ_WHOLE) {
+            const extent = { size, keepHoles: stored < size };
+            file.size = await copyBytes(
+              { descriptor, offset: 0 },
+              { descriptor: pack, offset },
+              extent,
+              pace,
+            );
+          } else {
+            if (size > buffer.length) buffer = Buffer.allocUnsafeSlow(Math.min(2 * size, READ_WHOLE));
+            const content = readFully({ descriptor, offset: 0 }, buffer, size);
+            inspect(named, content);
+            writeFully({ descriptor: pack, offset }, content, stored < size);
+            file.size = content.length;
+          }
+        } finally {
+          fs.closeSync(descriptor);
+        }
+        this.offsets.set(file, offset);
+        offset += file.size;
+      }
+      fs.ftruncateSync(pack, offset);
+    } finally {
+      fs.closeSync(pack);
+    }
+  }
+
+  offsetOf(file: FileItem): number | undefined {
+    return this.offsets.get(file);
+  }
+}
+
+function openIfThere(file: string): number | undefined {
+  try {
+    return fs.openSync(systemPath(file), 'r');
+  } catch (cause) {
+    if ((cause as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
+    throw cause;
+  }
+}
