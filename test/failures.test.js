@@ -34,7 +34,7 @@ test.each([
   ['package-failed', [...BUILD, '--train', './app', '--config', 'package.toml'], /status 5/],
   ['no-artifacts', [...BUILD, '--train', './app', '--artifact', 'ap'], /It made:\\napp/],
   ['bad-response-file', ['--build', 'cc @ping || true', '--train', './app'], /@ping -> @pong -> @ping/],
-  ['writes-outside', ['--build', 'cc main.c work.c -o "$SCRATCH/project/app"', '--train', './app'], /app/],
+  ['writes-outside', ['--build', 'cc -c main.c -o "$SCRATCH/main.o"', '--train', 'true'], /main\.o/],
   [
     'nothing-to-profile',
     ['--build', 'cc -O2 -fprofile-generate main.c work.c -o app', '--train', './app'],
@@ -59,7 +59,7 @@ test('a build that writes outside the project is stopped before anything is inst
     '--train',
     '"$SCRATCH/app"',
   );
-  app.expectPlain('../app');
+  expect(app.has('../app')).toBe(false);
 });
 
 /** A program that knows which build it is: 1 in the baseline, and 3 in the optimized one. */
@@ -101,7 +101,7 @@ test("output that varies by itself leaves the status to compare, and that is sai
 });
 
 test('instrumented code that a cache of the build brings back is not delivered', async () => {
-  const build = `${compileAll('cc')}; if [ -e "$SCRATCH/cached" ]; then cp "$SCRATCH/cached" app; elif grep -q GCOV_PREFIX app; then cp app "$SCRATCH/cached"; fi`;
+  const build = `${compileAll('cc')}; if [ -e "$SCRATCH/cached" ]; then zcat <"$SCRATCH/cached" >app; elif grep -q GCOV_PREFIX app; then gzip <app >"$SCRATCH/cached"; fi`;
   await project({ ...C_PROGRAM, 'pgokit.toml': config(build) }).fails(
     'still-instrumented',
     'run',

@@ -1,3 +1,4 @@
+import { recoverRuns } from '../containment/recovery.js';
 import { lockProject } from '../workspace/lock.js';
 import type { Result } from './result.js';
 import { operate, type Options } from './operate.js';
@@ -6,5 +7,6 @@ import { operate, type Options } from './operate.js';
 export const clean = (options: Options = {}): Promise<Result> =>
   operate('clean', options, async ({ state, defer, signal }) => {
     defer(await lockProject(state));
+    await recoverRuns(state);
     await state.remove(signal);
   });

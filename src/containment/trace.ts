@@ -9,19 +9,40 @@ export interface LoadedFile {
 
 /** Follows a group of commands, such as a workload and its server, with all that they start. */
 export interface Trace {
-  /** Goes in front of each command's words. */
+  /** Goes in front of each command's words. Asking for it puts this build's install in place of any other's. */
   readonly launcher: readonly string[];
   /** Throws the failure of a write that was refused, which is the real cause if a command failed. */
   check(): void;
   /** Undefined where the system cannot tell. */
   loaded(): LoadedFile[] | undefined;
-  /** The files in the build's own copy that were made, changed or removed. Undefined where the system cannot tell. */
+  /** The full paths of the files in the copy that were made, changed or removed. Undefined where the system cannot tell. */
   written(): string[] | undefined;
   /** Puts those files back as they were when the trace began. Only for a trace that was started as undoable. */
   undo(): void;
+  /** For how long commands waited while files were saved for `undo`. */
+  heldUpSeconds(): number;
   close(): void;
 }
 
-export interface Guard {
-  trace(options?: { undoable?: boolean }): Trace;
+export interface TraceOptions {
+  undoable?: boolean;
+  /** For `package`, which writes to `.pgokit/out`. What the build has installed is verified by then, and stays. */
+  delivers?: boolean;
 }
+
+export interface Guard {
+  trace(options?: TraceOptions): Trace;
+}
+
+/** For builds in the user's own tree, and for systems on which commands cannot be followed. */
+export const NO_GUARD: Guard = {
+  trace: () => ({
+    launcher: [],
+    check: () => undefined,
+    loaded: () => undefined,
+    written: () => undefined,
+    undo: () => undefined,
+    heldUpSeconds: () => 0,
+    close: () => undefined,
+  }),
+};

@@ -4,6 +4,8 @@ import { groupBy, sum } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
 import type { Emit } from '../base/events.js';
 import { redact } from '../base/redaction.js';
+import { needsPrivileges } from '../containment/containment.js';
+import { NO_GUARD, type Guard, type Trace } from '../containment/trace.js';
 import { PROFILE_LOCATIONS } from '../formats/marks.js';
 import { intercept } from '../intercept/interception.js';
 import type { CompileEntry, Entry, Ledger } from '../intercept/ledger.js';
@@ -27,6 +29,7 @@ export interface Opening extends Site {
   outer: readonly Layer[];
   /** For its progress: the compiles of an earlier build, or their number. */
   earlier: readonly CompileEntry[] | number | undefined;
+  guard?: Guard;
   onClose(): void;
 }
 
@@ -73,6 +76,7 @@ export async function openBuild(context: Context, spec: BuildSpec, opening: Open
     ledger,
     instrumentation,
     tookFlags,
+    guard: opening.guard ?? NO_GUARD,
     env: interception.env,
     signal,
     close,
@@ -105,6 +109,8 @@ export interface ProjectCommand {
   /** Shows its output as well as logging it, and lets it read standard input. */
   attached?: boolean;
   fix?: string;
+  /** Follows it in the place of a trace of its own, and is the caller's to close. */
+  trace?: Trace;
 }
 
 const FAILURES = {
@@ -126,15 +132,17 @@ export async function runCommand(context: Context, build: Build, command: Projec
           context.emit({ type: 'output', stream, data });
         }
       : file;
+  const trace = command.trace ?? build.guard.trace({ delivers: role === 'package' });
   try {
-    const { status } = await runToEnd(command.argv, {
+    const launcher = role === 'package' && needsPrivileges(command.text) ? [] : trace.launcher;
+    const { status } = await runToEnd([...launcher, ...command.argv], {
       cwd: command.cwd ?? build.root,
       env: { ...build.env, ...command.env },
       signal: build.signal,
       stdin: attached ? 'inherit' : 'ignore',
       stdout: sink('stdout'),
       stderr: sink('stderr'),
-    });
+    }).finally(() => trace.check());
     if (status === 0 && role === 'build') {
       const isCopy = build.root !== context.root;
       unmatchedOverrides(context.config.override, build.ledger.all(), build.tree, isCopy).forEach(
@@ -149,6 +157,7 @@ export async function runCommand(context: Context, build: Build, command: Projec
         : (command.fix ?? `Make the ${role} command succeed.`);
     throw FAILURES[role](message, fix, logExcerpt(log).replaceAll(`${build.root}/`, ''));
   } finally {
+    if (!command.trace) trace.close();
     fs.closeSync(file);
   }
 }

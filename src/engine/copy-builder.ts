@@ -2,6 +2,7 @@
 import path from 'node:path';
 import { UsageFailure } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
+import type { Containment } from '../containment/containment.js';
 import type { Learned } from '../formats/instrumentation.js';
 import { Ledger } from '../intercept/ledger.js';
 import { emptyFolder, isInside, remove } from '../system/files.js';
@@ -19,7 +20,15 @@ import { Tree } from '../workspace/tree.js';
 import { openBuild, runCommand } from './build.js';
 import { buildName, type Build, type Builder, type BuildSpec } from './builder.js';
 import type { Context } from './context.js';
-import { confining, copyEnvironment, outsideFailure, reproducing, straysOf } from './copy-isolation.js';
+import {
+  confining,
+  contain,
+  copyEnvironment,
+  noticingOutputs,
+  outsideFailure,
+  reproducing,
+  straysOf,
+} from './copy-isolation.js';
 import { markHostTools, sparingHostTools } from './cross-builds.js';
 import { withOwnLibraries } from './own-libraries.js';
 import { sparingFreestanding } from './passes.js';
@@ -43,6 +52,7 @@ export class CopyBuilder implements Builder {
       expected: number | undefined;
       resumption: Resumption;
       inUse: string;
+      containment: Containment | undefined;
     },
   ) {
     this.resumption = options.resumption;
@@ -68,6 +78,7 @@ export class CopyBuilder implements Builder {
       expected: Ledger.read(context.ledgerFile('baseline.jsonl')).compiles().length || undefined,
       resumption: new Resumption(context, snapshot, resume),
       inUse: String(delivery?.treeInUse()),
+      containment: await contain(context, snapshot),
     });
     if (!resume) [context.logFile(''), context.ledgerFile('')].forEach(remove);
     if (!delivery) context.defer(() => builder.discardAllBut([], signal));
@@ -99,6 +110,8 @@ export class CopyBuilder implements Builder {
           return build;
         },
       });
+      // Its install will be undone, so the next run has to make that again.
+      if (this.options.containment?.hasInstalled()) this.resumption.forget(slot);
       build = await withOwnLibraries(build);
     } catch (cause) {
       build?.close();
@@ -164,14 +177,17 @@ export class CopyBuilder implements Builder {
   ): Promise<Build> {
     const { baseline, snapshot, state } = this;
     const folder = this.folder(slot);
-    const tree = new Tree(path.join(folder, snapshot.rootName), context.env);
+    const { containment } = this.options;
+    const tree = new Tree(path.join(folder, snapshot.rootName), context.env, containment?.redirection);
     const env = copyEnvironment(context, tree, folder, snapshot);
     // Go's cache cannot see the flags that its C code gets.
     if (spec.purpose !== 'baseline') env.GOCACHE = path.join(folder, '.go-cache');
     const build = await openBuild(context, spec, {
       ...{ tree, slot, env, ledger, learned },
       profileFolder: state.privateFolder('profiles', slot),
+      guard: containment?.guard(tree.root),
       outer: [
+        ...(containment ? [noticingOutputs(tree, containment.built)] : []),
         confining(tree, folder, context.root),
         reproducing({ from: tree.root, to: context.root }, Number(env.SOURCE_DATE_EPOCH) || 0),
         ...(baseline ? [sparingHostTools(baseline), sparingFreestanding(baseline, tree)] : []),
@@ -179,7 +195,8 @@ export class CopyBuilder implements Builder {
       earlier: baseline?.ledger.compiles() ?? this.options.expected,
       onClose: () => this.taken.delete(slot),
     });
-    if (spec.purpose === 'instrumented') context.defer(() => straysOf(build, state).forEach(remove));
+    if (spec.purpose === 'instrumented' && !containment)
+      context.defer(() => straysOf(build, state).forEach(remove));
     return build;
   }
 

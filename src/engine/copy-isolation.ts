@@ -3,6 +3,8 @@ import path from 'node:path';
 import { unique } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
+import type { BuiltCode } from '../containment/built-code.js';
+import { Containment } from '../containment/containment.js';
 import { outputsOf } from '../intercept/ledger.js';
 import { isFile, isInside, realPath, searchFolders } from '../system/files.js';
 import { LIBRARY_PATH, type Environment } from '../system/host.js';
@@ -56,7 +58,33 @@ export const reproducing =
     return next(withLeadingFlags(job, flags, 'names your own sources, not the private copy'));
   };
 
-/** Stops a compiler before it writes into the user's own tree. */
+/** Undefined where the system has no guard. */
+export async function contain(context: Context, snapshot: Snapshot): Promise<Containment | undefined> {
+  const { root: original, state, env, report, signal } = context;
+  const { borrowed, leftOut, lacksData } = snapshot;
+  const containment = await Containment.open({
+    original,
+    borrowed,
+    leftOut,
+    lacksData,
+    state,
+    env,
+    report,
+    signal,
+  });
+  context.defer(() => containment?.close());
+  return containment;
+}
+
+export const noticingOutputs =
+  (tree: Tree, built: BuiltCode): Layer =>
+  async (job, next) => {
+    const outcome = await next(job);
+    if (outcome.status === 0 && !job.step.purpose) built.add(tree.locate(job.cwd, job.step.output));
+    return outcome;
+  };
+
+/** Stops a compiler before it writes into the user's own tree, also with no guard or by way of a running sccache. */
 export const confining =
   (tree: Tree, folder: string, original: string): Layer =>
   (job, next) => {

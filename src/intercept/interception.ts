@@ -16,6 +16,7 @@ import { startFifoBroker } from './fifo-broker.js';
 import type { Entry, Ledger } from './ledger.js';
 import { startPipeBroker } from './pipe-broker.js';
 import { entryFor } from './recording.js';
+import { redirectCaller, redirectWords } from './redirection.js';
 import { Shims } from './shims.js';
 import { UnseenLinks } from './unseen-links.js';
 
@@ -61,7 +62,8 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
   const env = routedEnvironment(options.env, options.original, shims);
   const failure = new AbortController();
   const broker = await (isWindows ? startPipeBroker : startFifoBroker)(
-    (caller) => serve(caller, shims, options).finally(() => unseenLinks.update()),
+    (caller) =>
+      serve(redirectCaller(caller, options.tree), shims, options).finally(() => unseenLinks.update()),
     (cause) => failure.abort(cause),
   );
   const unseenLinks = new UnseenLinks(broker.folder, env, options.stack.forUnseenLinks);
@@ -103,7 +105,8 @@ async function serve(caller: Caller, shims: Shims, options: InterceptionOptions)
 
   const { responseFiles } = toolchain.family;
   const { args, expanded } = expandResponseFiles(command.args, responseFiles, responseReader(cwd));
-  const call = { args: args.filter((word) => !stack.isOwnFlag?.(word)), cwd, env, toolchain };
+  const given = expanded ? redirectWords(args, tree) : args;
+  const call = { args: given.filter((word) => !stack.isOwnFlag?.(word)), cwd, env, toolchain };
   const steps = toolchain.family.plan(call).flatMap((step) => stack.split?.(step, call) ?? step);
   if (steps.length === 0) return unchanged;
 

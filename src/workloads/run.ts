@@ -6,6 +6,7 @@ import { Failure } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
 import { duration } from '../base/wording.js';
 import { workloadName, type Workload } from '../config/schema.js';
+import type { Guard } from '../containment/trace.js';
 import { createFile, statOf } from '../system/files.js';
 import { shellCommand, type Environment } from '../system/host.js';
 import { logExcerpt } from '../system/logs.js';
@@ -18,6 +19,7 @@ export interface Venue {
   root: string;
   env: Environment;
   signal: AbortSignal;
+  guard: Guard;
 }
 
 export interface WorkloadOptions {
@@ -53,7 +55,9 @@ export async function runWorkload(
   const [stdoutFile, log] = [`${options.log}.out`, `${options.log}.log`];
   const fail = (problem: string, fix: string) => workloadFailure(workload, venue, options.log, problem, fix);
   const [stdout, stderr] = [createFile(stdoutFile), createFile(log)];
+  const trace = venue.guard.trace();
   const launch = {
+    launcher: trace.launcher,
     cwd,
     env: { ...venue.env, ...workload.env },
     signal: venue.signal,
@@ -84,7 +88,7 @@ export async function runWorkload(
       signal: server?.signal ?? venue.signal,
     };
     const ending = await runToEnd(
-      options.argv ?? shellCommand(workload.run),
+      [...launch.launcher, ...(options.argv ?? shellCommand(workload.run))],
       { ...launch, ...streams },
       workload.timeout,
     );
@@ -105,6 +109,11 @@ export async function runWorkload(
     await server?.stop();
     fs.closeSync(stdout);
     fs.closeSync(stderr);
+    try {
+      trace.check();
+    } finally {
+      trace.close();
+    }
   }
 }
 
@@ -134,10 +143,10 @@ class Server {
 
   constructor(
     command: string,
-    private readonly launch: Launch & { signal: AbortSignal },
+    private readonly launch: Launch & { signal: AbortSignal; launcher: readonly string[] },
     private readonly fail: (problem: string, fix: string) => Failure,
   ) {
-    this.tree = new ProcessTree(shellCommand(command), launch);
+    this.tree = new ProcessTree([...launch.launcher, ...shellCommand(command)], launch);
     this.signal = AbortSignal.any([launch.signal, this.failure.signal]);
     void this.tree.exited.then((status) => {
       // Status 0 is a server that has put itself in the background. Once it is ready, `run` may stop it by a signal.
@@ -157,7 +166,7 @@ class Server {
     for (let pause = 10; performance.now() < deadline; pause = Math.min(pause * 1.5, 250)) {
       const secondsLeft = (deadline - performance.now()) / 1000;
       const { status } = await runToEnd(
-        shellCommand(ready),
+        [...this.launch.launcher, ...shellCommand(ready)],
         { ...this.launch, signal: this.signal },
         secondsLeft,
       );

@@ -30,6 +30,10 @@ export interface Snapshot {
   epoch: number;
   /** Build folders of the user's, which the copy lacks. */
   leftOut: string[];
+  /** Whether it also lacks data, which a command may read by its path in the user's tree. */
+  lacksData: boolean;
+  /** The folders of git objects that its repositories borrow from the user's. */
+  borrowed: string[];
   /** What the user has to be told of anything else that it lacks. */
   diagnostics: Diagnostic[];
   /** What is in the root. */
@@ -57,7 +61,7 @@ export async function takeSnapshot(
   const repository = await findRepository(root, env);
   const commitTime = repository && (await lastCommitTime(root, env));
   const version = versionOf(survey.root, project.configFile, commitTime);
-  const { top, rootName } = await surround(
+  const { top, rootName, lenders } = await surround(
     { root, survey, repository, env },
     path.join(folder, 'more'),
     pace,
@@ -79,6 +83,10 @@ export async function takeSnapshot(
     leftOut: survey.omissions.flatMap(({ name, reason }) =>
       reason === 'build-output' && !path.basename(name).startsWith('.') ? name : [],
     ),
+    lacksData:
+      config.exclude.length > 0 ||
+      survey.omissions.some(({ reason }) => reason !== 'build-output' && reason !== 'cache'),
+    borrowed: lenders.map(({ commonFolder }) => path.join(commonFolder, 'objects')),
     diagnostics: describeOmissions(survey.omissions),
     root: survey.root,
     contents: { top, pack, relocation, handedOut: new Set(), gone: new Set(), takenMs },

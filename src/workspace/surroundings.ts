@@ -20,20 +20,23 @@ export interface Surrounded {
   env: Environment;
 }
 
-/** Puts them together in `folder`. Returns all that a copy holds, and the root's place in that. */
+/** Puts them together in `folder`. Returns all that a copy holds, the root's place in that, and whose objects it borrows. */
 export async function surround(
   { root, survey, repository, env }: Surrounded,
   folder: string,
   pace: Pace,
-): Promise<{ top: FolderItem; rootName: string }> {
+): Promise<{ top: FolderItem; rootName: string; lenders: Repository[] }> {
   const workTree = repository?.top ?? root;
   const [topName, prefix] = [path.basename(workTree) || 'root', path.relative(workTree, root)];
   const copy = makeFolder(path.join(folder, topName, prefix));
   if (repository) await borrowRepository(repository, path.join(folder, topName), prefix, env);
+  const lenders = repository ? [repository] : [];
   for (const name of survey.repositories.filter((name) => name !== '')) {
     const nested = await findRepository(path.join(root, name), env);
-    if (nested?.top === realPath(path.join(root, name)))
+    if (nested?.top === realPath(path.join(root, name))) {
       await borrowRepository(nested, path.join(copy, name), '', env);
+      lenders.push(nested);
+    }
     await pace.rest();
   }
   inheritSettings(root, path.dirname(copy), env);
@@ -44,7 +47,7 @@ export async function surround(
   // Empty folders count too: git knows a repository by its `refs`.
   for (const file of walk(folder, (subfolder) => Boolean(inManifest(subfolder))))
     inManifest(path.dirname(file)).entries.set(path.basename(file), newFile(file, fs.statSync(file)));
-  return { top, rootName: path.relative(folder, copy) };
+  return { top, rootName: path.relative(folder, copy), lenders };
 }
 
 function inheritSettings(root: string, to: string, env: Environment): void {

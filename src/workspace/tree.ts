@@ -10,6 +10,12 @@ import { withSlashes } from '../system/platform.js';
 export const folderPattern = (folder: string): RegExp =>
   new RegExp(`${escapeRegExp(folder)}(?![\\w.+~@%-]|[^\\x00-\\x7f])`, 'g');
 
+/** The user's tree, where its path leads to the copy for the build's commands but not for pgokit itself. */
+export interface Redirection {
+  from: string;
+  except: readonly string[];
+}
+
 /** A folder that is built in. It gives files names that hold in any other copy of the project. */
 export class Tree {
   private readonly places: { folder: string; pattern: RegExp; label: string }[];
@@ -18,6 +24,7 @@ export class Tree {
   constructor(
     readonly root: string,
     env: Environment,
+    private readonly redirection?: Redirection,
   ) {
     const cargoHome = env.CARGO_HOME ?? path.join(env.HOME ?? os.homedir(), '.cargo');
     // On Windows a function's name may hold either spelling of the root, and has to get the same one back.
@@ -29,15 +36,39 @@ export class Tree {
     }));
   }
 
-  /** An absolute path with its folder's symlinks resolved. */
+  /** An absolute path with its folder's symlinks resolved, as the build's commands see them. */
   locate(cwd: string, file: string): string {
     // Not path.resolve, which would drop `link/..` without looking at where the link goes.
     const spelled = path.isAbsolute(file) ? file : `${cwd}/${file}`;
-    const folder = path.dirname(spelled);
-    return path.join(
-      remember(this.realFolders, folder, () => realPath(folder)),
-      path.basename(spelled),
-    );
+    const folder = this.realFolder(path.dirname(spelled));
+    return path.join(this.inCopy(folder), path.basename(spelled));
+  }
+
+  /** The copy's own path for what `file` names by way of the user's tree. Any other path is given back. */
+  redirect(file: string): string {
+    if (!this.redirection || this.holds(file)) return file;
+    const named = path.join(this.realFolder(path.dirname(file)), path.basename(file));
+    const real = this.inCopy(named) === named ? realPath(named) : named;
+    return this.inCopy(real) === real ? file : this.inCopy(real) + (file.endsWith('/') ? '/' : '');
+  }
+
+  private realFolder(folder: string): string {
+    return remember(this.realFolders, folder, () => {
+      const { redirection } = this;
+      if (!redirection || folder === path.dirname(folder)) return realPath(folder);
+      // A name at a time, since the copy has folders and links that the user's tree lacks.
+      const named = path.join(this.realFolder(path.dirname(folder)), path.basename(folder));
+      const real = realPath(this.inCopy(named));
+      const isRedirected = this.inCopy(named) !== named && this.holds(real);
+      return isRedirected ? path.join(redirection.from, path.relative(this.root, real)) : real;
+    });
+  }
+
+  private inCopy(real: string): string {
+    const { redirection } = this;
+    if (!redirection || !isInside(redirection.from, real)) return real;
+    if (redirection.except.some((part) => isInside(part, real))) return real;
+    return path.join(this.root, path.relative(redirection.from, real));
   }
 
   holds(file: string): boolean {

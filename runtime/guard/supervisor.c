@@ -1,0 +1,63 @@
+/* Answers the trapped calls of a command and all that it starts, until the last of them has ended. */
+#include "guard.h"
+#include <poll.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+enum { CALLS, CHILDREN, OWNER, LATER_COMMANDS, SOURCE_COUNT };
+enum { LET_CONTINUE = 1, PIDFD_OPEN = 434, LOOK_EVERY_MS = 250 };
+
+static void answer(int listener, bool is_guarding) {
+  struct seccomp_notif request = {0};
+  if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) != 0) return;
+  int error = is_guarding ? judge(&request) : 0;
+  struct seccomp_notif_resp response = {.id = request.id, .error = -error, .flags = error ? 0 : LET_CONTINUE};
+  ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+void supervise(int listener, pid_t command, pid_t session, int status_pipe) {
+  sigset_t child_signal;
+  sigemptyset(&child_signal);
+  sigaddset(&child_signal, SIGCHLD);
+  struct pollfd sources[SOURCE_COUNT] = {
+      [CALLS] = {listener, POLLIN, 0},
+      [CHILDREN] = {signalfd(-1, &child_signal, SFD_NONBLOCK), POLLIN, 0},
+      [OWNER] = {syscall(PIDFD_OPEN, plan.owner, 0), POLLIN, 0},
+      [LATER_COMMANDS] = {-1, POLLIN, 0},
+  };
+  bool is_guarding = true, command_has_ended = false;
+  for (;;) {
+    int ready = poll(sources, SOURCE_COUNT, is_guarding ? LOOK_EVERY_MS : -1);
+    /* Whoever cleans up after a kill has to tell the command's changes from later ones. */
+    if (ready == 0) futimens(plan.journal, NULL);
+    /* pgokit removes the folder when its last build is closed, and as a library it lives on after that. */
+    bool is_over = sources[OWNER].revents || (ready == 0 && kill(plan.owner, 0) != 0) ||
+                   (is_guarding && command_has_ended && access(plan.daemons, F_OK) != 0);
+    if (is_guarding && is_over) {
+      if (!command_has_ended || trace_is_open()) kill_session(session);
+      show_original();
+      is_guarding = false;
+      close(sources[LATER_COMMANDS].fd);
+      sources[OWNER].fd = sources[LATER_COMMANDS].fd = -1;
+      continue;
+    }
+    if (sources[LATER_COMMANDS].revents) follow_later_command(sources[LATER_COMMANDS].fd);
+    if (sources[CALLS].revents & POLLIN) answer(listener, is_guarding);
+    else if (sources[CALLS].revents) sources[CALLS].fd = -1;
+    if (!sources[CHILDREN].revents) continue;
+
+    struct signalfd_siginfo signal;
+    while (read(sources[CHILDREN].fd, &signal, sizeof signal) > 0) continue;
+    struct ending ending = {0};
+    bool ends_now = false;
+    pid_t child;
+    for (int status; (child = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
+      if (child == command && !command_has_ended) ending.status = status, ends_now = command_has_ended = true;
+    ending.leaves_processes = child == 0;
+    if (ends_now && ending.leaves_processes && is_guarding) sources[LATER_COMMANDS].fd = await_later_commands();
+    if (ends_now && write(status_pipe, &ending, sizeof ending) > 0) close(status_pipe);
+    if (!ending.leaves_processes) return;
+  }
+}
