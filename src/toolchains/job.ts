@@ -99,10 +99,10 @@ export const CCACHE_SKIP = '--ccache-skip';
 
 export function withFlags(job: Job, flags: readonly string[], why: string, by = BY_PGOKIT): Job {
   if (flags.length === 0) return job;
-  // ccache gives up on profile flags that it does not know. It still hashes one that it is told to skip, and
+  // ccache gives up on dumps, and on profile flags that it does not know. It still hashes one that it is told to skip, and
   // the paths in ours are named after what they hold. A bare -fprofile-use it must see, to hash the counter file.
   const spelled = job.caches.includes('ccache')
-    ? flags.flatMap((flag) => (/^-fprofile-(?!use$)/.test(flag) ? [CCACHE_SKIP, flag] : flag))
+    ? flags.flatMap((flag) => (/^-f(profile-(?!use$)|dump-)/.test(flag) ? [CCACHE_SKIP, flag] : flag))
     : flags;
   const args = job.toolchain.family.addFlags(job.args, spelled);
   return changed(job, args, { action: 'added', flags: [...flags], by, why });

@@ -5,15 +5,16 @@ import { unitKey } from '../../intercept/ledger.js';
 import { namesOf, sourceDigest } from '../../intercept/recording.js';
 import { isInside, statOf, writeWhole } from '../../system/files.js';
 import type { Toolchain } from '../../toolchains/family.js';
+import { auxiliaryNameOf } from '../../toolchains/gcc/auxiliary-name.js';
 import { withFacts, withFlags, type Job, type Outcome, type RunJob } from '../../toolchains/job.js';
 import type { Applier, Applying } from '../format.js';
 import type { Proof } from '../proof.js';
 import { flagDifference, type Unit } from '../unit.js';
-import { arcCounts, type GcovUnit } from './counts.js';
+import { arcCounts, type GcovUnit, type NamedFunction } from './counts.js';
 import { printCounterFile, type CounterFile } from './files.js';
-import { fitCounts, predictIdent, type Fit } from './fit.js';
-import { besideObject, gcovFlags, RAW_PREFIX } from './flags.js';
-import { borrowingName, compileWithNotes } from './notes.js';
+import { predictIdent, renumber } from './fit.js';
+import { gcovFlags, RAW_PREFIX } from './flags.js';
+import { borrowingName, compileAndList } from './listing.js';
 
 /**
  * GCC optimizes a function whose counts are all zero for size, and one that has none as usual. Leaving those out
@@ -75,39 +76,40 @@ export class GccApplier implements Applier {
     // With no counts, -fprofile-use would only turn on passes that guess. Without it, the code is the baseline's.
     if (!unit) return next(job);
 
-    const { output } = job.step;
-    const print = ({ functions }: Fit) => counterFileFor(proof, { ...unit, functions });
+    const auxiliary = await auxiliaryNameOf(job);
+    const print = (numbered: readonly Pick<NamedFunction, 'name' | 'ident'>[]) =>
+      counterFileFor(proof, { ...unit, functions: renumber(unit.functions, numbered) });
     let using = withFlags(job, gcovFlags.use, 'applies the profile');
     using = withFlags(using, gcovFlags.tolerate, 'pgokit reports mismatches itself');
     const compileWith = (counters: Buffer) =>
-      borrowingName(besideObject(job.cwd, output, 'gcda'), (file) => {
+      borrowingName(path.resolve(job.cwd, `${auxiliary}.gcda`), (file) => {
         // Without the folder the compile fails by itself, with its own message.
         if (statOf(path.dirname(file))) writeWhole(file, counters);
-        return compileWithNotes(using, unit.valueProfiling, next);
+        return compileAndList(using, { valueProfiling: unit.valueProfiling, counters }, next);
       });
 
     const predicted = unit.functions.map((fn) => ({
-      ...fn,
-      ident: predictIdent({ ...fn, file: tree.local(fn.file) }, output),
+      name: fn.name,
+      ident: predictIdent({ ...fn, file: tree.local(fn.file) }, auxiliary),
     }));
-    const expected = print(fitCounts(unit, predicted));
-    const first = await compileWith(expected);
+    const first = await compileWith(print(predicted));
     if (first.outcome.status !== 0) return first.outcome;
-    const fit = fitCounts(unit, first.notes);
+    const present = new Set(first.functions.map(({ name }) => name));
+    const fitted = print(first.functions);
+    const wasRight = fitted.equals(print(predicted.filter(({ name }) => present.has(name))));
+    const { outcome, functions } = wasRight ? first : await compileWith(fitted);
+    if (outcome.status !== 0) return outcome;
+
+    const gotCounts = new Map(functions.map(({ name, hasCounts }) => [name, hasCounts]));
+    const positions = (hasCounts: boolean) =>
+      unit.functions.flatMap((fn, index) =>
+        gotCounts.get(fn.name) === hasCounts && arcCounts(fn).some(Boolean) ? index + unit.offset : [],
+      );
+    const [used, mismatched] = [positions(true), positions(false)];
     // This compile existed at the training and never ran. It borrows its sibling's counts only if they all fit.
-    const isMisfitVariant = unit.key !== key && this.compiledInTraining.has(key) && fit.mismatched.length > 0;
-    const fitting = isMisfitVariant ? [] : fit.fitting;
-    const fitted = print(fit);
-    const outcome =
-      fitting.length === 0
-        ? await next(job)
-        : fitted.equals(expected)
-          ? first.outcome
-          : (await compileWith(fitted)).outcome;
-    const positions = (indexes: number[]) => indexes.map((index) => index + unit.offset);
-    return withFacts(outcome, {
-      usage: { used: positions(fitting), mismatched: isMisfitVariant ? [] : positions(fit.mismatched) },
-    });
+    if (unit.key !== key && this.compiledInTraining.has(key) && mismatched.length > 0)
+      return withFacts(await next(job), { usage: { used: [], mismatched: [] } });
+    return withFacts(used.length > 0 ? outcome : await next(job), { usage: { used, mismatched } });
   }
 
   /** The same source compiled another way, to another output, or at another path. */

@@ -12,10 +12,11 @@ import {
   type Scaled,
 } from '../counts.js';
 
-/** `kind` is GCC's number for the kind of counter. */
+/** `kind` is GCC's number for the kind of counter. One that is no count is carried through as 64-bit `words`. */
 const countersSchema = z.union([
   z.object({ kind: z.int(), counts: countsSchema }),
   z.object({ kind: z.int(), sites: z.array(valueSiteSchema) }),
+  z.object({ kind: z.int(), words: z.array(z.string().regex(/^\d+$/)) }),
 ]);
 
 const functionSchema = z.object({
@@ -44,8 +45,8 @@ export type GcovCounters = z.infer<typeof countersSchema>;
 export type GcovFunction = z.infer<typeof functionSchema>;
 export type GcovUnit = z.infer<typeof gcovUnitSchema>;
 
-/** A function in GCC's notes file. */
-export type NotedFunction = Omit<GcovFunction, 'counters'>;
+/** What a counter file does not say of a function, with the number that it goes by there. */
+export type NamedFunction = Pick<GcovFunction, 'name' | 'file' | 'ident'>;
 
 export const GCOV_KIND = {
   arcs: 0,
@@ -53,6 +54,8 @@ export const GCOV_KIND = {
   indirectCalls: 4,
   addressBits: 6,
   firstCallOrder: 7,
+  conditions: 8,
+  paths: 9,
 } as const;
 
 const MOST_VALUES = 32;
@@ -95,6 +98,13 @@ function addCounters(first: GcovCounters, all: readonly Scaled<GcovCounters>[]):
   if ('sites' in first) {
     const sites = piecesOf(all, (block) => ('sites' in block ? [block.sites] : []));
     return { kind, sites: addSites(first.sites, sites, MOST_VALUES) };
+  }
+  if ('words' in first) {
+    // These two are sets of bits. How a later kind adds up is not known, so the first run's stands.
+    if (kind !== GCOV_KIND.conditions && kind !== GCOV_KIND.paths) return first;
+    const sets = all.flatMap(({ item }) => ('words' in item ? [item.words] : []));
+    const union = (index: number) => sets.reduce((bits, words) => bits | BigInt(words[index] ?? 0), 0n);
+    return { kind, words: first.words.map((_, index) => String(union(index))) };
   }
   const lists = piecesOf(all, (block) => ('counts' in block ? [block.counts] : []));
   const fold = (join: (a: number, b: number) => number) =>

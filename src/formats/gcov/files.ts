@@ -1,12 +1,6 @@
-// GCC's counter (.gcda) and notes (.gcno) files, from version 11, as gcc/gcov-io.h describes them.
+// GCC's counter files (.gcda), from version 11, as gcc/gcov-io.h describes them.
 import type { ValueSite } from '../counts.js';
-import {
-  GCOV_KIND,
-  type GcovCounters,
-  type GcovFunction,
-  type GcovUnit,
-  type NotedFunction,
-} from './counts.js';
+import { GCOV_KIND, type GcovCounters, type GcovFunction, type GcovUnit } from './counts.js';
 
 export type CountedFunction = Pick<GcovFunction, 'ident' | 'lineChecksum' | 'cfgChecksum' | 'counters'>;
 
@@ -14,9 +8,10 @@ export interface CounterFile extends Pick<GcovUnit, 'version' | 'bigEndian' | 'r
   functions: CountedFunction[];
 }
 
-const MAGIC = { counters: 0x67636461, notes: 0x67636e6f };
+const MAGIC = 0x67636461;
 const TAG = { function: 0x01000000, firstCounters: 0x01a10000, summary: 0xa1000000 };
-const KINDS = 8;
+/** As many as have room in the tag. */
+const KINDS = 48;
 const WORD = 2 ** 32;
 const MOST_COUNTERS = 1 << 24;
 
@@ -28,12 +23,9 @@ class Reader {
   readonly version: string;
   at = 0;
 
-  constructor(
-    private readonly bytes: Buffer,
-    magic: number,
-  ) {
-    this.bigEndian = bytes.length >= 4 && bytes.readUInt32BE(0) === magic;
-    if (this.word() !== magic) throw new Error("it is not one of GCC's profile files");
+  constructor(private readonly bytes: Buffer) {
+    this.bigEndian = bytes.length >= 4 && bytes.readUInt32BE(0) === MAGIC;
+    if (this.word() !== MAGIC) throw new Error("it is not one of GCC's profile files");
     const version = Buffer.alloc(4);
     version.writeUInt32BE(this.word());
     this.version = version.toString('latin1');
@@ -67,15 +59,10 @@ class Reader {
   value(): string {
     return String(BigInt(this.word()) + (BigInt(this.word()) << 32n));
   }
-
-  text(): string {
-    const start = this.skip(Math.max(0, this.length()));
-    return this.bytes.toString('utf8', start, this.at).replace(/\0+$/, '');
-  }
 }
 
 export function parseCounterFile(bytes: Buffer): CounterFile {
-  const reader = new Reader(bytes, MAGIC.counters);
+  const reader = new Reader(bytes);
   const file: CounterFile = {
     version: reader.version,
     bigEndian: reader.bigEndian,
@@ -121,6 +108,11 @@ function readCounters(reader: Reader, kind: number, length: number): GcovCounter
     }
     return { kind, sites };
   }
+  if (kind > GCOV_KIND.firstCallOrder)
+    return {
+      kind,
+      words: Array.from({ length: Math.abs(length) / 8 }, () => (length < 0 ? '0' : reader.value())),
+    };
   // GCC takes an alignment from the lowest bit. Beyond 16 bytes that is luck, and would differ from run to run.
   const readAddressBits = () => {
     const bits = BigInt(reader.value());
@@ -137,12 +129,7 @@ function readCounters(reader: Reader, kind: number, length: number): GcovCounter
 
 export function printCounterFile(file: CounterFile): Buffer {
   const from12 = isFrom12(file.version);
-  const words = [
-    MAGIC.counters,
-    Buffer.from(file.version, 'latin1').readUInt32BE(),
-    0,
-    ...(from12 ? [0] : []),
-  ];
+  const words = [MAGIC, Buffer.from(file.version, 'latin1').readUInt32BE(), 0, ...(from12 ? [0] : [])];
   const record = (tag: number, body: readonly number[]) => {
     words.push(tag, body.length * (from12 ? 4 : 1));
     for (const word of body) words.push(word);
@@ -161,7 +148,9 @@ export function printCounterFile(file: CounterFile): Buffer {
       const values =
         'counts' in block
           ? block.counts
-          : block.sites.flatMap(({ total = 0, seen }) => [total, seen.length, ...seen.flat()]);
+          : 'words' in block
+            ? block.words
+            : block.sites.flatMap(({ total = 0, seen }) => [total, seen.length, ...seen.flat()]);
       record(TAG.firstCounters + block.kind * 2 ** 17, values.flatMap(counter));
     }
   }
@@ -170,29 +159,4 @@ export function printCounterFile(file: CounterFile): Buffer {
     file.bigEndian ? bytes.writeUInt32BE(word, index * 4) : bytes.writeUInt32LE(word, index * 4),
   );
   return bytes;
-}
-
-export function parseNotesFile(bytes: Buffer): NotedFunction[] {
-  const reader = new Reader(bytes, MAGIC.notes);
-  // The folder of the compile, and a flag.
-  reader.text();
-  reader.word();
-  const functions: NotedFunction[] = [];
-  while (reader.left >= 8) {
-    const [tag, length] = [reader.word(), reader.length()];
-    const end = reader.at + length;
-    if (tag === TAG.function) {
-      const [ident, lineChecksum, cfgChecksum, name] = [
-        reader.word(),
-        reader.word(),
-        reader.word(),
-        reader.text(),
-      ];
-      // Whether the compiler made the function up.
-      reader.word();
-      functions.push({ name, ident, lineChecksum, cfgChecksum, file: reader.text() });
-    }
-    reader.skip(Math.max(0, end - reader.at));
-  }
-  return functions;
 }

@@ -1,6 +1,6 @@
 // Fits a unit's counts to a compile whose functions GCC may number differently, as it does in another checkout.
-import { auxiliaryName } from '../../toolchains/gcc/auxiliary-name.js';
-import { GCOV_KIND, type GcovCounters, type GcovUnit, type NotedFunction } from './counts.js';
+import { GCOV_KIND, type GcovCounters, type GcovFunction, type NamedFunction } from './counts.js';
+import type { DumpedFunction } from './dump.js';
 import type { CountedFunction } from './files.js';
 
 const CRC_TABLE = Array.from({ length: 256 }, (_, byte) => {
@@ -9,6 +9,7 @@ const CRC_TABLE = Array.from({ length: 256 }, (_, byte) => {
   return crc;
 });
 
+/** `coverage_compute_profile_id` in gcc/coverage.cc. A static function's number also depends on two paths. */
 function identOf(...words: string[]): number {
   let crc = 0;
   for (const byte of Buffer.from([...words, ''].join('\0')))
@@ -16,54 +17,50 @@ function identOf(...words: string[]): number {
   return crc & 0x7fffffff || 1;
 }
 
-/**
- * The number that GCC will give a function when it compiles to `output`: `coverage_compute_profile_id` in
- * gcc/coverage.cc. A static function's depends on paths. A wrong guess only costs a second compile.
- */
-export function predictIdent(
-  { name, file, ident }: Pick<NotedFunction, 'name' | 'file' | 'ident'>,
-  output: string,
-): number {
-  return ident === identOf(name) ? ident : identOf(file, name, auxiliaryName(output));
+/** The number that GCC will give a function in a compile with that auxiliary name. A wrong guess only costs a second compile. */
+export const predictIdent = ({ name, file, ident }: NamedFunction, auxiliary: string): number =>
+  ident === identOf(name) ? ident : identOf(file, name, auxiliary);
+
+/** A body also holds inlined statements of other files. For a static function, its number tells which is its own. */
+export function withOwnFiles(
+  functions: readonly DumpedFunction[],
+  source: string,
+  auxiliary: string,
+): NamedFunction[] {
+  const all = [...new Set([source, ...functions.flatMap(({ files }) => files)])];
+  return functions.map(({ name, ident, files }) => {
+    const isOwn = (file: string) => identOf(file, name, auxiliary) === ident;
+    const proven = ident === identOf(name) ? undefined : (files.find(isOwn) ?? all.find(isOwn));
+    return { name, ident, file: proven ?? (files.includes(source) ? source : (files[0] ?? source)) };
+  });
 }
 
-export interface Fit {
-  functions: CountedFunction[];
-  /** Positions in the unit's functions. One that the compile no longer has is in neither list. */
-  fitting: number[];
-  mismatched: number[];
-}
-
-/** Functions are matched by name, and get their counts only if their control flow is the same. */
-export function fitCounts(unit: GcovUnit, notes: readonly NotedFunction[]): Fit {
-  const noted = new Map(notes.map((fn) => [fn.name, fn]));
+/** Gives functions the numbers that `numbered` has for their names, and leaves out the others. */
+export function renumber(
+  functions: readonly GcovFunction[],
+  numbered: readonly Pick<NamedFunction, 'name' | 'ident'>[],
+): CountedFunction[] {
+  const numbers = new Map(numbered.map(({ name, ident }) => [name, ident]));
   // Indirect calls know their targets by the same numbers.
-  const idents = new Map(
-    unit.functions.map(({ name, ident }) => [String(ident), String(noted.get(name)?.ident ?? ident)]),
+  const targets = new Map(
+    functions.map(({ name, ident }) => [String(ident), String(numbers.get(name) ?? ident)]),
   );
-  const renumber = (block: GcovCounters): GcovCounters => {
+  const withTargets = (block: GcovCounters): GcovCounters => {
     if (block.kind !== GCOV_KIND.indirectCalls || !('sites' in block)) return block;
     return {
       ...block,
       sites: block.sites.map((site) => ({
         ...site,
-        seen: site.seen.map(([id, count]) => [idents.get(id) ?? id, count]),
+        seen: site.seen.map(([id, count]) => [targets.get(id) ?? id, count]),
       })),
     };
   };
-
-  const fit: Fit = { functions: [], fitting: [], mismatched: [] };
+  // GCC calls a file corrupt if two of its functions happen to have one number.
   const taken = new Set<number>();
-  unit.functions.forEach(({ name, lineChecksum, cfgChecksum, counters }, index) => {
-    const now = noted.get(name);
-    if (!now) return;
-    // GCC calls a file corrupt if two of its functions happen to have one number.
-    if (now.cfgChecksum !== cfgChecksum || taken.has(now.ident)) fit.mismatched.push(index);
-    else {
-      taken.add(now.ident);
-      fit.fitting.push(index);
-      fit.functions.push({ ident: now.ident, lineChecksum, cfgChecksum, counters: counters.map(renumber) });
-    }
+  return functions.flatMap(({ name, lineChecksum, cfgChecksum, counters }) => {
+    const ident = numbers.get(name);
+    if (ident === undefined || taken.has(ident)) return [];
+    taken.add(ident);
+    return { ident, lineChecksum, cfgChecksum, counters: counters.map(withTargets) };
   });
-  return fit;
 }

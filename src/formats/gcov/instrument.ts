@@ -6,20 +6,21 @@ import { unitKey, type Entry } from '../../intercept/ledger.js';
 import { namesOf } from '../../intercept/recording.js';
 import { definesIfunc } from '../../system/elf.js';
 import { fileHolds, statOf, walk } from '../../system/files.js';
+import { auxiliaryNameOf } from '../../toolchains/gcc/auxiliary-name.js';
 import { withFacts, withFlags, type CompileJob, type Outcome, type RunJob } from '../../toolchains/job.js';
-import type { Tree } from '../../workspace/tree.js';
 import type { CompilerFormat, CountSource } from '../format.js';
 import type { RawFolder } from '../raw-folder.js';
-import { arcCounts, type GcovUnit, type NotedFunction } from './counts.js';
+import { arcCounts, type GcovUnit, type NamedFunction } from './counts.js';
 import { parseCounterFile, type CounterFile } from './files.js';
+import { withOwnFiles } from './fit.js';
 import { counterFile, gcovFlags, RAW_PREFIX } from './flags.js';
-import { compileWithNotes } from './notes.js';
+import { compileAndList } from './listing.js';
 
 /** What an instrumented compile leaves in the ledger. */
 interface GcovNotes {
   counterFile: string;
   valueProfiling: boolean;
-  functions: NotedFunction[];
+  functions: NamedFunction[];
 }
 
 export const notedCompiles = (entries: readonly Entry[]): { entry: Entry; notes: GcovNotes }[] =>
@@ -45,7 +46,7 @@ export const instrumentGcc: CompilerFormat['instrument'] = ({ pass, tree, raw })
       'instruments',
     );
     if (pass.settings.atomic) counting = withFlags(counting, gcovFlags.atomic, 'threads would lose counts');
-    const { outcome, notes: functions } = await compileWithNotes(counting, valueProfiling, next);
+    const { outcome, functions } = await compileAndList(counting, { valueProfiling }, next);
     if (outcome.status !== 0) return outcome;
     // A resolver runs before thread-local storage exists, and value profiling reads some in every function.
     const hasResolver = () =>
@@ -53,10 +54,14 @@ export const instrumentGcc: CompilerFormat['instrument'] = ({ pass, tree, raw })
         ? fileHolds(tree.locate(job.cwd, sources[0].path), ['ifunc', 'target_clones'])
         : definesIfunc(tree.locate(job.cwd, output));
     if (valueProfiling && hasResolver()) return compile(job, next, false);
+    const auxiliary = await auxiliaryNameOf(job);
     const notes: GcovNotes = {
-      counterFile: path.join(folder, counterFile(output)),
+      counterFile: path.join(folder, counterFile(auxiliary)),
       valueProfiling,
-      functions,
+      functions: withOwnFiles(functions, sources[0].path, auxiliary).map((fn) => ({
+        ...fn,
+        file: tree.portable(fn.file),
+      })),
     };
     return withFacts(outcome, { notes });
   }
@@ -88,7 +93,7 @@ export function collectCounterFiles({ raw, tree, entries, onDamaged }: CountSour
   const direct = directFolder(raw);
   return [
     ...notedCompiles(entries).flatMap(({ entry, notes }) =>
-      read(notes.counterFile, (counters) => namedUnit(unitKey(entry), notes, counters, tree)),
+      read(notes.counterFile, (counters) => namedUnit(unitKey(entry), notes, counters)),
     ),
     ...(statOf(direct) ? [...walk(direct)] : []).flatMap((file) =>
       read(file, (counters) => directUnit(tree.portable(file.slice(direct.length)), counters)),
@@ -96,13 +101,12 @@ export function collectCounterFiles({ raw, tree, entries, onDamaged }: CountSour
   ];
 }
 
-function namedUnit(key: string, notes: GcovNotes, counters: CounterFile, tree: Tree): GcovUnit {
-  const byNumber = new Map(notes.functions.map((fn) => [`${fn.ident} ${fn.lineChecksum}`, fn]));
+function namedUnit(key: string, notes: GcovNotes, counters: CounterFile): GcovUnit {
+  const byNumber = new Map(notes.functions.map((fn) => [fn.ident, fn]));
   const functions = counters.functions.map((counted) => {
-    const noted = byNumber.get(`${counted.ident} ${counted.lineChecksum}`);
-    if (noted?.cfgChecksum !== counted.cfgChecksum)
-      throw new Error('it is from another build of that source');
-    return { ...noted, file: tree.portable(noted.file), counters: counted.counters };
+    const named = byNumber.get(counted.ident);
+    if (!named) throw new Error('it counts a function that this build of its source does not have');
+    return { ...named, ...counted };
   });
   return { ...counters, key, valueProfiling: notes.valueProfiling, functions };
 }

@@ -10,6 +10,7 @@ import { sourceNamer } from '../source-names.js';
 import { findProgram, isFile, realPath, searchFolders } from '../../system/files.js';
 import { ask } from '../../system/processes.js';
 import { toolchainLabel, type Toolchain } from '../../toolchains/family.js';
+import { auxiliaryNameOf } from '../../toolchains/gcc/auxiliary-name.js';
 import { withFlags, type Layer } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
 import type { LineCounter, LineSource, Trained } from '../format.js';
@@ -17,8 +18,9 @@ import type { LineCounts } from '../line-counts.js';
 import { linesFrom } from '../tool-output.js';
 import type { GcovUnit } from './counts.js';
 import { printCounterFile } from './files.js';
-import { besideObject, gcovFlags } from './flags.js';
+import { gcovFlags, isDumpFlag } from './flags.js';
 import { notedCompiles } from './instrument.js';
+import { borrowingName } from './listing.js';
 
 /** GCC inlines and optimizes a little before it places its counters, and loses lines in that. Later passes still run. */
 const KEEP_LINES = [
@@ -66,21 +68,27 @@ export class GccLines implements LineCounter {
     private readonly unitsIn: (trained: Trained) => GcovUnit[],
   ) {}
 
-  /** Keeps the notes, which the layer that instruments removes once it has read them. */
+  /** Has each instrumented compile write its notes, and keeps them. */
   layer(tree: Tree): Layer {
     return async (job, next) => {
       const { toolchain, changes } = job;
-      if (!changes.some(({ flags }) => flags.includes(gcovFlags.notes[0] ?? ''))) return next(job);
+      const isInstrumented = changes.some(({ flags }) => flags.some(isDumpFlag));
+      if (!isInstrumented) return next(job);
       await remember(this.gcovs, toolchain.id, () => gcovFor(toolchain));
-      const exact = await next(withFlags(job, KEEP_LINES, 'keeps every line countable'));
-      // Some code compiles only once its constants are folded.
-      const outcome = exact.status === 0 ? exact : await next(job);
-      const file = besideObject(job.cwd, job.step.output, 'gcno');
-      if (outcome.status === 0 && isFile(file)) {
-        // gcov wants the same stamp in the notes and the counters, and pgokit writes counters with none.
-        fs.writeFileSync(`${this.stemOf(namesOf(job, tree).key)}.gcno`, fs.readFileSync(file).fill(0, 8, 12));
-      }
-      return { ...outcome, stderr: outcome.stderr.replace(KEEP_LINES_NOTE, '') };
+      const noting = withFlags(job, gcovFlags.notes, 'says which lines each counter stands for');
+      return borrowingName(path.resolve(job.cwd, `${await auxiliaryNameOf(job)}.gcno`), async (file) => {
+        const exact = await next(withFlags(noting, KEEP_LINES, 'keeps every line countable'));
+        // Some code compiles only once its constants are folded.
+        const outcome = exact.status === 0 ? exact : await next(noting);
+        if (outcome.status === 0 && isFile(file)) {
+          // gcov wants the same stamp in the notes and the counters, and pgokit writes counters with none.
+          fs.writeFileSync(
+            `${this.stemOf(namesOf(job, tree).key)}.gcno`,
+            fs.readFileSync(file).fill(0, 8, 12),
+          );
+        }
+        return { ...outcome, stderr: outcome.stderr.replace(KEEP_LINES_NOTE, '') };
+      });
     };
   }
 

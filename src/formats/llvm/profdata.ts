@@ -4,8 +4,9 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { Failure } from '../../base/diagnostic.js';
 import { shortDigest } from '../../base/digest.js';
-import { chunks, isFile, makeFolder, readRange, remove } from '../../system/files.js';
+import { isFile, makeFolder, readRange, remove } from '../../system/files.js';
 import { temporaryFolder } from '../../system/host.js';
+import { linesOf } from '../../system/lines.js';
 import { tellingLines } from '../../system/logs.js';
 import { ask, type Place } from '../../system/processes.js';
 import type { LlvmCounts } from './counts.js';
@@ -50,17 +51,6 @@ export async function readLlvmProfiles(
   } finally {
     remove(scratch);
   }
-}
-
-function* linesOf(file: string): Generator<string> {
-  const decoder = new TextDecoder();
-  let unfinished = '';
-  for (const chunk of chunks(file)) {
-    const lines = (unfinished + decoder.decode(chunk, { stream: true })).split(/\r?\n/);
-    unfinished = lines.pop() ?? '';
-    yield* lines;
-  }
-  yield unfinished;
 }
 
 /** Returns a file in `folder` that is named after what it holds, so that compiler caches can trust its name. */

@@ -1,0 +1,45 @@
+// What GCC's dump of its profile pass (-fdump-ipa-profile) says of each function.
+
+export interface DumpedFunction {
+  name: string;
+  /** Its number in the counter file. */
+  ident: number;
+  /** GCC found counts for it, and they fitted. */
+  hasCounts: boolean;
+  /** The files that its statements come from, in order. Only a dump with `-lineno` has them. */
+  files: string[];
+}
+
+const HEADER = /^;; Function .* \((\S+), funcdef_no=\d+/;
+const LOCATED_STATEMENT = /^ +\[(.+?):\d+:\d+[\] ]/;
+const SYMBOL = /^(\S+)\/\d+ \(/;
+
+/** The dump has the pass's remarks on each function, then the symbol table, and then each function's body. */
+export function parseProfileDump(lines: Iterable<string>): DumpedFunction[] {
+  const seen = new Map<string, { ident?: number; hasCounts?: boolean; files: Set<string> }>();
+  const named = (name: string) => seen.get(name) ?? seen.set(name, { files: new Set() }).get(name);
+  let current: ReturnType<typeof named>;
+  let isInTable = false;
+  for (const line of lines) {
+    const header = HEADER.exec(line)?.[1];
+    if (header !== undefined) [current, isInTable] = [named(header), false];
+    else if (line === 'Symbol table:') [current, isInTable] = [undefined, true];
+    else if (isInTable && !line.startsWith(' ')) {
+      const symbol = SYMBOL.exec(line)?.[1];
+      if (symbol !== undefined) current = named(symbol);
+    } else if (!current) continue;
+    else if (isInTable) {
+      if (line.startsWith('  Profile id: ')) current.ident = Number(line.slice(line.indexOf(':') + 1));
+      // The pass makes no remarks on a thunk, which only gets the number of its calls.
+      if (line.startsWith('  Function flags: ')) current.hasCounts ??= /count:[1-9]\d* \(precise/.test(line);
+    } else if (line.startsWith(' Profile feedback for function is '))
+      current.hasCounts = !line.includes('not available');
+    else {
+      const file = LOCATED_STATEMENT.exec(line)?.[1];
+      if (file !== undefined) current.files.add(file);
+    }
+  }
+  return [...seen].flatMap(([name, { ident, hasCounts = false, files }]) =>
+    ident === undefined ? [] : { name, ident, hasCounts, files: [...files] },
+  );
+}
