@@ -170,7 +170,8 @@ static dword __stdcall watch(void *unused) {
     long long used = time_of_other_threads();
     int is_busy = used > used_before;
     if (!exists(RAW_FOLDER "/flush")) ticks = 0;
-    else if (ticks++, (ticks & (ticks - 1)) == 0 || (was_busy && !is_busy)) save();
+    else if (++ticks == 1) save();
+    else if (((ticks & (ticks - 1)) == 0 || (was_busy && !is_busy)) && exists(RAW_FOLDER "/repeat")) save();
     used_before = used, was_busy = is_busy;
   }
   return 0;

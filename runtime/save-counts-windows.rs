@@ -151,7 +151,8 @@ unsafe extern "system" fn watch(_: usize) -> u32 {
         let used = time_of_other_threads();
         let is_busy = used > used_before;
         ticks = if exists(concat!(env!("RAW_FOLDER"), "/flush\0")) { ticks + 1 } else { 0 };
-        if ticks.is_power_of_two() || (ticks > 0 && was_busy && !is_busy) {
+        let is_due = ticks.is_power_of_two() || (ticks > 0 && was_busy && !is_busy);
+        if ticks == 1 || (is_due && exists(concat!(env!("RAW_FOLDER"), "/repeat\0"))) {
             locked(write_counters);
         }
         used_before = used;

@@ -8,13 +8,17 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <link.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -26,6 +30,36 @@ int __real_sigaction(int, const struct sigaction *, struct sigaction *);
 int __real_raise(int);
 int __real_kill(pid_t, int);
 
+/* ---- The folder that counts go to ---- */
+
+static const char *counts_folder(void) { return RAW_FOLDER; }
+
+/* Whether pgokit has left a file of this name there. */
+static int is_asked_to(const char *request) {
+  char file[PATH_MAX];
+  snprintf(file, sizeof file, "%s/%s", counts_folder(), request);
+  return access(file, F_OK) == 0;
+}
+
+/* A file that exists until this module has saved. One that is left over tells pgokit of counts that were lost. */
+static char pending[PATH_MAX], is_pending, has_seen_folder;
+
+/* False if this thread may not write there. */
+static int mark_pending(void) {
+  struct rlimit size;
+  int file;
+  if (!is_pending)
+    snprintf(pending, sizeof pending, "%s/pending-%d-%p", counts_folder(), (int)getpid(), (void *)pending);
+  file = open(pending, O_CREAT | O_WRONLY | O_CLOEXEC, 0666);
+  /* The runtimes make a folder that is missing. One that has vanished is behind a chroot. */
+  if (file < 0) return errno == ENOENT && !has_seen_folder;
+  /* A server may go on as another user. */
+  if (!is_pending) fchmod(file, 0666);
+  close(file);
+  is_pending = has_seen_folder = 1;
+  return getrlimit(RLIMIT_FSIZE, &size) != 0 || size.rlim_cur > 0;
+}
+
 /* ---- The counters of this module ---- */
 
 void __gcov_dump(void), __gcov_reset(void);
@@ -36,8 +70,15 @@ char *__llvm_profile_begin_counters(void), *__llvm_profile_end_counters(void);
 /* For a library that a bare linker makes without the compiler's start files. */
 WRAPPER void *__dso_handle = &__dso_handle;
 
+#ifdef WITH_LLVM
+/* Instrumented objects define these. A symbol is as hidden as any mention of it, and a project may check its exports. */
+__asm__(".weak __llvm_profile_raw_version, __llvm_profile_filename\n"
+        ".hidden __llvm_profile_raw_version, __llvm_profile_filename");
+#endif
+
 static pid_t owner;
-static char busy, finished;
+static pthread_t watcher;
+static char busy, finished, watching, is_sandboxed;
 
 static void nap(long milliseconds) {
   struct timespec time = {milliseconds / 1000, milliseconds % 1000 * 1000000};
@@ -47,10 +88,10 @@ static void nap(long milliseconds) {
 #ifdef WITH_LLVM
 static void write_llvm_counters(void) {
   /* A file for each user, since a server that drops its privileges cannot add to root's. */
-  static char name[sizeof RAW_FOLDER + 40];
+  static char name[PATH_MAX];
   static uid_t named_for;
   if (!name[0] || named_for != geteuid()) {
-    snprintf(name, sizeof name, "%s/%u-%%m.profraw", RAW_FOLDER, (unsigned)(named_for = geteuid()));
+    snprintf(name, sizeof name, "%s/%u-%%m.profraw", counts_folder(), (unsigned)(named_for = geteuid()));
     __llvm_profile_set_filename(name);
   }
   __llvm_profile_write_file();
@@ -84,14 +125,36 @@ static void unlock(const sigset_t *before) {
   pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
-/* A file that exists until this module has saved. One that is left over tells pgokit of a process that was killed. */
-static char pending[sizeof RAW_FOLDER + 64];
+enum save { NO_SAVE, LAST_SAVE, SAVE_AND_GO_ON };
 
-static void mark_pending(void) {
-  int file;
-  snprintf(pending, sizeof pending, "%s/pending-%d-%p", RAW_FOLDER, (int)getpid(), (void *)pending);
-  file = open(pending, O_CREAT | O_WRONLY | O_CLOEXEC, 0666);
-  if (file >= 0) close(file);
+/* The marker stands while the files are written, so a process that is killed in the middle leaves it too. */
+static int try_to_save(enum save kind) {
+  if (!mark_pending()) return 0;
+  write_counters();
+  if (kind == LAST_SAVE) unlink(pending), is_pending = 0;
+  return 1;
+}
+
+static int wanted_of_watcher;
+static char watcher_has_saved;
+
+/* seccomp and Landlock bind the thread that asks for them, and not one that was started earlier. */
+static int have_watcher_save(enum save kind) {
+  if (!__atomic_load_n(&watching, __ATOMIC_ACQUIRE) || pthread_equal(pthread_self(), watcher)) return 0;
+  __atomic_store_n(&wanted_of_watcher, kind, __ATOMIC_RELEASE);
+  while (__atomic_load_n(&wanted_of_watcher, __ATOMIC_ACQUIRE)) nap(1);
+  return watcher_has_saved;
+}
+
+/* Called with the lock held. */
+static void save(enum save kind) {
+  /* src/formats/raw-folder.ts looks for these words. */
+  static const char complaint[] = "pgokit: this process may not write files, so its counts are lost\n";
+  static pid_t complained;
+  if (finished || try_to_save(kind)) return;
+  is_sandboxed = 1;
+  if (have_watcher_save(kind) || is_pending || complained == owner) return;
+  if (write(STDERR_FILENO, complaint, sizeof complaint - 1) > 0) complained = owner;
 }
 
 /* Static, since a build that copies its link flags from a test link names this object twice. */
@@ -101,11 +164,18 @@ static __attribute__((used)) void pgokit_save_module(void) {
   /* The child of a vfork shares its parent's counters. */
   if (getpid() != owner) return;
   lock(&mask);
-  if (!finished) write_counters();
-  if (pending[0]) unlink(pending), pending[0] = 0;
+  save(LAST_SAVE);
   unlock(&mask);
   errno = error;
 }
+
+#ifdef WITH_GCOV
+/* libgcov writes once more as the module ends, and in a sandbox would complain of each file. */
+void __real___gcov_exit(void);
+WRAPPER void __wrap___gcov_exit(void) {
+  if (!is_sandboxed) __real___gcov_exit();
+}
+#endif
 
 #ifdef WITH_LLVM
 /* LLVM's own handler would run before static destructors, and leave the file's totals in the counters. */
@@ -245,9 +315,19 @@ WRAPPER int __wrap_kill(pid_t target, int number) {
   void __real_##name(int);     \
   WRAPPER void __wrap_##name(int status) { save_all(), __real_##name(status); }
 
+/* An exec that returns has failed, and the process goes on counting. */
+static int after_exec(int result) {
+  int error = errno;
+  sigset_t mask;
+  if (getpid() != owner || finished) return result;
+  lock(&mask), mark_pending(), unlock(&mask);
+  errno = error;
+  return result;
+}
+
 #define SAVE_BEFORE_EXEC(name, parameters, arguments) \
   int __real_##name parameters;                       \
-  WRAPPER int __wrap_##name parameters { return save_all(), __real_##name arguments; }
+  WRAPPER int __wrap_##name parameters { return save_all(), after_exec(__real_##name arguments); }
 
 SAVE_BEFORE_EXIT(_exit)
 SAVE_BEFORE_EXIT(_Exit)
@@ -271,20 +351,45 @@ SAVE_BEFORE_EXEC(fexecve, (int file, char *const *words, char *const *env), (fil
     words[0] = (char *)first;                                            \
     va_start(list, first);                                               \
     for (index = 1; index < count; index++) words[index] = va_arg(list, char *); \
-    save_all();                                                          \
     result = call;                                                       \
     va_end(list);                                                        \
     return result;                                                       \
   }
 
-EXEC_FROM_LIST(execl, __real_execv(file, words))
-EXEC_FROM_LIST(execlp, __real_execvp(file, words))
-EXEC_FROM_LIST(execle, __real_execve(file, words, va_arg(list, char **)))
+EXEC_FROM_LIST(execl, __wrap_execv(file, words))
+EXEC_FROM_LIST(execlp, __wrap_execvp(file, words))
+EXEC_FROM_LIST(execle, __wrap_execve(file, words, va_arg(list, char **)))
 
-/* ---- Saving on request, for a process that will be killed outright ---- */
+#ifdef WITH_GCOV
+/* GCC turns each exec into a call of libgcov's, which marks the counters as written. After a vfork they are the
+ * parent's, and it would never write them again. */
+EXEC_FROM_LIST(__gcov_execl, __wrap_execv(file, words))
+EXEC_FROM_LIST(__gcov_execlp, __wrap_execvp(file, words))
+EXEC_FROM_LIST(__gcov_execle, __wrap_execve(file, words, va_arg(list, char **)))
+WRAPPER int __wrap___gcov_execv(const char *file, char *const *words) { return __wrap_execv(file, words); }
+WRAPPER int __wrap___gcov_execvp(const char *file, char *const *words) { return __wrap_execvp(file, words); }
+WRAPPER int __wrap___gcov_execve(const char *file, char *const *words, char *const *env) {
+  return __wrap_execve(file, words, env);
+}
+#endif
 
-static pthread_t watcher;
-static char watching;
+/* The C library's own ends the parent by an _exit that cannot be wrapped, so it would look as if it had been killed.
+ * This is no wrapper either, because a program may well have a variable of this name. */
+WRAPPER int daemon(int keeps_folder, int keeps_streams) {
+  int nothing, stream;
+  pid_t child = fork();
+  if (child > 0) __wrap__exit(0);
+  if (child < 0 || setsid() < 0 || (!keeps_folder && chdir("/") != 0)) return -1;
+  if (keeps_streams) return 0;
+  if ((nothing = open("/dev/null", O_RDWR)) < 0) return -1;
+  for (stream = 0; stream <= STDERR_FILENO; stream++) dup2(nothing, stream);
+  if (nothing > STDERR_FILENO) close(nothing);
+  return 0;
+}
+
+/* ---- Saving on request, for a process that will be killed outright or shuts itself in ---- */
+
+static char watcher_is_ready;
 
 static long long microseconds(clockid_t clock) {
   struct timespec time;
@@ -292,16 +397,30 @@ static long long microseconds(clockid_t clock) {
   return time.tv_sec * 1000000LL + time.tv_nsec / 1000;
 }
 
-/* Saves once the file `flush` appears. For as long as that file stays, it saves whenever the program comes to rest,
- * and ever more rarely while it is busy: a save races with counters that are not atomic. */
+/* Saves once when the file `flush` appears: pgokit may kill the process as soon as that is done. While there is also
+ * a file `repeat`, it saves whenever the program comes to rest, and ever more rarely while it is busy, since a save
+ * races with counters that are not atomic. */
 static void *watch(void *unused) {
   long long used_before = 0, ticks = 0;
-  int was_busy = 0;
-  for (; __atomic_load_n(&watching, __ATOMIC_ACQUIRE); nap(10)) {
+  int was_busy = 0, is_due = 0;
+  /* Keeps this thread's root folder when the program calls chroot. */
+  unshare(CLONE_FS);
+  __atomic_store_n(&watcher_is_ready, 1, __ATOMIC_RELEASE);
+  while (nap(10), __atomic_load_n(&watching, __ATOMIC_ACQUIRE)) {
     long long used = microseconds(CLOCK_PROCESS_CPUTIME_ID) - microseconds(CLOCK_THREAD_CPUTIME_ID);
     int is_busy = used - used_before > 200;
-    if (access(RAW_FOLDER "/flush", F_OK) != 0) ticks = 0;
-    else if (ticks++, (ticks & (ticks - 1)) == 0 || (was_busy && !is_busy)) pgokit_save_module();
+    enum save wanted = __atomic_load_n(&wanted_of_watcher, __ATOMIC_ACQUIRE);
+    if (wanted) {
+      watcher_has_saved = try_to_save(wanted);
+      __atomic_store_n(&wanted_of_watcher, NO_SAVE, __ATOMIC_RELEASE);
+    }
+    if (!is_asked_to("flush")) ticks = 0;
+    else if (++ticks == 1 || (((ticks & (ticks - 1)) == 0 || (was_busy && !is_busy)) && is_asked_to("repeat"))) is_due = 1;
+    /* It must not wait for the lock, whose holder may be waiting for it. */
+    if (is_due && !__atomic_test_and_set(&busy, __ATOMIC_ACQUIRE)) {
+      save(LAST_SAVE), is_due = 0;
+      __atomic_clear(&busy, __ATOMIC_RELEASE);
+    }
     used_before = used, was_busy = is_busy;
   }
   return unused;
@@ -310,26 +429,57 @@ static void *watch(void *unused) {
 /* A thread is a change that some programs would notice, so there is none unless pgokit asks for it. */
 static void start_watcher(void) {
   sigset_t all, before;
-  watching = access(RAW_FOLDER "/watch", F_OK) == 0;
+  watcher_is_ready = 0;
+  watching = is_asked_to("watch");
   if (!watching) return;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   if (pthread_create(&watcher, NULL, watch, NULL)) watching = 0;
   pthread_sigmask(SIG_SETMASK, &before, NULL);
+  while (watching && !__atomic_load_n(&watcher_is_ready, __ATOMIC_ACQUIRE)) nap(1);
 }
+
+/* ---- Room for the calls that counters keep from being jumps ---- */
+
+#if defined WITH_GCOV && defined __LP64__
+#define STACK_BYTES (1UL << 30)
+/* From glibc 2.18. */
+int pthread_setattr_default_np(const pthread_attr_t *) __attribute__((weak));
+
+/* A stack takes memory only as far as it is used, unless the system charges for address space. */
+static int is_address_space_free(void) {
+  struct rlimit space;
+  char policy = 0;
+  int file = open("/proc/sys/vm/overcommit_memory", O_RDONLY | O_CLOEXEC);
+  if (file >= 0) (void)!read(file, &policy, 1), close(file);
+  return policy != '2' && !getrlimit(RLIMIT_AS, &space) && space.rlim_cur == RLIM_INFINITY;
+}
+
+/* GCC counts the return from each call, so an interpreter whose handlers end by calling the next one piles up frames. */
+static void enlarge_stacks(void) {
+  struct rlimit stack;
+  pthread_attr_t threads;
+  if (getrlimit(RLIMIT_STACK, &stack) || stack.rlim_cur >= STACK_BYTES || !is_address_space_free()) return;
+  stack.rlim_cur = stack.rlim_max < STACK_BYTES ? stack.rlim_max : STACK_BYTES;
+  if (setrlimit(RLIMIT_STACK, &stack) || !pthread_setattr_default_np || pthread_attr_init(&threads)) return;
+  if (!pthread_attr_setstacksize(&threads, stack.rlim_cur)) pthread_setattr_default_np(&threads);
+  pthread_attr_destroy(&threads);
+}
+#else
+static void enlarge_stacks(void) {}
+#endif
 
 /* ---- Forking, starting and ending ---- */
 
 static sigset_t mask_before_fork;
 
-/* Saving first keeps a child from counting its parent's work again, and keeps that work if the parent then
- * ends inside daemon(). */
+/* Saving first keeps a child from counting its parent's work again. */
 static void before_fork(void) {
   sigset_t mask;
   int error = errno;
   lock(&mask);
   mask_before_fork = mask;
-  if (getpid() == owner && !finished) write_counters();
+  if (getpid() == owner) save(SAVE_AND_GO_ON);
   errno = error;
 }
 
@@ -338,10 +488,10 @@ static void in_parent(void) { unlock(&mask_before_fork); }
 static void in_child(void) {
   int error = errno;
   owner = getpid();
+  is_pending = 0;
+  if (!finished) mark_pending();
+  if (watching) start_watcher();
   unlock(&mask_before_fork);
-  /* Many children go on to an exec in a library that is not wrapped, so only watched ones are expected to save. */
-  pending[0] = 0;
-  if (watching) mark_pending(), start_watcher();
   errno = error;
 }
 
@@ -352,6 +502,7 @@ __attribute__((constructor(101))) static void start(void) {
   pthread_atfork(before_fork, in_parent, in_child);
   mark_pending();
   start_watcher();
+  enlarge_stacks();
   errno = error;
 }
 
@@ -359,9 +510,17 @@ __attribute__((constructor(101))) static void start(void) {
 __attribute__((destructor(101))) static void finish(void) {
   struct sigaction current;
   int number;
-  if (getpid() == owner && __atomic_exchange_n(&watching, 0, __ATOMIC_ACQ_REL)) pthread_join(watcher, NULL);
-  pgokit_save_module();
-  finished = 1;
+  if (getpid() == owner) {
+    int error = errno, was_watching;
+    sigset_t mask;
+    lock(&mask);
+    save(LAST_SAVE);
+    finished = 1;
+    was_watching = __atomic_exchange_n(&watching, 0, __ATOMIC_ACQ_REL);
+    unlock(&mask);
+    if (was_watching) pthread_join(watcher, NULL);
+    errno = error;
+  }
   for (number = 1; number < NSIG; number++)
     if (!__real_sigaction(number, NULL, &current) && current.sa_handler == save_and_die) set_handler(number, SIG_DFL, 0);
 }

@@ -1,25 +1,11 @@
-import fs from 'node:fs';
-import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { C_PROGRAM, compileAll, config, exercise, hotFunction, mainWith } from './support/programs.js';
 import { OUT, project } from './support/project.js';
+import { calls, COUNTED, countsOf } from './support/saved-counts.js';
 
 const HEADERS = ['dlfcn', 'pthread', 'signal', 'unistd', 'sys/stat', 'sys/wait']
   .map((name) => `#include <${name}.h>`)
   .join('\n');
-
-/** The counters of a function in the saved profile. */
-function countsOf(app, name) {
-  const folder = app.path('.pgokit/profile');
-  const { data } = JSON.parse(fs.readFileSync(`${folder}/profile.json`, 'utf8'));
-  const { llvm, gcov } = JSON.parse(gunzipSync(fs.readFileSync(`${folder}/${data.file}`)));
-  const gcc = gcov.flatMap(({ functions }) => functions).find((fn) => fn.name === name);
-  return gcc?.counters[0].counts ?? llvm.functions.find((fn) => fn.name === name)?.counts;
-}
-
-/** `work` has no branch here, so its one counter is the number of calls. */
-const COUNTED = { 'work.c': 'volatile unsigned sink;\nunsigned work(unsigned n) { sink = n; return n; }\n' };
-const calls = (count) => `for (unsigned n = 0; n < ${count}; n++) work(n);`;
 
 describe.each(['gcc', 'clang-22'])('%s', (compiler) => {
   const counted = async (files, train, build = compileAll(compiler), env = {}) => {

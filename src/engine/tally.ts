@@ -102,9 +102,14 @@ export class Tally {
   ): Promise<Trained> {
     const instrumentation = instrumentationOf(build);
     const { raw, formats } = instrumentation;
-    const collect = () =>
-      instrumentation.collect(build.ledger.succeeded(), (file, problem) => this.setAside(file, problem));
-    if (!workload) return collect();
+    const collect = async (hasLostCounts = false): Promise<Counted> => {
+      const damaged: Counted['damaged'] = [];
+      const trained = await instrumentation.collect(build.ledger.succeeded(), (file, problem) =>
+        damaged.push({ name: path.basename(file), bytes: fs.readFileSync(file), problem }),
+      );
+      return { trained, damaged, hasLostCounts };
+    };
+    if (!workload) return this.keep(await collect());
     const argv = instrumentation.wrap(options?.argv ?? shellCommand(workload.run));
     const run = async (saving: 'at-exit' | 'on-request' | 'all-along') => {
       instrumentation.reset(build.ledger.compiles());
@@ -112,30 +117,50 @@ export class Tally {
       if (saving === 'all-along') raw.keepFlushing();
       const beforeStop = saving === 'on-request' ? () => raw.flush() : undefined;
       await runWorkload(workload, build, { ...options, argv, log, beforeStop });
-      return collect();
+      return collect(raw.hasLostCounts([`${log}.log`, `${log}.out`]));
     };
     const first = await run(workload.serve === undefined ? 'at-exit' : 'on-request');
-    if (raw.unsavedProcesses().length === 0) return first;
+    if (!first.hasLostCounts) return this.keep(first);
 
-    const message = `\`${name}\` ended a process without letting it save, so it ran again with counts saved along the way.`;
-    this.context.report(
-      note(
-        'killed-outright',
-        message,
-        'Start the server with `serve`, or stop it with SIGTERM, to keep its last counts too.',
-      ),
-    );
-    const second = await run('all-along');
-    return totalCounts(second, formats) > totalCounts(first, formats) ? second : first;
+    // Some workloads work only once in a tree, and the first run's counts are still worth having.
+    const second = await run('all-along').catch((cause: unknown) => {
+      if (cause instanceof Failure && cause.diagnostic.id === 'workload-failed') return first;
+      throw cause;
+    });
+    const total = ({ trained }: Counted) => totalCounts(trained, formats);
+    this.context.report(second.hasLostCounts ? countsUnsaved(name) : ranAgain(name));
+    return this.keep(total(second) > total(first) ? second : first);
   }
 
-  private setAside(file: string, problem: string): void {
-    const kept = this.context.state.path('damaged', path.basename(file));
-    writeWhole(kept, fs.readFileSync(file));
-    const fix =
-      'A process was killed while it wrote, or the disk was full. Train again if its counts matter.';
-    this.context.report(
-      warning('damaged-counts', `A raw profile was set aside as ${kept}: ${problem}.`, fix),
-    );
+  private keep({ trained, damaged, hasLostCounts }: Counted): Trained {
+    for (const { name, bytes, problem } of damaged) {
+      const kept = this.context.state.path('damaged', name);
+      writeWhole(kept, bytes);
+      const cause = hasLostCounts ? ' A process of that run ended before it had finished saving.' : '';
+      const message = `A raw profile was set aside as ${kept}: ${problem}.${cause}`;
+      this.context.report(warning('damaged-counts', message, 'Train again if its counts matter.'));
+    }
+    return trained;
   }
 }
+
+/** What one run of a workload left. */
+interface Counted {
+  trained: Trained;
+  damaged: { name: string; bytes: Buffer; problem: string }[];
+  hasLostCounts: boolean;
+}
+
+const ranAgain = (name: string) =>
+  note(
+    'killed-outright',
+    `A process of \`${name}\` ended without saving its counts, so the workload ran again with counts saved along the way.`,
+    'If it is a server that gets killed, start it with `serve`, or stop it with SIGTERM, to keep its last counts too.',
+  );
+
+const countsUnsaved = (name: string) =>
+  warning(
+    'counts-unsaved',
+    `A process of \`${name}\` ended without saving its counts, and a second run did not get them either. What it ran is missing from the profile.`,
+    'If that code is hot, let the process write files while it is trained on, and end by `exit` or a signal that can be caught.',
+  );

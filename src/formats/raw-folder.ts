@@ -2,10 +2,12 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { listFolder, makeFolder, remove } from '../system/files.js';
+import { fileHolds, isFile, listFolder, makeFolder, remove } from '../system/files.js';
 import { isRunning } from '../system/survivors.js';
 
 const FLUSH_TIME_LIMIT_MS = 20_000;
+/** What a process says on stderr if it cannot even leave a marker. */
+const COMPLAINT = 'pgokit: this process may not write files';
 
 export class RawFolder {
   constructor(readonly path: string) {}
@@ -35,7 +37,7 @@ export class RawFolder {
 
   /** Watched programs save as they go, for a workload that kills them outright. */
   keepFlushing(): void {
-    fs.writeFileSync(path.join(this.path, 'flush'), '');
+    for (const name of ['repeat', 'flush']) fs.writeFileSync(path.join(this.path, name), '');
   }
 
   /** The ids of instrumented processes that have started, and not yet saved their counts. */
@@ -43,9 +45,16 @@ export class RawFolder {
     return listFolder(this.path).flatMap((name) => Number(/^pending-(\d+)/.exec(name)?.[1]) || []);
   }
 
-  /** Has every watched program save its counts now. */
+  /** Whether some process of a workload that has ended kept counts that it did not save. `logs` have its output. */
+  hasLostCounts(logs: readonly string[]): boolean {
+    return (
+      this.unsavedProcesses().length > 0 || logs.some((log) => isFile(log) && fileHolds(log, [COMPLAINT]))
+    );
+  }
+
+  /** Has every watched program save its counts now, and only once: a second save could be cut off by the kill that follows. */
   async flush(): Promise<void> {
-    this.keepFlushing();
+    fs.writeFileSync(path.join(this.path, 'flush'), '');
     const deadline = performance.now() + FLUSH_TIME_LIMIT_MS;
     while (this.unsavedProcesses().some(isRunning) && performance.now() < deadline) await sleep(10);
     remove(path.join(this.path, 'flush'));

@@ -99,6 +99,8 @@ export interface Step {
   link?: 'program' | 'shared' | 'partial';
   /** The link has no C library. */
   freestanding?: boolean;
+  /** The link takes the C library's archive, and its driver does not hold added libraries to that. */
+  staticLibc?: boolean;
   target: Target;
   /** The flags that choose the target and its libraries, for the probe to repeat. */
   targetArgs: string[];

@@ -1,4 +1,6 @@
 // Gives every link the profile runtimes, whoever does the linking and wherever the instrumented objects hide.
+import path from 'node:path';
+import { runtimeFile } from '../../system/runtime-files.js';
 import { withLinkerWords, type Job, type Layer } from '../../toolchains/job.js';
 import { targetName } from '../../toolchains/target.js';
 import type { Savers } from './savers.js';
@@ -10,6 +12,26 @@ export type Runtimes = Record<string, string>;
 /** The functions that runtime/save-counts.c stands in front of. */
 const WRAPPED = `_exit _Exit quick_exit execl execle execlp execv execve execvp execvpe fexecve
   sigaction signal __sysv_signal raise kill`.split(/\s+/);
+
+/** The same, among each runtime's own. */
+const WRAPPED_IN_RUNTIME: Record<string, string[]> = {
+  llvm: ['__llvm_profile_initialize'],
+  gcov: ['exit', 'execl', 'execle', 'execlp', 'execv', 'execve', 'execvp'].map((name) => `__gcov_${name}`),
+};
+
+/** rustc has gone back to `-Bdynamic` by the end of its line, where a plain `-lc` would add the shared library too. */
+const STATIC_LIBC = [
+  '-Bstatic',
+  '--start-group',
+  '-lpthread',
+  '-lc',
+  '-lgcc_eh',
+  '-lgcc',
+  '--end-group',
+  '-Bdynamic',
+];
+
+const HIDES = "keeps the runtime's symbols out of the exports";
 
 const INSTRUMENTS = /^-[fC](profile-(instr-)?generate|instrument-coverage)/;
 
@@ -40,11 +62,13 @@ export function runtimeLayer(needs: LinkNeeds, savers: Savers): Layer {
     if (!step.link || step.link === 'partial' || step.freestanding) return next(job);
 
     const captured = { ...job, captureStderr: true };
-    const outcome = await next(
+    const linking =
       step.target.os === 'windows'
         ? withWindowsRuntimes(captured, needs.windowsSavers?.[target], archives)
-        : await withUnixRuntimes(captured, runtimes, savers),
-    );
+        : await withUnixRuntimes(captured, runtimes, savers);
+    const hiding = runtimes.llvm ? withBoundsHidden(linking) : linking;
+    let outcome = await next(hiding);
+    if (outcome.status !== 0 && hiding !== linking) outcome = await next(linking);
     if (outcome.status === 0) return outcome;
     // A link with no instrumented input may be one that cannot take a runtime, as with a linker script of its own.
     const without = await next(captured);
@@ -60,6 +84,14 @@ export function wordsForUnseenLinks({ runtimes, windowsSavers }: LinkNeeds): str
   return archives.length > 0 ? msvcLibraries(archives) : [];
 }
 
+/** A link can have only one unnamed version script. rustc writes one itself, and a linker script may hold one. */
+function withBoundsHidden(job: Job): Job {
+  const { step, toolchain, args } = job;
+  const hasOwn = toolchain.family.name === 'rustc' || args.some((word) => word.includes('-version-script'));
+  if (step.target.os !== 'linux' || step.link !== 'shared' || step.purpose || hasOwn) return job;
+  return withLinkerWords(job, [`--version-script=${runtimeFile('hidden-symbols.map')}`], HIDES);
+}
+
 async function withUnixRuntimes(job: Job, runtimes: Runtimes, savers: Savers) {
   const { step } = job;
   // Checks and build tools only have to link. A link with profile flags of its own keeps its own way to save.
@@ -69,9 +101,11 @@ async function withUnixRuntimes(job: Job, runtimes: Runtimes, savers: Savers) {
       : await savers.forLinux(job, Object.keys(runtimes));
   let linking = job;
   if (saver) {
-    const wrapped = [...WRAPPED, ...(runtimes.llvm ? ['__llvm_profile_initialize'] : [])];
+    const wrapped = [...WRAPPED, ...Object.keys(runtimes).flatMap((name) => WRAPPED_IN_RUNTIME[name] ?? [])];
     const words = [...wrapped.map((name) => `--wrap=${name}`), saver.object];
     linking = withLinkerWords(linking, words, 'saves counts however the process ends');
+    const hidden = Object.values(runtimes).map((archive) => `--exclude-libs=${path.basename(archive)}`);
+    linking = withLinkerWords(linking, hidden, HIDES);
   } else if (runtimes.llvm && !step.purpose) {
     // Mach-O puts an underscore before each C name.
     const symbol = `${step.target.os === 'macos' ? '_' : ''}__llvm_profile_runtime`;
@@ -79,10 +113,8 @@ async function withUnixRuntimes(job: Job, runtimes: Runtimes, savers: Savers) {
   }
   // rustc puts these words after its own -lc, and a bare linker may not know where the C library is.
   const folders = saver && !job.toolchain.family.profiling ? [`-L${saver.libcFolder}`] : [];
-  const libraries =
-    step.target.os === 'linux' && (saver ?? job.toolchain.family.name === 'rustc')
-      ? ['-lpthread', '-lc']
-      : [];
+  const needsLibc = step.target.os === 'linux' && (saver ?? job.toolchain.family.name === 'rustc');
+  const libraries = !needsLibc ? [] : step.staticLibc ? STATIC_LIBC : ['-lpthread', '-lc'];
   return withLinkerWords(
     linking,
     [...Object.values(runtimes), ...folders, ...libraries],

@@ -45,7 +45,8 @@ export function planRustc(call: Call): Step[] {
   if (source === undefined || source === '-' || !makesCode || onlyPrints) return [];
 
   const options = codegenOptions(parsed);
-  const target = parseTriple(list(/^--target$/).at(-1) ?? call.toolchain.triple);
+  const triple = list(/^--target$/).at(-1) ?? call.toolchain.triple;
+  const target = parseTriple(triple);
   const stem = path.parse(source).name;
   const crate = list(/^--crate-name$/).at(-1) ?? stem.replaceAll('-', '_');
   const declared = hasFlag(parsed, /^--test$/) ? [] : list(/^--crate-type$/);
@@ -72,6 +73,7 @@ export function planRustc(call: Call): Step[] {
       otherOutputs: outputs.filter((other) => other !== output && !hasFlag(parsed, /^-o$/)),
       inputs: inputsOf(parsed),
       ...(linked >= 0 && { link: types[linked] === 'bin' ? 'program' : 'shared' }),
+      ...(linksStatically(parsed, triple, types[linked]) && { staticLibc: true }),
       target,
       targetArgs: [
         ...targetArgs(parsed, call.cwd),
@@ -88,6 +90,14 @@ export function planRustc(call: Call): Step[] {
       ...((isCheck || toolReason) && { purpose: isCheck ? 'check' : 'build-tool' }),
     },
   ];
+}
+
+/** Features add up over all `-C target-feature`. With no word on it, only musl's programs are static. */
+function linksStatically(parsed: readonly Argument[], triple: string, type: string | undefined): boolean {
+  const choice = valuesOf(parsed, /^(-C|--codegen)$/)
+    .flatMap((option) => /^target.feature=(.*)/.exec(option)?.[1]?.split(',') ?? [])
+    .findLast((feature) => feature.endsWith('crt-static'));
+  return type === 'bin' && (choice === undefined ? triple.includes('-musl') : choice.startsWith('+'));
 }
 
 function fileName(type: string, name: string, { os, msvc }: Target): string {

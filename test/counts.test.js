@@ -1,0 +1,130 @@
+// No count is lost without a word, and instrumenting breaks nothing by itself.
+import { describe, expect, test } from 'vitest';
+import { C_PROGRAM, compileAll, config, mainWith, RUST_WORK } from './support/programs.js';
+import { project } from './support/project.js';
+import { calls, COUNTED, countsOf } from './support/saved-counts.js';
+
+const HEADERS =
+  'errno pthread signal stddef unistd linux/filter linux/seccomp sys/prctl sys/resource sys/syscall sys/wait'
+    .split(' ')
+    .map((name) => `#include <${name}.h>`)
+    .join('\n');
+
+const SANDBOX = `static void forbid_opening(void) {
+  struct sock_filter program[] = {
+    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 1, 0),
+    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EACCES),
+  };
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)) abort();
+  if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, program})) abort();
+}`;
+
+const idsOf = (app) => app.result().diagnostics.map(({ id }) => id);
+
+/** Instruments a program with these statements as its `main`, and trains it. */
+async function trained(compiler, body, declarations = '', train = undefined) {
+  const app = project({
+    ...COUNTED,
+    'main.c': mainWith(body, `${HEADERS}\n${declarations}`),
+    'pgokit.toml': config(compileAll(compiler, '-pthread'), train),
+  });
+  await app.pgokit('instrument');
+  await app.pgokit('train');
+  return app;
+}
+
+describe.each(['gcc', 'clang-22'])('%s', (compiler) => {
+  test('a parent goes on counting after vfork and each kind of exec, and a daemon is not taken for killed', async () => {
+    const execs = [
+      'execl("/bin/true", "true", (char *)0)',
+      'execlp("true", "true", (char *)0)',
+      'execle("/bin/true", "true", (char *)0, environ)',
+      'execv("/bin/true", words)',
+      'execvp("true", words)',
+      'execve("/bin/true", words, environ)',
+    ];
+    const helpers = execs.map((exec) => `if (!vfork()) ${exec}, _exit(1); wait(0); ${calls(100)}`);
+    const body = `${helpers.join('\n')} if (daemon(1, 1)) return 1; ${calls(7)}`;
+    const app = await trained(compiler, body, '', 'run = "./app | cat"');
+    expect(countsOf(app, 'work')).toEqual([607]);
+    expect(idsOf(app)).toEqual([]);
+  });
+
+  test('a child that may not open files is counted, and says nothing on stderr', async () => {
+    // It rests first, so that no save along the way races with its counting.
+    const child = `forbid_opening(), usleep(100000); ${calls(1000)} exit(0);`;
+    const app = await trained(
+      compiler,
+      `${calls(5)} if (!fork()) { ${child} } wait(0);`,
+      SANDBOX,
+      `run = 'test -z "$(./app 2>&1)"'`,
+    );
+    expect(countsOf(app, 'work')).toEqual([1005]);
+    expect(idsOf(app)).toEqual(['killed-outright']);
+  });
+
+  test("a library's exports are the same when it is instrumented", async () => {
+    const library = `${compiler} -O2 -shared -fPIC work.c -o libwork.so`;
+    const app = project({ ...C_PROGRAM });
+    const exports = () => app.sh('nm -D --defined-only --format=just-symbols libwork.so');
+    await app.pgokit('instrument', '--', 'sh', '-c', library);
+    expect(app.read('libwork.so')).toMatch(/__llvm_prf_cnts|GCOV_PREFIX/);
+    expect(await exports()).toBe('work\n');
+  });
+});
+
+test.each([
+  ['can write no file at all', `setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0}); ${calls(9)} _exit(0);`],
+  ['ends by a bare system call', `${calls(9)} syscall(SYS_exit_group, 0);`],
+])('a child that %s is reported', async (_, child) => {
+  // The workload works only once, as many do.
+  const train = 'run = "mkdir once && ./app"';
+  const app = await trained('gcc', `${calls(5)} if (!fork()) { ${child} } wait(0);`, '', train);
+  expect(countsOf(app, 'work')).toEqual([5]);
+  expect(app.diagnostic('counts-unsaved').message).toContain('./app');
+});
+
+test('a process that starts with no right to write is reported', async () => {
+  const app = await trained('gcc', calls(5), '', 'run = "./app && (ulimit -f 0 && ./app) | cat"');
+  expect(countsOf(app, 'work')).toEqual([5]);
+  app.diagnostic('counts-unsaved');
+});
+
+test('a server saves once when it is asked, so that the kill which follows cuts no file short', async () => {
+  const app = await trained('clang-22', `${calls(5)} if (count > 1) pause();`);
+  const saves = await app.sh(`
+    raw=$(grep -aoE '/tmp/pgokit-[0-9]+/counts-[0-9a-f]+/[a-z-]+' app | head -1)
+    touch "$raw/watch"
+    ./app wait & trap "kill -9 $!" EXIT
+    until ls "$raw"/pending-* >/dev/null 2>&1; do sleep 0.01; done
+    touch "$raw/flush"
+    while ls "$raw"/pending-* >/dev/null 2>&1; do sleep 0.01; done
+    rm "$raw"/*.profraw
+    sleep 0.5
+    ls "$raw"`);
+  expect(saves).toBe('flush\nwatch\n');
+});
+
+test("calls in tail position, which GCC's counters turn into frames, overflow no thread's stack", async () => {
+  const machine = `typedef unsigned handler(unsigned left);
+    extern handler *handlers[2];
+    unsigned even(unsigned left) { return left ? handlers[1](left - 1) : 0; }
+    unsigned odd(unsigned left) { return handlers[0](left); }
+    handler *handlers[2] = {even, odd};
+    static void *run(void *unused) { work(even(1000000)); return unused; }`;
+  const body = 'pthread_t thread; run(0); pthread_create(&thread, 0, run, 0); pthread_join(thread, 0);';
+  const app = await trained('gcc', body, machine, 'run = "ulimit -S -s 8192 && ./app"');
+  expect(countsOf(app, 'work')).toEqual([2]);
+});
+
+test('a static Rust program stays static when it is instrumented', async () => {
+  const app = project({
+    'app.rs': `${RUST_WORK}fn main() { println!("{}", (0..999).fold(0, |sum, n| sum ^ rust_work(n))); }`,
+  });
+  await app.pgokit('instrument', '--', 'rustc', '-O', '-Ctarget-feature=+crt-static', 'app.rs');
+  expect(await app.sh('readelf -d app')).not.toContain('NEEDED');
+  await app.pgokit('train', '--', './app');
+  expect(countsOf(app, 'rust_work')).toContain(999);
+});
