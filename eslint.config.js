@@ -3,7 +3,7 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
-const FAMILY_OR_FORMAT = 'gcc|clang|clang-cl|msvc|rustc|ldc|llvm|gcov|contextSensitive';
+const FAMILY_OR_FORMAT = 'gcc|clang|clang-cl|msvc|rustc|ldc|llvm|gcov|pprof|contextSensitive';
 
 export default defineConfig(
   { ignores: ['dist', '**/.pgokit'] },
@@ -27,7 +27,7 @@ export default defineConfig(
         ...[
           `Literal[value=/^(${FAMILY_OR_FORMAT})-?$/]`,
           `Literal[regex.pattern=/${FAMILY_OR_FORMAT}/]`,
-          'Identifier[name=/^(gcc|clang|rustc|ldc|llvm|llvmVersion|gcov|contextSensitive)$/]',
+          'Identifier[name=/^(gcc|clang|rustc|ldc|llvm|llvmVersion|gcov|pprof|contextSensitive)$/]',
         ].map((selector) => ({
           selector,
           message: 'Only toolchains/ and formats/ may branch on a family or a format.',

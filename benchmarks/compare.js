@@ -10,7 +10,7 @@ import { fetchProgram, resultOf } from './programs.js';
 import * as rivals from './rivals.js';
 import { CLI, quote, race, sh, show, verdict, WORK } from './support.js';
 
-const PROGRAMS = ['lua', 'sqlite', 'ninja', 'tcc', 'bzip2', 'ripgrep', 'csv-query'];
+const PROGRAMS = ['lua', 'sqlite', 'ninja', 'tcc', 'bzip2', 'ripgrep', 'csv-query', 'gopher-lua', 'shfmt'];
 /** The best recipe that is known for a program, made by hand. */
 const EXPERT = { lua: rivals.clangInContext, sqlite: rivals.clangWithBolt, ninja: rivals.clangInContext };
 const GOALS = { 'C and C++': 1.1, Rust: 1.05, toExpert: 0.98, inPlainBuilds: 120 };
@@ -36,16 +36,19 @@ const byPgokit =
     sh(`cp -a --remove-destination .pgokit/out/. ${quote(tree)}`, project);
   };
 
+const isGo = ({ config }) => config.build.startsWith('go ');
+
 function buildAll(name, program, isRust) {
   const budget = options.budget ? `--budget ${quote(options.budget)}` : '';
   const methods = {
     released: rivals.released,
     ...(isRust
       ? { 'cargo-pgo': rivals.cargoPgo, 'cargo-pgo-bolt': rivals.cargoPgoWithBolt }
-      : { 'by-hand': rivals.gccByHand }),
+      : { 'by-hand': isGo(program) ? rivals.goByHand : rivals.gccByHand }),
     ...(EXPERT[name] && { expert: EXPERT[name] }),
     run: byPgokit('run --no-measure'),
-    ...(!options['no-tune'] && { tune: byPgokit(`tune ${budget}`) }),
+    // No recipe applies to Go.
+    ...(!options['no-tune'] && !isGo(program) && { tune: byPgokit(`tune ${budget}`) }),
   };
   const [trees, seconds] = [{}, {}];
   for (const [method, build] of Object.entries(methods)) {

@@ -55,6 +55,25 @@ const crate =
     sh(`${preparation} && cargo fetch -q`, folder);
   };
 
+const goModule = (name, command) => (folder) => {
+  const { Dir } = JSON.parse(sh(`go mod download -json ${name}`, WORK));
+  sh(`cp -r ${quote(Dir)}/. . && chmod -R u+w . && go list -deps ./cmd/${command}`, folder);
+};
+
+/** Go's own shell scripts to train on, and git's to measure. Each list names its file many times. */
+const withShellScripts = (fetch) => (folder) => {
+  fetch(folder);
+  const inputs = {
+    train: ['"$(go env GOROOT)"/src/*.bash "$(go env GOROOT)"/src/syscall/mk*.sh', 1500],
+    bench: ['"$(git --exec-path)"/git-{filter-branch,submodule,mergetool,mergetool--lib,web--browse}', 200],
+  };
+  fs.mkdirSync(path.join(folder, 'workloads'));
+  for (const [name, [scripts, times]] of Object.entries(inputs)) {
+    sh(`cat ${scripts} >workloads/${name}.sh`, folder);
+    fs.writeFileSync(path.join(folder, `workloads/${name}.list`), `workloads/${name}.sh\n`.repeat(times));
+  }
+};
+
 const SOURCES = {
   lua: debian('lua5.4'),
   sqlite: debian('sqlite3'),
@@ -63,6 +82,8 @@ const SOURCES = {
   bzip2: withDuktape(debian('bzip2')),
   ldc: debian('ldc'),
   memcached: debian('memcached'),
+  'gopher-lua': goModule('github.com/yuin/gopher-lua@v1.1.1', 'glua'),
+  shfmt: withShellScripts(goModule('mvdan.cc/sh/v3@v3.10.0', 'shfmt')),
   ripgrep: crate('ripgrep', '14.1.1'),
   // Current Rust rejects rusqlite 0.13.
   'csv-query': crate(

@@ -28,6 +28,26 @@ export function gccByHand(program, tree) {
   sh(buildWithFlags(folder, tree, config.build, `-fprofile-use=${counts} -Wno-missing-profile`));
 }
 
+/** As Go's manual has it: profiling code goes into `main`, and its profile becomes the main package's default.pgo. */
+export function goByHand({ folder, config }, tree) {
+  const main = config.build.split(' ').at(-1);
+  const profiling = `package main
+import ("os"; "runtime/pprof")
+func profiled(work func() int) int {
+  file, _ := os.Create(${JSON.stringify(`${tree}.pprof`)})
+  pprof.StartCPUProfile(file)
+  defer pprof.StopCPUProfile()
+  return work()
+}`;
+  const edit = String.raw`sed -i -E '/^func main\(\)/,/^}/s/os.Exit\((\w+)\(\)\)/os.Exit(profiled(\1))/' ${main}/*.go`;
+  const adding = `${edit} && printf '%s\\n' ${quote(profiling)} >${main}/profiled.go`;
+  fs.rmSync(`${tree}.pprof`, { force: true });
+  sh(buildWithFlags(folder, tree, `${adding} && ${config.build}`, ''));
+  if (config.train.length !== 1) throw new Error('the profiles of several workloads would have to be merged');
+  train(config, tree);
+  sh(buildWithFlags(folder, tree, `cp ${quote(`${tree}.pprof`)} ${main}/default.pgo && ${config.build}`, ''));
+}
+
 function clangByHand(program, tree, { flags, inContext }) {
   const profile = quote(`${tree}.profdata`);
   const quiet = `-w -Qunused-arguments ${flags}`;

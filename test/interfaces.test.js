@@ -25,6 +25,16 @@ test.each([
     /^autoreconf -i && \.\/configure && make/,
     'make check',
   ],
+  [
+    {
+      'go.mod': 'module app',
+      'lib/a_test.go': 'package lib\nfunc BenchmarkA(b *testing.B) {}',
+      Makefile: 'help:',
+    },
+    /^go build -o bin\/ \.\/\.\.\.$/,
+    'go test -run=NONE -bench=. ./...',
+  ],
+  [{ 'go.mod': 'module app', Makefile: 'help:\nbuild:\n' }, /^make build$/, undefined],
   [{ 'dub.sdl': 'name "app"' }, /^dub build --build=release --compiler=ldc2$/, undefined],
   [{ Makefile: '\ufeffrelease: app\r\nbench: app\r\n' }, /^make -j.* release$/, 'make bench'],
 ])('init recognizes %j', async (files, build, workload) => {

@@ -47,7 +47,7 @@ export function addBuildCommands(program: Command): void {
       'fail if the measured speed-up is below this, such as 1.05',
       numberBetween(0, 1000),
     )
-    .option('--profile <path>', 'use this saved profile or .profdata file, and skip the training')
+    .option('--profile <path>', 'use this saved profile, .profdata or pprof file, and skip the training')
     .option('--save-profile <folder>', 'also save the profile here, where it can be committed')
     .option('--resume', 'keep the stages of the last run whose inputs are unchanged')
     .action((options) => perform(pgokit.run, options, summary.summarizeRun));
@@ -96,7 +96,7 @@ export function addBuildCommands(program: Command): void {
     'pgokit optimize --profile pgo -- make install',
   )
     .argument(...BUILD_COMMAND)
-    .option('--profile <path>', 'a saved profile or a .profdata file (default: .pgokit/profile)')
+    .option('--profile <path>', 'a saved profile, a .profdata or a pprof file (default: .pgokit/profile)')
     .option(...MIN_MATCH)
     .passThroughOptions()
     .action((command, options) => perform(pgokit.optimize, { ...options, command }, summary.summarizeMatch));

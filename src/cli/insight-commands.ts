@@ -23,7 +23,7 @@ export function addInsightCommands(program: Command): void {
     .argument('[saved...]', 'a saved result to show again, or two to compare, in place of a build')
     .option(...BUILD)
     .option(...TRAIN)
-    .option('--profile <path>', 'use this saved profile or .profdata file, and skip the training')
+    .option('--profile <path>', 'use this saved profile, .profdata or pprof file, and skip the training')
     .option('--baseline-only', 'build once, with no profile')
     .option('--pass <name>', 'show only passes with this in their name (repeatable)', repeatable)
     .option('--file <glob>', 'show only these files (repeatable)', repeatable)

@@ -180,8 +180,6 @@ export class CopyBuilder implements Builder {
     const { containment } = this.options;
     const tree = new Tree(path.join(folder, snapshot.rootName), context.env, containment?.redirection);
     const env = copyEnvironment(context, tree, folder, snapshot);
-    // Go's cache cannot see the flags that its C code gets.
-    if (spec.purpose !== 'baseline') env.GOCACHE = path.join(folder, '.go-cache');
     const build = await openBuild(context, spec, {
       ...{ tree, slot, env, ledger, learned },
       profileFolder: state.privateFolder('profiles', slot),

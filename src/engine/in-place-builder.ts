@@ -192,7 +192,6 @@ function environmentFor({ env, root, state }: Context, { purpose }: BuildSpec): 
   const caches = state.privateFolder('in-place-caches');
   return {
     ...env,
-    GOCACHE: path.join(caches, 'go'),
     ...redirectDub(path.join(caches, 'dub'), env),
     // A target folder outside the project may be shared with others, and must never be left instrumented.
     ...(purpose === 'instrumented' && redirectCargo(root, root, state.subfolder('target'), env)),

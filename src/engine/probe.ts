@@ -125,7 +125,10 @@ export class Probe {
   private async build(layers: readonly Layer[]): Promise<{ outcomes: Outcome[]; failure?: string }> {
     const { toolchain, tree } = this;
     const run = stackLayers(layers, async (job) => {
-      const { status, stdout, stderr } = await toolchain.ask(job.args, job.cwd);
+      const place = { cwd: job.cwd, env: { ...toolchain.env, PWD: job.cwd }, signal: this.signal };
+      const { status, stdout, stderr } = await (job.program === undefined
+        ? toolchain.ask(job.args, job.cwd)
+        : ask([...(job.launcher ?? []), job.program, ...job.args], place));
       const said = Buffer.from(stderr + (status === 0 ? '' : stdout)).toString('latin1');
       return { job, status, stderr: said, seconds: 0, cpuSeconds: 0, facts: {} };
     });
@@ -134,9 +137,10 @@ export class Probe {
       ...this.profiling.sample.args(path.basename(this.program)),
       ...this.linkArgs,
     ];
-    const jobs = toolchain.family
-      .plan({ args, cwd: tree.root, env: {}, toolchain })
-      .map((step) => newJob(toolchain, step, tree.root));
+    const call = { args, cwd: tree.root, env: {}, toolchain };
+    const build = { buildId: 'probe', environment: () => Promise.resolve(toolchain.env) };
+    const steps = (await toolchain.family.driver?.plan(call, build))?.steps ?? toolchain.family.plan(call);
+    const jobs = steps.map((step) => newJob(toolchain, step, tree.root));
     const outcomes: Outcome[] = [];
     const { status, stderr } = await runSteps(jobs, async (job) => {
       const outcome = await run(job);

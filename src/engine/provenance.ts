@@ -68,9 +68,7 @@ export function unseenInputs(
   );
   return [
     ...inputs.filter((input) => tree.holds(tree.path(input))).flatMap(examine),
-    ...drivers.flatMap(({ output }): Unseen[] =>
-      producerOf(wholeFile(tree.path(output))) === 'go' ? [] : [{ name: output, origin: 'escaped' }],
-    ),
+    ...drivers.map(({ output }): Unseen => ({ name: output, origin: 'escaped' })),
   ];
 }
 
@@ -99,25 +97,10 @@ export function unseenPrograms(
 ): Diagnostic[] {
   const digests = new Set(ledger.succeeded().map(({ outputDigest }) => outputDigest));
   const linked = built.filter((name) => isLinked(tree.path(name)) && !isSymlink(tree.path(name)));
-  const go = linked.filter((name) => producerOf(wholeFile(tree.path(name))) === 'go');
   const escaped = linked.filter(
-    (name) =>
-      !go.includes(name) &&
-      !digests.has(objectDigest(wholeFile(tree.path(name)))) &&
-      !fileHolds(tree.path(name), [mark]),
+    (name) => !digests.has(objectDigest(wholeFile(tree.path(name)))) && !fileHolds(tree.path(name), [mark]),
   );
-  return [
-    ...describeUnseen(escaped.map((name) => ({ name, origin: 'escaped' }))),
-    ...(go.length > 0
-      ? [
-          note(
-            'not-profiled',
-            `Go cannot be instrumented: ${listSome(go)}.`,
-            'Go has its own `-pgo`, which takes a pprof file.',
-          ),
-        ]
-      : []),
-  ];
+  return describeUnseen(escaped.map((name) => ({ name, origin: 'escaped' })));
 }
 
 export const ROUTING_ADVICE =

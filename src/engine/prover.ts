@@ -17,8 +17,10 @@ const PROBE_VERSION = 2;
 /** Probes each compiler once for each target. Only successes are kept on disk, so that installing a package helps at once. */
 export function cachingProver(toolchains: ToolchainRegistry, signal: AbortSignal, fresh = false): Prover {
   const outcomes = new Map<string, Promise<ProbeOutcome>>();
-  return (toolchain, step = { target: parseTriple(toolchain.triple), targetArgs: [] }) =>
-    remember(outcomes, JSON.stringify([toolchain.id, step.targetArgs]), async () => {
+  return (toolchain, given) => {
+    const own = { target: parseTriple(toolchain.triple), targetArgs: [] };
+    const step = given && !toolchain.family.profiling?.fitsEveryTarget ? given : own;
+    return remember(outcomes, JSON.stringify([toolchain.id, step.targetArgs]), async () => {
       const key = shortDigest(
         PROBE_VERSION,
         toolchain.id,
@@ -44,4 +46,5 @@ export function cachingProver(toolchains: ToolchainRegistry, signal: AbortSignal
         remove(folder);
       }
     });
+  };
 }

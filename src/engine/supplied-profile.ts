@@ -1,5 +1,6 @@
 // Opens what `--profile` names: a saved profile, or a file in a compiler's own form.
 import path from 'node:path';
+import { unique } from '../base/collections.js';
 import { Failure, warning } from '../base/diagnostic.js';
 import { COMPILER_FORMATS, refinementsOf } from '../formats/formats.js';
 import { hasCounts, totalCounts, type Profile } from '../profile/profile.js';
@@ -43,7 +44,8 @@ async function openCompilersOwn(context: Context, file: string): Promise<Profile
   const { config, root, env } = context;
   const { include, exclude } = config.instrument;
   let refusal: unknown;
-  for (const format of COMPILER_FORMATS) {
+  const likely = COMPILER_FORMATS.filter((format) => format.recognizes?.(file));
+  for (const format of unique([...likely, ...COMPILER_FORMATS])) {
     const opened = await format
       .open?.(file, new Tree(root, env), context)
       .catch((cause: unknown) => void (refusal ??= cause));

@@ -15,6 +15,7 @@ import { runWorkload, type WorkloadOptions } from '../workloads/run.js';
 import { instrumentationOf, type Build } from './builder.js';
 import type { Context } from './context.js';
 import { recipeOf } from './layers.js';
+import { noSamples, wasSampled, withEnoughSamples } from './sampling.js';
 
 export interface TrainingItem {
   name: string;
@@ -59,10 +60,11 @@ export class Tally {
     const { context, items } = this;
     const { formats, raw } = instrumentationOf(build);
     for (const [index, item] of items.entries()) {
-      const trained = await this.count(
-        build,
-        item,
-        context.logFile(`${build.name}-${this.role}-${index + 1}`),
+      const log = context.logFile(`${build.name}-${this.role}-${index + 1}`);
+      // A command that the user has typed may read its input, and shows its output.
+      const mayRepeat = item.workload !== undefined && !item.options?.stdin;
+      const trained = await withEnoughSamples({ name: item.name, mayRepeat, report: context.report }, () =>
+        this.count(build, item, log),
       );
       const units = unitsOf(trained, lastingCompiles(build));
       const counted = { ...trained, units, recipe: recipeOf(build.spec), workloads: [] };
@@ -79,6 +81,7 @@ export class Tally {
   /** For a first round, in which every workload has to count. A later one may cover only part of the code. */
   complete(): Profile {
     if (this.profile && this.silent.length === 0) return this.profile;
+    if (this.silent.length === 0) throw noSamples();
     const names = listSome(this.silent.map((name) => `\`${name}\``));
     throw new Failure(
       'no-counts',
@@ -91,8 +94,9 @@ export class Tally {
     this.unfinished.delete(item);
     const counts = totalCounts(counted, formats);
     const weighed = { ...counted, workloads: [{ name: item.name, counts, weight: item.weight }] };
-    if (counts === 0) this.silent.push(item.name);
-    else this.profile = combineProfiles(this.profile ? [this.profile, weighed] : [weighed], formats);
+    if (counts > 0)
+      this.profile = combineProfiles(this.profile ? [this.profile, weighed] : [weighed], formats);
+    else if (!wasSampled(counted)) this.silent.push(item.name);
   }
 
   private async count(

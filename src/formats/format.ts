@@ -59,6 +59,8 @@ export interface TrainedFunction {
   /** The `unitKey` of its compile and the file that defines it, where the format says. */
   unit?: string;
   file?: string;
+  /** Which of its compile's sources holds it, where those are many. */
+  source?: string;
 }
 
 export interface Instrumenting {
@@ -114,6 +116,8 @@ export const countsIn = <Counts>(
 /** A format that compilers write and read, and that the first round of training makes. */
 export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> {
   functions(counts: Counts): TrainedFunction[];
+  /** Set if its counts come from samples. `taken` is undefined where no such program ran. */
+  sampling?: { taken(counts: Counts): number | undefined; enough: number; perSecond: number };
   /** Why a compiler is not worth probing. */
   rulesOut?(toolchain: Toolchain): string | undefined;
   /** Finds how the sample's counts are read and applied. */
@@ -125,13 +129,17 @@ export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> 
     /** For builds that take flags only. */
     flags(toolchain: Toolchain, kind: FlagsKind): string[];
   };
+  /** Its runtime is source that its own compiles take in, and so nothing that a link needs. */
+  compilesItsRuntime?: boolean;
   /** The files that instrumented programs will add to, where those are known. */
   counterFiles?(entries: readonly Entry[]): string[];
   apply(setting: Applying): Applier;
   /** Reads a profile in the compiler's own form. */
   open?(file: string, tree: Tree, place: Tooling): Promise<Pick<Trained, 'settings' | 'counts'>>;
+  /** Whether a file looks like such a profile, so that `open` has the best word on what is wrong with it. */
+  recognizes?(file: string): boolean;
   /** For `pgokit coverage`, which lends it a scratch folder. */
-  lines(folder: string): LineCounter;
+  lines?(folder: string): LineCounter;
   /** Its counters lie among a program's data, where only symbols tell them apart. */
   countersNeedSymbols?: boolean;
 }

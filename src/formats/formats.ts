@@ -5,8 +5,9 @@ import type { CompilerFormat, ProfileFormat, Refinement } from './format.js';
 import { gcov } from './gcov/format.js';
 import { contextSensitive } from './llvm/context-sensitive.js';
 import { llvm } from './llvm/format.js';
+import { pprof } from './pprof/format.js';
 
-export const COMPILER_FORMATS: readonly CompilerFormat[] = [llvm, gcov];
+export const COMPILER_FORMATS: readonly CompilerFormat[] = [llvm, gcov, pprof];
 
 /** In the order of their rounds. */
 export const REFINEMENTS: readonly Refinement[] = [contextSensitive, bolt];

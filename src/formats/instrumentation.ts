@@ -78,11 +78,11 @@ export class Instrumentation {
   }
 
   private admit(proof: Proof, target: Target): boolean {
-    const { name } = formatOf(proof.rawFormat);
+    const { name, compilesItsRuntime } = formatOf(proof.rawFormat);
     const planned = this.setting.pass.rawFormats[name];
     if (planned !== undefined && planned !== proof.rawFormat) return false;
     if ((this.learned.proofs[name] ??= proof).rawFormat !== proof.rawFormat) return false;
-    (this.learned.runtimes[targetName(target)] ??= {})[name] ??= proof.runtime;
+    if (!compilesItsRuntime) (this.learned.runtimes[targetName(target)] ??= {})[name] ??= proof.runtime;
     return true;
   }
 }

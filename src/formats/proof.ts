@@ -56,6 +56,7 @@ export async function withFallbacks(
   profiled: (job: CompileJob) => Promise<Outcome>,
   plain: RunJob,
 ): Promise<Outcome> {
+  if (job.step.runsProgram) return profiled(job);
   const captured = { ...job, captureStderr: true };
   const first = await profiled(captured);
   if (first.status === 0) return first;

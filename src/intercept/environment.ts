@@ -9,12 +9,15 @@ import { cargoSetting } from '../workspace/build-caches.js';
 import { canShim, type Shims } from './shims.js';
 
 const NAMES_A_COMPILER =
-  /^(CC|CXX|FC|DC|DMD|LD|RUSTC|OBJC|OBJCXX|(HOST|TARGET|BUILD)_?(CC|CXX)|(CC|CXX)_(FOR_BUILD|[a-z]\w*[_-][\w.-]+))$/;
+  /^(CC|CXX|FC|DC|DMD|LD|RUSTC|GO|OBJC|OBJCXX|(HOST|TARGET|BUILD)_?(CC|CXX)|(CC|CXX)_(FOR_BUILD|[a-z]\w*[_-][\w.-]+))$/;
 
 const CMAKE_LAUNCHERS = ['C', 'CXX', 'Fortran', 'OBJC', 'OBJCXX'].flatMap((language) => [
   `CMAKE_${language}_COMPILER_LAUNCHER`,
   `CMAKE_${language}_LINKER_LAUNCHER`,
 ]);
+
+/** A cache that runs ahead of a shim cannot see the flags that the shim adds. Behind it, these are lifted. */
+export const IN_FRONT_OF_CACHES = { CCACHE_DISABLE: '1', SCCACHE_RECACHE: '1' };
 
 /** `root` is the user's own tree, where cargo's config is. */
 export function routedEnvironment(env: Environment, root: string, shims: Shims): Environment {
@@ -63,9 +66,7 @@ export function routedEnvironment(env: Environment, root: string, shims: Shims):
       .join(path.delimiter),
     PGOKIT_LAUNCHER: launcher,
     PGOKIT_INSIDE: undefined,
-    // A cache that runs ahead of a shim cannot see the flags that the shim adds. Behind it, these are lifted.
-    CCACHE_DISABLE: '1',
-    SCCACHE_RECACHE: '1',
+    ...IN_FRONT_OF_CACHES,
   };
   for (const [name, value] of Object.entries(env)) {
     if (value && NAMES_A_COMPILER.test(name)) routed[name] = routeCommand(value, name === 'RUSTC');

@@ -1,4 +1,5 @@
 // Stands between one build and its compilers.
+import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { isFile, realPath, searchFolders } from '../system/files.js';
@@ -11,6 +12,7 @@ import type { ToolchainRegistry } from '../toolchains/registry.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Caller, Conclusion } from './caller.js';
 import { resolveCommand } from './command.js';
+import { planCall } from './driving.js';
 import { routedEnvironment } from './environment.js';
 import { startFifoBroker } from './fifo-broker.js';
 import type { Entry, Ledger } from './ledger.js';
@@ -61,9 +63,12 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
   const shims = new Shims();
   const env = routedEnvironment(options.env, options.original, shims);
   const failure = new AbortController();
+  const buildId = randomUUID();
   const broker = await (isWindows ? startPipeBroker : startFifoBroker)(
     (caller) =>
-      serve(redirectCaller(caller, options.tree), shims, options).finally(() => unseenLinks.update()),
+      serve(redirectCaller(caller, options.tree), shims, buildId, options).finally(() =>
+        unseenLinks.update(),
+      ),
     (cause) => failure.abort(cause),
   );
   const unseenLinks = new UnseenLinks(broker.folder, env, options.stack.forUnseenLinks);
@@ -79,7 +84,12 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
   };
 }
 
-async function serve(caller: Caller, shims: Shims, options: InterceptionOptions): Promise<Conclusion> {
+async function serve(
+  caller: Caller,
+  shims: Shims,
+  buildId: string,
+  options: InterceptionOptions,
+): Promise<Conclusion> {
   const { cwd, argv } = caller;
   const { stack, tree, ledger } = options;
   const folders = searchFolders(caller.env.PATH).filter((folder) => !shims.holds(folder));
@@ -104,17 +114,20 @@ async function serve(caller: Caller, shims: Shims, options: InterceptionOptions)
   if (!toolchain) return unchanged;
 
   const { responseFiles } = toolchain.family;
-  const { args, expanded } = expandResponseFiles(command.args, responseFiles, responseReader(cwd));
-  const given = expanded ? redirectWords(args, tree) : args;
-  const call = { args: given.filter((word) => !stack.isOwnFlag?.(word)), cwd, env, toolchain };
-  const steps = toolchain.family.plan(call).flatMap((step) => stack.split?.(step, call) ?? step);
+  const { args, expanded } = responseFiles
+    ? expandResponseFiles(command.args, responseFiles, responseReader(cwd))
+    : { args: command.args, expanded: false };
+  const redirected = expanded ? redirectWords(args, tree) : args;
+  const given = { args: redirected.filter((word) => !stack.isOwnFlag?.(word)), cwd, env, toolchain };
+  const { call, steps: planned } = await planCall(given, caller, buildId);
+  const steps = planned.flatMap((step) => stack.split?.(step, call) ?? step);
   if (steps.length === 0) return unchanged;
 
   const execute: RunJob = async (job) => {
     let words = job.args;
     if (job.args === steps[0]?.args && steps.length === 1 && words.length === args.length)
       words = command.args;
-    else if (expanded || !fitsCommandLine([...head, ...words])) {
+    else if (responseFiles && (expanded || !fitsCommandLine([...head, ...words]))) {
       // The build had its reason for a response file, or the added flags have given it one.
       fs.writeFileSync(
         caller.scratchFile('arguments'),
@@ -122,7 +135,8 @@ async function serve(caller: Caller, shims: Shims, options: InterceptionOptions)
       );
       words = [`@${caller.scratchFile('arguments')}`];
     }
-    const program = job.caches.length < command.caches.length ? [toolchain.path, ...selector] : head;
+    const isDirect = job.program !== undefined || job.caches.length < command.caches.length;
+    const program = isDirect ? [job.program ?? toolchain.path, ...selector] : head;
     const line = [...(job.launcher ?? []), ...program, ...words];
     return { ...(await caller.run(line, job.captureStderr ?? false)), job, program, facts: {} };
   };

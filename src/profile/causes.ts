@@ -17,6 +17,8 @@ export interface Cause {
   id: keyof typeof CAUSES;
   /** What exactly differs. */
   particulars: string[];
+  /** Default: the compile's first source. */
+  files?: string[];
 }
 
 const RETRAIN = 'Train again, and save the new profile.';
@@ -85,7 +87,10 @@ function causesOf({ entry, trainedAs, match }: EntryMatch, lost: readonly Placed
   if (!trainedAs)
     return [
       ...causes,
-      { id: 'source-changed', particulars: ['or its flags did: a plain .profdata file does not say'] },
+      {
+        id: 'source-changed',
+        particulars: ["or its flags did: a profile in the compiler's own form does not say"],
+      },
     ];
 
   const found: Cause[] = [];
@@ -106,8 +111,8 @@ function causesOf({ entry, trainedAs, match }: EntryMatch, lost: readonly Placed
   else if (flags.length > 0) found.push({ id: 'flags-differ', particulars: flags });
   if (before !== now || respelled)
     found.push({ id: 'path-moved', particulars: [`it was ${respelled ?? before}`] });
-  if (entry.sources.some(({ digest }) => !digests.has(digest)))
-    found.push({ id: 'source-changed', particulars: [] });
+  const edited = entry.sources.filter(({ digest }) => !digests.has(digest)).map((source) => source.path);
+  if (edited.length > 0) found.push({ id: 'source-changed', particulars: [], files: edited });
   else if (found.length === 0)
     found.push({ id: 'source-changed', particulars: ['in a header or module that it includes'] });
   return [...causes, ...found];
@@ -128,7 +133,7 @@ export function explainLosses(match: Match): { diagnostics: Diagnostic[]; causes
   const hottestFirst = [...causes].sort(([a], [b]) => b.counts.lost - a.counts.lost);
   const findings = [
     ...hottestFirst.flatMap(([{ entry }, list]) =>
-      list.map((cause) => ({ ...cause, file: entry.sources[0].path })),
+      list.flatMap((cause) => (cause.files ?? [entry.sources[0].path]).map((file) => ({ ...cause, file }))),
     ),
     ...match.unbuilt.map(({ sources }) => ({
       id: 'source-not-built' as const,

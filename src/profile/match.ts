@@ -102,7 +102,9 @@ export function matchProfile(profile: Trained, entries: readonly CompileEntry[],
 
   const hottestFirst = (isWanted: (position: number) => boolean) =>
     functions
-      .flatMap((fn, position) => (isWanted(position) ? { ...fn, source: sources.get(position) } : []))
+      .flatMap((fn, position) =>
+        isWanted(position) ? { ...fn, source: fn.source ?? sources.get(position) } : [],
+      )
       .sort((a, b) => b.counts - a.counts);
   const lost = hottestFirst((position) => isLost(position) && (!onlySeen || sources.has(position)));
   const total = countsOf(used) + sum(lost, ({ counts }) => counts);

@@ -4,13 +4,14 @@ import { clangCl } from './clang-cl/family.js';
 import { coffLinker } from './coff-linker/family.js';
 import type { Family } from './family.js';
 import { gcc } from './gcc/family.js';
+import { go } from './go/family.js';
 import { ldc } from './ldc/family.js';
 import { linker } from './linker/family.js';
 import { msvc } from './msvc/family.js';
 import { rustc } from './rustc/family.js';
 
 /** In the order in which they are asked whether a program is theirs. */
-export const FAMILIES: readonly Family[] = [rustc, ldc, msvc, clangCl, clang, coffLinker, linker, gcc];
+export const FAMILIES: readonly Family[] = [rustc, ldc, msvc, clangCl, clang, coffLinker, linker, gcc, go];
 
 export const familyNamed = (name: string): Family | undefined =>
   FAMILIES.find((family) => family.name === name);

@@ -14,6 +14,7 @@ export const LANGUAGES = {
   cpp: 'C++',
   rust: 'Rust',
   d: 'D',
+  go: 'Go',
   fortran: 'Fortran',
   assembly: 'assembly',
 };
@@ -36,8 +37,8 @@ export interface Toolchain extends Identity {
   id: string;
   family: Family;
   path: string;
-  /** Runs it outside the build, past all shims. */
-  ask(args: readonly string[], cwd?: string): Promise<Answer>;
+  /** Runs it outside the build, past all shims. `env` takes the place of the one below. */
+  ask(args: readonly string[], cwd?: string, env?: Environment): Promise<Answer>;
   /** The environment that `ask` gives it. */
   env: Environment;
 }
@@ -97,6 +98,8 @@ export interface Step {
   inputs: Inputs;
   /** Set if the step runs a linker. `partial` makes another object. */
   link?: 'program' | 'shared' | 'partial';
+  /** It also runs what it builds, as `go test` does, so it must run only once. Its output is only a name. */
+  runsProgram?: boolean;
   /** The link has no C library. */
   freestanding?: boolean;
   /** The link takes the C library's archive, and its driver does not hold added libraries to that. */
@@ -129,12 +132,27 @@ export interface Profiling {
   sample: { file: string; text: string; args(output: string): string[] };
   /** What the sample's link may need that a compile's flags do not say. The probe keeps the first that works. */
   waysToLink?(step: Pick<Step, 'target' | 'targetArgs'>): string[][];
+  /** Its profile is the same for every target, so the probe is made for this machine. */
+  fitsEveryTarget?: boolean;
   /** Turns every warning off, for code that only warns once it is profiled. */
   silence: string[];
   /** The archive with the profile runtime, whether or not it exists. */
   runtime(toolchain: Toolchain, targetArgs: readonly string[], scratch: string): Promise<string | undefined>;
   /** How to get that archive. */
   runtimeAdvice(toolchain: Toolchain, target: Target): string;
+}
+
+/** A tool that builds whole programs, and starts other families' compilers and linkers for its parts. */
+export interface Driver {
+  /** Takes the place of its family's `plan`. Also gives the changes to the command's environment. */
+  plan(
+    call: Call,
+    build: { buildId: string; environment: () => Promise<Environment> },
+  ): Promise<{ steps: Step[]; env: Environment }>;
+  /** Recognizes a call that it has made of another tool, and whose flags must not change. */
+  isUntouchable: (call: Call) => boolean;
+  /** Recognizes a word that its `env` has put into such calls, and that is no part of their steps. */
+  isMark: (word: string) => boolean;
 }
 
 export interface PathMapping {
@@ -160,9 +178,10 @@ export interface Family {
   identify(ask: (args: readonly string[]) => Promise<Answer>, path: string): Promise<Identity | undefined>;
   /** Leading arguments that pick the compiler, such as rustup's `+nightly`. */
   selector?: RegExp;
-  responseFiles: ResponseDialect;
+  responseFiles?: ResponseDialect;
   /** No steps for a question, such as `--version`, or for anything else that makes no code. */
   plan(call: Call): Step[];
+  driver?: Driver;
   /** Makes a step of several sources into steps that each hold sources of one group only, if it can. */
   split?(step: Step, groups: readonly Source[][], call: Call): Step[] | undefined;
   /** Adds flags where they win over those already there. */

@@ -22,6 +22,8 @@ export interface Job {
   caches: readonly string[];
   /** Words to run in front of the compiler, such as `env NAME=value`. */
   launcher?: readonly string[];
+  /** Another path to the same compiler, which runs in the place of the build's. */
+  program?: string;
   /** As they stand after the layers so far. */
   args: readonly string[];
   changes: readonly Change[];
@@ -89,7 +91,9 @@ export const isCompileJob = (job: Job): job is CompileJob => isCompile(job.step)
 export const compilesCode = ({ toolchain, step }: Job): boolean =>
   step.sources.some(({ language }) => toolchain.family.languages.includes(language));
 
-export const linksImage = ({ step }: Job): boolean => step.link === 'program' || step.link === 'shared';
+/** Whether it makes a program or library, and takes words for the linker. A driver's link is a job of its own, if any. */
+export const linksImage = ({ step, toolchain }: Job): boolean =>
+  !toolchain.family.driver && (step.link === 'program' || step.link === 'shared');
 
 /** The first reason stands. */
 export const skipping = (job: Job, skip: Skip): Job => ({ ...job, skip: job.skip ?? skip });

@@ -5,10 +5,8 @@ import { readExtent, type Extent } from '../system/extents.js';
 import { FAMILIES } from './families.js';
 
 /** What made an object, as far as it says so itself. */
-export function producerOf(object: Extent): 'compiler' | 'go' | 'unknown' {
-  const sections = elfSections(object);
-  if (sections.some(({ name }) => name === '.go.buildinfo' || name === '.gopclntab')) return 'go';
-  const comment = sections.find(({ name }) => name === '.comment');
+export function producerOf(object: Extent): 'compiler' | 'unknown' {
+  const comment = elfSections(object).find(({ name }) => name === '.comment');
   // COFF has no such section. Compilers, but not assemblers, write unwind tables for every function.
   if (coffSections(object).some(({ name }) => name.startsWith('.pdata'))) return 'compiler';
   const signature = comment ? readExtent(comment).toString('latin1') : '';

@@ -59,7 +59,8 @@ export class ToolchainRegistry {
         family,
         path,
         env: pinned,
-        ask: (args, cwd) => ask([path, ...selector, ...args], { cwd, env: { ...pinned, PWD: cwd }, signal }),
+        ask: (args, cwd, given = pinned) =>
+          ask([path, ...selector, ...args], { cwd, env: { ...given, PWD: cwd }, signal }),
       };
     }
     return undefined;

@@ -33,6 +33,8 @@ class Project {
       ...process.env,
       NODE_EXTRA_CA_CERTS: undefined,
       XDG_CACHE_HOME: CACHE,
+      // Go's cache would follow that variable, and a test with a cache of its own would compile the standard library.
+      GOCACHE: process.env.GOCACHE ?? path.join(os.homedir(), '.cache/go-build'),
       SCRATCH: scratch,
       PGOKIT: CLI,
       ...env,

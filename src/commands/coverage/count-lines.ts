@@ -66,7 +66,7 @@ export async function countLines(context: Context, withBench: boolean): Promise<
     passes,
     async build(pass) {
       trained = undefined;
-      counters = COMPILER_FORMATS.map((format) => format.lines(scratchFor(context)));
+      counters = COMPILER_FORMATS.flatMap((format) => format.lines?.(scratchFor(context)) ?? []);
       const layers = (each: Tree) => ({ inner: counters.flatMap((counter) => counter.layer?.(each) ?? []) });
       const build = await builder.build(context, { purpose: 'instrumented', recipe, pass, layers });
       // An unoptimized build is as good as any for counting lines.

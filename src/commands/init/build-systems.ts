@@ -1,5 +1,6 @@
 // Recognizes a project's build system, and what it offers as workloads.
 import path from 'node:path';
+import { globSync } from 'tinyglobby';
 import { isFile, listFolder, readText } from '../../system/files.js';
 
 export interface Suggestion {
@@ -110,6 +111,23 @@ function make(folder: Folder): Suggestion | undefined {
   return { system: 'Make', build: `make ${JOBS}${release}`, ...makeTargets(makefile) };
 }
 
+function goModule(folder: Folder): Suggestion | undefined {
+  const { root } = folder;
+  if (folder.read('go.mod') === undefined) return undefined;
+  const tests = globSync('**/*_test.go', { cwd: root, ignore: ['**/{vendor,testdata,node_modules}/**'] });
+  const hasBenchmarks = tests.some((file) => /^func Benchmark/m.test(readText(path.join(root, file))));
+  // A makefile's first target is often its help or its linters, but its `build` has the flags of a release.
+  const hasTarget = /^build\s*:(?!=)/m.test(folder.read('GNUmakefile', 'makefile', 'Makefile') ?? '');
+  return {
+    system: 'Go',
+    build: hasTarget ? 'make build' : 'go build -o bin/ ./...',
+    test: tests.length > 0 ? 'go test ./...' : undefined,
+    workloads: hasBenchmarks ? ['go test -run=NONE -bench=. ./...'] : [],
+  };
+}
+
 /** A makefile comes last, as the others often have one beside them. */
 export const suggestFor = (root: string): Suggestion | undefined =>
-  [cargo, dub, meson, cmake, autotools, make].map((recognize) => recognize(new Folder(root))).find(Boolean);
+  [cargo, dub, meson, cmake, autotools, goModule, make]
+    .map((recognize) => recognize(new Folder(root)))
+    .find(Boolean);

@@ -61,7 +61,7 @@ async function choose(root: string, { ask, ...given }: InitOptions): Promise<Cho
   if (chosenBuild === undefined) {
     throw new UsageFailure(
       'bad-usage',
-      'No Cargo, CMake, Meson, autotools, Make or dub project is here.',
+      'No Cargo, CMake, Meson, autotools, Make, dub or Go project is here.',
       'Pass the build command with --build.',
     );
   }

@@ -78,7 +78,7 @@ export class Replayer {
 function commandLine({ args, toolchain: { family } }: Job, responseFile: string): readonly string[] {
   const { optimizer } = family;
   const words = optimizer?.keepsWork ? takeOut(args, optimizer.parse, optimizer.keepsWork).kept : args;
-  if (sum(words, ({ length }) => length + 1) < LONGEST_COMMAND) return words;
+  if (!family.responseFiles || sum(words, ({ length }) => length + 1) < LONGEST_COMMAND) return words;
   fs.writeFileSync(responseFile, family.responseFiles.join(words));
   return [`@${responseFile}`];
 }

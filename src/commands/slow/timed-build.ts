@@ -72,7 +72,8 @@ function timing(
 
   return async (given, next) => {
     const { step, toolchain } = given;
-    if (step.sources.length === 0 || step.purpose === 'check') return next(given);
+    // A driver's time is that of a whole build, or of its cache.
+    if (step.sources.length === 0 || step.purpose === 'check' || toolchain.family.driver) return next(given);
     // A cache would answer at once. Cargo must hear only once that a crate is ready, even if it is compiled twice.
     const job: Job = { ...given, caches: [], captureStderr: true };
     const run = (attempt: Job) =>

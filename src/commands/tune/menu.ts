@@ -10,7 +10,7 @@ import type { Refinement } from '../../formats/format.js';
 import { REFINEMENTS } from '../../formats/formats.js';
 import { lastingCompiles } from '../../intercept/ledger.js';
 import { binaryKind } from '../../system/binaries.js';
-import { FAMILIES } from '../../toolchains/families.js';
+import { FAMILIES, familyNamed } from '../../toolchains/families.js';
 import type { Toolchain } from '../../toolchains/family.js';
 import { findReal, installedVersions } from '../../toolchains/installed.js';
 import { SWITCHES, type Switch } from '../../toolchains/recipe.js';
@@ -48,7 +48,8 @@ export async function menuFor(context: Context, { baseline, builder }: Reference
   );
 
   function suits(ingredient: Refinement['ingredient'], toolchains: Toolchain[]): boolean {
-    const project = { toolchains, target, env, hasLinks: links.length > 0, kind: config.instrument.kind };
+    const hasLinks = links.some(({ toolchain }) => !familyNamed(toolchain.family)?.driver);
+    const project = { toolchains, target, env, hasLinks, kind: config.instrument.kind };
     const answer = REFINEMENTS.find((format) => format.ingredient === ingredient)?.suits(project);
     if (typeof answer === 'object') report(answer);
     return answer === true;

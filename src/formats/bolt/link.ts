@@ -39,7 +39,8 @@ export function boltLayer(
     const outcome = await next(
       withLinkerWords(keepingSymbols, ['--emit-relocs'], 'BOLT needs relocations', BY_RECIPE),
     );
-    if (outcome.status !== 0) return outcome;
+    // Go's runtime finds its functions by a table of their addresses, which BOLT would leave as it is.
+    if (outcome.status !== 0 || elfSection(wholeFile(file), '.go.buildinfo')) return outcome;
     const rewritten = `${file}.bolt`;
     const debugInfo =
       elfSection(wholeFile(file), '.debug_info') && !options.includes('-instrument')

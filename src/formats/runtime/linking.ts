@@ -48,7 +48,7 @@ export function runtimeLayer(needs: LinkNeeds, savers: Savers): Layer {
     const target = targetName(step.target);
     const runtimes = { ...needs.runtimes[target] };
     const archives = Object.values(runtimes);
-    if (archives.length === 0) return next(given);
+    if (archives.length === 0 || given.toolchain.family.driver) return next(given);
 
     let job = given;
     const isInstrumented = job.changes.some(({ flags }) => flags.some((flag) => INSTRUMENTS.test(flag)));

@@ -21,6 +21,7 @@ const SOURCES = {
   unix: 'save-counts.c',
   windows: 'save-counts-windows.c',
   windowsInRust: 'save-counts-windows.rs',
+  go: 'go/profiler.go',
 };
 
 let sourcesDigest: string | undefined;

@@ -1,0 +1,29 @@
+// Added beside profiler.go where a program has C code. Go ends a process without running C's exit handlers, so this
+// calls the save function that each module's note points at. runtime/save-counts.c writes those notes.
+
+//go:build linux
+
+package pprof
+
+/*
+#define _GNU_SOURCE
+#include <link.h>
+#include <string.h>
+
+static int save_noted_module(struct dl_phdr_info *module, size_t size, void *unused) {
+  for (int index = 0; index < module->dlpi_phnum; index++) {
+    const ElfW(Phdr) *segment = &module->dlpi_phdr[index];
+    const char *notes = (const char *)(module->dlpi_addr + segment->p_vaddr);
+    const char *name = segment->p_type == PT_NOTE ? memmem(notes, segment->p_memsz, "pgokit\0", 8) : NULL;
+    if (name) ((void (*)(void))(name + 8 + *(const int *)(name + 8)))();
+  }
+  return 0;
+}
+
+static void pgokit_save_modules(void) { dl_iterate_phdr(save_noted_module, NULL); }
+*/
+import "C"
+
+func init() {
+	pgokitSaveOtherLanguages = func() { C.pgokit_save_modules() }
+}

@@ -1,0 +1,88 @@
+// The profiles of Go, which are sampled.
+import fs from 'node:fs';
+import path from 'node:path';
+import { sum } from '../../base/collections.js';
+import { Failure } from '../../base/diagnostic.js';
+import { readRange } from '../../system/files.js';
+import { toolchainLabel, unsupported } from '../../toolchains/family.js';
+import { countsIn, type CompilerFormat, type Sample, type Trained } from '../format.js';
+import { PprofApplier } from './apply.js';
+import { collectPprof, RAW_FORMAT } from './collect.js';
+import { mergePprof, pprofSchema, programFunctions, weightOf, type PprofCounts } from './counts.js';
+import { isGzip, parsePprof } from './files.js';
+import { instrumentGo } from './instrument.js';
+
+/** Before this minor version Go had no package internal/runtime/exithook. */
+const OLDEST_GO = 23;
+
+export const pprof: CompilerFormat<PprofCounts> = {
+  name: RAW_FORMAT,
+  schema: pprofSchema,
+  empty: { functions: [] },
+  collect: (source) => Promise.resolve(collectPprof(source)),
+  merge: mergePprof,
+  total: ({ functions }) => sum(functions, ({ calls }) => weightOf(calls)),
+  functions: (counts) =>
+    programFunctions(counts).map(({ name, calls, origin }) => ({
+      name,
+      symbol: name,
+      checksum: origin?.digest ?? '',
+      counts: calls.map(([, , weight]) => weight),
+      unit: origin?.unit,
+      source: origin?.source,
+    })),
+  // With 300 samples, a call that takes 1% of the time is seen 19 times in 20.
+  sampling: { taken: ({ samples }) => samples, enough: 300, perSecond: 100 },
+
+  rulesOut: (toolchain) =>
+    Number(toolchain.version.split('.')[1]) < OLDEST_GO
+      ? `${toolchainLabel(toolchain)} is older than Go 1.${OLDEST_GO}`
+      : undefined,
+  probe,
+  lacks: (_family, { countsLines }) =>
+    countsLines ? unsupported('samples do not count lines; Go has `go build -cover` for that') : undefined,
+  instrument: instrumentGo,
+  compilesItsRuntime: true,
+  apply: ({ profile, folder }) => new PprofApplier(countsIn(profile, pprof), folder),
+  recognizes,
+  open,
+};
+
+async function probe(sample: Sample): ReturnType<CompilerFormat['probe']> {
+  const proof = { rawFormat: RAW_FORMAT, runtime: sample.runtime };
+  const trained = await sample.collect(proof);
+  const main = countsIn(trained, pprof).functions.find(({ name }) => name === 'main.main');
+  const hot = main?.calls.find(([, callee]) => callee === 'main.step');
+  // Only the exit hook marks a process as saved.
+  if (!main || !hot || sample.raw.unsavedProcesses().length > 0) return 'no-counts';
+  // With the same profile each time, Go's cache has the standard library for every later probe.
+  const steady: PprofCounts = { functions: [{ ...main, calls: [[hot[0], hot[1], 1]] }] };
+  const outcomes = await sample.apply({ ...trained, counts: { [RAW_FORMAT]: steady } }, proof);
+  return outcomes.some(({ stderr }) => stderr.includes('inlining call to step')) ? proof : 'ignored';
+}
+
+/** Go compresses its profiles. One that is not begins with the field of its sample types, or of its time. */
+function recognizes(file: string): boolean {
+  const start = readRange(file, 0, 2);
+  return isGzip(start) || start[0] === 0x0a || start[0] === 0x48 || /\.(pprof|pgo)$/.test(file);
+}
+
+function open(file: string): Promise<Pick<Trained, 'settings' | 'counts'>> {
+  try {
+    const { functions, samples } = parsePprof(fs.readFileSync(file));
+    const item = {
+      functions: functions.map(({ name, path: spelled, calls }) => ({
+        name,
+        file: path.posix.basename(spelled),
+        calls,
+      })),
+      samples,
+    };
+    const counts = { [RAW_FORMAT]: mergePprof([{ item, factor: 1 }]) };
+    return Promise.resolve({ settings: { valueProfiling: true, atomic: false }, counts });
+  } catch (cause) {
+    const message = `${file} cannot be read as a pprof profile: ${(cause as Error).message}.`;
+    const fix = 'Name a whole CPU profile, such as one from /debug/pprof/profile or `go test -cpuprofile`.';
+    return Promise.reject(new Failure('bad-profile', message, fix));
+  }
+}

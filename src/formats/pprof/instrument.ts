@@ -1,0 +1,86 @@
+// Puts runtime/go into a Go program with an overlay, which makes the go command see files that are not on the disk.
+import fs from 'node:fs';
+import path from 'node:path';
+import { shortDigest } from '../../base/digest.js';
+import { isInside, isSymlink, makeFolder, readText, remove } from '../../system/files.js';
+import { cacheFolder, temporaryFolder } from '../../system/host.js';
+import { runtimeFile } from '../../system/runtime-files.js';
+import { parseGoCommand } from '../../toolchains/go/arguments.js';
+import { FROM_FILES, hasOwnC } from '../../toolchains/go/plan.js';
+import { launchedBy, withFacts, type Job } from '../../toolchains/job.js';
+import type { CompilerFormat } from '../format.js';
+import type { NotedPackage, PprofNotes } from './collect.js';
+import { goOf, ownOverlay, packageDigest, withSoleFlag } from './packages.js';
+
+/** Last in any folder, since Go runs a package's `init` functions in the order of its files. */
+const IMPORTER = 'zz_pgokit_profiler.go';
+
+export const instrumentGo: CompilerFormat['instrument'] = ({ raw }) => ({
+  flags: () => [],
+  async compile(given, next) {
+    const go = goOf(given);
+    const overlay = ownOverlay(go);
+    const noted = go.packages.map((each): NotedPackage => ({
+      ...each,
+      digest: packageDigest(each, overlay),
+    }));
+    const scratch = temporaryFolder('go');
+    const written = (name: string, text: string) => {
+      fs.writeFileSync(path.join(scratch, name), text);
+      return path.join(scratch, name);
+    };
+    try {
+      const { job: reaching, root } = outsideModuleCache(given);
+      const inPprof = (name: string) => path.join(root, 'src/runtime/pprof', name);
+      const renamed = readText(overlay.get(inPprof('pprof.go')) ?? inPprof('pprof.go')).replace(
+        /^func (Start|Stop)CPUProfile\(/gm,
+        'func pgokit$1CPU(',
+      );
+      const folder = `const pgokitRawFolder = ${JSON.stringify(raw.path)}\n`;
+      overlay.set(inPprof('pprof.go'), written('pprof.go', renamed + folder));
+      overlay.set(inPprof('pgokit.go'), runtimeFile('go/profiler.go'));
+      if (hasOwnC(go.packages)) overlay.set(inPprof('pgokit_c.go'), runtimeFile('go/save-c-counts.go'));
+
+      // A test imports that package anyway.
+      const mains = go.packages.filter(({ isMain, isNamed }) => isMain && isNamed && go.verb !== 'test');
+      const importer = written(IMPORTER, 'package main\n\nimport _ "runtime/pprof"\n');
+      for (const main of mains.filter((each) => !isInside(go.settings.GOMODCACHE, each.folder)))
+        overlay.set(path.join(main.folder, IMPORTER), importer);
+      const job = mains.some((each) => each.path === FROM_FILES) ? withImporterNamed(reaching) : reaching;
+
+      const file = written('pgokit-overlay.json', JSON.stringify({ Replace: Object.fromEntries(overlay) }));
+      const outcome = await next(
+        withSoleFlag(job, '-overlay', file, 'adds the code that samples the program'),
+      );
+      return withFacts(outcome, {
+        notes: { isTest: go.verb === 'test', packages: noted } satisfies PprofNotes,
+      });
+    } finally {
+      remove(scratch);
+    }
+  },
+});
+
+/** A command that names files builds no others. All have to be spelled with the same folder. */
+function withImporterNamed(job: Job): Job {
+  const { parsed = [], packages = [] } = parseGoCommand(job.args) ?? {};
+  const beside = (word: string) => word.slice(0, word.length - path.basename(word).length) + IMPORTER;
+  const args = parsed.flatMap((each) => [
+    ...each.words,
+    ...(each === packages.at(-1) ? each.words.map(beside) : []),
+  ]);
+  return { ...job, args };
+}
+
+/** Go lets no overlay reach into its module cache, which is where it keeps a release that a go.mod has asked for. */
+function outsideModuleCache(job: Job): { job: Job; root: string } {
+  const { GOROOT, GOMODCACHE } = goOf(job).settings;
+  if (!isInside(GOMODCACHE, GOROOT)) return { job, root: GOROOT };
+  const root = path.join(makeFolder(cacheFolder('go-roots')), shortDigest(GOROOT));
+  if (!isSymlink(root)) {
+    fs.symlinkSync(GOROOT, `${root}.${process.pid}`);
+    fs.renameSync(`${root}.${process.pid}`, root);
+  }
+  const direct = { ...job, program: path.join(root, 'bin/go') };
+  return { job: launchedBy(direct, ['env', `GOROOT=${root}`, 'GOTOOLCHAIN=local']), root };
+}

@@ -1,0 +1,50 @@
+// The packages of a go command, as both halves of the format need them.
+import fs from 'node:fs';
+import path from 'node:path';
+import { shortDigest } from '../../base/digest.js';
+import { isFile, readText } from '../../system/files.js';
+import { printArguments } from '../../toolchains/arguments/arguments.js';
+import { parseGoCommand } from '../../toolchains/go/arguments.js';
+import type { GoPackage } from '../../toolchains/go/listing.js';
+import type { GoStep } from '../../toolchains/go/plan.js';
+import { BY_PGOKIT, changed, withFlags, type Job } from '../../toolchains/job.js';
+
+/** Only the family that names this format gets here. */
+export const goOf = ({ step }: Job): GoStep['go'] => (step as GoStep).go;
+
+/** By the absolute path of each file, the one that takes its place. An empty name removes it. */
+export type Overlay = Map<string, string>;
+
+/** The build's own, whose paths are relative to the folder that it runs in. */
+export function ownOverlay({ overlay, folder }: GoStep['go']): Overlay {
+  if (!overlay) return new Map();
+  // Go reads its JSON whatever the case of a key.
+  const stated = Object.entries(JSON.parse(readText(path.resolve(folder, overlay))) as object);
+  const replace = stated.find(([key]) => key.toLowerCase() === 'replace')?.[1] as
+    Record<string, string> | undefined;
+  return new Map(
+    Object.entries(replace ?? {}).map(([from, to]) => [
+      path.resolve(folder, from),
+      to && path.resolve(folder, to),
+    ]),
+  );
+}
+
+export function sourcesOf({ folder, files }: GoPackage, overlay: Overlay): string[] {
+  const actual = files.map((name) => path.resolve(folder, name)).map((file) => overlay.get(file) ?? file);
+  return actual.filter(isFile).map((file) => fs.readFileSync(file, 'utf8').replace(/^\ufeff|\r/g, ''));
+}
+
+/** The same for the same code in any checkout. */
+export const packageDigest = (each: GoPackage, overlay: Overlay): string =>
+  shortDigest(each.files, each.version ?? sourcesOf(each, overlay));
+
+/** Takes the place of the build's own flag of that name. One in GOFLAGS gives way by itself. */
+export function withSoleFlag(job: Job, flag: string, value: string, why: string): Job {
+  const parsed = parseGoCommand(job.args)?.parsed ?? [];
+  const own = printArguments(parsed.filter((each) => each.flag === flag));
+  const kept = printArguments(parsed.filter((each) => each.flag !== flag));
+  const without =
+    own.length > 0 ? changed(job, kept, { action: 'removed', flags: own, by: BY_PGOKIT, why }) : job;
+  return withFlags(without, [`${flag}=${value}`], why);
+}

@@ -1,0 +1,41 @@
+// Plans a call, also where its tool drives a whole build and so has to be asked.
+import fs from 'node:fs';
+import { remove } from '../system/files.js';
+import type { Environment } from '../system/host.js';
+import { FAMILIES } from '../toolchains/families.js';
+import type { Call, Step } from '../toolchains/family.js';
+import type { Caller } from './caller.js';
+import { IN_FRONT_OF_CACHES } from './environment.js';
+
+const DRIVERS = FAMILIES.flatMap(({ driver }) => driver ?? []);
+
+/** `buildId` is the same for all calls of one build. */
+export async function planCall(
+  given: Call,
+  caller: Caller,
+  buildId: string,
+): Promise<{ call: Call; steps: Step[] }> {
+  const { family } = given.toolchain;
+  const call = { ...given, args: given.args.filter((word) => !DRIVERS.some(({ isMark }) => isMark(word))) };
+  if (DRIVERS.some(({ isUntouchable }) => isUntouchable(given))) return { call, steps: [] };
+  if (!family.driver) return { call, steps: family.plan(call) };
+  const { steps, env } = await family.driver.plan(call, {
+    buildId,
+    environment: () => wholeEnvironment(caller),
+  });
+  // Unlike a compiler, it starts programs that have to pass the shims themselves.
+  caller.setEnv({ PGOKIT_INSIDE: undefined, PATH: caller.env.PATH, ...IN_FRONT_OF_CACHES, ...env });
+  return { call, steps };
+}
+
+/** A shim sends only a few variables, since all of them cost a process. */
+async function wholeEnvironment(caller: Caller): Promise<Environment> {
+  const file = caller.scratchFile('environment');
+  const script = 'require("fs").writeFileSync(process.argv[1], JSON.stringify(process.env), { mode: 0o600 })';
+  try {
+    await caller.run([process.execPath, '-e', script, file], false);
+    return JSON.parse(fs.readFileSync(file, 'utf8')) as Environment;
+  } finally {
+    remove(file);
+  }
+}
