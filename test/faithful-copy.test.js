@@ -57,6 +57,7 @@ test('of a linked home folder only what is asked for is copied, and keys never a
   const app = project({
     ...C_PROGRAM,
     '../home/.ssh/id': 'key',
+    '../home/.config/tool/token': 'key',
     '../home/letters/bank': 'private',
     '../home/inputs/a': 'spelled out',
     '../home/more/b': 'included',
@@ -64,13 +65,13 @@ test('of a linked home folder only what is asked for is copied, and keys never a
     '../shared/table': 'data',
     'pgokit.toml': 'include = ["home/more"]',
   });
-  await app.sh('ln -s ../home home && ln -s ../home/.ssh keys && ln -s ../shared shared');
+  await app.sh('ln -s ../home home && ln -s ../home/.ssh keys && ln -s ../shared shared && ln -s ../home/.config settings');
   app.env.HOME = app.path('../home');
-  const look = 'echo $(find -L home keys shared -type f | sort)';
+  const look = 'echo $(find -L home keys settings shared -type f | sort)';
   expect(await seenInEachBuild(app, look, `cat home/inputs/* && ${BUILD}`)).toEqual([
     'home/inputs/a home/more/b shared/table',
   ]);
-  expect(app.diagnostic('left-out').message).toMatch(/home folder.*: home, keys\./);
+  expect(app.diagnostic('left-out').message).toMatch(/home folder.*: home, keys, settings\./);
 });
 
 test('of a large linked folder only what is asked for is copied', async () => {

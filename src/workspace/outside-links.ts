@@ -22,9 +22,11 @@ export const isAmongKeys = (file: string): boolean => file.split(path.sep).some(
 
 export const homeFolder = (env: Environment): string => realPath(env.HOME ?? os.homedir());
 
-/** The user's home, a folder above it, or what looks like the home of someone else. */
+/** The user's home, a folder above it, or what looks like the home of someone else. Programs keep tokens in `.config`. */
 export const isHomeFolder = (folder: string, env: Environment): boolean =>
-  isInside(folder, homeFolder(env)) || linkStatOf(path.join(folder, '.ssh')) !== undefined;
+  isInside(folder, homeFolder(env)) ||
+  folder === path.join(homeFolder(env), '.config') ||
+  linkStatOf(path.join(folder, '.ssh')) !== undefined;
 
 export const LARGE_FOLDER = { bytes: 1e9, files: 200_000 };
 
