@@ -36,12 +36,41 @@ export function survivors(group: number, mark?: string): number[] {
   if (!isLinux) return groupLives ? [-group] : [];
   if (!groupLives && mark === undefined) return [];
   const { startTime } = processStatus(process.pid);
-  return processIds().filter((pid) => {
+  const isSurvivor = (pid: number) => {
     const status = processStatus(pid);
     // A container with no init keeps its zombies for ever.
     if (status.isZombie || SHARED_SERVICE.test(status.name)) return false;
     if (status.group === group) return true;
     if (mark === undefined || status.startTime < startTime) return false;
-    return readProcessFile(pid, 'environ').includes(`${FAMILY_MARK}=${mark}\0`);
-  });
+    return environmentOf(pid).includes(`${FAMILY_MARK}=${mark}\0`);
+  };
+  const listed = new Set(processIds());
+  const found = [...listed].filter(isSurvivor);
+  // A daemon starts with a fork and an exit, both of which may have come after the listing.
+  return [...found, ...processIds().filter((pid) => !listed.has(pid) && isSurvivor(pid))];
+}
+
+const EXEC_PATIENCE_MS = 200;
+
+/** In the middle of `exec` a process seems to have no environment, and a daemon that has just been started is there. */
+function environmentOf(pid: number): string {
+  // An `exec` may end between the two questions, so one answer is not enough.
+  for (let waitedMs = 0, denials = 0; waitedMs < EXEC_PATIENCE_MS && denials < 4;) {
+    const environment = readProcessFile(pid, 'environ');
+    if (environment !== '') return environment;
+    if (!isLoading(pid)) denials++;
+    else {
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+      waitedMs++;
+    }
+  }
+  return '';
+}
+
+/** It has memory, but no code in that yet. For another user's process the kernel gives 1 as the code's start. */
+function isLoading(pid: number): boolean {
+  const stat = readProcessFile(pid, 'stat');
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  const [memorySize, codeStart] = [fields[20], fields[23]];
+  return memorySize !== '0' && codeStart === '0';
 }
