@@ -20,9 +20,11 @@ unsigned work(unsigned);
 int main(void) { unsigned sum = 0; for (unsigned n = 0; n < 1000; n++) sum += work(n); printf("%u\\n", sum); }
 `,
   'work.c': 'unsigned work(unsigned n) { return n % 7 ? n : 1; }\n',
-  Makefile: 'CFLAGS = -O2\napp: main.o work.o ; $(CC) -o $@ $^\n',
+  Makefile:
+    'CFLAGS = -O2\napp: main.o work.o ; $(CC) -o $@ $^\ninstall: app ; cp app $(HOME)/bin && cp app $(HOME)/new\n',
+  '../home/bin/app': 'What was installed before.\n',
   'notes/mine.txt': 'Not to be touched.\n',
-  'pgokit.toml': `build = "sleep 600 >&- 2>&- & make -s"
+  'pgokit.toml': `build = "sleep 600 >&- 2>&- & make -s $GOAL"
 [[train]]
 run = "setsid sleep 600 >&- 2>&- & ./app"
 `,
@@ -70,9 +72,14 @@ function check(isTrue, problem) {
   if (!isTrue) throw new Error(problem);
 }
 
-function start(program, args) {
+function start(program, args, more = {}) {
   const started = performance.now();
-  const child = spawn(program, args, { cwd: root, env, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
+  const child = spawn(program, args, {
+    cwd: root,
+    env: { ...env, ...more },
+    detached: true,
+    stdio: ['ignore', 'pipe', 'pipe'],
+  });
   let said = '';
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (data) => (said += data));
   const stuck = setTimeout(() => {
@@ -86,7 +93,11 @@ function start(program, args) {
   return { child, ended };
 }
 
-const pgokit = (command) => start(process.execPath, [CLI, ...command.split(' ')]);
+/** A build in a private copy also installs its program, which pgokit has to undo. One in place is the user's own affair. */
+const pgokit = (command) =>
+  start(process.execPath, [CLI, ...command.split(' ')], {
+    GOAL: /^(instrument|train|optimize|exec)$/.test(command) ? 'app' : 'install',
+  });
 
 /** How long each command took when it last ran to its end. */
 const durations = new Map();
@@ -195,7 +206,8 @@ check(
   Number(count) > 0 && names.every((name) => name in TRIALS),
   `Give a count, and any of: ${Object.keys(TRIALS).join(' ')}`,
 );
-for (const folder of [home, env.TMPDIR, path.join(root, 'notes')]) fs.mkdirSync(folder, { recursive: true });
+for (const folder of [path.join(home, 'bin'), env.TMPDIR, path.join(root, 'notes')])
+  fs.mkdirSync(folder, { recursive: true });
 for (const [name, text] of Object.entries(FILES)) fs.writeFileSync(path.join(root, name), text);
 // The first run proves the compiler, and so takes longer than the rest will.
 await succeed(RUN);

@@ -65,7 +65,9 @@ test('of a linked home folder only what is asked for is copied, and keys never a
     '../shared/table': 'data',
     'pgokit.toml': 'include = ["home/more"]',
   });
-  await app.sh('ln -s ../home home && ln -s ../home/.ssh keys && ln -s ../shared shared && ln -s ../home/.config settings');
+  await app.sh(
+    'ln -s ../home home && ln -s ../home/.ssh keys && ln -s ../shared shared && ln -s ../home/.config settings',
+  );
   app.env.HOME = app.path('../home');
   const look = 'echo $(find -L home keys settings shared -type f | sort)';
   expect(await seenInEachBuild(app, look, `cat home/inputs/* && ${BUILD}`)).toEqual([
