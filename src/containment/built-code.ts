@@ -5,6 +5,7 @@ import { sha256 } from '../base/digest.js';
 import { binaryKind, objectsIn } from '../system/binaries.js';
 import { elfSections } from '../system/elf.js';
 import { readExtent, wholeFile, type Extent } from '../system/extents.js';
+import { systemPath } from '../system/file-names.js';
 import { fileHolds, isFile, isProgram, isSymlink, walk } from '../system/files.js';
 import { scratchFolder } from '../system/host.js';
 
@@ -79,7 +80,7 @@ export class BuiltCode {
     for (const file of enter(copy) ? walk(copy, enter) : []) {
       if (!(PACKAGE.test(file) || LIBRARY.test(file) || isProgram(file)) || !isFile(file) || isSymlink(file))
         continue;
-      const { mtimeMs } = fs.statSync(file);
+      const { mtimeMs } = fs.statSync(systemPath(file));
       const version = `${mtimeMs} ${file}`;
       // What came with the project has kept its time.
       if (mtimeMs >= this.startedMs && !this.surveyed.has(version)) this.add(file);
