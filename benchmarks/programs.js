@@ -80,10 +80,12 @@ const SOURCES = {
   ninja: debian('ninja-build'),
   tcc: withDuktape(debian('tcc', '.')),
   bzip2: withDuktape(debian('bzip2')),
+  lz4: withDuktape(debian('lz4')),
   ldc: debian('ldc'),
   memcached: debian('memcached'),
   'gopher-lua': goModule('github.com/yuin/gopher-lua@v1.1.1', 'glua'),
   shfmt: withShellScripts(goModule('mvdan.cc/sh/v3@v3.10.0', 'shfmt')),
+  httparse: crate('httparse', '1.10.1'),
   ripgrep: crate('ripgrep', '14.1.1'),
   // Current Rust rejects rusqlite 0.13.
   'csv-query': crate(

@@ -78,7 +78,7 @@ __asm__(".weak __llvm_profile_raw_version, __llvm_profile_filename\n"
 
 static pid_t owner;
 static pthread_t watcher;
-static char busy, finished, watching, is_sandboxed;
+static char busy, finished, watching, is_sandboxed, uncounted;
 
 static void nap(long milliseconds) {
   struct timespec time = {milliseconds / 1000, milliseconds % 1000 * 1000000};
@@ -102,10 +102,10 @@ static void write_llvm_counters(void) {
 static void write_counters(void) {
 #ifdef WITH_LLVM
   /* A module with no counters would write a file of the front-end kind, which merges with no other. */
-  if (__llvm_profile_begin_counters() != __llvm_profile_end_counters()) write_llvm_counters();
+  if (!uncounted && __llvm_profile_begin_counters() != __llvm_profile_end_counters()) write_llvm_counters();
 #endif
 #ifdef WITH_GCOV
-  __gcov_dump();
+  if (!uncounted) __gcov_dump();
   __gcov_reset();
 #endif
 }
@@ -495,9 +495,19 @@ static void in_child(void) {
   errno = error;
 }
 
+/* A load generator shares code with its server, whose profile its counts would dilute. pgokit names it by its inode. */
+static int is_left_out(void) {
+  char marker[sizeof RAW_FOLDER + 40];
+  struct stat program;
+  if (fstatat(AT_FDCWD, "/proc/self/exe", &program, 0) != 0) return 0;
+  snprintf(marker, sizeof marker, "%s/uncounted-%llu", RAW_FOLDER, (unsigned long long)program.st_ino);
+  return access(marker, F_OK) == 0;
+}
+
 __attribute__((constructor(101))) static void start(void) {
   int error = errno, number;
   owner = getpid();
+  uncounted = is_left_out();
   for (number = 1; number < NSIG; number++) watch_if_default(number);
   pthread_atfork(before_fork, in_parent, in_child);
   mark_pending();

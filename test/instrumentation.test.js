@@ -134,7 +134,7 @@ test('size agrees with the binary tools, and run takes the richest mode that fit
   });
   expect(await app.sh('nm $SCRATCH/trained | grep -c " W .*step"')).toBe('100\n');
   expect(size.modes[0].bytes.growth[0].file).toBe('app.cpp');
-  expect(Object.keys(size.modes[0].slowdown)).toEqual(['ratio', 'low', 'high']);
+  expect(Object.keys(size.modes[0].slowdown)).toEqual(['ratio', 'low', 'high', 'measured', 'peakMemory']);
   expect(app.has(OUT)).toBe(false);
 
   const limit = size.modes[0].bytes.total.file - 5000;

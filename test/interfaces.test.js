@@ -7,7 +7,7 @@ import { OUT, project, REPOSITORY, TOOLS } from './support/project.js';
 test.each([
   [
     { 'Cargo.toml': '[package]', 'benches/speed.rs': '', Makefile: '' },
-    /^cargo build --release$/,
+    /^cargo bench --no-run && cargo build --release$/,
     'cargo bench',
   ],
   [
@@ -19,7 +19,11 @@ test.each([
     'cmake --build build --target benchmark',
   ],
   [{ 'CMakeLists.txt': 'include(CTest)' }, /^cmake/, 'ctest --test-dir build --output-on-failure'],
-  [{ 'meson.build': "benchmark('speed', app)" }, /buildtype=release/, 'meson test -C build --benchmark'],
+  [
+    { 'meson.build': "benchmark('speed', app)" },
+    /buildtype=release/,
+    'meson test -C build --benchmark --verbose',
+  ],
   [
     { 'configure.ac': '', 'tests/Makefile.am': 'TESTS = a' },
     /^autoreconf -i && \.\/configure && make/,

@@ -218,7 +218,7 @@ const RIGGED = {
     '#include <unistd.h>',
   ),
   Makefile: makefile('gcc'),
-  'pgokit.toml': `# mine\n${config('make')}[[bench]]\nrun = "./app long"\n[measure]\ntime = "1s"\n`,
+  'pgokit.toml': `# mine\n${config('make')}[[bench]]\nrun = "./app long"\n[measure]\ntime = "2s"\n`,
 };
 
 test('tune drops what misbehaves, keeps what is faster, and `run` follows what it wrote', async () => {

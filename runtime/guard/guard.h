@@ -93,6 +93,7 @@ bool is_linked_into_original(const struct stat *file);
 
 enum change { APPENDS, EDITS, REPLACES, REMOVES };
 void record(const char *kind, const char *path, const char *detail);
+void mark_recorded(const char *path);
 void forget_recorded(void);
 bool is_binary(const char *path);
 int before_change(const struct target *target, enum change change);

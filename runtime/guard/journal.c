@@ -21,6 +21,8 @@ void record(const char *kind, const char *path, const char *detail) {
 
 static int compare_paths(const void *left, const void *right) { return strcmp(left, right); }
 
+void mark_recorded(const char *path) { tsearch(strdup(path), &recorded, compare_paths); }
+
 void forget_recorded(void) {
   while (recorded) {
     char *path = *(char **)recorded;
@@ -133,7 +135,7 @@ int before_change(const struct target *target, enum change change) {
     else if (errno == ENOSPC || errno == EDQUOT) return errno;
     else record("unsaved", target->path, "");
   }
-  tsearch(strdup(target->path), &recorded, compare_paths);
+  mark_recorded(target->path);
   return 0;
 }
 

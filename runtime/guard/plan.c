@@ -41,6 +41,7 @@ bool read_plan(const char *trace) {
     if (!strcmp(key, "open")) add_place(value, ELSEWHERE);
     if (!strcmp(key, "own")) add_place(value, PGOKITS);
     if (!strcmp(key, "shared")) plan.shared[plan.shared_count++] = value;
+    if (!strcmp(key, "saved")) mark_recorded(value);
     if (!strcmp(key, "daemons")) plan.daemons = value;
     if (!strcmp(key, "owner")) plan.owner = atoi(value);
     if (!strcmp(key, "redirect")) plan.redirect = true;

@@ -1,6 +1,7 @@
 import type { Bytes } from '../commands/size/costs.js';
 import { FIGURES } from '../formats/footprint/footprint.js';
 import type { ModeCost, Sizes } from '../commands/size/size.js';
+import { unique } from '../base/collections.js';
 import { describeBytes } from '../base/wording.js';
 import { andMore, figureTable, wholeNumber } from './figures.js';
 import { indent, table, type Style } from './style.js';
@@ -35,6 +36,8 @@ export function summarizeSizes({ baseline, modes }: Sizes, { top }: { top: numbe
     bytes ? `${(bytes.total.file / baseline.total.file).toFixed(2)}x` : 'too large',
   );
   const slowdowns = modes.map(({ slowdown }) => slowdown);
+  const memory = slowdowns.find((each) => each?.peakMemory)?.peakMemory;
+  const measured = unique(slowdowns.flatMap((each) => each?.measured ?? []));
   const rows = [
     ['', 'baseline', ...modes.map(labelOf)],
     ...figures.toSpliced(1, 0, ['against the baseline', '', ...ratios]),
@@ -48,6 +51,15 @@ export function summarizeSizes({ baseline, modes }: Sizes, { top }: { top: numbe
           ],
         ]
       : []),
+    ...(memory
+      ? [
+          [
+            'peak memory',
+            describeBytes(memory.baseline),
+            ...slowdowns.map((each) => (each?.peakMemory ? describeBytes(each.peakMemory.candidate) : '')),
+          ],
+        ]
+      : []),
   ];
   const subject =
     baseline.artifacts.length === 1
@@ -55,6 +67,7 @@ export function summarizeSizes({ baseline, modes }: Sizes, { top }: { top: numbe
       : `${baseline.artifacts.length} artifacts`;
   return [
     ...figureTable(`The cost of instrumenting ${subject}`, rows, 1, style),
+    ...(measured.length > 0 ? [indent(style('dim', `The slowdown is by ${measured.join(' and ')}.`))] : []),
     '',
     style('bold', 'What each mode gives up'),
     ...table([...new Map(modes.map(({ mode, givesUp }) => [mode, givesUp]))]).map((row) => indent(row)),

@@ -1,12 +1,15 @@
 // The few lines that end a command.
 import { join as joinWords } from 'shlex';
 import { groupBy, sum } from '../base/collections.js';
-import { describeBytes, percent, plural } from '../base/wording.js';
+import { describeBytes, percent, plural, ratioWithInterval } from '../base/wording.js';
 import type { Checkup } from '../commands/doctor.js';
 import type { Explanation } from '../commands/explain.js';
 import type { Result } from '../commands/result.js';
 import { describeSpeedup } from '../engine/measure.js';
 import { LANGUAGES } from '../toolchains/family.js';
+import type { Measurement } from '../workloads/measure/measurement.js';
+import { describeMemory, describeRole, describeValues } from '../workloads/measure/wording.js';
+import { shortened } from './figures.js';
 import { indent, printable, table, type Style } from './style.js';
 
 const LISTED_ARTIFACTS = 8;
@@ -27,6 +30,25 @@ export function summarizeMatch({ match, languages }: Result): string[] {
   return [`match: ${percent(match)}`, ...table(rows).map((row) => indent(row))];
 }
 
+const firstLine = (name: string) => printable(shortened(name.split('\n', 1).join(''), 60));
+
+/** Each workload, with a row for each of its figures. */
+function summarizeMeasurements(measurements: readonly Measurement[]): string[] {
+  return [...groupBy(measurements, ({ workload }) => workload)].flatMap(([workload, all]) => {
+    const [{ samples, peakMemory }] = all as [Measurement];
+    const memory = peakMemory ? `, peak memory ${describeMemory(peakMemory)}` : '';
+    const rows = all.map((each) => [
+      each.benchmark === undefined ? '' : firstLine(each.benchmark),
+      measurements.length > 1 ? ratioWithInterval(each) : '',
+      describeValues(each),
+      describeRole(each),
+    ]);
+    const heading = `${firstLine(workload)}: ${plural(samples.length, 'round')}${memory}`;
+    const isUsed = (_: string, column: number) => rows.some((row) => row[column] !== '');
+    return [heading, ...table(rows.map((row) => row.filter(isUsed))).map((row) => indent(row))];
+  });
+}
+
 export function summarizeRun(result: Result, style: Style): string[] {
   const { speedup, measurements, delivered, artifacts } = result;
   const lines = summarizeMatch(result);
@@ -36,13 +58,9 @@ export function summarizeRun(result: Result, style: Style): string[] {
       speedup.verdict,
     );
     lines.push(`speed-up: ${describeSpeedup(speedup)}: ${verdict}`);
-    const rows = measurements.map((each) => [
-      each.workload.split('\n')[0]?.slice(0, 50) ?? '',
-      measurements.length > 1 ? describeSpeedup(each) : '',
-      `${plural(each.samples.length, 'round')}, ${each.method === 'shared-core' ? 'processor time on a shared core' : 'wall time, alternating'}`,
-    ]);
-    lines.push(...table(rows).map((row) => indent(row)));
+    lines.push(...summarizeMeasurements(measurements).map((line) => indent(line)));
   }
+  lines.push(...result.unmeasured.map((name) => `not measured: ${firstLine(name)}, whose time is fixed`));
   if (delivered) {
     lines.push(`delivered: the ${delivered} build${speedup ? '' : ', verified but not measured'}`);
     lines.push(

@@ -10,15 +10,18 @@ import { summarizeRun } from './summary.js';
 function summarizeTuning(result: Result & Partial<Tuning>, style: Style): string[] {
   const rows = (result.recipes ?? [])
     .toSorted((a, b) => (b.speedup?.ratio ?? 0) - (a.speedup?.ratio ?? 0))
-    .map(({ name, outcome, reason, speedup, size, buildSeconds }) => [
+    .map(({ name, outcome, reason, speedup, size, peakMemory, buildSeconds }) => [
       name,
+      peakMemory === undefined ? '' : describeBytes(peakMemory),
       speedup ? ratioWithInterval(speedup) : '',
       size === undefined ? '' : describeBytes(size),
       buildSeconds === undefined ? '' : duration(buildSeconds),
       outcome === 'lost' ? (reason ?? '') : `${outcome}${reason ? `: ${reason}` : ''}`,
     ]);
   const recipes =
-    rows.length > 0 ? [...table([['recipe', 'speed-up', 'size', 'build', ''], ...rows]), ''] : [];
+    rows.length > 0
+      ? [...table([['recipe', 'peak memory', 'speed-up', 'size', 'build', ''], ...rows]), '']
+      : [];
   const winner = result.recipe
     ? [
         `winner: ${style('bold', recipeName(result.recipe))}${result.recipe.compiler ? ', which changes the compiler' : ''}`,

@@ -18,6 +18,8 @@ export interface Result extends Omit<Accounts, 'match'> {
   match: number | null;
   speedup: Speedup | null;
   measurements: Measurement[];
+  /** The workloads that give no speed-up, because their time is fixed. */
+  unmeasured: string[];
   stages: { name: string; seconds: number; reused?: boolean; reason?: string }[];
   diagnostics: Diagnostic[];
 }
@@ -37,6 +39,7 @@ export const newResult = (command: string): Result => ({
   workloads: [],
   speedup: null,
   measurements: [],
+  unmeasured: [],
   stages: [],
   diagnostics: [],
 });

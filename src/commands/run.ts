@@ -51,7 +51,7 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
       options.measure === false || measuredWorkloads(context).length === 0
         ? undefined
         : await context.stage('measure', () =>
-            measureSpeedup(context, reference.baseline, candidate.build, { seconds, precision }),
+            measureSpeedup(context, reference, candidate.build, { seconds, precision }),
           );
     await endRun(context, result, { delivery, reference, candidate, measured }, options.minSpeedup);
   });

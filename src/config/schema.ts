@@ -20,8 +20,37 @@ export const duration = z
   })
   .pipe(z.number().positive().max(LONGEST_SECONDS, 'must be at most 500 hours'));
 
+/** What is wrong with a metric's pattern, if anything. */
+function patternProblem(pattern: string): string | undefined {
+  try {
+    new RegExp(pattern);
+  } catch (cause) {
+    return `must be a regular expression: ${(cause as Error).message.split(': ').at(-1) ?? ''}`;
+  }
+  // With an empty alternative it matches anything, which shows how many groups it has.
+  const match = new RegExp(`${pattern}|`).exec('');
+  const numbers = (match?.length ?? 1) - (match?.groups && 'name' in match.groups ? 2 : 1);
+  return numbers === 1
+    ? undefined
+    : 'must have one pair of brackets, around the number. Write others as (?:...)';
+}
+
+const metricSchema = z.strictObject({
+  pattern: z
+    .string()
+    .superRefine((pattern, context) => {
+      const problem = patternProblem(pattern);
+      if (problem !== undefined) context.addIssue(problem);
+    })
+    .describe(
+      'A regular expression with brackets around the number, and perhaps (?<name>...) around its name.',
+    ),
+  better: z.enum(['higher', 'lower']).describe('Which way the number goes in a faster build.'),
+});
+
 const workloadKeys = {
   name: z.string().min(1).optional().describe('What messages call this workload.'),
+  setup: command.optional().describe('Runs before the workload, and is neither timed nor trained on.'),
   run: command.describe('The shell line that does the work.'),
   serve: command.optional().describe('A server, started first and stopped last.'),
   ready: command.optional().describe('Polled until it succeeds, before `run` starts.'),
@@ -41,6 +70,7 @@ const workloadKeys = {
     .max(1e3)
     .optional()
     .describe('Its share of the profile, however long it runs.'),
+  metric: metricSchema.optional().describe('A score that `run` prints, measured in place of its time.'),
   concurrent: z.boolean().default(false).describe('Two copies may run at once, which measures more exactly.'),
 };
 
@@ -97,6 +127,7 @@ export const configSchema = z.strictObject({
 export const configJsonSchema = (): object => z.toJSONSchema(configSchema, { io: 'input' });
 
 export type Config = z.output<typeof configSchema>;
+export type Metric = z.output<typeof metricSchema>;
 export type Workload = z.output<typeof workloadSchema>;
 
 /** For messages, results and profiles, so without secrets. */

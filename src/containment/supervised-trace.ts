@@ -6,9 +6,9 @@ import { Failure } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
 import { listSome } from '../base/wording.js';
 import { isFile, isInside, isSymlink, makeFolder } from '../system/files.js';
-import { changesIn, Journal, journalIn, type JournalEntry } from './journal.js';
+import { appendToJournal, changesIn, Journal, journalIn, type JournalEntry } from './journal.js';
 import type { Places } from './places.js';
-import { entryAt, revert } from './revert.js';
+import { capture, entryAt, revert } from './revert.js';
 import type { LoadedFile, Trace } from './trace.js';
 
 /** runtime/guard/plan.c reads these. */
@@ -95,6 +95,19 @@ export class SupervisedTrace implements Trace {
 
   heldUpSeconds(): number {
     return sum(this.entries('held-up'), ({ detail }) => Number(detail)) / 1e9;
+  }
+
+  saveAhead(files: readonly string[]): void {
+    const present = unique(files).filter((file) => entryAt(file)?.isFile());
+    const entries = present.map((file, index) =>
+      capture(
+        { kind: 'saved', path: file, bytes: Buffer.from(file), detail: '' },
+        this.folder,
+        `ahead-${index}`,
+      ),
+    );
+    appendToJournal(this.folder, entries);
+    fs.appendFileSync(path.join(this.folder, 'plan'), present.map((file) => `saved\0${file}\0`).join(''));
   }
 
   close(): void {

@@ -19,6 +19,8 @@ export interface Trace {
   written(): string[] | undefined;
   /** Puts those files back as they were when the trace began. Only for a trace that was started as undoable. */
   undo(): void;
+  /** Saves these files for `undo` now, where that would otherwise hold up the command that changes them. */
+  saveAhead?(files: readonly string[]): void;
   /** For how long commands waited while files were saved for `undo`. */
   heldUpSeconds(): number;
   close(): void;

@@ -2,6 +2,7 @@
 import { REFINEMENTS } from '../formats/formats.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import { hasCounts, type Profile } from '../profile/profile.js';
+import type { Bench } from '../workloads/measure/bench.js';
 import type { Artifact } from '../workspace/delivery.js';
 import { cameWithSnapshot } from '../workspace/snapshot.js';
 import { accountFor, reportSkipped, type Accounts } from './accounts.js';
@@ -12,6 +13,7 @@ import type { Context } from './context.js';
 import type { CopyBuilder } from './copy-builder.js';
 import { checkedArtifacts, runTests } from './deliver.js';
 import { requireHardening } from './hardening.js';
+import { benchesFor, measuredWorkloads } from './measure.js';
 import { describeUnseen, unseenInputs } from './provenance.js';
 import { observeBaseline, refuseInstrumented, verifyBehaviour, type Expectation } from './verify.js';
 
@@ -19,6 +21,7 @@ export interface Reference {
   builder: CopyBuilder;
   baseline: Build;
   expected: readonly Expectation[];
+  benches: readonly Bench[];
 }
 
 export interface Candidate {
@@ -63,7 +66,7 @@ export async function makeReference(
   reportSkipped(report, lastingCompiles(baseline));
   // A misspelled artifact should not cost two more builds. One that `test` makes is not there yet.
   if (config.test === undefined) findArtifacts(baseline, snapshot, config.artifacts);
-  return { builder, baseline, expected };
+  return { builder, baseline, expected, benches: benchesFor(context, measuredWorkloads(context)) };
 }
 
 export async function makeCandidate(

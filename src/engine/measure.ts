@@ -1,15 +1,34 @@
 // Decides by measurement which build to deliver.
 import { Failure, note, warning, type Report } from '../base/diagnostic.js';
-import { compareBuilds, type Measurement } from '../workloads/measure/measurement.js';
-import { estimate, pool, speedupOf, type Limits, type Speedup } from '../workloads/measure/statistics.js';
+import { listSome } from '../base/wording.js';
+import { workloadName, type Workload } from '../config/schema.js';
+import { ADD_A_METRIC } from '../workloads/measure/advice.js';
+import { Bench, type Comparison } from '../workloads/measure/bench.js';
+import type { Measurement } from '../workloads/measure/measurement.js';
+import { pool, speedupOf, type Limits, type Speedup } from '../workloads/measure/statistics.js';
+import { measurementName } from '../workloads/measure/wording.js';
 import type { Build } from './builder.js';
 import type { Context } from './context.js';
+import type { CopyBuilder } from './copy-builder.js';
 import { emulationNote, emulatorOf } from './cross-builds.js';
+import { binaryArtifacts } from './size-limits.js';
 
 export interface Measured {
-  speedup: Speedup;
+  /** Null if no workload could be measured. */
+  speedup: Speedup | null;
   measurements: Measurement[];
+  /** The workloads that run for a fixed time and print no score that is understood. */
+  unmeasured: string[];
 }
+
+/** What builds are measured on. */
+interface Course {
+  builder: CopyBuilder;
+  benches: readonly Bench[];
+}
+
+/** One of a harness's many benchmarks is likely to look a little slower by chance. */
+const SURELY_SLOWER = 0.98;
 
 export const describeSpeedup = ({ ratio, low, high, emulator }: Speedup): string =>
   `${ratio.toFixed(3)}x (95% interval ${low.toFixed(3)} to ${high.toFixed(3)})${emulator ? ` under ${emulator}` : ''}`;
@@ -18,33 +37,50 @@ export const describeSpeedup = ({ ratio, low, high, emulator }: Speedup): string
 export const measuredWorkloads = ({ config }: Context) =>
   config.bench.length > 0 ? config.bench : config.train;
 
+export const benchesFor = ({ logFile, env }: Context, workloads: readonly Workload[]): Bench[] =>
+  workloads.map((workload) => new Bench(workload, logFile('measure'), env));
+
+/** `rival` is the baseline, or the best build so far. */
 export async function measureAgainst(
   context: Context,
-  baseline: Build,
+  { builder, benches }: Course,
+  rival: Build,
   candidate: Build,
   limits: Limits,
-): Promise<Measured> {
-  const measurements: Measurement[] = [];
-  for (const workload of measuredWorkloads(context)) {
-    const measured = await compareBuilds(
-      { workload, baseline, candidate, log: context.logFile('measure') },
-      limits,
-      context,
-    );
-    measurements.push(measured);
+): Promise<Measured & { comparisons: Comparison[] }> {
+  const rivals = {
+    baseline: rival,
+    candidate,
+    artifacts: binaryArtifacts(context.config, rival, builder.snapshot),
+  };
+  const comparisons: Comparison[] = [];
+  const unmeasured: string[] = [];
+  for (const bench of benches) {
+    const comparison = await bench.compare(rivals, limits, context);
+    if (comparison) comparisons.push(comparison);
+    else unmeasured.push(workloadName(bench.workload));
   }
-  const speedup = speedupOf(pool(measurements.map(({ samples }) => estimate(samples))));
-  return { speedup: { ...speedup, emulator: emulatorOf(baseline) }, measurements };
+  const estimates = comparisons.map(({ estimate }) => estimate);
+  return {
+    speedup: estimates.length > 0 ? { ...speedupOf(pool(estimates)), emulator: emulatorOf(rival) } : null,
+    measurements: comparisons.flatMap(({ measurements }) => measurements),
+    unmeasured,
+    comparisons,
+  };
 }
 
 export async function measureSpeedup(
   context: Context,
-  baseline: Build,
+  reference: Course & { baseline: Build },
   optimized: Build,
   limits: Limits,
 ): Promise<Measured> {
   const { config, report } = context;
-  if (config.bench.length === 0) {
+  const measure = () => measureAgainst(context, reference, reference.baseline, optimized, limits);
+  const first = await measure();
+  // Up to one measurement in forty calls an equal build slower.
+  const { speedup, measurements, unmeasured } = first.speedup?.verdict === 'slower' ? await measure() : first;
+  if (speedup && config.bench.length === 0) {
     report(
       note(
         'measured-on-training',
@@ -53,20 +89,22 @@ export async function measureSpeedup(
       ),
     );
   }
-  let measured = await measureAgainst(context, baseline, optimized, limits);
-  // One measurement in forty calls an equal build slower.
-  if (measured.speedup.verdict === 'slower')
-    measured = await measureAgainst(context, baseline, optimized, limits);
-  if (measured.speedup.emulator) report(emulationNote(measured.speedup.emulator));
-  return measured;
+  if (speedup?.emulator) report(emulationNote(speedup.emulator));
+  return { speedup, measurements, unmeasured };
 }
 
 /** Whether the optimized build earns delivery. */
 export function isWorthDelivering(
-  { speedup, measurements }: Measured,
+  { speedup, measurements, unmeasured }: Measured,
   report: Report,
   minSpeedup = 0,
 ): boolean {
+  if (minSpeedup > 0 && unmeasured.length > 0) {
+    const names = listSome(unmeasured.map((name) => `\`${name}\``));
+    const message = `--min-speedup cannot be checked, because the time of ${names} is fixed.`;
+    throw new Failure('speedup-unknown', message, ADD_A_METRIC);
+  }
+  if (!speedup) return true;
   if (speedup.ratio < minSpeedup) {
     const message = `The speed-up is ${describeSpeedup(speedup)}, below the ${minSpeedup} that --min-speedup asks for.`;
     throw new Failure(
@@ -87,8 +125,11 @@ export function isWorthDelivering(
     );
     return false;
   }
-  for (const each of measurements.filter(({ verdict }) => verdict === 'slower')) {
-    report(warning('workload-slower', `\`${each.workload}\` got slower: ${describeSpeedup(each)}.`, fix));
-  }
+  const isSlower = ({ decides, benchmark, high }: Measurement) =>
+    decides && high < (benchmark === undefined ? 1 : SURELY_SLOWER);
+  for (const each of measurements.filter(isSlower))
+    report(
+      warning('workload-slower', `\`${measurementName(each)}\` got slower: ${describeSpeedup(each)}.`, fix),
+    );
   return true;
 }

@@ -15,6 +15,7 @@ import { runWorkload, type WorkloadOptions } from '../workloads/run.js';
 import { instrumentationOf, type Build } from './builder.js';
 import type { Context } from './context.js';
 import { recipeOf } from './layers.js';
+import { loadGenerators } from './load-generators.js';
 import { noSamples, wasSampled, withEnoughSamples } from './sampling.js';
 
 export interface TrainingItem {
@@ -116,11 +117,19 @@ export class Tally {
     if (!workload) return this.keep(await collect());
     const argv = instrumentation.wrap(options?.argv ?? shellCommand(workload.run));
     const run = async (saving: 'at-exit' | 'on-request' | 'all-along') => {
-      instrumentation.reset(build.ledger.compiles());
-      if (saving !== 'at-exit') raw.startWatching();
-      if (saving === 'all-along') raw.keepFlushing();
+      const afterSetup = () => {
+        instrumentation.reset(build.ledger.compiles());
+        if (saving !== 'at-exit') raw.startWatching();
+        if (saving === 'all-along') raw.keepFlushing();
+      };
+      const serverTrace = workload.serve === undefined ? undefined : build.guard.trace();
+      const beforeRun = () =>
+        raw.leaveOut(loadGenerators(build, this.context.config.artifacts, serverTrace?.loaded()));
       const beforeStop = saving === 'on-request' ? () => raw.flush() : undefined;
-      await runWorkload(workload, build, { ...options, argv, log, beforeStop });
+      const hooks = { afterSetup, beforeRun, beforeStop };
+      await runWorkload(workload, build, { ...options, argv, log, serverTrace, ...hooks }).finally(() =>
+        serverTrace?.close(),
+      );
       return collect(raw.hasLostCounts([`${log}.log`, `${log}.out`]));
     };
     const first = await run(workload.serve === undefined ? 'at-exit' : 'on-request');

@@ -40,6 +40,12 @@ export class RawFolder {
     for (const name of ['repeat', 'flush']) fs.writeFileSync(path.join(this.path, name), '');
   }
 
+  /** These programs write no counts if they start from now on, and nor do the libraries that they load. */
+  leaveOut(programs: readonly string[]): void {
+    for (const program of programs)
+      fs.writeFileSync(path.join(this.path, `uncounted-${fs.statSync(program, { bigint: true }).ino}`), '');
+  }
+
   /** The ids of instrumented processes that have started, and not yet saved their counts. */
   unsavedProcesses(): number[] {
     return listFolder(this.path).flatMap((name) => Number(/^pending-(\d+)/.exec(name)?.[1]) || []);

@@ -5,6 +5,12 @@ import { percent } from '../base/wording.js';
 import { describeSpeedup } from '../engine/measure.js';
 import type { Result } from '../commands/result.js';
 import type { Tuning } from '../commands/tune/tune.js';
+import {
+  describeMemory,
+  describeRole,
+  describeValues,
+  measurementName,
+} from '../workloads/measure/wording.js';
 import { verdictOf } from './verdict.js';
 
 /** Names and messages stay text, also inside a table. */
@@ -24,8 +30,15 @@ export function stepSummary(result: Result & Partial<Tuning>): string {
     `### pgokit: ${plain(headline)}`,
     plain(facts.join(' ')),
     ...table(
-      ['Workload', 'Speed-up', 'Rounds'],
-      measurements.map((each) => [each.workload, describeSpeedup(each), String(each.samples.length)]),
+      ['Workload', 'Speed-up', 'Measured', 'Medians', 'Peak memory', 'Rounds'],
+      measurements.map((each) => [
+        measurementName(each),
+        describeSpeedup(each),
+        describeRole(each),
+        describeValues(each),
+        each.peakMemory ? describeMemory(each.peakMemory) : '',
+        String(each.samples.length),
+      ]),
     ),
     ...table(
       ['Recipe', 'Speed-up', 'Outcome'],

@@ -62,11 +62,25 @@ export function Size({ size }: Props<'size'>): ComponentChild {
   return (
     <Table
       title="Modes"
-      columns={['Mode', 'File', 'Code', 'Counters', 'Records', 'Names', 'Debug info', 'Slowdown', 'Gives up']}
+      columns={[
+        'Mode',
+        'File',
+        'Code',
+        'Counters',
+        'Records',
+        'Names',
+        'Debug info',
+        'Slowdown',
+        'Measured',
+        'Peak memory',
+        'Gives up',
+      ]}
       rows={modes.map(({ mode, bytes, slowdown, givesUp }) => [
         mode,
         ...parts.map((part) => cells.bytes(bytes?.total[part])),
         cells.ratio(slowdown),
+        slowdown?.measured.join(', '),
+        cells.bytes(slowdown?.peakMemory?.candidate),
         givesUp,
       ])}
     />

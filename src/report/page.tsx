@@ -4,8 +4,7 @@ import type { ComponentChild } from 'preact';
 import { renderToString } from 'preact-render-to-string';
 import type { Findings } from './findings.js';
 import { Coverage, Size, Slow, Stats } from './insights.js';
-import { SamplePlots } from './plots.js';
-import { Artifacts, Diagnostics, Match, Recipes, Stages } from './sections.js';
+import { Artifacts, Diagnostics, Match, Measurements, Recipes, Stages } from './sections.js';
 import { STYLE } from './style.js';
 import { makeTablesLive } from './table-script.js';
 import { verdictOf } from './verdict.js';
@@ -22,10 +21,7 @@ function sectionsOf({ main, latest, stats, slow, size, coverage }: Findings): [s
   const hasFailed = main.status === 'failed';
   const sections: [string, ComponentChild][] = [
     ...(hasFailed ? [problems] : []),
-    [
-      'Measurements',
-      main.measurements.length > 0 && main.measurements.map((each) => <SamplePlots measurement={each} />),
-    ],
+    ['Measurements', main.measurements.length > 0 && <Measurements measurements={main.measurements} />],
     ['Recipes', main.recipes?.length && <Recipes recipes={main.recipes} />],
     ['Time by stage', main.stages.length > 0 && <Stages stages={main.stages} />],
     ['Profile', main.units.length > 0 && <Match result={main} />],

@@ -1,6 +1,7 @@
 // Plots as plain elements placed by percentage, so that their labels stay readable at any width.
 import type { ComponentChild } from 'preact';
-import type { Measurement } from '../workloads/measure/measurement.js';
+import { typical, type Measurement } from '../workloads/measure/measurement.js';
+import { describeQuantity, measurementName, scaleFor } from '../workloads/measure/wording.js';
 
 interface Strip {
   label: string;
@@ -69,26 +70,32 @@ function StripPlot({
 }
 
 export function SamplePlots({ measurement }: { measurement: Measurement }): ComponentChild {
-  const { workload, samples, method } = measurement;
-  const clock = method === 'shared-core' ? 'Processor time on a shared core' : 'Wall time';
-  const times = [
-    { label: 'baseline', values: samples.map(({ baseline }) => baseline) },
-    { label: 'optimized', values: samples.map(({ candidate }) => candidate) },
+  const { samples, better } = measurement;
+  const { scale, unit } = scaleFor(typical(samples).baseline, measurement.unit);
+  const values = [
+    { label: 'baseline', values: samples.map(({ baseline }) => baseline / scale) },
+    { label: 'optimized', values: samples.map(({ candidate }) => candidate / scale) },
   ];
   const ratios = [
     {
       label: 'ratio',
-      values: samples.map(({ baseline, candidate }) => baseline / candidate),
+      values: samples.map(
+        ({ baseline, candidate }) => (baseline / candidate) ** (better === 'lower' ? 1 : -1),
+      ),
       interval: measurement,
     },
   ];
   return (
     <>
       <h3>
-        <code>{workload}</code>
+        <code>{measurementName(measurement)}</code>
       </h3>
       <div class="plots">
-        <StripPlot caption={`${clock}, in ${samples.length} rounds`} strips={times} unit=" s" />
+        <StripPlot
+          caption={`By ${describeQuantity(measurement)}${unit && `, in ${unit}`}, over ${samples.length} rounds`}
+          strips={values}
+          unit=""
+        />
         <StripPlot
           caption="Each round's speed-up, and the 95% interval of their mean"
           strips={ratios}

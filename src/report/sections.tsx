@@ -6,6 +6,13 @@ import { duration } from '../base/wording.js';
 import type { Result } from '../commands/result.js';
 import type { RecipeResult } from '../commands/tune/tournament.js';
 import type { UnitResult } from '../engine/accounts.js';
+import {
+  describeMemory,
+  describeRole,
+  describeValues,
+  measurementName,
+} from '../workloads/measure/wording.js';
+import { SamplePlots } from './plots.js';
 import { cells, Table } from './table.js';
 
 export function Diagnostics({ diagnostics }: { diagnostics: Diagnostic[] }): ComponentChild {
@@ -24,14 +31,34 @@ export function Diagnostics({ diagnostics }: { diagnostics: Diagnostic[] }): Com
     ));
 }
 
+export const Measurements = ({ measurements }: Pick<Result, 'measurements'>): ComponentChild => (
+  <>
+    <Table
+      title="From the baseline to the optimized build"
+      columns={['Workload', 'Speed-up', 'Measured', 'Medians', 'Peak memory']}
+      rows={measurements.map((each) => [
+        measurementName(each),
+        cells.ratio(each),
+        describeRole(each),
+        describeValues(each),
+        each.peakMemory && describeMemory(each.peakMemory),
+      ])}
+    />
+    {measurements.map((each) => (
+      <SamplePlots measurement={each} />
+    ))}
+  </>
+);
+
 export const Recipes = ({ recipes }: { recipes: RecipeResult[] }): ComponentChild => (
   <Table
     title="Tried, in this order"
-    columns={['Recipe', 'Speed-up', 'Size', 'Build time', 'Outcome']}
-    rows={recipes.map(({ name, speedup, size, buildSeconds, outcome, reason }) => [
+    columns={['Recipe', 'Speed-up', 'Size', 'Peak memory', 'Build time', 'Outcome']}
+    rows={recipes.map(({ name, speedup, size, peakMemory, buildSeconds, outcome, reason }) => [
       name,
       cells.ratio(speedup),
       cells.bytes(size),
+      cells.bytes(peakMemory),
       cells.seconds(buildSeconds),
       reason ? `${outcome}: ${reason}` : outcome,
     ])}

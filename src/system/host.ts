@@ -3,9 +3,8 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
-import { findProgram, isProgram, makeFolder, realPath, searchFolders, statOf, writeWhole } from './files.js';
+import { isProgram, makeFolder, realPath, statOf, writeWhole } from './files.js';
 import { isLinux, isWindows } from './platform.js';
-import { readProcessFile } from './proc.js';
 import { cmdCommand } from './windows/commands.js';
 
 export type Environment = Record<string, string | undefined>;
@@ -116,14 +115,6 @@ export const viewOfFiles = (): string => `${os.hostname()} ${statOf('/proc/self/
 export function exclusiveAddress(name: string): string {
   if (isWindows) return `\\\\.\\pipe\\pgokit-${name}`;
   return isLinux ? `\0pgokit-${name}` : path.join(scratchFolder(), `${name}.lock`);
-}
-
-/** Words that keep a command on one processor core, where the system can do that. */
-export function oneCoreLauncher(env: Environment): string[] | undefined {
-  const taskset = isLinux && findProgram('taskset', searchFolders(env.PATH));
-  if (!taskset) return undefined;
-  const core = /^Cpus_allowed_list:.*?(\d+)$/m.exec(readProcessFile(process.pid, 'status'))?.[1];
-  return core === undefined ? undefined : [taskset, '--cpu-list', core];
 }
 
 /** The variable that leads the dynamic loader to libraries ahead of the paths that are baked into a program. */

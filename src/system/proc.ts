@@ -19,8 +19,10 @@ export interface ProcessStatus {
   isZombie: boolean;
   parent: number;
   group: number;
-  /** Both in clock ticks. */
+  /** All three in clock ticks. */
   cpuTime: number;
+  /** Of the children that have ended. */
+  childrenCpuTime: number;
   startTime: number;
 }
 
@@ -36,6 +38,7 @@ export function processStatus(pid: number): ProcessStatus {
     parent: field(1),
     group: field(2),
     cpuTime: field(11) + field(12),
+    childrenCpuTime: field(13) + field(14),
     startTime: field(19),
   };
 }

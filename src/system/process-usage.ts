@@ -5,6 +5,8 @@ import { processIds, processStatus, readProcessFile } from './proc.js';
 export interface Usage {
   pid: number;
   cpuSeconds: number;
+  /** Of the children that have ended. */
+  childrenCpuSeconds: number;
   peakBytes: number;
 }
 
@@ -18,18 +20,33 @@ export class ProcessTable {
   /** Reads only the processes that are new, since this runs many times a second. */
   refresh(): void {
     const pids = processIds();
-    this.parents = new Map(pids.map((pid) => [pid, this.parents.get(pid) ?? processStatus(pid).parent]));
+    const living = new Set(pids);
+    const parentOf = (pid: number) => {
+      const known = this.parents.get(pid);
+      // A process whose parent has ended has got another.
+      return known === 0 || (known !== undefined && living.has(known)) ? known : processStatus(pid).parent;
+    };
+    this.parents = new Map(pids.map((pid) => [pid, parentOf(pid)]));
     this.children = groupBy(pids, (pid) => this.parents.get(pid) ?? 0);
   }
 
+  idsBelow(parent: number): number[] {
+    return (this.children.get(parent) ?? []).flatMap((pid) => [pid, ...this.idsBelow(pid)]);
+  }
+
   below(parent: number): Usage[] {
-    return (this.children.get(parent) ?? []).flatMap((pid) => {
-      // Some sandboxes give the present size only.
-      const kilobytes = Number(/^Vm(?:HWM|RSS):\s*(\d+)/m.exec(readProcessFile(pid, 'status'))?.[1] ?? 0);
-      return [
-        { pid, cpuSeconds: processStatus(pid).cpuTime / TICKS_A_SECOND, peakBytes: kilobytes * 1024 },
-        ...this.below(pid),
-      ];
-    });
+    return this.idsBelow(parent).map((pid) => this.usageOf(pid));
+  }
+
+  usageOf(pid: number): Usage {
+    const { cpuTime, childrenCpuTime } = processStatus(pid);
+    // Some sandboxes give the present size only.
+    const kilobytes = Number(/^Vm(?:HWM|RSS):\s*(\d+)/m.exec(readProcessFile(pid, 'status'))?.[1] ?? 0);
+    return {
+      pid,
+      cpuSeconds: cpuTime / TICKS_A_SECOND,
+      childrenCpuSeconds: childrenCpuTime / TICKS_A_SECOND,
+      peakBytes: kilobytes * 1024,
+    };
   }
 }

@@ -6,7 +6,7 @@ import { Failure } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
 import { duration } from '../base/wording.js';
 import { workloadName, type Workload } from '../config/schema.js';
-import type { Guard } from '../containment/trace.js';
+import type { Guard, Trace } from '../containment/trace.js';
 import { createFile, statOf } from '../system/files.js';
 import { shellCommand, type Environment } from '../system/host.js';
 import { logExcerpt } from '../system/logs.js';
@@ -25,6 +25,18 @@ export interface Venue {
 export interface WorkloadOptions {
   /** The path of its logs, less their suffix. */
   log: string;
+  /** Follows all of its commands, and is the caller's to close. By default the workload has one of its own. */
+  trace?: Trace;
+  /** Follows `setup` in place of `trace`, to tell what `setup` does from what the rest does. */
+  setupTrace?: Trace;
+  /** Follows `serve` in place of `trace`, to tell the server's code from its client's. */
+  serverTrace?: Trace;
+  /** Called between `setup` and the rest, also where there is no `setup`. */
+  afterSetup?: () => Promise<void> | void;
+  /** Words to put in front of these commands, such as a meter's. */
+  launchers?: { run?: readonly string[]; serve?: readonly string[] };
+  /** Called once the server is ready. `rehearse` runs `run` an extra time, with its output in the log. */
+  beforeRun?: (rehearse: () => Promise<unknown>) => Promise<void> | void;
   /** Stands in for the shell line of `run`. */
   argv?: readonly string[];
   /** Also gets the output of `run`, as it comes. */
@@ -39,6 +51,10 @@ export interface WorkloadOptions {
 
 export interface WorkloadRun extends Ending {
   stdoutFile: string;
+  /** Has the stderr of `run`, and all that the other commands printed. */
+  logFile: string;
+  /** How many bytes it had when `run` began. */
+  logStart: number;
 }
 
 const READY_TIME_LIMIT = 60;
@@ -51,13 +67,32 @@ export async function runWorkload(
   venue: Venue,
   options: WorkloadOptions,
 ): Promise<WorkloadRun> {
+  const trace = options.trace ?? venue.guard.trace();
+  try {
+    return await runCommands(workload, venue, options, trace);
+  } finally {
+    // A refused write is the cause of whatever else went wrong, so its failure replaces any other.
+    try {
+      options.setupTrace?.check();
+      options.serverTrace?.check();
+      trace.check();
+    } finally {
+      if (!options.trace) trace.close();
+    }
+  }
+}
+
+async function runCommands(
+  workload: Workload,
+  venue: Venue,
+  options: WorkloadOptions,
+  trace: Trace,
+): Promise<WorkloadRun> {
   const cwd = workloadFolder(workload, venue.root);
   const [stdoutFile, log] = [`${options.log}.out`, `${options.log}.log`];
   const fail = (problem: string, fix: string) => workloadFailure(workload, venue, options.log, problem, fix);
   const [stdout, stderr] = [createFile(stdoutFile), createFile(log)];
-  const trace = venue.guard.trace();
   const launch = {
-    launcher: trace.launcher,
     cwd,
     env: { ...venue.env, ...workload.env },
     signal: venue.signal,
@@ -69,10 +104,43 @@ export async function runWorkload(
   try {
     if (!statOf(cwd)?.isDirectory())
       throw fail(`has no folder ${workload.cwd ?? ''} to run in`, 'Correct its `cwd`.');
-    server = workload.serve === undefined ? undefined : new Server(workload.serve, launch, fail);
+    if (workload.setup !== undefined) {
+      const argv = [...(options.setupTrace ?? trace).launcher, ...shellCommand(workload.setup)];
+      const { status } = await runToEnd(argv, launch);
+      if (status !== 0) {
+        throw fail(
+          `could not be set up, as \`${redact(workload.setup.trim())}\` ended with status ${status}`,
+          'Correct its `setup`.',
+        );
+      }
+    }
+    await options.afterSetup?.();
+    const { echo, stdin, launchers } = options;
+    if (workload.serve !== undefined) {
+      const launcher = [...(options.serverTrace ?? trace).launcher, ...(launchers?.serve ?? [])];
+      server = new Server(workload.serve, launcher, launch, fail);
+    }
     if (workload.ready !== undefined)
-      await server?.waitUntil(workload.ready, workload.timeout ?? READY_TIME_LIMIT);
-    const { echo, stdin } = options;
+      await server?.waitUntil(workload.ready, trace.launcher, workload.timeout ?? READY_TIME_LIMIT);
+
+    const run = async (launcher: readonly string[], streams: Partial<Launch>) => {
+      const ending = await runToEnd(
+        [...trace.launcher, ...launcher, ...(options.argv ?? shellCommand(workload.run))],
+        { ...launch, ...streams, signal: server?.signal ?? venue.signal },
+        workload.timeout,
+      );
+      if (ending.timedOut)
+        throw fail(
+          `was stopped at its time limit of ${duration(workload.timeout ?? 0)}`,
+          'Raise its `timeout`: instrumented code is slower.',
+        );
+      if (options.anyStatus || workload.status.includes(ending.status)) return ending;
+      throw fail(
+        `ended with status ${ending.status}`,
+        'Make it succeed, or list that status in its `status`.',
+      );
+    };
+    await options.beforeRun?.(() => run([], {}));
     const sink = (stream: 'stdout' | 'stderr', file: number) =>
       echo
         ? (data: Buffer) => {
@@ -80,40 +148,19 @@ export async function runWorkload(
             echo(stream, data);
           }
         : file;
-    const streams = {
+    const logStart = fs.fstatSync(stderr).size;
+    const ending = await run(launchers?.run ?? [], {
       stdin,
       terminal: options.terminal,
       stdout: sink('stdout', stdout),
       stderr: sink('stderr', stderr),
-      signal: server?.signal ?? venue.signal,
-    };
-    const ending = await runToEnd(
-      [...launch.launcher, ...(options.argv ?? shellCommand(workload.run))],
-      { ...launch, ...streams },
-      workload.timeout,
-    );
-    if (ending.timedOut)
-      throw fail(
-        `was stopped at its time limit of ${duration(workload.timeout ?? 0)}`,
-        'Raise its `timeout`: instrumented code is slower.',
-      );
-    if (!options.anyStatus && !workload.status.includes(ending.status)) {
-      throw fail(
-        `ended with status ${ending.status}`,
-        'Make it succeed, or list that status in its `status`.',
-      );
-    }
+    });
     await options.beforeStop?.();
-    return { ...ending, stdoutFile };
+    return { ...ending, stdoutFile, logFile: log, logStart };
   } finally {
     await server?.stop();
     fs.closeSync(stdout);
     fs.closeSync(stderr);
-    try {
-      trace.check();
-    } finally {
-      trace.close();
-    }
   }
 }
 
@@ -143,10 +190,11 @@ class Server {
 
   constructor(
     command: string,
-    private readonly launch: Launch & { signal: AbortSignal; launcher: readonly string[] },
+    launcher: readonly string[],
+    private readonly launch: Launch & { signal: AbortSignal },
     private readonly fail: (problem: string, fix: string) => Failure,
   ) {
-    this.tree = new ProcessTree([...launch.launcher, ...shellCommand(command)], launch);
+    this.tree = new ProcessTree([...launcher, ...shellCommand(command)], launch);
     this.signal = AbortSignal.any([launch.signal, this.failure.signal]);
     void this.tree.exited.then((status) => {
       // Status 0 is a server that has put itself in the background. Once it is ready, `run` may stop it by a signal.
@@ -161,12 +209,12 @@ class Server {
     });
   }
 
-  async waitUntil(ready: string, limitSeconds: number): Promise<void> {
+  async waitUntil(ready: string, launcher: readonly string[], limitSeconds: number): Promise<void> {
     const deadline = performance.now() + limitSeconds * 1000;
     for (let pause = 10; performance.now() < deadline; pause = Math.min(pause * 1.5, 250)) {
       const secondsLeft = (deadline - performance.now()) / 1000;
       const { status } = await runToEnd(
-        [...this.launch.launcher, ...shellCommand(ready)],
+        [...launcher, ...shellCommand(ready)],
         { ...this.launch, signal: this.signal },
         secondsLeft,
       );

@@ -36,7 +36,11 @@ function cargo(folder: Folder): Suggestion | undefined {
   if (manifest === undefined) return undefined;
   const hasBenches =
     listFolder(path.join(folder.root, 'benches')).length > 0 || /^\[\[bench\]\]/m.test(manifest);
-  return { system: 'Cargo', build: 'cargo build --release', workloads: hasBenches ? ['cargo bench'] : [] };
+  const build = 'cargo build --release';
+  // The benchmarks are compiled once, and first, so that their features do not end up in the delivered programs.
+  return hasBenches
+    ? { system: 'Cargo', build: `cargo bench --no-run && ${build}`, workloads: ['cargo bench'] }
+    : { system: 'Cargo', build, workloads: [] };
 }
 
 function cmake(folder: Folder): Suggestion | undefined {
@@ -65,7 +69,8 @@ function meson(folder: Folder): Suggestion | undefined {
     system: 'Meson',
     build: 'meson setup build --buildtype=release && meson compile -C build',
     test,
-    workloads: [has('benchmark') ? 'meson test -C build --benchmark' : [], test ?? []].flat(),
+    // Without --verbose, Meson keeps the benchmarks' scores to itself.
+    workloads: [has('benchmark') ? 'meson test -C build --benchmark --verbose' : [], test ?? []].flat(),
   };
 }
 

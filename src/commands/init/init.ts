@@ -109,6 +109,8 @@ function configText(
     '',
     '# Measured, and never trained on. Add `concurrent = true` if two copies can run at once.',
     ...workloads('bench', bench, './program other-input'),
+    '# If it runs for a fixed time, name its score. Those of criterion, libtest, Google Benchmark and Go need no name.',
+    String.raw`# metric = { pattern = '([\d.]+) MB/s', better = "higher" }`,
     '',
   ].join('\n');
 }

@@ -1,7 +1,10 @@
 // What one instrumented build costs, against the baseline.
-import { remember } from '../../base/collections.js';
+import { remember, unique } from '../../base/collections.js';
+import type { Report } from '../../base/diagnostic.js';
 import type { Build } from '../../engine/builder.js';
 import type { Context } from '../../engine/context.js';
+import type { CopyBuilder } from '../../engine/copy-builder.js';
+import { benchesFor, measureAgainst } from '../../engine/measure.js';
 import { binaryArtifacts, measureLimits, type Extreme, type Limit } from '../../engine/size-limits.js';
 import {
   addFootprints,
@@ -12,9 +15,9 @@ import {
 import { formatOf } from '../../formats/formats.js';
 import { lastingCompiles, unitKey, type Entry } from '../../intercept/ledger.js';
 import { isFile } from '../../system/files.js';
-import { compareBuilds } from '../../workloads/measure/measurement.js';
-import { estimate, pool, speedupOf } from '../../workloads/measure/statistics.js';
-import type { Snapshot } from '../../workspace/snapshot.js';
+import type { Bench } from '../../workloads/measure/bench.js';
+import type { Pair } from '../../workloads/measure/statistics.js';
+import { describeQuantity } from '../../workloads/measure/wording.js';
 
 export interface Bytes {
   total: Footprint;
@@ -30,6 +33,10 @@ export interface Slowdown {
   ratio: number;
   low: number;
   high: number;
+  /** What was compared, in words. */
+  measured: string[];
+  /** In bytes, of the workload that needs most. */
+  peakMemory?: Pair;
 }
 
 const LISTED_GROWTH = 50;
@@ -41,15 +48,18 @@ const objectSize = ({ outputDigest }: Entry) => parseInt(outputDigest ?? '');
 
 export class Costs {
   private readonly baselineFunctions = new Map<string, Set<string>>();
+  private readonly benches: Bench[];
 
   constructor(
     private readonly context: Context,
     private readonly baseline: Build,
-    private readonly snapshot: Snapshot,
-  ) {}
+    private readonly builder: CopyBuilder,
+  ) {
+    this.benches = benchesFor(context, context.config.train);
+  }
 
   bytesOf(build: Build): Bytes {
-    const names = binaryArtifacts(this.context.config, build, this.snapshot);
+    const names = binaryArtifacts(this.context.config, build, this.builder.snapshot);
     const compiles = lastingCompiles(build);
     const needsSymbols = compiles.some(
       ({ rawFormat, notes }) => rawFormat && notes && formatOf(rawFormat).countersNeedSymbols,
@@ -73,27 +83,34 @@ export class Costs {
     return { total: addFootprints(artifacts), artifacts, ...measureLimits(build, names), growth };
   }
 
-  /** Null if there is no workload to run. */
+  /** Null if no training workload can be measured. */
   async slowdownOf(candidate: Build): Promise<Slowdown | null> {
-    const { context, baseline } = this;
-    const { train, measure } = context.config;
-    if (train.length === 0) return null;
+    const { context, baseline, builder, benches } = this;
+    const { measure } = context.config;
     const limits = {
       seconds: Math.min(measure.time, LONGEST_MEASUREMENT_SECONDS),
       precision: Math.max(measure.precision, PRECISION),
     };
-    const estimates = [];
-    for (const workload of train) {
-      const contest = { workload, baseline, candidate, log: context.logFile('measure') };
-      // The interval is printed with each figure, so advice on it would only repeat for each mode.
-      const { samples } = await compareBuilds(contest, limits, {
-        emit: context.emit,
-        report: () => undefined,
-      });
-      estimates.push(estimate(samples));
-    }
-    const { ratio, low, high } = speedupOf(pool(estimates));
-    return { ratio: 1 / ratio, low: 1 / high, high: 1 / low };
+    // The interval is printed with each figure, so advice on it would only repeat for each mode.
+    const report: Report = (diagnostic) =>
+      diagnostic.severity === 'note' ? undefined : context.report(diagnostic);
+    const course = { builder, benches };
+    const { speedup, measurements } = await measureAgainst(
+      { ...context, report },
+      course,
+      baseline,
+      candidate,
+      limits,
+    );
+    if (!speedup) return null;
+    const peaks = measurements.flatMap(({ peakMemory }) => peakMemory ?? []);
+    return {
+      ratio: 1 / speedup.ratio,
+      low: 1 / speedup.high,
+      high: 1 / speedup.low,
+      measured: unique(measurements.filter(({ decides }) => decides).map(describeQuantity)),
+      peakMemory: peaks.toSorted((a, b) => a.candidate - b.candidate).at(-1),
+    };
   }
 
   private functionsInBaseline(name: string): Set<string> {

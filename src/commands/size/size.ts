@@ -62,7 +62,7 @@ export const size = (options: SizeOptions = {}): Promise<Result & { size?: Sizes
     const compiles = await compilesUnder(context, recipe, baseline);
     findArtifacts(baseline, snapshot, config.test === undefined ? config.artifacts : undefined);
 
-    const costs = new Costs(context, baseline, snapshot);
+    const costs = new Costs(context, baseline, builder);
     const sizes: Sizes = { baseline: costs.bytesOf(baseline), modes: [] };
     for (const { name: mode, givesUp, plan } of chooseModes(context, baseline, compiles, options.mode)) {
       const passes = plan();

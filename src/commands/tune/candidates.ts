@@ -16,7 +16,7 @@ import { elfSections } from '../../system/elf.js';
 import { readExtent, wholeFile } from '../../system/extents.js';
 import { withoutVersion } from '../../toolchains/installed.js';
 import { recipeName, type Recipe } from '../../toolchains/recipe.js';
-import { estimate, type Limits } from '../../workloads/measure/statistics.js';
+import type { Limits } from '../../workloads/measure/statistics.js';
 import type { Artifact } from '../../workspace/delivery.js';
 import type { Arena, Entrant } from './tournament.js';
 
@@ -63,13 +63,13 @@ export class Candidates implements Arena<Contender> {
 
   async measure({ build }: Contender, leader: Contender | undefined, limits: Limits) {
     const quiet = { ...this.context, report: () => undefined };
-    const { measurements } = await measureAgainst(
-      quiet,
-      leader?.build ?? this.reference.baseline,
-      build,
-      limits,
-    );
-    return measurements.map(({ workload, samples }) => ({ name: workload, estimate: estimate(samples) }));
+    const rival = leader?.build ?? this.reference.baseline;
+    const { comparisons } = await measureAgainst(quiet, this.reference, rival, build, limits);
+    return comparisons.map(({ workload, estimate, peakMemory }) => ({
+      name: workload,
+      estimate,
+      peakMemory: peakMemory?.candidate,
+    }));
   }
 
   private async makeWith(

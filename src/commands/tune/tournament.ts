@@ -23,6 +23,8 @@ export interface RecipeResult {
   speedup?: Speedup;
   /** Of its artifacts, in bytes. */
   size?: number;
+  /** The most that any bench needed, in bytes. */
+  peakMemory?: number;
   buildSeconds?: number;
 }
 
@@ -39,8 +41,14 @@ export interface Arena<E extends Entrant> {
   expectedSeconds(recipe: Recipe): number;
   /** Throws a `Failure` for a recipe that does not work. */
   make(recipe: Recipe, signal: AbortSignal): Promise<E>;
-  /** Against the leader on each bench, or against the baseline if there is none yet. */
-  measure(entrant: E, leader: E | undefined, limits: Limits): Promise<{ name: string; estimate: Estimate }[]>;
+  /** Against the leader on each bench that can be measured, or against the baseline if there is none yet. */
+  measure(entrant: E, leader: E | undefined, limits: Limits): Promise<BenchResult[]>;
+}
+
+interface BenchResult {
+  name: string;
+  estimate: Estimate;
+  peakMemory?: number;
 }
 
 /** How much longer than usual a promising challenger may be measured. */
@@ -51,6 +59,8 @@ export class Tournament<E extends Entrant> {
   /** The best verified build so far. */
   leader: { entrant: E; score: Estimate; row: RecipeResult } | undefined;
   readonly rows: RecipeResult[] = [];
+  /** Set once it turns out that no bench can tell builds apart, which ends the search. */
+  isBlind = false;
   private readonly trials: Trial[] = [];
   /** The highest score that any leader has had. */
   private peak = -Infinity;
@@ -83,7 +93,7 @@ export class Tournament<E extends Entrant> {
     try {
       while (!stop.aborted) {
         const recipe = nextRecipe(menu, { trials: this.trials, leader: this.leader?.row.recipe, fits });
-        if (!recipe) return isWhole;
+        if (!recipe || this.isBlind) return isWhole;
         this.record(await this.hold(recipe, stop).catch((cause: unknown) => dropped(recipe, cause, stop)));
       }
       return false;
@@ -96,7 +106,7 @@ export class Tournament<E extends Entrant> {
     const { name, recipe, outcome, reason = 'leads', speedup } = row;
     this.trials.push({ recipe, score });
     this.rows.push(row);
-    const judgement = `${speedup ? `${speedup.ratio.toFixed(3)}x` : 'dropped'}: ${reason}`;
+    const judgement = `${speedup ? `${speedup.ratio.toFixed(3)}x` : outcome === 'dropped' ? outcome : 'not measured'}: ${reason}`;
     this.progress.emit({ type: 'recipe-judged', recipe: name, isDropped: outcome === 'dropped', judgement });
   }
 
@@ -136,17 +146,24 @@ export class Tournament<E extends Entrant> {
     };
     const isSame = entrant.code === leader?.entrant.code;
     const workloads = isSame ? [] : await this.arena.measure(entrant, leader?.entrant, limits);
-    const against = isSame ? NO_DIFFERENCE : pool(workloads.map((each) => each.estimate));
+    this.isBlind = !isSame && workloads.length === 0;
+    const against = workloads.length === 0 ? NO_DIFFERENCE : pool(workloads.map((each) => each.estimate));
     const score = leader ? chain(leader.score, against) : against;
-    const ruling: Ruling = challenge ? rule(challenge, against, workloads) : { wins: true };
+    const ruling: Ruling = !challenge
+      ? { wins: true }
+      : this.isBlind
+        ? { wins: false, why: 'no bench can be measured' }
+        : rule(challenge, against, workloads);
+    const peaks = workloads.flatMap(({ peakMemory }) => peakMemory ?? []);
     const row: RecipeResult = {
       name: recipeName(recipe),
       recipe,
       ...(ruling.wins
         ? { outcome: 'won' }
         : { outcome: 'lost', reason: isSame ? 'the same code as the leader' : ruling.why }),
-      speedup: speedupOf(score),
+      speedup: this.isBlind ? undefined : speedupOf(score),
       size: entrant.size,
+      peakMemory: peaks.length > 0 ? Math.max(...peaks) : undefined,
       buildSeconds: entrant.buildSeconds,
     };
     if (!ruling.wins) return { row, score };

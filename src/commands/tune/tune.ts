@@ -87,7 +87,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     try {
       interruption.throwIfAborted();
       measured = await context.stage('measure', () =>
-        measureSpeedup(context, baseline, interruptible, limits),
+        measureSpeedup(context, reference, interruptible, limits),
       );
     } catch (cause) {
       if (!interruption.aborted || options.minSpeedup !== undefined) throw cause;
@@ -97,7 +97,9 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     }
     await endRun(context, result, { delivery, reference, candidate, measured }, options.minSpeedup);
     result.recipe = candidate.profile.recipe;
-    if (options.write && result.delivered === 'optimized') writeRecipe(context.configFile, result.recipe);
+    // A search that could measure nothing has found nothing to replace the config's recipe with.
+    if (options.write && result.delivered === 'optimized' && !tournament.isBlind)
+      writeRecipe(context.configFile, result.recipe);
   }).finally(() => interruption.removeEventListener('abort', onInterruption));
 }
 

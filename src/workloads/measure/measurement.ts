@@ -1,118 +1,129 @@
-// Measures two builds against each other until the answer is clear or the time is up.
+// What a measurement holds, and how rounds become one. No I/O.
 import { sum } from '../../base/collections.js';
-import { note, warning, type Report } from '../../base/diagnostic.js';
-import type { Emit } from '../../base/events.js';
-import { workloadName } from '../../config/schema.js';
+import { redact } from '../../base/redaction.js';
+import { workloadName, type Workload } from '../../config/schema.js';
+import type { Harness } from './harnesses.js';
+import type { Sample } from './sample.js';
 import {
-  alternatingRound,
-  sharedCoreLauncher,
-  sharedCoreRound,
-  type Contest,
-  type Method,
-} from './rounds.js';
-import {
-  disagree,
   estimate,
-  halfWidth,
-  isEnough,
+  geometricMean,
+  median,
   speedupOf,
-  type Limits,
+  type Estimate,
   type Pair,
   type Speedup,
 } from './statistics.js';
 
-export interface Measurement extends Speedup {
+export type Method = 'shared-core' | 'alternating';
+export type Quantity = 'wall-time' | 'processor-time' | 'server-processor-time' | 'metric' | Harness;
+export type Round = Record<keyof Pair, Sample>;
+
+/** One quantity in both builds, round by round. */
+export interface Series {
+  /** Its name in the workload's output, where that has several. */
+  benchmark?: string;
+  quantity: Quantity;
+  /** Of the samples. Empty for a `metric` that is printed without one. */
+  unit: string;
+  better: 'higher' | 'lower';
+  samples: Pair[];
+  /** The variance that comes of printing few digits, which more rounds do not lessen. */
+  rounding?: number;
+}
+
+export interface Measurement extends Speedup, Omit<Series, 'rounding'> {
   workload: string;
   method: Method;
-  /** Seconds: of processor time on a shared core, and otherwise of wall time. */
-  samples: Pair[];
+  /** False for a figure that stands beside the speed-up, and is no part of it. */
+  decides: boolean;
   /** Rounds by the other method, which this one was checked against. */
   crossCheck?: Pair[];
+  /** In bytes: the resident memory of the workload's largest process, or its server's. */
+  peakMemory?: Pair;
 }
 
-export interface Observer {
-  emit: Emit;
-  report: Report;
+/** Undefined unless every run has a value. */
+function pairsOf(rounds: readonly Round[], read: (sample: Sample) => number | undefined): Pair[] | undefined {
+  const pairs = rounds.map(({ baseline, candidate }) => ({
+    baseline: read(baseline) ?? 0,
+    candidate: read(candidate) ?? 0,
+  }));
+  return pairs.every(({ baseline, candidate }) => baseline > 0 && candidate > 0) ? pairs : undefined;
 }
 
-/** Below this, the steps of the processor clock are a large part of a run. */
-const SHORTEST_CPU_SECONDS = 0.03;
-const CROSS_CHECK_ROUNDS = 4;
-const CROSS_CHECK_TOLERANCE = 0.02;
-const WIDE_INTERVAL = 0.02;
+const CLOCKS = {
+  'wall-time': ({ seconds }: Sample) => seconds,
+  'processor-time': ({ used }: Sample) => used?.cpuSeconds,
+  'server-processor-time': ({ server }: Sample) => server?.cpuSeconds,
+};
 
-export async function compareBuilds(
-  contest: Contest,
-  limits: Limits,
-  { emit, report }: Observer,
-): Promise<Measurement> {
-  const { workload } = contest;
-  const name = workloadName(workload);
-  const conclude = (method: Method, samples: Pair[], crossCheck?: Pair[]): Measurement => ({
-    workload: name,
-    ...speedupOf(estimate(samples)),
-    method,
-    samples,
-    ...(crossCheck && { crossCheck }),
+/** One series, or none if some run lacks this time. */
+export function timesOf(rounds: readonly Round[], quantity: keyof typeof CLOCKS): Series[] {
+  const samples = pairsOf(rounds, CLOCKS[quantity]);
+  return samples ? [{ quantity, unit: 's', better: 'lower', samples }] : [];
+}
+
+/** A series for each score that every run printed. */
+export function scoresOf(rounds: readonly Round[], { metric }: Workload): Series[] {
+  const keyOf = ({ source, name }: Sample['scores'][number]) => `${source} ${name}`;
+  const runs = rounds.flatMap(({ baseline, candidate }) => [baseline, candidate]);
+  const values = new Map(
+    runs.map((run) => [run, new Map(run.scores.map((score) => [keyOf(score), score.value]))]),
+  );
+  return (runs[0]?.scores ?? []).flatMap((score) => {
+    const samples = pairsOf(rounds, (run) => values.get(run)?.get(keyOf(score)));
+    if (!samples) return [];
+    const { name, source, unit, step, value } = score;
+    // Rounding to a step has a variance of a twelfth of its square, in each of the two builds.
+    const rounding = (step / value) ** 2 / 6;
+    const benchmark = name === '' ? {} : { benchmark: redact(name) };
+    return { ...benchmark, quantity: source, unit, better: metric?.better ?? 'lower', samples, rounding };
   });
-  async function repeat(
-    round: () => Promise<Pair>,
-    isDone: (pairs: Pair[], seconds: number) => boolean,
-    pairs: Pair[] = [],
-  ) {
-    for (const started = performance.now(); !isDone(pairs, (performance.now() - started) / 1000);) {
-      pairs.push(await round());
-      emit({ type: 'progress', done: pairs.length, unit: 'round' });
-    }
-    return pairs;
-  }
-  const untilClear = (pairs: Pair[], seconds: number) =>
-    isEnough(pairs, seconds, limits) || (limits.trial?.isSettled(estimate(pairs), seconds) ?? false);
-  const alternate = () => alternatingRound(contest);
+}
 
-  const launcher =
-    workload.concurrent && workload.serve === undefined
-      ? sharedCoreLauncher(contest.baseline.env)
-      : undefined;
-  const first = launcher && (await sharedCoreRound(contest, launcher));
-  if (launcher && first && first.baseline >= SHORTEST_CPU_SECONDS) {
-    const shared = await repeat(() => sharedCoreRound(contest, launcher), untilClear, [first]);
-    if (limits.trial) return conclude('shared-core', shared);
-    // Sharing a core shares its caches too, and processor time leaves out waiting and other cores.
-    const apart = await repeat(
-      alternate,
-      (pairs, seconds) => pairs.length >= (seconds > limits.seconds / 3 ? 2 : CROSS_CHECK_ROUNDS),
+/** Each round as one pair of costs: the geometric mean over the series, which share that round's noise. */
+export function costsOf(series: readonly Series[]): Pair[] {
+  const cost = (round: number, side: keyof Pair) =>
+    geometricMean(
+      series.map(({ samples, better }) => (samples[round] as Pair)[side] ** (better === 'lower' ? 1 : -1)),
     );
-    if (!disagree(estimate(shared), estimate(apart), CROSS_CHECK_TOLERANCE))
-      return conclude('shared-core', shared, apart);
-    await repeat(alternate, untilClear, apart);
-    if (!disagree(estimate(shared), estimate(apart), CROSS_CHECK_TOLERANCE))
-      return conclude('shared-core', shared, apart);
-    const [together, inTurn] = [shared, apart].map((pairs) => speedupOf(estimate(pairs)).ratio.toFixed(3));
-    report(
-      warning(
-        'methods-disagree',
-        `\`${name}\` measured ${together ?? ''}x on a shared core, but ${inTurn ?? ''}x by wall time, which is the figure given.`,
-        'Remove `concurrent` if it waits for input and output, or uses several cores.',
-      ),
-    );
-    return conclude('alternating', apart, shared);
-  }
+  return (series[0]?.samples ?? []).map((_, round) => ({
+    baseline: cost(round, 'baseline'),
+    candidate: cost(round, 'candidate'),
+  }));
+}
 
-  const samples = await repeat(alternate, untilClear);
-  const width = halfWidth(estimate(samples));
-  if (width > Math.max(WIDE_INTERVAL, limits.precision)) {
-    const isShort = sum(samples, ({ baseline }) => baseline) / samples.length < 0.1;
-    const concurrency =
-      workload.concurrent || workload.serve
-        ? ''
-        : 'If it keeps one core busy and two copies share no file or port, pass --concurrent or set `concurrent = true`. Or: ';
-    const fix = isShort
-      ? `${concurrency}Give it more work: it ends in under 0.1 s.`
-      : `${concurrency}Raise \`time\` under [measure].`;
-    report(
-      note('wide-interval', `\`${name}\` could be measured only to ±${(width * 100).toFixed(1)}%.`, fix),
-    );
-  }
-  return conclude('alternating', samples);
+export function estimateOf(series: readonly Series[]): Estimate {
+  const result = estimate(costsOf(series));
+  const rounding = sum(series, (each) => each.rounding ?? 0) / series.length ** 2;
+  return { ...result, variance: result.variance + rounding };
+}
+
+export function measurementOf(
+  workload: Workload,
+  series: Series,
+  facts: Pick<Measurement, 'method' | 'decides' | 'crossCheck' | 'peakMemory'>,
+): Measurement {
+  const { benchmark, quantity, unit, better, samples } = series;
+  const speedup = speedupOf(estimateOf([series]));
+  return {
+    workload: workloadName(workload),
+    benchmark,
+    ...speedup,
+    quantity,
+    unit,
+    better,
+    ...facts,
+    samples,
+  };
+}
+
+export const typical = (pairs: readonly Pair[]): Pair => ({
+  baseline: median(pairs.map(({ baseline }) => baseline)),
+  candidate: median(pairs.map(({ candidate }) => candidate)),
+});
+
+export function peakMemoryOf(rounds: readonly Round[], isServer: boolean): Pair | undefined {
+  const peaks = pairsOf(rounds, (sample) => (isServer ? sample.server : sample.used)?.peakBytes);
+  return peaks && typical(peaks);
 }

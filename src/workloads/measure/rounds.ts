@@ -1,63 +1,102 @@
-// One round of each method: both builds run the same workload, under the same noise.
-import fs from 'node:fs';
-import type { Workload } from '../../config/schema.js';
-import { findProgram, searchFolders } from '../../system/files.js';
-import { oneCoreLauncher, shellCommand, type Environment } from '../../system/host.js';
-import { childrenCpuSeconds } from '../../system/processes.js';
-import { runWorkload, type Venue } from '../run.js';
-import type { Pair } from './statistics.js';
+// Repeats rounds, by the better of the two methods, until the answer is clear or the time is up.
+import type { Report } from '../../base/diagnostic.js';
+import type { Emit } from '../../base/events.js';
+import { sharedCoreWarning } from './advice.js';
+import type { Duel } from './duel.js';
+import { costsOf, estimateOf, type Method, type Round, type Series } from './measurement.js';
+import { disagree, isEnough, type Limits } from './statistics.js';
 
-export interface Contest {
-  workload: Workload;
-  baseline: Venue;
-  candidate: Venue;
-  /** The path that the runs' logs begin with. */
-  log: string;
+export interface Observer {
+  emit: Emit;
+  report: Report;
 }
 
-export type Method = 'shared-core' | 'alternating';
+/** What the rounds came to. */
+export interface Finding {
+  method: Method;
+  rounds: Round[];
+  deciding: Series[];
+  beside?: Series[];
+  /** The same by the other method. */
+  crossCheck?: Series[];
+}
 
-const SIDES = ['baseline', 'candidate'] as const;
-const inRandomOrder = () => (Math.random() < 0.5 ? SIDES : SIDES.toReversed());
+/** Picks what is compared out of the rounds. */
+type Reading = (rounds: Round[]) => Series[];
 
-/** Wall time, one after the other. */
-export async function alternatingRound(contest: Contest): Promise<Pair> {
-  const pair = { baseline: 0, candidate: 0 };
-  for (const side of inRandomOrder()) {
-    pair[side] = (
-      await runWorkload(contest.workload, contest[side], { log: `${contest.log}-${side}` })
-    ).seconds;
+/** How far two ways of measuring may differ beyond their noise. */
+export const TOLERANCE = 0.02;
+const CROSS_CHECK_ROUNDS = 4;
+
+export class Rounds {
+  constructor(
+    private readonly duel: Duel,
+    /** The alternating rounds so far. */
+    private readonly apart: Round[],
+    private readonly limits: Limits,
+    private readonly observer: Observer,
+  ) {}
+
+  /** Shares a core if there is a way to read such rounds. */
+  async take(readApart: Reading, readShared: Reading | undefined): Promise<Finding> {
+    const { duel, apart, limits } = this;
+    const alternate = () => duel.alternate();
+    const inTurn = (crossCheck?: Series[]): Finding => ({
+      method: 'alternating',
+      rounds: apart,
+      deciding: readApart(apart),
+      crossCheck,
+    });
+    const shared = readShared ? await this.shareCore(readShared, readShared === readApart) : [];
+    const deciding = readShared?.(shared) ?? [];
+    if (deciding.length === 0) {
+      await this.untilClear(apart, alternate, readApart);
+      return inTurn();
+    }
+    if (limits.trial) return { method: 'shared-core', rounds: shared, deciding };
+
+    // Sharing a core shares its caches too, and processor time leaves out waiting and other cores.
+    const agree = () => !disagree(estimateOf(deciding), estimateOf(readApart(apart)), TOLERANCE);
+    const isChecked = (seconds: number) =>
+      apart.length >= (seconds > limits.seconds / 3 ? 2 : CROSS_CHECK_ROUNDS);
+    await this.until(apart, alternate, isChecked);
+    if (!agree()) await this.untilClear(apart, alternate, readApart);
+    if (agree()) return { method: 'shared-core', rounds: shared, deciding, crossCheck: readApart(apart) };
+    this.observer.report(sharedCoreWarning(duel.workload, deciding, readApart(apart)));
+    return inTurn(deciding);
   }
-  return pair;
-}
 
-/** Words that run a command on the shared core and then write its processor time to a file, which comes next. */
-export function sharedCoreLauncher(env: Environment): string[] | undefined {
-  const oneCore = oneCoreLauncher(env);
-  // dash's `times` counts in steps of 10 ms, and bash's in steps of 1 ms.
-  const bash = findProgram('bash', searchFolders(env.PATH));
-  return oneCore && bash
-    ? [...oneCore, bash, '-pc', '"$@"; status=$?; times >"$0"; exit $status']
-    : undefined;
-}
+  /** No rounds if two servers turn out to want the same port. One then fails, or stands idle. */
+  private async shareCore(read: Reading, isScored: boolean): Promise<Round[]> {
+    const { duel, apart } = this;
+    const rounds: Round[] = [];
+    const next = () => duel.shareCore(isScored);
+    if (duel.client) {
+      const first = await duel.unlessItFails(next());
+      const wasBusy = (side: keyof Round) =>
+        (first?.[side].server?.cpuSeconds ?? 0) > (apart[0]?.[side].server?.cpuSeconds ?? 0) / 4;
+      if (!first || !wasBusy('baseline') || !wasBusy('candidate')) return [];
+      rounds.push(first);
+    }
+    await this.untilClear(rounds, next, read);
+    return rounds;
+  }
 
-const CLOCK_STEP = 0.001;
+  /** Also stops if the rounds no longer have anything to read in common. */
+  private untilClear(rounds: Round[], next: () => Promise<Round>, read: Reading): Promise<void> {
+    const { limits } = this;
+    return this.until(rounds, next, (seconds) => {
+      if (rounds.length === 0) return false;
+      const series = read(rounds);
+      if (series.length === 0 || isEnough(costsOf(series), seconds, limits)) return true;
+      return limits.trial?.isSettled(estimateOf(series), seconds) ?? false;
+    });
+  }
 
-/** Processor time, with both started together on one core, so that whatever slows the machine slows both. */
-export async function sharedCoreRound(contest: Contest, launcher: readonly string[]): Promise<Pair> {
-  const pair = { baseline: 0, candidate: 0 };
-  const runs = await Promise.allSettled(
-    inRandomOrder().map(async (side) => {
-      const log = `${contest.log}-${side}`;
-      const times = `${log}.times`;
-      fs.rmSync(times, { force: true });
-      await runWorkload(contest.workload, contest[side], {
-        log,
-        argv: [...launcher, times, ...shellCommand(contest.workload.run)],
-      });
-      pair[side] = Math.max(childrenCpuSeconds(fs.readFileSync(times, 'utf8')), CLOCK_STEP);
-    }),
-  );
-  for (const run of runs) if (run.status === 'rejected') throw run.reason;
-  return pair;
+  private async until(rounds: Round[], next: () => Promise<Round>, isDone: (seconds: number) => boolean) {
+    for (const started = performance.now(); !isDone((performance.now() - started) / 1000);) {
+      rounds.push(await next());
+      this.observer.emit({ type: 'progress', done: rounds.length, unit: 'round' });
+    }
+  }
 }

@@ -39,30 +39,57 @@ function coverage({ seed, truth, spread, noise }, measure) {
   return intervals.filter(({ low, high }) => low <= truth && truth <= high).length / TRIALS;
 }
 
-const holdsAbout95In100 = (measure, lowest = 0.925) =>
+const holds95In100 = (measure) =>
   fc.assert(
     fc.property(scenario, (each) => {
       const share = coverage(each, (round) => measure(round, each.rounds));
-      expect(share).toBeGreaterThan(lowest);
-      expect(share).toBeLessThan(0.99);
+      expect(share).toBeGreaterThan(0.94);
+      expect(share).toBeLessThan(0.997);
     }),
     { numRuns: 15, endOnFailure: true },
   );
 
-test('the interval holds the true ratio about 95 times in 100', () => {
-  holdsAbout95In100((round, rounds) => estimate(Array.from({ length: rounds }, round)));
+test('the interval holds the true ratio at least 95 times in 100', () => {
+  holds95In100((round, rounds) => estimate(Array.from({ length: rounds }, round)));
 });
+
+function untilEnough(round, seconds = 60) {
+  const pairs = [];
+  while (!isEnough(pairs, pairs.length, { seconds, precision: 0.01 })) pairs.push(round());
+  return estimate(pairs);
+}
 
 test('it still does when the rounds stop as soon as it is narrow', () => {
-  holdsAbout95In100((round) => {
-    const pairs = [];
-    while (!isEnough(pairs, pairs.length, { seconds: 60, precision: 0.01 })) pairs.push(round());
-    return estimate(pairs);
-  }, 0.91);
+  holds95In100((round) => untilEnough(round));
 });
 
+// Stopping early flatters most where the noise calls for a few more rounds than the fewest.
+test.each([
+  ['even', 0.005, 60],
+  ['even', 0.011, 60],
+  ['even', 0.014, 60],
+  ['even', 0.018, 60],
+  ['spiky', 0.012, 60],
+  ['even', 0.05, 3],
+])(
+  'of equal builds with %s noise of %f and time for %i rounds, fewer than 1 in 40 are called faster',
+  (noise, spread, seconds) => {
+    const random = generator(1);
+    const time = () => NOISES[noise](random) ** spread;
+    const TRIALS = 20_000;
+    const verdicts = Array.from(
+      { length: TRIALS },
+      () => speedupOf(untilEnough(() => ({ baseline: time(), candidate: time() }), seconds)).verdict,
+    );
+    const share = verdicts.filter((verdict) => verdict === 'faster').length / TRIALS;
+    // The margin is two standard errors of the simulation.
+    expect(share).toBeLessThan(0.025 - 2 * Math.sqrt(0.025 / TRIALS));
+    expect(share).toBeGreaterThan(0.005);
+  },
+);
+
 test('it still does for the mean over several workloads', () => {
-  holdsAbout95In100((round, rounds) =>
+  holds95In100((round, rounds) =>
     pool([rounds + 2, 10, 25].map((length) => estimate(Array.from({ length }, round)))),
   );
 });

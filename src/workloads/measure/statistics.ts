@@ -10,7 +10,7 @@ export interface Speedup {
   emulator?: string;
 }
 
-/** The times of one round. */
+/** A figure of each build, such as their times in one round. */
 export interface Pair {
   baseline: number;
   candidate: number;
@@ -31,6 +31,12 @@ export function estimate(pairs: readonly Pair[]): Estimate {
   return { mean, variance: sum(logs, (log) => (log - mean) ** 2) / degrees / logs.length, degrees };
 }
 
+export const geometricMean = (values: readonly number[]): number =>
+  Math.exp(sum(values, Math.log) / values.length);
+
+export const median = (values: readonly number[]): number =>
+  values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
+
 /** The geometric mean over workloads, with Welch and Satterthwaite's degrees of freedom. */
 export function pool(estimates: readonly Estimate[]): Estimate {
   const variance = sum(estimates, (each) => each.variance);
@@ -42,9 +48,15 @@ export function pool(estimates: readonly Estimate[]): Estimate {
   };
 }
 
+/**
+ * Rounds stop once they agree, so they tend to stop when they agree by luck. Student's interval would then call one of
+ * two equal builds faster up to 3.5 times in 100. This much wider, it stays below 2.5.
+ */
+const WIDENING = 1.15;
+
 /** How far the interval reaches on each side, as a log: 0.01 is about 1%. */
 export const halfWidth = ({ variance, degrees }: Estimate): number =>
-  studentT975(degrees) * Math.sqrt(variance);
+  WIDENING * studentT975(degrees) * Math.sqrt(variance);
 
 export function speedupOf(result: Estimate): Speedup {
   const [low, high] = [Math.exp(result.mean - halfWidth(result)), Math.exp(result.mean + halfWidth(result))];
@@ -59,6 +71,15 @@ export function speedupOf(result: Estimate): Speedup {
 /** Whether two estimates differ by more than their noise and `tolerance` together. */
 export function disagree(a: Estimate, b: Estimate, tolerance: number): boolean {
   return Math.abs(a.mean - b.mean) > Math.hypot(halfWidth(a), halfWidth(b)) + tolerance;
+}
+
+/** A whole shows the change in its part, or less of it. This says whether `whole` shows more, or the opposite. */
+export function isBeyondDilution(whole: Estimate, part: Estimate, tolerance: number): boolean {
+  const reach = halfWidth(whole) + tolerance;
+  return (
+    whole.mean - reach > Math.max(0, part.mean + halfWidth(part)) ||
+    whole.mean + reach < Math.min(0, part.mean - halfWidth(part))
+  );
 }
 
 /** The 97.5% quantile of Student's t: exact values where its expansion in 1/n is poor. */

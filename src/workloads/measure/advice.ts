@@ -1,0 +1,66 @@
+// What a measurement has to tell its user.
+import { sum } from '../../base/collections.js';
+import { Failure, note, warning, type Diagnostic } from '../../base/diagnostic.js';
+import { workloadName, type Workload } from '../../config/schema.js';
+import { estimateOf, type Round, type Series } from './measurement.js';
+import { speedupOf } from './statistics.js';
+
+export const ADD_A_METRIC = String.raw`Name the score that it prints, as in metric = { pattern = '([\d.]+) MB/s', better = "higher" }, or give it a fixed amount of work.`;
+
+export const fixedTimeWarning = (workload: Workload): Diagnostic =>
+  warning(
+    'fixed-time',
+    `\`${workloadName(workload)}\` runs for a fixed time, however fast the program is, so it gives no speed-up.`,
+    ADD_A_METRIC,
+  );
+
+export const ownClientsWarning = (workload: Workload): Diagnostic =>
+  warning(
+    'different-clients',
+    `\`${workloadName(workload)}\` could not be given the same client in both builds, so its speed-up may be the client's as well as the server's.`,
+    'Start the client by its own path, or use one that the build does not make.',
+  );
+
+export const unsteadyNames = (workload: Workload): Failure =>
+  new Failure(
+    'metric-not-found',
+    `\`${workloadName(workload)}\` printed no score under the same name in every run.`,
+    'Leave what varies out of the (?<name>...) in its `metric`.',
+  );
+
+const ratioOf = (series: Series[]) => `${speedupOf(estimateOf(series)).ratio.toFixed(3)}x`;
+
+export const sharedCoreWarning = (workload: Workload, shared: Series[], apart: Series[]): Diagnostic =>
+  warning(
+    'methods-disagree',
+    `\`${workloadName(workload)}\` measured ${ratioOf(shared)} on a shared core, but ${ratioOf(apart)} with the builds in turn, which is the figure given.`,
+    'Remove `concurrent` if it waits for input and output, or uses several cores.',
+  );
+
+export const waitingServerWarning = (workload: Workload, server: Series[], wall: Series[]): Diagnostic =>
+  warning(
+    'methods-disagree',
+    `\`${workloadName(workload)}\` measured ${ratioOf(server)} by its server's processor time, but ${ratioOf(wall)} by wall time, which is the figure given.`,
+    'The server waits longer in one build than in the other. A `metric` measures what its client sees.',
+  );
+
+export function wideIntervalNote(workload: Workload, width: number, rounds: readonly Round[]): Diagnostic {
+  const runs = rounds.map(({ baseline }) => baseline);
+  const seconds = sum(runs, (run) => run.seconds);
+  const couldShare =
+    !workload.concurrent && (!workload.serve || runs.every(({ scores }) => scores.length === 0));
+  const fixes = [
+    couldShare &&
+      'If it keeps one core busy and two copies share no file or port, pass --concurrent or set `concurrent = true`.',
+    sum(runs, (run) => run.setupSeconds) > seconds &&
+      'Most of the time went to its `setup`, which every run repeats: move what can be done once into `build`.',
+    seconds / runs.length < 0.1
+      ? 'Give it more work: it ends in under 0.1 s.'
+      : 'Raise `time` under [measure].',
+  ];
+  return note(
+    'wide-interval',
+    `\`${workloadName(workload)}\` could be measured only to ±${(width * 100).toFixed(1)}%.`,
+    fixes.filter(Boolean).join(' Or: '),
+  );
+}

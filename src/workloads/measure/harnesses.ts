@@ -1,0 +1,86 @@
+// The results that common benchmark harnesses print: a time for each benchmark. No I/O.
+import { mergedByName, readFigure, type Score } from './scores.js';
+
+export type Harness = 'criterion' | 'libtest' | 'google-benchmark' | 'go-test';
+
+type Reader = (lines: readonly string[]) => Score[];
+
+/** Nothing for a time of zero, which is what an empty loop may get. */
+function timed(name: string | undefined, time: string | undefined): Score[] {
+  const figure = time === undefined ? undefined : readFigure(time);
+  return name && figure ? [{ ...figure, name: name.trim(), unit: 's/iteration' }] : [];
+}
+
+/** `parse/small   time:   [1.45 µs 1.46 µs 1.47 µs]`, whose middle is the estimate. A long name has a line to itself. */
+const criterion: Reader = (lines) =>
+  lines.flatMap((line, index) => {
+    const found = /time: {3}\[[\d.]+ \S?s ([\d.]+ \S?s) [\d.]+ \S?s\]/.exec(line);
+    return found ? timed(line.slice(0, found.index).trim() || lines[index - 1], found[1]) : [];
+  });
+
+/** `test parse ... bench:   1,468.20 ns/iter (+/- 6.00)`. With `--quiet`, marks for other tests come first. */
+const libtest: Reader = (lines) =>
+  lines.flatMap((line) => {
+    const [, name, time] = /^[i.F]*test (.+) \.\.\. bench: +([\d,.]+ ns)\/iter /.exec(line) ?? [];
+    return timed(name, time);
+  });
+
+/** `BenchmarkParse-8   5146696   4.000 ns/op`. What a benchmark prints may come between its name and its figures. */
+const goTest: Reader = (lines) => {
+  const isAmbiguous = new Set(lines.filter((line) => line.startsWith('pkg: '))).size > 1;
+  let [prefix, name] = ['', ''];
+  return lines.flatMap((line) => {
+    if (isAmbiguous && line.startsWith('pkg: ')) prefix = `${line.slice(5).trim()}.`;
+    name = /^Benchmark\S*/.exec(line)?.[0] ?? name;
+    const time = /(?:^|\s)\d+\s+([\d.]+ ns)\/op\b/.exec(line)?.[1];
+    return timed(name && prefix + name, time);
+  });
+};
+
+/** Names and times from the table, the CSV form and the JSON form. The time is the real one, which comes first. */
+function* googleRows(lines: readonly string[]): Generator<[name: string | undefined, time: string]> {
+  let hasHeading = false;
+  const fields = new Map<string, string>();
+  for (const line of lines) {
+    hasHeading ||= /^(Benchmark +Time +CPU +Iterations|name,iterations,real_time,cpu_time,time_unit)/.test(
+      line,
+    );
+    const inTable = hasHeading && / ([\d.e+]+ [num]?s) +[\d.e+]+ [num]?s +\d/.exec(line);
+    if (inTable) yield [line.slice(0, inTable.index).trim(), inTable[1] as string];
+    const [, name, time, unit] = (hasHeading && /^"(.+)",\d+,([\d.e+-]+),[^,]+,([num]?s),/.exec(line)) || [];
+    if (time && unit) yield [name?.replaceAll('""', '"'), `${time} ${unit}`];
+    const [, key = '', value = ''] = /^ +"(name|real_time|time_unit)": "?(.*?)"?,?$/.exec(line) ?? [];
+    if (key === 'name') fields.clear();
+    fields.set(key, value);
+    if (key === 'time_unit') yield [fields.get('name'), `${fields.get('real_time') ?? ''} ${value}`];
+  }
+}
+
+/** Repetitions are followed by their statistics, and may be left out for them. */
+const googleBenchmark: Reader = (lines) => {
+  const rows = [...googleRows(lines)];
+  const repeated = new Set(rows.flatMap(([name]) => /^(.+)_stddev$/.exec(name ?? '')?.[1] ?? []));
+  return rows.flatMap(([name = '', time]) => {
+    const [, base = '', statistic] = /^(.+)_(\w+)$/.exec(name) ?? [];
+    if (repeated.has(base)) return statistic === 'median' ? timed(base, time) : [];
+    return repeated.has(name) ? [] : timed(name, time);
+  });
+};
+
+const READERS: Record<Harness, Reader> = {
+  criterion,
+  libtest,
+  'google-benchmark': googleBenchmark,
+  'go-test': goTest,
+};
+
+/** Longer lines are data, and would only slow the search. */
+const LONGEST_LINE = 2000;
+
+export function harnessScores(output: readonly string[]): (Score & { harness: Harness })[] {
+  // `ctest -V` puts each test's number in front of its output.
+  const lines = output.map((line) => (line.length > LONGEST_LINE ? '' : line.replace(/^\d+: /, '')));
+  return (Object.keys(READERS) as Harness[]).flatMap((harness) =>
+    mergedByName(READERS[harness](lines)).map((score) => ({ ...score, harness })),
+  );
+}
