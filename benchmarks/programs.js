@@ -64,7 +64,7 @@ const goModule = (name, command) => (folder) => {
 const withShellScripts = (fetch) => (folder) => {
   fetch(folder);
   const inputs = {
-    train: ['"$(go env GOROOT)"/src/*.bash "$(go env GOROOT)"/src/syscall/mk*.sh', 1500],
+    train: ['"$(go env GOROOT)"/src/*.bash "$(go env GOROOT)"/src/syscall/mk*.sh', 2800],
     bench: ['"$(git --exec-path)"/git-{filter-branch,submodule,mergetool,mergetool--lib,web--browse}', 200],
   };
   fs.mkdirSync(path.join(folder, 'workloads'));

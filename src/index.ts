@@ -25,6 +25,7 @@ export { clean } from './commands/clean.js';
 export { doctor, type Checkup, type DoctorOptions } from './commands/doctor.js';
 export { explain, type ExplainOptions, type Explanation } from './commands/explain.js';
 export { exportCmake, type ExportOptions } from './commands/export.js';
+export { exportProfile, type ExportedProfile, type ExportProfileOptions } from './commands/export-profile.js';
 export { flags, type Flags, type FlagsOptions } from './commands/steps/flags.js';
 export { merge, type MergeOptions } from './commands/merge.js';
 export { exec } from './commands/steps/build.js';

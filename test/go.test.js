@@ -138,6 +138,19 @@ test('Go programs under a makefile are trained by a run, a benchmark and a serve
   expect(stale.lost).toMatchObject([{ function: 'example.com/app/lib.Work', source: 'lib/lib.go' }]);
   expect(stale.match).toBeCloseTo(1 - stale.lost[0].share);
   expect(app.diagnostic('source-changed').message).toContain('lib/lib.go');
+
+  // A pprof file has no record of its sources, as one from production has none, and loses the same call.
+  await app.pgokit('export', 'profile', '--profile', '../saved', '--out', 'cmd/server');
+  const plain = (await app.pgokit('optimize', '--profile', 'cmd/server/default.pgo')).result;
+  expect(plain.lost[0].function).toBe('example.com/app/lib.Work');
+  expect(plain.hottest.map((each) => each.function)).toContain('main.serve');
+  expect(plain.lost.map((each) => each.function)).not.toContain('main.serve');
+  await app.sh('go build -tags=release -trimpath -o by-itself ./cmd/server');
+  await expectInlined(app, 'by-itself', 'main.serve', 'main.serveStep');
+  await app.pgokit('export', 'profile', '--profile', '../saved', '--out', 'cmd/server');
+  app.write({ 'cmd/tool/default.pgo': 'from production' });
+  await app.exits(1, 'export', 'profile', '--profile', '../saved', '--out', 'cmd/tool');
+  expect(app.read('cmd/tool/default.pgo')).toBe('from production');
 }, 900_000);
 
 test('with cgo both halves are optimized, and no instrumented C is left in the cache of Go', async () => {

@@ -4,6 +4,7 @@ import { Command, CommanderError } from '@commander-js/extra-typings';
 import { addInsightCommands } from './insight-commands.js';
 import { addBuildCommands } from './build-commands.js';
 import { addSetupCommands } from './setup-commands.js';
+import { addExportCommand } from './export-command.js';
 import { addSlowCommands } from './slow-commands.js';
 import { addTuneCommand } from './tune-command.js';
 
@@ -29,6 +30,7 @@ const program = new Command('pgokit')
 addBuildCommands(program);
 addTuneCommand(program);
 addSlowCommands(program);
+addExportCommand(program);
 addInsightCommands(program);
 addSetupCommands(program);
 

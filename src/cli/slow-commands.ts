@@ -1,9 +1,8 @@
-// The commands about compile time and overrides.
-import { Argument, Option, type Command } from '@commander-js/extra-typings';
+// The commands about compile time.
+import { Option, type Command } from '@commander-js/extra-typings';
 import * as pgokit from '../index.js';
 import { BUILD, defineCommand, parseSeconds, perform } from './command.js';
 import { summarizeSlow } from './slow-summary.js';
-import { printable } from './style.js';
 
 export function addSlowCommands(program: Command): void {
   defineCommand(
@@ -29,22 +28,6 @@ export function addSlowCommands(program: Command): void {
         pgokit.slow,
         { ...options, files },
         ({ slow, status }, style) => slow && summarizeSlow(slow, options.replay && status === 'ok', style),
-      ),
-    );
-
-  defineCommand(
-    program,
-    'export',
-    'write the overrides for a build that does not use pgokit',
-    'pgokit export cmake --out cmake/overrides.cmake',
-  )
-    .addArgument(new Argument('<format>').choices(['cmake'] as const))
-    .option('--out <file>', 'where to write them (default: standard output)')
-    .action((_format, options) =>
-      perform(pgokit.exportCmake, options, ({ cmake }) =>
-        cmake === undefined
-          ? []
-          : [options.out === undefined ? cmake.trimEnd() : `wrote ${printable(options.out)}`],
       ),
     );
 }

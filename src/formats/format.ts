@@ -134,6 +134,8 @@ export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> 
   /** The files that instrumented programs will add to, where those are known. */
   counterFiles?(entries: readonly Entry[]): string[];
   apply(setting: Applying): Applier;
+  /** The profile in the compiler's own form, for a build without pgokit. The setting's folder is only for scratch files. */
+  export(setting: Applying, toolchain: Toolchain, proof: Proof): Promise<Export>;
   /** Reads a profile in the compiler's own form. */
   open?(file: string, tree: Tree, place: Tooling): Promise<Pick<Trained, 'settings' | 'counts'>>;
   /** Whether a file looks like such a profile, so that `open` has the best word on what is wrong with it. */
@@ -142,6 +144,14 @@ export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> 
   lines?(folder: string): LineCounter;
   /** Its counters lie among a program's data, where only symbols tell them apart. */
   countersNeedSymbols?: boolean;
+}
+
+export interface Export {
+  /** By their paths below one folder. */
+  files: Map<string, Buffer>;
+  flags: (folder: string) => string[];
+  /** Set if such a file can say that pgokit wrote it. */
+  isSigned?: (file: string) => boolean;
 }
 
 export interface Applier {

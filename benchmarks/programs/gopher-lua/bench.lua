@@ -53,6 +53,6 @@ local function parse(text)
 end
 
 local edits, parts = 0, 0
-for i = 1, 600 do edits = edits + distance(tostring(i ^ 3.3) .. "kitten", "sitting" .. i * 7919 * i) end
+for i = 1, 1000 do edits = edits + distance(tostring(i ^ 3.3) .. "kitten", "sitting" .. i * 7919 * i) end
 parts = parts + parse(expression(10))
-print(life(100, 40), edits, parts)
+print(life(100, 70), edits, parts)

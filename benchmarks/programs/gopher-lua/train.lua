@@ -57,4 +57,6 @@ permutations({ 1, 2, 3, 4, 5, 6, 7, 8, 9 }, 9, function(items)
   if pair[1] > pair[2] then descents = descents + 1 end
 end)
 
-print(collatz(40000), bank(400000), logs(100000), descents)
+local bytes = 0
+for _ = 1, 80 do bytes = bytes + logs(1000) end
+print(collatz(60000), bank(700000), bytes, descents)

@@ -11,21 +11,10 @@ import type { Applier, Applying } from '../format.js';
 import type { Proof } from '../proof.js';
 import { flagDifference, type Unit } from '../unit.js';
 import { arcCounts, type GcovUnit, type NamedFunction } from './counts.js';
-import { printCounterFile, type CounterFile } from './files.js';
+import { counterFileFor, exportGcov } from './export.js';
 import { predictIdent, renumber } from './fit.js';
-import { gcovFlags, RAW_PREFIX } from './flags.js';
+import { gcovFlags } from './flags.js';
 import { borrowingName, compileAndList } from './listing.js';
-
-/**
- * GCC optimizes a function whose counts are all zero for size, and one that has none as usual. Leaving those out
- * does what -fprofile-partial-training is for, without its cost: that flag made Lua's trained code 5% slower.
- */
-const counterFileFor = ({ rawFormat }: Proof, file: CounterFile) =>
-  printCounterFile({
-    ...file,
-    version: rawFormat.slice(RAW_PREFIX.length),
-    functions: file.functions.filter((fn) => arcCounts(fn).some(Boolean)),
-  });
 
 /** Writes each compile a counter file of its own, fitted to the functions that GCC says it has. */
 export class GccApplier implements Applier {
@@ -57,16 +46,13 @@ export class GccApplier implements Applier {
 
   flags(_toolchain: Toolchain, proof: Proof): Promise<string[]> {
     const { tree } = this.options;
-    const units = this.units.filter(({ direct }) => direct);
-    const folder = path.join(this.options.folder, shortDigest(units, tree.root, proof.rawFormat));
-    for (const unit of units) {
-      const file = path.join(folder, tree.local(unit.key));
-      if (isInside(folder, file)) writeWhole(file, counterFileFor(proof, unit));
+    const { files, flags } = exportGcov(this.units, proof, tree);
+    const folder = path.join(this.options.folder, shortDigest(this.units, tree.root, proof.rawFormat));
+    for (const [name, bytes] of files) {
+      const file = path.join(folder, name);
+      if (isInside(folder, file)) writeWhole(file, bytes);
     }
-    const { useFolder, relativeTo, tolerate } = gcovFlags;
-    return Promise.resolve(
-      units.length === 0 ? [] : [...useFolder(folder), ...relativeTo(tree.root), ...tolerate],
-    );
+    return Promise.resolve(files.size === 0 ? [] : flags(folder));
   }
 
   async compile(job: Job, proof: Proof, next: RunJob): Promise<Outcome> {

@@ -33,6 +33,8 @@ export const gcovUnitSchema = z.object({
   key: z.string(),
   /** Compiled past the shims, so its functions have numbers but no names. */
   direct: z.boolean().optional(),
+  /** The folder that its compile ran in, and the auxiliary names that it can have without pgokit. */
+  place: z.object({ folder: z.string(), names: z.array(z.string()) }).optional(),
   version: z.string().length(4),
   bigEndian: z.boolean(),
   runs: z.number().nonnegative(),

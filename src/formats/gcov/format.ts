@@ -9,6 +9,7 @@ import { totalOf } from '../counts.js';
 import { countsIn, type CompilerFormat } from '../format.js';
 import { GccApplier } from './apply.js';
 import { arcCounts, gcovUnitSchema, mergeUnits, type GcovUnit } from './counts.js';
+import { exportGcov } from './export.js';
 import { RAW_PREFIX } from './flags.js';
 import { collectCounterFiles, instrumentGcc, notedCompiles } from './instrument.js';
 import { GccLines } from './lines.js';
@@ -54,6 +55,8 @@ export const gcov: CompilerFormat<GcovUnit[]> = {
   instrument: instrumentGcc,
   counterFiles: (entries) => notedCompiles(entries).map(({ notes }) => notes.counterFile),
   apply: (setting) => new GccApplier(countsIn(setting.profile, gcov), setting),
+  export: ({ profile, tree }, _toolchain, proof) =>
+    Promise.resolve(exportGcov(countsIn(profile, gcov), proof, tree)),
   lines: (folder) => new GccLines(folder, (trained) => countsIn(trained, gcov)),
   countersNeedSymbols: true,
 };

@@ -11,6 +11,7 @@ import { withFacts, withFlags, type CompileJob, type Outcome, type RunJob } from
 import type { CompilerFormat, CountSource } from '../format.js';
 import type { RawFolder } from '../raw-folder.js';
 import { arcCounts, type GcovUnit, type NamedFunction } from './counts.js';
+import { placeOf } from './export.js';
 import { parseCounterFile, type CounterFile } from './files.js';
 import { withOwnFiles } from './fit.js';
 import { counterFile, gcovFlags, RAW_PREFIX } from './flags.js';
@@ -19,6 +20,7 @@ import { compileAndList } from './listing.js';
 /** What an instrumented compile leaves in the ledger. */
 interface GcovNotes {
   counterFile: string;
+  place: GcovUnit['place'];
   valueProfiling: boolean;
   functions: NamedFunction[];
 }
@@ -57,6 +59,7 @@ export const instrumentGcc: CompilerFormat['instrument'] = ({ pass, tree, raw })
     const auxiliary = await auxiliaryNameOf(job);
     const notes: GcovNotes = {
       counterFile: path.join(folder, counterFile(auxiliary)),
+      place: placeOf(job, auxiliary, tree),
       valueProfiling,
       functions: withOwnFiles(functions, sources[0].path, auxiliary).map((fn) => ({
         ...fn,
@@ -108,7 +111,7 @@ function namedUnit(key: string, notes: GcovNotes, counters: CounterFile): GcovUn
     if (!named) throw new Error('it counts a function that this build of its source does not have');
     return { ...named, ...counted };
   });
-  return { ...counters, key, valueProfiling: notes.valueProfiling, functions };
+  return { ...counters, key, place: notes.place, valueProfiling: notes.valueProfiling, functions };
 }
 
 function directUnit(key: string, counters: CounterFile): GcovUnit {

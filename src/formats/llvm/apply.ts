@@ -18,9 +18,9 @@ import type { Proof } from '../proof.js';
 import { LIST_USED_FUNCTIONS, readCompileLog } from './compile-log.js';
 import { contextCounts, llvmCounts, splitStaticName, type LlvmCounts } from './counts.js';
 import { definedFunctions, type DefinedFunction } from './entry-counts.js';
+import { writeWholeProfile } from './export.js';
 import { nameCutter } from './garbled-names.js';
 import { llvmProfilingOf, NO_FRONT_END, withLlvmOption, withValueProfiling } from './options.js';
-import { writeIndexedProfile } from './profdata.js';
 
 /**
  * Every LLVM compiler gets the same counts, in a file that its own llvm-profdata wrote. An LTO link therefore sees
@@ -49,17 +49,10 @@ export class LlvmApplier implements Applier {
   }
 
   async flags(toolchain: Toolchain, { merger, spelling = 0 }: Proof): Promise<string[]> {
-    const { profile, tree, folder, place } = this.options;
+    const { profile } = this.options;
     if (merger === undefined) throw new Error(`the probe proved no llvm-profdata for ${toolchain.path}`);
     if (this.counts.functions.length === 0) return [];
-    const file = await remember(this.files, merger, () => {
-      const inContext = countsIn(profile, contextCounts);
-      const counts =
-        inContext.length > 0
-          ? { header: [':csir'], functions: [...this.counts.functions, ...inContext] }
-          : this.counts;
-      return writeIndexedProfile(merger, counts, (name) => tree.local(name), folder, place);
-    });
+    const file = await remember(this.files, merger, () => writeWholeProfile(this.options, merger));
     const { useSpellings, tolerateMismatch, frontEnd } = llvmProfilingOf(toolchain.family);
     if (profile.settings.kind === 'front-end') return frontEnd?.use(file) ?? [];
     return [...(useSpellings[spelling]?.(file) ?? []), ...tolerateMismatch];

@@ -6,6 +6,7 @@ import type { Tree } from '../../workspace/tree.js';
 import { countsIn, type CompilerFormat, type Sample, type Tooling, type Trained } from '../format.js';
 import { LlvmApplier } from './apply.js';
 import { llvmCounts, splitStaticName, type LlvmCounts } from './counts.js';
+import { exportLlvm } from './export.js';
 import { instrumentLlvm, lacksKind } from './instrument.js';
 import { llvmLines } from './lines.js';
 import { installedMergers, mergerAdvice, mergerCandidates } from './mergers.js';
@@ -21,6 +22,7 @@ export const llvm: CompilerFormat<LlvmCounts> = {
   lacks: lacksKind,
   instrument: instrumentLlvm,
   apply: (setting) => new LlvmApplier(setting),
+  export: exportLlvm,
   open,
   lines: llvmLines,
 };

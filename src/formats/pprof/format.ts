@@ -9,6 +9,7 @@ import { countsIn, type CompilerFormat, type Sample, type Trained } from '../for
 import { PprofApplier } from './apply.js';
 import { collectPprof, RAW_FORMAT } from './collect.js';
 import { mergePprof, pprofSchema, programFunctions, weightOf, type PprofCounts } from './counts.js';
+import { exportPprof } from './export.js';
 import { isGzip, parsePprof } from './files.js';
 import { instrumentGo } from './instrument.js';
 
@@ -44,6 +45,7 @@ export const pprof: CompilerFormat<PprofCounts> = {
   instrument: instrumentGo,
   compilesItsRuntime: true,
   apply: ({ profile, folder }) => new PprofApplier(countsIn(profile, pprof), folder),
+  export: ({ profile }) => Promise.resolve(exportPprof(countsIn(profile, pprof))),
   recognizes,
   open,
 };

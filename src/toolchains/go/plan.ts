@@ -1,7 +1,7 @@
 // One go command is one step, as a whole crate is for rustc. Go's cache hides which packages it really compiles.
 import path from 'node:path';
 import { unique } from '../../base/collections.js';
-import { isInside, statOf } from '../../system/files.js';
+import { isInside, realPath, statOf } from '../../system/files.js';
 import { printArguments, spelledFlags, withFlag, type Argument } from '../arguments/arguments.js';
 import { unsupported, type Driver, type Skip, type Step } from '../family.js';
 import { parseTriple } from '../target.js';
@@ -45,7 +45,10 @@ export const planGo: Driver['plan'] = async ({ args, cwd, toolchain }, { environ
   // A package with a version is a tool that the build fetches.
   if (valueOf(parsed, '-n') === 'true' || patterns.some((each) => /^[^./].*@/.test(each))) return nothing;
 
-  const [folder, env] = [path.resolve(cwd, valueOf(parsed, '-C') ?? '.'), await environment()];
+  // Go spells its folders as $PWD does, until `-C` has it leave that.
+  const moved = valueOf(parsed, '-C');
+  const folder = moved === undefined ? cwd : realPath(path.resolve(cwd, moved));
+  const env = await environment();
   const ask = (question: readonly string[]) => toolchain.ask(question, folder, env);
   const settings = await askSettings(ask);
   if (!settings) return nothing;

@@ -1,0 +1,36 @@
+import { Argument, type Command } from '@commander-js/extra-typings';
+import { join as joinWords } from 'shlex';
+import * as pgokit from '../index.js';
+import { defineCommand, perform } from './command.js';
+import { printable } from './style.js';
+
+export function addExportCommand(program: Command): void {
+  defineCommand(
+    program,
+    'export',
+    'write the overrides or the profile for a build that does not use pgokit',
+    'make CFLAGS="-O2 $(pgokit export profile --profile pgo --compiler gcc --out exported)"',
+  )
+    .addArgument(new Argument('<what>').choices(['cmake', 'profile'] as const))
+    .option('--out <path>', 'a file for cmake (default: standard output), or a folder for the profile')
+    .option('--profile <path>', 'the profile to export (default: .pgokit/profile)')
+    .option(
+      '--compiler <name>',
+      'the compiler that will read it (default: that of the training, or $CC, or cc)',
+    )
+    .action((what, options, command) => {
+      const { out } = options;
+      if (what === 'profile') {
+        if (out === undefined) return command.error('error: `export profile` needs --out <folder>');
+        const given = { ...options, out };
+        return perform(pgokit.exportProfile, given, ({ exported }) =>
+          exported ? [joinWords(exported.flags)] : [],
+        );
+      }
+      if (options.profile !== undefined || options.compiler !== undefined)
+        return command.error('error: --profile and --compiler are for `export profile`');
+      return perform(pgokit.exportCmake, options, ({ cmake }) =>
+        cmake === undefined ? [] : [out === undefined ? cmake.trimEnd() : `wrote ${printable(out)}`],
+      );
+    });
+}

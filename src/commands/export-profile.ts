@@ -1,0 +1,140 @@
+// `pgokit export profile`: a profile in a compiler's own form, for builds that do not use pgokit.
+import path from 'node:path';
+import { z } from 'zod';
+import { unique } from '../base/collections.js';
+import { Failure, warning } from '../base/diagnostic.js';
+import { sha256 } from '../base/digest.js';
+import { listSome } from '../base/wording.js';
+import type { Context } from '../engine/context.js';
+import { openProfile } from '../engine/supplied-profile.js';
+import { countsIn, type Export } from '../formats/format.js';
+import { COMPILER_FORMATS, formatOf } from '../formats/formats.js';
+import type { Profile } from '../profile/profile.js';
+import {
+  fileSha256,
+  isFile,
+  isInside,
+  readNote,
+  realPath,
+  remove,
+  writeJson,
+  writeWhole,
+} from '../system/files.js';
+import { temporaryFolder } from '../system/host.js';
+import { toolchainLabel, type Toolchain } from '../toolchains/family.js';
+import { ingredientsOf, recipeName } from '../toolchains/recipe.js';
+import { unknownCompiler } from '../toolchains/registry.js';
+import { claimDestination } from '../workspace/destination.js';
+import { Tree } from '../workspace/tree.js';
+import { operate, type Options } from './operate.js';
+import type { Result } from './result.js';
+
+export interface ExportProfileOptions extends Options {
+  /** A folder. */
+  out: string;
+  /** Default: .pgokit/profile. */
+  profile?: string;
+  /** Default: the compiler of the training if there was only one, or else $CC, or cc. */
+  compiler?: string;
+}
+
+export interface ExportedProfile {
+  files: string[];
+  /** For each compile and link. */
+  flags: string[];
+}
+
+/** Lists the files of an export with their digests, since a compiler's own files cannot say who wrote them. */
+const LIST = 'pgokit-export.json';
+const listSchema = z.object({ exported: z.record(z.string(), z.array(z.string())) });
+
+export const exportProfile = (
+  options: ExportProfileOptions,
+): Promise<Result & { exported?: ExportedProfile }> =>
+  operate<{ exported: ExportedProfile }>('export', options, async (context, result) => {
+    const profile = await openProfile(context, options.profile);
+    const toolchain = await compilerFor(context, profile, options.compiler);
+    const exported = await exportFor(context, profile, toolchain);
+    const folder = realPath(path.resolve(context.cwd, options.out));
+    result.exported = { files: writeExport(exported, folder), flags: exported.flags(folder) };
+  });
+
+async function compilerFor({ toolchains, cwd, env }: Context, { units }: Profile, given: string | undefined) {
+  const [only, ...others] = unique(units.map(({ toolchain }) => toolchain.replace(/ .*/, '')));
+  const usual = only !== undefined && others.length === 0 ? await toolchains.find(only, cwd) : undefined;
+  const name = given ?? usual?.path ?? env.CC ?? 'cc';
+  const toolchain = await toolchains.find(name, cwd);
+  if (!toolchain) throw unknownCompiler(name);
+  return toolchain;
+}
+
+async function exportFor(context: Context, profile: Profile, toolchain: Toolchain): Promise<Export> {
+  const { prove, root, env, report } = context;
+  const label = toolchainLabel(toolchain);
+  const proof = await prove(toolchain);
+  if ('unusable' in proof)
+    throw new Failure('nothing-to-profile', `${proof.unusable}.`, 'Name another --compiler.');
+  const format = formatOf(proof.rawFormat);
+  const trainedWith = unique(profile.units.map((unit) => unit.toolchain));
+  const [own, all] = [[format], COMPILER_FORMATS].map(
+    (formats) => formats.filter((each) => each.total(countsIn(profile, each)) > 0).length,
+  );
+  if (!own) {
+    const origin = trainedWith.length > 0 ? ` It was trained with ${listSome(trainedWith)}.` : '';
+    const message = `The profile has no counts that ${label} can read.${origin}`;
+    throw new Failure('profile-unused', message, 'Name the compiler that it is for with --compiler.');
+  }
+  const warn = (message: string, fix: string) => report(warning('export-partial', message, fix));
+  if (all !== own)
+    warn(
+      `The profile also has counts that ${label} cannot read.`,
+      'Export it for each compiler, to a folder each.',
+    );
+  if (ingredientsOf(profile.recipe).length > 0) {
+    const fix =
+      'Give the build the flags that `pgokit explain FILE` shows for the recipe, or train without one.';
+    warn(
+      `The profile was made for ${recipeName(profile.recipe)}, which these flags do not bring about.`,
+      fix,
+    );
+  }
+  const folder = temporaryFolder('export');
+  context.defer(() => remove(folder));
+  return format.export(
+    { profile, tree: new Tree(root, env), place: context, prove, folder },
+    toolchain,
+    proof,
+  );
+}
+
+/** Nothing is written unless all can be. What an earlier export has left over is removed. */
+function writeExport({ files, isSigned }: Export, folder: string): string[] {
+  const listFile = path.join(folder, LIST);
+  const isList = (_text: string, file: string) => listSchema.safeParse(readNote(file)).success;
+  const list = isSigned ? undefined : claimDestination(listFile, { what: 'an export', isOwn: isList });
+  const earlier = new Map(
+    Object.entries((list && listSchema.safeParse(readNote(list)).data?.exported) || {}),
+  );
+  const isOwn = (name: string, file: string) =>
+    isSigned?.(file) ?? earlier.get(name)?.includes(fileSha256(file)) ?? false;
+  // The names come from a saved profile, which may be anyone's.
+  const inFolder = (name: string) => isInside(folder, path.join(folder, name));
+  const claimed = [...files]
+    .filter(([name]) => inFolder(name))
+    .map(([name, bytes]) => {
+      const kind = { what: 'an export', isOwn: (_text: string, file: string) => isOwn(name, file) };
+      return { name, bytes, file: claimDestination(path.join(folder, name), kind) };
+    });
+
+  const digests = new Map(claimed.map(({ name, bytes }) => [name, [sha256(bytes)]]));
+  // A kill from here on leaves old and new files, and the list has to know both.
+  const both = [...digests].map(([name, now]) => [name, [...now, ...(earlier.get(name) ?? [])]] as const);
+  if (list) writeJson(list, { exported: Object.fromEntries([...earlier, ...both]) });
+  for (const { file, bytes } of claimed) writeWhole(file, bytes);
+  for (const name of earlier.keys()) {
+    const file = path.join(folder, name);
+    if (!files.has(name) && inFolder(name) && isFile(file) && isOwn(name, file)) remove(file);
+  }
+  if (list) writeJson(list, { exported: Object.fromEntries(digests) });
+  return claimed.map(({ file }) => file);
+}

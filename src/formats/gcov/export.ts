@@ -1,0 +1,67 @@
+// The counter files as GCC finds them by itself, in one folder for a whole build that pgokit does not see.
+import path from 'node:path';
+import { withSlashes } from '../../system/platform.js';
+import type { CompileJob } from '../../toolchains/job.js';
+import type { Tree } from '../../workspace/tree.js';
+import type { Export } from '../format.js';
+import type { Proof } from '../proof.js';
+import { arcCounts, type GcovUnit } from './counts.js';
+import { printCounterFile, type CounterFile } from './files.js';
+import { predictIdent, renumber } from './fit.js';
+import { counterFile, gcovFlags, RAW_PREFIX } from './flags.js';
+
+/**
+ * GCC optimizes a function whose counts are all zero for size, and one that has none as usual. Leaving those out
+ * does what -fprofile-partial-training is for, without its cost: that flag made Lua's trained code 5% slower.
+ */
+export const counterFileFor = ({ rawFormat }: Proof, file: CounterFile): Buffer =>
+  printCounterFile({
+    ...file,
+    version: rawFormat.slice(RAW_PREFIX.length),
+    functions: file.functions.filter((fn) => arcCounts(fn).some(Boolean)),
+  });
+
+type Place = NonNullable<GcovUnit['place']>;
+
+/** A command that also links names each source's files `PROGRAM-SOURCE`, or `PROGRAM` if that is its one source's name. */
+export function placeOf({ step, cwd }: CompileJob, auxiliary: string, tree: Tree): Place {
+  const program = step.partOf?.replace(/\.exe$|(?<=(^|\/)a)\.out$/, '');
+  const { name } = path.parse(step.sources[0].path);
+  const names =
+    program === undefined
+      ? [auxiliary]
+      : [`${program}-${name}`, ...(path.basename(program) === name ? [program] : [])];
+  return { folder: tree.name(tree.locate(cwd, '.')), names: names.map((each) => tree.portable(each)) };
+}
+
+/** For a profile that an earlier release saved. It fits a build that compiles from the root. */
+const guessedPlace = ({ key }: GcovUnit): Place => ({
+  folder: '.',
+  names: [key.replace(/^.* -> |\.[^./]*$/g, '')],
+});
+
+export function exportGcov(units: readonly GcovUnit[], proof: Proof, tree: Tree): Export {
+  const filesOf = (unit: GcovUnit): [string, Buffer][] => {
+    if (unit.direct) return [[tree.local(unit.key), counterFileFor(proof, unit)]];
+    const { folder, names } = unit.place ?? guessedPlace(unit);
+    // GCC leaves the root out of the name only where it runs inside it.
+    const cwd = tree.holds(tree.path(folder)) ? folder : withSlashes(tree.path(folder));
+    return names.map((portable) => {
+      const auxiliary = tree.local(portable);
+      const numbered = unit.functions.map((fn) => ({
+        name: fn.name,
+        ident: predictIdent({ ...fn, file: tree.local(fn.file) }, auxiliary),
+      }));
+      const isWhole = path.isAbsolute(auxiliary) || cwd === '.';
+      return [
+        counterFile(isWhole ? auxiliary : `${cwd.replace(/^\//, '#')}/${auxiliary}`),
+        counterFileFor(proof, { ...unit, functions: renumber(unit.functions, numbered) }),
+      ];
+    });
+  };
+  const { useFolder, relativeTo, tolerate } = gcovFlags;
+  return {
+    files: new Map(units.flatMap(filesOf)),
+    flags: (folder) => [...useFolder(folder), ...relativeTo(tree.root), ...tolerate],
+  };
+}

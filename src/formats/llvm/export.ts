@@ -1,0 +1,49 @@
+// An indexed profile, and the flags with which a compile uses it as one of pgokit's would.
+import fs from 'node:fs';
+import path from 'node:path';
+import { Failure } from '../../base/diagnostic.js';
+import { toolchainLabel, type Toolchain } from '../../toolchains/family.js';
+import { countsIn, type Applying, type Export } from '../format.js';
+import type { Proof } from '../proof.js';
+import { contextCounts, llvmCounts } from './counts.js';
+import { llvmProfilingOf } from './options.js';
+import { writeIndexedProfile } from './profdata.js';
+
+/** The file that Clang looks for in a folder. */
+const NAME = 'default.profdata';
+
+/** Context-sensitive counts go into the same file as those of the first round. */
+export function writeWholeProfile(
+  { profile, tree, folder, place }: Applying,
+  merger: string,
+): Promise<string> {
+  const [first, inContext] = [countsIn(profile, llvmCounts), countsIn(profile, contextCounts)];
+  const counts =
+    inContext.length > 0 ? { header: [':csir'], functions: [...first.functions, ...inContext] } : first;
+  return writeIndexedProfile(merger, counts, (name) => tree.local(name), folder, place);
+}
+
+export async function exportLlvm(setting: Applying, toolchain: Toolchain, proof: Proof): Promise<Export> {
+  const { merger, spelling = 0 } = proof;
+  if (merger === undefined) throw new Error(`the probe proved no llvm-profdata for ${toolchain.path}`);
+  const { kind, valueProfiling } = setting.profile.settings;
+  const profiling = llvmProfilingOf(toolchain.family);
+  const { useSpellings, tolerateMismatch, frontEnd } = profiling;
+  const use =
+    kind === 'front-end' ? frontEnd && ((file: string) => frontEnd.use(file)) : useSpellings[spelling];
+  if (!use) {
+    const message = `The profile is of the front-end kind, which ${toolchainLabel(toolchain)} cannot read.`;
+    throw new Failure('profile-unused', message, 'Train again without `kind` under [instrument].');
+  }
+  const values =
+    kind === 'front-end' ? valueProfiling && '-enable-value-profiling' : !valueProfiling && '-disable-vp';
+  const options = ['-pgso=false', ...(values ? [values] : [])].flatMap((option) =>
+    profiling.llvmOption(option),
+  );
+  // The same flags go to the links, where Clang would warn that it has no use for these.
+  if (options.includes('-mllvm')) options.push('-Qunused-arguments');
+  return {
+    files: new Map([[NAME, fs.readFileSync(await writeWholeProfile(setting, merger))]]),
+    flags: (folder) => [...use(path.join(folder, NAME)), ...(kind ? [] : tolerateMismatch), ...options],
+  };
+}
