@@ -10,6 +10,8 @@ export type Event =
   /** `share` is the part of the time that is done, where an earlier build tells. */
   | { type: 'progress'; done: number; expected?: number; unit: string; share?: number }
   | { type: 'plan'; lines: string[] }
+  /** A step in the search for a cure. */
+  | { type: 'finding'; text: string }
   | { type: 'diagnostic'; diagnostic: Diagnostic }
   /** What a command that runs in place printed. */
   | { type: 'output'; stream: 'stdout' | 'stderr'; data: Uint8Array }

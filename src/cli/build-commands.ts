@@ -3,13 +3,18 @@ import { InvalidArgumentError, Option, type Command } from '@commander-js/extra-
 import { join as joinWords } from 'shlex';
 import * as pgokit from '../index.js';
 import { ownTerminal } from '../system/terminal.js';
-import { BUILD, defineCommand, numberBetween, perform, repeatable, TRAIN } from './command.js';
+import { BUILD, defineCommand, numberBetween, parseSeconds, perform, repeatable, TRAIN } from './command.js';
 import * as summary from './summary.js';
 
 const MIN_MATCH = [
   '--min-match <share>',
   'fail if the build can use less of the counts than this, from 0 to 1',
   numberBetween(0, 1),
+] as const;
+export const CURE_BUDGET = [
+  '--cure-budget <time>',
+  'how long to search for the cure of a build that breaks; 0 fails at once',
+  (text: string) => (text === '0' ? 0 : parseSeconds(text)),
 ] as const;
 const BUILD_COMMAND = ['[command...]', "the build, after -- (default: the config's)"] as const;
 
@@ -49,6 +54,8 @@ export function addBuildCommands(program: Command): void {
     )
     .option('--profile <path>', 'use this saved profile, .profdata or pprof file, and skip the training')
     .option('--save-profile <folder>', 'also save the profile here, where it can be committed')
+    .option(...CURE_BUDGET)
+    .option('--write', 'save any cures in the config, as overrides')
     .option('--resume', 'keep the stages of the last run whose inputs are unchanged')
     .action((options) => perform(pgokit.run, options, summary.summarizeRun));
 

@@ -81,6 +81,9 @@ export class Progress {
       case 'plan':
         this.say(event.lines.map((line) => `plan: ${line}`).join('\n'));
         return;
+      case 'finding':
+        this.say(indent(printable(event.text)));
+        return;
       case 'detail':
         if (verbosity.verbose) this.say(style('dim', printable(event.text)));
         return;

@@ -2,7 +2,7 @@ import { type Command } from '@commander-js/extra-typings';
 import { describeBytes, duration, ratioWithInterval } from '../base/wording.js';
 import { tune, type Result, type Tuning } from '../index.js';
 import { recipeName } from '../toolchains/recipe.js';
-import { defineRunCommand } from './build-commands.js';
+import { CURE_BUDGET, defineRunCommand } from './build-commands.js';
 import { numberBetween, parseSeconds, perform } from './command.js';
 import { table, type Style } from './style.js';
 import { summarizeRun } from './summary.js';
@@ -38,6 +38,7 @@ export function addTuneCommand(program: Command): void {
     'pgokit tune --budget 30m --write',
   )
     .option('--budget <time>', 'how long it may take (default: 100 plain builds)', parseSeconds)
+    .option(...CURE_BUDGET)
     .option('--write', 'save the winner in the config, for run and optimize to follow')
     .option('--min-speedup <ratio>', 'fail if the measured speed-up is below this', numberBetween(0, 1000))
     .option('--save-profile <folder>', "also save the winner's profile here")

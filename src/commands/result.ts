@@ -37,6 +37,7 @@ export const newResult = (command: string): Result => ({
   hottest: [],
   lost: [],
   workloads: [],
+  cures: [],
   speedup: null,
   measurements: [],
   unmeasured: [],

@@ -4,17 +4,21 @@ import { UsageFailure } from '../base/diagnostic.js';
 import { requireMatch, type Accounts } from '../engine/accounts.js';
 import { checkArtifactGlobs } from '../engine/artifacts.js';
 import type { Build } from '../engine/builder.js';
-import { makeCandidate, makeReference, type Candidate, type Reference } from '../engine/candidate.js';
+import { makeReference, type Candidate, type Reference } from '../engine/candidate.js';
 import type { Context } from '../engine/context.js';
 import { CopyBuilder } from '../engine/copy-builder.js';
+import { makeCuredCandidate } from '../engine/cure/cure.js';
+import { writeCures } from '../engine/cure/keeping.js';
 import { checkedArtifacts, deliver, runTests } from '../engine/deliver.js';
 import { isWorthDelivering, measuredWorkloads, measureSpeedup, type Measured } from '../engine/measure.js';
 import { openProfile } from '../engine/supplied-profile.js';
 import { trainingItems } from '../engine/tally.js';
 import { requireTraining, trainProfile } from '../engine/train.js';
+import { lastingCompiles } from '../intercept/ledger.js';
 import type { Profile } from '../profile/profile.js';
 import { loadProfile, profileDestination, saveProfile } from '../profile/saved.js';
 import { remove, writeJson } from '../system/files.js';
+import type { Recipe } from '../toolchains/recipe.js';
 import { Delivery } from '../workspace/delivery.js';
 import { operate, type Options } from './operate.js';
 import type { Result } from './result.js';
@@ -28,6 +32,10 @@ export interface RunOptions extends Options {
   profile?: string;
   saveProfile?: string;
   resume?: boolean;
+  /** In seconds. 0 fails without a search. */
+  cureBudget?: number;
+  /** Saves the cures in the config. */
+  write?: boolean;
 }
 
 export const run = (options: RunOptions = {}): Promise<Result> =>
@@ -42,9 +50,19 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
       await builder.build(context, { purpose: 'baseline' }),
     );
 
-    const profile = supplied ?? (await trainOrResume(context, reference));
-    keepProfile(context, profile, !supplied, options.saveProfile);
-    const candidate = await makeCandidate(context, reference, profile);
+    const candidate = await makeCuredCandidate(context, reference, {
+      recipe: supplied?.recipe ?? context.config.recipe ?? {},
+      budget: options.cureBudget ?? context.config.cure_budget,
+      async train(recipe, known) {
+        const profile = supplied
+          ? { ...supplied, recipe }
+          : await (known
+              ? trainProfile(context, reference, recipe, { known })
+              : trainOrResume(context, reference, recipe));
+        keepProfile(context, profile, !supplied, options.saveProfile);
+        return profile;
+      },
+    });
     takeAccounts(context, result, candidate.build, candidate.accounts, options.minMatch);
 
     const measured =
@@ -54,18 +72,19 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
             measureSpeedup(context, reference, candidate.build, { seconds, precision }),
           );
     await endRun(context, result, { delivery, reference, candidate, measured }, options.minSpeedup);
+    if (options.write) writeCures(context, candidate.profile.recipe, lastingCompiles(candidate.build));
   });
 
-function trainOrResume(context: Context, reference: Reference): Promise<Profile> {
+function trainOrResume(context: Context, reference: Reference, recipe: Recipe): Promise<Profile> {
   const { config, state } = context;
   const kept = state.privateFolder('trained');
   return reference.builder.resumption.product<Profile>(context, {
     name: 'training',
     place: 'trained',
-    inputs: () => ({ 'the training workloads': trainingItems(config) }),
+    inputs: () => ({ 'the training workloads': trainingItems(config), 'the cures': recipe }),
     restore: () => Promise.resolve(loadProfile(kept)),
     save: (profile) => saveProfile(profile, kept),
-    make: (reason) => trainProfile(context, reference, config.recipe ?? {}, { reason }),
+    make: (reason) => trainProfile(context, reference, recipe, { reason }),
   });
 }
 

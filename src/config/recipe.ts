@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { FAMILIES } from '../toolchains/families.js';
 import { SWITCHES, type Recipe } from '../toolchains/recipe.js';
+import { INGREDIENTS, REMEDY_NAMES } from '../toolchains/remedies.js';
 
 const STAND_INS = FAMILIES.flatMap(({ name, standIn }) => (standIn ? name : [])).reverse();
 
@@ -23,4 +24,21 @@ export const recipeSchema = z.strictObject({
     .describe("Optimizer switches that keep the program's meaning."),
   context_sensitive: z.boolean().optional().describe("A second training, after Clang's inlining."),
   bolt: z.boolean().optional().describe('Rearranges the linked program with BOLT.'),
+  bolt_skip: z
+    .array(z.string().min(1))
+    .optional()
+    .describe('The symbols of functions that BOLT leaves where they are.'),
+}) satisfies z.ZodType<Recipe>;
+
+/** As a saved profile holds it. */
+export const curedRecipeSchema = recipeSchema.extend({
+  cures: z
+    .array(
+      z.strictObject({
+        files: z.array(z.string()).optional(),
+        against: z.enum(INGREDIENTS).exclude(['bolt']),
+        remedy: z.strictObject({ name: z.enum(REMEDY_NAMES), compiler: z.string() }).optional(),
+      }),
+    )
+    .optional(),
 }) satisfies z.ZodType<Recipe>;

@@ -117,6 +117,10 @@ export const configSchema = z.strictObject({
   train: z.array(workloadSchema).default([]).describe('Workloads that the profile is made from.'),
   bench: z.array(workloadSchema).default([]).describe('Workloads that are measured, and never trained on.'),
   override: z.array(overrideSchema).default([]).describe('Flags for single files, in every build.'),
+  cure_budget: duration
+    .or(z.literal(0))
+    .optional()
+    .describe('How long to search for the cure of a build that breaks. 0 fails at once.'),
   instrument: instrumentSchema.prefault({}),
   measure: measureSchema.prefault({}),
   tune: tuneSchema.prefault({}),

@@ -12,6 +12,7 @@ import { demangle } from '../toolchains/demangle.js';
 import type { Language } from '../toolchains/family.js';
 import type { Build } from './builder.js';
 import type { Context } from './context.js';
+import { accountForCures, type CureResult } from './cure/keeping.js';
 import { nothingToProfile } from './passes.js';
 
 export interface UnitResult {
@@ -53,6 +54,7 @@ export interface Accounts {
   lost: FunctionResult[];
   /** What the profile was trained on. */
   workloads: Profile['workloads'];
+  cures: CureResult[];
 }
 
 const LISTED_FUNCTIONS = 20;
@@ -136,6 +138,7 @@ export async function accountFor(
     hottest: await listFunctions(hottest, match.total, env),
     lost,
     workloads: profile.workloads,
+    cures: accountForCures(report, profile.recipe, compiles),
   };
 }
 

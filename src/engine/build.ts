@@ -10,6 +10,7 @@ import { PROFILE_LOCATIONS } from '../formats/marks.js';
 import { intercept } from '../intercept/interception.js';
 import type { CompileEntry, Entry, Ledger } from '../intercept/ledger.js';
 import { unmatchedOverrides } from '../overrides/audit.js';
+import { rulesWithCures } from '../overrides/cures.js';
 import { withOverrides } from '../overrides/layer.js';
 import { createFile } from '../system/files.js';
 import type { Environment } from '../system/host.js';
@@ -49,7 +50,7 @@ export async function openBuild(context: Context, spec: BuildSpec, opening: Open
     toolchains: context.toolchains,
     stack: withOverrides(
       { ...stack, layers: [...opening.outer, ...stack.layers] },
-      context.config.override,
+      rulesWithCures(context.config.override, recipeOf(spec).cures ?? []),
       tree,
       context.report,
     ),

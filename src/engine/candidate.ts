@@ -11,6 +11,7 @@ import { requireCompiles } from './build.js';
 import type { Build, BuildSpec } from './builder.js';
 import type { Context } from './context.js';
 import type { CopyBuilder } from './copy-builder.js';
+import { blamed } from './cure/fault.js';
 import { checkedArtifacts, runTests } from './deliver.js';
 import { requireHardening } from './hardening.js';
 import { benchesFor, measuredWorkloads } from './measure.js';
@@ -84,7 +85,7 @@ export async function makeCandidate(
     });
   } catch (cause) {
     build.close();
-    throw cause;
+    throw blamed(cause, build.spec);
   }
 }
 

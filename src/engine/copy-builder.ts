@@ -30,6 +30,7 @@ import {
   straysOf,
 } from './copy-isolation.js';
 import { markHostTools, sparingHostTools } from './cross-builds.js';
+import { blamed } from './cure/fault.js';
 import { withOwnLibraries } from './own-libraries.js';
 import { sparingFreestanding } from './passes.js';
 import { compilerStamps, Resumption, type StageInputs } from './resume.js';
@@ -116,7 +117,7 @@ export class CopyBuilder implements Builder {
     } catch (cause) {
       build?.close();
       this.taken.delete(slot);
-      throw cause;
+      throw blamed(cause, spec);
     }
     if (spec.purpose === 'baseline') {
       this.refuseStrays(build);
@@ -150,7 +151,7 @@ export class CopyBuilder implements Builder {
   private inputsOf({ config }: Context, spec: BuildSpec, ledgerFile: string): StageInputs | undefined {
     if (spec.purpose === 'baseline')
       return { 'a compiler': compilerStamps(Ledger.read(ledgerFile).compiles()) };
-    if (spec.purpose !== 'instrumented' || spec.profile) return undefined;
+    if (spec.purpose !== 'instrumented' || spec.profile || spec.layers) return undefined;
     // A build that is itself the training has to run for its counts.
     return {
       'the instrumentation': [spec.recipe, spec.pass],

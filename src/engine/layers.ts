@@ -31,7 +31,8 @@ export function layersFor(
 ): Pick<Build, 'instrumentation' | 'tookFlags'> & { stack: LayerStack } {
   const { prove, state, toolchains } = context;
   const { tree, slot, profileFolder: folder, learned } = site;
-  const common = { tree, prove, place: { env: context.env, signal: context.signal } };
+  const recipe = recipeOf(spec);
+  const common = { tree, prove, recipe, place: { env: context.env, signal: context.signal } };
   const profile = 'profile' in spec ? spec.profile : undefined;
   let tookFlags = false;
   const application = profile && applying({ ...common, profile, folder }, () => (tookFlags = true));
@@ -46,7 +47,7 @@ export function layersFor(
     sparingUnnameable,
     ...outer,
     ...(spec.purpose === 'baseline' ? [whereProfilable(prove, (job, _proof, next) => next(job))] : []),
-    ...recipeLayers(recipeOf(spec), context.env),
+    ...recipeLayers(recipe, context.env),
     ...(application?.layers ?? []),
     ...(instrumentation?.stack.layers ?? []),
     ...inner,

@@ -10,7 +10,7 @@ import { cacheFolder, type Environment } from '../system/host.js';
 import { FAMILIES, isToolName } from '../toolchains/families.js';
 import { findReal, installedVersions, withoutVersion } from '../toolchains/installed.js';
 import { compilesCode, linksImage, type Layer } from '../toolchains/job.js';
-import { ingredientsOf, type Recipe } from '../toolchains/recipe.js';
+import { ingredientsOf, recipeWithout, type Recipe } from '../toolchains/recipe.js';
 import type { Build } from './builder.js';
 import type { Context } from './context.js';
 
@@ -49,9 +49,10 @@ export function recipeLayers(recipe: Recipe, env: Environment): Layer[] {
     async (given, next) => {
       const { recipes } = given.toolchain.family;
       if (!recipes || given.step.purpose || given.skip) return next(given);
-      let job = (await recipes.follow?.(given, recipe)) ?? given;
+      const own = recipeWithout(recipe, given.spared ?? []);
+      let job = (await recipes.follow?.(given, own)) ?? given;
       const optimizes = compilesCode(job) || (linksImage(job) && job.step.lto);
-      for (const name of optimizes ? (recipe.switches ?? []) : [])
+      for (const name of optimizes ? (own.switches ?? []) : [])
         job = recipes.addSwitch(job, recipes.spell(name, job.toolchain, job.step.target), name);
       return next(job);
     },

@@ -28,7 +28,7 @@ export interface Resumable<T> {
 const VOLATILE =
   /^(_|SHLVL|OLDPWD|PWD|TERM\w*|COLUMNS|LINES|WINDOWID|(SSH|TMUX|GITHUB|RUNNER|CI|XDG_SESSION)(_\w+)?)$/;
 
-const AFTER_THE_BUILD = ['train', 'bench', 'test', 'artifacts', 'measure', 'tune', 'package'];
+const AFTER_THE_BUILD = ['train', 'bench', 'test', 'artifacts', 'measure', 'tune', 'package', 'cure_budget'];
 
 interface Fingerprint {
   stage: string;

@@ -10,6 +10,7 @@ import { builtBinaries } from './artifacts.js';
 import type { Build } from './builder.js';
 import type { Context } from './context.js';
 import type { CopyBuilder } from './copy-builder.js';
+import { blamed } from './cure/fault.js';
 import { inRichestMode } from './mode-search.js';
 import { planPasses } from './passes.js';
 import { unseenPrograms } from './provenance.js';
@@ -41,6 +42,8 @@ export async function trainRound(context: Context, round: Round): Promise<Tally>
         round.reason,
       );
       await round.onTrained?.(build, pass);
+    } catch (cause) {
+      throw blamed(cause, build.spec);
     } finally {
       build.close();
     }

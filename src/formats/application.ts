@@ -15,7 +15,12 @@ export function applying(setting: Applying, onFlagsTaken?: () => void): LayerSta
     remember(appliers, formatOf(name), () => formatOf(name).apply(setting));
 
   const compileLayer = whereProfilable(prove, (job, proof, next) =>
-    withFallbacks(job, (attempt) => applierFor(proof.rawFormat).compile(attempt, proof, next), next),
+    withFallbacks(
+      'profile',
+      job,
+      (attempt) => applierFor(proof.rawFormat).compile(attempt, proof, next),
+      next,
+    ),
   );
 
   const ltoLayer: Layer = async (job, next) => {

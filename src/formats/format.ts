@@ -64,6 +64,7 @@ export interface TrainedFunction {
 }
 
 export interface Instrumenting {
+  recipe?: Recipe;
   pass: Pass;
   tree: Tree;
   raw: RawFolder;
@@ -74,6 +75,7 @@ export interface Instrumenting {
 }
 
 export interface Applying {
+  recipe?: Recipe;
   profile: Trained;
   tree: Tree;
   place: Tooling;

@@ -94,7 +94,12 @@ function firstRound(setting: Instrumenting): LayerStack {
     const lack = formatOf(proof.rawFormat).lacks?.(job.toolchain.family, pass);
     if (lack) return next(skipping(job, lack));
     if (!setting.admit(proof, job.step.target)) return next(job);
-    return withFallbacks(job, (attempt) => instrumenterFor(proof).compile(attempt, next), next);
+    return withFallbacks(
+      'instrumentation',
+      job,
+      (attempt) => instrumenterFor(proof).compile(attempt, next),
+      next,
+    );
   });
   return {
     layers: [pathFilter(pass.settings, tree), compileLayer],

@@ -2,6 +2,7 @@
 import { gistOf, tellingLines } from '../system/logs.js';
 import { languageTitle, unsupported, type Step, type Toolchain } from '../toolchains/family.js';
 import {
+  BY_RETRY,
   isCompileJob,
   skipping,
   withFacts,
@@ -11,6 +12,7 @@ import {
   type Outcome,
   type RunJob,
 } from '../toolchains/job.js';
+import { remediesAgainst, type Ingredient } from '../toolchains/remedies.js';
 
 /** What the probe found to work for one compiler and target. */
 export interface Proof {
@@ -49,9 +51,10 @@ export function whereProfilable(
 
 /**
  * Runs a compile with profile flags. If that fails, the flags must not be the reason: code that fails anyway shows
- * its own error, and code that only warns once it is profiled gets past -Werror.
+ * its own error, code that only warns once it is profiled gets past -Werror, and other code gets the mildest remedy.
  */
 export async function withFallbacks(
+  ingredient: Ingredient,
   job: CompileJob,
   profiled: (job: CompileJob) => Promise<Outcome>,
   plain: RunJob,
@@ -62,14 +65,21 @@ export async function withFallbacks(
   if (first.status === 0) return first;
   const without = await plain(captured);
   if (without.status !== 0) return without;
-  const silence = job.toolchain.family.profiling?.silence ?? [];
+  const { silence = [], remedies = {} } = job.toolchain.family.profiling ?? {};
   const silenced = await profiled({
     ...withFlags(captured, silence, 'it warns only when it is profiled'),
     step: job.step,
   });
   if (silenced.status === 0) return silenced;
-  const error = gistOf(tellingLines(Buffer.from(silenced.stderr, 'latin1').toString()));
-  return plain(
-    skipping(captured, { code: 'rejected', reason: `does not compile with profile flags: ${error}` }),
-  );
+  for (const name of remediesAgainst(ingredient, remedies, job.args)) {
+    const cured = await profiled({
+      ...withFlags(captured, remedies[name] ?? [], name, BY_RETRY),
+      step: job.step,
+    });
+    if (cured.status === 0) return withFacts(cured, { curedError: errorIn(first) });
+  }
+  const reason = `does not compile with profile flags: ${errorIn(silenced)}`;
+  return plain(skipping(captured, { code: 'rejected', reason }));
 }
+
+const errorIn = ({ stderr }: Outcome) => gistOf(tellingLines(Buffer.from(stderr, 'latin1').toString()));

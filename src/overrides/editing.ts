@@ -8,7 +8,8 @@ import { changed, skipping, withFlags, type Job } from '../toolchains/job.js';
 import type { Optimizer, Subject } from '../toolchains/optimizer.js';
 import { flagMatcher, takeOut } from './removal.js';
 
-export type Edit = Pick<Override, 'add' | 'remove' | 'without' | 'pgo'> & { label: string };
+export type Edit = Pick<Override, 'add' | 'remove' | 'without' | 'pgo'> &
+  Partial<Pick<Override, 'spare'>> & { label: string };
 
 export const subjectOf = ({ toolchain, args, step }: Job): Subject => ({
   compiler: toolchain,
@@ -27,9 +28,18 @@ export async function applyEdits(given: Job, edits: readonly Edit[], report: Rep
   if (!optimizer)
     throw new Error(`${toolchainLabel(given.toolchain)} compiles sources, but has no optimizer`);
   let job = given;
-  for (const { label, remove, add, pgo } of edits) {
+  for (const { label, remove, add, pgo, spare = [] } of edits) {
     job = withoutArguments(job, optimizer, flagMatcher(remove, optimizer.parse), label, 'its `remove`');
     job = withFlags(job, add, 'its `add`', label);
+    if (spare.length > 0) {
+      const sparing = changed(job, job.args, {
+        action: 'removed',
+        flags: spare,
+        by: label,
+        why: 'its `spare`',
+      });
+      job = { ...sparing, spared: [...(job.spared ?? []), ...spare] };
+    }
     if (!pgo) job = skipping(job, { code: 'override', reason: `${label} has pgo = false` });
   }
   if (job.step.sources[0]?.language === 'assembly' || !isOptimized(job)) return job;

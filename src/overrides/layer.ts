@@ -2,13 +2,12 @@
 import { groupBy } from '../base/collections.js';
 import { warning, type Report } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import type { Override } from '../config/override.js';
 import type { LayerStack } from '../intercept/interception.js';
-import type { Job, Layer } from '../toolchains/job.js';
 import type { Source } from '../toolchains/family.js';
+import type { Job, Layer } from '../toolchains/job.js';
 import type { Tree } from '../workspace/tree.js';
 import { applyEdits } from './editing.js';
-import { holds, rulesOf, type CompiledSource, type Rule } from './matching.js';
+import { holds, type CompiledSource, type Rule } from './matching.js';
 
 type PlacedStep = Pick<Job, 'toolchain' | 'step' | 'cwd'>;
 
@@ -23,12 +22,11 @@ const compileOf = ({ toolchain, step, cwd }: PlacedStep, source: Source, tree: T
 
 export function withOverrides(
   stack: LayerStack,
-  overrides: readonly Override[],
+  rules: readonly Rule[],
   tree: Tree,
   report: Report,
 ): LayerStack {
-  if (overrides.length === 0) return stack;
-  const rules = rulesOf(overrides);
+  if (rules.length === 0) return stack;
 
   function rulesFor(setting: PlacedStep, source: Source): Rule[] {
     // A configure check has to see the compiler as it is.

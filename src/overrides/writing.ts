@@ -10,6 +10,7 @@ export interface NewOverride {
   when: Record<string, string>;
   without?: string[];
   add?: string[];
+  spare?: string[];
   pgo?: false;
 }
 
@@ -19,7 +20,10 @@ const quoted = (text: string) => JSON.stringify(text).replaceAll('\x7f', '\\u007
 /** A glob that matches this one file. */
 export const literalGlob = (file: string): string => file.replace(/[\\*?[\]{}()|"]|^!/g, '\\$&');
 
-export function overrideText({ files, when, without, add, pgo }: NewOverride, comment?: string): string {
+export function overrideText(
+  { files, when, without, add, spare, pgo }: NewOverride,
+  comment?: string,
+): string {
   const list = (key: string, words: string[] = []) =>
     words.length > 0 ? [`${key} = [${words.map(quoted).join(', ')}]`] : [];
   const conditions = Object.entries(when).map(([key, value]) => `${key} = ${quoted(value)}`);
@@ -27,9 +31,10 @@ export function overrideText({ files, when, without, add, pgo }: NewOverride, co
     ...(comment === undefined ? [] : [`# ${comment.replace(/\p{Cc}/gu, ' ')}`]),
     '[[override]]',
     ...list('files', files),
-    `when = { ${conditions.join(', ')} }`,
+    ...(conditions.length > 0 ? [`when = { ${conditions.join(', ')} }`] : []),
     ...list('without', without),
     ...list('add', add),
+    ...list('spare', spare),
     ...(pgo === false ? ['pgo = false'] : []),
   ].join('\n');
 }

@@ -6,7 +6,7 @@ import { z } from 'zod';
 import { unique } from '../base/collections.js';
 import { Failure, type Report } from '../base/diagnostic.js';
 import { sha256 } from '../base/digest.js';
-import { recipeSchema } from '../config/recipe.js';
+import { curedRecipeSchema } from '../config/recipe.js';
 import { settingsSchema } from '../formats/format.js';
 import { COMPILER_FORMATS, FORMATS } from '../formats/formats.js';
 import { unitSchema } from '../formats/unit.js';
@@ -23,7 +23,7 @@ const LARGEST_DATA_BYTES = 500 << 20;
 
 const manifestSchema = z.object({
   /** Absent for plain profile-guided optimization. */
-  recipe: recipeSchema.default({}),
+  recipe: curedRecipeSchema.default({}),
   settings: settingsSchema,
   workloads: z.array(trainedWorkloadSchema),
   format: z.literal(PROFILE_FORMAT),
@@ -61,7 +61,7 @@ export function saveProfile(profile: Profile, folder: string): void {
     format: PROFILE_FORMAT,
     toolchains,
     settings,
-    recipe: ingredientsOf(recipe).length > 0 ? recipe : undefined,
+    recipe: ingredientsOf(recipe).length > 0 || recipe.cures ? recipe : undefined,
     workloads,
     data: { file, sha256: digest },
   });

@@ -1,7 +1,8 @@
 // Clang can write these formats on any machine, though only their own systems run them.
 import { expect, test } from 'vitest';
 import { project } from '../../test/support/project.js';
-import { binaryKind, objectsIn, producerOf } from './binaries.js';
+import { producerOf } from '../toolchains/producer.js';
+import { binaryKind, objectsIn } from './binaries.js';
 import { wholeFile } from './extents.js';
 import { coffArch, isImportStub } from './coff.js';
 

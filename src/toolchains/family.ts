@@ -7,6 +7,7 @@ import type { Optimizer } from './optimizer.js';
 import type { RecipeSupport, StandIn } from './recipe.js';
 import type { Reporter } from './reports/reporter.js';
 import type { Target } from './target.js';
+import type { RemedyFlags } from './remedies.js';
 
 /** By the name that configs and results use, with the one that people do. */
 export const LANGUAGES = {
@@ -136,6 +137,7 @@ export interface Profiling {
   fitsEveryTarget?: boolean;
   /** Turns every warning off, for code that only warns once it is profiled. */
   silence: string[];
+  remedies?: RemedyFlags;
   /** The archive with the profile runtime, whether or not it exists. */
   runtime(toolchain: Toolchain, targetArgs: readonly string[], scratch: string): Promise<string | undefined>;
   /** How to get that archive. */

@@ -1,14 +1,18 @@
 // A step on its way to the compiler, and the layers that it passes.
 import { isCompile, type Compiling, type Skip, type Step, type Toolchain } from './family.js';
+import type { Sparable } from './remedies.js';
 
 export const BY_PGOKIT = 'pgokit';
 export const BY_RECIPE = 'the recipe';
+export const BY_CURE = 'a cure';
+/** For a cure that one compile finds by itself. Its `why` is the remedy's name. */
+export const BY_RETRY = 'a cure for a failed compile';
 
 /** Who changed a command's flags, and why. */
 export interface Change {
   action: 'added' | 'removed';
   flags: string[];
-  /** One of the two above, or the label of an override. */
+  /** One of those above, or the label of an override. */
   by: string;
   why: string;
 }
@@ -28,6 +32,8 @@ export interface Job {
   args: readonly string[];
   changes: readonly Change[];
   skip?: Skip;
+  /** The parts of the recipe that it does without. */
+  spared?: readonly Sparable[];
   /** Holds the compiler's stderr back, so that a layer can read and edit it. */
   captureStderr?: boolean;
 }
@@ -44,6 +50,8 @@ export interface Facts {
   notes?: unknown;
   /** Positions among the functions that the profile has in this compile's format. */
   usage?: { used: number[]; mismatched: number[]; valueSitesDiffer?: boolean };
+  /** What the compiler said before a remedy got the file through. */
+  curedError?: string;
 }
 
 export interface Execution {

@@ -2,6 +2,7 @@
 import type { Environment } from '../system/host.js';
 import type { Toolchain } from './family.js';
 import { BY_RECIPE, compilesCode, withFlags, type Job, type Layer } from './job.js';
+import type { Cure } from './remedies.js';
 import type { Target } from './target.js';
 
 /**
@@ -20,7 +21,7 @@ export const SWITCHES = [
 
 export type Switch = (typeof SWITCHES)[number];
 
-/** A saved profile holds its recipe too, so nothing here may name a file. The keys are those of the config. */
+/** A saved profile holds its recipe too, so nothing here may depend on a checkout. The keys are those of the config. */
 export interface Recipe {
   compiler?: string;
   level?: 2 | 3;
@@ -30,7 +31,14 @@ export interface Recipe {
   switches?: Switch[];
   context_sensitive?: boolean;
   bolt?: boolean;
+  /** Functions that BOLT leaves where they are. */
+  bolt_skip?: string[];
+  /** What a search found. The config has these as overrides. */
+  cures?: Cure[];
 }
+
+export const recipeWithout = (recipe: Recipe, keys: readonly string[]): Recipe =>
+  Object.fromEntries(Object.entries(recipe).filter(([key]) => !keys.includes(key)));
 
 /** Each ingredient as a few words. Plain profile-guided optimization has none. */
 export function ingredientsOf(recipe: Recipe): string[] {

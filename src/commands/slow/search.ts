@@ -1,5 +1,6 @@
 // Finds the smallest change that removes most of a compile's time. No I/O: the compiler is behind `Bench`.
 import type { FlagChange, CureTrial } from './findings.js';
+import { neededAmong } from '../../base/bisect.js';
 
 export interface Bench {
   /** Undefined once the budget is spent. */
@@ -35,15 +36,8 @@ export async function searchCure(
   }
   const cures = async (without: readonly string[]) => secondsOf(await attempt(without, goal)) <= goal;
 
-  /** The part of `names` that is needed beside `kept`, by halving. All of them together are known to cure. */
-  async function needed(kept: readonly string[], names: readonly string[]): Promise<string[]> {
-    if (names.length <= 1) return [...names];
-    const [first, second] = [names.slice(0, names.length >> 1), names.slice(names.length >> 1)];
-    for (const half of [first, second]) if (await cures([...kept, ...half])) return needed(kept, half);
-    const ofFirst = await needed([...kept, ...second], first);
-    return [...ofFirst, ...(await needed([...kept, ...ofFirst], second))];
-  }
-  const smallest = async (names: readonly string[]) => attempt(await needed([], names), goal);
+  const smallest = async (names: readonly string[]) =>
+    attempt((await neededAmong(names, { suffices: cures })) ?? names, goal);
 
   let best: CureTrial | undefined;
   let chosen: string[] = [];

@@ -3,6 +3,7 @@ import { groupBy, unique } from '../../base/collections.js';
 import { warning } from '../../base/diagnostic.js';
 import { accountFor, reportSkipped, unitResults } from '../../engine/accounts.js';
 import { instrumentationOf } from '../../engine/builder.js';
+import { carriedNote } from '../../engine/cure/describe.js';
 import { InPlaceBuilder } from '../../engine/in-place-builder.js';
 import { refuseOversized } from '../../engine/mode-search.js';
 import { nothingToProfile, openPass } from '../../engine/passes.js';
@@ -73,6 +74,7 @@ export interface OptimizeOptions extends StepOptions {
 export const optimize = ({ command, minMatch, ...options }: OptimizeOptions = {}): Promise<Result> =>
   operate('optimize', options, async (context, result) => {
     const profile = await openProfile(context, options.profile);
+    if (profile.recipe.cures) context.report(carriedNote(profile.recipe));
     const builder = new InPlaceBuilder(context, command);
     const build = await builder.build(context, { purpose: 'optimized', profile });
     builder.refuseLeftovers(

@@ -1,12 +1,14 @@
 // Makes and verifies the build of each recipe, with whatever counts an earlier one can lend it.
 import path from 'node:path';
-import { sum } from '../../base/collections.js';
+import { isDeepStrictEqual } from 'node:util';
+import { sum, unique } from '../../base/collections.js';
 import { Failure, type Diagnostic } from '../../base/diagnostic.js';
 import { sha256, shortDigest } from '../../base/digest.js';
 import { requireMatch } from '../../engine/accounts.js';
 import type { Build } from '../../engine/builder.js';
-import { makeCandidate, type Candidate, type Reference } from '../../engine/candidate.js';
+import type { Candidate, Reference } from '../../engine/candidate.js';
 import type { Context } from '../../engine/context.js';
+import { makeCuredCandidate } from '../../engine/cure/cure.js';
 import { measureAgainst } from '../../engine/measure.js';
 import { trainProfile } from '../../engine/train.js';
 import type { ProfileFormat } from '../../formats/format.js';
@@ -15,7 +17,8 @@ import { hasCounts, narrowedTo, type Profile } from '../../profile/profile.js';
 import { elfSections } from '../../system/elf.js';
 import { readExtent, wholeFile } from '../../system/extents.js';
 import { withoutVersion } from '../../toolchains/installed.js';
-import { recipeName, type Recipe } from '../../toolchains/recipe.js';
+import { ingredientsOf, recipeName, type Recipe } from '../../toolchains/recipe.js';
+import type { Ingredient } from '../../toolchains/remedies.js';
 import type { Limits } from '../../workloads/measure/statistics.js';
 import type { Artifact } from '../../workspace/delivery.js';
 import type { Arena, Entrant } from './tournament.js';
@@ -33,11 +36,15 @@ export class Candidates implements Arena<Contender> {
   private readonly profiles = new Map<string, { profile: Profile; match: number }>();
   /** For each recipe so far, a build with its training. */
   private readonly costs: { compiler: string | undefined; seconds: number }[] = [];
+  /** By compiler, the recipes so far with the cures that they needed. */
+  private readonly cured = new Map<string | undefined, Recipe[]>();
   private made = 0;
 
   constructor(
     private readonly context: Context,
     private readonly reference: Reference,
+    /** In seconds, for the cure of plain PGO, without which there is nothing to deliver, and of any other recipe. */
+    private readonly cureBudgets: { plain: number | undefined; other: number },
   ) {}
 
   /** By the latest recipe of the same compiler, which is the most like it. */
@@ -89,8 +96,13 @@ export class Candidates implements Arena<Contender> {
       logFile: (name) => logFile(path.join(folder, name)),
       ledgerFile: (name) => ledgerFile(path.join('trial', name)),
     };
-    const profile = await trainProfile(context, this.reference, recipe, { known });
-    const candidate = await makeCandidate(context, this.reference, profile);
+    const candidate = await makeCuredCandidate(context, this.reference, {
+      recipe: this.withKnownCures(recipe),
+      known,
+      budget: this.cureBudgets[ingredientsOf(recipe).length === 0 ? 'plain' : 'other'],
+      train: (cured, counts) => trainProfile(context, this.reference, cured, { known: counts }),
+    });
+    this.cured.set(recipe.compiler, [...(this.cured.get(recipe.compiler) ?? []), candidate.profile.recipe]);
     const { build, artifacts, accounts } = candidate;
     try {
       requireMatch(build, accounts);
@@ -106,6 +118,22 @@ export class Candidates implements Arena<Contender> {
       size,
       code: codeDigest(build, artifacts),
       close: () => build.close(),
+    };
+  }
+
+  /** A cure holds for every later recipe that has the same ingredient, which saves a search for each. */
+  private withKnownCures(recipe: Recipe): Recipe {
+    const earlier = this.cured.get(recipe.compiler) ?? [];
+    const shares = (other: Recipe, key: Ingredient) =>
+      isDeepStrictEqual(other[key as keyof Recipe], recipe[key as keyof Recipe]);
+    const cures = unique(
+      earlier.flatMap((other) => other.cures?.filter(({ against }) => shares(other, against)) ?? []),
+    );
+    const skipped = unique(earlier.flatMap((other) => (recipe.bolt && other.bolt_skip) || []));
+    return {
+      ...recipe,
+      ...(cures.length > 0 && { cures }),
+      ...(skipped.length > 0 && { bolt_skip: skipped }),
     };
   }
 

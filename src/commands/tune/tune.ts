@@ -5,8 +5,10 @@ import { writeRecipe } from '../../config/write-recipe.js';
 import { makeReference } from '../../engine/candidate.js';
 import type { Context } from '../../engine/context.js';
 import { CopyBuilder } from '../../engine/copy-builder.js';
+import { writeCures } from '../../engine/cure/keeping.js';
 import { measuredWorkloads, measureSpeedup, type Measured } from '../../engine/measure.js';
-import { recipeName, type Recipe } from '../../toolchains/recipe.js';
+import { lastingCompiles } from '../../intercept/ledger.js';
+import { recipeName, recipeWithout, type Recipe } from '../../toolchains/recipe.js';
 import { operate } from '../operate.js';
 import type { Result } from '../result.js';
 import { beginRun, endRun, keepProfile, takeAccounts, type RunOptions } from '../run.js';
@@ -30,6 +32,8 @@ export interface Tuning {
 const BUDGET = { inPlainBuilds: 100, shortest: 120, longest: 12 * 3600 };
 /** Shares of the budget: for measuring one candidate, and the winner. */
 const MEASURING = { trial: 1 / 50, final: 1 / 12 };
+/** The share of the budget for curing one recipe. */
+const CURING = 1 / 4;
 
 export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning>> {
   const interruption = options.signal ?? new AbortController().signal;
@@ -58,7 +62,12 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     const { precision } = config.measure;
     context.emit({ type: 'plan', lines: [`searches for up to ${duration(budget)}`] });
     const trialLimits = { seconds: secondsFor(MEASURING.trial) / benches, precision: precision / 2 };
-    tournament = new Tournament(new Candidates(context, reference), context, trialLimits, benches);
+    const cureBudget = options.cureBudget ?? config.cure_budget;
+    const candidates = new Candidates(context, reference, {
+      plain: cureBudget,
+      other: Math.min(cureBudget ?? Infinity, budget * CURING),
+    });
+    tournament = new Tournament(candidates, context, trialLimits, benches);
     result.recipes = tournament.rows;
     // The last measurement may be checked by the other method, or repeated.
     const deadline = started + 1000 * (budget - 2 * secondsFor(MEASURING.final));
@@ -96,10 +105,11 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
       report(note('search-cut-short', message, 'The table shows what the search measured.'));
     }
     await endRun(context, result, { delivery, reference, candidate, measured }, options.minSpeedup);
-    result.recipe = candidate.profile.recipe;
+    result.recipe = recipeWithout(candidate.profile.recipe, ['cures']);
+    if (!options.write || result.delivered !== 'optimized') return;
+    writeCures(context, candidate.profile.recipe, lastingCompiles(candidate.build));
     // A search that could measure nothing has found nothing to replace the config's recipe with.
-    if (options.write && result.delivered === 'optimized' && !tournament.isBlind)
-      writeRecipe(context.configFile, result.recipe);
+    if (!tournament.isBlind) writeRecipe(context.configFile, result.recipe);
   }).finally(() => interruption.removeEventListener('abort', onInterruption));
 }
 

@@ -15,8 +15,11 @@ import {
   type Job,
   type Layer,
 } from '../../toolchains/job.js';
+import type { Recipe } from '../../toolchains/recipe.js';
 import type { Tree } from '../../workspace/tree.js';
+import { functionSymbols } from '../footprint/symbols.js';
 import type { Tooling } from '../format.js';
+import { skipPattern } from './skipping.js';
 import { KEEP_BOLT_TABLES, requireBolt } from './tools.js';
 
 /** Without it, the new code is aligned to 2 MB, with as much padding. */
@@ -24,10 +27,11 @@ const COMPACT = ['-no-huge-pages'];
 
 /** `optionsFor` is given a link's name in the tree, and may leave it alone. */
 export function boltLayer(
-  { tree, place }: { tree: Tree; place: Tooling },
+  { tree, place, recipe }: { tree: Tree; place: Tooling; recipe?: Recipe },
   optionsFor: (output: string) => string[] | undefined,
 ): Layer {
   const tools = requireBolt(place.env);
+  const skipped = new Set(recipe?.bolt_skip);
   return async (job, next) => {
     const { step } = job;
     const file = tree.locate(job.cwd, step.output);
@@ -42,25 +46,35 @@ export function boltLayer(
     // Go's runtime finds its functions by a table of their addresses, which BOLT would leave as it is.
     if (outcome.status !== 0 || elfSection(wholeFile(file), '.go.buildinfo')) return outcome;
     const rewritten = `${file}.bolt`;
-    const debugInfo =
-      elfSection(wholeFile(file), '.debug_info') && !options.includes('-instrument')
-        ? ['-update-debug-sections']
-        : [];
+    const skipList = `${file}.bolt-skip`;
     try {
-      await runTool(
-        [tools.bolt, file, '-o', rewritten, ...options, ...COMPACT, ...debugInfo],
+      const pattern = skipped.size > 0 ? skipPattern(functionSymbols(file), skipped) : undefined;
+      if (pattern !== undefined) fs.writeFileSync(skipList, `${pattern}\n`);
+      const skip = pattern === undefined ? [] : [`-skip-funcs-file=${skipList}`];
+      const own = optionsOfFile(file, step.link === 'program', options.includes('-instrument'));
+      const said = await runTool(
+        [tools.bolt, file, '-o', rewritten, ...options, ...COMPACT, ...own, ...skip],
         tree.name(file),
         place,
       );
+      // BOLT's runtime ends a program that has nothing to count.
+      if (said.includes('Total number of counters: 0\n')) fs.copyFileSync(file, rewritten);
       if (keepingSymbols !== job)
         await runTool([tools.strip, KEEP_BOLT_TABLES, rewritten], tree.name(file), place);
       fs.chmodSync(rewritten, fs.statSync(file).mode);
       fs.renameSync(rewritten, file);
     } finally {
-      remove(rewritten);
+      [rewritten, skipList].forEach(remove);
     }
     return outcome;
   };
+}
+
+function optionsOfFile(file: string, isProgram: boolean, instruments: boolean): string[] {
+  const has = (section: string) => elfSection(wholeFile(file), section);
+  if (!instruments) return has('.debug_info') ? ['-update-debug-sections'] : [];
+  // BOLT starts its runtime from DT_INIT in a static PIE, where nothing calls that.
+  return isProgram && has('.dynamic') && !has('.interp') ? ['-runtime-lib-init-hook=init_array'] : [];
 }
 
 /** BOLT needs the symbols, so only the debug info goes at the link. The job itself if it strips none. */
@@ -80,9 +94,17 @@ function withoutStripping(job: Job): Job {
     : changed(job, args, { action: 'removed', flags, by: BY_RECIPE, why: 'it is stripped after BOLT' });
 }
 
-async function runTool(argv: [string, ...string[]], subject: string, place: Place): Promise<void> {
-  const { status, stderr } = await ask(argv, place);
-  if (status === 0) return;
+async function runTool(argv: [string, ...string[]], subject: string, place: Place): Promise<string> {
+  const { status, stderr, stdout } = await ask(argv, place);
+  if (status === 0) return stdout;
   const message = `${path.basename(argv[0])} ended with status ${status} on ${subject}.`;
-  throw new Failure('bolt-failed', message, 'Take `bolt` out of the recipe.', tellingLines(stderr));
+  throw new Failure(
+    'bolt-failed',
+    message,
+    'Take `bolt` out of the recipe.',
+    tellingLines(beforeStackDump(stderr) || stdout),
+  );
 }
+
+/** When an LLVM tool crashes, it gives its reason first. */
+const beforeStackDump = (stderr: string) => stderr.split(/^(?:PLEASE submit|Stack dump| #0 0x)/m)[0]?.trim();

@@ -1,6 +1,7 @@
 // The symbol tables and dynamic relocations of an ELF file.
+import { unique } from '../../base/collections.js';
 import { numberReader, readExtent, textAt, type Section } from '../../system/extents.js';
-import type { Image } from '../../system/images.js';
+import { readImage, type Image } from '../../system/images.js';
 
 export interface ElfSymbol {
   name: string;
@@ -33,6 +34,13 @@ function readTable(image: Image, table: Section): ElfSymbol[] {
 export function symbolsOf(image: Image): ElfSymbol[] | undefined {
   const table = image.sections.find(({ type }) => type === SHT_SYMTAB);
   return table && readTable(image, table);
+}
+
+export function functionSymbols(file: string): string[] {
+  const image = readImage(file);
+  return unique(
+    ((image && symbolsOf(image)) ?? []).flatMap(({ name, isFunction }) => (isFunction && name) || []),
+  );
 }
 
 export function exportedFunctions(image: Image): ElfSymbol[] {

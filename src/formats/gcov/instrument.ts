@@ -37,7 +37,7 @@ export const instrumentGcc: CompilerFormat['instrument'] = ({ pass, tree, raw })
   async function compile(
     job: CompileJob,
     next: RunJob,
-    valueProfiling = pass.settings.valueProfiling,
+    valueProfiling = pass.settings.valueProfiling && !job.args.includes('-fno-profile-values'),
   ): Promise<Outcome> {
     const { sources, output, lto } = job.step;
     // A folder for each compile, so that GCC's own way to name counter files never has to tell two apart.

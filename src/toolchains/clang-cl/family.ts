@@ -7,14 +7,16 @@ import { librariesBeside, withEitherLinker } from '../cl/system-libraries.js';
 import { clang, clangProfiling } from '../clang/family.js';
 import { clangFrontEnd } from '../clang/front-end.js';
 import { clangClOptimizer, forClangCl, llvmOption, waysWithout } from '../clang/optimizer.js';
+import { clangReporter } from '../clang/reporter.js';
 import type { Family, Toolchain } from '../family.js';
 import { C_SAMPLE } from '../gnu/driver.js';
 import type { LlvmProfiling } from '../llvm/profiling.js';
-import { clangReporter } from '../clang/reporter.js';
+import { llvmRemedies } from '../llvm/remedies.js';
 import { llvmSwitches } from '../llvm/switches.js';
 
 const profiling: LlvmProfiling = {
   ...clangProfiling,
+  remedies: llvmRemedies(llvmOption),
   ...clangFrontEnd(forClangCl),
   sample: { ...C_SAMPLE, args: (output) => ['/O2', 'sample.c', `/Fe${output}`] },
   waysToLink({ target, targetArgs }) {

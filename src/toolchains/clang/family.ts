@@ -7,19 +7,22 @@ import type { Family } from '../family.js';
 import { C_SAMPLE, gnuDriver, prefixMaps } from '../gnu/driver.js';
 import { parseGnu } from '../gnu/flags.js';
 import { planGnu } from '../gnu/plan.js';
+import { GNU_REMEDIES } from '../gnu/remedies.js';
+import type { LlvmProfiling } from '../llvm/profiling.js';
+import { llvmRemedies } from '../llvm/remedies.js';
 import { runtimeInLinkLine } from '../llvm/runtime.js';
 import { runsNatively } from '../runners.js';
 import { targetName } from '../target.js';
-import type { LlvmProfiling } from '../llvm/profiling.js';
+import { clangFrontEnd } from './front-end.js';
 import { clangOptimizer, llvmOption, waysWithout } from './optimizer.js';
 import { clangRecipes, clangStandIn } from './recipe.js';
 import { clangReporter } from './reporter.js';
-import { clangFrontEnd } from './front-end.js';
 
 export const clangProfiling: LlvmProfiling = {
   format: 'llvm',
   sample: C_SAMPLE,
   silence: ['-w'],
+  remedies: { ...GNU_REMEDIES, ...llvmRemedies(llvmOption) },
   generate: (folder) => [`-fprofile-generate=${folder}`],
   useSpellings: [(profile) => [`-fprofile-use=${profile}`], (profile) => [`-fprofile-instr-use=${profile}`]],
   tolerateMismatch: ['-Wno-error=backend-plugin'],

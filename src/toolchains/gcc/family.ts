@@ -4,6 +4,7 @@ import { planGnu } from '../gnu/plan.js';
 import { gccOptimizer, gccSwitch } from './optimizer.js';
 import { gccRecipes, gccStandIn } from './recipe.js';
 import { gccReporter } from './reporter.js';
+import { GCC_REMEDIES } from './remedies.js';
 
 export const gcc: Family = {
   ...gnuDriver,
@@ -35,6 +36,7 @@ export const gcc: Family = {
     format: 'gcov',
     sample: C_SAMPLE,
     silence: ['-w'],
+    remedies: GCC_REMEDIES,
     runtime: async (toolchain, targetArgs) =>
       (await toolchain.ask([...targetArgs, '-print-file-name=libgcov.a'])).stdout.trim(),
     runtimeAdvice: ({ version }) =>

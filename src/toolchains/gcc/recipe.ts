@@ -1,5 +1,5 @@
 import { withLtoAndLevel, withStrictArithmetic } from '../gnu/recipe.js';
-import { compilesCode } from '../job.js';
+import { compilesCode, linksImage } from '../job.js';
 import { withRecipeFlags, type RecipeSupport, type StandIn, type Switch } from '../recipe.js';
 
 const FLAGS: Partial<Record<Switch, string[]>> = {
@@ -19,7 +19,13 @@ const FLAGS: Partial<Record<Switch, string[]>> = {
 
 export const gccRecipes: RecipeSupport = {
   follow(given, recipe) {
-    const job = withLtoAndLevel(given, recipe, ['-flto=auto']);
+    let job = withLtoAndLevel(given, recipe, ['-flto=auto']);
+    if (recipe.lto && linksImage(given) && !given.step.lto && given.args.includes('-Werror'))
+      job = withRecipeFlags(
+        job,
+        ['-Wno-error'],
+        'the link now optimizes, and warns of code that passed without',
+      );
     return recipe.bolt && (compilesCode(job) || job.step.lto)
       ? withRecipeFlags(job, ['-fno-reorder-blocks-and-partition'], 'BOLT splits functions itself')
       : job;

@@ -5,7 +5,8 @@ import { withLevel, withRecipeFlags, type Recipe } from '../recipe.js';
 export function withLtoAndLevel(given: Job, recipe: Recipe, ltoFlags: readonly string[]): Job {
   const { step } = given;
   // A partial link would need flags of its own to stay an ordinary object.
-  const takesLto = recipe.lto && (linksImage(given) || (compilesCode(given) && step.optimized));
+  const isKeptOut = given.args.findLast((word) => /^-f(no-)?lto(=|$)/.test(word)) === '-fno-lto';
+  const takesLto = recipe.lto && (linksImage(given) || (compilesCode(given) && step.optimized && !isKeptOut));
   const job = takesLto
     ? { ...withRecipeFlags(given, ltoFlags, 'link-time optimization'), step: { ...step, lto: true } }
     : given;

@@ -3,13 +3,14 @@ import { realPath } from '../../system/files.js';
 import { insertBefore } from '../arguments/arguments.js';
 import { gnuResponseFiles } from '../arguments/response-files.js';
 import type { Family } from '../family.js';
+import type { LlvmProfiling } from '../llvm/profiling.js';
+import { llvmRemedies } from '../llvm/remedies.js';
+import { llvmSwitches } from '../llvm/switches.js';
 import { ldcOptimizer } from './optimizer.js';
 import { planLdc, RUN } from './plan.js';
+import { ldcReporter } from './reporter.js';
 import { findLdcRuntime } from './runtime.js';
 import { splitLdc } from './split.js';
-import type { LlvmProfiling } from '../llvm/profiling.js';
-import { llvmSwitches } from '../llvm/switches.js';
-import { ldcReporter } from './reporter.js';
 
 const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, RUN);
 
@@ -26,6 +27,7 @@ const profiling: LlvmProfiling = {
   format: 'llvm',
   sample: SAMPLE,
   silence: ['-wi'],
+  remedies: llvmRemedies((option) => [option]),
   // LDC takes a file here, where Clang and rustc take a folder.
   generate: (folder) => [`-fprofile-generate=${folder}/%m.profraw`],
   useSpellings: [(profile) => [`-fprofile-use=${profile}`]],

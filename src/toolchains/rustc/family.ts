@@ -3,9 +3,10 @@ import { listFolder } from '../../system/files.js';
 import { insertBefore } from '../arguments/arguments.js';
 import { lineResponseFiles } from '../arguments/response-files.js';
 import type { Family, Step, Toolchain } from '../family.js';
+import type { LlvmProfiling } from '../llvm/profiling.js';
+import { llvmRemedies } from '../llvm/remedies.js';
 import { llvmOption, rustcOptimizer } from './optimizer.js';
 import { codegenOptions, parseRustc, planRustc } from './plan.js';
-import type { LlvmProfiling } from '../llvm/profiling.js';
 import { rustcRecipes } from './recipe.js';
 import { rustcReporter } from './reporter.js';
 
@@ -30,6 +31,7 @@ fn main() { for n in 0..1000 { std::hint::black_box(step(n)); } }
       ? [[], ['-Clinker=rust-lld']]
       : [[]],
   silence: ['--cap-lints=warn'],
+  remedies: llvmRemedies(llvmOption),
   generate: (folder) => [`-Cprofile-generate=${folder}`],
   useSpellings: [(profile) => [`-Cprofile-use=${profile}`]],
   tolerateMismatch: [],

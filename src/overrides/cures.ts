@@ -1,0 +1,35 @@
+// A cure is an override that pgokit has worked out.
+import { isDeepStrictEqual } from 'node:util';
+import { overrideSchema, type Override } from '../config/override.js';
+import { FAMILIES } from '../toolchains/families.js';
+import { BY_CURE } from '../toolchains/job.js';
+import type { Cure, RemedyFlags } from '../toolchains/remedies.js';
+import { rulesOf, type Rule } from './matching.js';
+import { literalGlob, type NewOverride } from './writing.js';
+
+export const remediesOf = (compiler: string): RemedyFlags =>
+  FAMILIES.find(({ name }) => name === compiler)?.profiling?.remedies ?? {};
+
+export const flagsOf = ({ remedy }: Cure): string[] => [
+  ...((remedy && remediesOf(remedy.compiler)[remedy.name]) ?? []),
+];
+
+export function overrideFor(cure: Cure): NewOverride {
+  const { against, remedy } = cure;
+  const files = cure.files?.map(literalGlob) ?? ['**'];
+  if (remedy) return { files, when: { compiler: remedy.compiler }, add: flagsOf(cure) };
+  const isPgo = against === 'profile' || against === 'instrumentation';
+  return { files, when: {}, ...(isPgo ? { pgo: false } : { spare: [against] }) };
+}
+
+/** A cure that has been written into the config is not applied twice. */
+export function rulesWithCures(overrides: readonly Override[], cures: readonly Cure[]): Rule[] {
+  const curing = cures.flatMap((cure): Rule[] => {
+    const { data: override } = overrideSchema.safeParse(overrideFor(cure));
+    if (!override || overrides.some((written) => isDeepStrictEqual(written, override))) return [];
+    // A trial spares thousands of files, which as globs would take quadratic time.
+    const files = cure.files && new Set(cure.files);
+    return [{ ...override, label: BY_CURE, selects: ({ file }) => files?.has(file) ?? true }];
+  });
+  return [...rulesOf(overrides), ...curing];
+}
