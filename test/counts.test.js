@@ -1,8 +1,16 @@
 // No count is lost without a word, and instrumenting breaks nothing by itself.
 import { describe, expect, test } from 'vitest';
-import { C_PROGRAM, compileAll, config, mainWith, RUST_WORK } from './support/programs.js';
-import { project } from './support/project.js';
-import { calls, COUNTED, countsOf } from './support/saved-counts.js';
+import {
+  C_PROGRAM,
+  compileAll,
+  config,
+  exercise,
+  hotFunction,
+  mainWith,
+  RUST_WORK,
+} from './support/programs.js';
+import { OUT, project, TOOLS } from './support/project.js';
+import { calls, COUNTED, countsOf, savedCounts } from './support/saved-counts.js';
 
 const HEADERS =
   'errno pthread signal stddef unistd linux/filter linux/seccomp sys/prctl sys/resource sys/syscall sys/wait'
@@ -63,6 +71,48 @@ describe.each(['gcc', 'clang-22'])('%s', (compiler) => {
     );
     expect(countsOf(app, 'work')).toEqual([1005]);
     expect(idsOf(app)).toEqual(['killed-outright']);
+  });
+
+  test('sources that are built in a fresh temporary folder keep their names and their counts', async () => {
+    const app = project({
+      'main.c': mainWith(exercise('inner'), 'static unsigned inner(unsigned);\n#include "inner.h"'),
+      'inner.h': hotFunction('inner', 'static'),
+      'generated.in': hotFunction(),
+      'build.sh': `top=$PWD && cd "$(mktemp -d)" && trap 'rm -r "$PWD"' EXIT
+        echo 'int main(void) { return 0; }' >check.c && ${compiler} check.c -o check
+        cp "$top/main.c" "$top/inner.h" . && cp "$top/generated.in" work.c
+        ${compiler} -O2 -ffunction-sections -c "$PWD/main.c" "$PWD/work.c"
+        ${compiler} main.o work.o -o app -Wl,-Map=app.map && cp app app.map "$top"`,
+      'pgokit.toml': config('sh -e build.sh'),
+    });
+    const { result } = await app.optimizes();
+    app.expectHot(`${OUT}/app.map`, 'inner');
+    expect(result).toMatchObject({
+      match: 1,
+      diagnostics: [],
+      units: [
+        { source: '<temporary>/main.c', profile: 'used' },
+        { source: '<temporary>/work.c', profile: 'untrained' },
+      ],
+    });
+  });
+
+  test('a source that is compiled to one object under two headers has counts for each', async () => {
+    const app = project({
+      'main.c': mainWith(exercise('small') + exercise('large'), 'unsigned small(unsigned), large(unsigned);'),
+      'work.c': `#include "name.h"\n${hotFunction()}`,
+      'build.sh': `for name in small large; do
+          echo "#define work $name" >name.h
+          ${compiler} -O2 -ffunction-sections -c work.c && ar rcs $name.a work.o
+        done
+        ${compiler} -O2 main.c small.a large.a -o app -Wl,-Map=app.map`,
+      // What this builds again is the same code, and its counts add to the first build's.
+      'pgokit.toml': config('sh -e build.sh', 'run = "./app"\n[[train]]\nrun = "sh -e build.sh && ./app"'),
+    });
+    const { result } = await app.optimizes();
+    app.expectHot(`${OUT}/app.map`, 'small', 'large');
+    expect(result.match).toBe(1);
+    expect(countsOf(app, 'large')).toContain(40000);
   });
 
   test("a library's exports are the same when it is instrumented", async () => {
@@ -127,4 +177,92 @@ test('a static Rust program stays static when it is instrumented', async () => {
   expect(await app.sh('readelf -d app')).not.toContain('NEEDED');
   await app.pgokit('train', '--', './app');
   expect(countsOf(app, 'rust_work')).toContain(999);
+});
+
+test("flags that move GCC's side files, or take the next word, cost no profile", async () => {
+  const compile = 'gcc -O2 -ffunction-sections --imacros empty.h -c';
+  const app = project({
+    ...C_PROGRAM,
+    'empty.h': '',
+    'pgokit.toml': config(
+      `mkdir o 'side files' && ${compile} -save-temps=cwd main.c -o o/main.o && ${compile} -dumpdir 'side files/x-' work.c -o o/work.o && gcc o/*.o -o app -Wl,-Map=app.map`,
+    ),
+  });
+  const { result } = await app.optimizes();
+  app.expectHot(`${OUT}/app.map`, 'work');
+  expect(result.units.map(({ profile }) => profile)).toEqual(['used', 'used']);
+});
+
+test('a C++ module that is precompiled first gets its profile', async () => {
+  const compiler = 'clang++-22 -std=c++20 -O2 -ffunction-sections -Werror';
+  const app = project({
+    'work.cppm': `export module work;
+      export [[gnu::noinline]] unsigned work(unsigned n) { for (unsigned k = n % 40; k; k--) n = n % 3 ? n * 5 : n / 3; return n; }`,
+    'main.cpp':
+      'import work;\nint main() { for (volatile unsigned n = 0; n < 9999; n = n + 1 + !work(n + 1)); }',
+    'pgokit.toml': config(
+      `${compiler} --precompile work.cppm -o work.pcm && ${compiler} -c work.pcm && ${compiler} -fmodule-file=work=work.pcm main.cpp work.o -o app -Wl,-Map=app.map`,
+    ),
+  });
+  const { result } = await app.optimizes();
+  expect(app.read(`${OUT}/app.map`)).toContain('.text.hot._ZW4work4workj');
+  expect(result.match).toBe(1);
+});
+
+test("the newest GCC's counters for conditions and paths are carried through", async () => {
+  const compiler = `${TOOLS}/gcc/bin/x86_64-conda-linux-gnu-gcc`;
+  const flags = '-fcondition-coverage -fpath-coverage -lgcov';
+  const app = project(
+    {
+      ...C_PROGRAM,
+      'pgokit.toml': config(compileAll('$CC', flags), 'run = "./app"\n[[train]]\nrun = "./app again"'),
+    },
+    { env: { CC: compiler } },
+  );
+  await app.pgokit('instrument');
+  await app.pgokit('train');
+  expect(idsOf(app)).toEqual([]);
+  const kinds = savedCounts(app).gcov.flatMap(({ functions }) =>
+    functions[0].counters.map(({ kind }) => kind),
+  );
+  expect(kinds).toEqual(expect.arrayContaining([0, 8, 9]));
+  app.edit('pgokit.toml', flags, '');
+  const { result } = await app.optimizes();
+  app.expectHot(`${OUT}/app.map`, 'work');
+  expect(result.match).toBe(1);
+});
+
+test("LLVM's temporal traces and vtable values reach the optimized build", async () => {
+  const options = '-mllvm -enable-vtable-value-profiling -mllvm -pgo-temporal-instrumentation';
+  const app = project({
+    'main.cpp': `struct Base { virtual int get() = 0; };
+      struct Only : Base { int get() override { return 0; } } only;
+      Base *volatile chosen = &only;
+      int main() { for (int n = 0; n < 500; n++) chosen->get(); }`,
+    'build.sh': `clang++-22 -O2 ${options} -c main.cpp && clang++-22 main.o -o app`,
+  });
+  await app.pgokit('instrument', '--', 'sh', 'build.sh');
+  await app.pgokit('train', '--', './app');
+  await app.pgokit('optimize', '--', 'sh', 'build.sh');
+  const profile = /-fprofile-use=(\S+\.profdata)/.exec((await app.pgokit('explain', 'main.cpp')).stdout)[1];
+  const shown = await app.sh(
+    `llvm-profdata-22 show --all-functions --show-vtables --temporal-profile-traces ${profile}`,
+  );
+  expect(shown).toMatch(/Trace 0 .*\n +main\n +_ZN4Only3getEv/);
+  expect(shown).toMatch(/VTable Results:\s+\[ +0, .*, +500 \]/);
+  expect(savedCounts(app).llvm.functions.find(({ name }) => name === 'main').sites[2]).toEqual([
+    { seen: [['_ZTV4Only', 500]] },
+  ]);
+});
+
+test("a source whose name holds nvcc's process id keeps its profile", async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'like-nvcc.sh': `source=$SCRATCH/$(printf tmpxft_%08x_00000000-6_work.cudafe1.c $$)
+      { echo "/* $source */" && echo '# 1 "work.cu"' && cat work.c; } >"$source"
+      gcc -O2 -ffunction-sections -c "$source" -o work.o && rm "$source"`,
+    'pgokit.toml': config('sh like-nvcc.sh && gcc -O2 main.c work.o -o app -Wl,-Map=app.map'),
+  });
+  expect((await app.optimizes()).result.match).toBe(1);
+  app.expectHot(`${OUT}/app.map`, 'work');
 });

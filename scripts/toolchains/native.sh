@@ -3,6 +3,7 @@ debian_packages gcc g++ gcc-11 gfortran libc6-dev binutils git procps \
   clang-14 clang-22 libclang-rt-14-dev libclang-rt-22-dev llvm-14 llvm-22 lld-22 mold ldc dub \
   make cmake ninja-build meson autoconf automake libtool ccache sccache distcc bolt-22 libbolt-22-dev libbenchmark-dev
 conda_packages ldc ldc dub
+conda_packages gcc gcc_impl_linux-64=16 gxx_impl_linux-64=16
 
 # The tests pair Rust with the llvm-profdata of LLVM 22.
 if ! rustc -vV 2>/dev/null | grep -q '^LLVM version: 22'; then

@@ -16,6 +16,7 @@ import {
   type Snapshot,
 } from '../workspace/snapshot.js';
 import { removeAbandonedFiles, type State } from '../workspace/state.js';
+import { TemporaryFolders } from '../workspace/temporary-folders.js';
 import { Tree } from '../workspace/tree.js';
 import { openBuild, runCommand } from './build.js';
 import { buildName, type Build, type Builder, type BuildSpec } from './builder.js';
@@ -179,7 +180,12 @@ export class CopyBuilder implements Builder {
     const { baseline, snapshot, state } = this;
     const folder = this.folder(slot);
     const { containment } = this.options;
-    const tree = new Tree(path.join(folder, snapshot.rootName), context.env, containment?.redirection);
+    const tree = new Tree(
+      path.join(folder, snapshot.rootName),
+      context.env,
+      containment?.redirection,
+      new TemporaryFolders(context.env),
+    );
     const env = copyEnvironment(context, tree, folder, snapshot);
     const build = await openBuild(context, spec, {
       ...{ tree, slot, env, ledger, learned },
@@ -187,7 +193,7 @@ export class CopyBuilder implements Builder {
       guard: containment?.guard(tree.root),
       outer: [
         ...(containment ? [noticingOutputs(tree, containment.built)] : []),
-        confining(tree, folder, context.root),
+        confining(tree, folder, context.root, baseline),
         reproducing({ from: tree.root, to: context.root }, Number(env.SOURCE_DATE_EPOCH) || 0),
         ...(baseline ? [sparingHostTools(baseline), sparingFreestanding(baseline, tree)] : []),
       ],

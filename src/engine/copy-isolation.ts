@@ -5,10 +5,10 @@ import { Failure } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import type { BuiltCode } from '../containment/built-code.js';
 import { Containment } from '../containment/containment.js';
-import { outputsOf } from '../intercept/ledger.js';
+import { lastingCompiles, outputsOf } from '../intercept/ledger.js';
 import { isFile, isInside, realPath, searchFolders } from '../system/files.js';
 import { LIBRARY_PATH, type Environment } from '../system/host.js';
-import { unsupported, type PathMapping, type Source } from '../toolchains/family.js';
+import { unsupported, type PathMapping } from '../toolchains/family.js';
 import { compilesCode, isCompileJob, skipping, withLeadingFlags, type Layer } from '../toolchains/job.js';
 import { redirectCargo, redirectDub } from '../workspace/build-caches.js';
 import { GIT_LOCATIONS } from '../workspace/git.js';
@@ -85,17 +85,34 @@ export const noticingOutputs =
   };
 
 /** Stops a compiler before it writes into the user's own tree, also with no guard or by way of a running sccache. */
-export const confining =
-  (tree: Tree, folder: string, original: string): Layer =>
-  (job, next) => {
+export function confining(tree: Tree, folder: string, original: string, baseline?: Build): Layer {
+  let wanted: Set<string> | undefined;
+  return (job, next) => {
     const output = tree.locate(job.cwd, job.step.output);
     if (isInside(folder, output) || output.startsWith('/dev/')) return next(job);
     if (isInside(original, output)) throw outsideFailure([output]);
-    const isBeside = (source: Source) =>
-      path.dirname(tree.locate(job.cwd, source.path)) === path.dirname(output);
-    const isScratch = isCompileJob(job) && job.step.sources.every(isBeside);
-    return next(isScratch ? skipping(job, unsupported('a temporary file outside the project')) : job);
+    if (!baseline || !isCompileJob(job)) return next(job);
+    // Any added flag might flip a configure script's check.
+    const files = job.step.sources.map((source) => tree.locate(job.cwd, source.path));
+    const isCheck = (file: string) =>
+      path.dirname(file) === path.dirname(output) &&
+      !(wanted ??= namesOfRealCode(baseline)).has(path.basename(file));
+    return next(
+      files.every(isCheck) ? skipping(job, unsupported('a temporary file outside the project')) : job,
+    );
   };
+}
+
+/** The base names of sources that are known to last, or whose one object went somewhere unseen, such as an archive. */
+function namesOfRealCode(baseline: Build): Set<string> {
+  const { ledger } = baseline;
+  const linked = new Set(ledger.links().flatMap(({ inputs }) => inputs));
+  const reused = new Set(ledger.all().flatMap(({ repeat, output }) => (repeat ? output : [])));
+  const unseen = ledger.compiles().filter(({ output }) => !linked.has(output) && !reused.has(output));
+  return new Set(
+    [...lastingCompiles(baseline), ...unseen].map(({ sources }) => path.basename(sources[0].path)),
+  );
+}
 
 /** What compilers wrote outside the copy, and the build did not remove again. */
 export function straysOf({ ledger, tree }: Build, state: State): string[] {

@@ -62,7 +62,7 @@ export function unseenInputs(
   const inputs = unique(readers.flatMap((entry) => entry.inputs)).filter((input) => !outputs.has(input));
   // A driver that got past the shims hands its linker, which did not, temporary objects.
   const isTemporary = (input: string) =>
-    path.isAbsolute(input) && input.endsWith('.o') && !outputs.has(input) && !isFile(input);
+    input.endsWith('.o') && !outputs.has(input) && !tree.holds(tree.path(input)) && !isFile(tree.path(input));
   const drivers = readers.filter(
     (entry) => entry.inputs.some(isTemporary) && isFile(tree.path(entry.output)),
   );

@@ -9,6 +9,7 @@ const source = z.object({ path: z.string(), language: z.string(), digest: z.stri
 export const unitSchema = z.object({
   sources: z.tuple([source], source),
   output: z.string(),
+  repeat: z.int().positive().optional(),
   toolchain: z.string(),
   flags: z.array(z.string()),
   /** The `nameDigest` of each trained function that it holds, for formats whose counts do not name their compile. */

@@ -7,7 +7,15 @@ import { fitsCommandLine, type Environment } from '../system/host.js';
 import { isWindows } from '../system/platform.js';
 import { expandResponseFiles, type ResponseReader } from '../toolchains/arguments/response-files.js';
 import type { Call, Step, Toolchain } from '../toolchains/family.js';
-import { CCACHE_SKIP, newJob, runSteps, stackLayers, type Layer, type RunJob } from '../toolchains/job.js';
+import {
+  CCACHE_SKIP,
+  isCompileJob,
+  newJob,
+  runSteps,
+  stackLayers,
+  type Layer,
+  type RunJob,
+} from '../toolchains/job.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Caller, Conclusion } from './caller.js';
@@ -17,7 +25,7 @@ import { routedEnvironment } from './environment.js';
 import { startFifoBroker } from './fifo-broker.js';
 import type { Entry, Ledger } from './ledger.js';
 import { startPipeBroker } from './pipe-broker.js';
-import { entryFor } from './recording.js';
+import { entryFor, namesOf } from './recording.js';
 import { redirectCaller, redirectWords } from './redirection.js';
 import { Shims } from './shims.js';
 import { UnseenLinks } from './unseen-links.js';
@@ -141,7 +149,10 @@ async function serve(
     return { ...(await caller.run(line, job.captureStderr ?? false)), job, program, facts: {} };
   };
   const throughLayers = stackLayers(stack.layers, execute);
-  const runAndRecord: RunJob = async (job) => {
+  const runAndRecord: RunJob = async (planned) => {
+    const isCounted = isCompileJob(planned) && planned.step.purpose !== 'check';
+    const repeat = isCounted ? ledger.nextRepeat(namesOf(planned, tree).key) : 0;
+    const job = repeat > 0 ? { ...planned, step: { ...planned.step, repeat } } : planned;
     const outcome = await throughLayers(job);
     if (job.step.purpose !== 'check') {
       const entry = entryFor(outcome, tree);

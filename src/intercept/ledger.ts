@@ -6,6 +6,7 @@ import { readJsonLines } from '../system/json-lines.js';
 import { isCompile, type Compiling, type Source, type Step } from '../toolchains/family.js';
 import type { Change, Facts } from '../toolchains/job.js';
 import type { Tree } from '../workspace/tree.js';
+import { lastingOf } from './lasting.js';
 
 /** Raised whenever an entry changes its form. */
 export const LEDGER_VERSION = 2;
@@ -21,7 +22,7 @@ export interface ToolchainRecord {
 
 /** Paths are names in the sense of `Tree.name`. */
 export interface Entry
-  extends Pick<Step, 'link' | 'freestanding' | 'optimized' | 'lto' | 'purpose' | 'skip'>, Facts {
+  extends Pick<Step, 'link' | 'freestanding' | 'optimized' | 'lto' | 'purpose' | 'skip' | 'repeat'>, Facts {
   version: typeof LEDGER_VERSION;
   toolchain: ToolchainRecord;
   target: string;
@@ -54,28 +55,24 @@ export const compilerOf = ({ toolchain }: Entry): string => `${toolchain.family}
 export const unitKey = ({
   sources,
   output,
+  repeat,
 }: {
   sources: readonly { path: string }[];
   output: string;
-}): string => `${sources[0]?.path ?? ''} -> ${output}`;
+  repeat?: number;
+}): string => `${sources[0]?.path ?? ''} -> ${output}${repeat ? ` #${repeat + 1}` : ''}`;
 
 export const outputsOf = (entry: Entry): string[] => [entry.output, ...entry.otherOutputs];
 
-/** Hand-written configure scripts leave compiles whose source and product are both gone again. */
-export function lastingCompiles({ ledger, tree }: { ledger: Ledger; tree: Tree }): CompileEntry[] {
-  // A name that is not UTF-8 has lost bytes on its way here, and cannot be looked up.
-  const exists = (name: string) => name.includes('\ufffd') || fs.existsSync(tree.path(name));
-  return ledger
-    .compiles()
-    .filter(
-      ({ sources, output, partOf, usage }) =>
-        usage?.used.length || exists(sources[0].path) || exists(partOf ?? output),
-    );
-}
+/** Without those of hand-written configure scripts. */
+export const lastingCompiles = ({ ledger, tree }: { ledger: Ledger; tree: Tree }): CompileEntry[] =>
+  lastingOf(ledger.compiles(), ledger.links(), tree);
 
 export class Ledger {
   private readonly latest = new Map<string, Entry>();
   private readonly strings = new Map<string, string>();
+  /** How often each compile has run in this command. */
+  private readonly runs = new Map<string, number>();
   private file: number | undefined;
 
   /** What another release wrote is dropped. */
@@ -99,7 +96,20 @@ export class Ledger {
     this.file = undefined;
   }
 
+  /** The `repeat` of a compile that is about to run. `key` is that of its first run. */
+  nextRepeat(key: string): number {
+    const earlier = this.runs.get(key) ?? 0;
+    this.runs.set(key, earlier + 1);
+    return earlier;
+  }
+
   add(entry: Entry): void {
+    const { repeat = 0, status } = entry;
+    const keyOf = (each: number) => unitKey({ ...entry, repeat: each });
+    const runs = this.runs.get(keyOf(0)) ?? 0;
+    // The next try takes the place of a compile that failed, and this command's runs take that of an earlier command's.
+    if (status !== 0 && runs === repeat + 1) this.runs.set(keyOf(0), repeat);
+    for (let later = Math.max(runs, repeat + 1); this.latest.delete(keyOf(later)); later++);
     // Thousands of commands repeat the same few flags.
     const share = (words: readonly string[]) => words.map((word) => remember(this.strings, word, () => word));
     this.latest.set(unitKey(entry), {

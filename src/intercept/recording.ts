@@ -36,7 +36,7 @@ export function namesOf({ cwd, step }: Job, tree: Tree): { file: string; output:
     step.sources.slice(0, 1).map(({ path }) => ({ path: name(path) })),
     name(step.output),
   ];
-  return { file: sources[0]?.path ?? output, output, key: unitKey({ sources, output }) };
+  return { file: sources[0]?.path ?? output, output, key: unitKey({ sources, output, repeat: step.repeat }) };
 }
 
 export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Outcome, tree: Tree): Entry {
@@ -71,6 +71,7 @@ export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Ou
     })),
     output: name(step.output),
     otherOutputs: (step.otherOutputs ?? []).map(name),
+    repeat: step.repeat,
     partOf: step.partOf && name(step.partOf),
     outputDigest: status === 0 && isFile(output) ? objectDigest(wholeFile(output)) : undefined,
     inputs: inputFiles(step.inputs, locate).map((file) => tree.name(file)),

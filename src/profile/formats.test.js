@@ -30,6 +30,7 @@ const counterFile = record({
             { maxLength: 3 },
           ),
         }),
+        record({ kind: fc.integer({ min: 8, max: 47 }), words: fc.array(value, { maxLength: 3 }) }),
       ),
     }),
     { maxLength: 4 },
@@ -59,7 +60,7 @@ const llvmFunction = fc.record(
     name,
     hash: value,
     counts: fc.array(count, { minLength: 1 }),
-    sites: record({ 0: sites(name), 1: sites(value) }),
+    sites: record({ 0: sites(name), 1: sites(value), 2: sites(name) }),
   },
   { requiredKeys: ['name', 'hash', 'counts'], noNullPrototype: true },
 );
@@ -67,10 +68,14 @@ const llvmFunction = fc.record(
 test("LLVM's text form reads back as it was written", () => {
   const same = (text) => text;
   fc.assert(
-    fc.property(fc.array(llvmFunction, { maxLength: 4 }), (functions) => {
-      const llvm = { header: [':ir'], functions };
-      expect(parseLlvmText([...printLlvmText(llvm, same)].join('').split('\n'), same)).toEqual(llvm);
-    }),
+    fc.property(
+      fc.array(llvmFunction, { maxLength: 4 }),
+      fc.array(record({ weight: count, names: name }), { maxLength: 2 }),
+      (functions, traces) => {
+        const llvm = { header: [':ir'], functions, ...(traces.length > 0 && { traces }) };
+        expect(parseLlvmText([...printLlvmText(llvm, same)].join('').split('\n'), same)).toEqual(llvm);
+      },
+    ),
   );
 });
 

@@ -23,7 +23,8 @@ export function unitsOf(trained: Trained, entries: readonly CompileEntry[]): Uni
       language,
       digest,
     })) as Unit['sources'];
-    return { sources, output: entry.output, toolchain: compilerOf(entry), flags: entry.flags, names };
+    const { output, repeat, flags } = entry;
+    return { sources, output, repeat, toolchain: compilerOf(entry), flags, names };
   };
   const profiled = entries.filter(({ rawFormat }) => rawFormat);
   return [...profiled.filter(({ link }) => !link), ...profiled.filter(({ link }) => link)].map(describe);

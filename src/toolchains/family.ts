@@ -96,6 +96,8 @@ export interface Step {
   otherOutputs?: string[];
   /** The output is an object that pgokit made up, to be linked into this file and then removed. */
   partOf?: string;
+  /** How often the build has already compiled this source to this output, as with other macros for another archive. */
+  repeat?: number;
   inputs: Inputs;
   /** Set if the step runs a linker. `partial` makes another object. */
   link?: 'program' | 'shared' | 'partial';

@@ -5,6 +5,7 @@ import { escapeRegExp } from '../base/wording.js';
 import { isInside, realPath } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import { withSlashes } from '../system/platform.js';
+import type { TemporaryFolders } from './temporary-folders.js';
 
 /** Matches `folder` where it is a whole path or the start of one, but not the start of a longer name. */
 export const folderPattern = (folder: string): RegExp =>
@@ -16,6 +17,9 @@ export interface Redirection {
   except: readonly string[];
 }
 
+/** nvcc hands its host compiler a source such as `/tmp/tmpxft_00001f40_00000000-6_app.cudafe1.cpp`. */
+const NVCC_PROCESS_ID = /(?<=[/\\]tmpxft)_[0-9a-f]{8}_[0-9a-f]{8}/g;
+
 /** A folder that is built in. It gives files names that hold in any other copy of the project. */
 export class Tree {
   private readonly places: { folder: string; pattern: RegExp; label: string }[];
@@ -25,6 +29,7 @@ export class Tree {
     readonly root: string,
     env: Environment,
     private readonly redirection?: Redirection,
+    private readonly temporary?: TemporaryFolders,
   ) {
     const cargoHome = env.CARGO_HOME ?? path.join(env.HOME ?? os.homedir(), '.cargo');
     // On Windows a function's name may hold either spelling of the root, and has to get the same one back.
@@ -77,7 +82,8 @@ export class Tree {
 
   /** Relative to the root, if the file is inside it. */
   name(file: string): string {
-    return this.holds(file) ? withSlashes(path.relative(this.root, file)) || '.' : this.portable(file);
+    if (this.holds(file)) return withSlashes(path.relative(this.root, file)) || '.';
+    return this.temporary?.name(this.withLabels(file)) ?? this.withLabels(file);
   }
 
   /** The reverse of `name`. */
@@ -87,15 +93,22 @@ export class Tree {
 
   /** A flag or a function's name, with labels in place of the folders that differ between checkouts. */
   portable(text: string): string {
+    return this.temporary?.portable(this.withLabels(text)) ?? this.withLabels(text);
+  }
+
+  private withLabels(text: string): string {
     return this.places.reduce(
       (result, { folder, pattern, label }) =>
         result.includes(folder) ? result.replace(pattern, label) : result,
-      text,
+      text.replace(NVCC_PROCESS_ID, ''),
     );
   }
 
   /** The reverse of `portable`. */
   local(text: string): string {
-    return this.places.reduce((result, { folder, label }) => result.replaceAll(label, () => folder), text);
+    return this.places.reduce(
+      (result, { folder, label }) => result.replaceAll(label, () => folder),
+      this.temporary?.local(text) ?? text,
+    );
   }
 }

@@ -16,10 +16,12 @@ import { predictIdent, renumber } from './fit.js';
 import { gcovFlags } from './flags.js';
 import { borrowingName, compileAndList } from './listing.js';
 
+/** With the position of its first function among all. */
+type PlacedUnit = GcovUnit & { offset: number };
+
 /** Writes each compile a counter file of its own, fitted to the functions that GCC says it has. */
 export class GccApplier implements Applier {
-  /** By key, each unit with the position of its first function among all. */
-  private readonly counted = new Map<string, GcovUnit & { offset: number }>();
+  private readonly counted = new Map<string, PlacedUnit>();
   private readonly compiledInTraining: Set<string>;
   private readonly bySource: Map<string, Unit[]>;
   private readonly byDigest: Map<string, Unit[]>;
@@ -56,18 +58,27 @@ export class GccApplier implements Applier {
   }
 
   async compile(job: Job, proof: Proof, next: RunJob): Promise<Outcome> {
-    const { tree } = this.options;
-    const { key, file: source } = namesOf(job, tree);
-    const unit = this.counted.get(key) ?? this.closestVariant(job, source);
+    const [closest, ...others] = this.unitsFor(job);
     // With no counts, -fprofile-use would only turn on passes that guess. Without it, the code is the baseline's.
-    if (!unit) return next(job);
+    if (!closest) return next(job);
+    // Repeats may differ in nothing but a header that the build rewrites, and then only a compile tells them apart.
+    for (const unit of others.length > 0 ? [closest, ...others] : []) {
+      const outcome = await this.compileWith(unit, job, proof, next);
+      const trained = unit.functions.filter((fn) => arcCounts(fn).some(Boolean));
+      if (outcome.status !== 0 || outcome.facts.usage?.used.length === trained.length) return outcome;
+    }
+    return this.compileWith(closest, job, proof, next);
+  }
 
+  private async compileWith(unit: PlacedUnit, job: Job, proof: Proof, next: RunJob): Promise<Outcome> {
+    const { tree } = this.options;
+    const { key } = namesOf(job, tree);
     const auxiliary = await auxiliaryNameOf(job);
     const print = (numbered: readonly Pick<NamedFunction, 'name' | 'ident'>[]) =>
       counterFileFor(proof, { ...unit, functions: renumber(unit.functions, numbered) });
     let using = withFlags(job, gcovFlags.use, 'applies the profile');
     using = withFlags(using, gcovFlags.tolerate, 'pgokit reports mismatches itself');
-    const compileWith = (counters: Buffer) =>
+    const compileAgainst = (counters: Buffer) =>
       borrowingName(path.resolve(job.cwd, `${auxiliary}.gcda`), (file) => {
         // Without the folder the compile fails by itself, with its own message.
         if (statOf(path.dirname(file))) writeWhole(file, counters);
@@ -78,12 +89,12 @@ export class GccApplier implements Applier {
       name: fn.name,
       ident: predictIdent({ ...fn, file: tree.local(fn.file) }, auxiliary),
     }));
-    const first = await compileWith(print(predicted));
+    const first = await compileAgainst(print(predicted));
     if (first.outcome.status !== 0) return first.outcome;
     const present = new Set(first.functions.map(({ name }) => name));
     const fitted = print(first.functions);
     const wasRight = fitted.equals(print(predicted.filter(({ name }) => present.has(name))));
-    const { outcome, functions } = wasRight ? first : await compileWith(fitted);
+    const { outcome, functions } = wasRight ? first : await compileAgainst(fitted);
     if (outcome.status !== 0) return outcome;
 
     const gotCounts = new Map(functions.map(({ name, hasCounts }) => [name, hasCounts]));
@@ -98,15 +109,27 @@ export class GccApplier implements Applier {
     return withFacts(used.length > 0 ? outcome : await next(job), { usage: { used, mismatched } });
   }
 
-  /** The same source compiled another way, to another output, or at another path. */
-  private closestVariant(job: Job, source: string) {
+  /**
+   * The same compile, or else the same source compiled another way, to another output, or at another path. There are
+   * several only for repeats with the same flags, which may come in another order than in the training.
+   */
+  private unitsFor(job: Job): PlacedUnit[] {
     const { tree } = this.options;
-    const digest = () => sourceDigest(tree.path(source)) || '-';
+    const { key, file: source, output } = namesOf(job, tree);
+    const sameSource = this.bySource.get(source);
+    const repeats = sameSource?.filter((unit) => unit.output === output) ?? [];
+    const own = this.counted.get(key);
+    if (own && repeats.length <= 1) return [own];
+    const digest = sourceDigest(tree.path(source)) || '-';
     const flags = job.step.flags.map((flag) => tree.portable(flag));
-    const distance = (unit: Unit) => flagDifference(unit.flags, flags).length;
-    const [closest] = (this.bySource.get(source) ?? this.byDigest.get(digest()) ?? []).toSorted(
-      (a, b) => distance(a) - distance(b),
-    );
-    return closest && this.counted.get(unitKey(closest));
+    const distance = (unit: Unit) =>
+      2 * flagDifference(unit.flags, flags).length + Number(unit.sources[0].digest !== digest);
+    const isOther = (unit: Unit) => Number(unitKey(unit) !== key);
+    const [closest, ...rest] = (
+      repeats.length > 0 ? repeats : (sameSource ?? this.byDigest.get(digest) ?? [])
+    ).toSorted((a, b) => distance(a) - distance(b) || isOther(a) - isOther(b));
+    if (!closest) return [];
+    const alike = repeats.length > 0 ? rest.filter((unit) => distance(unit) === distance(closest)) : [];
+    return [closest, ...alike].flatMap((unit) => this.counted.get(unitKey(unit)) ?? []);
   }
 }

@@ -4,6 +4,8 @@ export interface DumpedFunction {
   name: string;
   /** Its number in the counter file. */
   ident: number;
+  /** Of its control flow. A thunk has none. */
+  edges?: number;
   /** GCC found counts for it, and they fitted. */
   hasCounts: boolean;
   /** The files that its statements come from, in order. Only a dump with `-lineno` has them. */
@@ -16,7 +18,7 @@ const SYMBOL = /^(\S+)\/\d+ \(/;
 
 /** The dump has the pass's remarks on each function, then the symbol table, and then each function's body. */
 export function parseProfileDump(lines: Iterable<string>): DumpedFunction[] {
-  const seen = new Map<string, { ident?: number; hasCounts?: boolean; files: Set<string> }>();
+  const seen = new Map<string, { ident?: number; edges?: number; hasCounts?: boolean; files: Set<string> }>();
   const named = (name: string) => seen.get(name) ?? seen.set(name, { files: new Set() }).get(name);
   let current: ReturnType<typeof named>;
   let isInTable = false;
@@ -34,12 +36,13 @@ export function parseProfileDump(lines: Iterable<string>): DumpedFunction[] {
       if (line.startsWith('  Function flags: ')) current.hasCounts ??= /count:[1-9]\d* \(precise/.test(line);
     } else if (line.startsWith(' Profile feedback for function is '))
       current.hasCounts = !line.includes('not available');
+    else if (/^\d+ edges$/.test(line)) current.edges = parseInt(line);
     else {
       const file = LOCATED_STATEMENT.exec(line)?.[1];
       if (file !== undefined) current.files.add(file);
     }
   }
-  return [...seen].flatMap(([name, { ident, hasCounts = false, files }]) =>
-    ident === undefined ? [] : { name, ident, hasCounts, files: [...files] },
+  return [...seen].flatMap(([name, { ident, edges, hasCounts = false, files }]) =>
+    ident === undefined ? [] : { name, ident, edges, hasCounts, files: [...files] },
   );
 }

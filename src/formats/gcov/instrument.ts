@@ -1,6 +1,7 @@
 // Gives each GCC compile a counter file of its own, and reads those files back.
 import fs from 'node:fs';
 import path from 'node:path';
+import { remember } from '../../base/collections.js';
 import { shortDigest } from '../../base/digest.js';
 import { unitKey, type Entry } from '../../intercept/ledger.js';
 import { namesOf } from '../../intercept/recording.js';
@@ -10,7 +11,7 @@ import { auxiliaryNameOf } from '../../toolchains/gcc/auxiliary-name.js';
 import { withFacts, withFlags, type CompileJob, type Outcome, type RunJob } from '../../toolchains/job.js';
 import type { CompilerFormat, CountSource } from '../format.js';
 import type { RawFolder } from '../raw-folder.js';
-import { arcCounts, type GcovUnit, type NamedFunction } from './counts.js';
+import { arcCounts, mergeUnits, type GcovUnit, type NamedFunction } from './counts.js';
 import { placeOf } from './export.js';
 import { parseCounterFile, type CounterFile } from './files.js';
 import { withOwnFiles } from './fit.js';
@@ -23,6 +24,8 @@ interface GcovNotes {
   place: GcovUnit['place'];
   valueProfiling: boolean;
   functions: NamedFunction[];
+  /** A digest of the functions' names and sizes. */
+  shape: string;
 }
 
 export const notedCompiles = (entries: readonly Entry[]): { entry: Entry; notes: GcovNotes }[] =>
@@ -65,6 +68,7 @@ export const instrumentGcc: CompilerFormat['instrument'] = ({ pass, tree, raw })
         ...fn,
         file: tree.portable(fn.file),
       })),
+      shape: shortDigest(functions.map(({ name, edges }) => [name, edges])),
     };
     return withFacts(outcome, { notes });
   }
@@ -94,10 +98,15 @@ export function collectCounterFiles({ raw, tree, entries, onDamaged }: CountSour
     }
   };
   const direct = directFolder(raw);
+  // A workload may build the program again. Counts of the same code belong together, under the first compile of it.
+  const firstKeys = new Map<string, string>();
+  const named = notedCompiles(entries).flatMap(({ entry, notes }) => {
+    const code = shortDigest(entry.sources, entry.output, entry.flags, notes.shape);
+    const key = remember(firstKeys, code, () => unitKey(entry));
+    return read(notes.counterFile, (counters) => namedUnit(key, notes, counters));
+  });
   return [
-    ...notedCompiles(entries).flatMap(({ entry, notes }) =>
-      read(notes.counterFile, (counters) => namedUnit(unitKey(entry), notes, counters)),
-    ),
+    ...mergeUnits([{ item: named, factor: 1 }]),
     ...(statOf(direct) ? [...walk(direct)] : []).flatMap((file) =>
       read(file, (counters) => directUnit(tree.portable(file.slice(direct.length)), counters)),
     ),

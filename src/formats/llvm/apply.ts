@@ -20,7 +20,13 @@ import { contextCounts, llvmCounts, splitStaticName, type LlvmCounts } from './c
 import { definedFunctions, type DefinedFunction } from './entry-counts.js';
 import { writeWholeProfile } from './export.js';
 import { nameCutter } from './garbled-names.js';
-import { llvmProfilingOf, NO_FRONT_END, withLlvmOption, withValueProfiling } from './options.js';
+import {
+  llvmProfilingOf,
+  NO_FRONT_END,
+  withLlvmOption,
+  withStableNames,
+  withValueProfiling,
+} from './options.js';
 
 /**
  * Every LLVM compiler gets the same counts, in a file that its own llvm-profdata wrote. An LTO link therefore sees
@@ -66,7 +72,10 @@ export class LlvmApplier implements Applier {
       return next(skipping(job, NO_FRONT_END));
     const flags = await this.flags(job.toolchain, proof);
     if (flags.length === 0) return next(job);
-    let using = withValueProfiling(withFlags(job, flags, 'applies the profile'), settings);
+    let using = withValueProfiling(
+      withFlags(withStableNames(job, this.options.tree), flags, 'applies the profile'),
+      settings,
+    );
     using = withLlvmOption(
       using,
       '-pgso=false',

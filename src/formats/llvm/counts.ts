@@ -1,6 +1,6 @@
 // LLVM's counts, in a form that belongs to no version and no checkout.
 import { z } from 'zod';
-import { sum } from '../../base/collections.js';
+import { byCodePoint, sum } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { statOf } from '../../system/files.js';
 import {
@@ -28,12 +28,16 @@ const llvmFunctionSchema = z.object({
 const schema = z.object({
   header: z.array(z.string().regex(/^:\w+$/)),
   functions: z.array(llvmFunctionSchema),
+  /** The order in which runs first called their functions, with a comma after each name. */
+  traces: z.array(z.object({ weight: z.number().nonnegative(), names: oneLine })).optional(),
 });
 
 export type LlvmFunction = z.infer<typeof llvmFunctionSchema>;
 export type LlvmCounts = z.infer<typeof schema>;
 
 const MOST_VALUES = 255;
+/** As many as llvm-profdata keeps. */
+const MOST_TRACES = 100;
 
 const totalOfFunctions = (functions: readonly LlvmFunction[]): number =>
   sum(functions, ({ counts }) => totalOf(counts));
@@ -68,10 +72,17 @@ export const llvmCounts: ProfileFormat<LlvmCounts> = {
   schema,
   empty: { header: [], functions: [] },
   collect: collectRawProfiles,
-  merge: (parts) => ({
-    header: parts.find(({ item }) => item.functions.length > 0)?.item.header ?? [],
-    functions: mergeFunctions(piecesOf(parts, ({ functions }) => [functions])),
-  }),
+  merge(parts) {
+    const traces = piecesOf(parts, (counts) => counts.traces ?? [])
+      .map(({ item, factor }) => ({ ...item, weight: Math.round(item.weight * factor) }))
+      .sort((a, b) => b.weight - a.weight || byCodePoint(a.names, b.names))
+      .slice(0, MOST_TRACES);
+    return {
+      header: parts.find(({ item }) => item.functions.length > 0)?.item.header ?? [],
+      functions: mergeFunctions(piecesOf(parts, ({ functions }) => [functions])),
+      ...(traces.length > 0 && { traces }),
+    };
+  },
   total: ({ functions }) => totalOfFunctions(functions),
 };
 

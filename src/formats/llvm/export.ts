@@ -19,7 +19,9 @@ export function writeWholeProfile(
 ): Promise<string> {
   const [first, inContext] = [countsIn(profile, llvmCounts), countsIn(profile, contextCounts)];
   const counts =
-    inContext.length > 0 ? { header: [':csir'], functions: [...first.functions, ...inContext] } : first;
+    inContext.length > 0
+      ? { ...first, header: [':csir'], functions: [...first.functions, ...inContext] }
+      : first;
   return writeIndexedProfile(merger, counts, (name) => tree.local(name), folder, place);
 }
 

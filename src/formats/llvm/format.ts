@@ -1,6 +1,5 @@
 // The profiles of Clang, rustc and LDC.
 import { Failure } from '../../base/diagnostic.js';
-import { ask } from '../../system/processes.js';
 import { toolchainLabel } from '../../toolchains/family.js';
 import type { Tree } from '../../workspace/tree.js';
 import { countsIn, type CompilerFormat, type Sample, type Tooling, type Trained } from '../format.js';
@@ -11,7 +10,7 @@ import { instrumentLlvm, lacksKind } from './instrument.js';
 import { llvmLines } from './lines.js';
 import { installedMergers, mergerAdvice, mergerCandidates } from './mergers.js';
 import { llvmProfilingOf } from './options.js';
-import { rawFormatOf, readLlvmProfiles } from './profdata.js';
+import { mergerVersion, rawFormatOf, readLlvmProfiles } from './profdata.js';
 import { isIrProfile } from './text.js';
 
 export const llvm: CompilerFormat<LlvmCounts> = {
@@ -44,8 +43,7 @@ async function probe(sample: Sample): ReturnType<CompilerFormat['probe']> {
       if ((await sample.apply(trained, proof)).length > 0) return proof;
     }
     // A newer merger may read the raw file and then write a profile that this compiler cannot read.
-    const version = /LLVM version (\d+)/.exec((await ask([merger, 'merge', '--version'])).stdout)?.[1];
-    ownMergerFailed ||= !(Number(version) > parseInt(toolchain.llvmVersion ?? ''));
+    ownMergerFailed ||= !((await mergerVersion(merger)) > parseInt(toolchain.llvmVersion ?? ''));
   }
   if (ownMergerFailed) return 'ignored';
   const message = `No llvm-profdata here fits ${toolchainLabel(toolchain)} (${toolchain.path}), whose raw format is ${rawFormat}.`;

@@ -10,6 +10,7 @@ import {
   NO_FRONT_END,
   withAtomicCounters,
   withLlvmOption,
+  withStableNames,
   withValueProfiling,
 } from './options.js';
 
@@ -35,7 +36,10 @@ export const instrumentLlvm: CompilerFormat['instrument'] = ({ pass, tree, raw }
   return {
     flags,
     async compile(job, next) {
-      let counting = withValueProfiling(withFlags(job, flags(job.toolchain), 'instruments'), pass.settings);
+      let counting = withValueProfiling(
+        withFlags(withStableNames(job, tree), flags(job.toolchain), 'instruments'),
+        pass.settings,
+      );
       counting = withLlvmOption(
         counting,
         '-vp-counters-per-site=8',

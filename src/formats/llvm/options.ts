@@ -1,7 +1,9 @@
-import { unsupported, type Family } from '../../toolchains/family.js';
+import { unsupported, type Family, type Source } from '../../toolchains/family.js';
 import { BY_PGOKIT, changed, withFlags, type Job } from '../../toolchains/job.js';
 import { optionPattern } from '../../toolchains/llvm/optimizer.js';
 import type { LlvmProfiling } from '../../toolchains/llvm/profiling.js';
+import { temporaryFolderOf } from '../../workspace/temporary-folders.js';
+import type { Tree } from '../../workspace/tree.js';
 import type { Settings } from '../format.js';
 
 export function llvmProfilingOf({ profiling, name }: Family): LlvmProfiling {
@@ -18,6 +20,23 @@ export function withLlvmOption(job: Job, option: string, why: string): Job {
 
 export const withAtomicCounters = (job: Job): Job =>
   withLlvmOption(job, '-instrprof-atomic-counter-update-all', 'threads would lose counts');
+
+/** A static function's name has its file's path as the command spells it, and a temporary folder's differs in each build. */
+export function withStableNames(job: Job, tree: Tree): Job {
+  const isInTemporary = ({ path, crate }: Source) => {
+    const file = tree.locate(job.cwd, path);
+    if (crate !== undefined || tree.holds(file)) return false;
+    const folder = temporaryFolderOf(file, job.toolchain.env);
+    return folder !== undefined && path.includes(folder);
+  };
+  return job.step.sources.some(isInTemporary)
+    ? withLlvmOption(
+        job,
+        '-static-func-strip-dirname-prefix=999',
+        'its folder has another name in each build',
+      )
+    : job;
+}
 
 export const NO_FRONT_END = unsupported(
   'its compiler has no front-end instrumentation, and the two kinds do not mix',

@@ -10,7 +10,7 @@ import { linesOf } from '../../system/lines.js';
 import { tellingLines } from '../../system/logs.js';
 import { ask, type Place } from '../../system/processes.js';
 import type { LlvmCounts } from './counts.js';
-import { parseLlvmText, printLlvmText, type Rename } from './text.js';
+import { forVersion, hasVtables, parseLlvmText, printLlvmText, type Rename } from './text.js';
 
 /** The version is in the file's second 64-bit word, whose upper half holds flags. */
 export function rawFormatOf(file: string): string | undefined {
@@ -18,6 +18,10 @@ export function rawFormatOf(file: string): string | undefined {
   if (head.length < 16) return undefined;
   return `llvm-${head[0] === 0xff ? head.readUInt32BE(12) : head.readUInt32LE(8)}`;
 }
+
+/** NaN if it does not say. */
+export const mergerVersion = async (merger: string, place?: Place): Promise<number> =>
+  Number(/LLVM version (\d+)/.exec((await ask([merger, 'merge', '--version'], place)).stdout)?.[1]);
 
 /** Nothing of a damaged file is in the result. */
 export async function readLlvmProfiles(
@@ -45,6 +49,11 @@ export async function readLlvmProfiles(
       }
       if (complaints.length > 0) continue;
       if (status !== 0) throw mergerFailure(merger, status, stderr);
+      const counts = parseLlvmText(linesOf(text), rename);
+      if (!hasVtables(counts)) return counts;
+      // Without this option, which older versions lack, every vtable is an "External Symbol".
+      const named = await ask([merger, ...args, '--keep-vtable-symbols'], place);
+      if (named.status !== 0) throw mergerFailure(merger, named.status, named.stderr);
       return parseLlvmText(linesOf(text), rename);
     }
     return { header: [], functions: [] };
@@ -61,12 +70,14 @@ export async function writeIndexedProfile(
   folder: string,
   place: Place,
 ): Promise<string> {
+  const isRecent = llvm.traces !== undefined || hasVtables(llvm);
+  const readable = isRecent ? forVersion(llvm, await mergerVersion(merger, place)) : llvm;
   const scratch = fs.mkdtempSync(path.join(makeFolder(folder), 'writing-'));
   try {
     const [text, indexed] = [path.join(scratch, 'profile.txt'), path.join(scratch, 'profile.profdata')];
     const hash = createHash('sha256');
     const descriptor = fs.openSync(text, 'w');
-    for (const record of printLlvmText(llvm, rename)) {
+    for (const record of printLlvmText(readable, rename)) {
       hash.update(record);
       fs.appendFileSync(descriptor, record);
     }

@@ -4,26 +4,53 @@ import type { LlvmCounts, LlvmFunction } from './counts.js';
 
 export type Rename = (name: string) => string;
 
-const INDIRECT_CALLS = '0';
-/** Older versions know only call targets and copy sizes. */
-const KNOWN_KINDS = [INDIRECT_CALLS, '1'];
+const [INDIRECT_CALLS, VTABLES] = ['0', '2'];
+const TRACES = ':temporal_prof_traces';
+
+/** The other kinds' values are numbers. */
+const hasNames = (kind: string) => kind === INDIRECT_CALLS || kind === VTABLES;
+
+export const hasVtables = ({ functions }: LlvmCounts): boolean =>
+  functions.some(({ sites }) => sites?.[VTABLES]);
+
+/** Only a profile with traces or vtable values depends on the version that reads it. They came with 17 and 19. */
+export function forVersion(counts: LlvmCounts, version: number): LlvmCounts {
+  const withoutVtables = ({ sites, ...fn }: LlvmFunction): LlvmFunction =>
+    sites
+      ? { ...fn, sites: Object.fromEntries(Object.entries(sites).filter(([kind]) => kind !== VTABLES)) }
+      : fn;
+  return {
+    ...counts,
+    ...(version < 17 && { traces: undefined }),
+    ...(version < 19 && { functions: counts.functions.map(withoutVtables) }),
+  };
+}
 
 /** `rename` is applied to functions' names, also where they are targets of calls. */
 export function parseLlvmText(lines: Iterable<string>, rename: Rename): LlvmCounts {
   const profile: LlvmCounts = { header: [], functions: [] };
   let record: string[] = [];
   const endRecord = () => {
-    if (record.length > 0) profile.functions.push(parseRecord(record, rename));
+    if (record[0] === TRACES) profile.traces = parseTraces(record, rename);
+    else if (record.length > 0) profile.functions.push(parseRecord(record, rename));
     record = [];
   };
   for (const line of lines) {
     if (line === '') endRecord();
-    else if (line.startsWith(':') && record.length === 0 && profile.functions.length === 0)
+    else if (line.startsWith(':') && line !== TRACES && record.length === 0 && profile.functions.length === 0)
       profile.header.push(line);
     else if (!line.startsWith('#')) record.push(line);
   }
   endRecord();
   return profile;
+}
+
+/** After the number of traces and the number that were seen come a weight and a line of names for each. */
+function parseTraces(lines: readonly string[], rename: Rename): LlvmCounts['traces'] {
+  const pairs = lines.slice(3);
+  return pairs.flatMap((names, at) =>
+    at % 2 === 1 ? { weight: Number(pairs[at - 1]), names: rename(names) } : [],
+  );
 }
 
 function parseRecord(lines: readonly string[], rename: Rename): LlvmFunction {
@@ -44,20 +71,24 @@ function parseRecord(lines: readonly string[], rename: Rename): LlvmFunction {
     const readValue = (): [string, number] => {
       const line = next();
       const value = line.slice(0, line.lastIndexOf(':'));
-      return [kind === INDIRECT_CALLS ? rename(value) : value, Number(line.slice(value.length + 1))];
+      return [hasNames(kind) ? rename(value) : value, Number(line.slice(value.length + 1))];
     };
     return [kind, several(() => ({ seen: several(readValue) }))];
   });
-  return { ...fn, sites: Object.fromEntries(kinds.filter(([kind]) => KNOWN_KINDS.includes(kind))) };
+  return { ...fn, sites: Object.fromEntries(kinds) };
 }
 
 /** Yields the text one record at a time. */
-export function* printLlvmText({ header, functions }: LlvmCounts, rename: Rename): Generator<string> {
+export function* printLlvmText({ header, functions, traces }: LlvmCounts, rename: Rename): Generator<string> {
   yield header.map((line) => `${line}\n`).join('');
+  if (traces?.length) {
+    const lines = traces.flatMap(({ weight, names }) => [BigInt(weight), rename(names)]);
+    yield `${[TRACES, traces.length, traces.length, ...lines].join('\n')}\n\n`;
+  }
   for (const { name, hash, counts, sites = {} } of functions) {
     const kinds = Object.entries(sites).map(([kind, list]) => {
       const printValue = ([value, count]: [string, number]) =>
-        `${kind === INDIRECT_CALLS ? rename(value) : value}:${BigInt(count)}`;
+        `${hasNames(kind) ? rename(value) : value}:${BigInt(count)}`;
       return [kind, list.length, list.map(({ seen }) => [seen.length, seen.map(printValue)])];
     });
     const lines = [

@@ -76,10 +76,12 @@ export const clang: Family = {
   reporter: clangReporter((flag) => flag),
   cmake: { waysWithout: (name) => waysWithout(name, (flag) => flag) },
 
-  reproduce({ toolchain, caches }, mapping, epoch) {
+  reproduce({ toolchain, caches, step }, mapping, epoch) {
     const major = parseInt(toolchain.version);
-    // On the other machine the source is already preprocessed, and -Werror would reject the map for macros.
-    const quiet = caches.includes('distcc') ? ['-Qunused-arguments'] : [];
+    // -Werror would reject the map for macros where the source is already preprocessed, as on distcc's other machine.
+    const isPreprocessed =
+      caches.includes('distcc') || step.sources.some(({ path }) => /\.(ii?m?|pcm)$/.test(path));
+    const quiet = isPreprocessed ? ['-Qunused-arguments'] : [];
     return [...(major >= 10 ? prefixMaps(mapping) : []), ...(major < 16 ? fixedDate(epoch) : []), ...quiet];
   },
 };

@@ -13,10 +13,19 @@ export const parseGnu = argumentParser({
     -Xoffload-linker -include-pch -isystem-after -cxx-isystem -ivfsoverlay -resource-dir -working-directory
     -dependency-file -fdebug-compilation-dir -meabi -mthread-model -rpath -e -z -framework -weak_framework
     -install_name -compatibility_version -current_version -undefined -exported_symbols_list -bundle_loader
-    -force_load -filelist`),
+    -force_load -filelist --imacros --include-directory-after --include-prefix --include-with-prefix
+    --include-with-prefix-after --include-with-prefix-before --assert --dump --dumpbase --dumpbase-ext --dumpdir
+    --entry --for-assembler --for-linker --force-link --prefix --machine --std --stdlib --rtlib --output-pch
+    --system-header-prefix --no-system-header-prefix --vfsoverlay -vfsoverlay -imultiarch -fintrinsic-modules-path
+    -Hd -Hf -Xf -ccc-install-dir -ccc-gcc-name -gen-cdb-fragment-path -darwin-target-variant
+    -darwin-target-variant-triple -dependency-dot -dsym-dir -fmodules-user-build-path -module-dependency-dir
+    -fmodule-implementation-of -iapinotes-modules -stdlib++-isystem -mmlir -Xclangas -Xcuda-fatbinary -Xflang
+    -unexported_symbols_list -weak_library -lazy_framework -lazy_library -reexport_framework -umbrella
+    -sub_library -sub_umbrella -allowable_client -client_name -init -image_base -dylib_file -pagezero_size
+    -multiply_defined`),
   attachable: words(`
     -o -x -I -D -U -L -l -B -F -T -u -A -J -MF -MT -MQ -MJ -include -imacros -isystem -iquote -idirafter
-    -iprefix -iwithprefix -iwithprefixbefore -isysroot -imultilib -iframework`),
+    -iprefix -iwithprefix -iwithprefixbefore -isysroot -imultilib -iframework -iframeworkwithsysroot -iwithsysroot`),
   attached: ['-Wl,', '-Wp,', '-Wa,'],
   lookalikes: /^-(undef$|unwindlib|objc|object|openmp)/,
 });
@@ -25,7 +34,8 @@ export const OUTPUT = /^(-o|--output)$/;
 export const LANGUAGE = /^(-x|--language)$/;
 export const MAKES_NO_CODE =
   /^(-E|-M|-MM|-###|--version|--help|--target-help|--?print-.*|-dump(version|fullversion|machine|specs)|-fsyntax-only|-cc1(as)?|--analyze|--precompile|-emit-ast)$/;
-export const FOR_LINKER = /^(-l|-L|-Wl,|-Xlinker|-T|-u|-e|-z|-rpath|-framework)$/;
+export const FOR_LINKER =
+  /^(-l|-L|-Wl,|-Xlinker|--for-linker|--force-link|--entry|-T|-u|-e|-z|-rpath|-framework)$/;
 export const DEPENDENCY_FILE = /^-M(M?D|[FTQJP])$/;
 export const CHOOSES_TARGET =
   /^(--?target|-m(32|64|x32|abi|float-abi)|-arch|--sysroot|-isysroot|--?specs|-B|--?gcc-toolchain|-resource-dir|--?rtlib|-fuse-ld|--ld-path)$/;
@@ -34,7 +44,7 @@ export const OWN_PROFILING =
 
 const SUFFIXES: [RegExp, Language | 'header'][] = [
   [/\.(c|i|m|mi)$/, 'c'],
-  [/\.(cc|cp|cxx|cpp|CPP|c\+\+|C|ii|mm|M|mii|cppm|ccm|cxxm|ixx)$/, 'cpp'],
+  [/\.(cc|cp|cxx|cpp|CPP|c\+\+|C|ii|mm|M|mii|cppm|ccm|cxxm|c\+\+m|iim|ixx|pcm)$/, 'cpp'],
   [/\.(h|hh|H|hp|hxx|hpp|HPP|h\+\+|tcc)$/, 'header'],
   [/\.(s|S|sx|asm)$/, 'assembly'],
   [/\.(f|for|ftn|fpp|f90|f95|f03|f08)$/i, 'fortran'],
@@ -44,7 +54,7 @@ const SUFFIXES: [RegExp, Language | 'header'][] = [
 
 const NAMES: [RegExp, Language | 'header'][] = [
   [/header/, 'header'],
-  [/^(objective-)?c\+\+/, 'cpp'],
+  [/^((objective-)?c\+\+|pcm$)/, 'cpp'],
   [/^(c|cpp-output|objective-c.*)$/, 'c'],
   [/^assembler/, 'assembly'],
   [/^f(77|95)/, 'fortran'],
