@@ -57,7 +57,7 @@ export function addBuildCommands(program: Command): void {
     .option(...CURE_BUDGET)
     .option('--write', 'save any cures in the config, as overrides')
     .option('--resume', 'keep the stages of the last run whose inputs are unchanged')
-    .action((options) => perform(pgokit.run, options, summary.summarizeRun));
+    .action((options) => perform(pgokit.run, { ...options, stdin: 0 }, summary.summarizeRun));
 
   defineCommand(program, 'instrument', 'run a build in place, instrumented', 'pgokit instrument -- make -j8')
     .argument(...BUILD_COMMAND)

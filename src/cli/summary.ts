@@ -62,7 +62,10 @@ export function summarizeRun(result: Result, style: Style): string[] {
   }
   lines.push(...result.unmeasured.map((name) => `not measured: ${firstLine(name)}, whose time is fixed`));
   if (delivered) {
-    lines.push(`delivered: the ${delivered} build${speedup ? '' : ', verified but not measured'}`);
+    lines.push(
+      `${result.verified ? 'verified' : style('yellow', 'not verified')}: ${printable(String(result.verification))}`,
+    );
+    lines.push(`delivered: the ${delivered} build${speedup ? '' : ', not measured'}`);
     lines.push(
       ...table(
         artifacts

@@ -42,5 +42,5 @@ export function addTuneCommand(program: Command): void {
     .option('--write', 'save the winner in the config, for run and optimize to follow')
     .option('--min-speedup <ratio>', 'fail if the measured speed-up is below this', numberBetween(0, 1000))
     .option('--save-profile <folder>', "also save the winner's profile here")
-    .action((options) => perform(tune, options, summarizeTuning));
+    .action((options) => perform(tune, { ...options, stdin: 0 }, summarizeTuning));
 }

@@ -12,6 +12,10 @@ export interface Result extends Omit<Accounts, 'match'> {
   /** 1 if a build, workload, check or gate failed, 2 for wrong usage or config, 130 if interrupted. */
   exitStatus: number;
   delivered: 'optimized' | 'baseline' | null;
+  /** Whether the delivered code was seen to run, and to give the baseline's results or pass the test. */
+  verified: boolean;
+  /** What was compared, or why the delivery is not verified. */
+  verification?: string;
   artifacts: Artifact[];
   /** `.pgokit/out` holds what an earlier run delivered. */
   earlierDelivery?: boolean;
@@ -30,6 +34,7 @@ export const newResult = (command: string): Result => ({
   status: 'ok',
   exitStatus: 0,
   delivered: null,
+  verified: false,
   artifacts: [],
   match: null,
   units: [],

@@ -9,11 +9,14 @@ import type { Context } from '../engine/context.js';
 import { CopyBuilder } from '../engine/copy-builder.js';
 import { makeCuredCandidate } from '../engine/cure/cure.js';
 import { writeCures } from '../engine/cure/keeping.js';
-import { checkedArtifacts, deliver, runTests } from '../engine/deliver.js';
+import { deliver } from '../engine/deliver.js';
+import { requirePackageSyntax, requireUsableProfile, thinTraining } from '../engine/early-checks.js';
 import { isWorthDelivering, measuredWorkloads, measureSpeedup, type Measured } from '../engine/measure.js';
+import { keepStandardInput } from '../engine/standard-input.js';
 import { openProfile } from '../engine/supplied-profile.js';
 import { trainingItems } from '../engine/tally.js';
 import { requireTraining, trainProfile } from '../engine/train.js';
+import { claimFor } from '../engine/verification/claim.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import type { Profile } from '../profile/profile.js';
 import { loadProfile, profileDestination, saveProfile } from '../profile/saved.js';
@@ -36,19 +39,19 @@ export interface RunOptions extends Options {
   cureBudget?: number;
   /** Saves the cures in the config. */
   write?: boolean;
+  /** A file descriptor. If it is a file's, every run of a workload reads that file as its standard input. */
+  stdin?: number;
 }
 
 export const run = (options: RunOptions = {}): Promise<Result> =>
   operate('run', options, async (context, result) => {
     const { time: seconds, precision } = context.config.measure;
-    const delivery = beginRun(context, result, options);
+    const delivery = await beginRun(context, result, options);
     const supplied = options.profile === undefined ? undefined : await openProfile(context, options.profile);
     const builder = await CopyBuilder.open(context, delivery, options.resume);
-    const reference = await makeReference(
-      context,
-      builder,
-      await builder.build(context, { purpose: 'baseline' }),
-    );
+    const baseline = await builder.build(context, { purpose: 'baseline' });
+    if (supplied) requireUsableProfile(baseline, supplied);
+    const reference = await makeReference(context, builder, baseline);
 
     const candidate = await makeCuredCandidate(context, reference, {
       recipe: supplied?.recipe ?? context.config.recipe ?? {},
@@ -71,7 +74,7 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
         : await context.stage('measure', () =>
             measureSpeedup(context, reference, candidate.build, { seconds, precision }),
           );
-    await endRun(context, result, { delivery, reference, candidate, measured }, options.minSpeedup);
+    await endRun(context, result, { delivery, reference, candidate, measured }, options);
     if (options.write) writeCures(context, candidate.profile.recipe, lastingCompiles(candidate.build));
   });
 
@@ -81,7 +84,11 @@ function trainOrResume(context: Context, reference: Reference, recipe: Recipe): 
   return reference.builder.resumption.product<Profile>(context, {
     name: 'training',
     place: 'trained',
-    inputs: () => ({ 'the training workloads': trainingItems(config), 'the cures': recipe }),
+    inputs: () => ({
+      'the training workloads': trainingItems(config),
+      'the cures': recipe,
+      'the standard input': context.input,
+    }),
     restore: () => Promise.resolve(loadProfile(kept)),
     save: (profile) => saveProfile(profile, kept),
     make: (reason) => trainProfile(context, reference, recipe, { reason }),
@@ -89,7 +96,7 @@ function trainOrResume(context: Context, reference: Reference, recipe: Recipe): 
 }
 
 /** Checks all that can be checked before the long builds. */
-export function beginRun(context: Context, result: Result, options: RunOptions): Delivery {
+export async function beginRun(context: Context, result: Result, options: RunOptions): Promise<Delivery> {
   if (options.profile === undefined) requireTraining(context, ' or --profile');
   if (
     options.minSpeedup !== undefined &&
@@ -105,15 +112,18 @@ export function beginRun(context: Context, result: Result, options: RunOptions):
   if (!options.resume) remove(context.state.subfolder('damaged'));
   const delivery = new Delivery(context.state);
   result.earlierDelivery = delivery.markAsEarlier() || undefined;
+  await requirePackageSyntax(context);
+  if (options.stdin !== undefined) context.input = keepStandardInput(context, options.stdin);
   return delivery;
 }
 
 export function keepProfile(
-  { state, cwd }: Context,
+  { state, cwd, report }: Context,
   profile: Profile,
   isNew: boolean,
   alsoIn: string | undefined,
 ): void {
+  if (isNew) thinTraining(profile).forEach(report);
   if (isNew) saveProfile(profile, state.subfolder('profile'));
   if (alsoIn !== undefined) saveProfile(profile, profileDestination(path.resolve(cwd, alsoIn)));
 }
@@ -141,21 +151,20 @@ export async function endRun(
     candidate,
     measured,
   }: { delivery: Delivery; reference: Reference; candidate: Candidate; measured?: Measured },
-  minSpeedup: number | undefined,
+  { minSpeedup, profile }: RunOptions,
 ): Promise<void> {
   const { builder, baseline } = reference;
   Object.assign(result, measured);
-  const { build, artifacts } =
+  const { build, products } =
     !measured || isWorthDelivering(measured, context.report, minSpeedup)
       ? candidate
-      : {
-          build: baseline,
-          artifacts: await checkedArtifacts(context, baseline, builder.snapshot, () =>
-            runTests(context, baseline),
-          ),
-        };
-  await context.stage('deliver', () => deliver(context, delivery, build, artifacts));
-  Object.assign(result, { delivered: build.spec.purpose, artifacts, earlierDelivery: undefined });
+      : reference.standard.examinee;
+  const trained = profile === undefined ? context.config.train : [];
+  const { diagnostics, ...earned } = claimFor(candidate.findings, candidate.products, trained);
+  diagnostics.forEach(context.report);
+  const claim = await context.stage('deliver', () => deliver(context, delivery, { build, products }, earned));
+  const { artifacts } = products;
+  Object.assign(result, { delivered: build.spec.purpose, artifacts, ...claim, earlierDelivery: undefined });
   // The baseline stays too, for `--resume`.
   await builder.discardAllBut([baseline, build], context.signal);
 }

@@ -62,7 +62,9 @@ const workloadKeys = {
     .transform((allowed) => [allowed].flat())
     .default([0])
     .describe('The exit statuses that count as success.'),
-  outputs: globs.default([]).describe('Files to compare between builds, beside stdout and the exit status.'),
+  outputs: globs
+    .default([])
+    .describe('Files to compare, beside those that it writes. `!glob` leaves files out.'),
   verify: z.enum(['output', 'status']).default('output').describe('"status" compares the exit status alone.'),
   weight: z
     .number()

@@ -59,6 +59,8 @@ export interface Accounts {
 
 const LISTED_FUNCTIONS = 20;
 const NAMED_LOSSES = 5;
+/** A stray function or two may still match a profile that is otherwise lost. */
+const LEAST_MATCH = 0.01;
 
 export function unitResults(
   entry: Entry,
@@ -149,6 +151,10 @@ export function requireMatch(build: Build, { match }: Accounts, minMatch = 0): v
   if (!compiles.some(({ usage }) => usage?.used.length || usage?.mismatched.length) && !build.tookFlags()) {
     const fix = 'Check that it is the profile of this project, and of this kind of compiler.';
     throw new Failure('profile-unused', `Nothing in ${build.title} could use the profile.`, fix);
+  }
+  if (match < LEAST_MATCH && !build.tookFlags()) {
+    const message = `The match is ${percent(match)}, so ${build.title} is as good as not optimized.`;
+    throw new Failure('profile-unused', message, 'Train again, and save the new profile.');
   }
   if (match >= minMatch) return;
   const message = `The match is ${percent(match)}, below the ${percent(minMatch)} that --min-match asks for.`;

@@ -3,6 +3,7 @@ import path from 'node:path';
 import { globSync } from 'tinyglobby';
 import { unique } from '../base/collections.js';
 import { Failure, UsageFailure } from '../base/diagnostic.js';
+import { listSome } from '../base/wording.js';
 import { binaryKind, isLinked } from '../system/binaries.js';
 import { isFile, isSymlink, realPath, statOf } from '../system/files.js';
 import { withSlashes } from '../system/platform.js';
@@ -76,14 +77,22 @@ export function findArtifacts(
   const missing = globs?.find((glob) => !glob.startsWith('!') && matchFiles([glob], build.root).length === 0);
   const names = globs ? matchFiles(globs, build.root) : defaultArtifacts(build, snapshot);
   if (missing === undefined && names.length > 0) return names;
+  throw noArtifacts(build, snapshot, missing);
+}
+
+/** `glob` is undefined for the default artifacts. `old` are its matches that were there before the build. */
+export function noArtifacts(
+  build: Build,
+  snapshot: Snapshot,
+  glob?: string,
+  old: readonly string[] = [],
+): Failure {
   const made = defaultArtifacts(build, snapshot).filter((name) => !isSymlink(build.tree.path(name)));
   const problem =
-    missing === undefined
-      ? 'left no program or library'
-      : `made nothing that matches the artifact ${missing}`;
-  throw new Failure(
+    glob === undefined ? 'left no program or library' : `made nothing that matches the artifact ${glob}`;
+  return new Failure(
     'no-artifacts',
-    `The ${build.name} build ${problem}.`,
+    `The ${build.name} build ${problem}.${old.length > 0 ? ` ${listSome(old)} was there before it.` : ''}`,
     'Correct `artifacts`.',
     made.length > 0 ? `It made:\n${made.slice(0, 10).join('\n')}` : undefined,
   );

@@ -77,6 +77,7 @@ export async function openBuild(context: Context, spec: BuildSpec, opening: Open
     ledger,
     instrumentation,
     tookFlags,
+    input: context.input,
     guard: opening.guard ?? NO_GUARD,
     env: interception.env,
     signal,

@@ -3,32 +3,36 @@ import { REFINEMENTS } from '../formats/formats.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import { hasCounts, type Profile } from '../profile/profile.js';
 import type { Bench } from '../workloads/measure/bench.js';
-import type { Artifact } from '../workspace/delivery.js';
 import { cameWithSnapshot } from '../workspace/snapshot.js';
 import { accountFor, reportSkipped, type Accounts } from './accounts.js';
-import { findArtifacts } from './artifacts.js';
 import { requireCompiles } from './build.js';
 import type { Build, BuildSpec } from './builder.js';
 import type { Context } from './context.js';
 import type { CopyBuilder } from './copy-builder.js';
 import { blamed } from './cure/fault.js';
-import { checkedArtifacts, runTests } from './deliver.js';
+import { requirePackageCommands } from './early-checks.js';
 import { requireHardening } from './hardening.js';
 import { benchesFor, measuredWorkloads } from './measure.js';
 import { describeUnseen, unseenInputs } from './provenance.js';
-import { observeBaseline, refuseInstrumented, verifyBehaviour, type Expectation } from './verify.js';
+import { verifyBehaviour } from './verification/behaviour.js';
+import type { Findings } from './verification/claim.js';
+import { Examinee } from './verification/examinee.js';
+import { refuseInstrumented } from './verification/instrumented.js';
+import type { Products } from './verification/products.js';
+import { Standard } from './verification/standard.js';
 
 export interface Reference {
   builder: CopyBuilder;
   baseline: Build;
-  expected: readonly Expectation[];
+  standard: Standard;
   benches: readonly Bench[];
 }
 
 export interface Candidate {
   profile: Profile;
   build: Build;
-  artifacts: Artifact[];
+  products: Products;
+  findings: Findings;
   accounts: Accounts;
   buildSeconds: number;
 }
@@ -50,24 +54,19 @@ export async function makeReference(
   builder: CopyBuilder,
   baseline: Build,
 ): Promise<Reference> {
-  const { config, report } = context;
-  const { snapshot, resumption } = builder;
-  const expected = await resumption.stage<Expectation[]>(context, {
-    name: 'baseline workloads',
-    place: 'observations',
-    inputs: () => ({ 'the workloads': [config.train, config.bench] }),
-    make: () => observeBaseline(context, baseline),
-    save: (product) => product,
-    restore: (saved) => Promise.resolve(saved as Expectation[]),
-  });
+  const { report } = context;
+  const { snapshot } = builder;
+  const standard = await Standard.observe(context, builder, baseline);
   builder.refuseStrays(baseline);
   const isOld = (file: string) => cameWithSnapshot(snapshot, baseline.root, baseline.tree.name(file));
   describeUnseen(unseenInputs(baseline, isOld)).forEach(report);
   requireCompiles(baseline);
   reportSkipped(report, lastingCompiles(baseline));
-  // A misspelled artifact should not cost two more builds. One that `test` makes is not there yet.
-  if (config.test === undefined) findArtifacts(baseline, snapshot, config.artifacts);
-  return { builder, baseline, expected, benches: benchesFor(context, measuredWorkloads(context)) };
+  // A misspelled artifact or `package` should not cost two more builds.
+  const { products } = standard.examinee;
+  await products.finish(report);
+  await requirePackageCommands(context, baseline, [...products.madeLater.keys()]);
+  return { builder, baseline, standard, benches: benchesFor(context, measuredWorkloads(context)) };
 }
 
 export async function makeCandidate(
@@ -80,8 +79,9 @@ export async function makeCandidate(
   const buildSeconds = (performance.now() - started) / 1000;
   try {
     return await context.stage('verify', async () => {
-      const artifacts = await verifyCandidate(context, reference, build, profile);
-      return { profile, build, buildSeconds, artifacts, accounts: await accountFor(context, build, profile) };
+      const { products, findings } = await verifyCandidate(context, reference, build, profile);
+      const accounts = await accountFor(context, build, profile);
+      return { profile, build, buildSeconds, products, findings, accounts };
     });
   } catch (cause) {
     build.close();
@@ -91,20 +91,32 @@ export async function makeCandidate(
 
 async function verifyCandidate(
   context: Context,
-  { builder, baseline, expected }: Reference,
+  { builder, baseline, standard }: Reference,
   build: Build,
   profile: Profile,
-): Promise<Artifact[]> {
-  await runTests(context, build);
-  const artifacts = await checkedArtifacts(context, build, builder.snapshot, () =>
-    verifyBehaviour(context, baseline, expected, build),
+): Promise<Pick<Candidate, 'products' | 'findings'>> {
+  const examinee = new Examinee(
+    context,
+    build,
+    builder.snapshot,
+    standard.store,
+    standard.examinee.products.code,
   );
-  const files = artifacts.map((artifact) => build.tree.path(artifact.path));
+  const { products } = examinee;
+  const findings = await verifyBehaviour(context, standard, examinee);
+  // The baseline has already given the same warnings.
+  await products.finish(() => undefined);
+  const files = products.artifacts.map((artifact) => build.tree.path(artifact.path));
   const plainTwin = (file: string) => baseline.tree.path(build.tree.name(file));
   refuseInstrumented(context, files, plainTwin);
+  refuseInstrumented(
+    context,
+    products.delivered.flatMap(({ file }) => (build.tree.holds(file) ? [] : file)),
+  );
   for (const file of files)
     await requireHardening(plainTwin(file), file, build.tree.name(file), profile.recipe, context.env);
   for (const format of REFINEMENTS.filter((each) => hasCounts(profile, each)))
     format.advice?.(files, build.tree, context.env).forEach(context.report);
-  return artifacts;
+  products.dropUnpacked();
+  return { products, findings };
 }

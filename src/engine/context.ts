@@ -14,6 +14,8 @@ export interface Context extends Project {
   cwd: string;
   env: Environment;
   signal: AbortSignal;
+  /** The file that every workload reads as its standard input. */
+  input?: string;
   state: State;
   toolchains: ToolchainRegistry;
   prove: Prover;

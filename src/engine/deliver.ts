@@ -1,70 +1,32 @@
 // From a finished build to `.pgokit/out`.
-import { Failure, note } from '../base/diagnostic.js';
+import path from 'node:path';
+import { note, warning } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { binaryKind } from '../system/binaries.js';
+import { binaryKind, isLinked } from '../system/binaries.js';
 import { elfSection } from '../system/elf.js';
 import { readExtent, wholeFile } from '../system/extents.js';
 import { fileHolds, isProgram, isSymlink, walk } from '../system/files.js';
 import { shellCommand } from '../system/host.js';
-import { describeArtifact, type Artifact, type Delivery } from '../workspace/delivery.js';
-import type { Snapshot } from '../workspace/snapshot.js';
-import { findArtifacts } from './artifacts.js';
+import { withSlashes } from '../system/platform.js';
+import type { Delivery } from '../workspace/delivery.js';
 import { runCommand } from './build.js';
 import type { Build } from './builder.js';
 import type { Context } from './context.js';
-import { refuseInstrumented } from './verify.js';
+import type { Claim } from './verification/claim.js';
+import { refuseInstrumented } from './verification/instrumented.js';
+import type { Products } from './verification/products.js';
 
-export async function runTests(context: Context, build: Build): Promise<void> {
-  const { test } = context.config;
-  if (test === undefined) return;
-  const fix =
-    'If it passes in a plain build, look for undefined behaviour with -fsanitize=undefined,address.';
-  await runCommand(context, build, { argv: shellCommand(test), text: test, role: 'test', fix });
-}
-
-/** Runs `check`, and returns the artifacts as they were while it ran. */
-export async function checkedArtifacts(
-  context: Context,
-  build: Build,
-  snapshot: Snapshot,
-  check: () => Promise<void>,
-): Promise<Artifact[]> {
-  const binaries = (list: Artifact[]) =>
-    JSON.stringify(list.filter(({ path }) => binaryKind(build.tree.path(path))));
-  const describe = () =>
-    findArtifacts(build, snapshot, context.config.artifacts).map((name) =>
-      describeArtifact(build.root, name),
-    );
-  const describeIfThere = () => {
-    try {
-      return describe();
-    } catch (cause) {
-      if (cause instanceof Failure) return [];
-      throw cause;
-    }
-  };
-  // A workload may link a program again, as `cargo bench` does. What it checked the first time is then gone.
-  for (let attempt = 0, before = describeIfThere(); attempt < 2; attempt++) {
-    await check();
-    const after = describe();
-    const names = new Set(before.map(({ path }) => path));
-    if (binaries(after.filter(({ path }) => names.has(path))) === binaries(before)) return after;
-    before = after;
-  }
-  throw new Failure(
-    'artifact-changed',
-    'The workloads change the artifacts each time they run.',
-    'Keep workloads from rewriting artifacts.',
-  );
-}
-
+/** Returns the claim as it stands after `package`, which may have changed what was verified. */
 export async function deliver(
   context: Context,
   delivery: Delivery,
-  build: Build,
-  artifacts: Artifact[],
-): Promise<void> {
+  { build, products }: { build: Build; products: Products },
+  claim: Claim,
+): Promise<Claim> {
   const { config, report } = context;
+  const { artifacts } = products;
+  let changed: string[] = [];
+  products.restore();
   await delivery.replace(build.root, artifacts, async () => {
     if (config.package !== undefined) {
       const command = {
@@ -73,14 +35,25 @@ export async function deliver(
         env: { PGOKIT_OUT: delivery.folder },
       };
       await runCommand(context, build, { ...command, role: 'package' });
-      refuseInstrumented(context, [...walk(delivery.folder)]);
+      const files = [...walk(delivery.folder)];
+      refuseInstrumented(context, files);
+      changed = files
+        .filter((file) => !isSymlink(file) && isLinked(file) && products.code.isOtherVersion(file))
+        .map((file) => withSlashes(path.relative(delivery.folder, file)));
     }
-    const tied = artifacts.map(({ path }) => path).filter((name) => needsTree(build, build.tree.path(name)));
+    const tied = artifacts
+      .map((artifact) => artifact.path)
+      .filter((name) => needsTree(build, build.tree.path(name)));
     if (tied.length === 0) return undefined;
     const message = `${listSome(tied)} will look for files in the private copy ${build.root}, which stays until the next delivery.`;
     report(note('needs-build-tree', message, 'For files that can be moved, install them with `package`.'));
     return build.root;
   });
+  if (changed.length === 0) return claim;
+  const verification = `\`package\` delivered ${listSome(changed)} with other code than the build made`;
+  const fix = 'Have `package` copy or install the programs, and not build them again.';
+  report(warning('not-verified', `The delivery is not verified: ${verification}.`, fix));
+  return { verified: false, verification };
 }
 
 /** By an RPATH, or as a wrapper script. */

@@ -12,6 +12,7 @@ import type { Context } from './context.js';
 import type { CopyBuilder } from './copy-builder.js';
 import { emulationNote, emulatorOf } from './cross-builds.js';
 import { binaryArtifacts } from './size-limits.js';
+import type { Standard } from './verification/standard.js';
 
 export interface Measured {
   /** Null if no workload could be measured. */
@@ -24,6 +25,8 @@ export interface Measured {
 /** What builds are measured on. */
 interface Course {
   builder: CopyBuilder;
+  /** Knows which benches need the files of earlier workloads. */
+  standard?: Standard;
   benches: readonly Bench[];
 }
 
@@ -43,7 +46,7 @@ export const benchesFor = ({ logFile, env }: Context, workloads: readonly Worklo
 /** `rival` is the baseline, or the best build so far. */
 export async function measureAgainst(
   context: Context,
-  { builder, benches }: Course,
+  { builder, standard, benches }: Course,
   rival: Build,
   candidate: Build,
   limits: Limits,
@@ -56,7 +59,13 @@ export async function measureAgainst(
   const comparisons: Comparison[] = [];
   const unmeasured: string[] = [];
   for (const bench of benches) {
-    const comparison = await bench.compare(rivals, limits, context);
+    const compare = () => bench.compare(rivals, limits, context);
+    const comparison = await (standard?.withEarlierFiles(
+      context,
+      bench.workload,
+      [rival, candidate],
+      compare,
+    ) ?? compare());
     if (comparison) comparisons.push(comparison);
     else unmeasured.push(workloadName(bench.workload));
   }

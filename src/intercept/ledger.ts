@@ -74,6 +74,7 @@ export class Ledger {
   /** How often each compile has run in this command. */
   private readonly runs = new Map<string, number>();
   private file: number | undefined;
+  private path: string | undefined;
 
   /** What another release wrote is dropped. */
   static read(file: string): Ledger {
@@ -87,13 +88,14 @@ export class Ledger {
   writeTo(file: string): this {
     this.close();
     this.file = createFile(file);
+    this.path = file;
     for (const entry of this.latest.values()) this.append(entry);
     return this;
   }
 
   close(): void {
     if (this.file !== undefined) fs.closeSync(this.file);
-    this.file = undefined;
+    this.file = this.path = undefined;
   }
 
   /** The `repeat` of a compile that is about to run. `key` is that of its first run. */
@@ -123,6 +125,13 @@ export class Ledger {
 
   drop(isUnwanted: (entry: Entry) => boolean): void {
     for (const [key, entry] of this.latest) if (isUnwanted(entry)) this.latest.delete(key);
+  }
+
+  /** Goes back to these entries, for a command whose files have been undone. */
+  restore(earlier: readonly Entry[], { keepsNew }: { keepsNew: boolean }): void {
+    if (!keepsNew) this.latest.clear();
+    for (const entry of earlier) this.latest.set(unitKey(entry), entry);
+    if (this.path !== undefined) this.writeTo(this.path);
   }
 
   /** The last run of each step, failed ones too. */

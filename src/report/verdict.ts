@@ -20,7 +20,8 @@ export function verdictOf(result: Result & Partial<Tuning>): Verdict {
     recipe &&
       `The fastest recipe is ${recipeName(recipe)}${recipe.compiler ? ', which changes the compiler' : ''}.`,
     match !== null && `The build used ${percent(match)} of the training's counts.`,
-    delivered && `The ${delivered} build was verified and delivered.`,
+    delivered &&
+      `The ${delivered} build was ${result.verified ? 'verified and delivered' : 'delivered, but is not verified'}${result.verification ? `: ${result.verification}` : ''}.`,
     result.earlierDelivery && 'What .pgokit/out holds is from an earlier run.',
   ].filter((fact) => typeof fact === 'string');
   if (result.status === 'failed') {

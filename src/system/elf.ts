@@ -10,7 +10,7 @@ export interface ElfHeader {
   sectionTable: { offset: number; rows: number; namesRow: number };
 }
 
-const [SHF_ALLOC, SHF_EXECINSTR, SHF_X86_64_LARGE] = [2, 4, 0x10000000];
+const [SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_X86_64_LARGE] = [1, 2, 4, 0x10000000];
 const [SHT_NOBITS, SHN_XINDEX, STT_GNU_IFUNC] = [8, 0xffff, 10];
 
 /** Undefined for any other kind of file. */
@@ -52,6 +52,7 @@ export function elfSections(extent: Extent): Section[] {
       span,
       size: type === SHT_NOBITS ? 0 : span,
       isCode: (flags & SHF_EXECINSTR) !== 0,
+      isWritable: (flags & SHF_WRITE) !== 0,
       isLoaded: (flags & (SHF_ALLOC | SHF_X86_64_LARGE)) === SHF_ALLOC,
     };
   };

@@ -26,6 +26,8 @@ export interface Section extends Extent {
   isCode: boolean;
   /** Mapped into memory, within reach of 32-bit offsets. */
   isLoaded: boolean;
+  /** ELF only. */
+  isWritable?: boolean;
   /** ELF's `sh_type` and `sh_link`. */
   type?: number;
   link?: number;

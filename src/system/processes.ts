@@ -54,7 +54,7 @@ function exitStatus(code: number | null | undefined, signal: NodeJS.Signals | nu
 }
 
 export interface Launch extends Place {
-  stdin?: 'inherit' | 'ignore';
+  stdin?: 'inherit' | 'ignore' | number;
   /** Leaves the command in pgokit's own session and process group, where it can use the terminal. */
   terminal?: Terminal;
   /** A file descriptor, or a function that is given the output as it comes. */

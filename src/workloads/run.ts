@@ -7,7 +7,7 @@ import { redact } from '../base/redaction.js';
 import { duration } from '../base/wording.js';
 import { workloadName, type Workload } from '../config/schema.js';
 import type { Guard, Trace } from '../containment/trace.js';
-import { createFile, statOf } from '../system/files.js';
+import { chunks, createFile, statOf } from '../system/files.js';
 import { shellCommand, type Environment } from '../system/host.js';
 import { logExcerpt } from '../system/logs.js';
 import { ProcessTree, runToEnd, type Ending, type Launch } from '../system/processes.js';
@@ -20,6 +20,8 @@ export interface Venue {
   env: Environment;
   signal: AbortSignal;
   guard: Guard;
+  /** The file that `run` gets as its standard input. By default it gets none. */
+  input?: string;
 }
 
 export interface WorkloadOptions {
@@ -37,6 +39,8 @@ export interface WorkloadOptions {
   launchers?: { run?: readonly string[]; serve?: readonly string[] };
   /** Called once the server is ready. `rehearse` runs `run` an extra time, with its output in the log. */
   beforeRun?: (rehearse: () => Promise<unknown>) => Promise<void> | void;
+  /** Gets the stderr of `run` apart from all else. The log has it too, once `run` has ended. */
+  stderrFile?: string;
   /** Stands in for the shell line of `run`. */
   argv?: readonly string[];
   /** Also gets the output of `run`, as it comes. */
@@ -123,12 +127,13 @@ async function runCommands(
     if (workload.ready !== undefined)
       await server?.waitUntil(workload.ready, trace.launcher, workload.timeout ?? READY_TIME_LIMIT);
 
-    const run = async (launcher: readonly string[], streams: Partial<Launch>) => {
+    const run = async (launcher: readonly string[], streams: Partial<Launch>, stderrFile?: string) => {
+      const own = openStreams(streams.stdin ? undefined : venue.input, stderrFile, stderr);
       const ending = await runToEnd(
         [...trace.launcher, ...launcher, ...(options.argv ?? shellCommand(workload.run))],
-        { ...launch, ...streams, signal: server?.signal ?? venue.signal },
+        { ...launch, ...streams, ...own.streams, signal: server?.signal ?? venue.signal },
         workload.timeout,
-      );
+      ).finally(own.close);
       if (ending.timedOut)
         throw fail(
           `was stopped at its time limit of ${duration(workload.timeout ?? 0)}`,
@@ -149,12 +154,16 @@ async function runCommands(
           }
         : file;
     const logStart = fs.fstatSync(stderr).size;
-    const ending = await run(launchers?.run ?? [], {
-      stdin,
-      terminal: options.terminal,
-      stdout: sink('stdout', stdout),
-      stderr: sink('stderr', stderr),
-    });
+    const ending = await run(
+      launchers?.run ?? [],
+      {
+        stdin,
+        terminal: options.terminal,
+        stdout: sink('stdout', stdout),
+        stderr: sink('stderr', stderr),
+      },
+      options.stderrFile,
+    );
     await options.beforeStop?.();
     return { ...ending, stdoutFile, logFile: log, logStart };
   } finally {
@@ -162,6 +171,19 @@ async function runCommands(
     fs.closeSync(stdout);
     fs.closeSync(stderr);
   }
+}
+
+/** Each run reads the input from its start. */
+function openStreams(input: string | undefined, stderrFile: string | undefined, log: number) {
+  const streams = {
+    ...(input !== undefined && { stdin: fs.openSync(input, 'r') }),
+    ...(stderrFile !== undefined && { stderr: createFile(stderrFile) }),
+  };
+  function close(): void {
+    for (const descriptor of Object.values(streams)) fs.closeSync(descriptor);
+    if (stderrFile !== undefined) for (const chunk of chunks(stderrFile)) fs.appendFileSync(log, chunk);
+  }
+  return { streams, close };
 }
 
 function workloadFailure(

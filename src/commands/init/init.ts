@@ -21,8 +21,6 @@ interface Choices {
   bench: string[];
   artifacts: string[] | undefined;
   concurrent: boolean | undefined;
-  /** The workloads that were found, and not typed. They print times, so their output cannot be compared. */
-  found: string[];
 }
 
 export function init(options: InitOptions = {}): Promise<Result & { written?: string }> {
@@ -72,7 +70,6 @@ async function choose(root: string, { ask, ...given }: InitOptions): Promise<Cho
     test: given.test ?? test,
     artifacts: given.artifact,
     concurrent: given.concurrent,
-    found: workloads,
   };
 }
 
@@ -82,10 +79,7 @@ function schemaLocation(root: string): string {
   return isFile(path.join(root, local)) ? `./${local}` : new URL('schema.json', import.meta.url).href;
 }
 
-function configText(
-  { build, test, train, bench, artifacts, concurrent, found }: Choices,
-  schema: string,
-): string {
+function configText({ build, test, train, bench, artifacts, concurrent }: Choices, schema: string): string {
   const pair = (key: string, value: unknown) => stringify({ [key]: value }).trim();
   const workloads = (kind: string, lines: string[], example: string) =>
     lines.length === 0
@@ -94,7 +88,6 @@ function configText(
           `[[${kind}]]`,
           pair('run', run),
           ...(concurrent ? [pair('concurrent', true)] : []),
-          ...(found.includes(run) ? ['verify = "status" # its output has times in it'] : []),
         ]);
   return [
     `#:schema ${schema}`,

@@ -9,7 +9,7 @@ import { refuseOversized } from '../../engine/mode-search.js';
 import { nothingToProfile, openPass } from '../../engine/passes.js';
 import { openProfile } from '../../engine/supplied-profile.js';
 import { trainingItems } from '../../engine/tally.js';
-import { refuseInstrumented } from '../../engine/verify.js';
+import { refuseInstrumented } from '../../engine/verification/instrumented.js';
 import { checkInstrumentSettings } from '../../formats/own-flags.js';
 import { compilerOf, lastingCompiles, type Entry } from '../../intercept/ledger.js';
 import { matchProfile } from '../../profile/match.js';

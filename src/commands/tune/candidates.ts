@@ -103,7 +103,8 @@ export class Candidates implements Arena<Contender> {
       train: (cured, counts) => trainProfile(context, this.reference, cured, { known: counts }),
     });
     this.cured.set(recipe.compiler, [...(this.cured.get(recipe.compiler) ?? []), candidate.profile.recipe]);
-    const { build, artifacts, accounts } = candidate;
+    const { build, products, accounts } = candidate;
+    const { artifacts } = products;
     try {
       requireMatch(build, accounts);
       requireChangedCompiler(recipe, build);

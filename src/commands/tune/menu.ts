@@ -1,7 +1,6 @@
 // What can be tried on this project, with the tools that are installed.
 import { unique } from '../../base/collections.js';
 import { Failure, note } from '../../base/diagnostic.js';
-import { findArtifacts } from '../../engine/artifacts.js';
 import type { Reference } from '../../engine/candidate.js';
 import type { Context } from '../../engine/context.js';
 import { nothingToProfile } from '../../engine/passes.js';
@@ -9,7 +8,6 @@ import { cxxDriverOf } from '../../engine/recipe.js';
 import type { Refinement } from '../../formats/format.js';
 import { REFINEMENTS } from '../../formats/formats.js';
 import { lastingCompiles } from '../../intercept/ledger.js';
-import { binaryKind } from '../../system/binaries.js';
 import { FAMILIES, familyNamed } from '../../toolchains/families.js';
 import type { Toolchain } from '../../toolchains/family.js';
 import { findReal, installedVersions } from '../../toolchains/installed.js';
@@ -18,7 +16,7 @@ import { runsNatively } from '../../toolchains/runners.js';
 import { parseTriple, type Target } from '../../toolchains/target.js';
 import type { Branch, Menu } from './search.js';
 
-export async function menuFor(context: Context, { baseline, builder }: Reference): Promise<Menu> {
+export async function menuFor(context: Context, { baseline, standard }: Reference): Promise<Menu> {
   const { config, env, report } = context;
   const compiles = lastingCompiles(baseline).filter(({ rawFormat }) => rawFormat);
   const links = baseline.ledger.links();
@@ -35,9 +33,7 @@ export async function menuFor(context: Context, { baseline, builder }: Reference
   const byDriver = compiles.filter(({ toolchain }) => toolchain.family === driver?.name);
 
   // Only the compiler that made LTO objects can link them, and they are of no use to whoever gets an archive.
-  const deliversObjects = findArtifacts(baseline, builder.snapshot, config.artifacts).some((name) =>
-    ['archive', 'object'].includes(String(binaryKind(baseline.tree.path(name)))),
-  );
+  const deliversObjects = standard.examinee.products.delivered.some(({ isLinked }) => !isLinked);
   const allowsLto =
     links.length > 0 &&
     !deliversObjects &&

@@ -48,7 +48,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     const started = performance.now();
     const { config, report } = context;
     const benches = measuredWorkloads(context).length;
-    const delivery = beginRun(context, result, options);
+    const delivery = await beginRun(context, result, options);
     if (benches === 0)
       throw new UsageFailure('bad-usage', 'There is nothing to measure.', 'Add a [[bench]].');
     const builder = await CopyBuilder.open(context, delivery);
@@ -104,7 +104,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
         'The search was interrupted. The best build so far is delivered, without a figure of its own.';
       report(note('search-cut-short', message, 'The table shows what the search measured.'));
     }
-    await endRun(context, result, { delivery, reference, candidate, measured }, options.minSpeedup);
+    await endRun(context, result, { delivery, reference, candidate, measured }, options);
     result.recipe = recipeWithout(candidate.profile.recipe, ['cures']);
     if (!options.write || result.delivered !== 'optimized') return;
     writeCures(context, candidate.profile.recipe, lastingCompiles(candidate.build));

@@ -3,8 +3,8 @@ import { runWorkload } from '../../workloads/run.js';
 import type { Build } from '../builder.js';
 import type { Reference } from '../candidate.js';
 import type { Context } from '../context.js';
-import { runTests } from '../deliver.js';
-import { verifyBehaviour } from '../verify.js';
+import { recheck } from '../verification/behaviour.js';
+import { Examinee } from '../verification/examinee.js';
 import type { Fault } from './fault.js';
 
 export interface Check {
@@ -16,8 +16,15 @@ export interface Check {
 
 export function checksFor({ config }: Context, reference: Reference, { diagnostic, spec }: Fault): Check[] {
   if (diagnostic.id === 'build-failed' || diagnostic.id === 'bolt-failed') return [];
-  if (diagnostic.id === 'test-failed')
-    return [{ line: config.test, prepare: (context, build) => () => runTests(context, build) }];
+  const examineeOf = (context: Context, build: Build) =>
+    new Examinee(context, build, reference.builder.snapshot, reference.standard.store);
+  if (diagnostic.id === 'test-failed') {
+    const prepare: Check['prepare'] = (context, build) => {
+      const examinee = examineeOf(context, build);
+      return () => examinee.runTest({ takesArtifacts: false });
+    };
+    return [{ line: config.test, prepare }];
+  }
   if (spec.purpose === 'instrumented')
     return config.train.map((workload) => ({
       line: workload.run,
@@ -25,12 +32,9 @@ export function checksFor({ config }: Context, reference: Reference, { diagnosti
     }));
   return [...config.train, ...config.bench].map((workload, index) => ({
     line: workload.run,
-    prepare: (context, build) => () =>
-      verifyBehaviour(
-        { ...context, config: { ...config, train: [workload], bench: [] } },
-        reference.baseline,
-        reference.expected.slice(index, index + 1),
-        build,
-      ),
+    prepare(context, build) {
+      const examinee = examineeOf(context, build);
+      return () => recheck(reference.standard, examinee, workload, index);
+    },
   }));
 }

@@ -1,0 +1,97 @@
+// Checks that a build does what the baseline does, and that it was really that build which ran.
+import { workloadName, type Workload } from '../../config/schema.js';
+import { ownFileFacts } from '../../workloads/compare/file-facts.js';
+import { compareObservations, type Verdict } from '../../workloads/compare/observation.js';
+import { judge } from '../../workloads/compare/trial.js';
+import type { Context } from '../context.js';
+import type { Check, Findings } from './claim.js';
+import { verifiedWorkloads, type Examinee, type WorkloadRecord } from './examinee.js';
+import { differenceFailure, impostorFailure } from './failures.js';
+import type { Standard } from './standard.js';
+
+export async function verifyBehaviour(
+  context: Context,
+  standard: Standard,
+  candidate: Examinee,
+): Promise<Findings> {
+  const { test, records } = await candidate.examine();
+  const workloads = verifiedWorkloads(context);
+  const checks: Check[] = [];
+  standard.examinee.rival = candidate.products.code;
+  for (const [index, record] of records.entries()) {
+    const workload = workloads[index] as Workload;
+    const verdict = workload.status.includes(record.status)
+      ? await compareRuns(standard, candidate, workload, index, record)
+      : ({ fault: { difference: { kind: 'status' } } } as const);
+    const [expected] = standard.runs[index] as [WorkloadRecord];
+    if ('fault' in verdict)
+      throw differenceFailure(workload, candidate.build, expected, record, verdict.fault);
+    checks.push({ workload, sighting: record.sighting, agreements: verdict.agreements });
+  }
+  standard.tidy();
+  return { checks, test: context.config.test === undefined ? undefined : { sighting: test } };
+}
+
+/** One run of one workload, for the search for a cure. The refusal before it has shown what varies in the baseline. */
+export async function recheck(
+  standard: Standard,
+  trial: Examinee,
+  workload: Workload,
+  index: number,
+): Promise<void> {
+  const { examinee: baseline, store } = standard;
+  const known = standard.runs[index] as [WorkloadRecord];
+  const allowances = { isLastResort: true, describesOwnFile: factsOf(baseline, trial) };
+  try {
+    const record = (await trial.repeat(index, 'none', known[0].seconds)) as WorkloadRecord;
+    let verdict = compareObservations(known, record, store, allowances);
+    if ('fault' in verdict && verdict.fault.output) {
+      // A date in the output may have moved on since the baseline last ran.
+      const fresh = await baseline.repeat(index, 'none', known[0].seconds);
+      if (fresh && workload.status.includes(fresh.status))
+        verdict = compareObservations([...known, fresh], record, store, allowances);
+    }
+    if ('fault' in verdict) throw differenceFailure(workload, trial.build, known[0], record, verdict.fault);
+  } finally {
+    trial.sequence.rewind();
+    baseline.sequence.rewind();
+    standard.tidy();
+  }
+}
+
+function factsOf(baseline: Examinee, { build, products }: Examinee) {
+  const names = [...products.binaries, ...baseline.products.artifacts.map(({ path }) => path)];
+  return ownFileFacts([baseline.build.root, build.root], names);
+}
+
+async function compareRuns(
+  { examinee: baseline, runs, store }: Standard,
+  candidate: Examinee,
+  workload: Workload,
+  index: number,
+  record: WorkloadRecord,
+): Promise<Verdict> {
+  const known = runs[index] as [WorkloadRecord];
+  const describesOwnFile = factsOf(baseline, candidate);
+  try {
+    return await judge(known, record, {
+      compare: (expected, actual, isLastResort) =>
+        compareObservations(expected, actual, store, { isLastResort, describesOwnFile }),
+      async runBaseline(disturbance) {
+        const run = await baseline.repeat(index, disturbance, known[0].seconds);
+        // A run of the candidate's installed program would make its wrong result look like one of the baseline's.
+        return run && workload.status.includes(run.status) && !run.sighting?.impostors.length
+          ? run
+          : undefined;
+      },
+      async runCandidate() {
+        const run = await candidate.repeat(index, 'none', record.seconds);
+        if (!run?.sighting?.impostors.length) return run as WorkloadRecord;
+        throw impostorFailure(`\`${workloadName(workload)}\``, candidate.build, run.sighting.impostors);
+      },
+    });
+  } finally {
+    baseline.sequence.rewind();
+    candidate.sequence.rewind();
+  }
+}

@@ -1,0 +1,126 @@
+// Takes a workload's results, less what it leaves or prints because it builds, as `make check` does.
+import fs from 'node:fs';
+import path from 'node:path';
+import picomatch from 'picomatch';
+import { byCodePoint, remember, unique } from '../../base/collections.js';
+import { Failure } from '../../base/diagnostic.js';
+import { workloadName, type Workload } from '../../config/schema.js';
+import type { Entry } from '../../intercept/ledger.js';
+import { binaryKind, isLinked } from '../../system/binaries.js';
+import { createFile, isFile, isInside, isSymlink, realPath, remove, statOf } from '../../system/files.js';
+import { withSlashes } from '../../system/platform.js';
+import { linesOf } from '../../workloads/compare/lines.js';
+import type { Output } from '../../workloads/compare/observation.js';
+import type { OutputStore } from '../../workloads/compare/store.js';
+import { workloadFolder } from '../../workloads/run.js';
+import { matchFiles } from '../artifacts.js';
+import type { Build } from '../builder.js';
+import type { BuildCode } from './build-code.js';
+
+interface FinishedRun {
+  streams: Record<'stdout' | 'stderr', string>;
+  written: readonly string[];
+  /** The compiles and links that the workload made itself. */
+  steps: readonly Entry[];
+}
+
+export function requireListedOutputs(workload: Workload, root: string): void {
+  const folder = workloadFolder(workload, root);
+  const missing = workload.outputs.find(
+    (glob) => !glob.startsWith('!') && matchFiles([glob], folder).length === 0,
+  );
+  if (missing === undefined) return;
+  const message = `The workload \`${workloadName(workload)}\` wrote nothing that matches ${missing}.`;
+  throw new Failure('workload-failed', message, 'Correct its `outputs`.');
+}
+
+export function storeResults(
+  workload: Workload,
+  { streams, written, steps }: FinishedRun,
+  { root, tree, env }: Build,
+  code: BuildCode,
+  store: OutputStore,
+): Output[] {
+  const ownFolders = [root, path.dirname(root), env.PGOKIT_BROKER ?? []].flat();
+  const printed = Object.entries(streams).map(([name, file]): Output => {
+    const filtered = `${streams.stderr}-filtered`;
+    const digest = store.add(steps.length > 0 ? withoutWarnings(file, filtered) : file, ownFolders);
+    remove(filtered);
+    return { kind: 'stream', name, digest };
+  });
+  const folder = workloadFolder(workload, root);
+  const unwanted = workload.outputs.filter((glob) => glob.startsWith('!')).map((glob) => glob.slice(1));
+  const wanted = workload.outputs.filter((glob) => !glob.startsWith('!'));
+  const isUnwanted = picomatch(
+    unwanted.flatMap((glob) => [glob, `${glob.replace(/\/$/, '')}/**`]),
+    { dot: true },
+  );
+  const listed = statOf(folder) ? matchFiles(wanted, folder).map((name) => path.resolve(folder, name)) : [];
+  const fresh = new Set(written);
+  const files = unique([...listed, ...resultsAmong(written, root, steps, code)])
+    .filter((file) => !isUnwanted(withSlashes(path.relative(folder, file))))
+    .map((file): Output => {
+      // A copy from an earlier run of the user's must not stand in for a file that this build failed to write.
+      const kind = fresh.has(realPath(file)) || !tree.holds(realPath(file)) ? 'file' : 'untouched';
+      return { kind, name: tree.name(file), digest: store.add(file, ownFolders) };
+    });
+  return [...printed, ...files.sort((a, b) => byCodePoint(a.name, b.name))];
+}
+
+/** Hidden files, and what CMake and pip note of a build's own paths and checksums. */
+const BOOKKEEPING = /(^|\/)(\.[^/]|(CMakeFiles|meson-private|__pycache__|[^/]+\.dist-info)\/)/;
+
+function resultsAmong(
+  written: readonly string[],
+  root: string,
+  steps: readonly Entry[],
+  code: BuildCode,
+): string[] {
+  const sources = new Set(steps.flatMap((step) => step.sources.map((source) => path.basename(source.path))));
+  // A link map or a list of dependencies is named in the command that made it.
+  const named = new Set(
+    steps
+      .flatMap(({ given }) => given.flatMap((word) => word.split(/[=,]/)))
+      .map((word) => path.basename(word)),
+  );
+  const caches = new Map<string, boolean>();
+  // Cargo and pytest mark their folders in this way.
+  const isCache = (folder: string): boolean =>
+    folder !== root &&
+    remember(
+      caches,
+      folder,
+      () => isFile(path.join(folder, 'CACHEDIR.TAG')) || isCache(path.dirname(folder)),
+    );
+  const isBuilt = (file: string) =>
+    steps.length > 0 &&
+    (binaryKind(file) !== undefined || (named.has(path.basename(file)) && !sources.has(path.basename(file))));
+  return written.filter(
+    (file) =>
+      isInside(root, file) &&
+      isFile(file) &&
+      !isSymlink(file) &&
+      !BOOKKEEPING.test(withSlashes(path.relative(root, file))) &&
+      !isCache(path.dirname(file)) &&
+      !isBuilt(file) &&
+      !(isLinked(file) && code.recognize(file)),
+  );
+}
+
+const COMPILER_WARNING =
+  /^(\S+:\d+(:\d+)?: (warning|note): |(\S+: )?(In (\w+ )*(function|constructor|destructor) |At (top level|global scope):)|In file included from | +(inlined )?from \S.*:\d+[:,]\s*$| *\d* +\|( |\s*$)|\d+ warnings? generated)/;
+
+/** With a profile, a compiler inlines other functions, and so warns of other things. */
+function withoutWarnings(file: string, copy: string): string {
+  const descriptor = createFile(copy);
+  let pending = '';
+  for (const { text } of linesOf(file)) {
+    if (!COMPILER_WARNING.test(text)) pending += text;
+    if (pending.length < 1 << 16) continue;
+    fs.appendFileSync(descriptor, pending, 'latin1');
+    pending = '';
+  }
+  fs.appendFileSync(descriptor, pending, 'latin1');
+  fs.closeSync(descriptor);
+  return copy;
+}

@@ -1,0 +1,346 @@
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import fc from 'fast-check';
+import { afterAll, describe, expect, test } from 'vitest';
+import { compareTextFiles } from './large-text.ts';
+import { linesOf } from './lines.ts';
+import { compareObservations } from './observation.ts';
+import { OutputStore } from './store.ts';
+import { judge } from './trial.ts';
+
+const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'pgokit-compare-'));
+afterAll(() => fs.rmSync(folder, { recursive: true }));
+const store = new OutputStore(path.join(folder, 'store'));
+const ROOT = '/cache/pgokit/a/project';
+const STRICT = { isLastResort: false, seconds: 1, describesOwnFile: () => false };
+
+function stored(content, root = ROOT) {
+  fs.writeFileSync(path.join(folder, 'output'), content);
+  return store.add(path.join(folder, 'output'), [root, path.dirname(root)]);
+}
+
+/** Numbers from 0 to 1, by Mulberry32. */
+const randomFrom = (seed) => () => {
+  let t = (seed = (seed + 0x6d2b79f5) | 0);
+  t = Math.imul(t ^ (t >>> 15), t | 1);
+  t ^= t + Math.imul(t ^ (t >>> 7), t | 61);
+  return ((t ^ (t >>> 14)) >>> 0) / 2 ** 32;
+};
+
+/** Judges a simulated program, which gives its stdout or a table of files. The candidate is a third faster. */
+async function trial(program, seed, answers = [4242, 4242]) {
+  const random = randomFrom(seed);
+  const pick = (count) => Math.floor(random() * count);
+  const runs = { baseline: 0, candidate: 0 };
+  const observe = (build, pace) => {
+    const wrote = program({
+      answer: answers[build === 'baseline' ? 0 : 1],
+      build,
+      run: ++runs[build],
+      pick,
+      time: (usual) => usual * pace * (0.9 + random() * 0.2),
+      jumbled: (items, reach = items.length) =>
+        items
+          .map((item, index) => [index + random() * reach, item])
+          .sort(([a], [b]) => a - b)
+          .map(([, item]) => item),
+    });
+    const isStream = typeof wrote === 'string' || Buffer.isBuffer(wrote);
+    const outputs = Object.entries(isStream ? { stdout: wrote } : wrote).map(([name, content]) => ({
+      kind: isStream ? 'stream' : 'file',
+      name,
+      digest: stored(content),
+    }));
+    return { status: 0, seconds: 0.05, outputs };
+  };
+  const verdict = await judge([observe('baseline', 1)], observe('candidate', 0.67), {
+    runBaseline: (disturbance) => Promise.resolve(observe('baseline', disturbance === 'slowed' ? 4 : 1)),
+    runCandidate: () => Promise.resolve(observe('candidate', 0.67)),
+    compare: (baseline, candidate, isLastResort) =>
+      compareObservations(baseline, candidate, store, { ...STRICT, isLastResort }),
+  });
+  return { ...verdict, runs };
+}
+
+const lines = (...parts) => `${parts.flat().join('\n')}\n`;
+const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+const NAMES = ['parse', 'sort', 'hash_map', 'io.read', 'big-int', 'utf8', 'tree', 'gc'];
+const letters = (pick, alphabet, count) => times(count, () => alphabet[pick(alphabet.length)]).join('');
+
+const PROGRAMS = {
+  'a time on a line of its own': ({ answer, time }) =>
+    lines(`sum ${answer}`, `took ${Math.round(time(1e7))} ns`),
+  'a time on the line of the answer': ({ answer, time }) => `sum=${answer} in ${time(0.5).toFixed(4)}s\n`,
+  'a bare answer and a bare time': ({ answer, time }) => lines(answer, Math.round(time(5000))),
+  'a time that the baseline repeats': ({ answer, build }) =>
+    lines(
+      `${answer} in ${build === 'baseline' ? '0.03' : '0.02'} s`,
+      `cpu_time: ${build === 'baseline' ? 3 : 2}`,
+    ),
+  'whole seconds with no unit': ({ answer, time }) => lines(`sum ${answer}`, Math.floor(time(1.3))),
+  'a unit that changes': ({ answer, time }) => {
+    const ms = time(1000);
+    return `${answer} rows, ${ms < 1000 ? `${ms.toFixed(1)} ms` : `${(ms / 1000).toFixed(3)} s`}\n`;
+  },
+  'a padded table of bare timings': ({ answer, time }) =>
+    lines(
+      times(
+        40,
+        (n) =>
+          `case${n} ${time(n / 50)
+            .toFixed(2)
+            .padStart(7)} ${n === 7 ? answer : n}`,
+      ),
+    ),
+  'CSV with answers and times in one column': ({ answer, time }) =>
+    lines(`1,${answer},${Math.round(time(9e5))}`, `2,${Math.round(time(9e5))},17`),
+  'JSON on one long line': ({ answer, time }) =>
+    JSON.stringify(times(300, (id) => ({ id, value: id === 250 ? answer : id * 7, spent: time(1 + id) }))),
+  'two threads that seldom change places': ({ answer, pick }) =>
+    lines(pick(4) ? ['a done', 'b done'] : ['b done', 'a done'], answer),
+  'jobs that any thread may take': ({ answer, pick, jumbled }) =>
+    lines(
+      jumbled(times(60, (job) => `thread ${pick(2)}: job ${job} gives ${job === 9 ? answer : job * 1001}`)),
+    ),
+  'the members of a hash set': ({ answer, jumbled }) =>
+    `{${jumbled([answer, 17, 99, 1234, 5]).join(', ')}}\n`,
+  'a temporary name': ({ answer, pick }) =>
+    `wrote ${answer} bytes to /tmp/tmp.${letters(pick, 'abcdefgHIJKLM0123_', 8)}\n`,
+  'a random token of any shape': ({ answer, pick }) =>
+    lines(`token ${letters(pick, 'abcXYZ019+/-=', 40)}`, `sum ${answer}`),
+  'a progress meter': ({ answer, time }) =>
+    `${times(Math.floor(time(9)), (n) => `${'|/-'[n % 3]} 9000 -> ${answer}, ${time(800).toFixed(1)} MB/s\r`).join('')}\n`,
+  'a tick for each second': ({ answer, time }) =>
+    lines(
+      times(Math.floor(time(3.5)), (n) => `tick ${n}`),
+      `sum ${answer}`,
+    ),
+  'ctest -j': ({ answer, time, jumbled }) => {
+    const results = jumbled([...NAMES.entries()], 3).map(
+      ([id, name], place) =>
+        `${place + 1}/8 Test #${id + 1}: ${`${name} `.padEnd(30, '.')}   ${id === 2 && answer !== 4242 ? 'Skipped' : 'Passed'} ${time(
+          id / 90,
+        )
+          .toFixed(2)
+          .padStart(7)} sec`,
+    );
+    const starts = NAMES.map((name, id) => `    Start ${id + 1}: ${name}`);
+    return lines(
+      jumbled(
+        starts.flatMap((start, id) => [start, results[id]]),
+        3,
+      ),
+      `Total Test time (real) = ${time(1).toFixed(2)} sec`,
+    );
+  },
+  'cargo test': ({ answer, time, jumbled }) =>
+    lines(
+      jumbled(
+        NAMES.map((name, id) => `test ${'inner::'.repeat(id % 3)}${name} ... ok`),
+        2,
+      ),
+      `test result: ok. ${answer} passed; 0 failed; finished in ${time(0.014).toFixed(2)}s`,
+    ),
+  pytest: ({ answer, time }) => {
+    const summary = ` ${answer} passed in ${time(11).toFixed(2)}s `;
+    return lines('test_a.py ......   [100%]', summary.padStart(40 + summary.length / 2, '=').padEnd(80, '='));
+  },
+  'a binary file with a time stamp': ({ answer, run, pick }) => {
+    const bytes = Buffer.alloc(200);
+    bytes.writeUInt32LE(1.8e9 + run * 100 + pick(50), 4);
+    bytes.writeUInt32LE(answer, 100);
+    return bytes;
+  },
+  'binary data and then a time': ({ answer, time }) =>
+    Buffer.from(`${'\0\x01'.repeat(50)}${answer}${'\0\x02'.repeat(50)}${Math.round(time(1e4))} ticks`),
+  'a file named after the process': ({ answer, pick }) => ({
+    [`run-${pick(1e6)}.txt`]: `${answer}\n`,
+    log: 'ok',
+  }),
+};
+
+const seeds = (check, numRuns = 12) =>
+  fc.assert(
+    fc.asyncProperty(fc.noShrink(fc.noBias(fc.integer())), async (seed) => void (await check(seed))),
+    { numRuns },
+  );
+
+describe.each(Object.entries(PROGRAMS))('%s', (_, program) => {
+  test('is not refused when right', () =>
+    seeds(async (seed) => expect((await trial(program, seed)).fault).toBeUndefined()));
+
+  test('is refused when off by one', () =>
+    seeds(async (seed) => expect((await trial(program, seed, [4242, 4243])).fault).toBeDefined(), 4));
+});
+
+test('equal output costs no further run, and neither does a coarse time', async () => {
+  for (const program of [() => 'same\n', PROGRAMS.pytest, PROGRAMS['a time that the baseline repeats']]) {
+    const { runs, agreements } = await trial(
+      ({ time, ...rest }) => program({ ...rest, time: () => time(1) }),
+      1,
+    );
+    expect(runs).toEqual({ baseline: 1, candidate: 1 });
+    expect(agreements[0].hasSubstance).toBe(true);
+  }
+});
+
+test.each([
+  ['nothing', () => ''],
+  ['a time', ({ time }) => `took ${time(1e9)} ns\n`],
+  ['a time that is repeated', () => 'took 0.00 s\n'],
+  ['random bytes', ({ pick }) => Buffer.from([0, ...times(300, () => pick(256))])],
+])('output of %s alone vouches for nothing', async (_, program) => {
+  expect((await trial(program, 1)).agreements).toMatchObject([{ hasSubstance: false }]);
+});
+
+test.each([
+  ['a line more', 'a 1\n', 'a 1\nwarning: lost a row\n'],
+  ['a line fewer', 'a 1\nb 2\n', 'a 1\n'],
+  ['a line twice', 'a 1\n', 'a 1\na 1\n'],
+  ['another order', '1\n2\n3\n', '1\n3\n2\n'],
+  ['other spacing', '  if (a)\n', '    if (a)\n'],
+  ['another line break', 'a\n', 'a\r\n'],
+  ['another sign', 'x = 0.5\n', 'x = -0.5\n'],
+  ['another last digit', 'e 0.30000000000000004\n', 'e 0.3\n'],
+  ['a computed time', 'lands after 12.3456 s\n', 'lands after 12.3457 s\n'],
+  ['a time that is longer than the run', 'the trip takes 42 min\n', 'the trip takes 43 min\n'],
+  ['a speed in metres', 'hits at 9.8 m/s\n', 'hits at 9.7 m/s\n'],
+  ['a count of times', 'found 3 times\n', 'found 4 times\n'],
+  ['a date', '2020-01-05 10:11:12 login\n', '2020-01-05 10:11:13 login\n'],
+  ['another accent', 'café\n', 'cafè\n'],
+])('%s is refused beside a time and racing threads', async (_, right, wrong) => {
+  const program = ({ build, time, jumbled }) =>
+    (build === 'baseline' ? right : wrong) + lines(jumbled(['x is done', 'y is done']), `took ${time(1)} s`);
+  await seeds(async (seed) => expect((await trial(program, seed)).fault).toBeDefined(), 3);
+});
+
+test('any change to a word of steady output is refused, and the line is named', () =>
+  fc.assert(
+    fc.asyncProperty(
+      fc.array(fc.array(fc.stringMatching(/^([a-f]{1,4}|\d{1,5})$/), { minLength: 1, maxLength: 4 }), {
+        minLength: 1,
+      }),
+      fc.nat(),
+      fc.integer(),
+      async (rows, place, seed) => {
+        const at = place % rows.length;
+        const program = ({ build, time }) =>
+          lines(
+            rows.map((row, index) =>
+              (build === 'candidate' && index === at ? row.with(0, `${row[0]}1`) : row).join(' '),
+            ),
+            Math.round(time(1e9)),
+          );
+        const { difference } = (await trial(program, seed)).fault;
+        expect(difference.expected.text).toBe(`${rows[at].join(' ')}\n`);
+      },
+    ),
+    { numRuns: 60 },
+  ));
+
+test('a result that is wrong only now and then is refused, unless the baseline has it too', async () => {
+  const program =
+    (baselineRun) =>
+    ({ build, run }) =>
+      run === (build === 'baseline' ? baselineRun : 1) ? 'sum 1\n' : 'sum 2\n';
+  expect((await trial(program(0), 1)).fault.difference.actual.text).toBe('sum 1\n');
+  expect((await trial(program(20), 1)).fault).toBeUndefined();
+});
+
+test('threads that race only in the candidate are no fault, even within a line', async () => {
+  for (const mixed of ['b done\na done\n', 'a doneb done\n\n']) {
+    const program = ({ build, run }) => (build === 'candidate' && run === 1 ? mixed : 'a done\nb done\n');
+    expect((await trial(program, 1)).agreements[0].excuses).toContain('order');
+  }
+});
+
+test('a remark on stderr that comes once is no fault, and hides none in another output', async () => {
+  const program =
+    (last) =>
+    ({ build, run }) => {
+      const isOdd = build === 'candidate' && run === 1;
+      return { stderr: isOdd ? 'Blocking waiting for file lock\n' : '', written: isOdd ? last : '1' };
+    };
+  expect((await trial(program('1'), 1)).agreements[0].excuses).toEqual(['remark']);
+  expect((await trial(program('2'), 1)).fault.output.name).toBe('written');
+  expect(
+    (await trial(({ build }) => ({ stderr: build === 'candidate' ? 'overflow\n' : '' }), 1)).fault,
+  ).toBeDefined();
+});
+
+test('a file that only one build writes is a difference', async () => {
+  const writtenBy =
+    (writer) =>
+    ({ build }) => ({ log: 'ok', ...(build === writer && { core: 'x' }) });
+  expect((await trial(writtenBy('baseline'), 1)).fault).toMatchObject({
+    output: { name: 'core' },
+    difference: { kind: 'missing' },
+  });
+  expect((await trial(writtenBy('candidate'), 1)).fault).toMatchObject({
+    output: { name: 'core' },
+    difference: { kind: 'extra' },
+  });
+});
+
+test("a build's own path is masked in any spelling, also across the end of a chunk", () => {
+  const output = (root) => `${'x'.repeat((1 << 20) - 7)}${root}/f Z:${root.replaceAll('/', '\\')}`;
+  const other = ROOT.replace('/a/', '/b/');
+  expect(stored(output(ROOT))).toBe(stored(output(other), other));
+  expect(stored(output(ROOT))).not.toBe(stored(output(other)));
+});
+
+test('lines are the whole file, however long they are', () =>
+  fc.assert(
+    fc.property(
+      fc.array(
+        fc.tuple(fc.constantFrom('ab', '1, ', '\n', '\r', '\r\n', ' '), fc.constantFrom(1, 3, 300, 70_000)),
+        { maxLength: 8 },
+      ),
+      (parts) => {
+        const text = parts.map(([part, count]) => part.repeat(count)).join('');
+        const found = [...linesOf(store.path(stored(text)))].map((line) => line.text);
+        expect(found.join('')).toBe(text);
+        expect(found.every(({ length }) => length <= 1 << 16)).toBe(true);
+      },
+    ),
+    { numRuns: 20 },
+  ));
+
+describe.each([
+  ['one line varies', (rows, noise) => [...rows, `took ${noise()}`]],
+  ['every line varies', (rows, noise) => rows.map((row) => `${row} ${noise()}`)],
+  [
+    'the order varies',
+    (rows, noise) =>
+      rows
+        .map((row) => [noise(), row])
+        .sort()
+        .map(([, row]) => row),
+  ],
+])('output too large for memory, in which %s,', (variation, vary) => {
+  const random = randomFrom(1);
+  const compare = (change) => {
+    const rows = times(3000, (n) => `row ${n} is ${n * 31}`);
+    const files = [rows, rows, rows, change(rows)].map((each) =>
+      store.path(stored(lines(vary(each, () => Math.floor(random() * 1e9))))),
+    );
+    return compareTextFiles(files, STRICT, { lines: 200, bytes: 10_000, buckets: 1 << 12 });
+  };
+
+  test('agrees when right', () =>
+    expect(compare((rows) => rows)).toMatchObject({ kind: 'agrees', hasSubstance: true }));
+
+  test('differs in one line', () =>
+    expect(compare((rows) => rows.with(2500, 'row 2500 is 1')).expected.text).toMatch(
+      /^row 2500 is 77500\b/,
+    ));
+
+  test('differs in every line', () =>
+    expect(compare((rows) => rows.map((row) => `${row}1`)).kind).toBe('content'));
+
+  test('differs in its order only if the baseline has one', () =>
+    expect(compare((rows) => rows.toReversed()).kind).toBe(
+      variation === 'the order varies' ? 'agrees' : 'order',
+    ));
+});

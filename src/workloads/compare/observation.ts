@@ -1,0 +1,139 @@
+// Compares all that one run of a workload did with what the baseline's runs did.
+import { byCodePoint, groupBy, unique } from '../../base/collections.js';
+import { chunks, statOf } from '../../system/files.js';
+import { compareBinaryFiles, isText } from './binary.js';
+import { LEAST_PADDING } from './disturbance.js';
+import type { Agreement, Allowances, Difference, Finding } from './finding.js';
+import { compareTextFiles } from './large-text.js';
+import type { OutputStore } from './store.js';
+
+export interface Output {
+  /** `untouched` is a file that `outputs` lists, but that the run did not write. */
+  kind: 'stream' | 'file' | 'untouched';
+  /** `stdout`, `stderr`, or a path relative to the root. */
+  name: string;
+  digest: string;
+}
+
+export interface Observation {
+  status: number;
+  seconds: number;
+  outputs: Output[];
+  /** The build's own files had other bytes at their ends. */
+  isPadded?: boolean;
+}
+
+export interface Fault {
+  /** Absent if it is the exit status that differs. */
+  output?: Output;
+  /** `missing` and `extra` are files that only one of the builds wrote. */
+  difference: Difference | { kind: 'status' | 'missing' | 'extra' };
+  /** The stored files of the baseline and of the candidate. */
+  files?: [string, string];
+}
+
+export type Verdict = { agreements: (Agreement & { output: Output })[] } | { fault: Fault };
+
+export function compareObservations(
+  baseline: readonly Observation[],
+  candidate: Observation,
+  store: OutputStore,
+  allowances: Omit<Allowances, 'seconds'>,
+): Verdict {
+  if (!baseline.some(({ status }) => status === candidate.status))
+    return { fault: { difference: { kind: 'status' } } };
+  const seconds = Math.max(candidate.seconds, baseline[0]?.seconds ?? 0);
+  const runs = pairOutputs([...baseline, candidate]);
+  const [known, mine] = [runs.slice(0, -1), runs.at(-1) as Map<string, Output>];
+  const keys = unique(runs.flatMap((run) => [...run.keys()]));
+  const namesVary = keys.some(
+    (key) => known.some((run) => run.has(key)) && !known.every((run) => run.has(key)),
+  );
+  const agreements: (Agreement & { output: Output })[] = [];
+  for (const key of keys) {
+    const [expected, actual] = [known.flatMap((run) => run.get(key) ?? []), mine.get(key)];
+    if (!actual && expected.length === known.length)
+      return { fault: { output: expected[0], difference: { kind: 'missing' } } };
+    if (!actual) continue;
+    if (expected.length === 0 && !namesVary)
+      return { fault: { output: actual, difference: { kind: 'extra' } } };
+    const files = [...expected, actual].map(({ digest }) => store.path(digest));
+    const finding: Finding =
+      expected.length < Math.min(2, known.length)
+        ? { kind: 'agrees', hasSubstance: false, excuses: ['varying'] }
+        : followsOwnFiles(
+              baseline,
+              known.map((run) => run.get(key)),
+              store,
+            )
+          ? { kind: 'agrees', hasSubstance: false, excuses: ['sizes'] }
+          : compareFiles(files, { ...allowances, seconds });
+    if (finding.kind !== 'agrees')
+      return {
+        fault: { output: actual, difference: finding, files: [files[0], files.at(-1)] as [string, string] },
+      };
+    agreements.push({ ...finding, output: actual });
+  }
+  return { agreements };
+}
+
+/** A binary file that grows with the build's own, as an archive of the program does, has no place where builds agree. */
+function followsOwnFiles(
+  baseline: readonly Observation[],
+  outputs: readonly (Output | undefined)[],
+  store: OutputStore,
+): boolean {
+  const files = outputs.map((output) => output && store.path(output.digest));
+  const sizesOf = (isPadded: boolean) =>
+    files.flatMap((file, run) =>
+      file && Boolean(baseline[run]?.isPadded) === isPadded && !isText(file) ? (statOf(file)?.size ?? 0) : [],
+    );
+  const [padded] = sizesOf(true);
+  return padded !== undefined && sizesOf(false).every((size) => padded > size + LEAST_PADDING / 2);
+}
+
+/** Gives each run's outputs by a key that they share with their twins, also if a name holds a time or a process id. */
+function pairOutputs(observations: readonly Observation[]): Map<string, Output>[] {
+  const exact = ({ kind, name }: Output) => `${kind} ${name}`;
+  const baselineCounts = groupBy(
+    observations.slice(0, -1).flatMap(({ outputs }) => outputs),
+    exact,
+  );
+  const isSteady = (output: Output) => baselineCounts.get(exact(output))?.length === observations.length - 1;
+  return observations.map(({ outputs }) => {
+    const alike = groupBy(
+      outputs.toSorted((a, b) => byCodePoint(a.name, b.name)),
+      (output) => (isSteady(output) ? exact(output) : exact(output).replace(/\d+/g, '\0')),
+    );
+    // Of several files that are named alike, nothing tells which is whose twin.
+    return new Map(
+      [...alike].flatMap(([key, group]) =>
+        group.map((output) => [group.length > 1 ? exact(output) : key, output] as const),
+      ),
+    );
+  });
+}
+
+/** The candidate's file comes last. Equal contents have equal paths. */
+export function compareFiles(files: readonly string[], allowances: Allowances): Finding {
+  const [baseline, candidate] = [unique(files.slice(0, -1)), files.at(-1) as string];
+  const isTextual = files.every(isText);
+  const isCheap = (statOf(candidate)?.size ?? 0) < 4096;
+  // A short text is read even if it is equal, because it may hold nothing but a time.
+  if (baseline.length === 1 && baseline[0] === candidate && !(isTextual && isCheap))
+    return { kind: 'agrees', hasSubstance: true, excuses: [] };
+  if (!isTextual) return compareBinaryFiles([...baseline, candidate]);
+  // Two runs that are the same say more than one does, but further ones add nothing.
+  const again = baseline.length === 1 ? files.slice(0, -1).slice(0, 2) : baseline;
+  return compareTextFiles([...again, candidate], allowances);
+}
+
+/** Whether two files hold the same bytes in another order, as when two threads write within one line. */
+export function isRearrangement(files: readonly [string, string]): boolean {
+  const [first, second] = files.map((file) => {
+    const counts = new Float64Array(256);
+    for (const chunk of chunks(file)) for (const byte of chunk) counts[byte] = (counts[byte] ?? 0) + 1;
+    return counts.join();
+  });
+  return first === second;
+}

@@ -1,0 +1,169 @@
+// Compares lines of text: what is the same in all the baseline's runs must be the same in the candidate's.
+import { groupBy, sum } from '../../base/collections.js';
+import type { Allowances, Difference, Excuse, Finding, Line } from './finding.js';
+import { compareOrder } from './order.js';
+import { isCoarse, parseRow, type Row } from './row.js';
+import { Table, type Mismatch } from './table.js';
+import {
+  firstExpected,
+  groupRuns,
+  isSameEverywhere,
+  mapRuns,
+  runsWithItems,
+  steadyCount,
+  type Runs,
+} from './tally.js';
+
+export function compareLines(lines: Runs<Line>, allowances: Allowances): Finding {
+  const byText = groupRuns(lines, ({ text }) => text);
+  const same = new Set([...byText].flatMap(([text, group]) => (isSameEverywhere(group) ? text : [])));
+  const parse = (line: Line) => parseRow(line, allowances.seconds);
+  const rows = mapRuns(lines, (run) => run.filter(({ text }) => !same.has(text)).map(parse));
+  const tables = new Map(
+    [...groupRuns(rows, ({ outline }) => outline)].map(([outline, group]) => [outline, new Table(group)]),
+  );
+  const excuses = new Set<Excuse>();
+  if ([...tables.values()].some(({ varies }) => varies)) excuses.add('varying');
+  if (rows.candidate.some(({ values }) => values.includes(undefined))) excuses.add('times');
+
+  const allRows = allowances.isLastResort
+    ? groupBy(lines.candidate, (line) => parse(line).outline)
+    : undefined;
+  const unexcused = [...tables.values()]
+    .flatMap(({ mismatches }) => mismatches)
+    .concat(wanderingWords(rows, tables))
+    .filter((mismatch) => {
+      const { outline } = (mismatch.expected ?? mismatch.actual) as Row;
+      const excuse =
+        excuseOf(mismatch, rows.candidate, allowances) ??
+        (allRows && tables.get(outline)?.mayBeChance(mismatch, allRows.get(outline)?.length ?? 0)
+          ? 'varying'
+          : undefined);
+      if (excuse) excuses.add(excuse);
+      return !excuse;
+    })
+    .map(({ expected, actual }) => differenceOf(expected, actual));
+  const differences = [...unexcused, ...missingOrExtra([...tables.values()]), ...respaced(rows)].sort(
+    (a, b) => placeOf(a) - placeOf(b),
+  );
+  const isExtraLine = differences.every(({ expected }) => !expected);
+  if (differences[0]) return { ...withCounterpart(differences[0], rows), isExtraLine };
+
+  const keys = new Map(
+    [rows.candidate, ...rows.baseline].flat().map(({ line, outline, words }) => {
+      const steady = tables.get(outline)?.steadyColumns.map((column) => words[column]);
+      return [line, `\n${outline}\n${String(steady)}`];
+    }),
+  );
+  const order = compareOrder(
+    mapRuns(lines, (run) => run.map((line) => ({ line, key: keys.get(line) ?? line.text }))),
+  );
+  if (typeof order === 'object') return order;
+  if (order === 'varies') excuses.add('order');
+  return {
+    kind: 'agrees',
+    hasSubstance:
+      [...same].some((text) => /\S/.test(text) && !parse({ text, number: 0 }).values.includes(undefined)) ||
+      [...tables.values()].some(({ hasSteadyNumber }) => hasSteadyNumber),
+    excuses: [...excuses],
+    example: rows.candidate[0]?.line,
+  };
+}
+
+const differenceOf = (expected: Row | undefined, actual: Row | undefined): Difference => ({
+  kind: 'content',
+  expected: expected?.line,
+  actual: actual?.line,
+});
+
+const placeOf = ({ expected, actual }: Difference): number => (expected ?? actual)?.number ?? 0;
+
+/** Where only one side is known, the other side's line of the same number is likely to be its twin. */
+function withCounterpart({ expected, actual }: Difference, rows: Runs<Row>): Difference {
+  const twin = (among: readonly Row[] = []) =>
+    among.find(({ line }) => line.number === (expected ?? actual)?.number)?.line;
+  return {
+    kind: 'content',
+    expected: expected ?? twin(rows.baseline[0]),
+    actual: actual ?? twin(rows.candidate),
+  };
+}
+
+/** How many of the candidate's rows are searched for the twin of one that it lacks. */
+const TWINS = 200;
+
+function excuseOf(
+  { column, expected, actual }: Mismatch,
+  candidates: readonly Row[],
+  allowances: Allowances,
+): Excuse | undefined {
+  const wanted = expected?.words[column];
+  if (wanted === undefined) return undefined;
+  const twins = actual ? [actual] : candidates.slice(0, TWINS);
+  const found = twins.flatMap(({ outline, words }) =>
+    outline === expected?.outline ? (words[column] ?? []) : [],
+  );
+  if (found.some((word) => allowances.describesOwnFile(wanted, word))) return 'sizes';
+  // Processor time that is printed bare, and too coarsely to vary, is known by being about as long as the run.
+  const isRunTime = (word: string) =>
+    /^\d+\.\d+$/.test(word) &&
+    isCoarse(word) &&
+    Number(word) <= allowances.seconds &&
+    Number(word) >= allowances.seconds / 4 - 0.05;
+  return allowances.isLastResort && actual && [wanted, ...found].every(isRunTime) ? 'times' : undefined;
+}
+
+/** Words that every run has, but in no fixed place: the members of a hash set, or lines that threads have mixed. */
+function wanderingWords(rows: Runs<Row>, tables: ReadonlyMap<string, Table>): Mismatch[] {
+  const cells = mapRuns(rows, (run) =>
+    run.flatMap((row) => row.values.map((value, column) => ({ row, column, value }))),
+  );
+  return [...groupRuns(cells, ({ value }) => value).values()].flatMap((group) => {
+    const cell = firstExpected(group);
+    if (!cell || group.candidate.length >= (steadyCount(group) ?? 0)) return [];
+    const table = tables.get(cell.row.outline) as Table;
+    if (!table.variesIn(cell.row, cell.column)) return [];
+    const isAmongIrregular =
+      steadyCount(table.rows) === undefined && runsWithItems(table.rows) === rows.baseline.length;
+    return { column: cell.column, expected: cell.row, isAmongIrregular };
+  });
+}
+
+/** Lines of a kind that the baseline always has the same number of, be that none. */
+function missingOrExtra(tables: readonly Table[]): Difference[] {
+  const groups = tables.map(({ rows }) => rows);
+  const unknown = groups.filter((group) => runsWithItems(group) === 0).flatMap(({ candidate }) => candidate);
+  // If each run of the baseline has lines like no other run's, as with a random password, then so may the candidate.
+  const unique = groups.filter((group) => group.baseline.length > 1 && runsWithItems(group) === 1);
+  const allowed = Math.max(
+    0,
+    ...(groups[0]?.baseline ?? []).map(
+      (_, run) => 2 * sum(unique, ({ baseline }) => baseline[run]?.length ?? 0),
+    ),
+  );
+  const miscounted = groups.filter((group) => steadyCount(group) && !isSameEverywhere(group));
+  return [
+    ...(unknown.length > allowed ? [differenceOf(undefined, unknown[0])] : []),
+    ...miscounted.map((group) => {
+      const byText = [...groupRuns(group, ({ line }) => line.text).values()];
+      const extra = byText.findLast((each) => each.candidate.length > (each.baseline[0]?.length ?? 0));
+      const missing = byText.find((each) => each.candidate.length < (each.baseline[0]?.length ?? 0));
+      return group.candidate.length > (steadyCount(group) ?? 0)
+        ? differenceOf(undefined, extra?.candidate.at(-1))
+        : differenceOf(missing && firstExpected(missing), undefined);
+    }),
+  ];
+}
+
+/** Padding may follow the width of a number that varies. In a line whose words are all the same, it is content. */
+function respaced(rows: Runs<Row>): Difference[] {
+  return [...groupRuns(rows, ({ outline, words }) => `${outline}\n${words.join('\n')}`).values()]
+    .filter(isSameEverywhere)
+    .flatMap((group) => {
+      const texts = [...groupRuns(group, ({ line }) => line.text).values()];
+      if (texts.some((each) => steadyCount(each) === undefined)) return [];
+      const missing = texts.find((each) => each.candidate.length < (steadyCount(each) ?? 0));
+      const extra = texts.find((each) => each.candidate.length > (steadyCount(each) ?? 0));
+      return missing ? differenceOf(firstExpected(missing), extra?.candidate[0]) : [];
+    });
+}
