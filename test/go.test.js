@@ -126,7 +126,7 @@ test('Go programs under a makefile are trained by a run, a benchmark and a serve
   expect(app.read(tool)).not.toContain('pgokitAtExit');
   expect(result.match).toBe(1);
   expect(app.unit('lib/lib.go')).toMatchObject({ language: 'go', profile: 'used' });
-  expect(result.diagnostics.map(({ id }) => id)).not.toContain('killed-outright');
+  expect(new Set(result.diagnostics.map(({ id }) => id))).toEqual(new Set(['training-repeated']));
   expect(app.diagnostic('training-repeated').message).toContain('bin/tool');
 
   // Lines above a function cost nothing. A line above its hot call costs that call, as the program shows.

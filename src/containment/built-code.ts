@@ -12,6 +12,8 @@ import { scratchFolder } from '../system/host.js';
 const SAMPLE_BYTES = 1 << 16;
 const PACKAGE = /\.(whl|egg|deb|rpm|apk|jar|gem|zip|tar|tgz|tar\.\w+)$/;
 const LIBRARY = /\.(so(\.[\d.]+)?|a|lib|rlib|dll|exe|node|dylib)$/;
+/** Go's cache names what it keeps by its content, so an entry replaces nothing and only the same build finds it. */
+const CACHE_ENTRY = /\/([0-9a-f]{2})\/\1[0-9a-f]{62}-d(\/[^/]+)?$/;
 
 /** `strip` rewrites a Windows program's headers, and cuts its symbols off the end. */
 function codeOfImage(image: Extent): Extent | undefined {
@@ -63,6 +65,7 @@ export class BuiltCode {
   among(files: readonly string[], copy: string): string[] {
     const prints = new Map(
       files
+        .filter((file) => !CACHE_ENTRY.test(file))
         .filter((file) =>
           readable(() => isFile(file) && !isSymlink(file) && binaryKind(file) !== 'object', false),
         )
@@ -74,7 +77,7 @@ export class BuiltCode {
     return candidates.filter(([file, parts]) => isKnown(parts) || savesCounts(file)).map(([file]) => file);
   }
 
-  /** Finds what was made with no compiler that pgokit sees, such as a wheel or a Go program. */
+  /** Finds what was made with no compiler that pgokit sees, such as a wheel. */
   private survey(copy: string): void {
     const enter = (folder: string) => readable(() => fs.readdirSync(folder).length > 0, false);
     for (const file of enter(copy) ? walk(copy, enter) : []) {

@@ -78,10 +78,12 @@ function usageIn(job: Job, functions: readonly GoFunction[]): Facts['usage'] {
 
   function fits({ name, file, calls }: GoFunction, home: GoPackage): boolean {
     // Assembly, wrappers and cgo's glue have no source to compare.
-    if (!file.endsWith('.go') || file.startsWith('_cgo_')) return true;
+    const { dir, base, ext } = path.posix.parse(file);
+    if (ext !== '.go' || base.startsWith('_cgo_')) return true;
+    // The standard library defines some functions in another package than the one that they are named after.
+    if (home.isStandard && dir !== path.basename(home.folder)) return true;
     const placed = sourceOf(home).placedCalls(name, calls);
-    // The standard library defines functions for other packages than their own.
-    if (!placed) return home.isStandard && !home.files.includes(file);
+    if (!placed) return false;
     return weightOf(placed.filter(([, callee]) => !isGone(callee))) >= PLACED_SHARE * weightOf(calls);
   }
 

@@ -9,7 +9,7 @@ import type { GoPackage } from '../../toolchains/go/listing.js';
 import type { Tree } from '../../workspace/tree.js';
 import type { CountSource } from '../format.js';
 import { mergePprof, type GoCall, type GoFunction, type PprofCounts } from './counts.js';
-import { parsePprof, type SampledFunction } from './files.js';
+import { parsePprof, shortPath, type SampledFunction } from './files.js';
 import { movedSymbol, splitSymbol } from './symbols.js';
 
 export const RAW_FORMAT = 'pprof';
@@ -52,21 +52,22 @@ function placer(entries: readonly Entry[], tree: Tree): (fn: SampledFunction) =>
   const hasProgram = built.some(({ isTest }) => !isTest);
 
   return ({ name, path: spelled, calls }) => {
-    const [folder, file] = [path.posix.dirname(spelled), path.posix.basename(spelled)];
+    const { dir: folder, base } = path.posix.parse(spelled);
+    const file = shortPath(spelled);
     const named = splitSymbol(name).package;
     const candidates = named === 'main' ? mains : (byPath.get(named || 'runtime') ?? []);
-    const holders = candidates.filter(({ files }) => files.includes(file));
+    const holders = candidates.filter(({ files }) => files.includes(base));
     // -trimpath puts a package's path in the place of its folder.
     const home =
       holders.find((each) => [withSlashes(each.folder), each.path].includes(folder)) ??
       holders[0] ??
       candidates[0];
-    if (/(_test|^_testmain)\.go$/.test(file) || (home?.isTest && hasProgram))
+    if (/(_test|^_testmain)\.go$/.test(base) || (home?.isTest && hasProgram))
       return { name, file, calls, isHarness: true };
     if (!home) return { name, file, calls };
     const asInProgram = (symbol: string) => (home.isMain ? movedSymbol(symbol, home.path, 'main') : symbol);
     const source =
-      home.version === undefined ? tree.name(path.join(home.folder, file)) : `${home.path}/${file}`;
+      home.version === undefined ? tree.name(path.join(home.folder, base)) : `${home.path}/${base}`;
     return {
       name: asInProgram(name),
       file,

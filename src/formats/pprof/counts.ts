@@ -11,7 +11,7 @@ const callSchema = z.tuple([z.number().int(), oneLine, z.number().nonnegative()]
 
 const functionSchema = z.object({
   name: oneLine,
-  /** Without its folder. */
+  /** With the last of its folders only, so that no checkout's path is kept. */
   file: z.string(),
   calls: z.array(callSchema),
   /** Known where pgokit saw the build. `package` tells one `main` from another, and `digest` is of that package. */

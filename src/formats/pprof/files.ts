@@ -23,6 +23,9 @@ export interface SampledFunction {
   calls: GoCall[];
 }
 
+/** The end of a file's path that a `GoFunction` keeps. */
+export const shortPath = (file: string): string => file.split('/').slice(-2).join('/');
+
 export const isGzip = (bytes: Uint8Array): boolean => bytes[0] === 0x1f && bytes[1] === 0x8b;
 
 /** Takes the same calls from each sample as Go does: `NewGraph` in internal/profile, and cmd/internal/pgo. */

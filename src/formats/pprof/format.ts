@@ -1,6 +1,5 @@
 // The profiles of Go, which are sampled.
 import fs from 'node:fs';
-import path from 'node:path';
 import { sum } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { readRange } from '../../system/files.js';
@@ -10,7 +9,7 @@ import { PprofApplier } from './apply.js';
 import { collectPprof, RAW_FORMAT } from './collect.js';
 import { mergePprof, pprofSchema, programFunctions, weightOf, type PprofCounts } from './counts.js';
 import { exportPprof } from './export.js';
-import { isGzip, parsePprof } from './files.js';
+import { isGzip, parsePprof, shortPath } from './files.js';
 import { instrumentGo } from './instrument.js';
 
 /** Before this minor version Go had no package internal/runtime/exithook. */
@@ -75,7 +74,7 @@ function open(file: string): Promise<Pick<Trained, 'settings' | 'counts'>> {
     const item = {
       functions: functions.map(({ name, path: spelled, calls }) => ({
         name,
-        file: path.posix.basename(spelled),
+        file: shortPath(spelled),
         calls,
       })),
       samples,

@@ -4,6 +4,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { project } from '../../../test/support/project.js';
 import { addGoFlags, parseGoCommand } from '../../toolchains/go/arguments.ts';
+import { go } from '../../toolchains/go/family.ts';
+import { PprofApplier } from './apply.ts';
 import { PackageSource } from './call-sites.ts';
 import { mergePprof } from './counts.ts';
 import { parsePprof, printPprof } from './files.ts';
@@ -28,12 +30,12 @@ test('what is printed is read back', () => {
 
 test("Go takes the same calls from the compiler's own profile as from pgokit's copy of it", () => {
   const app = project();
-  const go = (...args) => execFileSync('go', args, { encoding: 'utf8', maxBuffer: 1 << 28 });
-  const original = `${go('env', 'GOROOT').trim()}/src/cmd/compile/default.pgo`;
+  const runGo = (...args) => execFileSync('go', args, { encoding: 'utf8', maxBuffer: 1 << 28 });
+  const original = `${runGo('env', 'GOROOT').trim()}/src/cmd/compile/default.pgo`;
   const { functions } = parsePprof(fs.readFileSync(original));
   fs.writeFileSync(app.path('copy.pgo'), printPprof(functions.map((fn) => ({ ...fn, file: fn.path }))));
   const [theirs, ours] = [original, app.path('copy.pgo')].map((file) => {
-    const edges = [...go('tool', 'preprofile', '-i', file).matchAll(/^(.*\n.*\n-?\d+) (\d+)$/gm)];
+    const edges = [...runGo('tool', 'preprofile', '-i', file).matchAll(/^(.*\n.*\n-?\d+) (\d+)$/gm)];
     const total = edges.reduce((sum, [, , weight]) => sum + Number(weight), 0);
     // The compiler profiled itself with runtime/pprof, whose own work pgokit leaves out.
     return new Map(edges.map(([, edge, weight]) => [edge, weight / total]));
@@ -45,6 +47,21 @@ test("Go takes the same calls from the compiler's own profile as from pgokit's c
     0,
   );
   expect(distance).toBeLessThan(0.01);
+});
+
+test('a function of the standard library is found where another package defines it, and not once it is gone', async () => {
+  const app = project({ 'runtime/map.go': 'package runtime\n\nfunc mapaccess2() bool\n' });
+  const functions = [
+    { name: 'runtime.mapaccess2', file: 'maps/map.go', calls: [[20, 'runtime.memhash', 1]] },
+    { name: 'runtime.evacuate', file: 'runtime/map.go', calls: [[1, 'runtime.memhash', 1]] },
+  ];
+  const packages = [{ path: 'runtime', folder: app.path('runtime'), files: ['map.go'], isStandard: true }];
+  const step = { runsProgram: true, go: { packages } };
+  const job = { toolchain: { family: go }, args: ['run'], changes: [], caches: [], step };
+  const { facts } = await new PprofApplier({ functions }, app.scratch).compile(job, {}, () => ({
+    status: 0,
+  }));
+  expect(facts.usage).toEqual({ used: [0], mismatched: [1] });
 });
 
 test('a weight scales the time, and not the number of samples', () => {
