@@ -18,7 +18,7 @@ const train = (run, keys = '') => `[[train]]\nrun = ${JSON.stringify(run)}\n${ke
 const bench = (run, keys = '') => train(run, keys).replace('train', 'bench');
 const appWith = (config, files = {}, env = {}) =>
   project({ ...FILES, 'pgokit.toml': config, ...files }, { env });
-const wrongApp = (config, files, env) => appWith(config, files, { WRONG: '1', ...env });
+const wrongApp = (config, files, env) => appWith(`cure_budget = 0\n${config}`, files, { WRONG: '1', ...env });
 const ids = ({ diagnostics }) => diagnostics.map(({ id }) => id);
 const builds = (app) => fs.readdirSync(app.path('.pgokit/logs')).filter((log) => /^\w+\.log$/.test(log));
 
