@@ -32,12 +32,12 @@ int __real_kill(pid_t, int);
 
 /* ---- The folder that counts go to ---- */
 
-static const char *counts_folder(void) { return RAW_FOLDER; }
+#include "counts-folder.h"
 
 /* Whether pgokit has left a file of this name there. */
 static int is_asked_to(const char *request) {
   char file[PATH_MAX];
-  snprintf(file, sizeof file, "%s/%s", counts_folder(), request);
+  snprintf(file, sizeof file, "%s/%s", given_folder, request);
   return access(file, F_OK) == 0;
 }
 
@@ -48,8 +48,9 @@ static char pending[PATH_MAX], is_pending, has_seen_folder;
 static int mark_pending(void) {
   struct rlimit size;
   int file;
-  if (!is_pending)
-    snprintf(pending, sizeof pending, "%s/pending-%d-%p", counts_folder(), (int)getpid(), (void *)pending);
+  if (!settle_own_folder()) return 0;
+  if (!is_pending || strncmp(pending, own_folder, strlen(own_folder)))
+    snprintf(pending, sizeof pending, "%s/pending-%d-%p", own_folder, (int)getpid(), (void *)pending);
   file = open(pending, O_CREAT | O_WRONLY | O_CLOEXEC, 0666);
   /* The runtimes make a folder that is missing. One that has vanished is behind a chroot. */
   if (file < 0) return errno == ENOENT && !has_seen_folder;
@@ -86,23 +87,35 @@ static void nap(long milliseconds) {
 }
 
 #ifdef WITH_LLVM
+static char is_file_named;
+
+/* A module with no counters would write a file of the front-end kind, which merges with no other. */
+static int has_llvm_counters(void) { return __llvm_profile_begin_counters() != __llvm_profile_end_counters(); }
+
+/* For scripts that were written for plain PGO. Naming the file empties it, so that happens once, at the start. */
+static void follow_llvm_variable(void) {
+  const char *named = is_folder_given ? NULL : variable("LLVM_PROFILE_FILE");
+  if (named && has_llvm_counters()) __llvm_profile_set_filename(named), is_file_named = 1;
+}
+
 static void write_llvm_counters(void) {
-  /* A file for each user, since a server that drops its privileges cannot add to root's. */
   static char name[PATH_MAX];
-  static uid_t named_for;
-  if (!name[0] || named_for != geteuid()) {
-    snprintf(name, sizeof name, "%s/%u-%%m.profraw", counts_folder(), (unsigned)(named_for = geteuid()));
-    __llvm_profile_set_filename(name);
-  }
+  char wanted[PATH_MAX];
+  /* LLVM has no way to spell a percent sign. */
+  int folder = strchr(own_folder, '%') ? open(own_folder, O_RDONLY | O_CLOEXEC) : -1;
+  /* A file for each user, since a server that drops its privileges cannot add to root's. */
+  if (folder < 0) snprintf(wanted, sizeof wanted, "%s/%u-%%m.profraw", own_folder, (unsigned)geteuid());
+  else snprintf(wanted, sizeof wanted, "/proc/self/fd/%d/%u-%%m.profraw", folder, (unsigned)geteuid());
+  if (!is_file_named && strcmp(name, wanted)) __llvm_profile_set_filename(strcpy(name, wanted));
   __llvm_profile_write_file();
   __llvm_profile_reset_counters();
+  if (folder >= 0) close(folder);
 }
 #endif
 
 static void write_counters(void) {
 #ifdef WITH_LLVM
-  /* A module with no counters would write a file of the front-end kind, which merges with no other. */
-  if (!uncounted && __llvm_profile_begin_counters() != __llvm_profile_end_counters()) write_llvm_counters();
+  if (!uncounted && has_llvm_counters()) write_llvm_counters();
 #endif
 #ifdef WITH_GCOV
   if (!uncounted) __gcov_dump();
@@ -131,6 +144,7 @@ enum save { NO_SAVE, LAST_SAVE, SAVE_AND_GO_ON };
 static int try_to_save(enum save kind) {
   if (!mark_pending()) return 0;
   write_counters();
+  take_inventory();
   if (kind == LAST_SAVE) unlink(pending), is_pending = 0;
   return 1;
 }
@@ -390,6 +404,8 @@ WRAPPER int daemon(int keeps_folder, int keeps_streams) {
 /* ---- Saving on request, for a process that will be killed outright or shuts itself in ---- */
 
 static char watcher_is_ready;
+/* From PGOKIT_SAVE_EVERY, or 0. */
+static long seconds_between_saves;
 
 static long long microseconds(clockid_t clock) {
   struct timespec time;
@@ -401,7 +417,7 @@ static long long microseconds(clockid_t clock) {
  * a file `repeat`, it saves whenever the program comes to rest, and ever more rarely while it is busy, since a save
  * races with counters that are not atomic. */
 static void *watch(void *unused) {
-  long long used_before = 0, ticks = 0;
+  long long used_before = 0, ticks = 0, saved_at = microseconds(CLOCK_MONOTONIC);
   int was_busy = 0, is_due = 0;
   /* Keeps this thread's root folder when the program calls chroot. */
   unshare(CLONE_FS);
@@ -416,9 +432,10 @@ static void *watch(void *unused) {
     }
     if (!is_asked_to("flush")) ticks = 0;
     else if (++ticks == 1 || (((ticks & (ticks - 1)) == 0 || (was_busy && !is_busy)) && is_asked_to("repeat"))) is_due = 1;
+    if (seconds_between_saves > 0 && microseconds(CLOCK_MONOTONIC) - saved_at >= seconds_between_saves * 1000000LL) is_due = 1;
     /* It must not wait for the lock, whose holder may be waiting for it. */
     if (is_due && !__atomic_test_and_set(&busy, __ATOMIC_ACQUIRE)) {
-      save(LAST_SAVE), is_due = 0;
+      save(LAST_SAVE), is_due = 0, saved_at = microseconds(CLOCK_MONOTONIC);
       __atomic_clear(&busy, __ATOMIC_RELEASE);
     }
     used_before = used, was_busy = is_busy;
@@ -426,11 +443,11 @@ static void *watch(void *unused) {
   return unused;
 }
 
-/* A thread is a change that some programs would notice, so there is none unless pgokit asks for it. */
+/* A thread is a change that some programs would notice, so there is none unless it is asked for. */
 static void start_watcher(void) {
   sigset_t all, before;
   watcher_is_ready = 0;
-  watching = is_asked_to("watch");
+  watching = seconds_between_saves > 0 || is_asked_to("watch");
   if (!watching) return;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -506,8 +523,14 @@ static int is_left_out(void) {
 
 __attribute__((constructor(101))) static void start(void) {
   int error = errno, number;
+  const char *period = variable("PGOKIT_SAVE_EVERY");
   owner = getpid();
   uncounted = is_left_out();
+  if (period) seconds_between_saves = atol(period);
+  read_given_folder();
+#ifdef WITH_LLVM
+  follow_llvm_variable();
+#endif
   for (number = 1; number < NSIG; number++) watch_if_default(number);
   pthread_atfork(before_fork, in_parent, in_child);
   mark_pending();

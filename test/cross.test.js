@@ -65,5 +65,7 @@ test('a missing emulator is named', async () => {
   const app = project({ ...C_PROGRAM, 'pgokit.toml': config(compileAll(GCC), 'run = "true"') });
   await app.sh(`mkdir $SCRATCH/bin; ln -s "$(command -v node)" /usr/bin/mkfifo /usr/bin/${GCC} $SCRATCH/bin`);
   app.env.PATH = `${app.scratch}/bin`;
-  expect((await app.fails('nothing-to-profile', 'run')).detail).toContain('qemu-aarch64 is not on PATH');
+  app.env.XDG_CACHE_HOME = `${app.scratch}/cache`;
+  await app.fails('no-counts', 'run');
+  expect(app.diagnostic('probe-incomplete').message).toContain('qemu-aarch64 is not on PATH');
 });

@@ -10,6 +10,7 @@ import (
 	"bytes"
 	"internal/runtime/exithook"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -43,12 +44,18 @@ func (profile *pgokitProfile) Write(data []byte) (int, error) {
 
 var pgokit struct {
 	sync.Mutex
-	folder string
+	// The folder that PGOKIT_COUNTS names, and the one that counts go to. They differ away from home.
+	given, folder string
+	isAway        bool
+	saves         int
 	// A file that exists until the process has saved. One that is left over tells of a process that was killed.
 	pending string
 	// Nil once the process is ending.
 	running *pgokitProfile
 }
+
+// src/formats/runtime/stamps.ts fills in the digits after the link.
+var pgokitStamp = "pgokit-build=0000000000000000"
 
 // Set in a program that has C code.
 var pgokitSaveOtherLanguages func()
@@ -82,11 +89,39 @@ func pgokitStart(program io.Writer) error {
 // Ends the running profile. Its file gets its name only when it is whole.
 func pgokitSave() {
 	pgokitStopCPU()
+	pgokitSettleFolder()
 	name := pgokit.folder + "/go-" + strconv.Itoa(os.Getpid()) + "-" + strconv.FormatInt(time.Now().UnixNano(), 36)
 	if os.WriteFile(name+".part", pgokit.running.data.Bytes(), 0o666) == nil {
 		os.Rename(name+".part", name+".pprof")
+		pgokit.saves++
+		pgokitTakeInventory()
 	}
 	pgokit.running = nil
+}
+
+// Lays the folder out as runtime/counts-folder.h does. Each process has its own, since each save is a new file anyway.
+func pgokitSettleFolder() {
+	if _, err := os.Stat(pgokit.folder + "/files"); !pgokit.isAway || (pgokit.folder != "" && err == nil) {
+		return
+	}
+	digits := pgokitStamp[len(pgokitStamp)-16:]
+	pgokit.folder = pgokit.given + "/pgokit-" + digits + "-" + strconv.FormatUint(rand.Uint64()|1<<63, 16)
+	pgokit.saves = 0
+	if err := os.MkdirAll(pgokit.folder, 0o777); err != nil {
+		os.Stderr.WriteString("pgokit: cannot write to PGOKIT_COUNTS=" + pgokit.given + ": " + err.Error() + "\n")
+	}
+	pgokitTakeInventory()
+	// A server may go on as another user.
+	if os.Geteuid() == 0 {
+		os.Chmod(pgokit.folder, 0o777)
+		os.Chmod(pgokit.folder+"/files", 0o666)
+	}
+}
+
+func pgokitTakeInventory() {
+	if pgokit.isAway {
+		os.WriteFile(pgokit.folder+"/files", []byte(strconv.Itoa(pgokit.saves)+"\n"), 0o666)
+	}
 }
 
 // A profile of the program's own cannot be split, and is saved when it ends.
@@ -112,7 +147,7 @@ func pgokitAtExit() {
 }
 
 func pgokitIsAsked(signal string) bool {
-	_, err := os.Stat(pgokitRawFolder + "/" + signal)
+	_, err := os.Stat(pgokit.given + "/" + signal)
 	return err == nil
 }
 
@@ -131,25 +166,38 @@ func pgokitWatch() {
 	}
 }
 
-func pgokitSaveRegularly() {
-	time.AfterFunc(pgokitSavePeriod, func() {
+func pgokitSaveRegularly(period time.Duration) {
+	time.AfterFunc(period, func() {
 		pgokitSaveAndGoOn()
-		pgokitSaveRegularly()
+		if pgokit.isAway {
+			os.Remove(pgokit.pending)
+		}
+		pgokitSaveRegularly(period)
 	})
 }
 
 func init() {
-	pgokit.folder = pgokitRawFolder
+	pgokit.given = pgokitRawFolder
 	if named := os.Getenv("PGOKIT_COUNTS"); named != "" {
 		// The program may change its working folder before it saves.
-		pgokit.folder, _ = filepath.Abs(named)
-		os.MkdirAll(pgokit.folder, 0o777)
+		pgokit.given, _ = filepath.Abs(named)
+		os.Setenv("PGOKIT_COUNTS", pgokit.given)
+		_, notHome := os.Stat(pgokitRawFolder + ".home")
+		pgokit.isAway = named != pgokitRawFolder || notHome != nil
 	}
-	pgokit.pending = pgokitRawFolder + "/pending-" + strconv.Itoa(os.Getpid()) + "-go"
+	if !pgokit.isAway {
+		pgokit.folder = pgokitRawFolder
+	}
+	pgokitSettleFolder()
+	pgokit.pending = pgokit.folder + "/pending-" + strconv.Itoa(os.Getpid()) + "-go"
 	os.WriteFile(pgokit.pending, nil, 0o666)
 	pgokitStart(nil)
 	exithook.Add(exithook.Hook{F: pgokitAtExit, RunOnFailure: true})
-	pgokitSaveRegularly()
+	period := pgokitSavePeriod
+	if seconds, _ := strconv.Atoi(os.Getenv("PGOKIT_SAVE_EVERY")); seconds > 0 {
+		period = time.Duration(seconds) * time.Second
+	}
+	pgokitSaveRegularly(period)
 	if pgokitIsAsked("watch") {
 		go pgokitWatch()
 	}

@@ -1,5 +1,7 @@
 # Compilers for aarch64 Linux, and the emulator that runs their programs.
 debian_packages g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 lld-22 llvm-22 make cmake ninja-build
+# A test trains through a server of its own, on loopback. It does not need the service that the package sets up.
+debian_packages openssh-client openssh-server
 conda_packages aarch64 --no-deps compiler-rt22_linux-aarch64
 
 # Debian's Clang has only its own machine's runtime, so the tests give it this folder as -resource-dir.

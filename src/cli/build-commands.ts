@@ -74,6 +74,12 @@ export function addBuildCommands(program: Command): void {
     'pgokit train -- ./app input.txt',
   )
     .argument('[command...]', "the workload, after -- (default: the config's)")
+    .option(
+      '--from <folder>',
+      'add the counts that a program wrote to PGOKIT_COUNTS on another machine (repeatable)',
+      (folder: string, earlier: string[] | undefined) => [...(earlier ?? []), folder],
+    )
+    .option('--weight <number>', 'the share of the command, or of each folder, in the profile', Number)
     .option('--shard <I/N>', 'run every Nth configured workload, from the Ith', parseShard)
     .option('--profile <folder>', 'the profile to add to (default: .pgokit/profile)')
     .addOption(new Option('--save-profile <folder>', 'the same as --profile').conflicts('profile'))

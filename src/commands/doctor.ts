@@ -35,7 +35,7 @@ export function doctor({ compilers = [], ...options }: DoctorOptions = {}): Prom
   Result & { checkups?: Checkup[] }
 > {
   return operate<{ checkups: Checkup[] }>('doctor', options, async (context, result) => {
-    const prove = cachingProver(context.toolchains, context.signal, true);
+    const prove = cachingProver(context.toolchains, context.signal, context.report, true);
     const checkups: Checkup[] = (result.checkups = []);
     for (const toolchain of await findCompilers(context, compilers)) {
       const target = targetName(parseTriple(toolchain.triple));

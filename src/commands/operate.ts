@@ -46,10 +46,10 @@ function contextFor(
   const toolchains = new ToolchainRegistry(env, signal);
   const ledgers = LEDGERS[command] ?? command;
   const inCwd = new RegExp(`${folderPattern(cwd).source}${escapeRegExp(path.sep)}`, 'g');
-  return {
+  const context: Context = {
     ...project,
     ...{ cwd, env, signal, state, toolchains, emit, defer },
-    prove: cachingProver(toolchains, signal),
+    prove: cachingProver(toolchains, signal, (diagnostic) => context.report(diagnostic)),
     logFile: (name) => state.path('logs', ledgers === 'run' ? '' : command, name),
     ledgerFile: (name) => state.path('ledgers', ledgers, name),
     report(diagnostic) {
@@ -75,6 +75,7 @@ function contextFor(
       emit({ type: 'stage-reused', stage: name });
     },
   };
+  return context;
 }
 
 /**

@@ -12,7 +12,7 @@ import { RawFolder } from '../formats/raw-folder.js';
 import { Savers } from '../formats/runtime/savers.js';
 import { entryFor } from '../intercept/recording.js';
 import { unitsOf } from '../profile/units.js';
-import { isFile, makeFolder } from '../system/files.js';
+import { isFile, makeFolder, walk } from '../system/files.js';
 import { tellingLines } from '../system/logs.js';
 import { ask } from '../system/processes.js';
 import {
@@ -22,9 +22,9 @@ import {
   type Step,
   type Toolchain,
 } from '../toolchains/family.js';
-import { newJob, runSteps, stackLayers, type Layer, type Outcome } from '../toolchains/job.js';
+import { newJob, runSteps, stackLayers, withFlags, type Layer, type Outcome } from '../toolchains/job.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
-import { runnerFor } from '../toolchains/runners.js';
+import { canTrainElsewhere, runnerFor } from '../toolchains/runners.js';
 import { targetName } from '../toolchains/target.js';
 import { Tree } from '../workspace/tree.js';
 
@@ -50,25 +50,41 @@ export class Probe {
     fs.writeFileSync(path.join(folder, profiling.sample.file), profiling.sample.text);
   }
 
-  async run(): Promise<ProbeOutcome> {
+  /** `proveNatively` gives the same compiler's proof for this machine. */
+  async run(proveNatively: () => Promise<Proof | undefined>): Promise<ProbeOutcome> {
     const { toolchain, profiling, step, label } = this;
     const format = formatOf(profiling.format);
     const unusable = format.rulesOut?.(toolchain);
     if (unusable !== undefined) return { unusable };
-    const obstacle = (await this.findWayToLink()) ?? (await this.runProgram());
-    if (obstacle !== undefined) {
-      const lastLine = obstacle.slice(obstacle.lastIndexOf('\n') + 1);
+    const unlinked = await this.findWayToLink();
+    const obstacle = (unlinked ?? (await this.runProgram()))?.split('\n').at(-1);
+    const probeUnrun =
+      unlinked === undefined && canTrainElsewhere(step.target) && format.probeUnrun?.bind(format);
+    if (obstacle !== undefined && !probeUnrun)
       return {
-        unusable: `${toolchainLabel(toolchain)} makes no ${targetName(step.target)} program that runs here: ${lastLine}`,
+        unusable: `${toolchainLabel(toolchain)} makes no ${targetName(step.target)} program that runs here: ${obstacle}`,
       };
-    }
 
     const runtime = await profiling.runtime(toolchain, step.targetArgs, this.tree.root);
     if (!runtime || !path.isAbsolute(runtime) || !isFile(runtime)) {
       const message = `${label} has no profile runtime${runtime ? ` at ${runtime}` : ''}.`;
       throw new Failure('runtime-missing', message, profiling.runtimeAdvice(toolchain, step.target));
     }
-    const proof = await format.probe(await this.train(format, runtime));
+    const sample = await this.train(format, runtime, obstacle === undefined);
+    if (obstacle !== undefined && probeUnrun) {
+      const filesWith = async (flags: readonly string[]) => {
+        await this.build([(job, next) => next(withFlags(job, flags, 'for the probe'))]);
+        return [...walk(this.tree.root)];
+      };
+      return {
+        ...(await probeUnrun(
+          { ...sample, filesWith },
+          step.targetArgs.length > 0 ? await proveNatively() : undefined,
+        )),
+        unrun: obstacle,
+      };
+    }
+    const proof = await format.probe(sample);
     if (proof === 'no-counts') throw this.failure('made an instrumented program that wrote no counts');
     if (proof !== 'ignored') return proof;
     const message = `${label} accepts the flag that applies a profile, but its code shows no sign of one.`;
@@ -90,7 +106,7 @@ export class Probe {
     return obstacle;
   }
 
-  private async train({ name }: CompilerFormat, runtime: string): Promise<Sample> {
+  private async train({ name }: CompilerFormat, runtime: string, canRun: boolean): Promise<Sample> {
     const { tree, toolchain, signal } = this;
     const inside = (folder: string) => makeFolder(path.join(tree.root, folder));
     const assuming = (proof: Proof) => ({
@@ -105,7 +121,7 @@ export class Probe {
     );
     const built = await this.build(instrumentation.stack.layers);
     const entries = built.outcomes.map((outcome) => entryFor(outcome, tree));
-    const obstacle = built.failure ?? (await this.runProgram());
+    const obstacle = built.failure ?? (canRun ? await this.runProgram() : undefined);
     if (obstacle !== undefined) throw this.failure('cannot build and run an instrumented program', obstacle);
     return {
       ...{ toolchain, runtime, raw, signal },

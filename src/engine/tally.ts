@@ -14,6 +14,7 @@ import { shellCommand } from '../system/host.js';
 import { runWorkload, type WorkloadOptions } from '../workloads/run.js';
 import { instrumentationOf, type Build } from './builder.js';
 import type { Context } from './context.js';
+import { Inbox } from './inbox.js';
 import { recipeOf } from './layers.js';
 import { loadGenerators } from './load-generators.js';
 import { noSamples, wasSampled, withEnoughSamples } from './sampling.js';
@@ -24,6 +25,8 @@ export interface TrainingItem {
   /** Absent for the build itself, whose counts are already there. */
   workload?: Workload;
   options?: Omit<WorkloadOptions, 'log'>;
+  /** A folder of counts from elsewhere, in the place of a workload. */
+  from?: string;
 }
 
 /** Once any workload has a weight, all have one, so that a shard is weighed the same as in a whole run. */
@@ -54,6 +57,7 @@ export class Tally {
     private readonly context: Context,
     private readonly items: readonly TrainingItem[],
     private readonly role: 'train' | 'bench' = 'train',
+    private readonly inbox = new Inbox(context),
   ) {}
 
   /** `onCounts` is given each workload's counts in this pass, with no weight. */
@@ -64,8 +68,11 @@ export class Tally {
       const log = context.logFile(`${build.name}-${this.role}-${index + 1}`);
       // A command that the user has typed may read its input, and shows its output.
       const mayRepeat = item.workload !== undefined && !item.options?.stdin;
-      const trained = await withEnoughSamples({ name: item.name, mayRepeat, report: context.report }, () =>
-        this.count(build, item, log),
+      const taken = item.from === undefined ? undefined : await this.inbox.takeFolder(build, item, item.from);
+      if (item.from !== undefined && !taken) continue;
+      const trained = await withEnoughSamples(
+        { name: item.name, mayRepeat, report: context.report },
+        async () => taken ?? this.count(build, item, log),
       );
       const units = unitsOf(trained, lastingCompiles(build));
       const counted = { ...trained, units, recipe: recipeOf(build.spec), workloads: [] };
@@ -87,24 +94,24 @@ export class Tally {
     throw new Failure(
       'no-counts',
       `No instrumented code ran in the ${this.role === 'train' ? 'training by' : '[[bench]]'} ${names}.`,
-      'Make it run the program that the build makes, by a path relative to the root, and not an installed copy.',
+      'Make it run the program that the build makes, by a path relative to the root, and not an installed copy. If it runs on another machine, copy its counts into $PGOKIT_COUNTS.',
     );
   }
 
   private weigh(item: TrainingItem, counted: Profile, formats: readonly ProfileFormat[]): void {
     this.unfinished.delete(item);
     const counts = totalCounts(counted, formats);
-    const weighed = { ...counted, workloads: [{ name: item.name, counts, weight: item.weight }] };
+    const weighed = {
+      ...counted,
+      workloads: [{ name: item.name, counts, weight: item.weight, ...this.inbox.receiptFor(item) }],
+    };
     if (counts > 0)
       this.profile = combineProfiles(this.profile ? [this.profile, weighed] : [weighed], formats);
     else if (!wasSampled(counted)) this.silent.push(item.name);
   }
 
-  private async count(
-    build: Build,
-    { name, workload, options }: TrainingItem,
-    log: string,
-  ): Promise<Trained> {
+  private async count(build: Build, item: TrainingItem, log: string): Promise<Trained> {
+    const { name, workload, options } = item;
     const instrumentation = instrumentationOf(build);
     const { raw, formats } = instrumentation;
     const collect = async (hasLostCounts = false): Promise<Counted> => {
@@ -112,7 +119,7 @@ export class Tally {
       const trained = await instrumentation.collect(build.ledger.succeeded(), (file, problem) =>
         damaged.push({ name: path.basename(file), bytes: fs.readFileSync(file), problem }),
       );
-      return { trained, damaged, hasLostCounts };
+      return { trained: await this.inbox.addCopied(build, item, trained), damaged, hasLostCounts };
     };
     if (!workload) return this.keep(await collect());
     const argv = instrumentation.wrap(options?.argv ?? shellCommand(workload.run));

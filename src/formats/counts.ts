@@ -27,7 +27,7 @@ export interface Scaled<T> {
 export const totalOf = (values: readonly number[]): number => sum(values, (count) => count);
 
 export const scaledSum = <T>(group: readonly Scaled<T>[], value: (item: T) => number): number =>
-  Math.round(sum(group, ({ item, factor }) => value(item) * factor));
+  Math.max(0, Math.round(sum(group, ({ item, factor }) => value(item) * factor)));
 
 /** The pieces of each item, with that item's factor. */
 export const piecesOf = <T, P>(group: readonly Scaled<T>[], pieces: (item: T) => readonly P[]): Scaled<P>[] =>

@@ -92,6 +92,17 @@ export interface CountSource extends Pick<Instrumenting, 'tree' | 'raw' | 'place
   onDamaged: (file: string, problem: string) => void;
 }
 
+/** How a format reads files that were written on another machine. */
+export interface CopiedFiles<Counts> {
+  suffix: string;
+  /** Whether `collect` reads a file that lies here in the raw folder, with slashes. */
+  isLocal(name: string): boolean;
+  /** `onForeign` is for a file that is whole, but not of this build. */
+  read(files: readonly string[], source: CountSource, onForeign: CountSource['onDamaged']): Promise<Counts>;
+  /** For each counted function, numbers that lie side by side in the instrumented program, as 32-bit words. */
+  signatures?(counts: Counts): { name: string; spellings: number[][] }[];
+}
+
 /** What a format runs its own tools with. */
 export interface Tooling {
   env: Environment;
@@ -105,7 +116,8 @@ export interface ProfileFormat<Counts = unknown> {
   empty: Counts;
   /** Reads what instrumented programs wrote. */
   collect(source: CountSource): Promise<Counts>;
-  /** Scales each part, and adds them. */
+  copied?: CopiedFiles<Counts>;
+  /** Scales each part, and adds them. A factor of -1 takes an earlier state of the same counts away. */
   merge(parts: readonly Scaled<Counts>[]): Counts;
   total(counts: Counts): number;
 }
@@ -124,6 +136,8 @@ export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> 
   rulesOut?(toolchain: Toolchain): string | undefined;
   /** Finds how the sample's counts are read and applied. */
   probe(sample: Sample): Promise<Proof | 'no-counts' | 'ignored'>;
+  /** For a target whose programs cannot run here. `native` is the same compiler's proof for this machine, if it has one. */
+  probeUnrun?(sample: UnrunSample, native: Proof | undefined): Promise<Proof>;
   /** Why a family cannot instrument in this way. */
   lacks?(family: Family, pass: Pick<Pass, 'settings' | 'countsLines'>): Skip | undefined;
   instrument(setting: Instrumenting): {
@@ -174,6 +188,12 @@ export interface Sample {
   collect(proof: Proof): Promise<Trained>;
   /** The compiles that used counts, when it is built with them. */
   apply(profile: Trained, proof: Proof): Promise<Outcome[]>;
+}
+
+/** The same program, where it can only be built. */
+export interface UnrunSample extends Pick<Sample, 'toolchain' | 'runtime'> {
+  /** Compiles it with these flags as well, and gives the files that the compiler made. */
+  filesWith(flags: readonly string[]): Promise<string[]>;
 }
 
 export interface LineCounter {

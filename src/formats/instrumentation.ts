@@ -4,7 +4,7 @@ import type { Entry } from '../intercept/ledger.js';
 import type { Environment } from '../system/host.js';
 import { skipping } from '../toolchains/job.js';
 import { parseTriple, targetName, type Target } from '../toolchains/target.js';
-import type { CountSource, Instrumenting, ProfileFormat, Refinement, Trained } from './format.js';
+import type { CountSource, Instrumenting, ProfileFormat, Refinement, Settings, Trained } from './format.js';
 import { COMPILER_FORMATS, formatOf, REFINEMENTS } from './formats.js';
 import { linesEnvironment } from './llvm/instrument.js';
 import { pathFilter } from './path-filter.js';
@@ -12,6 +12,7 @@ import { whereProfilable, withFallbacks, type Proof } from './proof.js';
 import type { RawFolder } from './raw-folder.js';
 import { runtimeLayer, wordsForUnseenLinks, type LinkNeeds } from './runtime/linking.js';
 import type { Savers } from './runtime/savers.js';
+import { stampLayer } from './runtime/stamps.js';
 
 /** What an instrumented build finds out as it goes. It is plain data, so that a later command can take the build up. */
 export interface Learned extends LinkNeeds {
@@ -39,16 +40,20 @@ export class Instrumentation {
     this.refinement = format && pass.refinement && { format, way: pass.refinement.way };
     this.formats = format ? [format] : COMPILER_FORMATS;
     this.raw = raw;
-    this.env = pass.countsLines ? linesEnvironment(raw) : {};
+    this.env = { ...raw.environment(), ...(pass.countsLines && linesEnvironment(raw)) };
     const admitting = { ...setting, admit: (proof: Proof, target: Target) => this.admit(proof, target) };
     const counting = this.refinement
       ? { layers: [this.refinement.format.instrument(admitting, this.refinement.way)] }
       : firstRound(admitting);
     this.stack = {
       ...counting,
-      layers: [...counting.layers, runtimeLayer(learned, savers)],
+      layers: [...counting.layers, stampLayer(setting.tree), runtimeLayer(learned, savers)],
       forUnseenLinks: () => wordsForUnseenLinks(learned),
     };
+  }
+
+  get settings(): Settings {
+    return this.setting.pass.settings;
   }
 
   /** Whether this build has instrumented code of that raw format. */
@@ -75,6 +80,11 @@ export class Instrumentation {
     for (const format of this.formats)
       counts[format.name] = await format.collect({ ...this.setting, entries, proofs, onDamaged });
     return { settings: this.setting.pass.settings, units: [], counts };
+  }
+
+  /** What `collect` gives a format, for reading counts from elsewhere. */
+  source(entries: readonly Entry[], onDamaged: CountSource['onDamaged']): CountSource {
+    return { ...this.setting, entries, proofs: this.learned.proofs, onDamaged };
   }
 
   private admit(proof: Proof, target: Target): boolean {

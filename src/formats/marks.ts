@@ -5,6 +5,7 @@ import { fileHolds } from '../system/files.js';
 
 /** These would send counts somewhere else. */
 export const PROFILE_LOCATIONS = {
+  PGOKIT_COUNTS: undefined,
   LLVM_PROFILE_FILE: undefined,
   GCOV_PREFIX: undefined,
   GCOV_PREFIX_STRIP: undefined,

@@ -23,6 +23,8 @@ export interface Proof {
   merger?: string;
   /** Which of its family's ways to apply a profile works. */
   spelling?: number;
+  /** Why the probe could not run its program. It has then proven only that an instrumented one links. */
+  unrun?: string;
 }
 
 /** A compiler that cannot make any program that runs here is passed over, with the reason. */

@@ -3,6 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileHolds, isFile, listFolder, makeFolder, remove } from '../system/files.js';
+import type { Environment } from '../system/host.js';
 import { isRunning } from '../system/survivors.js';
 
 const FLUSH_TIME_LIMIT_MS = 20_000;
@@ -14,6 +15,12 @@ export class RawFolder {
 
   files(): string[] {
     return listFolder(this.path).map((name) => path.join(this.path, name));
+  }
+
+  /** What programs need to write here, and workloads to copy counts here. The file tells a program that it is at home. */
+  environment(): Environment {
+    fs.writeFileSync(`${this.path}.home`, '');
+    return { PGOKIT_COUNTS: this.path };
   }
 
   clear(): void {

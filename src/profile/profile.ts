@@ -9,6 +9,10 @@ export const trainedWorkloadSchema = z.object({
   name: z.string(),
   counts: z.number(),
   weight: z.number().positive().optional(),
+  /** For each origin of counts from elsewhere, the total that it had by then. */
+  origins: z.record(z.string(), z.number()).optional(),
+  /** The programs and libraries whose counts came from elsewhere. */
+  ranElsewhere: z.array(z.string()).optional(),
 });
 
 export interface Profile extends Trained {

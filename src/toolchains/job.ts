@@ -48,6 +48,8 @@ export interface Facts {
   instrumentedNames?: number[];
   /** What its profile format needs to read its counts. Only that format knows the shape. */
   notes?: unknown;
+  /** By the name of each program or library that it linked, what that writes beside its counts on another machine. */
+  stamps?: Record<string, string>;
   /** Positions among the functions that the profile has in this compile's format. */
   usage?: { used: number[]; mismatched: number[]; valueSitesDiffer?: boolean };
   /** What the compiler said before a remedy got the file through. */

@@ -12,6 +12,10 @@ const HOST = parseTriple(HOST_TRIPLE);
 export const runsNatively = ({ arch, os }: Pick<Target, 'arch' | 'os'>): boolean =>
   os === HOST.os && (arch === HOST.arch || (arch === 'x86' && HOST.arch === 'x86_64'));
 
+/** Whether another machine could run a program of this target, and write its counts to a folder. */
+export const canTrainElsewhere = (target: Pick<Target, 'arch' | 'os'>): boolean =>
+  !runsNatively(target) && (target.os === 'linux' || target.os === 'windows');
+
 /** What stands between a program of this target and the machine, as people call it. */
 export function emulatorFor(target: Pick<Target, 'arch' | 'os'>): string | undefined {
   if (runsNatively(target)) return undefined;

@@ -1,11 +1,15 @@
 // `pgokit train`: workloads in place, in the build that `pgokit instrument` made.
 import path from 'node:path';
 import { Failure, note, UsageFailure } from '../../base/diagnostic.js';
+import { redact } from '../../base/redaction.js';
 import { workloadName, workloadSchema } from '../../config/schema.js';
-import type { Build } from '../../engine/builder.js';
+import { instrumentationOf, type Build } from '../../engine/builder.js';
 import type { Context } from '../../engine/context.js';
+import { originsOf } from '../../engine/copied-counts.js';
 import { commandLine, InPlaceBuilder } from '../../engine/in-place-builder.js';
+import { Inbox } from '../../engine/inbox.js';
 import { Tally, trainingItems, type TrainingItem } from '../../engine/tally.js';
+import { lastingCompiles } from '../../intercept/ledger.js';
 import { combineProfiles } from '../../profile/combine.js';
 import type { Profile } from '../../profile/profile.js';
 import {
@@ -15,7 +19,7 @@ import {
   profileDestination,
   saveProfile,
 } from '../../profile/saved.js';
-import { buildDifference } from '../../profile/units.js';
+import { buildDifference, unitsOf } from '../../profile/units.js';
 import type { Terminal } from '../../system/terminal.js';
 import { operate, type Options } from '../operate.js';
 import type { Result } from '../result.js';
@@ -23,6 +27,10 @@ import type { Result } from '../result.js';
 export interface TrainOptions extends Options {
   /** A program and its arguments, or one shell line. Default: the config's workloads. */
   command?: string[];
+  /** Folders of counts that instrumented programs wrote elsewhere, to add in the place of running workloads. */
+  from?: string[];
+  /** The share of `command`, or of each folder, in the profile. */
+  weight?: number;
   /** Runs every `count`th workload, from number `index`, which starts at 1. */
   shard?: { index: number; count: number };
   /** The profile to add to. Default: `.pgokit/profile`. */
@@ -33,16 +41,39 @@ export interface TrainOptions extends Options {
 
 export const train = ({
   command = [],
+  from = [],
+  weight,
   shard,
   profile,
   terminal,
   ...options
 }: TrainOptions = {}): Promise<Result> =>
   operate('train', options, async (context, result) => {
-    const items = chooseWorkloads(context, command, shard, terminal);
+    if (from.length > 0 && (command.length > 0 || shard))
+      throw new UsageFailure(
+        'bad-usage',
+        '--from runs nothing, so it takes no command and no --shard.',
+        'Use two commands.',
+      );
+    if (weight !== undefined && (from.length + command.length === 0 || !(weight > 0 && weight < Infinity)))
+      throw new UsageFailure(
+        'bad-usage',
+        '--weight takes a positive number, and goes with --from or a command.',
+        'A configured workload has its `weight` in pgokit.toml.',
+      );
+    const chosen =
+      from.length > 0 ? foldersToAdd(context, from) : chooseWorkloads(context, command, shard, terminal);
+    const items = chosen.map((item) => ({ ...item, weight: weight ?? item.weight }));
     const build = await new InPlaceBuilder(context).reopen(context);
     result.workloads = (await addToProfile(context, build, items, profile)).workloads;
   });
+
+const foldersToAdd = ({ cwd }: Context, folders: readonly string[]): TrainingItem[] =>
+  folders.map((folder) => ({
+    name: `counts from ${redact(folder)}`,
+    weight: undefined,
+    from: path.resolve(cwd, folder),
+  }));
 
 function chooseWorkloads(
   context: Context,
@@ -98,8 +129,22 @@ export async function addToProfile(
       : profileDestination(path.resolve(context.cwd, named));
   const earlier =
     named !== undefined && holdsProfile(folder) ? loadProfile(folder) : intactProfile(folder, context.report);
-  const tally = new Tally(context, items);
+  const untrained = { settings: instrumentationOf(build).settings, units: [], counts: {} };
+  const isKept =
+    earlier &&
+    !buildDifference(earlier, {
+      ...earlier,
+      ...untrained,
+      units: unitsOf(untrained, lastingCompiles(build)),
+    });
+  const tally = new Tally(
+    context,
+    items,
+    'train',
+    new Inbox(context, originsOf(isKept ? earlier.workloads : [])),
+  );
   await context.stage('training', () => tally.add(build, true));
+  if (isKept && !tally.profile && items.every(({ from }) => from)) return earlier;
   let profile = tally.complete();
   const difference = earlier && buildDifference(earlier, profile);
   if (earlier && difference === undefined) profile = combineProfiles([earlier, profile]);

@@ -3,14 +3,17 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { z } from 'zod';
 import { sum } from '../../base/collections.js';
+import { Failure } from '../../base/diagnostic.js';
+import { readRange } from '../../system/files.js';
 import { toolchainLabel } from '../../toolchains/family.js';
 import type { Outcome } from '../../toolchains/job.js';
 import { totalOf } from '../counts.js';
 import { countsIn, type CompilerFormat } from '../format.js';
 import { GccApplier } from './apply.js';
+import { copiedCounterFiles } from './copied.js';
 import { arcCounts, gcovUnitSchema, mergeUnits, type GcovUnit } from './counts.js';
 import { exportGcov } from './export.js';
-import { RAW_PREFIX } from './flags.js';
+import { gcovFlags, RAW_PREFIX } from './flags.js';
 import { collectCounterFiles, instrumentGcc, notedCompiles } from './instrument.js';
 import { GccLines } from './lines.js';
 
@@ -22,6 +25,7 @@ export const gcov: CompilerFormat<GcovUnit[]> = {
   schema: z.array(gcovUnitSchema),
   empty: [],
   collect: (source) => Promise.resolve(collectCounterFiles(source)),
+  copied: copiedCounterFiles,
   merge: mergeUnits,
   total: (units) => sum(units, ({ functions }) => sum(functions, (fn) => totalOf(arcCounts(fn)))),
   functions: (units) =>
@@ -50,6 +54,20 @@ export const gcov: CompilerFormat<GcovUnit[]> = {
     const hasHotSection = ({ job }: Outcome) =>
       /text[._$]hot/.test(fs.readFileSync(path.resolve(job.cwd, job.step.output), 'latin1'));
     return (await sample.apply(trained, proof)).some(hasHotSection) ? proof : 'ignored';
+  },
+
+  // A notes file begins as a counter file does, with a word for its kind and one for the version.
+  async probeUnrun(sample) {
+    const notes = (await sample.filesWith(gcovFlags.notes)).find((file) => file.endsWith('.gcno'));
+    if (!notes)
+      throw new Failure(
+        'probe-failed',
+        `${toolchainLabel(sample.toolchain)} writes no notes file.`,
+        'Check that it was built with gcov support.',
+      );
+    const head = readRange(notes, 0, 8);
+    const version = (head.toString('latin1', 0, 4) === 'gcno' ? head : head.swap32()).toString('latin1', 4);
+    return { rawFormat: RAW_PREFIX + version, runtime: sample.runtime };
   },
 
   instrument: instrumentGcc,

@@ -15,6 +15,7 @@ import {
   type Scaled,
 } from '../counts.js';
 import type { CountSource, ProfileFormat } from '../format.js';
+import { copiedRawProfiles } from './copied.js';
 import { readLlvmProfiles } from './profdata.js';
 
 const llvmFunctionSchema = z.object({
@@ -72,9 +73,11 @@ export const llvmCounts: ProfileFormat<LlvmCounts> = {
   schema,
   empty: { header: [], functions: [] },
   collect: collectRawProfiles,
+  copied: copiedRawProfiles(collectRawProfiles, ({ functions }) => functions),
   merge(parts) {
     const traces = piecesOf(parts, (counts) => counts.traces ?? [])
       .map(({ item, factor }) => ({ ...item, weight: Math.round(item.weight * factor) }))
+      .filter(({ weight }) => weight >= 0)
       .sort((a, b) => b.weight - a.weight || byCodePoint(a.names, b.names))
       .slice(0, MOST_TRACES);
     return {
@@ -92,6 +95,10 @@ export const contextCounts: ProfileFormat<LlvmFunction[]> = {
   schema: z.array(llvmFunctionSchema),
   empty: [],
   collect: async (source) => (await collectRawProfiles(source)).functions,
+  copied: copiedRawProfiles(
+    async (source) => (await collectRawProfiles(source)).functions,
+    (functions) => functions,
+  ),
   merge: mergeFunctions,
   total: totalOfFunctions,
 };

@@ -2,7 +2,15 @@
 import { Failure } from '../../base/diagnostic.js';
 import { toolchainLabel } from '../../toolchains/family.js';
 import type { Tree } from '../../workspace/tree.js';
-import { countsIn, type CompilerFormat, type Sample, type Tooling, type Trained } from '../format.js';
+import {
+  countsIn,
+  type CompilerFormat,
+  type Sample,
+  type Tooling,
+  type Trained,
+  type UnrunSample,
+} from '../format.js';
+import type { Proof } from '../proof.js';
 import { LlvmApplier } from './apply.js';
 import { llvmCounts, splitStaticName, type LlvmCounts } from './counts.js';
 import { exportLlvm } from './export.js';
@@ -18,6 +26,7 @@ export const llvm: CompilerFormat<LlvmCounts> = {
   functions: ({ functions }) =>
     functions.map(({ name, hash, counts }) => ({ name, ...splitStaticName(name), checksum: hash, counts })),
   probe,
+  probeUnrun,
   lacks: lacksKind,
   instrument: instrumentLlvm,
   apply: (setting) => new LlvmApplier(setting),
@@ -47,6 +56,17 @@ async function probe(sample: Sample): ReturnType<CompilerFormat['probe']> {
   }
   if (ownMergerFailed) return 'ignored';
   const message = `No llvm-profdata here fits ${toolchainLabel(toolchain)} (${toolchain.path}), whose raw format is ${rawFormat}.`;
+  throw new Failure('merger-missing', message, mergerAdvice(toolchain));
+}
+
+/** The raw format, the merger and the flag are the same for every target of one compiler. */
+async function probeUnrun({ toolchain, runtime }: UnrunSample, native: Proof | undefined): Promise<Proof> {
+  if (native) return { ...native, runtime };
+  const major = parseInt(toolchain.llvmVersion ?? '');
+  for (const merger of await mergerCandidates(toolchain, llvmProfilingOf(toolchain.family)))
+    if ((await mergerVersion(merger)) === major)
+      return { rawFormat: `llvm-of-${major}`, runtime, merger, spelling: 0 };
+  const message = `No llvm-profdata here has the version of ${toolchainLabel(toolchain)} (${toolchain.path}).`;
   throw new Failure('merger-missing', message, mergerAdvice(toolchain));
 }
 

@@ -3,7 +3,6 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { groupBy } from '../../base/collections.js';
 import { unitKey, type Entry } from '../../intercept/ledger.js';
-import { walk } from '../../system/files.js';
 import { withSlashes } from '../../system/platform.js';
 import type { GoPackage } from '../../toolchains/go/listing.js';
 import type { Tree } from '../../workspace/tree.js';
@@ -24,8 +23,10 @@ export interface PprofNotes {
 
 type Built = NotedPackage & { unit: string; isTest: boolean };
 
-export function collectPprof({ raw, entries, tree, onDamaged }: CountSource): PprofCounts {
-  const files = [...walk(raw.path)].filter((file) => file.endsWith('.pprof'));
+export function collectPprof(
+  { raw, entries, tree, onDamaged }: CountSource,
+  files: readonly string[] = raw.files().filter((file) => file.endsWith('.pprof')),
+): PprofCounts {
   const place = placer(entries, tree);
   return mergePprof(
     files.flatMap((file) => {

@@ -52,6 +52,8 @@ export function mergePprof(parts: readonly Scaled<PprofCounts>[]): PprofCounts {
       ),
     }),
   );
-  const taken = parts.flatMap(({ item }) => item.samples ?? []);
+  const taken = parts.flatMap(({ item: { samples }, factor }) =>
+    samples === undefined ? [] : samples * Math.sign(factor),
+  );
   return { functions, ...(taken.length > 0 && { samples: sum(taken, (count) => count) }) };
 }

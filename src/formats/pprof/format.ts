@@ -20,6 +20,11 @@ export const pprof: CompilerFormat<PprofCounts> = {
   schema: pprofSchema,
   empty: { functions: [] },
   collect: (source) => Promise.resolve(collectPprof(source)),
+  copied: {
+    suffix: '.pprof',
+    isLocal: (name) => !name.includes('/'),
+    read: (files, source) => Promise.resolve(collectPprof(source, files)),
+  },
   merge: mergePprof,
   total: ({ functions }) => sum(functions, ({ calls }) => weightOf(calls)),
   functions: (counts) =>

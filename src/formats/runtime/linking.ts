@@ -13,10 +13,13 @@ export type Runtimes = Record<string, string>;
 const WRAPPED = `_exit _Exit quick_exit execl execle execlp execv execve execvp execvpe fexecve
   sigaction signal __sysv_signal raise kill`.split(/\s+/);
 
-/** The same, among each runtime's own. */
+/** The same, among those that each runtime has or calls. */
 const WRAPPED_IN_RUNTIME: Record<string, string[]> = {
   llvm: ['__llvm_profile_initialize'],
-  gcov: ['exit', 'execl', 'execle', 'execlp', 'execv', 'execve', 'execvp'].map((name) => `__gcov_${name}`),
+  gcov: [
+    ...['exit', 'execl', 'execle', 'execlp', 'execv', 'execve', 'execvp'].map((name) => `__gcov_${name}`),
+    'getenv',
+  ],
 };
 
 /** rustc has gone back to `-Bdynamic` by the end of its line, where a plain `-lc` would add the shared library too. */

@@ -19,6 +19,7 @@ export const SAVER_SYMBOL = 'pgokit_saver';
 
 const SOURCES = {
   unix: 'save-counts.c',
+  unixFolder: 'counts-folder.h',
   windows: 'save-counts-windows.c',
   windowsInRust: 'save-counts-windows.rs',
   go: 'go/profiler.go',

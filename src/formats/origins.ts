@@ -1,0 +1,68 @@
+// Sorts the files of counts in a folder by where they came from. runtime/counts-folder.h has the layout.
+import path from 'node:path';
+import { groupBy } from '../base/collections.js';
+import { shortDigest } from '../base/digest.js';
+import { fileSha256, isFile, listFolder, readText, realPath, statOf } from '../system/files.js';
+import { withSlashes } from '../system/platform.js';
+import { NO_STAMP } from './runtime/stamps.js';
+
+/** The counts of one program or library on one machine, which only ever grow. */
+export interface StampedOrigin {
+  id: string;
+  folder: string;
+  /** Undefined if the program's link did not pass pgokit. */
+  stamp: string | undefined;
+  files: string[];
+  /** Fewer files are here than the program has written. */
+  isIncomplete: boolean;
+  /** A process has started, and not saved. */
+  hasUnsaved: boolean;
+}
+
+/** A file that says nothing of its build, as from a script that sets LLVM_PROFILE_FILE or GCOV_PREFIX. */
+export interface PlainFile {
+  id: string;
+  file: string;
+}
+
+const STAMPED = /^pgokit-([0-9a-f]{16})-[0-9a-f]{16,}$/;
+const INVENTORY = 'files';
+
+/** `holdsCounts` is given a file's path from `root`, with slashes. */
+export function originsIn(
+  root: string,
+  holdsCounts: (name: string) => boolean,
+): { stamped: StampedOrigin[]; plain: PlainFile[] } {
+  const nameOf = (file: string) => withSlashes(path.relative(root, file));
+  const found = groupBy(filesIn(root, undefined, new Set()), ({ home }) => home);
+  const countsAmong = (all: readonly { file: string }[]) =>
+    all.map(({ file }) => file).filter((file) => holdsCounts(nameOf(file)));
+  const stamped = [...found].flatMap(([folder, all]): StampedOrigin[] => {
+    if (folder === undefined) return [];
+    const [id, files, inventory] = [path.basename(folder), countsAmong(all), path.join(folder, INVENTORY)];
+    const stamp = STAMPED.exec(id)?.[1];
+    const isIncomplete = !isFile(inventory) || files.length < Number(readText(inventory));
+    const hasUnsaved = all.some(({ file }) => path.basename(file).startsWith('pending-'));
+    return [{ id, folder, stamp: stamp === NO_STAMP ? undefined : stamp, files, isIncomplete, hasUnsaved }];
+  });
+  const plain = countsAmong(found.get(undefined) ?? []).map((file) => ({
+    id: shortDigest(nameOf(file), fileSha256(file)),
+    file,
+  }));
+  return { stamped, plain };
+}
+
+/** Follows links, but takes nothing twice, as it would through a `latest` beside the folder that it names. */
+function* filesIn(
+  file: string,
+  home: string | undefined,
+  seen: Set<string>,
+): Generator<{ file: string; home: string | undefined }> {
+  const [stats, real] = [statOf(file), realPath(file)];
+  if (seen.has(real)) return;
+  seen.add(real);
+  if (stats?.isFile()) yield { file, home };
+  if (!stats?.isDirectory()) return;
+  const inner = STAMPED.test(path.basename(file)) ? file : home;
+  for (const name of listFolder(file).sort()) yield* filesIn(path.join(file, name), inner, seen);
+}
