@@ -175,6 +175,18 @@ test('what `package` installs stays', async () => {
   expect(app.read('../prefix/bin/app')).toBe(app.read(`${OUT}/app`));
 });
 
+test('an install over a hard link, large data and a large package leaves each as it was', async () => {
+  const { app, prefix } = await installed('run = "./app"');
+  await app.sh(
+    'cd ../prefix; ln bin/app bin/alias; mkdir share; truncate -s 9M share/model app.tgz; echo old >>app.tgz',
+  );
+  const before = await prefix();
+  const build = `gcc *.c -o app && tar czf app.tgz app && to=$SCRATCH/prefix && cp app $to/bin && cp app.tgz $to &&
+    install work.h $to/share/model && cmp app $to/bin/app && exit 7`;
+  expect((await app.fails('build-failed', 'run', '--build', build)).message).toContain('status 7');
+  expect(await prefix()).toBe(before);
+});
+
 test('a program that was cut short on its way is put back too', async () => {
   const { app, prefix, before } = await installed('run = "./app"');
   const build = 'gcc *.c -o app && head -c 999 app >$SCRATCH/prefix/bin/app && false';

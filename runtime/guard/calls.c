@@ -45,7 +45,9 @@ static int judge_open(const struct target *target, uint64_t flags) {
   if (!writes || must_be_new || !S_ISREG(target->stat.st_mode)) return 0;
   for (int index = 0; index < 2; index++)
     if (streams[index].st_ino == target->stat.st_ino && streams[index].st_dev == target->stat.st_dev) return 0;
-  return allow_change(target, flags & O_TRUNC ? REPLACES : flags & O_APPEND ? APPENDS : EDITS);
+  int error = allow_change(target, flags & O_TRUNC ? REPLACES : flags & O_APPEND ? APPENDS : EDITS);
+  if (!error && (flags & O_TRUNC)) part_from_other_names(target);
+  return error;
 }
 
 static bool holds_original(const struct target *target) {

@@ -36,7 +36,7 @@ struct place {
 struct plan {
   const char *trace, *original, *copy, *daemons;
   pid_t owner;
-  bool redirect, undoable, keeps_installs;
+  bool redirect, undoable, keeps_installs, saves_large;
   struct place *places;
   int place_count;
   /* Parts of the user's tree that stay visible when the copy is mounted over it. */
@@ -97,6 +97,7 @@ void mark_recorded(const char *path);
 void forget_recorded(void);
 bool is_binary(const char *path);
 int before_change(const struct target *target, enum change change);
+void part_from_other_names(const struct target *target);
 int before_move(const struct target *from, const struct target *to);
 void record_load(const struct target *target, const char *open_file);
 

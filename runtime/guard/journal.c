@@ -8,7 +8,7 @@
 #include <time.h>
 
 /* Outside the copy, larger files are saved only if they are programs or libraries. */
-enum { LARGEST_SAVED = 8 << 20 };
+enum { LARGEST_SAVED = 8 << 20, LARGEST_INSTALLED = 1 << 30 };
 
 static void *recorded;
 
@@ -112,7 +112,8 @@ static bool is_worth_saving(const struct target *target, enum change change) {
   if (!S_ISREG(target->stat.st_mode) && !S_ISLNK(target->stat.st_mode)) return false;
   if (target->zone == COPY) return plan.undoable;
   /* Logs and databases are written in place, and others may be writing to them too. */
-  if (change >= REPLACES && target->stat.st_size <= LARGEST_SAVED) return true;
+  if (change >= REPLACES && target->stat.st_size <= (plan.saves_large ? LARGEST_INSTALLED : LARGEST_SAVED))
+    return true;
   return change != APPENDS && is_binary(target->path);
 }
 
@@ -137,6 +138,16 @@ int before_change(const struct target *target, enum change change) {
   }
   mark_recorded(target->path);
   return 0;
+}
+
+/* `cp` writes into the file that is there. If that program has hard links, they would all get the unverified build, and
+ * the journal knows only one of them. So this name gets a file of its own first. */
+void part_from_other_names(const struct target *target) {
+  char own[PATH_MAX];
+  if (target->zone != ELSEWHERE || plan.keeps_installs || target->stat.st_nlink == 1) return;
+  if (!is_binary(target->path) || access(target->path, W_OK) != 0) return;
+  if (snprintf(own, sizeof own, "%s.pgokit-%d", target->path, getpid()) >= PATH_MAX) return;
+  if (timed_save(target, REPLACES, own) && rename(own, target->path) != 0) unlink(own);
 }
 
 static bool find_child(const struct target *folder, const char *name, struct target *child) {

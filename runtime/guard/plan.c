@@ -47,6 +47,7 @@ bool read_plan(const char *trace) {
     if (!strcmp(key, "redirect")) plan.redirect = true;
     if (!strcmp(key, "undoable")) plan.undoable = true;
     if (!strcmp(key, "keeps-installs")) plan.keeps_installs = true;
+    if (!strcmp(key, "saves-large")) plan.saves_large = true;
   }
   snprintf(file, sizeof file, "%s/journal", plan.trace);
   plan.journal = open(file, O_WRONLY | O_APPEND | O_CLOEXEC);

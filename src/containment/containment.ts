@@ -114,7 +114,8 @@ export class Containment {
     build.installs.reinstate();
   }
 
-  private startTrace(build: GuardedBuild, { undoable = false, delivers = false }: TraceOptions): Trace {
+  private startTrace(build: GuardedBuild, options: TraceOptions): Trace {
+    const { undoable = false, delivers = false, savesLarge = false } = options;
     const { original, state, report, signal } = this.options;
     const { copy, installs, traces } = build;
     if (delivers) {
@@ -136,6 +137,7 @@ export class Containment {
       redirect: this.redirection !== undefined,
       undoable,
       'keeps-installs': delivers,
+      'saves-large': savesLarge,
     };
     const folder = path.join(tracesIn(build.folder), this.nextName());
     let settled = 0;

@@ -24,6 +24,7 @@ export interface Plan extends Pick<Places, 'own' | 'open'> {
   redirect: boolean;
   undoable: boolean;
   'keeps-installs': boolean;
+  'saves-large': boolean;
 }
 
 export class SupervisedTrace implements Trace {

@@ -30,6 +30,8 @@ export interface TraceOptions {
   undoable?: boolean;
   /** For `package`, which writes to `.pgokit/out`. What the build has installed is verified by then, and stays. */
   delivers?: boolean;
+  /** For commands that may install large data. A workload's large files are its output, which is not worth saving. */
+  savesLarge?: boolean;
 }
 
 export interface Guard {

@@ -134,7 +134,7 @@ export async function runCommand(context: Context, build: Build, command: Projec
           context.emit({ type: 'output', stream, data });
         }
       : file;
-  const trace = command.trace ?? build.guard.trace({ delivers: role === 'package' });
+  const trace = command.trace ?? build.guard.trace({ delivers: role === 'package', savesLarge: true });
   try {
     const launcher = role === 'package' && needsPrivileges(command.text) ? [] : trace.launcher;
     const { status } = await runToEnd([...launcher, ...command.argv], {
