@@ -1,5 +1,7 @@
+import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { project, REPOSITORY } from './support/project.js';
 
@@ -61,4 +63,20 @@ test("saving a profile harms none of the user's files in that folder", async () 
     'mine',
     '{ "name": "mine" }',
   ]);
+});
+
+test('secrets that version 0.1 stored do not pass into a merged profile or a result', async () => {
+  const { app, manifest, data, rewrite } = format1();
+  const content = JSON.parse(gunzipSync(fs.readFileSync(app.path(data))));
+  content.units[0].flags.push('-DAPI_KEY=sk_HIDDEN');
+  const bytes = gzipSync(JSON.stringify(content));
+  fs.writeFileSync(app.path(data), bytes);
+  rewrite({
+    workloads: [{ ...manifest.workloads[0], name: './app --token=HIDDEN' }],
+    data: { ...manifest.data, sha256: createHash('sha256').update(bytes).digest('hex') },
+  });
+  await app.pgokit('merge', 'profile', 'profile', '--out', 'merged');
+  const stored = await app.sh('zcat -f merged/* .pgokit/result.json');
+  expect(stored).not.toContain('HIDDEN');
+  expect(stored).toMatch(/-DAPI_KEY=#[0-9a-f]{8}/);
 });

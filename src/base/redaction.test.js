@@ -45,6 +45,26 @@ test.each([
   ['cc -DAPI_KEY=\\"abc123\\" -c', 'cc -DAPI_KEY=\\"***\\" -c'],
   ['./app --token=abc123 --keyboard=us', './app --token=*** --keyboard=us'],
   ['https://me:abc123@example.org/x', 'https://me:***@example.org/x'],
+  ['redis://:abc123@localhost', 'redis://:***@localhost'],
+  ['https://ghp_0123456789abcdefghij@example.org/x', 'https://***@example.org/x'],
+  ['./app --db-password abc123 in.txt', './app --db-password *** in.txt'],
+  ["./app --secret='two words' --token 'two more' x", "./app --secret='***' --token '***' x"],
+  [
+    "-H 'Authorization: Basic YTpi==' -H 'X-Api-Key: abc123'",
+    "-H 'Authorization: Basic ***' -H 'X-Api-Key: ***'",
+  ],
+  ['sent Bearer eyJh.bGci', 'sent Bearer ***'],
+  ['{"password": "two words", "user": "me"}', '{"password": "***", "user": "me"}'],
 ])('%s loses its secret though no variable has it', (text, redacted) => {
   expect(withSecretsOf([], () => redact(text))).toBe(redacted);
+});
+
+test.each([
+  'the option --token is missing, and so is --password.',
+  './app --sort-key name --key --verbose --token $TOKEN --secret "$SECRET"',
+  'lexer.c:3: error: unexpected token: 0x7b',
+  'cc -DHAVE_KEY main.c',
+  'ssh://git@example.org/x and https://a-rather-long-host-name:8080/x',
+])('%s holds no secret, and stays', (text) => {
+  expect(withSecretsOf([], () => redact(text))).toBe(text);
 });

@@ -15,11 +15,26 @@ const ORDINARY_WORD = /^[A-Za-z][a-z]{0,11}$/;
 const NAMES_OF_PLACES_AND_TOOLS =
   /^(_|PWD|OLDPWD|HOME|SHELL|TERM|LANG|LC_\w+|TMPDIR|CC|CXX|DC|XDG_\w+|npm_(command|package_\w+|lifecycle_\w+))$/;
 
-/** `-DAPI_KEY=…`, `--token=…` and a URL's password, which a makefile or a command line may spell out itself. */
-const SPELLED_OUT = new RegExp(
-  String.raw`((?:${SECRET_WORDS})s?(?:_\w{1,20})?=[\\"']*)(?!#[0-9a-f]{8}\b)[^\s\\"'$][^\s\\"']*|(://[^\s/:@]{1,200}:)[^\s/@$][^\s/@]*(?=@)`,
-  'gi',
-);
+const SECRET_LABEL = String.raw`(?:${SECRET_WORDS})s?(?:_\w{1,20})?`;
+/** A digest or a variable's name has taken the place of the secret already. */
+const STILL_PLAIN = String.raw`(?!#[0-9a-f]{8}\b|\$)`;
+const BARE_VALUE = String.raw`${STILL_PLAIN}[^\s\\"']+`;
+/** After a mere space there may as well be the rest of a sentence, or the next option. */
+const UNUSUAL_VALUE = String.raw`(?!-|[a-z]{1,12}[.,:;]?(?![^\s\\"'\x60]))${BARE_VALUE}`;
+const QUOTED_VALUE = String.raw`${STILL_PLAIN}[^\s\\"'][^\n\\"']{0,200}(?=\\?["'])`;
+
+/** Secrets that a makefile, a command line or a program spells out itself. Each pattern's group is what stays. */
+const SPELLED_OUT = [
+  String.raw`(${SECRET_LABEL}(?:=|": ?)\\?["'][\\"']{0,4})${QUOTED_VALUE}`,
+  String.raw`(${SECRET_LABEL}=[\\"']*)${BARE_VALUE}`,
+  String.raw`(--[\w-]{0,40}?${SECRET_LABEL} ["'])${QUOTED_VALUE}`,
+  String.raw`(--[\w-]{0,40}?${SECRET_LABEL} )${UNUSUAL_VALUE}`,
+  // HTTP headers.
+  String.raw`(\bBearer |Authorization: \w{1,20} |-${SECRET_LABEL}: )${UNUSUAL_VALUE}`,
+  // A URL's password, and a token in the place of its user.
+  String.raw`(://[^\s/:@]{0,200}:)[^\s/@$][^\s/@]*(?=@)`,
+  String.raw`(://)[\w-]{20,200}(?=(?::[^\s/@]{0,200})?@)`,
+].map((pattern) => new RegExp(pattern, 'gi'));
 
 function isSecret(name: string, value: string): boolean {
   if (SECRET_NAME.test(name)) return value.length >= SHORTEST_SECRET.underSecretName;
@@ -45,7 +60,10 @@ function redactor(environments: readonly Variables[]): (text: string) => string 
   const longestFirst = [...names.keys()].sort((a, b) => b.length - a.length);
   const values = new RegExp(longestFirst.map(escapeRegExp).join('|') || '(?!)', 'g');
   return (text) =>
-    text.replace(values, (value) => `$${names.get(value) ?? ''}`).replace(SPELLED_OUT, '$1$2***');
+    SPELLED_OUT.reduce(
+      (rest, pattern) => rest.replace(pattern, '$1***'),
+      text.replace(values, (value) => `$${names.get(value) ?? ''}`),
+    );
 }
 
 const current = new AsyncLocalStorage<(text: string) => string>();

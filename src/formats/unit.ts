@@ -43,3 +43,9 @@ export function flagDifference(before: readonly string[], after: readonly string
 /** Profiles from version 0.1 have `$NAME` where a flag held the value of that variable, which cannot be compared. */
 const BLANK = /\$[A-Za-z_].*/;
 const isBlanked = (flag: string) => BLANK.test(flag);
+
+/** Version 0.1 stored other values in the clear, and they must not pass into a profile that is made from its. */
+export const withConcealedFlags = (unit: Unit): Unit => ({
+  ...unit,
+  flags: unit.flags.map((flag) => (isBlanked(flag) ? flag : concealFlag(flag))),
+});

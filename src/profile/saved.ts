@@ -6,10 +6,11 @@ import { z } from 'zod';
 import { unique } from '../base/collections.js';
 import { Failure, type Report } from '../base/diagnostic.js';
 import { sha256 } from '../base/digest.js';
+import { redact } from '../base/redaction.js';
 import { curedRecipeSchema } from '../config/recipe.js';
 import { settingsSchema } from '../formats/format.js';
 import { COMPILER_FORMATS, FORMATS } from '../formats/formats.js';
-import { unitSchema } from '../formats/unit.js';
+import { unitSchema, withConcealedFlags } from '../formats/unit.js';
 import { isFile, isSymlink, listFolder, readText, remove, writeJson, writeWhole } from '../system/files.js';
 import { ingredientsOf } from '../toolchains/recipe.js';
 import { claimDestination } from '../workspace/destination.js';
@@ -112,7 +113,13 @@ export function loadProfile(folder: string): Profile {
     gunzipSync(bytes, { maxOutputLength: LARGEST_DATA_BYTES }).toString(),
   );
   const { units, ...counts } = check(data.file, dataSchema, content);
-  return { settings, workloads, recipe, units, counts };
+  return {
+    settings,
+    workloads: workloads.map((workload) => ({ ...workload, name: redact(workload.name) })),
+    recipe,
+    units: units.map(withConcealedFlags),
+    counts,
+  };
 }
 
 /** For the state folder's own, which must not stop a command if a crash has damaged it. */
