@@ -29,6 +29,12 @@ test.each([
   },
 );
 
+test('a profile is not saved where the delivery would remove it', async () => {
+  const app = configured();
+  await app.fails('bad-destination', 'run', '--no-measure', '--save-profile', `${OUT}/pgo`);
+  expect(app.result().stages).toEqual([]);
+});
+
 test('a step removes a program that the build stripped, and not one that the user has put in its place', async () => {
   const app = project({
     ...C_PROGRAM,
@@ -38,6 +44,7 @@ test('a step removes a program that the build stripped, and not one that the use
   await app.pgokit('train', '--', './app-1');
   await app.pgokit('optimize', '--', 'make');
   await app.pgokit('instrument', '--', 'make');
+  await app.sh('echo [1] >>.pgokit/ledgers/in-place/products');
   await app.pgokit('optimize', '--', 'make');
   app.expectPlain('app-1');
   await app.sh('echo signature >>app-1 && cp app-1 ../signed');

@@ -1,6 +1,6 @@
 // `pgokit run`: baseline, instrument, train, optimize, verify, measure, deliver. `tune` begins and ends the same way.
 import path from 'node:path';
-import { UsageFailure } from '../base/diagnostic.js';
+import { Failure, UsageFailure } from '../base/diagnostic.js';
 import { requireMatch, type Accounts } from '../engine/accounts.js';
 import { checkArtifactGlobs } from '../engine/artifacts.js';
 import type { Build } from '../engine/builder.js';
@@ -20,7 +20,7 @@ import { claimFor } from '../engine/verification/claim.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import type { Profile } from '../profile/profile.js';
 import { loadProfile, profileDestination, saveProfile } from '../profile/saved.js';
-import { remove, writeJson } from '../system/files.js';
+import { isInside, realPath, remove, writeJson } from '../system/files.js';
 import type { Recipe } from '../toolchains/recipe.js';
 import { Delivery } from '../workspace/delivery.js';
 import { operate, type Options } from './operate.js';
@@ -108,13 +108,22 @@ export async function beginRun(context: Context, result: Result, options: RunOpt
       'Give a workload, and leave --no-measure out.',
     );
   checkArtifactGlobs(context.config.artifacts);
-  if (options.saveProfile !== undefined) profileDestination(path.resolve(context.cwd, options.saveProfile));
+  if (options.saveProfile !== undefined) checkProfileFolder(context, options.saveProfile);
   if (!options.resume) remove(context.state.subfolder('damaged'));
   const delivery = new Delivery(context.state);
   result.earlierDelivery = delivery.markAsEarlier() || undefined;
   await requirePackageSyntax(context);
   if (options.stdin !== undefined) context.input = keepStandardInput(context, options.stdin);
   return delivery;
+}
+
+function checkProfileFolder({ cwd, state }: Context, named: string): void {
+  if (isInside(realPath(state.path('out')), realPath(profileDestination(path.resolve(cwd, named)))))
+    throw new Failure(
+      'bad-destination',
+      `Cannot save the profile in ${named}: each delivery replaces all of .pgokit/out.`,
+      'Name another place.',
+    );
 }
 
 export function keepProfile(

@@ -29,7 +29,7 @@ export class Products {
   ) {
     this.file = context.ledgerFile('products');
     for (const line of readJsonLines(this.file))
-      if (Array.isArray(line)) this.known.set(...(line as ProductLine));
+      if (Array.isArray(line) && typeof line[0] === 'string') this.known.set(...(line as ProductLine));
   }
 
   /** Notes each output before its step runs, so that no kill leaves one that is not on record. */
