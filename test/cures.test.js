@@ -126,6 +126,18 @@ cc -O2 -DHOT=$(grep -c text.hot work.o) main.c work.o -o app -Wl,-Map=app.map`,
   expect(late).toMatch(/used up its .* `cure_budget`/);
 });
 
+test('an optimized build that never ends is stopped', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'build.sh': `cc -O2 -ffunction-sections -c work.c
+cc -O2 -DHOT=$(grep -c text.hot work.o) main.c work.o -o app -Wl,-Map=app.map`,
+    'main.c': mainWith(`${exercise()} while (HOT) pause();`, '#include <unistd.h>'),
+    'pgokit.toml': config('sh build.sh', undefined, 'cure_budget = 0'),
+  });
+  const { message } = await app.fails('workload-failed', 'run', '--no-measure');
+  expect(message).toMatch(/stopped at its time limit of .* in the optimized build/);
+});
+
 test('a build that differs each time blames no file', async () => {
   const app = project({
     ...C_PROGRAM,

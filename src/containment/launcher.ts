@@ -1,13 +1,13 @@
 // Compiles runtime/guard, and asks it what this system allows.
 import path from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { listFolder } from '../system/files.js';
 import { helperProgram } from '../system/helper-programs.js';
 import type { Environment } from '../system/host.js';
 import { isLinux } from '../system/platform.js';
 import { ask } from '../system/processes.js';
+import { runtimeFile } from '../system/runtime-files.js';
 
-const SOURCES = fileURLToPath(new URL('../runtime/guard', import.meta.url));
+const SOURCES = runtimeFile('guard');
 
 export interface Launcher {
   program: string;

@@ -16,7 +16,6 @@ import { benchesFor, measuredWorkloads } from './measure.js';
 import { describeUnseen, unseenInputs } from './provenance.js';
 import { verifyBehaviour } from './verification/behaviour.js';
 import type { Findings } from './verification/claim.js';
-import { Examinee } from './verification/examinee.js';
 import { refuseInstrumented } from './verification/instrumented.js';
 import type { Products } from './verification/products.js';
 import { Standard } from './verification/standard.js';
@@ -95,13 +94,7 @@ async function verifyCandidate(
   build: Build,
   profile: Profile,
 ): Promise<Pick<Candidate, 'products' | 'findings'>> {
-  const examinee = new Examinee(
-    context,
-    build,
-    builder.snapshot,
-    standard.store,
-    standard.examinee.products.code,
-  );
+  const examinee = standard.examineeOf(context, build, builder.snapshot);
   const { products } = examinee;
   const findings = await verifyBehaviour(context, standard, examinee);
   // The baseline has already given the same warnings.

@@ -61,6 +61,8 @@ export interface WorkloadRun extends Ending {
   logStart: number;
 }
 
+export class Overtime extends Failure {}
+
 const READY_TIME_LIMIT = 60;
 
 export const workloadFolder = (workload: Workload, root: string): string =>
@@ -134,11 +136,13 @@ async function runCommands(
         { ...launch, ...streams, ...own.streams, signal: server?.signal ?? venue.signal },
         workload.timeout,
       ).finally(own.close);
-      if (ending.timedOut)
-        throw fail(
+      if (ending.timedOut) {
+        const { id, message, fix, detail } = fail(
           `was stopped at its time limit of ${duration(workload.timeout ?? 0)}`,
-          'Raise its `timeout`: instrumented code is slower.',
-        );
+          'If it is only slow, as instrumented code is, give it a longer `timeout`.',
+        ).diagnostic;
+        throw new Overtime(id, message, fix, detail);
+      }
       if (options.anyStatus || workload.status.includes(ending.status)) return ending;
       throw fail(
         `ended with status ${ending.status}`,

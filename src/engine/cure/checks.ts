@@ -1,10 +1,11 @@
 // The parts of a verification or a training, one at a time, so that a trial runs only the one that failed.
-import { runWorkload } from '../../workloads/run.js';
+import type { Workload } from '../../config/schema.js';
+import { Sequence } from '../../workloads/sequence.js';
 import type { Build } from '../builder.js';
 import type { Reference } from '../candidate.js';
 import type { Context } from '../context.js';
 import { recheck } from '../verification/behaviour.js';
-import { Examinee } from '../verification/examinee.js';
+import { undoable } from '../verification/undoable.js';
 import type { Fault } from './fault.js';
 
 export interface Check {
@@ -17,7 +18,7 @@ export interface Check {
 export function checksFor({ config }: Context, reference: Reference, { diagnostic, spec }: Fault): Check[] {
   if (diagnostic.id === 'build-failed' || diagnostic.id === 'bolt-failed') return [];
   const examineeOf = (context: Context, build: Build) =>
-    new Examinee(context, build, reference.builder.snapshot, reference.standard.store);
+    reference.standard.examineeOf(context, build, reference.builder.snapshot);
   if (diagnostic.id === 'test-failed') {
     const prepare: Check['prepare'] = (context, build) => {
       const examinee = examineeOf(context, build);
@@ -25,13 +26,24 @@ export function checksFor({ config }: Context, reference: Reference, { diagnosti
     };
     return [{ line: config.test, prepare }];
   }
+  const { readOnly } = reference.standard.examinee.sequence;
+  function lineOf({ run, setup, serve, cwd, env }: Workload, index: number): string | undefined {
+    const isAlone = Array.from({ length: index }, (_, earlier) => earlier).every((earlier) =>
+      readOnly.has(earlier),
+    );
+    return isAlone && (setup ?? serve ?? cwd ?? env) === undefined ? run : undefined;
+  }
   if (spec.purpose === 'instrumented')
-    return config.train.map((workload) => ({
-      line: workload.run,
-      prepare: (context, build) => () => runWorkload(workload, build, { log: context.logFile('x') }),
+    return config.train.map((workload, index) => ({
+      line: lineOf(workload, index),
+      prepare(context, build) {
+        const items = config.train.map((each) => ({ workload: each, log: context.logFile('trial-train') }));
+        const sequence = new Sequence(undoable(context, build), items);
+        return () => sequence.run(index, () => undefined).finally(() => sequence.rewind());
+      },
     }));
   return [...config.train, ...config.bench].map((workload, index) => ({
-    line: workload.run,
+    line: lineOf(workload, index),
     prepare(context, build) {
       const examinee = examineeOf(context, build);
       return () => recheck(reference.standard, examinee, workload, index);

@@ -211,5 +211,5 @@ function reproduction({ config, state }: Context, { spec }: Fault, { checks }: T
   if (spec.profile) saveProfile(spec.profile, folder);
   const step = spec.profile ? ['optimize', '--profile', folder] : ['instrument'];
   const build = joinWords(['pgokit', ...step, '--', config.build ?? '']);
-  return `To see it in a clean tree: ${redact([build, ...(line === undefined ? [] : [line.trim()])].join(' && '))}`;
+  return `To see it in a clean tree: ${redact([build, ...(line === undefined ? [] : [/[;&|\n]/.test(line.trim()) ? joinWords(['sh', '-c', line]) : line.trim()])].join(' && '))}`;
 }

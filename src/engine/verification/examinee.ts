@@ -38,6 +38,9 @@ const TEST_FIXES = {
     'It passes in the baseline. Unless it is flaky, look for undefined behaviour with -fsanitize=undefined,address.',
 };
 
+/** A miscompiled loop may never end. */
+const hangsAfter = (baselineSeconds: number) => Math.ceil(30 + 20 * baselineSeconds);
+
 export const verifiedWorkloads = ({ config }: Context): Workload[] => [...config.train, ...config.bench];
 
 export class Examinee {
@@ -55,6 +58,8 @@ export class Examinee {
     snapshot: Snapshot,
     private readonly store: OutputStore,
     public rival?: BuildCode,
+    /** How long each workload took in the baseline. */
+    private readonly usualSeconds: readonly number[] = [],
   ) {
     this.folder = scratchFor(context);
     this.products = new Products(context, build, snapshot, this.folder);
@@ -187,6 +192,11 @@ export class Examinee {
   ): Promise<WorkloadRecord> {
     const { build, store, folder, products } = this;
     const [log, stderrFile] = [`${this.logs[index]}${suffix}`, path.join(folder, 'stderr')];
+    const usual = this.usualSeconds[index];
+    const limited = {
+      ...workload,
+      timeout: workload.timeout ?? (usual === undefined ? usual : hangsAfter(usual)),
+    };
     const before = new Set(build.ledger.all());
     const inspect = ({ ran: { status, seconds, stdoutFile }, loaded, written }: Doings): WorkloadRecord => {
       if (!anyStatus) requireListedOutputs(workload, build.root);
@@ -197,7 +207,7 @@ export class Examinee {
       return { status, seconds, outputs, log, compiles: steps.length > 0, sighting: this.sight(loaded) };
     };
     try {
-      return await this.sequence.run(index, inspect, { workload, log, anyStatus, stderrFile });
+      return await this.sequence.run(index, inspect, { workload: limited, log, anyStatus, stderrFile });
     } finally {
       remove(stderrFile);
     }

@@ -4,6 +4,7 @@ import { isFile, remove, writeWhole } from '../../system/files.js';
 import { compareObservations } from '../../workloads/compare/observation.js';
 import { OutputStore } from '../../workloads/compare/store.js';
 import { Sequence } from '../../workloads/sequence.js';
+import type { Snapshot } from '../../workspace/snapshot.js';
 import type { Build } from '../builder.js';
 import type { Context } from '../context.js';
 import type { CopyBuilder } from '../copy-builder.js';
@@ -70,6 +71,12 @@ export class Standard {
       records.map((record) => [record]),
       store,
     );
+  }
+
+  /** For a build that is held to this standard. */
+  examineeOf(context: Context, build: Build, snapshot: Snapshot): Examinee {
+    const seconds = this.runs.map(([first]) => first.seconds);
+    return new Examinee(context, build, snapshot, this.store, this.examinee.products.code, seconds);
   }
 
   /** Drops the outputs of a candidate that has been judged. */
