@@ -200,9 +200,13 @@ describe('scores', () => {
       expect([text.includes('higher is better'), text.includes('ops/s')]).toEqual([true, true]);
   });
 
-  test('size measures by the metric too', async () => {
+  test('size measures by the metric too, with the files of earlier workloads', async () => {
     const app = lopsided(race(TOIL), undefined);
-    app.edit('pgokit.toml', "run = './app long'", `run = './app long'\n${METRIC}`);
+    app.edit(
+      'pgokit.toml',
+      "run = './app long'",
+      `run = 'mkdir made && ./app long'\n${METRIC}\n[[train]]\nrun = 'rmdir made && ./app long'\n${METRIC}`,
+    );
     const [{ slowdown }] = (await app.pgokit('size', '--mode', 'ir')).result.size.modes;
     expect(slowdown.ratio).toBeGreaterThan(2.5);
     expect(slowdown.measured).toEqual(['its metric (higher is better)']);

@@ -30,7 +30,7 @@ export function stepSummary(result: Result & Partial<Tuning>): string {
     `### pgokit: ${plain(headline)}`,
     plain(facts.join(' ')),
     ...table(
-      ['Workload', 'Speed-up', 'Measured', 'Medians', 'Peak memory', 'Rounds'],
+      ['Workload', 'Speed-up', 'Measured', 'Means', 'Peak memory', 'Rounds'],
       measurements.map((each) => [
         measurementName(each),
         describeSpeedup(each),

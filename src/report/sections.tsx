@@ -35,7 +35,7 @@ export const Measurements = ({ measurements }: Pick<Result, 'measurements'>): Co
   <>
     <Table
       title="From the baseline to the optimized build"
-      columns={['Workload', 'Speed-up', 'Measured', 'Medians', 'Peak memory']}
+      columns={['Workload', 'Speed-up', 'Measured', 'Means', 'Peak memory']}
       rows={measurements.map((each) => [
         measurementName(each),
         cells.ratio(each),

@@ -1,6 +1,7 @@
 // What one instrumented build costs, against the baseline.
 import { remember, unique } from '../../base/collections.js';
 import type { Report } from '../../base/diagnostic.js';
+import type { Trace } from '../../containment/trace.js';
 import type { Build } from '../../engine/builder.js';
 import type { Context } from '../../engine/context.js';
 import type { CopyBuilder } from '../../engine/copy-builder.js';
@@ -15,9 +16,10 @@ import {
 import { formatOf } from '../../formats/formats.js';
 import { lastingCompiles, unitKey, type Entry } from '../../intercept/ledger.js';
 import { isFile } from '../../system/files.js';
-import type { Bench } from '../../workloads/measure/bench.js';
-import type { Pair } from '../../workloads/measure/statistics.js';
+import type { Bench, Comparison } from '../../workloads/measure/bench.js';
+import { pool, speedupOf, type Pair } from '../../workloads/measure/statistics.js';
 import { describeQuantity } from '../../workloads/measure/wording.js';
+import { runWorkload } from '../../workloads/run.js';
 
 export interface Bytes {
   total: Footprint;
@@ -85,6 +87,22 @@ export class Costs {
 
   /** Null if no training workload can be measured. */
   async slowdownOf(candidate: Build): Promise<Slowdown | null> {
+    const comparisons = await this.compareWith(candidate);
+    if (comparisons.length === 0) return null;
+    const speedup = speedupOf(pool(comparisons.map(({ estimate }) => estimate)));
+    const measurements = comparisons.flatMap((each) => each.measurements);
+    const peaks = measurements.flatMap(({ peakMemory }) => peakMemory ?? []);
+    return {
+      ratio: 1 / speedup.ratio,
+      low: 1 / speedup.high,
+      high: 1 / speedup.low,
+      measured: unique(measurements.filter(({ decides }) => decides).map(describeQuantity)),
+      peakMemory: peaks.toSorted((a, b) => a.candidate - b.candidate).at(-1),
+    };
+  }
+
+  /** Each workload finds the files that those before it wrote, as it does in the training. */
+  private async compareWith(candidate: Build): Promise<Comparison[]> {
     const { context, baseline, builder, benches } = this;
     const { measure } = context.config;
     const limits = {
@@ -94,23 +112,26 @@ export class Costs {
     // The interval is printed with each figure, so advice on it would only repeat for each mode.
     const report: Report = (diagnostic) =>
       diagnostic.severity === 'note' ? undefined : context.report(diagnostic);
-    const course = { builder, benches };
-    const { speedup, measurements } = await measureAgainst(
-      { ...context, report },
-      course,
-      baseline,
-      candidate,
-      limits,
-    );
-    if (!speedup) return null;
-    const peaks = measurements.flatMap(({ peakMemory }) => peakMemory ?? []);
-    return {
-      ratio: 1 / speedup.ratio,
-      low: 1 / speedup.high,
-      high: 1 / speedup.low,
-      measured: unique(measurements.filter(({ decides }) => decides).map(describeQuantity)),
-      peakMemory: peaks.toSorted((a, b) => a.candidate - b.candidate).at(-1),
-    };
+    const comparisons: Comparison[] = [];
+    const traces: Trace[] = [];
+    try {
+      for (const bench of benches) {
+        const course = { builder, benches: [bench] };
+        const measured = await measureAgainst({ ...context, report }, course, baseline, candidate, limits);
+        comparisons.push(...measured.comparisons);
+        for (const build of bench === benches.at(-1) ? [] : [baseline, candidate]) {
+          const trace = build.guard.trace({ undoable: true });
+          traces.unshift(trace);
+          await runWorkload(bench.workload, build, { log: context.logFile('measure'), trace });
+        }
+      }
+      return comparisons;
+    } finally {
+      for (const trace of traces) {
+        trace.undo();
+        trace.close();
+      }
+    }
   }
 
   private functionsInBaseline(name: string): Set<string> {

@@ -32,31 +32,33 @@ function throttlingFor(usual: Sample): Throttling | undefined {
   return { sliceMs: 2, pauses: 4 / share - 1, ...limits };
 }
 
-/** A fixed amount of work takes longer when it is held up. A fixed time does less work. */
-function workShare(throttled: Sample, usual: Sample): number {
-  const workOf = isSleeper(usual) ? ({ used }: Sample) => used?.waits ?? Infinity : cpuSecondsOf;
-  const wasHeldUp = throttled.seconds - throttled.stoppedSeconds >= usual.seconds;
-  return wasHeldUp ? 1 : workOf(throttled) / workOf(usual);
-}
-
 const TRIES = 4;
 
-/** Processor time itself varies by a third on a busy machine, so it takes two runs that clearly did less. */
+/**
+ * A fixed amount of work takes longer when it is held up. A fixed time does less work. But the processor time of the
+ * same work varies too, by half where it touches fresh memory, so two runs must do far less than any that ran freely.
+ */
 export async function hasFixedTime(
   first: Sample,
   run: (throttled?: Throttling) => Promise<Sample | undefined>,
 ): Promise<boolean> {
-  let shrunk = 0;
-  for (let tries = 0; tries < TRIES && shrunk < 2; tries++) {
+  const workOf = isSleeper(first) ? ({ used }: Sample) => used?.waits ?? Infinity : cpuSecondsOf;
+  const held: Sample[] = [];
+  let least = Infinity;
+  for (let tries = 0; tries < TRIES; tries++) {
     const usual = tries === 0 ? first : await run();
     const throttling = usual && throttlingFor(usual);
     const throttled = throttling && (await run(throttling));
     if (!throttled) return false;
-    const share = workShare(throttled, usual);
-    if (share < SHRUNK) shrunk++;
-    else if (share > UNSHRUNK && shrunk === 0) return false;
+    least = Math.min(least, workOf(usual));
+    if (throttled.seconds - throttled.stoppedSeconds < usual.seconds) held.push(throttled);
+    // The same results speak for the same work.
+    const limitFor = ({ lastOutput }: Sample) =>
+      lastOutput.trim() !== '' && lastOutput === usual.lastOutput ? SHRUNK / 2 : SHRUNK;
+    if (held.filter((each) => workOf(each) < limitFor(each) * least).length >= 2) return true;
+    if (!held.some((each) => workOf(each) < UNSHRUNK * least)) return false;
   }
-  return shrunk === 2;
+  return false;
 }
 
 const STEADY = 0.004;

@@ -1,7 +1,7 @@
 // A measurement in words, for the summary and the reports.
 import { describeBytes } from '../../base/wording.js';
-import { typical, type Measurement, type Quantity } from './measurement.js';
-import type { Pair } from './statistics.js';
+import type { Measurement, Quantity } from './measurement.js';
+import { geometricMean, type Pair } from './statistics.js';
 
 const QUANTITIES: Record<Quantity, string> = {
   'wall-time': 'wall time',
@@ -33,9 +33,10 @@ export function scaleFor(value: number, unit: string): { scale: number; unit: st
   return { scale: 1000 ** thousands, unit: `${PREFIXES[thousands + 4] ?? ''}${unit}` };
 }
 
-/** The medians of both builds, as in "1.520 -> 1.310 ms". */
+/** Each build's geometric mean, so that their ratio is the speed-up, as in "1.520 -> 1.310 ms". */
 export function describeValues(measurement: Measurement): string {
-  const { baseline, candidate } = typical(measurement.samples);
+  const meanOf = (side: keyof Pair) => geometricMean(measurement.samples.map((pair) => pair[side]));
+  const [baseline, candidate] = [meanOf('baseline'), meanOf('candidate')];
   const { scale, unit } = scaleFor(Math.min(baseline, candidate), measurement.unit);
   const shown = (value: number) =>
     (value / scale).toLocaleString('en-US', { minimumSignificantDigits: 4, maximumSignificantDigits: 4 });
