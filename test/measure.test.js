@@ -215,6 +215,7 @@ describe('scores', () => {
   test('a metric that is not printed, or has no number, is an error that shows why', async () => {
     const app = lopsided('puts("Score: 12");', METRIC);
     expect((await app.fails('metric-not-found', 'run')).detail).toContain('Score: 12');
+    expect(app.result().stages.map(({ name }) => name)).not.toContain('instrumented build');
     for (const [pattern, problem] of [
       ['score', 'one pair of brackets'],
       ['score (', 'regular expression'],

@@ -12,6 +12,7 @@ import { padded, slowed, slowedSeconds } from '../../workloads/compare/disturban
 import type { Observation } from '../../workloads/compare/observation.js';
 import type { OutputStore } from '../../workloads/compare/store.js';
 import type { Disturbance } from '../../workloads/compare/trial.js';
+import { readOutput } from '../../workloads/measure/sample.js';
 import { Sequence, type Doings } from '../../workloads/sequence.js';
 import type { Snapshot } from '../../workspace/snapshot.js';
 import { runCommand } from '../build.js';
@@ -198,7 +199,10 @@ export class Examinee {
       timeout: workload.timeout ?? (usual === undefined ? usual : hangsAfter(usual)),
     };
     const before = new Set(build.ledger.all());
-    const inspect = ({ ran: { status, seconds, stdoutFile }, loaded, written }: Doings): WorkloadRecord => {
+    const inspect = ({ ran, loaded, written }: Doings): WorkloadRecord => {
+      const { status, seconds, stdoutFile } = ran;
+      // A misspelled pattern should not cost two more builds.
+      if (!anyStatus && workload.metric) readOutput(workload, build, ran);
       if (!anyStatus) requireListedOutputs(workload, build.root);
       const steps = build.ledger.all().filter((entry) => !before.has(entry));
       const run = { streams: { stdout: stdoutFile, stderr: stderrFile }, written, steps };
