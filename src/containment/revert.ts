@@ -14,7 +14,7 @@ export function entryAt(file: fs.PathLike): fs.Stats | undefined {
 
 const codeOf = (cause: unknown) => (cause as NodeJS.ErrnoException).code;
 
-function copyEntry(from: fs.PathLike, to: fs.PathLike): void {
+export function copyEntry(from: fs.PathLike, to: fs.PathLike): void {
   const stats = fs.lstatSync(from);
   if (stats.isSymbolicLink()) fs.symlinkSync(fs.readlinkSync(from, 'buffer'), to);
   else fs.copyFileSync(from, to, fs.constants.COPYFILE_FICLONE);

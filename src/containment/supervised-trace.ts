@@ -8,7 +8,7 @@ import { listSome } from '../base/wording.js';
 import { isFile, isInside, isSymlink, makeFolder } from '../system/files.js';
 import { appendToJournal, changesIn, Journal, journalIn, type JournalEntry } from './journal.js';
 import type { Places } from './places.js';
-import { capture, entryAt, revert } from './revert.js';
+import { copyEntry, entryAt, revert } from './revert.js';
 import type { LoadedFile, Trace } from './trace.js';
 
 /** runtime/guard/plan.c reads these. */
@@ -100,13 +100,12 @@ export class SupervisedTrace implements Trace {
 
   saveAhead(files: readonly string[]): void {
     const present = unique(files).filter((file) => entryAt(file)?.isFile());
-    const entries = present.map((file, index) =>
-      capture(
-        { kind: 'saved', path: file, bytes: Buffer.from(file), detail: '' },
-        this.folder,
-        `ahead-${index}`,
-      ),
-    );
+    const entries = present.map((file, index): JournalEntry => {
+      const detail = `ahead-${index}`;
+      // A link would not do, since the command may change the file in place.
+      copyEntry(file, path.join(this.folder, detail));
+      return { kind: 'saved', path: file, bytes: Buffer.from(file), detail };
+    });
     appendToJournal(this.folder, entries);
     fs.appendFileSync(path.join(this.folder, 'plan'), present.map((file) => `saved\0${file}\0`).join(''));
   }

@@ -13,6 +13,7 @@ import type { CopyBuilder } from './copy-builder.js';
 import { emulationNote, emulatorOf } from './cross-builds.js';
 import { binaryArtifacts } from './size-limits.js';
 import type { Standard } from './verification/standard.js';
+import { undoable } from './verification/undoable.js';
 
 export interface Measured {
   /** Null if no workload could be measured. */
@@ -52,8 +53,8 @@ export async function measureAgainst(
   limits: Limits,
 ): Promise<Measured & { comparisons: Comparison[] }> {
   const rivals = {
-    baseline: rival,
-    candidate,
+    baseline: undoable(context, rival),
+    candidate: undoable(context, candidate),
     artifacts: binaryArtifacts(context.config, rival, builder.snapshot),
   };
   const comparisons: Comparison[] = [];
