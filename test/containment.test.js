@@ -187,6 +187,25 @@ test('an install over a hard link, large data and a large package leaves each as
   expect(await prefix()).toBe(before);
 });
 
+test('an installed file that the user edits during the run keeps the edit', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'app.conf': 'shipped\n',
+    '../prefix/bin/app': 'earlier program',
+    '../prefix/etc/app.conf': 'earlier settings\n',
+    'pgokit.toml': config(
+      'cc -O2 main.c work.c -o app -Wl,-Map=app.map && cp app $SCRATCH/prefix/bin && cp app.conf $SCRATCH/prefix/etc',
+      `run = './app; touch "$SCRATCH/running"; until test -e "$SCRATCH/edited"; do sleep 0.05; done'`,
+    ),
+  });
+  const run = app.optimizes();
+  await until(() => app.has('../running'));
+  app.write({ '../prefix/etc/app.conf': 'my own edit\n', '../edited': '' });
+  await run;
+  expect(app.read('../prefix/etc/app.conf')).toBe('my own edit\n');
+  expect(app.read('../prefix/bin/app')).toBe('earlier program');
+});
+
 test('a program that was cut short on its way is put back too', async () => {
   const { app, prefix, before } = await installed('run = "./app"');
   const build = 'gcc *.c -o app && head -c 999 app >$SCRATCH/prefix/bin/app && false';

@@ -143,11 +143,13 @@ export class Containment {
     let settled = 0;
     const settle = () => {
       const entries = trace.journal.entries();
-      if (this.current === build)
+      if (this.current === build) {
         installs.addFrom(
           { folder, copy, entries: entries.slice(settled), wasKilled: signal.aborted },
           this.built,
         );
+        installs.noteVersions(entries);
+      }
       settled = entries.length;
     };
     const trace = new SupervisedTrace(this.launcher.program, folder, plan, {

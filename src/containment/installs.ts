@@ -5,7 +5,7 @@ import { binaryKind } from '../system/binaries.js';
 import { elfHeader } from '../system/elf.js';
 import { wholeFile } from '../system/extents.js';
 import { emptyFolder, isFile, isInside, isProgram, realPath, remove } from '../system/files.js';
-import type { BuiltCode } from './built-code.js';
+import { savesCounts, type BuiltCode } from './built-code.js';
 import { appendToJournal, changesIn, journalIn, keyOf, readJournal, type JournalEntry } from './journal.js';
 import { capture, entryAt, revert } from './revert.js';
 
@@ -42,6 +42,8 @@ export class Installs {
   private readonly before: string;
   /** Has the install while it is not. */
   private readonly lifted: string;
+  /** Each installed file as the build's commands left it. One that differs from this has been changed by the user. */
+  private readonly versions = new Map<string, string | undefined>();
 
   constructor(folder: string) {
     this.before = path.join(folder, 'before');
@@ -84,13 +86,21 @@ export class Installs {
     for (const program of programs) this.programs.add(program);
   }
 
+  /** For paths that the build's own commands have changed. */
+  noteVersions(entries: readonly JournalEntry[]): void {
+    const touched = new Set(changesIn(entries).map(keyOf));
+    for (const change of this.changes(this.before))
+      if (touched.has(keyOf(change))) this.versions.set(keyOf(change), versionOf(change));
+  }
+
   /** Makes way for another build. */
   lift(): void {
-    this.exchange(this.before, this.lifted);
+    this.exchange(this.unedited(), this.before, this.lifted);
   }
 
   reinstate(): void {
-    this.exchange(this.lifted, this.before);
+    this.exchange(this.changes(this.lifted), this.lifted, this.before);
+    this.noteVersions(this.changes(this.before));
   }
 
   keep(): void {
@@ -101,18 +111,24 @@ export class Installs {
   /** Returns the paths that could not be put back. */
   undo(isUsersOwn: (change: JournalEntry) => boolean = () => false): string[] {
     return revert(
-      this.changes(this.before).filter((change) => !isUsersOwn(change)),
+      this.unedited().filter((change) => !isUsersOwn(change)),
       this.before,
     );
+  }
+
+  private unedited(): JournalEntry[] {
+    return this.changes(this.before).filter((change) => {
+      const [now, key] = [versionOf(change), keyOf(change)];
+      return !now || !this.versions.has(key) || now === this.versions.get(key) || savesCounts(change.path);
+    });
   }
 
   private changes(folder: string): readonly JournalEntry[] {
     return isFile(journalIn(folder)) ? readJournal(folder) : [];
   }
 
-  private exchange(from: string, to: string): void {
-    const changes = this.changes(from);
-    if (changes.length === 0) return;
+  private exchange(changes: readonly JournalEntry[], from: string, to: string): void {
+    if (!isFile(journalIn(from))) return;
     emptyFolder(to);
     appendToJournal(
       to,
@@ -122,6 +138,12 @@ export class Installs {
     if (failed !== undefined) throw new Error(`${failed} could not be put back as it was.`);
     remove(from);
   }
+}
+
+/** Undefined for all but a file. */
+function versionOf({ bytes }: JournalEntry): string | undefined {
+  const stats = entryAt(bytes);
+  return stats?.isFile() ? `${stats.ino}-${stats.size}-${stats.mtimeMs}` : undefined;
 }
 
 function foldersAbove(file: string): string[] {
