@@ -115,6 +115,15 @@ test.each(['clang-22', 'clang-14'])(
   },
 );
 
+test('cargo finds nothing to compile again after the optimized build', async () => {
+  const app = project({ 'Cargo.toml': manifest('app'), 'src/main.rs': RUST_APP['src/main.rs'] });
+  await app.optimizes(
+    ...['--build', CARGO, '--train', 'target/release/app'],
+    ...['--test', `${CARGO} 2>said && ! grep Compiling said && target/release/app`],
+  );
+  expect(app.result().match).toBe(1);
+});
+
 test('a target folder outside the project never gets instrumented code', async () => {
   const app = project(RUST_APP);
   app.env.CARGO_TARGET_DIR = app.path('../shared-target');

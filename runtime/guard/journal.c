@@ -72,18 +72,6 @@ static bool save(const char *path, const struct stat *file, enum change change, 
   return done;
 }
 
-/* The command waits meanwhile, and that is no part of the time that is being measured. */
-static bool timed_save(const struct target *target, enum change change, const char *saved) {
-  struct timespec start, end;
-  char nanoseconds[24];
-  clock_gettime(CLOCK_MONOTONIC, &start);
-  if (!save(target->path, &target->stat, change, saved)) return false;
-  clock_gettime(CLOCK_MONOTONIC, &end);
-  sprintf(nanoseconds, "%lld", (end.tv_sec - start.tv_sec) * 1000000000LL + end.tv_nsec - start.tv_nsec);
-  record("held-up", "", nanoseconds);
-  return true;
-}
-
 /* Names one content of one file. */
 static void loaded_name(const struct stat *file, char *name) {
   sprintf(name, "loaded-%ju-%ju-%ju-%jd%09ld", (uintmax_t)file->st_dev, (uintmax_t)file->st_ino,
@@ -105,7 +93,7 @@ static void keep_if_loaded(const struct target *target, enum change change) {
   loaded_name(&target->stat, name);
   snprintf(kept, sizeof kept, "%s/%s", plan.trace, name);
   if (lstat(kept, &found) == 0 && S_ISLNK(found.st_mode) && unlink(kept) == 0)
-    timed_save(target, change, kept);
+    save(target->path, &target->stat, change, kept);
 }
 
 static bool is_worth_saving(const struct target *target, enum change change) {
@@ -132,7 +120,7 @@ int before_change(const struct target *target, enum change change) {
   else {
     sprintf(detail, "saved-%d-%u", getpid(), count++);
     snprintf(saved, sizeof saved, "%s/%s", plan.trace, detail);
-    if (timed_save(target, change, saved)) record("saved", target->path, detail);
+    if (save(target->path, &target->stat, change, saved)) record("saved", target->path, detail);
     else if (errno == ENOSPC || errno == EDQUOT) return errno;
     else record("unsaved", target->path, "");
   }
@@ -147,7 +135,7 @@ void part_from_other_names(const struct target *target) {
   if (target->zone != ELSEWHERE || plan.keeps_installs || target->stat.st_nlink == 1) return;
   if (!is_binary(target->path) || access(target->path, W_OK) != 0) return;
   if (snprintf(own, sizeof own, "%s.pgokit-%d", target->path, getpid()) >= PATH_MAX) return;
-  if (timed_save(target, REPLACES, own) && rename(own, target->path) != 0) unlink(own);
+  if (save(target->path, &target->stat, REPLACES, own) && rename(own, target->path) != 0) unlink(own);
 }
 
 static bool find_child(const struct target *folder, const char *name, struct target *child) {

@@ -7,8 +7,7 @@ import { readRange } from '../system/files.js';
 const CHANGES = ['absent', 'folder', 'saved', 'unsaved'] as const;
 
 export interface JournalEntry {
-  kind:
-    (typeof CHANGES)[number] | 'loaded' | 'held-up' | 'refused' | 'setuid' | 'unseen-load' | 'unseen-write';
+  kind: (typeof CHANGES)[number] | 'loaded' | 'refused' | 'setuid' | 'unseen-load' | 'unseen-write';
   path: string;
   /** The path as the system has it, which need not be UTF-8. */
   bytes: Buffer;

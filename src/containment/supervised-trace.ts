@@ -1,7 +1,7 @@
 // A trace whose commands run under runtime/guard. Its folder holds their plan, their journal and the files they replaced.
 import fs from 'node:fs';
 import path from 'node:path';
-import { sum, unique } from '../base/collections.js';
+import { unique } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
 import { listSome } from '../base/wording.js';
@@ -92,10 +92,6 @@ export class SupervisedTrace implements Trace {
     this.keepLoaded(new Set(changes.map((change) => change.path)));
     const failed = revert(changes, this.folder, { isPrivate: true });
     if (failed.length > 0) throw new Error(`${listSome(failed)} could not be put back as before.`);
-  }
-
-  heldUpSeconds(): number {
-    return sum(this.entries('held-up'), ({ detail }) => Number(detail)) / 1e9;
   }
 
   saveAhead(files: readonly string[]): void {

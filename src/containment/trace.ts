@@ -21,8 +21,6 @@ export interface Trace {
   undo(): void;
   /** Saves these files for `undo` now, where that would otherwise hold up the command that changes them. */
   saveAhead?(files: readonly string[]): void;
-  /** For how long commands waited while files were saved for `undo`. */
-  heldUpSeconds(): number;
   close(): void;
 }
 
@@ -46,7 +44,6 @@ export const NO_GUARD: Guard = {
     loaded: () => undefined,
     written: () => undefined,
     undo: () => undefined,
-    heldUpSeconds: () => 0,
     close: () => undefined,
   }),
 };

@@ -86,6 +86,8 @@ export async function writeIndexedProfile(
     if (isFile(file)) return file;
     const { status, stderr } = await ask([merger, 'merge', text, '-o', indexed], place);
     if (status !== 0) throw mergerFailure(merger, status, stderr);
+    // It is written during a build's first compile, which cargo would then take to be out of date.
+    fs.utimesSync(indexed, 1, 1);
     fs.renameSync(indexed, file);
     return file;
   } finally {
