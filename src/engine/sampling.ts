@@ -4,7 +4,7 @@ import { duration, plural } from '../base/wording.js';
 import { countsIn, type CompilerFormat, type Trained } from '../formats/format.js';
 import { COMPILER_FORMATS } from '../formats/formats.js';
 
-/** No run is added that would take a workload's training past either of these. */
+/** No run is added that would take a workload's repeats past either of these. */
 const MOST_SECONDS = 30;
 const MOST_RUNS = 200;
 
@@ -28,8 +28,16 @@ export async function withEnoughSamples(
   const taken = (format: CompilerFormat) => runs.reduce((all, run) => all + (samplesOf(run, format) ?? 0), 0);
   const sampled = COMPILER_FORMATS.filter((format) => samplesOf(first, format) !== undefined);
   const lacking = () => sampled.filter((format) => taken(format) < (format.sampling?.enough ?? 0));
-  const hasTime = () =>
-    ((performance.now() - started) / runs.length) * (runs.length + 1) < MOST_SECONDS * 1000;
+  // The first run may also have compiled its program, so it only has to fit by itself.
+  const repeatsStarted = performance.now();
+  const hasTime = () => {
+    const repeats = runs.length - 1;
+    const expected =
+      repeats === 0
+        ? repeatsStarted - started
+        : ((performance.now() - repeatsStarted) / repeats) * runs.length;
+    return expected < MOST_SECONDS * 1000;
+  };
   while (mayRepeat && lacking().length > 0 && runs.length < MOST_RUNS && hasTime()) {
     try {
       runs.push(await count());
