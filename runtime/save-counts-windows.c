@@ -17,23 +17,95 @@ API void *__stdcall GetModuleHandleA(const char *);
 API void *__stdcall GetProcAddress(void *, const char *);
 API dword __stdcall FlsAlloc(void(__stdcall *)(void *));
 API dword __stdcall GetCurrentProcessId(void);
+API dword __stdcall GetEnvironmentVariableA(const char *, char *, dword);
+API dword __stdcall GetFullPathNameA(const char *, dword, char *, char **);
 API dword __stdcall GetFileAttributesA(const char *);
 API dword __stdcall GetProcessId(void *);
 API int __stdcall CloseHandle(void *);
+API int __stdcall CreateDirectoryA(const char *, void *);
 API int __stdcall DeleteFileA(const char *);
 API int __stdcall FlsSetValue(dword, void *);
 API int __stdcall GetModuleHandleExA(dword, const void *, void **);
 API int __stdcall GetProcessTimes(void *, long long *, long long *, long long *, long long *);
 API int __stdcall GetThreadTimes(void *, long long *, long long *, long long *, long long *);
+API int __stdcall QueryPerformanceCounter(long long *);
+API int __stdcall SetEnvironmentVariableA(const char *, const char *);
 API int __stdcall VirtualProtect(void *, address, dword, dword *);
+API void __stdcall GetSystemTimeAsFileTime(long long *);
 API void __stdcall Sleep(dword);
-int atexit(void (*)(void));
+int atexit(void (*)(void)), _putenv(const char *);
 
 enum { GENERIC_WRITE = 0x40000000, SHARE_ALL = 7, CREATE_ALWAYS = 2, PIN_BY_ADDRESS = 5, PAGE_READWRITE = 4 };
 enum { PROCESS_DETACH, PROCESS_ATTACH, THREAD_ATTACH, AM_I_LAST_THREAD = 12 };
 
 /* What a link asks for to get this file out of its archive. */
 const char saver __asm__("pgokit_saver") = 0;
+
+/* ---- The folder that counts go to, as in counts-folder.h, but with one for each process ---- */
+
+static const volatile char stamp[] = "pgokit-build=0000000000000000";
+
+enum { LONGEST_PATH = 1024, ROOM = LONGEST_PATH + 128 };
+static char given_folder[ROOM] = RAW_FOLDER, own_folder[ROOM] = RAW_FOLDER, is_away;
+
+/* Returns the end of `to`. */
+static char *put(char *to, const volatile char *text) {
+  while ((*to = *text++)) to++;
+  return to;
+}
+
+static char *put_hex(char *to, unsigned bits) {
+  int shift;
+  for (shift = 28; shift >= 0; shift -= 4) *to++ = "0123456789abcdef"[bits >> shift & 15];
+  return *to = 0, to;
+}
+
+static int exists(const char *folder, const char *rest) {
+  char file[ROOM];
+  put(put(file, folder), rest);
+  return GetFileAttributesA(file) != (dword)-1;
+}
+
+static void touch(const char *file) { CloseHandle(CreateFileA(file, GENERIC_WRITE, SHARE_ALL, 0, CREATE_ALWAYS, 0, 0)); }
+
+static int read_variable(const char *name, char *value) {
+  dword length = GetEnvironmentVariableA(name, value, LONGEST_PATH);
+  return length > 0 && length < LONGEST_PATH;
+}
+
+static int is_raw_folder(const char *folder) {
+  const char *raw = RAW_FOLDER;
+  while (*raw && *raw == (*folder == '\\' ? '/' : *folder)) raw++, folder++;
+  return !*raw && !*folder;
+}
+
+/* False if the variable is not set. */
+static int read_given_folder(void) {
+  char given[LONGEST_PATH];
+  if (!read_variable("PGOKIT_COUNTS", given)) return 0;
+  is_away = !is_raw_folder(given) || !exists(RAW_FOLDER, ".home");
+  if (!is_away) return 1;
+  GetFullPathNameA(given, LONGEST_PATH, given_folder, 0);
+  SetEnvironmentVariableA("PGOKIT_COUNTS", given_folder);
+  own_folder[0] = 0;
+  return 1;
+}
+
+/* True if it has made a new one. */
+static int settle_own_folder(void) {
+  char file[ROOM], *end, separator;
+  long long time, ticks;
+  if (!is_away || (own_folder[0] && exists(own_folder, "/files"))) return 0;
+  GetSystemTimeAsFileTime(&time), QueryPerformanceCounter(&ticks);
+  end = put(put(put(put(own_folder, given_folder), "/pgokit-"), stamp + sizeof stamp - 17), "-");
+  put_hex(put_hex(end, (unsigned)time), (unsigned)ticks ^ GetCurrentProcessId() << 16);
+  for (end = own_folder + 1; *end; end++)
+    if ((separator = *end) == '/' || separator == '\\') *end = 0, CreateDirectoryA(own_folder, 0), *end = separator;
+  CreateDirectoryA(own_folder, 0);
+  put(put(file, own_folder), "/files");
+  touch(file);
+  return 1;
+}
 
 /* ---- The counters of this module ---- */
 
@@ -45,7 +117,7 @@ char *__llvm_profile_begin_counters(void), *__llvm_profile_end_counters(void);
 static char busy, finished;
 
 /* A file that exists until this module has saved. One that is left over tells pgokit of a process that was killed. */
-static char pending[sizeof RAW_FOLDER + 64] = RAW_FOLDER "/pending";
+static char pending[ROOM];
 
 static void append_number(address number) {
   char *end = pending;
@@ -57,13 +129,38 @@ static void append_number(address number) {
 }
 
 static void mark_pending(void) {
+  put(put(pending, own_folder), "/pending");
 #ifdef UNDER_WINE
   /* pgokit cannot look up Wine's process ids, so it gets one that is always running. */
   append_number(1);
 #endif
   append_number(GetCurrentProcessId());
   append_number((address)pending);
-  CloseHandle(CreateFileA(pending, GENERIC_WRITE, SHARE_ALL, 0, CREATE_ALWAYS, 0, 0));
+  touch(pending);
+}
+
+static void name_llvm_file(void) {
+#ifdef WITH_LLVM
+  static char name[ROOM];
+  put(put(name, own_folder), "/%m.profraw");
+  /* This outranks LLVM_PROFILE_FILE, and rustc's line coverage has no flag for it. */
+  __llvm_profile_set_filename(name);
+#endif
+}
+
+/* Comes before each save, since modules share the variables. Where the paths are not stripped, they may get too long. */
+static void name_gcov_files(void) {
+#ifdef WITH_GCOV
+  char setting[ROOM], *end = put(setting, "GCOV_PREFIX_STRIP=");
+  const char *letter;
+  int levels = 1;
+  if (!is_away) return;
+  for (letter = RAW_FOLDER; *++letter;) levels += *letter == '/';
+  end[0] = (char)('0' + levels / 10), end[1] = (char)('0' + levels % 10), end[2] = 0;
+  _putenv(setting);
+  put(put(setting, "GCOV_PREFIX="), own_folder);
+  _putenv(setting);
+#endif
 }
 
 static int try_lock(void) { return !__atomic_test_and_set(&busy, __ATOMIC_ACQUIRE); }
@@ -72,6 +169,8 @@ static void unlock(void) { __atomic_clear(&busy, __ATOMIC_RELEASE); }
 
 /* Adds to the files and then zeroes the counters, so it can be repeated. */
 static void write_counters(void) {
+  if (settle_own_folder()) name_llvm_file();
+  name_gcov_files();
 #ifdef WITH_LLVM
   /* A module with no counters would write a file of the front-end kind, which merges with no other. */
   if (__llvm_profile_begin_counters() != __llvm_profile_end_counters())
@@ -147,7 +246,8 @@ static void redirect_terminate(void) {
 
 /* ---- Saving on request, for a process that will be killed outright ---- */
 
-static int exists(const char *file) { return GetFileAttributesA(file) != (dword)-1; }
+/* From PGOKIT_SAVE_EVERY, or 0. */
+static unsigned seconds_between_saves;
 
 static void stop_saving(void) { lock(), finished = 1, unlock(); }
 
@@ -161,6 +261,7 @@ static long long time_of_other_threads(void) {
 /* The same schedule as in save-counts.c. Windows counts processor time in steps of 16 ms, so it looks less often. */
 static dword __stdcall watch(void *unused) {
   long long used_before = 0, ticks = 0;
+  unsigned naps = 0;
   int was_busy = 0;
   (void)unused;
   Sleep(20);
@@ -169,9 +270,10 @@ static dword __stdcall watch(void *unused) {
   for (;; Sleep(20)) {
     long long used = time_of_other_threads();
     int is_busy = used > used_before;
-    if (!exists(RAW_FOLDER "/flush")) ticks = 0;
+    if (!exists(given_folder, "/flush")) ticks = 0;
     else if (++ticks == 1) save();
-    else if (((ticks & (ticks - 1)) == 0 || (was_busy && !is_busy)) && exists(RAW_FOLDER "/repeat")) save();
+    else if (((ticks & (ticks - 1)) == 0 || (was_busy && !is_busy)) && exists(given_folder, "/repeat")) save();
+    if (seconds_between_saves && ++naps >= seconds_between_saves * 50) save(), naps = 0;
     used_before = used, was_busy = is_busy;
   }
   return 0;
@@ -185,16 +287,19 @@ static const void *volatile tls_directory;
 
 static void start(void) {
   void *module;
+  char value[LONGEST_PATH], *digit = value;
+  int is_given = read_given_folder();
   tls_directory = &_tls_used;
-#ifdef WITH_LLVM
-  /* This outranks LLVM_PROFILE_FILE, and rustc's line coverage has no flag for it. */
-  __llvm_profile_set_filename(RAW_FOLDER "/%m.profraw");
-#endif
+  settle_own_folder();
+  if (is_given || !read_variable("LLVM_PROFILE_FILE", value)) name_llvm_file();
+  name_gcov_files();
+  if (read_variable("PGOKIT_SAVE_EVERY", value))
+    while (*digit >= '0' && *digit <= '9') seconds_between_saves = seconds_between_saves * 10 + (unsigned)(*digit++ - '0');
   atexit(after_exit_handlers);
   redirect_terminate();
   mark_pending();
   /* A DLL cannot wait for its thread while it is being unloaded, so a watched one stays loaded. */
-  if (exists(RAW_FOLDER "/watch") && GetModuleHandleExA(PIN_BY_ADDRESS, pending, &module))
+  if ((seconds_between_saves || exists(given_folder, "/watch")) && GetModuleHandleExA(PIN_BY_ADDRESS, pending, &module))
     CloseHandle(CreateThread(0, 0, watch, 0, 0, 0));
 }
 

@@ -8,6 +8,7 @@ type ThreadQuery = unsafe extern "system" fn(usize, u32, &mut u32, u32, usize) -
 
 extern "system" {
     fn CloseHandle(handle: usize) -> i32;
+    fn CreateDirectoryA(folder: *const u8, _: usize) -> i32;
     fn CreateFileA(file: *const u8, access: u32, share: u32, _: usize, how: u32, _: u32, _: usize) -> usize;
     fn CreateThread(_: usize, _: usize, run: unsafe extern "system" fn(usize) -> u32, _: usize, _: u32, _: usize) -> usize;
     fn DeleteFileA(file: *const u8) -> i32;
@@ -16,12 +17,17 @@ extern "system" {
     fn GetCurrentProcess() -> usize;
     fn GetCurrentProcessId() -> u32;
     fn GetCurrentThread() -> usize;
+    fn GetEnvironmentVariableA(name: *const u8, value: *mut u8, size: u32) -> u32;
+    fn GetFullPathNameA(file: *const u8, size: u32, full: *mut u8, _: usize) -> u32;
+    fn GetSystemTimeAsFileTime(time: &mut i64);
     fn GetFileAttributesA(file: *const u8) -> u32;
     fn GetModuleHandleExA(flags: u32, inside: *const u8, module: &mut usize) -> i32;
     fn GetModuleHandleA(name: *const u8) -> usize;
     fn GetProcAddress(module: usize, name: *const u8) -> Option<ThreadQuery>;
     fn GetProcessTimes(process: usize, _: &mut i64, _: &mut i64, kernel: &mut i64, user: &mut i64) -> i32;
     fn GetThreadTimes(thread: usize, _: &mut i64, _: &mut i64, kernel: &mut i64, user: &mut i64) -> i32;
+    fn QueryPerformanceCounter(ticks: &mut i64) -> i32;
+    fn SetEnvironmentVariableA(name: *const u8, value: *const u8) -> i32;
     fn Sleep(milliseconds: u32);
 }
 
@@ -44,14 +50,109 @@ const PROCESS_ATTACH: u32 = 1;
 const THREAD_ATTACH: u32 = 2;
 const AM_I_LAST_THREAD: u32 = 12;
 
-const PENDING_PREFIX: &str = concat!(env!("RAW_FOLDER"), "/pending");
+const RAW_FOLDER: &str = concat!(env!("RAW_FOLDER"), "\0");
+const LONGEST_PATH: u32 = 1024;
+type Text = [u8; LONGEST_PATH as usize + 128];
+const EMPTY: Text = [0; LONGEST_PATH as usize + 128];
 
 #[export_name = "\x01pgokit_saver"]
 pub static SAVER: u8 = 0;
 
 static BUSY: AtomicBool = AtomicBool::new(false);
 static FINISHED: AtomicBool = AtomicBool::new(false);
-static mut PENDING: [u8; PENDING_PREFIX.len() + 64] = [0; PENDING_PREFIX.len() + 64];
+static STAMP: [u8; 30] = *b"pgokit-build=0000000000000000\0";
+static mut PENDING: Text = EMPTY;
+static mut GIVEN_FOLDER: Text = EMPTY;
+static mut OWN_FOLDER: Text = EMPTY;
+static mut IS_AWAY: bool = false;
+static mut SECONDS_BETWEEN_SAVES: u32 = 0;
+
+unsafe fn given_folder() -> *mut u8 {
+    addr_of_mut!(GIVEN_FOLDER).cast()
+}
+
+unsafe fn own_folder() -> *mut u8 {
+    addr_of_mut!(OWN_FOLDER).cast()
+}
+
+unsafe fn put(mut to: *mut u8, mut text: *const u8) -> *mut u8 {
+    loop {
+        *to = read_volatile(text);
+        if *to == 0 {
+            return to;
+        }
+        to = to.add(1);
+        text = text.add(1);
+    }
+}
+
+unsafe fn joined(folder: *const u8, rest: &str) -> Text {
+    let mut file = EMPTY;
+    put(put(file.as_mut_ptr(), folder), rest.as_ptr());
+    file
+}
+
+unsafe fn exists(folder: *const u8, rest: &str) -> bool {
+    GetFileAttributesA(joined(folder, rest).as_ptr()) != u32::MAX
+}
+
+unsafe fn touch(file: *const u8) {
+    CloseHandle(CreateFileA(file, GENERIC_WRITE, SHARE_ALL, 0, CREATE_ALWAYS, 0, 0));
+}
+
+unsafe fn read_variable(name: &str, value: &mut Text) -> bool {
+    (1..LONGEST_PATH).contains(&GetEnvironmentVariableA(name.as_ptr(), value.as_mut_ptr(), LONGEST_PATH))
+}
+
+unsafe fn read_given_folder() -> bool {
+    let mut given = EMPTY;
+    put(given_folder(), RAW_FOLDER.as_ptr());
+    put(own_folder(), RAW_FOLDER.as_ptr());
+    if !read_variable("PGOKIT_COUNTS\0", &mut given) {
+        return false;
+    }
+    let is_raw = RAW_FOLDER.bytes().zip(given.iter()).all(|(raw, &own)| raw == own || (raw, own) == (b'/', b'\\'));
+    IS_AWAY = !is_raw || !exists(RAW_FOLDER.as_ptr(), ".home\0");
+    if IS_AWAY {
+        GetFullPathNameA(given.as_ptr(), LONGEST_PATH, given_folder(), 0);
+        SetEnvironmentVariableA(b"PGOKIT_COUNTS\0".as_ptr(), given_folder());
+        *own_folder() = 0;
+    }
+    true
+}
+
+unsafe fn settle_own_folder() -> bool {
+    if !IS_AWAY || (*own_folder() != 0 && exists(own_folder(), "/files\0")) {
+        return false;
+    }
+    let (mut time, mut ticks) = (0, 0);
+    GetSystemTimeAsFileTime(&mut time);
+    QueryPerformanceCounter(&mut ticks);
+    let bits = (time as u64) << 32 | (ticks as u32 ^ GetCurrentProcessId() << 16) as u64;
+    let mut end = put(put(own_folder(), given_folder()), b"/pgokit-\0".as_ptr());
+    end = put(put(end, STAMP.as_ptr().add(13)), b"-0000000000000000\0".as_ptr());
+    for place in 0..16 {
+        *end.sub(place + 1) = b"0123456789abcdef"[(bits >> (4 * place) & 15) as usize];
+    }
+    let mut at = own_folder().add(1);
+    while at <= end {
+        let letter = *at;
+        if matches!(letter, b'/' | b'\\' | 0) {
+            *at = 0;
+            CreateDirectoryA(own_folder(), 0);
+            *at = letter;
+        }
+        at = at.add(1);
+    }
+    touch(joined(own_folder(), "/files\0").as_ptr());
+    true
+}
+
+unsafe fn name_llvm_file() {
+    static mut NAME: Text = EMPTY;
+    NAME = joined(own_folder(), "/%m.profraw\0");
+    __llvm_profile_set_filename(addr_of!(NAME).cast());
+}
 
 unsafe fn append_number(mut end: *mut u8, number: usize) -> *mut u8 {
     if number >= 10 {
@@ -66,16 +167,18 @@ unsafe fn append_number(mut end: *mut u8, number: usize) -> *mut u8 {
 
 unsafe fn mark_pending() {
     let name = addr_of_mut!(PENDING) as *mut u8;
-    name.copy_from_nonoverlapping(PENDING_PREFIX.as_ptr(), PENDING_PREFIX.len());
-    let mut end = name.add(PENDING_PREFIX.len());
+    let mut end = put(put(name, own_folder()), b"/pending\0".as_ptr());
     if cfg!(UNDER_WINE) {
         end = append_number(end, 1);
     }
     append_number(append_number(end, GetCurrentProcessId() as usize), name as usize);
-    CloseHandle(CreateFileA(name, GENERIC_WRITE, SHARE_ALL, 0, CREATE_ALWAYS, 0, 0));
+    touch(name);
 }
 
 unsafe fn write_counters() {
+    if settle_own_folder() {
+        name_llvm_file();
+    }
     if __llvm_profile_begin_counters() != __llvm_profile_end_counters() {
         __llvm_profile_write_file();
         __llvm_profile_reset_counters();
@@ -132,10 +235,6 @@ unsafe extern "C" fn stop_saving() {
     locked(|| FINISHED.store(true, SeqCst));
 }
 
-unsafe fn exists(file: &str) -> bool {
-    GetFileAttributesA(file.as_ptr()) != u32::MAX
-}
-
 unsafe fn time_of_other_threads() -> i64 {
     let (mut kernel, mut user, mut own_kernel, mut own_user) = (0, 0, 0, 0);
     GetProcessTimes(GetCurrentProcess(), &mut 0, &mut 0, &mut kernel, &mut user);
@@ -144,16 +243,21 @@ unsafe fn time_of_other_threads() -> i64 {
 }
 
 unsafe extern "system" fn watch(_: usize) -> u32 {
-    let (mut used_before, mut ticks, mut was_busy) = (0, 0u64, false);
+    let (mut used_before, mut ticks, mut was_busy, mut naps) = (0, 0u64, false, 0);
     Sleep(20);
     atexit(stop_saving);
     loop {
         let used = time_of_other_threads();
         let is_busy = used > used_before;
-        ticks = if exists(concat!(env!("RAW_FOLDER"), "/flush\0")) { ticks + 1 } else { 0 };
+        ticks = if exists(given_folder(), "/flush\0") { ticks + 1 } else { 0 };
         let is_due = ticks.is_power_of_two() || (ticks > 0 && was_busy && !is_busy);
-        if ticks == 1 || (is_due && exists(concat!(env!("RAW_FOLDER"), "/repeat\0"))) {
+        if ticks == 1 || (is_due && exists(given_folder(), "/repeat\0")) {
             locked(write_counters);
+        }
+        naps += 1;
+        if SECONDS_BETWEEN_SAVES > 0 && naps >= SECONDS_BETWEEN_SAVES * 50 {
+            locked(write_counters);
+            naps = 0;
         }
         used_before = used;
         was_busy = is_busy;
@@ -163,10 +267,19 @@ unsafe extern "system" fn watch(_: usize) -> u32 {
 
 unsafe extern "C" fn start() {
     read_volatile(addr_of!(_tls_used));
-    __llvm_profile_set_filename(concat!(env!("RAW_FOLDER"), "/%m.profraw\0").as_ptr());
+    let (is_given, mut value) = (read_given_folder(), EMPTY);
+    settle_own_folder();
+    if is_given || !read_variable("LLVM_PROFILE_FILE\0", &mut value) {
+        name_llvm_file();
+    }
+    if read_variable("PGOKIT_SAVE_EVERY\0", &mut value) {
+        let digits = value.iter().take_while(|digit| digit.is_ascii_digit());
+        SECONDS_BETWEEN_SAVES = digits.fold(0, |number, digit| number * 10 + (digit - b'0') as u32);
+    }
     atexit(after_exit_handlers);
     mark_pending();
-    if exists(concat!(env!("RAW_FOLDER"), "/watch\0")) && GetModuleHandleExA(PIN_BY_ADDRESS, &SAVER, &mut 0) != 0 {
+    let is_watched = SECONDS_BETWEEN_SAVES > 0 || exists(given_folder(), "/watch\0");
+    if is_watched && GetModuleHandleExA(PIN_BY_ADDRESS, &SAVER, &mut 0) != 0 {
         CloseHandle(CreateThread(0, 0, watch, 0, 0, 0));
     }
 }

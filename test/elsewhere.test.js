@@ -187,7 +187,24 @@ test.each([
   expect(
     await app.sh(`cmp ${OUT}/app ../ssh/app; /usr/bin/qemu-aarch64 -L /usr/aarch64-linux-gnu ${OUT}/app`),
   ).toBe('201699364\n');
-  expect(result).toMatchObject({ match: 1 });
+  expect(result).toMatchObject({ match: 1, verified: true });
   expect(result.diagnostics.map(({ id }) => id)).toEqual(['probe-incomplete']);
   expect(said).toContain('but not that it writes counts');
+  expect(result.verification).toContain('on another machine');
+});
+
+test('a bench through ssh is measured by its metric, and not said to be emulated here', async () => {
+  const bench = `[[bench]]\nrun = "sh on-device.sh"\nmetric = { pattern = '(\\d+)', better = "higher" }\n[measure]\ntime = 1`;
+  const app = await withDevice('aarch64-linux-gnu-gcc', bench);
+  const { result } = await app.pgokit('run');
+  expect(result.speedup.ratio).toBe(1);
+  expect(result.speedup.emulator).toBeUndefined();
+  expect(result.verified).toBe(true);
+  expect(result.diagnostics.filter(({ severity }) => severity !== 'note')).toEqual([]);
+});
+
+test('a workload that sends only the instrumented program verifies nothing', async () => {
+  const app = await withDevice('aarch64-linux-gnu-gcc');
+  app.edit('on-device.sh', 'scp -q ', '[ -z "$PGOKIT_COUNTS" ] && [ -e $SCRATCH/ssh/app ] || scp -q ');
+  expect((await app.optimizes()).result).toMatchObject({ match: 1, verified: false });
 });

@@ -47,6 +47,27 @@ test.each([
   expect(result.diagnostics).toEqual([]);
 });
 
+test.each([
+  'clang-cl /O2 -fuse-ld=lld /LD part.c && clang-cl /O2 -fuse-ld=lld main.c /Feapp.exe',
+  'x86_64-w64-mingw32-gcc -O2 -shared part.c -o part.dll && x86_64-w64-mingw32-gcc -O2 main.c -o app.exe',
+  `rustc ${RUST_FOR_WINDOWS} -Clinker=rust-lld -O app.rs`,
+])('on another machine: %s', async (build) => {
+  const app = windowsProject({
+    ...FILES,
+    'app.rs': `#[no_mangle] #[inline(never)] pub fn in_program(n: u32) { std::hint::black_box(n); }
+    fn main() { for n in 0..1000 { in_program(n); } }`,
+  });
+  await app.pgokit('instrument', '--', build);
+  await app.sh(
+    'for how in return ExitProcess; do PGOKIT_COUNTS="../far away/counts" wine app.exe $how; done',
+  );
+  const { result } = await app.pgokit('train', '--from', '../far away');
+  expect(callsOf(app, 'in_program')).toBe(2000);
+  if (build.includes('part.c')) expect(callsOf(app, 'in_library')).toBe(2000);
+  expect(result.workloads[0].ranElsewhere).toContain('app.exe');
+  expect(result.diagnostics).toEqual([]);
+});
+
 test('Rust, with no C compiler', async () => {
   const app = windowsProject({
     'app.rs': `#[no_mangle] #[inline(never)] pub fn in_program(n: u32) { std::hint::black_box(n); }

@@ -70,9 +70,10 @@ export async function measureAgainst(
     if (comparison) comparisons.push(comparison);
     else unmeasured.push(workloadName(bench.workload));
   }
+  const emulator = comparisons.some(({ ranHere }) => ranHere) ? emulatorOf(rival) : undefined;
   const estimates = comparisons.map(({ estimate }) => estimate);
   return {
-    speedup: estimates.length > 0 ? { ...speedupOf(pool(estimates)), emulator: emulatorOf(rival) } : null,
+    speedup: estimates.length > 0 ? { ...speedupOf(pool(estimates)), emulator } : null,
     measurements: comparisons.flatMap(({ measurements }) => measurements),
     unmeasured,
     comparisons,

@@ -66,7 +66,13 @@ export function claimFor(
     diagnostics.push(warning('not-verified', `The build is not verified: ${verification}.`, fix));
     return { verified: false, verification, diagnostics };
   }
-  if (idle.length > 0) {
+  const isElsewhere = proofs.some(({ sighting }) => sighting?.ranElsewhere);
+  if (idle.length > 0 && isElsewhere) {
+    const message = `${listSome(idle.map(quoted))} ran none of this build's code on this machine, and no counts show what it ran elsewhere, so the verification does not rest on it.`;
+    diagnostics.push(
+      note('workload-ran-nothing', message, 'Nothing to do, if it runs the program as the training does.'),
+    );
+  } else if (idle.length > 0) {
     const message = `${listSome(idle.map(quoted))} ran none of this build's code on this machine, and so proves nothing.`;
     diagnostics.push(warning('workload-ran-nothing', message, RUN_IT));
   }
@@ -84,6 +90,7 @@ export function claimFor(
   }
   const parts = [
     proofs.length > 0 ? describeProofs(proofs, checks.length) : [],
+    isElsewhere ? 'the program ran on another machine, where pgokit cannot see which file was loaded' : [],
     isTested ? 'the test passed' : [],
   ];
   return { verified: true, verification: parts.flat().join('; '), diagnostics };
@@ -102,7 +109,8 @@ function describeProofs(proofs: readonly Check[], total: number): string {
   return `${who} gave the baseline's ${what}${excuses ? `, apart from ${excuses}` : ''}`;
 }
 
-const RUN_IT = 'Have a workload or `test` run the delivered program, by a path relative to the root.';
+const RUN_IT =
+  'Have a workload or `test` run the delivered program, by a path relative to the root. One that runs it elsewhere has to copy it there in every build.';
 
 function whyNot(
   { checks, test }: Findings,

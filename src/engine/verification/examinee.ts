@@ -22,6 +22,7 @@ import type { BuildCode } from './build-code.js';
 import { impostorFailure } from './failures.js';
 import { Products } from './products.js';
 import { requireListedOutputs, storeResults } from './results.js';
+import { Shipment } from './shipment.js';
 import { sightingIn, type Sighting } from './sighting.js';
 import { undoable } from './undoable.js';
 
@@ -84,12 +85,13 @@ export class Examinee {
     const test = await this.runTest({ takesArtifacts: true });
     if (test?.impostors.length && !isBaseline) throw impostorFailure('The test', build, test.impostors);
     const records: WorkloadRecord[] = [];
+    const shipment = new Shipment(build, products);
     try {
       for (const [index, workload] of verifiedWorkloads(context).entries()) {
         const record = await this.record(index, workload, { anyStatus: !isBaseline });
         const [name, impostors] = [`\`${workloadName(workload)}\``, record.sighting?.impostors ?? []];
         if (impostors.length > 0) throw impostorFailure(name, build, impostors);
-        records.push(record);
+        records.push({ ...record, sighting: shipment.sight(workload, record.sighting) });
         // The workloads after it may need its files.
         if (!workload.status.includes(record.status)) break;
         await products.collect(name);

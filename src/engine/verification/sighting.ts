@@ -10,6 +10,8 @@ import type { Products } from './products.js';
 
 export interface Sighting {
   ranOwnCode: boolean;
+  /** Some of it on another machine. */
+  ranElsewhere?: boolean;
   /** The labels of the delivered code that ran. */
   delivered: string[];
   /** Other copies of the build's programs that ran in their place. */

@@ -30,6 +30,8 @@ export interface Comparison {
   estimate: Estimate;
   measurements: Measurement[];
   peakMemory: Pair | undefined;
+  /** False if the program ran on another machine. */
+  ranHere: boolean;
 }
 
 /** Below this, starting the workload is a large part of a run. */
@@ -72,7 +74,7 @@ export class Bench {
           peakMemory,
         }),
       );
-      return { workload: workloadName(workload), estimate, measurements, peakMemory };
+      return { workload: workloadName(workload), estimate, measurements, peakMemory, ranHere: duel.runsHere };
     } finally {
       duel.close();
     }

@@ -4,9 +4,9 @@ import path from 'node:path';
 import { sum } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import type { Workload } from '../../config/schema.js';
-import type { Trace } from '../../containment/trace.js';
+import type { LoadedFile, Trace } from '../../containment/trace.js';
 import { isLinked } from '../../system/binaries.js';
-import { isFile, statOf } from '../../system/files.js';
+import { isFile, isInside, statOf } from '../../system/files.js';
 import { keepCoreBusy, lastCore } from '../../system/meter.js';
 import type { Venue } from '../run.js';
 import { isServerTheSubject } from '../subject.js';
@@ -37,6 +37,8 @@ export class Duel {
   client: Client | undefined;
   /** Whether the figures may owe something to a client that differs between the builds. */
   hasOwnClients = false;
+  /** False if its runs were seen to start neither a program of the build nor an emulator on this machine. */
+  runsHere = false;
   private warmsUp = false;
   private readonly changes: Partial<Record<Side, string[]>> = {};
 
@@ -136,6 +138,7 @@ export class Duel {
     const seen = { written: [] as string[], bytes: 0 };
     const sample = await this.keepingWhatItBuilds(side, (doings) => {
       inspect?.(doings);
+      this.runsHere ||= runsHere(doings, this.rivals[side].root);
       seen.written = doings.written;
       seen.bytes = sum(doings.written, (file) => statOf(file)?.size ?? 0);
     });
@@ -167,6 +170,12 @@ export class Duel {
       held.trace?.close();
     }
   }
+}
+
+function runsHere({ client, server = [] }: Doings, root: string): boolean {
+  const isSign = ({ path: file, content }: LoadedFile) =>
+    /^(qemu-|wine)/.test(path.basename(file)) || (isInside(root, file) && isLinked(content));
+  return !client || [...client, ...server].some(isSign);
 }
 
 function buildsWhatItRuns({ client, written }: Doings): boolean {
