@@ -150,8 +150,15 @@ describe('inside run', () => {
 
   test('a workload that copies nothing, or the counts of an old program', async () => {
     const app = await instrumented(compileAll('gcc'));
-    await app.sh('mv app $SCRATCH');
-    app.edit('step.h', '1', '2').write({ 'pgokit.toml': config(compileAll('gcc'), onDevice('true', 1)) });
+    await app.sh(away('$SCRATCH/counts', 1));
+    app
+      .edit('step.h', '1', '2')
+      .write({
+        'pgokit.toml': config(
+          compileAll('gcc'),
+          `run = '[ -z "$PGOKIT_COUNTS" ] || cp -R $SCRATCH/counts "$PGOKIT_COUNTS"'`,
+        ),
+      });
     await app.fails('different-builds', 'run');
     app.write({ 'pgokit.toml': config(compileAll('gcc'), `run = '${away('$SCRATCH/left', 1)}'`) });
     expect((await app.fails('no-counts', 'run')).fix).toContain('PGOKIT_COUNTS');

@@ -20,6 +20,7 @@ int main(int count, char **words) {
   void *library = LoadLibraryA("part.dll");
   void (*in_library)(void) = (void (*)(void))GetProcAddress(library, "in_library");
   for (int n = 0; n < 1000; n++) in_program(), in_library();
+  puts("counted"), fflush(0);
   if (!strcmp(words[1], "ExitProcess")) ExitProcess(0);
   if (!strcmp(words[1], "_exit")) _exit(0);
   if (!strcmp(words[1], "FreeLibrary")) FreeLibrary(library);
@@ -73,6 +74,7 @@ test('Rust, with no C compiler', async () => {
     'app.rs': `#[no_mangle] #[inline(never)] pub fn in_program(n: u32) { std::hint::black_box(n); }
     fn main() {
       for n in 0..1000 { in_program(n); }
+      println!("counted");
       match std::env::args().nth(1).unwrap().as_str() {
         "exit" => std::process::exit(0),
         "thread" => { std::thread::spawn(|| ()).join().unwrap(); std::thread::spawn(|| std::process::exit(0)).join().unwrap() }
