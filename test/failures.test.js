@@ -209,7 +209,7 @@ test('--resume keeps the stages whose inputs are unchanged, says why the others 
       ...stages.map(({ name, reused, reason }) => `${name}: ${reused ? 'kept' : reason}`),
     ];
   };
-  await app.fails('workload-failed', 'run', '--no-measure');
+  await app.fails('workload-failed', 'run', '--no-measure', '--cure-budget', '0');
   app.write({ '../allowed': '' });
   const last = 'optimized build: the last build always runs';
   expect(await resume()).toEqual([
