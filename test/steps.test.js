@@ -283,3 +283,11 @@ test('a plain .profdata file serves, also for an older compiler than made it', a
   await app.sh('head -c 100 app.profdata >short.profdata');
   await app.fails('bad-profile', 'optimize', '--profile', 'short.profdata', '--', 'true');
 });
+
+test('a tree that is instrumented again with another compiler gets counts from that one', async () => {
+  const app = project(C_PROGRAM);
+  for (const compiler of ['clang-22', 'clang-14']) await app.pgokit('instrument', '--', compileAll(compiler));
+  await app.pgokit('train', '--', './app');
+  await app.pgokit('optimize', '--', compileAll('clang-14'));
+  app.expectHot('app.map', 'work');
+});

@@ -1,6 +1,11 @@
 # Compilers for aarch64 Linux, and the emulator that runs their programs.
 debian_packages g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 lld-22 llvm-22 make cmake ninja-build
-# A test trains through a server of its own, on loopback. It does not need the service that the package sets up.
+# A test trains through a server of its own, on loopback. The package's service would open the machine to the network.
+if [[ ! -e /usr/sbin/sshd ]]; then
+  echo "Keeping the ssh service off. To turn it on, remove /etc/ssh/sshd_not_to_be_run."
+  as_root mkdir -p /etc/ssh
+  as_root touch /etc/ssh/sshd_not_to_be_run
+fi
 debian_packages openssh-client openssh-server
 conda_packages aarch64 --no-deps compiler-rt22_linux-aarch64
 

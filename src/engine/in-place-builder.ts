@@ -79,7 +79,10 @@ export class InPlaceBuilder implements Builder {
     );
     build.instrumentation?.raw.clear();
     await runCommand(context, build, { ...line, role: 'build', attached: true });
-    return build;
+    if (!isSame || !hasChangedCompiler(build)) return build;
+    build.close();
+    remove(this.recordFile);
+    return this.build(context, spec);
   }
 
   /** Takes up the instrumented build that an earlier command made. */
@@ -204,4 +207,12 @@ export function commandLine(words: readonly string[]): { argv: readonly string[]
   if (only !== undefined && words.length === 1 && !isFile(only))
     return { argv: shellCommand(only), text: only };
   return { argv: wordsCommand(words), text: joinWords(words) };
+}
+
+/** The first compiler that a pass sees decides which code it instruments, and none of that compiler's code is left. */
+function hasChangedCompiler({ instrumentation, ledger }: Build): boolean {
+  const rawFormats = ledger.compiles().flatMap(({ rawFormat }) => rawFormat ?? []);
+  return (
+    rawFormats.length > 0 && rawFormats.every((rawFormat) => instrumentation?.takes(rawFormat) === false)
+  );
 }
