@@ -120,10 +120,32 @@ cc -O2 -DHOT=$(grep -c text.hot work.o) main.c work.o -o app -Wl,-Map=app.map`,
   const [, command] = /clean tree: pgokit (.*)/.exec(fix);
   expect((await app.start('sh', ['-c', `"$PGOKIT" ${command}`]).done).status).toBe(7);
 
+  const redirected = await app.start('sh', ['-c', '"$PGOKIT" run --no-measure <build.sh']).done;
+  expect(redirected.said).toContain('To see it again, run this command');
+
   const { message: unsearched } = await app.fails('output-differs', 'run', '--cure-budget', '0');
   expect(unsearched).not.toContain('to blame');
   const { message: late } = await app.fails('output-differs', 'run', '--cure-budget', '1ms');
   expect(late).toMatch(/used up its .* `cure_budget`/);
+});
+
+test('a miscompiled generator is blamed, and not the file that includes what it wrote', async () => {
+  const app = planted('gcc', { a: '-ffp-contract=off' });
+  app.write({
+    'gen.c': mainWith(exercise('work_a', '20'), 'unsigned work_a(unsigned);'),
+    'main.c': mainWith(
+      `volatile unsigned unused = work_a(9000); printf("%llu\\n", 0ull +\n#include "table.h"\n);`,
+      'unsigned work_a(unsigned);',
+    ),
+    Makefile: `app: main.o a.o ; gcc -o $@ $^ -Wl,-Map=app.map
+main.o: table.h
+table.h: gen.o a.o ; gcc -o gen $^ && ./gen >$@ && rm gen
+%.o: %.c ; gcc -O2 -c $< -o $@\n`,
+  });
+  const { result, said } = await app.optimizes();
+  expect(result.cures).toEqual([{ against: 'profile', files: ['a.c'], flags: ['-ffp-contract=off'] }]);
+  expect(said.match(/\S+ is to blame/g)).toEqual(['a.c is to blame']);
+  await expectRight(app);
 });
 
 test('an optimized build that never ends is stopped', async () => {

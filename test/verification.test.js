@@ -36,6 +36,7 @@ describe('what is compared', () => {
   test.each([
     ['stderr', './app >&2', /its stderr differs/],
     ['a file that grows', './app >>db.txt', /db\.txt differs/],
+    ['a table, after a compile', 'cc -O2 -c work.c && echo "$(./app) | 1"', /its stdout differs/],
     ['a line with a time', 'echo "$(./app) in $(date +%N) ns"', /its stdout differs/],
   ])('a wrong answer in %s is refused', async (_, run, cause) => {
     const app = wrongApp(toml('', train(run)), { 'db.txt': 'header\n' });
@@ -69,6 +70,15 @@ echo $((($(date +%s%N) - start) / 550000000))`;
       'timed.sh': script,
     }).optimizes();
     expect(result.verified).toBe(true);
+  });
+
+  test('the warnings of a workload that compiles are no difference', async () => {
+    const run = 'cc -O2 -DHOT=$(grep -ca text.hot work.o) -c "unit test.c" && ./app';
+    const { result } = await appWith(toml('', train(run)), {
+      'unit test.c': '#if HOT\nint f(void) { return 1 / 0; }\n#endif\n',
+    }).optimizes();
+    expect(result.verified).toBe(true);
+    expect(result.cures ?? []).toEqual([]);
   });
 
   test('`outputs` can leave a file out', async () => {

@@ -1,27 +1,44 @@
 // Lets the trials of one search share their compiles, so that each file is compiled once for each way to treat it.
 import fs from 'node:fs';
 import path from 'node:path';
-import { unique } from '../../base/collections.js';
+import { byCodePoint, unique } from '../../base/collections.js';
 import { shortDigest } from '../../base/digest.js';
 import { sourceDigest } from '../../intercept/recording.js';
-import { makeFolder, statOf } from '../../system/files.js';
+import { makeFolder, statOf, walk } from '../../system/files.js';
 import type { Execution, Job, Layer } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
 
 /** Not any file with the object's stem, which another compile may be writing just then. */
 const SIDE_FILES = ['d', 'dwo', 'su', 'gcno', 'rmeta'];
 
+const INCLUDED = /\.(h|hh|hpp|hxx|inc|inl|ipp|tcc|def|c|cc|cpp|rs)$/;
+
 interface Kept extends Execution {
   files: string[];
 }
 
-/** It does not see headers, so it is wrong where a broken generator wrote one. Only a build without it is delivered. */
+/** It does not see which headers a compile reads, so only a build without it is delivered. */
 export class CompileCache {
   private readonly kept = new Map<string, Kept>();
+  private headers: string | undefined;
   /** How many compiles it has saved. */
   reused = 0;
 
   constructor(private readonly folder: string) {}
+
+  /**
+   * Whether a build that began at `since` wrote the same headers as those before it. If not, a generator is among the
+   * code that breaks, and the objects that are kept would put the blame on the files that include its output.
+   */
+  holdsFor(tree: Tree, since: number, sources: ReadonlySet<string>): boolean {
+    const written = [...walk(tree.root)].filter(
+      (file) => INCLUDED.test(file) && !sources.has(tree.name(file)) && (statOf(file)?.mtimeMs ?? 0) >= since,
+    );
+    const digest = shortDigest(
+      written.sort(byCodePoint).map((file) => [tree.name(file), sourceDigest(file)]),
+    );
+    return (this.headers ??= digest) === digest;
+  }
 
   /** For one build, inside all other layers. */
   layer(tree: Tree): Layer {

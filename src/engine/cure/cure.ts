@@ -5,6 +5,7 @@ import { join as joinWords } from 'shlex';
 import { Failure } from '../../base/diagnostic.js';
 import { redact } from '../../base/redaction.js';
 import { duration, percent, plural } from '../../base/wording.js';
+import { configFileOf } from '../../config/project.js';
 import { COMPILER_FORMATS } from '../../formats/formats.js';
 import { narrowedTo, type Profile } from '../../profile/profile.js';
 import { saveProfile } from '../../profile/saved.js';
@@ -87,7 +88,11 @@ class Patient {
     const last = this.treatments.at(-1);
     const isRelapse =
       last?.wasCached && symptomOf(last.fault) === symptomOf(fault) && !recipeOf(fault.spec).bolt;
-    if (isRelapse) this.treatments.pop();
+    if (isRelapse) {
+      this.treatments.pop();
+      const text = 'That cure does not hold in a fresh build, so the search starts again.';
+      this.context.emit({ type: 'finding', text });
+    }
     const treated = isRelapse ? last.fault : fault;
     const { recipe, ingredient } = await this.context.stage('cure', () => this.search(treated, !isRelapse));
     const { spec } = treated;
@@ -198,11 +203,15 @@ const trialContext = (context: Context, timeUp: AbortSignal): Context => ({
 });
 
 /** Saves what the command needs. */
-function reproduction({ config, state }: Context, { spec }: Fault, { checks }: Trials): string {
+function reproduction(context: Context, { spec }: Fault, { checks }: Trials): string {
+  const { config, configFile, root, cwd, input, state } = context;
   const recipe = recipeOf(spec);
   const isConfigs = JSON.stringify(recipe) === JSON.stringify(config.recipe ?? {});
-  const line = checks.length === 1 ? checks[0]?.line : undefined;
+  // The line alone would lack the input that was redirected into pgokit.
+  const line = checks.length === 1 && input === undefined ? checks[0]?.line : undefined;
+  const isElsewhere = configFile !== configFileOf({ cwd }) || root !== path.dirname(configFile);
   if (
+    isElsewhere ||
     (checks.length > 0 && line === undefined) ||
     (spec.purpose === 'instrumented' && (spec.profile ?? !isConfigs))
   )

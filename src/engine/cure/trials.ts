@@ -34,7 +34,7 @@ export class Trials implements Lab {
   private readonly functions = new Set<string>();
   /** By source, how many functions did not fit their counts in the build as it failed. */
   private misfits = new Map<string, number>();
-  private readonly cache: CompileCache | undefined;
+  private cache: CompileCache | undefined;
 
   /** `onTrial` is called before each build. */
   constructor(
@@ -122,12 +122,19 @@ export class Trials implements Lab {
       inner: [this.notingFunctions(tree), ...(this.cache ? [this.cache.layer(tree)] : [])],
     });
     const spec = specWith(this.fault.spec, recipeWithout(this.recipeFor(trial), without));
+    const started = Date.now();
+    let build: Build;
     try {
-      return await this.reference.builder.build(this.context, { ...spec, name: 'trial', layers });
+      build = await this.reference.builder.build(this.context, { ...spec, name: 'trial', layers });
     } catch (cause) {
       if (isSymptom(cause) && !this.context.signal.aborted) return undefined;
       throw cause;
     }
+    const sources = new Set(build.ledger.compiles().map((entry) => entry.sources[0].path));
+    if (!this.cache || this.cache.holdsFor(build.tree, started, sources)) return build;
+    build.close();
+    this.cache = undefined;
+    return this.build(trial);
   }
 
   private async check(build: Build, until: Tally): Promise<Tally> {

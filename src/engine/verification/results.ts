@@ -108,14 +108,17 @@ function resultsAmong(
 }
 
 const COMPILER_WARNING =
-  /^(\S+:\d+(:\d+)?: (warning|note): |(\S+: )?(In (\w+ )*(function|constructor|destructor) |At (top level|global scope):)|In file included from | +(inlined )?from \S.*:\d+[:,]\s*$| *\d* +\|( |\s*$)|\d+ warnings? generated)/;
+  /^(\S.*:\d+(:\d+)?: (warning|note): |(\S.*: )?(In (\w+ )*(function|constructor|destructor) |At (top level|global scope):)|In file included from |\d+ warnings? generated)/;
+/** A row of a program's own table looks like a quoted source line, so these count only right after a warning. */
+const REST_OF_WARNING = /^( +(inlined )?from \S.*:\d+[:,]\s*$| *\d* +\|( |\s*$)| *\+{3} \|\+|\.{4,}\s*$)/;
 
 /** With a profile, a compiler inlines other functions, and so warns of other things. */
 function withoutWarnings(file: string, copy: string): string {
   const descriptor = createFile(copy);
-  let pending = '';
+  let [pending, isWarning] = ['', false];
   for (const { text } of linesOf(file)) {
-    if (!COMPILER_WARNING.test(text)) pending += text;
+    isWarning = COMPILER_WARNING.test(text) || (isWarning && REST_OF_WARNING.test(text));
+    if (!isWarning) pending += text;
     if (pending.length < 1 << 16) continue;
     fs.appendFileSync(descriptor, pending, 'latin1');
     pending = '';

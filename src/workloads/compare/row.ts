@@ -23,9 +23,9 @@ const SECONDS_IN: [string, number][] = [
   ['min(?:s|utes?)?', 60],
 ];
 const UNIT = SECONDS_IN.map(([names]) => names).join('|');
-const DURATION = String.raw`(?:\d{1,3}m ?)?(${NUMBER}) ?(${UNIT})(?!${LETTER})`;
-/** Metres per second are no speed of the program's. */
-const RATE = String.raw`(?:${NUMBER}|inf) ?(?!k?m/)(?:[kMG] )?[A-Za-z]{0,16}(?:/| per )s(?:ec|econd)?(?!${LETTER})`;
+const DURATION = String.raw`(?:(\d{1,3})m ?)?(${NUMBER}) ?(${UNIT})(?!${LETTER})`;
+/** Lengths and angles per second are no speed of the program's. */
+const RATE = String.raw`(?:${NUMBER}|inf) ?(?!(?:[kcm]?m|ft|rad|deg)/)(?:[kMG] )?[A-Za-z]{0,16}(?:/| per )s(?:ec|econd)?(?!${LETTER})`;
 const STOPWATCH = String.raw`\d+:\d\d:\d\d(?:\.\d+)?(?!${LETTER})|\d+:\d\d\.\d\d(?:elapsed)?(?!${LETTER})`;
 const WORD = new RegExp(
   String.raw`(${RATE})|(${STOPWATCH})|${DURATION}|(?:(?<!${LETTER}|-)[-+])?${NUMBER}(?!${LETTER})|${LETTER}+`,
@@ -69,7 +69,7 @@ export function parseRow(line: Line, runSeconds: number): Row {
   };
   for (let match = WORD.exec(text); match; match = WORD.exec(text)) {
     const isClock =
-      (match[1] ?? match[2] ?? match[3]) === undefined
+      (match[1] ?? match[2] ?? match[4]) === undefined
         ? mayHaveLabel &&
           isNumber(match[0]) &&
           isCoarse(match[0]) &&
@@ -85,10 +85,15 @@ export function parseRow(line: Line, runSeconds: number): Row {
   return { line, outline, words, values };
 }
 
-function isCoarseClock([, rate, stopwatch, amount, unit]: RegExpExecArray, longest: number): boolean {
-  if (stopwatch)
-    return stopwatch.split(':').reduce((total, part) => total * 60 + parseFloat(part), 0) <= longest;
-  return amount && unit ? isCoarse(amount) && secondsOf(amount, unit) <= longest : rate !== undefined;
+function isCoarseClock(match: RegExpExecArray, longest: number): boolean {
+  const [, rate, stopwatch, minutes = 0, amount, unit] = match;
+  if (stopwatch) {
+    const parts = stopwatch.replace('elapsed', '').split(':');
+    const seconds = parts.reduce((total, part) => total * 60 + Number(part), 0);
+    return seconds <= longest && (Number.isInteger(seconds) || isCoarse(parts.join('')));
+  }
+  if (!amount || !unit) return rate !== undefined;
+  return isCoarse(amount) && 60 * Number(minutes) + secondsOf(amount, unit) <= longest;
 }
 
 const secondsOf = (amount: string, unit: string): number =>
