@@ -80,6 +80,11 @@ test.each([
   ['12.5', 'k ', 12500, ''],
   ['2', ' GiB/s', 2 ** 31, 'B/s'],
   ['4', ' Mops/s', 4e6, 'ops/s'],
+  ['1.01', ' GFLOPS', 1.01e9, 'FLOPS'],
+  ['990', ' Mbps', 990e6, 'bps'],
+  ['1.5', ' min', 90, 's'],
+  ['1m2.5s', '', 62.5, 's'],
+  ['0', 'm0.250s', 0.25, 's'],
   ['7', ' Tests', 7, ''],
   ['7', ' Transactions/s', 7, 'Transactions/s'],
 ])('%j before %j is %d %s', (text, following, value, unit) => {

@@ -26,7 +26,18 @@ export const shownLines = (output: string): string[] =>
     .map((line) => line.split('\r').findLast((part) => part.trim() !== '') ?? '');
 
 const SECONDS = new Map(
-  Object.entries({ ps: 1e-12, ns: 1e-9, us: 1e-6, µs: 1e-6, μs: 1e-6, ms: 1e-3, s: 1 }),
+  Object.entries({
+    ps: 1e-12,
+    ns: 1e-9,
+    us: 1e-6,
+    µs: 1e-6,
+    μs: 1e-6,
+    ms: 1e-3,
+    s: 1,
+    min: 60,
+    mins: 60,
+    minutes: 60,
+  }),
 );
 const NUMBER = /^\s*\+?(\d[\d,_']*\.?\d*|\.\d+)(e[+-]?\d+)?/i;
 
@@ -36,13 +47,21 @@ function unitOf(word: string): { scale: number; unit: string } {
   const seconds = SECONDS.get(time);
   if (seconds !== undefined) return { scale: seconds, unit: `s${per ?? ''}` };
   const [, prefix, isBinary, unit = ''] =
-    /^([kKMGT])(i)?((?:[Bb]|bits?|(?:ops?|req|items)?(?=\/))(?:\/.+)?)?$/.exec(word) ?? [];
+    /^([kKMGT])(i)?((?:[Bb]|bits?|[bn]ps|Hz|FLOPS?|[Ff]lops?|I?OPS|(?:ops?|req|items)?(?=\/))(?:\/.+)?)?$/.exec(
+      word,
+    ) ?? [];
   if (prefix === undefined) return { scale: 1, unit: /^B$|\//.test(word) ? word : '' };
   return { scale: (isBinary ? 1024 : 1000) ** ('KMGT'.indexOf(prefix.toUpperCase()) + 1), unit };
 }
 
 /** Reads a number, and the unit in the text that follows it. Undefined unless the number is above zero. */
 export function readFigure(text: string, following = ''): Figure | undefined {
+  // Go and the shell's `time` print 62.5 seconds as 1m2.5s.
+  const [, hours = 0, minutes, seconds] = /^\s*(?:(\d+)h)?(\d+)m ?([\d.]+)s\b/.exec(text + following) ?? [];
+  if (seconds !== undefined) {
+    const whole = 3600 * Number(hours) + 60 * Number(minutes) + Number(seconds);
+    return readFigure(whole.toFixed(seconds.split('.')[1]?.length), 's');
+  }
   const [written, digits, exponent = ''] = NUMBER.exec(text) ?? [];
   if (written === undefined || digits === undefined) return undefined;
   // A comma that does not set off thousands is a decimal comma.
