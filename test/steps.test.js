@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { C_PROGRAM, compileAll, config, hotFunction, makefile, NEW_BRANCH } from './support/programs.js';
-import { OUT, project } from './support/project.js';
+import { CLI, OUT, project, until } from './support/project.js';
 
 const CMAKE = 'cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=RelWithDebInfo && cmake --build build';
 
@@ -290,4 +290,23 @@ test('a tree that is instrumented again with another compiler gets counts from t
   await app.pgokit('train', '--', './app');
   await app.pgokit('optimize', '--', compileAll('clang-14'));
   app.expectHot('app.map', 'work');
+});
+
+test('Ctrl-C during a compile leaves no counter file in the tree', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    '../bin/gcc': `#!/bin/sh
+case "$*" in *-fprofile-use*work.c* | *work.c*-fprofile-use*) touch "$SCRATCH/compiling"; sleep 600 ;; esac
+exec /usr/bin/gcc "$@"`,
+  });
+  app.env.PATH = `${app.path('../bin')}:${app.env.PATH}`;
+  const build = 'gcc -O2 -c main.c work.c && gcc main.o work.o -o app';
+  await app.pgokit('instrument', '--', build);
+  await app.pgokit('train', '--', './app');
+  const { child, done } = app.start(CLI, ['optimize', '--', build]);
+  await until(() => app.has('../compiling'));
+  expect(app.has('work.gcda')).toBe(true);
+  child.kill('SIGINT');
+  expect((await done).status).toBe(130);
+  expect(app.has('work.gcda')).toBe(false);
 });

@@ -33,6 +33,19 @@ describe('what is compared', () => {
     expect(app.read('../runs')).toBe('\n\n\n');
   });
 
+  test('a server that crashes as it stops is refused, unless the baseline does so too', async () => {
+    const serving = (crashes) => ({
+      'main.c': mainWith(
+        `${exercise()} signal(SIGTERM, stop); fclose(fopen("up", "w")); for (;;) pause();`,
+        `#include <signal.h>\n#include <unistd.h>\nstatic void stop(int number) { if (${crashes}) raise(SIGSEGV); exit(0); }`,
+      ),
+    });
+    const config = toml('', train('echo asked', 'serve = "exec ./app"\nready = "rm up"'));
+    const { message } = await wrongApp(config, serving('OFF')).fails('output-differs', 'run', '--no-measure');
+    expect(message).toContain('crashed with status 139 as it was stopped in the optimized build');
+    await wrongApp(config, serving('1')).optimizes();
+  });
+
   test.each([
     ['stderr', './app >&2', /its stderr differs/],
     ['a file that grows', './app >>db.txt', /db\.txt differs/],

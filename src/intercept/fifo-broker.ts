@@ -43,7 +43,7 @@ export async function startFifoBroker(serve: Serve, onError: (cause: unknown) =>
   createInterface({ input: doorbell }).on('line', (line) => {
     const [index, news] = line.split(' ');
     const slot = slots[Number(index)];
-    if (news === 'new') slot?.answer(serve).catch(onError);
+    if (news === 'new') slot?.answer(serve).catch((cause: unknown) => doorbell.destroyed || onError(cause));
     else if (news === 'ran') slot?.resume();
     else {
       if (news === 'left') slot?.close();
@@ -60,7 +60,10 @@ export async function startFifoBroker(serve: Serve, onError: (cause: unknown) =>
     close() {
       doorbell.destroy();
       fs.closeSync(turnstile);
-      for (const slot of slots) slot.close();
+      for (const slot of slots) {
+        slot.close();
+        slot.abandon();
+      }
       remove(folder);
     },
   };
@@ -72,6 +75,8 @@ const openFifo = (file: string) => fs.openSync(file, fs.constants.O_RDWR | fs.co
 /** Holds a descriptor only while a shim needs it. Until then it is claimed, so that no shim takes it. */
 class Slot {
   resume = (): void => undefined;
+  /** Ends the wait for a compile that was stopped, so that its layers remove the files that they put beside it. */
+  abandon = (): void => undefined;
   private reply: number | undefined;
 
   constructor(private readonly prefix: string) {
@@ -128,8 +133,9 @@ class Slot {
       run: async (command, captureStderr) => {
         const started = performance.now();
         const redirect = captureStderr ? ` 2>${file('stderr')}` : '';
-        await new Promise<void>((resolve) => {
+        await new Promise<void>((resolve, reject) => {
           this.resume = resolve;
+          this.abandon = () => reject(new Error('the build has ended'));
           this.order(
             `${setUp}${command.map(word).join(' ')}${redirect}\n{ echo $?; times; } >${file('status')}\n`,
           );

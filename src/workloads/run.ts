@@ -1,7 +1,6 @@
 // Runs one workload, with its server if it has one.
 import fs from 'node:fs';
 import path from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
 import { duration } from '../base/wording.js';
@@ -10,7 +9,8 @@ import type { Guard, Trace } from '../containment/trace.js';
 import { chunks, createFile, statOf } from '../system/files.js';
 import { shellCommand, type Environment } from '../system/host.js';
 import { logExcerpt } from '../system/logs.js';
-import { ProcessTree, runToEnd, type Ending, type Launch } from '../system/processes.js';
+import { runToEnd, type Ending, type Launch } from '../system/processes.js';
+import { Server } from './server.js';
 
 /** A build that workloads run in. */
 export interface Venue {
@@ -59,6 +59,8 @@ export interface WorkloadRun extends Ending {
   logFile: string;
   /** How many bytes it had when `run` began. */
   logStart: number;
+  /** The server's status, if it crashed as it was stopped. */
+  serverCrash?: number;
 }
 
 export class Overtime extends Failure {}
@@ -169,7 +171,8 @@ async function runCommands(
       options.stderrFile,
     );
     await options.beforeStop?.();
-    return { ...ending, stdoutFile, logFile: log, logStart };
+    await server?.stop();
+    return { ...ending, stdoutFile, logFile: log, logStart, serverCrash: server?.crash };
   } finally {
     await server?.stop();
     fs.closeSync(stdout);
@@ -204,58 +207,4 @@ function workloadFailure(
     .find(([, text]) => text) ?? [`${log}.log`, ''];
   const message = `The workload ${subject || `\`${workloadName(workload)}\``} ${problem} in ${venue.title}. Its log is ${file ?? ''}.`;
   return new Failure('workload-failed', message, fix, excerpt);
-}
-
-class Server {
-  /** Aborted if the server fails, since a client might wait for it for ever. */
-  readonly signal: AbortSignal;
-  private readonly tree: ProcessTree;
-  private readonly failure = new AbortController();
-  private isReady = false;
-  private stopping = false;
-
-  constructor(
-    command: string,
-    launcher: readonly string[],
-    private readonly launch: Launch & { signal: AbortSignal },
-    private readonly fail: (problem: string, fix: string) => Failure,
-  ) {
-    this.tree = new ProcessTree([...launcher, ...shellCommand(command)], launch);
-    this.signal = AbortSignal.any([launch.signal, this.failure.signal]);
-    void this.tree.exited.then((status) => {
-      // Status 0 is a server that has put itself in the background. Once it is ready, `run` may stop it by a signal.
-      const wasStopped = this.isReady && [130, 137, 143].includes(status);
-      if (status === 0 || wasStopped || this.stopping) return;
-      this.failure.abort(
-        fail(
-          `lost its server \`${redact(command)}\`, which ended with status ${status},`,
-          'Check that it starts by hand, and that its port is free.',
-        ),
-      );
-    });
-  }
-
-  async waitUntil(ready: string, launcher: readonly string[], limitSeconds: number): Promise<void> {
-    const deadline = performance.now() + limitSeconds * 1000;
-    for (let pause = 10; performance.now() < deadline; pause = Math.min(pause * 1.5, 250)) {
-      const secondsLeft = (deadline - performance.now()) / 1000;
-      const { status } = await runToEnd(
-        [...launcher, ...shellCommand(ready)],
-        { ...this.launch, signal: this.signal },
-        secondsLeft,
-      );
-      this.isReady = status === 0;
-      if (this.isReady) return;
-      await sleep(pause);
-    }
-    throw this.fail(
-      `was not ready after ${duration(limitSeconds)}, as \`${redact(ready)}\` kept failing,`,
-      'Correct `ready`, or raise `timeout`.',
-    );
-  }
-
-  stop(): Promise<void> {
-    this.stopping = true;
-    return this.tree.stop();
-  }
 }

@@ -1,8 +1,10 @@
 // Checks that a build does what the baseline does, and that it was really that build which ran.
+import { Failure } from '../../base/diagnostic.js';
 import { workloadName, type Workload } from '../../config/schema.js';
 import { ownFileFacts } from '../../workloads/compare/file-facts.js';
 import { compareObservations, type Verdict } from '../../workloads/compare/observation.js';
 import { judge } from '../../workloads/compare/trial.js';
+import type { Build } from '../builder.js';
 import type { Context } from '../context.js';
 import type { Check, Findings } from './claim.js';
 import { verifiedWorkloads, type Examinee, type WorkloadRecord } from './examinee.js';
@@ -26,6 +28,7 @@ export async function verifyBehaviour(
     const [expected] = standard.runs[index] as [WorkloadRecord];
     if ('fault' in verdict)
       throw differenceFailure(workload, candidate.build, expected, record, verdict.fault);
+    refuseServerCrash(workload, candidate.build, standard.runs[index] as WorkloadRecord[], record);
     checks.push({ workload, sighting: record.sighting, agreements: verdict.agreements });
   }
   standard.tidy();
@@ -52,6 +55,7 @@ export async function recheck(
         verdict = compareObservations([...known, fresh], record, store, allowances);
     }
     if ('fault' in verdict) throw differenceFailure(workload, trial.build, known[0], record, verdict.fault);
+    refuseServerCrash(workload, trial.build, known, record);
   } finally {
     trial.sequence.rewind();
     baseline.sequence.rewind();
@@ -94,4 +98,18 @@ async function compareRuns(
     baseline.sequence.rewind();
     candidate.sequence.rewind();
   }
+}
+
+function refuseServerCrash(
+  workload: Workload,
+  build: Build,
+  baseline: readonly WorkloadRecord[],
+  { serverCrash, log }: WorkloadRecord,
+): void {
+  if (serverCrash === undefined || baseline.some((run) => run.serverCrash !== undefined)) return;
+  throw new Failure(
+    'output-differs',
+    `The server of \`${workloadName(workload)}\` crashed with status ${serverCrash} as it was stopped in ${build.title}, and not in the baseline. Its log is ${log}.log.`,
+    'Look for undefined behaviour with -fsanitize=undefined,address.',
+  );
 }

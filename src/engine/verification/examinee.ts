@@ -29,6 +29,7 @@ import { undoable } from './undoable.js';
 export interface WorkloadRecord extends Observation {
   /** Absent where the system cannot tell. */
   sighting?: Sighting;
+  serverCrash?: number;
   log: string;
   /** It builds what it runs, as `cargo bench` does. */
   compiles: boolean;
@@ -202,7 +203,7 @@ export class Examinee {
     };
     const before = new Set(build.ledger.all());
     const inspect = ({ ran, loaded, written }: Doings): WorkloadRecord => {
-      const { status, seconds, stdoutFile } = ran;
+      const { status, seconds, stdoutFile, serverCrash } = ran;
       // A misspelled pattern should not cost two more builds.
       if (!anyStatus && workload.metric) readOutput(workload, build, ran);
       if (!anyStatus) requireListedOutputs(workload, build.root);
@@ -210,7 +211,15 @@ export class Examinee {
       const run = { streams: { stdout: stdoutFile, stderr: stderrFile }, written, steps };
       const outputs =
         workload.verify === 'status' ? [] : storeResults(workload, run, build, products.code, store);
-      return { status, seconds, outputs, log, compiles: steps.length > 0, sighting: this.sight(loaded) };
+      return {
+        status,
+        seconds,
+        serverCrash,
+        outputs,
+        log,
+        compiles: steps.length > 0,
+        sighting: this.sight(loaded),
+      };
     };
     try {
       return await this.sequence.run(index, inspect, { workload: limited, log, anyStatus, stderrFile });

@@ -206,6 +206,7 @@ test.each([
   ['a computed time', 'lands after 12.3456 s\n', 'lands after 12.3457 s\n'],
   ['a time that is longer than the run', 'the trip takes 42 min\n', 'the trip takes 43 min\n'],
   ['a speed in metres', 'hits at 9.8 m/s\n', 'hits at 9.7 m/s\n'],
+  ['a bit rate', 'bitrate 13857.25 kb/s\n', 'bitrate 13858.25 kb/s\n'],
   ['an angular speed', 'turns at 3.14159 rad/s\n', 'turns at 3.14158 rad/s\n'],
   ['minutes before the seconds', 'the album lasts 45m 10s\n', 'the album lasts 46m 10s\n'],
   ['a place in a recording', 'cut at 00:00:12.345678\n', 'cut at 00:00:12.345679\n'],

@@ -24,8 +24,8 @@ const SECONDS_IN: [string, number][] = [
 ];
 const UNIT = SECONDS_IN.map(([names]) => names).join('|');
 const DURATION = String.raw`(?:(\d{1,3})m ?)?(${NUMBER}) ?(${UNIT})(?!${LETTER})`;
-/** Lengths and angles per second are no speed of the program's. */
-const RATE = String.raw`(?:${NUMBER}|inf) ?(?!(?:[kcm]?m|ft|rad|deg)/)(?:[kMG] )?[A-Za-z]{0,16}(?:/| per )s(?:ec|econd)?(?!${LETTER})`;
+/** Lengths and angles per second are no speed of the program's, and a bit rate is what an encoder computes. */
+const RATE = String.raw`(?:${NUMBER}|inf) ?(?!(?:[kcm]?m|ft|rad|deg|[kKMG]?b(?:its?)?)/)(?:[kMG] )?[A-Za-z]{0,16}(?:/| per )s(?:ec|econd)?(?!${LETTER})`;
 const STOPWATCH = String.raw`\d+:\d\d:\d\d(?:\.\d+)?(?!${LETTER})|\d+:\d\d\.\d\d(?:elapsed)?(?!${LETTER})`;
 const WORD = new RegExp(
   String.raw`(${RATE})|(${STOPWATCH})|${DURATION}|(?:(?<!${LETTER}|-)[-+])?${NUMBER}(?!${LETTER})|${LETTER}+`,
