@@ -292,21 +292,26 @@ test('a tree that is instrumented again with another compiler gets counts from t
   app.expectHot('app.map', 'work');
 });
 
-test('Ctrl-C during a compile leaves no counter file in the tree', async () => {
-  const app = project({
-    ...C_PROGRAM,
-    '../bin/gcc': `#!/bin/sh
-case "$*" in *-fprofile-use*work.c* | *work.c*-fprofile-use*) touch "$SCRATCH/compiling"; sleep 600 ;; esac
+test.each(['SIGINT', 'SIGKILL'])(
+  '%s during a compile leaves no counter file in the tree for long',
+  async (signal) => {
+    const app = project({
+      ...C_PROGRAM,
+      '../bin/gcc': `#!/bin/sh
+case "$*" in *-fprofile-use*work.c* | *work.c*-fprofile-use*) mkdir "$SCRATCH/compiling" && sleep 600 ;; esac
 exec /usr/bin/gcc "$@"`,
-  });
-  app.env.PATH = `${app.path('../bin')}:${app.env.PATH}`;
-  const build = 'gcc -O2 -c main.c work.c && gcc main.o work.o -o app';
-  await app.pgokit('instrument', '--', build);
-  await app.pgokit('train', '--', './app');
-  const { child, done } = app.start(CLI, ['optimize', '--', build]);
-  await until(() => app.has('../compiling'));
-  expect(app.has('work.gcda')).toBe(true);
-  child.kill('SIGINT');
-  expect((await done).status).toBe(130);
-  expect(app.has('work.gcda')).toBe(false);
-});
+    });
+    app.env.PATH = `${app.path('../bin')}:${app.env.PATH}`;
+    const build = 'gcc -O2 -c main.c work.c && gcc main.o work.o -o app';
+    await app.pgokit('instrument', '--', build);
+    await app.pgokit('train', '--', './app');
+    const { child, done } = app.start(CLI, ['optimize', '--', build]);
+    await until(() => app.has('../compiling'));
+    expect(app.has('work.gcda')).toBe(true);
+    child.kill(signal);
+    await done;
+    expect(app.has('work.gcda')).toBe(signal === 'SIGKILL');
+    expect((await app.pgokit('optimize', '--', build)).result.match).toBe(1);
+    expect(app.has('work.gcda')).toBe(false);
+  },
+);

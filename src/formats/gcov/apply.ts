@@ -14,7 +14,7 @@ import { arcCounts, type GcovUnit, type NamedFunction } from './counts.js';
 import { counterFileFor, exportGcov } from './export.js';
 import { predictIdent, renumber } from './fit.js';
 import { gcovFlags } from './flags.js';
-import { borrowingName, compileAndList } from './listing.js';
+import { borrowingName, compileAndList, signed } from './listing.js';
 
 /** With the position of its first function among all. */
 type PlacedUnit = GcovUnit & { offset: number };
@@ -81,7 +81,7 @@ export class GccApplier implements Applier {
     const compileAgainst = (counters: Buffer) =>
       borrowingName(path.resolve(job.cwd, `${auxiliary}.gcda`), (file) => {
         // Without the folder the compile fails by itself, with its own message.
-        if (statOf(path.dirname(file))) writeWhole(file, counters);
+        if (statOf(path.dirname(file))) writeWhole(file, signed(counters));
         return compileAndList(using, { valueProfiling: unit.valueProfiling, counters }, next);
       });
 

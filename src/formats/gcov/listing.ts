@@ -1,7 +1,7 @@
 // Has GCC list the functions of a compile, without any change to the code that it makes.
 import fs from 'node:fs';
 import path from 'node:path';
-import { shortDigest } from '../../base/digest.js';
+import { sha256, shortDigest } from '../../base/digest.js';
 import { fileSha256, isFile, readNote, writeWhole } from '../../system/files.js';
 import { cacheFolder } from '../../system/host.js';
 import { linesOf } from '../../system/lines.js';
@@ -65,7 +65,7 @@ export async function compileAndList(job: Job, listing: Listing, next: RunJob): 
 /** GCC fixes the names of these files, and the user's own coverage data may have the same ones. */
 export async function borrowingName<T>(file: string, work: (file: string) => Promise<T>): Promise<T> {
   const aside = `${file}.before-pgokit`;
-  if (isFile(file) && !isFile(aside)) fs.renameSync(file, aside);
+  if (isFile(file) && !isSigned(fs.readFileSync(file))) fs.renameSync(file, aside);
   try {
     return await work(file);
   } finally {
@@ -73,3 +73,14 @@ export async function borrowingName<T>(file: string, work: (file: string) => Pro
     if (isFile(aside)) fs.renameSync(aside, file);
   }
 }
+
+/** GCC stops reading at a zero tag. What follows tells a file that a killed command has left from one of the user's. */
+export function signed(counters: Buffer): Buffer {
+  const ended = Buffer.concat([counters, Buffer.alloc(4)]);
+  return Buffer.concat([ended, Buffer.from(sha256(ended))]);
+}
+
+const SIGNATURE_BYTES = 64;
+
+const isSigned = (bytes: Buffer) =>
+  bytes.subarray(-SIGNATURE_BYTES).toString('latin1') === sha256(bytes.subarray(0, -SIGNATURE_BYTES));
