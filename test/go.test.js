@@ -1,5 +1,7 @@
 // Go compiles its runtime again for each new profile, so each project here is trained once and asked much.
+import fs from 'node:fs';
 import { expect, test } from 'vitest';
+import { parsePprof } from '../src/formats/pprof/files.js';
 import { OUT, project } from './support/project.js';
 
 /** `step` is too large for Go to inline, unless a profile shows that its call is hot. */
@@ -33,6 +35,7 @@ const TOOLS = {
   Makefile: `export GOFLAGS = -tags=release -trimpath
 all: ; go build -ldflags '-X main.version=1.2' -overlay overlay.json -pgo=off -o bin/ ./cmd/...
 bench: ; go test -vet=off -run=NONE -bench=. -benchtime=100x ./cmd/tool
+try: ; go run ./cmd/tool || true
 `,
   'overlay.json': '{ "Replace": { "cmd/tool/edition.go": "edition.txt" } }',
   'edition.txt': 'package main\n\nfunc init() { edition = "overlaid" }\n',
@@ -109,6 +112,10 @@ verify = "status"
 serve = "bin/server"
 ready = "test -s pid"
 run = "kill -USR1 $(cat pid); until test -s answer; do sleep 0.1; done; cat answer; rm pid answer"
+
+# Its program has the name of the delivered one, and other code.
+[[bench]]
+run = "make try"
 `,
 };
 
@@ -127,7 +134,8 @@ test('Go programs under a makefile are trained by a run, a benchmark and a serve
   expect(result.match).toBe(1);
   expect(app.unit('lib/lib.go')).toMatchObject({ language: 'go', profile: 'used' });
   const ids = result.diagnostics.map(({ id }) => id);
-  for (const id of ['killed-outright', 'install-undone', 'escaped-code']) expect(ids).not.toContain(id);
+  for (const id of ['killed-outright', 'install-undone', 'escaped-code', 'workload-ran-nothing'])
+    expect(ids).not.toContain(id);
   // On a busy machine the repeats run out of time, and it is a warning that counts them.
   expect(result.diagnostics.map(({ message }) => message).join('\n')).toMatch(
     /`bin\/tool` is .* in \d+ runs/,
@@ -219,9 +227,50 @@ func main() {
   await app.pgokit('instrument', '--', 'go build main.go');
   expect(app.read('main')).toContain(`counts-${JSON.parse(app.read('.pgokit/raw-folder.json'))}`);
   expect(await app.start('./main', ['die']).done).toMatchObject({ signal: 'SIGTERM', said: '' });
-  expect(await app.sh('PGOKIT_COUNTS=../counts ./main; ls ../counts')).toMatch(/^go-\S+\.pprof\n$/);
+  expect(await app.sh('PGOKIT_COUNTS=../counts ./main; ls ../counts/*')).toMatch(/^files\ngo-\S+\.pprof\n$/);
   await app.start(app.env.PGOKIT, ['train', '--', './main']).done;
   expect(app.diagnostic('training-too-short').message).toContain('too short for a sampled profile');
+  await app.start(app.env.PGOKIT, ['train', '--', 'sh', '-c', './main die || true']).done;
+  const unsaved = app.result().diagnostics.find(({ id }) => /^(killed-outright|counts-unsaved)$/.test(id));
+  expect(unsaved.fix).toContain('`os.Exit`');
+});
+
+test("saves go on during a program's own CPU profile, which stays whole", async () => {
+  const app = project({
+    'main.go': `package main
+
+import (
+	"os"
+	"path/filepath"
+	"runtime/pprof"
+	"time"
+)
+
+func main() {
+	own, _ := os.Create("own.pprof")
+	pprof.StartCPUProfile(own)
+	sum := before(20_000_000)
+	known := saves()
+	for tries := 0; saves() == known; tries++ {
+		if tries == 600 {
+			panic("nothing is saved")
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	println(sum, after(20_000_000))
+	pprof.StopCPUProfile()
+}
+
+func saves() int {
+	files, _ := filepath.Glob("../counts/*/*.pprof")
+	return len(files)
+}
+${kernel('beforeStep', 'before')}${kernel('afterStep', 'after')}`,
+  });
+  await app.pgokit('instrument', '--', 'go build main.go');
+  await app.sh('PGOKIT_COUNTS=../counts PGOKIT_SAVE_EVERY=1 ./main');
+  const { functions } = parsePprof(fs.readFileSync(app.path('own.pprof')));
+  expect(functions.map(({ name }) => name)).toEqual(expect.arrayContaining(['main.before', 'main.after']));
 });
 
 test('a file that is no CPU profile is refused with the cause', async () => {

@@ -8,6 +8,7 @@ package pprof
 
 import (
 	"bytes"
+	pgokitformat "internal/profile"
 	"internal/runtime/exithook"
 	"io"
 	"math/rand/v2"
@@ -15,7 +16,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -25,21 +25,26 @@ const (
 	pgokitSavePeriod   = 30 * time.Second
 )
 
-// A process has only one CPU profile at a time. While the program runs its own, pgokit keeps a copy of that.
-type pgokitProfile struct {
-	data bytes.Buffer
-	// The program's writer, or nil for a profile that the program knows nothing of.
-	program io.Writer
-	cutOff  atomic.Bool
+// A profile that the program has asked for. A process has only one at a time, so this is made of pgokit's saves.
+type pgokitOwnProfile struct {
+	writer io.Writer
+	parts  []*bytes.Buffer
 }
 
-func (profile *pgokitProfile) Write(data []byte) (int, error) {
-	if profile.program != nil && !profile.cutOff.Load() {
-		if _, err := profile.program.Write(data); err != nil {
-			profile.cutOff.Store(true)
+func (own *pgokitOwnProfile) deliver() {
+	if len(own.parts) == 1 {
+		own.parts[0].WriteTo(own.writer)
+		return
+	}
+	var parts []*pgokitformat.Profile
+	for _, data := range own.parts {
+		if part, err := pgokitformat.Parse(data); err == nil {
+			parts = append(parts, part)
 		}
 	}
-	return profile.data.Write(data)
+	if whole, err := pgokitformat.Merge(parts); err == nil {
+		whole.Write(own.writer)
+	}
 }
 
 var pgokit struct {
@@ -51,7 +56,8 @@ var pgokit struct {
 	// A file that exists until the process has saved. One that is left over tells of a process that was killed.
 	pending string
 	// Nil once the process is ending.
-	running *pgokitProfile
+	running *bytes.Buffer
+	own     *pgokitOwnProfile
 }
 
 // src/formats/runtime/stamps.ts fills in the digits after the link.
@@ -63,11 +69,12 @@ var pgokitSaveOtherLanguages func()
 func StartCPUProfile(w io.Writer) error {
 	pgokit.Lock()
 	defer pgokit.Unlock()
-	if pgokit.running == nil || pgokit.running.program != nil {
+	if pgokit.running == nil || pgokit.own != nil {
 		return pgokitStartCPU(w)
 	}
 	pgokitSave()
-	return pgokitStart(w)
+	pgokit.own = &pgokitOwnProfile{writer: w}
+	return pgokitStart()
 }
 
 func StopCPUProfile() {
@@ -75,14 +82,19 @@ func StopCPUProfile() {
 	defer pgokit.Unlock()
 	if pgokit.running == nil {
 		pgokitStopCPU()
-	} else if pgokit.running.program != nil {
+	} else if pgokit.own != nil {
 		pgokitSave()
-		pgokitStart(nil)
+		pgokit.own.deliver()
+		pgokit.own = nil
+		pgokitStart()
 	}
 }
 
-func pgokitStart(program io.Writer) error {
-	pgokit.running = &pgokitProfile{program: program}
+func pgokitStart() error {
+	pgokit.running = new(bytes.Buffer)
+	if pgokit.own != nil {
+		pgokit.own.parts = append(pgokit.own.parts, pgokit.running)
+	}
 	return pgokitStartCPU(pgokit.running)
 }
 
@@ -91,7 +103,7 @@ func pgokitSave() {
 	pgokitStopCPU()
 	pgokitSettleFolder()
 	name := pgokit.folder + "/go-" + strconv.Itoa(os.Getpid()) + "-" + strconv.FormatInt(time.Now().UnixNano(), 36)
-	if os.WriteFile(name+".part", pgokit.running.data.Bytes(), 0o666) == nil {
+	if os.WriteFile(name+".part", pgokit.running.Bytes(), 0o666) == nil {
 		os.Rename(name+".part", name+".pprof")
 		pgokit.saves++
 		pgokitTakeInventory()
@@ -124,21 +136,18 @@ func pgokitTakeInventory() {
 	}
 }
 
-// A profile of the program's own cannot be split, and is saved when it ends.
 func pgokitSaveAndGoOn() {
 	pgokit.Lock()
 	defer pgokit.Unlock()
-	if pgokit.running != nil && pgokit.running.program == nil {
+	if pgokit.running != nil {
 		pgokitSave()
-		pgokitStart(nil)
+		pgokitStart()
 	}
 }
 
 func pgokitAtExit() {
 	pgokit.Lock()
 	defer pgokit.Unlock()
-	// A program that never stops its own profile gets nothing of it.
-	pgokit.running.cutOff.Store(true)
 	pgokitSave()
 	os.Remove(pgokit.pending)
 	if pgokitSaveOtherLanguages != nil {
@@ -191,7 +200,7 @@ func init() {
 	pgokitSettleFolder()
 	pgokit.pending = pgokit.folder + "/pending-" + strconv.Itoa(os.Getpid()) + "-go"
 	os.WriteFile(pgokit.pending, nil, 0o666)
-	pgokitStart(nil)
+	pgokitStart()
 	exithook.Add(exithook.Hook{F: pgokitAtExit, RunOnFailure: true})
 	period := pgokitSavePeriod
 	if seconds, _ := strconv.Atoi(os.Getenv("PGOKIT_SAVE_EVERY")); seconds > 0 {

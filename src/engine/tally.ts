@@ -5,6 +5,8 @@ import { Failure, note, warning } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { workloadName, type Config, type Workload } from '../config/schema.js';
 import type { ProfileFormat, Trained } from '../formats/format.js';
+import { COMPILER_FORMATS } from '../formats/formats.js';
+import type { RawFolder } from '../formats/raw-folder.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import { combineProfiles } from '../profile/combine.js';
 import { totalCounts, type Profile } from '../profile/profile.js';
@@ -141,6 +143,7 @@ export class Tally {
     };
     const first = await run(workload.serve === undefined ? 'at-exit' : 'on-request');
     if (!first.hasLostCounts) return this.keep(first);
+    const advice = adviceOnUnsaved(raw);
 
     // Some workloads work only once in a tree, and the first run's counts are still worth having.
     const second = await run('all-along').catch((cause: unknown) => {
@@ -148,7 +151,7 @@ export class Tally {
       throw cause;
     });
     const total = ({ trained }: Counted) => totalCounts(trained, formats);
-    this.context.report(second.hasLostCounts ? countsUnsaved(name) : ranAgain(name));
+    this.context.report(second.hasLostCounts ? countsUnsaved(name, advice) : ranAgain(name, advice));
     return this.keep(total(second) > total(first) ? second : first);
   }
 
@@ -171,16 +174,24 @@ interface Counted {
   hasLostCounts: boolean;
 }
 
-const ranAgain = (name: string) =>
+/** A format's own advice, if one of the processes that did not save was of that format. */
+const adviceOnUnsaved = (raw: RawFolder) =>
+  COMPILER_FORMATS.find(
+    ({ unsaved }) => unsaved && raw.unsavedMarkers().some((name) => name.endsWith(unsaved.marker)),
+  )?.unsaved?.advice;
+
+const ranAgain = (name: string, advice: string | undefined) =>
   note(
     'killed-outright',
     `A process of \`${name}\` ended without saving its counts, so the workload ran again with counts saved along the way.`,
-    'If it is a server that gets killed, start it with `serve`, or stop it with SIGTERM, to keep its last counts too.',
+    advice ??
+      'If it is a server that gets killed, start it with `serve`, or stop it with SIGTERM, to keep its last counts too.',
   );
 
-const countsUnsaved = (name: string) =>
+const countsUnsaved = (name: string, advice: string | undefined) =>
   warning(
     'counts-unsaved',
     `A process of \`${name}\` ended without saving its counts, and a second run did not get them either. What it ran is missing from the profile.`,
-    'If that code is hot, let the process write files while it is trained on, and end by `exit` or a signal that can be caught.',
+    advice ??
+      'If that code is hot, let the process write files while it is trained on, and end by `exit` or a signal that can be caught.',
   );

@@ -132,6 +132,8 @@ export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> 
   functions(counts: Counts): TrainedFunction[];
   /** Set if its counts come from samples. `taken` is undefined where no such program ran. */
   sampling?: { taken(counts: Counts): number | undefined; enough: number; perSecond: number };
+  /** Set if its programs save at other times than C programs do. `marker` ends the name of an unsaved process's file. */
+  unsaved?: { marker: string; advice: string };
   /** Why a compiler is not worth probing. */
   rulesOut?(toolchain: Toolchain): string | undefined;
   /** Finds how the sample's counts are read and applied. */

@@ -53,9 +53,14 @@ export class RawFolder {
       fs.writeFileSync(path.join(this.path, `uncounted-${fs.statSync(program, { bigint: true }).ino}`), '');
   }
 
-  /** The ids of instrumented processes that have started, and not yet saved their counts. */
+  /** The names of the files of instrumented processes that have started, and not yet saved their counts. */
+  unsavedMarkers(): string[] {
+    return listFolder(this.path).filter((name) => name.startsWith('pending-'));
+  }
+
+  /** The ids of those processes. */
   unsavedProcesses(): number[] {
-    return listFolder(this.path).flatMap((name) => Number(/^pending-(\d+)/.exec(name)?.[1]) || []);
+    return this.unsavedMarkers().flatMap((name) => Number(/^pending-(\d+)/.exec(name)?.[1]) || []);
   }
 
   /** Whether some process of a workload that has ended kept counts that it did not save. `logs` have its output. */

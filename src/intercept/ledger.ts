@@ -22,7 +22,9 @@ export interface ToolchainRecord {
 
 /** Paths are names in the sense of `Tree.name`. */
 export interface Entry
-  extends Pick<Step, 'link' | 'freestanding' | 'optimized' | 'lto' | 'purpose' | 'skip' | 'repeat'>, Facts {
+  extends
+    Pick<Step, 'link' | 'runsProgram' | 'freestanding' | 'optimized' | 'lto' | 'purpose' | 'skip' | 'repeat'>,
+    Facts {
   version: typeof LEDGER_VERSION;
   toolchain: ToolchainRecord;
   target: string;

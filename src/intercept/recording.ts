@@ -72,6 +72,7 @@ export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Ou
     output: name(step.output),
     otherOutputs: (step.otherOutputs ?? []).map(name),
     repeat: step.repeat,
+    runsProgram: step.runsProgram,
     partOf: step.partOf && name(step.partOf),
     outputDigest: status === 0 && isFile(output) ? objectDigest(wholeFile(output)) : undefined,
     inputs: inputFiles(step.inputs, locate).map((file) => tree.name(file)),

@@ -40,8 +40,16 @@ export class BuildCode {
     return this.names.has(path.basename(file)) && this.recognize(file) === undefined;
   }
 
-  /** `linked` has the programs that commands have made since the build. `rival` is the build that it is compared with. */
-  evidenceIn(loaded: readonly LoadedFile[], linked: ReadonlySet<string>, rival?: BuildCode): Evidence {
+  /**
+   * `linked` has the programs that commands have made since the build, and `ranUnkept` says that one ran which was not
+   * kept. `rival` is the build that it is compared with.
+   */
+  evidenceIn(
+    loaded: readonly LoadedFile[],
+    linked: ReadonlySet<string>,
+    ranUnkept: boolean,
+    rival?: BuildCode,
+  ): Evidence {
     const own = new Map<string, string>();
     const strangers: LoadedFile[] = [];
     for (const file of loaded) {
@@ -55,7 +63,9 @@ export class BuildCode {
     const standsIn = ({ path: file, content }: LoadedFile) => {
       const digest = rival?.recognize(content);
       if (digest !== undefined) return !rival?.namesOf(digest).some((name) => ranNames.has(name));
-      return own.size === 0 && this.names.has(path.basename(file)) && !SYSTEM_LIBRARY.test(file);
+      return (
+        own.size === 0 && !ranUnkept && this.names.has(path.basename(file)) && !SYSTEM_LIBRARY.test(file)
+      );
     };
     return { own, impostors: unique(strangers.filter(standsIn).map((file) => file.path)) };
   }

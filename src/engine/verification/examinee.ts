@@ -177,7 +177,7 @@ export class Examinee {
         trace,
       });
       if (takesArtifacts) await this.products.collect('the test');
-      return this.sight(trace.loaded());
+      return this.sight(trace.loaded(), this.stepsSince(new Set(before)));
     } finally {
       // What the test compiled counts only if it is all that there is, or has gone into an artifact.
       if (before.length > 0) ledger.restore(before, { keepsNew: this.products.madeLater.size > 0 });
@@ -207,7 +207,7 @@ export class Examinee {
       // A misspelled pattern should not cost two more builds.
       if (!anyStatus && workload.metric) readOutput(workload, build, ran);
       if (!anyStatus) requireListedOutputs(workload, build.root);
-      const steps = build.ledger.all().filter((entry) => !before.has(entry));
+      const steps = this.stepsSince(before);
       const run = { streams: { stdout: stdoutFile, stderr: stderrFile }, written, steps };
       const outputs =
         workload.verify === 'status' ? [] : storeResults(workload, run, build, products.code, store);
@@ -218,7 +218,7 @@ export class Examinee {
         outputs,
         log,
         compiles: steps.length > 0,
-        sighting: this.sight(loaded),
+        sighting: this.sight(loaded, steps),
       };
     };
     try {
@@ -228,7 +228,11 @@ export class Examinee {
     }
   }
 
-  private sight(loaded: readonly LoadedFile[] | undefined): Sighting | undefined {
-    return loaded && sightingIn(loaded, this.build, this.products, this.builtSteps, this.rival);
+  private stepsSince(before: ReadonlySet<Entry>): Entry[] {
+    return this.build.ledger.all().filter((entry) => !before.has(entry));
+  }
+
+  private sight(loaded: readonly LoadedFile[] | undefined, steps: readonly Entry[]): Sighting | undefined {
+    return loaded && sightingIn(loaded, this.build, this.products, this.builtSteps, steps, this.rival);
   }
 }

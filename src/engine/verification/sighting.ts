@@ -18,17 +18,20 @@ export interface Sighting {
   impostors: string[];
 }
 
-/** `builtSteps` are those of `build` itself. Any other in the ledger is a workload's or the test's. */
+/** `builtSteps` are those of `build` itself. Any other in the ledger is a workload's or the test's. `steps` are this command's. */
 export function sightingIn(
   loaded: readonly LoadedFile[],
   { ledger, tree }: Build,
   products: Products,
   builtSteps: ReadonlySet<Entry>,
+  steps: readonly Entry[],
   rival: BuildCode | undefined,
 ): Sighting {
   const links = ledger.succeeded().filter(({ link, purpose }) => link && !purpose);
   const linkedSince = links.filter((link) => !builtSteps.has(link)).map(({ output }) => tree.path(output));
-  const { own, impostors } = products.code.evidenceIn(loaded, new Set(linkedSince), rival);
+  // Such a step keeps no file to know its program by, and may give it the name of the delivered one.
+  const ranUnkept = steps.some(({ runsProgram }) => runsProgram);
+  const { own, impostors } = products.code.evidenceIn(loaded, new Set(linkedSince), ranUnkept, rival);
   // The code of a static library runs in the programs that were linked from it.
   const ranNames = new Set([...own.values()].map((file) => path.basename(file)));
   const ranLinks = links.filter(({ output }) => ranNames.has(path.basename(output)));
@@ -38,5 +41,5 @@ export function sightingIn(
       ? own.has(digest)
       : inputs.some((file) => statOf(file)?.size === size && fileSha256(file) === digest),
   );
-  return { ranOwnCode: own.size > 0, delivered: delivered.map(({ label }) => label), impostors };
+  return { ranOwnCode: own.size > 0 || ranUnkept, delivered: delivered.map(({ label }) => label), impostors };
 }

@@ -38,6 +38,11 @@ export const pprof: CompilerFormat<PprofCounts> = {
     })),
   // With 300 samples, a call that takes 1% of the time is seen 19 times in 20.
   sampling: { taken: ({ samples }) => samples, enough: 300, perSecond: 100 },
+  unsaved: {
+    marker: '-go',
+    advice:
+      'A Go program cannot save at a panic, or at a signal that it does not handle. To keep all its samples, let it end by `os.Exit` or a return from `main`, or start it with `serve` if it is a server.',
+  },
 
   rulesOut: (toolchain) =>
     Number(toolchain.version.split('.')[1]) < OLDEST_GO
