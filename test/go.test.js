@@ -278,3 +278,15 @@ test('a file that is no CPU profile is refused with the cause', async () => {
   const error = await app.fails('bad-profile', 'run', '--build', 'go build', '--profile', 'cut.pprof');
   expect(error.message).toContain('cannot be read as a pprof profile');
 });
+
+test('counts from elsewhere in which no sample fell are said to be too short', async () => {
+  const app = project({ ...MODULE, 'main.go': 'package main\n\nfunc main() {}\n' });
+  await app.pgokit('instrument', '--', 'go build -o app .');
+  // Now and then a sample falls even in a program that does nothing.
+  let said = '';
+  for (let attempt = 0; attempt < 20 && !said.includes('error['); attempt++)
+    said = await app.sh(
+      `PGOKIT_COUNTS=../${attempt} ./app; "$PGOKIT" train --from ../${attempt} 2>&1 || true`,
+    );
+  expect(said).toContain('error[training-too-short]');
+});

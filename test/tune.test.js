@@ -232,7 +232,7 @@ test('tune drops what misbehaves, keeps what is faster, and `run` follows what i
   expect(result.recipes.filter(({ outcome }) => outcome === 'won')).toHaveLength(1);
   expect(result.recipes.find(({ name }) => name.includes('clang'))).toMatchObject({
     outcome: 'dropped',
-    reason: expect.stringMatching(/its output differs.*by Clang/),
+    reason: expect.stringMatching(/its stdout differs.*by Clang/),
   });
   expect(stdout).toMatch(/^PGO \+ .*full LTO.* [\d.]+x \([\d.]+ to [\d.]+\) +[\d.]+ kB +[\d.]+ s +won$/m);
   expect(app.read(`${OUT}/app.map`)).toContain('ltrans');

@@ -9,6 +9,7 @@ import { isFile, realPath, statOf } from '../system/files.js';
 import { instrumentationOf, type Build } from './builder.js';
 import { scratchFor, type Context } from './context.js';
 import { addedCounts, CopiedCounts, type Copied, type Flaw, type Origins } from './copied-counts.js';
+import { noSamples, wasSampled } from './sampling.js';
 
 type Receipt = Pick<Profile['workloads'][number], 'origins' | 'ranElsewhere'>;
 
@@ -86,6 +87,7 @@ export class Inbox {
     }
     const trained = { settings: instrumentationOf(build).settings, units: [], counts: copied.counts };
     const isEmpty = totalCounts(trained) === 0;
+    if (isEmpty && repeats === 0 && !copied.hasUnsaved && wasSampled(trained)) throw noSamples();
     if (isEmpty && repeats === 0)
       throw empty(
         copied.hasUnsaved
@@ -110,7 +112,7 @@ export class Inbox {
         warning(
           'counts-unsaved',
           `A process that wrote to the counts from ${subject} had not saved when they were copied. What it ran is missing from the profile.`,
-          'Copy them after it has ended by `exit` or a signal that can be caught, or start it with PGOKIT_SAVE_EVERY=10.',
+          'Copy them after it has ended by `exit`, or start it with PGOKIT_SAVE_EVERY=10.',
         ),
       );
     if (Object.keys(origins).length === 0) return;
