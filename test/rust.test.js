@@ -76,8 +76,9 @@ test("a workspace with a macro, LTO, strip, --target, rustflags and a wrapper of
     '--train',
     program,
     '--test',
-    `cargo test ${options} --test runs && grep -q 'text.hot.rust_work' app.map`,
+    `cargo test ${options} --test runs && cp app.map "$SCRATCH/tested.map"`,
   );
+  expect(app.read('../tested.map')).toContain('text.hot.rust_work');
   expect(result.artifacts.map(({ path }) => path)).toEqual([program]);
   expect(result.match).toBe(1);
   expect(app.unit('engine/src/lib.rs').profile).toBe('used');
