@@ -68,7 +68,8 @@ artifacts = ["target/release/*.exe", "app.map", "note.txt"]
 run = "target/release/app"
 [[train]]
 serve = "target/release/app serve"
-ready = "move /y ready was-ready"
+# Under Wine, move also succeeds if the file is not there yet.
+ready = "if exist ready (move /y ready was-ready) else exit 1"
 run = "echo asked"
 `,
   });

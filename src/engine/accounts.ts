@@ -152,7 +152,7 @@ export function requireMatch(build: Build, { match }: Accounts, minMatch = 0): v
     const fix = 'Check that it is the profile of this project, and of this kind of compiler.';
     throw new Failure('profile-unused', `Nothing in ${build.title} could use the profile.`, fix);
   }
-  if (match < LEAST_MATCH && !build.tookFlags()) {
+  if (match < LEAST_MATCH && match >= minMatch && !build.tookFlags()) {
     const message = `The match is ${percent(match)}, so ${build.title} is as good as not optimized.`;
     throw new Failure('profile-unused', message, 'Train again, and save the new profile.');
   }

@@ -11,7 +11,7 @@ import { msvc } from './msvc/family.js';
 import { rustc } from './rustc/family.js';
 
 /** In the order in which they are asked whether a program is theirs. */
-export const FAMILIES: readonly Family[] = [rustc, ldc, msvc, clangCl, clang, coffLinker, linker, gcc, go];
+export const FAMILIES: readonly Family[] = [go, rustc, ldc, msvc, clangCl, clang, coffLinker, linker, gcc];
 
 export const familyNamed = (name: string): Family | undefined =>
   FAMILIES.find((family) => family.name === name);
