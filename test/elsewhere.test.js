@@ -151,14 +151,12 @@ describe('inside run', () => {
   test('a workload that copies nothing, or the counts of an old program', async () => {
     const app = await instrumented(compileAll('gcc'));
     await app.sh(away('$SCRATCH/counts', 1));
-    app
-      .edit('step.h', '1', '2')
-      .write({
-        'pgokit.toml': config(
-          compileAll('gcc'),
-          `run = '[ -z "$PGOKIT_COUNTS" ] || cp -R $SCRATCH/counts "$PGOKIT_COUNTS"'`,
-        ),
-      });
+    app.edit('step.h', '1', '2').write({
+      'pgokit.toml': config(
+        compileAll('gcc'),
+        `run = '[ -z "$PGOKIT_COUNTS" ] || cp -R $SCRATCH/counts "$PGOKIT_COUNTS"'`,
+      ),
+    });
     await app.fails('different-builds', 'run');
     app.write({ 'pgokit.toml': config(compileAll('gcc'), `run = '${away('$SCRATCH/left', 1)}'`) });
     expect((await app.fails('no-counts', 'run')).fix).toContain('PGOKIT_COUNTS');
