@@ -1,14 +1,13 @@
 // A cure is an override that pgokit has worked out.
 import { isDeepStrictEqual } from 'node:util';
 import { overrideSchema, type Override } from '../config/override.js';
-import { FAMILIES } from '../toolchains/families.js';
+import { familyNamed } from '../toolchains/families.js';
 import { BY_CURE } from '../toolchains/job.js';
 import type { Cure, RemedyFlags } from '../toolchains/remedies.js';
 import { rulesOf, type Rule } from './matching.js';
 import { literalGlob, type NewOverride } from './writing.js';
 
-export const remediesOf = (compiler: string): RemedyFlags =>
-  FAMILIES.find(({ name }) => name === compiler)?.profiling?.remedies ?? {};
+export const remediesOf = (compiler: string): RemedyFlags => familyNamed(compiler)?.profiling?.remedies ?? {};
 
 export const flagsOf = ({ remedy }: Cure): string[] => [
   ...((remedy && remediesOf(remedy.compiler)[remedy.name]) ?? []),

@@ -220,5 +220,9 @@ function reproduction(context: Context, { spec }: Fault, { checks }: Trials): st
   if (spec.profile) saveProfile(spec.profile, folder);
   const step = spec.profile ? ['optimize', '--profile', folder] : ['instrument'];
   const build = joinWords(['pgokit', ...step, '--', config.build ?? '']);
-  return `To see it in a clean tree: ${redact([build, ...(line === undefined ? [] : [/[;&|\n]/.test(line.trim()) ? joinWords(['sh', '-c', line]) : line.trim()])].join(' && '))}`;
+  const command = line === undefined ? build : `${build} && ${asOneCommand(line)}`;
+  return `To see it in a clean tree: ${redact(command)}`;
 }
+
+const asOneCommand = (line: string) =>
+  /[;&|\n]/.test(line.trim()) ? joinWords(['sh', '-c', line]) : line.trim();

@@ -45,7 +45,7 @@ export class Trials implements Lab {
   ) {
     const { spec } = fault;
     const recipe = recipeOf(spec);
-    const own = 'profile' in spec && spec.profile ? 'profile' : 'instrumentation';
+    const own = spec.profile ? 'profile' : 'instrumentation';
     const hasBolt = spec.purpose === 'optimized' ? recipe.bolt : spec.pass.refinement?.name === 'bolt';
     this.ingredients = INGREDIENTS.filter((name) =>
       name === 'bolt' ? hasBolt : name === own || [recipe[name as keyof Recipe] ?? []].flat().length > 0,

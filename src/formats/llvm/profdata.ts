@@ -9,6 +9,7 @@ import { temporaryFolder } from '../../system/host.js';
 import { linesOf } from '../../system/lines.js';
 import { tellingLines } from '../../system/logs.js';
 import { ask, type Place } from '../../system/processes.js';
+import { LONG_AGO } from '../../workspace/build-output.js';
 import type { LlvmCounts } from './counts.js';
 import { forVersion, hasVtables, parseLlvmText, printLlvmText, type Rename } from './text.js';
 
@@ -87,7 +88,7 @@ export async function writeIndexedProfile(
     const { status, stderr } = await ask([merger, 'merge', text, '-o', indexed], place);
     if (status !== 0) throw mergerFailure(merger, status, stderr);
     // It is written during a build's first compile, which cargo would then take to be out of date.
-    fs.utimesSync(indexed, 1, 1);
+    fs.utimesSync(indexed, LONG_AGO, LONG_AGO);
     fs.renameSync(indexed, file);
     return file;
   } finally {
