@@ -6,6 +6,23 @@ export PATH=$PATH:$HOME/.cargo/bin
 
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 
+# leave_out NAME REMEDY: this machine cannot have NAME, so the tests that call needs('NAME') are skipped.
+export PGOKIT_LEFT_OUT=''
+remedies=''
+leave_out() {
+  if [[ -n ${PGOKIT_TEST_ALL:-} ]]; then
+    echo "PGOKIT_TEST_ALL is set, and the tests cannot have $1. $2" >&2
+    exit 1
+  fi
+  PGOKIT_LEFT_OUT+=" $1" remedies+="  $1: $2"$'\n'
+}
+has() { [[ "$PGOKIT_LEFT_OUT " != *" $1 "* ]]; }
+
+refresh_apt() {
+  [[ -n ${apt_is_fresh:-} ]] || as_root apt-get update -qq
+  apt_is_fresh=1
+}
+
 debian_packages() {
   local package missing=()
   for package; do
@@ -13,20 +30,39 @@ debian_packages() {
   done
   ((${#missing[@]} > 0)) || return 0
   echo "Installing Debian packages: ${missing[*]}"
-  [[ -n ${apt_is_fresh:-} ]] || as_root apt-get update -qq
-  apt_is_fresh=1
+  refresh_apt
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
     -o Dpkg::Options::=--force-unsafe-io "${missing[@]}" >/dev/null
 }
 
-# conda_packages NAME SPEC...: installs from conda-forge into $PGOKIT_TOOLS/NAME.
+# debian_unpacked NAME PACKAGE...: for packages that would displace others. They go into $PGOKIT_TOOLS/NAME/usr.
+debian_unpacked() {
+  local prefix=$PGOKIT_TOOLS/$1 file
+  shift
+  [[ $(cat "$prefix/.installed" 2>/dev/null) != "$*" ]] || return 0
+  debian_packages patchelf
+  echo "Unpacking Debian packages into $prefix: $*"
+  refresh_apt
+  rm -rf "$prefix"
+  mkdir -p "$prefix"
+  apt-get install --simulate --reinstall --no-install-recommends "$@" | awk '/^Inst /{print $2}' |
+    (cd "$prefix" && xargs apt-get download -qq -o APT::Sandbox::User="$(id -un)")
+  for file in "$prefix"/*.deb; do dpkg -x "$file" "$prefix" && rm "$file"; done
+  for file in "$prefix"/usr/bin/*; do
+    [[ -L $file || $(head -c 4 "$file") != $'\177ELF' ]] ||
+      patchelf --force-rpath --set-rpath "$prefix/usr/lib:$prefix/usr/lib/$(uname -m)-linux-gnu" "$file"
+  done
+  echo "$*" >"$prefix/.installed"
+}
+
+# conda_packages NAME SPEC...: installs from conda-forge into $PGOKIT_TOOLS/NAME, or leaves NAME out.
 conda_packages() {
-  local prefix=$PGOKIT_TOOLS/$1
+  local name=$1 prefix=$PGOKIT_TOOLS/$1
   shift
   [[ $(cat "$prefix/.installed" 2>/dev/null) != "$*" ]] || return 0
   if ! command -v micromamba >/dev/null; then
-    echo "Debian 12 lacks $*. Install micromamba, which gets it from conda-forge, and run this again." >&2
-    exit 1
+    leave_out "$name" "Put micromamba on PATH, and it is installed from conda-forge ($*)."
+    return
   fi
   echo "Installing from conda-forge into $prefix: $*"
   rm -rf "$prefix"

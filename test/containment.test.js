@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { isRunning } from '../src/system/survivors.js';
-import { AS_ORDINARY_USER, HAS_NAMESPACES, USERS_HAVE_NAMESPACES } from './support/namespaces.js';
+import { AS_ORDINARY_USER, HAS_NAMESPACES } from './support/namespaces.js';
 import { C_PROGRAM, config, hotFunction } from './support/programs.js';
 import { OUT, project, REPOSITORY, until } from './support/project.js';
 
@@ -110,7 +110,7 @@ async function runUnprivileged(app, launcher, args) {
     .done;
 }
 
-test.runIf(USERS_HAVE_NAMESPACES)('an ordinary user gets the same, and fakeroot still works', async () => {
+test.runIf(HAS_NAMESPACES)('an ordinary user gets the same, and fakeroot still works', async () => {
   const app = await configured(
     'gcc',
     `test = "fakeroot sh -c 'chown 7:7 out/app && stat -c %u out/app' | grep -x 7"`,

@@ -1,5 +1,6 @@
 // No count is lost without a word, and instrumenting breaks nothing by itself.
 import { describe, expect, test } from 'vitest';
+import { needs } from './support/needs.js';
 import {
   C_PROGRAM,
   compileAll,
@@ -210,6 +211,7 @@ test('a C++ module that is precompiled first gets its profile', async () => {
 });
 
 test("the newest GCC's counters for conditions and paths are carried through", async () => {
+  needs('gcc');
   const compiler = `${TOOLS}/gcc/bin/x86_64-conda-linux-gnu-gcc`;
   const flags = '-fcondition-coverage -fpath-coverage -lgcov';
   const app = project(

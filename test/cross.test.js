@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
+import { needs } from './support/needs.js';
 import { C_PROGRAM, compileAll, config, exercise, hotFunction, mainWith } from './support/programs.js';
-import { OUT, project } from './support/project.js';
-import { TOOLS } from './support/windows.js';
+import { OUT, project, TOOLS } from './support/project.js';
 
 const QEMU = 'qemu-aarch64 -L /usr/aarch64-linux-gnu';
 const GCC = 'aarch64-linux-gnu-gcc';
@@ -10,8 +10,9 @@ const RUNTIME = `-resource-dir ${TOOLS}/aarch64/lib/clang/22`;
 
 test.each([
   ['gcc-11', GCC],
-  ['clang-14', `${CLANG} ${RUNTIME}`],
-])('a generator from %s shares a source with the program from %s', async (host, cross) => {
+  ['clang-14', `${CLANG} ${RUNTIME}`, 'aarch64'],
+])('a generator from %s shares a source with the program from %s', async (host, cross, ...tools) => {
+  needs(...tools);
   const app = project({
     'work.c': hotFunction(),
     'generate.c': mainWith('printf("#define COUNT %u\\n", 20000 + work(0));'),

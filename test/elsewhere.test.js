@@ -1,6 +1,7 @@
 // Counts that are made away from pgokit are taken once, and only if they are of this build.
 import fs from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { needs } from './support/needs.js';
 import { C_PROGRAM, compileAll, config, mainWith, NEW_BRANCH } from './support/programs.js';
 import { OUT, project, TOOLS, until } from './support/project.js';
 import { COUNTED, countsOf } from './support/saved-counts.js';
@@ -120,6 +121,7 @@ test('a program from GCC with a shared library from LDC', async () => {
 });
 
 test('a Go program', async () => {
+  needs('go');
   const main = `package main
 import "time"
 //go:noinline
@@ -182,9 +184,10 @@ if [ -n "$PGOKIT_COUNTS" ]; then scp -qr $ssh device:$SCRATCH/ssh/counts "$PGOKI
 }
 
 test.each([
-  'aarch64-linux-gnu-gcc',
-  `clang-22 --target=aarch64-linux-gnu -resource-dir ${TOOLS}/aarch64/lib/clang/22`,
-])('%s is trained and verified through ssh, with no emulator here', async (compiler) => {
+  ['aarch64-linux-gnu-gcc'],
+  [`clang-22 --target=aarch64-linux-gnu -resource-dir ${TOOLS}/aarch64/lib/clang/22`, 'aarch64'],
+])('%s is trained and verified through ssh, with no emulator here', async (compiler, ...tools) => {
+  needs(...tools);
   const app = await withDevice(compiler);
   const { result, said } = await app.optimizes();
   app.expectHot(`${OUT}/app.map`, 'work');

@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import { expect, test } from 'vitest';
+import { needs } from './support/needs.js';
 import { C_PROGRAM, compileAll, config, exercise, mainWith, makefile } from './support/programs.js';
 import { CLI, OUT, project, until } from './support/project.js';
 
@@ -256,9 +257,8 @@ test.each([
   expect((await app.exits(2, ...args)).said).toMatch(message);
 });
 
-test('a full disk is named as the cause, and an earlier result does not pass for the new one', async ({
-  skip,
-}) => {
+test('a full disk is named as the cause, and an earlier result does not pass for the new one', async () => {
+  needs('namespaces');
   const app = project({ ...C_PROGRAM, Makefile: makefile('cc'), 'pgokit.toml': config('make') });
   app.write({
     '../fill.sh': `mkdir ../small && mount -t tmpfs -o size=3m tmpfs ../small && cp * ../small && cd ../small
@@ -267,8 +267,6 @@ test('a full disk is named as the cause, and an earlier result does not pass for
 grep -s '"status": "ok"' .pgokit/result.json
 rm .pgokit/filler && .pgokit/out/app >/dev/null && "$PGOKIT" run --quiet --no-measure && echo recovered`,
   });
-  if ((await app.sh('unshare -Ucm --keep-caps true && echo can; true')) === '')
-    skip('it may not mount a file system');
   const said = await app.sh('unshare -Ucm --keep-caps sh ../fill.sh');
   expect(said).toMatch(/The disk that holds .*small is full[^]*recovered/);
   expect(said).not.toContain('"ok"');

@@ -1,8 +1,11 @@
 // Go compiles its runtime again for each new profile, so each project here is trained once and asked much.
 import fs from 'node:fs';
-import { expect, test } from 'vitest';
+import { beforeEach, expect, test } from 'vitest';
 import { parsePprof } from '../src/formats/pprof/files.js';
+import { needs } from './support/needs.js';
 import { OUT, project } from './support/project.js';
+
+beforeEach(() => needs('go'));
 
 /** `step` is too large for Go to inline, unless a profile shows that its call is hot. */
 const kernel = (step, work) => `

@@ -1,6 +1,7 @@
 import path from 'node:path';
 import { parse } from 'smol-toml';
 import { expect, test } from 'vitest';
+import { needs } from './support/needs.js';
 import { C_PROGRAM, compileAll, config, makefile } from './support/programs.js';
 import { OUT, project, REPOSITORY, TOOLS } from './support/project.js';
 
@@ -120,6 +121,7 @@ test("the GitHub action's steps run, and give outputs, annotations and a summary
 });
 
 test('the workflows pass actionlint, with the action in its place', async () => {
+  needs('actionlint');
   const app = project();
   await app.sh(`git init -q && mkdir -p .github/workflows tools/pgokit && cp '${REPOSITORY}action.yml' tools/pgokit &&
     find '${REPOSITORY}examples/workflows' '${REPOSITORY}.github/workflows' -name '*.yml' -exec cp {} .github/workflows ';'`);

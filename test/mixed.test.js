@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { needs } from './support/needs.js';
 import {
   C_PROGRAM,
   compileAll,
@@ -26,10 +27,11 @@ test.each([
   ['ldc2', 'g++'],
   ['ldmd2', 'clang++-14'],
   ['ldc2', 'clang++-22'],
-  ['the newest ldc2', 'g++'],
+  ['the newest ldc2', 'g++', 'ldc'],
 ])(
   '%s links C++ from %s, and a unit-test program of the same module does not lower the match',
-  async (compiler, cxx) => {
+  async (compiler, cxx, ...tools) => {
+    needs(...tools);
     const app = project(
       {
         'work.cpp': hotFunction(),
@@ -52,8 +54,9 @@ app-tests: app.d work.o ; $(DC) -O -w -unittest $^ -of=$@`,
 
 test.each([
   ["Debian's", {}],
-  ['the newest', { PATH: `${NEWEST_LDC}/bin:${process.env.PATH}`, CC: '/usr/bin/gcc' }],
-])('dub with %s LDC, and a library of the project', async (_, env) => {
+  ['the newest', { PATH: `${NEWEST_LDC}/bin:${process.env.PATH}`, CC: '/usr/bin/gcc' }, 'ldc'],
+])('dub with %s LDC, and a library of the project', async (_, env, ...tools) => {
+  needs(...tools);
   const app = project(
     {
       'dub.sdl': 'name "app"\ndependency "engine" path="engine"\nlflags "-Map=app.map"\n',

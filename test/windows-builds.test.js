@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
 import { C_PROGRAM, exercise, hotFunction, mainWith, RUST_WORK } from './support/programs.js';
-import { OUT } from './support/project.js';
+import { OUT, TOOLS } from './support/project.js';
 import {
   expectHot,
   keepWineRunning,
+  mingwProject,
   RUST_FOR_WINDOWS,
-  TOOLS,
   TRIPLE,
   WINDOWS,
   windowsConfig,
@@ -125,7 +125,7 @@ test('MinGW, with a DLL that exports everything', async () => {
   const gcc = 'x86_64-w64-mingw32-gcc -O2 -Werror -ffunction-sections';
   const build = `${gcc} -shared work.c -o work.dll -Wl,--out-implib,libwork.a,-Map=app.map && ${gcc} main.c -L. -lwork -o app`;
   await expectOptimized(
-    windowsProject({ ...C_PROGRAM, 'pgokit.toml': windowsConfig(build, { more: ['work.dll'] }) }),
+    mingwProject({ ...C_PROGRAM, 'pgokit.toml': windowsConfig(build, { more: ['work.dll'] }) }),
   );
 });
 

@@ -1,6 +1,12 @@
 // However a Windows process ends, each call is counted, and counted once.
 import { expect, test } from 'vitest';
-import { callsOf, keepWineRunning, RUST_FOR_WINDOWS, windowsProject } from './support/windows.js';
+import {
+  callsOf,
+  keepWineRunning,
+  mingwProject,
+  RUST_FOR_WINDOWS,
+  windowsProject,
+} from './support/windows.js';
 
 keepWineRunning();
 
@@ -37,10 +43,13 @@ const config = (build, endings) =>
   `build = ${JSON.stringify(build)}\n[[train]]\nrun = "${endings.map((how) => `wine app.exe ${how}`).join(' && ')}"\n${SERVER}`;
 
 test.each([
-  'clang-cl /O2 -fuse-ld=lld /LD part.c && clang-cl /O2 -fuse-ld=lld main.c /Feapp.exe',
-  'x86_64-w64-mingw32-gcc -O2 -shared part.c -o part.dll && x86_64-w64-mingw32-gcc -O2 main.c -o app.exe',
-])('%s', async (build) => {
-  const app = windowsProject({ ...FILES, 'pgokit.toml': config(build, ENDINGS) });
+  ['clang-cl /O2 -fuse-ld=lld /LD part.c && clang-cl /O2 -fuse-ld=lld main.c /Feapp.exe', windowsProject],
+  [
+    'x86_64-w64-mingw32-gcc -O2 -shared part.c -o part.dll && x86_64-w64-mingw32-gcc -O2 main.c -o app.exe',
+    mingwProject,
+  ],
+])('%s', async (build, projectOf) => {
+  const app = projectOf({ ...FILES, 'pgokit.toml': config(build, ENDINGS) });
   const { result } = await app.optimizes();
   expect(callsOf(app, 'in_program')).toBe(1000 * (ENDINGS.length + 1));
   expect(callsOf(app, 'in_library')).toBe(1000 * (ENDINGS.length + 1));
@@ -49,11 +58,14 @@ test.each([
 });
 
 test.each([
-  'clang-cl /O2 -fuse-ld=lld /LD part.c && clang-cl /O2 -fuse-ld=lld main.c /Feapp.exe',
-  'x86_64-w64-mingw32-gcc -O2 -shared part.c -o part.dll && x86_64-w64-mingw32-gcc -O2 main.c -o app.exe',
-  `rustc ${RUST_FOR_WINDOWS} -Clinker=rust-lld -O app.rs`,
-])('on another machine: %s', async (build) => {
-  const app = windowsProject({
+  ['clang-cl /O2 -fuse-ld=lld /LD part.c && clang-cl /O2 -fuse-ld=lld main.c /Feapp.exe', windowsProject],
+  [
+    'x86_64-w64-mingw32-gcc -O2 -shared part.c -o part.dll && x86_64-w64-mingw32-gcc -O2 main.c -o app.exe',
+    mingwProject,
+  ],
+  [`rustc ${RUST_FOR_WINDOWS} -Clinker=rust-lld -O app.rs`, windowsProject],
+])('on another machine: %s', async (build, projectOf) => {
+  const app = projectOf({
     ...FILES,
     'app.rs': `#[no_mangle] #[inline(never)] pub fn in_program(n: u32) { std::hint::black_box(n); }
     fn main() { for n in 0..1000 { in_program(n); } }`,

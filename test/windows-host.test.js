@@ -3,12 +3,14 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { needs } from './support/needs.js';
 import { RUST_WORK } from './support/programs.js';
-import { OUT, project, REPOSITORY, until } from './support/project.js';
-import { callsOf, expectHot, keepWineRunning, TOOLS, WINDOWS, WINE } from './support/windows.js';
+import { OUT, project, REPOSITORY, TOOLS, until } from './support/project.js';
+import { callsOf, expectHot, keepWineRunning, WINDOWS, WINE } from './support/windows.js';
 
 keepWineRunning();
+beforeEach(() => needs('windows-libraries'));
 
 const HOST = path.join(TOOLS, 'windows-host');
 const onDriveZ = (file) => `Z:${file.replaceAll('/', '\\')}`;

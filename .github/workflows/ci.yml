@@ -12,7 +12,10 @@ jobs:
   # Every test, with Windows programs under Wine and aarch64 ones under QEMU.
   debian:
     runs-on: ubuntu-latest
-    container: debian:12
+    container:
+      image: debian:12
+      # The tests make mount namespaces.
+      options: --privileged
     timeout-minutes: 60
     steps:
       - run: apt-get update -qq && apt-get install -y -qq --no-install-recommends bzip2 ca-certificates git
@@ -21,6 +24,7 @@ jobs:
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
+      - run: echo 0 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns
       # Wine refuses to make its prefix in a folder of another user's, as the runner's home folder is.
       - run: HOME=/root .ci/run
 

@@ -11,4 +11,4 @@ conda_packages aarch64 --no-deps compiler-rt22_linux-aarch64
 
 # Debian's Clang has only its own machine's runtime, so the tests give it this folder as -resource-dir.
 resources=$PGOKIT_TOOLS/aarch64/lib/clang/22
-[[ -e $resources/include ]] || ln -s "$(clang-22 -print-resource-dir)/include" "$resources/include"
+! has aarch64 || [[ -e $resources/include ]] || ln -s "$(clang-22 -print-resource-dir)/include" "$resources/include"

@@ -179,4 +179,6 @@ export async function until(condition) {
 }
 
 /** Where scripts/test installs what Debian lacks. */
-export const TOOLS = process.env.PGOKIT_TOOLS ?? path.join(os.homedir(), '.cache/pgokit-tools');
+export const TOOLS =
+  process.env.PGOKIT_TOOLS ??
+  path.join(process.env.XDG_CACHE_HOME ?? path.join(os.homedir(), '.cache'), 'pgokit-tools');

@@ -2,15 +2,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
-import os from 'node:os';
 import path from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { afterAll, beforeAll, expect } from 'vitest';
-import { project } from './project.js';
+import { needs } from './needs.js';
+import { project, TOOLS } from './project.js';
 
-export const TOOLS =
-  process.env.PGOKIT_TOOLS ??
-  path.join(process.env.XDG_CACHE_HOME ?? path.join(os.homedir(), '.cache'), 'pgokit-tools');
 export const WINDOWS = path.join(TOOLS, 'windows');
 export const TRIPLE = 'x86_64-pc-windows-msvc';
 export const RUST_FOR_WINDOWS = `--target ${TRIPLE} --sysroot ${TOOLS}/windows-libraries`;
@@ -25,7 +22,7 @@ export const WINE = {
 export function keepWineRunning() {
   let idle;
   beforeAll(async () => {
-    expect(fs.existsSync(path.join(WINDOWS, '.installed')), 'scripts/test installs the toolchain').toBe(true);
+    expect(fs.existsSync(WINE.WINEPREFIX), 'scripts/test makes the Wine prefix').toBe(true);
     idle = spawn('wine', ['cmd'], { env: { ...process.env, ...WINE }, stdio: ['pipe', 'pipe', 'ignore'] });
     await once(idle.stdout, 'data');
   });
@@ -35,9 +32,13 @@ export function keepWineRunning() {
   });
 }
 
+/** A project for MinGW, all of which Debian has. */
+export const mingwProject = (files) => project(files, { env: WINE });
+
 /** A project whose commands run as at a developer prompt. */
-export const windowsProject = (files, { llvm = 22, name = 'project', env = {} } = {}) =>
-  project(files, {
+export function windowsProject(files, { llvm = 22, name = 'project', env = {} } = {}) {
+  needs('windows-libraries');
+  return project(files, {
     name,
     env: {
       ...WINE,
@@ -47,6 +48,7 @@ export const windowsProject = (files, { llvm = 22, name = 'project', env = {} } 
       ...env,
     },
   });
+}
 
 export const windowsConfig = (
   build,

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { needs } from '../../../test/support/needs.js';
 import { project } from '../../../test/support/project.js';
 import { addGoFlags, parseGoCommand } from '../../toolchains/go/arguments.ts';
 import { go } from '../../toolchains/go/family.ts';
@@ -29,6 +30,7 @@ test('what is printed is read back', () => {
 });
 
 test("Go takes the same calls from the compiler's own profile as from pgokit's copy of it", () => {
+  needs('go');
   const app = project();
   const runGo = (...args) => execFileSync('go', args, { encoding: 'utf8', maxBuffer: 1 << 28 });
   const original = `${runGo('env', 'GOROOT').trim()}/src/cmd/compile/default.pgo`;
