@@ -1,7 +1,8 @@
 import { z } from 'zod';
+import { CPU_LEVELS } from '../toolchains/cpu.js';
 import { FAMILIES } from '../toolchains/families.js';
-import { SWITCHES, type Recipe } from '../toolchains/recipe.js';
-import { INGREDIENTS, REMEDY_NAMES } from '../toolchains/remedies.js';
+import { ALLOCATORS, SWITCHES, type Recipe } from '../toolchains/recipe.js';
+import { INGREDIENTS, LINK_INGREDIENTS, REMEDY_NAMES } from '../toolchains/remedies.js';
 
 const STAND_INS = FAMILIES.flatMap(({ name, standIn }) => (standIn ? name : [])).reverse();
 
@@ -28,6 +29,11 @@ export const recipeSchema = z.strictObject({
     .array(z.string().min(1))
     .optional()
     .describe('The symbols of functions that BOLT leaves where they are.'),
+  allocator: z.enum(ALLOCATORS).optional().describe("Linked into each program, in malloc's place."),
+  huge_pages: z.boolean().optional().describe("Asks for huge pages for each program's heap."),
+  cpu: z.enum(CPU_LEVELS).optional().describe('The oldest kind of processor that the code runs on.'),
+  bind_locally: z.boolean().optional().describe("Binds a shared library's calls of its own functions."),
+  static_cxx: z.boolean().optional().describe('Links the C++ library into each program.'),
 }) satisfies z.ZodType<Recipe>;
 
 /** As a saved profile holds it. */
@@ -36,7 +42,7 @@ export const curedRecipeSchema = recipeSchema.extend({
     .array(
       z.strictObject({
         files: z.array(z.string()).optional(),
-        against: z.enum(INGREDIENTS).exclude(['bolt']),
+        against: z.enum(INGREDIENTS).exclude(['bolt', ...LINK_INGREDIENTS]),
         remedy: z.strictObject({ name: z.enum(REMEDY_NAMES), compiler: z.string() }).optional(),
       }),
     )

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { redact } from '../base/redaction.js';
+import { ALLOCATORS, ALLOWANCES } from '../toolchains/recipe.js';
 import { instrumentSchema } from './instrument.js';
 import { overrideSchema } from './override.js';
 import { recipeSchema } from './recipe.js';
@@ -100,7 +101,11 @@ const tuneSchema = z.strictObject({
   change_compiler: z
     .boolean()
     .default(true)
-    .describe('Whether to try Clang in place of GCC, or the reverse.'),
+    .describe('Whether to try the other installed versions of GCC and Clang.'),
+  allow: z
+    .array(z.enum(ALLOWANCES))
+    .default([])
+    .describe('Ingredients that change more than speed, and that the winner may have.'),
 });
 
 export const configSchema = z.strictObject({
@@ -126,6 +131,10 @@ export const configSchema = z.strictObject({
   instrument: instrumentSchema.prefault({}),
   measure: measureSchema.prefault({}),
   tune: tuneSchema.prefault({}),
+  allocators: z
+    .partialRecord(z.enum(ALLOCATORS), z.string().min(1))
+    .default({})
+    .describe("Each allocator's source folder, static archive or object, relative to the root."),
   recipe: recipeSchema.optional().describe('What `pgokit tune --write` found to be fastest.'),
 });
 

@@ -49,7 +49,10 @@ export function recipeLayers(recipe: Recipe, env: Environment): Layer[] {
     async (given, next) => {
       const { recipes } = given.toolchain.family;
       if (!recipes || given.step.purpose || given.skip) return next(given);
-      const own = recipeWithout(recipe, given.spared ?? []);
+      const own = recipeWithout(recipe, [
+        ...(given.spared ?? []),
+        ...(given.step.target.arch === 'x86_64' ? [] : ['cpu']),
+      ]);
       let job = (await recipes.follow?.(given, own)) ?? given;
       const optimizes = compilesCode(job) || (linksImage(job) && job.step.lto);
       for (const name of optimizes ? (own.switches ?? []) : [])

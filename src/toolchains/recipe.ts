@@ -1,7 +1,8 @@
 // What a build adds to plain profile-guided optimization, and what a family needs in order to follow it.
 import type { Environment } from '../system/host.js';
+import type { CpuLevel } from './cpu.js';
 import type { Toolchain } from './family.js';
-import { BY_RECIPE, compilesCode, withFlags, type Job, type Layer } from './job.js';
+import { BY_RECIPE, compilesCode, withFlags, type Job, type Layer, type RunJob } from './job.js';
 import type { Cure } from './remedies.js';
 import type { Target } from './target.js';
 
@@ -21,6 +22,15 @@ export const SWITCHES = [
 
 export type Switch = (typeof SWITCHES)[number];
 
+/** The ingredients that change more than speed. A search takes them only where the config allows it. */
+export const ALLOWANCES = ['allocator', 'huge_pages', 'cpu', 'bind_locally', 'static_cxx'] as const;
+
+export type Allowance = (typeof ALLOWANCES)[number];
+
+export const ALLOCATORS = ['mimalloc', 'jemalloc'] as const;
+
+export type Allocator = (typeof ALLOCATORS)[number];
+
 /** A saved profile holds its recipe too, so nothing here may depend on a checkout. The keys are those of the config. */
 export interface Recipe {
   compiler?: string;
@@ -33,6 +43,11 @@ export interface Recipe {
   bolt?: boolean;
   /** Functions that BOLT leaves where they are. */
   bolt_skip?: string[];
+  allocator?: Allocator;
+  huge_pages?: boolean;
+  cpu?: CpuLevel;
+  bind_locally?: boolean;
+  static_cxx?: boolean;
   /** What a search found. The config has these as overrides. */
   cures?: Cure[];
 }
@@ -52,6 +67,11 @@ export function ingredientsOf(recipe: Recipe): string[] {
     ...switches.toSorted(),
     context_sensitive && 'context-sensitive',
     bolt && 'BOLT',
+    recipe.cpu,
+    recipe.allocator,
+    recipe.huge_pages && 'huge pages',
+    recipe.bind_locally && 'local binding',
+    recipe.static_cxx && 'static C++ library',
   ].filter((words) => typeof words === 'string');
 }
 
@@ -60,6 +80,10 @@ export const recipeName = (recipe: Recipe): string => ['PGO', ...ingredientsOf(r
 export interface RecipeSupport {
   /** Adds the ingredients that this family has, other than switches. */
   follow?(job: Job, recipe: Recipe): Job | Promise<Job>;
+  /** Makes a program's link take the archive of the C++ library. */
+  withStaticCxx?(job: Job): Job;
+  /** Whether the language gives a program's link an allocator that no symbol shows. `run` runs a variant of the job. */
+  hasOwnAllocator?(job: Job, run: RunJob): Promise<boolean>;
   /** The values of `lto` that differ for it, the likeliest to help first. */
   lto?: readonly NonNullable<Recipe['lto']>[];
   /** None if this compiler lacks the switch. */

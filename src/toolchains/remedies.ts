@@ -1,12 +1,20 @@
 // Flags that may cure a file which breaks under a profile or a recipe. None weakens hardening or loosens floating point.
 
 /** Parts of a recipe that one file can do without, under their keys in it. */
-export const SPARABLE = ['switches', 'level', 'codegen_units', 'rust_lto', 'lto'] as const;
+export const SPARABLE = ['switches', 'level', 'cpu', 'codegen_units', 'rust_lto', 'lto'] as const;
 
 export type Sparable = (typeof SPARABLE)[number];
 
+/** Parts of a recipe that change only links. A search can blame one, but no file can do without it. */
+export const LINK_INGREDIENTS = ['huge_pages', 'allocator', 'static_cxx', 'bind_locally'] as const;
+
+export type LinkIngredient = (typeof LINK_INGREDIENTS)[number];
+
+export const isLinkIngredient = (name: string): name is LinkIngredient =>
+  LINK_INGREDIENTS.some((each) => each === name);
+
 /** What pgokit adds to a build, in the order in which a search blames it. */
-export const INGREDIENTS = ['bolt', ...SPARABLE, 'instrumentation', 'profile'] as const;
+export const INGREDIENTS = ['bolt', ...LINK_INGREDIENTS, ...SPARABLE, 'instrumentation', 'profile'] as const;
 
 export type Ingredient = (typeof INGREDIENTS)[number];
 
@@ -52,7 +60,7 @@ export type RemedyFlags = Partial<Record<RemedyName, readonly string[]>>;
 export interface Cure {
   /** Sources, in the sense of `Tree.name`. Absent for all of them. */
   files?: string[];
-  against: Exclude<Ingredient, 'bolt'>;
+  against: Exclude<Ingredient, 'bolt' | LinkIngredient>;
   /** Absent if the files do without that ingredient. */
   remedy?: { name: RemedyName; compiler: string };
 }

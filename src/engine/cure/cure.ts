@@ -41,7 +41,7 @@ const BUDGET = { inFailedAttempts: 20, shortest: 600 };
 /** A build that has lost nearly all its counts is no optimized build. */
 const LEAST_MATCH = 0.1;
 /** These change what a compile counts, so a file that does without them needs new counts. */
-const SHAPES_COUNTS = ['level', 'codegen_units', 'rust_lto'];
+const SHAPES_COUNTS = ['level', 'cpu', 'codegen_units', 'rust_lto'];
 
 export async function makeCuredCandidate(
   context: Context,

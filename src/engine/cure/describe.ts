@@ -12,6 +12,11 @@ import type { Findings } from './search.js';
 
 const TITLES: Record<Ingredient, string> = {
   bolt: 'BOLT',
+  huge_pages: 'huge pages',
+  allocator: "the recipe's allocator",
+  static_cxx: 'the static C++ library',
+  bind_locally: 'local binding',
+  cpu: "the recipe's CPU level",
   switches: "the recipe's switches",
   level: "the recipe's level",
   codegen_units: "the recipe's codegen units",
@@ -64,7 +69,7 @@ export function describeFindings({ repeats, ingredient, suspects, culprits, obst
   if (ingredient === undefined) return lines;
   const noun = ingredient === 'bolt' ? 'function' : 'file';
   lines.push(`It passes without ${TITLES[ingredient]}.`);
-  if (obstacle === 'no-suspect')
+  if (obstacle === 'no-suspect' && suspects !== 0)
     lines.push(`It still fails with every ${noun} spared, so no ${noun} is to blame.`);
   for (const culprit of culprits)
     lines.push(`The ${noun} ${culprit} is to blame${suspects === 1 ? '' : `, of ${suspects}`}.`);

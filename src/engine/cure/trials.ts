@@ -8,6 +8,8 @@ import { linksImage, skipping, type Layer } from '../../toolchains/job.js';
 import { recipeWithout, type Recipe } from '../../toolchains/recipe.js';
 import {
   INGREDIENTS,
+  isLinkIngredient,
+  LINK_INGREDIENTS,
   remediesAgainst,
   type Cure,
   type Ingredient,
@@ -48,7 +50,7 @@ export class Trials implements Lab {
     const own = spec.profile ? 'profile' : 'instrumentation';
     const hasBolt = spec.purpose === 'optimized' ? recipe.bolt : spec.pass.refinement?.name === 'bolt';
     this.ingredients = INGREDIENTS.filter((name) =>
-      name === 'bolt' ? hasBolt : name === own || [recipe[name as keyof Recipe] ?? []].flat().length > 0,
+      name === 'bolt' ? hasBolt : name === own || [recipe[name as keyof Recipe] || []].flat().length > 0,
     );
     this.checks = checksFor(context, reference, fault);
     this.cache = options.isCached ? new CompileCache(path.join(scratchFor(context), 'compiles')) : undefined;
@@ -59,11 +61,12 @@ export class Trials implements Lab {
   }
 
   suspects(ingredient: Ingredient): string[] {
+    if (isLinkIngredient(ingredient)) return [];
     return [...(ingredient === 'bolt' ? this.functions : this.compiles.keys())].sort(byCodePoint);
   }
 
   remedies(ingredient: Ingredient, suspect?: string): RemedyName[] {
-    if (ingredient === 'bolt') return [];
+    if (ingredient === 'bolt' || isLinkIngredient(ingredient)) return [];
     const entries = this.compilesOf(suspect);
     const args = unique(entries.flatMap(({ ran }) => ran));
     const spelled = Object.assign({}, ...this.compilersOf(suspect).map(remediesOf)) as object;
@@ -73,7 +76,7 @@ export class Trials implements Lab {
   /** The recipe of the build that failed, with a trial's treatment. */
   recipeFor({ against, spared = [], remedied = [] }: Trial): Recipe {
     const recipe = recipeOf(this.fault.spec);
-    if (against === undefined) return recipe;
+    if (against === undefined || isLinkIngredient(against)) return recipe;
     if (against === 'bolt') return { ...recipe, bolt_skip: [...(recipe.bolt_skip ?? []), ...spared] };
     const cures = remedied.flatMap(({ suspect, remedy: name }) =>
       this.compilersOf(suspect)
@@ -116,9 +119,10 @@ export class Trials implements Lab {
   private async build(trial: Trial): Promise<Build | undefined> {
     this.context.signal.throwIfAborted();
     this.options.onTrial();
-    const without = trial.without ?? [];
+    const isPlain = trial.without?.some((name) => name === 'profile' || name === 'instrumentation');
+    const without = [...(trial.without ?? []), ...(isPlain ? LINK_INGREDIENTS : [])];
     const layers = (tree: Tree) => ({
-      outer: without.includes('profile') || without.includes('instrumentation') ? [sparingAll] : [],
+      outer: isPlain ? [sparingAll] : [],
       inner: [this.notingFunctions(tree), ...(this.cache ? [this.cache.layer(tree)] : [])],
     });
     const spec = specWith(this.fault.spec, recipeWithout(this.recipeFor(trial), without));

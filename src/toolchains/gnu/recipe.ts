@@ -1,6 +1,9 @@
 // The ingredients of a recipe that GCC and Clang spell alike.
-import { compilesCode, linksImage, type Job } from '../job.js';
+import { BY_RECIPE, compilesCode, linksImage, withLeadingFlags, type Job } from '../job.js';
 import { withLevel, withRecipeFlags, type Recipe } from '../recipe.js';
+
+const LOOSE_ARITHMETIC =
+  /^-(Ofast|ffast-math|funsafe-math-optimizations|fassociative-math|ffp-model=(fast|aggressive)|fopenmp(-simd)?)(=|$)/;
 
 export function withLtoAndLevel(given: Job, recipe: Recipe, ltoFlags: readonly string[]): Job {
   const { step } = given;
@@ -11,7 +14,19 @@ export function withLtoAndLevel(given: Job, recipe: Recipe, ltoFlags: readonly s
     ? { ...withRecipeFlags(given, ltoFlags, 'link-time optimization'), step: { ...step, lto: true } }
     : given;
   const level = job.args.findLast((word) => word.startsWith('-O'))?.slice(2);
-  return compilesCode(job) || (linksImage(job) && job.step.lto) ? withLevel(job, recipe, level, '-O') : job;
+  return compilesCode(job) || (linksImage(job) && job.step.lto)
+    ? withCpu(withLevel(job, recipe, level, '-O'), recipe)
+    : job;
+}
+
+/** A file that names its own processor keeps it. Under loose floating point, wider vectors would change sums. */
+export function withCpu(job: Job, { cpu }: Recipe): Job {
+  const own = job.args.findLast((word) => word.startsWith('-march='))?.slice('-march='.length);
+  const isLoose = job.args.some((word) => LOOSE_ARITHMETIC.test(word));
+  if (!cpu || !compilesCode(job) || isLoose || (own && !/^x86-64(-v2)?$/.test(own))) return job;
+  // GCC's vectorizer fuses even under -ffp-contract=off, so the instructions themselves are taken away.
+  const unfused = withLeadingFlags(job, ['-mno-fma'], 'keeps floating point as it was', BY_RECIPE);
+  return withRecipeFlags(unfused, [`-march=${cpu}`], 'the CPU level');
 }
 
 /** For a compiler that would fuse a multiplication and an addition where the one that it replaces does not. */

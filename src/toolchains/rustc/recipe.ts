@@ -1,3 +1,4 @@
+import { BY_RECIPE, withLeadingFlags } from '../job.js';
 import { llvmSwitches } from '../llvm/switches.js';
 import { withLevel, withRecipeFlags, type RecipeSupport } from '../recipe.js';
 import { llvmOption } from './optimizer.js';
@@ -6,7 +7,7 @@ export const rustcRecipes: RecipeSupport = {
   ...llvmSwitches(llvmOption),
   // Set here and not through cargo, which would rename every symbol.
   follow(given, recipe) {
-    const { rust_lto, codegen_units } = recipe;
+    const { rust_lto, codegen_units, cpu } = recipe;
     const line = given.args.join(' ');
     let job = withLevel(
       given,
@@ -14,6 +15,11 @@ export const rustcRecipes: RecipeSupport = {
       given.args.findLast((word) => /opt.level=/.test(word))?.at(-1),
       '-Copt-level=',
     );
+    // rustc never fuses by itself, but a crate may where it sees that the processor can.
+    if (cpu && !/target.cpu=(?!x86-64(-v2)?( |$))/.test(line)) {
+      job = withLeadingFlags(job, ['-Ctarget-feature=-fma'], 'keeps floating point as it was', BY_RECIPE);
+      job = withRecipeFlags(job, [`-Ctarget-cpu=${cpu}`], 'the CPU level');
+    }
     if (codegen_units)
       job = withRecipeFlags(job, [`-Ccodegen-units=${codegen_units}`], 'fewer codegen units');
     if (!rust_lto || /prefer-dynamic|crate-type[ =]dylib/.test(line)) return job;
