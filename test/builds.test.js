@@ -251,7 +251,7 @@ exec /usr/bin/${compiler} "$@"`,
 test('code that gets past the shims is reported, with the way to fix that', async () => {
   const build =
     '/usr/bin/gcc -O2 -c work.c && ar rc libwork.a work.o && cc -O2 main.c -L. -lwork -o app && /usr/bin/gcc -O2 main.c work.c -o other';
-  const app = project(C_PROGRAM);
+  const app = project(C_PROGRAM, { env: { PGOKIT_GUARD: 'off' } });
   await app.optimizes('--build', build, '--train', './app');
   expect(app.diagnostic('escaped-code')).toMatchObject({
     message: expect.stringMatching(/libwork\.a\(work\.o\), other/),
@@ -259,7 +259,7 @@ test('code that gets past the shims is reported, with the way to fix that', asyn
   });
 
   await app.optimizes('--build', build.replaceAll('/usr/bin/gcc', '$PGOKIT_LAUNCHER $&'), '--train', './app');
-  expect(app.result().diagnostics).toEqual([]);
+  expect(app.result().diagnostics.map(({ id }) => id)).toEqual(['unguarded']);
 });
 
 test('a build that keeps only PATH of its environment is still seen', async () => {

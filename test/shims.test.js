@@ -35,10 +35,12 @@ describe.each(['gcc', 'clang-22'])('%s', (compiler) => {
   test.each([
     ['ccache named in the makefile', `ccache ${compiler}`, '', true],
     ["ccache's look-alike compilers", compiler, '/usr/lib/ccache:', true],
-    ['ccache by its full path, ahead of the shim', `/usr/bin/ccache ${compiler}`, '', false],
+    ['ccache by its full path', `/usr/bin/ccache ${compiler}`, '', true],
+    ['ccache ahead of the shim, with no guard', `/usr/bin/ccache ${compiler}`, '', false],
   ])('%s never brings back the wrong code', async (_, command, path, staysCached) => {
     const app = project({ ...C_PROGRAM, Makefile: makefile(command), 'pgokit.toml': config('make') });
     Object.assign(app.env, { CCACHE_DIR: app.path('../ccache'), PATH: path + app.env.PATH });
+    if (!staysCached) app.env.PGOKIT_GUARD = 'off';
     const hits = async () =>
       Number(
         await app.sh(
@@ -94,7 +96,7 @@ async function withSccache(files, env = {}) {
 test.each([
   ['sccache gcc', 4],
   ['sccache clang-22', 6],
-  ['/usr/bin/sccache gcc', 0],
+  ['/usr/bin/sccache /usr/bin/gcc', 4],
 ])('%s stays right, and is cached where sccache allows', async (command, expected) => {
   const { app, hits } = await withSccache({
     ...C_PROGRAM,
@@ -157,11 +159,11 @@ test("the job server's descriptors reach the compiler, and more calls at once th
 test('a shim whose pgokit was killed runs the real compiler, and does not wait', async () => {
   const app = project(C_PROGRAM);
   // With that variable, the watchdog might take the second command for a part of the first.
-  await app.start(app.env.PGOKIT, [
-    'instrument',
-    '--',
-    'unset PGOKIT_WORKLOAD; export -p >environment; kill -9 $PPID',
-  ]).done;
+  const command = 'unset PGOKIT_WORKLOAD; export -p >environment; touch ready; sleep 100';
+  const { child, done } = app.start(app.env.PGOKIT, ['instrument', '--', command]);
+  await until(() => app.has('ready'));
+  child.kill('SIGKILL');
+  await done;
   await app.sh(
     '. ./environment && test -p "$PGOKIT_BROKER/calls" && cc -O2 main.c work.c -o app && rm -r "$PGOKIT_BROKER"',
   );

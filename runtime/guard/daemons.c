@@ -54,15 +54,19 @@ void follow_later_command(int server) {
   close(peer);
 }
 
-/* Zombies do not count. */
-static bool is_live_descendant(pid_t pid) {
+pid_t parent_of(pid_t pid) {
   char file[40], line[400] = "", state = 0;
   int parent = 0;
   sprintf(file, "/proc/%d/stat", pid);
   int from = open(file, O_RDONLY);
   if (read(from, line, sizeof line - 1) > 0) sscanf(strrchr(line, ')'), ") %c %d", &state, &parent);
   close(from);
-  return state != 'Z' && (parent == getpid() || (parent > 1 && is_live_descendant(parent)));
+  return state == 'Z' ? 0 : parent;
+}
+
+static bool is_live_descendant(pid_t pid) {
+  pid_t parent = parent_of(pid);
+  return parent == getpid() || (parent > 1 && is_live_descendant(parent));
 }
 
 /* Daemons have sessions of their own. What has only left the process group, as ninja's jobs do, is part of the build. */

@@ -1,4 +1,5 @@
-/* The system calls that wait for the supervisor: those that change a file by name, and those that load code. */
+/* The system calls that wait for the supervisor: those that change a file by name, and those that load code.
+ * In the user's own tree, only those that start a program do. */
 #include "guard.h"
 #include <linux/audit.h>
 #include <linux/filter.h>
@@ -118,7 +119,7 @@ static void emit_calls(unsigned arch) {
   int start = length;
   LOAD(nr);
   for (const struct call *call = calls; call < calls + CALL_COUNT; call++) {
-    if (number_of(call, arch) == NONE) continue;
+    if (number_of(call, arch) == NONE || (!plan.copy && call->action != EXECUTE)) continue;
     JUMP(BPF_JEQ, number_of(call, arch), 0, 0);
     int verdict = length;
     emit_verdict(call);

@@ -1,4 +1,5 @@
-/* The launcher that goes in front of each command in a private copy. docs/safety.md says what it promises.
+/* The launcher that goes in front of each command of a build. It sends compilers through the shims however they are
+ * reached, and keeps a command inside its private copy. docs/safety.md says what it promises.
  *
  *   guard TRACE COMMAND...   runs the command by the plan in the folder TRACE, and keeps its journal there
  *   guard --probe FOLDER     prints what this system allows
@@ -34,7 +35,10 @@ struct place {
 };
 
 struct plan {
+  /* With no copy, the command runs in the user's own tree and may change anything. */
   const char *trace, *original, *copy, *daemons;
+  /* Set if compilers are to be caught. `tools` is a regular expression for their names, and `catcher` is one of `shims`. */
+  const char *broker, *tools, *shims, *catcher;
   pid_t owner;
   bool redirect, undoable, keeps_installs, saves_large;
   struct place *places;
@@ -85,6 +89,8 @@ struct target {
 
 enum finding { FOUND, NO_SUCH_PATH, HIDDEN };
 bool read_memory(pid_t pid, uint64_t address, void *to, size_t size);
+bool read_link(int folder, const char *link, char *to);
+enum finding read_path(pid_t pid, uint64_t address, char path[PATH_MAX]);
 enum finding resolve(pid_t pid, int folder, const char *path, bool follow, struct target *target);
 enum finding resolve_argument(pid_t pid, int folder, uint64_t address, bool follow, struct target *target);
 bool is_linked_into_original(const struct stat *file);
@@ -106,12 +112,28 @@ void record_load(const struct target *target, const char *open_file);
 extern struct stat streams[2];
 int judge(const struct seccomp_notif *request);
 
+/* ---- compilers.c ---- */
+
+bool may_start_tool(const struct seccomp_notif *request);
+void catch_tool(pid_t pid);
+
+/* ---- replace.c ---- */
+
+/* Answers the request, unless the process cannot be traced. `waitpid` then tells of one stop, which `let_go` ends. */
+bool stop_after_exec(int listener, const struct seccomp_notif *request);
+bool has_new_program(int status);
+/* The words take the place of the program's first argument, and begin with the path of the program that gets them. */
+void replace_program(pid_t pid, const char *const *words, int count);
+void let_go(pid_t pid, int status);
+
 /* ---- daemons.c ---- */
 
 int await_later_commands(void);
 void claim_daemons(void);
 bool trace_is_open(void);
 void follow_later_command(int socket);
+/* Zero for a process that has ended. */
+pid_t parent_of(pid_t pid);
 void kill_session(pid_t session);
 
 /* ---- supervisor.c ---- */
@@ -121,4 +143,6 @@ struct ending {
   bool leaves_processes;
 };
 
+/* With no error, the call goes ahead. */
+void respond(int listener, const struct seccomp_notif *request, int error);
 void supervise(int listener, pid_t command, pid_t session, int status_pipe);

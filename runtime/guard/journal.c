@@ -81,6 +81,7 @@ static void loaded_name(const struct stat *file, char *name) {
 /* What was loaded is only linked to, until it is about to change. `open_file` is for a file that has no name. */
 void record_load(const struct target *target, const char *open_file) {
   char name[100], kept[PATH_MAX];
+  if (!plan.copy) return;
   loaded_name(&target->stat, name);
   snprintf(kept, sizeof kept, "%s/%s", plan.trace, name);
   if (open_file ? save(open_file, &target->stat, EDITS, kept) : symlink(target->path, kept) == 0)

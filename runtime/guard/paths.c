@@ -22,7 +22,7 @@ bool read_memory(pid_t pid, uint64_t address, void *to, size_t size) {
 
 static enum finding failure(void) { return errno == EPERM || errno == EACCES ? HIDDEN : NO_SUCH_PATH; }
 
-static bool read_link(int folder, const char *link, char *to) {
+bool read_link(int folder, const char *link, char *to) {
   ssize_t length = readlinkat(folder, link, to, PATH_MAX - 1);
   if (length >= 0) to[length] = 0;
   return length >= 0;
@@ -135,16 +135,23 @@ enum finding resolve(pid_t pid, int folder, const char *path, bool follow, struc
   return found ? FOUND : NO_SUCH_PATH;
 }
 
-enum finding resolve_argument(pid_t pid, int folder, uint64_t address, bool follow, struct target *target) {
-  char path[PATH_MAX + PAGE] = "";
+enum finding read_path(pid_t pid, uint64_t address, char path[PATH_MAX]) {
+  path[0] = 0;
   /* A page at a time, because the next one may not be mapped. */
   for (size_t length = 0, size; address; length += size) {
     size = PAGE - (address + length) % PAGE;
-    if (length >= PATH_MAX) return NO_SUCH_PATH;
+    if (size > PATH_MAX - length) size = PATH_MAX - length;
+    if (size == 0) return NO_SUCH_PATH;
     if (!read_memory(pid, address + length, path + length, size)) return failure();
     if (memchr(path + length, 0, size)) break;
   }
-  return resolve(pid, folder, path, follow, target);
+  return FOUND;
+}
+
+enum finding resolve_argument(pid_t pid, int folder, uint64_t address, bool follow, struct target *target) {
+  char path[PATH_MAX];
+  enum finding finding = read_path(pid, address, path);
+  return finding == FOUND ? resolve(pid, folder, path, follow, target) : finding;
 }
 
 static void *linked_files;

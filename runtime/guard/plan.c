@@ -43,6 +43,10 @@ bool read_plan(const char *trace) {
     if (!strcmp(key, "shared")) plan.shared[plan.shared_count++] = value;
     if (!strcmp(key, "saved")) mark_recorded(value);
     if (!strcmp(key, "daemons")) plan.daemons = value;
+    if (!strcmp(key, "broker")) plan.broker = value;
+    if (!strcmp(key, "tools")) plan.tools = value;
+    if (!strcmp(key, "shims")) plan.shims = value;
+    if (!strcmp(key, "catcher")) plan.catcher = value;
     if (!strcmp(key, "owner")) plan.owner = atoi(value);
     if (!strcmp(key, "redirect")) plan.redirect = true;
     if (!strcmp(key, "undoable")) plan.undoable = true;

@@ -9,12 +9,16 @@
 enum { CALLS, CHILDREN, OWNER, LATER_COMMANDS, SOURCE_COUNT };
 enum { LET_CONTINUE = 1, PIDFD_OPEN = 434, LOOK_EVERY_MS = 250 };
 
+void respond(int listener, const struct seccomp_notif *request, int error) {
+  struct seccomp_notif_resp response = {.id = request->id, .error = -error, .flags = error ? 0 : LET_CONTINUE};
+  ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
 static void answer(int listener, bool is_guarding) {
   struct seccomp_notif request = {0};
   if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) != 0) return;
   int error = is_guarding ? judge(&request) : 0;
-  struct seccomp_notif_resp response = {.id = request.id, .error = -error, .flags = error ? 0 : LET_CONTINUE};
-  ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+  if (!(is_guarding && may_start_tool(&request) && stop_after_exec(listener, &request))) respond(listener, &request, error);
 }
 
 void supervise(int listener, pid_t command, pid_t session, int status_pipe) {
@@ -53,8 +57,12 @@ void supervise(int listener, pid_t command, pid_t session, int status_pipe) {
     struct ending ending = {0};
     bool ends_now = false;
     pid_t child;
-    for (int status; (child = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
-      if (child == command && !command_has_ended) ending.status = status, ends_now = command_has_ended = true;
+    for (int status; (child = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+      if (WIFSTOPPED(status)) {
+        if (has_new_program(status)) catch_tool(child);
+        let_go(child, status);
+      } else if (child == command && !command_has_ended) ending.status = status, ends_now = command_has_ended = true;
+    }
     ending.leaves_processes = child == 0;
     if (ends_now && ending.leaves_processes && is_guarding) sources[LATER_COMMANDS].fd = await_later_commands();
     if (ends_now && write(status_pipe, &ending, sizeof ending) > 0) close(status_pipe);

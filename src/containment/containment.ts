@@ -138,6 +138,7 @@ export class Containment {
       undoable,
       'keeps-installs': delivers,
       'saves-large': savesLarge,
+      ...(this.launcher.catches && options.catching),
     };
     const folder = path.join(tracesIn(build.folder), this.nextName());
     let settled = 0;
@@ -166,10 +167,10 @@ export class Containment {
   }
 }
 
-const setuidWarning = (programs: string[]) =>
+export const setuidWarning = (programs: string[]) =>
   warning(
     'setuid-blocked',
-    `${listSome(programs)} cannot gain privileges under the guard that keeps commands in the private copy.`,
+    `${listSome(programs)} cannot gain privileges under the guard that pgokit puts in front of each command.`,
     'Install with `package`, whose line may use sudo. For any other step, set PGOKIT_GUARD=off.',
   );
 

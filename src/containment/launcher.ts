@@ -13,6 +13,8 @@ export interface Launcher {
   program: string;
   /** Whether the user's path leads to the copy. If not, changes by that path are refused. */
   redirects: boolean;
+  /** Whether it can send a compiler through a shim, which takes ptrace. */
+  catches: boolean;
 }
 
 /** Gives the launcher, or the reason why there is none. `PGOKIT_GUARD` can ask for less than the system allows. */
@@ -24,5 +26,10 @@ export async function findLauncher(env: Environment): Promise<Launcher | string>
   if (program === undefined) return 'no C compiler with Linux headers could build its guard';
   const { status, stdout } = await ask([program, '--probe', path.dirname(program)]);
   if (status !== 0) return 'this system does not allow seccomp user notification';
-  return { program, redirects: stdout.trim() === 'redirect' && env.PGOKIT_GUARD !== 'refuse' };
+  const allows = (word: string) => stdout.split('\n').includes(word);
+  return {
+    program,
+    redirects: allows('redirect') && env.PGOKIT_GUARD !== 'refuse',
+    catches: allows('catch'),
+  };
 }

@@ -9,10 +9,10 @@ import { isFile, isInside, isSymlink, makeFolder } from '../system/files.js';
 import { appendToJournal, changesIn, Journal, journalIn, type JournalEntry } from './journal.js';
 import type { Places } from './places.js';
 import { copyEntry, entryAt, revert } from './revert.js';
-import type { LoadedFile, Trace } from './trace.js';
+import type { Catching, LoadedFile, Trace } from './trace.js';
 
 /** runtime/guard/plan.c reads these. */
-export interface Plan extends Pick<Places, 'own' | 'open'> {
+export interface Plan extends Pick<Places, 'own' | 'open'>, Partial<Catching> {
   original: string;
   copy: string;
   /** Folders beside `original` that must not change. */
@@ -25,6 +25,14 @@ export interface Plan extends Pick<Places, 'own' | 'open'> {
   undoable: boolean;
   'keeps-installs': boolean;
   'saves-large': boolean;
+}
+
+export function writePlan(folder: string, plan: Partial<Plan>): void {
+  const pairs = Object.entries(plan).flatMap(([key, values]) =>
+    [values].flat().map((value) => (value === false ? '' : `${key}\0${String(value)}\0`)),
+  );
+  fs.writeFileSync(journalIn(makeFolder(folder)), '');
+  fs.writeFileSync(path.join(folder, 'plan'), pairs.join(''));
 }
 
 export class SupervisedTrace implements Trace {
@@ -40,11 +48,7 @@ export class SupervisedTrace implements Trace {
     private readonly owner: { launching(): void; closing(setuidPrograms: string[]): void },
   ) {
     this.journal = new Journal(folder);
-    const pairs = Object.entries(plan).flatMap(([key, values]) =>
-      [values].flat().map((value) => (value === false ? '' : `${key}\0${String(value)}\0`)),
-    );
-    fs.writeFileSync(journalIn(makeFolder(folder)), '');
-    fs.writeFileSync(path.join(folder, 'plan'), pairs.join(''));
+    writePlan(folder, plan);
   }
 
   get launcher(): readonly string[] {

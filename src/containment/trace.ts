@@ -24,7 +24,11 @@ export interface Trace {
   close(): void;
 }
 
+/** How a compiler that is reached past the shims is sent through one. runtime/guard/guard.h explains the parts. */
+export type Catching = Record<'broker' | 'tools' | 'shims' | 'catcher', string>;
+
 export interface TraceOptions {
+  catching?: Catching;
   undoable?: boolean;
   /** For `package`, which writes to `.pgokit/out`. What the build has installed is verified by then, and stays. */
   delivers?: boolean;
@@ -36,7 +40,7 @@ export interface Guard {
   trace(options?: TraceOptions): Trace;
 }
 
-/** For builds in the user's own tree, and for systems on which commands cannot be followed. */
+/** For systems on which commands cannot be followed. */
 export const NO_GUARD: Guard = {
   trace: () => ({
     launcher: [],

@@ -4,8 +4,9 @@ import { groupBy, sum } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
 import type { Emit } from '../base/events.js';
 import { redact } from '../base/redaction.js';
+import { catchingGuard } from '../containment/catching.js';
 import { needsPrivileges } from '../containment/containment.js';
-import { NO_GUARD, type Guard, type Trace } from '../containment/trace.js';
+import type { Guard, Trace } from '../containment/trace.js';
 import { PROFILE_LOCATIONS } from '../formats/marks.js';
 import { intercept } from '../intercept/interception.js';
 import type { CompileEntry, Entry, Ledger } from '../intercept/ledger.js';
@@ -78,7 +79,7 @@ export async function openBuild(context: Context, spec: BuildSpec, opening: Open
     instrumentation,
     tookFlags,
     input: context.input,
-    guard: opening.guard ?? NO_GUARD,
+    guard: await catchingGuard(opening.guard, interception.catching, context),
     env: interception.env,
     signal,
     close,
@@ -136,7 +137,8 @@ export async function runCommand(context: Context, build: Build, command: Projec
       : file;
   const trace = command.trace ?? build.guard.trace({ delivers: role === 'package', savesLarge: true });
   try {
-    const launcher = role === 'package' && needsPrivileges(command.text) ? [] : trace.launcher;
+    const mayInstall = role === 'package' || build.root === context.root;
+    const launcher = mayInstall && needsPrivileges(command.text) ? [] : trace.launcher;
     const { status } = await runToEnd([...launcher, ...command.argv], {
       cwd: command.cwd ?? build.root,
       env: { ...build.env, ...command.env },

@@ -40,7 +40,9 @@ until { true >"$pgokit_at/$pgokit_slot.claim"; } 2>/dev/null; do
 done
 set +C
 pgokit_own=$pgokit_at/$pgokit_slot
-printf '%s\\0' ${FORWARDED.map((name) => `"$${name}"`).join(' ')} "$@" >"$pgokit_own.request" || exit 1
+# Bazel sets PWD to /proc/self/cwd, which to the broker is another folder.
+case $PWD in /proc/*) pgokit_cwd=$(pwd -P) ;; *) pgokit_cwd=$PWD ;; esac
+printf '%s\\0' "$pgokit_cwd" ${FORWARDED.map((name) => `"$${name}"`).join(' ')} "$@" >"$pgokit_own.request" || exit 1
 pgokit_leave() { echo "$pgokit_slot left" >&7; } 7<>"$pgokit_at/calls"
 pgokit_ask() {
   echo "$pgokit_slot $pgokit_news" >&7

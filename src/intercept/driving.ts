@@ -5,6 +5,7 @@ import type { Environment } from '../system/host.js';
 import { FAMILIES } from '../toolchains/families.js';
 import type { Call, Step } from '../toolchains/family.js';
 import type { Caller } from './caller.js';
+import { posixPattern } from './catching.js';
 import { IN_FRONT_OF_CACHES } from './environment.js';
 
 const DRIVERS = FAMILIES.flatMap(({ driver }) => driver ?? []);
@@ -24,7 +25,13 @@ export async function planCall(
     environment: () => wholeEnvironment(caller),
   });
   // Unlike a compiler, it starts programs that have to pass the shims themselves.
-  caller.setEnv({ PGOKIT_INSIDE: undefined, PATH: caller.env.PATH, ...IN_FRONT_OF_CACHES, ...env });
+  caller.setEnv({
+    PGOKIT_INSIDE: undefined,
+    PGOKIT_DRIVER: posixPattern(family.commands),
+    PATH: caller.env.PATH,
+    ...IN_FRONT_OF_CACHES,
+    ...env,
+  });
   return { call, steps };
 }
 

@@ -66,6 +66,7 @@ export function routedEnvironment(env: Environment, root: string, shims: Shims):
       .join(path.delimiter),
     PGOKIT_LAUNCHER: launcher,
     PGOKIT_INSIDE: undefined,
+    PGOKIT_DRIVER: undefined,
     ...IN_FRONT_OF_CACHES,
   };
   for (const [name, value] of Object.entries(env)) {

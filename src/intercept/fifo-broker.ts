@@ -110,7 +110,7 @@ class Slot {
   }
 
   private async converse(serve: Serve): Promise<void> {
-    const fields = fs.readFileSync(`${this.prefix}.request`, 'utf8').split('\0').slice(0, -1);
+    const [cwd = '/', ...fields] = fs.readFileSync(`${this.prefix}.request`, 'utf8').split('\0').slice(0, -1);
     const env = Object.fromEntries(FORWARDED.map((name, index) => [name, fields[index] || undefined]));
     const argv = fields.slice(FORWARDED.length);
     // A word that is not UTF-8 cannot be written back from its decoded form, but the shim still has it.
@@ -123,7 +123,7 @@ class Slot {
     const conclusion = await serve({
       argv,
       env,
-      cwd: env.PWD ?? '/',
+      cwd,
       scratchFile: file,
       setEnv(changes) {
         for (const [name, value] of Object.entries(changes)) {

@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
+import type { Catching } from '../containment/trace.js';
 import { isFile, realPath, searchFolders } from '../system/files.js';
 import { fitsCommandLine, type Environment } from '../system/host.js';
 import { isWindows } from '../system/platform.js';
@@ -19,6 +20,7 @@ import {
 import type { ToolchainRegistry } from '../toolchains/registry.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Caller, Conclusion } from './caller.js';
+import { catchingFor, Passes } from './catching.js';
 import { resolveCommand } from './command.js';
 import { planCall } from './driving.js';
 import { routedEnvironment } from './environment.js';
@@ -59,6 +61,8 @@ export interface InterceptionOptions {
 export interface Interception {
   /** For every command of the build. */
   env: Environment;
+  /** For the guard in front of each. */
+  catching: Catching;
   /** Aborted with the cause if a call could not be served. A build may swallow a compiler's failure. */
   failed: AbortSignal;
   close(): void;
@@ -74,11 +78,12 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
   const buildId = randomUUID();
   const broker = await (isWindows ? startPipeBroker : startFifoBroker)(
     (caller) =>
-      serve(redirectCaller(caller, options.tree), shims, buildId, options).finally(() =>
+      serve(redirectCaller(caller, options.tree), shims, passes, buildId, options).finally(() =>
         unseenLinks.update(),
       ),
     (cause) => failure.abort(cause),
   );
+  const passes: Passes = new Passes(broker.folder, options);
   const unseenLinks = new UnseenLinks(broker.folder, env, options.stack.forUnseenLinks);
   return {
     env: {
@@ -87,6 +92,7 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
       PGOKIT_BROKER: broker.folder,
       PATH: `${env.PATH ?? ''}${path.delimiter}${broker.folder}`,
     },
+    catching: catchingFor(broker.folder, shims),
     failed: failure.signal,
     close: () => broker.close(),
   };
@@ -95,6 +101,7 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
 async function serve(
   caller: Caller,
   shims: Shims,
+  passes: Passes,
   buildId: string,
   options: InterceptionOptions,
 ): Promise<Conclusion> {
@@ -103,15 +110,16 @@ async function serve(
   const folders = searchFolders(caller.env.PATH).filter((folder) => !shims.holds(folder));
   const env = { ...caller.env, PATH: folders.join(path.delimiter) };
   const { CCACHE_DISABLE, SCCACHE_RECACHE } = options.env;
-  caller.setEnv({ PGOKIT_INSIDE: '1', PATH: env.PATH, CCACHE_DISABLE, SCCACHE_RECACHE });
 
+  const pass = passes.offeredBy(argv);
   const wantedFlags = argv[0]?.startsWith(FLAGS_REQUEST)
     ? (argv[0].slice(FLAGS_REQUEST.length) as FlagsKind)
     : undefined;
-  const command = resolveCommand(argv.slice(wantedFlags ? 1 : 0), cwd, folders, shims);
+  const command = resolveCommand(argv.slice(wantedFlags || pass ? 1 : 0), cwd, folders, shims);
   const { compiler, selector, head } = command;
+  const isProduct = pass !== undefined && passes.isForProduct(pass, path.resolve(cwd, argv[1] ?? ''));
   const toolchain =
-    compiler === undefined
+    compiler === undefined || isProduct
       ? undefined
       : await options.toolchains.identify({ path: compiler, selector, cwd, env });
   if (wantedFlags) {
@@ -119,6 +127,13 @@ async function serve(
     return flags ? { status: 0, stdout: flags.map((flag) => `${flag}\n`).join('') } : { status: 1 };
   }
   const unchanged = { become: [...head, ...command.args] };
+  if (pass && (isProduct || (!toolchain && command.caches.length === 0))) {
+    passes.grant(pass);
+    return { become: argv.slice(1) };
+  }
+  caller.setEnv({ PATH: env.PATH, CCACHE_DISABLE, SCCACHE_RECACHE });
+  // A program that is no compiler may start one, which the guard then catches.
+  if (toolchain || command.caches.length > 0) caller.setEnv({ PGOKIT_INSIDE: '1' });
   if (!toolchain) return unchanged;
 
   const { responseFiles } = toolchain.family;

@@ -32,7 +32,7 @@ const shellFor = (keepsOddVariables: boolean) =>
 export const canShim = (file: string): boolean => isProgram(file) && (!isWindows || /\.exe$/i.test(file));
 
 export class Shims {
-  private readonly folder = cacheFolder('shims');
+  readonly folder = cacheFolder('shims');
   private readonly scratch = scratchFolder();
   private readonly companions = new Map<string, readonly string[]>();
 
@@ -46,6 +46,17 @@ export class Shims {
       path.join(this.folder, 'bin', `pgokit-${name}${isWindows ? '.exe' : ''}`),
       name === 'rustc-launcher',
     );
+  }
+
+  /** What the guard starts in the place of a compiler. Its first argument is the path of a pass in the broker's folder. */
+  catcher(): string {
+    const script = `#!${shellFor(true)}
+pgokit_at=\${1%/*}
+[ -p "$pgokit_at/calls" ] && . "$pgokit_at/client.sh"
+shift
+PGOKIT_INSIDE=1 exec "$@"
+`;
+    return this.save(path.join(this.folder, 'bin', 'pgokit-catcher'), Buffer.from(script));
   }
 
   /** The folder that stands in for a folder of real tools. */
@@ -114,6 +125,10 @@ export class Shims {
     const content = isWindows
       ? windowsShim(this.folder, own, program)
       : Buffer.from(shellShim(this.scratch, own, program, keepsOddVariables));
+    return this.save(file, content);
+  }
+
+  private save(file: string, content: Buffer): string {
     if (!isFile(file) || isSymlink(file) || !fs.readFileSync(file).equals(content))
       writeWhole(file, content, 0o755);
     return file;

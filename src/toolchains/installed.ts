@@ -5,8 +5,9 @@ import { isProgram, listFolder, realPath, searchFolders } from '../system/files.
 import type { Environment } from '../system/host.js';
 import { programName } from '../system/platform.js';
 
-export const isCacheName = (name: string): boolean =>
-  /^(ccache|sccache|distcc|icecc)$/.test(programName(name));
+export const CACHE_NAMES = /^(ccache|sccache|distcc|icecc)$/;
+
+export const isCacheName = (name: string): boolean => CACHE_NAMES.test(programName(name));
 
 /** CMake looks for these beside the compiler before it looks on PATH. */
 export const FOUND_BESIDE_COMPILER =

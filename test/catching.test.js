@@ -1,0 +1,150 @@
+import { expect, test } from 'vitest';
+import { C_PROGRAM, compileAll, config, exercise, hotFunction, mainWith } from './support/programs.js';
+import { OUT, project } from './support/project.js';
+
+/** `spawner WAY PROGRAM ARGUMENT...` starts the program in that way, with nothing in its environment but PATH. */
+const SPAWNER = `#define _GNU_SOURCE
+#include <fcntl.h>
+#include <pthread.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+static char *bare[] = {"PATH=/usr/bin", NULL}, **command;
+static void *start(void *unused) { execve(command[0], command, bare); _exit(99); }
+int main(int count, char **words) {
+  pid_t child;
+  pthread_t thread;
+  int status;
+  command = words + 2;
+  char *path = strdupa(command[0]);
+  if (!strcmp(words[1], "execvp")) return environ = bare, execvp(command[0], command);
+  if (!strcmp(words[1], "fexecve")) return command[0] = basename(path), fexecve(open(path, O_RDONLY | O_CLOEXEC), command, bare);
+  if (!strcmp(words[1], "thread")) return pthread_create(&thread, NULL, start, NULL), pause();
+  if (!strcmp(words[1], "posix_spawn")) posix_spawn(&child, command[0], NULL, NULL, command, bare);
+  else if ((child = vfork()) == 0) start(NULL);
+  waitpid(child, &status, 0);
+  return status != 0 || strcmp(command[0], path) != 0;
+}
+`;
+
+const WAYS = {
+  full: '/usr/bin/gcc',
+  alternative: '/usr/bin/cc',
+  renamed: '../tools/compile',
+  relative: 'in-project/cc',
+  script: '../tools/wrapper',
+  bare: 'env -i /usr/bin/gcc',
+  searched: 'PATH=/usr/bin gcc',
+  remembered: 'env -i "$(command -v gcc)"',
+  clearing: 'gcc-99',
+  fakeroot: 'fakeroot /usr/bin/gcc',
+  sanitized: '../tools/sanitized posix_spawn /usr/bin/gcc',
+  spawned: '../tools/static posix_spawn /usr/bin/gcc',
+  vforked: '../tools/static vfork /usr/bin/gcc',
+  looked: '../tools/static execvp gcc',
+  opened: '../tools/static fexecve /usr/bin/gcc',
+  threaded: '../tools/static thread /usr/bin/gcc',
+  cached: 'env -i PATH=/usr/bin CCACHE_DIR="$SCRATCH/ccache" /usr/lib/ccache/gcc',
+};
+const NAMES = Object.keys(WAYS);
+
+async function reachedEveryWay() {
+  const compiles = Object.entries(WAYS).map(
+    ([name, way]) => `${way.replace('../', '$SCRATCH/')} -O2 -ffunction-sections -c ${name}.c -o ${name}.o &`,
+  );
+  const app = project({
+    ...Object.fromEntries(NAMES.map((name) => [`${name}.c`, hotFunction(name)])),
+    'main.c': mainWith(
+      NAMES.map((name) => exercise(name)).join('\n'),
+      NAMES.map((name) => `unsigned ${name}(unsigned);`).join('\n'),
+    ),
+    'build.sh': `${compiles.join('\n')}\nwait\n/usr/bin/gcc -O2 main.c *.o -o app -Wl,-Map=app.map\n`,
+    'pgokit.toml': config('sh build.sh'),
+    '../tools/spawner.c': SPAWNER,
+    '../tools/wrapper': '#!/bin/sh\necho "$*" >>"$SCRATCH/wrapped"\n/usr/bin/gcc "$@"\n',
+    // A shim handles this one, and nothing in the environment then says so.
+    '../tools/gcc-99': `#!/bin/sh\nexec env -i PATH=/usr/bin sh -c '/usr/bin/gcc "$@"; exit' sh "$@"\n`,
+  });
+  await app.sh(`mkdir in-project && ln -s /usr/bin/gcc in-project/cc && cd ../tools && ln -s /usr/bin/gcc compile
+    gcc -static -pthread spawner.c -o static && gcc -fsanitize=address spawner.c -o sanitized`);
+  app.env.PATH = `${app.path('../tools')}:${app.env.PATH}`;
+  return app;
+}
+
+async function expectEachOnce(app, build) {
+  const ledger = await app.sh(`find .pgokit/ledgers -name ${build}.jsonl -exec cat {} +`);
+  const entries = ledger.trim().split('\n').map(JSON.parse);
+  expect(entries.map(({ sources, output }) => sources[0]?.path ?? output).sort()).toEqual(
+    [...NAMES.map((name) => `${name}.c`), 'main.c', 'app'].sort(),
+  );
+}
+
+test('a compiler is handled once, however it is reached', async () => {
+  const app = await reachedEveryWay();
+  const { result } = await app.optimizes();
+  app.expectHot(`${OUT}/app.map`, ...NAMES);
+  app.expectPlain(`${OUT}/app`);
+  expect(result).toMatchObject({ match: 1, diagnostics: [] });
+  for (const build of ['baseline', 'instrumented', 'optimized']) await expectEachOnce(app, build);
+  // A script may do anything with its arguments, so it is never asked what it is.
+  expect(app.read('../wrapped')).toBe('-O2 -ffunction-sections -c script.c -o script.o\n'.repeat(3));
+});
+
+test('so it is in place', async () => {
+  const app = await reachedEveryWay();
+  await app.pgokit('instrument', '--', 'sh', 'build.sh');
+  await app.pgokit('train');
+  const { result } = await app.pgokit('optimize', '--', 'sh', 'build.sh');
+  app.expectHot('app.map', ...NAMES);
+  expect(result.match).toBe(1);
+  await expectEachOnce(app, 'optimized');
+});
+
+test('SCons needs no edit, also with no mount namespace', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    SConstruct: `Environment(CCFLAGS=["-O2", "-ffunction-sections"], LINKFLAGS=["-Wl,-Map=app.map"]).Program("app", Glob("*.c"))\n`,
+    'pgokit.toml': config('scons -Q -j2'),
+  });
+  app.env.PGOKIT_GUARD = 'refuse';
+  expect((await app.optimizes()).result.match).toBe(1);
+  app.expectHot(`${OUT}/app.map`, 'work');
+});
+
+test('a caught program keeps its name, streams, variables and status, and one that cannot start fails as before', async () => {
+  const app = project({
+    'main.cpp': '#include <string>\nint main() { return std::to_string(1).size() != 1; }\n',
+    'calls.sh': `(exec -a clang++ /usr/lib/llvm-22/bin/clang main.cpp -o app) && ./app; echo "as C++: $?"
+      echo 'X' | /usr/bin/gcc -E -P -DX='a b' -x c -
+      /usr/bin/gcc -c absent.c; echo "status $?"
+      env -i 'odd-name=1' tools/link | grep odd
+      tools/link false; echo "status $?"
+      tools/link false; echo "status $?"
+      tools/cc; echo "status $?"`,
+  });
+  await app.sh('mkdir tools && cp /usr/bin/env tools/link && cp /usr/bin/env tools/cc && chmod -x tools/cc');
+  const plain = await app.sh('bash calls.sh 2>&1');
+  expect(plain).toMatch(/as C\+\+: 0\na b\n[^]*status 1\nodd-name=1\nstatus 1\nstatus 1\n.*\nstatus 126/);
+  expect((await app.pgokit('exec', '--', 'bash calls.sh 2>&1')).stdout).toBe(plain);
+});
+
+test('a compiler that the build has made gets only the words that it is given, and what it starts is caught', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'driver.c': `#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+int main(int count, char **words) {
+  FILE *log = fopen(getenv("LOG"), "a");
+  for (int at = 1; at < count; at++) fprintf(log, "%s%c", words[at], at < count - 1 ? ' ' : '\\n');
+  fclose(log);
+  return execv(words[0] = "/usr/bin/gcc", words);
+}`,
+    'pgokit.toml': config(`gcc -O2 driver.c -o own-gcc && ${compileAll('./own-gcc')}`),
+  });
+  app.env.LOG = app.path('../log');
+  await app.optimizes();
+  app.expectHot(`${OUT}/app.map`, 'work');
+  expect(app.read('../log')).toBe(`${compileAll('').trim()}\n`.repeat(3));
+});
