@@ -184,6 +184,18 @@ test('written() has the files that were made, changed or removed, and no others'
   );
 });
 
+test('what appeared unseen in a new folder, as when two processes race, is not put back', async () => {
+  const { copy, trace } = guarded();
+  const before = describeTree(copy.root);
+  const command = trace({ undoable: true });
+  await command.sh('mkdir spill');
+  copy.write({ 'spill/file': 'raced', 'spill/folder/file': 'raced' });
+  await command.sh('rm spill/file');
+  await command.sh('rm -r spill/folder');
+  command.undo();
+  expect(describeTree(copy.root)).toBe(before);
+});
+
 test('loaded() has the bytes that ran, also of files that have been replaced or undone', async () => {
   const { copy, trace } = guarded({
     'main.c': 'int answer(void); int main(void) { return answer(); }',

@@ -1,7 +1,7 @@
 // Puts paths back as a journal has them. It can be interrupted and begun again.
 import fs from 'node:fs';
 import path from 'node:path';
-import type { JournalEntry } from './journal.js';
+import { keyOf, type JournalEntry } from './journal.js';
 
 /** Undefined also where a folder above has become a file. */
 export function entryAt(file: fs.PathLike): fs.Stats | undefined {
@@ -57,6 +57,17 @@ function leadsElsewhere(file: Buffer): boolean {
 }
 
 /**
+ * The guard misses a file that one process creates while another is still making its folder, and saves it when it changes
+ * again. But nothing was below a path that was absent.
+ */
+function outsideNewFolders(changes: readonly JournalEntry[]): JournalEntry[] {
+  const absent = new Set(changes.filter(({ kind }) => kind === 'absent').map(keyOf));
+  const isNew = (folder: string): boolean =>
+    folder !== path.dirname(folder) && (absent.has(folder) || isNew(path.dirname(folder)));
+  return changes.filter((change) => change.kind === 'absent' || !isNew(path.dirname(keyOf(change))));
+}
+
+/**
  * `folder` holds the saved files. Returns the paths that could not be put back. A new folder with files of which the
  * journal knows nothing stays, unless it is private, where nobody else can have made them.
  */
@@ -65,7 +76,8 @@ export function revert(
   folder: string,
   { isPrivate = false } = {},
 ): string[] {
-  const outerFirst = [...changes].sort((a, b) => a.bytes.length - b.bytes.length);
+  const known = isPrivate ? outsideNewFolders(changes) : changes;
+  const outerFirst = known.toSorted((a, b) => a.bytes.length - b.bytes.length);
   const innerFirst = [...outerFirst].reverse();
   const failed = new Set<string>();
   const each = (order: JournalEntry[], step: (change: JournalEntry, now: fs.Stats | undefined) => void) => {
