@@ -37,12 +37,23 @@ const debian =
     fs.rmSync(unpacked, { recursive: true });
   };
 
-/** Another project's source, as the input of a compiler or a compressor. */
-const withDuktape = (fetch) => (folder) => {
+/** Another project's source in the folder `inner`, as the input of a compiler or a compressor. */
+const withInput = (inner, fetchInput) => (fetch) => (folder) => {
   fetch(folder);
-  fs.mkdirSync(path.join(folder, 'duktape'));
-  debian('duktape')(path.join(folder, 'duktape'));
+  fs.mkdirSync(path.join(folder, inner));
+  fetchInput(path.join(folder, inner));
 };
+
+const prepared = (fetch, preparation) => (folder) => {
+  fetch(folder);
+  sh(preparation, folder);
+};
+
+const withDuktape = withInput('duktape', debian('duktape'));
+const withSqlite = withInput(
+  'sqlite',
+  prepared(debian('sqlite3'), './configure --disable-tcl && make sqlite3.h parse.h opcodes.h keywordhash.h'),
+);
 
 const crate =
   (name, version, preparation = 'true') =>
@@ -78,8 +89,11 @@ const SOURCES = {
   lua: debian('lua5.4'),
   sqlite: debian('sqlite3'),
   ninja: debian('ninja-build'),
-  tcc: withDuktape(debian('tcc', '.')),
+  tcc: withSqlite(withDuktape(debian('tcc', '.'))),
   bzip2: withDuktape(debian('bzip2')),
+  mujs: debian('mujs'),
+  jq: prepared(debian('jq'), 'autoreconf -fi'),
+  nasm: debian('nasm'),
   lz4: withDuktape(debian('lz4')),
   ldc: debian('ldc'),
   memcached: debian('memcached'),
@@ -113,6 +127,13 @@ export function fetchProgram(program, label) {
     });
   }
   return { folder, config: parse(fs.readFileSync(path.join(folder, 'pgokit.toml'), 'utf8')) };
+}
+
+/** Debian ships no archive of it, so pgokit is given its source. */
+export function fetchMimalloc() {
+  const folder = path.join(WORK, 'mimalloc');
+  if (!fs.existsSync(path.join(folder, 'src'))) debian('mimalloc')(freshFolder('mimalloc'));
+  return folder;
 }
 
 export const resultOf = (folder) =>

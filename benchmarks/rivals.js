@@ -1,30 +1,22 @@
 // The builds that pgokit is measured against. Each fills `tree` from a fetched program, with the same training.
 import fs from 'node:fs';
-import { buildWithFlags, CLANG } from './script.js';
+import { buildWithFlags } from './script.js';
 import { quote, sh } from './support.js';
 
 const LLVM = { PATH: `/usr/lib/llvm-22/bin:${process.env.PATH}` };
 
 const train = ({ train }, tree) => train.forEach(({ run }) => sh(run, tree));
 
-/** Trains an instrumented build, whose counts go to the folder that `flags` is given. */
-function countsOf({ folder, config }, tree, flags, compilers) {
-  const counts = `${tree}-counts`;
-  fs.rmSync(counts, { recursive: true, force: true });
-  sh(buildWithFlags(folder, tree, config.build, flags(quote(counts)), compilers));
-  // Counts of configure's test programs would make its next checks fail.
-  fs.rmSync(counts, { recursive: true, force: true });
-  train(config, tree);
-  return quote(counts);
-}
-
 export function released({ folder, config }, tree) {
   sh(buildWithFlags(folder, tree, config.build, ''));
 }
 
-export function gccByHand(program, tree) {
-  const { folder, config } = program;
-  const counts = countsOf(program, tree, (counts) => `-fprofile-generate=${counts}`);
+export function gccByHand({ folder, config }, tree) {
+  const counts = quote(`${tree}-counts`);
+  sh(`rm -rf ${counts} && ${buildWithFlags(folder, tree, config.build, `-fprofile-generate=${counts}`)}`);
+  // Counts of configure's test programs would make its next checks fail.
+  sh(`rm -rf ${counts}`);
+  train(config, tree);
   sh(buildWithFlags(folder, tree, config.build, `-fprofile-use=${counts} -Wno-missing-profile`));
 }
 
@@ -46,33 +38,6 @@ func profiled(work func() int) int {
   if (config.train.length !== 1) throw new Error('the profiles of several workloads would have to be merged');
   train(config, tree);
   sh(buildWithFlags(folder, tree, `cp ${quote(`${tree}.pprof`)} ${main}/default.pgo && ${config.build}`, ''));
-}
-
-function clangByHand(program, tree, { flags, inContext }) {
-  const profile = quote(`${tree}.profdata`);
-  const quiet = `-w -Qunused-arguments ${flags}`;
-  const first = countsOf(program, tree, (counts) => `${quiet} -fprofile-generate=${counts}`, CLANG);
-  sh(`llvm-profdata-22 merge ${first} -o ${profile}`);
-  const using = `${quiet} -fprofile-use=${profile}`;
-  if (inContext) {
-    const second = countsOf(program, tree, (counts) => `${using} -fcs-profile-generate=${counts}`, CLANG);
-    sh(`llvm-profdata-22 merge ${profile} ${second} -o ${profile}`);
-  }
-  sh(buildWithFlags(program.folder, tree, program.config.build, using, CLANG));
-}
-
-export const clangInContext = (program, tree) =>
-  clangByHand(program, tree, { flags: '-O3 -flto=thin -fuse-ld=lld', inContext: true });
-
-export function clangWithBolt(program, tree) {
-  clangByHand(program, tree, { flags: '-Wl,--emit-relocs' });
-  const [file] = program.config.artifacts;
-  const layout = '-reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions -split-all-cold';
-  const counting = '-instrument -instrumentation-file="$PWD/bolt-counts" -instrumentation-file-append-pid';
-  sh(`mv ${file} unbolted && llvm-bolt unbolted -o ${file} ${counting}`, tree, LLVM);
-  train(program.config, tree);
-  sh(`merge-fdata bolt-counts* >all.fdata`, tree, LLVM);
-  sh(`llvm-bolt unbolted -o ${file} -data=all.fdata ${layout}`, tree, LLVM);
 }
 
 /** cargo-pgo builds below a folder that is named after the target, and gives BOLT's outputs names of their own. */

@@ -2,17 +2,13 @@
 import { quote } from './support.js';
 
 const GCC = { cc: 'gcc', gcc: 'gcc', 'c++': 'g++', 'g++': 'g++' };
-export const CLANG = { cc: 'clang-22', gcc: 'clang-22', 'c++': 'clang++-22', 'g++': 'clang++-22' };
 
 /** Shell lines that build a fresh copy of `source` in `tree`, with wrappers that give the compilers these flags. */
-export function buildWithFlags(source, tree, build, flags, compilers = GCC) {
+export function buildWithFlags(source, tree, build, flags) {
   const wrappers = quote(`${tree}-wrappers`);
   const wrap = (name, real, added) =>
     `printf '#!/bin/sh\\nexec %s "$@" %s\\n' "$(command -v ${real})" ${quote(added)} >${wrappers}/${name}`;
-  const wrapped = [
-    ...Object.entries(compilers).map(([name, real]) => wrap(name, real, flags)),
-    ...(compilers === CLANG ? ['ar', 'ranlib'].map((name) => wrap(name, `llvm-${name}-22`, '')) : []),
-  ];
+  const wrapped = Object.entries(GCC).map(([name, real]) => wrap(name, real, flags));
   return [
     `rm -rf ${quote(tree)} ${wrappers}`,
     `mkdir ${quote(tree)} ${wrappers}`,

@@ -1,0 +1,1 @@
+src/lua workloads/third.lua

@@ -1,0 +1,1 @@
+build/release/mujs workloads/third.js

@@ -1,0 +1,6 @@
+# To train on: functions as a compiler writes them, with a few macros.
+seq 1500 | awk 'BEGIN { print "%define SLOT(n) qword [rbp - 8 * n]\n%macro enter_frame 1\npush rbp\nmov rbp, rsp\nsub rsp, %1\n%endmacro\nsection .text" }
+{ printf "global f%d\nf%d:\nenter_frame %d\nmov SLOT(1), rdi\nxor eax, eax\n.again:\nlea rcx, [rax + rdi * 4 + %d]\nimul rcx, SLOT(1), %d\nadd rax, rcx\ncmp rax, %d\njb .again\ntest edi, edi\njz .done\nmovzx edx, byte [rel text%d]\ncall f%d\n.done:\nleave\nret\ntext%d: db \"message %d\", 10, 0\n", $1, $1, 16 * ($1 % 9 + 1), $1, $1 % 200, $1 * 77, $1, int($1 / 2) + 1, $1, $1 }' >train.asm
+# The third workload: vector code and tables for Windows, with structures, debug info and a listing.
+seq 700 | awk 'BEGIN { print "default rel\nstruc pixel\n.red: resd 1\n.green: resd 1\n.blue: resd 1\nendstruc" }
+{ printf "section .text\nalign 16\nfilter%d:\nvmovups ymm0, [rcx + pixel.green + %d * pixel_size]\nvfmadd231ps ymm1, ymm0, [weights%d]\nvpshufb xmm%d, xmm2, xmm3\nvaddps zmm4{k1}{z}, zmm5, [rdx + 64]\npmaddwd xmm1, xmm%d\ncvtsi2sd xmm0, r9\nshld r8, r9, %d\ncmovge r10d, r11d\ndec r8\njnz filter%d\nvzeroupper\nret\nsection .rdata\nweights%d: dd %d.5, 0.25e-%d, -1.0, %d.125\ntimes 4 dw (1 << %d) | 3\n", $1, $1 % 50, $1, $1 % 16, $1 % 8, $1 % 60, $1, $1, $1, $1 % 9, $1 % 31, $1 % 15 }' >third.asm
