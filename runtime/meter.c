@@ -88,8 +88,8 @@ int main(int count, char **words) {
   /* A worker that the command has just killed needs a moment to end. */
   for (naps = 0; naps < 20 && reap(); naps++) usleep(1000);
   getrusage(RUSAGE_CHILDREN, &used);
-  dprintf(report, "%.9f %.6f %ld %ld\n", seconds,
+  dprintf(report, "%.9f %.6f %.6f %ld %ld\n", seconds,
           used.ru_utime.tv_sec + used.ru_stime.tv_sec + (used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6,
-          used.ru_maxrss, used.ru_nvcsw);
+          used.ru_stime.tv_sec + used.ru_stime.tv_usec / 1e6, used.ru_maxrss, used.ru_nvcsw);
   return status;
 }

@@ -236,6 +236,8 @@ test('tune drops what misbehaves, keeps what is faster, and `run` follows what i
   });
   expect(stdout).toMatch(/^PGO \+ .*full LTO.* [\d.]+x \([\d.]+ to [\d.]+\) +[\d.]+ kB +[\d.]+ s +won$/m);
   expect(app.read(`${OUT}/app.map`)).toContain('ltrans');
+  expect(app.diagnostic('measured-on-search').message).toContain('also chose the winner');
+  expect(app.read('.pgokit/report.html')).toMatch(/class="strip won"><span>PGO \+ [^<]*full LTO/);
   expect(app.read('pgokit.toml')).toMatch(/^# mine\n[^]*\[recipe\][^]*lto = "full"/);
   await app.optimizes();
   expect(app.read(`${OUT}/app.map`)).toContain('ltrans');
@@ -262,11 +264,10 @@ test('after Ctrl-C, tune delivers the best verified build so far', async () => {
   child.kill('SIGINT');
   expect((await done).status).toBe(0);
   app.expectHot(`${OUT}/app.map`, 'work');
-  expect(app.result()).toMatchObject({
-    delivered: 'optimized',
-    speedup: null,
-    recipes: [{ outcome: 'won' }, { outcome: 'dropped' }],
-  });
+  const { recipes, ...result } = app.result();
+  expect(result).toMatchObject({ delivered: 'optimized', speedup: null });
+  expect(recipes.find(({ outcome }) => outcome === 'won').name).toBe('PGO');
+  expect(recipes.find(({ recipe }) => recipe.lto)).toMatchObject({ outcome: 'dropped' });
 });
 
 test('a budget that is used up still gives plain PGO', async () => {

@@ -13,6 +13,7 @@ import { shortened } from './figures.js';
 import { indent, printable, table, type Style } from './style.js';
 
 const LISTED_ARTIFACTS = 8;
+const NOTABLE_KERNEL_SHARE = 0.1;
 
 export function summarizeMatch({ match, languages }: Result): string[] {
   if (match === null) return [];
@@ -35,15 +36,17 @@ const firstLine = (name: string) => printable(shortened(name.split('\n', 1).join
 /** Each workload, with a row for each of its figures. */
 function summarizeMeasurements(measurements: readonly Measurement[]): string[] {
   return [...groupBy(measurements, ({ workload }) => workload)].flatMap(([workload, all]) => {
-    const [{ samples, peakMemory }] = all as [Measurement];
+    const [{ samples, peakMemory, kernelShare = 0 }] = all as [Measurement];
     const memory = peakMemory ? `, peak memory ${describeMemory(peakMemory)}` : '';
+    const kernel =
+      kernelShare >= NOTABLE_KERNEL_SHARE ? `, ${Math.round(100 * kernelShare)}% in the kernel` : '';
     const rows = all.map((each) => [
       each.benchmark === undefined ? '' : firstLine(each.benchmark),
       measurements.length > 1 ? ratioWithInterval(each) : '',
       describeValues(each),
       describeRole(each),
     ]);
-    const heading = `${firstLine(workload)}: ${plural(samples.length, 'round')}${memory}`;
+    const heading = `${firstLine(workload)}: ${plural(samples.length, 'round')}${memory}${kernel}`;
     const isUsed = (_: string, column: number) => rows.some((row) => row[column] !== '');
     return [heading, ...table(rows.map((row) => row.filter(isUsed))).map((row) => indent(row))];
   });

@@ -40,6 +40,7 @@ export function addTuneCommand(program: Command): void {
     .option('--budget <time>', 'how long it may take (default: 100 plain builds)', parseSeconds)
     .option(...CURE_BUDGET)
     .option('--write', 'save the winner in the config, for run and optimize to follow')
+    .option('--resume', 'go on from the last search, if the sources and workloads are unchanged')
     .option('--min-speedup <ratio>', 'fail if the measured speed-up is below this', numberBetween(0, 1000))
     .option('--save-profile <folder>', "also save the winner's profile here")
     .action((options) => perform(tune, { ...options, stdin: 0 }, summarizeTuning));

@@ -108,7 +108,7 @@ export async function operate<Extra extends object = object>(
           ? error(
               'interrupted',
               'Stopped before the end.',
-              '`pgokit run --resume` keeps the finished stages.',
+              `\`pgokit ${command === 'tune' ? command : 'run'} --resume\` keeps the finished stages.`,
             )
           : diagnose(cause, state.folder),
       );

@@ -23,6 +23,11 @@ export const recipeSchema = z.strictObject({
     .array(z.enum(SWITCHES))
     .optional()
     .describe("Optimizer switches that keep the program's meaning."),
+  hottest_only: z
+    .array(z.enum(SWITCHES))
+    .optional()
+    .describe('Those of `switches` that only the hottest file gets.'),
+  focus: z.boolean().optional().describe('Keeps the costly flags for the files that the training ran most.'),
   context_sensitive: z.boolean().optional().describe("A second training, after Clang's inlining."),
   bolt: z.boolean().optional().describe('Rearranges the linked program with BOLT.'),
   bolt_skip: z

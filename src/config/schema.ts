@@ -84,6 +84,13 @@ export const workloadSchema = z
     error: 'needs a `serve` command to wait for',
   });
 
+const benchSchema = workloadSchema.safeExtend({
+  held_out: z
+    .boolean()
+    .optional()
+    .describe('`tune` does not choose by it, and takes its final figure from it.'),
+});
+
 const measureSchema = z.strictObject({
   time: duration.default(60).describe('How long to measure each workload at most.'),
   precision: z
@@ -122,7 +129,7 @@ export const configSchema = z.strictObject({
     .default(false)
     .describe('Count what instrumented programs do during the build.'),
   train: z.array(workloadSchema).default([]).describe('Workloads that the profile is made from.'),
-  bench: z.array(workloadSchema).default([]).describe('Workloads that are measured, and never trained on.'),
+  bench: z.array(benchSchema).default([]).describe('Workloads that are measured, and never trained on.'),
   override: z.array(overrideSchema).default([]).describe('Flags for single files, in every build.'),
   cure_budget: duration
     .or(z.literal(0))

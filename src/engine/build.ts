@@ -105,8 +105,8 @@ export interface ProjectCommand {
   argv: readonly string[];
   /** As the user wrote it. */
   text: string;
-  /** The config key that it comes from. */
-  role: 'build' | 'clean' | 'test' | 'package';
+  /** The config key that it comes from. `configure` is a first part of `build`. */
+  role: 'build' | 'configure' | 'clean' | 'test' | 'package';
   cwd?: string;
   env?: Environment;
   /** Shows its output as well as logging it, and lets it read standard input. */
@@ -118,6 +118,8 @@ export interface ProjectCommand {
 
 const FAILURES = {
   build: (message: string, fix: string, detail: string) => new Failure('build-failed', message, fix, detail),
+  configure: (message: string, fix: string, detail: string) =>
+    new Failure('build-failed', message, fix, detail),
   clean: (message: string, fix: string, detail: string) => new Failure('build-failed', message, fix, detail),
   test: (message: string, fix: string, detail: string) => new Failure('test-failed', message, fix, detail),
   package: (message: string, fix: string, detail: string) =>

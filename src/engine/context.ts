@@ -9,6 +9,7 @@ import { makeFolder, remove } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
 import type { State } from '../workspace/state.js';
+import type { Reuse } from './reuse/reuse.js';
 
 export interface Context extends Project {
   cwd: string;
@@ -29,7 +30,27 @@ export interface Context extends Project {
   reuseStage: (name: string) => void;
   /** Runs when the command ends, however it ends. */
   defer: (cleanUp: () => Promise<void> | void) => void;
+  /** Set for the builds of a search, which may take parts from each other. */
+  reuse?: Reuse;
+  /** Wraps the making of each build, which is the only work that may overlap with another context's. */
+  whileBuilding?: <T>(work: () => Promise<T>) => Promise<T>;
 }
+
+/** For builds that are a means to a finding: they show no stages, and have their logs and ledgers in `folder`. */
+export const trialContext = (
+  context: Context,
+  folder: string,
+  stop: AbortSignal,
+  report: Report,
+): Context => ({
+  ...context,
+  report,
+  signal: AbortSignal.any([context.signal, stop]),
+  emit: (event) => event.type !== 'plan' && context.emit(event),
+  stage: async (_name, work) => work(),
+  logFile: (name) => context.logFile(path.join(folder, name)),
+  ledgerFile: (name) => context.ledgerFile(path.join(folder, name)),
+});
 
 /** An empty folder that lasts as long as the command. */
 export function scratchFor({ state, defer }: Context): string {

@@ -1,6 +1,7 @@
 // Builds in private copies of the project.
 import path from 'node:path';
 import { UsageFailure } from '../base/diagnostic.js';
+import { shortDigest } from '../base/digest.js';
 import { listSome } from '../base/wording.js';
 import type { Containment } from '../containment/containment.js';
 import type { Learned } from '../formats/instrumentation.js';
@@ -32,8 +33,10 @@ import {
 } from './copy-isolation.js';
 import { markHostTools, sparingHostTools } from './cross-builds.js';
 import { blamed } from './cure/fault.js';
+import { recipeOf } from './layers.js';
 import { withOwnLibraries } from './own-libraries.js';
 import { sparingFreestanding } from './passes.js';
+import { recipeEnvironment } from './recipe.js';
 import { compilerStamps, Resumption, type StageInputs } from './resume.js';
 
 /** Each open build has a slot. One letter, so that every copy's path has the same length, and so gives the same binary layout. */
@@ -87,11 +90,25 @@ export class CopyBuilder implements Builder {
     return builder;
   }
 
-  async build(context: Context, spec: BuildSpec): Promise<Build> {
-    // The last delivery may load libraries from its tree, which has to survive a run that fails.
-    const slot = this.slots.find(
+  build(context: Context, spec: BuildSpec): Promise<Build> {
+    const make = () => this.make(context, spec);
+    return context.whileBuilding?.(make) ?? make();
+  }
+
+  /** How many more builds can be under way at once. Those that install would replace each other's programs. */
+  room(): number {
+    return this.options.containment?.hasInstalled() === false ? this.freeSlots().length : 1;
+  }
+
+  /** The last delivery may load libraries from its tree, which has to survive a run that fails. */
+  private freeSlots(): string[] {
+    return this.slots.filter(
       (each) => !this.taken.has(each) && !isInside(this.folder(each), this.options.inUse),
     );
+  }
+
+  private async make(context: Context, spec: BuildSpec): Promise<Build> {
+    const [slot] = this.freeSlots();
     if (slot === undefined) throw new Error('too many builds are open');
     this.taken.add(slot);
     const ledgerFile = context.ledgerFile(`${buildName(spec)}.jsonl`);
@@ -167,7 +184,18 @@ export class CopyBuilder implements Builder {
     if (clean !== undefined)
       await runCommand(context, build, { argv: shellCommand(clean), text: clean, role: 'clean' });
     const fix = this.baseline ? ADDED_FLAGS_ADVICE : this.buildAdvice();
-    await runCommand(context, build, { argv: shellCommand(command), text: command, role: 'build', fix });
+    const rest = await context.reuse?.trees.prepare(
+      build,
+      command,
+      shortDigest(recipeEnvironment(recipeOf(build.spec), context.env)),
+      (line) => runCommand(context, build, { argv: shellCommand(line), text: line, role: 'configure' }),
+    );
+    await runCommand(context, build, {
+      argv: shellCommand(rest ?? command),
+      text: command,
+      role: 'build',
+      fix,
+    });
   }
 
   private async open(

@@ -11,6 +11,7 @@ import type { Recipe } from '../toolchains/recipe.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Build, BuildSpec } from './builder.js';
 import type { Context } from './context.js';
+import { focusing } from './focus.js';
 import { recipeLayers } from './recipe.js';
 
 /** Where a build is made. */
@@ -43,14 +44,18 @@ export function layersFor(
     instrumentation = new Instrumentation({ ...common, pass: spec.pass, raw }, savers, learned);
   }
   const { outer = [], inner = [] } = spec.layers?.(tree) ?? {};
+  const reusing = context.reuse?.layers(spec, tree);
   const layers = [
     sparingUnnameable,
     ...outer,
     ...(spec.purpose === 'baseline' ? [whereProfilable(prove, (job, _proof, next) => next(job))] : []),
+    ...(profile ? focusing(profile, tree) : []),
     ...recipeLayers(recipe, context.env),
+    ...(reusing ? [reusing.compiles] : []),
     ...(application?.layers ?? []),
     ...(instrumentation?.stack.layers ?? []),
     ...inner,
+    ...(reusing ? [reusing.links] : []),
   ];
   return {
     stack: { ...application, ...instrumentation?.stack, layers },

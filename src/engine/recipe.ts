@@ -56,7 +56,8 @@ export function recipeLayers(recipe: Recipe, env: Environment): Layer[] {
       let job = (await recipes.follow?.(given, own)) ?? given;
       const optimizes = compilesCode(job) || (linksImage(job) && job.step.lto);
       for (const name of optimizes ? (own.switches ?? []) : [])
-        job = recipes.addSwitch(job, recipes.spell(name, job.toolchain, job.step.target), name);
+        if (!given.spared?.includes(name))
+          job = recipes.addSwitch(job, recipes.spell(name, job.toolchain, job.step.target), name);
       return next(job);
     },
   ];

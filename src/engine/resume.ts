@@ -28,7 +28,17 @@ export interface Resumable<T> {
 const VOLATILE =
   /^(_|SHLVL|OLDPWD|PWD|TERM\w*|COLUMNS|LINES|WINDOWID|(SSH|TMUX|GITHUB|RUNNER|CI|XDG_SESSION)(_\w+)?)$/;
 
-const AFTER_THE_BUILD = ['train', 'bench', 'test', 'artifacts', 'measure', 'tune', 'package', 'cure_budget'];
+const AFTER_THE_BUILD = [
+  'train',
+  'bench',
+  'test',
+  'artifacts',
+  'measure',
+  'tune',
+  'recipe',
+  'package',
+  'cure_budget',
+];
 
 interface Fingerprint {
   stage: string;
@@ -70,40 +80,44 @@ export class Resumption {
   /** Like `stage`, for work that announces stages of its own. */
   async product<T>({ reuseStage }: Context, stage: Resumable<T>): Promise<T> {
     const { name, place } = stage;
-    const digests = () => {
-      const own = stage.inputs();
-      return (
-        own &&
-        Object.entries({ ...this.common, ...own }).map(([what, value]) => [what, shortDigest(value)] as const)
-      );
-    };
-    let reason: string | undefined;
-    if (this.enabled) {
-      const [now, last] = [digests(), readNote(this.file(place)) as Fingerprint | undefined];
-      const changed = now?.flatMap(([what, digest]) => (last?.inputs[what] === digest ? [] : what));
-      if (!changed) reason = 'the last build always runs';
-      else if (last?.stage !== name) reason = 'no finished one was kept';
-      else if (changed.length > 0) reason = `${changed.join(' and ')} changed`;
-      else {
-        reuseStage(name);
-        return stage.restore(last.product);
-      }
+    const kept = this.enabled ? this.recall(name, place, stage.inputs()) : { reason: undefined };
+    if ('product' in kept) {
+      reuseStage(name);
+      return stage.restore(kept.product);
     }
     this.forget(place);
-    const product = await stage.make(reason);
-    const inputs = digests();
-    if (inputs)
-      writeJson(this.file(place), {
-        stage: name,
-        inputs: Object.fromEntries(inputs),
-        product: stage.save(product),
-      });
+    const product = await stage.make(kept.reason);
+    const inputs = stage.inputs();
+    if (inputs) this.keep(name, place, inputs, stage.save(product));
     return product;
+  }
+
+  /** What `keep` was last given for this stage, if its inputs were the same. */
+  recall(
+    name: string,
+    place: string,
+    inputs: StageInputs | undefined,
+  ): { product: unknown } | { reason: string } {
+    if (!inputs) return { reason: 'the last build always runs' };
+    const last = readNote(this.file(place)) as Fingerprint | undefined;
+    if (last?.stage !== name) return { reason: 'no finished one was kept' };
+    const changed = this.digests(inputs).flatMap(([what, digest]) =>
+      last.inputs[what] === digest ? [] : what,
+    );
+    return changed.length > 0 ? { reason: `${changed.join(' and ')} changed` } : { product: last.product };
+  }
+
+  keep(name: string, place: string, inputs: StageInputs, product: unknown): void {
+    writeJson(this.file(place), { stage: name, inputs: Object.fromEntries(this.digests(inputs)), product });
   }
 
   /** Comes before the product is touched, so that a kill never leaves a fingerprint without its product. */
   forget(place: string): void {
     remove(this.file(place));
+  }
+
+  private digests(own: StageInputs): (readonly [string, string])[] {
+    return Object.entries({ ...this.common, ...own }).map(([what, value]) => [what, shortDigest(value)]);
   }
 
   private file(place: string): string {

@@ -84,7 +84,10 @@ export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Ou
 }
 
 /** Libraries count where the command's own `-L` folders have them. The system's are not the project's code. */
-function inputFiles({ files, libraries, folders }: Inputs, locate: (file: string) => string): string[] {
+export function inputFiles(
+  { files, libraries, folders }: Inputs,
+  locate: (file: string) => string,
+): string[] {
   const search = (library: string) => {
     const names = library.startsWith(':')
       ? [library.slice(1)]

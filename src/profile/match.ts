@@ -5,6 +5,7 @@ import { countsIn, type CompilerFormat, type Trained, type TrainedFunction } fro
 import { COMPILER_FORMATS, formatOf } from '../formats/formats.js';
 import { nameDigest, type Unit } from '../formats/unit.js';
 import { unitKey, type CompileEntry } from '../intercept/ledger.js';
+import { functionsOf } from './profile.js';
 
 export interface EntryMatch {
   entry: CompileEntry;
@@ -116,6 +117,16 @@ export function matchProfile(profile: Trained, entries: readonly CompileEntry[],
     lost,
     unbuilt,
   };
+}
+
+/** A function that several compiles hold counts for each of them. */
+export function countsBySource(profile: Trained): Map<string, number> {
+  const functions = functionsOf(profile);
+  const positionsIn = unitFunctions(functions);
+  const countsOf = (unit: Unit) =>
+    sum(positionsIn(unit), (position) => totalOf(functions[position]?.counts ?? []));
+  const bySource = groupBy(profile.units, ({ sources }) => sources[0].path);
+  return new Map([...bySource].map(([source, units]) => [source, sum(units, countsOf)]));
 }
 
 function unitFunctions(

@@ -1,10 +1,16 @@
 // Plots as plain elements placed by percentage, so that their labels stay readable at any width.
 import type { ComponentChild } from 'preact';
+import { ratioWithInterval } from '../base/wording.js';
+import type { RecipeResult } from '../commands/tune/tournament.js';
 import { typical, type Measurement } from '../workloads/measure/measurement.js';
 import { describeQuantity, measurementName, scaleFor } from '../workloads/measure/wording.js';
 
 interface Strip {
   label: string;
+  /** Its class, where that is not its label. */
+  kind?: string;
+  /** For a reader who cannot see it. By default, the range of the values. */
+  description?: string;
   values: number[];
   interval?: { low: number; high: number };
 }
@@ -26,11 +32,13 @@ function StripPlot({
   strips,
   unit,
   mark,
+  kind: plotKind = '',
 }: {
   caption: string;
   strips: Strip[];
   unit: string;
   mark?: number;
+  kind?: string;
 }): ComponentChild {
   const extras = strips.flatMap(({ interval }) => (interval ? [interval.low, interval.high] : []));
   const ticks = ticksFor([
@@ -41,21 +49,21 @@ function StripPlot({
   const [low = 0, high = 1] = [ticks[0], ticks.at(-1)];
   const at = (value: number) => (((value - low) / (high - low)) * 100).toFixed(2);
   return (
-    <figure class="plot">
+    <figure class={`plot ${plotKind}`.trim()}>
       <figcaption>{caption}</figcaption>
-      {strips.map(({ label, values, interval }) => (
-        <div class={`strip ${label}`}>
+      {strips.map(({ label, kind = label, description, values, interval }) => (
+        <div class={`strip ${kind}`}>
           <span>{label}</span>
           <div
             role="img"
-            aria-label={`${label}: ${values.length} rounds from ${Math.min(...values).toPrecision(3)} to ${Math.max(...values).toPrecision(3)}${unit}`}
+            aria-label={`${label}: ${description ?? `${values.length} rounds from ${Math.min(...values).toPrecision(3)} to ${Math.max(...values).toPrecision(3)}${unit}`}`}
           >
             {interval && (
               <b style={`left:${at(interval.low)}%;right:${(100 - Number(at(interval.high))).toFixed(2)}%`} />
             )}
             {mark !== undefined && <u style={`left:${at(mark)}%`} />}
             {values.map((value, index) => (
-              <i style={`left:${at(value)}%;top:${25 + ((index * 37) % 50)}%`} />
+              <i style={`left:${at(value)}%;top:${25 + ((25 + index * 37) % 50)}%`} />
             ))}
           </div>
         </div>
@@ -104,5 +112,26 @@ export function SamplePlots({ measurement }: { measurement: Measurement }): Comp
         />
       </div>
     </>
+  );
+}
+
+export function RecipePlot({ recipes }: { recipes: RecipeResult[] }): ComponentChild {
+  const strips = recipes.flatMap(({ name, outcome, speedup }) =>
+    speedup
+      ? {
+          label: name,
+          kind: outcome,
+          description: ratioWithInterval(speedup),
+          values: [speedup.ratio],
+          interval: speedup,
+        }
+      : [],
+  );
+  const caption = 'Speed-up over the baseline on the workloads that chose the winner, with 95% intervals';
+  const fastestFirst = strips.toSorted((a, b) => b.interval.ratio - a.interval.ratio);
+  return (
+    strips.length > 0 && (
+      <StripPlot kind="recipes" caption={caption} strips={fastestFirst} unit="x" mark={1} />
+    )
   );
 }

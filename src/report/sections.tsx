@@ -12,7 +12,7 @@ import {
   describeValues,
   measurementName,
 } from '../workloads/measure/wording.js';
-import { SamplePlots } from './plots.js';
+import { RecipePlot, SamplePlots } from './plots.js';
 import { cells, Table } from './table.js';
 
 export function Diagnostics({ diagnostics }: { diagnostics: Diagnostic[] }): ComponentChild {
@@ -35,15 +35,22 @@ export const Measurements = ({ measurements }: Pick<Result, 'measurements'>): Co
   <>
     <Table
       title="From the baseline to the optimized build"
-      columns={['Workload', 'Speed-up', 'Measured', 'Means', 'Peak memory']}
+      columns={['Workload', 'Speed-up', 'Measured', 'Means', 'Peak memory', 'In the kernel']}
       rows={measurements.map((each) => [
         measurementName(each),
         cells.ratio(each),
         describeRole(each),
         describeValues(each),
         each.peakMemory && describeMemory(each.peakMemory),
+        cells.share(each.kernelShare),
       ])}
     />
+    {measurements.some(({ kernelShare }) => kernelShare !== undefined) && (
+      <p>
+        The kernel's share is of the optimized build's processor time. No profile or compiler flag reaches
+        that code.
+      </p>
+    )}
     {measurements.map((each) => (
       <SamplePlots measurement={each} />
     ))}
@@ -51,18 +58,21 @@ export const Measurements = ({ measurements }: Pick<Result, 'measurements'>): Co
 );
 
 export const Recipes = ({ recipes }: { recipes: RecipeResult[] }): ComponentChild => (
-  <Table
-    title="Tried, in this order"
-    columns={['Recipe', 'Speed-up', 'Size', 'Peak memory', 'Build time', 'Outcome']}
-    rows={recipes.map(({ name, speedup, size, peakMemory, buildSeconds, outcome, reason }) => [
-      name,
-      cells.ratio(speedup),
-      cells.bytes(size),
-      cells.bytes(peakMemory),
-      cells.seconds(buildSeconds),
-      reason ? `${outcome}: ${reason}` : outcome,
-    ])}
-  />
+  <>
+    <RecipePlot recipes={recipes} />
+    <Table
+      title="Tried, in this order"
+      columns={['Recipe', 'Speed-up', 'Size', 'Peak memory', 'Build time', 'Outcome']}
+      rows={recipes.map(({ name, speedup, size, peakMemory, buildSeconds, outcome, reason }) => [
+        name,
+        cells.ratio(speedup),
+        cells.bytes(size),
+        cells.bytes(peakMemory),
+        cells.seconds(buildSeconds),
+        reason ? `${outcome}: ${reason}` : outcome,
+      ])}
+    />
+  </>
 );
 
 export function Stages({ stages }: Pick<Result, 'stages'>): ComponentChild {

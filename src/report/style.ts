@@ -34,16 +34,19 @@ td[data-value] { min-width: 0; text-align: right; white-space: nowrap; font-vari
 td[style] { background: linear-gradient(to left, color-mix(in srgb, var(--accent) 22%, transparent) var(--bar), transparent var(--bar))
   content-box; }
 .plots { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(22rem, 100%), 1fr)); gap: 1rem 2rem; align-items: start; }
-.plot { margin: 0; padding-right: 1.5rem; }
+.plot { margin: 0; padding-right: 1.5rem; --label: 5rem; }
+.plot.recipes { --label: 45%; }
+.plot.recipes .strip > div { height: 1.5rem; }
 .strip { display: flex; align-items: center; --dot: var(--accent); }
 .strip.baseline { --dot: var(--faint); }
-.strip > span { flex: 0 0 5rem; }
+.strip.won { --dot: var(--good); } .strip.won > span { color: var(--good); font-weight: 600; }
+.strip > span { flex: 0 0 var(--label); }
 .strip > div { position: relative; flex: 1; height: 2.25rem; margin-top: 2px; background: var(--panel); }
 .strip.ratio > div { height: calc(4.5rem + 2px); }
 .strip i, .strip b, .strip u, .axis span { position: absolute; }
 .strip i { width: 7px; height: 7px; margin: -3.5px; border-radius: 50%; background: var(--dot); opacity: .75; }
 .strip b { top: 0; bottom: 0; min-width: 2px; background: color-mix(in srgb, var(--accent) 25%, transparent); }
 .strip u { top: 0; bottom: 0; border-left: 1px dashed var(--text); }
-.axis { position: relative; height: 1.5rem; margin-left: 5rem; font-size: .75rem; }
+.axis { position: relative; height: 1.5rem; margin-left: var(--label); font-size: .75rem; }
 .axis span { transform: translateX(-50%); white-space: nowrap; }
 `;

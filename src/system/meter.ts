@@ -20,6 +20,8 @@ export interface Consumption {
 
 export interface FinalConsumption extends Consumption {
   seconds: number;
+  /** The part of `cpuSeconds` that the kernel spent. */
+  kernelSeconds: number;
   /** How often its threads went to sleep. */
   waits: number;
 }
@@ -62,8 +64,10 @@ export class Meter {
 
   /** Undefined if the command has not ended, or was killed outright. */
   final(): FinalConsumption | undefined {
-    const [, seconds = 0, cpuSeconds = 0, kilobytes = 0, waits] = this.numbers();
-    return waits === undefined ? undefined : { seconds, cpuSeconds, peakBytes: kilobytes * 1024, waits };
+    const [, seconds = 0, cpuSeconds = 0, kernelSeconds = 0, kilobytes = 0, waits] = this.numbers();
+    return waits === undefined
+      ? undefined
+      : { seconds, cpuSeconds, kernelSeconds, peakBytes: kilobytes * 1024, waits };
   }
 
   async soFar(): Promise<Consumption | undefined> {

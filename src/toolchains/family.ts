@@ -2,6 +2,7 @@
 import type { Environment } from '../system/host.js';
 import type { Answer } from '../system/processes.js';
 import type { ResponseDialect } from './arguments/response-files.js';
+import type { DependencyFile } from './dependencies.js';
 import type { Job } from './job.js';
 import type { Optimizer } from './optimizer.js';
 import type { RecipeSupport, StandIn } from './recipe.js';
@@ -194,6 +195,8 @@ export interface Family {
   addLinkerWords(args: readonly string[], words: readonly string[], step: Step): string[];
   /** Flags that keep the private copy's path and the time of day out of the output. */
   reproduce?(job: Job, mapping: PathMapping, epoch: number): string[];
+  /** `spare` is a name for the file, if the command gives it none. A compile with no such file is never reused. */
+  dependencies?(job: Job, spare: string): DependencyFile | undefined;
   /** Set for a family that can compile pgokit's own C code. */
   compileC?(source: string, output: string, defines: readonly string[]): string[];
   optimizer?: Optimizer;

@@ -1,5 +1,6 @@
 // A step on its way to the compiler, and the layers that it passes.
 import { isCompile, type Compiling, type Skip, type Step, type Toolchain } from './family.js';
+import type { Switch } from './recipe.js';
 import type { Sparable } from './remedies.js';
 
 export const BY_PGOKIT = 'pgokit';
@@ -33,7 +34,7 @@ export interface Job {
   changes: readonly Change[];
   skip?: Skip;
   /** The parts of the recipe that it does without. */
-  spared?: readonly Sparable[];
+  spared?: readonly (Sparable | Switch)[];
   /** Holds the compiler's stderr back, so that a layer can read and edit it. */
   captureStderr?: boolean;
 }

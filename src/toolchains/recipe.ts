@@ -39,6 +39,9 @@ export interface Recipe {
   rust_lto?: 'thin' | 'full';
   codegen_units?: number;
   switches?: Switch[];
+  /** Those of `switches` that only the hottest file gets. */
+  hottest_only?: Switch[];
+  focus?: boolean;
   context_sensitive?: boolean;
   bolt?: boolean;
   /** Functions that BOLT leaves where they are. */
@@ -64,7 +67,10 @@ export function ingredientsOf(recipe: Recipe): string[] {
     lto && `${lto} LTO`,
     rust_lto && `${rust_lto} Rust LTO`,
     codegen_units && `${codegen_units} codegen unit${codegen_units === 1 ? '' : 's'}`,
-    ...switches.toSorted(),
+    ...switches
+      .toSorted()
+      .map((name) => (recipe.hottest_only?.includes(name) ? `${name} in one file` : name)),
+    recipe.focus && 'focus',
     context_sensitive && 'context-sensitive',
     bolt && 'BOLT',
     recipe.cpu,
@@ -90,6 +96,8 @@ export interface RecipeSupport {
   spell(name: Switch, toolchain: Toolchain, target: Target): readonly string[];
   /** Adds what `spell` gave to a compile, or to a link that optimizes. */
   addSwitch(job: Job, spelled: readonly string[], name: Switch): Job;
+  /** Under LTO, a file's code is still made with that file's own switches. */
+  keepsSwitchesUnderLto?: boolean;
   /** Those that gained on most programs that were measured, so that a search starts with them. */
   usualSwitches: readonly Switch[];
 }

@@ -1,109 +1,139 @@
-// Makes and verifies the build of each recipe, with whatever counts an earlier one can lend it.
+// Makes and verifies the build of each recipe, by every shortcut that earlier ones allow.
+import os from 'node:os';
 import path from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
-import { sum, unique } from '../../base/collections.js';
+import { sum } from '../../base/collections.js';
 import { Failure, type Diagnostic } from '../../base/diagnostic.js';
 import { sha256, shortDigest } from '../../base/digest.js';
+import { Turns } from '../../base/turns.js';
 import { requireMatch } from '../../engine/accounts.js';
 import type { Build } from '../../engine/builder.js';
 import type { Candidate, Reference } from '../../engine/candidate.js';
-import type { Context } from '../../engine/context.js';
+import { scratchFor, trialContext, type Context } from '../../engine/context.js';
 import { makeCuredCandidate } from '../../engine/cure/cure.js';
-import { measureAgainst } from '../../engine/measure.js';
+import { Reuse } from '../../engine/reuse/reuse.js';
 import { trainProfile } from '../../engine/train.js';
-import type { ProfileFormat } from '../../formats/format.js';
-import { COMPILER_FORMATS, refinementsOf } from '../../formats/formats.js';
-import { hasCounts, narrowedTo, type Profile } from '../../profile/profile.js';
+import type { Profile } from '../../profile/profile.js';
 import { elfSections } from '../../system/elf.js';
 import { readExtent, wholeFile } from '../../system/extents.js';
 import { withoutVersion } from '../../toolchains/installed.js';
-import { ingredientsOf, recipeName, type Recipe } from '../../toolchains/recipe.js';
-import type { Ingredient } from '../../toolchains/remedies.js';
+import { ingredientsOf, type Recipe } from '../../toolchains/recipe.js';
 import type { Limits } from '../../workloads/measure/statistics.js';
 import type { Artifact } from '../../workspace/delivery.js';
-import type { Arena, Entrant } from './tournament.js';
+import type { Judges } from './judges.js';
+import type { Lender } from './lender.js';
+import type { Arena, Bout, Entrant } from './tournament.js';
 
 export interface Contender extends Candidate, Entrant {
   /** Held back, and shown only if it wins. */
   diagnostics: Diagnostic[];
 }
 
+type Shortcuts = Pick<Context, 'reuse' | 'whileBuilding'>;
+
 /** Counts that fit a build worse than the one that they were made for show that its flags changed what is counted. */
 const MATCH_TOLERANCE = 1e-6;
+/** What a further build may need, as for a link with LTO. */
+const BYTES_FOR_A_BUILD = 2 * 2 ** 30;
 
 export class Candidates implements Arena<Contender> {
-  /** By what the counts depend on. */
-  private readonly profiles = new Map<string, { profile: Profile; match: number }>();
   /** For each recipe so far, a build with its training. */
   private readonly costs: { compiler: string | undefined; seconds: number }[] = [];
-  /** By compiler, the recipes so far with the cures that they needed. */
-  private readonly cured = new Map<string | undefined, Recipe[]>();
+  private readonly turns = new Turns();
+  /** Undefined once a build has failed with the shortcuts and passed without. */
+  private reuse: Reuse | undefined;
+  /** How many cores the last build kept busy. */
+  private cores = Infinity;
   private made = 0;
 
   constructor(
     private readonly context: Context,
     private readonly reference: Reference,
+    private readonly judges: Judges,
+    private readonly lender: Lender,
     /** In seconds, for the cure of plain PGO, without which there is nothing to deliver, and of any other recipe. */
     private readonly cureBudgets: { plain: number | undefined; other: number },
-  ) {}
+  ) {
+    this.reuse = new Reuse(path.join(scratchFor(context), 'reuse'));
+  }
 
-  /** By the latest recipe of the same compiler, which is the most like it. */
+  width(): number {
+    const byCores = this.reuse ? Math.round(os.availableParallelism() / this.cores) : 1;
+    const byMemory = Math.floor(os.freemem() / BYTES_FOR_A_BUILD);
+    return Math.max(1, Math.min(byCores, byMemory, this.reference.builder.room()));
+  }
+
+  /** By the latest recipes of the same compiler, which are the most like it. One of them may only have linked. */
   expectedSeconds(recipe: Recipe): number {
-    const alike = this.costs.findLast(({ compiler }) => compiler === recipe.compiler) ?? this.costs[0];
-    return (alike?.seconds ?? 0) * this.buildsNeeded(recipe);
+    const alike = this.costs.filter(({ compiler }) => compiler === recipe.compiler).slice(-3);
+    const seconds = (alike.length > 0 ? alike : this.costs.slice(0, 1)).map((cost) => cost.seconds);
+    return Math.max(0, ...seconds) * this.lender.buildsNeeded(recipe);
   }
 
-  async make(recipe: Recipe, signal: AbortSignal): Promise<Contender> {
-    const [started, builds] = [performance.now(), this.buildsNeeded(recipe)];
-    const lent = this.lend(recipe);
-    let contender = await this.makeWith(recipe, lent?.profile, signal);
-    if (lent && contender.accounts.match < lent.match - MATCH_TOLERANCE) {
+  /** Workloads may need a port or a file to themselves, so candidates take turns at all but building. */
+  make(recipe: Recipe, signal: AbortSignal): Promise<Contender> {
+    return this.turns.take(async (whileBuilding) => {
+      const { reuse } = this;
+      if (!reuse) return this.makeOnLoan(recipe, signal, {});
+      const [started, builds] = [performance.now(), this.lender.buildsNeeded(recipe)];
+      try {
+        const contender = await this.makeOnLoan(recipe, signal, { reuse, whileBuilding });
+        this.costs.push({
+          compiler: recipe.compiler,
+          seconds: (performance.now() - started) / 1000 / builds,
+        });
+        return contender;
+      } catch (cause) {
+        if (!(cause instanceof Failure) || signal.aborted) throw cause;
+      }
+      // No recipe is blamed or cured for what a shortcut may have caused.
+      await this.turns.othersIdle();
+      const contender = await this.makeOnLoan(recipe, signal, {});
+      if (!contender.diagnostics.some(({ id }) => id === 'cured')) this.reuse = undefined;
+      return contender;
+    });
+  }
+
+  /** BOLT's counts fit only the very code that they were taken on. */
+  async makeClean(recipe: Recipe, signal: AbortSignal, like?: Contender): Promise<Contender> {
+    const again = like && (await this.makeWith(like.profile.recipe, like.profile, signal, {}));
+    if (again && (again.code === like.code || this.lender.buildsNeeded(recipe) === 1)) return again;
+    again?.close();
+    return this.makeOnLoan(recipe, signal, {});
+  }
+
+  measure({ build }: Contender, leader: Contender | undefined, limits: Limits): Promise<Bout> {
+    return this.judges.measure(build, leader?.build, limits);
+  }
+
+  private async makeOnLoan(given: Recipe, signal: AbortSignal, shortcuts: Shortcuts): Promise<Contender> {
+    const [recipe, loan] = [this.lender.withKnownCures(given), this.lender.lend(given)];
+    let contender = await this.makeWith(recipe, loan?.profile, signal, shortcuts);
+    const misfits = loan !== undefined && contender.accounts.match < loan.match - MATCH_TOLERANCE;
+    if (misfits) {
       contender.close();
-      contender = await this.makeWith(recipe, undefined, signal);
+      contender = await this.makeWith(recipe, undefined, signal, shortcuts);
     }
-    const { profile, accounts } = contender;
-    for (const { key, formats } of shareableRounds(recipe))
-      this.profiles.set(key, { profile: narrowedTo(profile, formats), match: accounts.match });
-    this.costs.push({ compiler: recipe.compiler, seconds: (performance.now() - started) / 1000 / builds });
+    this.lender.learn(contender.profile, contender.accounts.match, misfits);
     return contender;
-  }
-
-  async measure({ build }: Contender, leader: Contender | undefined, limits: Limits) {
-    const quiet = { ...this.context, report: () => undefined };
-    const rival = leader?.build ?? this.reference.baseline;
-    const { comparisons } = await measureAgainst(quiet, this.reference, rival, build, limits);
-    return comparisons.map(({ workload, estimate, peakMemory }) => ({
-      name: workload,
-      estimate,
-      peakMemory: peakMemory?.candidate,
-    }));
   }
 
   private async makeWith(
     recipe: Recipe,
     known: Profile | undefined,
     signal: AbortSignal,
+    shortcuts: Shortcuts,
   ): Promise<Contender> {
-    const { logFile, ledgerFile, emit } = this.context;
-    const folder = `trial-${++this.made}`;
     const diagnostics: Diagnostic[] = [];
-    const context: Context = {
-      ...this.context,
-      signal: AbortSignal.any([signal, this.context.signal]),
-      report: (diagnostic) => diagnostics.push(diagnostic),
-      emit: (event) => event.type !== 'plan' && emit(event),
-      stage: async (_name, work) => work(),
-      logFile: (name) => logFile(path.join(folder, name)),
-      ledgerFile: (name) => ledgerFile(path.join('trial', name)),
-    };
+    const report = (diagnostic: Diagnostic) => diagnostics.push(diagnostic);
+    const context = { ...trialContext(this.context, `trial-${++this.made}`, signal, report), ...shortcuts };
+    const reusedBefore = shortcuts.reuse?.count;
     const candidate = await makeCuredCandidate(context, this.reference, {
-      recipe: this.withKnownCures(recipe),
+      recipe,
       known,
-      budget: this.cureBudgets[ingredientsOf(recipe).length === 0 ? 'plain' : 'other'],
+      budget: shortcuts.reuse ? 0 : this.cureBudgets[ingredientsOf(recipe).length === 0 ? 'plain' : 'other'],
       train: (cured, counts) => trainProfile(context, this.reference, cured, { known: counts }),
     });
-    this.cured.set(recipe.compiler, [...(this.cured.get(recipe.compiler) ?? []), candidate.profile.recipe]);
-    const { build, products, accounts } = candidate;
+    const { build, products, accounts, buildSeconds } = candidate;
     const { artifacts } = products;
     try {
       requireMatch(build, accounts);
@@ -112,61 +142,17 @@ export class Candidates implements Arena<Contender> {
       build.close();
       throw cause;
     }
-    const size = sum(artifacts, (artifact) => artifact.size);
+    const busy = sum(build.ledger.all(), ({ seconds, cpuSeconds }) => Math.max(seconds, cpuSeconds));
+    this.cores = Math.max(1, busy / buildSeconds);
     return {
       ...candidate,
       diagnostics,
-      size,
+      size: sum(artifacts, (artifact) => artifact.size),
       code: codeDigest(build, artifacts),
+      isClean: shortcuts.reuse?.count === reusedBefore,
       close: () => build.close(),
     };
   }
-
-  /** A cure holds for every later recipe that has the same ingredient, which saves a search for each. */
-  private withKnownCures(recipe: Recipe): Recipe {
-    const earlier = this.cured.get(recipe.compiler) ?? [];
-    const shares = (other: Recipe, key: Ingredient) =>
-      isDeepStrictEqual(other[key as keyof Recipe], recipe[key as keyof Recipe]);
-    const cures = unique(
-      earlier.flatMap((other) => other.cures?.filter(({ against }) => shares(other, against)) ?? []),
-    );
-    const skipped = unique(earlier.flatMap((other) => (recipe.bolt && other.bolt_skip) || []));
-    return {
-      ...recipe,
-      ...(cures.length > 0 && { cures }),
-      ...(skipped.length > 0 && { bolt_skip: skipped }),
-    };
-  }
-
-  private buildsNeeded(recipe: Recipe): number {
-    const known = this.lend(recipe)?.profile;
-    return (
-      1 +
-      Number(!known) +
-      refinementsOf(recipe).filter((format) => !(known && hasCounts(known, format))).length
-    );
-  }
-
-  private lend(recipe: Recipe): { profile: Profile; match: number } | undefined {
-    return shareableRounds(recipe)
-      .map(({ key }) => this.profiles.get(key))
-      .findLast(Boolean);
-  }
-}
-
-/** Each round of a recipe that other recipes can share, with the formats of the rounds up to it. */
-function shareableRounds(recipe: Recipe): { key: string; formats: ProfileFormat[] }[] {
-  const { compiler, level, lto, rust_lto, codegen_units } = recipe;
-  let shared: Recipe = { compiler, level, lto, rust_lto, codegen_units };
-  let formats: ProfileFormat[] = [...COMPILER_FORMATS];
-  const rounds = [{ key: recipeName(shared), formats }];
-  for (const format of refinementsOf(recipe)) {
-    if (!format.dependsOn) break;
-    shared = { ...shared, ...format.dependsOn(recipe), [format.ingredient]: true };
-    formats = [...formats, format];
-    rounds.push({ key: recipeName(shared), formats });
-  }
-  return rounds;
 }
 
 function codeDigest({ tree }: Build, artifacts: readonly Artifact[]): string {

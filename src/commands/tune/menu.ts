@@ -1,22 +1,26 @@
 // What can be tried on this project, with the tools that are installed.
 import { unique } from '../../base/collections.js';
-import { Failure, note } from '../../base/diagnostic.js';
+import type { Config } from '../../config/schema.js';
 import type { Reference } from '../../engine/candidate.js';
 import type { Context } from '../../engine/context.js';
+import { rankSources } from '../../engine/focus.js';
 import { nothingToProfile } from '../../engine/passes.js';
-import { cxxDriverOf } from '../../engine/recipe.js';
 import type { Refinement } from '../../formats/format.js';
 import { REFINEMENTS } from '../../formats/formats.js';
 import { lastingCompiles } from '../../intercept/ledger.js';
-import { FAMILIES, familyNamed } from '../../toolchains/families.js';
+import type { Profile } from '../../profile/profile.js';
+import { familyNamed } from '../../toolchains/families.js';
 import type { Toolchain } from '../../toolchains/family.js';
-import { findReal, installedVersions } from '../../toolchains/installed.js';
-import { SWITCHES, type Switch } from '../../toolchains/recipe.js';
+import { ALLOWANCES, SWITCHES, type Allowance, type Switch } from '../../toolchains/recipe.js';
 import { runsNatively } from '../../toolchains/runners.js';
-import { parseTriple, type Target } from '../../toolchains/target.js';
+import { parseTriple } from '../../toolchains/target.js';
+import { otherCompilers } from './compilers.js';
+import { extrasFor } from './extras.js';
 import type { Branch, Menu } from './search.js';
 
-export async function menuFor(context: Context, { baseline, standard }: Reference): Promise<Menu> {
+/** `profile` is any of this project's. */
+export async function menuFor(context: Context, reference: Reference, profile: Profile): Promise<Menu> {
+  const { baseline, standard } = reference;
   const { config, env, report } = context;
   const compiles = lastingCompiles(baseline).filter(({ rawFormat }) => rawFormat);
   const links = baseline.ledger.links();
@@ -63,6 +67,7 @@ export async function menuFor(context: Context, { baseline, standard }: Referenc
       usualSwitches: SWITCHES.filter((name) =>
         takers(name).some(({ family }) => family.recipes?.usualSwitches.includes(name)),
       ),
+      keepsSwitchesUnderLto: toolchains.every(({ family }) => family.recipes?.keepsSwitchesUnderLto),
       inContext: suits('context_sensitive', toolchains),
     };
   }
@@ -70,39 +75,32 @@ export async function menuFor(context: Context, { baseline, standard }: Referenc
   const branches = [branch(used)];
   const mayChange = config.tune.change_compiler && driver && runsNatively(target) && target.os === 'linux';
   const needsCxx = byDriver.some(({ sources }) => sources[0].language === 'cpp');
-  for (const { name, standIn } of mayChange ? FAMILIES : []) {
-    if (!standIn || name === driver?.name) continue;
-    const other = await workingCompiler(context, name, target, needsCxx);
-    if (other)
-      branches.push(branch([other.toolchain, ...used.filter(({ family }) => family !== driver)], other.name));
-    else {
-      const message = `There is no working ${name} to try. Either compiler can be 10% ahead of the other.`;
-      report(note('tool-missing', message, `Install it: on Debian, the packages ${standIn.packages}.`));
-    }
+  const ownToolchain = used.find(({ family }) => family === driver);
+  const newest = [...(ownToolchain ? [ownToolchain] : [])];
+  for (const { name, toolchain } of mayChange
+    ? await otherCompilers(context, { own: ownToolchain, target, needsCxx })
+    : []) {
+    const isOutdated = newest.some(
+      ({ family, version }) => family === toolchain.family && parseInt(version) > parseInt(toolchain.version),
+    );
+    newest.push(toolchain);
+    branches.push({
+      ...branch([toolchain, ...used.filter(({ family }) => family !== driver)], name),
+      isOutdated,
+    });
   }
   const saved = config.tune.change_compiler || !config.recipe?.compiler ? config.recipe : undefined;
-  return { branches, bolt: suits('bolt', used), saved };
+  const { hot } = rankSources(profile);
+  return {
+    branches,
+    bolt: suits('bolt', used),
+    sources: { hot, other: unique(compiles.map(({ sources }) => sources[0].path)).length - hot },
+    extras: await extrasFor(context, reference),
+    allowed: allowedIn(config),
+    saved,
+  };
 }
 
-/** The newest that passes the probe. */
-async function workingCompiler(
-  { env, toolchains, prove }: Context,
-  family: string,
-  target: Target,
-  needsCxx: boolean,
-): Promise<{ name: string; toolchain: Toolchain } | undefined> {
-  const found = [];
-  for (const name of installedVersions(family, env)) {
-    const file = needsCxx && !findReal(cxxDriverOf(name), env) ? undefined : findReal(name, env);
-    const toolchain = file === undefined ? undefined : await toolchains.identify({ path: file });
-    if (toolchain?.family.name === family) found.push({ name, toolchain });
-  }
-  for (const each of found.sort((a, b) => parseInt(b.toolchain.version) - parseInt(a.toolchain.version))) {
-    try {
-      if (!('unusable' in (await prove(each.toolchain, { target, targetArgs: [] })))) return each;
-    } catch (cause) {
-      if (!(cause instanceof Failure)) throw cause;
-    }
-  }
-  return undefined;
-}
+/** An ingredient that the config's own recipe has is asked for too. */
+export const allowedIn = ({ tune, recipe }: Config): Allowance[] =>
+  ALLOWANCES.filter((key) => tune.allow.includes(key) || recipe?.[key]);

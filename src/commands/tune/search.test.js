@@ -25,43 +25,88 @@ const CLANG = {
   usualSwitches: [],
   inContext: true,
 };
-const MENU = { branches: [GCC, CLANG], bolt: true };
-const contest = (challenger, leader, conceded = 0) => ({ challenger, leader, conceded });
+const MENU = { branches: [GCC, CLANG], bolt: true, sources: { hot: 1, other: 0 }, extras: [], allowed: [] };
+const ALLOCATORS = ['mimalloc', 'jemalloc'].map((allocator) => ({ key: 'allocator', change: { allocator } }));
+const contest = (challenger, leader, { size = 1000, gains = {} } = {}) => ({
+  challenger: { recipe: challenger, size },
+  leader: { recipe: leader, size: 1000, gains },
+  conceded: 0,
+});
 const measured = (mean, error = 0.002) => ({ mean, variance: error ** 2, degrees: 20 });
 
 const BUDGET = 1e6;
+const NEVER = new AbortController().signal;
 const tournamentIn = (arena) =>
-  new Tournament(arena, { stage: (_, work) => work(), emit() {} }, { seconds: 0, precision: 0 }, 1);
+  new Tournament(
+    arena,
+    { stage: async (_, work) => work(), emit() {}, onVerdict() {} },
+    { seconds: 0, precision: 0 },
+  );
+const rowsOf = ({ verdicts }) => verdicts.map(({ row }) => row);
 
-/** `gains` has each ingredient's effect as a log, or null if it does not build. */
-async function search(gains, { menu = MENU, most = Infinity, noise = () => 0 } = {}) {
+/** `gains` has each ingredient's effect as a log, or null if it does not build. `failsClean` is an ingredient too. */
+async function search(
+  gains,
+  { menu = MENU, most = Infinity, noise = () => 0, width = 1, earlier = [], failsClean } = {},
+) {
   const truth = (recipe) =>
     ingredientsOf(recipe).reduce(
       (total, name) => total + (gains[name] === null ? NaN : (gains[name] ?? 0)),
       0,
     );
-  const arena = {
+  const [built, open] = [[], new Set()];
+  let building = 0;
+  async function build(recipe, isClean) {
+    built.push(recipeName(recipe));
+    building++;
+    await new Promise(setImmediate);
+    building--;
+    if (Number.isNaN(truth(recipe)) || (isClean && ingredientsOf(recipe).includes(failsClean)))
+      throw new Failure('build-failed', 'It does not build.', '');
+    const entrant = {
+      recipe,
+      isClean,
+      size: 1000,
+      code: recipeName(recipe),
+      close: () => open.delete(entrant),
+    };
+    open.add(entrant);
+    return entrant;
+  }
+  const tournament = tournamentIn({
+    width: () => width,
     // Time stands still here, so a recipe takes its share of whatever the recipes so far have left.
-    expectedSeconds: () => (0.9 * BUDGET) / (most - tournament.rows.length),
-    async make(recipe) {
-      if (Number.isNaN(truth(recipe))) throw new Failure('build-failed', 'It does not build.', '');
-      return { recipe, code: recipeName(recipe), close() {} };
+    expectedSeconds: () => (0.9 * BUDGET) / Math.max(0, most - tournament.verdicts.length),
+    make: (recipe) => build(recipe, false),
+    makeClean: (recipe) => build(recipe, true),
+    async measure({ recipe }, leader) {
+      expect(building).toBe(0);
+      return { gains: { bench: measured(truth(recipe) - (leader ? truth(leader.recipe) : 0) + noise()) } };
     },
-    measure: async ({ recipe }, leader) => [
-      { name: 'bench', estimate: measured(truth(recipe) - (leader ? truth(leader.recipe) : 0) + noise()) },
-    ],
+  });
+  await tournament.open(earlier, NEVER);
+  await tournament.run(menu, performance.now() + BUDGET * 1000, NEVER);
+  await tournament.confirm(NEVER);
+  const { entrant, verdict } = tournament.leader;
+  const rows = rowsOf(tournament);
+  expect([[...open], entrant.isClean]).toEqual([[entrant], true]);
+  expect(rows.filter(({ outcome }) => outcome === 'won')).toEqual([verdict.row]);
+  const { verdicts } = tournament;
+  return {
+    winner: verdict.row.name,
+    gain: truth(entrant.recipe),
+    tried: rows.map((row) => row.name),
+    built,
+    verdicts,
   };
-  const tournament = tournamentIn(arena);
-  await tournament.run(menu, performance.now() + BUDGET * 1000, new AbortController().signal);
-  const { name, recipe } = tournament.leader.row;
-  return { winner: name, gain: truth(recipe), tried: tournament.rows.map((row) => row.name) };
 }
 
 test('a build that outlasts the budget is stopped, also after a garbage collection', async () => {
   setFlagsFromString('--expose-gc');
   const tournament = tournamentIn({
+    width: () => 1,
     expectedSeconds: () => 0,
-    measure: async () => [{ name: 'bench', estimate: measured(0.1) }],
+    measure: async () => ({ gains: { bench: measured(0.1) } }),
     make: (recipe, signal) =>
       new Promise((resolve, reject) => {
         if (ingredientsOf(recipe).length === 0) resolve({ code: 'plain', close() {} });
@@ -69,8 +114,9 @@ test('a build that outlasts the budget is stopped, also after a garbage collecti
         setTimeout(runInNewContext('gc'), 10);
       }),
   });
-  expect(await tournament.run(MENU, performance.now() + 2000, new AbortController().signal)).toBe(false);
-  expect(tournament.rows.map(({ reason }) => reason)).toEqual([undefined, 'stopped before its end']);
+  await tournament.open([], NEVER);
+  expect(await tournament.run(MENU, performance.now() + 2000, NEVER)).toBe(false);
+  expect(rowsOf(tournament).map(({ reason }) => reason)).toEqual([undefined, 'stopped before its end']);
 }, 30_000);
 
 test.each([
@@ -126,6 +172,60 @@ test('several ties do not add up to a loss', async () => {
   expect((await search(slight)).gain).toBeCloseTo(0.008);
 });
 
+test('two moves that gain side by side end up together', async () => {
+  const menu = {
+    ...MENU,
+    branches: [{ ...GCC, switches: ['inlining', 'dispatch', 'alignment'] }],
+    bolt: false,
+  };
+  const gains = { '-O3': 0.02, 'full LTO': 0.02, inlining: 0.02, dispatch: 0.05, alignment: 0.03 };
+  expect((await search(gains, { menu, width: 2 })).gain).toBeCloseTo(0.14);
+});
+
+test('a switch that costs the other files is confined to the hottest', async () => {
+  const menu = {
+    ...MENU,
+    branches: [{ ...GCC, keepsSwitchesUnderLto: true }],
+    sources: { hot: 3, other: 9 },
+  };
+  const gains = { 'full LTO': 0.04, focus: 0.01, dispatch: -0.01, 'dispatch in one file': 0.03 };
+  expect((await search(gains, { menu })).winner).toBe('PGO + full LTO + dispatch in one file + focus');
+});
+
+test('an older compiler is tried last', async () => {
+  const menu = { ...MENU, branches: [GCC, { ...GCC, compiler: 'gcc-11', isOutdated: true }, CLANG] };
+  const { tried } = await search({ 'full LTO': 0.04, 'gcc-11': -0.1 }, { menu });
+  expect(tried.findIndex((name) => name.includes('gcc-11'))).toBe(tried.length - 1);
+});
+
+test('an allocator is measured but cannot win until it is allowed, and a resumed search repeats nothing else', async () => {
+  const gains = { 'full LTO': 0.04, mimalloc: 0.1, jemalloc: 0.15, clang: -0.3 };
+  const first = await search(gains, { menu: { ...MENU, extras: ALLOCATORS }, width: 2 });
+  expect(first.winner).toBe('PGO + full LTO');
+  const previews = first.verdicts.flatMap(({ preview }) => preview ?? []);
+  expect(previews.map(({ over, speedup }) => [over, Math.log(speedup.ratio).toFixed(2)])).toEqual([
+    ['PGO', '0.10'],
+    ['PGO', '0.15'],
+  ]);
+
+  const earlier = JSON.parse(JSON.stringify(first.verdicts.filter(({ preview }) => !preview)));
+  const second = await search(gains, {
+    menu: { ...MENU, extras: ALLOCATORS, allowed: ['allocator'] },
+    earlier,
+  });
+  expect(second.winner).toBe('PGO + full LTO + jemalloc');
+  expect(second.built.filter((name) => !name.includes('malloc'))).toEqual(['PGO + full LTO']);
+});
+
+test('a winner that fails from a clean copy gives way to the leader before it', async () => {
+  const { winner, verdicts } = await search(
+    { 'full LTO': 0.04, BOLT: 0.03, clang: -0.3 },
+    { failsClean: 'BOLT' },
+  );
+  expect(winner).toBe('PGO + full LTO');
+  expect(verdicts.find(({ row }) => row.recipe.bolt).row.outcome).toBe('dropped');
+});
+
 test('on any timings it ends, repeats nothing, and never ends behind plain PGO by more than the noise', async () => {
   const names = [
     'clang',
@@ -148,8 +248,13 @@ test('on any timings it ends, repeats nothing, and never ends behind plain PGO b
       gains,
       fc.infiniteStream(fc.integer({ min: -3, max: 3 })),
       fc.integer({ min: 1, max: 40 }),
-      async (effects, errors, most) => {
-        const { tried, gain } = await search(effects, { most, noise: () => errors.next().value / 1000 });
+      fc.integer({ min: 1, max: 3 }),
+      async (effects, errors, most, width) => {
+        const { tried, gain } = await search(effects, {
+          most,
+          width,
+          noise: () => errors.next().value / 1000,
+        });
         expect(new Set(tried).size).toBe(tried.length);
         expect(tried.length).toBeLessThan(30);
         expect(gain).toBeGreaterThan(-0.015);
@@ -158,26 +263,36 @@ test('on any timings it ends, repeats nothing, and never ends behind plain PGO b
   );
 });
 
-test('of two that tie, the simpler wins', () => {
+const wins = (challenge, mean, error = 0.004) => rule(challenge, { bench: measured(mean, error) }).wins;
+
+test('of two that tie, the smaller wins, or else the simpler', () => {
   const [simple, rich] = [{}, { lto: 'full' }];
-  expect(rule(contest(simple, rich), measured(-0.002, 0.004), []).wins).toBe(true);
-  expect(rule(contest(rich, simple), measured(0.006, 0.004), []).wins).toBe(false);
-  expect(rule(contest(simple, rich), measured(-0.03, 0.03), []).wins).toBe(false);
+  expect(wins(contest(simple, rich), -0.002)).toBe(true);
+  expect(wins(contest(rich, simple), 0.006)).toBe(false);
+  expect(wins(contest(simple, rich), -0.03, 0.03)).toBe(false);
+  expect(wins(contest(rich, simple, { size: 900 }), -0.002)).toBe(true);
+  expect(wins(contest(simple, rich, { size: 1100 }), 0.002)).toBe(false);
 });
 
 test('another compiler does not win a tie by having fewer switches', () => {
-  const tie = contest({ compiler: 'clang' }, { switches: ['warm', 'inlining'] });
-  expect(rule(tie, measured(0, 0.004), []).wins).toBe(false);
+  expect(wins(contest({ compiler: 'clang' }, { switches: ['warm', 'inlining'] }), 0)).toBe(false);
 });
 
 test('a recipe that clearly slows one workload does not win, and the reason names it', () => {
-  const workloads = [
-    { name: 'reads', estimate: measured(0.2) },
-    { name: 'writes', estimate: measured(-Math.log(1.05)) },
-  ];
-  expect(rule(contest({ bolt: true }, {}), measured(0.075), workloads)).toEqual({
+  expect(
+    rule(contest({ bolt: true }, {}), { reads: measured(0.4), writes: measured(-Math.log(1.05)) }),
+  ).toEqual({
     wins: false,
-    why: 'slows `writes` by 5.0%',
+    why: 'slows `writes` by 5.0% against plain PGO',
+  });
+});
+
+test('4% on both workloads beats 10% on one, whichever leads', () => {
+  const after = (reads, writes) => ({ reads: measured(reads), writes: measured(writes) });
+  expect(rule(contest({ bolt: true }, {}, { gains: after(0.1, 0) }), after(-0.06, 0.04)).wins).toBe(true);
+  expect(rule(contest({ bolt: true }, {}, { gains: after(0.04, 0.04) }), after(0.06, -0.04))).toEqual({
+    wins: false,
+    why: 'its gain is too narrow',
   });
 });
 

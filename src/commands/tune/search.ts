@@ -1,11 +1,21 @@
-// Which recipe to try next. It does no I/O, so it can be tested on simulated timings.
-import { recipeName, type Recipe, type Switch } from '../../toolchains/recipe.js';
-import type { Estimate } from '../../workloads/measure/statistics.js';
+// Which recipes to try next. It does no I/O, so it can be tested on simulated timings.
+import {
+  ALLOWANCES,
+  recipeName,
+  recipeWithout,
+  type Allowance,
+  type Recipe,
+  type Switch,
+} from '../../toolchains/recipe.js';
+import type { Extra } from './extras.js';
+import { changeOf, movesOf, setting, type Move } from './moves.js';
 
 /** What can be done with one compiler. */
 export interface Branch {
   /** Undefined for the build's own. */
   compiler?: string;
+  /** A newer version of its family is on the menu too. */
+  isOutdated?: boolean;
   /** The one of levels 2 and 3 that the build does not use. */
   level?: 2 | 3;
   lto: ('thin' | 'full')[];
@@ -13,6 +23,7 @@ export interface Branch {
   switches: Switch[];
   /** Those of them that help most programs. */
   usualSwitches: Switch[];
+  keepsSwitchesUnderLto?: boolean;
   inContext: boolean;
 }
 
@@ -20,20 +31,24 @@ export interface Menu {
   /** The build's own compiler comes first. */
   branches: Branch[];
   bolt: boolean;
+  /** How many of the sources are hot, and how many are not. */
+  sources: { hot: number; other: number };
+  extras: Extra[];
+  allowed: readonly Allowance[];
   /** The config's own, which a shorter search must not lose. */
   saved?: Recipe;
 }
 
 export interface Trial {
   recipe: Recipe;
-  /** Against the baseline. Undefined if it was dropped. */
-  score?: Estimate;
+  /** Its gain over plain PGO, as a log. Undefined if it was dropped, or is not allowed. */
+  merit?: number;
 }
 
 export interface Standing {
   trials: readonly Trial[];
   /** The best recipe so far. */
-  leader: Recipe | undefined;
+  leader: Recipe;
   /** Whether the time that is left is enough for all of these. */
   fits(...recipes: Recipe[]): boolean;
 }
@@ -42,94 +57,108 @@ export interface Standing {
 const WITHIN_REACH = 0.04;
 /** Context-sensitive profiles can make up this much. */
 const WITHIN_LONG_REACH = 0.12;
+/** A move that gained this much on one recipe is tried again on a better one. */
+const WORTH_REPEATING = 0.01;
 
-/** Undefined once there is nothing left to try, or no time for it. */
-export function nextRecipe(menu: Menu, standing: Standing): Recipe | undefined {
+export const isAllowed = (recipe: Recipe, { allowed }: Pick<Menu, 'allowed'>): boolean =>
+  ALLOWANCES.every((key) => !recipe[key] || allowed.includes(key));
+
+/** Up to `most` recipes, none of which waits for another's result. None once nothing is left to try, or no time for it. */
+export function nextRecipes(menu: Menu, standing: Standing, most: number): Recipe[] {
   const tried = new Set(standing.trials.map(({ recipe }) => recipeName(recipe)));
-  for (const recipe of proposals(menu, standing, tried))
-    if (!tried.has(recipeName(recipe)) && standing.fits(recipe)) return recipe;
-  return undefined;
+  for (const group of proposals(menu, standing)) {
+    const byName = new Map(group.map((recipe) => [recipeName(recipe), recipe]));
+    const fresh = [...byName].flatMap(([name, recipe]) => (tried.has(name) ? [] : recipe));
+    const chosen = fresh.filter((recipe) => standing.fits(recipe)).slice(0, most);
+    if (chosen.length > 0) return chosen;
+  }
+  return [];
 }
 
-/** Most promising first. Each move builds on what has won. */
-function* proposals(menu: Menu, standing: Standing, tried: ReadonlySet<string>): Generator<Recipe> {
+/** Most promising first. Each group builds on what has won. */
+function* proposals(menu: Menu, standing: Standing): Generator<Recipe[]> {
   const { trials, leader } = standing;
+  const merits = new Map(trials.map(({ recipe, merit }) => [recipeName(recipe), merit]));
   const scored = trials
-    .flatMap(({ recipe, score }) => (score ? { recipe, mean: score.mean } : []))
-    .sort((a, b) => b.mean - a.mean);
-  const meanOf = ({ compiler }: Branch) =>
-    scored.find(({ recipe }) => recipe.compiler === compiler)?.mean ?? -1;
-  const ranked = menu.branches.toSorted((a, b) => meanOf(b) - meanOf(a));
+    .flatMap(({ recipe, merit }) => (merit === undefined ? [] : { recipe, merit }))
+    .sort((a, b) => b.merit - a.merit);
+  const meritOf = ({ compiler }: Branch) =>
+    scored.find(({ recipe }) => recipe.compiler === compiler)?.merit ?? -Infinity;
   /** Without BOLT, which would hide small differences in layout and double a trial's cost. */
-  const bestOf = (branch: Branch, reach: number): Recipe | undefined => {
-    if (meanOf(branch) < (scored[0]?.mean ?? 0) - reach) return undefined;
-    const own = [...(leader ? [leader] : []), ...scored.map(({ recipe }) => recipe)];
-    return own.find(({ compiler, bolt }) => compiler === branch.compiler && !bolt);
+  const bestOf = (branch: Branch, reach: number): Recipe[] => {
+    if (meritOf(branch) < (scored[0]?.merit ?? 0) - reach) return [];
+    const own = [leader, ...scored.map(({ recipe }) => recipe)];
+    return own.filter(({ compiler, bolt }) => compiler === branch.compiler && !bolt).slice(0, 1);
   };
-  /** A move is taken once on a branch, even if its best changes. Plain PGO is too far from that best to tell. */
-  const isNew = (branch: Branch, move: Move) =>
-    !trials.some(({ recipe }) => {
-      const ends = new Set([recipe, move(recipe)].map(recipeName));
-      const wasTaken = ends.size === 2 && [...ends].every((name) => tried.has(name));
-      return wasTaken && recipe.compiler === branch.compiler && !ends.has(recipeName({}));
+  /** What the same change made of earlier recipes. Plain PGO is too far from any best to tell. */
+  const effectsOf = (best: Recipe, move: Move) =>
+    scored.flatMap(({ recipe, merit }) => {
+      const [from, to] = [recipeName(recipe), recipeName(move(recipe))];
+      const isLike = recipe.compiler === best.compiler && changeOf(recipe, move) === changeOf(best, move);
+      return isLike && merits.has(to) && ![from, to].includes(recipeName({}))
+        ? (merits.get(to) ?? -Infinity) - merit
+        : [];
     });
+  const stepFrom = (best: Recipe, move: Move) =>
+    effectsOf(best, move).every((effect) => effect > WORTH_REPEATING) ? [move(best)] : [];
 
-  yield {};
-  if (menu.saved) yield menu.saved;
-  for (const branch of menu.branches) yield everythingAtOnce(branch);
+  yield menu.saved ? [menu.saved] : [];
+
+  // These only link again. An allocator is measured even where it is not allowed, to say what it would gain.
+  const extras = menu.extras.filter(({ key }) => menu.allowed.includes(key) || key === 'allocator');
+  const isUntried = ({ key, change }: Extra) => !trials.some(({ recipe }) => recipe[key] === change[key]);
+  for (const key of ALLOWANCES)
+    yield extras.flatMap((extra) =>
+      extra.key === key && isUntried(extra) ? { ...leader, ...extra.change } : [],
+    );
+
+  const won = Object.fromEntries(ALLOWANCES.flatMap((key) => (leader[key] ? [[key, leader[key]]] : [])));
+  const hasStarted = (branch: Branch) => trials.some(({ recipe }) => isBold(recipe, branch, menu));
+  const starts = (isOutdated: boolean) =>
+    menu.branches.flatMap((branch) =>
+      Boolean(branch.isOutdated) !== isOutdated || hasStarted(branch)
+        ? []
+        : { ...boldRecipe(branch, menu), ...won },
+    );
+  yield starts(false);
   // If the bold recipe did not build, a plain one may.
-  for (const branch of menu.branches) if (meanOf(branch) === -1) yield { compiler: branch.compiler };
+  yield menu.branches.flatMap((branch) =>
+    hasStarted(branch) && meritOf(branch) === -Infinity ? { compiler: branch.compiler, ...won } : [],
+  );
+
+  const ranked = menu.branches.toSorted((a, b) => meritOf(b) - meritOf(a));
+  yield ranked.flatMap((branch) =>
+    bestOf(branch, WITHIN_LONG_REACH).flatMap((best) =>
+      branch.inContext && !best.context_sensitive ? stepFrom(best, setting('context_sensitive', true)) : [],
+    ),
+  );
   for (const branch of ranked) {
-    const best = bestOf(branch, WITHIN_LONG_REACH);
-    if (best && branch.inContext && isNew(branch, inContext)) yield inContext(best);
-  }
-  for (const branch of ranked) {
-    const best = bestOf(branch, WITHIN_REACH);
-    if (!best || !isNew(branch, withBolt)) continue;
+    const [best] = bestOf(branch, WITHIN_REACH);
+    if (!best) continue;
     // BOLT comes last, but gains more than most moves, so they leave time for it.
-    const last = menu.bolt && standing.fits(withBolt(best)) ? [withBolt(best)] : [];
-    for (const move of movesOf(branch, best))
-      if (isNew(branch, move) && standing.fits(move(best), ...last)) yield move(best);
-    yield* last;
+    const last = menu.bolt
+      ? stepFrom(best, setting('bolt', true)).filter((recipe) => standing.fits(recipe))
+      : [];
+    const isPlain = !(best.level ?? best.lto ?? best.switches);
+    const start = isPlain && menu.sources.other > 0 ? { ...best, focus: true } : best;
+    const moved = movesOf(branch, menu, start).flatMap((move) => stepFrom(start, move));
+    yield moved.filter((recipe) => standing.fits(recipe, ...last));
+    yield last;
   }
+  yield starts(true);
 }
 
-function everythingAtOnce({ compiler, level, lto, hasRust, usualSwitches }: Branch): Recipe {
+/** What usually helps, all at once. */
+function boldRecipe({ compiler, level, lto, hasRust, usualSwitches }: Branch, { sources }: Menu): Recipe {
   return {
     compiler,
     level: level === 3 ? 3 : undefined,
     lto: lto[0],
     ...(hasRust && { rust_lto: 'full', codegen_units: 1 }),
     ...(usualSwitches.length > 0 && { switches: usualSwitches }),
+    ...(sources.other > 0 && { focus: true }),
   };
 }
 
-type Move = (recipe: Recipe) => Recipe;
-
-const inContext: Move = (recipe) => ({ ...recipe, context_sensitive: true });
-const withBolt: Move = (recipe) => ({ ...recipe, bolt: true });
-
-const toggling =
-  (name: Switch): Move =>
-  (recipe) => {
-    const { switches: before = [] } = recipe;
-    const switches = before.includes(name) ? before.filter((each) => each !== name) : [...before, name];
-    return { ...recipe, switches: switches.length > 0 ? switches : undefined };
-  };
-
-/** One change at a time. Those that only take out what the bold start may have added for nothing come last. */
-function movesOf({ level, lto, hasRust, switches }: Branch, best: Recipe): Move[] {
-  const setting =
-    <Key extends keyof Recipe>(key: Key, value: Recipe[Key]): Move =>
-    (recipe) => ({ ...recipe, [key]: recipe[key] === value ? undefined : value });
-  const isOn = (name: Switch) => best.switches?.includes(name);
-  return [
-    ...switches.filter((name) => !isOn(name)).map(toggling),
-    ...(level ? [setting('level', level)] : []),
-    ...lto.toReversed().map((kind) => setting('lto', kind)),
-    ...(hasRust
-      ? [setting('rust_lto', 'thin'), setting('codegen_units', 1), setting('rust_lto', 'full')]
-      : []),
-    ...switches.filter(isOn).map(toggling),
-  ];
-}
+const isBold = (recipe: Recipe, branch: Branch, menu: Menu) =>
+  recipeName(recipeWithout(recipe, ALLOWANCES)) === recipeName(boldRecipe(branch, menu));

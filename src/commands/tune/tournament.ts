@@ -5,25 +5,25 @@ import type { Context } from '../../engine/context.js';
 import { gistOf } from '../../system/logs.js';
 import { recipeName, type Recipe } from '../../toolchains/recipe.js';
 import {
-  pool,
   speedupOf,
   type Estimate,
   type Limits,
+  type Pair,
   type Speedup,
 } from '../../workloads/measure/statistics.js';
-import { chain, isSettled, rule, type Ruling } from './ruling.js';
-import { nextRecipe, type Menu, type Trial } from './search.js';
+import { chain, chainEach, isSettled, meritOf, poolOf, rule, type Challenge, type Gains } from './ruling.js';
+import { isAllowed, nextRecipes, type Menu } from './search.js';
 
 export interface RecipeResult {
   name: string;
   recipe: Recipe;
   outcome: 'won' | 'lost' | 'dropped';
   reason?: string;
-  /** Over the baseline, by way of the leader that it was measured against. */
+  /** Over the baseline on the workloads that chose the winner, by way of the leader that it was measured against. */
   speedup?: Speedup;
   /** Of its artifacts, in bytes. */
   size?: number;
-  /** The most that any bench needed, in bytes. */
+  /** The most that any of those workloads needed, in bytes. */
   peakMemory?: number;
   buildSeconds?: number;
 }
@@ -34,155 +34,251 @@ export interface Entrant {
   code: string;
   size: number;
   buildSeconds: number;
+  /** It has taken nothing from another build. */
+  isClean: boolean;
   close(): void;
 }
 
 export interface Arena<E extends Entrant> {
+  /** How many builds would keep the cores busy. */
+  width(): number;
   expectedSeconds(recipe: Recipe): number;
-  /** Throws a `Failure` for a recipe that does not work. */
+  /** Several may be under way at once. This and the next throw a `Failure` for a recipe that does not work. */
   make(recipe: Recipe, signal: AbortSignal): Promise<E>;
-  /** Against the leader on each bench that can be measured, or against the baseline if there is none yet. */
-  measure(entrant: E, leader: E | undefined, limits: Limits): Promise<BenchResult[]>;
+  /** `like` is an earlier build of the same recipe. */
+  makeClean(recipe: Recipe, signal: AbortSignal, like?: E): Promise<E>;
+  /** Against the leader, or the baseline if there is none yet. The limits are for all workloads together. */
+  measure(entrant: E, leader: E | undefined, limits: Limits): Promise<Bout>;
 }
 
-interface BenchResult {
-  name: string;
-  estimate: Estimate;
-  peakMemory?: number;
+export interface Bout {
+  /** Of each workload that can be measured. */
+  gains: Gains;
+  peakMemory?: Pair;
 }
+
+/** All that a search knows of one recipe, and keeps for `--resume`. */
+export interface Verdict {
+  row: RecipeResult;
+  /** Over the baseline, and by workload over plain PGO. Absent for a recipe that cannot lead. */
+  standing?: { score: Estimate; gains: Gains; hasLed: boolean };
+  /** For a recipe that is not allowed: what it would gain on the leader of that time. */
+  preview?: { over: string; speedup: Speedup; peakMemory?: Pair };
+  /** The end of the time cut it short, so a resumed search tries it again. */
+  isUnfinished?: boolean;
+}
+
+type Led = Verdict & Required<Pick<Verdict, 'standing'>>;
 
 /** How much longer than usual a promising challenger may be measured. */
 const OVERTIME = 3;
-const NO_DIFFERENCE: Estimate = { mean: 0, variance: 0, degrees: Infinity };
 
 export class Tournament<E extends Entrant> {
   /** The best verified build so far. */
-  leader: { entrant: E; score: Estimate; row: RecipeResult } | undefined;
-  readonly rows: RecipeResult[] = [];
-  /** Set once it turns out that no bench can tell builds apart, which ends the search. */
+  leader: { entrant: E; verdict: Led } | undefined;
+  readonly verdicts: Verdict[] = [];
+  /** Set once it turns out that no workload can tell builds apart, which ends the search. */
   isBlind = false;
-  private readonly trials: Trial[] = [];
-  /** The highest score that any leader has had. */
-  private peak = -Infinity;
 
-  /** `limits` are for each of the `benches` workloads. */
   constructor(
     private readonly arena: Arena<E>,
-    private readonly progress: Pick<Context, 'stage' | 'emit'>,
+    private readonly progress: Pick<Context, 'stage' | 'emit'> & { onVerdict(all: readonly Verdict[]): void },
     private readonly limits: Limits,
-    private readonly benches: number,
   ) {}
 
-  /** Plain profile-guided optimization is always tried, and its failure is the command's. Says whether the search was whole. */
+  /** Builds plain PGO, or the last leader of an `earlier` search. Its failure is the command's. */
+  async open(earlier: readonly Verdict[], interruption: AbortSignal): Promise<E> {
+    this.verdicts.push(...earlier);
+    const last = this.formerLeaders().at(-1);
+    const recipe = last?.row.recipe ?? {};
+    return stoppable(interruption, async (signal) => {
+      const entrant = await this.progress.stage(recipeName(recipe), () => this.arena.make(recipe, signal));
+      if (last) this.crown(entrant, last);
+      else this.record(await this.judge(recipe, entrant, true));
+      return entrant;
+    });
+  }
+
+  /** Says whether the search was whole. */
   async run(menu: Menu, deadline: number, interruption: AbortSignal): Promise<boolean> {
-    this.record(await this.hold({}, interruption));
     // Not AbortSignal.timeout, which Node 20 collects when only AbortSignal.any holds it.
     const timeUp = new AbortController();
     const timer = setTimeout(() => timeUp.abort(), Math.max(0, deadline - performance.now()));
     const stop = AbortSignal.any([interruption, timeUp.signal]);
     let isWhole = true;
     const fits = (...recipes: Recipe[]) => {
-      const seconds = sum(
-        recipes,
-        (recipe) => this.arena.expectedSeconds(recipe) + this.limits.seconds * this.benches,
-      );
+      const seconds = sum(recipes, (recipe) => this.arena.expectedSeconds(recipe) + this.limits.seconds);
       const isInTime = performance.now() + 1000 * seconds <= deadline;
       isWhole &&= isInTime;
       return isInTime;
     };
     try {
-      while (!stop.aborted) {
-        const recipe = nextRecipe(menu, { trials: this.trials, leader: this.leader?.row.recipe, fits });
-        if (!recipe || this.isBlind) return isWhole;
-        this.record(await this.hold(recipe, stop).catch((cause: unknown) => dropped(recipe, cause, stop)));
+      while (!stop.aborted && !this.isBlind) {
+        const trials = this.verdicts.map(({ row, standing }) => ({
+          recipe: row.recipe,
+          merit: standing && meritOf(standing.gains),
+        }));
+        const leader = this.leader?.verdict.row.recipe ?? {};
+        const recipes = nextRecipes(menu, { trials, leader, fits }, this.arena.width());
+        if (recipes.length === 0) break;
+        await this.hold(recipes, menu, stop);
       }
-      return false;
+      return stop.aborted ? false : isWhole;
     } finally {
       clearTimeout(timer);
     }
   }
 
-  private record({ row, score }: Judged): void {
-    const { name, recipe, outcome, reason = 'leads', speedup } = row;
-    this.trials.push({ recipe, score });
-    this.rows.push(row);
-    const judgement = `${speedup ? `${speedup.ratio.toFixed(3)}x` : outcome === 'dropped' ? outcome : 'not measured'}: ${reason}`;
-    this.progress.emit({ type: 'recipe-judged', recipe: name, isDropped: outcome === 'dropped', judgement });
-  }
-
-  private async hold(recipe: Recipe, stop: AbortSignal): Promise<Judged> {
-    // A leader has to outlive the end of the search, to be measured and delivered.
-    const own = new AbortController();
-    const abort = () => own.abort(stop.reason);
-    stop.throwIfAborted();
-    stop.addEventListener('abort', abort);
-    try {
-      return await this.progress.stage(recipeName(recipe), async () => {
-        const entrant = await this.arena.make(recipe, own.signal);
-        return this.challenge(recipe, entrant).finally(
-          () => entrant === this.leader?.entrant || entrant.close(),
+  /** Builds the winner again with nothing reused. If that fails, the leader before it wins. */
+  async confirm(interruption: AbortSignal): Promise<void> {
+    for (const verdict of this.formerLeaders().toReversed()) {
+      const like = verdict === this.leader?.verdict ? this.leader.entrant : undefined;
+      if (like?.isClean) return;
+      const { name, recipe } = verdict.row;
+      try {
+        const entrant = await stoppable(interruption, (signal) =>
+          this.progress.stage(`${name}, from a clean copy`, () => this.arena.makeClean(recipe, signal, like)),
         );
-      });
-    } finally {
-      stop.removeEventListener('abort', abort);
+        this.crown(entrant, verdict);
+        return;
+      } catch (cause) {
+        const { row, isUnfinished } = dropped(recipe, cause, interruption);
+        // The search's own build of the winner is verified too.
+        if (isUnfinished && like) return;
+        if (isUnfinished ?? verdict === this.verdicts[0]) throw cause;
+        Object.assign(verdict, { row, standing: undefined });
+        this.announce(verdict);
+      }
     }
   }
 
-  private async challenge(recipe: Recipe, entrant: E): Promise<Judged> {
+  private formerLeaders(): Led[] {
+    return this.verdicts.filter((verdict): verdict is Led => verdict.standing?.hasLed ?? false);
+  }
+
+  /** All are built before any is measured, so that no build disturbs a measurement. */
+  private async hold(recipes: Recipe[], menu: Menu, stop: AbortSignal): Promise<void> {
+    const entries = recipes.map((recipe) => ({ recipe, ...follower(stop) }));
+    const made = await this.progress.stage(recipes.map(recipeName).join(', beside '), () =>
+      Promise.allSettled(entries.map(({ recipe, signal }) => this.arena.make(recipe, signal))),
+    );
+    for (const [index, { recipe, release }] of entries.entries()) {
+      const outcome = made[index] as PromiseSettledResult<E>;
+      const verdict =
+        outcome.status === 'rejected'
+          ? dropped(recipe, outcome.reason, stop)
+          : await this.judge(recipe, outcome.value, isAllowed(recipe, menu))
+              .catch((cause: unknown) => dropped(recipe, cause, stop))
+              .finally(() => outcome.value === this.leader?.entrant || outcome.value.close());
+      release();
+      this.record(verdict);
+    }
+  }
+
+  private async judge(recipe: Recipe, entrant: E, mayLead: boolean): Promise<Verdict> {
     const { leader } = this;
-    const { seconds: usual, precision } = this.limits;
-    const challenge = leader && {
-      challenger: recipe,
-      leader: leader.row.recipe,
-      conceded: this.peak - leader.score.mean,
+    const { size, buildSeconds } = entrant;
+    const name = recipeName(recipe);
+    const challenge = this.challengeBy(recipe, size);
+    const isSame = entrant.code === leader?.entrant.code;
+    const { gains: against, peakMemory } = isSame
+      ? { gains: {} }
+      : await this.progress.stage(`measure ${name}`, () =>
+          this.arena.measure(entrant, leader?.entrant, this.limitsFor(challenge)),
+        );
+    this.isBlind = !isSame && Object.keys(against).length === 0;
+    const score = leader ? chain(leader.verdict.standing.score, poolOf(against)) : poolOf(against);
+    const speedup = this.isBlind ? undefined : speedupOf(score);
+    const lost = (reason?: string): RecipeResult => ({
+      ...{ name, recipe, outcome: 'lost', reason },
+      ...{ speedup, size, peakMemory: peakMemory?.candidate, buildSeconds },
+    });
+    if (!mayLead) {
+      const preview = {
+        over: leader?.verdict.row.name ?? '',
+        speedup: speedupOf(poolOf(against)),
+        peakMemory,
+      };
+      return { row: lost('not in `allow`'), preview: isSame || this.isBlind ? undefined : preview };
+    }
+    const ruling = challenge && rule(challenge, against);
+    const wins = !ruling || (ruling.wins && !this.isBlind);
+    const why = this.isBlind ? 'nothing can be measured' : isSame ? 'the same code as the leader' : undefined;
+    const verdict = {
+      row: lost(why ?? (ruling?.wins === false ? ruling.why : undefined)),
+      standing: { score, gains: challenge ? chainEach(challenge.leader.gains, against) : {}, hasLed: wins },
     };
-    const limits: Limits = {
-      seconds: challenge ? usual * OVERTIME : usual,
+    if (wins) this.crown(entrant, verdict);
+    return verdict;
+  }
+
+  private challengeBy(recipe: Recipe, size: number): Challenge | undefined {
+    if (!this.leader) return undefined;
+    const { entrant, verdict } = this.leader;
+    const { gains } = verdict.standing;
+    const peak = Math.max(...this.formerLeaders().map(({ standing }) => meritOf(standing.gains)));
+    return {
+      challenger: { recipe, size },
+      leader: { recipe: verdict.row.recipe, size: entrant.size, gains },
+      conceded: peak - meritOf(gains),
+    };
+  }
+
+  private limitsFor(challenge: Challenge | undefined): Limits {
+    const { seconds, precision } = this.limits;
+    return {
+      seconds: challenge ? seconds * OVERTIME : seconds,
       precision,
       trial: {
-        isSettled: (soFar, seconds) =>
-          challenge !== undefined && isSettled(challenge, soFar, seconds > usual),
+        isSettled: (soFar, spent) =>
+          challenge !== undefined && isSettled(challenge, soFar, spent > 1 / OVERTIME),
       },
     };
-    const isSame = entrant.code === leader?.entrant.code;
-    const workloads = isSame ? [] : await this.arena.measure(entrant, leader?.entrant, limits);
-    this.isBlind = !isSame && workloads.length === 0;
-    const against = workloads.length === 0 ? NO_DIFFERENCE : pool(workloads.map((each) => each.estimate));
-    const score = leader ? chain(leader.score, against) : against;
-    const ruling: Ruling = !challenge
-      ? { wins: true }
-      : this.isBlind
-        ? { wins: false, why: 'no bench can be measured' }
-        : rule(challenge, against, workloads);
-    const peaks = workloads.flatMap(({ peakMemory }) => peakMemory ?? []);
-    const row: RecipeResult = {
-      name: recipeName(recipe),
-      recipe,
-      ...(ruling.wins
-        ? { outcome: 'won' }
-        : { outcome: 'lost', reason: isSame ? 'the same code as the leader' : ruling.why }),
-      speedup: this.isBlind ? undefined : speedupOf(score),
-      size: entrant.size,
-      peakMemory: peaks.length > 0 ? Math.max(...peaks) : undefined,
-      buildSeconds: entrant.buildSeconds,
-    };
-    if (!ruling.wins) return { row, score };
-    if (leader) Object.assign(leader.row, { outcome: 'lost', reason: 'led for a time' });
+  }
+
+  private crown(entrant: E, verdict: Led): void {
+    const { leader } = this;
+    if (leader?.verdict.row.outcome === 'won')
+      Object.assign(leader.verdict.row, { outcome: 'lost', reason: 'led for a time' });
     leader?.entrant.close();
-    this.leader = { entrant, score, row };
-    this.peak = Math.max(this.peak, score.mean);
-    return { row, score };
+    Object.assign(verdict.row, { outcome: 'won', reason: undefined });
+    this.leader = { entrant, verdict };
+  }
+
+  private record(verdict: Verdict): void {
+    this.verdicts.push(verdict);
+    this.announce(verdict);
+  }
+
+  private announce({ row: { name, outcome, reason = 'leads', speedup } }: Verdict): void {
+    const figure = speedup
+      ? `${speedup.ratio.toFixed(3)}x`
+      : outcome === 'dropped'
+        ? outcome
+        : 'not measured';
+    const judgement = `${figure}: ${reason}`;
+    this.progress.emit({ type: 'recipe-judged', recipe: name, isDropped: outcome === 'dropped', judgement });
+    this.progress.onVerdict(this.verdicts);
   }
 }
 
-interface Judged {
-  row: RecipeResult;
-  score?: Estimate;
+/** A signal that follows `stop` only until it is released, since a leader has to outlive the end of the search. */
+function follower(stop: AbortSignal): { signal: AbortSignal; release: () => void } {
+  const own = new AbortController();
+  const abort = () => own.abort(stop.reason);
+  stop.throwIfAborted();
+  stop.addEventListener('abort', abort);
+  return { signal: own.signal, release: () => stop.removeEventListener('abort', abort) };
 }
 
-function dropped(recipe: Recipe, cause: unknown, stop: AbortSignal): Judged {
+function stoppable<T>(stop: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const { signal, release } = follower(stop);
+  return work(signal).finally(release);
+}
+
+function dropped(recipe: Recipe, cause: unknown, stop: AbortSignal): Verdict {
   const row = { name: recipeName(recipe), recipe, outcome: 'dropped' } as const;
-  if (stop.aborted) return { row: { ...row, reason: 'stopped before its end' } };
+  if (stop.aborted) return { row: { ...row, reason: 'stopped before its end' }, isUnfinished: true };
   if (!(cause instanceof Failure)) throw cause;
   const { message, detail } = cause.diagnostic;
   return { row: { ...row, reason: detail === undefined ? message : `${message} ${gistOf(detail)}` } };

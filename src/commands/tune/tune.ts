@@ -1,6 +1,7 @@
 // `pgokit tune`: `run`, with a search for the fastest recipe in the place of its one candidate.
-import { note, UsageFailure } from '../../base/diagnostic.js';
-import { duration } from '../../base/wording.js';
+import { sum } from '../../base/collections.js';
+import { note, UsageFailure, type Diagnostic } from '../../base/diagnostic.js';
+import { describeBytes, duration, ratioWithInterval } from '../../base/wording.js';
 import { writeRecipe } from '../../config/write-recipe.js';
 import { makeReference } from '../../engine/candidate.js';
 import type { Context } from '../../engine/context.js';
@@ -13,10 +14,12 @@ import { operate } from '../operate.js';
 import type { Result } from '../result.js';
 import { beginRun, endRun, keepProfile, takeAccounts, type RunOptions } from '../run.js';
 import { Candidates, type Contender } from './candidates.js';
-import { menuFor } from './menu.js';
-import { Tournament, type RecipeResult } from './tournament.js';
+import { Judges } from './judges.js';
+import { allowedIn, menuFor } from './menu.js';
+import { SearchRecord } from './search-record.js';
+import { Tournament, type RecipeResult, type Verdict } from './tournament.js';
 
-export interface TuneOptions extends Omit<RunOptions, 'measure' | 'profile' | 'resume' | 'minMatch'> {
+export interface TuneOptions extends Omit<RunOptions, 'measure' | 'profile' | 'minMatch'> {
   /** In seconds, for the whole command. */
   budget?: number;
   /** Saves the winner in the config, as `[recipe]`. */
@@ -34,6 +37,8 @@ const BUDGET = { inPlainBuilds: 100, shortest: 120, longest: 12 * 3600 };
 const MEASURING = { trial: 1 / 50, final: 1 / 12 };
 /** The share of the budget for curing one recipe. */
 const CURING = 1 / 4;
+/** What is set aside for the winner's clean build, in plain builds. */
+const LAST_BUILD = 2;
 
 export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning>> {
   const interruption = options.signal ?? new AbortController().signal;
@@ -47,13 +52,14 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
   return operate<Tuning>('tune', { ...options, signal: fatal.signal }, async (context, result) => {
     const started = performance.now();
     const { config, report } = context;
-    const benches = measuredWorkloads(context).length;
     const delivery = await beginRun(context, result, options);
-    if (benches === 0)
+    if (measuredWorkloads(context).length === 0)
       throw new UsageFailure('bad-usage', 'There is nothing to measure.', 'Add a [[bench]].');
-    const builder = await CopyBuilder.open(context, delivery);
+    const builder = await CopyBuilder.open(context, delivery, options.resume);
     const baseline = await builder.build(context, { purpose: 'baseline' });
-    const plainSeconds = result.stages.at(-1)?.seconds ?? 0;
+    // A baseline that was kept took no time now.
+    const plainSeconds =
+      result.stages.at(-1)?.seconds || sum(baseline.ledger.all(), ({ seconds }) => seconds);
     const reference = await makeReference(context, builder, baseline);
 
     const usual = Math.min(Math.max(plainSeconds * BUDGET.inPlainBuilds, BUDGET.shortest), BUDGET.longest);
@@ -61,27 +67,35 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     const secondsFor = (share: number) => Math.min(budget * share, config.measure.time);
     const { precision } = config.measure;
     context.emit({ type: 'plan', lines: [`searches for up to ${duration(budget)}`] });
-    const trialLimits = { seconds: secondsFor(MEASURING.trial) / benches, precision: precision / 2 };
+    const trialLimits = { seconds: secondsFor(MEASURING.trial), precision: precision / 2 };
+    const judges = new Judges(context, reference, 2 * trialLimits.seconds);
+    const record = new SearchRecord(context, builder.resumption, { ...options, allowed: allowedIn(config) });
+    if (record.earlier) judges.keepOnly(record.earlier.workloads);
     const cureBudget = options.cureBudget ?? config.cure_budget;
-    const candidates = new Candidates(context, reference, {
+    const candidates = new Candidates(context, reference, judges, record.lender, {
       plain: cureBudget,
       other: Math.min(cureBudget ?? Infinity, budget * CURING),
     });
-    tournament = new Tournament(candidates, context, trialLimits, benches);
-    result.recipes = tournament.rows;
+    function onVerdict(verdicts: readonly Verdict[]): void {
+      result.recipes = verdicts.map(({ row }) => row);
+      record.save(verdicts, judges.names());
+    }
+    tournament = new Tournament(candidates, { ...context, onVerdict }, trialLimits);
+    const { profile } = await tournament.open(record.earlier?.verdicts ?? [], interruption);
     // The last measurement may be checked by the other method, or repeated.
-    const deadline = started + 1000 * (budget - 2 * secondsFor(MEASURING.final));
-    if (
-      !(await tournament.run(await menuFor(context, reference), deadline, interruption)) &&
-      !interruption.aborted
-    )
+    const deadline = started + 1000 * (budget - 2 * secondsFor(MEASURING.final) - LAST_BUILD * plainSeconds);
+    const isWhole = await tournament.run(await menuFor(context, reference, profile), deadline, interruption);
+    if (!isWhole && !interruption.aborted)
       report(
         note(
           'search-cut-short',
           `The budget of ${duration(budget)} did not reach every recipe.`,
-          'Raise --budget to try the rest.',
+          '`pgokit tune --resume` tries the rest.',
         ),
       );
+    tournament.verdicts.flatMap(previewNote).forEach(report);
+    await tournament.confirm(interruption);
+    onVerdict(tournament.verdicts);
     const candidate = tournament.leader?.entrant;
     if (!candidate) throw new Error('the search ended with no leader');
     adopt(context, result, candidate, options.saveProfile);
@@ -91,13 +105,14 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
       ...candidate.build,
       signal: AbortSignal.any([candidate.build.signal, interruption]),
     };
-    const limits = { seconds: secondsFor(MEASURING.final) / benches, precision };
+    const limits = { seconds: secondsFor(MEASURING.final) / judges.final.length, precision };
     let measured: Measured | undefined;
     try {
       interruption.throwIfAborted();
       measured = await context.stage('measure', () =>
-        measureSpeedup(context, reference, interruptible, limits),
+        measureSpeedup(context, { ...reference, benches: judges.final }, interruptible, limits),
       );
+      if (measured.speedup && tournament.verdicts.length > 1) judges.caveats().forEach(report);
     } catch (cause) {
       if (!interruption.aborted || options.minSpeedup !== undefined) throw cause;
       const message =
@@ -111,6 +126,20 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     // A search that could measure nothing has found nothing to replace the config's recipe with.
     if (!tournament.isBlind) writeRecipe(context.configFile, result.recipe);
   }).finally(() => interruption.removeEventListener('abort', onInterruption));
+}
+
+function previewNote({ row: { recipe }, preview }: Verdict): Diagnostic[] {
+  if (!preview) return [];
+  const { over, speedup, peakMemory } = preview;
+  const memory = peakMemory
+    ? `, and took the peak memory from ${describeBytes(peakMemory.baseline)} to ${describeBytes(peakMemory.candidate)}`
+    : '';
+  const message = `In malloc's place, ${String(recipe.allocator)} measured ${ratioWithInterval(speedup)} over ${over}${memory}.`;
+  const fix =
+    speedup.verdict === 'faster'
+      ? 'To let the winner have it, set `allow = ["allocator"]` under [tune]. It changes the hardening of the heap too.'
+      : 'Nothing to do.';
+  return [note('allocator-measured', message, fix)];
 }
 
 /** Makes the winner's findings the command's own. */

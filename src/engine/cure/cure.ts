@@ -13,7 +13,7 @@ import { isFile, listFolder } from '../../system/files.js';
 import type { Recipe } from '../../toolchains/recipe.js';
 import { buildName } from '../builder.js';
 import { makeCandidate, type Candidate, type Reference } from '../candidate.js';
-import type { Context } from '../context.js';
+import { trialContext, type Context } from '../context.js';
 import { recipeOf } from '../layers.js';
 import {
   carriedNote,
@@ -128,11 +128,12 @@ class Patient {
     }
     let count = 0;
     const onTrial = () => context.emit({ type: 'progress', done: ++count, unit: 'trial' });
+    const quiet: Context = {
+      ...trialContext(context, 'cure', timeUp.signal, () => undefined),
+      emit: (event) => event.type === 'detail' && context.emit(event),
+    };
     const open = (withCache: boolean) =>
-      new Trials(trialContext(context, timeUp.signal), this.reference, fault, {
-        isCached: withCache,
-        onTrial,
-      });
+      new Trials(quiet, this.reference, fault, { isCached: withCache, onTrial });
     let [trials, findings]: [Trials, Findings] = [open(isCached), { culprits: [] }];
     const run = () => searchCure(trials, findings, () => describeFindings(findings).forEach(say));
     const reproduce = () => reproduction(context, fault, trials);
@@ -191,16 +192,6 @@ function withLogsKept({ logFile }: Context, fault: Fault, number: number): Fault
   const { id, message, fix, detail = '' } = fault.diagnostic;
   return new Fault(new Failure(id, moved(message), fix, moved(detail)), fault.spec);
 }
-
-const trialContext = (context: Context, timeUp: AbortSignal): Context => ({
-  ...context,
-  signal: AbortSignal.any([context.signal, timeUp]),
-  report: () => undefined,
-  emit: (event) => event.type === 'detail' && context.emit(event),
-  stage: async (_name, work) => work(),
-  logFile: (name) => context.logFile(path.join('cure', name)),
-  ledgerFile: (name) => context.ledgerFile(path.join('cure', name)),
-});
 
 /** Saves what the command needs. */
 function reproduction(context: Context, { spec }: Fault, { checks }: Trials): string {

@@ -20,8 +20,8 @@ import type { Build } from '../builder.js';
 import type { Reference } from '../candidate.js';
 import { scratchFor, type Context } from '../context.js';
 import { recipeOf } from '../layers.js';
+import { StepCache } from '../reuse/step-cache.js';
 import { checksFor, type Check } from './checks.js';
-import { CompileCache } from './compile-cache.js';
 import { isSymptom, type AlteredSpec, type Fault } from './fault.js';
 import type { Lab, Tally, Trial } from './search.js';
 
@@ -36,7 +36,7 @@ export class Trials implements Lab {
   private readonly functions = new Set<string>();
   /** By source, how many functions did not fit their counts in the build as it failed. */
   private misfits = new Map<string, number>();
-  private cache: CompileCache | undefined;
+  private readonly cache: StepCache | undefined;
 
   /** `onTrial` is called before each build. */
   constructor(
@@ -53,7 +53,7 @@ export class Trials implements Lab {
       name === 'bolt' ? hasBolt : name === own || [recipe[name as keyof Recipe] || []].flat().length > 0,
     );
     this.checks = checksFor(context, reference, fault);
-    this.cache = options.isCached ? new CompileCache(path.join(scratchFor(context), 'compiles')) : undefined;
+    this.cache = options.isCached ? new StepCache(path.join(scratchFor(context), 'compiles')) : undefined;
   }
 
   get reusedCompiles(): number {
@@ -123,22 +123,19 @@ export class Trials implements Lab {
     const without = [...(trial.without ?? []), ...(isPlain ? LINK_INGREDIENTS : [])];
     const layers = (tree: Tree) => ({
       outer: isPlain ? [sparingAll] : [],
-      inner: [this.notingFunctions(tree), ...(this.cache ? [this.cache.layer(tree)] : [])],
+      // Inside the profile's layers, a compile fits only the copy that it was made in.
+      inner: [
+        this.notingFunctions(tree),
+        this.cache?.layersIn(tree)(({ step }) => (step.link ? undefined : tree.root)) ?? [],
+      ].flat(),
     });
     const spec = specWith(this.fault.spec, recipeWithout(this.recipeFor(trial), without));
-    const started = Date.now();
-    let build: Build;
     try {
-      build = await this.reference.builder.build(this.context, { ...spec, name: 'trial', layers });
+      return await this.reference.builder.build(this.context, { ...spec, name: 'trial', layers });
     } catch (cause) {
       if (isSymptom(cause) && !this.context.signal.aborted) return undefined;
       throw cause;
     }
-    const sources = new Set(build.ledger.compiles().map((entry) => entry.sources[0].path));
-    if (!this.cache || this.cache.holdsFor(build.tree, started, sources)) return build;
-    build.close();
-    this.cache = undefined;
-    return this.build(trial);
   }
 
   private async check(build: Build, until: Tally): Promise<Tally> {

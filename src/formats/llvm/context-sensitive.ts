@@ -14,8 +14,12 @@ export const contextSensitive: Refinement<LlvmFunction[]> = {
   ingredient: 'context_sensitive',
   title: 'context-sensitive',
   suits: ({ toolchains, kind }) => toolchains.some(takesThem) && kind !== 'front-end',
-  // They are taken before the code is laid out.
-  dependsOn: ({ switches }) => ({ switches: switches?.filter((name) => name === 'inlining') }),
+  // They are taken after inlining, and before the code is laid out.
+  dependsOn: ({ lto, focus, switches }) => ({
+    lto,
+    focus,
+    switches: switches?.filter((name) => name === 'inlining'),
+  }),
   ways: () => ['at-exit'],
 
   instrument: (setting) => async (job, next) => {

@@ -46,6 +46,10 @@ export const clangCl: Family = {
 
   plan: (call) => planCl(call, { ignoreUnused: ['-Qunused-arguments'] }),
   addFlags: addClFlags,
+  dependencies: ({ args }, spare) =>
+    args.some((word) => /^[-/]clang:-M/.test(word))
+      ? undefined
+      : { file: spare, flags: ['-clang:-MD', `-clang:-MF${spare}`] },
   addLinkerWords: addClLinkerWords,
   optimizer: clangClOptimizer,
   profiling,

@@ -33,6 +33,7 @@ export const gccRecipes: RecipeSupport = {
   lto: ['full'],
   spell: (name) => FLAGS[name] ?? [],
   addSwitch: withRecipeFlags,
+  keepsSwitchesUnderLto: true,
   usualSwitches: ['warm', 'inlining'],
 };
 

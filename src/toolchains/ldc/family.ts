@@ -65,6 +65,10 @@ export const ldc: Family = {
   recipes: llvmSwitches((option) => [option]),
   reporter: ldcReporter,
   addFlags,
+  dependencies({ args }, spare) {
+    const own = args.flatMap((word) => /^--?makedeps=?(.*)/.exec(word)?.[1] ?? []).at(-1);
+    return own === undefined ? { file: spare, flags: [`-makedeps=${spare}`] } : { file: own };
+  },
   addLinkerWords: (args, words) =>
     addFlags(
       args,

@@ -17,6 +17,8 @@ export const llvmSwitches = (llvmOption: (option: string) => string[]): RecipeSu
     return parseInt(llvmVersion) >= since && onlyFor === `${arch}-${os}` ? options : [];
   },
   addSwitch(job, spelled, name) {
+    // The link makes the machine code, so the same objects serve for each of these switches.
+    if (job.step.lto && !job.step.link && name !== 'inlining') return job;
     const options = spelled.filter((option) => !job.args.some((word) => optionPattern(option).test(word)));
     const forLinker = options.map((option) => `-plugin-opt=${option}`);
     return compilesCode(job)

@@ -73,6 +73,12 @@ export const rustc: Family = {
   reporter: rustcReporter,
   addFlags,
 
+  // Another `--emit` would change the crate's hash, so only a command that asks for the file, as Cargo's do, has one.
+  dependencies({ args, step }) {
+    const stem = `${step.sources[0]?.crate ?? ''}${codegenOptions(parseRustc(args)).get('extra-filename') ?? ''}`;
+    return { file: path.join(path.dirname(step.output), `${stem}.d`) };
+  },
+
   addLinkerWords(args, words, step) {
     const wrap = callsLinkerDirectly(args, step)
       ? (word: string) => [word]

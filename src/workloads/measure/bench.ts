@@ -13,6 +13,7 @@ import { Duel, LEAST_SERVER_SECONDS, type Rivals } from './duel.js';
 import { hasFixedTime, timeMissesScores } from './fixed-time.js';
 import {
   estimateOf,
+  kernelShareOf,
   measurementOf,
   peakMemoryOf,
   scoresOf,
@@ -72,6 +73,7 @@ export class Bench {
           decides: index < deciding.length,
           crossCheck: crossCheck?.[index]?.samples,
           peakMemory,
+          kernelShare: workload.serve === undefined ? kernelShareOf(rounds) : undefined,
         }),
       );
       return { workload: workloadName(workload), estimate, measurements, peakMemory, ranHere: duel.runsHere };

@@ -40,6 +40,8 @@ export interface Measurement extends Speedup, Omit<Series, 'rounding'> {
   crossCheck?: Pair[];
   /** In bytes: the resident memory of the workload's largest process, or its server's. */
   peakMemory?: Pair;
+  /** The share of the optimized build's processor time that the kernel spent, and that no build changes. */
+  kernelShare?: number;
 }
 
 /** Undefined unless every run has a value. */
@@ -102,7 +104,7 @@ export function estimateOf(series: readonly Series[]): Estimate {
 export function measurementOf(
   workload: Workload,
   series: Series,
-  facts: Pick<Measurement, 'method' | 'decides' | 'crossCheck' | 'peakMemory'>,
+  facts: Pick<Measurement, 'method' | 'decides' | 'crossCheck' | 'peakMemory' | 'kernelShare'>,
 ): Measurement {
   const { benchmark, quantity, unit, better, samples } = series;
   const speedup = speedupOf(estimateOf([series]));
@@ -126,4 +128,13 @@ export const typical = (pairs: readonly Pair[]): Pair => ({
 export function peakMemoryOf(rounds: readonly Round[], isServer: boolean): Pair | undefined {
   const peaks = pairsOf(rounds, (sample) => (isServer ? sample.server : sample.used)?.peakBytes);
   return peaks && typical(peaks);
+}
+
+/** The kernel splits the time by ticks of its clock, so it takes a hundred or so of them to tell. */
+const SECONDS_TO_SPLIT = 0.5;
+
+export function kernelShareOf(rounds: readonly Round[]): number | undefined {
+  const used = rounds.flatMap(({ candidate }) => candidate.used ?? []);
+  const total = sum(used, ({ cpuSeconds }) => cpuSeconds);
+  return total < SECONDS_TO_SPLIT ? undefined : sum(used, ({ kernelSeconds }) => kernelSeconds) / total;
 }

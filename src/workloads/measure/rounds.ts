@@ -89,7 +89,7 @@ export class Rounds {
       if (rounds.length === 0) return false;
       const series = read(rounds);
       if (series.length === 0 || isEnough(costsOf(series), seconds, limits)) return true;
-      return limits.trial?.isSettled(estimateOf(series), seconds) ?? false;
+      return limits.trial?.isSettled(estimateOf(series), seconds / limits.seconds) ?? false;
     });
   }
 

@@ -98,8 +98,8 @@ export function studentT975(degrees: number): number {
 export interface Limits {
   seconds: number;
   precision: number;
-  /** One of many in a search, which is not checked by the other method, and may end early. */
-  trial?: { isSettled(soFar: Estimate, seconds: number): boolean };
+  /** One of many in a search, which is not checked by the other method, and may end early. `spent` is a share of `seconds`. */
+  trial?: { isSettled(soFar: Estimate, spent: number): boolean };
 }
 
 /** Stopping on a few rounds that happen to agree would make the interval too narrow. */

@@ -1,0 +1,47 @@
+// What the builds of a search take from each other, and at which layer.
+import path from 'node:path';
+import { remember } from '../../base/collections.js';
+import { REFINEMENTS } from '../../formats/formats.js';
+import type { Layer } from '../../toolchains/job.js';
+import type { Tree } from '../../workspace/tree.js';
+import type { BuildSpec } from '../builder.js';
+import { ConfiguredTrees } from './configured-trees.js';
+import { StepCache } from './step-cache.js';
+
+/** These refinements rewrite linked files, and leave every compile as it is. */
+const AFTER_LINKING = REFINEMENTS.flatMap((format) => (format.apply ? format.name : []));
+
+export class Reuse {
+  readonly trees: ConfiguredTrees;
+  private readonly steps: StepCache;
+  /** Counts that are lent are the same object. */
+  private readonly countsNumbers = new Map<unknown, number>();
+
+  constructor(folder: string) {
+    this.trees = new ConfiguredTrees(path.join(folder, 'trees'));
+    this.steps = new StepCache(path.join(folder, 'steps'));
+  }
+
+  /** Grows with each thing that a build has taken from another. */
+  get count(): number {
+    return this.trees.reused + this.steps.reused;
+  }
+
+  /** `compiles` goes outside the layers of the profile, whose files differ from copy to copy, and `links` inside all. */
+  layers(spec: BuildSpec, tree: Tree): { compiles: Layer; links: Layer } {
+    const profile = 'profile' in spec ? spec.profile : undefined;
+    const isFinalCode =
+      spec.purpose !== 'instrumented' || AFTER_LINKING.includes(spec.pass.refinement?.name ?? '');
+    const formats = Object.entries(profile?.counts ?? {});
+    const counts = formats.flatMap(([name, value]) =>
+      AFTER_LINKING.includes(name) ? [] : remember(this.countsNumbers, value, () => this.countsNumbers.size),
+    );
+    // Such a refinement links twice in the same way, once to count and once to apply.
+    const linksTwice = isFinalCode && formats.some(([name]) => AFTER_LINKING.includes(name));
+    const layer = this.steps.layersIn(tree);
+    return {
+      compiles: layer(({ step }) => (step.purpose ? [] : isFinalCode && !step.link ? counts : undefined)),
+      links: layer(({ step }) => (linksTwice && step.link && !step.purpose ? counts : undefined)),
+    };
+  }
+}

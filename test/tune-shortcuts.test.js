@@ -1,0 +1,116 @@
+// What makes a search fast must not change what it finds.
+import { expect, test } from 'vitest';
+import { C_PROGRAM, exercise, hotFunction, mainWith } from './support/programs.js';
+import { CLI, OUT, project, until } from './support/project.js';
+
+const QUICK = '[tune]\nchange_compiler = false\n[measure]\ntime = "50ms"\n';
+const count = (text, pattern) => text.match(new RegExp(pattern, 'gm'))?.length ?? 0;
+
+/** Its `cc` writes down each call, and `configure` writes the path of its own folder into a header. */
+function configured(toml = '') {
+  const app = project({
+    'main.c': mainWith(
+      `${exercise()} if (count > 5) cold(1); return !fopen(HOME "/main.o", "r");`,
+      '#include "home.h"\nunsigned cold(unsigned);',
+    ),
+    'work.c': hotFunction(),
+    'cold.c': hotFunction('cold'),
+    configure:
+      '#!/bin/sh\necho configure >>"$SCRATCH/calls"\necho "#define HOME \\"$(cd .. && pwd)/out\\"" >home.h\n',
+    Makefile: 'VPATH = ..\nCFLAGS = -O2 -I.\napp: main.o work.o cold.o ; $(CC) -o $@ $^\n',
+    'bin/cc': '#!/bin/sh\necho "$*" >>"$SCRATCH/calls"\nexec /usr/bin/gcc "$@"\n',
+    'pgokit.toml': `build = "mkdir out && cd out && ../configure && make -f ../Makefile"\n[[train]]\nrun = "out/app"\n${toml}${QUICK}`,
+  });
+  app.env.PATH = `${app.path('bin')}:${app.env.PATH}`;
+  return app;
+}
+
+test('candidates share the configured tree and the objects, and the winner is built from a clean copy', async () => {
+  const app = configured();
+  const { result } = await app.pgokit('tune', '--budget', '20m');
+  const calls = app.read('../calls');
+  expect(result.recipes.length).toBeGreaterThan(7);
+  expect(result.recipes.filter(({ outcome }) => outcome === 'dropped')).toEqual([]);
+  // The baseline, the winner, and once for each set of tools: with and without LTO and BOLT.
+  expect(count(calls, '^configure')).toBeLessThan(9);
+  const compilesOf = (source) => count(calls, `^(?!.*profile-generate).* \\.\\./${source}`);
+  expect(compilesOf('cold.c')).toBeLessThan(compilesOf('work.c') - 2);
+  expect(calls.slice(calls.lastIndexOf('configure\n'))).toMatch(/main\.c[^]*work\.c[^]*cold\.c/);
+  expect(calls.slice(calls.lastIndexOf('configure\n'))).not.toContain('pgokit-reads');
+  expect(await app.sh(`${OUT}/out/app`)).toMatch(/^\d+\n$/);
+});
+
+test('a resumed search keeps its verdicts and its counts, unless a source has changed', async () => {
+  const app = configured();
+  const tune = async (...args) => {
+    app.write({ '../calls': '' });
+    const { recipes } = (await app.pgokit('tune', ...args)).result;
+    return { names: recipes.map(({ name }) => name), first: recipes[0].speedup, calls: app.read('../calls') };
+  };
+  const short = await tune('--budget', '1s');
+  const resumed = await tune('--budget', '1s', '--resume');
+  expect(resumed).toMatchObject({ names: ['PGO'], first: short.first });
+  expect(resumed.calls).not.toContain('profile-generate');
+
+  app.edit('cold.c', 'x + 11', 'x + 12');
+  expect((await tune('--budget', '1s', '--resume')).calls).toContain('profile-generate');
+  expect(app.diagnostic('search-restarted').message).toContain('the sources changed');
+});
+
+test('a build that cannot run twice at once, or that needs a file that was not kept, loses no recipe', async () => {
+  const compile = 'cc -O2 -c -save-temps work.c; test -s work.i; cc -O2 main.c work.o -o app';
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml': `build = 'set -e; exec 9>"$SCRATCH/lock"; flock -n 9; ${compile}'\n[[train]]\nrun = "./app"\n${QUICK}`,
+  });
+  const { recipes } = (await app.pgokit('tune', '--budget', '20m')).result;
+  expect(recipes.map(({ name }) => name).join()).toContain('BOLT');
+  expect(recipes.filter(({ outcome }) => outcome === 'dropped')).toEqual([]);
+});
+
+test('a bench that is held out gives the final figure, and the search measures all else', async () => {
+  const app = project({
+    'work.c': hotFunction(),
+    'main.c': mainWith(`${exercise()} fprintf(fopen(getenv("RUNS"), "a"), "%s\\n", words[1]);`),
+    'pgokit.toml': `build = "cc -O2 main.c work.c -o app"\n[[train]]\nrun = "./app trained && sleep 0.06"
+[[bench]]\nrun = "./app other"\n[[bench]]\nrun = "./app unseen"\nheld_out = true\n[measure]\ntime = "2s"`,
+  });
+  app.env.RUNS = app.path('../runs');
+  const { child, done } = app.start(CLI, ['tune', '--budget', '20m']);
+  let said = '';
+  child.stderr.on('data', (text) => (said += text));
+  await until(() => said.includes('x: leads'));
+  const runs = app.read('../runs');
+  child.kill('SIGINT');
+  await done;
+  expect(count(runs, '^trained')).toBeGreaterThan(8);
+  expect(count(runs, '^other')).toBeGreaterThan(8);
+  expect(count(runs, '^unseen')).toBeLessThan(4);
+
+  const { result } = await app.pgokit('tune', '--budget', '1s', '--resume');
+  expect(result.measurements.map(({ workload }) => workload)).toEqual(['./app unseen']);
+  expect(result.diagnostics.map(({ id }) => id)).not.toContain('measured-on-search');
+});
+
+test('the costly flags go to the files that hold the time', async () => {
+  const names = ['hottest', 'hot', 'lukewarm', 'cold'];
+  const app = project({
+    ...Object.fromEntries(names.map((name) => [`${name}.c`, hotFunction(name)])),
+    'main.c': mainWith(
+      `${exercise('hottest', '90000')} ${exercise('hot')} ${exercise('lukewarm', '20')} if (count > 5) cold(1);`,
+      names.map((name) => `unsigned ${name}(unsigned);`).join('\n'),
+    ),
+    'pgokit.toml': `build = "cc -O2 -g *.c -o app"\n[[train]]\nrun = "./app"
+[recipe]\nlevel = 3\nswitches = ["inlining", "dispatch"]\nhottest_only = ["dispatch"]\nfocus = true`,
+  });
+  expect((await app.optimizes()).result.match).toBe(1);
+  const described = await app.sh(`readelf --debug-dump=info ${OUT}/app | grep -A2 DW_AT_producer`);
+  const flagsOf = (name) =>
+    new RegExp(`producer(.*)\n.*\n.*\\b${name}\\.c`).exec(described)[1].match(/-O3|auto=120|no-gcse/g);
+  expect(names.map((name) => flagsOf(name)?.sort().join(' '))).toEqual([
+    '-O3 auto=120 no-gcse',
+    '-O3 auto=120',
+    '-O3',
+    undefined,
+  ]);
+});
