@@ -12,6 +12,7 @@ import type { Target } from './target.js';
  */
 export const SWITCHES = [
   'warm',
+  'steady',
   'inlining',
   'dispatch',
   'placement',

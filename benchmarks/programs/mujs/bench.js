@@ -47,5 +47,5 @@ console.log(
   queens(9, 0, 0, 0, 0),
   checksum('a quick look at the lazy dog', 1500),
   height(tree),
-  multiply(multiply(matrix, matrix), matrix)[7][9],
+  multiply(multiply(matrix, matrix), matrix)[7][9]
 );

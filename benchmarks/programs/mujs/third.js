@@ -74,13 +74,13 @@ for (var i = 0; i < 5000; i++) {
   try {
     total += evaluate('(width + ' + i + ') * 3 - ' + (i % 9 ? 'depth' : 'size') + ' / (2 + width)', {
       width: i % 7,
-      depth: 12,
+      depth: 12
     });
   } catch (error) {
     unknown += error.message.length;
   }
   var record = JSON.parse(
-    JSON.stringify({ id: i, tags: ['a', 'b' + (i % 5)], place: { x: i % 90, open: i % 2 === 0 } }),
+    JSON.stringify({ id: i, tags: ['a', 'b' + (i % 5)], place: { x: i % 90, open: i % 2 === 0 } })
   );
   for (var key in record) if (Object.prototype.hasOwnProperty.call(record, key)) fields++;
   for (var tick = 0; tick < 4; tick++) emit('tick', tick, tick % 2 ? 'odd' : null);

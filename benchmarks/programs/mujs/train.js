@@ -31,7 +31,7 @@ function shop(days) {
       new Cart('c' + day)
         .add('tea', (day % 13) / 2)
         .add('jam', (day * 7) % 31)
-        .total(),
+        .total()
     );
   totals.sort(function (a, b) {
     return b - a;

@@ -5,9 +5,6 @@ import type { Branch, Menu } from './search.js';
 /** Made twice, a move undoes itself. */
 export type Move = (recipe: Recipe) => Recipe;
 
-/** What it guards against shows only on input that the search does not have. */
-const STAYS: Switch = 'warm';
-
 export const setting =
   <Key extends keyof Recipe>(key: Key, value: Recipe[Key]): Move =>
   (recipe) => ({ ...recipe, [key]: recipe[key] === value ? undefined : value });
@@ -51,7 +48,8 @@ export function movesOf(branch: Branch, { sources }: Menu, best: Recipe): Move[]
       ? [setting('rust_lto', 'thin'), setting('codegen_units', 1), setting('rust_lto', 'full')]
       : []),
     ...switches
-      .filter((name) => isOn(name) && name !== STAYS)
+      .filter(isOn)
+      .toReversed()
       .map((name) => toggling(name, best.hottest_only?.includes(name))),
     ...(best.focus ? [setting('focus', true)] : []),
   ];

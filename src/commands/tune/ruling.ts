@@ -1,6 +1,6 @@
 // Whether a challenger takes the lead, and when it has been measured enough to tell. No I/O.
 import { sum } from '../../base/collections.js';
-import { ingredientsOf, type Recipe } from '../../toolchains/recipe.js';
+import { ingredientsOf, type Recipe, type Switch } from '../../toolchains/recipe.js';
 import { halfWidth, pool, speedupOf, type Estimate } from '../../workloads/measure/statistics.js';
 
 /** Smaller differences are not worth another ingredient. */
@@ -9,6 +9,8 @@ const WORTHWHILE = 0.005;
 const REGRESSION = 0.02;
 /** Sizes that differ by less count as equal. */
 const NOTICEABLE_SIZE = 0.02;
+/** What these guard against may show only on input that the search does not have. */
+const PROTECTIVE: readonly Switch[] = ['warm', 'steady', 'unreached'];
 const ROUNDS = { toLose: 4, toWin: 8 };
 
 export const NO_DIFFERENCE: Estimate = { mean: 0, variance: 0, degrees: Number.MAX_SAFE_INTEGER };
@@ -43,6 +45,9 @@ const complexityOf = (recipe: Recipe) =>
 
 /** The smaller does, or else the simpler. */
 function winsTies({ challenger, leader }: Challenge): boolean {
+  const isLost = (name: Switch) =>
+    leader.recipe.switches?.includes(name) && !challenger.recipe.switches?.includes(name);
+  if (challenger.recipe.compiler === leader.recipe.compiler && PROTECTIVE.some(isLost)) return false;
   const growth = Math.log(challenger.size / leader.size);
   return Math.abs(growth) > NOTICEABLE_SIZE
     ? growth < 0
@@ -77,9 +82,7 @@ export function rule(challenge: Challenge, against: Gains): Ruling {
     return { wins: false, why: 'its gain is too narrow' };
   return {
     wins: false,
-    why: winsTies(challenge)
-      ? 'not as fast as the leader'
-      : 'not surely faster than the leader, and no smaller',
+    why: winsTies(challenge) ? 'not as fast as the leader' : 'not surely faster than the leader',
   };
 }
 

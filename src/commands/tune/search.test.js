@@ -274,6 +274,11 @@ test('of two that tie, the smaller wins, or else the simpler', () => {
   expect(wins(contest(simple, rich, { size: 1100 }), 0.002)).toBe(false);
 });
 
+test('a switch that protects other input goes only if that is surely faster', () => {
+  const without = contest({}, { switches: ['steady'] }, { size: 900 });
+  expect([wins(without, 0.002), wins(without, 0.02)]).toEqual([false, true]);
+});
+
 test('another compiler does not win a tie by having fewer switches', () => {
   expect(wins(contest({ compiler: 'clang' }, { switches: ['warm', 'inlining'] }), 0)).toBe(false);
 });

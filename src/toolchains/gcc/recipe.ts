@@ -5,6 +5,8 @@ import { withRecipeFlags, type RecipeSupport, type StandIn, type Switch } from '
 const FLAGS: Partial<Record<Switch, string[]>> = {
   // GCC optimizes for size all but the hottest code: under LTO, the blocks that make up the last 1% of the counts.
   warm: ['--param=hot-bb-count-ws-permille=1000', '--param=hot-bb-count-fraction=1000000'],
+  // With other counts, GCC may copy memory by `rep movs`, which is slow to start, or leave an interpreter one jump for all.
+  steady: ['-mstringop-strategy=libcall', '--param=max-goto-duplication-insns=100'],
   inlining: [
     '--param=max-inline-insns-auto=120',
     '--param=inline-unit-growth=150',
@@ -31,10 +33,11 @@ export const gccRecipes: RecipeSupport = {
       : job;
   },
   lto: ['full'],
-  spell: (name) => FLAGS[name] ?? [],
+  spell: (name, _toolchain, { arch }) =>
+    (FLAGS[name] ?? []).filter((flag) => !flag.startsWith('-m') || arch.startsWith('x86')),
   addSwitch: withRecipeFlags,
   keepsSwitchesUnderLto: true,
-  usualSwitches: ['warm', 'inlining'],
+  usualSwitches: ['warm', 'steady', 'unreached', 'inlining'],
 };
 
 export const gccStandIn: StandIn = {
