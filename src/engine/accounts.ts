@@ -12,6 +12,7 @@ import { demangle } from '../toolchains/demangle.js';
 import type { Language } from '../toolchains/family.js';
 import type { Build } from './builder.js';
 import type { Context } from './context.js';
+import { accountForLinks } from './link-ingredients.js';
 import { accountForCures, type CureResult } from './cure/keeping.js';
 import { nothingToProfile } from './passes.js';
 
@@ -110,6 +111,7 @@ export async function accountFor(
   build: Build,
   profile: Profile,
 ): Promise<Accounts> {
+  accountForLinks(report, profile.recipe, build);
   const compiles = lastingCompiles(build);
   const match = matchProfile(profile, compiles, build.tookFlags());
   const { diagnostics, causes } = explainLosses(match);

@@ -44,7 +44,7 @@ export async function openBuild(context: Context, spec: BuildSpec, opening: Open
     original: context.root,
     env: {
       ...opening.env,
-      ...recipeEnvironment(recipeOf(spec), opening.env),
+      ...(await recipeEnvironment({ ...context, env: opening.env }, recipeOf(spec))),
       ...PROFILE_LOCATIONS,
       ...instrumentation?.env,
     },

@@ -2,6 +2,8 @@
 import { REFINEMENTS } from '../formats/formats.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import { hasCounts, type Profile } from '../profile/profile.js';
+import { isElfImage, linkageOf } from '../system/linkage.js';
+import { ingredientsOf } from '../toolchains/recipe.js';
 import type { Bench } from '../workloads/measure/bench.js';
 import { cameWithSnapshot } from '../workspace/snapshot.js';
 import { accountFor, reportSkipped, type Accounts } from './accounts.js';
@@ -13,6 +15,7 @@ import { blamed } from './cure/fault.js';
 import { requirePackageCommands } from './early-checks.js';
 import { requireHardening } from './hardening.js';
 import { benchesFor, measuredWorkloads } from './measure.js';
+import { needsIn, requireSameNeeds } from './needs.js';
 import { describeUnseen, unseenInputs } from './provenance.js';
 import { verifyBehaviour } from './verification/behaviour.js';
 import type { Findings } from './verification/claim.js';
@@ -106,8 +109,15 @@ async function verifyCandidate(
     context,
     products.delivered.flatMap(({ file }) => (build.tree.holds(file) ? [] : file)),
   );
-  for (const file of files)
-    await requireHardening(plainTwin(file), file, build.tree.name(file), profile.recipe, context.env);
+  for (const file of ingredientsOf(profile.recipe).length > 0 ? files : []) {
+    if (![plainTwin(file), file].every(isElfImage)) continue;
+    const [before, after] = await Promise.all([
+      linkageOf(plainTwin(file), context.env),
+      linkageOf(file, context.env),
+    ]);
+    requireHardening(before, after, build.tree.name(file), profile.recipe);
+    requireSameNeeds(needsIn(baseline.tree, before), needsIn(build.tree, after), build.tree.name(file));
+  }
   for (const format of REFINEMENTS.filter((each) => hasCounts(profile, each)))
     format.advice?.(files, build.tree, context.env).forEach(context.report);
   products.dropUnpacked();

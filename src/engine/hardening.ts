@@ -1,12 +1,7 @@
 // The hardening that a linked program shows, so that no recipe takes any away.
 import { Failure } from '../base/diagnostic.js';
-import { isLinked } from '../system/binaries.js';
-import { elfHeader } from '../system/elf.js';
-import { wholeFile } from '../system/extents.js';
-import type { Environment } from '../system/host.js';
-import { tellingLines } from '../system/logs.js';
-import { ask } from '../system/processes.js';
-import { ingredientsOf, type Recipe } from '../toolchains/recipe.js';
+import type { Linkage } from '../system/linkage.js';
+import type { Recipe } from '../toolchains/recipe.js';
 
 /** What the linker decides. */
 const OF_THE_LINK: Record<string, RegExp> = {
@@ -24,32 +19,12 @@ const OF_THE_COMPILER: Record<string, RegExp> = {
   'checked library calls': /\b__\w+_chk\b/,
 };
 
-/** Fails if `file` lacks hardening that its twin in the baseline has. */
-export async function requireHardening(
-  plain: string,
-  file: string,
-  name: string,
-  recipe: Recipe,
-  env: Environment,
-): Promise<void> {
-  const isElfImage = (each: string) => isLinked(each) && elfHeader(wholeFile(each));
-  if (ingredientsOf(recipe).length === 0 || ![plain, file].every(isElfImage)) return;
-  async function describe(each: string): Promise<string> {
-    const { status, stdout, stderr } = await ask(['readelf', '-hldn', '--dyn-syms', '-W', each], {
-      env: { ...env, LC_ALL: 'C' },
-    });
-    if (status === 0) return stdout;
-    const message = `The hardening of ${name} cannot be checked, as readelf ended with status ${status}.`;
-    throw new Failure(
-      'tool-missing',
-      message,
-      'Install it: on Debian, the package binutils.',
-      tellingLines(stderr),
-    );
-  }
-  const [before, after] = await Promise.all([describe(plain), describe(file)]);
+/** Fails if the artifact lacks hardening that its twin in the baseline has. */
+export function requireHardening(before: Linkage, after: Linkage, name: string, recipe: Recipe): void {
   const signs = Object.entries({ ...OF_THE_LINK, ...(recipe.compiler !== undefined && OF_THE_COMPILER) });
-  const lost = signs.flatMap(([what, sign]) => (sign.test(before) && !sign.test(after) ? what : []));
+  const lost = signs.flatMap(([what, sign]) =>
+    sign.test(before.text) && !sign.test(after.text) ? what : [],
+  );
   if (lost.length === 0) return;
   const fix = "Ask for it in the build's own flags, or change the recipe.";
   throw new Failure('hardening-lost', `With this recipe, ${name} loses ${lost.join(' and ')}.`, fix);

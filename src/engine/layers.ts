@@ -12,6 +12,7 @@ import type { Tree } from '../workspace/tree.js';
 import type { Build, BuildSpec } from './builder.js';
 import type { Context } from './context.js';
 import { focusing } from './focus.js';
+import { linkLayers } from './link-ingredients.js';
 import { recipeLayers } from './recipe.js';
 
 /** Where a build is made. */
@@ -50,10 +51,11 @@ export function layersFor(
     ...outer,
     ...(spec.purpose === 'baseline' ? [whereProfilable(prove, (job, _proof, next) => next(job))] : []),
     ...(profile ? focusing(profile, tree) : []),
-    ...recipeLayers(recipe, context.env),
+    ...recipeLayers(context, recipe),
     ...(reusing ? [reusing.compiles] : []),
     ...(application?.layers ?? []),
     ...(instrumentation?.stack.layers ?? []),
+    ...linkLayers(context, recipe, tree),
     ...inner,
     ...(reusing ? [reusing.links] : []),
   ];

@@ -1,7 +1,7 @@
 // A step on its way to the compiler, and the layers that it passes.
 import { isCompile, type Compiling, type Skip, type Step, type Toolchain } from './family.js';
 import type { Switch } from './recipe.js';
-import type { Sparable } from './remedies.js';
+import type { LinkIngredient, Sparable } from './remedies.js';
 
 export const BY_PGOKIT = 'pgokit';
 export const BY_RECIPE = 'the recipe';
@@ -55,6 +55,8 @@ export interface Facts {
   usage?: { used: number[]; mismatched: number[]; valueSitesDiffer?: boolean };
   /** What the compiler said before a remedy got the file through. */
   curedError?: string;
+  /** For each ingredient that concerns this link, why it does without, or null if it has it. */
+  obstacles?: Partial<Record<LinkIngredient, string | null>>;
 }
 
 export interface Execution {

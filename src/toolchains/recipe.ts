@@ -1,8 +1,7 @@
 // What a build adds to plain profile-guided optimization, and what a family needs in order to follow it.
-import type { Environment } from '../system/host.js';
 import type { CpuLevel } from './cpu.js';
 import type { Toolchain } from './family.js';
-import { BY_RECIPE, compilesCode, withFlags, type Job, type Layer, type RunJob } from './job.js';
+import { BY_RECIPE, compilesCode, withFlags, type Job, type RunJob } from './job.js';
 import type { Cure } from './remedies.js';
 import type { Target } from './target.js';
 
@@ -87,8 +86,8 @@ export const recipeName = (recipe: Recipe): string => ['PGO', ...ingredientsOf(r
 export interface RecipeSupport {
   /** Adds the ingredients that this family has, other than switches. */
   follow?(job: Job, recipe: Recipe): Job | Promise<Job>;
-  /** Makes a program's link take the archive of the C++ library. */
-  withStaticCxx?(job: Job): Job;
+  /** Makes a program's link take the archive of the C++ library. Undefined if it links no such library. */
+  withStaticCxx?(job: Job): Job | undefined;
   /** Whether the language gives a program's link an allocator that no symbol shows. `run` runs a variant of the job. */
   hasOwnAllocator?(job: Job, run: RunJob): Promise<boolean>;
   /** The values of `lto` that differ for it, the likeliest to help first. */
@@ -110,8 +109,10 @@ export interface StandIn {
   packages: string;
   /** The name of the `ar`, `ranlib` or `nm` that lies beside this driver and reads its LTO objects. */
   archiver(driver: string, tool: string): string;
-  /** Keeps the stricter defaults of the compiler that it replaces, which is still on the PATH of `env`. */
-  layer(env: Environment): Layer;
+  /** Keeps the stricter defaults of the compiler that it replaces. */
+  keepDefaults(job: Job, replaced: Toolchain): Promise<Job>;
+  /** Flags that make every call use the same headers and libraries as the system's compiler. */
+  fitTo?(toolchain: Toolchain, system: Toolchain): Promise<string[]>;
 }
 
 export const withRecipeFlags = (job: Job, flags: readonly string[], why: string): Job =>

@@ -22,7 +22,7 @@ export async function otherCompilers(
   for (const standIn of STAND_INS) {
     const ownMajor = own?.family.name === standIn.name ? majorOf(own) : undefined;
     const working = new Map<string, Toolchain>();
-    for (const { name, toolchain, cxx } of await installedCompilers(context, standIn)) {
+    for await (const { name, toolchain, cxx } of installedCompilers(context, standIn)) {
       if (working.has(name) || majorOf(toolchain) === ownMajor || (needsCxx && !cxx)) continue;
       if (await passesProbe(context, toolchain, target)) working.set(name, toolchain);
     }

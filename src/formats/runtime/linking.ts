@@ -23,7 +23,7 @@ const WRAPPED_IN_RUNTIME: Record<string, string[]> = {
 };
 
 /** rustc has gone back to `-Bdynamic` by the end of its line, where a plain `-lc` would add the shared library too. */
-const STATIC_LIBC = [
+export const STATIC_LIBC = [
   '-Bstatic',
   '--start-group',
   '-lpthread',

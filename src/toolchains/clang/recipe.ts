@@ -1,8 +1,8 @@
 import path from 'node:path';
 import { remember } from '../../base/collections.js';
 import type { Toolchain } from '../family.js';
-import { builtInHardening, withHardening, type Hardening } from '../gcc/hardening.js';
-import { withLtoAndLevel, withStrictArithmetic } from '../gnu/recipe.js';
+import { withDefaultsOf } from '../gcc/hardening.js';
+import { withLtoAndLevel, withStaticCxx, withStrictArithmetic } from '../gnu/recipe.js';
 import { linksImage } from '../job.js';
 import { llvmSwitches } from '../llvm/switches.js';
 import type { RecipeSupport, StandIn } from '../recipe.js';
@@ -22,6 +22,7 @@ export const clangRecipes: RecipeSupport = {
     const linker = needsLld && (await hasLld(job.toolchain)) ? ['-fuse-ld=lld'] : [];
     return withLtoAndLevel(job, recipe, [`-flto=${recipe.lto}`, ...linker]);
   },
+  withStaticCxx,
   lto: ['thin', 'full'],
 };
 
@@ -29,14 +30,12 @@ export const clangStandIn: StandIn = {
   cxxDriver: 'clang++',
   packages: 'clang-22, libclang-rt-22-dev, llvm-22 and lld-22',
   archiver: (_driver, tool) => `llvm-${tool}`,
-  layer(env) {
-    let hardening: Promise<Hardening> | undefined;
-    return async (job, next) => {
-      // In ISO C, GCC never fuses a multiplication and an addition. Clang does within a statement.
-      const isIso = /=(c|iso)|-ansi/.test(job.args.findLast((word) => /^(--?std=|-ansi$)/.test(word)) ?? '');
-      return next(
-        withHardening(isIso ? withStrictArithmetic(job) : job, await (hardening ??= builtInHardening(env))),
-      );
-    };
+  keepDefaults(job, replaced) {
+    // In ISO C, GCC never fuses a multiplication and an addition. Clang does within a statement.
+    const isIso = /=(c|iso)|-ansi/.test(job.args.findLast((word) => /^(--?std=|-ansi$)/.test(word)) ?? '');
+    return withDefaultsOf(
+      replaced,
+      isIso && replaced.family !== job.toolchain.family ? withStrictArithmetic(job) : job,
+    );
   },
 };

@@ -1,10 +1,9 @@
 // The hardening that a distribution has built into its GCC, as Ubuntu does, for a compiler that takes its place.
-import type { Environment } from '../../system/host.js';
-import { ask } from '../../system/processes.js';
-import { findReal } from '../installed.js';
+import { remember } from '../../base/collections.js';
+import type { Toolchain } from '../family.js';
 import { BY_RECIPE, compilesCode, linksImage, withLeadingFlags, type Job } from '../job.js';
 
-export interface Hardening {
+interface Hardening {
   compile: string[];
   fortify?: string;
   link: string[];
@@ -13,24 +12,36 @@ export interface Hardening {
 const HARDENS =
   /^-(fstack-protector(-strong|-all)?|fstack-clash-protection|fcf-protection(=\w+)?|mbranch-protection=.+)$/;
 
-export async function builtInHardening(env: Environment): Promise<Hardening> {
-  const gcc = findReal('gcc', env);
-  if (gcc === undefined) return { compile: [], link: [] };
-  const askWith = (...args: string[]) => ask([gcc, ...args, '-O2', '-x', 'c', '/dev/null'], { env });
+/** With the linker's words for them. Without `--as-needed`, a program would need libraries that it does not call. */
+const LINK_DEFAULTS = ['-z now', '-z relro', '--as-needed', '--build-id'];
+
+async function builtInHardening(gcc: Toolchain): Promise<Hardening> {
+  const askWith = (...args: string[]) => gcc.ask([...args, '-O2', '-x', 'c', '/dev/null']);
   const [commands, macros] = await Promise.all([askWith('-###'), askWith('-dM', '-E')]);
   const wordsOf = (program: string) =>
     (commands.stderr.split('\n').find((line) => line.includes(`/${program} `)) ?? '')
       .replaceAll('"', '')
       .split(' ');
-  const linkLine = wordsOf('collect2').join(' ');
+  const linkLine = wordsOf('collect2')
+    .join(' ')
+    .replace(/--push-state.*?--pop-state|--as-needed \S+ --no-as-needed/g, '');
   return {
     compile: wordsOf('cc1').filter((word) => HARDENS.test(word)),
     fortify: /^#define _FORTIFY_SOURCE (\d)/m.exec(macros.stdout)?.[1],
-    link: ['now', 'relro'].flatMap((name) => (linkLine.includes(` -z ${name} `) ? `-Wl,-z,${name}` : [])),
+    link: LINK_DEFAULTS.flatMap((words) =>
+      linkLine.includes(` ${words} `) ? `-Wl,${words.replace(' ', ',')}` : [],
+    ),
   };
 }
 
-export function withHardening(job: Job, { compile, fortify, link }: Hardening): Job {
+const byToolchain = new Map<string, Promise<Hardening>>();
+
+/** Gives a job the defaults of the compiler that it was meant for, if that is a GCC. */
+export async function withDefaultsOf(replaced: Toolchain, job: Job): Promise<Job> {
+  if (replaced.family.name !== 'gcc') return job;
+  const { compile, fortify, link } = await remember(byToolchain, replaced.id, () =>
+    builtInHardening(replaced),
+  );
   const fortifies =
     fortify && job.step.optimized && !job.args.some((word) => word.includes('_FORTIFY_SOURCE'));
   // Code with no C library has nothing to call when a check fails.

@@ -1,6 +1,8 @@
-import { withLtoAndLevel, withStrictArithmetic } from '../gnu/recipe.js';
+import { withLtoAndLevel, withStaticCxx, withStrictArithmetic } from '../gnu/recipe.js';
 import { compilesCode, linksImage } from '../job.js';
 import { withRecipeFlags, type RecipeSupport, type StandIn, type Switch } from '../recipe.js';
+import { withDefaultsOf } from './hardening.js';
+import { fitToSystem } from './stand-in.js';
 
 const FLAGS: Partial<Record<Switch, string[]>> = {
   // GCC optimizes for size all but the hottest code: under LTO, the blocks that make up the last 1% of the counts.
@@ -32,6 +34,7 @@ export const gccRecipes: RecipeSupport = {
       ? withRecipeFlags(job, ['-fno-reorder-blocks-and-partition'], 'BOLT splits functions itself')
       : job;
   },
+  withStaticCxx,
   lto: ['full'],
   spell: (name, _toolchain, { arch }) =>
     (FLAGS[name] ?? []).filter((flag) => !flag.startsWith('-m') || arch.startsWith('x86')),
@@ -45,5 +48,7 @@ export const gccStandIn: StandIn = {
   packages: 'gcc and g++',
   archiver: (driver, tool) => driver.replace(/(gcc|g\+\+)(?=(-\d+)?$)/, `gcc-${tool}`),
   // GCC fuses across statements, and Clang only within one.
-  layer: () => (job, next) => next(withStrictArithmetic(job)),
+  keepDefaults: (job, replaced) =>
+    withDefaultsOf(replaced, replaced.family === job.toolchain.family ? job : withStrictArithmetic(job)),
+  fitTo: fitToSystem,
 };

@@ -1,5 +1,6 @@
 // The ingredients of a recipe that GCC and Clang spell alike.
-import { BY_RECIPE, compilesCode, linksImage, withLeadingFlags, type Job } from '../job.js';
+import path from 'node:path';
+import { BY_RECIPE, changed, compilesCode, linksImage, withLeadingFlags, type Job } from '../job.js';
 import { withLevel, withRecipeFlags, type Recipe } from '../recipe.js';
 
 const LOOSE_ARITHMETIC =
@@ -27,6 +28,18 @@ export function withCpu(job: Job, { cpu }: Recipe): Job {
   // GCC's vectorizer fuses even under -ffp-contract=off, so the instructions themselves are taken away.
   const unfused = withLeadingFlags(job, ['-mno-fma'], 'keeps floating point as it was', BY_RECIPE);
   return withRecipeFlags(unfused, [`-march=${cpu}`], 'the CPU level');
+}
+
+/** The unwinder stays shared: its archive would need a newer glibc, and exceptions pass through other libraries. */
+export function withStaticCxx(job: Job): Job | undefined {
+  const why = 'the static C++ library';
+  if (path.basename(job.toolchain.path).includes('++') && !job.args.includes('-lstdc++'))
+    return withRecipeFlags(job, ['-static-libstdc++'], why);
+  if (!job.args.includes('-lstdc++')) return undefined;
+  // The drivers leave alone a library that the command names.
+  const args = job.args.filter((word) => word !== '-lstdc++');
+  const without = changed(job, args, { action: 'removed', flags: ['-lstdc++'], by: BY_RECIPE, why });
+  return withRecipeFlags(without, ['-static-libstdc++', '-l:libstdc++.a', '-lm'], why);
 }
 
 /** For a compiler that would fuse a multiplication and an addition where the one that it replaces does not. */

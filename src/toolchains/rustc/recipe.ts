@@ -1,10 +1,12 @@
 import { BY_RECIPE, withLeadingFlags } from '../job.js';
 import { llvmSwitches } from '../llvm/switches.js';
 import { withLevel, withRecipeFlags, type RecipeSupport } from '../recipe.js';
+import { hasGlobalAllocator } from './allocator.js';
 import { llvmOption } from './optimizer.js';
 
 export const rustcRecipes: RecipeSupport = {
   ...llvmSwitches(llvmOption),
+  hasOwnAllocator: hasGlobalAllocator,
   // Set here and not through cargo, which would rename every symbol.
   follow(given, recipe) {
     const { rust_lto, codegen_units, cpu } = recipe;

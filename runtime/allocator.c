@@ -1,0 +1,38 @@
+// Goes into one object with an allocator. Of that object, only the functions of malloc's family stay global.
+#define _GNU_SOURCE
+#include <errno.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+// glibc asks this of a replacement, and jemalloc lacks it.
+__attribute__((weak)) void *pvalloc(size_t size) {
+  size_t page = (size_t)getpagesize(), rounded = (size + page - 1) & -page;
+  if (rounded >= size) return memalign(page, rounded);
+  errno = ENOMEM;
+  return 0;
+}
+
+// Only jemalloc's heap profiler calls these, and they would make a C program need libgcc_s.
+int _Unwind_Backtrace(void *visit, void *state) { return 5; /* _URC_END_OF_STACK */ }
+unsigned long _Unwind_GetIP(void *frame) { return 0; }
+
+#ifdef HUGE_PAGES
+// The allocators' own options for this differ from version to version, and some take the system's reserved pages.
+static void *advised(void *start, size_t size) {
+  int before = errno;
+  if (start != MAP_FAILED) madvise(start, size, MADV_HUGEPAGE);
+  errno = before;
+  return start;
+}
+
+void *__real_mmap(void *, size_t, int, int, int, off_t);
+void *__wrap_mmap(void *at, size_t size, int access, int flags, int file, off_t offset) {
+  return advised(__real_mmap(at, size, access, flags, file, offset), size);
+}
+
+void *__real_mmap64(void *, size_t, int, int, int, off64_t);
+void *__wrap_mmap64(void *at, size_t size, int access, int flags, int file, off64_t offset) {
+  return advised(__real_mmap64(at, size, access, flags, file, offset), size);
+}
+#endif

@@ -1,0 +1,8 @@
+// From version 14, GCC calls this where an exception leaves a noexcept function. Older C++ libraries lack it.
+void *__cxa_begin_catch(void *);
+void _ZSt9terminatev(void);
+
+__attribute__((visibility("hidden"))) void __cxa_call_terminate(void *exception) {
+  if (exception) __cxa_begin_catch(exception);
+  _ZSt9terminatev();
+}

@@ -1,0 +1,63 @@
+// What an artifact needs of the system that it runs on, so that no recipe narrows where it can run.
+import path from 'node:path';
+import { unique } from '../base/collections.js';
+import { Failure } from '../base/diagnostic.js';
+import type { Linkage } from '../system/linkage.js';
+import type { Tree } from '../workspace/tree.js';
+
+/** Every system with glibc has all of these. */
+const OF_GLIBC = /^(ld-linux.*|lib(c|m|mvec|dl|pthread|rt|util|resolv))\.so\.\d+$/;
+
+/** No release of these libraries lacks them. */
+const FIRST_VERSIONS = ['GCC_3.0', 'GLIBCXX_3.4', 'CXXABI_1.3'];
+
+type Needs = Pick<Linkage, 'libraries' | 'versions' | 'runPaths' | 'interpreter'>;
+
+/** With names in the place of paths into the build's own copy. */
+export function needsIn(tree: Tree, needs: Needs): Needs {
+  const named = (files: string[]) => files.map((file) => (path.isAbsolute(file) ? tree.name(file) : file));
+  return { ...needs, libraries: named(needs.libraries), runPaths: named(needs.runPaths) };
+}
+
+const seriesOf = (version: string) => version.replace(/_[\d.]+$/, '');
+const byAge = new Intl.Collator('en', { numeric: true }).compare;
+
+/** Each in a few words. */
+export function newNeeds(before: Needs, after: Needs): string[] {
+  const newest = (versions: readonly string[], series: string) =>
+    versions
+      .filter((version) => seriesOf(version) === series)
+      .sort(byAge)
+      .at(-1);
+  const raised = unique(after.versions.map(seriesOf)).flatMap((series) => {
+    const had = newest([...before.versions, ...FIRST_VERSIONS], series);
+    const has = newest(after.versions, series) ?? '';
+    return had === undefined ? has : byAge(has, had) > 0 ? `${has} in place of ${had}` : [];
+  });
+  // The C++ library loads the unwinder anyway.
+  const loaded = before.libraries.flatMap((name) =>
+    name.startsWith('libstdc++.') ? [name, 'libgcc_s.so.1'] : name,
+  );
+  return [
+    ...after.libraries.filter(
+      (name) => !loaded.includes(name) && !(loaded.length > 0 && OF_GLIBC.test(name)),
+    ),
+    ...raised,
+    ...after.runPaths.flatMap((folder) => (before.runPaths.includes(folder) ? [] : `the RPATH ${folder}`)),
+    ...(after.interpreter && after.interpreter !== before.interpreter
+      ? [`the loader ${after.interpreter}`]
+      : []),
+  ];
+}
+
+/** Fails if the artifact needs more than its twin in the baseline. */
+export function requireSameNeeds(before: Needs, after: Needs, name: string): void {
+  const added = newNeeds(before, after);
+  if (added.length === 0) return;
+  const message = `With this recipe, ${name} would run on fewer systems: it needs ${added.join(', ')}.`;
+  throw new Failure(
+    'needs-raised',
+    message,
+    'Change the recipe, or make the same change in the build itself.',
+  );
+}

@@ -1,0 +1,99 @@
+// Makes another GCC build as the system's compiler does, so that its programs run wherever that one's do.
+import fs from 'node:fs';
+import path from 'node:path';
+import { remember } from '../../base/collections.js';
+import { Failure } from '../../base/diagnostic.js';
+import { shortDigest } from '../../base/digest.js';
+import { archiveOf } from '../../system/coff.js';
+import { isFile, isSymlink, remove, writeWhole } from '../../system/files.js';
+import { cacheFolder, temporaryFolder } from '../../system/host.js';
+import { tellingLines } from '../../system/logs.js';
+import { runtimeFile } from '../../system/runtime-files.js';
+import type { Toolchain } from '../family.js';
+import { findReal } from '../installed.js';
+
+/** A newer GCC has its own of these, which the systems that the program is for do not. */
+const RUNTIME_LIBRARIES = ['libgcc_s.so', 'libgcc_s.so.1', 'libgomp.so', 'libatomic.so', 'libquadmath.so'];
+const CXX_LIBRARIES = ['libstdc++.so', 'libstdc++.a'];
+
+/** By the year in `__STDC_VERSION__` or `__cplusplus`. */
+const STANDARDS: Record<string, string> = { 2011: '11', 2014: '14', 2017: '17', 2020: '20', 2023: '2x' };
+
+const fitted = new Map<string, Promise<string[]>>();
+
+export const fitToSystem = (gcc: Toolchain, system: Toolchain): Promise<string[]> =>
+  remember(fitted, gcc.id + system.id, () => fit(gcc, system));
+
+const print = async (toolchain: Toolchain, flag: string) => (await toolchain.ask([flag])).stdout.trim();
+
+async function defaultsOf(system: Toolchain, language: string) {
+  const { stdout, stderr } = await system.ask(['-v', '-dM', '-E', '-x', language, '/dev/null']);
+  const folders = /#include <\.\.\.>.*\n([^]*?)^End of search/m.exec(stderr)?.[1]?.match(/\/.*/g) ?? [];
+  const year = /^#define (?:__STDC_VERSION__|__cplusplus) (\d{4})/m.exec(stdout)?.[1] ?? '';
+  return { folders: folders.map((folder) => path.resolve(folder)), standard: STANDARDS[year] };
+}
+
+/**
+ * GCC looks in a folder that `-B` names before its own, for libraries, the linker and `specs`. A file of the built-in
+ * specs there also drops the RPATH that conda's file adds.
+ */
+async function fit(gcc: Toolchain, system: Toolchain): Promise<string[]> {
+  const [c, cxx] = await Promise.all([defaultsOf(system, 'c'), defaultsOf(system, 'c++')]);
+  const cxxHeaders = cxx.folders.filter((folder) => folder.includes('/c++/'));
+  const major = parseInt(gcc.version);
+  // Headers of a later release than the compiler's own would not compile, and its own need nothing new.
+  const isNewer = major > parseInt(path.basename(cxxHeaders[0] ?? gcc.version));
+  const standard = (prefix: string, name: string | undefined) =>
+    name ? `%{!std=*:%{!ansi:-std=${prefix}${name}}}` : '';
+  // From GCC 14, old-style C is an error, and configure checks that use it would get other answers.
+  const isStricter = major >= 14 && parseInt(system.version) < (system.family === gcc.family ? 14 : 16);
+  const forC = [standard('gnu', c.standard), isStricter ? '-fpermissive' : ''];
+  const headers = cxxHeaders.map((folder) => `-isystem ${folder.replaceAll(' ', '\\ ')}`).join(' ');
+  const forCxx = [standard('gnu++', cxx.standard), isNewer ? `%{!nostdinc*:-nostdinc++ ${headers}}` : ''];
+  const specs = `${await print(gcc, '-dumpspecs')}
+
+*cc1:
++ %{,c|,c-header|,cpp-output:${forC.join(' ')}} %{,c++|,c++-header|,c++-cpp-output:${forCxx.join(' ')}}
+
+`;
+  const folder = cacheFolder('stand-ins', shortDigest(gcc.id, system.id, specs));
+  const link = (name: string, file: string | undefined) => {
+    if (file && !isSymlink(path.join(folder, name))) fs.symlinkSync(file, path.join(folder, name));
+  };
+  const systemFile = async (name: string) =>
+    [await print(system, `-print-file-name=${name}`)].find(path.isAbsolute);
+  if (!isFile(path.join(folder, 'specs'))) {
+    link('ld', findReal(await print(system, '-print-prog-name=ld'), system.env));
+    for (const name of RUNTIME_LIBRARIES) link(name, await systemFile(name));
+    for (const name of isNewer ? CXX_LIBRARIES : []) {
+      const library = await systemFile(name);
+      if (library)
+        writeWhole(path.join(folder, name), `INPUT("${await supplement(gcc, folder)}" "${library}")\n`);
+    }
+    writeWhole(path.join(folder, 'specs'), specs);
+  }
+  const [own, wanted] = await Promise.all([print(gcc, '-print-sysroot'), print(system, '-print-sysroot')]);
+  return [`-B${folder}/`, ...(own === wanted ? [] : [`--sysroot=${wanted || '/'}`])];
+}
+
+/** An archive of what a newer GCC calls by itself, and an older C++ library lacks. */
+async function supplement(gcc: Toolchain, folder: string): Promise<string> {
+  const archive = path.join(folder, 'libsupplement.a');
+  if (isFile(archive)) return archive;
+  const object = path.join(temporaryFolder('supplement'), 'supplement.o');
+  try {
+    const flags = ['-c', '-O2', '-fPIC', ...(gcc.triple.startsWith('x86_64') ? ['-fcf-protection'] : [])];
+    const { status, stderr } = await gcc.ask([...flags, runtimeFile('call-terminate.c'), '-o', object]);
+    if (status !== 0)
+      throw new Failure(
+        'probe-failed',
+        `${gcc.path} cannot compile.`,
+        'Change the recipe.',
+        tellingLines(stderr),
+      );
+    writeWhole(archive, archiveOf(fs.readFileSync(object), '__cxa_call_terminate'));
+    return archive;
+  } finally {
+    remove(path.dirname(object));
+  }
+}

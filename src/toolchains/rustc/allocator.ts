@@ -1,0 +1,37 @@
+// Finds a program's #[global_allocator], which leaves no symbol once it is inlined or stripped.
+import fs from 'node:fs';
+import path from 'node:path';
+import { isFile, listFolder, readRange, remove } from '../../system/files.js';
+import { temporaryFolder } from '../../system/host.js';
+import { printArguments, withoutFlag } from '../arguments/arguments.js';
+import { launchedBy, uncached, type Job, type RunJob } from '../job.js';
+import { parseRustc } from './plan.js';
+
+/** What the attribute defines. */
+const ALLOCATES = '__(rust|rg)_alloc';
+
+/** An archive begins with a list of the symbols that it defines. */
+function definesAllocator(archive: string): boolean {
+  const size = parseInt(readRange(archive, 56, 10).toString());
+  return RegExp(`${ALLOCATES}\0`).test(readRange(archive, 68, size || 0).toString('latin1'));
+}
+
+/** The source cannot tell, since the attribute is often there for another target only. */
+export async function hasGlobalAllocator(job: Job, run: RunJob): Promise<boolean> {
+  const { files, folders } = job.step.inputs;
+  const inFolders = folders.flatMap((folder) =>
+    listFolder(path.resolve(job.cwd, folder)).map((name) => path.join(folder, name)),
+  );
+  const crates = [...files, ...inFolders].map((file) => path.resolve(job.cwd, file));
+  if (crates.some((file) => file.endsWith('.rlib') && isFile(file) && definesAllocator(file))) return true;
+
+  const expanded = path.join(temporaryFolder('expanded'), 'crate.rs');
+  const kept = printArguments(withoutFlag(parseRustc(job.step.args), /^(-o|--emit|--out-dir)$/));
+  const args = ['-Zunpretty=expanded', '-o', expanded, ...kept];
+  try {
+    await run(launchedBy({ ...uncached(job), args, captureStderr: true }, ['env', 'RUSTC_BOOTSTRAP=1']));
+    return isFile(expanded) && RegExp(`fn ${ALLOCATES}\\(`).test(fs.readFileSync(expanded, 'latin1'));
+  } finally {
+    remove(path.dirname(expanded));
+  }
+}
