@@ -55,6 +55,26 @@ debian_unpacked() {
   echo "$*" >"$prefix/.installed"
 }
 
+# debian_source PACKAGE: its upstream source goes into $PGOKIT_TOOLS/PACKAGE. The machine's apt settings stay as they are.
+debian_source() {
+  local prefix=$PGOKIT_TOOLS/$1
+  [[ ! -e $prefix/.installed ]] || return 0
+  echo "Unpacking the source of $1 into $prefix"
+  rm -rf "$prefix"
+  mkdir -p "$prefix"/.apt/lists/partial
+  (
+    cd "$prefix/.apt"
+    { cat /etc/apt/sources.list.d/*.sources 2>/dev/null || true; } | sed 's/^Types: deb$/Types: deb-src/' >all.sources
+    { cat /etc/apt/sources.list 2>/dev/null || true; } | sed 's/^deb /deb-src /' >main
+    apt=(apt-get -qq -o APT::Sandbox::User="$(id -un)" -o Dir::Etc::sourceparts="$PWD" -o Dir::Etc::sourcelist="$PWD/main"
+      -o Dir::State::lists="$PWD/lists" -o Dir::Cache="$PWD")
+    "${apt[@]}" update && "${apt[@]}" source --download-only --tar-only "$1" >/dev/null &&
+      tar -xf ./*.orig.tar.* -C .. --strip-components=1 --no-same-owner
+  )
+  rm -rf "$prefix/.apt"
+  touch "$prefix/.installed"
+}
+
 # conda_packages NAME SPEC...: installs from conda-forge into $PGOKIT_TOOLS/NAME, or leaves NAME out.
 conda_packages() {
   local name=$1 prefix=$PGOKIT_TOOLS/$1

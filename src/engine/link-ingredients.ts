@@ -17,7 +17,7 @@ import {
   withLinkerWords,
   type Job,
   type Layer,
-  type RunJob,
+  type Outcome, type RunJob,
 } from '../toolchains/job.js';
 import { ingredientsOf, type Recipe } from '../toolchains/recipe.js';
 import { LINK_INGREDIENTS, type LinkIngredient } from '../toolchains/remedies.js';
@@ -33,10 +33,14 @@ const NO_GLIBC = 'its C library is not glibc';
 /** These sanitizers replace malloc, some by weak symbols that another definition would override in silence. */
 const SANITIZES = /sanitizer?=(.*,)?((hw)?address|thread|memory|leak|dataflow|scudo)\b/;
 
+type Examination = (linked: Linkage, file: string) => Promise<string | undefined> | string | undefined;
+
 interface Amendment {
   job: Job;
-  /** Why the file that was linked cannot stay. */
-  obstacleIn?(linked: Linkage, file: string): Promise<string | undefined> | string | undefined;
+  /** Why the file that it linked cannot stay. */
+  obstacleIn?: Examination;
+  /** Why it failed, if the file that was then linked without it shows that. */
+  causeOfFailure?: Examination;
 }
 
 /** They go inside all other layers, where a file is still as the linker wrote it. */
@@ -57,19 +61,21 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
       const amendment =
         isEligible && !step.purpose && !step.freestanding ? await amend(job, next) : undefined;
       if (amendment === undefined) return next(job);
-      const concluding = async (obstacle: string | null, run = next(job)) => {
-        const outcome = await run;
+      const withObstacle = (outcome: Outcome, obstacle: string | null) => {
         const own = Object.fromEntries(asked.map((key) => [key, obstacle]));
         return withFacts(outcome, { obstacles: { ...outcome.facts.obstacles, ...own } });
       };
-      if (typeof amendment === 'string') return concluding(amendment);
-      const outcome = await next({ ...amendment.job, captureStderr: true });
-      if (outcome.status !== 0) return concluding(`the link fails with it: ${linkerError(outcome.stderr)}`);
+      if (typeof amendment === 'string') return withObstacle(await next(job), amendment);
       const file = tree.locate(job.cwd, step.output);
-      const obstacle = isElfImage(file)
-        ? await amendment.obstacleIn?.(await linkageOf(file, env), file)
-        : 'it is no ELF file';
-      return obstacle === undefined ? concluding(null, Promise.resolve(outcome)) : concluding(obstacle);
+      const examined = async (outcome: Outcome, examine: Examination | undefined) =>
+        examine && outcome.status === 0 && isElfImage(file) ? examine(await linkageOf(file, env), file) : undefined;
+
+      const amended = await next({ ...amendment.job, captureStderr: true });
+      const obstacle = await examined(amended, amendment.obstacleIn);
+      if (amended.status === 0 && obstacle === undefined) return withObstacle(amended, null);
+      const plain = await next(job);
+      const cause = obstacle ?? (await examined(plain, amendment.causeOfFailure));
+      return withObstacle(plain, cause ?? `the link fails with it: ${linkerError(amended.stderr)}`);
     };
     return asked.length > 0 ? [layer] : [];
   }
@@ -88,6 +94,7 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
       : ['--push-state', '--as-needed', '-lm', '-ldl', '-lpthread', '-lc', '--pop-state'];
     return {
       job: withLinkerWords(job, [object, ...libraries], recipe.allocator ?? 'huge pages', BY_RECIPE),
+      causeOfFailure: heapObstacle,
       obstacleIn({ usesGlibc, interpreter, exports }) {
         if (!usesGlibc) return NO_GLIBC;
         // In a static program there is no other definition, or the link would have failed.

@@ -11,6 +11,9 @@ const OF_GLIBC = /^(ld-linux.*|lib(c|m|mvec|dl|pthread|rt|util|resolv))\.so\.\d+
 /** No release of these libraries lacks them. */
 const FIRST_VERSIONS = ['GCC_3.0', 'GLIBCXX_3.4', 'CXXABI_1.3'];
 
+/** What the shared C++ library needs itself. */
+const OF_CXX_LIBRARY = { libraries: ['libgcc_s.so.1'], versions: ['GCC_4.2.0'] };
+
 type Needs = Pick<Linkage, 'libraries' | 'versions' | 'runPaths' | 'interpreter'>;
 
 /** With names in the place of paths into the build's own copy. */
@@ -24,20 +27,18 @@ const byAge = new Intl.Collator('en', { numeric: true }).compare;
 
 /** Each in a few words. */
 export function newNeeds(before: Needs, after: Needs): string[] {
+  const implied = before.libraries.includes('libstdc++.so.6') ? OF_CXX_LIBRARY : { libraries: [], versions: [] };
   const newest = (versions: readonly string[], series: string) =>
     versions
       .filter((version) => seriesOf(version) === series)
       .sort(byAge)
       .at(-1);
   const raised = unique(after.versions.map(seriesOf)).flatMap((series) => {
-    const had = newest([...before.versions, ...FIRST_VERSIONS], series);
+    const had = newest([...before.versions, ...implied.versions, ...FIRST_VERSIONS], series);
     const has = newest(after.versions, series) ?? '';
     return had === undefined ? has : byAge(has, had) > 0 ? `${has} in place of ${had}` : [];
   });
-  // The C++ library loads the unwinder anyway.
-  const loaded = before.libraries.flatMap((name) =>
-    name.startsWith('libstdc++.') ? [name, 'libgcc_s.so.1'] : name,
-  );
+  const loaded = [...before.libraries, ...implied.libraries];
   return [
     ...after.libraries.filter(
       (name) => !loaded.includes(name) && !(loaded.length > 0 && OF_GLIBC.test(name)),

@@ -12,7 +12,7 @@ import type { Family, Toolchain } from '../family.js';
 import { C_SAMPLE } from '../gnu/driver.js';
 import type { LlvmProfiling } from '../llvm/profiling.js';
 import { llvmRemedies } from '../llvm/remedies.js';
-import { llvmSwitches } from '../llvm/switches.js';
+import { clangClRecipes } from './recipe.js';
 
 const profiling: LlvmProfiling = {
   ...clangProfiling,
@@ -53,7 +53,7 @@ export const clangCl: Family = {
   addLinkerWords: addClLinkerWords,
   optimizer: clangClOptimizer,
   profiling,
-  recipes: llvmSwitches(llvmOption),
+  recipes: clangClRecipes,
   reporter: clangReporter((flag) => `-clang:${flag}`),
   cmake: { waysWithout: (name) => waysWithout(name, forClangCl) },
 

@@ -33,13 +33,14 @@ export function withCpu(job: Job, { cpu }: Recipe): Job {
 /** The unwinder stays shared: its archive would need a newer glibc, and exceptions pass through other libraries. */
 export function withStaticCxx(job: Job): Job | undefined {
   const why = 'the static C++ library';
-  if (path.basename(job.toolchain.path).includes('++') && !job.args.includes('-lstdc++'))
-    return withRecipeFlags(job, ['-static-libstdc++'], why);
-  if (!job.args.includes('-lstdc++')) return undefined;
+  // Code that the program does not reach, such as that of random_device, would need a newer glibc too.
+  const flags = ['-static-libstdc++', '-Wl,--gc-sections'];
+  if (!job.args.includes('-lstdc++'))
+    return path.basename(job.toolchain.path).includes('++') ? withRecipeFlags(job, flags, why) : undefined;
   // The drivers leave alone a library that the command names.
   const args = job.args.filter((word) => word !== '-lstdc++');
   const without = changed(job, args, { action: 'removed', flags: ['-lstdc++'], by: BY_RECIPE, why });
-  return withRecipeFlags(without, ['-static-libstdc++', '-l:libstdc++.a', '-lm'], why);
+  return withRecipeFlags(without, [...flags, '-l:libstdc++.a', '-lm'], why);
 }
 
 /** For a compiler that would fuse a multiplication and an addition where the one that it replaces does not. */

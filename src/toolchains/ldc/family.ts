@@ -5,9 +5,9 @@ import { gnuResponseFiles } from '../arguments/response-files.js';
 import type { Family } from '../family.js';
 import type { LlvmProfiling } from '../llvm/profiling.js';
 import { llvmRemedies } from '../llvm/remedies.js';
-import { llvmSwitches } from '../llvm/switches.js';
 import { ldcOptimizer } from './optimizer.js';
 import { planLdc, RUN } from './plan.js';
+import { ldcRecipes } from './recipe.js';
 import { ldcReporter } from './reporter.js';
 import { findLdcRuntime } from './runtime.js';
 import { splitLdc } from './split.js';
@@ -62,7 +62,7 @@ export const ldc: Family = {
   split: splitLdc,
   optimizer: ldcOptimizer,
   profiling,
-  recipes: llvmSwitches((option) => [option]),
+  recipes: ldcRecipes,
   reporter: ldcReporter,
   addFlags,
   dependencies({ args }, spare) {

@@ -3,7 +3,7 @@ import { llvmOptimizer } from '../llvm/optimizer.js';
 import { levelsBelow } from '../optimizer.js';
 import { parseLdc } from './plan.js';
 
-function levelOf(args: readonly string[]): string | undefined {
+export function levelOf(args: readonly string[]): string | undefined {
   const flag = withFlag(parseLdc(args), /^--?O\w?$/).at(-1)?.flag;
   // A bare -O is -O3 here.
   return flag && (flag.replace(/^-+O/, '') || '3');

@@ -1,0 +1,35 @@
+import { forClangCl, llvmOption } from '../clang/optimizer.js';
+import { BY_RECIPE, compilesCode, linksImage, withLinkerWords, type Job } from '../job.js';
+import { llvmSwitches } from '../llvm/switches.js';
+import { withRecipeFlags, type Recipe, type RecipeSupport } from '../recipe.js';
+
+const switches = llvmSwitches(llvmOption);
+
+function withLto(job: Job, { lto }: Recipe): Job {
+  const { step, args } = job;
+  const isKeptOut = args.findLast((word) => /-f(no-)?lto(=|$)/.test(word))?.endsWith('-fno-lto');
+  if (!lto || !(linksImage(job) || (compilesCode(job) && step.optimized && !isKeptOut))) return job;
+  // Microsoft's linker cannot read LLVM's objects.
+  const linker = linksImage(job) && !args.some((word) => word.startsWith('-fuse-ld=')) ? ['-fuse-ld=lld'] : [];
+  const changed = withRecipeFlags(job, [`-flto=${lto}`, ...linker], 'link-time optimization');
+  return { ...changed, step: { ...step, lto: true } };
+}
+
+/** /O2 is level 2 in older releases and level 3 in newer ones, so it gets the recipe's in both. */
+function withLevel(job: Job, { level }: Recipe): Job {
+  const own = job.args.findLast((word) => /^[-/](clang:-)?O.*(?<!b)[0-3dxstz]/.test(word)) ?? '';
+  const isOverridden = job.changes.some(({ flags }) => flags.includes(own));
+  return level && compilesCode(job) && /(?<!b)[23xt]/.test(own) && !isOverridden
+    ? withRecipeFlags(job, [forClangCl(`-O${level}`)], 'the level')
+    : job;
+}
+
+export const clangClRecipes: RecipeSupport = {
+  ...switches,
+  follow: (job, recipe) => withLto(withLevel(job, recipe), recipe),
+  addSwitch: (job, spelled, name) =>
+    compilesCode(job)
+      ? switches.addSwitch(job, spelled, name)
+      : withLinkerWords(job, spelled.map((option) => `/mllvm:${option}`), name, BY_RECIPE),
+  lto: ['thin', 'full'],
+};
