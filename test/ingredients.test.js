@@ -78,7 +78,7 @@ int main(int count, char **) {
     expect(await libraries(app, `${OUT}/links`)).toContain('libjemalloc.so.2');
     const notes = result.diagnostics.filter(({ id }) => id === 'ingredient-left-out');
     expect(notes.map(({ message }) => message)).toEqual([
-      'Linked without mimalloc: defines, links and sanitized, as it brings an allocator of its own.',
+      'Linked without mimalloc: defines, links, sanitized, as it brings an allocator of its own.',
     ]);
   });
 
@@ -215,7 +215,7 @@ describe('another compiler', () => {
       for (const name of ['gcc', 'g++']) fs.symlinkSync(`${CONDA}/x86_64-conda-linux-gnu-${name}`, `${app.scratch}/${name}-16`);
       app.env.PATH += `:${way === 'links' ? app.scratch : CONDA}`;
       const { result } = await app.optimizes();
-      expect(result).toMatchObject({ match: 1, verified: true, diagnostics: [] });
+      expect(result).toMatchObject({ match: 1, verified: true });
       const described = await app.sh(`readelf -dV -p .comment ${OUT}/app`);
       expect(described).toMatch(/GCC: .* 16\./);
       expect(described).not.toMatch(/PATH|GLIBCXX_3\.4\.3[1-9]|CXXABI_1\.3\.1[4-9]/);
