@@ -1,9 +1,14 @@
 // The ingredients that change more than speed, and other compilers. Each test looks at the program that was built.
 import fs from 'node:fs';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
+import { operate } from '../src/commands/operate.ts';
+import { otherCompilers } from '../src/commands/tune/compilers.ts';
+import { extrasFor } from '../src/commands/tune/extras.ts';
+import { makeReference } from '../src/engine/candidate.ts';
+import { CopyBuilder } from '../src/engine/copy-builder.ts';
 import { needs } from './support/needs.js';
 import { C_PROGRAM, D_WORK, exercise, hotFunction, mainWith, RUST_WORK } from './support/programs.js';
-import { OUT, project, TOOLS } from './support/project.js';
+import { CACHE, OUT, project, TOOLS } from './support/project.js';
 
 const building = (build, recipe, files, { run = './app', top = '' } = {}) =>
   project({
@@ -15,7 +20,8 @@ const building = (build, recipe, files, { run = './app', top = '' } = {}) =>
 const libraries = async (app, file) => (await app.sh(`readelf -d ${file}`)).match(/(?<=NEEDED.*\[).*(?=\])/g);
 
 /** glibc's smallest block has 24 bytes, and the others' have 8. Only an argument makes the program say which it got. */
-const PROBE = 'if (count > 1) printf("%zu %zu\\n", malloc_usable_size(malloc(1)), malloc_usable_size(from_library()));';
+const PROBE =
+  'if (count > 1) printf("%zu %zu\\n", malloc_usable_size(malloc(1)), malloc_usable_size(from_library()));';
 const ALLOCATING = {
   'main.c': mainWith(`${PROBE} else ${exercise()}`, '#include <malloc.h>\nvoid *from_library(void);'),
   'work.c': hotFunction(),
@@ -31,16 +37,23 @@ describe('an allocator', () => {
     ['mimalloc', 'gcc', 'lto = "full"'],
     ['jemalloc', 'clang-22 -fuse-ld=mold -Wl,--gc-sections', ''],
     ['jemalloc', 'gcc', 'bolt = true'],
-  ])('%s serves a program of %s and its libraries, and goes into none of them. %s', async (allocator, cc, more) => {
-    const build = `${cc} -O2 -shared -fPIC part.c -o libpart.so && ${cc} -O2 main.c work.c -L. -lpart -Wl,-rpath,'$ORIGIN' -o app`;
-    const app = building(build, `allocator = "${allocator}"\n${more}`, ALLOCATING);
-    const { result } = await app.optimizes();
-    expect(result).toMatchObject({ match: 1, verified: true });
-    expect(result.diagnostics.filter(({ severity }) => severity !== 'note')).toEqual([]);
-    expect(await app.sh(`${OUT}/app sizes`)).toBe('8 8\n');
-    expect(await libraries(app, `${OUT}/app`)).toSatisfy((names) => names.every((name) => /^lib(part|c|m)\.so/.test(name)));
-    expect(await app.sh(`nm -D --defined-only ${OUT}/libpart.so ${OUT}/app`)).not.toMatch(/mi_|mallctl|malloc[^]*\/app:/);
-  });
+  ])(
+    '%s serves a program of %s and its libraries, and goes into none of them. %s',
+    async (allocator, cc, more) => {
+      const build = `${cc} -O2 -shared -fPIC part.c -o libpart.so && ${cc} -O2 main.c work.c -L. -lpart -Wl,-rpath,'$ORIGIN' -o app`;
+      const app = building(build, `allocator = "${allocator}"\n${more}`, ALLOCATING);
+      const { result } = await app.optimizes();
+      expect(result).toMatchObject({ match: 1, verified: true });
+      expect(result.diagnostics.filter(({ severity }) => severity !== 'note')).toEqual([]);
+      expect(await app.sh(`${OUT}/app sizes`)).toBe('8 8\n');
+      expect(await libraries(app, `${OUT}/app`)).toSatisfy((names) =>
+        names.every((name) => /^lib(part|c|m)\.so/.test(name)),
+      );
+      expect(await app.sh(`nm -D --defined-only ${OUT}/libpart.so ${OUT}/app`)).not.toMatch(
+        /mi_|mallctl|malloc[^]*\/app:/,
+      );
+    },
+  );
 
   test('reaches operator new, which still throws, and travels with a saved profile', async () => {
     const app = building('g++ -O2 main.cc -o app', 'allocator = "mimalloc"', {
@@ -54,13 +67,16 @@ int main(int count, char **) {
 }`,
     });
     await app.optimizes('--save-profile', '../saved');
-    const other = app.checkout('other').write({ 'pgokit.toml': `[allocators]\nmimalloc = "${TOOLS}/mimalloc"` });
+    const other = app
+      .checkout('other')
+      .write({ 'pgokit.toml': `[allocators]\nmimalloc = "${TOOLS}/mimalloc"` });
     await other.pgokit('optimize', '--profile', '../saved', '--', 'g++ -O2 main.cc -o app');
     expect(await other.sh('./app size')).toBe('refused\n8\n');
   });
 
   test('goes into a static program under instrument and optimize, and into no configure check', async () => {
-    const build = 'cp main.c conftest.c && gcc conftest.c work.c part.c -o conftest && gcc -O2 -static main.c work.c part.c -o app';
+    const build =
+      'cp main.c conftest.c && gcc conftest.c work.c part.c -o conftest && gcc -O2 -static main.c work.c part.c -o app';
     const app = building(build, 'allocator = "jemalloc"', ALLOCATING);
     await app.pgokit('instrument');
     await app.pgokit('train');
@@ -101,7 +117,10 @@ int main(int count, char **) {
   test('is found to be the cause of a failure', async () => {
     const app = building('gcc -O2 main.c work.c -o app', 'allocator = "jemalloc"', {
       ...C_PROGRAM,
-      'main.c': mainWith(`${exercise()} printf("%zu\\n", malloc_usable_size(malloc(1)));`, '#include <malloc.h>'),
+      'main.c': mainWith(
+        `${exercise()} printf("%zu\\n", malloc_usable_size(malloc(1)));`,
+        '#include <malloc.h>',
+      ),
     });
     expect((await app.fails('output-differs', 'run', '--no-measure')).fix).toContain('Take `allocator` out');
   });
@@ -122,7 +141,9 @@ fn main() {
       'borrows.rs': `extern crate heap; ${main}`,
     });
     expect((await app.optimizes()).result.match).toBe(1);
-    expect(await app.sh(`for each in app own borrows; do ${OUT}/$each size | tail -1; done`)).toBe('8\n24\n24\n');
+    expect(await app.sh(`for each in app own borrows; do ${OUT}/$each size | tail -1; done`)).toBe(
+      '8\n24\n24\n',
+    );
   });
 });
 
@@ -154,7 +175,11 @@ static void show(void *block) {
 test.each([
   ['gcc -O2 main.c sum.c', 'sum.c', 'double sum(double a, double b, double c) { return a * b + c; }'],
   ['clang-22 -O2 main.c sum.c', 'sum.c', 'double sum(double a, double b, double c) { return a * b + c; }'],
-  ['ldc2 -betterC -O -c sum.d && gcc -O2 main.c sum.o', 'sum.d', 'extern (C) double sum(double a, double b, double c) { return a * b + c; }'],
+  [
+    'ldc2 -betterC -O -c sum.d && gcc -O2 main.c sum.o',
+    'sum.d',
+    'extern (C) double sum(double a, double b, double c) { return a * b + c; }',
+  ],
   [
     'rustc -O --crate-type staticlib sum.rs && gcc -O2 main.c libsum.a',
     'sum.rs',
@@ -170,7 +195,8 @@ test.each([
 });
 
 test("a shared library's calls of its own functions are bound, and it exports what it did", async () => {
-  const build = "gcc -O2 -shared -fPIC work.c outer.c -o libwork.so && gcc -O2 main.c -L. -lwork -Wl,-rpath,'$ORIGIN' -o app";
+  const build =
+    "gcc -O2 -shared -fPIC work.c outer.c -o libwork.so && gcc -O2 main.c -L. -lwork -Wl,-rpath,'$ORIGIN' -o app";
   const app = building(build, 'bind_locally = true', {
     'work.c': hotFunction(),
     'outer.c': 'unsigned work(unsigned);\nunsigned outer(unsigned n) { return work(n) + 1; }\n',
@@ -197,7 +223,12 @@ test('the C++ library goes into programs, but not beside a library that loads it
   const app = building(build, 'static_cxx = true', { 'main.cc': THROWING });
   await app.optimizes();
   const loads = async (name) => (await libraries(app, `${OUT}/${name}`)).includes('libstdc++.so.6');
-  expect(await Promise.all(['app', 'named', 'mixed', 'libpart.so'].map(loads))).toEqual([false, false, true, true]);
+  expect(await Promise.all(['app', 'named', 'mixed', 'libpart.so'].map(loads))).toEqual([
+    false,
+    false,
+    true,
+    true,
+  ]);
 });
 
 describe('another compiler', () => {
@@ -212,19 +243,23 @@ describe('another compiler', () => {
         'main.cc': THROWING,
         'old.c': '#include <zlib.h>\ntypedef int bool;\nbool old() { return puts(zlibVersion()); }\n',
       });
-      for (const name of ['gcc', 'g++']) fs.symlinkSync(`${CONDA}/x86_64-conda-linux-gnu-${name}`, `${app.scratch}/${name}-16`);
+      for (const name of ['gcc', 'g++'])
+        fs.symlinkSync(`${CONDA}/x86_64-conda-linux-gnu-${name}`, `${app.scratch}/${name}-16`);
       app.env.PATH += `:${way === 'links' ? app.scratch : CONDA}`;
       const { result } = await app.optimizes();
       expect(result).toMatchObject({ match: 1, verified: true });
       const described = await app.sh(`readelf -dV -p .comment ${OUT}/app`);
       expect(described).toMatch(/GCC: .* 16\./);
       expect(described).not.toMatch(/PATH|GLIBCXX_3\.4\.3[1-9]|CXXABI_1\.3\.1[4-9]/);
-      expect((await app.start(app.path(`${OUT}/app`), ['throw']).done).stderr).toMatch(/terminate.*runtime_error/);
+      expect((await app.start(app.path(`${OUT}/app`), ['throw']).done).stderr).toMatch(
+        /terminate.*runtime_error/,
+      );
     },
   );
 
   test("Clang 22 takes the place of Clang 14, and of its archiver in the build's own LTO", async () => {
-    const build = 'clang-14 -O2 -flto -c main.c work.c && llvm-ar-14 rcs libwork.a work.o && clang-14 -flto -fuse-ld=lld main.o libwork.a -o app';
+    const build =
+      'clang-14 -O2 -flto -c main.c work.c && llvm-ar-14 rcs libwork.a work.o && clang-14 -flto -fuse-ld=lld main.o libwork.a -o app';
     const app = building(build, 'compiler = "clang-22"', C_PROGRAM);
     expect((await app.optimizes()).result.match).toBe(1);
     expect(app.read(`${OUT}/app`).match(/clang version \d+/g)).toEqual(['clang version 22']);
@@ -239,20 +274,76 @@ describe('another compiler', () => {
       ...C_PROGRAM,
       'bin/gcc-11': `#!/bin/sh\ncase " $* " in *" -o app"*) case " $* " in *" -c "*) ;; *) set -- "$@" ${words} ;; esac ;; esac\nexec /usr/bin/gcc-11 "$@"\n`,
     });
-    await app.sh('echo "int arc4random(); int newer() { return arc4random(); }" | gcc -xc -c - -o $SCRATCH/newer.o');
+    await app.sh(
+      'echo "int arc4random(); int newer() { return arc4random(); }" | gcc -xc -c - -o $SCRATCH/newer.o',
+    );
     app.env.PATH = `${app.path('bin')}:${app.env.PATH}`;
     expect((await app.fails('needs-raised', 'run', '--no-measure')).message).toContain(reason);
   });
 });
 
 test('LDC follows the level, and inlines across objects with LTO', async () => {
-  const app = building('ldc2 -O2 -c main.d && ldc2 -O2 -c work.d && ldc2 main.o work.o -of=app', 'level = 3\nlto = "thin"', {
-    'work.d': `${D_WORK} extern (C) uint helper(uint n) { return n ^ 5; }`,
-    'main.d': `import core.stdc.stdio;
+  const app = building(
+    'ldc2 -O2 -c main.d && ldc2 -O2 -c work.d && ldc2 main.o work.o -of=app',
+    'level = 3\nlto = "thin"',
+    {
+      'work.d': `${D_WORK} extern (C) uint helper(uint n) { return n ^ 5; }`,
+      'main.d': `import core.stdc.stdio;
 extern (C) uint d_work(uint); extern (C) uint helper(uint);
 void main() { uint sum; foreach (n; 0 .. 20000) sum += d_work(helper(n)); printf("%u\\n", sum); }`,
-  });
+    },
+  );
   expect((await app.optimizes()).result.match).toBe(1);
   expect(await app.sh(`objdump -d ${OUT}/app`)).not.toMatch(/call.*<helper>/);
   expect((await app.pgokit('explain', 'work.d')).stdout).toContain('added by the recipe: -O3');
+});
+
+describe('a search is offered', () => {
+  function within(app, work) {
+    vi.stubEnv('XDG_CACHE_HOME', CACHE);
+    return operate('tune', { cwd: app.root, env: app.env }, async (context, result) => {
+      result.offered = await work(context);
+    });
+  }
+
+  async function extras(context) {
+    const builder = await CopyBuilder.open(context);
+    const baseline = await builder.build(context, { purpose: 'baseline' });
+    const found = await extrasFor(context, await makeReference(context, builder, baseline));
+    // The others depend on the machine.
+    return found.filter(({ key }) => !['cpu', 'huge_pages'].includes(key)).map(({ change }) => change);
+  }
+
+  test('the allocators and the static C++ library for a program', async () => {
+    const app = building('g++ -O2 main.cc -o app', '', { 'main.cc': THROWING });
+    expect((await within(app, extras)).offered).toEqual([
+      { allocator: 'mimalloc' },
+      { allocator: 'jemalloc' },
+      { static_cxx: true },
+    ]);
+  });
+
+  test('no allocator where only a library is delivered, and is told why', async () => {
+    const build = 'gcc -O2 -shared -fPIC work.c -o libwork.so && gcc -O2 main.c ./libwork.so -o app';
+    const top = 'artifacts = ["libwork.so"]\ntune.allow = ["allocator"]';
+    const { offered, diagnostics } = await within(building(build, '', C_PROGRAM, { top }), extras);
+    expect(offered).toEqual([{ bind_locally: true }]);
+    expect(diagnostics.map(({ message }) => message)).toEqual([
+      expect.stringMatching(/allocator.*no Linux program/),
+    ]);
+  });
+
+  test('each other version of both compilers, the newest first', async () => {
+    needs('gcc');
+    const app = project(C_PROGRAM, { env: { PATH: `/usr/bin:${TOOLS}/gcc/bin` } });
+    const { offered } = await within(app, async (context) => {
+      const own = await context.toolchains.find('gcc', app.root);
+      const target = { arch: 'x86_64', os: 'linux', msvc: false };
+      return (await otherCompilers(context, { own, target, needsCxx: false })).map(({ name }) => name);
+    });
+    expect(offered.slice(0, 2).sort()).toEqual(['clang-22', 'gcc-16']);
+    expect(offered).toContain('clang-14');
+    expect(offered.at(-1)).toBe('gcc-11');
+    expect(offered).not.toContain('gcc-12');
+  });
 });

@@ -17,7 +17,8 @@ import {
   withLinkerWords,
   type Job,
   type Layer,
-  type Outcome, type RunJob,
+  type Outcome,
+  type RunJob,
 } from '../toolchains/job.js';
 import { ingredientsOf, type Recipe } from '../toolchains/recipe.js';
 import { LINK_INGREDIENTS, type LinkIngredient } from '../toolchains/remedies.js';
@@ -68,7 +69,9 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
       if (typeof amendment === 'string') return withObstacle(await next(job), amendment);
       const file = tree.locate(job.cwd, step.output);
       const examined = async (outcome: Outcome, examine: Examination | undefined) =>
-        examine && outcome.status === 0 && isElfImage(file) ? examine(await linkageOf(file, env), file) : undefined;
+        examine && outcome.status === 0 && isElfImage(file)
+          ? examine(await linkageOf(file, env), file)
+          : undefined;
 
       const amended = await next({ ...amendment.job, captureStderr: true });
       const obstacle = await examined(amended, amendment.obstacleIn);

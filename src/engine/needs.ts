@@ -27,7 +27,9 @@ const byAge = new Intl.Collator('en', { numeric: true }).compare;
 
 /** Each in a few words. */
 export function newNeeds(before: Needs, after: Needs): string[] {
-  const implied = before.libraries.includes('libstdc++.so.6') ? OF_CXX_LIBRARY : { libraries: [], versions: [] };
+  const implied = before.libraries.includes('libstdc++.so.6')
+    ? OF_CXX_LIBRARY
+    : { libraries: [], versions: [] };
   const newest = (versions: readonly string[], series: string) =>
     versions
       .filter((version) => seriesOf(version) === series)

@@ -4,6 +4,7 @@ import { Failure } from '../base/diagnostic.js';
 import { shortDigest } from '../base/digest.js';
 import { refinementsOf } from '../formats/formats.js';
 import { lastingCompiles, type CompileEntry } from '../intercept/ledger.js';
+import { fileStamp } from '../intercept/recording.js';
 import { shellWord } from '../intercept/shell.js';
 import { isProgram, realPath, searchFolders, writeWhole } from '../system/files.js';
 import { cacheFolder, type Environment } from '../system/host.js';
@@ -119,9 +120,16 @@ export async function recipeEnvironment(context: Context, recipe: Recipe): Promi
   }
   if (commands.size === 0) return {};
 
-  const folder = cacheFolder('recipes', shortDigest([...commands], env.PATH));
-  for (const [name, words] of commands)
-    writeWhole(path.join(folder, name), `#!/bin/sh\nexec ${words.map(shellWord).join(' ')} "$@"\n`, 0o755);
+  // A script that is written again would pass for a new compiler, which has to be probed and misses every cache.
+  const folder = cacheFolder(
+    'recipes',
+    shortDigest([...commands], env.PATH, compiler && fileStamp(compiler)),
+  );
+  for (const [name, words] of commands) {
+    const script = path.join(folder, name);
+    if (!isProgram(script))
+      writeWhole(script, `#!/bin/sh\nexec ${words.map(shellWord).join(' ')} "$@"\n`, 0o755);
+  }
   return { ...variables, PATH: [folder, ...searchFolders(env.PATH)].join(path.delimiter) };
 }
 

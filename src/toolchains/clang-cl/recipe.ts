@@ -10,7 +10,8 @@ function withLto(job: Job, { lto }: Recipe): Job {
   const isKeptOut = args.findLast((word) => /-f(no-)?lto(=|$)/.test(word))?.endsWith('-fno-lto');
   if (!lto || !(linksImage(job) || (compilesCode(job) && step.optimized && !isKeptOut))) return job;
   // Microsoft's linker cannot read LLVM's objects.
-  const linker = linksImage(job) && !args.some((word) => word.startsWith('-fuse-ld=')) ? ['-fuse-ld=lld'] : [];
+  const linker =
+    linksImage(job) && !args.some((word) => word.startsWith('-fuse-ld=')) ? ['-fuse-ld=lld'] : [];
   const changed = withRecipeFlags(job, [`-flto=${lto}`, ...linker], 'link-time optimization');
   return { ...changed, step: { ...step, lto: true } };
 }
@@ -30,6 +31,11 @@ export const clangClRecipes: RecipeSupport = {
   addSwitch: (job, spelled, name) =>
     compilesCode(job)
       ? switches.addSwitch(job, spelled, name)
-      : withLinkerWords(job, spelled.map((option) => `/mllvm:${option}`), name, BY_RECIPE),
+      : withLinkerWords(
+          job,
+          spelled.map((option) => `/mllvm:${option}`),
+          name,
+          BY_RECIPE,
+        ),
   lto: ['thin', 'full'],
 };

@@ -61,7 +61,7 @@ async function fit(gcc: Toolchain, system: Toolchain): Promise<string[]> {
     if (file && !isSymlink(path.join(folder, name))) fs.symlinkSync(file, path.join(folder, name));
   };
   const systemFile = async (name: string) =>
-    [await print(system, `-print-file-name=${name}`)].find(path.isAbsolute);
+    [await print(system, `-print-file-name=${name}`)].find((file) => path.isAbsolute(file));
   if (!isFile(path.join(folder, 'specs'))) {
     link('ld', findReal(await print(system, '-print-prog-name=ld'), system.env));
     for (const name of RUNTIME_LIBRARIES) link(name, await systemFile(name));

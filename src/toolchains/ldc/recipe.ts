@@ -10,7 +10,10 @@ function withLto(job: Job, { lto }: Recipe): Job {
   // The parts of a split command may be merged into one ordinary object.
   const takesLto = linksImage(job) || (compilesCode(job) && step.optimized && !step.partOf);
   if (!lto || !takesLto || has(job, /^--?flto/)) return job;
-  return { ...withRecipeFlags(job, [`-flto=${lto}`], 'link-time optimization'), step: { ...step, lto: true } };
+  return {
+    ...withRecipeFlags(job, [`-flto=${lto}`], 'link-time optimization'),
+    step: { ...step, lto: true },
+  };
 }
 
 function withCpu(job: Job, { cpu }: Recipe): Job {
