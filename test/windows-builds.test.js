@@ -62,20 +62,20 @@ test('CMake, with a DLL, /NODEFAULTLIB and an older runtime on LIB', async () =>
   );
 });
 
-test.each(['clang-cl main.obj work.lib /Feapp.exe /link', 'lld-link main.obj work.lib /out:app.exe'])(
-  "clang-cl follows a recipe's level and LTO, linked by %s",
-  async (link) => {
-    const build = `clang-cl /O2 /Gy /WX /c main.c work.c && llvm-lib /out:work.lib work.obj && ${link} /lldmap:app.map`;
-    const app = windowsProject({
-      'main.c': mainWith(`${exercise()} ${exercise('helper')}`, 'unsigned helper(unsigned);'),
-      'work.c': `${hotFunction()}unsigned helper(unsigned n) { return n ^ 5; }\n`,
-      'pgokit.toml': `${windowsConfig(build)}[recipe]\nlevel = 2\nlto = "thin"\nswitches = ["placement"]`,
-    });
-    expect((await app.optimizes()).result.match).toBe(1);
-    expect(app.read(`${OUT}/app.map`)).not.toMatch(/\bhelper\b/);
-    expect((await app.pgokit('explain', 'work.c')).stdout).toContain('added by the recipe: /clang:-O2');
-  },
-);
+test.each([
+  'clang-cl -fuse-ld=lld main.obj work.lib /Feapp.exe /link',
+  'lld-link main.obj work.lib /out:app.exe',
+])("clang-cl follows a recipe's level and LTO, linked by %s", async (link) => {
+  const build = `clang-cl /O2 /Gy /WX /c main.c work.c && llvm-lib /out:work.lib work.obj && ${link} /lldmap:app.map`;
+  const app = windowsProject({
+    'main.c': mainWith(`${exercise()} ${exercise('helper')}`, 'unsigned helper(unsigned);'),
+    'work.c': `${hotFunction()}unsigned helper(unsigned n) { return n ^ 5; }\n`,
+    'pgokit.toml': `${windowsConfig(build)}[recipe]\nlevel = 2\nlto = "thin"\nswitches = ["placement"]`,
+  });
+  expect((await app.optimizes()).result.match).toBe(1);
+  expect(app.read(`${OUT}/app.map`)).not.toMatch(/\bhelper\b/);
+  expect((await app.pgokit('explain', 'work.c')).stdout).toContain('added by the recipe: /clang:-O2');
+});
 
 test('Make with clang-cl 14, a static library, and response files in UTF-16', async () => {
   const utf16 = (text) => Buffer.from(`\ufeff${text}`, 'utf16le');
