@@ -187,7 +187,7 @@ export class CopyBuilder implements Builder {
     const rest = await context.reuse?.trees.prepare(
       build,
       command,
-      shortDigest(recipeEnvironment(recipeOf(build.spec), context.env)),
+      shortDigest(await recipeEnvironment(context, recipeOf(build.spec))),
       (line) => runCommand(context, build, { argv: shellCommand(line), text: line, role: 'configure' }),
     );
     await runCommand(context, build, {
