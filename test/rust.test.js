@@ -138,7 +138,7 @@ test('a target folder outside the project never gets instrumented code', async (
   app.expectPlain('../shared-target/release/app');
 });
 
-test('in place, cargo builds each phase anew, and a rename of its symbols is named as the cause', async () => {
+test('in place, cargo builds each phase anew', async () => {
   const main = `${RUST_WORK.replace('#[no_mangle]\n', '')}${sumOf('rust_work(n)')}`;
   const app = project({ ...RUST_APP, 'src/main.rs': main });
   await app.pgokit('instrument', '--', CARGO);
@@ -146,12 +146,6 @@ test('in place, cargo builds each phase anew, and a rename of its symbols is nam
   await app.pgokit('optimize', '--min-match', '1', '--', CARGO);
   app.expectHot('app.map', 'rust_work');
   app.expectPlain('target/release/app');
-
-  app.edit('Cargo.toml', '0.1.0', '0.2.0');
-  await app.sh('cargo clean');
-  await app.fails('match-too-low', 'optimize', '--min-match', '0.5', '--', CARGO);
-  app.diagnostic('cargo-renamed');
-  expect(app.diagnostic('stale-function').message).toContain('app::rust_work (src/main.rs');
 });
 
 test("rustc's threads neither garble its output nor hide a function from the match", async () => {

@@ -3,6 +3,8 @@ import { groupBy, sum, unique } from '../base/collections.js';
 import { Failure, note, warning, type Diagnostic, type Report } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
 import { listSome, percent } from '../base/wording.js';
+import { countsIn } from '../formats/format.js';
+import { refinementsOf } from '../formats/formats.js';
 import { compilerOf, lastingCompiles, type Entry } from '../intercept/ledger.js';
 import { explainLosses } from '../profile/causes.js';
 import { matchProfile, type EntryMatch, type Match, type PlacedFunction } from '../profile/match.js';
@@ -129,7 +131,7 @@ export async function accountFor(
   const lost = await listFunctions(match.lost, match.total, env);
   reportSkipped(report, compiles);
   if (lost.length > 0) report(staleFunctions(match, lost));
-  diagnostics.forEach(report);
+  [...diagnostics, ...staleRefinements(build, profile)].forEach(report);
   if (build.tookFlags()) {
     const message =
       'The build took its flags from `pgokit flags`, so `match` covers only the compiles that passed a shim.';
@@ -187,6 +189,19 @@ function staleFunctions({ match, lost }: Match, hottest: readonly FunctionResult
   const more = lost.length > NAMED_LOSSES ? ` and ${lost.length - NAMED_LOSSES} more` : '';
   const message = `The match is ${percent(match)}. These functions lost their counts: ${named.join(', ')}${more}.`;
   return warning('stale-function', message, '`pgokit explain FILE` shows the cause for one file.');
+}
+
+/** `match` is of the first round's counts. */
+function staleRefinements({ ledger }: Build, profile: Profile): Diagnostic[] {
+  return refinementsOf(profile.recipe).flatMap((format) => {
+    const losses = (format.losses?.(countsIn(profile, format), ledger.links()) ?? [])
+      .filter(({ lost }) => lost >= LEAST_MATCH)
+      .map(({ output, lost }) => `${percent(lost)} of its counts for ${output}`);
+    const message = `${format.title} could not use ${listSome(losses)}.`;
+    return losses.length > 0
+      ? warning('stale-refinement', message, 'Train again, and save the new profile.')
+      : [];
+  });
 }
 
 function languagesOf({ entries, total }: Match): LanguageResult[] {

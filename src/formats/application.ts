@@ -4,6 +4,7 @@ import type { LayerStack } from '../intercept/interception.js';
 import { withFlags, type Layer } from '../toolchains/job.js';
 import type { Applier, Applying, CompilerFormat } from './format.js';
 import { formatOf, REFINEMENTS } from './formats.js';
+import { lendingSeeds } from './llvm/crate-seeds.js';
 import { pathFilter } from './path-filter.js';
 import { whereProfilable, withFallbacks } from './proof.js';
 
@@ -36,7 +37,13 @@ export function applying(setting: Applying, onFlagsTaken?: () => void): LayerSta
     (format) => (format.name in profile.counts && format.apply?.(setting)) || [],
   );
   return {
-    layers: [...refining, pathFilter(profile.settings, tree), compileLayer, ltoLayer],
+    layers: [
+      lendingSeeds(profile.units, tree),
+      ...refining,
+      pathFilter(profile.settings, tree),
+      compileLayer,
+      ltoLayer,
+    ],
     isOwnFlag: (word) => /^-(f|C)profile-(instr-)?use=/.test(word) && word.includes(folder),
     async flagsFor(toolchain) {
       const proof = await prove(toolchain);

@@ -229,6 +229,8 @@ export interface Refinement<Counts = unknown> extends ProfileFormat<Counts> {
   wrap?(argv: readonly string[], way: string): readonly string[];
   noCounts(): Failure;
   apply?(setting: Applying): Layer;
+  /** The share of each linked file's counts that a build could not use. */
+  losses?(counts: Counts, links: readonly Entry[]): { output: string; lost: number }[];
   /** What the user should know of the files that it has changed. */
   advice?(files: readonly string[], tree: Tree, env: Environment): Diagnostic[];
 }

@@ -9,7 +9,7 @@ import { flagDifference } from '../formats/unit.js';
 import { compilerOf } from '../intercept/ledger.js';
 import { changedFlags } from '../intercept/recording.js';
 import { changesHashes } from '../overrides/audit.js';
-import { familyNamed } from '../toolchains/families.js';
+import { seedIn } from '../toolchains/families.js';
 import { BY_PGOKIT, BY_RECIPE, type Change } from '../toolchains/job.js';
 import type { EntryMatch, Match, PlacedFunction } from './match.js';
 
@@ -60,7 +60,7 @@ const CAUSES = {
     warning(
       'cargo-renamed',
       `Cargo renamed every symbol in ${files}${what}.`,
-      'Use the same --target, profile settings (lto, debug, strip), features and package versions in both builds.',
+      `Another crate of the same name has the trained symbols. ${RETRAIN}`,
     ),
   'source-not-built': (files: string) =>
     warning(
@@ -94,7 +94,7 @@ function causesOf({ entry, trainedAs, match }: EntryMatch, lost: readonly Placed
     ];
 
   const found: Cause[] = [];
-  const isSeed = (flag: string) => familyNamed(entry.toolchain.family)?.symbolSeed?.test(flag);
+  const isSeed = (flag: string) => seedIn(flag.split(' ')) !== undefined;
   const flags = drift.filter((flag) => !VALUE_PROFILING.test(flag) && !isSeed(flag));
   const [before, now] = [trainedAs.sources[0].path, entry.sources[0].path];
   const digests = new Set(trainedAs.sources.map(({ digest }) => digest));
@@ -109,7 +109,7 @@ function causesOf({ entry, trainedAs, match }: EntryMatch, lost: readonly Placed
     found.push({ id: 'compiler-changed', particulars: [`${trainedAs.toolchain}, now ${compilerOf(entry)}`] });
   if (drift.some(isSeed)) found.push({ id: 'cargo-renamed', particulars: flags });
   else if (flags.length > 0) found.push({ id: 'flags-differ', particulars: flags });
-  if (before !== now || respelled)
+  if (entry.sources[0].crate === undefined && (before !== now || respelled))
     found.push({ id: 'path-moved', particulars: [`it was ${respelled ?? before}`] });
   const edited = entry.sources.filter(({ digest }) => !digests.has(digest)).map((source) => source.path);
   if (edited.length > 0) found.push({ id: 'source-changed', particulars: [], files: edited });

@@ -6,6 +6,7 @@ import { COMPILER_FORMATS, formatOf } from '../formats/formats.js';
 import { nameDigest, type Unit } from '../formats/unit.js';
 import { unitKey, type CompileEntry } from '../intercept/ledger.js';
 import { functionsOf } from './profile.js';
+import { seedIn } from '../toolchains/families.js';
 
 export interface EntryMatch {
   entry: CompileEntry;
@@ -60,10 +61,11 @@ export function matchProfile(profile: Trained, entries: readonly CompileEntry[],
   const sources = new Map<number, string | undefined>();
   const unbuilt: Unit[] = [];
   const positionsIn = unitFunctions(functions);
-  // The same compile in this build: by source and output, or else by source, or else by content.
-  const counterpartOf = lookUpBy<Pick<Unit, 'sources' | 'output'>, CompileEntry>(
+  // The same compile in this build: by source and output, or else by its symbols' seed, or else by source, or else by content.
+  const counterpartOf = lookUpBy<Pick<Unit, 'sources' | 'output' | 'flags'>, CompileEntry>(
     entries,
     unitKey,
+    ({ flags }) => seedIn(flags) ?? '',
     ({ sources }) => sources[0].path,
     ({ sources }) => sources[0].digest,
   );

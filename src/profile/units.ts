@@ -4,6 +4,7 @@ import { redact } from '../base/redaction.js';
 import type { Trained, TrainedFunction } from '../formats/format.js';
 import { flagDifference, nameDigest, type Unit } from '../formats/unit.js';
 import { compilerOf, unitKey, type CompileEntry } from '../intercept/ledger.js';
+import { seedIn } from '../toolchains/families.js';
 import { functionsOf, type Profile } from './profile.js';
 
 /** The compiles that could be profiled, also those that another pass instruments. */
@@ -26,7 +27,10 @@ export function unitsOf(trained: Trained, entries: readonly CompileEntry[]): Uni
     const { output, repeat, flags } = entry;
     return { sources, output, repeat, toolchain: compilerOf(entry), flags, names };
   };
-  const profiled = entries.filter(({ rawFormat }) => rawFormat);
+  // The types of a crate that was left out are still part of other crates' symbols.
+  const profiled = entries.filter(
+    ({ rawFormat, purpose, flags }) => rawFormat ?? (!purpose && seedIn(flags)),
+  );
   return [...profiled.filter(({ link }) => !link), ...profiled.filter(({ link }) => link)].map(describe);
 }
 

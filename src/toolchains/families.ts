@@ -19,3 +19,7 @@ export const familyNamed = (name: string): Family | undefined =>
 /** A name decides only where shims go. What a program is, it has to say itself. */
 export const isToolName = (name: string): boolean =>
   FAMILIES.some(({ commands }) => commands.test(programName(name)));
+
+/** The value of a family's `symbolSeed`, among a command's words or a unit's flags. */
+export const seedIn = (words: readonly string[]): string | undefined =>
+  FAMILIES.flatMap(({ symbolSeed }) => words.flatMap((word) => symbolSeed?.exec(word)?.[1] ?? []))[0];

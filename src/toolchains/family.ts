@@ -177,7 +177,7 @@ export interface Family {
   signature?: RegExp;
   /** Its build system passes it variables whose names are not identifiers, such as `CARGO_BIN_EXE_my-app`. */
   readsOddVariables?: boolean;
-  /** A flag that goes into the name of every symbol. */
+  /** A flag by which its build system gives each compile's symbols names of their own. The group is the value. */
   symbolSeed?: RegExp;
   /** `ask` remembers its answers, so families may repeat each other's questions. */
   identify(ask: (args: readonly string[]) => Promise<Answer>, path: string): Promise<Identity | undefined>;

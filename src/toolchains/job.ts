@@ -53,6 +53,8 @@ export interface Facts {
   stamps?: Record<string, string>;
   /** Positions among the functions that the profile has in this compile's format. */
   usage?: { used: number[]; mismatched: number[]; valueSitesDiffer?: boolean };
+  /** A later round's counts that a link got: the trained link's output, and the share that no longer fits. */
+  refined?: { of: string; lost: number };
   /** What the compiler said before a remedy got the file through. */
   curedError?: string;
   /** For each ingredient that concerns this link, why it does without, or null if it has it. */

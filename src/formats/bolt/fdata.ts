@@ -25,3 +25,15 @@ export function mergeFdata(parts: Iterable<Scaled<string>>): string {
     .map((line) => `${line}\n`)
     .join('');
 }
+
+/** BOLT takes a function for the same whatever number LTO has put after it, and calls a local one `name/file.c/1`. */
+const plainName = (name: string) => name.replace(/\/.*|\.(llvm|lto_priv|constprop)\..*/, '');
+
+/** The counts of functions that a file with these symbols lacks. PLT entries and nameless code never had one. */
+export function countsWithoutSymbol(text: string, symbols: readonly string[]): number {
+  const present = new Set(symbols.map(plainName));
+  return sum(text.matchAll(BRANCH), ([, ends = '', , count]) => {
+    const from = /^1 (?!__BOLT)([^@\s\\]+) /.exec(ends)?.[1];
+    return from === undefined || present.has(plainName(from)) ? 0 : Number(count);
+  });
+}

@@ -10,17 +10,18 @@ import { elfSection } from '../../system/elf.js';
 import { wholeFile } from '../../system/extents.js';
 import { statOf, writeWhole } from '../../system/files.js';
 import { shellCommand } from '../../system/host.js';
+import { seedIn } from '../../toolchains/families.js';
 import { runsNatively } from '../../toolchains/runners.js';
 import { mergeBy, piecesOf, type Scaled } from '../counts.js';
 import { countsIn, type Refinement } from '../format.js';
 import { mergeFdata, totalOfFdata } from './fdata.js';
 import { boltLayer } from './link.js';
-import { BOLT_ADVICE, findBolt, KEEP_BOLT_TABLES, requireBolt } from './tools.js';
+import { BOLT_ADVICE, findBolt, KEEP_BOLT_TABLES, ORDER_OF_FUNCTIONS, requireBolt } from './tools.js';
 
 /** No folding of equal functions, which would make their addresses equal. */
 const REARRANGE = [
   '-reorder-blocks=ext-tsp',
-  '-reorder-functions=cdsort',
+  ORDER_OF_FUNCTIONS,
   '-split-functions',
   '-split-all-cold',
   '-split-eh',
@@ -87,12 +88,14 @@ export const bolt: Refinement<Record<string, string>> = {
   ways: (hasServer) => (hasServer ? ['by-timer'] : ['at-exit', 'by-timer']),
 
   instrument: (setting, way) =>
-    boltLayer(setting, (output) => [
-      '-instrument',
-      `-instrumentation-file=${path.join(setting.raw.path, countsPrefix(output))}`,
-      // Without the process's id in the name, each one overwrites the last one's counts.
-      ...(way === 'by-timer' ? WRITE_BY_TIMER : ['-instrumentation-file-append-pid']),
-    ]),
+    boltLayer(setting, (output) => ({
+      options: [
+        '-instrument',
+        `-instrumentation-file=${path.join(setting.raw.path, countsPrefix(output))}`,
+        // Without the process's id in the name, each one overwrites the last one's counts.
+        ...(way === 'by-timer' ? WRITE_BY_TIMER : ['-instrumentation-file-append-pid']),
+      ],
+    })),
 
   wrap: (argv, way) => (way === 'by-timer' ? [...shellCommand(OUTLAST_TIMER), 'sh', ...argv] : argv),
 
@@ -101,14 +104,25 @@ export const bolt: Refinement<Record<string, string>> = {
 
   apply(setting) {
     const counts = new Map(Object.entries(countsIn(setting.profile, bolt)));
-    return boltLayer(setting, (output) => {
-      const text = counts.get(output);
+    return boltLayer(setting, (output, { flags }) => {
+      // Cargo's name for a program changes with its version.
+      const seed = seedIn(flags);
+      const earlier = setting.profile.units.filter(
+        (unit) => seed !== undefined && seedIn(unit.flags) === seed,
+      );
+      const of = [output, ...earlier.map((unit) => unit.output)].find((name) => counts.has(name));
       // A file that the training did not run is linked as usual.
-      if (text === undefined) return undefined;
-      const file = path.join(setting.folder, `${countsPrefix(output)}.fdata`);
+      if (of === undefined) return undefined;
+      const [file, text] = [path.join(setting.folder, `${countsPrefix(output)}.fdata`), counts.get(of) ?? ''];
       writeWhole(file, text);
-      return [`-data=${file}`, ...REARRANGE];
+      return { options: [`-data=${file}`, ...REARRANGE], counts: { of, text } };
     });
+  },
+
+  losses(counts, links) {
+    const applied = links.flatMap(({ output, refined }) => (refined ? { ...refined, output } : []));
+    const unapplied = Object.keys(counts).filter((output) => !applied.some(({ of }) => of === output));
+    return [...applied, ...unapplied.map((output) => ({ output, lost: 1 }))];
   },
 
   advice(files, tree, env) {

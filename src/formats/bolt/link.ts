@@ -7,10 +7,12 @@ import { wholeFile } from '../../system/extents.js';
 import { remove } from '../../system/files.js';
 import { tellingLines } from '../../system/logs.js';
 import { ask, type Place } from '../../system/processes.js';
+import type { Step } from '../../toolchains/family.js';
 import {
   BY_RECIPE,
   changed,
   linksImage,
+  withFacts,
   withLinkerWords,
   type Job,
   type Layer,
@@ -19,16 +21,23 @@ import type { Recipe } from '../../toolchains/recipe.js';
 import type { Tree } from '../../workspace/tree.js';
 import { functionSymbols } from '../footprint/symbols.js';
 import type { Tooling } from '../format.js';
+import { countsWithoutSymbol, totalOfFdata } from './fdata.js';
 import { skipPattern } from './skipping.js';
-import { KEEP_BOLT_TABLES, requireBolt } from './tools.js';
+import { KEEP_BOLT_TABLES, requireBolt, takesOption } from './tools.js';
 
 /** Without it, the new code is aligned to 2 MB, with as much padding. */
 const COMPACT = ['-no-huge-pages'];
 
-/** `optionsFor` is given a link's name in the tree, and may leave it alone. */
+interface Rewrite {
+  options: string[];
+  /** The counts that it applies, and the name of the file that they were taken from. */
+  counts?: { of: string; text: string };
+}
+
+/** `rewriteOf` is given a link's name in the tree, and may leave it alone. */
 export function boltLayer(
   { tree, place, recipe }: { tree: Tree; place: Tooling; recipe?: Recipe },
-  optionsFor: (output: string) => string[] | undefined,
+  rewriteOf: (output: string, step: Step) => Rewrite | undefined,
 ): Layer {
   const tools = requireBolt(place.env);
   const skipped = new Set(recipe?.bolt_skip);
@@ -36,11 +45,11 @@ export function boltLayer(
     const { step } = job;
     const file = tree.locate(job.cwd, step.output);
     const isEligible = linksImage(job) && !step.purpose && !step.freestanding && step.target.os === 'linux';
-    const options = isEligible ? optionsFor(tree.name(file)) : undefined;
+    const { options, counts } = (isEligible && rewriteOf(tree.name(file), step)) || {};
     if (!options) return next(job);
 
     const keepingSymbols = withoutStripping(job);
-    const outcome = await next(
+    let outcome = await next(
       withLinkerWords(keepingSymbols, ['--emit-relocs'], 'BOLT needs relocations', BY_RECIPE),
     );
     // Go's runtime finds its functions by a table of their addresses, which BOLT would leave as it is.
@@ -51,12 +60,18 @@ export function boltLayer(
       const pattern = skipped.size > 0 ? skipPattern(functionSymbols(file), skipped) : undefined;
       if (pattern !== undefined) fs.writeFileSync(skipList, `${pattern}\n`);
       const skip = pattern === undefined ? [] : [`-skip-funcs-file=${skipList}`];
-      const own = optionsOfFile(file, step.link === 'program', options.includes('-instrument'));
+      const own = optionsOfFile(tools.bolt, file, step.link === 'program', options.includes('-instrument'));
       const said = await runTool(
         [tools.bolt, file, '-o', rewritten, ...options, ...COMPACT, ...own, ...skip],
         tree.name(file),
         place,
       );
+      if (counts) {
+        const stale = Number(/(\d+) out of \d+ samples in the binary .* invalid/.exec(said)?.[1] ?? 0);
+        const lost =
+          (stale + countsWithoutSymbol(counts.text, functionSymbols(file))) / totalOfFdata(counts.text);
+        outcome = withFacts(outcome, { refined: { of: counts.of, lost: Math.min(1, lost || 0) } });
+      }
       // BOLT's runtime ends a program that has nothing to count.
       if (said.includes('Total number of counters: 0\n')) fs.copyFileSync(file, rewritten);
       if (keepingSymbols !== job)
@@ -70,11 +85,12 @@ export function boltLayer(
   };
 }
 
-function optionsOfFile(file: string, isProgram: boolean, instruments: boolean): string[] {
+function optionsOfFile(bolt: string, file: string, isProgram: boolean, instruments: boolean): string[] {
   const has = (section: string) => elfSection(wholeFile(file), section);
   if (!instruments) return has('.debug_info') ? ['-update-debug-sections'] : [];
-  // BOLT starts its runtime from DT_INIT in a static PIE, where nothing calls that.
-  return isProgram && has('.dynamic') && !has('.interp') ? ['-runtime-lib-init-hook=init_array'] : [];
+  // A BOLT that has this option starts its runtime from DT_INIT in a static PIE, where nothing calls that.
+  const hook = '-runtime-lib-init-hook=init_array';
+  return isProgram && has('.dynamic') && !has('.interp') && takesOption(bolt, hook) ? [hook] : [];
 }
 
 /** BOLT needs the symbols, so only the debug info goes at the link. The job itself if it strips none. */
@@ -96,7 +112,7 @@ function withoutStripping(job: Job): Job {
 
 async function runTool(argv: [string, ...string[]], subject: string, place: Place): Promise<string> {
   const { status, stderr, stdout } = await ask(argv, place);
-  if (status === 0) return stdout;
+  if (status === 0) return stdout + stderr;
   const message = `${path.basename(argv[0])} ended with status ${status} on ${subject}.`;
   throw new Failure(
     'bolt-failed',

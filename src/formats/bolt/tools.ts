@@ -1,4 +1,6 @@
+import { spawnSync } from 'node:child_process';
 import path from 'node:path';
+import { remember } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { findProgram, isProgram, listFolder, realPath, searchFolders } from '../../system/files.js';
 import type { Environment } from '../../system/host.js';
@@ -13,8 +15,20 @@ export interface BoltTools {
 /** An instrumented program reads this section from its own file. */
 export const KEEP_BOLT_TABLES = '--keep-section=.bolt.instr.tables';
 
-export function findBolt(env: Environment): BoltTools | undefined {
-  for (const name of installedVersions('llvm-bolt', env)) {
+export const ORDER_OF_FUNCTIONS = '-reorder-functions=cdsort';
+
+const answers = new Map<string, boolean>();
+
+/** BOLT complains of an option that it lacks before it prints its version, but ends with status 0. */
+export const takesOption = (bolt: string, option: string): boolean =>
+  remember(answers, `${bolt} ${option}`, () => {
+    const { status, stderr } = spawnSync(bolt, [option, '--version'], { encoding: 'utf8' });
+    return status === 0 && !stderr.includes(option.split('=')[1] ?? option);
+  });
+
+/** Newest first, each with its runtime and its llvm-strip. */
+const installedBolts = (env: Environment): BoltTools[] =>
+  installedVersions('llvm-bolt', env).flatMap((name) => {
     // BOLT finds its runtime from the path that it is called by.
     const bolt = realPath(findProgram(name, searchFolders(env.PATH)) ?? name);
     const beside = (file: string) => path.join(path.dirname(bolt), file);
@@ -22,17 +36,21 @@ export function findBolt(env: Environment): BoltTools | undefined {
       listFolder(beside(`../${folder}`)).includes('libbolt_rt_instr.a'),
     );
     const tools = { bolt, strip: beside('llvm-strip') };
-    if (hasRuntime && Object.values(tools).every(isProgram)) return tools;
-  }
-  return undefined;
-}
+    return hasRuntime && Object.values(tools).every(isProgram) ? tools : [];
+  });
+
+export const findBolt = (env: Environment): BoltTools | undefined =>
+  installedBolts(env).find(({ bolt }) => takesOption(bolt, ORDER_OF_FUNCTIONS));
 
 export const BOLT_ADVICE =
-  'Install BOLT with its runtime and llvm-strip: on Debian, the packages bolt-22, libbolt-22-dev and llvm-22.';
+  'Install BOLT 18 or later, with its runtime and llvm-strip: on Debian, the packages bolt-22, libbolt-22-dev and llvm-22.';
 
 export function requireBolt(env: Environment): BoltTools {
   const tools = findBolt(env);
-  if (!tools)
-    throw new Failure('tool-missing', 'The recipe needs BOLT, which is not installed.', BOLT_ADVICE);
-  return tools;
+  if (tools) return tools;
+  const [old] = installedBolts(env);
+  const problem = old
+    ? `and ${old.bolt} is too old: it lacks ${ORDER_OF_FUNCTIONS}`
+    : 'which is not installed';
+  throw new Failure('tool-missing', `The recipe needs BOLT, ${problem}.`, BOLT_ADVICE);
 }

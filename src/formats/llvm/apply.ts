@@ -1,8 +1,9 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { createInterface } from 'node:readline';
-import { groupBy, remember, unique } from '../../base/collections.js';
+import { groupBy, remember, sum, unique } from '../../base/collections.js';
 import { isFile, makeFolder, remove } from '../../system/files.js';
+import { seedIn } from '../../toolchains/families.js';
 import type { Toolchain } from '../../toolchains/family.js';
 import {
   skipping,
@@ -13,12 +14,15 @@ import {
   type Outcome,
   type RunJob,
 } from '../../toolchains/job.js';
+import { totalOf } from '../counts.js';
 import { countsIn, type Applier, type Applying } from '../format.js';
 import type { Proof } from '../proof.js';
+import { nameDigest } from '../unit.js';
 import { LIST_USED_FUNCTIONS, readCompileLog } from './compile-log.js';
-import { contextCounts, llvmCounts, splitStaticName, type LlvmCounts } from './counts.js';
+import { contextCounts, llvmCounts, splitStaticName, type LlvmCounts, type LlvmFunction } from './counts.js';
 import { definedFunctions, type DefinedFunction } from './entry-counts.js';
 import { writeWholeProfile } from './export.js';
+import { instrumentedNames } from './function-names.js';
 import { nameCutter } from './garbled-names.js';
 import {
   llvmProfilingOf,
@@ -27,6 +31,10 @@ import {
   withStableNames,
   withValueProfiling,
 } from './options.js';
+import { pairRenamed } from './renamed.js';
+
+/** A share of all counts. */
+const WORTH_RENAMING = 0.001;
 
 /**
  * Every LLVM compiler gets the same counts, in a file that its own llvm-profdata wrote. An LTO link therefore sees
@@ -38,11 +46,19 @@ export class LlvmApplier implements Applier {
   /** Positions of functions, by their name in this checkout and by their bare symbol. */
   private readonly byName: Map<string, number[]>;
   private readonly bySymbol: Map<string, number[]>;
+  /** The positions that this build's compiles have used so far. */
+  private readonly used = new Set<number>();
+  private byDigest: Map<number, [number, LlvmFunction][]> | undefined;
+  private total: number | undefined;
   private cutIntoNames: ((word: string) => string[]) | undefined;
 
-  constructor(private readonly options: Applying) {
+  /** `renamed` has the names that one crate's functions have now, by those in the profile. */
+  constructor(
+    private readonly options: Applying,
+    private readonly renamed?: ReadonlyMap<string, string>,
+  ) {
     this.counts = countsIn(options.profile, llvmCounts);
-    const names = this.counts.functions.map(({ name }) => options.tree.local(name));
+    const names = this.counts.functions.map(({ name }) => this.localName(name));
     this.byName = groupBy(names.keys(), (position) => names[position] ?? '');
     this.bySymbol = groupBy(names.keys(), (position) => splitStaticName(names[position] ?? '').symbol);
   }
@@ -58,13 +74,55 @@ export class LlvmApplier implements Applier {
     const { profile } = this.options;
     if (merger === undefined) throw new Error(`the probe proved no llvm-profdata for ${toolchain.path}`);
     if (this.counts.functions.length === 0) return [];
-    const file = await remember(this.files, merger, () => writeWholeProfile(this.options, merger));
+    const file = await remember(this.files, merger, () =>
+      writeWholeProfile(this.options, merger, (name) => this.localName(name)),
+    );
     const { useSpellings, tolerateMismatch, frontEnd } = llvmProfilingOf(toolchain.family);
     if (profile.settings.kind === 'front-end') return frontEnd?.use(file) ?? [];
     return [...(useSpellings[spelling]?.(file) ?? []), ...tolerateMismatch];
   }
 
+  /** A crate that leaves counts unused is instrumented, to learn its functions' names, and then compiled again. */
   async compile(job: Job, proof: Proof, next: RunJob): Promise<Outcome> {
+    const noting = (outcome: Outcome) => {
+      for (const position of outcome.facts.usage?.used ?? []) this.used.add(position);
+      return outcome;
+    };
+    const outcome = noting(await this.compileOnce(job, proof, next));
+    const unused = outcome.status === 0 ? this.unusedOfCrate(job) : [];
+    if (unused.length === 0) return outcome;
+    const { tree, folder, place } = this.options;
+    const generate = llvmProfilingOf(job.toolchain.family).generate(folder);
+    const listing = await next(uncached(withFlags(job, generate, 'shows the names of its functions')));
+    const present = new Set(listing.status === 0 ? instrumentedNames(job, tree) : []);
+    const gone = unused.filter((name) => !present.has(name));
+    const unknown = [...present].filter((name) => !this.byName.has(name));
+    // No count changes, so an LTO link finds the same summary of the profile in every crate.
+    const renaming = new LlvmApplier(this.options, await pairRenamed(gone, unknown, place.env));
+    return noting(await renaming.compileOnce(job, proof, next));
+  }
+
+  /** The trained names of this crate that have got no counts. None unless they are worth two more compiles. */
+  private unusedOfCrate({ step }: Job): string[] {
+    const seed = seedIn(step.flags);
+    const unit =
+      seed === undefined ? undefined : this.options.profile.units.find(({ flags }) => seedIn(flags) === seed);
+    if (!unit) return [];
+    const { functions } = this.counts;
+    this.byDigest ??= groupBy(functions.entries(), ([, { name }]) => nameDigest(name));
+    const unused = unit.names
+      .flatMap((digest) => this.byDigest?.get(digest) ?? [])
+      .flatMap(([position, fn]) => (this.used.has(position) ? [] : fn));
+    const share =
+      sum(unused, ({ counts }) => totalOf(counts)) / (this.total ??= llvmCounts.total(this.counts));
+    return share >= WORTH_RENAMING ? unique(unused.map(({ name }) => name)) : [];
+  }
+
+  private localName(name: string): string {
+    return this.options.tree.local(this.renamed?.get(name) ?? name);
+  }
+
+  private async compileOnce(job: Job, proof: Proof, next: RunJob): Promise<Outcome> {
     const { settings } = this.options.profile;
     const { functions } = this.counts;
     const isFrontEnd = settings.kind === 'front-end';
@@ -91,7 +149,7 @@ export class LlvmApplier implements Applier {
       ({ name, hash }) =>
         this.byName.get(name)?.filter((position) => functions[position]?.hash === hash) ?? [],
     );
-    const whole = new Set(listed.map((position) => this.options.tree.local(functions[position]?.name ?? '')));
+    const whole = new Set(listed.map((position) => this.localName(functions[position]?.name ?? '')));
     const pieced = log.words
       .flatMap((word) => (this.cutIntoNames ??= nameCutter([...this.byName.keys()]))(word))
       .filter((name) => !whole.has(name))

@@ -8,6 +8,7 @@ import type { Proof } from '../proof.js';
 import { contextCounts, llvmCounts } from './counts.js';
 import { llvmProfilingOf } from './options.js';
 import { writeIndexedProfile } from './profdata.js';
+import type { Rename } from './text.js';
 
 /** The file that Clang looks for in a folder. */
 const NAME = 'default.profdata';
@@ -16,13 +17,14 @@ const NAME = 'default.profdata';
 export function writeWholeProfile(
   { profile, tree, folder, place }: Applying,
   merger: string,
+  rename: Rename = (name) => tree.local(name),
 ): Promise<string> {
   const [first, inContext] = [countsIn(profile, llvmCounts), countsIn(profile, contextCounts)];
   const counts =
     inContext.length > 0
       ? { ...first, header: [':csir'], functions: [...first.functions, ...inContext] }
       : first;
-  return writeIndexedProfile(merger, counts, (name) => tree.local(name), folder, place);
+  return writeIndexedProfile(merger, counts, rename, folder, place);
 }
 
 export async function exportLlvm(setting: Applying, toolchain: Toolchain, proof: Proof): Promise<Export> {

@@ -21,10 +21,17 @@ import { llvmProfilingOf } from './options.js';
 import { mergerVersion, rawFormatOf, readLlvmProfiles } from './profdata.js';
 import { isIrProfile } from './text.js';
 
+/** The first whose llvm-profdata has `--failure-mode`, and so can name each damaged file. */
+const OLDEST_LLVM = 10;
+
 export const llvm: CompilerFormat<LlvmCounts> = {
   ...llvmCounts,
   functions: ({ functions }) =>
     functions.map(({ name, hash, counts }) => ({ name, ...splitStaticName(name), checksum: hash, counts })),
+  rulesOut: (toolchain) =>
+    parseInt(toolchain.llvmVersion ?? '') < OLDEST_LLVM
+      ? `${toolchainLabel(toolchain)} is built on an LLVM older than ${OLDEST_LLVM}`
+      : undefined,
   probe,
   probeUnrun,
   lacks: lacksKind,

@@ -1,15 +1,34 @@
 import { inflateSync } from 'node:zlib';
-import { objectsIn } from '../../system/binaries.js';
+import { isBitcode, objectsIn } from '../../system/binaries.js';
 import { elfSections } from '../../system/elf.js';
-import { readExtent } from '../../system/extents.js';
+import { readExtent, type Extent } from '../../system/extents.js';
 import { coffSections } from '../../system/coff.js';
+import type { Job } from '../../toolchains/job.js';
+import type { Tree } from '../../workspace/tree.js';
 
-/** The names under which an instrumented object, archive or program counts its functions. Bitcode gives none. */
-export function instrumentedNames(file: string): string[] {
-  return objectsIn(file)
-    .flatMap((object) => [...elfSections(object), ...coffSections(object)])
-    .filter(({ name }) => name === '__llvm_prf_names' || name === '.lprfn$M')
-    .flatMap((section) => unpackNames(readExtent(section)));
+/** The names under which a compile that has just been instrumented counts its functions. Only Rust's bitcode gives any. */
+export function instrumentedNames({ step, cwd, toolchain }: Job, tree: Tree): string[] {
+  const objects = [step.output, ...(step.otherOutputs ?? [])].flatMap((file) =>
+    objectsIn(tree.locate(cwd, file)),
+  );
+  const separator = parseInt(toolchain.llvmVersion ?? '') < 18 ? ':' : ';';
+  return objects.flatMap((object) =>
+    isBitcode(object) && step.sources[0]?.crate !== undefined
+      ? namesOfCounters(object, separator)
+      : [...elfSections(object), ...coffSections(object)]
+          .filter(({ name }) => name === '__llvm_prf_names' || name === '.lprfn$M')
+          .flatMap((section) => unpackNames(readExtent(section))),
+  );
+}
+
+/** Bitcode's table of symbols is plain text. A local function's counters have `_` for the `-` and `;` in its name. */
+function namesOfCounters(bitcode: Extent, separator: string): string[] {
+  const counters = readExtent(bitcode)
+    .toString('latin1')
+    .matchAll(/(?<!\.L)__profc_([\w.$]+?)(?=__prof[cdv]p?_|__llvm_)/g);
+  return [...counters].map(([, name = '']) =>
+    name.replace(/^(\w+\.[0-9a-f]+)_(cgu\.\d+)_/, `$1-$2${separator}`),
+  );
 }
 
 /** Blocks of two LEB128 sizes, plain and compressed, and then names joined by \x01. */

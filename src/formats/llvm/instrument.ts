@@ -47,8 +47,7 @@ export const instrumentLlvm: CompilerFormat['instrument'] = ({ pass, tree, raw }
       );
       const outcome = await next(pass.settings.atomic ? withAtomicCounters(counting) : counting);
       if (outcome.status !== 0) return outcome;
-      const outputs = [job.step.output, ...(job.step.otherOutputs ?? [])];
-      const names = outputs.flatMap((file) => instrumentedNames(tree.locate(job.cwd, file)));
+      const names = instrumentedNames(job, tree);
       return withFacts(outcome, { instrumentedNames: names.map((name) => nameDigest(tree.portable(name))) });
     },
   };

@@ -20,9 +20,11 @@ const profiling: LlvmProfiling = {
   threaded: true,
   sample: {
     file: 'sample.rs',
-    text: `#[inline(never)]
-fn step(n: u32) -> u32 { if n % 7 == 0 { std::hint::black_box(n) } else { 1 } }
-fn main() { for n in 0..1000 { std::hint::black_box(step(n)); } }
+    // `std::hint::black_box` came only with Rust 1.66.
+    text: `fn opaque(n: u32) -> u32 { unsafe { std::ptr::read_volatile(&n) } }
+#[inline(never)]
+fn step(n: u32) -> u32 { if n % 7 == 0 { opaque(n) } else { 1 } }
+fn main() { for n in 0..1000 { opaque(step(n)); } }
 `,
     args: (output) => ['-O', 'sample.rs', '-o', output],
   },
@@ -43,7 +45,7 @@ fn main() { for n in 0..1000 { std::hint::black_box(step(n)); } }
     return archive && path.join(folder, archive);
   },
   runtimeAdvice: () =>
-    "Use a Rust whose standard library has profiler_builtins for this target, as rustup's does.",
+    "Use a Rust whose standard library has profiler_builtins for this target, as rustup's does. On Debian 12, rustc-web has it and rustc does not.",
   toolFolders: async (toolchain) => [path.join(await libraryFolder(toolchain), '..', 'bin')],
 };
 
@@ -53,7 +55,7 @@ export const rustc: Family = {
   languages: ['rust'],
   signature: /rustc version/,
   readsOddVariables: true,
-  symbolSeed: /-C ?metadata=/,
+  symbolSeed: /^(?:-C ?)?metadata=([0-9a-f]{16})$/,
   selector: /^\+/,
   responseFiles: lineResponseFiles,
 
