@@ -33,8 +33,7 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       env:
         PGOKIT_ARGUMENTS: ${{ inputs.arguments }}
-      # xargs splits the words by their quotes, and runs nothing that they hold.
-      run: printf '%s\n' "$PGOKIT_ARGUMENTS" | xargs sh -c 'unset PGOKIT_ARGUMENTS; exec node "$GITHUB_ACTION_PATH/dist/cli.js" "$@"' pgokit
+      run: node "$GITHUB_ACTION_PATH/scripts/action.js"
 
     - id: result
       if: ${{ !cancelled() }}

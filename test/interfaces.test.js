@@ -1,3 +1,4 @@
+import fs from 'node:fs';
 import path from 'node:path';
 import { parse } from 'smol-toml';
 import { expect, test } from 'vitest';
@@ -96,23 +97,32 @@ test('the library emits events, prints nothing, and stops on an AbortSignal', as
   expect(await app.sh('node use.mjs 2>&1')).toBe('optimized deliver failed interrupted\n');
 });
 
+const ACTION = fs.readFileSync(path.join(REPOSITORY, 'action.yml'), 'utf8');
+const RUN_STEP = /run: (node .*)/.exec(ACTION)[1];
+
+test("the GitHub action ends with pgokit's status, and runs nothing if a quote is left open", async () => {
+  const app = project();
+  const step = (words) =>
+    app.start('sh', ['-c', RUN_STEP], { GITHUB_ACTION_PATH: REPOSITORY, PGOKIT_ARGUMENTS: words }).done;
+  expect((await step('run --build false --train true')).status).toBe(1);
+  const { status, said } = await step(`run --train true --build "touch $SCRATCH/ran" --test 'true`);
+  expect([status, app.has('../ran')]).toEqual([2, false]);
+  expect(said).toContain('cannot be split into words');
+});
+
 test("the GitHub action's steps run, and give outputs, annotations and a summary in which names stay text", async () => {
   const app = project({
     ...C_PROGRAM,
     'pgokit.toml': config(compileAll('cc'), 'name = "a|b <i> 100%\\n::error::"\nrun = "./app; date +%N"'),
   });
-  const action = app.read(path.join(REPOSITORY, 'action.yml'));
   const env = {
     GITHUB_ACTIONS: 'true',
     GITHUB_ACTION_PATH: REPOSITORY,
     GITHUB_STEP_SUMMARY: app.path('../summary'),
     GITHUB_OUTPUT: app.path('../outputs'),
-    PGOKIT_ARGUMENTS: "run --no-measure --test 'test -x app' --quiet",
+    PGOKIT_ARGUMENTS: String.raw`run --no-measure --test "test -x \"app\" && test '$A' = '$'A" --quiet`,
   };
-  const said = await app.sh(
-    `exec 2>&1\n${/run: (printf.*)/.exec(action)[1]}\n${/run: \|\n([^]*)/.exec(action)[1]}`,
-    env,
-  );
+  const said = await app.sh(`exec 2>&1\n${RUN_STEP}\n${/run: \|\n([^]*)/.exec(ACTION)[1]}`, env);
   expect(said).toMatch(/^::notice title=pgokit output-varies::.*100%25%0A::error::.*%0AFix: [^\n]*\n$/);
   expect(app.read('../outputs')).toBe('speedup=\nmatch=1\ndelivered=optimized\n');
   expect(app.read('../summary')).toMatch(

@@ -195,3 +195,19 @@ test("one run's PATH leaves no trace in the tools that the next one finds", asyn
   await app.sh('PATH="$PWD/bin:$PATH" "$PGOKIT" exec -- true');
   expect((await app.pgokit('exec', '--', 'command -v ar')).stdout).toBe(await app.sh('command -v ar'));
 });
+
+test('clang-scan-deps, which CMake gives the shim as the compiler, finds a libc++ beside the real one', async () => {
+  const app = project({ 'app.cpp': '#include <beside>\n', '../llvm/include/c++/v1/beside': '' });
+  await app.sh(`mkdir ../llvm/bin; cp -L "$(command -v clang-22)" ../llvm/bin/clang++
+    ln -s "$(command -v clang-scan-deps-22)" ../llvm/bin/clang-scan-deps`);
+  app.env.PATH = `${app.scratch}/llvm/bin:${app.env.PATH}`;
+  const scan = (tool, index) =>
+    `${tool} -format=p1689 -- "$cxx" -std=c++20 -stdlib=libc++ -x c++ app.cpp -c -o app.o -MT ddi -MD -MF ${index}.d`;
+  const tools = ['clang-scan-deps-22', '"${cxx%/*}/clang-scan-deps"'];
+  await app.pgokit(
+    'exec',
+    '--',
+    `cxx=$(command -v clang++) && ${tools.map(scan).join(' && ')} && $cxx -stdlib=libc++ -c app.cpp`,
+  );
+  for (const file of ['0.d', '1.d']) expect(app.read(file)).toContain('c++/v1/beside');
+});

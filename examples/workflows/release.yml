@@ -13,8 +13,10 @@ jobs:
       - uses: ./tools/pgokit
         with:
           arguments: run --min-match 0.99
+      # upload-artifact would drop the programs' permission to run, which an archive keeps.
+      - run: tar -czf release.tar.gz -C .pgokit/out .
       - uses: actions/upload-artifact@v4
-        with: { name: release, path: .pgokit/out, include-hidden-files: true }
+        with: { name: release, path: release.tar.gz }
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with: { name: report, path: .pgokit/report.html, include-hidden-files: true }

@@ -33,5 +33,7 @@ jobs:
       - uses: ./tools/pgokit
         with:
           arguments: run --profile pgo --min-match 0.99
+      # upload-artifact would drop the programs' permission to run, which an archive keeps.
+      - run: tar -czf release.tar.gz -C .pgokit/out .
       - uses: actions/upload-artifact@v4
-        with: { name: release, path: .pgokit/out, include-hidden-files: true }
+        with: { name: release, path: release.tar.gz }

@@ -1,6 +1,6 @@
 # Compilers, build systems and caches for programs that run on this machine.
 debian_packages gcc g++ gcc-11 gfortran libc6-dev binutils git procps python3 fakeroot zip unzip xz-utils \
-  clang-14 clang-22 libclang-rt-14-dev libclang-rt-22-dev llvm-14 llvm-22 lld-22 mold ldc dub \
+  clang-14 clang-22 libclang-rt-14-dev libclang-rt-22-dev llvm-14 llvm-22 clang-tools-22 lld-22 mold ldc dub \
   make cmake ninja-build meson autoconf automake libtool ccache sccache distcc bolt-22 libbolt-22-dev libbenchmark-dev \
   libjemalloc-dev zlib1g-dev
 debian_source mimalloc

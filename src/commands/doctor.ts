@@ -65,7 +65,8 @@ async function check(toolchain: Toolchain, prove: Prover, report: Report) {
     const proof = await prove(toolchain);
     if (!('unusable' in proof))
       return { works: true, format: proof.rawFormat, runtime: proof.runtime, merger: proof.merger };
-    const fix = 'A cross compiler needs an emulator: on Debian, the package qemu-user or wine.';
+    const fix =
+      'docs/toolchains.md has the oldest versions. A cross compiler needs an emulator: on Debian, the package qemu-user or wine.';
     report(warning('not-profiled', `${proof.unusable}.`, fix));
     return { works: false, problem: proof.unusable };
   } catch (cause) {

@@ -13,6 +13,7 @@ import { deliver } from '../engine/deliver.js';
 import { requirePackageSyntax, requireUsableProfile, thinTraining } from '../engine/early-checks.js';
 import { isWorthDelivering, measuredWorkloads, measureSpeedup, type Measured } from '../engine/measure.js';
 import { keepStandardInput } from '../engine/standard-input.js';
+import { recipeEnvironment } from '../engine/recipe.js';
 import { openProfile } from '../engine/supplied-profile.js';
 import { trainingItems } from '../engine/tally.js';
 import { requireTraining, trainProfile } from '../engine/train.js';
@@ -48,13 +49,16 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
     const { time: seconds, precision } = context.config.measure;
     const delivery = await beginRun(context, result, options);
     const supplied = options.profile === undefined ? undefined : await openProfile(context, options.profile);
+    const recipe = supplied?.recipe ?? context.config.recipe ?? {};
+    // This fails if a tool of the recipe is missing or too old.
+    recipeEnvironment(recipe, context.env);
     const builder = await CopyBuilder.open(context, delivery, options.resume);
     const baseline = await builder.build(context, { purpose: 'baseline' });
     if (supplied) requireUsableProfile(baseline, supplied);
     const reference = await makeReference(context, builder, baseline);
 
     const candidate = await makeCuredCandidate(context, reference, {
-      recipe: supplied?.recipe ?? context.config.recipe ?? {},
+      recipe,
       budget: options.cureBudget ?? context.config.cure_budget,
       async train(recipe, known) {
         const profile = supplied

@@ -2,9 +2,7 @@
 import path from 'node:path';
 import { note, warning } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { binaryKind, isLinked } from '../system/binaries.js';
-import { elfSection } from '../system/elf.js';
-import { readExtent, wholeFile } from '../system/extents.js';
+import { binaryKind, isLinked, loadsFrom } from '../system/binaries.js';
 import { fileHolds, isProgram, isSymlink, walk } from '../system/files.js';
 import { shellCommand } from '../system/host.js';
 import { withSlashes } from '../system/platform.js';
@@ -59,7 +57,5 @@ export async function deliver(
 /** By an RPATH, or as a wrapper script. */
 function needsTree({ root }: Build, file: string): boolean {
   if (isSymlink(file)) return false;
-  if (!binaryKind(file)) return isProgram(file) && fileHolds(file, [root]);
-  const strings = elfSection(wholeFile(file), '.dynstr');
-  return strings !== undefined && readExtent(strings).includes(root);
+  return binaryKind(file) ? loadsFrom(file, root) : isProgram(file) && fileHolds(file, [root]);
 }

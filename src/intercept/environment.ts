@@ -4,7 +4,7 @@ import { findProgram, listFolder, realPath, searchFolders } from '../system/file
 import { cacheFolder, type Environment } from '../system/host.js';
 import { hasFolder, programName, programSpellings } from '../system/platform.js';
 import { isToolName } from '../toolchains/families.js';
-import { FOUND_BESIDE_COMPILER, isCacheName } from '../toolchains/installed.js';
+import { FOUND_BESIDE_COMPILER, isCacheName, readsCompileCommands } from '../toolchains/installed.js';
 import { cargoSetting } from '../workspace/build-caches.js';
 import { canShim, type Shims } from './shims.js';
 
@@ -27,7 +27,9 @@ export function routedEnvironment(env: Environment, root: string, shims: Shims):
   function mirrorOf(folder: string, evenIfEmpty = false): string[] {
     const names = path.isAbsolute(folder) ? readableNames(folder) : [];
     const tools = names.filter(
-      (name) => (isToolName(name) || isCacheName(name)) && canShim(path.join(folder, name)),
+      (name) =>
+        (isToolName(name) || isCacheName(name) || readsCompileCommands(name)) &&
+        canShim(path.join(folder, name)),
     );
     if (tools.length === 0 && !evenIfEmpty) return [];
     if (!mirrored.has(folder)) {

@@ -20,6 +20,7 @@ import { runtimeFile } from '../system/runtime-files.js';
 import { commandLine } from '../system/windows/commands.js';
 import { shimProgram } from '../system/windows/starters.js';
 import { FAMILIES } from '../toolchains/families.js';
+import { readsCompileCommands } from '../toolchains/installed.js';
 import { shellWord } from './shell.js';
 
 const ORIGIN = '.origin.json';
@@ -73,6 +74,8 @@ PGOKIT_INSIDE=1 exec "$@"
   inFrontOf(program: string, wrapsRustc = false): string {
     const name = path.basename(program);
     const shim = path.join(this.mirror(path.dirname(program)), name);
+    if (readsCompileCommands(name) && !isWindows)
+      return this.save(shim, Buffer.from(unwrappingShim(this.folder, program)));
     const readsOdd = FAMILIES.some(
       ({ commands, readsOddVariables }) => readsOddVariables && commands.test(name),
     );
@@ -155,6 +158,18 @@ case $PATH in *${own}:*) PATH=\${PATH%%${own}:*}\${PATH#*${own}:} ;; esac
 exec "$@"
 `;
 }
+
+const unwrappingShim = (shims: string, program: string) => `#!/bin/sh
+# Runs the tool with the real compiler in the place of its shim.
+for word; do
+  shift
+  case $word in ${shellWord(shims)}/*)
+    [ -f "\${word%/*}/${ORIGIN}" ] && IFS='"' read -r _ origin _ <"\${word%/*}/${ORIGIN}" && word=$origin/\${word##*/} ;;
+  esac
+  set -- "$@" "$word"
+done
+exec ${shellWord(program)} "$@"
+`;
 
 /** The client is copied, so that build folders keep working after pgokit is upgraded or removed. */
 function windowsShim(folder: string, own: string, program: string | undefined): Buffer {

@@ -2,6 +2,7 @@
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
+import { quote } from 'shlex';
 import { Failure } from '../base/diagnostic.js';
 import { isProgram, makeFolder, realPath, statOf, writeWhole } from './files.js';
 import { isLinux, isWindows } from './platform.js';
@@ -18,6 +19,15 @@ export const shellCommand = (line: string): string[] =>
 /** A command that is given as words, run so that a missing program is reported as a shell would. */
 export const wordsCommand = (words: readonly string[]): string[] =>
   isWindows ? [...words] : [...shellCommand('exec "$@"'), 'sh', ...words];
+
+/** macOS takes `DYLD_*` out of the environment of /bin/sh, so a shell line sets them again. */
+export function keepingLoaderVariables(argv: readonly string[], env: Environment = {}): readonly string[] {
+  const exports = Object.entries(env).flatMap(([name, value]) =>
+    /^DYLD_\w+$/.test(name) && value !== undefined ? `export ${name}=${quote(value)}; ` : [],
+  );
+  const line = argv.findIndex((_, at) => argv[at - 2] === '/bin/sh' && argv[at - 1] === '-c');
+  return argv.map((word, at) => (at === line ? exports.join('') + word : word));
+}
 
 /** With room to spare for a batch file, whose limit is 8,191 characters. */
 export const fitsCommandLine = (words: readonly string[]): boolean =>

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { unique } from '../base/collections.js';
-import type { Environment } from './host.js';
+import { keepingLoaderVariables, type Environment } from './host.js';
 import { isWindows } from './platform.js';
 import { FAMILY_MARK, signalProcess, survivors } from './survivors.js';
 import type { Terminal } from './terminal.js';
@@ -31,7 +31,9 @@ function spawning(
   { cwd, env }: Place,
   onWindows: (line: string) => Spawning,
 ): Spawning {
-  return isWindows ? onWindows(resolvedLine(argv, cwd, env)) : { file: argv[0] ?? '', args: argv.slice(1) };
+  if (isWindows) return onWindows(resolvedLine(argv, cwd, env));
+  const [file = '', ...args] = keepingLoaderVariables(argv, env);
+  return { file, args };
 }
 
 /** Runs a tool that ends by itself. One that cannot be started has status 127, as in a shell. */

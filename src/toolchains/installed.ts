@@ -11,7 +11,11 @@ export const isCacheName = (name: string): boolean => CACHE_NAMES.test(programNa
 
 /** CMake looks for these beside the compiler before it looks on PATH. */
 export const FOUND_BESIDE_COMPILER =
-  /(^|-)(ar|ranlib|nm|strip|objcopy|objdump|readelf|addr2line|dlltool|lib|mt|rc|clang-scan-deps)(-\d+)?$/;
+  /(^|-)(ar|ranlib|nm|strip|objcopy|objdump|readelf|addr2line|dlltool|lib|mt|rc)(-\d+)?$/;
+
+/** These are given a compiler's command, and look for its headers from the compiler's path without running it. */
+export const readsCompileCommands = (name: string): boolean =>
+  /(^|-)clang-(scan-deps|tidy)(-\d+)?$/.test(programName(name));
 
 export const withoutVersion = (name: string): string => name.replace(/-\d+$/, '');
 

@@ -1,7 +1,8 @@
-import { BITCODE } from '../system/binaries.js';
+import { isBitcode } from '../system/binaries.js';
 import { coffSections } from '../system/coff.js';
 import { elfSections } from '../system/elf.js';
 import { readExtent, type Extent } from '../system/extents.js';
+import { machOHeader } from '../system/mach-o.js';
 import { FAMILIES } from './families.js';
 
 /** What made an object, as far as it says so itself. */
@@ -12,6 +13,7 @@ export function producerOf(object: Extent): 'compiler' | 'unknown' {
   const signature = comment ? readExtent(comment).toString('latin1') : '';
   const compiled =
     FAMILIES.some((family) => family.signature?.test(signature)) ||
-    readExtent(object, 0, 4).toString('latin1') === BITCODE;
+    isBitcode(object) ||
+    machOHeader(object)?.isDivisible;
   return compiled ? 'compiler' : 'unknown';
 }

@@ -6,7 +6,6 @@ import { librariesBeside, withEitherLinker } from '../cl/system-libraries.js';
 import type { Family } from '../family.js';
 import { C_SAMPLE, gnuDriver, prefixMaps } from '../gnu/driver.js';
 import { parseGnu } from '../gnu/flags.js';
-import { planGnu } from '../gnu/plan.js';
 import { GNU_REMEDIES } from '../gnu/remedies.js';
 import type { LlvmProfiling } from '../llvm/profiling.js';
 import { llvmRemedies } from '../llvm/remedies.js';
@@ -15,6 +14,7 @@ import { runsNatively } from '../runners.js';
 import { targetName } from '../target.js';
 import { clangFrontEnd } from './front-end.js';
 import { clangOptimizer, llvmOption, waysWithout } from './optimizer.js';
+import { planClang } from './plan.js';
 import { clangRecipes, clangStandIn } from './recipe.js';
 import { clangReporter } from './reporter.js';
 
@@ -67,8 +67,8 @@ export const clang: Family = {
     return version && triple ? { version, triple, llvmVersion: version } : undefined;
   },
 
-  plan: (call) => planGnu(call, ['-Qunused-arguments']),
-  split: (step, _groups, call) => planGnu({ ...call, args: step.args }, ['-Qunused-arguments'], true),
+  plan: planClang,
+  split: (step, _groups, call) => planClang({ ...call, args: step.args }, true),
   optimizer: clangOptimizer,
   profiling: clangProfiling,
   recipes: clangRecipes,

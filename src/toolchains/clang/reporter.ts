@@ -1,13 +1,16 @@
 import { withFlags, withLinkerWords, type Job } from '../job.js';
+import { ltoOption, takesPluginOptions } from '../llvm/lto-options.js';
 import { takeLlvmReports } from '../llvm/reports.js';
 import { harvestLlvm, LLVM_ADVICE, llvmFiles, WHY, type Reporter } from '../reports/reporter.js';
 
 const withLtoOptions = (job: Job, options: string[]) =>
-  withLinkerWords(
-    job,
-    options.map((option) => `-plugin-opt=${option}`),
-    WHY,
-  );
+  takesPluginOptions(job.step.target)
+    ? withLinkerWords(
+        job,
+        options.flatMap((option) => ltoOption(option, job.step.target)),
+        WHY,
+      )
+    : job;
 
 /** `spell` gives a flag of Clang's own driver in the dialect of this one. */
 export const clangReporter = (spell: (flag: string) => string): Reporter => ({
@@ -42,5 +45,13 @@ export const clangReporter = (spell: (flag: string) => string): Reporter => ({
   // Clang 14 prints the code generator's timers here, whatever file it was given.
   takeFromStderr: takeLlvmReports,
 
-  harvest: (harvest) => harvestLlvm(harvest, Boolean(harvest.job.step.lto) && !harvest.job.step.link),
+  harvest(harvest) {
+    const { lto, link, target } = harvest.job.step;
+    if (link && !takesPluginOptions(target))
+      harvest.lacks(
+        "This target's linker does not report its link-time optimization",
+        'Build without -flto to see every pass.',
+      );
+    return harvestLlvm(harvest, Boolean(lto) && !link);
+  },
 });

@@ -1,6 +1,7 @@
 // A recipe's switches, as options of LLVM itself.
 import { BY_RECIPE, compilesCode, withLinkerWords } from '../job.js';
 import { withRecipeFlags, type RecipeSupport, type Switch } from '../recipe.js';
+import { ltoOption } from './lto-options.js';
 import { optionPattern } from './optimizer.js';
 
 const OPTIONS: Partial<Record<Switch, { since: number; options: string[]; onlyFor?: string }>> = {
@@ -20,7 +21,7 @@ export const llvmSwitches = (llvmOption: (option: string) => string[]): RecipeSu
     // The link makes the machine code, so the same objects serve for each of these switches.
     if (job.step.lto && !job.step.link && name !== 'inlining') return job;
     const options = spelled.filter((option) => !job.args.some((word) => optionPattern(option).test(word)));
-    const forLinker = options.map((option) => `-plugin-opt=${option}`);
+    const forLinker = options.flatMap((option) => ltoOption(option, job.step.target));
     return compilesCode(job)
       ? withRecipeFlags(job, options.flatMap(llvmOption), name)
       : withLinkerWords(job, forLinker, name, BY_RECIPE);
