@@ -119,11 +119,12 @@ static bool choose_path(pid_t pid, const char *real, const struct stat *program,
   if (!is_same_file(path_for(pid, given), program)) return false;
   read_words(pid, name);
   sprintf(beside, "%.*s%s", (int)(base_name(given) - given), given, base_name(name));
-  const char *chosen = is_same_file(path_for(pid, beside), program)                   ? beside
-                       : name[0] == '/' && is_same_file(path_for(pid, name), program) ? name
-                       : is_tool_name(name)                                           ? NULL
-                                                                                      : given;
-  return chosen && snprintf(path, PATH_MAX + 2, "%s%s", strchr(chosen, '/') ? "" : "./", chosen) < PATH_MAX;
+  const char *chosen = given;
+  if (is_same_file(path_for(pid, beside), program)) chosen = beside;
+  else if (name[0] == '/' && is_same_file(path_for(pid, name), program)) chosen = name;
+  /* A wrapper may start `bazel-4` as `bazel`, which means the same. */
+  else if (is_tool_name(name) && strncmp(base_name(given), base_name(name), strlen(base_name(name)))) return false;
+  return snprintf(path, PATH_MAX + 2, "%s%s", strchr(chosen, '/') ? "" : "./", chosen) < PATH_MAX;
 }
 
 void catch_tool(pid_t pid) {

@@ -25,6 +25,8 @@ import { ROUTING_ADVICE } from './provenance.js';
 import { recipeEnvironment } from './recipe.js';
 
 export interface Opening extends Site {
+  /** For what build tools keep outside the tree. */
+  toolFolder: string;
   env: Environment;
   ledger: Ledger;
   /** The builder's own layers, outside those of the spec. */
@@ -42,6 +44,7 @@ export async function openBuild(context: Context, spec: BuildSpec, opening: Open
   const interception = await intercept({
     tree,
     original: context.root,
+    toolFolder: opening.toolFolder,
     env: {
       ...opening.env,
       ...(await recipeEnvironment({ ...context, env: opening.env }, recipeOf(spec))),

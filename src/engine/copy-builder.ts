@@ -217,6 +217,7 @@ export class CopyBuilder implements Builder {
     const env = copyEnvironment(context, tree, folder, snapshot);
     const build = await openBuild(context, spec, {
       ...{ tree, slot, env, ledger, learned },
+      toolFolder: folder,
       profileFolder: state.privateFolder('profiles', slot),
       guard: containment?.guard(tree.root),
       outer: [

@@ -177,6 +177,7 @@ export class InPlaceBuilder implements Builder {
     const earlier = Ledger.read(context.ledgerFile('instrumented.jsonl')).compiles().length;
     return openBuild(context, spec, {
       ...this.site(context, learned),
+      toolFolder: context.state.privateFolder('in-place-caches'),
       env: environmentFor(context, spec),
       ledger,
       // A link after a kill needs the runtimes that the compiles before it called for.

@@ -7,6 +7,7 @@ import { wholeFile } from '../system/extents.js';
 import { realPath } from '../system/files.js';
 import { FAMILIES } from '../toolchains/families.js';
 import { CACHE_NAMES } from '../toolchains/installed.js';
+import { BAZEL_NAMES } from '../workspace/bazel.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Ledger } from './ledger.js';
 import { objectDigest } from './recording.js';
@@ -18,7 +19,7 @@ export const posixPattern = ({ source }: RegExp): string =>
 
 export const catchingFor = (broker: string, shims: Shims): Catching => ({
   broker,
-  tools: [...FAMILIES.map(({ commands }) => commands), CACHE_NAMES].map(posixPattern).join('|'),
+  tools: [...FAMILIES.map(({ commands }) => commands), CACHE_NAMES, BAZEL_NAMES].map(posixPattern).join('|'),
   shims: shims.folder,
   catcher: shims.catcher(),
 });

@@ -18,9 +18,10 @@ import {
   type RunJob,
 } from '../toolchains/job.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
+import { BAZEL_NAMES, dismissBazelServers, isolateBazel } from '../workspace/bazel.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Caller, Conclusion } from './caller.js';
-import { catchingFor, Passes } from './catching.js';
+import { catchingFor, Passes, posixPattern } from './catching.js';
 import { resolveCommand } from './command.js';
 import { planCall } from './driving.js';
 import { routedEnvironment } from './environment.js';
@@ -51,6 +52,8 @@ export interface InterceptionOptions {
   tree: Tree;
   /** The user's own tree, of which `tree` may be a copy. */
   original: string;
+  /** For what build tools keep outside the tree. No other build uses it. */
+  toolFolder: string;
   env: Environment;
   toolchains: ToolchainRegistry;
   stack: LayerStack;
@@ -94,7 +97,10 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
     },
     catching: catchingFor(broker.folder, shims),
     failed: failure.signal,
-    close: () => broker.close(),
+    close() {
+      broker.close();
+      dismissBazelServers(options.toolFolder);
+    },
   };
 }
 
@@ -118,6 +124,13 @@ async function serve(
   const command = resolveCommand(argv.slice(wantedFlags || pass ? 1 : 0), cwd, folders, shims);
   const { compiler, selector, head } = command;
   const isProduct = pass !== undefined && passes.isForProduct(pass, path.resolve(cwd, argv[1] ?? ''));
+  if (pass && !isProduct && BAZEL_NAMES.test(path.basename(compiler ?? ''))) {
+    // Bazel builds everything again when PATH changes, and the broker's folder is new each time.
+    const PATH = folders.filter((folder) => folder !== path.dirname(pass)).join(path.delimiter);
+    caller.setEnv({ PATH, PGOKIT_DRIVER: posixPattern(BAZEL_NAMES) });
+    const site = { root: tree.root, folder: options.toolFolder, buildId };
+    return { become: [...head, ...isolateBazel(command.args, cwd, site)] };
+  }
   const toolchain =
     compiler === undefined || isProduct
       ? undefined

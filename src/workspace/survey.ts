@@ -8,6 +8,7 @@ import { isInside, realPath, statOf } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import type { Pace } from '../system/pace.js';
 import { isWindows } from '../system/platform.js';
+import { isInOutputBase } from './bazel.js';
 import * as output from './build-output.js';
 import { forEachItem, itemAt, newFile, newFolder, type FolderItem, type Item } from './manifest.js';
 import * as outside from './outside-links.js';
@@ -164,6 +165,7 @@ class Surveyor {
     const { root } = this.project;
     const spelled = readLink(link);
     const target = realPath(path.isAbsolute(spelled) ? spelled : `${path.dirname(link)}/${spelled}`);
+    if (isInOutputBase(target) && !isInOutputBase(root)) return undefined;
     // Windows lets few users make links, so there they are all copied.
     if (isInside(root, target) && !isWindows) {
       if (scope.unwanted) return undefined;

@@ -5,6 +5,7 @@ import { escapeRegExp } from '../base/wording.js';
 import { isInside, realPath } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import { withSlashes } from '../system/platform.js';
+import { outOfOutputBase } from './bazel.js';
 import type { TemporaryFolders } from './temporary-folders.js';
 
 /** Matches `folder` where it is a whole path or the start of one, but not the start of a longer name. */
@@ -77,11 +78,12 @@ export class Tree {
   }
 
   holds(file: string): boolean {
-    return isInside(this.root, file);
+    return isInside(this.root, outOfOutputBase(file, this.root));
   }
 
   /** Relative to the root, if the file is inside it. */
-  name(file: string): string {
+  name(given: string): string {
+    const file = outOfOutputBase(given, this.root);
     if (this.holds(file)) return withSlashes(path.relative(this.root, file)) || '.';
     return this.temporary?.name(this.withLabels(file)) ?? this.withLabels(file);
   }
@@ -100,7 +102,7 @@ export class Tree {
     return this.places.reduce(
       (result, { folder, pattern, label }) =>
         result.includes(folder) ? result.replace(pattern, label) : result,
-      text.replace(NVCC_PROCESS_ID, ''),
+      outOfOutputBase(text, this.root).replace(NVCC_PROCESS_ID, ''),
     );
   }
 
