@@ -2,7 +2,7 @@
 // adds. So each build gives it an output base of its own, and no other cache.
 import path from 'node:path';
 import { isFile, listFolder, remove } from '../system/files.js';
-import { cacheFolder } from '../system/host.js';
+import { cacheFolder, scratchFolder } from '../system/host.js';
 
 /** The client. Bazelisk and the wrapper scripts end up starting it. */
 export const BAZEL_NAMES = /^bazel(-real|-\d[\w.-]*)?$/;
@@ -60,7 +60,8 @@ export function isolateBazel(
     // A test that is a workload has to run each time.
     '--nocache_test_results',
     // The broker and the counts are in /tmp, which newer sandboxes replace with an empty one.
-    ...['--sandbox_add_mount_pair=/tmp', `--sandbox_writable_path=${cacheFolder()}`],
+    `--sandbox_add_mount_pair=${scratchFolder()}`,
+    ...[scratchFolder(), cacheFolder()].map((each) => `--sandbox_writable_path=${each}`),
     '--experimental_sandbox_base=',
   ];
   return [
