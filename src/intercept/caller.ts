@@ -9,6 +9,8 @@ export type Conclusion = { become: readonly string[] } | { status: number; stdou
 export interface Caller {
   argv: string[];
   cwd: string;
+  /** Its own name for that folder, where only it can use that name. */
+  pwd?: string;
   env: Environment;
   /** Changes the environment of all that the shim runs from now on. */
   setEnv(changes: Environment): void;

@@ -124,6 +124,7 @@ class Slot {
       argv,
       env,
       cwd,
+      pwd: env.PWD === cwd ? undefined : env.PWD,
       scratchFile: file,
       setEnv(changes) {
         for (const [name, value] of Object.entries(changes)) {

@@ -190,7 +190,7 @@ async function serve(
     return outcome;
   };
   try {
-    const jobs = steps.map((step) => newJob(toolchain, step, cwd, command.caches));
+    const jobs = steps.map((step) => ({ ...newJob(toolchain, step, cwd, command.caches), pwd: caller.pwd }));
     return await runSteps(jobs, runAndRecord);
   } finally {
     for (const step of steps) if (step.partOf) fs.rmSync(tree.locate(cwd, step.output), { force: true });

@@ -20,6 +20,7 @@ export function redirectCaller(caller: Caller, tree: Tree): Caller {
   return {
     ...caller,
     cwd,
+    pwd: enter.length > 0 ? undefined : caller.pwd,
     argv: redirectWords(caller.argv, tree),
     run: (argv, captureStderr) => caller.run([...enter, ...argv], captureStderr),
   };

@@ -23,6 +23,8 @@ export interface Job {
   /** As the build gave it. */
   step: Step;
   cwd: string;
+  /** The name that the compiler has for that folder, if it is another: Bazel's is `/proc/self/cwd`. */
+  pwd?: string;
   /** The caches and distributors that the compiler runs behind. A layer that needs a real compile empties this. */
   caches: readonly string[];
   /** Words to run in front of the compiler, such as `env NAME=value`. */

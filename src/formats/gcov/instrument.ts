@@ -47,7 +47,7 @@ export const instrumentGcc: CompilerFormat['instrument'] = ({ pass, tree, raw })
     const folder = path.join(raw.path, 'gcc', shortDigest(namesOf(job, tree).key));
     let counting = withFlags(
       job,
-      [...gcovFlags.generate(folder), ...gcovFlags.relativeTo(job.cwd)],
+      [...gcovFlags.generate(folder), ...gcovFlags.relativeTo(job.pwd ?? job.cwd)],
       'instruments',
     );
     if (pass.settings.atomic) counting = withFlags(counting, gcovFlags.atomic, 'threads would lose counts');
