@@ -15,7 +15,7 @@ import { indent, printable, table, type Style } from './style.js';
 const LISTED_ARTIFACTS = 8;
 const NOTABLE_KERNEL_SHARE = 0.1;
 
-export function summarizeMatch({ match, languages }: Result): string[] {
+export function summarizeMatch({ match, languages, diagnostics }: Result): string[] {
   if (match === null) return [];
   const rows = languages.map(({ language, toolchain, files, share, match }) => [
     language === 'other' ? language : LANGUAGES[language],
@@ -28,7 +28,8 @@ export function summarizeMatch({ match, languages }: Result): string[] {
       .join(', ')})`,
     match === null ? '' : `${percent(share)} of the counts, match ${percent(match)}`,
   ]);
-  return [`match: ${percent(match)}`, ...table(rows).map((row) => indent(row))];
+  const isPartial = diagnostics.some(({ id }) => id === 'escaped-code' || id === 'match-partial');
+  return [`match: ${percent(match)}${isPartial ? ', of only the code that pgokit saw' : ''}`, ...table(rows).map((row) => indent(row))];
 }
 
 const firstLine = (name: string) => printable(shortened(name.split('\n', 1).join(''), 60));

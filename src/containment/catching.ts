@@ -17,11 +17,12 @@ export async function catchingGuard(
   catching: Catching,
   { env, report }: { env: Environment; report: Report },
 ): Promise<Guard> {
-  if (copy) return { trace: (options) => copy.trace({ ...options, catching }) };
+  if (copy) return { ...copy, trace: (options) => copy.trace({ ...options, catching }) };
   const launcher = await findLauncher(env);
   if (typeof launcher === 'string' || !launcher.catches) return NO_GUARD;
   const daemons = makeFolder(path.join(catching.broker, 'daemons'));
   return {
+    catchesCompilers: true,
     trace() {
       const folder = fs.mkdtempSync(path.join(catching.broker, 'trace-'));
       writePlan(folder, { ...catching, daemons, owner: process.pid });

@@ -75,7 +75,7 @@ export class Containment {
     writeJson(copyNoteIn(folder), copy);
     const build = { copy, folder, installs: new Installs(folder), traces: new Map<Trace, () => void>() };
     this.builds.push(build);
-    return { trace: (options = {}) => this.startTrace(build, options) };
+    return { catchesCompilers: this.launcher.catches, trace: (options = {}) => this.startTrace(build, options) };
   }
 
   hasInstalled(): boolean {

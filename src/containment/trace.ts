@@ -37,6 +37,8 @@ export interface TraceOptions {
 }
 
 export interface Guard {
+  /** Whether it sends a compiler that was reached past the shims through one. */
+  catchesCompilers?: boolean;
   trace(options?: TraceOptions): Trace;
 }
 

@@ -21,8 +21,8 @@ import type { Layer } from '../toolchains/job.js';
 import { buildName, type Build, type BuildSpec } from './builder.js';
 import type { Context } from './context.js';
 import { layersFor, recipeOf, type Site } from './layers.js';
-import { ROUTING_ADVICE } from './provenance.js';
 import { recipeEnvironment } from './recipe.js';
+import { routingAdvice } from './routing-advice.js';
 
 export interface Opening extends Site {
   /** For what build tools keep outside the tree. */
@@ -173,7 +173,7 @@ export async function runCommand(context: Context, build: Build, command: Projec
 
 export function requireCompiles(
   build: Build,
-  fix = `${ROUTING_ADVICE} If the build found nothing to do, set \`clean\`.`,
+  fix = `${routingAdvice(build)} If the build found nothing to do, set \`clean\`.`,
 ): void {
   if (build.ledger.compiles().length > 0) return;
   throw new Failure('no-compiler-seen', `No compile passed through pgokit in ${build.title}.`, fix);

@@ -61,7 +61,7 @@ export async function makeReference(
   const standard = await Standard.observe(context, builder, baseline);
   builder.refuseStrays(baseline);
   const isOld = (file: string) => cameWithSnapshot(snapshot, baseline.root, baseline.tree.name(file));
-  describeUnseen(unseenInputs(baseline, isOld)).forEach(report);
+  describeUnseen(baseline, unseenInputs(baseline, isOld)).forEach(report);
   requireCompiles(baseline);
   reportSkipped(report, lastingCompiles(baseline));
   // A misspelled artifact or `package` should not cost two more builds.

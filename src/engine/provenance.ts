@@ -12,6 +12,7 @@ import { fileHolds, isFile, isSymlink, walk } from '../system/files.js';
 import { producerOf } from '../toolchains/producer.js';
 import { isNamedAfterSource, sourceStem } from '../workspace/build-output.js';
 import type { Build } from './builder.js';
+import { routingAdvice } from './routing-advice.js';
 
 export interface Unseen {
   /** The object, as in `libfoo.a(bar.o)`, or the program that it went into. */
@@ -90,25 +91,19 @@ function lazyInventory(
 }
 
 /** In an instrumented build, every link that passes a shim leaves `mark` in its output. */
-export function unseenPrograms(
-  { ledger, tree }: Build,
-  built: readonly string[],
-  mark: string,
-): Diagnostic[] {
+export function unseenPrograms(build: Build, built: readonly string[], mark: string): Diagnostic[] {
+  const { ledger, tree } = build;
   const digests = new Set(ledger.succeeded().map(({ outputDigest }) => outputDigest));
   const linked = built.filter((name) => isLinked(tree.path(name)) && !isSymlink(tree.path(name)));
   const escaped = linked.filter(
     (name) => !digests.has(objectDigest(wholeFile(tree.path(name)))) && !fileHolds(tree.path(name), [mark]),
   );
-  return describeUnseen(escaped.map((name) => ({ name, origin: 'escaped' })));
+  return describeUnseen(build, escaped.map((name) => ({ name, origin: 'escaped' })));
 }
 
-export const ROUTING_ADVICE =
-  'Name the compiler without its folder, or through CC and CXX, or put $PGOKIT_LAUNCHER in front of its full path.';
-
-const DESCRIPTIONS: Record<Unseen['origin'], (names: string) => Diagnostic> = {
-  escaped: (names) =>
-    warning('escaped-code', `Built past pgokit's shims, and so not optimized: ${names}.`, ROUTING_ADVICE),
+const DESCRIPTIONS: Record<Unseen['origin'], (names: string, build: Build) => Diagnostic> = {
+  escaped: (names, build) =>
+    warning('escaped-code', `Built past pgokit's shims, and so not optimized and not part of the match: ${names}.`, routingAdvice(build)),
   reused: (names) =>
     warning(
       'reused-binary',
@@ -129,7 +124,7 @@ const DESCRIPTIONS: Record<Unseen['origin'], (names: string) => Diagnostic> = {
     ),
 };
 
-export const describeUnseen = (unseen: readonly Unseen[]): Diagnostic[] =>
+export const describeUnseen = (build: Build, unseen: readonly Unseen[]): Diagnostic[] =>
   [...groupBy(unseen, ({ origin }) => origin)].map(([origin, group]) =>
-    DESCRIPTIONS[origin](listSome(unique(group.map(({ name }) => name)))),
+    DESCRIPTIONS[origin](listSome(unique(group.map(({ name }) => name))), build),
   );

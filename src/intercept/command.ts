@@ -49,6 +49,8 @@ export function resolveCommand(
     const file = afterOptions && !path.isAbsolute(program) ? undefined : candidates(program)[0];
     const cache = isCacheName(name) ? name : cacheBehind(file);
     if (cache && !afterOptions) caches.push(cache);
+    // What follows a compiler that is not there may look like another, as in `zig cc`.
+    if (file === undefined && isToolName(name) && !afterOptions) break;
     if (file === undefined || isCacheName(name)) continue;
     const compiler = cache ? candidates(name).find((other) => !cacheBehind(other)) : file;
     const found =

@@ -9,9 +9,10 @@ import { ldc } from './ldc/family.js';
 import { linker } from './linker/family.js';
 import { msvc } from './msvc/family.js';
 import { rustc } from './rustc/family.js';
+import { zig } from './zig/family.js';
 
 /** In the order in which they are asked whether a program is theirs. */
-export const FAMILIES: readonly Family[] = [go, rustc, ldc, msvc, clangCl, clang, coffLinker, linker, gcc];
+export const FAMILIES: readonly Family[] = [go, rustc, ldc, msvc, clangCl, zig, clang, coffLinker, linker, gcc];
 
 export const familyNamed = (name: string): Family | undefined =>
   FAMILIES.find((family) => family.name === name);

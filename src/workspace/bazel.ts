@@ -35,8 +35,11 @@ export function isInOutputBase(file: string): boolean {
   return base !== undefined && isFile(path.join(base, 'DO_NOT_BUILD_HERE'));
 }
 
+export const isBazelWorkspace = (folder: string): boolean =>
+  WORKSPACE_FILES.some((name) => isFile(path.join(folder, name)));
+
 function workspaceAround(folder: string): string | undefined {
-  if (WORKSPACE_FILES.some((name) => isFile(path.join(folder, name)))) return folder;
+  if (isBazelWorkspace(folder)) return folder;
   return folder === path.dirname(folder) ? undefined : workspaceAround(path.dirname(folder));
 }
 
