@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { needs } from './support/needs.js';
 import { C_PROGRAM, compileAll, config, exercise, hotFunction, mainWith } from './support/programs.js';
-import { OUT, project } from './support/project.js';
+import { OUT, project, TOOLS } from './support/project.js';
 
 /** `spawner WAY PROGRAM ARGUMENT...` starts the program in that way, with nothing in its environment but PATH. */
 const SPAWNER = `#define _GNU_SOURCE
@@ -147,4 +148,48 @@ int main(int count, char **words) {
   await app.optimizes();
   app.expectHot(`${OUT}/app.map`, 'work');
   expect(app.read('../log')).toBe(`${compileAll('').trim()}\n`.repeat(3));
+});
+
+test("a recipe's compiler is not claimed for a build that has chosen its own", async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml': `${config(compileAll('/usr/bin/gcc'))}[recipe]\ncompiler = "clang-22"\n`,
+  });
+  expect((await app.fails('bad-recipe', 'run', '--no-measure')).message).toContain('/usr/bin/gcc');
+  await app.fails('bad-recipe', 'instrument');
+});
+
+test.each([
+  ['SConstruct', 'off', /SCons pass PATH on/],
+  ['MODULE.bazel', 'off', /Bazel only on a system that allows/],
+  ['MODULE.bazel', '', /--remote_executor=/],
+])(
+  'where nothing is seen, a project with %s and the guard "%s" gets advice that fits',
+  async (file, guard, fix) => {
+    const app = project({ [file]: '' }, { env: { PGOKIT_GUARD: guard } });
+    expect((await app.fails('no-compiler-seen', 'instrument', '--', 'true')).fix).toMatch(fix);
+  },
+);
+
+test('zig cc is not taken for GCC, and its files are skipped with the reason', async () => {
+  needs('zig');
+  const zig = `${TOOLS}/zig/bin/zig`;
+  const ways = { first: `${zig} cc`, second: `$PGOKIT_LAUNCHER ${zig} cc`, third: 'wrapping-cc' };
+  const compiles = Object.entries(ways).map(([name, way]) => `${way} -O2 -c ${name}.c -o ${name}.o`);
+  const app = project({
+    ...C_PROGRAM,
+    ...Object.fromEntries(Object.keys(ways).map((name) => [`${name}.c`, hotFunction(name)])),
+    '../tools/wrapping-cc': `#!/bin/sh\nexec ${zig} cc "$@"\n`,
+    // Zig's first link would take a minute, to build its libraries.
+    'pgokit.toml': config(`${zig} version && ${compiles.join(' && ')} && ${compileAll('gcc', '*.o')}`),
+  });
+  app.env.PATH = `${app.path('../tools')}:${app.env.PATH}`;
+  await app.optimizes();
+  app.expectHot(`${OUT}/app.map`, 'work');
+  for (const name of Object.keys(ways))
+    expect(app.unit(`${name}.c`)).toMatchObject({
+      toolchain: expect.stringMatching(/^zig-clang \d\d/),
+      profile: 'skipped',
+      reason: expect.stringContaining('no profile runtime'),
+    });
 });

@@ -239,7 +239,7 @@ test('a compiler that builds itself: the launcher serves its first stage, and th
       .filter(({ source }) => source === 'work.c')
       .map(({ toolchain, profile }) => `${toolchain.split(' ')[0]} ${profile}`),
   ).toEqual(['clang used', 'gcc used']);
-  expect(app.diagnostic('escaped-code').message).toContain('library.o');
+  expect(app.unit('library.c').toolchain).toMatch(/^clang/);
 });
 
 test.each(['gcc', 'clang-22'])(

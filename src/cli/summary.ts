@@ -29,7 +29,10 @@ export function summarizeMatch({ match, languages, diagnostics }: Result): strin
     match === null ? '' : `${percent(share)} of the counts, match ${percent(match)}`,
   ]);
   const isPartial = diagnostics.some(({ id }) => id === 'escaped-code' || id === 'match-partial');
-  return [`match: ${percent(match)}${isPartial ? ', of only the code that pgokit saw' : ''}`, ...table(rows).map((row) => indent(row))];
+  return [
+    `match: ${percent(match)}${isPartial ? ', of only the code that pgokit saw' : ''}`,
+    ...table(rows).map((row) => indent(row)),
+  ];
 }
 
 const firstLine = (name: string) => printable(shortened(name.split('\n', 1).join(''), 60));

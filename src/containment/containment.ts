@@ -75,7 +75,10 @@ export class Containment {
     writeJson(copyNoteIn(folder), copy);
     const build = { copy, folder, installs: new Installs(folder), traces: new Map<Trace, () => void>() };
     this.builds.push(build);
-    return { catchesCompilers: this.launcher.catches, trace: (options = {}) => this.startTrace(build, options) };
+    return {
+      catchesCompilers: this.launcher.catches,
+      trace: (options = {}) => this.startTrace(build, options),
+    };
   }
 
   hasInstalled(): boolean {

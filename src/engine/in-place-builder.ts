@@ -18,7 +18,7 @@ import type { Build, Builder, BuildSpec } from './builder.js';
 import type { Context } from './context.js';
 import { layersFor, type Site } from './layers.js';
 import { Products } from './products.js';
-import { describeUnseen, unseenInputs } from './provenance.js';
+import { describeUnseen, requireRecipesCompiler, unseenInputs } from './provenance.js';
 import { routingAdvice } from './routing-advice.js';
 
 const SLOT = 'in-place';
@@ -129,11 +129,15 @@ export class InPlaceBuilder implements Builder {
       ...skipped.filter((name) => isOld(this.tree.path(name))),
     ];
     const fix = 'Clean the build first, as with `make clean` or `cargo clean`.';
-    describeUnseen(build, unseen.filter(({ origin }) => origin !== 'reused')).forEach(report);
+    describeUnseen(
+      build,
+      unseen.filter(({ origin }) => origin !== 'reused'),
+    ).forEach(report);
     requireCompiles(
       build,
       `If the build found nothing to do: ${fix} ${build.guard.catchesCompilers ? '' : 'A configured folder remembers its compiler, so configure it afresh inside this command. '}${routingAdvice(build)}`,
     );
+    if (build.spec.purpose === 'instrumented') requireRecipesCompiler(build.spec.recipe, build);
     if (reused.length > 0)
       throw new Failure(
         'stale-objects',

@@ -1,7 +1,7 @@
 // Finds the code that went into a program without passing a shim.
 import path from 'node:path';
 import { groupBy, unique } from '../base/collections.js';
-import { note, warning, type Diagnostic } from '../base/diagnostic.js';
+import { Failure, note, warning, type Diagnostic } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { outputsOf } from '../intercept/ledger.js';
 import { objectDigest } from '../intercept/recording.js';
@@ -9,7 +9,10 @@ import { binaryKind, isLinked, objectsIn } from '../system/binaries.js';
 import { isImportStub } from '../system/coff.js';
 import { wholeFile, type Extent } from '../system/extents.js';
 import { fileHolds, isFile, isSymlink, walk } from '../system/files.js';
+import { familyNamed } from '../toolchains/families.js';
+import { withoutVersion } from '../toolchains/installed.js';
 import { producerOf } from '../toolchains/producer.js';
+import type { Recipe } from '../toolchains/recipe.js';
 import { isNamedAfterSource, sourceStem } from '../workspace/build-output.js';
 import type { Build } from './builder.js';
 import { routingAdvice } from './routing-advice.js';
@@ -98,12 +101,33 @@ export function unseenPrograms(build: Build, built: readonly string[], mark: str
   const escaped = linked.filter(
     (name) => !digests.has(objectDigest(wholeFile(tree.path(name)))) && !fileHolds(tree.path(name), [mark]),
   );
-  return describeUnseen(build, escaped.map((name) => ({ name, origin: 'escaped' })));
+  return describeUnseen(
+    build,
+    escaped.map((name) => ({ name, origin: 'escaped' })),
+  );
+}
+
+/** A recipe changes the compiler on PATH, which a build need not use. */
+export function requireRecipesCompiler({ compiler }: Recipe, { ledger }: Build): void {
+  const replaceable = ledger.compiles().filter(({ toolchain }) => familyNamed(toolchain.family)?.standIn);
+  const [first] = replaceable;
+  if (compiler === undefined || !first) return;
+  if (replaceable.some(({ toolchain }) => toolchain.family === withoutVersion(compiler))) return;
+  const message = `The build does not take the recipe's ${compiler}, because it has chosen ${first.toolchain.path} itself.`;
+  throw new Failure(
+    'bad-recipe',
+    message,
+    'Have it find the compiler on PATH, or change the compiler in the build itself.',
+  );
 }
 
 const DESCRIPTIONS: Record<Unseen['origin'], (names: string, build: Build) => Diagnostic> = {
   escaped: (names, build) =>
-    warning('escaped-code', `Built past pgokit's shims, and so not optimized and not part of the match: ${names}.`, routingAdvice(build)),
+    warning(
+      'escaped-code',
+      `Built past pgokit's shims, and so not optimized and not part of the match: ${names}.`,
+      routingAdvice(build),
+    ),
   reused: (names) =>
     warning(
       'reused-binary',

@@ -13,7 +13,7 @@ import type { CopyBuilder } from './copy-builder.js';
 import { blamed } from './cure/fault.js';
 import { inRichestMode } from './mode-search.js';
 import { planPasses } from './passes.js';
-import { unseenPrograms } from './provenance.js';
+import { requireRecipesCompiler, unseenPrograms } from './provenance.js';
 import { compilesUnder } from './recipe.js';
 import { Tally, trainingItems } from './tally.js';
 
@@ -64,6 +64,12 @@ export async function trainProfile(
       const passes = planPasses(context, baseline, mode, compiles);
       async function build(pass: Pass): Promise<Build> {
         const made = await fit(builder, { purpose: 'instrumented', recipe, pass });
+        try {
+          requireRecipesCompiler(recipe, made);
+        } catch (cause) {
+          made.close();
+          throw cause;
+        }
         unseenPrograms(made, builtBinaries(made, builder.snapshot), context.state.countsMark()).forEach(
           context.report,
         );

@@ -12,7 +12,18 @@ import { rustc } from './rustc/family.js';
 import { zig } from './zig/family.js';
 
 /** In the order in which they are asked whether a program is theirs. */
-export const FAMILIES: readonly Family[] = [go, rustc, ldc, msvc, clangCl, zig, clang, coffLinker, linker, gcc];
+export const FAMILIES: readonly Family[] = [
+  go,
+  rustc,
+  ldc,
+  msvc,
+  clangCl,
+  zig,
+  clang,
+  coffLinker,
+  linker,
+  gcc,
+];
 
 export const familyNamed = (name: string): Family | undefined =>
   FAMILIES.find((family) => family.name === name);

@@ -1,0 +1,3 @@
+# Tools that reach a compiler past the shims, and a compiler that only looks like GCC.
+debian_packages scons bazel-bootstrap fakeroot
+conda_packages zig zig
