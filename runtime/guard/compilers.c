@@ -91,14 +91,23 @@ static bool is_handled(pid_t pid, const char *program, const char *real) {
   return is_driver;
 }
 
+/* Bazel's server belongs to one build, while its supervisor follows whichever build began a command last. */
+static const char *broker_of(pid_t pid) {
+  for (; pid > 1 && pid != getpid(); pid = parent_of(pid)) {
+    const char *own = *variable_of(pid, "PGOKIT_DRIVER=") ? variable_of(pid, "PGOKIT_BROKER=") : "";
+    if (*own) return own;
+  }
+  return plan.broker;
+}
+
 /* Where pgokit would take the process's paths for other files, as in a container, it is left alone. */
-static bool sees_our_files(pid_t pid, const char *real, const struct stat *program) {
+static bool sees_our_files(pid_t pid, const char *real, const struct stat *program, const char *broker) {
   char link[40], folder[PATH_MAX];
   struct stat found;
   sprintf(link, "/proc/%d/cwd", pid);
   return is_same_file(real, program) && read_link(AT_FDCWD, link, folder) && stat(link, &found) == 0 &&
          is_same_file(folder, &found) && access(path_for(pid, plan.catcher), X_OK) == 0 &&
-         access(path_for(pid, plan.broker), W_OK) == 0;
+         access(path_for(pid, broker), W_OK) == 0;
 }
 
 static bool read_path_of_exec(pid_t pid, char path[PATH_MAX]) {
@@ -133,9 +142,10 @@ void catch_tool(pid_t pid) {
   sprintf(link, "/proc/%d/exe", pid);
   if (!plan.broker || !read_link(AT_FDCWD, link, real) || stat(link, &program) != 0) return;
   if (!choose_path(pid, real, &program, path) || is_handled(pid, path, real)) return;
+  const char *broker = broker_of(pid);
   /* The broker makes this file for a program that it wants no more calls of. */
-  snprintf(pass, sizeof pass, "%s/pass-%lu-%ld.%ld-%s", plan.broker, (unsigned long)program.st_ino,
+  snprintf(pass, sizeof pass, "%s/pass-%lu-%ld.%ld-%s", broker, (unsigned long)program.st_ino,
            (long)program.st_mtim.tv_sec, program.st_mtim.tv_nsec, base_name(path));
-  if (access(pass, F_OK) == 0 || !sees_our_files(pid, real, &program)) return;
+  if (access(pass, F_OK) == 0 || !sees_our_files(pid, real, &program, broker)) return;
   replace_program(pid, (const char *[]){plan.catcher, pass, path}, 3);
 }

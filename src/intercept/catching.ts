@@ -4,11 +4,12 @@ import path from 'node:path';
 import { remember } from '../base/collections.js';
 import type { Catching } from '../containment/trace.js';
 import { wholeFile } from '../system/extents.js';
-import { realPath } from '../system/files.js';
+import { isFile, realPath, searchFolders } from '../system/files.js';
 import { FAMILIES } from '../toolchains/families.js';
 import { CACHE_NAMES } from '../toolchains/installed.js';
-import { BAZEL_NAMES } from '../workspace/bazel.js';
+import { BAZEL_NAMES, isolateBazel } from '../workspace/bazel.js';
 import type { Tree } from '../workspace/tree.js';
+import type { Caller, Conclusion } from './caller.js';
 import type { Ledger } from './ledger.js';
 import { objectDigest } from './recording.js';
 import type { Shims } from './shims.js';
@@ -24,30 +25,47 @@ export const catchingFor = (broker: string, shims: Shims): Catching => ({
   catcher: shims.catcher(),
 });
 
-/** The guard goes by names, and so catches programs that are no compilers to this build. A pass is a file that frees one. */
-export class Passes {
+/** The guard goes by names, and so also catches programs that are no compilers. A pass is a file that frees one. */
+export function granting(pass: string, { argv }: Caller): Conclusion {
+  fs.writeFileSync(pass, '');
+  return { become: argv.slice(1) };
+}
+
+/** The calls that the guard sends to one broker. Each has the path of its pass in front of its command. */
+export class Catches {
   private readonly products = new Map<string, boolean>();
 
   constructor(
     private readonly broker: string,
-    private readonly build: { ledger: Ledger; tree: Tree },
+    private readonly shims: Shims,
+    private readonly buildId: string,
+    private readonly build: { ledger: Ledger; tree: Tree; toolFolder: string },
   ) {}
 
-  /** The pass that a caught call has in front of its command. */
-  offeredBy([word]: readonly string[]): string | undefined {
+  passIn([word]: readonly string[]): string | undefined {
     return word?.startsWith(path.join(this.broker, 'pass-')) ? word : undefined;
   }
 
-  grant(pass: string): void {
-    fs.writeFileSync(pass, '');
+  /** Undefined for a call that goes on as any other. */
+  conclude(pass: string, caller: Caller): Conclusion | undefined {
+    const { cwd, env } = caller;
+    const [, program = '', ...args] = caller.argv;
+    const file = path.resolve(cwd, program);
+    if (remember(this.products, pass, () => this.isProduct(file))) return granting(pass, caller);
+    if (![file, realPath(file)].some((each) => BAZEL_NAMES.test(path.basename(each)))) return undefined;
+    // Bazel builds everything again when PATH changes, and the broker's folder is new in each command.
+    const folders = searchFolders(env.PATH).filter((each) => !this.shims.holds(each) && each !== this.broker);
+    caller.setEnv({ PATH: folders.join(path.delimiter), PGOKIT_DRIVER: posixPattern(BAZEL_NAMES) });
+    const { tree, toolFolder: folder } = this.build;
+    return {
+      become: [program, ...isolateBazel(args, cwd, { root: tree.root, folder, buildId: this.buildId })],
+    };
   }
 
   /** A compiler that the build has made is what is being tested and measured, and must get the words that it was given. */
-  isForProduct(pass: string, program: string): boolean {
-    return remember(this.products, pass, () => {
-      const { ledger, tree } = this.build;
-      const [name, digest] = [tree.name(realPath(program)), objectDigest(wholeFile(program))];
-      return ledger.links().some(({ output, outputDigest }) => output === name || outputDigest === digest);
-    });
+  private isProduct(file: string): boolean {
+    const { ledger, tree } = this.build;
+    const [name, digest] = [tree.name(realPath(file)), isFile(file) && objectDigest(wholeFile(file))];
+    return ledger.links().some(({ output, outputDigest }) => output === name || outputDigest === digest);
   }
 }

@@ -18,10 +18,10 @@ import {
   type RunJob,
 } from '../toolchains/job.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
-import { BAZEL_NAMES, dismissBazelServers, isolateBazel } from '../workspace/bazel.js';
+import { dismissBazelServers } from '../workspace/bazel.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Caller, Conclusion } from './caller.js';
-import { catchingFor, Passes, posixPattern } from './catching.js';
+import { Catches, catchingFor, granting } from './catching.js';
 import { resolveCommand } from './command.js';
 import { planCall } from './driving.js';
 import { routedEnvironment } from './environment.js';
@@ -81,12 +81,12 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
   const buildId = randomUUID();
   const broker = await (isWindows ? startPipeBroker : startFifoBroker)(
     (caller) =>
-      serve(redirectCaller(caller, options.tree), shims, passes, buildId, options).finally(() =>
+      serve(redirectCaller(caller, options.tree), shims, catches, buildId, options).finally(() =>
         unseenLinks.update(),
       ),
     (cause) => failure.abort(cause),
   );
-  const passes: Passes = new Passes(broker.folder, options);
+  const catches: Catches = new Catches(broker.folder, shims, buildId, options);
   const unseenLinks = new UnseenLinks(broker.folder, env, options.stack.forUnseenLinks);
   return {
     env: {
@@ -107,7 +107,7 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
 async function serve(
   caller: Caller,
   shims: Shims,
-  passes: Passes,
+  catches: Catches,
   buildId: string,
   options: InterceptionOptions,
 ): Promise<Conclusion> {
@@ -117,22 +117,16 @@ async function serve(
   const env = { ...caller.env, PATH: folders.join(path.delimiter) };
   const { CCACHE_DISABLE, SCCACHE_RECACHE } = options.env;
 
-  const pass = passes.offeredBy(argv);
+  const pass = catches.passIn(argv);
+  const ending = pass && catches.conclude(pass, caller);
+  if (ending) return ending;
   const wantedFlags = argv[0]?.startsWith(FLAGS_REQUEST)
     ? (argv[0].slice(FLAGS_REQUEST.length) as FlagsKind)
     : undefined;
   const command = resolveCommand(argv.slice(wantedFlags || pass ? 1 : 0), cwd, folders, shims);
   const { compiler, selector, head } = command;
-  const isProduct = pass !== undefined && passes.isForProduct(pass, path.resolve(cwd, argv[1] ?? ''));
-  if (pass && !isProduct && BAZEL_NAMES.test(path.basename(compiler ?? ''))) {
-    // Bazel builds everything again when PATH changes, and the broker's folder is new each time.
-    const PATH = folders.filter((folder) => folder !== path.dirname(pass)).join(path.delimiter);
-    caller.setEnv({ PATH, PGOKIT_DRIVER: posixPattern(BAZEL_NAMES) });
-    const site = { root: tree.root, folder: options.toolFolder, buildId };
-    return { become: [...head, ...isolateBazel(command.args, cwd, site)] };
-  }
   const toolchain =
-    compiler === undefined || isProduct
+    compiler === undefined
       ? undefined
       : await options.toolchains.identify({ path: compiler, selector, cwd, env });
   if (wantedFlags) {
@@ -140,13 +134,11 @@ async function serve(
     return flags ? { status: 0, stdout: flags.map((flag) => `${flag}\n`).join('') } : { status: 1 };
   }
   const unchanged = { become: [...head, ...command.args] };
-  if (pass && (isProduct || (!toolchain && command.caches.length === 0))) {
-    passes.grant(pass);
-    return { become: argv.slice(1) };
-  }
+  const isTool = toolchain !== undefined || command.caches.length > 0;
+  if (pass && !isTool) return granting(pass, caller);
   caller.setEnv({ PATH: env.PATH, CCACHE_DISABLE, SCCACHE_RECACHE });
   // A program that is no compiler may start one, which the guard then catches.
-  if (toolchain || command.caches.length > 0) caller.setEnv({ PGOKIT_INSIDE: '1' });
+  if (isTool) caller.setEnv({ PGOKIT_INSIDE: '1' });
   if (!toolchain) return unchanged;
 
   const { responseFiles } = toolchain.family;

@@ -10,12 +10,12 @@ import type { Build } from '../../engine/builder.js';
 import type { Candidate, Reference } from '../../engine/candidate.js';
 import { scratchFor, trialContext, type Context } from '../../engine/context.js';
 import { makeCuredCandidate } from '../../engine/cure/cure.js';
+import { requireRecipesCompiler } from '../../engine/provenance.js';
 import { Reuse } from '../../engine/reuse/reuse.js';
 import { trainProfile } from '../../engine/train.js';
 import type { Profile } from '../../profile/profile.js';
 import { elfSections } from '../../system/elf.js';
 import { readExtent, wholeFile } from '../../system/extents.js';
-import { withoutVersion } from '../../toolchains/installed.js';
 import { ingredientsOf, type Recipe } from '../../toolchains/recipe.js';
 import type { Limits } from '../../workloads/measure/statistics.js';
 import type { Artifact } from '../../workspace/delivery.js';
@@ -137,7 +137,7 @@ export class Candidates implements Arena<Contender> {
     const { artifacts } = products;
     try {
       requireMatch(build, accounts);
-      requireChangedCompiler(recipe, build);
+      requireRecipesCompiler(recipe, build);
     } catch (cause) {
       build.close();
       throw cause;
@@ -164,14 +164,4 @@ function codeDigest({ tree }: Build, artifacts: readonly Artifact[]): string {
       return loaded.length > 0 ? loaded.map((section) => sha256(readExtent(section))) : artifact.sha256;
     }),
   );
-}
-
-function requireChangedCompiler({ compiler }: Recipe, { ledger }: Build): void {
-  if (
-    compiler === undefined ||
-    ledger.compiles().some(({ toolchain }) => toolchain.family === withoutVersion(compiler))
-  )
-    return;
-  const message = `The build names its compiler by its full path, and does not take ${compiler}.`;
-  throw new Failure('bad-recipe', message, 'Name the compiler without its folder.');
 }

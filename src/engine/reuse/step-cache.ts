@@ -7,6 +7,7 @@ import { inputFiles } from '../../intercept/recording.js';
 import { fileSha256, isFile, makeFolder, remove, statOf } from '../../system/files.js';
 import { prerequisitesIn } from '../../toolchains/dependencies.js';
 import type { Job, Layer, Outcome, RunJob } from '../../toolchains/job.js';
+import { outOfOutputBase } from '../../workspace/bazel.js';
 import type { Tree } from '../../workspace/tree.js';
 import { copyBetweenTrees } from './moving.js';
 
@@ -47,7 +48,8 @@ export class StepCache {
       const { step, cwd, toolchain } = job;
       const scope = step.purpose === 'check' || step.runsProgram ? undefined : scopeOf(job);
       if (!step.link && !step.purpose) objects.add(tree.locate(cwd, step.output));
-      if (scope === undefined) return next(job);
+      // Bazel's sandbox wants its products in a folder that their names do not lead to.
+      if (scope === undefined || outOfOutputBase(cwd, tree.root) !== cwd) return next(job);
       // A thin archive, or a crate that another crate needs, leads a link to objects that its command does not name.
       const linked = step.link && !step.purpose ? [...objects].sort(byCodePoint) : [];
       const inputs = [...namedFiles(job, tree), ...linked].map((file) => this.digestOf(file));
