@@ -5,7 +5,7 @@ import { clang } from '../clang/family.js';
 import { unsupported, type Family } from '../family.js';
 import { gnuDriver } from '../gnu/driver.js';
 
-const COMMANDS = /^(python-)?zig$/;
+const COMMANDS = /^([\w.]+-){0,4}zig$/;
 
 const NOT_PROFILED = unsupported(
   "compiled by zig cc, a Clang that has no profile runtime and whose linker does not take Clang's (clang takes the same flags, and can be profiled)",
@@ -29,7 +29,7 @@ export const zig: Family = {
   async identify(ask, file) {
     const identity = await clang.identify(ask, file);
     if (!identity) return COMMANDS.test(programName(file)) ? NO_C_COMPILER : undefined;
-    return /^USAGE: zig /m.test((await ask(['--help'])).stdout) ? identity : undefined;
+    return /^USAGE: \S*zig /m.test((await ask(['--help'])).stdout) ? identity : undefined;
   },
 
   plan: (call) =>
