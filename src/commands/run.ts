@@ -51,7 +51,7 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
     const supplied = options.profile === undefined ? undefined : await openProfile(context, options.profile);
     const recipe = supplied?.recipe ?? context.config.recipe ?? {};
     // This fails if a tool of the recipe is missing or too old.
-    recipeEnvironment(recipe, context.env);
+    await recipeEnvironment(context, recipe);
     const builder = await CopyBuilder.open(context, delivery, options.resume);
     const baseline = await builder.build(context, { purpose: 'baseline' });
     if (supplied) requireUsableProfile(baseline, supplied);
