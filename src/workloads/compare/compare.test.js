@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import fc from 'fast-check';
-import { afterAll, describe, expect, test } from 'vitest';
+import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { compareTextFiles } from './large-text.ts';
 import { linesOf } from './lines.ts';
 import { compareObservations } from './observation.ts';
@@ -183,6 +183,17 @@ test('equal output costs no further run, and neither does a coarse time', async 
     expect(runs).toEqual({ baseline: 1, candidate: 1 });
     expect(agreements[0].hasSubstance).toBe(true);
   }
+});
+
+test('a time of day since pgokit started is left out as a time', async () => {
+  const clock = (ago) => new Date(Date.now() - ago).toISOString().slice(11, 19);
+  vi.spyOn(process, 'uptime').mockReturnValue(60);
+  onTestFinished(() => vi.restoreAllMocks());
+  const { agreements } = await trial(
+    ({ build }) => lines(`at ${clock(build === 'baseline' ? 30_000 : 0)}`, 'ok'),
+    1,
+  );
+  expect(agreements[0].excuses).toEqual(['times']);
 });
 
 test.each([

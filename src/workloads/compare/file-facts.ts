@@ -27,20 +27,10 @@ export function ownFileFacts(
     return new Set(pairs);
   }
   return (expected, actual) => {
-    if (isRecent(expected) && isRecent(actual)) return true;
     const algorithm = DIGESTS[expected.length];
     if (!known.has(algorithm)) known.set(algorithm, pairsOf(algorithm));
     return known.get(algorithm)?.has(`${expected} ${actual}`) ?? false;
   };
-}
-
-/** A makefile may compile the output of `date` into a banner. It is then a time of day, or a Unix time, of this run. */
-function isRecent(word: string): boolean {
-  const [now, age] = [Date.now() / 1000, process.uptime() + 1];
-  if (/^\d{10}$/.test(word)) return now - Number(word) >= 0 && now - Number(word) <= age;
-  if (!/^\d\d:\d\d:\d\d$/.test(word)) return false;
-  const seconds = word.split(':').reduce((total, part) => total * 60 + Number(part), 0);
-  return [0, new Date().getTimezoneOffset() * 60].some((offset) => (now - offset - seconds) % 86_400 <= age);
 }
 
 function digestOf(file: string, algorithm: string): Map<string, string> {

@@ -55,6 +55,15 @@ export const isNumber = (word: string): boolean => /^[-+]?\d+(\.\d+)?$/.test(wor
 export const isCoarse = (number: string): boolean =>
   number.replace(/(\.\d*?)0+$/, '$1').replace(/^[-+0.,]+|[.,]/g, '').length <= COARSE_DIGITS;
 
+/** A time of day, or a Unix time, since pgokit started. A test script may print `date`, or a makefile compile it into a banner. */
+export function isRecent(word: string): boolean {
+  const [now, age] = [Date.now() / 1000, process.uptime() + 1];
+  if (/^\d{10}$/.test(word)) return now - Number(word) >= 0 && now - Number(word) <= age;
+  if (!/^\d\d:\d\d:\d\d$/.test(word)) return false;
+  const seconds = word.split(':').reduce((total, part) => total * 60 + Number(part), 0);
+  return [0, new Date().getTimezoneOffset() * 60].some((offset) => (now - offset - seconds) % 86_400 <= age);
+}
+
 export function parseRow(line: Line, runSeconds: number): Row {
   const { text } = line;
   const [words, values] = [[] as string[], [] as Row['values']];

@@ -2,7 +2,7 @@
 import { groupBy, sum } from '../../base/collections.js';
 import type { Allowances, Difference, Excuse, Finding, Line } from './finding.js';
 import { compareOrder } from './order.js';
-import { isCoarse, parseRow, type Row } from './row.js';
+import { isCoarse, isRecent, parseRow, type Row } from './row.js';
 import { Table, type Mismatch } from './table.js';
 import {
   firstExpected,
@@ -103,6 +103,7 @@ function excuseOf(
   const found = twins.flatMap(({ outline, words }) =>
     outline === expected?.outline ? (words[column] ?? []) : [],
   );
+  if (isRecent(wanted) && found.some(isRecent)) return 'times';
   if (found.some((word) => allowances.describesOwnFile(wanted, word))) return 'sizes';
   // Processor time that is printed bare, and too coarsely to vary, is known by being about as long as the run.
   const isRunTime = (word: string) =>
