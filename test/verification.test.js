@@ -94,6 +94,18 @@ echo $((($(date +%s%N) - start) / 550000000))`;
     expect(result.cures ?? []).toEqual([]);
   });
 
+  test('a static library or an object that a workload installs is no result, but one that it writes is', async () => {
+    const build = 'build = "sh build.sh && ar rc libwork.a work.o"';
+    const install = 'mkdir stage && cp app work.o libwork.a stage && strip -x stage/* && stage/app';
+    const { result } = await appWith(toml(build, train(install))).optimizes();
+    expect(result.verification).toBe("1 workload gave the baseline's exit status and stdout");
+    const app = wrongApp(
+      toml(build, train('mkdir stage && ./app >sum && ar rc stage/libwork.a sum && rm sum')),
+    );
+    const { message } = await app.fails('output-differs', 'run', '--no-measure');
+    expect(message).toContain('stage/libwork.a differs');
+  });
+
   test('`outputs` can leave a file out', async () => {
     const app = wrongApp(toml('', train('./app >scratch.txt', 'outputs = ["!scratch.txt"]')));
     const { result, said } = await app.optimizes();

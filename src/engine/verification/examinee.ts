@@ -209,8 +209,7 @@ export class Examinee {
       if (!anyStatus) requireListedOutputs(workload, build.root);
       const steps = this.stepsSince(before);
       const run = { streams: { stdout: stdoutFile, stderr: stderrFile }, written, steps };
-      const outputs =
-        workload.verify === 'status' ? [] : storeResults(workload, run, build, products.code, store);
+      const outputs = workload.verify === 'status' ? [] : storeResults(workload, run, build, products, store);
       return {
         status,
         seconds,

@@ -2,11 +2,12 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import picomatch from 'picomatch';
-import { byCodePoint, remember, unique } from '../../base/collections.js';
+import { byCodePoint, groupBy, remember, unique } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { workloadName, type Workload } from '../../config/schema.js';
 import type { Entry } from '../../intercept/ledger.js';
 import { binaryKind, isLinked } from '../../system/binaries.js';
+import { objectCodeDigest } from '../../system/code-digest.js';
 import { createFile, isFile, isInside, isSymlink, realPath, remove, statOf } from '../../system/files.js';
 import { withSlashes } from '../../system/platform.js';
 import { linesOf } from '../../workloads/compare/lines.js';
@@ -15,7 +16,7 @@ import type { OutputStore } from '../../workloads/compare/store.js';
 import { workloadFolder } from '../../workloads/run.js';
 import { matchFiles } from '../artifacts.js';
 import type { Build } from '../builder.js';
-import type { BuildCode } from './build-code.js';
+import type { Products } from './products.js';
 
 interface FinishedRun {
   streams: Record<'stdout' | 'stderr', string>;
@@ -37,10 +38,11 @@ export function requireListedOutputs(workload: Workload, root: string): void {
 export function storeResults(
   workload: Workload,
   { streams, written, steps }: FinishedRun,
-  { root, tree, env }: Build,
-  code: BuildCode,
+  build: Build,
+  products: Products,
   store: OutputStore,
 ): Output[] {
+  const { root, tree, env } = build;
   const ownFolders = [root, path.dirname(root), env.PGOKIT_BROKER ?? []].flat();
   const printed = Object.entries(streams).map(([name, file]): Output => {
     const filtered = `${streams.stderr}-filtered`;
@@ -57,7 +59,7 @@ export function storeResults(
   );
   const listed = statOf(folder) ? matchFiles(wanted, folder).map((name) => path.resolve(folder, name)) : [];
   const fresh = new Set(written);
-  const files = unique([...listed, ...resultsAmong(written, root, steps, code)])
+  const files = unique([...listed, ...resultsAmong(written, steps, build, products)])
     .filter((file) => !isUnwanted(withSlashes(path.relative(folder, file))))
     .map((file): Output => {
       // A copy from an earlier run of the user's must not stand in for a file that this build failed to write.
@@ -72,9 +74,9 @@ const BOOKKEEPING = /(^|\/)(\.[^/]|(CMakeFiles|meson-private|__pycache__|[^/]+\.
 
 function resultsAmong(
   written: readonly string[],
-  root: string,
   steps: readonly Entry[],
-  code: BuildCode,
+  { root, tree, ledger }: Build,
+  { code, binaries }: Products,
 ): string[] {
   const sources = new Set(steps.flatMap((step) => step.sources.map((source) => path.basename(source.path))));
   // A link map or a list of dependencies is named in the command that made it.
@@ -95,6 +97,18 @@ function resultsAmong(
   const isBuilt = (file: string) =>
     steps.length > 0 &&
     (binaryKind(file) !== undefined || (named.has(path.basename(file)) && !sources.has(path.basename(file))));
+  const made = [...binaries, ...ledger.succeeded().map(({ output }) => output)].map((name) =>
+    tree.path(name),
+  );
+  const madeByName = groupBy(made, (file) => path.basename(file));
+  // A test suite may begin by installing the build into a folder of its own.
+  const isInstalled = (file: string) =>
+    isLinked(file)
+      ? code.recognize(file) !== undefined
+      : binaryKind(file) !== undefined &&
+        madeByName
+          .get(path.basename(file))
+          ?.some((own) => own !== file && objectCodeDigest(own) === objectCodeDigest(file));
   return written.filter(
     (file) =>
       isInside(root, file) &&
@@ -103,7 +117,7 @@ function resultsAmong(
       !BOOKKEEPING.test(withSlashes(path.relative(root, file))) &&
       !isCache(path.dirname(file)) &&
       !isBuilt(file) &&
-      !(isLinked(file) && code.recognize(file)),
+      !isInstalled(file),
   );
 }
 
