@@ -175,9 +175,10 @@ export async function endRun(
   const trained = profile === undefined ? context.config.train : [];
   const { diagnostics, ...earned } = claimFor(candidate.findings, candidate.products, trained);
   diagnostics.forEach(context.report);
-  const claim = await context.stage('deliver', () => deliver(context, delivery, { build, products }, earned));
-  const { artifacts } = products;
-  Object.assign(result, { delivered: build.spec.purpose, artifacts, ...claim, earlierDelivery: undefined });
+  const handed = await context.stage('deliver', () =>
+    deliver(context, delivery, { build, products }, earned),
+  );
+  Object.assign(result, { delivered: build.spec.purpose, ...handed, earlierDelivery: undefined });
   // The baseline stays too, for `--resume`.
   await builder.discardAllBut([baseline, build], context.signal);
 }

@@ -5,34 +5,59 @@ import { unique } from '../base/collections.js';
 import { Failure, UsageFailure } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { binaryKind, isLinked } from '../system/binaries.js';
-import { isFile, isSymlink, realPath, statOf } from '../system/files.js';
+import { isFile, isSymlink, listFolder, realPath, statOf } from '../system/files.js';
+import { packageKind } from '../system/packages.js';
 import { withSlashes } from '../system/platform.js';
-import { isBinary } from '../workspace/build-output.js';
+import { isBinary, isPackageName } from '../workspace/build-output.js';
 import { possibleProducts } from '../workspace/new-files.js';
 import { cameWithSnapshot, type Snapshot } from '../workspace/snapshot.js';
 import type { Build } from './builder.js';
 
-const SCRATCH_FOLDERS = /^(\.git|\.dub|CMakeFiles|meson-private)$/;
+const SCRATCH_FOLDERS = /^(\.git|\.dub|CMakeFiles|meson-private|obj\.target)$/;
 /** Cargo links programs here, and then gives the wanted ones a second name in the folder above. */
 const isCargoInternal = (folder: string) =>
   /^(deps|build|incremental)$/.test(path.basename(folder)) &&
   statOf(path.join(folder, '../.fingerprint')) !== undefined;
 
-/** The programs, libraries and archives in a copy that did not come with the snapshot. */
-export function builtBinaries({ root, tree, ledger }: Build, snapshot: Snapshot): string[] {
-  const enter = (folder: string) => !SCRATCH_FOLDERS.test(path.basename(folder)) && !isCargoInternal(folder);
+/** What a package manager puts here is not the build's work, unless the build has linked a file of that name. */
+const isForDependencies = (folder: string) => /^(node_modules|site-packages)$/.test(path.basename(folder));
+
+/** The files in a copy that did not come with the snapshot. */
+function newFiles(
+  { root, tree, ledger }: Build,
+  snapshot: Snapshot,
+  isWanted: (file: string) => boolean,
+): string[] {
+  const dependencies: string[] = [];
+  const enter = (folder: string) => {
+    if (isForDependencies(folder)) dependencies.push(folder + path.sep);
+    return !SCRATCH_FOLDERS.test(path.basename(folder)) && !isCargoInternal(folder);
+  };
   const outputs = ledger.succeeded().map(({ output }) => output);
+  const linked = new Set(ledger.links().map(({ output }) => path.basename(output)));
   return possibleProducts(snapshot, root, outputs, enter)
     .filter(
-      (file) =>
-        !/\.(o|obj)$/.test(file) &&
-        isBinary(file, statOf(file)?.mode ?? 0) &&
-        isFile(file) &&
-        tree.holds(realPath(file)),
+      (file) => linked.has(path.basename(file)) || !dependencies.some((folder) => file.startsWith(folder)),
     )
+    .filter((file) => isWanted(file) && isFile(file) && tree.holds(realPath(file)))
     .map((file) => tree.name(file))
     .filter((name) => !cameWithSnapshot(snapshot, root, tree.name(realPath(tree.path(name)))))
     .sort();
+}
+
+/** Its programs, libraries and archives. */
+export const builtBinaries = (build: Build, snapshot: Snapshot): string[] =>
+  newFiles(build, snapshot, (file) => !/\.(o|obj)$/.test(file) && isBinary(file, statOf(file)?.mode ?? 0));
+
+/** Its wheels and Debian packages, the nearest to the root first. Debian's tools leave theirs above the root. */
+export function builtPackages(build: Build, snapshot: Snapshot): string[] {
+  const above = listFolder(path.dirname(build.root)).map((name) => `../${name}`);
+  const depth = (name: string) => name.split('/').length;
+  // pip keeps wheels in its cache, which may be a hidden folder of the project.
+  const inside = newFiles(build, snapshot, isPackageName).filter((name) => !/(^|\/)\./.test(name));
+  return [...above.filter(isPackageName), ...inside]
+    .filter((name) => packageKind(build.tree.path(name)))
+    .sort((a, b) => depth(a) - depth(b));
 }
 
 /** The programs and shared libraries, with the links to them. For a project that has none, its archives. */
@@ -45,12 +70,12 @@ export function defaultArtifacts(build: Build, snapshot: Snapshot): string[] {
 
 export function checkArtifactGlobs(globs: readonly string[] = []): void {
   const outside = globs.find(
-    (glob) => path.isAbsolute(glob) || path.normalize(glob).split(path.sep).includes('..'),
+    (glob) => path.isAbsolute(glob) || path.normalize(glob).split(path.sep)[1] === '..',
   );
   if (outside === undefined) return;
   throw new UsageFailure(
     'bad-usage',
-    `The artifact ${outside} is not inside the root.`,
+    `The artifact ${outside} is neither inside the root nor in the folder above it.`,
     'Give it relative to the root, or set `root`.',
   );
 }
@@ -87,7 +112,9 @@ export function noArtifacts(
   glob?: string,
   old: readonly string[] = [],
 ): Failure {
-  const made = defaultArtifacts(build, snapshot).filter((name) => !isSymlink(build.tree.path(name)));
+  const made = [...builtPackages(build, snapshot), ...defaultArtifacts(build, snapshot)].filter(
+    (name) => !isSymlink(build.tree.path(name)),
+  );
   const problem =
     glob === undefined ? 'left no program or library' : `made nothing that matches the artifact ${glob}`;
   return new Failure(

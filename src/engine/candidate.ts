@@ -103,20 +103,22 @@ async function verifyCandidate(
   // The baseline has already given the same warnings.
   await products.finish(() => undefined);
   const files = products.artifacts.map((artifact) => build.tree.path(artifact.path));
-  const plainTwin = (file: string) => baseline.tree.path(build.tree.name(file));
-  refuseInstrumented(context, files, plainTwin);
-  refuseInstrumented(
-    context,
-    products.delivered.flatMap(({ file }) => (build.tree.holds(file) ? [] : file)),
+  const plainFiles = new Map(standard.examinee.products.delivered.map(({ label, file }) => [label, file]));
+  // The members of packages are among these.
+  const suspects = products.delivered.map(({ label, file }) => ({
+    label,
+    file,
+    plain: plainFiles.get(label) ?? baseline.tree.path(label),
+  }));
+  const prebuilt = products.artifacts.flatMap(({ path: label }) =>
+    products.isOld(label) ? { label, file: build.tree.path(label) } : [],
   );
-  for (const file of ingredientsOf(profile.recipe).length > 0 ? files : []) {
-    if (![plainTwin(file), file].every(isElfImage)) continue;
-    const [before, after] = await Promise.all([
-      linkageOf(plainTwin(file), context.env),
-      linkageOf(file, context.env),
-    ]);
-    requireHardening(before, after, build.tree.name(file), profile.recipe);
-    requireSameNeeds(needsIn(baseline.tree, before), needsIn(build.tree, after), build.tree.name(file));
+  refuseInstrumented(context, [...suspects, ...prebuilt]);
+  for (const { label, file, plain } of ingredientsOf(profile.recipe).length > 0 ? suspects : []) {
+    if (![plain, file].every(isElfImage)) continue;
+    const [before, after] = await Promise.all([linkageOf(plain, context.env), linkageOf(file, context.env)]);
+    requireHardening(before, after, label, profile.recipe);
+    requireSameNeeds(needsIn(baseline.tree, before), needsIn(build.tree, after), label);
   }
   for (const format of REFINEMENTS.filter((each) => hasCounts(profile, each)))
     format.advice?.(files, build.tree, context.env).forEach(context.report);

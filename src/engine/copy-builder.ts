@@ -223,7 +223,10 @@ export class CopyBuilder implements Builder {
       outer: [
         ...(containment ? [noticingOutputs(tree, containment.built)] : []),
         confining(tree, folder, context.root, baseline),
-        reproducing({ from: tree.root, to: context.root }, Number(env.SOURCE_DATE_EPOCH) || 0),
+        reproducing(
+          { from: tree.root, to: context.root },
+          env.SOURCE_DATE_EPOCH ? Number(env.SOURCE_DATE_EPOCH) || 0 : undefined,
+        ),
         ...(baseline ? [sparingHostTools(baseline), sparingFreestanding(baseline, tree)] : []),
       ],
       earlier: baseline?.ledger.compiles() ?? this.options.expected,

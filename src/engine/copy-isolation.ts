@@ -45,13 +45,13 @@ export function copyEnvironment(
     CONDA_PREFIX: env.CONDA_PREFIX && inCopy(env.CONDA_PREFIX),
     PATH: redirectList(env.PATH),
     [LIBRARY_PATH]: redirectList(env[LIBRARY_PATH]),
-    SOURCE_DATE_EPOCH: env.SOURCE_DATE_EPOCH ?? String(epoch),
+    SOURCE_DATE_EPOCH: env.SOURCE_DATE_EPOCH ?? epoch?.toString(),
   };
 }
 
 /** Makes debug info and `__FILE__` name the user's own tree. The flags go first, so that the project's own maps win. */
 export const reproducing =
-  (mapping: PathMapping, epoch: number): Layer =>
+  (mapping: PathMapping, epoch: number | undefined): Layer =>
   (job, next) => {
     if (!(compilesCode(job) || job.step.lto) || job.step.purpose) return next(job);
     const flags = job.toolchain.family.reproduce?.(job, mapping, epoch) ?? [];

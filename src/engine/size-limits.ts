@@ -5,6 +5,7 @@ import type { Config } from '../config/schema.js';
 import { binaryKind, isLinked } from '../system/binaries.js';
 import { fileHolds, isFile, isSymlink, readRange, statOf } from '../system/files.js';
 import { readImage } from '../system/images.js';
+import { isPackageName } from '../workspace/build-output.js';
 import type { Snapshot } from '../workspace/snapshot.js';
 import { defaultArtifacts, matchFiles } from './artifacts.js';
 import { buildName, type Build, type BuildSpec } from './builder.js';
@@ -28,7 +29,10 @@ const PDB_PAGES = 2 ** 20;
 /** The artifacts that instrumentation makes larger. */
 export function binaryArtifacts(config: Config, build: Build, snapshot: Snapshot): string[] {
   const binaries = (names: string[]) =>
-    names.filter((name) => binaryKind(build.tree.path(name)) && !isSymlink(build.tree.path(name)));
+    names.filter(
+      (name) =>
+        binaryKind(build.tree.path(name)) && !isPackageName(name) && !isSymlink(build.tree.path(name)),
+    );
   const named = binaries(matchFiles(config.artifacts ?? [], build.root));
   return named.length > 0 ? named : binaries(defaultArtifacts(build, snapshot));
 }

@@ -1,6 +1,6 @@
 // Just enough of ELF, PE, Mach-O and ar to tell what a build made.
 import { coffArch } from './coff.js';
-import { elfHeader, elfSection } from './elf.js';
+import { elfHeader, elfSection, elfSections } from './elf.js';
 import { readExtent, wholeFile, textAt, type Extent } from './extents.js';
 import { readRange, statOf } from './files.js';
 import { machOHeader } from './mach-o.js';
@@ -43,6 +43,12 @@ export const isLinked = (file: string): boolean => /^(program|shared)$/.test(bin
 export function loadsFrom(file: string, folder: string): boolean {
   const names = elfSection(wholeFile(file), '.dynstr') ?? machOHeader(wholeFile(file))?.loadCommands;
   return names !== undefined && readExtent(names).includes(folder);
+}
+
+/** What `objcopy --only-keep-debug` leaves of a program has its headers, and none of its code. */
+export function isDebugFile(file: string): boolean {
+  const code = elfSections(wholeFile(file)).filter(({ isCode, span }) => isCode && span > 0);
+  return code.length > 0 && code.every(({ size }) => size === 0);
 }
 
 /** The members of an archive, or the file itself if it is not one. */

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import zlib from 'node:zlib';
-import { binaryKind, objectsIn } from './binaries.js';
+import { isDebugFile, isLinked, binaryKind, objectsIn } from './binaries.js';
 import type { Extent } from './extents.js';
 import { isSymlink, makeFolder, readRange, statOf, walk } from './files.js';
 import { ask, type Place } from './processes.js';
@@ -38,14 +38,17 @@ export async function binariesIn(file: string, folder: string, place: Place): Pr
   if (!members) return undefined;
   const binaries: Member[] = [];
   for (const [index, member] of members.entries()) {
-    const inner = packageKind(member.file)
-      ? await binariesIn(member.file, path.join(folder, `inner-${index}`), place)
-      : undefined;
-    if (inner) binaries.push(...inner);
-    else if (binaryKind(member.file)) binaries.push(member);
+    if (packageKind(member.file)) {
+      const inner = await binariesIn(member.file, path.join(folder, `inner-${index}`), place);
+      if (!inner && packageKind(file) === 'deb') return undefined;
+      binaries.push(...(inner ?? []));
+    } else if (holdsCode(member.file)) binaries.push(member);
   }
   return binaries;
 }
+
+/** A package of debug symbols has only the shells of programs, and dwz's file of what they share, which is an object. */
+const holdsCode = (file: string) => (isLinked(file) ? !isDebugFile(file) : binaryKind(file) === 'archive');
 
 async function unpack(file: string, folder: string, place: Place): Promise<Member[] | undefined> {
   const kind = packageKind(file);

@@ -194,7 +194,7 @@ export interface Family {
   /** Adds words for the linker itself, after the step's own inputs and ahead of the C library. */
   addLinkerWords(args: readonly string[], words: readonly string[], step: Step): string[];
   /** Flags that keep the private copy's path and the time of day out of the output. */
-  reproduce?(job: Job, mapping: PathMapping, epoch: number): string[];
+  reproduce?(job: Job, mapping: PathMapping, epoch: number | undefined): string[];
   /** `spare` is a name for the file, if the command gives it none. A compile with no such file is never reused. */
   dependencies?(job: Job, spare: string): DependencyFile | undefined;
   /** Set for a family that can compile pgokit's own C code. */

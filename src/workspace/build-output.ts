@@ -44,7 +44,9 @@ export const isObjectFile = (file: string): boolean =>
   /\.(o|obj|os)$/.test(file) && binaryKind(file) === 'object';
 
 export const mayBeBinary = (file: string, mode: number): boolean =>
-  (mode & 0o111) !== 0 || /\.(o|obj|os|a|lib|rlib|so|dylib|dll|exe|gch|pch)$|\.so\./.test(file);
+  (mode & 0o111) !== 0 || /\.(o|obj|os|a|lib|rlib|so|dylib|node|dll|exe|gch|pch)$|\.so\./.test(file);
+
+export const isPackageName = (file: string): boolean => /\.(whl|[ud]?deb)$/.test(file);
 
 /** Anything that a compiler or archiver may have made. */
 export const isBinary = (file: string, mode: number): boolean =>

@@ -20,12 +20,20 @@ export interface Artifact {
   sha256: string;
 }
 
+/** A file on its way out. `name` is its path in the delivery, and `sha256` what it had when it was verified. */
+export interface Parcel {
+  file: string;
+  name: string;
+  sha256?: string;
+}
+
 const EARLIER_RUN_NOTICE = 'FROM-AN-EARLIER-RUN.txt';
 
-export const describeArtifact = (root: string, name: string): Artifact => {
-  const file = path.join(root, name);
-  return { path: name, size: fs.statSync(systemPath(file)).size, sha256: fileSha256(file) };
-};
+export const describeArtifact = ({ file, name, sha256 = fileSha256(file) }: Parcel): Artifact => ({
+  path: name,
+  size: fs.statSync(systemPath(file)).size,
+  sha256,
+});
 
 /** `.pgokit/out`, which holds either a whole verified delivery or nothing. */
 export class Delivery {
@@ -54,17 +62,13 @@ export class Delivery {
   }
 
   /** `finish` runs with the files in their final place, since installers write that path into what they install. */
-  async replace(
-    root: string,
-    artifacts: readonly Artifact[],
-    finish: () => Promise<string | undefined>,
-  ): Promise<void> {
+  async replace(parcels: readonly Parcel[], finish: () => Promise<string | undefined>): Promise<void> {
     if (statOf(this.folder)) fs.renameSync(this.folder, this.previous);
     else makeFolder(this.previous);
     try {
       makeFolder(this.folder);
-      const names = new Set(artifacts.map((artifact) => artifact.path));
-      for (const artifact of artifacts) this.copy(root, artifact, names);
+      const names = new Set(parcels.map(({ name }) => name));
+      for (const parcel of parcels) this.copy(parcel, names);
       writeJson(this.state.privateFolder('tree-in-use.json'), (await finish()) ?? null);
     } catch (cause) {
       this.rollBack();
@@ -76,19 +80,19 @@ export class Delivery {
     remove(discarded);
   }
 
-  private copy(root: string, artifact: Artifact, delivered: ReadonlySet<string>): void {
-    const [from, to] = [path.join(root, artifact.path), path.join(this.folder, artifact.path)];
+  private copy({ file: from, name, sha256 }: Parcel, delivered: ReadonlySet<string>): void {
+    const to = path.join(this.folder, name);
     makeFolder(path.dirname(to));
     const target = isSymlink(from) ? fs.readlinkSync(from) : undefined;
-    if (target !== undefined && delivered.has(path.join(path.dirname(artifact.path), target))) {
+    if (target !== undefined && delivered.has(path.join(path.dirname(name), target))) {
       fs.symlinkSync(target, to);
       return;
     }
     fs.copyFileSync(systemPath(from), systemPath(to));
-    if (fileSha256(to) !== artifact.sha256) {
+    if (sha256 !== undefined && fileSha256(to) !== sha256) {
       throw new Failure(
         'artifact-changed',
-        `${artifact.path} changed after it was verified.`,
+        `${name} changed after it was verified.`,
         'Keep workloads from rewriting artifacts.',
       );
     }

@@ -13,6 +13,7 @@ import { findRepository, lastCommitTime } from './git.js';
 import { forEachItem, itemAt, type FolderItem } from './manifest.js';
 import { describeOmissions } from './omissions.js';
 import { commandsOf } from './outside-links.js';
+import { choosesDate, mayChooseDate } from './own-date.js';
 import { chooseForPack, Pack, type NamedFile } from './pack.js';
 import { isBuildFile, Relocation } from './relocation.js';
 import type { State } from './state.js';
@@ -26,8 +27,8 @@ export interface Snapshot {
   original: string;
   /** Changes whenever a file does. */
   digest: string;
-  /** When the sources last changed, in seconds. */
-  epoch: number;
+  /** When the sources last changed, in seconds. Undefined if the build has a date of its own. */
+  epoch: number | undefined;
   /** Build folders of the user's, which the copy lacks. */
   leftOut: string[];
   /** Whether it also lacks data, which a command may read by its path in the user's tree. */
@@ -60,7 +61,7 @@ export async function takeSnapshot(
   const survey = await surveyProject({ root, config, env, ownFolder: cacheFolder() }, pace);
   const repository = await findRepository(root, env);
   const commitTime = repository && (await lastCommitTime(root, env));
-  const version = versionOf(survey.root, project.configFile, commitTime);
+  const { digest, epoch } = versionOf(survey.root, project.configFile, commitTime);
   const { top, rootName, lenders } = await surround(
     { root, survey, repository, env },
     path.join(folder, 'more'),
@@ -74,12 +75,18 @@ export async function takeSnapshot(
   await requireRoom(state.privateFolder(), survey.root, packed, pace);
   const pack = new Pack(path.join(folder, 'pack'));
   const relocation = new Relocation(root, commandsOf(config), env, matcher(config.exclude));
-  await pack.fill(packed, (named, content) => relocation.inspect(named.file, named.base, content), pace);
+  let hasOwnDate = choosesDate(config.build ?? '');
+  const inspect = ({ file, base }: NamedFile, content: Buffer) => {
+    relocation.inspect(file, base, content);
+    hasOwnDate ||= !file.installed && mayChooseDate(base) && choosesDate(content.toString('latin1'));
+  };
+  await pack.fill(packed, inspect, pace);
   relocation.decide();
   return {
     rootName,
     original: root,
-    ...version,
+    digest,
+    epoch: hasOwnDate ? undefined : epoch,
     leftOut: survey.omissions.flatMap(({ name, reason }) =>
       reason === 'build-output' && !path.basename(name).startsWith('.') ? name : [],
     ),

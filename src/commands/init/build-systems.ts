@@ -9,12 +9,17 @@ export interface Suggestion {
   test?: string;
   /** Best first. */
   workloads: string[];
+  /** The workload that is only a test suite, where that is not `test`. */
+  suite?: string;
+  artifacts?: string[];
+  /** Set for a build that makes a package. `enter` goes in front of a workload, so that it finds what `setup` installed. */
+  install?: { setup: string; enter: string; example: string };
 }
 
 const JOBS = '-j"$(getconf _NPROCESSORS_ONLN)"';
-const BENCHMARK_TARGET = String.raw`(?:run[-_])?(?:bench(?:marks?)?|perf)`;
+export const BENCHMARK_TARGET = String.raw`(?:run[-_])?(?:bench(?:marks?)?|perf)`;
 
-class Folder {
+export class Folder {
   constructor(readonly root: string) {}
 
   /** The text of the first of these that exists. */
@@ -131,8 +136,15 @@ function goModule(folder: Folder): Suggestion | undefined {
   };
 }
 
+function scons(folder: Folder): Suggestion | undefined {
+  if (folder.read('SConstruct', 'Sconstruct', 'sconstruct') === undefined) return undefined;
+  return { system: 'SCons', build: `scons ${JOBS}`, workloads: [] };
+}
+
+function bazel(folder: Folder): Suggestion | undefined {
+  if (folder.read('MODULE.bazel', 'WORKSPACE.bazel', 'WORKSPACE') === undefined) return undefined;
+  return { system: 'Bazel', build: 'bazel build -c opt //...', workloads: [] };
+}
+
 /** A makefile comes last, as the others often have one beside them. */
-export const suggestFor = (root: string): Suggestion | undefined =>
-  [cargo, dub, meson, cmake, autotools, goModule, make]
-    .map((recognize) => recognize(new Folder(root)))
-    .find(Boolean);
+export const BUILD_SYSTEMS = [cargo, dub, meson, cmake, autotools, goModule, scons, bazel, make];

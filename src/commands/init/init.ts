@@ -7,7 +7,8 @@ import { configFileOf } from '../../config/project.js';
 import type { Result } from '../result.js';
 import { operate, type Options } from '../operate.js';
 import { isFile, isSymlink, statOf } from '../../system/files.js';
-import { suggestFor } from './build-systems.js';
+import { BUILD_SYSTEMS, Folder, type Suggestion } from './build-systems.js';
+import { PACKAGINGS } from './packagings.js';
 
 export interface InitOptions extends Options {
   /** Asks for what the options leave open. An empty answer takes the suggestion. */
@@ -21,6 +22,10 @@ interface Choices {
   bench: string[];
   artifacts: string[] | undefined;
   concurrent: boolean | undefined;
+  install: Suggestion['install'];
+  /** The project's own build system, where the build makes a package. */
+  alternative: Suggestion | undefined;
+  trainsOnTests: boolean;
 }
 
 export function init(options: InitOptions = {}): Promise<Result & { written?: string }> {
@@ -45,12 +50,23 @@ export function init(options: InitOptions = {}): Promise<Result & { written?: st
           `Fill in the [[train]] in ${path.basename(file)}.`,
         ),
       );
+    if (choices.trainsOnTests)
+      report(
+        note(
+          'trains-on-tests',
+          'All that was found to train on is a test suite, which mostly runs what users do not, such as error paths.',
+          `Put a typical run of the program in the [[train]] of ${path.basename(file)}.`,
+        ),
+      );
     result.written = file;
   });
 }
 
 async function choose(root: string, { ask, ...given }: InitOptions): Promise<Choices> {
-  const { system, build, test, workloads = [] } = suggestFor(root) ?? {};
+  const [packaging, plain] = [PACKAGINGS, BUILD_SYSTEMS].map((recognizers) =>
+    recognizers.map((recognize) => recognize(new Folder(root))).find(Boolean),
+  );
+  const { system, build } = packaging ?? plain ?? {};
   const answer = async (question: string, suggestion?: string) =>
     (await ask?.(question, suggestion))?.trim() || suggestion;
   const asList = (line: string | undefined) => (line === undefined ? [] : [line]);
@@ -59,17 +75,25 @@ async function choose(root: string, { ask, ...given }: InitOptions): Promise<Cho
   if (chosenBuild === undefined) {
     throw new UsageFailure(
       'bad-usage',
-      'No Cargo, CMake, Meson, autotools, Make, dub or Go project is here.',
+      'No build system that pgokit knows is here.',
       'Pass the build command with --build.',
     );
   }
+  // Another command may not make the package, or may put it elsewhere.
+  const isPackaged = chosenBuild === packaging?.build;
+  const { test, suite = test, workloads = [], artifacts, install } = (isPackaged ? packaging : plain) ?? {};
+  const train =
+    given.train ?? asList(await answer('A typical run of the program, to train on', workloads[0]));
   return {
     build: chosenBuild,
-    train: given.train ?? asList(await answer('A typical run of the program, to train on', workloads[0])),
+    train,
     bench: given.bench ?? asList(await answer('A run on other input, to measure (optional)')),
     test: given.test ?? test,
-    artifacts: given.artifact,
+    artifacts: given.artifact ?? artifacts,
     concurrent: given.concurrent,
+    install,
+    alternative: isPackaged ? plain : undefined,
+    trainsOnTests: given.train === undefined && suite !== undefined && train[0] === suite,
   };
 }
 
@@ -79,29 +103,33 @@ function schemaLocation(root: string): string {
   return isFile(path.join(root, local)) ? `./${local}` : new URL('schema.json', import.meta.url).href;
 }
 
-function configText({ build, test, train, bench, artifacts, concurrent }: Choices, schema: string): string {
+function configText(choices: Choices, schema: string): string {
+  const { build, test, train, bench, artifacts, concurrent, install, alternative } = choices;
   const pair = (key: string, value: unknown) => stringify({ [key]: value }).trim();
-  const workloads = (kind: string, lines: string[], example: string) =>
+  const workload = (kind: string, run: string) => [
+    `[[${kind}]]`,
+    ...(install ? [pair('name', run), pair('setup', install.setup)] : []),
+    pair('run', install ? `${install.enter}; ${run}` : run),
+    ...(concurrent ? [pair('concurrent', true)] : []),
+  ];
+  const workloads = (kind: string, lines: string[], input: string) =>
     lines.length === 0
-      ? [`# [[${kind}]]`, `# run = "${example}"`]
-      : lines.flatMap((run) => [
-          `[[${kind}]]`,
-          pair('run', run),
-          ...(concurrent ? [pair('concurrent', true)] : []),
-        ]);
+      ? workload(kind, `${install?.example ?? './program'} ${input}`).map((line) => `# ${line}`)
+      : lines.flatMap((run) => workload(kind, run));
   return [
     `#:schema ${schema}`,
     '',
     '# A release build from a clean tree. It runs in a private copy of this folder.',
     pair('build', build),
+    ...(alternative ? [`# With ${alternative.system} alone, and no package: ${alternative.build}`] : []),
     ...(test === undefined ? [] : ['# Must pass on the build that is delivered.', pair('test', test)]),
     ...(artifacts ? [pair('artifacts', artifacts)] : []),
     '',
     '# The optimizer favours what runs here, so real work is better than tests.',
-    ...workloads('train', train, './program typical-input'),
+    ...workloads('train', train, 'typical-input'),
     '',
     '# Measured, and never trained on. Add `concurrent = true` if two copies can run at once.',
-    ...workloads('bench', bench, './program other-input'),
+    ...workloads('bench', bench, 'other-input'),
     '# If it runs for a fixed time, name its score. Those of criterion, libtest, Google Benchmark and Go need no name.',
     String.raw`# metric = { pattern = '([\d.]+) MB/s', better = "higher" }`,
     '',

@@ -83,6 +83,10 @@ export const optimize = ({ command, minMatch, ...options }: OptimizeOptions = {}
       matchProfile(profile, build.ledger.compiles()).unbuilt.map(({ output }) => output),
     );
     const links = build.ledger.succeeded().filter(({ link }) => link);
-    refuseInstrumented(context, unique(links.map(({ output }) => build.tree.path(output))));
+    const outputs = unique(links.map(({ output }) => output));
+    refuseInstrumented(
+      context,
+      outputs.map((label) => ({ label, file: build.tree.path(label) })),
+    );
     takeAccounts(context, result, build, await accountFor(context, build, profile), minMatch);
   });

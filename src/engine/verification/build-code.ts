@@ -36,8 +36,8 @@ export class BuildCode {
   }
 
   /** Whether a file has the name of one of these programs, but not its code. */
-  isOtherVersion(file: string): boolean {
-    return this.names.has(path.basename(file)) && this.recognize(file) === undefined;
+  isOtherVersion(file: string, name: string): boolean {
+    return this.names.has(path.basename(name)) && this.recognize(file) === undefined;
   }
 
   /**

@@ -1,6 +1,4 @@
 // The last check that no instrumented code is delivered.
-import fs from 'node:fs';
-import path from 'node:path';
 import { Failure } from '../../base/diagnostic.js';
 import { listSome } from '../../base/wording.js';
 import { looksInstrumented } from '../../formats/marks.js';
@@ -8,24 +6,25 @@ import { binaryKind } from '../../system/binaries.js';
 import { fileHolds, isFile } from '../../system/files.js';
 import type { Context } from '../context.js';
 
-/** All that pgokit instruments holds the path of its raw folder. `plainTwin` is the same file in a plain build. */
-export function refuseInstrumented(
-  context: Context,
-  files: readonly string[],
-  plainTwin?: (file: string) => string,
-): void {
+export interface Suspect {
+  label: string;
+  file: string;
+  /** The same file in a plain build, where that can be told. */
+  plain?: string;
+}
+
+/** All that pgokit instruments holds the path of its raw folder. */
+export function refuseInstrumented(context: Context, suspects: readonly Suspect[]): void {
   const mark = context.state.countsMark();
-  const isNew = (file: string) =>
-    plainTwin !== undefined &&
-    looksInstrumented(file) &&
-    !(isFile(plainTwin(file)) && looksInstrumented(plainTwin(file)));
-  const guilty = files.filter(
-    (file) => fs.existsSync(file) && binaryKind(file) && (fileHolds(file, [mark]) || isNew(file)),
+  const isNew = ({ file, plain }: Suspect) =>
+    plain !== undefined && looksInstrumented(file) && !(isFile(plain) && looksInstrumented(plain));
+  const guilty = suspects.filter(
+    (each) => binaryKind(each.file) && (fileHolds(each.file, [mark]) || isNew(each)),
   );
   if (guilty.length === 0) return;
   throw new Failure(
     'still-instrumented',
-    `Instrumented code is left in ${listSome(guilty.map((file) => path.basename(file)))}.`,
+    `Instrumented code is left in ${listSome(guilty.map(({ label }) => label))}.`,
     'A cache or an incremental build brought it back. Clean the build, or turn that cache off.',
   );
 }

@@ -4,13 +4,13 @@ import path from 'node:path';
 import { unique } from '../../base/collections.js';
 import { Failure, note, warning, type Report } from '../../base/diagnostic.js';
 import { listSome } from '../../base/wording.js';
-import { binaryKind, isLinked } from '../../system/binaries.js';
+import { binaryKind, isDebugFile, isLinked } from '../../system/binaries.js';
 import { codeDigest } from '../../system/code-digest.js';
 import { fileSha256, isSymlink, makeFolder, realPath, remove, statOf } from '../../system/files.js';
 import { binariesIn, packageKind } from '../../system/packages.js';
 import { describeArtifact, type Artifact } from '../../workspace/delivery.js';
 import { cameWithSnapshot, type Snapshot } from '../../workspace/snapshot.js';
-import { builtBinaries, defaultArtifacts, matchFiles, noArtifacts } from '../artifacts.js';
+import { builtBinaries, builtPackages, defaultArtifacts, matchFiles, noArtifacts } from '../artifacts.js';
 import type { Build } from '../builder.js';
 import type { Context } from '../context.js';
 import { BuildCode } from './build-code.js';
@@ -39,6 +39,8 @@ export class Products {
   readonly madeLater = new Map<string, string>();
   /** The globs that have matched nothing new so far. Undefined stands for the default artifacts. */
   private awaited: (string | undefined)[];
+  /** The digests of the packages among the artifacts, and of the code in them. */
+  private readonly packed = new Set<string>();
   private readonly stale: string[] = [];
 
   constructor(
@@ -105,22 +107,29 @@ export class Products {
   }
 
   private match(glob: string | undefined): string[] {
-    if (glob === undefined) return defaultArtifacts(this.build, this.snapshot);
+    if (glob === undefined) {
+      const [packages, binaries] = [builtPackages, defaultArtifacts].map((find) =>
+        find(this.build, this.snapshot),
+      ) as [string[], string[]];
+      const isWanted = (name: string) => packages.length === 0 || isLinked(this.build.tree.path(name));
+      return [...packages, ...binaries.filter(isWanted)];
+    }
     const excluded = this.context.config.artifacts?.filter((each) => each.startsWith('!')) ?? [];
     return matchFiles([glob, ...excluded], this.build.root);
   }
 
-  private isOld(name: string): boolean {
+  isOld(name: string): boolean {
     const { root, tree } = this.build;
     return cameWithSnapshot(this.snapshot, root, tree.name(realPath(tree.path(name))));
   }
 
   private async take(name: string, maker?: string): Promise<void> {
     if (this.artifacts.some((artifact) => artifact.path === name) || this.stale.includes(name)) return;
-    const { root, tree, env, signal } = this.build;
+    const { tree, env, signal } = this.build;
+    const inTree = tree.path(name);
+    if (this.context.config.artifacts === undefined && this.isInPackage(inTree)) return;
     const folder = fs.mkdtempSync(path.join(this.folder, 'artifact-'));
     const isOld = this.isOld(name);
-    const inTree = tree.path(name);
     const members = packageKind(inTree)
       ? await binariesIn(inTree, path.join(this.folder, 'unpacked', path.basename(folder)), { env, signal })
       : [];
@@ -129,11 +138,12 @@ export class Products {
       this.stale.push(name);
       return;
     }
-    this.artifacts.push(describeArtifact(root, name));
+    this.artifacts.push(describeArtifact({ file: inTree, name }));
     if (isOld) return;
     if (maker !== undefined) this.madeLater.set(name, copyEntry(inTree, path.join(folder, 'copy')));
     if (!members) this.sealed.push(name);
-    const itself = !packageKind(inTree) && binaryKind(inTree) ? [{ name, file: inTree, label: name }] : [];
+    const isCode = !packageKind(inTree) && binaryKind(inTree) && !isDebugFile(inTree);
+    const itself = isCode ? [{ name, file: inTree, label: name }] : [];
     const parts = [
       ...itself,
       ...(members ?? []).map((member) => ({ ...member, label: `${member.name} in ${name}` })),
@@ -144,13 +154,21 @@ export class Products {
         name,
         parts.map(({ file }) => file),
       );
+    if (packageKind(inTree)) this.packed.add(fileSha256(inTree));
     for (const { name: part, file, label } of parts) {
       const linked = isLinked(file);
       const digest = linked ? this.code.add(file, part) : fileSha256(file);
+      if (file !== inTree) this.packed.add(digest);
       const kept = file === inTree ? (this.madeLater.get(name) ?? file) : file;
       if (!this.delivered.some((each) => each.digest === digest))
         this.delivered.push({ label, file: kept, isLinked: linked, digest, size: statOf(file)?.size ?? 0 });
     }
+  }
+
+  /** A package takes the place of what was packed into it, and of the copy that its maker has kept. */
+  private isInPackage(file: string): boolean {
+    if (this.packed.size === 0) return false;
+    return isDebugFile(file) || this.packed.has(isLinked(file) ? codeDigest(file) : fileSha256(file));
   }
 
   /** A test that builds again with other flags, and then packs, has not packed the release build. */

@@ -82,7 +82,11 @@ export const clang: Family = {
     const isPreprocessed =
       caches.includes('distcc') || step.sources.some(({ path }) => /\.(ii?m?|pcm)$/.test(path));
     const quiet = isPreprocessed ? ['-Qunused-arguments'] : [];
-    return [...(major >= 10 ? prefixMaps(mapping) : []), ...(major < 16 ? fixedDate(epoch) : []), ...quiet];
+    return [
+      ...(major >= 10 ? prefixMaps(mapping) : []),
+      ...(major < 16 && epoch !== undefined ? fixedDate(epoch) : []),
+      ...quiet,
+    ];
   },
 };
 

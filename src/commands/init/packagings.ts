@@ -1,0 +1,126 @@
+// Recognizes a project that is shipped as a package, and says how a workload gets at the code in that.
+import path from 'node:path';
+import { quote } from 'shlex';
+import { parse } from 'smol-toml';
+import { z } from 'zod';
+import { Failure } from '../../base/diagnostic.js';
+import { isFile, listFolder } from '../../system/files.js';
+import { isWindows } from '../../system/platform.js';
+import { BENCHMARK_TARGET, type Folder, type Suggestion } from './build-systems.js';
+
+const PYPROJECT = z.object({
+  'build-system': z
+    .object({ 'build-backend': z.string().optional(), requires: z.array(z.string()).optional() })
+    .optional(),
+  tool: z.object({ maturin: z.object({ 'pgo-command': z.string().optional() }).optional() }).optional(),
+});
+
+const PACKAGE_JSON = z.object({
+  scripts: z.record(z.string(), z.string()).optional(),
+  dependencies: z.unknown().optional(),
+  devDependencies: z.unknown().optional(),
+});
+
+/** A missing file reads as an empty one. */
+function manifest<T>(folder: Folder, name: string, read: (text: string) => unknown, shape: z.ZodType<T>): T {
+  const text = folder.read(name);
+  try {
+    return shape.parse(text === undefined ? {} : read(text));
+  } catch (cause) {
+    const detail = cause instanceof z.ZodError ? z.prettifyError(cause) : (cause as Error).message;
+    throw new Failure('bad-manifest', `${name} cannot be read.`, 'Correct it.', detail);
+  }
+}
+
+const NATIVE_BACKENDS: Record<string, string> = {
+  maturin: 'maturin',
+  mesonpy: 'meson-python',
+  'scikit_build_core.build': 'scikit-build-core',
+};
+
+/** Not `dist`, where the wheels of earlier releases may lie. No package can have either name. */
+const [WHEELS, ENVIRONMENT] = ['pgo-dist', '.pgo-env'];
+
+function python(folder: Folder): Suggestion | undefined {
+  const { 'build-system': declared = {}, tool } = manifest(folder, 'pyproject.toml', parse, PYPROJECT);
+  // Many a native project has these files only for its scripts and linters.
+  const setuptools = `${folder.read('setup.py') ?? ''}\n${folder.read('pyproject.toml') ?? ''}`;
+  const hasExtensions = /\b(ext[-_]modules|cffi_modules|rust_extensions)\b/.test(setuptools);
+  const system =
+    NATIVE_BACKENDS[declared['build-backend'] ?? ''] ?? (hasExtensions ? 'setuptools' : undefined);
+  if (system === undefined) return undefined;
+
+  const tests = ['tests', 'test'].find((name) =>
+    listFolder(path.join(folder.root, name)).some((file) => /^test.*\.py$|_test\.py$/.test(file)),
+  );
+  // By default pytest puts the root first on the path, where the package has no compiled module.
+  const suite = tests && `pytest -q --import-mode=append ${tests}`;
+  // So does Python, for a script in the root.
+  const hasFlatLayout = listFolder(folder.root).some(
+    (name) => name !== tests && isFile(path.join(folder.root, name, '__init__.py')),
+  );
+  const isMaturin = system === 'maturin';
+  const tools = [...(isMaturin ? (declared.requires ?? ['maturin']) : []), ...(suite ? ['pytest'] : [])];
+  const activate = `. ${ENVIRONMENT}/bin/activate`;
+  const build = [
+    `python3 -m venv ${ENVIRONMENT}`,
+    activate,
+    ...(tools.length > 0 ? [`pip install -q ${tools.map(quote).join(' ')}`] : []),
+    // Through pip, maturin would tag the wheel for this machine alone.
+    isMaturin ? `maturin build --release --out ${WHEELS}` : `pip wheel --no-deps -w ${WHEELS} .`,
+  ];
+  return {
+    system,
+    build: build.join(' && '),
+    artifacts: [`${WHEELS}/*.whl`],
+    workloads: [tool?.maturin?.['pgo-command'] ?? [], suite ?? []].flat(),
+    suite,
+    install: {
+      setup: `${ENVIRONMENT}/bin/pip install -q ${WHEELS}/*.whl`,
+      enter: `${activate}${hasFlatLayout ? '; export PYTHONSAFEPATH=1' : ''}`,
+      example: 'python script.py',
+    },
+  };
+}
+
+function debian(folder: Folder): Suggestion | undefined {
+  const control = folder.read('debian/control');
+  if (control === undefined || folder.read('debian/rules') === undefined) return undefined;
+  const root = '$PWD/.pgo-root';
+  const variables = [
+    `PATH="${root}/usr/bin:${root}/bin:$PATH"`,
+    ...(/^Package: *lib/m.test(control) ? [`LD_LIBRARY_PATH="$(echo "${root}"/usr/lib/*-linux-*)"`] : []),
+    ...(/^Package: *python3-/m.test(control) ? [`PYTHONPATH="${root}/usr/lib/python3/dist-packages"`] : []),
+  ];
+  return {
+    system: 'dpkg-buildpackage',
+    build: 'dpkg-buildpackage -b -uc -us',
+    artifacts: ['../*deb'],
+    workloads: [],
+    install: {
+      setup: 'for deb in ../*.deb; do dpkg-deb -x $deb .pgo-root; done',
+      enter: `export ${variables.join(' ')}`,
+      example: 'program',
+    },
+  };
+}
+
+function nodeAddon(folder: Folder): Suggestion | undefined {
+  if (folder.read('binding.gyp') === undefined) return undefined;
+  const { scripts = {}, ...needs } = manifest(folder, 'package.json', JSON.parse, PACKAGE_JSON);
+  const benchmark = Object.keys(scripts).find((name) => new RegExp(`^${BENCHMARK_TARGET}$`).test(name));
+  // A published package has the script without the tests, and `npm init` writes one that always fails.
+  const hasTests = listFolder(folder.root).some((name) => /^(tests?|spec|__tests__)(\.\w+)?$/.test(name));
+  const test = scripts.test && hasTests ? 'npm test' : undefined;
+  // An install script may download a prebuilt addon. npm brings a node-gyp of its own.
+  const install = (needs.dependencies ?? needs.devDependencies) ? 'npm install --ignore-scripts && ' : '';
+  return {
+    system: 'node-gyp',
+    build: `${install}npm exec -c "node-gyp rebuild --jobs max"`,
+    test,
+    workloads: [benchmark ? `npm run ${benchmark}` : [], test ?? []].flat(),
+  };
+}
+
+/** The outermost comes first. The commands of the first two are for a POSIX shell. */
+export const PACKAGINGS = isWindows ? [nodeAddon] : [debian, python, nodeAddon];

@@ -1,0 +1,97 @@
+// The debug info that a build keeps outside a program, and where a debugger looks for it once the program is delivered.
+import path from 'node:path';
+import { groupBy } from '../base/collections.js';
+import { note, warning } from '../base/diagnostic.js';
+import { listSome } from '../base/wording.js';
+import { binaryKind, objectsIn } from '../system/binaries.js';
+import { elfSection } from '../system/elf.js';
+import { readExtent, textAt, wholeFile } from '../system/extents.js';
+import { fileSha256, isFile, isInside, realPath, statOf, walk } from '../system/files.js';
+import { readImage } from '../system/images.js';
+import { ask } from '../system/processes.js';
+import type { Parcel } from '../workspace/delivery.js';
+import type { Build } from './builder.js';
+import type { Context } from './context.js';
+
+/** `isNew` tells the build's own files from those that an earlier build left in the user's tree. */
+export async function debugFilesOf(
+  context: Context,
+  build: Build,
+  binary: Parcel,
+  isNew: (file: string) => boolean,
+): Promise<Parcel[]> {
+  if (!binaryKind(binary.file)) return [];
+  const folder = path.dirname(binary.file);
+  const link = elfSection(wholeFile(binary.file), '.gnu_debuglink');
+  const linked = link && path.basename(textAt(readExtent(link), 0));
+  const stripped = linked && [path.join(folder, linked), path.join(folder, '.debug', linked)].find(isFile);
+  const [packed, bundle] = [`${binary.file}.dwp`, `${binary.file}.dSYM`];
+  const pdb = readImage(binary.file)?.pdb;
+  const beside = (file: string, name = path.relative(folder, file)) => ({
+    file,
+    name: path.join(path.dirname(binary.name), name),
+  });
+  const whole = [
+    ...[stripped, packed].flatMap((file) => (file && isFile(file) ? beside(file) : [])),
+    ...(statOf(bundle)?.isDirectory() ? [...walk(bundle)].map((file) => beside(file)) : []),
+    ...(pdb ? [beside(pdb, path.basename(pdb))] : []),
+  ].filter(({ file }) => isNew(file));
+  if (whole.some(({ file }) => file === packed)) return whole;
+  return [...whole, ...(await splitUnits(context, build, binary, stripped || binary.file))];
+}
+
+/**
+ * The `.dwo` files of `-gsplit-dwarf`. They stay separate, because GNU's dwp does not know DWARF 5 and LLVM's may hang on GCC's.
+ * GDB tries the path that a unit records, and then that path and the unit's bare name below the program's folder.
+ */
+async function splitUnits(context: Context, build: Build, binary: Parcel, holder: string): Promise<Parcel[]> {
+  const { root, report } = context;
+  const units = await skeletonsIn(holder, context);
+  const byName = groupBy(units, ({ name }) => name);
+  const [missing, shadows]: [string[], string[]] = [[], []];
+  const parcels = units.flatMap(({ folder, name }) => {
+    const recorded = path.isAbsolute(name) ? name : path.join(folder, name);
+    // The folder is mostly the user's own, to which the copy's was mapped.
+    const isMapped = path.isAbsolute(recorded) && isInside(root, recorded) && !build.tree.holds(recorded);
+    const file = path.resolve(build.root, isMapped ? path.relative(root, recorded) : recorded);
+    if (!isFile(file)) {
+      // Any other is of a library that was built elsewhere.
+      if (build.tree.holds(file)) missing.push(name);
+      return [];
+    }
+    if (isMapped && isFile(recorded) && fileSha256(recorded) !== fileSha256(file))
+      shadows.push(path.relative(root, recorded));
+    const [short, long] = [name, recorded].map((each) => path.join(path.dirname(binary.name), each)) as [
+      string,
+      string,
+    ];
+    const isAmbiguous = byName.get(name)?.some((other) => other.folder !== folder);
+    return { file: realPath(file), name: isAmbiguous || short.startsWith('..') ? long : short };
+  });
+  if (missing.length > 0) {
+    const message = `The debug info of ${binary.name} is incomplete, as the build did not keep ${listSome(missing)}.`;
+    report(warning('debug-info-missing', message, 'Keep those files, or build without -gsplit-dwarf.'));
+  }
+  if (shadows.length > 0) {
+    const message = `For ${binary.name}, a debugger will find ${listSome(shadows)} in your tree, from another build, before the delivered debug info.`;
+    report(note('debug-info-hidden', message, 'Clean your tree before you debug the delivered program.'));
+  }
+  return parcels;
+}
+
+async function skeletonsIn(
+  file: string,
+  { env, signal }: Context,
+): Promise<{ folder: string; name: string }[]> {
+  if (!objectsIn(file).some((object) => elfSection(object, '.debug_addr'))) return [];
+  const { stdout } = await ask(['readelf', '--debug-dump=info,no-follow-links', '--dwarf-depth=1', file], {
+    env: { ...env, LC_ALL: 'C' },
+    signal,
+  });
+  return stdout.split('Compilation Unit @').flatMap((unit) => {
+    const [folder = '', name] = ['comp_dir', '(?:GNU_)?dwo_name'].map(
+      (attribute) => new RegExp(String.raw`DW_AT_${attribute} *: (?:\(in[^)]*\): )?(.*)`).exec(unit)?.[1],
+    );
+    return name === undefined ? [] : { folder, name };
+  });
+}
