@@ -249,7 +249,7 @@ test.each([
   [['run', '--build', 'make'], /nothing to train on/],
   [['run', '--min-match', '90'], /from 0 to 1/],
   [['run', '--biuld', 'make'], /Did you mean --build/],
-  [['run', '--build', 'make', '--train', 'true', '--artifact', '../app'], /not inside the root/],
+  [['run', '--build', 'make', '--train', 'true', '--artifact', '../../app'], /neither inside the root/],
   [['train', '--shard', '0/2'], /I\/N/],
   [['run', '--config', 'misspelled.toml'], /misspelled\.toml:3: `trian`[^]*Did you mean `train`/],
 ])('pgokit %j is wrong usage', async (args, message) => {
