@@ -145,14 +145,10 @@ app: ; cc -O2 "-DSTAMP=\\"$$(date -u -d @$\${SOURCE_DATE_EPOCH:-$$(date +%s)} '+
 });
 
 describe('split debug info', () => {
-  const apart = (compiler) =>
-    `for f in a b; do (cd $f && ${compiler} -O2 -g -gsplit-dwarf -c unit.c); done && ${compiler} a/unit.o b/unit.o -o bin/app`;
-
   test.each([
     'gcc -O2 -g -gsplit-dwarf a/unit.c b/unit.c -o bin/app',
-    'gcc -O2 -g -gsplit-dwarf "$PWD/a/unit.c" b/unit.c -o "$PWD/bin/app"',
-    apart('clang-14'),
-    `${apart('gcc -gdwarf-4')} && dwp -o bin/app.dwp */unit.dwo && rm */unit.dwo`,
+    'for f in a b; do clang-22 -O2 -g -gsplit-dwarf -c $f/unit.c -o $f/unit.o; done && clang-22 */unit.o -o bin/app',
+    'gcc -O2 -gdwarf-4 -gsplit-dwarf */unit.c -o bin/app && dwp -o bin/app.dwp bin/*.dwo && rm bin/*.dwo',
     'gcc -O2 -g a/unit.c b/unit.c -o bin/app && cd bin && objcopy --only-keep-debug app app.dbg && objcopy -S --add-gnu-debuglink=app.dbg app',
   ])('is found without the private copies: %s', async (build) => {
     const app = project({ 'a/unit.c': C_PROGRAM['main.c'], 'b/unit.c': C_PROGRAM['work.c'], 'bin/keep': '' });
@@ -162,6 +158,14 @@ describe('split debug info', () => {
     await app.pgokit('clean');
     const scopes = await app.sh(`gdb -nx -batch -ex 'info scope work' -ex 'info scope main' ../shipped/bin/app`);
     expect(scopes).toMatch(/Symbol seed.*Symbol words/s);
+  });
+
+  test('units that a debugger cannot find beside the program keep their place, with a warning', async () => {
+    const app = project({ 'a/unit.c': C_PROGRAM['main.c'], 'b/unit.c': C_PROGRAM['work.c'] });
+    const build = 'for f in a b; do (cd $f && gcc -O2 -g -gsplit-dwarf -c unit.c); done && gcc */unit.o -o app';
+    const ran = await app.optimizes('--build', build, '--train', './app');
+    expect(delivered(ran)).toEqual(['app', 'a/unit.dwo', 'b/unit.dwo']);
+    expect(app.diagnostic('debug-info-missing').message).toContain('a/unit.dwo, b/unit.dwo');
   });
 
   test("a dSYM goes with its program, and files that are lost or hidden by the user's own are named", async () => {
@@ -198,6 +202,7 @@ describe('init', () => {
     ],
     [{ 'pyproject.toml': '[tool.ruff]', 'CMakeLists.txt': 'include(CTest)' }, /^cmake/, 'trains-on-tests'],
     [{ 'binding.gyp': '', 'package.json': '{"scripts":{"test":"a","bench":"b"}}' }, /^npm exec.*node-gyp rebuild/, null],
+    [{ 'binding.gyp': '', 'package.json': '{"scripts":{"test":"mocha"}}' }, /^npm exec/, undefined],
     [{ SConstruct: '' }, /^scons -j"\$\(getconf/, undefined],
     [{ 'MODULE.bazel': '' }, /^bazel build -c opt/, undefined],
   ])('recognizes %j', async (files, build, id = 'no-workload-found') => {

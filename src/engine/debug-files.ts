@@ -6,7 +6,7 @@ import { listSome } from '../base/wording.js';
 import { binaryKind, objectsIn } from '../system/binaries.js';
 import { elfSection } from '../system/elf.js';
 import { readExtent, textAt, wholeFile } from '../system/extents.js';
-import { fileSha256, isFile, isInside, realPath, statOf, walk } from '../system/files.js';
+import { fileSha256, isFile, statOf, walk } from '../system/files.js';
 import { readImage } from '../system/images.js';
 import { ask } from '../system/processes.js';
 import type { Parcel } from '../workspace/delivery.js';
@@ -42,35 +42,32 @@ export async function debugFilesOf(
 
 /**
  * The `.dwo` files of `-gsplit-dwarf`. They stay separate, because GNU's dwp does not know DWARF 5 and LLVM's may hang on GCC's.
- * GDB tries the path that a unit records, and then that path and the unit's bare name below the program's folder.
+ * GDB looks for a unit's name in the folder that it was compiled in, and then in the program's.
  */
-async function splitUnits(context: Context, build: Build, binary: Parcel, holder: string): Promise<Parcel[]> {
+async function splitUnits(context: Context, { tree }: Build, binary: Parcel, holder: string): Promise<Parcel[]> {
   const { root, report } = context;
   const units = await skeletonsIn(holder, context);
   const byName = groupBy(units, ({ name }) => name);
-  const [missing, shadows]: [string[], string[]] = [[], []];
+  const [lost, shadows]: [string[], string[]] = [[], []];
   const parcels = units.flatMap(({ folder, name }) => {
-    const recorded = path.isAbsolute(name) ? name : path.join(folder, name);
-    // The folder is mostly the user's own, to which the copy's was mapped.
-    const isMapped = path.isAbsolute(recorded) && isInside(root, recorded) && !build.tree.holds(recorded);
-    const file = path.resolve(build.root, isMapped ? path.relative(root, recorded) : recorded);
-    if (!isFile(file)) {
-      // Any other is of a library that was built elsewhere.
-      if (build.tree.holds(file)) missing.push(name);
-      return [];
-    }
-    if (isMapped && isFile(recorded) && fileSha256(recorded) !== fileSha256(file))
-      shadows.push(path.relative(root, recorded));
-    const [short, long] = [name, recorded].map((each) => path.join(path.dirname(binary.name), each)) as [
-      string,
-      string,
-    ];
+    const recorded = path.resolve(tree.root, folder, name);
+    // Debug info names the user's own tree in the place of the copy.
+    const file = tree.holds(recorded) ? recorded : path.join(tree.root, path.relative(root, recorded));
+    // Any other is of a library that was built elsewhere.
+    if (!tree.holds(file)) return [];
+    if (file !== recorded && [file, recorded].every(isFile) && fileSha256(recorded) !== fileSha256(file))
+      shadows.push(tree.name(file));
+    const beside = path.join(path.dirname(binary.name), name);
     const isAmbiguous = byName.get(name)?.some((other) => other.folder !== folder);
-    return { file: realPath(file), name: isAmbiguous || short.startsWith('..') ? long : short };
+    if (isFile(file) && !isAmbiguous && !path.isAbsolute(name) && !beside.startsWith('..'))
+      return { file, name: beside };
+    lost.push(tree.name(file));
+    return isFile(file) ? { file, name: tree.name(file) } : [];
   });
-  if (missing.length > 0) {
-    const message = `The debug info of ${binary.name} is incomplete, as the build did not keep ${listSome(missing)}.`;
-    report(warning('debug-info-missing', message, 'Keep those files, or build without -gsplit-dwarf.'));
+  if (lost.length > 0) {
+    const message = `A debugger will not find ${listSome(lost)} for the delivered ${binary.name}.`;
+    const fix = `Have the build pack them into ${binary.name}.dwp, or keep them and give each object a relative path of its own.`;
+    report(warning('debug-info-missing', message, fix));
   }
   if (shadows.length > 0) {
     const message = `For ${binary.name}, a debugger will find ${listSome(shadows)} in your tree, from another build, before the delivered debug info.`;

@@ -66,8 +66,8 @@ function python(folder: Folder): Suggestion | undefined {
     `python3 -m venv ${ENVIRONMENT}`,
     activate,
     ...(tools.length > 0 ? [`pip install -q ${tools.map(quote).join(' ')}`] : []),
-    // Through pip, maturin would tag the wheel for this machine alone.
-    isMaturin ? `maturin build --release --out ${WHEELS}` : `pip wheel --no-deps -w ${WHEELS} .`,
+    // Through pip, maturin would tag the wheel for this machine alone. pip's cache could hand back another build's wheel.
+    isMaturin ? `maturin build --release --out ${WHEELS}` : `pip wheel --no-deps --no-cache-dir -w ${WHEELS} .`,
   ];
   return {
     system,
