@@ -85,7 +85,9 @@ binary:
     const ran = await app.optimizes();
     expect(delivered(ran).map((name) => name.split('_')[0])).toEqual(['demo-dbgsym', 'demo']);
     expect(ran.result).toMatchObject({ verified: true, diagnostics: [] });
-    expect(await app.sh(`TZ=UTC dpkg-deb -c ${OUT}/demo_1_*.deb`)).toContain('2022-06-17 12:00 ./usr/bin/app');
+    expect(await app.sh(`TZ=UTC dpkg-deb -c ${OUT}/demo_1_*.deb`)).toContain(
+      '2022-06-17 12:00 ./usr/bin/app',
+    );
     await app.sh(`dpkg-deb -x ${OUT}/demo_1_*.deb ../installed`);
     await expectOptimized(app, '../installed/usr/bin/app');
   });
@@ -106,7 +108,16 @@ python3 -m zipfile -c target/wheels/a.whl packed.so; cp target/wheels/a.whl dist
 test('two artifacts that would get one name are refused', async () => {
   const build = 'cc -O2 main.c work.c -o app && strip app -o ../app';
   const artifacts = ['--artifact', 'app', '--artifact', '../app'];
-  await project(C_PROGRAM).fails('artifact-clash', 'run', '--no-measure', '--build', build, '--train', './app', ...artifacts);
+  await project(C_PROGRAM).fails(
+    'artifact-clash',
+    'run',
+    '--no-measure',
+    '--build',
+    build,
+    '--train',
+    './app',
+    ...artifacts,
+  );
 });
 
 test.each([
@@ -156,13 +167,16 @@ describe('split debug info', () => {
     expect(result.diagnostics).toEqual([]);
     fs.renameSync(app.path(OUT), app.path('../shipped'));
     await app.pgokit('clean');
-    const scopes = await app.sh(`gdb -nx -batch -ex 'info scope work' -ex 'info scope main' ../shipped/bin/app`);
+    const scopes = await app.sh(
+      `gdb -nx -batch -ex 'info scope work' -ex 'info scope main' ../shipped/bin/app`,
+    );
     expect(scopes).toMatch(/Symbol seed.*Symbol words/s);
   });
 
   test('units that a debugger cannot find beside the program keep their place, with a warning', async () => {
     const app = project({ 'a/unit.c': C_PROGRAM['main.c'], 'b/unit.c': C_PROGRAM['work.c'] });
-    const build = 'for f in a b; do (cd $f && gcc -O2 -g -gsplit-dwarf -c unit.c); done && gcc */unit.o -o app';
+    const build =
+      'for f in a b; do (cd $f && gcc -O2 -g -gsplit-dwarf -c unit.c); done && gcc */unit.o -o app';
     const ran = await app.optimizes('--build', build, '--train', './app');
     expect(delivered(ran)).toEqual(['app', 'a/unit.dwo', 'b/unit.dwo']);
     expect(app.diagnostic('debug-info-missing').message).toContain('a/unit.dwo, b/unit.dwo');
@@ -191,17 +205,28 @@ describe('init', () => {
   const backend = (name, rest = '') => `\ufeff[build-system]\r\nbuild-backend = "${name}"\r\n${rest}`;
   test.each([
     [{ 'pyproject.toml': backend('mesonpy'), 'meson.build': '' }, /pip wheel/, undefined],
-    [{ 'pyproject.toml': backend('scikit_build_core.build'), 'tests/test_a.py': '' }, /pytest && pip wheel/, 'trains-on-tests'],
+    [
+      { 'pyproject.toml': backend('scikit_build_core.build'), 'tests/test_a.py': '' },
+      /pytest && pip wheel/,
+      'trains-on-tests',
+    ],
     [
       {
-        'pyproject.toml': backend('maturin', 'requires = ["maturin>=1,<2"]\n[tool.maturin]\npgo-command = "python a.py"'),
+        'pyproject.toml': backend(
+          'maturin',
+          'requires = ["maturin>=1,<2"]\n[tool.maturin]\npgo-command = "python a.py"',
+        ),
         'Cargo.toml': '',
       },
       /install -q 'maturin>=1,<2' && maturin build --release/,
       null,
     ],
     [{ 'pyproject.toml': '[tool.ruff]', 'CMakeLists.txt': 'include(CTest)' }, /^cmake/, 'trains-on-tests'],
-    [{ 'binding.gyp': '', 'package.json': '{"scripts":{"test":"a","bench":"b"}}' }, /^npm exec.*node-gyp rebuild/, null],
+    [
+      { 'binding.gyp': '', 'package.json': '{"scripts":{"test":"a","bench":"b"}}' },
+      /^npm exec.*node-gyp rebuild/,
+      null,
+    ],
     [{ 'binding.gyp': '', 'package.json': '{"scripts":{"test":"mocha"}}' }, /^npm exec/, undefined],
     [{ SConstruct: '' }, /^scons -j"\$\(getconf/, undefined],
     [{ 'MODULE.bazel': '' }, /^bazel build -c opt/, undefined],

@@ -119,7 +119,9 @@ export const configSchema = z.strictObject({
   build: command.optional().describe('The shell line that makes a release build from a clean tree.'),
   test: command.optional().describe('Must pass on the build that is delivered.'),
   package: command.optional().describe('Runs once, in the build that is delivered, with $PGOKIT_OUT set.'),
-  artifacts: globs.optional().describe('What to deliver. By default, the packages, programs and shared libraries.'),
+  artifacts: globs
+    .optional()
+    .describe('What to deliver. By default, the packages, programs and shared libraries.'),
   root: z.string().default('.').describe('The folder that is copied, and that commands run from.'),
   exclude: globs.default([]).describe('Left out of the private copy.'),
   include: globs.default([]).describe('Copied as they are, even if they look like build output.'),

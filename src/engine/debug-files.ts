@@ -44,7 +44,12 @@ export async function debugFilesOf(
  * The `.dwo` files of `-gsplit-dwarf`. They stay separate, because GNU's dwp does not know DWARF 5 and LLVM's may hang on GCC's.
  * GDB looks for a unit's name in the folder that it was compiled in, and then in the program's.
  */
-async function splitUnits(context: Context, { tree }: Build, binary: Parcel, holder: string): Promise<Parcel[]> {
+async function splitUnits(
+  context: Context,
+  { tree }: Build,
+  binary: Parcel,
+  holder: string,
+): Promise<Parcel[]> {
   const { root, report } = context;
   const units = await skeletonsIn(holder, context);
   const byName = groupBy(units, ({ name }) => name);

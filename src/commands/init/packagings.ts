@@ -67,7 +67,9 @@ function python(folder: Folder): Suggestion | undefined {
     activate,
     ...(tools.length > 0 ? [`pip install -q ${tools.map(quote).join(' ')}`] : []),
     // Through pip, maturin would tag the wheel for this machine alone. pip's cache could hand back another build's wheel.
-    isMaturin ? `maturin build --release --out ${WHEELS}` : `pip wheel --no-deps --no-cache-dir -w ${WHEELS} .`,
+    isMaturin
+      ? `maturin build --release --out ${WHEELS}`
+      : `pip wheel --no-deps --no-cache-dir -w ${WHEELS} .`,
   ];
   return {
     system,
