@@ -237,6 +237,19 @@ describe('init', () => {
     expect(/note\[(.*?)\]/.exec(said)?.[1] ?? null).toBe(id);
   });
 
+  test("names Bazel's programs, which lie outside the project", async () => {
+    const app = project({
+      WORKSPACE: '',
+      BUILD: 'cc_library(name = "core")\ncc_binary(name = "app")',
+      'tools/BUILD.bazel': 'cc_binary(\n    name = "dump",\n)',
+    });
+    await app.pgokit('init');
+    expect(parse(app.read('pgokit.toml'))).toEqual({
+      build: 'bazel build -c opt //:app //tools:dump',
+      artifacts: ['bazel-bin/app', 'bazel-bin/tools/dump'],
+    });
+  });
+
   test('names a manifest that it cannot read', async () => {
     const { said } = await project({ 'pyproject.toml': '[build-system' }).exits(1, 'init');
     expect(said).toContain('error[bad-manifest]: pyproject.toml');

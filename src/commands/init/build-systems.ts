@@ -1,7 +1,9 @@
 // Recognizes a project's build system, and what it offers as workloads.
 import path from 'node:path';
+import { quote } from 'shlex';
 import { globSync } from 'tinyglobby';
 import { isFile, listFolder, readText } from '../../system/files.js';
+import { isBazelWorkspace } from '../../workspace/bazel.js';
 
 export interface Suggestion {
   system: string;
@@ -141,9 +143,32 @@ function scons(folder: Folder): Suggestion | undefined {
   return { system: 'SCons', build: `scons ${JOBS}`, workloads: [] };
 }
 
-function bazel(folder: Folder): Suggestion | undefined {
-  if (folder.read('MODULE.bazel', 'WORKSPACE.bazel', 'WORKSPACE') === undefined) return undefined;
-  return { system: 'Bazel', build: 'bazel build -c opt //...', workloads: [] };
+/** Its products lie outside the project, so they have to be named. */
+function bazel({ root }: Folder): Suggestion | undefined {
+  if (!isBazelWorkspace(root)) return undefined;
+  const rule = /^(?:cc|rust)_binary\(\s*name\s*=\s*["']([\w.+-]+)["']/gm;
+  const programs = globSync('**/BUILD{,.bazel}', {
+    cwd: root,
+    followSymbolicLinks: false,
+    ignore: ['**/third_party/**'],
+  })
+    .sort()
+    .flatMap((file) =>
+      [...readText(path.join(root, file)).matchAll(rule)].map(([, name = '']) => ({
+        folder: path.posix.dirname(`/${file}`),
+        name,
+      })),
+    );
+  const targets = programs.map(({ folder, name }) => quote(`/${folder}:${name}`));
+  return {
+    system: 'Bazel',
+    build: `bazel build -c opt ${targets.join(' ') || '//...'}`,
+    artifacts:
+      programs.length > 0
+        ? programs.map(({ folder, name }) => path.posix.join('bazel-bin', folder, name))
+        : undefined,
+    workloads: [],
+  };
 }
 
 /** A makefile comes last, as the others often have one beside them. */
