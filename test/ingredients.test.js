@@ -257,6 +257,21 @@ describe('another compiler', () => {
     },
   );
 
+  test('GCC 16 may not deliver an archive that the older C++ library cannot serve', async () => {
+    needs('gcc');
+    const build = 'g++ -O2 -c main.cc && ar rcs libmain.a main.o && g++ libmain.a -o app';
+    const app = building(
+      build,
+      'compiler = "gcc-16"',
+      { 'main.cc': THROWING },
+      { top: 'artifacts = ["libmain.a"]' },
+    );
+    app.env.PATH += `:${CONDA}`;
+    expect((await app.fails('needs-raised', 'run', '--no-measure')).message).toContain(
+      '__cxa_call_terminate',
+    );
+  });
+
   test("Clang 22 takes the place of Clang 14, and of its archiver in the build's own LTO", async () => {
     const build =
       'clang-14 -O2 -flto -c main.c work.c && llvm-ar-14 rcs libwork.a work.o && clang-14 -flto -fuse-ld=lld main.o libwork.a -o app';

@@ -2,6 +2,7 @@
 import { REFINEMENTS } from '../formats/formats.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import { hasCounts, type Profile } from '../profile/profile.js';
+import { binaryKind } from '../system/binaries.js';
 import { isElfImage, linkageOf } from '../system/linkage.js';
 import { ingredientsOf } from '../toolchains/recipe.js';
 import type { Bench } from '../workloads/measure/bench.js';
@@ -15,7 +16,7 @@ import { blamed } from './cure/fault.js';
 import { requirePackageCommands } from './early-checks.js';
 import { requireHardening } from './hardening.js';
 import { benchesFor, measuredWorkloads } from './measure.js';
-import { needsIn, requireSameNeeds } from './needs.js';
+import { needsIn, requireSameCalls, requireSameNeeds } from './needs.js';
 import { describeUnseen, unseenInputs } from './provenance.js';
 import { verifyBehaviour } from './verification/behaviour.js';
 import type { Findings } from './verification/claim.js';
@@ -115,6 +116,7 @@ async function verifyCandidate(
   );
   refuseInstrumented(context, [...suspects, ...prebuilt]);
   for (const { label, file, plain } of ingredientsOf(profile.recipe).length > 0 ? suspects : []) {
+    if ([plain, file].every((each) => binaryKind(each) === 'archive')) requireSameCalls(plain, file, label);
     if (![plain, file].every(isElfImage)) continue;
     const [before, after] = await Promise.all([linkageOf(plain, context.env), linkageOf(file, context.env)]);
     requireHardening(before, after, label, profile.recipe);

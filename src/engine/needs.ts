@@ -2,6 +2,7 @@
 import path from 'node:path';
 import { unique } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
+import { fileHolds } from '../system/files.js';
 import type { Linkage } from '../system/linkage.js';
 import type { Tree } from '../workspace/tree.js';
 
@@ -13,6 +14,9 @@ const FIRST_VERSIONS = ['GCC_3.0', 'GLIBCXX_3.4', 'CXXABI_1.3'];
 
 /** What the shared C++ library needs itself. */
 const OF_CXX_LIBRARY = { libraries: ['libgcc_s.so.1'], versions: ['GCC_4.2.0'] };
+
+/** What newer compilers call by themselves, whichever headers they are given. */
+const LATER_CALLS = ['__cxa_call_terminate'];
 
 type Needs = Pick<Linkage, 'libraries' | 'versions' | 'runPaths' | 'interpreter'>;
 
@@ -53,14 +57,25 @@ export function newNeeds(before: Needs, after: Needs): string[] {
   ];
 }
 
-/** Fails if the artifact needs more than its twin in the baseline. */
-export function requireSameNeeds(before: Needs, after: Needs, name: string): void {
-  const added = newNeeds(before, after);
+function refuse(name: string, added: readonly string[]): void {
   if (added.length === 0) return;
   const message = `With this recipe, ${name} would run on fewer systems: it needs ${added.join(', ')}.`;
   throw new Failure(
     'needs-raised',
     message,
     'Change the recipe, or make the same change in the build itself.',
+  );
+}
+
+/** Fails if the artifact needs more than its twin in the baseline. */
+export const requireSameNeeds = (before: Needs, after: Needs, name: string): void =>
+  refuse(name, newNeeds(before, after));
+
+/** An archive names no versions, and whoever links it gets nothing of what pgokit adds to a link. */
+export function requireSameCalls(plain: string, archive: string, name: string): void {
+  const added = LATER_CALLS.filter((symbol) => fileHolds(archive, [symbol]) && !fileHolds(plain, [symbol]));
+  refuse(
+    name,
+    added.map((symbol) => `a C++ library that has ${symbol}`),
   );
 }
