@@ -3,7 +3,7 @@ import { Failure } from '../../base/diagnostic.js';
 import { workloadName, type Workload } from '../../config/schema.js';
 import { ownFileFacts } from '../../workloads/compare/file-facts.js';
 import { compareObservations, type Verdict } from '../../workloads/compare/observation.js';
-import { judge } from '../../workloads/compare/trial.js';
+import { CANDIDATE_REPEATS, judge } from '../../workloads/compare/trial.js';
 import type { Build } from '../builder.js';
 import type { Context } from '../context.js';
 import type { Check, Findings } from './claim.js';
@@ -51,8 +51,13 @@ export async function recheck(
     if ('fault' in verdict && verdict.fault.output) {
       // A date in the output may have moved on since the baseline last ran.
       const fresh = await baseline.repeat(index, 'none', known[0].seconds);
-      if (fresh && workload.status.includes(fresh.status))
-        verdict = compareObservations([...known, fresh], record, store, allowances);
+      const expected = fresh && workload.status.includes(fresh.status) ? [...known, fresh] : known;
+      const repeats: WorkloadRecord[] = [];
+      verdict = compareObservations(expected, record, store, allowances);
+      while ('fault' in verdict && verdict.fault.needsRepeat && repeats.length < CANDIDATE_REPEATS) {
+        repeats.push((await trial.repeat(index, 'none', known[0].seconds)) as WorkloadRecord);
+        verdict = compareObservations(expected, { ...record, repeats }, store, allowances);
+      }
     }
     if ('fault' in verdict) throw differenceFailure(workload, trial.build, known[0], record, verdict.fault);
     refuseServerCrash(workload, trial.build, known, record);

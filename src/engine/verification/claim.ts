@@ -32,6 +32,7 @@ const EXCUSES: Record<Excuse, string> = {
   varying: "what varies between the baseline's own runs",
   order: 'the order of lines',
   remark: 'a message on stderr that came only once',
+  chance: 'logs in which no difference came again in every run',
   sizes: "what depends on the build's own files",
 };
 

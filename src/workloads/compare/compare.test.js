@@ -284,6 +284,41 @@ test('a remark on stderr that comes once is no fault, and hides none in another 
   ).toBeDefined();
 });
 
+describe('logs in which the commands of pipelines trace themselves at once', () => {
+  const suite = ({ answer, pick }) => {
+    const pipeline = (n) =>
+      pick(8) ? [`+ pack in${n}`, `+ cmp out${n}`] : [`+ + packcmp out${n} in${n}`, ''];
+    const log = (id) =>
+      lines(
+        `+ cd /tmp/gt.${letters(pick, 'abcXYZ019', 4)}`,
+        ...times(6, pipeline),
+        `sum ${id === 7 ? answer : id}`,
+      );
+    return Object.fromEntries(times(10, (id) => [`tests/case-${NAMES[id % 8]}${id}.log`, log(id)]));
+  };
+
+  test('are not refused when right', () =>
+    seeds(async (seed) => {
+      const { fault, agreements } = await trial(suite, seed);
+      expect(fault).toBeUndefined();
+      expect(agreements.flatMap(({ excuses }) => excuses)).toContain('chance');
+    }));
+
+  test('are refused for the line that is off by one', () =>
+    seeds(async (seed) => {
+      const { fault } = await trial(suite, seed, [4242, 4243]);
+      expect(fault.difference.expected.text).toBe('sum 4242\n');
+    }, 4));
+
+  test.each([
+    ['a log that never varies', 'run.log', () => ''],
+    ['a file that is no log', 'catalog.txt', ({ time }) => time(1e9)],
+  ])('excuse no rare wrong result in %s', async (_, name, noise) => {
+    const program = (run) => ({ [name]: lines(noise(run), `sum ${run.run === 1 ? run.answer : 4242}`) });
+    expect((await trial(program, 1, [4242, 4243])).fault.output.name).toBe(name);
+  });
+});
+
 test('a file that only one build writes is a difference', async () => {
   const writtenBy =
     (writer) =>

@@ -12,15 +12,17 @@ export interface Difference {
   actual?: Line;
   /** The candidate has all that the baseline has, and more lines. */
   isExtraLine?: boolean;
+  /** Every difference in the lines, of which this is the first. */
+  all?: readonly Difference[];
   /** For a binary file, the first byte that is wrong. */
   offset?: number;
 }
 
 /**
  * `varying` differs between the baseline's own runs. `sizes` are facts about the build's own files.
- * `remark` is a line on stderr that did not come again.
+ * `remark` is a line on stderr that did not come again, and `chance` a difference in a log that did not.
  */
-export type Excuse = 'times' | 'varying' | 'order' | 'sizes' | 'remark';
+export type Excuse = 'times' | 'varying' | 'order' | 'sizes' | 'remark' | 'chance';
 
 export interface Agreement {
   kind: 'agrees';

@@ -21,6 +21,8 @@ export interface Observation {
   outputs: Output[];
   /** The build's own files had other bytes at their ends. */
   isPadded?: boolean;
+  /** Further runs of the same candidate. */
+  repeats?: readonly Observation[];
 }
 
 export interface Fault {
@@ -30,6 +32,8 @@ export interface Fault {
   difference: Difference | { kind: 'status' | 'missing' | 'extra' };
   /** The stored files of the baseline and of the candidate. */
   files?: [string, string];
+  /** It is in a log that varies, so it stands only if the candidate's repeats have it too. */
+  needsRepeat?: boolean;
 }
 
 export type Verdict = { agreements: (Agreement & { output: Output })[] } | { fault: Fault };
@@ -40,7 +44,8 @@ export function compareObservations(
   store: OutputStore,
   allowances: Omit<Allowances, 'seconds'>,
 ): Verdict {
-  if (!baseline.some(({ status }) => status === candidate.status))
+  const { repeats = [] } = candidate;
+  if (![candidate, ...repeats].every((run) => baseline.some(({ status }) => status === run.status)))
     return { fault: { difference: { kind: 'status' } } };
   const seconds = Math.max(candidate.seconds, baseline[0]?.seconds ?? 0);
   const runs = pairOutputs([...baseline, candidate]);
@@ -68,13 +73,46 @@ export function compareObservations(
             )
           ? { kind: 'agrees', hasSubstance: false, excuses: ['sizes'] }
           : compareFiles(files, { ...allowances, seconds });
-    if (finding.kind !== 'agrees')
+    if (finding.kind === 'agrees') {
+      agreements.push({ ...finding, output: actual });
+      continue;
+    }
+    const needsRepeat = LOG.test(actual.name) && unique(files.slice(0, -1)).length > 1;
+    const twins = repeats.flatMap(({ outputs }) => outputs.filter(({ name }) => name === actual.name));
+    const again = (needsRepeat ? twins : []).map(({ digest }) =>
+      compareFiles(files.with(-1, store.path(digest)), { ...allowances, seconds }),
+    );
+    const difference = recurring(finding, again);
+    if (difference)
       return {
-        fault: { output: actual, difference: finding, files: [files[0], files.at(-1)] as [string, string] },
+        fault: {
+          output: actual,
+          difference,
+          files: [files[0], files.at(-1)] as [string, string],
+          needsRepeat,
+        },
       };
-    agreements.push({ ...finding, output: actual });
+    agreements.push({ kind: 'agrees', hasSubstance: false, excuses: ['chance'], output: actual });
   }
   return { agreements };
+}
+
+/** Such as tests/zdiff.log, log/server.txt and meson-logs/testlog.json. */
+const LOG = /(^|[/._-])logs?([/._-]|$)/;
+
+/**
+ * Processes that share a log, as a traced pipeline or a server's workers do, mix their lines in ever new ways, which no
+ * number of the baseline's runs will show. A wrong result spoils the same line in each run.
+ */
+function recurring(first: Difference, later: readonly Finding[]): Difference | undefined {
+  const partsOf = (difference: Difference) => difference.all ?? [difference];
+  const lineOf = ({ expected, actual }: Difference) => expected?.text ?? actual?.text.replace(/\d+/g, '0');
+  const spoiled = later.map(
+    (finding) => new Set(finding.kind === 'agrees' ? [] : partsOf(finding).map(lineOf)),
+  );
+  const parts = partsOf(first);
+  const part = parts.find((each) => spoiled.every((lines) => lines.has(lineOf(each))));
+  return part === parts[0] ? first : part;
 }
 
 /** A binary file that grows with the build's own, as an archive of the program does, has no place where builds agree. */

@@ -47,7 +47,7 @@ export function compareLines(lines: Runs<Line>, allowances: Allowances): Finding
     (a, b) => placeOf(a) - placeOf(b),
   );
   const isExtraLine = differences.every(({ expected }) => !expected);
-  if (differences[0]) return { ...withCounterpart(differences[0], rows), isExtraLine };
+  if (differences[0]) return { ...withCounterpart(differences[0], rows), isExtraLine, all: differences };
 
   const keys = new Map(
     [rows.candidate, ...rows.baseline].flat().map(({ line, outline, words }) => {
@@ -144,7 +144,7 @@ function missingOrExtra(tables: readonly Table[]): Difference[] {
   );
   const miscounted = groups.filter((group) => steadyCount(group) && !isSameEverywhere(group));
   return [
-    ...(unknown.length > allowed ? [differenceOf(undefined, unknown[0])] : []),
+    ...(unknown.length > allowed ? unknown.map((row) => differenceOf(undefined, row)) : []),
     ...miscounted.map((group) => {
       const byText = [...groupRuns(group, ({ line }) => line.text).values()];
       const extra = byText.findLast((each) => each.candidate.length > (each.baseline[0]?.length ?? 0));

@@ -14,7 +14,7 @@ export interface Witnesses {
 /** A plain run comes first: it follows the candidate's, so a date that has moved on is seen to vary. */
 const ALWAYS: Disturbance[] = ['none', 'slowed', 'padded'];
 const IF_QUICK: Disturbance[] = ['none', 'none', 'none', 'none'];
-const CANDIDATE_REPEATS = 4;
+export const CANDIDATE_REPEATS = 4;
 /** How many runs the baseline gets to show a difference that the candidate shows only now and then. */
 const MOST_RUNS = 30;
 /** Once the repeats have taken this long, only the necessary ones follow. */
@@ -23,10 +23,17 @@ const PATIENCE_SECONDS = 120;
 /** Adds the runs that it makes to `baseline`, which holds at least one. Equal results cost no further run. */
 export async function judge(
   baseline: Observation[],
-  candidate: Observation,
+  first: Observation,
   witnesses: Witnesses,
 ): Promise<Verdict> {
   let spent = 0;
+  const repeats = [...(first.repeats ?? [])];
+  const candidate = { ...first, repeats };
+  const runCandidate = async () => {
+    const again = await witnesses.runCandidate();
+    spent += again.seconds;
+    return again;
+  };
   let verdict = witnesses.compare(baseline, candidate, false);
   async function repeat(disturbance: Disturbance, isLastResort: boolean): Promise<void> {
     const run = await witnesses.runBaseline(disturbance);
@@ -35,6 +42,10 @@ export async function judge(
     // The oldest repeat makes way, so that a search over many candidates keeps a bounded number.
     if (baseline.push(run) > MOST_RUNS) baseline.splice(1 + ALWAYS.length, 1);
     verdict = witnesses.compare(baseline, candidate, isLastResort);
+    while ('fault' in verdict && verdict.fault.needsRepeat && repeats.length < CANDIDATE_REPEATS) {
+      repeats.push(await runCandidate());
+      verdict = witnesses.compare(baseline, candidate, isLastResort);
+    }
   }
   const isOpen = () => 'fault' in verdict && spent < PATIENCE_SECONDS;
 
@@ -49,11 +60,10 @@ export async function judge(
   const isRemark =
     output?.name === 'stderr' && difference.kind === 'content' && difference.isExtraLine === true;
   let agreeing: Observation | undefined;
-  const repeats = CANDIDATE_REPEATS * (isReordered ? 3 : 1);
-  for (let count = 0; !agreeing && count < repeats && (count === 0 || isOpen()); count++) {
-    const again = await witnesses.runCandidate();
-    spent += again.seconds;
-    if (!('fault' in witnesses.compare(baseline, again, true))) agreeing = again;
+  const attempts = CANDIDATE_REPEATS * (isReordered ? 3 : 1);
+  for (let count = 0; !agreeing && count < attempts && (count === 0 || isOpen()); count++) {
+    const again = await runCandidate();
+    if (!('fault' in witnesses.compare(baseline, { ...again, repeats }, true))) agreeing = again;
   }
   // A build that prints the right lines in the baseline's order, and also in another, has threads that race.
   const standIn = agreeing?.outputs.find(({ name }) => name === output?.name);
