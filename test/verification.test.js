@@ -247,6 +247,14 @@ describe('whose code ran', () => {
 });
 
 describe('what is delivered', () => {
+  test('hard links stay one file, and copies stay apart', async () => {
+    const app = appWith(toml('build = "sh build.sh && ln app app-add && cp app twin"', train('./app')));
+    await app.optimizes();
+    const links = ['app', 'app-add', 'twin'].map((name) => fs.statSync(app.path(`${OUT}/${name}`)).nlink);
+    expect(links).toEqual([2, 2, 1]);
+    expect(await app.sh(`${OUT}/app-add`)).toBe(await app.sh(`${OUT}/twin`));
+  });
+
   test("last release's package is left out, and an artifact that only the test makes is kept", async () => {
     const config = toml(
       'build = "sh build.sh && tar cf dist/app-1.0.tar app"\ntest = "./app >report.txt"\nartifacts = ["dist/*", "report.txt"]',

@@ -35,6 +35,16 @@ export const describeArtifact = ({ file, name, sha256 = fileSha256(file) }: Parc
   sha256,
 });
 
+/** Not every file system has hard links. */
+function tryToLink(from: string, to: string): boolean {
+  try {
+    fs.linkSync(systemPath(from), systemPath(to));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** `.pgokit/out`, which holds either a whole verified delivery or nothing. */
 export class Delivery {
   readonly folder: string;
@@ -68,7 +78,8 @@ export class Delivery {
     try {
       makeFolder(this.folder);
       const names = new Set(parcels.map(({ name }) => name));
-      for (const parcel of parcels) this.copy(parcel, names);
+      const copies = new Map<string, string>();
+      for (const parcel of parcels) this.copy(parcel, names, copies);
       writeJson(this.state.privateFolder('tree-in-use.json'), (await finish()) ?? null);
     } catch (cause) {
       this.rollBack();
@@ -80,7 +91,12 @@ export class Delivery {
     remove(discarded);
   }
 
-  private copy({ file: from, name, sha256 }: Parcel, delivered: ReadonlySet<string>): void {
+  /** `copies` has the delivered files by their originals' inodes. Git gives its program 140 names. */
+  private copy(
+    { file: from, name, sha256 }: Parcel,
+    delivered: ReadonlySet<string>,
+    copies: Map<string, string>,
+  ): void {
     const to = path.join(this.folder, name);
     makeFolder(path.dirname(to));
     const target = isSymlink(from) ? fs.readlinkSync(from) : undefined;
@@ -88,7 +104,10 @@ export class Delivery {
       fs.symlinkSync(target, to);
       return;
     }
-    fs.copyFileSync(systemPath(from), systemPath(to));
+    const { dev, ino, nlink } = fs.statSync(systemPath(from), { bigint: true });
+    const twin = nlink > 1 ? copies.get(`${dev} ${ino}`) : undefined;
+    if (twin === undefined || !tryToLink(twin, to)) fs.copyFileSync(systemPath(from), systemPath(to));
+    copies.set(`${dev} ${ino}`, to);
     if (sha256 !== undefined && fileSha256(to) !== sha256) {
       throw new Failure(
         'artifact-changed',
