@@ -101,22 +101,26 @@ async function search(
   };
 }
 
-test('a build that outlasts the budget is stopped, also after a garbage collection', async () => {
+test('a build that outlasts the budget is stopped, also after a garbage collection, and one beside it still counts', async () => {
   setFlagsFromString('--expose-gc');
   const tournament = tournamentIn({
-    width: () => 1,
+    width: () => 2,
     expectedSeconds: () => 0,
     measure: async () => ({ gains: { bench: measured(0.1) } }),
     make: (recipe, signal) =>
       new Promise((resolve, reject) => {
-        if (ingredientsOf(recipe).length === 0) resolve({ code: 'plain', close() {} });
+        if (!recipe.compiler) resolve({ code: recipeName(recipe), close() {} });
         signal.addEventListener('abort', () => reject(signal.reason));
         setTimeout(runInNewContext('gc'), 10);
       }),
   });
   await tournament.open([], NEVER);
   expect(await tournament.run(MENU, performance.now() + 2000, NEVER)).toBe(false);
-  expect(rowsOf(tournament).map(({ reason }) => reason)).toEqual([undefined, 'stopped before its end']);
+  expect(rowsOf(tournament).map(({ reason }) => reason)).toEqual([
+    'led for a time',
+    undefined,
+    'stopped before its end',
+  ]);
 }, 30_000);
 
 test.each([

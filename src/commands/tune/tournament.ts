@@ -121,7 +121,7 @@ export class Tournament<E extends Entrant> {
         const leader = this.leader?.verdict.row.recipe ?? {};
         const recipes = nextRecipes(menu, { trials, leader, fits }, this.arena.width());
         if (recipes.length === 0) break;
-        await this.hold(recipes, menu, stop);
+        await this.hold(recipes, menu, stop, interruption);
       }
       return stop.aborted ? false : isWhole;
     } finally {
@@ -156,21 +156,31 @@ export class Tournament<E extends Entrant> {
     return this.verdicts.filter((verdict): verdict is Led => verdict.standing?.hasLed ?? false);
   }
 
-  /** All are built before any is measured, so that no build disturbs a measurement. */
-  private async hold(recipes: Recipe[], menu: Menu, stop: AbortSignal): Promise<void> {
-    const entries = recipes.map((recipe) => ({ recipe, ...follower(stop) }));
+  /** All are built before any is measured. A build that has ended in time is measured even if the time is then up. */
+  private async hold(
+    recipes: Recipe[],
+    menu: Menu,
+    stop: AbortSignal,
+    interruption: AbortSignal,
+  ): Promise<void> {
+    const entries = recipes.map((recipe) => ({ recipe, own: new AbortController() }));
     const made = await this.progress.stage(recipes.map(recipeName).join(', beside '), () =>
-      Promise.allSettled(entries.map(({ recipe, signal }) => this.arena.make(recipe, signal))),
+      Promise.allSettled(
+        entries.map(({ recipe, own }) => stoppable(stop, (signal) => this.arena.make(recipe, signal), own)),
+      ),
     );
-    for (const [index, { recipe, release }] of entries.entries()) {
+    for (const [index, { recipe, own }] of entries.entries()) {
       const outcome = made[index] as PromiseSettledResult<E>;
       const verdict =
         outcome.status === 'rejected'
           ? dropped(recipe, outcome.reason, stop)
-          : await this.judge(recipe, outcome.value, isAllowed(recipe, menu))
-              .catch((cause: unknown) => dropped(recipe, cause, stop))
+          : await stoppable(
+              interruption,
+              () => this.judge(recipe, outcome.value, isAllowed(recipe, menu)),
+              own,
+            )
+              .catch((cause: unknown) => dropped(recipe, cause, interruption))
               .finally(() => outcome.value === this.leader?.entrant || outcome.value.close());
-      release();
       this.record(verdict);
     }
   }
@@ -262,18 +272,16 @@ export class Tournament<E extends Entrant> {
   }
 }
 
-/** A signal that follows `stop` only until it is released, since a leader has to outlive the end of the search. */
-function follower(stop: AbortSignal): { signal: AbortSignal; release: () => void } {
-  const own = new AbortController();
+/** `own` follows `stop` only during the work, since a build keeps its signal, and a leader outlives the search. */
+async function stoppable<T>(
+  stop: AbortSignal,
+  work: (signal: AbortSignal) => Promise<T>,
+  own = new AbortController(),
+): Promise<T> {
   const abort = () => own.abort(stop.reason);
   stop.throwIfAborted();
   stop.addEventListener('abort', abort);
-  return { signal: own.signal, release: () => stop.removeEventListener('abort', abort) };
-}
-
-function stoppable<T>(stop: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  const { signal, release } = follower(stop);
-  return work(signal).finally(release);
+  return work(own.signal).finally(() => stop.removeEventListener('abort', abort));
 }
 
 function dropped(recipe: Recipe, cause: unknown, stop: AbortSignal): Verdict {

@@ -112,7 +112,8 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
       measured = await context.stage('measure', () =>
         measureSpeedup(context, { ...reference, benches: judges.final }, interruptible, limits),
       );
-      if (measured.speedup && tournament.verdicts.length > 1) judges.caveats().forEach(report);
+      const wasChosen = tournament.verdicts.filter(({ standing }) => standing).length > 1;
+      if (measured.speedup && wasChosen) judges.caveats().forEach(report);
     } catch (cause) {
       if (!interruption.aborted || options.minSpeedup !== undefined) throw cause;
       const message =
