@@ -34,7 +34,7 @@ module.exports = {
       name: 'parsers-and-statistics-do-no-io',
       severity: 'error',
       from: {
-        path: '^src/(toolchains/arguments/|workloads/measure/statistics|commands/tune/(search|ruling)|formats/(gcov/files|llvm/text|bolt/fdata)|profile/(match|combine))',
+        path: '^src/(toolchains/arguments/|workloads/measure/statistics|commands/tune/(search|moves|ruling)[.]|formats/(gcov/files|llvm/text|bolt/fdata)|profile/(match|combine))',
       },
       to: { path: '^(node:)?(fs|child_process|net)$|^src/system/' },
     },

@@ -1,6 +1,6 @@
 // What makes a search fast must not change what it finds.
 import { expect, test } from 'vitest';
-import { C_PROGRAM, exercise, hotFunction, mainWith } from './support/programs.js';
+import { C_PROGRAM, exercise, hotFunction, mainWith, RUST_WORK } from './support/programs.js';
 import { CLI, OUT, project, until } from './support/project.js';
 
 const QUICK = '[tune]\nchange_compiler = false\n[measure]\ntime = "50ms"\n';
@@ -38,6 +38,27 @@ test('candidates share the configured tree and the objects, and the winner is bu
   expect(calls.slice(calls.lastIndexOf('configure\n'))).toMatch(/main\.c[^]*work\.c[^]*cold\.c/);
   expect(calls.slice(calls.lastIndexOf('configure\n'))).not.toContain('pgokit-reads');
   expect(await app.sh(`${OUT}/out/app`)).toMatch(/^\d+\n$/);
+});
+
+test('a crate is not compiled again for a recipe that only changes the link', async () => {
+  const app = project({
+    'Cargo.toml': '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n',
+    'src/lib.rs': RUST_WORK,
+    'src/main.rs': 'fn main() { println!("{}", (0..20000).map(|n| app::rust_work(n) as u64).sum::<u64>()); }',
+    wrapper: '#!/bin/sh\necho "$*" >>"$SCRATCH/calls"\nexec "$@"\n',
+    'pgokit.toml': `build = "cargo build --release --offline"\n[[train]]\nrun = "target/release/app"
+[recipe]\nallocator = "jemalloc"\n${QUICK}`,
+  });
+  app.env.RUSTC_WRAPPER = app.path('wrapper');
+  const { child, done } = app.start(CLI, ['tune', '--budget', '20m']);
+  let said = '';
+  child.stderr.on('data', (text) => (said += text));
+  await until(() => said.includes('measure PGO + jemalloc'));
+  const calls = app.read('../calls');
+  child.kill('SIGINT');
+  await done;
+  expect(count(calls, 'src/lib.rs.*profile-use')).toBe(1);
+  expect(count(calls, 'src/main.rs.*profile-use')).toBeGreaterThan(1);
 });
 
 test('a resumed search keeps its verdicts and its counts, unless a source has changed', async () => {

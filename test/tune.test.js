@@ -226,6 +226,24 @@ test.each([
   expect(bolt.app).toMatch(/^1 \S*(work|_Dmain)\S* .* \d{4,}$/m);
 });
 
+test('compact BOLT leaves one copy of the code', async () => {
+  const names = Array.from({ length: 40 }, (_, index) => `work${index}`);
+  const app = project({
+    'main.c': mainWith(
+      names.map((name) => exercise(name, '500')).join('\n'),
+      names.map((name) => hotFunction(name)).join(''),
+    ),
+    'pgokit.toml':
+      'build = "cc -O2 -falign-functions=256 main.c -o app"\n[[train]]\nrun = "./app"\n[recipe]\nbolt = true\nbolt_compact = true',
+  });
+  await app.optimizes();
+  await app.sh('cc main.c -o app');
+  expect(await app.sh(`${OUT}/app`)).toBe(await app.sh('./app'));
+  const sizeOf = async (section) =>
+    Number(await app.sh(`size -A ${OUT}/app | awk '$1 == "${section}" { print $2 }'`));
+  expect(await sizeOf('.bolt.org.text')).toBeLessThan((await sizeOf('.text')) / 2);
+});
+
 /** By Clang it prints something else, and with LTO it skips a pause that no noise can hide. */
 const RIGGED = {
   ...C_PROGRAM,
@@ -256,6 +274,10 @@ test('tune drops what misbehaves, keeps what is faster, and `run` follows what i
   });
   expect(stdout).toMatch(/^PGO \+ .*full LTO.* [\d.]+x \([\d.]+ to [\d.]+\) +[\d.]+ kB +[\d.]+ s +won$/m);
   expect(app.read(`${OUT}/app.map`)).toContain('ltrans');
+  expect(app.diagnostic('allocator-measured').message).toMatch(
+    /jemalloc measured [\d.]+x .* peak memory from/,
+  );
+  expect(result.recipe.allocator).toBeUndefined();
   expect(app.diagnostic('measured-on-search').message).toContain('also chose the winner');
   expect(app.read('.pgokit/report.html')).toMatch(/class="strip won"><span>PGO \+ [^<]*full LTO/);
   expect(app.read('pgokit.toml')).toMatch(/^# mine\n[^]*\[recipe\][^]*lto = "full"/);

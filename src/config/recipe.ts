@@ -30,6 +30,10 @@ export const recipeSchema = z.strictObject({
   focus: z.boolean().optional().describe('Keeps the costly flags for the files that the training ran most.'),
   context_sensitive: z.boolean().optional().describe("A second training, after Clang's inlining."),
   bolt: z.boolean().optional().describe('Rearranges the linked program with BOLT.'),
+  bolt_compact: z
+    .boolean()
+    .optional()
+    .describe('BOLT writes over the old code, and so moves every function.'),
   bolt_skip: z
     .array(z.string().min(1))
     .optional()

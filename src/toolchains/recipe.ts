@@ -44,6 +44,7 @@ export interface Recipe {
   focus?: boolean;
   context_sensitive?: boolean;
   bolt?: boolean;
+  bolt_compact?: boolean;
   /** Functions that BOLT leaves where they are. */
   bolt_skip?: string[];
   allocator?: Allocator;
@@ -72,7 +73,7 @@ export function ingredientsOf(recipe: Recipe): string[] {
       .map((name) => (recipe.hottest_only?.includes(name) ? `${name} in one file` : name)),
     recipe.focus && 'focus',
     context_sensitive && 'context-sensitive',
-    bolt && 'BOLT',
+    bolt && (recipe.bolt_compact ? 'compact BOLT' : 'BOLT'),
     recipe.cpu,
     recipe.allocator,
     recipe.huge_pages && 'huge pages',

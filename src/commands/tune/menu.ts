@@ -10,13 +10,15 @@ import { REFINEMENTS } from '../../formats/formats.js';
 import { lastingCompiles } from '../../intercept/ledger.js';
 import type { Profile } from '../../profile/profile.js';
 import { familyNamed } from '../../toolchains/families.js';
-import type { Toolchain } from '../../toolchains/family.js';
+import type { Family, Toolchain } from '../../toolchains/family.js';
 import { ALLOWANCES, SWITCHES, type Allowance, type Switch } from '../../toolchains/recipe.js';
 import { runsNatively } from '../../toolchains/runners.js';
 import { parseTriple } from '../../toolchains/target.js';
 import { otherCompilers } from './compilers.js';
 import { extrasFor } from './extras.js';
 import type { Branch, Menu } from './search.js';
+
+const onlyOf = <T>(items: readonly T[]) => (items.length === 1 ? items[0] : undefined);
 
 /** `profile` is any of this project's. */
 export async function menuFor(context: Context, reference: Reference, profile: Profile): Promise<Menu> {
@@ -31,18 +33,23 @@ export async function menuFor(context: Context, reference: Reference, profile: P
   const used = (
     await Promise.all(unique(compiles.map(({ toolchain }) => toolchain.path)).map(identify))
   ).flatMap((each) => each ?? []);
-  // `compiler` and `lto` are for builds that have one family of C and C++ compilers.
-  const [own, ...others] = unique(used.flatMap(({ family }) => (family.standIn ? family : [])));
-  const driver = others.length === 0 ? own : undefined;
-  const byDriver = compiles.filter(({ toolchain }) => toolchain.family === driver?.name);
+  // `compiler` is for builds that have one family of C and C++ compilers.
+  const families = unique(used.map(({ family }) => family));
+  const driver = onlyOf(families.filter(({ standIn }) => standIn));
+  const compilesBy = (family: Family | undefined) =>
+    compiles.filter(({ toolchain }) => toolchain.family === family?.name);
 
   // Only the compiler that made LTO objects can link them, and they are of no use to whoever gets an archive.
+  // Windows builds call the linker themselves, and lld-link reads them as they are.
+  const maker = driver ?? onlyOf(families.filter(({ recipes }) => recipes?.lto));
+  const readsThem = (name: string) =>
+    name === maker?.name || (target.msvc && familyNamed(name)?.languages.length === 0);
   const deliversObjects = standard.examinee.products.delivered.some(({ isLinked }) => !isLinked);
   const allowsLto =
     links.length > 0 &&
     !deliversObjects &&
-    !byDriver.every(({ lto }) => lto) &&
-    links.every(({ toolchain, link }) => toolchain.family === driver?.name && link !== 'partial');
+    !compilesBy(maker).every(({ lto }) => lto) &&
+    links.every(({ toolchain, link }) => readsThem(toolchain.family) && link !== 'partial');
   const atLevel2 = compiles.some(({ flags }) =>
     flags.findLast((flag) => /^-O|opt-level/.test(flag))?.endsWith('2'),
   );
@@ -74,7 +81,7 @@ export async function menuFor(context: Context, reference: Reference, profile: P
 
   const branches = [branch(used)];
   const mayChange = config.tune.change_compiler && driver && runsNatively(target) && target.os === 'linux';
-  const needsCxx = byDriver.some(({ sources }) => sources[0].language === 'cpp');
+  const needsCxx = compilesBy(driver).some(({ sources }) => sources[0].language === 'cpp');
   const ownToolchain = used.find(({ family }) => family === driver);
   const newest = [...(ownToolchain ? [ownToolchain] : [])];
   for (const { name, toolchain } of mayChange

@@ -145,6 +145,7 @@ function* proposals(menu: Menu, standing: Standing): Generator<Recipe[]> {
     yield moved.filter((recipe) => standing.fits(recipe, ...last));
     yield last;
   }
+  yield leader.bolt ? [{ ...leader, bolt_compact: true }] : [];
   yield starts(true);
 }
 

@@ -26,7 +26,7 @@ import { skipPattern } from './skipping.js';
 import { KEEP_BOLT_TABLES, requireBolt, takesOption } from './tools.js';
 
 /** Without it, the new code is aligned to 2 MB, with as much padding. */
-const COMPACT = ['-no-huge-pages'];
+const NO_PADDING = ['-no-huge-pages'];
 
 interface Rewrite {
   options: string[];
@@ -61,8 +61,9 @@ export function boltLayer(
       if (pattern !== undefined) fs.writeFileSync(skipList, `${pattern}\n`);
       const skip = pattern === undefined ? [] : [`-skip-funcs-file=${skipList}`];
       const own = optionsOfFile(tools.bolt, file, step.link === 'program', options.includes('-instrument'));
+      const compact = counts && recipe?.bolt_compact ? ['-use-old-text'] : [];
       const said = await runTool(
-        [tools.bolt, file, '-o', rewritten, ...options, ...COMPACT, ...own, ...skip],
+        [tools.bolt, file, '-o', rewritten, ...options, ...NO_PADDING, ...compact, ...own, ...skip],
         tree.name(file),
         place,
       );

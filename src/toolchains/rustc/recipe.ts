@@ -27,7 +27,8 @@ export const rustcRecipes: RecipeSupport = {
     if (!rust_lto || /prefer-dynamic|crate-type[ =]dylib/.test(line)) return job;
     if (line.includes('embed-bitcode=no'))
       job = withRecipeFlags(job, ['-Cembed-bitcode=yes'], 'link-time optimization reads bitcode');
-    if (/crate-type[ =]\S*\br?lib\b/.test(line)) return job;
+    if (/crate-type[ =]\S*\br?lib\b/.test(line))
+      return job.step.link ? job : { ...job, step: { ...job.step, lto: true } };
     return withRecipeFlags(job, [`-Clto=${rust_lto === 'full' ? 'fat' : 'thin'}`], 'link-time optimization');
   },
 };
