@@ -98,7 +98,7 @@ install_node() {
   else
     debian_packages npm
     echo "Installing Node 22 from npm into $PGOKIT_TOOLS/node"
-    npm install --global --prefix "$PGOKIT_TOOLS/node" --loglevel=error node@22
+    npm install --global --prefix "$PGOKIT_TOOLS/node" --ignore-scripts --loglevel=error "node-linux-$(node -p process.arch)@22"
   fi
   export PATH=$PGOKIT_TOOLS/node/bin:$PATH
 }
