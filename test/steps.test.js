@@ -209,13 +209,15 @@ test('in another checkout, GCC still knows the targets of indirect calls, and co
   expect(other.read('../compiles')).toBe('\n');
 });
 
-test('a folder that was configured past the shims is refused', async () => {
+test('a folder that was configured past the shims is instrumented, or refused where there is no guard', async () => {
   const app = project({
     ...C_PROGRAM,
     'CMakeLists.txt':
       'cmake_minimum_required(VERSION 3.21)\nproject(demo C)\nadd_executable(app main.c work.c)\n',
   });
-  await app.sh('cmake -B build -G Ninja');
+  await app.sh('cmake -B build -G Ninja && cmake -B other -G Ninja');
+  expect((await app.pgokit('instrument', '--', 'ninja', '-C', 'other')).result.units).toHaveLength(2);
+  app.env.PGOKIT_GUARD = 'off';
   expect((await app.fails('no-compiler-seen', 'instrument', '--', 'ninja', '-C', 'build')).fix).toContain(
     'configure it afresh',
   );

@@ -22,7 +22,7 @@ async function expectOptimized(app, folder = '', hot = ['work']) {
   expectHot(app, `${OUT}/${folder}app.map`, ...hot);
   app.expectPlain(`${OUT}/${folder}app.exe`);
   expect((await app.sh(`wine ${OUT}/${folder}app.exe`)).trim()).toBe(SUM);
-  expect(result.diagnostics).toEqual([]);
+  expect(result.diagnostics.map(({ id }) => id)).toEqual(app.env.PGOKIT_GUARD === 'off' ? ['unguarded'] : []);
   expect(result).toMatchObject({ delivered: 'optimized', match: 1 });
   return result;
 }
@@ -127,13 +127,13 @@ test.each([
   await expectOptimized(windowsProject({ ...C_PROGRAM, 'pgokit.toml': windowsConfig(command) }));
 });
 
-test('links that no shim sees: one with its environment cleared, and one with /NODEFAULTLIB', async () => {
+test.each(['on', 'off'])('links past the shims, with a cleared environment and with /NODEFAULTLIB, with the guard %s', async (guard) => {
   const build = `clang-cl /O2 /Gy /c main.c work.c &&
     env -i LIB="$LIB" ${LONE_LINKER} /dll work.obj /export:work /lldmap:app.map &&
     ${LONE_LINKER} /nodefaultlib main.obj work.lib libcmt.lib ucrt.lib /out:app.exe`;
-  await expectOptimized(
-    windowsProject({ ...C_PROGRAM, 'pgokit.toml': windowsConfig(build, { more: ['work.dll'] }) }),
-  );
+  const app = windowsProject({ ...C_PROGRAM, 'pgokit.toml': windowsConfig(build, { more: ['work.dll'] }) });
+  app.env.PGOKIT_GUARD = guard;
+  await expectOptimized(app);
 });
 
 test('MinGW, with a DLL that exports everything', async () => {
