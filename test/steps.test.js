@@ -215,12 +215,14 @@ test('a folder that was configured past the shims is instrumented, or refused wh
     'CMakeLists.txt':
       'cmake_minimum_required(VERSION 3.21)\nproject(demo C)\nadd_executable(app main.c work.c)\n',
   });
-  await app.sh('cmake -B build -G Ninja && cmake -B other -G Ninja');
-  expect((await app.pgokit('instrument', '--', 'ninja', '-C', 'other')).result.units).toHaveLength(2);
+  await app.sh('cmake -B build -G Ninja');
   app.env.PGOKIT_GUARD = 'off';
   expect((await app.fails('no-compiler-seen', 'instrument', '--', 'ninja', '-C', 'build')).fix).toContain(
     'configure it afresh',
   );
+  app.env.PGOKIT_GUARD = undefined;
+  await app.sh('ninja -C build clean');
+  expect((await app.pgokit('instrument', '--', 'ninja', '-C', 'build')).result.units).toHaveLength(2);
 });
 
 test('a folder that pgokit configured builds plainly without it', async () => {
