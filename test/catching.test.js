@@ -193,3 +193,14 @@ test('zig cc is not taken for GCC, and its files are skipped with the reason', a
       reason: expect.stringContaining('no profile runtime'),
     });
 });
+
+test('a compiler that cannot be caught, because it is being traced, runs as it is and is reported', async () => {
+  const build = `gcc -O2 main.c work.c -o other && ${compileAll('PATH=/usr/bin strace -f -o trace gcc')}`;
+  const app = project({ ...C_PROGRAM, 'pgokit.toml': config(build) });
+  await app.pgokit('instrument');
+  app.expectPlain('app');
+  expect(app.diagnostic('escaped-code')).toMatchObject({
+    message: expect.stringMatching(/: app\.$/),
+    fix: expect.stringContaining('debuggers'),
+  });
+});

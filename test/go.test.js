@@ -188,7 +188,8 @@ ${kernel('step', 'work')}`,
     { env: { CGO_CFLAGS: '-O2 -ffunction-sections' } },
   );
   // Go's own programs are static, and here neither it nor the compiler is found on PATH.
-  const build = 'CC=/usr/bin/gcc "$(go env GOROOT)/bin/go" build -ldflags="-extldflags=-Wl,--unique=.text.hot.*" -o app .';
+  const build =
+    'CC=/usr/bin/gcc "$(go env GOROOT)/bin/go" build -ldflags="-extldflags=-Wl,--unique=.text.hot.*" -o app .';
   const { result } = await app.optimizes('--build', build, '--train', './app');
   await expectInlined(app, `${OUT}/app`, 'main.work', 'main.step');
   expect(await app.sh(`readelf -SW ${OUT}/app`)).toContain('.text.hot.last_work');

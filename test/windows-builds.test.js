@@ -127,14 +127,17 @@ test.each([
   await expectOptimized(windowsProject({ ...C_PROGRAM, 'pgokit.toml': windowsConfig(command) }));
 });
 
-test.each(['on', 'off'])('links past the shims, with a cleared environment and with /NODEFAULTLIB, with the guard %s', async (guard) => {
-  const build = `clang-cl /O2 /Gy /c main.c work.c &&
+test.each(['on', 'off'])(
+  'links past the shims, with a cleared environment and with /NODEFAULTLIB, with the guard %s',
+  async (guard) => {
+    const build = `clang-cl /O2 /Gy /c main.c work.c &&
     env -i LIB="$LIB" ${LONE_LINKER} /dll work.obj /export:work /lldmap:app.map &&
     ${LONE_LINKER} /nodefaultlib main.obj work.lib libcmt.lib ucrt.lib /out:app.exe`;
-  const app = windowsProject({ ...C_PROGRAM, 'pgokit.toml': windowsConfig(build, { more: ['work.dll'] }) });
-  app.env.PGOKIT_GUARD = guard;
-  await expectOptimized(app);
-});
+    const app = windowsProject({ ...C_PROGRAM, 'pgokit.toml': windowsConfig(build, { more: ['work.dll'] }) });
+    app.env.PGOKIT_GUARD = guard;
+    await expectOptimized(app);
+  },
+);
 
 test('MinGW, with a DLL that exports everything', async () => {
   const gcc = 'x86_64-w64-mingw32-gcc -O2 -Werror -ffunction-sections';

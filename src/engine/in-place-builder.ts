@@ -13,12 +13,13 @@ import { shellCommand, wordsCommand, type Environment } from '../system/host.js'
 import type { Toolchain } from '../toolchains/family.js';
 import { redirectCargo, redirectDub } from '../workspace/build-caches.js';
 import { Tree } from '../workspace/tree.js';
+import { matchFiles } from './artifacts.js';
 import { openBuild, requireCompiles, runCommand } from './build.js';
 import type { Build, Builder, BuildSpec } from './builder.js';
 import type { Context } from './context.js';
 import { layersFor, type Site } from './layers.js';
 import { Products } from './products.js';
-import { describeUnseen, requireRecipesCompiler, unseenInputs } from './provenance.js';
+import { describeUnseen, requireRecipesCompiler, unseenInputs, unseenPrograms } from './provenance.js';
 import { routingAdvice } from './routing-advice.js';
 
 const SLOT = 'in-place';
@@ -121,7 +122,7 @@ export class InPlaceBuilder implements Builder {
   }
 
   /** Refuses a build that kept objects which it should have compiled. `skipped` are outputs that it was expected to make. */
-  refuseLeftovers({ report }: Context, build: Build, skipped: readonly string[] = []): void {
+  refuseLeftovers({ config, report, state }: Context, build: Build, skipped: readonly string[] = []): void {
     const isOld = (file: string) => (statOf(file)?.mtimeMs ?? Infinity) < this.startedMs;
     const unseen = unseenInputs(build, isOld);
     const reused = [
@@ -137,7 +138,13 @@ export class InPlaceBuilder implements Builder {
       build,
       `If the build found nothing to do: ${fix} ${build.guard.catchesCompilers ? '' : 'A configured folder remembers its compiler, so configure it afresh inside this command. '}${routingAdvice(build)}`,
     );
-    if (build.spec.purpose === 'instrumented') requireRecipesCompiler(build.spec.recipe, build);
+    if (build.spec.purpose === 'instrumented') {
+      requireRecipesCompiler(build.spec.recipe, build);
+      const made = matchFiles(config.artifacts ?? [], build.root).filter(
+        (name) => !isOld(this.tree.path(name)),
+      );
+      unseenPrograms(build, made, state.countsMark()).forEach(report);
+    }
     if (reused.length > 0)
       throw new Failure(
         'stale-objects',

@@ -1,4 +1,4 @@
-// A build may call a Windows linker by its full path, past every shim, but lld-link also takes words from _LINK_.
+// With no guard, as on macOS, a Windows linker's full path leads past every shim. But lld-link also takes words from _LINK_.
 import path from 'node:path';
 import { windowsWord } from '../base/windows-words.js';
 import { writeWhole } from '../system/files.js';

@@ -8,7 +8,7 @@ import { gnuDriver } from '../gnu/driver.js';
 const COMMANDS = /^([\w.]+-){0,4}zig$/;
 
 const NOT_PROFILED = unsupported(
-  "compiled by zig cc, a Clang that has no profile runtime and whose linker does not take Clang's (clang takes the same flags, and can be profiled)",
+  'compiled by zig cc, a Clang that has no profile runtime and refuses the linker options that would add one (clang itself can be profiled)',
 );
 
 /** Stands for Zig's other commands, such as `zig build`, which pass as they are. */
