@@ -98,7 +98,8 @@ binary:
       'build.sh': `mkdir -p dist target/wheels build/obj.target node_modules/tool
 cc -O2 main.c work.c -o app; cc -O2 -shared -fPIC work.c -o packed.so
 cc -O1 -shared -fPIC work.c -o build/obj.target/addon.node; cp build/obj.target/addon.node build
-python3 -m zipfile -c target/wheels/a.whl packed.so; cp target/wheels/a.whl dist; cp /bin/true node_modules/tool`,
+python3 -m zipfile -c target/wheels/a.whl packed.so; cp target/wheels/a.whl dist; cp /bin/true node_modules/tool
+mkdir -p env/bin; touch env/pyvenv.cfg; cp /bin/false env/bin/tool`,
     });
     const ran = await app.optimizes('--build', 'sh -e build.sh', '--train', './app');
     expect(delivered(ran)).toEqual(['app', 'build/addon.node', 'dist/a.whl']);
