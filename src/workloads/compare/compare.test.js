@@ -105,6 +105,20 @@ const PROGRAMS = {
     ),
   'the members of a hash set': ({ answer, jumbled }) =>
     `{${jumbled([answer, 17, 99, 1234, 5]).join(', ')}}\n`,
+  'groups of tests in the order of their ends': ({ answer, jumbled, pick, time }) =>
+    lines(
+      `parallel group (9 tests):  ${jumbled([...NAMES, answer], 3).join(' ')}`,
+      ...times(
+        6,
+        (n) =>
+          `parallel group (${n + 3} tests):  ${jumbled(
+            times(n + 3, (id) => `g${n}t${id}`),
+            2,
+          ).join(' ')}`,
+      ),
+      `parallel group (2 tests):  ${pick(5) ? 'load dump' : 'dump load'}`,
+      `all ok ${Math.round(time(4000))} ms`,
+    ),
   'a temporary name': ({ answer, pick }) =>
     `wrote ${answer} bytes to /tmp/tmp.${letters(pick, 'abcdefgHIJKLM0123_', 8)}\n`,
   'a random token of any shape': ({ answer, pick }) =>
@@ -223,6 +237,7 @@ test.each([
   ['a place in a recording', 'cut at 00:00:12.345678\n', 'cut at 00:00:12.345679\n'],
   ['a count of times', 'found 3 times\n', 'found 4 times\n'],
   ['a date', '2020-01-05 10:11:12 login\n', '2020-01-05 10:11:13 login\n'],
+  ['words in another order', 'sorted: 1 2 3\n', 'sorted: 1 3 2\n'],
   ['another accent', 'café\n', 'cafè\n'],
 ])('%s is refused beside a time and racing threads', async (_, right, wrong) => {
   const program = ({ build, time, jumbled }) =>

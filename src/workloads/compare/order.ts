@@ -1,7 +1,7 @@
 // Compares the order of lines, less those kinds of line that change places between the baseline's own runs.
 import { groupBy } from '../../base/collections.js';
 import type { Difference, Line } from './finding.js';
-import { groupRuns, isSameEverywhere, mapRuns, type Runs } from './tally.js';
+import { firstExpected, groupRuns, isSameEverywhere, mapRuns, steadyCount, type Runs } from './tally.js';
 
 export interface Keyed {
   line: Line;
@@ -31,6 +31,26 @@ export function compareOrder(all: Runs<Keyed>): Difference | 'same' | 'varies' {
   const at = expected.findIndex(({ key }, index) => key !== actual[index]?.key);
   if (at >= 0) return { kind: 'order', expected: expected[at]?.line, actual: actual[at]?.line };
   return free.size > 0 ? 'varies' : 'same';
+}
+
+/**
+ * The lines that list the same words in another order in each run, as `finished (3 jobs): b c a` does. Two words will often
+ * keep their order by chance, so what one such line shows in the baseline holds for all with its label.
+ */
+export function shuffledLists(lines: Runs<Line>): Runs<Line>[] {
+  const wordsOf = ({ text }: Line) => text.trim().split(/\s+/);
+  const labelOf = ({ text }: Line) => /^[^:A-Za-z]*[A-Za-z][^:]*: /.exec(text)?.[0].replace(/\d+/g, '0');
+  const byWords = groupRuns(lines, (line) => labelOf(line) && wordsOf(line).sort().join(' '));
+  const lists = [...byWords.values()].filter((list) => steadyCount(list));
+  const isShuffled = (list: Runs<Line>) =>
+    [...groupRuns(list, (line) => wordsOf(line).join(' ')).values()].some(
+      (each) => steadyCount(each) === undefined,
+    );
+  const labelOfList = (list: Runs<Line>) => labelOf(firstExpected(list) as Line);
+  const labels = new Set(lists.filter(isShuffled).map(labelOfList));
+  return lists.filter(
+    (list) => isShuffled(list) || (labels.has(labelOfList(list)) && isSameEverywhere(list)),
+  );
 }
 
 /** The fewest lines that must move to turn one order into the other: all but a longest rising subsequence. */

@@ -1,7 +1,7 @@
 // Compares lines of text: what is the same in all the baseline's runs must be the same in the candidate's.
 import { groupBy, sum } from '../../base/collections.js';
 import type { Allowances, Difference, Excuse, Finding, Line } from './finding.js';
-import { compareOrder } from './order.js';
+import { compareOrder, shuffledLists } from './order.js';
 import { isCoarse, isRecent, parseRow, type Row } from './row.js';
 import { Table, type Mismatch } from './table.js';
 import {
@@ -18,12 +18,18 @@ export function compareLines(lines: Runs<Line>, allowances: Allowances): Finding
   const byText = groupRuns(lines, ({ text }) => text);
   const same = new Set([...byText].flatMap(([text, group]) => (isSameEverywhere(group) ? text : [])));
   const parse = (line: Line) => parseRow(line, allowances.seconds);
-  const rows = mapRuns(lines, (run) => run.filter(({ text }) => !same.has(text)).map(parse));
+  const others = mapRuns(lines, (run) => run.filter(({ text }) => !same.has(text)));
+  const lists = shuffledLists(others);
+  const shuffled = new Set(lists.flatMap(({ baseline, candidate }) => [...baseline.flat(), ...candidate]));
+  const spoiled = lists
+    .filter((list) => !isSameEverywhere(list))
+    .map((list): Difference => ({ kind: 'content', expected: firstExpected(list) }));
+  const rows = mapRuns(others, (run) => run.filter((line) => !shuffled.has(line)).map(parse));
   const tables = new Map(
     [...groupRuns(rows, ({ outline }) => outline)].map(([outline, group]) => [outline, new Table(group)]),
   );
   const excuses = new Set<Excuse>();
-  if ([...tables.values()].some(({ varies }) => varies)) excuses.add('varying');
+  if (shuffled.size > 0 || [...tables.values()].some(({ varies }) => varies)) excuses.add('varying');
   if (rows.candidate.some(({ values }) => values.includes(undefined))) excuses.add('times');
 
   const allRows = allowances.isLastResort
@@ -43,9 +49,12 @@ export function compareLines(lines: Runs<Line>, allowances: Allowances): Finding
       return !excuse;
     })
     .map(({ expected, actual }) => differenceOf(expected, actual));
-  const differences = [...unexcused, ...missingOrExtra([...tables.values()]), ...respaced(rows)].sort(
-    (a, b) => placeOf(a) - placeOf(b),
-  );
+  const differences = [
+    ...unexcused,
+    ...spoiled,
+    ...missingOrExtra([...tables.values()]),
+    ...respaced(rows),
+  ].sort((a, b) => placeOf(a) - placeOf(b));
   const isExtraLine = differences.every(({ expected }) => !expected);
   if (differences[0]) return { ...withCounterpart(differences[0], rows), isExtraLine, all: differences };
 
