@@ -4,8 +4,9 @@
  * fork and death by a signal, and on request for a server that has to be killed. A save adds to the files and then
  * zeroes the counters, so it can be repeated.
  *
- * Compiled with RAW_FOLDER, and with WITH_LLVM, WITH_GCOV or both. */
+ * Compiled with RAW_FOLDER, and with WITH_LLVM, WITH_GCOV or both. A shared library adds WITH_DLSYM. */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -325,9 +326,31 @@ WRAPPER int __wrap_kill(pid_t target, int number) {
 
 /* ---- Other ways to end ---- */
 
+#ifdef WITH_DLSYM
+/* A library's build may check that it imports no way to exit, as libpq's does. The search is made at the start, since
+ * dlsym is not safe in a signal handler. */
+#define REAL_EXIT(name)                                                     \
+  static void (*found_##name)(int);                                         \
+  __attribute__((constructor(101))) static void find_##name(void) {         \
+    found_##name = (void (*)(int))dlsym(RTLD_DEFAULT, #name);               \
+  }                                                                         \
+  static void real_##name(int status) {                                     \
+    if (!found_##name) find_##name();                                       \
+    found_##name(status);                                                   \
+  }
+
+/* libgcov calls it. */
+REAL_EXIT(exit)
+WRAPPER void __wrap_exit(int status) { real_exit(status); }
+#else
+#define REAL_EXIT(name)    \
+  void __real_##name(int); \
+  static void real_##name(int status) { __real_##name(status); }
+#endif
+
 #define SAVE_BEFORE_EXIT(name) \
-  void __real_##name(int);     \
-  WRAPPER void __wrap_##name(int status) { save_all(), __real_##name(status); }
+  REAL_EXIT(name)              \
+  WRAPPER void __wrap_##name(int status) { save_all(), real_##name(status); }
 
 /* An exec that returns has failed, and the process goes on counting. */
 static int after_exec(int result) {

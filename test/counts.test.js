@@ -124,6 +124,20 @@ describe.each(['gcc', 'clang-22'])('%s', (compiler) => {
     expect(app.read('libwork.so')).toMatch(/__llvm_prf_cnts|GCOV_PREFIX/);
     expect(await exports()).toBe('work\n');
   });
+
+  test('a library imports no way to exit when it is instrumented, and can still use each', async () => {
+    const app = project({
+      'end.c': `#include <stdlib.h>\n#include <unistd.h>
+        void leave(int way) { if (way == 1) exit(11); if (way == 2) _exit(12); if (way == 3) _Exit(13); quick_exit(14); }`,
+      'main.c': 'void leave(int); int main(int count, char **words) { leave(count); }',
+    });
+    const build = `${compiler} -O2 -shared -fPIC -Wl,-z,defs end.c -o libend.so && ${compiler} -O2 main.c ./libend.so -o app`;
+    await app.pgokit('instrument', '--', 'sh', '-c', build);
+    expect(await app.sh('nm -u libend.so')).not.toMatch(/(?<!at)exit/i);
+    expect(await app.sh('for words in "" a "a b" "a b c"; do ./app $words || echo $?; done')).toBe(
+      '11\n12\n13\n14\n',
+    );
+  });
 });
 
 test.each([

@@ -97,14 +97,16 @@ function withBoundsHidden(job: Job): Job {
 
 async function withUnixRuntimes(job: Job, runtimes: Runtimes, savers: Savers) {
   const { step } = job;
+  const isLibrary = step.link === 'shared' && !step.staticLibc;
   // Checks and build tools only have to link. A link with profile flags of its own keeps its own way to save.
   const saver =
     step.target.os !== 'linux' || step.purpose || step.skip
       ? undefined
-      : await savers.forLinux(job, Object.keys(runtimes));
+      : await savers.forLinux(job, [...Object.keys(runtimes), ...(isLibrary ? ['dlsym'] : [])]);
   let linking = job;
   if (saver) {
     const wrapped = [...WRAPPED, ...Object.keys(runtimes).flatMap((name) => WRAPPED_IN_RUNTIME[name] ?? [])];
+    if (isLibrary) wrapped.push('exit');
     const words = [...wrapped.map((name) => `--wrap=${name}`), saver.object];
     linking = withLinkerWords(linking, words, 'saves counts however the process ends');
     const hidden = Object.values(runtimes).map((archive) => `--exclude-libs=${path.basename(archive)}`);
@@ -120,7 +122,7 @@ async function withUnixRuntimes(job: Job, runtimes: Runtimes, savers: Savers) {
   const libraries = !needsLibc ? [] : step.staticLibc ? STATIC_LIBC : ['-lpthread', '-lc'];
   return withLinkerWords(
     linking,
-    [...Object.values(runtimes), ...folders, ...libraries],
+    [...Object.values(runtimes), ...folders, ...(saver && isLibrary ? ['-ldl'] : []), ...libraries],
     'the profile runtime',
   );
 }

@@ -40,12 +40,12 @@ export class Savers {
     private readonly toolchains: ToolchainRegistry,
   ) {}
 
-  /** `job` is a link. */
+  /** `job` is a link. Each of `features` is compiled in as WITH_FEATURE: the formats, and `dlsym`. */
   forLinux(
     job: Job,
-    formats: readonly string[],
+    features: readonly string[],
   ): Promise<{ object: string; libcFolder: string } | undefined> {
-    return this.once(job, formats, async (key, switches) => {
+    return this.once(job, features, async (key, switches) => {
       const compiler = await cCompilerFor(job, this.toolchains);
       if (!compiler) return undefined;
       const { toolchain, targetArgs } = compiler;
