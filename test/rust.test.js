@@ -90,7 +90,8 @@ test("a workspace with a macro, LTO, strip, --target, rustflags and a wrapper of
 test.each(['staticlib', 'cdylib'])(
   'a C program that GCC links with a Rust %s from bare rustc',
   async (type) => {
-    const library = type === 'cdylib' ? './libengine.so' : 'libengine.a';
+    // Debian's rustc gives a library a soname, which the loader has to search for.
+    const library = type === 'cdylib' ? './libengine.so -Wl,-rpath,.' : 'libengine.a';
     const app = project({
       ...C_PROGRAM,
       'main.c': mainWith(exercise() + exercise('rust_work'), 'unsigned rust_work(unsigned);'),
