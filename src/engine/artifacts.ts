@@ -20,7 +20,8 @@ const isCargoInternal = (folder: string) =>
   statOf(path.join(folder, '../.fingerprint')) !== undefined;
 
 /** What a package manager puts here is not the build's work, unless the build has linked a file of that name. */
-const isForDependencies = (folder: string) => /^(node_modules|site-packages)$/.test(path.basename(folder)) || isFile(path.join(folder, 'pyvenv.cfg'));
+const isForDependencies = (folder: string) =>
+  /^(node_modules|site-packages)$/.test(path.basename(folder)) || isFile(path.join(folder, 'pyvenv.cfg'));
 
 /** The files in a copy that did not come with the snapshot. */
 function newFiles(
