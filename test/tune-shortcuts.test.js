@@ -124,11 +124,14 @@ test('the costly flags go to the files that hold the time', async () => {
     'pgokit.toml': `build = "cc -O2 -g *.c -o app"\n[[train]]\nrun = "./app"
 [recipe]\nlevel = 3\nswitches = ["inlining", "dispatch"]\nhottest_only = ["dispatch"]\nfocus = true`,
   });
-  expect((await app.optimizes()).result.match).toBe(1);
+  await app.optimizes('--save-profile', '../saved');
+  await app.sh('mv main.c moved.c');
+  expect((await app.optimizes('--profile', '../saved')).result.match).toBe(1);
   const described = await app.sh(`readelf --debug-dump=info ${OUT}/app | grep -A2 DW_AT_producer`);
   const flagsOf = (name) =>
     new RegExp(`producer(.*)\n.*\n.*\\b${name}\\.c`).exec(described)[1].match(/-O3|auto=120|no-gcse/g);
-  expect(names.map((name) => flagsOf(name)?.sort().join(' '))).toEqual([
+  expect(['moved', ...names].map((name) => flagsOf(name)?.sort().join(' '))).toEqual([
+    '-O3 auto=120 no-gcse',
     '-O3 auto=120 no-gcse',
     '-O3 auto=120',
     '-O3',

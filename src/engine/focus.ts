@@ -11,13 +11,14 @@ import type { Tree } from '../workspace/tree.js';
 const HOT_SHARE = 0.995;
 const GROWS_CODE: readonly Switch[] = ['inlining', 'alignment'];
 
-/** The sources that ran, the hottest first, and how many of them are hot. */
-export function rankSources(profile: Profile): { ran: string[]; hot: number } {
-  const ranked = [...countsBySource(profile)].filter(([, count]) => count > 0).sort(([, a], [, b]) => b - a);
+/** The profile's sources, the hottest first, and how many of them are hot and how many ran. */
+export function rankSources(profile: Profile): { sources: string[]; hot: number; ran: number } {
+  const ranked = [...countsBySource(profile)].sort(([, a], [, b]) => b - a);
   let left = HOT_SHARE * sum(ranked, ([, count]) => count);
   return {
-    ran: ranked.map(([source]) => source),
+    sources: ranked.map(([source]) => source),
     hot: 1 + ranked.findIndex(([, count]) => (left -= count) <= 0),
+    ran: ranked.filter(([, count]) => count > 0).length,
   };
 }
 
@@ -25,15 +26,16 @@ export function rankSources(profile: Profile): { ran: string[]; hot: number } {
 export function focusing(profile: Profile, tree: Tree): Layer[] {
   const { focus, hottest_only: confined = [] } = profile.recipe;
   if (!focus && confined.length === 0) return [];
-  const { ran, hot } = rankSources(profile);
-  const ranks = new Map(ran.map((source, rank) => [source, rank]));
+  const { sources, hot, ran } = rankSources(profile);
+  const ranks = new Map(sources.map((source, rank) => [source, rank]));
   return [
     (job, next) => {
       if (!isCompileJob(job) || job.step.link) return next(job);
-      const rank = ranks.get(namesOf(job, tree).file);
+      // A file that has moved since, as a crate does when it is updated, may still be hot.
+      const rank = ranks.get(namesOf(job, tree).file) ?? 0;
       const spared = [...(job.spared ?? []), ...(rank === 0 ? [] : confined)];
-      if (focus && rank === undefined) spared.push('level', 'lto', 'switches');
-      else if (focus && rank !== undefined && rank >= hot) spared.push(...GROWS_CODE);
+      if (focus && rank >= ran) spared.push('level', 'lto', 'switches');
+      else if (focus && rank >= hot) spared.push(...GROWS_CODE);
       return next({ ...job, spared });
     },
   ];
