@@ -289,7 +289,7 @@ test('with change_compiler = false the other compiler is never tried, and equal 
   const app = project({
     'main.c': 'int main(void) { return 0; }',
     'pgokit.toml':
-      'build = "cc -O2 main.c -o app"\n[[train]]\nrun = "./app"\n[tune]\nchange_compiler = false\n[measure]\ntime = "50ms"',
+      'build = "cc -O2 main.c -o app -Wl,-rpath,$PWD"\n[[train]]\nrun = "./app"\n[tune]\nchange_compiler = false\n[measure]\ntime = "50ms"',
   });
   const { recipes } = (await app.pgokit('tune', '--budget', '10m')).result;
   expect(recipes.filter(({ recipe }) => recipe.compiler)).toEqual([]);
@@ -316,4 +316,43 @@ test('a budget that is used up still gives plain PGO', async () => {
   const app = project({ ...RIGGED, 'pgokit.toml': `${RIGGED['pgokit.toml']}[tune]\nbudget = 1\n` });
   expect((await app.pgokit('tune')).result.recipes.map(({ name }) => name)).toEqual(['PGO']);
   app.diagnostic('search-cut-short');
+});
+
+test('an artifact that only the test makes is delivered, also after BOLT', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml': `build = "cc -O2 *.c -o app"\ntest = "cp app tested"\nartifacts = ["tested"]
+[[train]]\nrun = "./app"\n[measure]\ntime = "50ms"`,
+  });
+  await app.pgokit('tune', '--budget', '1s');
+  expect(await app.sh(`${OUT}/tested`)).toMatch(/^\d+\n$/);
+  app.write({ 'pgokit.toml': `${app.read('pgokit.toml')}\n[recipe]\nbolt = true` });
+  await app.pgokit('run', '--no-measure');
+  expect(app.diagnostic('strip-with-llvm').message).toContain('rearranged tested,');
+});
+
+test('--write keeps a recipe that the search did not reach', async () => {
+  const app = following('level = 3\n[measure]\ntime = "50ms"\n', 'gcc');
+  const before = app.read('pgokit.toml');
+  await app.pgokit('tune', '--budget', '1s', '--write');
+  expect(app.read('pgokit.toml')).toBe(before);
+  app.diagnostic('recipe-not-written');
+});
+
+test('after Ctrl-C, a leader that is slower on one of two benches of the same name gives way to the baseline', async () => {
+  const bench = (slowed) =>
+    `[[bench]]\nrun = "./app; n=100; grep -q text.hot.work app.map && n=$SLOWED; echo score $n"
+env = { SLOWED = "${slowed}" }\nverify = "status"\nmetric = { pattern = 'score (\\d+)', better = "higher" }\n`;
+  const app = project({
+    ...C_PROGRAM,
+    Makefile: `${makefile('gcc')}main.o: main.c ; $(CC) $(CFLAGS) -c $< && if grep -q gnu.lto $@; then touch "$$SCRATCH/second"; sleep 600; fi\n`,
+    'pgokit.toml': `${config('make')}${bench(25)}${bench(100)}[tune]\nchange_compiler = false\n[measure]\ntime = "1s"`,
+  });
+  const { child, done } = app.start(CLI, ['tune', '--budget', '20m']);
+  await until(() => app.has('../second'));
+  child.kill('SIGINT');
+  await done;
+  expect(app.result().recipes[0].speedup.ratio).toBeCloseTo(0.5);
+  expect(app.result().delivered).toBe('baseline');
+  expect(app.read(`${OUT}/app.map`)).not.toContain('text.hot.work');
 });

@@ -2,7 +2,7 @@ import path from 'node:path';
 import { UsageFailure } from '../base/diagnostic.js';
 import { readText, realPath, statOf } from '../system/files.js';
 import { parseConfig } from './parse.js';
-import { configSchema, workloadSchema, type Config, type Workload } from './schema.js';
+import { configSchema, workloadName, workloadSchema, type Config, type Workload } from './schema.js';
 
 /** Where the project is, and the settings that can stand in for its config. */
 export interface ProjectOptions {
@@ -72,7 +72,7 @@ function withFlags(config: Config, options: ProjectOptions): Config {
     );
   }
   const workloads = (lines: string[] | undefined, stated: Workload[]) =>
-    (lines?.map((run) => workloadSchema.parse({ run })) ?? stated).map((workload) =>
+    namedApart(lines?.map((run) => workloadSchema.parse({ run })) ?? stated).map((workload) =>
       options.concurrent ? { ...workload, concurrent: true } : workload,
     );
   return {
@@ -83,4 +83,16 @@ function withFlags(config: Config, options: ProjectOptions): Config {
     bench: workloads(bench, config.bench),
     artifacts: artifact ?? config.artifacts,
   };
+}
+
+/** Figures are kept and shown by a workload's name, and two may differ only in `env` or `cwd`. */
+function namedApart(workloads: Workload[]): Workload[] {
+  const taken = new Set<string>();
+  return workloads.map((workload) => {
+    const own = workloadName(workload);
+    let name = own;
+    for (let number = 2; taken.has(name); number++) name = `${own} (${number})`;
+    taken.add(name);
+    return name === own ? workload : { ...workload, name };
+  });
 }

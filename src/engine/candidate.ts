@@ -103,7 +103,7 @@ async function verifyCandidate(
   const findings = await verifyBehaviour(context, standard, examinee);
   // The baseline has already given the same warnings.
   await products.finish(() => undefined);
-  const files = products.artifacts.map((artifact) => build.tree.path(artifact.path));
+  const files = products.artifacts.map(({ path: label }) => ({ label, file: products.fileOf(label) }));
   const plainFiles = new Map(standard.examinee.products.delivered.map(({ label, file }) => [label, file]));
   // The members of packages are among these.
   const suspects = products.delivered.map(({ label, file }) => ({
@@ -123,7 +123,7 @@ async function verifyCandidate(
     requireSameNeeds(needsIn(baseline.tree, before), needsIn(build.tree, after), label);
   }
   for (const format of REFINEMENTS.filter((each) => hasCounts(profile, each)))
-    format.advice?.(files, build.tree, context.env).forEach(context.report);
+    format.advice?.(files, context.env).forEach(context.report);
   products.dropUnpacked();
   return { products, findings };
 }

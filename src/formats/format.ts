@@ -232,7 +232,7 @@ export interface Refinement<Counts = unknown> extends ProfileFormat<Counts> {
   /** The share of each linked file's counts that a build could not use. */
   losses?(counts: Counts, links: readonly Entry[]): { output: string; lost: number }[];
   /** What the user should know of the files that it has changed. */
-  advice?(files: readonly string[], tree: Tree, env: Environment): Diagnostic[];
+  advice?(files: readonly { label: string; file: string }[], env: Environment): Diagnostic[];
 }
 
 export interface TunedProject {

@@ -6,11 +6,11 @@ import { Failure, type Diagnostic } from '../../base/diagnostic.js';
 import { sha256, shortDigest } from '../../base/digest.js';
 import { Turns } from '../../base/turns.js';
 import { requireMatch } from '../../engine/accounts.js';
-import type { Build } from '../../engine/builder.js';
 import type { Candidate, Reference } from '../../engine/candidate.js';
 import { scratchFor, trialContext, type Context } from '../../engine/context.js';
 import { makeCuredCandidate } from '../../engine/cure/cure.js';
 import { requireRecipesCompiler } from '../../engine/provenance.js';
+import { replaceRoot } from '../../engine/reuse/moving.js';
 import { Reuse } from '../../engine/reuse/reuse.js';
 import { trainProfile } from '../../engine/train.js';
 import type { Profile } from '../../profile/profile.js';
@@ -18,7 +18,6 @@ import { elfSections } from '../../system/elf.js';
 import { readExtent, wholeFile } from '../../system/extents.js';
 import { ingredientsOf, type Recipe } from '../../toolchains/recipe.js';
 import type { Limits } from '../../workloads/measure/statistics.js';
-import type { Artifact } from '../../workspace/delivery.js';
 import type { Judges } from './judges.js';
 import type { Lender } from './lender.js';
 import type { Arena, Bout, Entrant } from './tournament.js';
@@ -134,7 +133,6 @@ export class Candidates implements Arena<Contender> {
       train: (cured, counts) => trainProfile(context, this.reference, cured, { known: counts }),
     });
     const { build, products, accounts, buildSeconds } = candidate;
-    const { artifacts } = products;
     try {
       requireMatch(build, accounts);
       requireRecipesCompiler(recipe, build);
@@ -147,21 +145,24 @@ export class Candidates implements Arena<Contender> {
     return {
       ...candidate,
       diagnostics,
-      size: sum(artifacts, (artifact) => artifact.size),
-      code: codeDigest(build, artifacts),
+      size: sum(products.artifacts, (artifact) => artifact.size),
+      code: codeDigest(candidate, this.reference.baseline.root),
       isClean: shortcuts.reuse?.count === reusedBefore,
       close: () => build.close(),
     };
   }
 }
 
-function codeDigest({ tree }: Build, artifacts: readonly Artifact[]): string {
+/** As if it were built in `commonRoot`, since an RPATH or a string may name its own copy of the project. */
+function codeDigest({ build: { tree }, products }: Candidate, commonRoot: string): string {
   return shortDigest(
-    artifacts.map((artifact) => {
-      const loaded = elfSections(wholeFile(tree.path(artifact.path))).filter(
+    products.artifacts.map((artifact) => {
+      const loaded = elfSections(wholeFile(products.fileOf(artifact.path))).filter(
         ({ isLoaded, name }) => isLoaded && name !== '.note.gnu.build-id',
       );
-      return loaded.length > 0 ? loaded.map((section) => sha256(readExtent(section))) : artifact.sha256;
+      return loaded.length > 0
+        ? loaded.map((section) => sha256(replaceRoot(readExtent(section), tree.root, commonRoot)))
+        : artifact.sha256;
     }),
   );
 }

@@ -1,6 +1,7 @@
 // The workloads that choose the winner, and those that give its figure.
+import { isDeepStrictEqual } from 'node:util';
 import { note, type Diagnostic } from '../../base/diagnostic.js';
-import { workloadName } from '../../config/schema.js';
+import { workloadName, type Workload } from '../../config/schema.js';
 import type { Build } from '../../engine/builder.js';
 import type { Reference } from '../../engine/candidate.js';
 import type { Context } from '../../engine/context.js';
@@ -16,6 +17,9 @@ const FEWEST_RUNS = 8;
 /** A training workload whose first interval is wider than this, and twice that of any bench, would only add noise. */
 const WIDE_INTERVAL = 0.03;
 
+const workOf = ({ run, setup, serve, cwd, env }: Workload) => ({ run, setup, serve, cwd, env });
+const doTheSame = (a: Workload, b: Workload) => isDeepStrictEqual(workOf(a), workOf(b));
+
 export class Judges {
   /** For the winner's own figure. */
   readonly final: readonly Bench[];
@@ -27,6 +31,8 @@ export class Judges {
     private readonly context: Context,
     private readonly reference: Reference,
     seconds: number,
+    /** The names of those that a resumed search has to go on with, whatever its budget. */
+    earlier?: readonly string[],
   ) {
     const { train, bench } = context.config;
     const heldOut = reference.benches.filter((_, index) => bench[index]?.held_out);
@@ -34,19 +40,22 @@ export class Judges {
     this.benches = bench.length > 0 ? reference.benches.filter((each) => !heldOut.includes(each)) : [];
     const timeable = train.filter((workload, index) => {
       const took = reference.standard.runs[index]?.[0].seconds ?? 0;
-      const isBench = bench.some((other) => workloadName(other) === workloadName(workload));
+      const isBench = bench.some(
+        (other) => workloadName(other) === workloadName(workload) || doTheSame(other, workload),
+      );
       return !isBench && took >= SHORTEST_SECONDS && took * FEWEST_RUNS <= seconds;
     });
-    this.training = benchesFor(context, this.benches.length > 0 ? timeable : train);
+    this.training = benchesFor(context, this.benches.length > 0 && !earlier ? timeable : train);
+    if (earlier) this.keepOnly(earlier);
   }
 
-  /** For a resumed search, which has to go on with the same workloads. */
-  keepOnly(names: readonly string[]): void {
-    this.training = this.training.filter(({ workload }) => names.includes(workloadName(workload)));
-  }
-
+  /** Of the training workloads that choose. */
   names(): string[] {
-    return [...this.benches, ...this.training].map(({ workload }) => workloadName(workload));
+    return this.training.map(({ workload }) => workloadName(workload));
+  }
+
+  private keepOnly(names: readonly string[]): void {
+    this.training = this.training.filter(({ workload }) => names.includes(workloadName(workload)));
   }
 
   /** Against the baseline if there is no leader yet. */
@@ -78,14 +87,16 @@ export class Judges {
 
   /** What the user has to know of the winner's figure. With no bench at all, the measurement itself says more. */
   caveats(): Diagnostic[] {
-    if (!this.benches.some((bench) => this.final.includes(bench))) return [];
+    const choosers = [...this.benches, ...this.training];
+    const hasChosen = ({ workload }: Bench) => choosers.some((other) => doTheSame(other.workload, workload));
+    if (this.context.config.bench.length === 0 || !this.final.some(hasChosen)) return [];
     const which =
       this.final.length === 1 ? 'The bench that gave the speed-up' : 'The benches that gave the speed-up';
     return [
       note(
         'measured-on-search',
         `${which} also chose the winner, so other input is likely to gain less.`,
-        'Add a [[bench]] with `held_out = true`, which the search does not see.',
+        'Add a [[bench]] with other input and `held_out = true`, which the search does not see.',
       ),
     ];
   }

@@ -11,12 +11,12 @@ import { lastingCompiles } from '../../intercept/ledger.js';
 import type { Profile } from '../../profile/profile.js';
 import { familyNamed } from '../../toolchains/families.js';
 import type { Family, Toolchain } from '../../toolchains/family.js';
-import { ALLOWANCES, SWITCHES, type Allowance, type Switch } from '../../toolchains/recipe.js';
+import { SWITCHES, type Switch } from '../../toolchains/recipe.js';
 import { runsNatively } from '../../toolchains/runners.js';
 import { parseTriple } from '../../toolchains/target.js';
 import { otherCompilers } from './compilers.js';
 import { extrasFor } from './extras.js';
-import type { Branch, Menu } from './search.js';
+import type { Branch, Menu, Wishes } from './search.js';
 
 const onlyOf = <T>(items: readonly T[]) => (items.length === 1 ? items[0] : undefined);
 
@@ -96,18 +96,17 @@ export async function menuFor(context: Context, reference: Reference, profile: P
       isOutdated,
     });
   }
-  const saved = config.tune.change_compiler || !config.recipe?.compiler ? config.recipe : undefined;
   const { hot } = rankSources(profile);
   return {
     branches,
     bolt: suits('bolt', used),
     sources: { hot, other: unique(compiles.map(({ sources }) => sources[0].path)).length - hot },
     extras: await extrasFor(context, reference),
-    allowed: allowedIn(config),
-    saved,
+    ...wishesIn(config),
   };
 }
 
-/** An ingredient that the config's own recipe has is asked for too. */
-export const allowedIn = ({ tune, recipe }: Config): Allowance[] =>
-  ALLOWANCES.filter((key) => tune.allow.includes(key) || recipe?.[key]);
+export const wishesIn = ({ tune, recipe }: Config): Wishes => ({
+  allowed: tune.allow,
+  saved: tune.change_compiler || !recipe?.compiler ? recipe : undefined,
+});

@@ -8,9 +8,9 @@ import type { Resumption } from '../../engine/resume.js';
 import type { Profile } from '../../profile/profile.js';
 import { intactProfile, saveProfile } from '../../profile/saved.js';
 import { remove } from '../../system/files.js';
-import type { Allowance, Recipe } from '../../toolchains/recipe.js';
+import type { Recipe } from '../../toolchains/recipe.js';
 import { Lender, type Loan } from './lender.js';
-import { isAllowed } from './search.js';
+import { isAllowed, type Wishes } from './search.js';
 import type { Verdict } from './tournament.js';
 
 interface Saved {
@@ -31,9 +31,10 @@ export class SearchRecord {
   constructor(
     private readonly context: Context,
     private readonly resumption: Resumption,
-    { resume, allowed }: { resume?: boolean; allowed: readonly Allowance[] },
+    wishes: Wishes,
+    resume = false,
   ) {
-    const saved = resume ? this.recall(allowed) : undefined;
+    const saved = resume ? this.recall(wishes) : undefined;
     if (!saved) {
       resumption.forget(STAGE);
       remove(this.folderOf());
@@ -46,7 +47,7 @@ export class SearchRecord {
     });
     this.lender = new Lender(new Map(loans), saved.cured);
     const isOpenAgain = ({ isUnfinished, preview, row }: Verdict) =>
-      isUnfinished ?? (preview && isAllowed(row.recipe, { allowed }));
+      isUnfinished ?? (preview && isAllowed(row.recipe, wishes));
     this.earlier = { ...saved, verdicts: saved.verdicts.filter((verdict) => !isOpenAgain(verdict)) };
     context.reuseStage(`the search of ${plural(this.earlier.verdicts.length, 'recipe')}`);
   }
@@ -66,10 +67,10 @@ export class SearchRecord {
     } satisfies Saved);
   }
 
-  private recall(allowed: readonly Allowance[]): Saved | undefined {
+  private recall(wishes: Wishes): Saved | undefined {
     const kept = this.resumption.recall(STAGE, STAGE, this.inputs());
     const saved = 'product' in kept ? (kept.product as Saved) : undefined;
-    if (saved?.verdicts.every(({ standing, row }) => !standing || isAllowed(row.recipe, { allowed })))
+    if (saved?.verdicts.every(({ standing, row }) => !standing || isAllowed(row.recipe, wishes)))
       return saved;
     const reason = 'reason' in kept ? kept.reason : 'it had ingredients that are no longer allowed';
     this.context.report(

@@ -167,6 +167,13 @@ test("the config's recipe is tried right after plain PGO", async () => {
   expect((await search({ BOLT: 0.03 }, { menu, most: 2 })).winner).toBe('PGO + dispatch + BOLT');
 });
 
+test("the config's recipe allows its own level of processor and its own allocator, and no other", async () => {
+  const extras = [...ALLOCATORS, { key: 'cpu', change: { cpu: 'x86-64-v3' } }];
+  const menu = { ...MENU, extras, saved: { cpu: 'x86-64-v2', allocator: 'jemalloc' } };
+  const gains = { 'x86-64-v2': 0.02, 'x86-64-v3': 0.2, jemalloc: 0.02, mimalloc: 0.2 };
+  expect((await search(gains, { menu })).winner).toBe('PGO + x86-64-v2 + jemalloc');
+});
+
 test('a switch is found even if the bold recipe that had it lost', async () => {
   expect((await search({ '-O3': -0.1, inlining: 0.03, clang: -0.3 })).winner).toBe('PGO + inlining');
 });

@@ -27,16 +27,20 @@ export interface Branch {
   inContext: boolean;
 }
 
-export interface Menu {
+/** What the config asks for. */
+export interface Wishes {
+  allowed: readonly Allowance[];
+  /** Its own recipe, which a shorter search must not lose. */
+  saved?: Recipe;
+}
+
+export interface Menu extends Wishes {
   /** The build's own compiler comes first. */
   branches: Branch[];
   bolt: boolean;
   /** How many of the sources are hot, and how many are not. */
   sources: { hot: number; other: number };
   extras: Extra[];
-  allowed: readonly Allowance[];
-  /** The config's own, which a shorter search must not lose. */
-  saved?: Recipe;
 }
 
 export interface Trial {
@@ -60,8 +64,9 @@ const WITHIN_LONG_REACH = 0.12;
 /** A move that gained this much on one recipe is tried again on a better one. */
 const WORTH_REPEATING = 0.01;
 
-export const isAllowed = (recipe: Recipe, { allowed }: Pick<Menu, 'allowed'>): boolean =>
-  ALLOWANCES.every((key) => !recipe[key] || allowed.includes(key));
+/** The config's recipe allows only the very values that it has: one level of processor is no consent to a higher one. */
+export const isAllowed = (recipe: Recipe, { allowed, saved }: Wishes): boolean =>
+  ALLOWANCES.every((key) => !recipe[key] || allowed.includes(key) || recipe[key] === saved?.[key]);
 
 /** Up to `most` recipes, none of which waits for another's result. None once nothing is left to try, or no time for it. */
 export function nextRecipes(menu: Menu, standing: Standing, most: number): Recipe[] {
@@ -105,7 +110,7 @@ function* proposals(menu: Menu, standing: Standing): Generator<Recipe[]> {
   yield menu.saved ? [menu.saved] : [];
 
   // These only link again. An allocator is measured even where it is not allowed, to say what it would gain.
-  const extras = menu.extras.filter(({ key }) => menu.allowed.includes(key) || key === 'allocator');
+  const extras = menu.extras.filter(({ key, change }) => isAllowed(change, menu) || key === 'allocator');
   const isUntried = ({ key, change }: Extra) => !trials.some(({ recipe }) => recipe[key] === change[key]);
   for (const key of ALLOWANCES)
     yield extras.flatMap((extra) =>

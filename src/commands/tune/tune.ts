@@ -10,12 +10,13 @@ import { writeCures } from '../../engine/cure/keeping.js';
 import { measuredWorkloads, measureSpeedup, type Measured } from '../../engine/measure.js';
 import { lastingCompiles } from '../../intercept/ledger.js';
 import { recipeName, recipeWithout, type Recipe } from '../../toolchains/recipe.js';
+import { ADD_A_METRIC } from '../../workloads/measure/advice.js';
 import { operate } from '../operate.js';
 import type { Result } from '../result.js';
 import { beginRun, endRun, keepProfile, takeAccounts, type RunOptions } from '../run.js';
 import { Candidates, type Contender } from './candidates.js';
 import { Judges } from './judges.js';
-import { allowedIn, menuFor } from './menu.js';
+import { menuFor, wishesIn } from './menu.js';
 import { SearchRecord } from './search-record.js';
 import { Tournament, type RecipeResult, type Verdict } from './tournament.js';
 
@@ -68,9 +69,9 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     const { precision } = config.measure;
     context.emit({ type: 'plan', lines: [`searches for up to ${duration(budget)}`] });
     const trialLimits = { seconds: secondsFor(MEASURING.trial), precision: precision / 2 };
-    const judges = new Judges(context, reference, 2 * trialLimits.seconds);
-    const record = new SearchRecord(context, builder.resumption, { ...options, allowed: allowedIn(config) });
-    if (record.earlier) judges.keepOnly(record.earlier.workloads);
+    const wishes = wishesIn(config);
+    const record = new SearchRecord(context, builder.resumption, wishes, options.resume);
+    const judges = new Judges(context, reference, 2 * trialLimits.seconds, record.earlier?.workloads);
     const cureBudget = options.cureBudget ?? config.cure_budget;
     const candidates = new Candidates(context, reference, judges, record.lender, {
       plain: cureBudget,
@@ -96,8 +97,8 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     tournament.verdicts.flatMap(previewNote).forEach(report);
     await tournament.confirm(interruption);
     onVerdict(tournament.verdicts);
-    const candidate = tournament.leader?.entrant;
-    if (!candidate) throw new Error('the search ended with no leader');
+    if (!tournament.leader) throw new Error('the search ended with no leader');
+    const { entrant: candidate, verdict } = tournament.leader;
     adopt(context, result, candidate, options.saveProfile);
 
     // The figure comes from fresh rounds, since the best of many measurements is likely to be a lucky one.
@@ -116,17 +117,41 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
       if (measured.speedup && wasChosen) judges.caveats().forEach(report);
     } catch (cause) {
       if (!interruption.aborted || options.minSpeedup !== undefined) throw cause;
+      // The best build so far may be the baseline.
+      const { speedup } = verdict.row;
+      if (speedup?.verdict === 'slower') measured = { speedup, measurements: [], unmeasured: [] };
       const message =
-        'The search was interrupted. The best build so far is delivered, without a figure of its own.';
+        'The search was interrupted, so the best build so far is delivered without fresh rounds.';
       report(note('search-cut-short', message, 'The table shows what the search measured.'));
     }
     await endRun(context, result, { delivery, reference, candidate, measured }, options);
     result.recipe = recipeWithout(candidate.profile.recipe, ['cures']);
-    if (!options.write || result.delivered !== 'optimized') return;
+    if (!options.write) return;
+    const obstacle = obstacleToWriting(result, tournament, wishes.saved);
+    if (obstacle) {
+      report(note('recipe-not-written', `The config stays as it is, because ${obstacle.why}.`, obstacle.fix));
+      return;
+    }
     writeCures(context, candidate.profile.recipe, lastingCompiles(candidate.build));
-    // A search that could measure nothing has found nothing to replace the config's recipe with.
-    if (!tournament.isBlind) writeRecipe(context.configFile, result.recipe);
+    writeRecipe(context.configFile, result.recipe);
   }).finally(() => interruption.removeEventListener('abort', onInterruption));
+}
+
+/** The config's recipe gives way only to one that was measured against it. */
+function obstacleToWriting(
+  { delivered }: Result,
+  { isBlind, verdicts }: Tournament<Contender>,
+  saved: Recipe | undefined,
+): { why: string; fix: string } | undefined {
+  if (delivered !== 'optimized')
+    return { why: 'the baseline is faster than the winner', fix: 'Nothing to do.' };
+  if (isBlind) return { why: 'no workload can tell recipes apart', fix: ADD_A_METRIC };
+  if (!saved || verdicts.some(({ row, isUnfinished }) => row.name === recipeName(saved) && !isUnfinished))
+    return undefined;
+  return {
+    why: 'the search ended before it had tried its [recipe]',
+    fix: 'Run `pgokit tune --resume --write`.',
+  };
 }
 
 function previewNote({ row: { recipe }, preview }: Verdict): Diagnostic[] {

@@ -97,6 +97,11 @@ export class Products {
     return programs.length > 0 && programs.every((file) => digests.has(codeDigest(file)));
   }
 
+  /** Where an artifact's bytes are. What the test or a workload made is not in the build until `restore`. */
+  fileOf(name: string): string {
+    return this.madeLater.get(name) ?? this.build.tree.path(name);
+  }
+
   dropUnpacked(): void {
     remove(path.join(this.folder, 'unpacked'));
   }
@@ -159,7 +164,7 @@ export class Products {
       const linked = isLinked(file);
       const digest = linked ? this.code.add(file, part) : fileSha256(file);
       if (file !== inTree) this.packed.add(digest);
-      const kept = file === inTree ? (this.madeLater.get(name) ?? file) : file;
+      const kept = file === inTree ? this.fileOf(name) : file;
       if (!this.delivered.some((each) => each.digest === digest))
         this.delivered.push({ label, file: kept, isLinked: linked, digest, size: statOf(file)?.size ?? 0 });
     }

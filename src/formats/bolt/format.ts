@@ -125,12 +125,12 @@ export const bolt: Refinement<Record<string, string>> = {
     return [...applied, ...unapplied.map((output) => ({ output, lost: 1 }))];
   },
 
-  advice(files, tree, env) {
-    const strippable = files.filter((file) =>
+  advice(files, env) {
+    const strippable = files.filter(({ file }) =>
       ['.bolt.org.text', '.symtab'].every((name) => elfSection(wholeFile(file), name)),
     );
     if (strippable.length === 0) return [];
-    const message = `BOLT has rearranged ${listSome(strippable.map((file) => tree.name(file)))}, which GNU strip would destroy.`;
+    const message = `BOLT has rearranged ${listSome(strippable.map(({ label }) => label))}, which GNU strip would destroy.`;
     return [note('strip-with-llvm', message, `Strip with ${requireBolt(env).strip}, or in \`build\`.`)];
   },
 };
