@@ -113,6 +113,28 @@ test('SCons needs no edit, also with no mount namespace', async () => {
   app.expectHot(`${OUT}/app.map`, 'work');
 });
 
+test("SCons's cache gives no build the objects of another", async () => {
+  const app = project({
+    ...C_PROGRAM,
+    SConstruct: `CacheDir("../cache")
+Environment(CCFLAGS=["-O2", "-ffunction-sections"], LINKFLAGS=["-Wl,-Map=app.map"]).Program("app", Glob("*.c"))\n`,
+    'pgokit.toml': config('scons -Q'),
+  });
+  await app.pgokit('instrument');
+  await app.sh('scons -Q -c && scons -Q');
+  app.expectPlain('app');
+  await app.sh('scons -Q -c');
+  await app.optimizes();
+  app.expectHot(`${OUT}/app.map`, 'work');
+});
+
+test.runIf(process.getuid() === 0)('a compiler that runs as another user is left alone', async () => {
+  const check = 'setpriv --reuid 65534 --regid 65534 --clear-groups /usr/bin/gcc -dumpmachine';
+  const app = project(C_PROGRAM);
+  await app.pgokit('instrument', '--', `${compileAll('gcc')} && ${check} >machine`);
+  expect(app.read('machine')).toBe(await app.sh('gcc -dumpmachine'));
+});
+
 test('a caught program keeps its name, streams, variables and status, and one that cannot start fails as before', async () => {
   const app = project({
     'main.cpp': '#include <string>\nint main() { return std::to_string(1).size() != 1; }\n',
@@ -157,6 +179,14 @@ test("a recipe's compiler is not claimed for a build that has chosen its own", a
   });
   expect((await app.fails('bad-recipe', 'run', '--no-measure')).message).toContain('/usr/bin/gcc');
   await app.fails('bad-recipe', 'instrument');
+  app.edit('pgokit.toml', '/usr/bin/gcc', '/usr/bin/clang-14');
+  expect((await app.fails('bad-recipe', 'run', '--no-measure')).message).toContain('/usr/bin/clang-14');
+});
+
+test("code of another compiler that the build chooses beside the recipe's is not passed off as untrained", async () => {
+  const build = 'gcc -O2 -c main.c && /usr/bin/clang-14 -O2 -c work.c && gcc *.o -o app -Wl,-Map=app.map';
+  const app = project({ ...C_PROGRAM, 'pgokit.toml': `${config(build)}[recipe]\ncompiler = "clang-22"\n` });
+  expect((await app.fails('bad-recipe', 'run', '--no-measure')).message).toContain('/usr/bin/clang-14');
 });
 
 test.each([
@@ -203,4 +233,15 @@ test('a compiler that cannot be caught, because it is being traced, runs as it i
     message: expect.stringMatching(/: app\.$/),
     fix: expect.stringContaining('debuggers'),
   });
+});
+
+test('so it is if the build removes its objects, but not for one that was only renamed or assembled', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'data.s': '.data\n.byte 1\n.section .note.GNU-stack\n',
+    'build.sh': `gcc -O2 -c main.c work.c && mv work.o moved.o && as data.s -o data.o && gcc main.o moved.o data.o -o seen
+      strace -f -o trace /usr/bin/gcc -O1 -c work.c -o past.o && gcc main.o past.o -o app && rm *.o`,
+  });
+  await app.pgokit('instrument', '--', 'sh', 'build.sh');
+  expect(app.diagnostic('escaped-code').message).toMatch(/: app\.$/);
 });

@@ -110,6 +110,14 @@ static bool sees_our_files(pid_t pid, const char *real, const struct stat *progr
          access(path_for(pid, broker), W_OK) == 0;
 }
 
+/* Another user, as after `runuser`, can read neither the shim nor the broker's folder. */
+static bool is_our_user(pid_t pid) {
+  char folder[40];
+  struct stat process;
+  sprintf(folder, "/proc/%d", pid);
+  return stat(folder, &process) == 0 && process.st_uid == geteuid();
+}
+
 static bool read_path_of_exec(pid_t pid, char path[PATH_MAX]) {
   FILE *file = open_part(pid, "auxv");
   Elf64_auxv_t entry = {0};
@@ -146,6 +154,6 @@ void catch_tool(pid_t pid) {
   /* The broker makes this file for a program that it wants no more calls of. */
   snprintf(pass, sizeof pass, "%s/pass-%lu-%ld.%ld-%s", broker, (unsigned long)program.st_ino,
            (long)program.st_mtim.tv_sec, program.st_mtim.tv_nsec, base_name(path));
-  if (access(pass, F_OK) == 0 || !sees_our_files(pid, real, &program, broker)) return;
+  if (access(pass, F_OK) == 0 || !is_our_user(pid) || !sees_our_files(pid, real, &program, broker)) return;
   replace_program(pid, (const char *[]){plan.catcher, pass, path}, 3);
 }

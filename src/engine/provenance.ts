@@ -3,14 +3,13 @@ import path from 'node:path';
 import { groupBy, unique } from '../base/collections.js';
 import { Failure, note, warning, type Diagnostic } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { outputsOf } from '../intercept/ledger.js';
+import { lastingCompiles, outputsOf, type Entry, type ToolchainRecord } from '../intercept/ledger.js';
 import { objectDigest } from '../intercept/recording.js';
 import { binaryKind, isLinked, objectsIn } from '../system/binaries.js';
 import { isImportStub } from '../system/coff.js';
 import { wholeFile, type Extent } from '../system/extents.js';
 import { fileHolds, isFile, isSymlink, walk } from '../system/files.js';
 import { familyNamed } from '../toolchains/families.js';
-import { withoutVersion } from '../toolchains/installed.js';
 import { producerOf } from '../toolchains/producer.js';
 import type { Recipe } from '../toolchains/recipe.js';
 import { isNamedAfterSource, sourceStem } from '../workspace/build-output.js';
@@ -64,16 +63,13 @@ export function unseenInputs(
 
   const readers = entries.filter(({ purpose }) => !purpose);
   const inputs = unique(readers.flatMap((entry) => entry.inputs)).filter((input) => !outputs.has(input));
-  // A driver that got past the shims hands its linker, which did not, temporary objects.
-  const isTemporary = (input: string) =>
-    input.endsWith('.o') && !outputs.has(input) && !tree.holds(tree.path(input)) && !isFile(tree.path(input));
-  const drivers = readers.filter(
-    (entry) => entry.inputs.some(isTemporary) && isFile(tree.path(entry.output)),
-  );
-  return [
-    ...inputs.filter((input) => tree.holds(tree.path(input))).flatMap(examine),
-    ...drivers.map(({ output }): Unseen => ({ name: output, origin: 'escaped' })),
-  ];
+  // The build may have removed its objects, and a driver that got past the shims hands its linker temporary ones.
+  const isGone = (name: string) => !isFile(tree.path(name));
+  const gone = readers
+    .filter(({ strangers }) => strangers?.some(({ input, digest }) => isGone(input) && !digests.has(digest)))
+    .filter(({ output }) => !isGone(output))
+    .map(({ output }): Unseen => ({ name: output, origin: 'escaped' }));
+  return [...inputs.filter((input) => tree.holds(tree.path(input))).flatMap(examine), ...gone];
 }
 
 /** Walks the tree only if some input turns out to be unknown. */
@@ -112,14 +108,26 @@ export function requireRecipesCompiler({ compiler }: Recipe, { ledger }: Build):
   const replaceable = ledger.compiles().filter(({ toolchain }) => familyNamed(toolchain.family)?.standIn);
   const [first] = replaceable;
   if (compiler === undefined || !first) return;
-  if (replaceable.some(({ toolchain }) => toolchain.family === withoutVersion(compiler))) return;
-  const message = `The build does not take the recipe's ${compiler}, because it has chosen ${first.toolchain.path} itself.`;
-  throw new Failure(
+  const namesOf = ({ family, version }: ToolchainRecord) => [family, `${family}-${parseInt(version)}`];
+  if (replaceable.some(({ toolchain }) => namesOf(toolchain).includes(compiler))) return;
+  throw chosenByBuild(compiler, first);
+}
+
+/** The passes are `planned` for the recipe's compiler, so one that the build chooses beside it may fit in none. */
+export function requireRoomInPasses({ compiler }: Recipe, first: Build, planned: readonly Entry[]): void {
+  const rawFormats = new Set(planned.map(({ rawFormat }) => rawFormat));
+  const leftOut = lastingCompiles(first).find(
+    ({ rawFormat }) => rawFormat && !rawFormats.has(rawFormat) && !first.instrumentation?.takes(rawFormat),
+  );
+  if (compiler !== undefined && leftOut) throw chosenByBuild(compiler, leftOut);
+}
+
+const chosenByBuild = (compiler: string, { toolchain }: Entry) =>
+  new Failure(
     'bad-recipe',
-    message,
+    `The build does not take the recipe's ${compiler}, because it has chosen ${toolchain.path} itself.`,
     'Have it find the compiler on PATH, or change the compiler in the build itself.',
   );
-}
 
 const DESCRIPTIONS: Record<Unseen['origin'], (names: string, build: Build) => Diagnostic> = {
   escaped: (names, build) =>

@@ -11,7 +11,7 @@ export function routingAdvice({ root, guard }: Pick<Build, 'root' | 'guard'>): s
   if (guard.catchesCompilers)
     return isBazelWorkspace(root)
       ? 'Have Bazel compile on this machine and outside containers: add `--remote_executor= --spawn_strategy=sandboxed` to its command.'
-      : `Compile on this machine, outside containers and debuggers, and stop any build server that was already running. If the build has made the compiler, or it has an unusual name, ${LAUNCHER} it.`;
+      : `Compile on this machine and as this user, outside containers and debuggers, and stop any build server that was already running. If the build has made the compiler, or it has an unusual name, ${LAUNCHER} it.`;
   const guarded = isLinux ? 'a system that allows seccomp and ptrace, with PGOKIT_GUARD not off' : 'Linux';
   if (isBazelWorkspace(root)) return `pgokit can follow Bazel only on ${guarded}.`;
   const cure = isFile(path.join(root, 'SConstruct'))

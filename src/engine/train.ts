@@ -13,7 +13,7 @@ import type { CopyBuilder } from './copy-builder.js';
 import { blamed } from './cure/fault.js';
 import { inRichestMode } from './mode-search.js';
 import { planPasses } from './passes.js';
-import { requireRecipesCompiler, unseenPrograms } from './provenance.js';
+import { requireRecipesCompiler, requireRoomInPasses, unseenPrograms } from './provenance.js';
 import { compilesUnder } from './recipe.js';
 import { Tally, trainingItems } from './tally.js';
 
@@ -66,6 +66,7 @@ export async function trainProfile(
         const made = await fit(builder, { purpose: 'instrumented', recipe, pass });
         try {
           requireRecipesCompiler(recipe, made);
+          if (pass === passes[0]) requireRoomInPasses(recipe, made, compiles);
         } catch (cause) {
           made.close();
           throw cause;

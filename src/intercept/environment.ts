@@ -70,6 +70,8 @@ export function routedEnvironment(env: Environment, root: string, shims: Shims):
     PGOKIT_INSIDE: undefined,
     PGOKIT_DRIVER: undefined,
     ...IN_FRONT_OF_CACHES,
+    // SCons keys its CacheDir by commands that lack pgokit's flags, and would hand instrumented objects to any later build.
+    SCONSFLAGS: `${env.SCONSFLAGS ?? ''} --cache-disable`,
   };
   for (const [name, value] of Object.entries(env)) {
     if (value && NAMES_A_COMPILER.test(name)) routed[name] = routeCommand(value, name === 'RUSTC');

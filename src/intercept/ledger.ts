@@ -42,6 +42,8 @@ export interface Entry
   outputDigest?: string;
   /** The objects and archives that it read. */
   inputs: string[];
+  /** The compiled objects among them that no step had written. */
+  strangers?: { input: string; digest: string }[];
   status: number;
   seconds: number;
   cpuSeconds: number;
@@ -75,6 +77,7 @@ export class Ledger {
   private readonly strings = new Map<string, string>();
   /** How often each compile has run in this command. */
   private readonly runs = new Map<string, number>();
+  private readonly outputs = new Set<string>();
   private file: number | undefined;
   private path: string | undefined;
 
@@ -122,7 +125,12 @@ export class Ledger {
       ran: share(entry.ran),
       flags: share(entry.flags),
     });
+    for (const output of outputsOf(entry)) this.outputs.add(output);
     this.append(entry);
+  }
+
+  hasWritten(name: string): boolean {
+    return this.outputs.has(name);
   }
 
   drop(isUnwanted: (entry: Entry) => boolean): void {

@@ -1,13 +1,15 @@
 // Turns what a step did into its ledger entry.
 import { sha256 } from '../base/digest.js';
 import { concealFlag } from '../base/redaction.js';
+import { binaryKind } from '../system/binaries.js';
 import { readExtent, wholeFile, type Extent } from '../system/extents.js';
 import { fileSha256, isFile, statOf } from '../system/files.js';
 import type { Inputs } from '../toolchains/family.js';
 import { BY_PGOKIT, type Change, type Job, type Outcome } from '../toolchains/job.js';
+import { producerOf } from '../toolchains/producer.js';
 import { targetName } from '../toolchains/target.js';
 import type { Tree } from '../workspace/tree.js';
-import { LEDGER_VERSION, unitKey, type Entry } from './ledger.js';
+import { LEDGER_VERSION, unitKey, type Entry, type Ledger } from './ledger.js';
 
 const KEPT_DIAGNOSTICS = 2000;
 const SAMPLED_BYTES = 1 << 16;
@@ -81,6 +83,16 @@ export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Ou
     diagnostics: stderr ? Buffer.from(stderr.slice(0, KEPT_DIAGNOSTICS), 'latin1').toString() : undefined,
     ...facts,
   };
+}
+
+/** Looks at once, since the build may remove its objects before it ends. */
+export function withStrangers(entry: Entry, ledger: Ledger, tree: Tree): Entry {
+  const strangers = entry.inputs
+    .filter((input) => !ledger.hasWritten(input) && binaryKind(tree.path(input)) === 'object')
+    .map((input) => ({ input, object: wholeFile(tree.path(input)) }))
+    .filter(({ object }) => producerOf(object) === 'compiler')
+    .map(({ input, object }) => ({ input, digest: objectDigest(object) }));
+  return strangers.length > 0 ? { ...entry, strangers } : entry;
 }
 
 /** Libraries count where the command's own `-L` folders have them. The system's are not the project's code. */

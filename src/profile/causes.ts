@@ -60,7 +60,7 @@ const CAUSES = {
     warning(
       'cargo-renamed',
       `Cargo renamed every symbol in ${files}${what}.`,
-      `Another crate of the same name has the trained symbols. ${RETRAIN}`,
+      `The crate has another name, or a namesake has the trained symbols. ${RETRAIN}`,
     ),
   'source-not-built': (files: string) =>
     warning(

@@ -47,3 +47,11 @@ test('the last level, the word size and a C++ driver count', () => {
     { optimized: false, target: { arch: 'x86' }, sources: [{ language: 'cpp' }], output: 'a.o' },
   ]);
 });
+
+test.each(['-', '/dev/stdin', '/dev/fd/63'])(
+  'a source in %s is skipped, and is no configure check',
+  (source) => {
+    const [{ purpose, skip }] = plan(`-c -x c ${source} -o a.o`);
+    expect([purpose, skip.reason]).toEqual([undefined, 'read from standard input']);
+  },
+);

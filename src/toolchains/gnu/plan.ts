@@ -98,7 +98,8 @@ function sourcesOf(parsed: readonly Argument[], isCxxDriver: boolean): SourceArg
     const found = flag === undefined ? gnu.languageOf(value, forcedLanguage) : undefined;
     if (found === 'header') return undefined;
     const language = found === 'c' && isCxxDriver && forcedLanguage === undefined ? 'cpp' : found;
-    if (language) sources.push({ path: value, language, argument, forcedLanguage });
+    const isStream = /^\/dev\/(stdin|fd\/\d+)$/.test(value);
+    if (language) sources.push({ path: isStream ? '-' : value, language, argument, forcedLanguage });
   }
   return sources;
 }
