@@ -240,8 +240,9 @@ test('so it is if the build removes its objects, but not for one that was only r
     ...C_PROGRAM,
     'data.s': '.data\n.byte 1\n.section .note.GNU-stack\n',
     'build.sh': `gcc -O2 -c main.c work.c && mv work.o moved.o && as data.s -o data.o && gcc main.o moved.o data.o -o seen
-      strace -f -o trace /usr/bin/gcc -O1 -c work.c -o past.o && gcc main.o past.o -o app && rm *.o`,
+      strace -f -o trace /usr/bin/gcc -O1 -c work.c -o past.o && gcc main.o past.o -o app
+      ar rc past.a past.o && gcc main.o past.a -o archived && ar rc own.a moved.o && gcc main.o own.a -o also-seen && rm *.[oa]`,
   });
   await app.pgokit('instrument', '--', 'sh', 'build.sh');
-  expect(app.diagnostic('escaped-code').message).toMatch(/: app\.$/);
+  expect(app.diagnostic('escaped-code').message).toMatch(/: app, archived\.$/);
 });

@@ -108,7 +108,9 @@ export async function operate<Extra extends object = object>(
           ? error(
               'interrupted',
               'Stopped before the end.',
-              `\`pgokit ${command === 'tune' ? command : 'run'} --resume\` keeps the finished stages.`,
+              command === 'run' || command === 'tune'
+                ? `\`pgokit ${command} --resume\` keeps the finished stages.`
+                : 'Run the same command again.',
             )
           : diagnose(cause, state.folder),
       );

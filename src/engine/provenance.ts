@@ -66,8 +66,7 @@ export function unseenInputs(
   // The build may have removed its objects, and a driver that got past the shims hands its linker temporary ones.
   const isGone = (name: string) => !isFile(tree.path(name));
   const gone = readers
-    .filter(({ strangers }) => strangers?.some(({ input, digest }) => isGone(input) && !digests.has(digest)))
-    .filter(({ output }) => !isGone(output))
+    .filter(({ strangers, output }) => strangers?.some(isGone) && !isGone(output))
     .map(({ output }): Unseen => ({ name: output, origin: 'escaped' }));
   return [...inputs.filter((input) => tree.holds(tree.path(input))).flatMap(examine), ...gone];
 }

@@ -1,5 +1,6 @@
 // The record of every compile and link in one build.
 import fs from 'node:fs';
+import { basename } from 'node:path';
 import { remember } from '../base/collections.js';
 import { createFile } from '../system/files.js';
 import { readJsonLines } from '../system/json-lines.js';
@@ -42,8 +43,8 @@ export interface Entry
   outputDigest?: string;
   /** The objects and archives that it read. */
   inputs: string[];
-  /** The compiled objects among them that no step had written. */
-  strangers?: { input: string; digest: string }[];
+  /** Those that hold a compiled object which no step had written. */
+  strangers?: string[];
   status: number;
   seconds: number;
   cpuSeconds: number;
@@ -125,12 +126,14 @@ export class Ledger {
       ran: share(entry.ran),
       flags: share(entry.flags),
     });
-    for (const output of outputsOf(entry)) this.outputs.add(output);
+    for (const output of outputsOf(entry)) this.outputs.add(output).add(basename(output));
+    if (entry.outputDigest) this.outputs.add(entry.outputDigest);
     this.append(entry);
   }
 
-  hasWritten(name: string): boolean {
-    return this.outputs.has(name);
+  /** An output is known by its name, by its base name as in an archive, and by its digest. */
+  hasWritten(key: string): boolean {
+    return this.outputs.has(key);
   }
 
   drop(isUnwanted: (entry: Entry) => boolean): void {

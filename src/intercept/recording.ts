@@ -1,7 +1,7 @@
 // Turns what a step did into its ledger entry.
 import { sha256 } from '../base/digest.js';
 import { concealFlag } from '../base/redaction.js';
-import { binaryKind } from '../system/binaries.js';
+import { binaryKind, objectsIn } from '../system/binaries.js';
 import { readExtent, wholeFile, type Extent } from '../system/extents.js';
 import { fileSha256, isFile, statOf } from '../system/files.js';
 import type { Inputs } from '../toolchains/family.js';
@@ -87,11 +87,16 @@ export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Ou
 
 /** Looks at once, since the build may remove its objects before it ends. */
 export function withStrangers(entry: Entry, ledger: Ledger, tree: Tree): Entry {
-  const strangers = entry.inputs
-    .filter((input) => !ledger.hasWritten(input) && binaryKind(tree.path(input)) === 'object')
-    .map((input) => ({ input, object: wholeFile(tree.path(input)) }))
-    .filter(({ object }) => producerOf(object) === 'compiler')
-    .map(({ input, object }) => ({ input, digest: objectDigest(object) }));
+  const isKnown = (object: Extent) => ledger.hasWritten(objectDigest(object));
+  const isStranger = (object: Extent) =>
+    !ledger.hasWritten(object.name) && !isKnown(object) && producerOf(object) === 'compiler';
+  const holdsStranger = (file: string) =>
+    /^(object|archive)$/.test(binaryKind(file) ?? '') &&
+    !isKnown(wholeFile(file)) &&
+    objectsIn(file).some(isStranger);
+  const strangers = entry.inputs.filter(
+    (input) => !ledger.hasWritten(input) && holdsStranger(tree.path(input)),
+  );
   return strangers.length > 0 ? { ...entry, strangers } : entry;
 }
 
