@@ -189,6 +189,15 @@ test("code of another compiler that the build chooses beside the recipe's is not
   expect((await app.fails('bad-recipe', 'run', '--no-measure')).message).toContain('/usr/bin/clang-14');
 });
 
+test("a link by the build's own compiler, which cannot read the recipe's LTO objects, is named as the cause", async () => {
+  const build = config('gcc -O2 -c main.c work.c && /usr/bin/gcc *.o -o app');
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml': `${build}[recipe]\ncompiler = "clang-22"\nlto = "thin"\n`,
+  });
+  expect((await app.fails('bad-recipe', 'instrument')).message).toContain('/usr/bin/gcc');
+});
+
 test.each([
   ['SConstruct', 'off', /SCons pass PATH on/],
   ['MODULE.bazel', 'off', /Bazel only on a system that allows/],

@@ -121,7 +121,7 @@ export function requireRoomInPasses({ compiler }: Recipe, first: Build, planned:
   if (compiler !== undefined && leftOut) throw chosenByBuild(compiler, leftOut);
 }
 
-const chosenByBuild = (compiler: string, { toolchain }: Entry) =>
+export const chosenByBuild = (compiler: string, { toolchain }: { toolchain: { path: string } }) =>
   new Failure(
     'bad-recipe',
     `The build does not take the recipe's ${compiler}, because it has chosen ${toolchain.path} itself.`,

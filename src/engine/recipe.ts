@@ -16,6 +16,7 @@ import { compilesCode, linksImage, type Layer } from '../toolchains/job.js';
 import { ingredientsOf, recipeWithout, withRecipeFlags, type Recipe } from '../toolchains/recipe.js';
 import type { Build } from './builder.js';
 import { cxxBeside, driversOnPath, requireCompiler, STAND_INS } from './compilers.js';
+import { chosenByBuild } from './provenance.js';
 import type { Context } from './context.js';
 
 /** `compiler` is a recipe's, such as `clang-22`. */
@@ -35,6 +36,16 @@ export function recipeLayers(context: Context, recipe: Recipe): Layer[] {
   }
   const standIn = standInFor(recipe.compiler);
   return [
+    async (job, next) => {
+      const outcome = await next(job);
+      const { family } = job.toolchain;
+      // Another family's driver cannot read the objects that the recipe's compiler makes for LTO.
+      const isOthersLink =
+        linksImage(job) && !job.step.purpose && family.standIn && family.name !== standIn?.name;
+      if (outcome.status !== 0 && recipe.lto && recipe.compiler && isOthersLink)
+        throw chosenByBuild(recipe.compiler, job);
+      return outcome;
+    },
     async (job, next) => {
       if (job.step.purpose || job.toolchain.family.name !== standIn?.name) return next(job);
       const replaced = await compilerCalled(context, path.basename(job.toolchain.path));
