@@ -78,6 +78,19 @@ test('a resumed search keeps its verdicts and its counts, unless a source has ch
   expect(app.diagnostic('search-restarted').message).toContain('the sources changed');
 });
 
+test('a search goes on after --write has replaced a recipe that lost, with what only that recipe allowed', async () => {
+  const app = project({
+    'main.c': 'int main(void) { return 0; }',
+    'pgokit.toml': `build = "cc -O2 main.c -o app"\n[[train]]\nrun = "./app; echo score 5"
+metric = { pattern = 'score (\\d+)', better = "higher" }\n[recipe]\ncpu = "x86-64-v2"\n${QUICK}`,
+  });
+  const { recipes } = (await app.pgokit('tune', '--budget', '20m', '--write')).result;
+  expect(recipes.flatMap(({ recipe }) => recipe.cpu ?? [])).toEqual(['x86-64-v2']);
+  expect(app.read('pgokit.toml')).not.toContain('cpu');
+  const resumed = (await app.pgokit('tune', '--budget', '1s', '--resume')).result.recipes;
+  expect(resumed).toEqual(recipes.filter(({ recipe }) => !recipe.cpu));
+});
+
 test('a build that cannot run twice at once, or that needs a file that was not kept, loses no recipe', async () => {
   const compile = 'cc -O2 -c -save-temps work.c; test -s work.i; cc -O2 main.c work.o -o app';
   const app = project({

@@ -18,7 +18,7 @@ export function verdictOf(result: Result & Partial<Tuning>): Verdict {
       `The speed-up is ${speedup.ratio.toFixed(3)}x, with a 95% interval of ${speedup.low.toFixed(3)} to ${speedup.high.toFixed(3)}.`,
     ...result.unmeasured.map((name) => `The time of ${name} is fixed, so it was not measured.`),
     recipe &&
-      `The fastest recipe is ${recipeName(recipe)}${recipe.compiler ? ', which changes the compiler' : ''}.`,
+      `The winning recipe is ${recipeName(recipe)}${recipe.compiler ? ', which changes the compiler' : ''}.`,
     match !== null && `The build used ${percent(match)} of the training's counts.`,
     delivered &&
       `The ${delivered} build was ${result.verified ? 'verified and delivered' : 'delivered, but is not verified'}${result.verification ? `: ${result.verification}` : ''}.`,

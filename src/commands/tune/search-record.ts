@@ -46,8 +46,9 @@ export class SearchRecord {
       return profile ? [[key, { profile, match }]] : [];
     });
     this.lender = new Lender(new Map(loans), saved.cured);
-    const isOpenAgain = ({ isUnfinished, preview, row }: Verdict) =>
-      isUnfinished ?? (preview && isAllowed(row.recipe, wishes));
+    // What is allowed may have changed either way, as when `--write` has replaced a recipe that lost.
+    const isOpenAgain = ({ isUnfinished, preview, standing, row }: Verdict) =>
+      isUnfinished ?? (isAllowed(row.recipe, wishes) ? preview : standing);
     this.earlier = { ...saved, verdicts: saved.verdicts.filter((verdict) => !isOpenAgain(verdict)) };
     context.reuseStage(`the search of ${plural(this.earlier.verdicts.length, 'recipe')}`);
   }
@@ -70,9 +71,9 @@ export class SearchRecord {
   private recall(wishes: Wishes): Saved | undefined {
     const kept = this.resumption.recall(STAGE, STAGE, this.inputs());
     const saved = 'product' in kept ? (kept.product as Saved) : undefined;
-    if (saved?.verdicts.every(({ standing, row }) => !standing || isAllowed(row.recipe, wishes)))
+    if (saved?.verdicts.every(({ standing, row }) => !standing?.hasLed || isAllowed(row.recipe, wishes)))
       return saved;
-    const reason = 'reason' in kept ? kept.reason : 'it had ingredients that are no longer allowed';
+    const reason = 'reason' in kept ? kept.reason : 'a leader had ingredients that are no longer allowed';
     this.context.report(
       note('search-restarted', `The search starts from the beginning, because ${reason}.`, 'Nothing to do.'),
     );

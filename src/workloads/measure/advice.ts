@@ -52,7 +52,8 @@ export function wideIntervalNote(workload: Workload, width: number, rounds: read
   const fixes = [
     couldShare &&
       'If it keeps one core busy and two copies share no file or port, pass --concurrent or set `concurrent = true`.',
-    sum(runs, (run) => run.setupSeconds) > seconds &&
+    workload.setup !== undefined &&
+      sum(runs, (run) => run.setupSeconds) > seconds &&
       'Most of the time went to its `setup`, which every run repeats: move what can be done once into `build`.',
     seconds / runs.length < 0.1
       ? 'Give it more work: it ends in under 0.1 s.'
