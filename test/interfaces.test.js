@@ -51,17 +51,24 @@ test.each([
   expect(written.train?.[0].run).toBe(workload);
 });
 
-test('what init writes from flags runs, links to the schema, and is never overwritten', async () => {
+test('what init writes from flags runs, names no path of this machine, and is never overwritten', async () => {
   const app = project({ ...C_PROGRAM, Makefile: makefile('cc') });
   await app.pgokit('init', '--train', `./app 'a "b"' \\\\`);
   await app.optimizes();
   app.expectPlain(`${OUT}/app`);
-  const schema = JSON.parse(app.read(new URL(/^#:schema (.*)/.exec(app.read('pgokit.toml'))[1]).pathname));
-  expect(schema.properties.train.items.required).toEqual(['run']);
+  expect(app.read('pgokit.toml')).not.toContain('#:schema');
 
   app.write({ 'pgokit.toml': 'half written [' });
   expect((await app.exits(1, 'init')).said).toContain('config-exists');
   expect(app.read('pgokit.toml')).toBe('half written [');
+});
+
+test('init links to the schema of a pgokit that is installed in the project', async () => {
+  const app = project({ Makefile: 'all:' });
+  await app.sh(`mkdir node_modules && ln -s "${REPOSITORY}" node_modules/pgokit`);
+  await app.pgokit('init');
+  const schema = JSON.parse(app.read(/^#:schema (\.\/.*)/.exec(app.read('pgokit.toml'))[1]));
+  expect(schema.properties.train.items.required).toEqual(['run']);
 });
 
 test('init asks on a terminal', async () => {

@@ -2,6 +2,7 @@
 import fs from 'node:fs';
 import { parse } from 'smol-toml';
 import { describe, expect, test } from 'vitest';
+import { matchFiles } from '../src/engine/artifacts.js';
 import { C_PROGRAM, hotFunction, mainWith, exercise } from './support/programs.js';
 import { OUT, project } from './support/project.js';
 
@@ -162,6 +163,7 @@ describe('split debug info', () => {
     'for f in a b; do clang-22 -O2 -g -gsplit-dwarf -c $f/unit.c -o $f/unit.o; done && clang-22 */unit.o -o bin/app',
     'gcc -O2 -gdwarf-4 -gsplit-dwarf */unit.c -o bin/app && dwp -o bin/app.dwp bin/*.dwo && rm bin/*.dwo',
     'gcc -O2 -g a/unit.c b/unit.c -o bin/app && cd bin && objcopy --only-keep-debug app app.dbg && objcopy -S --add-gnu-debuglink=app.dbg app',
+    'gcc -O2 -g */unit.c -o bin/app && objcopy --only-keep-debug bin/app a/x && chmod -x a/x && objcopy -S --add-gnu-debuglink=a/x bin/app',
   ])('is found without the private copies: %s', async (build) => {
     const app = project({ 'a/unit.c': C_PROGRAM['main.c'], 'b/unit.c': C_PROGRAM['work.c'], 'bin/keep': '' });
     const { result } = await app.optimizes('--build', build, '--train', 'bin/app', '--artifact', 'bin/app');
@@ -172,6 +174,20 @@ describe('split debug info', () => {
       `gdb -nx -batch -ex 'info scope work' -ex 'info scope main' ../shipped/bin/app`,
     );
     expect(scopes).toMatch(/Symbol seed.*Symbol words/s);
+  });
+
+  test("a debug file that no link names is known by the program's build id", async () => {
+    const build = `for level in 1 2; do gcc -O$level -g -Wl,--build-id main.c work.c -o app$level &&
+      objcopy --only-keep-debug app$level $level.debug && strip app$level; done`;
+    const ran = await project(C_PROGRAM).optimizes(
+      '--build',
+      build,
+      '--train',
+      './app2',
+      '--artifact',
+      'app2',
+    );
+    expect(delivered(ran)).toEqual(['app2', '2.debug']);
   });
 
   test('units that a debugger cannot find beside the program keep their place, with a warning', async () => {
@@ -201,6 +217,20 @@ describe('init', () => {
     const { build, train, artifacts } = parse(app.read('pgokit.toml'));
     for (const line of [build, train[0].setup, `ls ${artifacts[0]}`]) await app.sh(line);
     expect(await app.sh(train[0].run)).toMatch(/^\d+\n$/);
+  });
+
+  test("writes a workload that finds a Debian package's program in sbin, and its library", async () => {
+    const app = project(
+      { ...C_PROGRAM, 'debian/control': 'Package: demo\n', 'debian/rules': '' },
+      { name: 'my café-deb' },
+    );
+    await app.pgokit('init', '--train', 'demo');
+    const { train, artifacts } = parse(app.read('pgokit.toml'));
+    await app.sh(`lib=t/lib/x86_64-linux-gnu; mkdir -p t/DEBIAN t/usr/sbin $lib; cc -shared -fPIC work.c -o $lib/libwork.so
+      cc main.c -L$lib -lwork -o t/usr/sbin/demo
+      printf 'Package: demo\\nVersion: 1\\nArchitecture: all\\n' >t/DEBIAN/control; dpkg-deb -b t ..; ${train[0].setup}`);
+    expect(await app.sh(train[0].run)).toMatch(/^\d+\n$/);
+    expect(matchFiles(artifacts, app.path('.'))).toEqual(['../demo_1_all.deb']);
   });
 
   const backend = (name, rest = '') => `\ufeff[build-system]\r\nbuild-backend = "${name}"\r\n${rest}`;

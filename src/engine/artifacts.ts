@@ -4,7 +4,7 @@ import { globSync } from 'tinyglobby';
 import { unique } from '../base/collections.js';
 import { Failure, UsageFailure } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { binaryKind, isLinked } from '../system/binaries.js';
+import { binaryKind, isDebugFile, isLinked } from '../system/binaries.js';
 import { isFile, isSymlink, listFolder, realPath, statOf } from '../system/files.js';
 import { packageKind } from '../system/packages.js';
 import { withSlashes } from '../system/platform.js';
@@ -49,6 +49,10 @@ function newFiles(
 /** Its programs, libraries and archives. */
 export const builtBinaries = (build: Build, snapshot: Snapshot): string[] =>
   newFiles(build, snapshot, (file) => !/\.(o|obj)$/.test(file) && isBinary(file, statOf(file)?.mode ?? 0));
+
+/** What it has split from its programs with `objcopy --only-keep-debug`. */
+export const builtDebugFiles = (build: Build, snapshot: Snapshot): string[] =>
+  newFiles(build, snapshot, (file) => !/\.(o|obj)$/.test(file) && isLinked(file) && isDebugFile(file));
 
 /** Its wheels and Debian packages, the nearest to the root first. Debian's tools leave theirs above the root. */
 export function builtPackages(build: Build, snapshot: Snapshot): string[] {

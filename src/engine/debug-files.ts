@@ -18,26 +18,41 @@ export async function debugFilesOf(
   context: Context,
   build: Build,
   binary: Parcel,
-  isNew: (file: string) => boolean,
+  { isNew, debugFiles }: { isNew: (file: string) => boolean; debugFiles: readonly string[] },
 ): Promise<Parcel[]> {
   if (!binaryKind(binary.file)) return [];
   const folder = path.dirname(binary.file);
   const link = elfSection(wholeFile(binary.file), '.gnu_debuglink');
   const linked = link && path.basename(textAt(readExtent(link), 0));
-  const stripped = linked && [path.join(folder, linked), path.join(folder, '.debug', linked)].find(isFile);
+  const id = buildId(binary.file);
+  const inReach = linked ? [path.join(folder, linked), path.join(folder, '.debug', linked)] : [];
+  const stripped =
+    inReach.find((file) => isFile(file) && isNew(file)) ??
+    debugFiles.find((file) => (id === undefined ? path.basename(file) === linked : buildId(file) === id));
   const [packed, bundle] = [`${binary.file}.dwp`, `${binary.file}.dSYM`];
   const pdb = readImage(binary.file)?.pdb;
   const beside = (file: string, name = path.relative(folder, file)) => ({
     file,
     name: path.join(path.dirname(binary.name), name),
   });
+  // GDB looks for the linked name beside the program and in `.debug`. With no link, the user has to name the file anyway.
+  const placeStripped = (file: string) => {
+    if (!linked) return { file, name: build.tree.name(file) };
+    return inReach.includes(file) ? beside(file) : beside(file, linked);
+  };
   const whole = [
-    ...[stripped, packed].flatMap((file) => (file && isFile(file) ? beside(file) : [])),
+    ...(stripped ? [placeStripped(stripped)] : []),
+    ...(isFile(packed) ? [beside(packed)] : []),
     ...(statOf(bundle)?.isDirectory() ? [...walk(bundle)].map((file) => beside(file)) : []),
     ...(pdb ? [beside(pdb, path.basename(pdb))] : []),
   ].filter(({ file }) => isNew(file));
   if (whole.some(({ file }) => file === packed)) return whole;
-  return [...whole, ...(await splitUnits(context, build, binary, stripped || binary.file))];
+  return [...whole, ...(await splitUnits(context, build, binary, stripped ?? binary.file))];
+}
+
+function buildId(file: string): string | undefined {
+  const section = elfSection(wholeFile(file), '.note.gnu.build-id');
+  return section && readExtent(section).toString('hex');
 }
 
 /**

@@ -75,8 +75,9 @@ async function parcelsOf(context: Context, build: Build, products: Products): Pr
     context.config.artifacts?.flatMap((glob) => (glob.startsWith('!') ? glob.slice(1) : [])) ?? [],
   );
   const isNew = (file: string) => !products.isOld(build.tree.name(file));
+  const made = { isNew, debugFiles: products.debugFiles() };
   for (const binary of [...parcels.values()])
-    for (const { file, name: spelled } of await debugFilesOf(context, build, binary, isNew)) {
+    for (const { file, name: spelled } of await debugFilesOf(context, build, binary, made)) {
       const name = withSlashes(spelled);
       if (!parcels.has(name) && !isUnwanted(name) && !name.startsWith('../'))
         parcels.set(name, { file, name });

@@ -41,7 +41,7 @@ export function init(options: InitOptions = {}): Promise<Result & { written?: st
   return operate<{ written: string }>('init', withoutConfig, async ({ report }, result) => {
     if (statOf(file) ?? isSymlink(file)) throw refuse();
     const choices = await choose(path.dirname(file), options);
-    fs.writeFileSync(file, configText(choices, schemaLocation(path.dirname(file))), { flag: 'wx' });
+    fs.writeFileSync(file, configText(choices, path.dirname(file)), { flag: 'wx' });
     if (choices.train.length === 0)
       report(
         note(
@@ -97,13 +97,10 @@ async function choose(root: string, { ask, ...given }: InitOptions): Promise<Cho
   };
 }
 
-/** Editors that know the `#:schema` line complete and check the keys. */
-function schemaLocation(root: string): string {
-  const local = 'node_modules/pgokit/dist/schema.json';
-  return isFile(path.join(root, local)) ? `./${local}` : new URL('schema.json', import.meta.url).href;
-}
+/** Editors that know the `#:schema` line complete and check the keys. The config is committed, so the path must hold everywhere. */
+const SCHEMA = './node_modules/pgokit/dist/schema.json';
 
-function configText(choices: Choices, schema: string): string {
+function configText(choices: Choices, root: string): string {
   const { build, test, train, bench, artifacts, concurrent, install, alternative } = choices;
   const pair = (key: string, value: unknown) => stringify({ [key]: value }).trim();
   const workload = (kind: string, run: string) => [
@@ -117,8 +114,7 @@ function configText(choices: Choices, schema: string): string {
       ? workload(kind, `${install?.example ?? './program'} ${input}`).map((line) => `# ${line}`)
       : lines.flatMap((run) => workload(kind, run));
   return [
-    `#:schema ${schema}`,
-    '',
+    ...(isFile(path.join(root, SCHEMA)) ? [`#:schema ${SCHEMA}`, ''] : []),
     '# A release build from a clean tree. It runs in a private copy of this folder.',
     pair('build', build),
     ...(alternative ? [`# With ${alternative.system} alone, and no package: ${alternative.build}`] : []),

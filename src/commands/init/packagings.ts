@@ -88,20 +88,20 @@ function python(folder: Folder): Suggestion | undefined {
 function debian(folder: Folder): Suggestion | undefined {
   const control = folder.read('debian/control');
   if (control === undefined || folder.read('debian/rules') === undefined) return undefined;
-  const root = '$PWD/.pgo-root';
   const variables = [
-    `PATH="${root}/usr/bin:${root}/bin:$PATH"`,
-    ...(/^Package: *lib/m.test(control) ? [`LD_LIBRARY_PATH="$(echo "${root}"/usr/lib/*-linux-*)"`] : []),
-    ...(/^Package: *python3-/m.test(control) ? [`PYTHONPATH="${root}/usr/lib/python3/dist-packages"`] : []),
+    'PATH="$r/usr/bin:$r/usr/sbin:$r/bin:$r/sbin:$r/usr/games:$PATH"',
+    'LD_LIBRARY_PATH="$(printf %s: "$r"/usr/lib/*-linux-* "$r"/lib/*-linux-*)$r/usr/lib"',
+    ...(/^Package: *python3-/m.test(control) ? ['PYTHONPATH="$r/usr/lib/python3/dist-packages"'] : []),
   ];
   return {
     system: 'dpkg-buildpackage',
     build: 'dpkg-buildpackage -b -uc -us',
-    artifacts: ['../*deb'],
+    // A shorter `../*deb` would match all of a project whose folder is named `app-deb`.
+    artifacts: ['../*.{deb,udeb,ddeb}'],
     workloads: [],
     install: {
       setup: 'for deb in ../*.deb; do dpkg-deb -x $deb .pgo-root; done',
-      enter: `export ${variables.join(' ')}`,
+      enter: `r=$PWD/.pgo-root; export ${variables.join(' ')}`,
       example: 'program',
     },
   };

@@ -10,7 +10,7 @@ import { fileSha256, isSymlink, makeFolder, realPath, remove, statOf } from '../
 import { binariesIn, packageKind } from '../../system/packages.js';
 import { describeArtifact, type Artifact } from '../../workspace/delivery.js';
 import { cameWithSnapshot, type Snapshot } from '../../workspace/snapshot.js';
-import { builtBinaries, builtPackages, defaultArtifacts, matchFiles, noArtifacts } from '../artifacts.js';
+import { builtBinaries, builtDebugFiles, builtPackages, defaultArtifacts, matchFiles, noArtifacts } from '../artifacts.js';
 import type { Build } from '../builder.js';
 import type { Context } from '../context.js';
 import { BuildCode } from './build-code.js';
@@ -100,6 +100,10 @@ export class Products {
   /** Where an artifact's bytes are. What the test or a workload made is not in the build until `restore`. */
   fileOf(name: string): string {
     return this.madeLater.get(name) ?? this.build.tree.path(name);
+  }
+
+  debugFiles(): string[] {
+    return builtDebugFiles(this.build, this.snapshot).map((name) => this.build.tree.path(name));
   }
 
   dropUnpacked(): void {
