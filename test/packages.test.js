@@ -107,6 +107,15 @@ mkdir -p env/bin; touch env/pyvenv.cfg; cp /bin/false env/bin/tool`,
   });
 });
 
+test('a prebuilt program can go into a ZIP file, and an old program is built again from sources of any age', async () => {
+  const app = project({ ...C_PROGRAM, Makefile: 'app: main.c work.c; cc -O2 $^ -o $@' });
+  await app.sh('cp /bin/true tool; cp /bin/false app');
+  const options = ['--train', './app', '--artifact', 'app'];
+  await app.optimizes('--build', 'make && python3 -m zipfile -c a.zip tool', ...options);
+  await app.sh('touch -d 1980-01-01 *.c');
+  expect((await app.optimizes('--build', 'make', ...options)).result.verified).toBe(true);
+});
+
 test('two artifacts that would get one name are refused', async () => {
   const build = 'cc -O2 main.c work.c -o app && strip app -o ../app';
   const artifacts = ['--artifact', 'app', '--artifact', '../app'];
@@ -215,6 +224,12 @@ describe('init', () => {
     const app = project(EXTENSION, { env: PYTHON });
     await app.pgokit('init', '--train', 'python train.py');
     const { build, train, artifacts } = parse(app.read('pgokit.toml'));
+    // What an earlier build and install by hand have left.
+    const site = `.pgo-env/lib/python${(await app.sh('python3 -V')).match(/\d+\.\d+/)}/site-packages`;
+    app.write({
+      [`${site}/fast-1.dist-info/METADATA`]: 'Metadata-Version: 2.1\nName: fast\nVersion: 1\n',
+      'pgo-dist/fast-0-py3-none-any.whl': '',
+    });
     for (const line of [build, train[0].setup, `ls ${artifacts[0]}`]) await app.sh(line);
     expect(await app.sh(train[0].run)).toMatch(/^\d+\n$/);
   });

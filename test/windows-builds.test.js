@@ -62,6 +62,14 @@ test('CMake, with a DLL, /NODEFAULTLIB and an older runtime on LIB', async () =>
   );
 });
 
+test('the PDB that is delivered is that of the optimized program', async () => {
+  const build = 'clang-cl /O2 /Z7 -fuse-ld=lld main.c work.c /Feapp.exe /link /debug /pdb:symbols/app.pdb';
+  const app = windowsProject({ ...C_PROGRAM, 'symbols/app.pdb': '', 'app.pdb': 'of an earlier build' });
+  await app.optimizes('--build', build, '--train', 'wine app.exe');
+  const [guid] = /(?<=GUID: \{)[^}]+/.exec(await app.sh(`llvm-pdbutil-22 dump --summary ${OUT}/app.pdb`));
+  expect(await app.sh(`llvm-readobj-22 --coff-debug-directory ${OUT}/app.exe`)).toContain(guid);
+});
+
 test.each([
   'clang-cl -fuse-ld=lld main.obj work.lib /Feapp.exe /link',
   'lld-link main.obj work.lib /out:app.exe',

@@ -17,7 +17,7 @@ export const recordedCopies = (folder: string): string[] =>
 
 /** Says "this file, as it is now, was made from that version of the original". It is never wrong, however old. */
 export const pairStamp = (original: FileItem, copy: fs.Stats): number =>
-  stampOf(copy, original.outdated ? -original.stamp : original.stamp);
+  stampOf(copy, original.stamp - (original.backdatedMs ?? 0));
 
 /** A record that is missing or damaged matches nothing, so the files are written again. */
 export class CopyRecord {

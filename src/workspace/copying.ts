@@ -7,7 +7,6 @@ import { copyBytes, copyContent, readFully, removeTree } from '../system/bulk-fi
 import { linkStatOf, readFolder, readLink, systemPath } from '../system/file-names.js';
 import { statOf } from '../system/files.js';
 import type { Pace } from '../system/pace.js';
-import { LONG_AGO } from './build-output.js';
 import { CopyRecord, pairStamp, recordedCopies } from './copy-record.js';
 import { stampOf, updateFile, type FileItem, type FolderItem } from './manifest.js';
 import type { Pack } from './pack.js';
@@ -29,7 +28,7 @@ export interface Contents {
 /** A file that changed this shortly before it was read could change again and keep its times. FAT's are the coarsest. */
 const CLOCK_TICK_MS = 2000;
 
-export const timeInCopy = (file: FileItem): number => (file.outdated ? LONG_AGO * 1000 : file.mtimeMs);
+export const timeInCopy = (file: FileItem): number => file.backdatedMs ?? file.mtimeMs;
 
 export class Copying {
   private readonly record: CopyRecord;

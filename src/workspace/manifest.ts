@@ -15,6 +15,8 @@ export interface FileItem {
   stamp: number;
   /** It may be a build's product, so the copy dates it back and the build makes it again. */
   outdated: boolean;
+  /** The date that it gets in that case. */
+  backdatedMs?: number;
   /** It is part of a Python environment, whose files name their own folder. */
   installed: boolean;
 }

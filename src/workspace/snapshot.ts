@@ -6,6 +6,7 @@ import { removeTree } from '../system/bulk-files.js';
 import { linkStatOf } from '../system/file-names.js';
 import { cacheFolder, requireRunnable, type Environment } from '../system/host.js';
 import { Pace } from '../system/pace.js';
+import { LONG_AGO } from './build-output.js';
 import { recordFileOf } from './copy-record.js';
 import { Copying, timeInCopy, type Contents } from './copying.js';
 import { requireRoom } from './disk-space.js';
@@ -70,6 +71,7 @@ export async function takeSnapshot(
 
   const files: NamedFile[] = [];
   forEachItem(top, (file, base) => file.type === 'file' && files.push({ file, base }));
+  backdate(files);
   const packed = chooseForPack(files, ({ file, base }) => file.outdated || isBuildFile(base));
   await pace.rest();
   await requireRoom(state.privateFolder(), survey.root, packed, pace);
@@ -98,6 +100,13 @@ export async function takeSnapshot(
     root: survey.root,
     contents: { top, pack, relocation, handedOut: new Set(), gone: new Set(), takenMs },
   };
+}
+
+/** A build may pack a prebuilt file, and ZIP has no date before 1980. So only older sources call for an earlier one. */
+function backdate(files: readonly NamedFile[]): void {
+  const earlyMs = Date.UTC(1980, 0, 3);
+  const isEarlyEnough = files.every(({ file }) => file.outdated || file.mtimeMs > earlyMs);
+  for (const { file } of files) if (file.outdated) file.backdatedMs = isEarlyEnough ? earlyMs : LONG_AGO * 1000;
 }
 
 function versionOf(root: FolderItem, configFile: string | undefined, commitTime: number | undefined) {

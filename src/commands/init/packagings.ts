@@ -63,7 +63,9 @@ function python(folder: Folder): Suggestion | undefined {
   const tools = [...(isMaturin ? (declared.requires ?? ['maturin']) : []), ...(suite ? ['pytest'] : [])];
   const activate = `. ${ENVIRONMENT}/bin/activate`;
   const build = [
-    `python3 -m venv ${ENVIRONMENT}`,
+    // pip would keep an earlier install of the same version, and would refuse the wheels of two versions.
+    `rm -f ${WHEELS}/*.whl`,
+    `python3 -m venv --clear ${ENVIRONMENT}`,
     activate,
     ...(tools.length > 0 ? [`pip install -q ${tools.map(quote).join(' ')}`] : []),
     // Through pip, maturin would tag the wheel for this machine alone. pip's cache could hand back another build's wheel.
