@@ -135,7 +135,7 @@ export function fileSha256(file: string): string {
   return hash.digest('hex');
 }
 
-export function fileHolds(file: string, needles: readonly string[]): boolean {
+export function fileHolds(file: string, needles: readonly (string | Buffer)[]): boolean {
   const overlap = Math.max(0, ...needles.map((needle) => Buffer.byteLength(needle)));
   for (const chunk of chunks(file, overlap))
     if (needles.some((needle) => chunk.includes(needle))) return true;

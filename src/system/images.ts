@@ -3,7 +3,7 @@ import path from 'node:path';
 import { COFF_MACHINES } from './coff.js';
 import { elfHeader, elfSections, type ElfHeader } from './elf.js';
 import { numberReader, readExtent, textAt, wholeFile, type Section } from './extents.js';
-import { isFile, readRange } from './files.js';
+import { fileHolds, isFile, readRange } from './files.js';
 
 export interface Image {
   format: 'elf' | 'pe';
@@ -93,15 +93,15 @@ function findPdb(file: string, entries: Buffer): string | undefined {
   const CODEVIEW = 2;
   for (let at = 0; at + 28 <= entries.length; at += 28) {
     if (entries.readUInt32LE(at + 12) !== CODEVIEW) continue;
-    const named = textAt(
-      readExtent(wholeFile(file), entries.readUInt32LE(at + 24), entries.readUInt32LE(at + 16)),
-      24,
-    );
+    const entry = readExtent(wholeFile(file), entries.readUInt32LE(at + 24), entries.readUInt32LE(at + 16));
+    const [guid, named] = [entry.subarray(4, 20), textAt(entry, 24)];
     const folder = path.dirname(file);
-    return [
+    const [first, second] = [
       path.join(folder, path.win32.basename(named)),
       path.resolve(folder, named.replaceAll('\\', '/')),
-    ].find(isFile);
+    ].filter(isFile);
+    // One of the same name beside the program may be left from another build.
+    return first && second && first !== second && !fileHolds(first, [guid]) ? second : first;
   }
   return undefined;
 }
