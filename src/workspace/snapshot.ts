@@ -106,7 +106,8 @@ export async function takeSnapshot(
 function backdate(files: readonly NamedFile[]): void {
   const earlyMs = Date.UTC(1980, 0, 3);
   const isEarlyEnough = files.every(({ file }) => file.outdated || file.mtimeMs > earlyMs);
-  for (const { file } of files) if (file.outdated) file.backdatedMs = isEarlyEnough ? earlyMs : LONG_AGO * 1000;
+  for (const { file } of files)
+    if (file.outdated) file.backdatedMs = isEarlyEnough ? earlyMs : LONG_AGO * 1000;
 }
 
 function versionOf(root: FolderItem, configFile: string | undefined, commitTime: number | undefined) {

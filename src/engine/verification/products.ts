@@ -10,7 +10,14 @@ import { fileSha256, isSymlink, makeFolder, realPath, remove, statOf } from '../
 import { binariesIn, packageKind } from '../../system/packages.js';
 import { describeArtifact, type Artifact } from '../../workspace/delivery.js';
 import { cameWithSnapshot, type Snapshot } from '../../workspace/snapshot.js';
-import { builtBinaries, builtDebugFiles, builtPackages, defaultArtifacts, matchFiles, noArtifacts } from '../artifacts.js';
+import {
+  builtBinaries,
+  builtDebugFiles,
+  builtPackages,
+  defaultArtifacts,
+  matchFiles,
+  noArtifacts,
+} from '../artifacts.js';
 import type { Build } from '../builder.js';
 import type { Context } from '../context.js';
 import { BuildCode } from './build-code.js';
