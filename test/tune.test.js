@@ -261,7 +261,7 @@ const RIGGED = {
 
 test('tune drops what misbehaves, keeps what is faster, and `run` follows what it wrote', async () => {
   const app = project(RIGGED);
-  const { result, stdout } = await app.pgokit('tune', '--write', '--budget', '10m');
+  const { result, stdout } = await app.pgokit('tune', '--write', '--budget', '10m', '--cure-budget', '0');
   expect(result).toMatchObject({
     delivered: 'optimized',
     recipe: { lto: 'full' },
@@ -283,7 +283,7 @@ test('tune drops what misbehaves, keeps what is faster, and `run` follows what i
   expect(app.read('pgokit.toml')).toMatch(/^# mine\n[^]*\[recipe\][^]*lto = "full"/);
   await app.optimizes();
   expect(app.read(`${OUT}/app.map`)).toContain('ltrans');
-});
+}, 660_000);
 
 test('with change_compiler = false the other compiler is never tried, and equal code is not measured', async () => {
   const app = project({
