@@ -151,6 +151,28 @@ test.each([
   expect(app.diagnostic('counts-unsaved').message).toContain('./app');
 });
 
+test('a program that forks often does not wait for the guard at each counter file', async () => {
+  const sources = Array.from({ length: 30 }, (_, index) => [
+    `part${index}.c`,
+    `int part${index}(void) { return 1; }`,
+  ]);
+  const app = project({
+    ...Object.fromEntries(sources),
+    ...COUNTED,
+    'main.c': mainWith(
+      'for (int n = 0; n < 50; n++) { if (!fork()) return !work(n + 1); wait(0); } puts("done");',
+      '#include <sys/wait.h>\n#include <unistd.h>',
+    ),
+    // The parent of a workload's shell is the guard, which sleeps between two calls that it answers.
+    'train.sh': './app && awk "/^voluntary/ { print \\$2 }" /proc/$1/status >>"$SCRATCH/waits"',
+  });
+  await app.optimizes('--build', 'gcc -O2 *.c -o app', '--train', 'sh train.sh $PPID');
+  expect(countsOf(app, 'work')).toEqual([50]);
+  const [, instrumented] = app.read('../waits').split('\n').map(Number);
+  expect(instrumented).toBeGreaterThan(0);
+  expect(instrumented).toBeLessThan(50 * 30);
+});
+
 test('a process that starts with no right to write is reported', async () => {
   const app = await trained('gcc', calls(5), '', 'run = "./app && (ulimit -f 0 && ./app) | cat"');
   expect(countsOf(app, 'work')).toEqual([5]);

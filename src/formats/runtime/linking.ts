@@ -19,6 +19,7 @@ const WRAPPED_IN_RUNTIME: Record<string, string[]> = {
   gcov: [
     ...['exit', 'execl', 'execle', 'execlp', 'execv', 'execve', 'execvp'].map((name) => `__gcov_${name}`),
     'getenv',
+    'open',
   ],
 };
 
