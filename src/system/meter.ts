@@ -70,13 +70,17 @@ export class Meter {
       : { seconds, cpuSeconds, kernelSeconds, peakBytes: kilobytes * 1024, waits };
   }
 
-  async soFar(): Promise<Consumption | undefined> {
+  /** Nothing before the command's start. `tries` bounds the wait for a moment in which none of its processes ends. */
+  async soFar(tries = 3): Promise<Consumption> {
     const pid = this.pid();
-    if (pid === undefined) return this.final();
+    if (pid === undefined) return this.final() ?? { cpuSeconds: 0, peakBytes: 0 };
     const table = new ProcessTable();
     table.refresh();
     const processes = [table.usageOf(pid), ...table.below(pid)];
     const { stdout } = await ask([this.program, 'clock', ...processes.map((each) => String(each.pid))]);
+    // One that has gone since has no clock, and was not yet among its parent's children that have ended.
+    if (tries > 1 && processes.some((each) => !fs.existsSync(`/proc/${each.pid}`)))
+      return this.soFar(tries - 1);
     return (
       this.final() ?? {
         cpuSeconds: Number(stdout) + sum(processes, (each) => each.childrenCpuSeconds),
