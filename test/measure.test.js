@@ -75,7 +75,8 @@ describe('time', () => {
   });
 
   test('where processor time tells another story than wall time, wall time decides', async () => {
-    const app = lopsided(`${SPIN} if (!IS_BASELINE) usleep(1200000);`, 'concurrent = true');
+    // With less time there are only two rounds of wall time, whose interval is too wide to disagree.
+    const app = lopsided(`${SPIN} if (!IS_BASELINE) usleep(1200000);`, 'concurrent = true', { time: '18s' });
     const { result } = await app.pgokit('run');
     app.diagnostic('methods-disagree');
     expect(result.measurements[0]).toMatchObject({ method: 'alternating', quantity: 'wall-time' });

@@ -118,7 +118,8 @@ async function verifyCandidate(
   for (const { label, file, plain } of ingredientsOf(profile.recipe).length > 0 ? suspects : []) {
     if ([plain, file].every((each) => binaryKind(each) === 'archive')) requireSameCalls(plain, file, label);
     if (![plain, file].every(isElfImage)) continue;
-    const [before, after] = await Promise.all([linkageOf(plain, context.env), linkageOf(file, context.env)]);
+    const read = (each: string) => linkageOf(each, context.env, `The hardening of ${label}`);
+    const [before, after] = await Promise.all([read(plain), read(file)]);
     requireHardening(before, after, label, profile.recipe);
     requireSameNeeds(needsIn(baseline.tree, before), needsIn(build.tree, after), label);
   }

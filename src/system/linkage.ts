@@ -26,8 +26,8 @@ export interface Linkage {
 export const isElfImage = (file: string): boolean =>
   isLinked(file) && elfHeader(wholeFile(file)) !== undefined;
 
-/** For an object too. */
-export async function linkageOf(file: string, env: Environment): Promise<Linkage> {
+/** For an object too. `subject` is what an error says cannot be checked. */
+export async function linkageOf(file: string, env: Environment, subject = file): Promise<Linkage> {
   const table = isLinked(file) ? '--dyn-syms' : '--syms';
   const {
     status,
@@ -37,7 +37,7 @@ export async function linkageOf(file: string, env: Environment): Promise<Linkage
     env: { ...env, LC_ALL: 'C' },
   });
   if (status !== 0) {
-    const message = `${file} cannot be checked, as readelf ended with status ${status}.`;
+    const message = `${subject} cannot be checked, as readelf ended with status ${status}.`;
     throw new Failure(
       'tool-missing',
       message,
