@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { unique } from '../base/collections.js';
 import { keepingLoaderVariables, type Environment } from './host.js';
 import { isWindows } from './platform.js';
-import { FAMILY_MARK, signalProcess, survivors } from './survivors.js';
+import { FAMILY_MARK, isRunning, signalProcess, survivors } from './survivors.js';
 import type { Terminal } from './terminal.js';
 import { killIfOrphaned } from './watchdog.js';
 import { direct, inKeeper, resolvedLine, type Spawning } from './windows/spawning.js';
@@ -138,8 +138,10 @@ export class ProcessTree {
     const group = this.child.pid;
     if (group === undefined) return true;
     let deadline = performance.now() + patienceMs;
+    let left: number[] = [];
     for (let round = 0; ; round++) {
-      const left = unique([...survivors(group, this.mark), ...this.foregroundLeader()]);
+      // A process that is ending loses its environment, and so its mark, before it lets go of its ports.
+      left = unique([...survivors(group, this.mark), ...this.foregroundLeader(), ...left.filter(isRunning)]);
       if (left.length === 0) return true;
       if (signal === 'SIGTERM' && this.signal?.aborted)
         deadline = Math.min(deadline, performance.now() + INTERRUPTED_GRACE_MS);

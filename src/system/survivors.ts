@@ -55,7 +55,7 @@ const EXEC_PATIENCE_MS = 200;
 /** In the middle of `exec` a process seems to have no environment, and a daemon that has just been started is there. */
 function environmentOf(pid: number): string {
   // An `exec` may end between the two questions, so one answer is not enough.
-  for (let waitedMs = 0, denials = 0; waitedMs < EXEC_PATIENCE_MS && denials < 20;) {
+  for (let waitedMs = 0, denials = 0; waitedMs < EXEC_PATIENCE_MS && denials < 4;) {
     const environment = readProcessFile(pid, 'environ');
     if (environment !== '') return environment;
     if (!isLoading(pid)) denials++;
