@@ -6,6 +6,18 @@ import { CLI, OUT, project, until } from './support/project.js';
 const QUICK = '[tune]\nchange_compiler = false\n[measure]\ntime = "50ms"\n';
 const count = (text, pattern) => text.match(new RegExp(pattern, 'gm'))?.length ?? 0;
 
+/** Starts a search, and stops it once it has printed `words`. Gives what `file` held at that moment. */
+async function readWhenTuneSays(app, words, file) {
+  const { child, done } = app.start(CLI, ['tune', '--budget', '20m']);
+  let said = '';
+  child.stderr.on('data', (text) => (said += text));
+  await until(() => said.includes(words));
+  const content = app.read(file);
+  child.kill('SIGINT');
+  await done;
+  return content;
+}
+
 /** Its `cc` writes down each call, and `configure` writes the path of its own folder into a header. */
 function configured(toml = '') {
   const app = project({
@@ -50,13 +62,7 @@ test('a crate is not compiled again for a recipe that only changes the link', as
 [recipe]\nallocator = "jemalloc"\n${QUICK}`,
   });
   app.env.RUSTC_WRAPPER = app.path('wrapper');
-  const { child, done } = app.start(CLI, ['tune', '--budget', '20m']);
-  let said = '';
-  child.stderr.on('data', (text) => (said += text));
-  await until(() => said.includes('measure PGO + jemalloc'));
-  const calls = app.read('../calls');
-  child.kill('SIGINT');
-  await done;
+  const calls = await readWhenTuneSays(app, 'measure PGO + jemalloc', '../calls');
   expect(count(calls, 'src/lib.rs.*profile-use')).toBe(1);
   expect(count(calls, 'src/main.rs.*profile-use')).toBeGreaterThan(1);
 });
@@ -110,13 +116,7 @@ test('a bench that is held out gives the final figure, and the search measures a
 [[bench]]\nrun = "./app other"\n[[bench]]\nrun = "./app unseen"\nheld_out = true\n[measure]\ntime = "2s"`,
   });
   app.env.RUNS = app.path('../runs');
-  const { child, done } = app.start(CLI, ['tune', '--budget', '20m']);
-  let said = '';
-  child.stderr.on('data', (text) => (said += text));
-  await until(() => said.includes('x: leads'));
-  const runs = app.read('../runs');
-  child.kill('SIGINT');
-  await done;
+  const runs = await readWhenTuneSays(app, 'x: leads', '../runs');
   expect(count(runs, '^trained')).toBeGreaterThan(8);
   expect(count(runs, '^other')).toBeGreaterThan(8);
   expect(count(runs, '^unseen')).toBeLessThan(4);

@@ -119,11 +119,13 @@ export interface ProjectCommand {
   trace?: Trace;
 }
 
+const buildFailed = (message: string, fix: string, detail: string) =>
+  new Failure('build-failed', message, fix, detail);
+
 const FAILURES = {
-  build: (message: string, fix: string, detail: string) => new Failure('build-failed', message, fix, detail),
-  configure: (message: string, fix: string, detail: string) =>
-    new Failure('build-failed', message, fix, detail),
-  clean: (message: string, fix: string, detail: string) => new Failure('build-failed', message, fix, detail),
+  build: buildFailed,
+  configure: buildFailed,
+  clean: buildFailed,
   test: (message: string, fix: string, detail: string) => new Failure('test-failed', message, fix, detail),
   package: (message: string, fix: string, detail: string) =>
     new Failure('package-failed', message, fix, detail),

@@ -3,6 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import type { Report } from '../base/diagnostic.js';
 import type { Emit } from '../base/events.js';
+import type { Aside } from '../base/turns.js';
 import type { Project } from '../config/project.js';
 import type { Prover } from '../formats/proof.js';
 import { makeFolder, remove } from '../system/files.js';
@@ -33,7 +34,7 @@ export interface Context extends Project {
   /** Set for the builds of a search, which may take parts from each other. */
   reuse?: Reuse;
   /** Wraps the making of each build, which is the only work that may overlap with another context's. */
-  whileBuilding?: <T>(work: () => Promise<T>) => Promise<T>;
+  whileBuilding?: Aside;
 }
 
 /** For builds that are a means to a finding: they show no stages, and have their logs and ledgers in `folder`. */

@@ -124,9 +124,8 @@ export class Products {
 
   private match(glob: string | undefined): string[] {
     if (glob === undefined) {
-      const [packages, binaries] = [builtPackages, defaultArtifacts].map((find) =>
-        find(this.build, this.snapshot),
-      ) as [string[], string[]];
+      const packages = builtPackages(this.build, this.snapshot);
+      const binaries = defaultArtifacts(this.build, this.snapshot);
       const isWanted = (name: string) => packages.length === 0 || isLinked(this.build.tree.path(name));
       return [...packages, ...binaries.filter(isWanted)];
     }
