@@ -345,6 +345,16 @@ describe('servers', () => {
     expect(app.read(`${OUT}/server`).includes('usleep')).toBe(result.delivered === 'baseline');
   });
 
+  test("a file that the training's server left does not start the bench before its own server is up", async () => {
+    const app = served({ request: 'spin(IS_BASELINE ? 0.09 : 0.03);', run: './server' });
+    const slowStart = 'i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done; exec ./server listen';
+    app.write({ 'pgokit.toml': app.read('pgokit.toml').replaceAll('./server listen', () => slowStart) });
+    const { result } = await app.pgokit('run');
+    // Had the client's stand-in come first, both builds would serve with the baseline's program.
+    expect(result.speedup.ratio).toBeGreaterThan(2);
+    expect(ids(result)).not.toContain('different-clients');
+  });
+
   test('where only the client is delivered, it is what is measured', async () => {
     const app = served({ request: '', client: 'if (IS_BASELINE) usleep(300000); ASK;', artifacts: 'client' });
     const { measurements } = (await app.pgokit('run')).result;

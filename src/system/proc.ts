@@ -42,3 +42,16 @@ export function processStatus(pid: number): ProcessStatus {
     startTime: field(19),
   };
 }
+
+/** Equal at two moments if no thread of the process ran in between. Undefined while one runs, or waits for a core or a disk. */
+export function restingState(pid: number): string | undefined {
+  let threads: string[];
+  try {
+    threads = fs.readdirSync(`/proc/${pid}/task`);
+  } catch {
+    return undefined;
+  }
+  const states = threads.map((thread) => readProcessFile(pid, `task/${thread}/status`));
+  if (states.some((state) => /^State:\s*[RD]/m.test(state))) return undefined;
+  return [pid, ...states.map((state) => state.match(/ctxt_switches:.*/g))].join();
+}

@@ -5,7 +5,8 @@ import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { unique } from '../base/collections.js';
 import { keepingLoaderVariables, type Environment } from './host.js';
-import { isWindows } from './platform.js';
+import { isLinux, isWindows } from './platform.js';
+import { restingState } from './proc.js';
 import { FAMILY_MARK, isRunning, signalProcess, survivors } from './survivors.js';
 import type { Terminal } from './terminal.js';
 import { killIfOrphaned } from './watchdog.js';
@@ -116,6 +117,19 @@ export class ProcessTree {
       this.child.on('error', () => resolve(NOT_STARTED));
       this.child.on('exit', (code, signal) => resolve(exitStatus(code, signal)));
     });
+  }
+
+  /** Waits until all of its processes wait for something. Only Linux can tell. */
+  async comeToRest(patienceMs: number): Promise<void> {
+    const [group, deadline] = [this.child.pid, performance.now() + patienceMs];
+    if (!isLinux || group === undefined) return;
+    for (let before: string | undefined; performance.now() < deadline && !this.signal?.aborted;) {
+      const states = survivors(group, this.mark).map(restingState);
+      const now = states.includes(undefined) ? undefined : states.join();
+      if (now !== undefined && now === before) return;
+      before = now;
+      await sleep(10);
+    }
   }
 
   /** Asks everything that is left to end, and kills what has not after a grace period. */

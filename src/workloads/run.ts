@@ -128,8 +128,7 @@ async function runCommands(
       const launcher = [...(options.serverTrace ?? trace).launcher, ...(launchers?.serve ?? [])];
       server = new Server(workload.serve, launcher, launch, fail);
     }
-    if (workload.ready !== undefined)
-      await server?.waitUntil(workload.ready, trace.launcher, workload.timeout ?? READY_TIME_LIMIT);
+    await server?.waitUntil(workload.ready, trace.launcher, workload.timeout ?? READY_TIME_LIMIT);
 
     const run = async (launcher: readonly string[], streams: Partial<Launch>, stderrFile?: string) => {
       const own = openStreams(streams.stdin ? undefined : venue.input, stderrFile, stderr);

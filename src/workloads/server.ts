@@ -11,6 +11,9 @@ const CRASHES = (['SIGILL', 'SIGABRT', 'SIGBUS', 'SIGFPE', 'SIGSEGV'] as const).
   (name) => 128 + constants.signals[name],
 );
 
+/** A server that polls for work never comes to rest. */
+const REST_PATIENCE_MS = 2000;
+
 export class Server {
   /** Aborted if the server fails, since a client might wait for it for ever. */
   readonly signal: AbortSignal;
@@ -43,18 +46,29 @@ export class Server {
     });
   }
 
-  async waitUntil(ready: string, launcher: readonly string[], limitSeconds: number): Promise<void> {
+  async waitUntil(
+    ready: string | undefined,
+    launcher: readonly string[],
+    limitSeconds: number,
+  ): Promise<void> {
+    const refusals = ready === undefined ? 0 : await this.poll(ready, launcher, limitSeconds);
+    // A check that never failed may have seen only the socket or the file that an earlier server left.
+    if (refusals === 0) await this.tree.comeToRest(REST_PATIENCE_MS);
+    this.isReady = ready !== undefined;
+  }
+
+  /** Returns how often `ready` failed before it succeeded. */
+  private async poll(ready: string, launcher: readonly string[], limitSeconds: number): Promise<number> {
     const deadline = performance.now() + limitSeconds * 1000;
-    for (let pause = 10; performance.now() < deadline; pause = Math.min(pause * 1.5, 250)) {
+    for (let refusals = 0; performance.now() < deadline; refusals++) {
       const secondsLeft = (deadline - performance.now()) / 1000;
       const { status } = await runToEnd(
         [...launcher, ...shellCommand(ready)],
         { ...this.launch, signal: this.signal },
         secondsLeft,
       );
-      this.isReady = status === 0;
-      if (this.isReady) return;
-      await sleep(pause);
+      if (status === 0) return refusals;
+      await sleep(Math.min(10 * 1.5 ** refusals, 250));
     }
     throw this.fail(
       `was not ready after ${duration(limitSeconds)}, as \`${redact(ready)}\` kept failing,`,
