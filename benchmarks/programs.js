@@ -94,6 +94,7 @@ const SOURCES = {
   mujs: debian('mujs'),
   jq: prepared(debian('jq'), 'autoreconf -fi'),
   nasm: debian('nasm'),
+  cpython: debian('python3.11'),
   lz4: withDuktape(debian('lz4')),
   ldc: debian('ldc'),
   memcached: debian('memcached'),

@@ -20,6 +20,12 @@ export function gccByHand({ folder, config }, tree) {
   sh(buildWithFlags(folder, tree, config.build, `-fprofile-use=${counts} -Wno-missing-profile`));
 }
 
+/** CPython's own way. Its makefile trains on the tests that the config names. */
+export function ownOptimizations({ folder, config }, tree) {
+  const build = config.build.replace('./configure', './configure --enable-optimizations --with-lto');
+  sh(buildWithFlags(folder, tree, build, ''));
+}
+
 /** As Go's manual has it: profiling code goes into `main`, and its profile becomes the main package's default.pgo. */
 export function goByHand({ folder, config }, tree) {
   const main = config.build.split(' ').at(-1);

@@ -1,0 +1,1 @@
+./python workloads/third.py
