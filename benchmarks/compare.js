@@ -2,7 +2,7 @@
 // The figures are from each program's third.sh, which no training and no search sees, or else from its bench.
 // The Rust programs need `cargo install cargo-pgo`. Builds are kept: pgokit's until pgokit changes.
 // `--prepare` makes only the builds that it names, and measures nothing. EARLIER is another pgokit, whose search is counted too.
-// usage: node benchmarks/compare.js [--budget 10m | --no-tune] [--rounds N | --prepare BUILD,...] [PROGRAM | FOLDER]...
+// usage: node benchmarks/compare.js [--minutes 10 | --no-tune] [--rounds N | --prepare BUILD,...] [PROGRAM | FOLDER]...
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import os from 'node:os';
@@ -22,7 +22,7 @@ const { EARLIER } = process.env;
 
 const { values: options, positionals } = parseArgs({
   options: {
-    budget: { type: 'string' },
+    minutes: { type: 'string' },
     'no-tune': { type: 'boolean' },
     prepare: { type: 'string' },
     rounds: { type: 'string', default: '20' },
@@ -52,7 +52,7 @@ const byPgokit =
     deliver(command, project, tree, released, cli);
   };
 
-/** Goes on from the search that was not allowed one. */
+/** Goes on from the search that was not allowed one, and so needs less time. */
 const withAllocator =
   (budget) =>
   (_program, tree, { released, tune }) => {
@@ -69,7 +69,8 @@ function kindOf(name, { config }) {
 
 /** Each way to build a program of this kind. */
 function methodsFor(kind) {
-  const budget = options.budget ? `--budget ${quote(options.budget)}` : '';
+  const minutes = (share) => (options.minutes ? `--budget ${Math.round(60 * share * options.minutes)}s` : '');
+  const budget = minutes(1);
   const run = byPgokit('run --no-measure');
   const tuned = (others) =>
     !options['no-tune'] && {
@@ -78,7 +79,11 @@ function methodsFor(kind) {
       ...others,
     };
   return {
-    'C and C++': { 'by-hand': rivals.gccByHand, run, ...tuned({ 'tune-allocator': withAllocator(budget) }) },
+    'C and C++': {
+      'by-hand': rivals.gccByHand,
+      run,
+      ...tuned({ 'tune-allocator': withAllocator(minutes(1 / 2)) }),
+    },
     CPython: { 'its-own': rivals.ownOptimizations, ...tuned() },
     Rust: { 'cargo-pgo': rivals.cargoPgo, 'cargo-pgo-bolt': rivals.cargoPgoWithBolt, run, ...tuned() },
     // No recipe applies to Go.

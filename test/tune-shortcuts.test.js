@@ -29,7 +29,7 @@ function configured(toml = '') {
     'cold.c': hotFunction('cold'),
     configure:
       '#!/bin/sh\necho configure >>"$SCRATCH/calls"\necho "#define HOME \\"$(cd .. && pwd)/out\\"" >home.h\n',
-    Makefile: 'VPATH = ..\nCFLAGS = -O2 -I.\napp: main.o work.o cold.o ; $(CC) -o $@ $^\n',
+    Makefile: 'VPATH = ..\nCFLAGS = -g -O2 -I.\napp: main.o work.o cold.o ; $(CC) -o $@ $^\n',
     'bin/cc': '#!/bin/sh\necho "$*" >>"$SCRATCH/calls"\nexec /usr/bin/gcc "$@"\n',
     'pgokit.toml': `build = "mkdir out && cd out && ../configure && make -f ../Makefile"\n[[train]]\nrun = "out/app"\n${toml}${QUICK}`,
   });
@@ -50,6 +50,12 @@ test('candidates share the configured tree and the objects, and the winner is bu
   expect(calls.slice(calls.lastIndexOf('configure\n'))).toMatch(/main\.c[^]*work\.c[^]*cold\.c/);
   expect(calls.slice(calls.lastIndexOf('configure\n'))).not.toContain('pgokit-reads');
   expect(await app.sh(`${OUT}/out/app`)).toMatch(/^\d+\n$/);
+  const counting = calls.match(/^(?=.*profile-generate).* \.\.\/work\.c.*/gm);
+  expect(counting.map((call) => [/ -O3/.test(call), / -g1/.test(call), /-flto|--param/.test(call)])).toEqual([
+    [false, true, false],
+    [true, true, false],
+  ]);
+  expect(await app.sh(`readelf --debug-dump=info ${OUT}/out/app`)).toMatch(/DW_AT_name.*: count$/m);
 });
 
 test('a crate is not compiled again for a recipe that only changes the link', async () => {

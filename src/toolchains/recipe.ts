@@ -91,6 +91,8 @@ export interface RecipeSupport {
   withStaticCxx?(job: Job): Job | undefined;
   /** Whether the language gives a program's link an allocator that no symbol shows. `run` runs a variant of the job. */
   hasOwnAllocator?(job: Job, run: RunJob): Promise<boolean>;
+  /** Leaves out the debug info that is slow to make. Only for a family whose code is the same without. */
+  withLinesOnly?(job: Job): Job;
   /** The values of `lto` that differ for it, the likeliest to help first. */
   lto?: readonly NonNullable<Recipe['lto']>[];
   /** None if this compiler lacks the switch. */

@@ -16,10 +16,10 @@ import { trainProfile } from '../../engine/train.js';
 import type { Profile } from '../../profile/profile.js';
 import { elfSections } from '../../system/elf.js';
 import { readExtent, wholeFile } from '../../system/extents.js';
-import { ingredientsOf, type Recipe } from '../../toolchains/recipe.js';
+import { ingredientsOf, recipeName, type Recipe } from '../../toolchains/recipe.js';
 import type { Limits } from '../../workloads/measure/statistics.js';
 import type { Judges } from './judges.js';
-import type { Lender } from './lender.js';
+import { countedPartOf, type Lender } from './lender.js';
 import type { Arena, Bout, Entrant } from './tournament.js';
 
 export interface Contender extends Candidate, Entrant {
@@ -43,12 +43,14 @@ export class Candidates implements Arena<Contender> {
   /** How many cores the last build kept busy. */
   private cores = Infinity;
   private made = 0;
+  private longestBuild = 0;
 
   constructor(
     private readonly context: Context,
     private readonly reference: Reference,
     private readonly judges: Judges,
     private readonly lender: Lender,
+    private readonly plainSeconds: number,
     /** In seconds, for the cure of plain PGO, without which there is nothing to deliver, and of any other recipe. */
     private readonly cureBudgets: { plain: number | undefined; other: number },
   ) {
@@ -66,6 +68,11 @@ export class Candidates implements Arena<Contender> {
     const alike = this.costs.filter(({ compiler }) => compiler === recipe.compiler).slice(-3);
     const seconds = (alike.length > 0 ? alike : this.costs.slice(0, 1)).map((cost) => cost.seconds);
     return Math.max(0, ...seconds) * this.lender.buildsNeeded(recipe);
+  }
+
+  /** It configures too, which takes a part of a plain build. */
+  cleanSeconds(): number {
+    return Math.max(this.plainSeconds, this.longestBuild) + this.plainSeconds / 2;
   }
 
   /** Workloads may need a port or a file to themselves, so candidates take turns at all but building. */
@@ -94,7 +101,7 @@ export class Candidates implements Arena<Contender> {
 
   /** BOLT's counts fit only the very code that they were taken on. */
   async makeClean(recipe: Recipe, signal: AbortSignal, like?: Contender): Promise<Contender> {
-    const again = like && (await this.makeWith(like.profile.recipe, like.profile, signal, {}));
+    const again = like && (await this.makeWith(like.profile.recipe, { known: like.profile }, signal, {}));
     if (again && (again.code === like.code || this.lender.buildsNeeded(recipe) === 1)) return again;
     again?.close();
     return this.makeOnLoan(recipe, signal, {});
@@ -106,11 +113,20 @@ export class Candidates implements Arena<Contender> {
 
   private async makeOnLoan(given: Recipe, signal: AbortSignal, shortcuts: Shortcuts): Promise<Contender> {
     const [recipe, loan] = [this.lender.withKnownCures(given), this.lender.lend(given)];
-    let contender = await this.makeWith(recipe, loan?.profile, signal, shortcuts);
-    const misfits = loan !== undefined && contender.accounts.match < loan.match - MATCH_TOLERANCE;
+    // LTO and the switches would only make the instrumented build slower to compile.
+    const counted = countedPartOf(recipe);
+    const isLean = shortcuts.reuse && recipeName(counted) !== recipeName(recipe);
+    const expected = loan?.match ?? (isLean ? this.lender.usualMatch() : undefined);
+    let contender = await this.makeWith(
+      recipe,
+      { known: loan?.profile, ...(isLean && { counted: { ...counted, cures: recipe.cures } }) },
+      signal,
+      shortcuts,
+    );
+    const misfits = expected !== undefined && contender.accounts.match < expected - MATCH_TOLERANCE;
     if (misfits) {
       contender.close();
-      contender = await this.makeWith(recipe, undefined, signal, shortcuts);
+      contender = await this.makeWith(recipe, {}, signal, shortcuts);
     }
     this.lender.learn(contender.profile, contender.accounts.match, misfits);
     return contender;
@@ -118,7 +134,7 @@ export class Candidates implements Arena<Contender> {
 
   private async makeWith(
     recipe: Recipe,
-    known: Profile | undefined,
+    { known, counted }: { known?: Profile; counted?: Recipe },
     signal: AbortSignal,
     shortcuts: Shortcuts,
   ): Promise<Contender> {
@@ -130,7 +146,7 @@ export class Candidates implements Arena<Contender> {
       recipe,
       known,
       budget: shortcuts.reuse ? 0 : this.cureBudgets[ingredientsOf(recipe).length === 0 ? 'plain' : 'other'],
-      train: (cured, counts) => trainProfile(context, this.reference, cured, { known: counts }),
+      train: (cured, counts) => trainProfile(context, this.reference, cured, { known: counts, counted }),
     });
     const { build, products, accounts, buildSeconds } = candidate;
     try {
@@ -141,6 +157,7 @@ export class Candidates implements Arena<Contender> {
       throw cause;
     }
     const busy = sum(build.ledger.all(), ({ seconds, cpuSeconds }) => Math.max(seconds, cpuSeconds));
+    this.longestBuild = Math.max(this.longestBuild, buildSeconds);
     this.cores = Math.max(1, busy / buildSeconds);
     return {
       ...candidate,

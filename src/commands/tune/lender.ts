@@ -34,6 +34,11 @@ export class Lender {
       .findLast(Boolean);
   }
 
+  /** The match that counts have reached in this project, if there are any yet. */
+  usualMatch(): number | undefined {
+    return this.loans.get(recipeName({}))?.match;
+  }
+
   buildsNeeded(recipe: Recipe): number {
     const known = this.lend(recipe)?.profile;
     const untrained = refinementsOf(recipe).filter((format) => !(known && hasCounts(known, format)));
@@ -58,11 +63,14 @@ export class Lender {
   }
 }
 
+/** The first counts are taken before LTO, and before any switch acts. */
+export const countedPartOf = ({ compiler, level, codegen_units, cpu }: Recipe): Recipe => ({
+  ...{ compiler, level, codegen_units, cpu },
+});
+
 /** Each round of a recipe that other recipes can share, with the formats of the rounds up to it. */
 function shareableRounds(recipe: Recipe): { key: string; formats: ProfileFormat[] }[] {
-  // The first counts are taken before LTO, and before any switch acts.
-  const { compiler, level, codegen_units, cpu } = recipe;
-  let shared: Recipe = { compiler, level, codegen_units, cpu };
+  let shared = countedPartOf(recipe);
   let formats: ProfileFormat[] = [...COMPILER_FORMATS];
   const rounds = [{ key: recipeName(shared), formats }];
   for (const format of refinementsOf(recipe)) {

@@ -6,6 +6,7 @@ import { expect, test } from 'vitest';
 import { ingredientsOf, recipeName } from '../../toolchains/recipe.ts';
 import { withRecipe } from '../../config/write-recipe.ts';
 import { isSettled, rule } from './ruling.ts';
+import { nextRecipes } from './search.ts';
 import { Tournament } from './tournament.ts';
 
 const GCC = {
@@ -38,7 +39,7 @@ const BUDGET = 1e6;
 const NEVER = new AbortController().signal;
 const tournamentIn = (arena) =>
   new Tournament(
-    arena,
+    { cleanSeconds: () => 0, ...arena },
     { stage: async (_, work) => work(), emit() {}, onVerdict() {} },
     { seconds: 0, precision: 0 },
   );
@@ -191,6 +192,34 @@ test('two moves that gain side by side end up together', async () => {
   };
   const gains = { '-O3': 0.02, 'full LTO': 0.02, inlining: 0.02, dispatch: 0.05, alignment: 0.03 };
   expect((await search(gains, { menu, width: 2 })).gain).toBeCloseTo(0.14);
+});
+
+test('a core that one step leaves idle takes a recipe of the next, once a bold recipe has been judged', () => {
+  const names = (branches, trials) =>
+    nextRecipes(
+      { ...MENU, branches },
+      { trials: trials.map((recipe, merit) => ({ recipe, merit })), leader: trials.at(-1), fits: () => true },
+      2,
+    ).map(recipeName);
+  const bold = { level: 3, lto: 'full', switches: ['inlining'] };
+  expect(names([GCC], [{}])).toEqual([recipeName(bold)]);
+  expect(names([GCC, CLANG], [{}, bold])).toEqual([
+    'PGO + clang + -O3 + thin LTO',
+    'PGO + -O3 + full LTO + dispatch + inlining',
+  ]);
+});
+
+test("the search leaves time for the winner's clean build", async () => {
+  const tournament = tournamentIn({
+    width: () => 1,
+    expectedSeconds: () => 100,
+    cleanSeconds: () => 400 * tournament.verdicts.length,
+    measure: async () => ({ gains: { bench: measured(0.1) } }),
+    make: async (recipe) => ({ code: recipeName(recipe), close() {} }),
+  });
+  await tournament.open([], NEVER);
+  expect(await tournament.run(MENU, performance.now() + 1_000_000, NEVER)).toBe(false);
+  expect(tournament.verdicts).toHaveLength(3);
 });
 
 test('a switch that costs the other files is confined to the hottest', async () => {

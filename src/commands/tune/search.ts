@@ -71,17 +71,20 @@ export const isAllowed = (recipe: Recipe, { allowed, saved }: Wishes): boolean =
 /** Up to `most` recipes, none of which waits for another's result. None once nothing is left to try, or no time for it. */
 export function nextRecipes(menu: Menu, standing: Standing, most: number): Recipe[] {
   const tried = new Set(standing.trials.map(({ recipe }) => recipeName(recipe)));
+  const chosen = new Map<string, Recipe>();
   for (const group of proposals(menu, standing)) {
-    const byName = new Map(group.map((recipe) => [recipeName(recipe), recipe]));
-    const fresh = [...byName].flatMap(([name, recipe]) => (tried.has(name) ? [] : recipe));
-    const chosen = fresh.filter((recipe) => standing.fits(recipe)).slice(0, most);
-    if (chosen.length > 0) return chosen;
+    if (chosen.size >= (group === RESULTS_NEEDED ? 1 : most)) break;
+    for (const recipe of group === RESULTS_NEEDED ? [] : group)
+      if (!tried.has(recipeName(recipe)) && standing.fits(recipe)) chosen.set(recipeName(recipe), recipe);
   }
-  return [];
+  return [...chosen.values()].slice(0, most);
 }
 
-/** Most promising first. Each group builds on what has won. */
-function* proposals(menu: Menu, standing: Standing): Generator<Recipe[]> {
+/** What follows this is pointless to build beside what came before it. */
+const RESULTS_NEEDED = 'results needed';
+
+/** Most promising first. Each group builds on what has won, and fills the cores that earlier ones leave idle. */
+function* proposals(menu: Menu, standing: Standing): Generator<Recipe[] | typeof RESULTS_NEEDED> {
   const { trials, leader } = standing;
   const merits = new Map(trials.map(({ recipe, merit }) => [recipeName(recipe), merit]));
   const scored = trials
@@ -108,14 +111,17 @@ function* proposals(menu: Menu, standing: Standing): Generator<Recipe[]> {
     effectsOf(best, move).every((effect) => effect > WORTH_REPEATING) ? [move(best)] : [];
 
   yield menu.saved ? [menu.saved] : [];
+  yield RESULTS_NEEDED;
 
   // These only link again. An allocator is measured even where it is not allowed, to say what it would gain.
   const extras = menu.extras.filter(({ key, change }) => isAllowed(change, menu) || key === 'allocator');
   const isUntried = ({ key, change }: Extra) => !trials.some(({ recipe }) => recipe[key] === change[key]);
-  for (const key of ALLOWANCES)
+  for (const key of ALLOWANCES) {
     yield extras.flatMap((extra) =>
       extra.key === key && isUntried(extra) ? { ...leader, ...extra.change } : [],
     );
+    if (menu.allowed.includes(key)) yield RESULTS_NEEDED;
+  }
 
   const won = Object.fromEntries(ALLOWANCES.flatMap((key) => (leader[key] ? [[key, leader[key]]] : [])));
   const hasStarted = (branch: Branch) => trials.some(({ recipe }) => isBold(recipe, branch, menu));
@@ -126,6 +132,7 @@ function* proposals(menu: Menu, standing: Standing): Generator<Recipe[]> {
         : { ...boldRecipe(branch, menu), ...won },
     );
   yield starts(false);
+  if (!menu.branches.some(hasStarted)) yield RESULTS_NEEDED;
   // If the bold recipe did not build, a plain one may.
   yield menu.branches.flatMap((branch) =>
     hasStarted(branch) && meritOf(branch) === -Infinity ? { compiler: branch.compiler, ...won } : [],
@@ -150,6 +157,7 @@ function* proposals(menu: Menu, standing: Standing): Generator<Recipe[]> {
     yield moved.filter((recipe) => standing.fits(recipe, ...last));
     yield last;
   }
+  yield RESULTS_NEEDED;
   yield leader.bolt ? [{ ...leader, bolt_compact: true }] : [];
   yield starts(true);
 }

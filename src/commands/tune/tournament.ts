@@ -43,6 +43,8 @@ export interface Arena<E extends Entrant> {
   /** How many builds would keep the cores busy. */
   width(): number;
   expectedSeconds(recipe: Recipe): number;
+  /** What to set aside for the winner's clean build. */
+  cleanSeconds(): number;
   /** Several may be under way at once. This and the next throw a `Failure` for a recipe that does not work. */
   make(recipe: Recipe, signal: AbortSignal): Promise<E>;
   /** `like` is an earlier build of the same recipe. */
@@ -99,34 +101,31 @@ export class Tournament<E extends Entrant> {
     });
   }
 
-  /** Says whether the search was whole. */
+  /** Says whether the search was whole. It leaves time for `confirm` before the deadline. */
   async run(menu: Menu, deadline: number, interruption: AbortSignal): Promise<boolean> {
-    // Not AbortSignal.timeout, which Node 20 collects when only AbortSignal.any holds it.
-    const timeUp = new AbortController();
-    const timer = setTimeout(() => timeUp.abort(), Math.max(0, deadline - performance.now()));
-    const stop = AbortSignal.any([interruption, timeUp.signal]);
+    const secondsLeft = () => (deadline - performance.now()) / 1000 - this.arena.cleanSeconds();
     let isWhole = true;
     const fits = (...recipes: Recipe[]) => {
       const seconds = sum(recipes, (recipe) => this.arena.expectedSeconds(recipe) + this.limits.seconds);
-      const isInTime = performance.now() + 1000 * seconds <= deadline;
+      const isInTime = seconds <= secondsLeft();
       isWhole &&= isInTime;
       return isInTime;
     };
-    try {
-      while (!stop.aborted && !this.isBlind) {
-        const trials = this.verdicts.map(({ row, standing }) => ({
-          recipe: row.recipe,
-          merit: standing && meritOf(standing.gains),
-        }));
-        const leader = this.leader?.verdict.row.recipe ?? {};
-        const recipes = nextRecipes(menu, { trials, leader, fits }, this.arena.width());
-        if (recipes.length === 0) break;
-        await this.hold(recipes, menu, stop, interruption);
-      }
-      return stop.aborted ? false : isWhole;
-    } finally {
-      clearTimeout(timer);
+    while (!interruption.aborted && !this.isBlind) {
+      const trials = this.verdicts.map(({ row, standing }) => ({
+        recipe: row.recipe,
+        merit: standing && meritOf(standing.gains),
+      }));
+      const leader = this.leader?.verdict.row.recipe ?? {};
+      const recipes = nextRecipes(menu, { trials, leader, fits }, this.arena.width());
+      if (recipes.length === 0) break;
+      // Not AbortSignal.timeout, which Node 20 collects when only AbortSignal.any holds it.
+      const timeUp = new AbortController();
+      const timer = setTimeout(() => timeUp.abort(), 1000 * secondsLeft());
+      const stop = AbortSignal.any([interruption, timeUp.signal]);
+      await this.hold(recipes, menu, stop, interruption).finally(() => clearTimeout(timer));
     }
+    return isWhole && !interruption.aborted && !this.verdicts.some(({ isUnfinished }) => isUnfinished);
   }
 
   /** Builds the winner again with nothing reused. If that fails, the leader before it wins. */

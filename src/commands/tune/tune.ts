@@ -36,10 +36,10 @@ export interface Tuning {
 const BUDGET = { inPlainBuilds: 100, shortest: 120, longest: 12 * 3600 };
 /** Shares of the budget: for measuring one candidate, and the winner. */
 const MEASURING = { trial: 1 / 50, final: 1 / 12 };
+/** The last measurement is checked by the other method. */
+const WITH_CROSS_CHECK = 4 / 3;
 /** The share of the budget for curing one recipe. */
 const CURING = 1 / 4;
-/** What is set aside for the winner's clean build, in plain builds. */
-const LAST_BUILD = 2;
 
 export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning>> {
   const interruption = options.signal ?? new AbortController().signal;
@@ -73,7 +73,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     const record = new SearchRecord(context, builder.resumption, wishes, options.resume);
     const judges = new Judges(context, reference, 2 * trialLimits.seconds, record.earlier?.workloads);
     const cureBudget = options.cureBudget ?? config.cure_budget;
-    const candidates = new Candidates(context, reference, judges, record.lender, {
+    const candidates = new Candidates(context, reference, judges, record.lender, plainSeconds, {
       plain: cureBudget,
       other: Math.min(cureBudget ?? Infinity, budget * CURING),
     });
@@ -83,8 +83,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     }
     tournament = new Tournament(candidates, { ...context, onVerdict }, trialLimits);
     const { profile } = await tournament.open(record.earlier?.verdicts ?? [], interruption);
-    // The last measurement may be checked by the other method, or repeated.
-    const deadline = started + 1000 * (budget - 2 * secondsFor(MEASURING.final) - LAST_BUILD * plainSeconds);
+    const deadline = started + 1000 * (budget - WITH_CROSS_CHECK * secondsFor(MEASURING.final));
     const isWhole = await tournament.run(await menuFor(context, reference, profile), deadline, interruption);
     if (!isWhole && !interruption.aborted)
       report(

@@ -2,7 +2,7 @@
 import path from 'node:path';
 import { remember } from '../../base/collections.js';
 import { REFINEMENTS } from '../../formats/formats.js';
-import type { Layer } from '../../toolchains/job.js';
+import type { Job, Layer } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
 import type { BuildSpec } from '../builder.js';
 import { ConfiguredTrees } from './configured-trees.js';
@@ -10,6 +10,9 @@ import { StepCache } from './step-cache.js';
 
 /** These refinements rewrite linked files, and leave every compile as it is. */
 const AFTER_LINKING = REFINEMENTS.flatMap((format) => (format.apply ? format.name : []));
+
+const onlyToCount = (job: Job): Job =>
+  job.step.purpose ? job : (job.toolchain.family.recipes?.withLinesOnly?.(job) ?? job);
 
 export class Reuse {
   readonly trees: ConfiguredTrees;
@@ -39,8 +42,9 @@ export class Reuse {
     // Such a refinement links twice in the same way, once to count and once to apply.
     const linksTwice = isFinalCode && formats.some(([name]) => AFTER_LINKING.includes(name));
     const layer = this.steps.layersIn(tree);
+    const cached = layer(({ step }) => (step.purpose ? [] : isFinalCode && !step.link ? counts : undefined));
     return {
-      compiles: layer(({ step }) => (step.purpose ? [] : isFinalCode && !step.link ? counts : undefined)),
+      compiles: isFinalCode ? cached : (job, next) => cached(onlyToCount(job), next),
       links: layer(({ step }) => (linksTwice && step.link && !step.purpose ? counts : undefined)),
     };
   }

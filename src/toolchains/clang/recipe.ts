@@ -2,7 +2,7 @@ import path from 'node:path';
 import { remember } from '../../base/collections.js';
 import type { Toolchain } from '../family.js';
 import { withDefaultsOf } from '../gcc/hardening.js';
-import { withLtoAndLevel, withStaticCxx, withStrictArithmetic } from '../gnu/recipe.js';
+import { withLinesOnly, withLtoAndLevel, withStaticCxx, withStrictArithmetic } from '../gnu/recipe.js';
 import { linksImage } from '../job.js';
 import { llvmSwitches } from '../llvm/switches.js';
 import type { RecipeSupport, StandIn } from '../recipe.js';
@@ -23,6 +23,7 @@ export const clangRecipes: RecipeSupport = {
     return withLtoAndLevel(job, recipe, [`-flto=${recipe.lto}`, ...linker]);
   },
   withStaticCxx,
+  withLinesOnly,
   lto: ['thin', 'full'],
 };
 

@@ -1,4 +1,4 @@
-import { withLtoAndLevel, withStaticCxx, withStrictArithmetic } from '../gnu/recipe.js';
+import { withLinesOnly, withLtoAndLevel, withStaticCxx, withStrictArithmetic } from '../gnu/recipe.js';
 import { compilesCode, linksImage } from '../job.js';
 import { withRecipeFlags, type RecipeSupport, type StandIn, type Switch } from '../recipe.js';
 import { withDefaultsOf } from './hardening.js';
@@ -35,6 +35,7 @@ export const gccRecipes: RecipeSupport = {
       : job;
   },
   withStaticCxx,
+  withLinesOnly,
   lto: ['full'],
   spell: (name, _toolchain, { arch }) =>
     (FLAGS[name] ?? []).filter((flag) => !flag.startsWith('-m') || arch.startsWith('x86')),

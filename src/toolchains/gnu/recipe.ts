@@ -1,6 +1,14 @@
 // The ingredients of a recipe that GCC and Clang spell alike.
 import path from 'node:path';
-import { BY_RECIPE, changed, compilesCode, linksImage, withLeadingFlags, type Job } from '../job.js';
+import {
+  BY_RECIPE,
+  changed,
+  compilesCode,
+  linksImage,
+  withFlags,
+  withLeadingFlags,
+  type Job,
+} from '../job.js';
 import { withLevel, withRecipeFlags, type Recipe } from '../recipe.js';
 
 const LOOSE_ARITHMETIC =
@@ -41,6 +49,14 @@ export function withStaticCxx(job: Job): Job | undefined {
   const args = job.args.filter((word) => word !== '-lstdc++');
   const without = changed(job, args, { action: 'removed', flags: ['-lstdc++'], by: BY_RECIPE, why });
   return withRecipeFlags(without, [...flags, '-l:libstdc++.a', '-lm'], why);
+}
+
+/** Tracking variables takes a quarter of an optimizing compile, or more. */
+export function withLinesOnly(job: Job): Job {
+  const level = job.args.findLast((word) => /^-g(gdb)?\d?$/.test(word));
+  return level === undefined || /[01]$/.test(level)
+    ? job
+    : withFlags(job, ['-g1'], 'this build is only counted');
 }
 
 /** For a compiler that would fuse a multiplication and an addition where the one that it replaces does not. */
