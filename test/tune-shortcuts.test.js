@@ -51,7 +51,7 @@ test('candidates share the configured tree and the objects, and the winner is bu
   expect(calls.slice(calls.lastIndexOf('configure\n'))).not.toContain('pgokit-reads');
   expect(await app.sh(`${OUT}/out/app`)).toMatch(/^\d+\n$/);
   const counting = calls.match(/^(?=.*profile-generate).* \.\.\/work\.c.*/gm);
-  expect(counting.map((call) => [/ -O3/.test(call), / -g1/.test(call), /-flto|--param/.test(call)])).toEqual([
+  expect(counting.map((call) => [/ -O3/.test(call), / -g1/.test(call), /--param/.test(call)])).toEqual([
     [false, true, false],
     [true, true, false],
   ]);

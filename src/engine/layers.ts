@@ -51,6 +51,7 @@ export function layersFor(
     ...outer,
     ...(spec.purpose === 'baseline' ? [whereProfilable(prove, (job, _proof, next) => next(job))] : []),
     ...(profile ? focusing(profile, tree) : []),
+    ...(reusing ? [reusing.lean] : []),
     ...recipeLayers(context, recipe),
     ...(reusing ? [reusing.compiles] : []),
     ...(application?.layers ?? []),

@@ -51,19 +51,19 @@ export async function trainRound(context: Context, round: Round): Promise<Tally>
   return tally;
 }
 
-/** Every round that the recipe calls for, less those whose counts `known` has. The first is built by `counted`. */
+/** Every round that the recipe calls for, less those whose counts `known` has. */
 export async function trainProfile(
   context: Context,
   { builder, baseline }: { builder: CopyBuilder; baseline: Build },
   recipe: Recipe,
-  { known, reason, counted = recipe }: { known?: Profile; reason?: string; counted?: Recipe } = {},
+  { known, reason }: { known?: Profile; reason?: string } = {},
 ): Promise<Profile> {
   async function firstRound(): Promise<Profile> {
     const compiles = await compilesUnder(context, recipe, baseline);
     return inRichestMode(context, baseline, builder.snapshot, async (mode, fit) => {
       const passes = planPasses(context, baseline, mode, compiles);
       async function build(pass: Pass): Promise<Build> {
-        const made = await fit(builder, { purpose: 'instrumented', recipe: counted, pass });
+        const made = await fit(builder, { purpose: 'instrumented', recipe, pass });
         try {
           requireRecipesCompiler(recipe, made);
           if (pass === passes[0]) requireRoomInPasses(recipe, made, compiles);

@@ -16,10 +16,10 @@ import { trainProfile } from '../../engine/train.js';
 import type { Profile } from '../../profile/profile.js';
 import { elfSections } from '../../system/elf.js';
 import { readExtent, wholeFile } from '../../system/extents.js';
-import { ingredientsOf, recipeName, type Recipe } from '../../toolchains/recipe.js';
+import { ingredientsOf, type Recipe } from '../../toolchains/recipe.js';
 import type { Limits } from '../../workloads/measure/statistics.js';
 import type { Judges } from './judges.js';
-import { countedPartOf, type Lender } from './lender.js';
+import type { Lender } from './lender.js';
 import type { Arena, Bout, Entrant } from './tournament.js';
 
 export interface Contender extends Candidate, Entrant {
@@ -101,7 +101,7 @@ export class Candidates implements Arena<Contender> {
 
   /** BOLT's counts fit only the very code that they were taken on. */
   async makeClean(recipe: Recipe, signal: AbortSignal, like?: Contender): Promise<Contender> {
-    const again = like && (await this.makeWith(like.profile.recipe, { known: like.profile }, signal, {}));
+    const again = like && (await this.makeWith(like.profile.recipe, like.profile, signal, {}));
     if (again && (again.code === like.code || this.lender.buildsNeeded(recipe) === 1)) return again;
     again?.close();
     return this.makeOnLoan(recipe, signal, {});
@@ -113,20 +113,12 @@ export class Candidates implements Arena<Contender> {
 
   private async makeOnLoan(given: Recipe, signal: AbortSignal, shortcuts: Shortcuts): Promise<Contender> {
     const [recipe, loan] = [this.lender.withKnownCures(given), this.lender.lend(given)];
-    // LTO and the switches would only make the instrumented build slower to compile.
-    const counted = countedPartOf(recipe);
-    const isLean = shortcuts.reuse && recipeName(counted) !== recipeName(recipe);
-    const expected = loan?.match ?? (isLean ? this.lender.usualMatch() : undefined);
-    let contender = await this.makeWith(
-      recipe,
-      { known: loan?.profile, ...(isLean && { counted: { ...counted, cures: recipe.cures } }) },
-      signal,
-      shortcuts,
-    );
+    const expected = loan?.match ?? (shortcuts.reuse && this.lender.usualMatch());
+    let contender = await this.makeWith(recipe, loan?.profile, signal, shortcuts);
     const misfits = expected !== undefined && contender.accounts.match < expected - MATCH_TOLERANCE;
     if (misfits) {
       contender.close();
-      contender = await this.makeWith(recipe, {}, signal, shortcuts);
+      contender = await this.makeWith(recipe, undefined, signal, { whileBuilding: shortcuts.whileBuilding });
     }
     this.lender.learn(contender.profile, contender.accounts.match, misfits);
     return contender;
@@ -134,7 +126,7 @@ export class Candidates implements Arena<Contender> {
 
   private async makeWith(
     recipe: Recipe,
-    { known, counted }: { known?: Profile; counted?: Recipe },
+    known: Profile | undefined,
     signal: AbortSignal,
     shortcuts: Shortcuts,
   ): Promise<Contender> {
@@ -145,8 +137,10 @@ export class Candidates implements Arena<Contender> {
     const candidate = await makeCuredCandidate(context, this.reference, {
       recipe,
       known,
-      budget: shortcuts.reuse ? 0 : this.cureBudgets[ingredientsOf(recipe).length === 0 ? 'plain' : 'other'],
-      train: (cured, counts) => trainProfile(context, this.reference, cured, { known: counts, counted }),
+      budget: shortcuts.whileBuilding
+        ? 0
+        : this.cureBudgets[ingredientsOf(recipe).length === 0 ? 'plain' : 'other'],
+      train: (cured, counts) => trainProfile(context, this.reference, cured, { known: counts }),
     });
     const { build, products, accounts, buildSeconds } = candidate;
     try {

@@ -34,7 +34,7 @@ export class Lender {
       .findLast(Boolean);
   }
 
-  /** The match that counts have reached in this project, if there are any yet. */
+  /** That of plain PGO, once it has been built. */
   usualMatch(): number | undefined {
     return this.loans.get(recipeName({}))?.match;
   }
@@ -63,16 +63,17 @@ export class Lender {
   }
 }
 
-/** The first counts are taken before LTO, and before any switch acts. */
-export const countedPartOf = ({ compiler, level, codegen_units, cpu }: Recipe): Recipe => ({
-  ...{ compiler, level, codegen_units, cpu },
-});
-
 /** Each round of a recipe that other recipes can share, with the formats of the rounds up to it. */
 function shareableRounds(recipe: Recipe): { key: string; formats: ProfileFormat[] }[] {
-  let shared = countedPartOf(recipe);
+  // The first counts are taken before any switch acts.
+  const { compiler, level, codegen_units, cpu } = recipe;
+  let shared: Recipe = { compiler, level, codegen_units, cpu };
   let formats: ProfileFormat[] = [...COMPILER_FORMATS];
-  const rounds = [{ key: recipeName(shared), formats }];
+  // They mostly fit with and without LTO, but GCC's changes a few functions early, so those of the same kind go first.
+  const rounds = ['', recipe.lto ? ', with LTO' : ', without LTO'].map((kind) => ({
+    key: recipeName(shared) + kind,
+    formats,
+  }));
   for (const format of refinementsOf(recipe)) {
     if (!format.dependsOn) break;
     shared = { ...shared, ...format.dependsOn(recipe), [format.ingredient]: true };

@@ -11,8 +11,14 @@ import { StepCache } from './step-cache.js';
 /** These refinements rewrite linked files, and leave every compile as it is. */
 const AFTER_LINKING = REFINEMENTS.flatMap((format) => (format.apply ? format.name : []));
 
-const onlyToCount = (job: Job): Job =>
-  job.step.purpose ? job : (job.toolchain.family.recipes?.withLinesOnly?.(job) ?? job);
+/** The first counts are taken before these act, so they would only make that build slow to compile. Not so GCC's LTO. */
+const AFTER_COUNTING = ['rust_lto', 'switches'] as const;
+
+function onlyToCount(job: Job, isFirstRound: boolean): Job {
+  if (job.step.purpose) return job;
+  const lean = job.toolchain.family.recipes?.withLinesOnly?.(job) ?? job;
+  return isFirstRound ? { ...lean, spared: [...(job.spared ?? []), ...AFTER_COUNTING] } : lean;
+}
 
 export class Reuse {
   readonly trees: ConfiguredTrees;
@@ -30,8 +36,8 @@ export class Reuse {
     return this.trees.reused + this.steps.reused;
   }
 
-  /** `compiles` goes outside the layers of the profile, whose files differ from copy to copy, and `links` inside all. */
-  layers(spec: BuildSpec, tree: Tree): { compiles: Layer; links: Layer } {
+  /** `lean` goes outside the recipe's layers, `compiles` outside the profile's, whose files differ from copy to copy, and `links` inside all. */
+  layers(spec: BuildSpec, tree: Tree): Record<'lean' | 'compiles' | 'links', Layer> {
     const profile = 'profile' in spec ? spec.profile : undefined;
     const isFinalCode =
       spec.purpose !== 'instrumented' || AFTER_LINKING.includes(spec.pass.refinement?.name ?? '');
@@ -42,9 +48,9 @@ export class Reuse {
     // Such a refinement links twice in the same way, once to count and once to apply.
     const linksTwice = isFinalCode && formats.some(([name]) => AFTER_LINKING.includes(name));
     const layer = this.steps.layersIn(tree);
-    const cached = layer(({ step }) => (step.purpose ? [] : isFinalCode && !step.link ? counts : undefined));
     return {
-      compiles: isFinalCode ? cached : (job, next) => cached(onlyToCount(job), next),
+      lean: (job, next) => next(isFinalCode ? job : onlyToCount(job, !profile)),
+      compiles: layer(({ step }) => (step.purpose ? [] : isFinalCode && !step.link ? counts : undefined)),
       links: layer(({ step }) => (linksTwice && step.link && !step.purpose ? counts : undefined)),
     };
   }
