@@ -94,6 +94,15 @@ echo $((($(date +%s%N) - start) / 550000000))`;
     expect(result.cures ?? []).toEqual([]);
   });
 
+  test('a workload of which only the status is compared is not told as one that differed', async () => {
+    const { result } = await appWith(
+      toml('', train('./app'), bench('./app 1', 'verify = "status"')),
+    ).optimizes();
+    expect(result.verification).toBe(
+      "1 workload gave the baseline's exit status and stdout; 1 more had no results of the delivered code to compare",
+    );
+  });
+
   test('a static library or an object that a workload installs is no result, but one that it writes is', async () => {
     const build = 'build = "sh build.sh && ar rc libwork.a work.o"';
     const install = 'mkdir stage && cp app work.o libwork.a stage && strip -x stage/* && stage/app';

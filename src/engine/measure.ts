@@ -59,8 +59,13 @@ export async function measureAgainst(
   };
   const comparisons: Comparison[] = [];
   const unmeasured: string[] = [];
+  let done = 0;
+  const observer = {
+    report: context.report,
+    onRound: () => context.emit({ type: 'progress', done: ++done, unit: 'round' }),
+  };
   for (const bench of benches) {
-    const compare = () => bench.compare(rivals, limits, context);
+    const compare = () => bench.compare(rivals, limits, observer);
     const comparison = await (standard?.withEarlierFiles(
       context,
       bench.workload,

@@ -163,11 +163,18 @@ export class Tournament<E extends Entrant> {
     interruption: AbortSignal,
   ): Promise<void> {
     const entries = recipes.map((recipe) => ({ recipe, own: new AbortController() }));
-    const made = await this.progress.stage(recipes.map(recipeName).join(', beside '), () =>
-      Promise.allSettled(
-        entries.map(({ recipe, own }) => stoppable(stop, (signal) => this.arena.make(recipe, signal), own)),
-      ),
-    );
+    let made: PromiseSettledResult<E>[] = [];
+    const makeAll = async () => {
+      const builds = entries.map(({ recipe, own }) =>
+        stoppable(stop, (signal) => this.arena.make(recipe, signal), own),
+      );
+      made = await Promise.allSettled(builds);
+      // The stage is shown as done only if something came of it.
+      await Promise.any(builds);
+    };
+    await this.progress.stage(recipes.map(recipeName).join(', beside '), makeAll).catch((cause: unknown) => {
+      if (made.length === 0) throw cause;
+    });
     for (const [index, { recipe, own }] of entries.entries()) {
       const outcome = made[index] as PromiseSettledResult<E>;
       const verdict =

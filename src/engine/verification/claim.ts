@@ -105,9 +105,12 @@ function describeProofs(proofs: readonly Check[], total: number): string {
     .reverse();
   const files = compared.filter(({ kind }) => kind !== 'stream').length;
   const what = inWords(['exit status', ...streams, ...(files > 0 ? [plural(files, 'file')] : [])]);
-  const who = `${proofs.length < total ? `${proofs.length} of ` : ''}${plural(total, 'workload')}`;
   const excuses = excusesOf(agreements);
-  return `${who} gave the baseline's ${what}${excuses ? `, apart from ${excuses}` : ''}`;
+  const others =
+    total > proofs.length
+      ? `; ${total - proofs.length} more had no results of the delivered code to compare`
+      : '';
+  return `${plural(proofs.length, 'workload')} gave the baseline's ${what}${excuses ? `, apart from ${excuses}` : ''}${others}`;
 }
 
 const RUN_IT =

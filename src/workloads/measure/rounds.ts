@@ -1,13 +1,12 @@
 // Repeats rounds, by the better of the two methods, until the answer is clear or the time is up.
 import type { Report } from '../../base/diagnostic.js';
-import type { Emit } from '../../base/events.js';
 import { sharedCoreWarning } from './advice.js';
 import type { Duel } from './duel.js';
 import { costsOf, estimateOf, type Method, type Round, type Series } from './measurement.js';
 import { disagree, isEnough, type Limits } from './statistics.js';
 
 export interface Observer {
-  emit: Emit;
+  onRound(): void;
   report: Report;
 }
 
@@ -96,7 +95,7 @@ export class Rounds {
   private async until(rounds: Round[], next: () => Promise<Round>, isDone: (seconds: number) => boolean) {
     for (const started = performance.now(); !isDone((performance.now() - started) / 1000);) {
       rounds.push(await next());
-      this.observer.emit({ type: 'progress', done: rounds.length, unit: 'round' });
+      this.observer.onRound();
     }
   }
 }
