@@ -157,3 +157,32 @@ test('the costly flags go to the files that hold the time', async () => {
     undefined,
   ]);
 });
+
+const BRANCHING = 'unsigned halve(unsigned n) { while (n > 9) n = n % 3 ? n / 2 : n - 1; return n; }';
+
+test.each([
+  ['clang-22', 'thin'],
+  ['clang-14', 'full'],
+])(
+  'with %s and %s LTO, `focus` finds the files that ran, though their objects are bitcode',
+  async (compiler, lto) => {
+    const app = project({
+      'é-dir/a-b.cc': `static ${BRANCHING}\nunsigned (*local)(unsigned) = halve;`,
+      'shared.cc': `inline ${BRANCHING}\nunsigned (*shared)(unsigned) = halve;`,
+      'cold.cc': hotFunction('cold'),
+      'main.c': mainWith(
+        `${exercise('local')} ${exercise('shared')}`,
+        'extern unsigned (*local)(unsigned), (*shared)(unsigned);',
+      ),
+      'pgokit.toml': `build = "for f in */*.cc *.cc main.c; do ${compiler} -O2 -g -c $f; done; ${compiler} -O2 *.o -o app"
+[[train]]\nrun = "./app"\n[recipe]\nlevel = 3\nlto = "${lto}"\nfocus = true`,
+    });
+    await app.optimizes();
+    const flagged = async (file) => /^optimized:[^]*-O3/m.test((await app.pgokit('explain', file)).stdout);
+    expect(await Promise.all(['é-dir/a-b.cc', 'shared.cc', 'cold.cc'].map(flagged))).toEqual([
+      true,
+      true,
+      false,
+    ]);
+  },
+);

@@ -131,6 +131,15 @@ export function countsBySource(profile: Trained): Map<string, number> {
   return new Map([...bySource].map(([source, units]) => [source, sum(units, countsOf)]));
 }
 
+/** The share of the counts whose functions no compile is known to hold. */
+export function unplacedShare(profile: Trained): number {
+  const functions = functionsOf(profile);
+  const placed = new Set(profile.units.flatMap(unitFunctions(functions)));
+  const totals = functions.map(({ counts }) => totalOf(counts));
+  const unplaced = totals.filter((_, position) => !placed.has(position));
+  return sum(unplaced, Number) / (sum(totals, Number) || 1);
+}
+
 function unitFunctions(
   functions: readonly Pick<TrainedFunction, 'name' | 'unit'>[],
 ): (unit: Unit) => number[] {

@@ -100,7 +100,7 @@ export async function menuFor(context: Context, reference: Reference, profile: P
   return {
     branches,
     bolt: suits('bolt', used),
-    sources: { hot, other: unique(compiles.map(({ sources }) => sources[0].path)).length - hot },
+    sources: { hot, other: hot && unique(compiles.map(({ sources }) => sources[0].path)).length - hot },
     extras: await extrasFor(context, reference),
     ...wishesIn(config),
   };

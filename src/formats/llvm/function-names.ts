@@ -1,34 +1,47 @@
+import path from 'node:path';
 import { inflateSync } from 'node:zlib';
 import { isBitcode, objectsIn } from '../../system/binaries.js';
 import { elfSections } from '../../system/elf.js';
 import { readExtent, type Extent } from '../../system/extents.js';
 import { coffSections } from '../../system/coff.js';
+import type { Source } from '../../toolchains/family.js';
 import type { Job } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
 
-/** The names under which a compile that has just been instrumented counts its functions. Only Rust's bitcode gives any. */
+/** The names under which a compile that has just been instrumented counts its functions. */
 export function instrumentedNames({ step, cwd, toolchain }: Job, tree: Tree): string[] {
   const objects = [step.output, ...(step.otherOutputs ?? [])].flatMap((file) =>
     objectsIn(tree.locate(cwd, file)),
   );
   const separator = parseInt(toolchain.llvmVersion ?? '') < 18 ? ':' : ';';
+  const nameOf = (counter: string) =>
+    step.sources[0]?.crate === undefined
+      ? nameInFiles(counter, step.sources, separator)
+      : counter.replace(/^(\w+\.[0-9a-f]+)_(cgu\.\d+)_/, `$1-$2${separator}`);
   return objects.flatMap((object) =>
-    isBitcode(object) && step.sources[0]?.crate !== undefined
-      ? namesOfCounters(object, separator)
+    isBitcode(object)
+      ? countersIn(object).map(nameOf)
       : [...elfSections(object), ...coffSections(object)]
           .filter(({ name }) => name === '__llvm_prf_names' || name === '.lprfn$M')
           .flatMap((section) => unpackNames(readExtent(section))),
   );
 }
 
-/** Bitcode's table of symbols is plain text. A local function's counters have `_` for the `-` and `;` in its name. */
-function namesOfCounters(bitcode: Extent, separator: string): string[] {
+/** Bitcode's table of symbols is plain text, with nothing between two of them. */
+function countersIn(bitcode: Extent): string[] {
   const counters = readExtent(bitcode)
     .toString('latin1')
-    .matchAll(/(?<!\.L)__profc_([\w.$]+?)(?=__prof[cdv]p?_|__llvm_)/g);
-  return [...counters].map(([, name = '']) =>
-    name.replace(/^(\w+\.[0-9a-f]+)_(cgu\.\d+)_/, `$1-$2${separator}`),
-  );
+    .matchAll(/(?<!\.L)__profc_([^\0]+?)(?=__prof[cdv]p?_|__llvm_)/g);
+  return [...counters].map(([, name = '']) => Buffer.from(name, 'latin1').toString());
+}
+
+/** A local function's counters have `_` for the punctuation after and in its file's name. An inline one's end in its hash. */
+function nameInFiles(counter: string, sources: readonly Source[], separator: string): string {
+  const name = counter.replace(/\.\d+$/, '');
+  const prefix = sources
+    .flatMap((source) => [source.path, path.basename(source.path)].map((file) => file + separator))
+    .find((each) => name.startsWith(each.replace(/[-:;<>/"']/g, '_')));
+  return prefix === undefined ? name : prefix + name.slice(prefix.length);
 }
 
 /** Blocks of two LEB128 sizes, plain and compressed, and then names joined by \x01. */
