@@ -104,11 +104,11 @@ export class Tournament<E extends Entrant> {
   /** Says whether the search was whole. It leaves time for `confirm` before the deadline. */
   async run(menu: Menu, deadline: number, interruption: AbortSignal): Promise<boolean> {
     const secondsLeft = () => (deadline - performance.now()) / 1000 - this.arena.cleanSeconds();
-    let isWhole = true;
+    let leftOut = 0;
     const fits = (...recipes: Recipe[]) => {
       const seconds = sum(recipes, (recipe) => this.arena.expectedSeconds(recipe) + this.limits.seconds);
       const isInTime = seconds <= secondsLeft();
-      isWhole &&= isInTime;
+      if (!isInTime) leftOut++;
       return isInTime;
     };
     while (!interruption.aborted && !this.isBlind) {
@@ -125,7 +125,7 @@ export class Tournament<E extends Entrant> {
       const stop = AbortSignal.any([interruption, timeUp.signal]);
       await this.hold(recipes, menu, stop, interruption).finally(() => clearTimeout(timer));
     }
-    return isWhole && !interruption.aborted && !this.verdicts.some(({ isUnfinished }) => isUnfinished);
+    return leftOut === 0 && !interruption.aborted && !this.verdicts.some(({ isUnfinished }) => isUnfinished);
   }
 
   /** Builds the winner again with nothing reused. If that fails, the leader before it wins. */
