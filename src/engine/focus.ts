@@ -1,7 +1,7 @@
 // Keeps a recipe's costly flags for the files that the training found to hold the time.
 import { sum } from '../base/collections.js';
 import { namesOf } from '../intercept/recording.js';
-import { countsBySource, unplacedShare } from '../profile/match.js';
+import { countsBySource } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
 import { isCompileJob, type Layer } from '../toolchains/job.js';
 import type { Switch } from '../toolchains/recipe.js';
@@ -13,8 +13,9 @@ const GROWS_CODE: readonly Switch[] = ['inlining', 'alignment'];
 
 /** The profile's sources, the hottest first, and how many of them are hot and how many ran. None if it cannot tell. */
 export function rankSources(profile: Profile): { sources: string[]; hot: number; ran: number } {
-  if (unplacedShare(profile) > 1 - HOT_SHARE) return { sources: [], hot: 0, ran: 0 };
-  const ranked = [...countsBySource(profile)].sort(([, a], [, b]) => b - a);
+  const { counts, unplacedShare } = countsBySource(profile);
+  if (unplacedShare > 1 - HOT_SHARE) return { sources: [], hot: 0, ran: 0 };
+  const ranked = [...counts].sort(([, a], [, b]) => b - a);
   let left = HOT_SHARE * sum(ranked, ([, count]) => count);
   return {
     sources: ranked.map(([source]) => source),

@@ -121,23 +121,19 @@ export function matchProfile(profile: Trained, entries: readonly CompileEntry[],
   };
 }
 
-/** A function that several compiles hold counts for each of them. */
-export function countsBySource(profile: Trained): Map<string, number> {
+/** A function that several compiles hold counts for each of them. `unplacedShare` is that of the functions that none holds. */
+export function countsBySource(profile: Trained): { counts: Map<string, number>; unplacedShare: number } {
   const functions = functionsOf(profile);
   const positionsIn = unitFunctions(functions);
-  const countsOf = (unit: Unit) =>
-    sum(positionsIn(unit), (position) => totalOf(functions[position]?.counts ?? []));
-  const bySource = groupBy(profile.units, ({ sources }) => sources[0].path);
-  return new Map([...bySource].map(([source, units]) => [source, sum(units, countsOf)]));
-}
-
-/** The share of the counts whose functions no compile is known to hold. */
-export function unplacedShare(profile: Trained): number {
-  const functions = functionsOf(profile);
-  const placed = new Set(profile.units.flatMap(unitFunctions(functions)));
   const totals = functions.map(({ counts }) => totalOf(counts));
+  const countsOf = (unit: Unit) => sum(positionsIn(unit), (position) => totals[position] ?? 0);
+  const bySource = groupBy(profile.units, ({ sources }) => sources[0].path);
+  const placed = new Set(profile.units.flatMap(positionsIn));
   const unplaced = totals.filter((_, position) => !placed.has(position));
-  return sum(unplaced, Number) / (sum(totals, Number) || 1);
+  return {
+    counts: new Map([...bySource].map(([source, units]) => [source, sum(units, countsOf)])),
+    unplacedShare: sum(unplaced, Number) / (sum(totals, Number) || 1),
+  };
 }
 
 function unitFunctions(

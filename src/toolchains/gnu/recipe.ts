@@ -51,7 +51,7 @@ export function withStaticCxx(job: Job): Job | undefined {
   return withRecipeFlags(without, [...flags, '-l:libstdc++.a', '-lm'], why);
 }
 
-/** Tracking variables takes a quarter of an optimizing compile, or more. */
+/** Full debug info makes the optimizer track every variable, which is slow. */
 export function withLinesOnly(job: Job): Job {
   const level = job.args.findLast((word) => /^-g(gdb)?\d?$/.test(word));
   return level === undefined || /[01]$/.test(level)
