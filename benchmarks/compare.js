@@ -97,7 +97,8 @@ function buildAll(name, program, kind) {
   for (const [method, build] of methods) {
     const tree = path.join(WORK, `${name}-${method}`);
     const stamp = `${tree}.json`;
-    const inputs = JSON.stringify([program.config, /^(run|tune)/.test(method) && pgokitVersion]);
+    const search = /^(tune|earlier)/.test(method) ? [options.minutes, method === 'earlier' && EARLIER] : [];
+    const inputs = JSON.stringify([program.config, /^(run|tune)/.test(method) && pgokitVersion, ...search]);
     const kept = () => fs.existsSync(stamp) && JSON.parse(fs.readFileSync(stamp, 'utf8'));
     if (kept().inputs !== inputs && (options.prepare?.split(',').includes(method) ?? true)) {
       fs.rmSync(stamp, { force: true });

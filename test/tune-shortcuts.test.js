@@ -58,6 +58,32 @@ test('candidates share the configured tree and the objects, and the winner is bu
   expect(await app.sh(`readelf --debug-dump=info ${OUT}/out/app`)).toMatch(/DW_AT_name.*: count$/m);
 });
 
+test('trials link only the programs that are delivered or run', async () => {
+  const link = (name, flags = '') => `cc -O2 ${flags} ${name}.c -o ${name}`;
+  const printing = (text) => mainWith(`puts(${text});`);
+  const app = project({
+    ...C_PROGRAM,
+    'generator.c': printing('"#define HOME \\"" FOLDER "\\""'),
+    'twice.c': printing('WORD'),
+    'run.c': printing('"run"'),
+    'tested.c': printing('"tested"'),
+    'shipped.c': printing('"shipped"'),
+    'bin/cc': '#!/bin/sh\necho "$*" >>"$SCRATCH/calls"\nexec /usr/bin/gcc "$@"\n',
+    'build.sh': `set -e
+${link('generator', '-DFOLDER=\\"$PWD\\"')}; ./generator | grep "$PWD"
+for word in one two; do ${link('twice', '-DWORD=\\"$word\\"')}; test "$(./twice)" = $word; done
+${['run', 'tested', 'shipped'].map((name) => link(name)).join('; ')}
+cc -O2 main.c work.c -o app`,
+    'pgokit.toml': `build = "sh build.sh"\nartifacts = ["app", "shipped"]\ntest = "./tested"
+[[train]]\nrun = "./app && ./run && echo score 5"\nmetric = { pattern = 'score (\\d+)', better = "higher" }
+[recipe]\nlevel = 3\nlto = "full"\n${QUICK}`,
+  });
+  app.env.PATH = `${app.path('bin')}:${app.env.PATH}`;
+  const calls = await readWhenTuneSays(app, 'measure PGO + -O3', '../calls');
+  const links = (name) => count(calls, `^(?!.* -c )(?=.*-flto).* -o ${name}( |$)`);
+  expect(['generator', 'twice', 'run', 'tested', 'shipped', 'app'].map(links)).toEqual([0, 4, 2, 2, 2, 2]);
+});
+
 test('a crate is not compiled again for a recipe that only changes the link', async () => {
   const app = project({
     'Cargo.toml': '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n',

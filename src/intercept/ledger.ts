@@ -74,6 +74,8 @@ export const lastingCompiles = ({ ledger, tree }: { ledger: Ledger; tree: Tree }
   lastingOf(ledger.compiles(), ledger.links(), tree);
 
 export class Ledger {
+  /** The outputs of more than one link. Only the last has an entry. */
+  readonly linkedAgain = new Set<string>();
   private readonly latest = new Map<string, Entry>();
   private readonly strings = new Map<string, string>();
   /** How often each compile has run in this command. */
@@ -118,6 +120,7 @@ export class Ledger {
     // The next try takes the place of a compile that failed, and this command's runs take that of an earlier command's.
     if (status !== 0 && runs === repeat + 1) this.runs.set(keyOf(0), repeat);
     for (let later = Math.max(runs, repeat + 1); this.latest.delete(keyOf(later)); later++);
+    if (entry.link && this.latest.has(unitKey(entry))) this.linkedAgain.add(entry.output);
     // Thousands of commands repeat the same few flags.
     const share = (words: readonly string[]) => words.map((word) => remember(this.strings, word, () => word));
     this.latest.set(unitKey(entry), {

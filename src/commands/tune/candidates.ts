@@ -10,6 +10,7 @@ import type { Candidate, Reference } from '../../engine/candidate.js';
 import { scratchFor, trialContext, type Context } from '../../engine/context.js';
 import { makeCuredCandidate } from '../../engine/cure/cure.js';
 import { requireRecipesCompiler } from '../../engine/provenance.js';
+import { Bystanders } from '../../engine/reuse/bystanders.js';
 import { replaceRoot } from '../../engine/reuse/moving.js';
 import { Reuse } from '../../engine/reuse/reuse.js';
 import { trainProfile } from '../../engine/train.js';
@@ -27,7 +28,10 @@ export interface Contender extends Candidate, Entrant {
   diagnostics: Diagnostic[];
 }
 
-type Shortcuts = Pick<Context, 'reuse' | 'whileBuilding'>;
+interface Shortcuts extends Pick<Context, 'reuse' | 'whileBuilding'> {
+  /** If it fails it is made again with no shortcut, and only then cured. */
+  isFirstTry?: boolean;
+}
 
 /** Counts that fit a build worse than the one that they were made for show that its flags changed what is counted. */
 const MATCH_TOLERANCE = 1e-6;
@@ -82,11 +86,14 @@ export class Candidates implements Arena<Contender> {
       if (!reuse) return this.makeOnLoan(recipe, signal, {});
       const [started, builds] = [performance.now(), this.lender.buildsNeeded(recipe)];
       try {
-        const contender = await this.makeOnLoan(recipe, signal, { reuse, whileBuilding });
+        const contender = await this.makeOnLoan(recipe, signal, { reuse, whileBuilding, isFirstTry: true });
         this.costs.push({
           compiler: recipe.compiler,
           seconds: (performance.now() - started) / 1000 / builds,
         });
+        // Where the build is the training, any program that it runs gives counts.
+        if (!this.context.config.train_on_build)
+          reuse.bystanders ??= new Bystanders(this.reference.baseline, contender);
         return contender;
       } catch (cause) {
         if (!(cause instanceof Failure) || signal.aborted) throw cause;
@@ -118,7 +125,7 @@ export class Candidates implements Arena<Contender> {
     const misfits = expected !== undefined && contender.accounts.match < expected - MATCH_TOLERANCE;
     if (misfits) {
       contender.close();
-      contender = await this.makeWith(recipe, undefined, signal, { whileBuilding: shortcuts.whileBuilding });
+      contender = await this.makeWith(recipe, undefined, signal, { ...shortcuts, reuse: undefined });
     }
     this.lender.learn(contender.profile, contender.accounts.match, misfits);
     return contender;
@@ -128,7 +135,7 @@ export class Candidates implements Arena<Contender> {
     recipe: Recipe,
     known: Profile | undefined,
     signal: AbortSignal,
-    shortcuts: Shortcuts,
+    { isFirstTry, ...shortcuts }: Shortcuts,
   ): Promise<Contender> {
     const diagnostics: Diagnostic[] = [];
     const report = (diagnostic: Diagnostic) => diagnostics.push(diagnostic);
@@ -137,9 +144,7 @@ export class Candidates implements Arena<Contender> {
     const candidate = await makeCuredCandidate(context, this.reference, {
       recipe,
       known,
-      budget: shortcuts.whileBuilding
-        ? 0
-        : this.cureBudgets[ingredientsOf(recipe).length === 0 ? 'plain' : 'other'],
+      budget: isFirstTry ? 0 : this.cureBudgets[ingredientsOf(recipe).length === 0 ? 'plain' : 'other'],
       train: (cured, counts) => trainProfile(context, this.reference, cured, { known: counts }),
     });
     const { build, products, accounts, buildSeconds } = candidate;
@@ -151,7 +156,8 @@ export class Candidates implements Arena<Contender> {
       throw cause;
     }
     const busy = sum(build.ledger.all(), ({ seconds, cpuSeconds }) => Math.max(seconds, cpuSeconds));
-    this.longestBuild = Math.max(this.longestBuild, buildSeconds);
+    const slowdown = shortcuts.reuse?.bystanders?.slowdownWithAll(build) ?? 1;
+    this.longestBuild = Math.max(this.longestBuild, buildSeconds * slowdown);
     this.cores = Math.max(1, busy / buildSeconds);
     return {
       ...candidate,

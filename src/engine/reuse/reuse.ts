@@ -5,6 +5,7 @@ import { REFINEMENTS } from '../../formats/formats.js';
 import type { Job, Layer } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
 import type { BuildSpec } from '../builder.js';
+import type { Bystanders } from './bystanders.js';
 import { ConfiguredTrees } from './configured-trees.js';
 import { StepCache } from './step-cache.js';
 
@@ -22,6 +23,8 @@ function onlyToCount(job: Job, isFirstRound: boolean): Job {
 
 export class Reuse {
   readonly trees: ConfiguredTrees;
+  /** Known once a first build has been verified. */
+  bystanders: Bystanders | undefined;
   private readonly steps: StepCache;
   /** Counts that are lent are the same object. */
   private readonly countsNumbers = new Map<unknown, number>();
@@ -33,7 +36,7 @@ export class Reuse {
 
   /** Grows with each thing that a build has taken from another. */
   get count(): number {
-    return this.trees.reused + this.steps.reused;
+    return this.trees.reused + this.steps.reused + (this.bystanders?.reused ?? 0);
   }
 
   /** `lean` goes outside the recipe's layers, `compiles` outside the profile's, whose files differ from copy to copy, and `links` inside all. */
@@ -48,8 +51,9 @@ export class Reuse {
     // Such a refinement links twice in the same way, once to count and once to apply.
     const linksTwice = isFinalCode && formats.some(([name]) => AFTER_LINKING.includes(name));
     const layer = this.steps.layersIn(tree);
+    const sparing: Layer = this.bystanders?.layerIn(tree) ?? ((job, next) => next(job));
     return {
-      lean: (job, next) => next(isFinalCode ? job : onlyToCount(job, !profile)),
+      lean: (job, next) => sparing(isFinalCode ? job : onlyToCount(job, !profile), next),
       compiles: layer(({ step }) => (step.purpose ? [] : isFinalCode && !step.link ? counts : undefined)),
       links: layer(({ step }) => (linksTwice && step.link && !step.purpose ? counts : undefined)),
     };

@@ -12,6 +12,8 @@ export interface Sighting {
   ranOwnCode: boolean;
   /** Some of it on another machine. */
   ranElsewhere?: boolean;
+  /** The digests of the build's code that ran. */
+  code: string[];
   /** The labels of the delivered code that ran. */
   delivered: string[];
   /** Other copies of the build's programs that ran in their place. */
@@ -41,5 +43,10 @@ export function sightingIn(
       ? own.has(digest)
       : inputs.some((file) => statOf(file)?.size === size && fileSha256(file) === digest),
   );
-  return { ranOwnCode: own.size > 0 || ranUnkept, delivered: delivered.map(({ label }) => label), impostors };
+  return {
+    ranOwnCode: own.size > 0 || ranUnkept,
+    code: [...own.keys()],
+    delivered: delivered.map(({ label }) => label),
+    impostors,
+  };
 }
