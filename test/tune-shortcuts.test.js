@@ -1,22 +1,13 @@
 // What makes a search fast must not change what it finds.
 import { expect, test } from 'vitest';
 import { C_PROGRAM, exercise, hotFunction, mainWith, RUST_WORK } from './support/programs.js';
-import { CLI, OUT, project, until } from './support/project.js';
+import { OUT, project } from './support/project.js';
 
 const QUICK = '[tune]\nchange_compiler = false\n[measure]\ntime = "50ms"\n';
 const count = (text, pattern) => text.match(new RegExp(pattern, 'gm'))?.length ?? 0;
 
-/** Starts a search, and stops it once it has printed `words`. Gives what `file` held at that moment. */
-async function readWhenTuneSays(app, words, file) {
-  const { child, done } = app.start(CLI, ['tune', '--budget', '20m']);
-  let said = '';
-  child.stderr.on('data', (text) => (said += text));
-  await until(() => said.includes(words));
-  const content = app.read(file);
-  child.kill('SIGINT');
-  await done;
-  return content;
-}
+const readWhenTuneSays = async (app, pattern, file) =>
+  (await app.tuneUntil(pattern, { look: () => app.read(file) })).last;
 
 /** Its `cc` writes down each call, and `configure` writes the path of its own folder into a header. */
 function configured(toml = '') {
@@ -79,7 +70,7 @@ cc -O2 main.c work.c -o app`,
 [recipe]\nlevel = 3\nlto = "full"\n${QUICK}`,
   });
   app.env.PATH = `${app.path('bin')}:${app.env.PATH}`;
-  const calls = await readWhenTuneSays(app, 'measure PGO + -O3', '../calls');
+  const calls = await readWhenTuneSays(app, /measure PGO \+ -O3/, '../calls');
   const links = (name) => count(calls, `^(?!.* -c )(?=.*-flto).* -o ${name}( |$)`);
   expect(['generator', 'twice', 'run', 'tested', 'shipped', 'app'].map(links)).toEqual([0, 4, 2, 2, 2, 2]);
 });
@@ -94,7 +85,7 @@ test('a crate is not compiled again for a recipe that only changes the link', as
 [recipe]\nallocator = "jemalloc"\n${QUICK}`,
   });
   app.env.RUSTC_WRAPPER = app.path('wrapper');
-  const calls = await readWhenTuneSays(app, 'measure PGO + jemalloc', '../calls');
+  const calls = await readWhenTuneSays(app, /measure PGO \+ jemalloc/, '../calls');
   expect(count(calls, 'src/lib.rs.*profile-use')).toBe(1);
   expect(count(calls, 'src/main.rs.*profile-use')).toBeGreaterThan(1);
 });
@@ -148,7 +139,7 @@ test('a bench that is held out gives the final figure, and the search measures a
 [[bench]]\nrun = "./app other"\n[[bench]]\nrun = "./app unseen"\nheld_out = true\n[measure]\ntime = "2s"`,
   });
   app.env.RUNS = app.path('../runs');
-  const runs = await readWhenTuneSays(app, 'x: leads', '../runs');
+  const runs = await readWhenTuneSays(app, /x: leads/, '../runs');
   expect(count(runs, '^trained')).toBeGreaterThan(8);
   expect(count(runs, '^other')).toBeGreaterThan(8);
   expect(count(runs, '^unseen')).toBeLessThan(4);
@@ -156,6 +147,10 @@ test('a bench that is held out gives the final figure, and the search measures a
   const { result } = await app.pgokit('tune', '--budget', '1s', '--resume');
   expect(result.measurements.map(({ workload }) => workload)).toEqual(['./app unseen']);
   expect(result.diagnostics.map(({ id }) => id)).not.toContain('measured-on-search');
+
+  app.edit('pgokit.toml', './app unseen"', './app trained && sleep 0.06"');
+  await app.pgokit('tune', '--budget', '1s', '--resume');
+  app.diagnostic('measured-on-training');
 });
 
 test('the costly flags go to the files that hold the time', async () => {

@@ -339,6 +339,55 @@ test('--write keeps a recipe that the search did not reach', async () => {
   app.diagnostic('recipe-not-written');
 });
 
+test('--write keeps a recipe whose allocator is missing, and --resume tries it once that is there', async () => {
+  const app = following(
+    'allocator = "jemalloc"\n[allocators]\njemalloc = "../heap.a"\n[measure]\ntime = "50ms"\n',
+    'gcc',
+  );
+  const before = app.read('pgokit.toml');
+  await app.tuneUntil(/dropped: .*heap\.a/, { args: ['--write'] });
+  expect(app.read('pgokit.toml')).toBe(before);
+  expect(app.diagnostic('recipe-not-written').message).toContain('could not be tried here');
+
+  await app.sh('cp "$(gcc -print-file-name=libjemalloc_pic.a)" ../heap.a');
+  const { result } = await app.tuneUntil(/measure PGO \+ jemalloc[^]*x: /, { args: ['--resume'] });
+  expect(result.recipes[1]).toMatchObject({ name: 'PGO + jemalloc', size: expect.any(Number) });
+});
+
+test('with change_compiler = false, --write keeps the rest of a recipe until that has been tried', async () => {
+  const app = following(
+    'compiler = "clang-22"\nlevel = 3\n[tune]\nchange_compiler = false\n[measure]\ntime = "50ms"\n',
+    'gcc',
+  );
+  await app.pgokit('tune', '--budget', '1s', '--write');
+  expect(app.read('pgokit.toml')).toContain('level = 3');
+  const { result } = await app.tuneUntil(/x: [^]*x: /, { args: ['--resume'] });
+  expect(result.recipes[1].name).toBe('PGO + -O3');
+});
+
+test('a slow bench that is held out leaves the search no time that the last measurement needs', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml': `build = "cc -O2 *.c -o app"\n[[train]]\nrun = "./app"\n[[bench]]\nheld_out = true
+run = './app; test -e "$SCRATCH/slept" || { touch "$SCRATCH/slept"; sleep 5; }'\n[measure]\ntime = "50ms"`,
+  });
+  const { result } = await app.pgokit('tune', '--budget', '60s');
+  expect(result.recipes.map(({ name }) => name)).toEqual(['PGO']);
+});
+
+test.each([
+  ['a recipe', '', 'lto = "full"'],
+  ['the compiles alone', '-flto', ''],
+])("with GCC's LTO from %s, the debug info names the user's tree", async (_, flag, recipe) => {
+  const app = project({
+    ...SPLIT,
+    'pgokit.toml': `build = "gcc -O2 -g ${flag} -c *.c && gcc -g *.o -o app"\n[[train]]\nrun = "./app"\n[recipe]\n${recipe}`,
+  });
+  await app.optimizes();
+  const folders = await app.sh(`readelf --debug-dump=info ${OUT}/app | sed -n 's/.*DW_AT_comp_dir.*: //p'`);
+  expect(folders).toBe(`${app.root}\n`.repeat(3));
+});
+
 test('after Ctrl-C, a leader that is slower on one of two benches of the same name gives way to the baseline', async () => {
   const bench = (slowed) =>
     `[[bench]]\nrun = "./app; n=100; grep -q text.hot.work app.map && n=$SLOWED; echo score $n"

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { redact } from '../base/redaction.js';
 import { ALLOCATORS, ALLOWANCES } from '../toolchains/recipe.js';
@@ -156,3 +157,7 @@ export type Workload = z.output<typeof workloadSchema>;
 
 /** For messages, results and profiles, so without secrets. */
 export const workloadName = (workload: Workload): string => redact(workload.name ?? workload.run.trim());
+
+const workOf = ({ run, setup, serve, cwd, env }: Workload) => ({ run, setup, serve, cwd, env });
+
+export const doTheSame = (a: Workload, b: Workload): boolean => isDeepStrictEqual(workOf(a), workOf(b));

@@ -1,27 +1,46 @@
 import fs from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'smol-toml';
-import { getStaticTOMLValue, parseTOML } from 'toml-eslint-parser';
+import { getStaticTOMLValue, parseTOML, type AST } from 'toml-eslint-parser';
 import { isFile, realPath, statOf, writeWhole } from '../system/files.js';
 import type { Recipe } from '../toolchains/recipe.js';
 
 /** The text with this `[recipe]` in the place of any earlier one. The rest stays, line ends and comments too. */
 export function withRecipe(text: string, recipe: Recipe): string {
   const newline = text.includes('\r\n') ? '\r\n' : '\n';
-  const table = `[recipe]\n${stringify(recipe).trim()}`.trim().replaceAll('\n', newline);
-  const start = text.startsWith('\ufeff') ? 1 : 0;
-  let result = text;
-  let isPlaced = false;
-  for (const node of parseTOML(text.slice(start), { tomlVersion: 'latest' }).body[0].body.toReversed()) {
-    if (getStaticTOMLValue(node.key)[0] !== 'recipe') continue;
-    isPlaced ||= node.type === 'TOMLTable';
-    result =
-      result.slice(0, start + node.range[0]) +
-      (node.type === 'TOMLTable' ? table : '') +
-      result.slice(start + node.range[1]);
+  const mark = text.startsWith('\ufeff') ? '\ufeff' : '';
+  const unplaced = new Map(
+    Object.entries(recipe).flatMap(([key, value]: [string, unknown]) =>
+      value === undefined ? [] : [[key, stringify({ [key]: value }).trim()] as const],
+    ),
+  );
+  const asLines = () => [...unplaced.values()].map((line) => newline + line).join('');
+  let result = text.slice(mark.length);
+  /** From the end of the text to its start, so that no range moves. A line that is left empty goes. */
+  function replace([start, end]: AST.Range, by = ''): void {
+    const [before, after] = [result.slice(0, start), result.slice(end)];
+    const isEmptied = by === '' && /^[ \t]*(\r?\n|$)/.test(after);
+    result = (isEmptied ? before.replace(/\r?\n[ \t]*$/, '') : before) + by + after;
   }
-  if (isPlaced) return result;
-  const gap = result.trim() === '' ? '' : newline.repeat(result.endsWith('\n') ? 1 : 2);
-  return `${result}${gap}${table}${newline}`;
+  const keyOf = ({ key }: AST.TOMLTable | AST.TOMLKeyValue) => getStaticTOMLValue(key)[0] ?? '';
+
+  const nodes = parseTOML(result, { tomlVersion: 'latest' }).body[0].body;
+  const table = nodes.find(
+    (node): node is AST.TOMLTable => node.type === 'TOMLTable' && keyOf(node) === 'recipe',
+  );
+  if (!table) {
+    for (const node of nodes.toReversed()) if (keyOf(node) === 'recipe') replace(node.range);
+    const gap = result.trim() === '' ? '' : newline.repeat(result.endsWith('\n') ? 1 : 2);
+    return `${mark}${result}${gap}[recipe]${asLines()}${newline}`;
+  }
+  const edits = table.body.map((node) => ({ node, line: unplaced.get(keyOf(node)) }));
+  for (const { node } of edits) unplaced.delete(keyOf(node));
+  const lineEnd = table.range[1] + result.slice(table.range[1]).search(/\r?\n|$/);
+  result = result.slice(0, lineEnd) + asLines() + result.slice(lineEnd);
+  for (const { node, line } of edits.toReversed())
+    if (!isDeepStrictEqual(getStaticTOMLValue(node.value), recipe[keyOf(node) as keyof Recipe]))
+      replace(node.range, line);
+  return mark + result;
 }
 
 export function writeRecipe(configFile: string, recipe: Recipe): void {

@@ -9,7 +9,14 @@ import { lastingCompiles, outputsOf } from '../intercept/ledger.js';
 import { isFile, isInside, realPath, searchFolders } from '../system/files.js';
 import { LIBRARY_PATH, type Environment } from '../system/host.js';
 import { unsupported, type PathMapping } from '../toolchains/family.js';
-import { compilesCode, isCompileJob, skipping, withLeadingFlags, type Layer } from '../toolchains/job.js';
+import {
+  compilesCode,
+  linksImage,
+  isCompileJob,
+  skipping,
+  withLeadingFlags,
+  type Layer,
+} from '../toolchains/job.js';
 import { redirectCargo, redirectDub } from '../workspace/build-caches.js';
 import { GIT_LOCATIONS } from '../workspace/git.js';
 import type { Snapshot } from '../workspace/snapshot.js';
@@ -50,13 +57,18 @@ export function copyEnvironment(
 }
 
 /** Makes debug info and `__FILE__` name the user's own tree. The flags go first, so that the project's own maps win. */
-export const reproducing =
-  (mapping: PathMapping, epoch: number | undefined): Layer =>
-  (job, next) => {
-    if (!(compilesCode(job) || job.step.lto) || job.step.purpose) return next(job);
+export function reproducing(mapping: PathMapping, epoch: number | undefined): Layer {
+  // A link of LTO objects writes debug info too, also where only a recipe or the compiles ask for LTO.
+  let hasLtoObjects = false;
+  return async (job, next) => {
+    const makesCode = compilesCode(job) || job.step.lto || (hasLtoObjects && linksImage(job));
+    if (!makesCode || job.step.purpose) return next(job);
     const flags = job.toolchain.family.reproduce?.(job, mapping, epoch) ?? [];
-    return next(withLeadingFlags(job, flags, 'names your own sources, not the private copy'));
+    const outcome = await next(withLeadingFlags(job, flags, 'names your own sources, not the private copy'));
+    if (outcome.job.step.lto) hasLtoObjects = true;
+    return outcome;
   };
+}
 
 /** Undefined where the system has no guard. */
 export async function contain(context: Context, snapshot: Snapshot): Promise<Containment | undefined> {

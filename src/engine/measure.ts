@@ -1,7 +1,7 @@
 // Decides by measurement which build to deliver.
 import { Failure, note, warning, type Report } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { workloadName, type Workload } from '../config/schema.js';
+import { doTheSame, workloadName, type Workload } from '../config/schema.js';
 import { ADD_A_METRIC } from '../workloads/measure/advice.js';
 import { Bench, type Comparison } from '../workloads/measure/bench.js';
 import type { Measurement } from '../workloads/measure/measurement.js';
@@ -11,6 +11,7 @@ import type { Build } from './builder.js';
 import type { Context } from './context.js';
 import type { CopyBuilder } from './copy-builder.js';
 import { emulationNote, emulatorOf } from './cross-builds.js';
+import { withBaselinesHarness } from './harness.js';
 import { binaryArtifacts } from './size-limits.js';
 import type { Standard } from './verification/standard.js';
 import { undoable } from './verification/undoable.js';
@@ -26,7 +27,7 @@ export interface Measured {
 /** What builds are measured on. */
 interface Course {
   builder: CopyBuilder;
-  /** Knows which benches need the files of earlier workloads. */
+  /** Knows which benches need the files of earlier workloads, and what they run. */
   standard?: Standard;
   benches: readonly Bench[];
 }
@@ -66,14 +67,12 @@ export async function measureAgainst(
   };
   for (const bench of benches) {
     const compare = () => bench.compare(rivals, limits, observer);
-    const comparison = await (standard?.withEarlierFiles(
-      context,
-      bench.workload,
-      [rival, candidate],
-      compare,
+    const [{ workload }, builds] = [bench, [rival, candidate]];
+    const comparison = await (standard?.withEarlierFiles(context, workload, builds, () =>
+      withBaselinesHarness(context, standard, workload, builds, compare),
     ) ?? compare());
     if (comparison) comparisons.push(comparison);
-    else unmeasured.push(workloadName(bench.workload));
+    else unmeasured.push(workloadName(workload));
   }
   const emulator = comparisons.some(({ ranHere }) => ranHere) ? emulatorOf(rival) : undefined;
   const estimates = comparisons.map(({ estimate }) => estimate);
@@ -96,7 +95,8 @@ export async function measureSpeedup(
   const first = await measure();
   // Up to one measurement in forty calls an equal build slower.
   const { speedup, measurements, unmeasured } = first.speedup?.verdict === 'slower' ? await measure() : first;
-  if (speedup && config.bench.length === 0) {
+  const isTrainedOn = ({ workload }: Bench) => config.train.some((other) => doTheSame(other, workload));
+  if (speedup && reference.benches.every(isTrainedOn)) {
     report(
       note(
         'measured-on-training',

@@ -115,6 +115,18 @@ class Project {
     return this.exits(0, ...args);
   }
 
+  /** Starts a long search, and stops it once it has printed this. `last` is what `look` gave at that moment. */
+  async tuneUntil(pattern, { args = [], look } = {}) {
+    const { child, done } = this.start(CLI, ['tune', '--budget', '20m', ...args]);
+    let said = '';
+    child.stderr.on('data', (text) => (said += text));
+    await until(() => pattern.test(said));
+    const last = look?.();
+    child.kill('SIGINT');
+    await done;
+    return { result: this.result(), last };
+  }
+
   /** `pgokit run --no-measure` succeeds, and changes none of the user's files. */
   async optimizes(...args) {
     const before = this.fingerprint();

@@ -1,7 +1,7 @@
 // Makes and verifies the build of each recipe, by every shortcut that earlier ones allow.
 import os from 'node:os';
 import path from 'node:path';
-import { sum } from '../../base/collections.js';
+import { byCodePoint, sum, unique } from '../../base/collections.js';
 import { Failure, type Diagnostic } from '../../base/diagnostic.js';
 import { sha256, shortDigest } from '../../base/digest.js';
 import { Turns } from '../../base/turns.js';
@@ -17,6 +17,7 @@ import { trainProfile } from '../../engine/train.js';
 import type { Profile } from '../../profile/profile.js';
 import { elfSections } from '../../system/elf.js';
 import { readExtent, wholeFile } from '../../system/extents.js';
+import { fileSha256, isFile } from '../../system/files.js';
 import { ingredientsOf, type Recipe } from '../../toolchains/recipe.js';
 import type { Limits } from '../../workloads/measure/statistics.js';
 import type { Judges } from './judges.js';
@@ -74,9 +75,14 @@ export class Candidates implements Arena<Contender> {
     return Math.max(0, ...seconds) * this.lender.buildsNeeded(recipe);
   }
 
-  /** It configures too, which takes a part of a plain build. */
+  /** It configures too, which takes a part of a plain build, and is verified. */
   cleanSeconds(): number {
-    return Math.max(this.plainSeconds, this.longestBuild) + this.plainSeconds / 2;
+    const verifying = sum(this.reference.standard.runs, ([{ seconds }]) => seconds);
+    return Math.max(this.plainSeconds, this.longestBuild) + this.plainSeconds / 2 + verifying;
+  }
+
+  leastMeasuringSeconds(): number {
+    return this.judges.leastSeconds().trial;
   }
 
   /** Workloads may need a port or a file to themselves, so candidates take turns at all but building. */
@@ -171,15 +177,21 @@ export class Candidates implements Arena<Contender> {
 }
 
 /** As if it were built in `commonRoot`, since an RPATH or a string may name its own copy of the project. */
-function codeDigest({ build: { tree }, products }: Candidate, commonRoot: string): string {
+function codeDigest({ build: { tree }, products, findings }: Candidate, commonRoot: string): string {
+  // `package` may deliver more than the artifacts.
+  const ran = findings.checks.flatMap(
+    ({ sighting }) => sighting?.code.map(({ name }) => name) ?? products.binaries,
+  );
+  const names = unique([...products.artifacts.map((artifact) => artifact.path), ...ran]).sort(byCodePoint);
+  const files = names.map((name) => products.fileOf(name)).filter(isFile);
   return shortDigest(
-    products.artifacts.map((artifact) => {
-      const loaded = elfSections(wholeFile(products.fileOf(artifact.path))).filter(
+    files.map((file) => {
+      const loaded = elfSections(wholeFile(file)).filter(
         ({ isLoaded, name }) => isLoaded && name !== '.note.gnu.build-id',
       );
       return loaded.length > 0
         ? loaded.map((section) => sha256(replaceRoot(readExtent(section), tree.root, commonRoot)))
-        : artifact.sha256;
+        : fileSha256(file);
     }),
   );
 }

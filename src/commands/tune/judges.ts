@@ -1,7 +1,7 @@
 // The workloads that choose the winner, and those that give its figure.
-import { isDeepStrictEqual } from 'node:util';
+import { sum } from '../../base/collections.js';
 import { note, type Diagnostic } from '../../base/diagnostic.js';
-import { workloadName, type Workload } from '../../config/schema.js';
+import { doTheSame, workloadName } from '../../config/schema.js';
 import type { Build } from '../../engine/builder.js';
 import type { Reference } from '../../engine/candidate.js';
 import type { Context } from '../../engine/context.js';
@@ -14,11 +14,10 @@ import type { Bout } from './tournament.js';
 const SHORTEST_SECONDS = 0.05;
 /** Four rounds of two runs. */
 const FEWEST_RUNS = 8;
+/** With the check by the other method, and the experiment for a fixed time. */
+const FEWEST_FINAL_RUNS = 14;
 /** A training workload whose first interval is wider than this, and twice that of any bench, would only add noise. */
 const WIDE_INTERVAL = 0.03;
-
-const workOf = ({ run, setup, serve, cwd, env }: Workload) => ({ run, setup, serve, cwd, env });
-const doTheSame = (a: Workload, b: Workload) => isDeepStrictEqual(workOf(a), workOf(b));
 
 export class Judges {
   /** For the winner's own figure. */
@@ -52,6 +51,16 @@ export class Judges {
   /** Of the training workloads that choose. */
   names(): string[] {
     return this.training.map(({ workload }) => workloadName(workload));
+  }
+
+  /** However short its time is, a measurement runs its benches this long: for one candidate, and for the winner. */
+  leastSeconds(): { trial: number; final: number } {
+    const once = (benches: readonly Bench[]) =>
+      sum(benches, ({ workload }) => this.reference.standard.firstRunOf(this.context, workload).seconds);
+    return {
+      trial: FEWEST_RUNS * once([...this.benches, ...this.training]),
+      final: FEWEST_FINAL_RUNS * once(this.final),
+    };
   }
 
   private keepOnly(names: readonly string[]): void {

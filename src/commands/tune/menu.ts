@@ -11,7 +11,7 @@ import { lastingCompiles } from '../../intercept/ledger.js';
 import type { Profile } from '../../profile/profile.js';
 import { familyNamed } from '../../toolchains/families.js';
 import type { Family, Toolchain } from '../../toolchains/family.js';
-import { SWITCHES, type Switch } from '../../toolchains/recipe.js';
+import { recipeWithout, SWITCHES, type Switch } from '../../toolchains/recipe.js';
 import { runsNatively } from '../../toolchains/runners.js';
 import { parseTriple } from '../../toolchains/target.js';
 import { otherCompilers } from './compilers.js';
@@ -108,5 +108,9 @@ export async function menuFor(context: Context, reference: Reference, profile: P
 
 export const wishesIn = ({ tune, recipe }: Config): Wishes => ({
   allowed: tune.allow,
-  saved: tune.change_compiler || !recipe?.compiler ? recipe : undefined,
+  // Only Clang takes context-sensitive counts. If it is the project's own, the search adds them again.
+  saved:
+    tune.change_compiler || !recipe?.compiler
+      ? recipe
+      : recipeWithout(recipe, ['compiler', 'context_sensitive']),
 });

@@ -47,8 +47,8 @@ export class SearchRecord {
     });
     this.lender = new Lender(new Map(loans), saved.cured);
     // What is allowed may have changed either way, as when `--write` has replaced a recipe that lost.
-    const isOpenAgain = ({ isUnfinished, preview, standing, row }: Verdict) =>
-      isUnfinished ?? (isAllowed(row.recipe, wishes) ? preview : standing);
+    const isOpenAgain = ({ isUnfinished, isUnavailable, preview, standing, row }: Verdict) =>
+      isUnfinished ?? isUnavailable ?? (isAllowed(row.recipe, wishes) ? preview : standing);
     this.earlier = { ...saved, verdicts: saved.verdicts.filter((verdict) => !isOpenAgain(verdict)) };
     context.reuseStage(`the search of ${plural(this.earlier.verdicts.length, 'recipe')}`);
   }

@@ -1,6 +1,7 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
+import { parse } from 'smol-toml';
 import { Failure } from '../../base/diagnostic.ts';
 import { expect, test } from 'vitest';
 import { ingredientsOf, recipeName } from '../../toolchains/recipe.ts';
@@ -39,7 +40,7 @@ const BUDGET = 1e6;
 const NEVER = new AbortController().signal;
 const tournamentIn = (arena) =>
   new Tournament(
-    { cleanSeconds: () => 0, ...arena },
+    { cleanSeconds: () => 0, leastMeasuringSeconds: () => 0, ...arena },
     { stage: async (_, work) => work(), emit() {}, onVerdict() {} },
     { seconds: 0, precision: 0 },
   );
@@ -360,7 +361,45 @@ test.each([
     '\ufeff# é\r\n[recipe]\r\nbolt = true\r\n\r\n# kept\r\n[tune]',
     '\ufeff# é\r\n[recipe]\r\nlto = "thin"\r\n\r\n# kept\r\n[tune]',
   ],
+  [
+    '[recipe] # mine\n# why\nlto = "full" # slow\nbolt = true # last\nlevel = 3\n',
+    '[recipe] # mine\n# why\nlto = "thin" # slow\n # last\n',
+  ],
+  ["[recipe]\nlto='thin'", "[recipe]\nlto='thin'"],
+  ['[recipe] # mine\n[tune]', '[recipe] # mine\nlto = "thin"\n[tune]'],
   ['recipe = { bolt = true }\nbuild = "make"', '\nbuild = "make"\n\n[recipe]\nlto = "thin"\n'],
 ])('writing a recipe into %j keeps the rest', (before, after) => {
   expect(withRecipe(before, { lto: 'thin', level: undefined })).toBe(after);
+});
+
+test('a recipe that is written over any other reads back, with every comment', () => {
+  const recipes = fc.record(
+    {
+      level: fc.constantFrom(2, 3),
+      bolt: fc.constant(true),
+      switches: fc.subarray(['warm', 'dispatch']),
+      compiler: fc.constantFrom('gcc-16', 'clang'),
+    },
+    { requiredKeys: [], noNullPrototype: true },
+  );
+  fc.assert(
+    fc.property(
+      recipes,
+      recipes,
+      fc.boolean(),
+      fc.constantFrom('\n', '\r\n'),
+      (old, recipe, hasComments, end) => {
+        const lines = [
+          '[recipe]',
+          ...Object.entries(old).map(([key, value]) => `${key} = ${JSON.stringify(value)}`),
+        ];
+        const text = [...lines.map((line, at) => (hasComments ? `${line} # ${at}` : line)), '[tune]'].join(
+          end,
+        );
+        const written = withRecipe(text, recipe);
+        expect(parse(written)).toEqual({ recipe, tune: {} });
+        expect(written.match(/# \d/g)).toEqual(text.match(/# \d/g));
+      },
+    ),
+  );
 });

@@ -45,6 +45,8 @@ export interface Arena<E extends Entrant> {
   expectedSeconds(recipe: Recipe): number;
   /** What to set aside for the winner's clean build. */
   cleanSeconds(): number;
+  /** What its workloads need for one measurement, whatever the limits. */
+  leastMeasuringSeconds(): number;
   /** Several may be under way at once. This and the next throw a `Failure` for a recipe that does not work. */
   make(recipe: Recipe, signal: AbortSignal): Promise<E>;
   /** `like` is an earlier build of the same recipe. */
@@ -68,6 +70,8 @@ export interface Verdict {
   preview?: { over: string; speedup: Speedup; peakMemory?: Pair };
   /** The end of the time cut it short, so a resumed search tries it again. */
   isUnfinished?: boolean;
+  /** This machine lacks what it needs. That says nothing against it, and may have changed when the search is resumed. */
+  isUnavailable?: boolean;
 }
 
 type Led = Verdict & Required<Pick<Verdict, 'standing'>>;
@@ -106,7 +110,8 @@ export class Tournament<E extends Entrant> {
     const secondsLeft = () => (deadline - performance.now()) / 1000 - this.arena.cleanSeconds();
     let leftOut = 0;
     const fits = (...recipes: Recipe[]) => {
-      const seconds = sum(recipes, (recipe) => this.arena.expectedSeconds(recipe) + this.limits.seconds);
+      const measuring = Math.max(this.limits.seconds, this.arena.leastMeasuringSeconds());
+      const seconds = sum(recipes, (recipe) => this.arena.expectedSeconds(recipe) + measuring);
       const isInTime = seconds <= secondsLeft();
       if (!isInTime) leftOut++;
       return isInTime;
@@ -294,6 +299,9 @@ function dropped(recipe: Recipe, cause: unknown, stop: AbortSignal): Verdict {
   const row = { name: recipeName(recipe), recipe, outcome: 'dropped' } as const;
   if (stop.aborted) return { row: { ...row, reason: 'stopped before its end' }, isUnfinished: true };
   if (!(cause instanceof Failure)) throw cause;
-  const { message, detail } = cause.diagnostic;
-  return { row: { ...row, reason: detail === undefined ? message : `${message} ${gistOf(detail)}` } };
+  const { id, message, detail } = cause.diagnostic;
+  return {
+    row: { ...row, reason: detail === undefined ? message : `${message} ${gistOf(detail)}` },
+    ...(['tool-missing', 'bad-recipe'].includes(id) && { isUnavailable: true }),
+  };
 }

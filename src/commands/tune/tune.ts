@@ -8,6 +8,7 @@ import type { Context } from '../../engine/context.js';
 import { CopyBuilder } from '../../engine/copy-builder.js';
 import { writeCures } from '../../engine/cure/keeping.js';
 import { measuredWorkloads, measureSpeedup, type Measured } from '../../engine/measure.js';
+import { claimFor } from '../../engine/verification/claim.js';
 import { lastingCompiles } from '../../intercept/ledger.js';
 import { recipeName, recipeWithout, type Recipe } from '../../toolchains/recipe.js';
 import { ADD_A_METRIC } from '../../workloads/measure/advice.js';
@@ -82,8 +83,19 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
       record.save(verdicts, judges.names());
     }
     tournament = new Tournament(candidates, { ...context, onVerdict }, trialLimits);
-    const { profile } = await tournament.open(record.earlier?.verdicts ?? [], interruption);
-    const deadline = started + 1000 * (budget - WITH_CROSS_CHECK * secondsFor(MEASURING.final));
+    const { profile, findings, products } = await tournament.open(
+      record.earlier?.verdicts ?? [],
+      interruption,
+    );
+    // A workload that runs the wrong program is better known before the search than after it.
+    claimFor(findings, products, config.train)
+      .diagnostics.filter(({ id }) => id === 'workload-ran-nothing')
+      .forEach(report);
+    const lastMeasuring = Math.max(
+      WITH_CROSS_CHECK * secondsFor(MEASURING.final),
+      judges.leastSeconds().final,
+    );
+    const deadline = started + 1000 * (budget - lastMeasuring);
     const isWhole = await tournament.run(await menuFor(context, reference, profile), deadline, interruption);
     if (!isWhole && !interruption.aborted)
       report(
@@ -145,8 +157,13 @@ function obstacleToWriting(
   if (delivered !== 'optimized')
     return { why: 'the baseline is faster than the winner', fix: 'Nothing to do.' };
   if (isBlind) return { why: 'no workload can tell recipes apart', fix: ADD_A_METRIC };
-  if (!saved || verdicts.some(({ row, isUnfinished }) => row.name === recipeName(saved) && !isUnfinished))
-    return undefined;
+  const own = saved && verdicts.find(({ row }) => row.name === recipeName(saved));
+  if (own?.isUnavailable)
+    return {
+      why: 'its [recipe] could not be tried here, for the reason in the table',
+      fix: 'Correct that, or remove [recipe], and run `pgokit tune --resume --write`.',
+    };
+  if (!saved || (own && !own.isUnfinished)) return undefined;
   return {
     why: 'the search ended before it had tried its [recipe]',
     fix: 'Run `pgokit tune --resume --write`.',

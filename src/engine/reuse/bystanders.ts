@@ -63,7 +63,7 @@ function idlePrograms({ build: { ledger, tree }, products, findings, profile }: 
   if (!isAllSeen) return [];
   const needed = new Set([
     ...products.delivered.flatMap(({ isLinked, digest }) => (isLinked ? digest : [])),
-    ...sightings.flatMap((sighting) => sighting?.code ?? []),
+    ...sightings.flatMap((sighting) => sighting?.code.map(({ digest }) => digest) ?? []),
   ]);
   const links = ledger.links().filter(({ output }) => isFile(tree.path(output)));
   const digests = new Map(links.map(({ output }) => [output, codeDigest(tree.path(output))]));

@@ -12,8 +12,8 @@ export interface Sighting {
   ranOwnCode: boolean;
   /** Some of it on another machine. */
   ranElsewhere?: boolean;
-  /** The digests of the build's code that ran. */
-  code: string[];
+  /** The build's programs and libraries that ran, by the digest of their code. */
+  code: { digest: string; name: string }[];
   /** The labels of the delivered code that ran. */
   delivered: string[];
   /** Other copies of the build's programs that ran in their place. */
@@ -45,7 +45,7 @@ export function sightingIn(
   );
   return {
     ranOwnCode: own.size > 0 || ranUnkept,
-    code: [...own.keys()],
+    code: [...own].map(([digest, file]) => ({ digest, name: tree.name(file) })),
     delivered: delivered.map(({ label }) => label),
     impostors,
   };

@@ -14,6 +14,9 @@ import { isUnguarded, undoable } from './undoable.js';
 /** Outputs are kept for `--resume` only if they take less room than this. */
 const KEPT_BYTES = 16 << 20;
 
+/** Raised whenever a record changes its form. */
+const RECORD_VERSION = 2;
+
 interface Saved {
   records: WorkloadRecord[];
   readOnly: number[];
@@ -51,6 +54,7 @@ export class Standard {
       inputs: () => ({
         'the workloads': [config.train, config.bench, config.test, config.artifacts],
         'the standard input': context.input,
+        pgokit: RECORD_VERSION,
         'the kept outputs': isFile(keptMark),
       }),
       async make() {
@@ -77,6 +81,10 @@ export class Standard {
   examineeOf(context: Context, build: Build, snapshot: Snapshot): Examinee {
     const seconds = this.runs.map(([first]) => first.seconds);
     return new Examinee(context, build, snapshot, this.store, this.examinee.products.code, seconds);
+  }
+
+  firstRunOf(context: Context, workload: Workload): WorkloadRecord {
+    return (this.runs[verifiedWorkloads(context).indexOf(workload)] as [WorkloadRecord])[0];
   }
 
   /** Drops the outputs of a candidate that has been judged. */

@@ -85,6 +85,7 @@ export class Bench {
   private async find(duel: Duel, limits: Limits, observer: Observer): Promise<Finding | undefined> {
     const { workload } = this;
     const first = await duel.open();
+    observer.onRound();
     const apart = [first];
     const isFixed = async () =>
       (this.hasFixedTime ??= await hasFixedTime(first.baseline, (throttled) =>
