@@ -52,7 +52,7 @@ function harnessOf(
   workload: Workload,
 ): { ran: string[]; exchangeable: string[] } {
   const { build, products } = standard.examinee;
-  const { sighting } = standard.firstRunOf(context, workload);
+  const { sighting, compiles } = standard.firstRunOf(context, workload);
   // These may deliver any program of the build.
   if (!sighting || context.config.package !== undefined || products.sealed.length > 0)
     return { ran: [], exchangeable: [] };
@@ -62,9 +62,11 @@ function harnessOf(
     ({ digest, name }) => !linked.has(digest) && kindOf(name) !== 'shared',
   );
   const ran = harness.map(({ name }) => name);
-  // From a static library, or with no delivered file loaded, the harness itself holds what is to be measured.
   const reached = products.delivered.filter(({ label }) => sighting.delivered.includes(label));
-  if (reached.length === 0 || !reached.every(({ isLinked }) => isLinked)) return { ran, exchangeable: [] };
+  // From a static library, or with no delivered file loaded, the harness itself holds what is to be measured.
+  const holdsSubject = reached.length === 0 || !reached.every(({ isLinked }) => isLinked);
+  // One that the workload builds would take the place of the baseline's.
+  if (holdsSubject || compiles) return { ran, exchangeable: [] };
   const isHarness = (file: string) =>
     !isSymlink(file) && harness.some(({ digest }) => digest === codeDigest(file));
   const programs = harness.length > 0 ? products.binaries.filter((name) => kindOf(name) === 'program') : [];
