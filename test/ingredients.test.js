@@ -362,3 +362,20 @@ describe('a search is offered', () => {
     expect(offered).not.toContain('gcc-12');
   });
 });
+
+test.each([
+  ['a plug-in of the delivered program', 'host(1)', true],
+  ['a library that can do without it', '1', false],
+])('whether %s may need the glibc that the program needs', async (_, value, isAccepted) => {
+  const app = project({
+    'main.c': mainWith('printf("%d\\n", copy());', 'int copy(void);\nint host(int n) { return n; }'),
+    // GCC copies this inline, and with `steady` by the memcpy of glibc 2.14.
+    'copy.c': `int host(int);\nstruct { char bytes[999]; } from, to;\nint copy(void) { to = from; return ${value}; }`,
+    'pgokit.toml': `build = "gcc -O2 -shared -fPIC copy.c -o libcopy.so && gcc -O2 main.c ./libcopy.so -o app"
+[[train]]\nrun = "./app"\n[recipe]\nswitches = ["steady"]`,
+  });
+  if (isAccepted) {
+    await app.optimizes();
+    expect(await app.sh(`readelf -V ${OUT}/libcopy.so`)).toContain('GLIBC_2.14');
+  } else expect((await app.fails('needs-raised', 'run', '--no-measure')).message).toContain('GLIBC_2.14');
+});

@@ -4,7 +4,7 @@ import { lastingCompiles } from '../intercept/ledger.js';
 import { hasCounts, type Profile } from '../profile/profile.js';
 import { binaryKind } from '../system/binaries.js';
 import { isElfImage, linkageOf } from '../system/linkage.js';
-import { ingredientsOf } from '../toolchains/recipe.js';
+import { ingredientsOf, type Recipe } from '../toolchains/recipe.js';
 import type { Bench } from '../workloads/measure/bench.js';
 import { cameWithSnapshot } from '../workspace/snapshot.js';
 import { accountFor, reportSkipped, type Accounts } from './accounts.js';
@@ -16,7 +16,7 @@ import { blamed } from './cure/fault.js';
 import { requirePackageCommands } from './early-checks.js';
 import { requireHardening } from './hardening.js';
 import { benchesFor, measuredWorkloads } from './measure.js';
-import { needsIn, requireSameCalls, requireSameNeeds } from './needs.js';
+import { needsIn, requireSameCalls, requireSameNeeds, withHostsNeeds } from './needs.js';
 import { describeUnseen, unseenInputs } from './provenance.js';
 import { verifyBehaviour } from './verification/behaviour.js';
 import type { Findings } from './verification/claim.js';
@@ -115,16 +115,34 @@ async function verifyCandidate(
     products.isOld(label) ? { label, file: build.tree.path(label) } : [],
   );
   refuseInstrumented(context, [...suspects, ...prebuilt]);
-  for (const { label, file, plain } of ingredientsOf(profile.recipe).length > 0 ? suspects : []) {
-    if ([plain, file].every((each) => binaryKind(each) === 'archive')) requireSameCalls(plain, file, label);
-    if (![plain, file].every(isElfImage)) continue;
-    const read = (each: string) => linkageOf(each, context.env, `The hardening of ${label}`);
-    const [before, after] = await Promise.all([read(plain), read(file)]);
-    requireHardening(before, after, label, profile.recipe);
-    requireSameNeeds(needsIn(baseline.tree, before), needsIn(build.tree, after), label);
-  }
+  if (ingredientsOf(profile.recipe).length > 0)
+    await requireNoLoss(context, baseline, build, profile.recipe, suspects);
   for (const format of REFINEMENTS.filter((each) => hasCounts(profile, each)))
     format.advice?.(files, context.env).forEach(context.report);
   products.dropUnpacked();
   return { products, findings };
+}
+
+/** Holds each delivered file against its `plain` twin in the baseline, for what no recipe may take away. */
+async function requireNoLoss(
+  { env }: Context,
+  baseline: Build,
+  build: Build,
+  recipe: Recipe,
+  twins: readonly { label: string; file: string; plain: string }[],
+): Promise<void> {
+  const images = [];
+  for (const { label, file, plain } of twins) {
+    if ([plain, file].every((each) => binaryKind(each) === 'archive')) requireSameCalls(plain, file, label);
+    if (![plain, file].every(isElfImage)) continue;
+    const read = (each: string) => linkageOf(each, env, `The hardening of ${label}`);
+    const [before, after] = await Promise.all([read(plain), read(file)]);
+    requireHardening(before, after, label, recipe);
+    images.push({ label, before, after, isProgram: binaryKind(plain) === 'program' });
+  }
+  const programs = images.flatMap(({ isProgram, before }) => (isProgram ? before : []));
+  for (const { label, before, after, isProgram } of images) {
+    const needs = withHostsNeeds(before, isProgram ? [] : programs);
+    requireSameNeeds(needsIn(baseline.tree, needs), needsIn(build.tree, after), label);
+  }
 }

@@ -26,6 +26,18 @@ export function needsIn(tree: Tree, needs: Needs): Needs {
   return { ...needs, libraries: named(needs.libraries), runPaths: named(needs.runPaths) };
 }
 
+/** A plug-in cannot be loaded without the program whose symbols it imports, so it needs what that does. */
+export function withHostsNeeds(library: Linkage, programs: readonly Linkage[]): Needs {
+  // One with a version comes from another library, even if the program replaces it.
+  const wanted = [...library.imports].filter((symbol) => !library.text.includes(` ${symbol}@`));
+  const hosts = programs.filter(({ exports }) => wanted.some((symbol) => exports.has(symbol)));
+  const ofAllHosts = (key: 'libraries' | 'versions') => [
+    ...library[key],
+    ...(hosts[0]?.[key].filter((need) => hosts.every((host) => host[key].includes(need))) ?? []),
+  ];
+  return { ...library, libraries: ofAllHosts('libraries'), versions: ofAllHosts('versions') };
+}
+
 const seriesOf = (version: string) => version.replace(/_[\d.]+$/, '');
 const byAge = new Intl.Collator('en', { numeric: true }).compare;
 

@@ -18,7 +18,7 @@ import type { Profile } from '../../profile/profile.js';
 import { elfSections } from '../../system/elf.js';
 import { readExtent, wholeFile } from '../../system/extents.js';
 import { fileSha256, isFile } from '../../system/files.js';
-import { ingredientsOf, type Recipe } from '../../toolchains/recipe.js';
+import { ingredientsOf, recipeName, type Recipe } from '../../toolchains/recipe.js';
 import type { Limits } from '../../workloads/measure/statistics.js';
 import type { Judges } from './judges.js';
 import type { Lender } from './lender.js';
@@ -36,6 +36,8 @@ interface Shortcuts extends Pick<Context, 'reuse' | 'whileBuilding'> {
 
 /** Counts that fit a build worse than the one that they were made for show that its flags changed what is counted. */
 const MATCH_TOLERANCE = 1e-6;
+/** No shortcut causes these, so a second build would only fail again. */
+const RECIPES_OWN_FAULTS = ['tool-missing', 'bad-recipe', 'hardening-lost', 'needs-raised'];
 /** What a further build may need, as for a link with LTO. */
 const BYTES_FOR_A_BUILD = 2 * 2 ** 30;
 
@@ -102,7 +104,10 @@ export class Candidates implements Arena<Contender> {
           reuse.bystanders ??= new Bystanders(this.reference.baseline, contender);
         return contender;
       } catch (cause) {
-        if (!(cause instanceof Failure) || signal.aborted) throw cause;
+        if (!(cause instanceof Failure) || signal.aborted || RECIPES_OWN_FAULTS.includes(cause.diagnostic.id))
+          throw cause;
+        const text = `${recipeName(recipe)} is built again with nothing shared: ${cause.diagnostic.message}`;
+        this.context.emit({ type: 'finding', text });
       }
       // No recipe is blamed or cured for what a shortcut may have caused.
       await this.turns.othersIdle();
