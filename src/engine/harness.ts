@@ -67,8 +67,8 @@ function harnessOf(
   const holdsSubject = reached.length === 0 || !reached.every(({ isLinked }) => isLinked);
   // One that the workload builds would take the place of the baseline's.
   if (holdsSubject || compiles) return { ran, exchangeable: [] };
-  const isHarness = (file: string) =>
-    !isSymlink(file) && harness.some(({ digest }) => digest === codeDigest(file));
+  const digests = new Set(harness.map(({ digest }) => digest));
+  const isHarness = (file: string) => !isSymlink(file) && digests.has(codeDigest(file));
   const programs = harness.length > 0 ? products.binaries.filter((name) => kindOf(name) === 'program') : [];
   return { ran, exchangeable: programs.filter((name) => isHarness(build.tree.path(name))) };
 }

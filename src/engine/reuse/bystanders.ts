@@ -12,7 +12,7 @@ import type { Build } from '../builder.js';
 import type { Candidate } from '../candidate.js';
 import { copyBetweenTrees } from './moving.js';
 
-/** With LTO each such link compiles all its code again. The baseline's program does as well. */
+/** With LTO each such link compiles all its code again. The baseline's program serves in its place. */
 export class Bystanders {
   /** How many links it has saved. */
   reused = 0;
@@ -30,8 +30,9 @@ export class Bystanders {
 
   layerIn(tree: Tree): Layer {
     return async (job, next) => {
+      if (!job.step.link) return next(job);
       const { output } = namesOf(job, tree);
-      if (!job.step.link || !this.names.has(output)) return next(job);
+      if (!this.names.has(output)) return next(job);
       const [from, to] = [this.baseline.tree.path(output), tree.path(output)];
       copyBetweenTrees(from, to, this.baseline.root, tree.root);
       fs.chmodSync(to, fs.statSync(from).mode);
