@@ -1,7 +1,8 @@
 // Each folder may import only those that come before it.
 const layers = [
-  ...['base', 'system', 'toolchains', 'config', 'workspace', 'containment', 'intercept', 'overrides'],
-  ...['formats', 'profile', 'workloads', 'engine', 'commands', 'report', 'cli'],
+  ...['base', 'system', 'binary', 'store', 'toolchains', 'config', 'workspace', 'guard', 'intercept'],
+  ...['overrides', 'formats', 'profile', '(context|recipe|build|workload|train|verify|cure|tune|deliver)'],
+  ...['commands', 'report', 'cli'],
 ];
 
 module.exports = {
@@ -34,7 +35,7 @@ module.exports = {
       name: 'parsers-and-statistics-do-no-io',
       severity: 'error',
       from: {
-        path: '^src/(toolchains/arguments/|workloads/measure/statistics|commands/tune/(search|moves|ruling)[.]|formats/(gcov/files|llvm/text|bolt/fdata)|profile/(match|combine))',
+        path: '^src/(toolchains/arguments/|workload/measure/statistics|tune/(search|moves|ruling)[.]|formats/(gcov/files|llvm/text|bolt/fdata)|profile/(match|combine))',
       },
       to: { path: '^(node:)?(fs|child_process|net)$|^src/system/' },
     },

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { operate } from '../src/commands/operate.ts';
-import { buildBaseline } from '../src/engine/candidate.ts';
-import { CopyBuilder } from '../src/engine/copy-builder.ts';
-import { openPass } from '../src/engine/passes.ts';
-import { Tally, trainingItems } from '../src/engine/tally.ts';
+import { buildBaseline } from '../src/verify/candidate.ts';
+import { CopyBuilder } from '../src/build/copy-builder.ts';
+import { openPass } from '../src/train/passes.ts';
+import { Tally, trainingItems } from '../src/train/tally.ts';
 import { totalCounts } from '../src/profile/profile.ts';
 import { C_PROGRAM, compileAll, config } from './support/programs.js';
 import { CACHE, OUT, project } from './support/project.js';

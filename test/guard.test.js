@@ -5,7 +5,7 @@ import os from 'node:os';
 import path from 'node:path';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { SupervisedTrace } from '../src/containment/supervised-trace.js';
+import { SupervisedTrace } from '../src/guard/supervised-trace.js';
 import { HAS_NAMESPACES } from './support/namespaces.js';
 import { project, REPOSITORY, until } from './support/project.js';
 

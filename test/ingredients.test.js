@@ -2,10 +2,10 @@
 import fs from 'node:fs';
 import { describe, expect, test, vi } from 'vitest';
 import { operate } from '../src/commands/operate.ts';
-import { otherCompilers } from '../src/commands/tune/compilers.ts';
-import { extrasFor } from '../src/commands/tune/extras.ts';
-import { makeReference } from '../src/engine/candidate.ts';
-import { CopyBuilder } from '../src/engine/copy-builder.ts';
+import { otherCompilers } from '../src/tune/compilers.ts';
+import { extrasFor } from '../src/tune/extras.ts';
+import { makeReference } from '../src/verify/candidate.ts';
+import { CopyBuilder } from '../src/build/copy-builder.ts';
 import { needs } from './support/needs.js';
 import { C_PROGRAM, D_WORK, exercise, hotFunction, mainWith, RUST_WORK } from './support/programs.js';
 import { CACHE, OUT, project, TOOLS } from './support/project.js';

@@ -1,8 +1,8 @@
 // Clang and ld64.lld build for macOS on any machine. What they make cannot run here, so these tests read it.
 import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
-import { loadsFrom, objectsIn } from '../src/system/binaries.js';
-import { readExtent, wholeFile } from '../src/system/extents.js';
+import { loadsFrom, objectsIn } from '../src/binary/binaries.js';
+import { readExtent, wholeFile } from '../src/binary/extents.js';
 import { keepingLoaderVariables, shellCommand } from '../src/system/host.js';
 import { producerOf } from '../src/toolchains/producer.js';
 import { isObjectFile } from '../src/workspace/build-output.js';

@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import { parse } from 'smol-toml';
 import { describe, expect, test } from 'vitest';
-import { matchFiles } from '../src/engine/artifacts.js';
+import { matchFiles } from '../src/build/artifacts.js';
 import { C_PROGRAM, hotFunction, mainWith, exercise } from './support/programs.js';
 import { OUT, project } from './support/project.js';
 

@@ -1,4 +1,4 @@
-/* What a command loaded, and what each path held before the command changed it. src/containment/journal.ts reads it.
+/* What a command loaded, and what each path held before the command changed it. src/guard/journal.ts reads it.
  * A record is a kind, a path and a detail, each ended by NUL. It is written before the change that it tells of. */
 #include "guard.h"
 #include <search.h>

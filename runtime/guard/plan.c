@@ -1,4 +1,4 @@
-/* The orders that src/containment/supervised-trace.ts leaves in a trace's folder: keys and values, each ended by NUL. */
+/* The orders that src/guard/supervised-trace.ts leaves in a trace's folder: keys and values, each ended by NUL. */
 #include "guard.h"
 
 struct plan plan = {.journal = -1};

@@ -5,10 +5,10 @@ import { describeBytes, percent, plural, ratioWithInterval } from '../base/wordi
 import type { Checkup } from '../commands/doctor.js';
 import type { Explanation } from '../commands/explain.js';
 import type { Result } from '../commands/result.js';
-import { describeSpeedup } from '../engine/measure.js';
+import { describeSpeedup } from '../verify/measure.js';
 import { LANGUAGES } from '../toolchains/family.js';
-import type { Measurement } from '../workloads/measure/measurement.js';
-import { describeMemory, describeRole, describeValues } from '../workloads/measure/wording.js';
+import type { Measurement } from '../workload/measure/measurement.js';
+import { describeMemory, describeRole, describeValues } from '../workload/measure/wording.js';
 import { shortened } from './figures.js';
 import { indent, printable, table, type Style } from './style.js';
 

@@ -1,4 +1,4 @@
-import { recoverRuns } from '../containment/recovery.js';
+import { recoverRuns } from '../guard/recovery.js';
 import { lockProject } from '../workspace/lock.js';
 import type { Result } from './result.js';
 import { operate, type Options } from './operate.js';

@@ -1,8 +1,8 @@
 import path from 'node:path';
 import { groupBy } from '../base/collections.js';
 import { Failure, warning, type Report } from '../base/diagnostic.js';
-import type { Context } from '../engine/context.js';
-import { cachingProver } from '../engine/prover.js';
+import type { Context } from '../context/context.js';
+import { cachingProver } from '../build/prover.js';
 import type { Prover } from '../formats/proof.js';
 import { listFolder, realPath, searchFolders } from '../system/files.js';
 import { FAMILIES, isToolName } from '../toolchains/families.js';

@@ -1,7 +1,7 @@
 // `pgokit export cmake`: the overrides, for builds that do not use pgokit.
 import path from 'node:path';
 import { UsageFailure } from '../base/diagnostic.js';
-import type { Context } from '../engine/context.js';
+import type { Context } from '../context/context.js';
 import { cmakeExport } from '../overrides/cmake/export.js';
 import { quoted } from '../overrides/cmake/syntax.js';
 import { writeWhole } from '../system/files.js';

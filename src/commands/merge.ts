@@ -1,7 +1,7 @@
 import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { openProfile } from '../engine/supplied-profile.js';
+import { openProfile } from '../train/supplied-profile.js';
 import { combineProfiles } from '../profile/combine.js';
 import type { Profile } from '../profile/profile.js';
 import { profileDestination, saveProfile } from '../profile/saved.js';

@@ -1,8 +1,8 @@
 // What a command did. `.pgokit/result.json` and `--json` hold this.
 import type { Diagnostic } from '../base/diagnostic.js';
-import type { Accounts } from '../engine/accounts.js';
-import type { Measurement } from '../workloads/measure/measurement.js';
-import type { Speedup } from '../workloads/measure/statistics.js';
+import type { Accounts } from '../verify/accounts.js';
+import type { Measurement } from '../workload/measure/measurement.js';
+import type { Speedup } from '../workload/measure/statistics.js';
 import type { Artifact } from '../workspace/delivery.js';
 
 export interface Result extends Omit<Accounts, 'match'> {

@@ -1,6 +1,6 @@
 // What instrumented code reads and holds, whoever instrumented it.
-import { isLinked, objectsIn } from '../system/binaries.js';
-import { elfSections } from '../system/elf.js';
+import { isLinked, objectsIn } from '../binary/binaries.js';
+import { elfSections } from '../binary/elf.js';
 import { fileHolds } from '../system/files.js';
 
 /** These would send counts somewhere else. */

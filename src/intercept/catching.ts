@@ -2,8 +2,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { remember } from '../base/collections.js';
-import type { Catching } from '../containment/trace.js';
-import { wholeFile } from '../system/extents.js';
+import type { Catching } from '../guard/trace.js';
+import { wholeFile } from '../binary/extents.js';
 import { isFile, realPath, searchFolders } from '../system/files.js';
 import { FAMILIES } from '../toolchains/families.js';
 import { CACHE_NAMES } from '../toolchains/installed.js';

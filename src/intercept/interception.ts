@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
-import type { Catching } from '../containment/trace.js';
+import type { Catching } from '../guard/trace.js';
 import { isFile, realPath, searchFolders } from '../system/files.js';
 import { fitsCommandLine, type Environment } from '../system/host.js';
 import { isWindows } from '../system/platform.js';

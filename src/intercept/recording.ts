@@ -1,8 +1,8 @@
 // Turns what a step did into its ledger entry.
 import { sha256 } from '../base/digest.js';
 import { concealFlag } from '../base/redaction.js';
-import { binaryKind, objectsIn } from '../system/binaries.js';
-import { readExtent, wholeFile, type Extent } from '../system/extents.js';
+import { binaryKind, objectsIn } from '../binary/binaries.js';
+import { readExtent, wholeFile, type Extent } from '../binary/extents.js';
 import { fileSha256, isFile, statOf } from '../system/files.js';
 import type { Inputs } from '../toolchains/family.js';
 import { BY_PGOKIT, type Change, type Job, type Outcome } from '../toolchains/job.js';

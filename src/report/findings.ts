@@ -5,7 +5,7 @@ import type { SlowFindings } from '../commands/slow/findings.js';
 import type { Comparison } from '../commands/stats/comparison.js';
 import type { Result } from '../commands/result.js';
 import { readNote, statOf } from '../system/files.js';
-import type { Tuning } from '../commands/tune/tune.js';
+import type { Tuning } from '../commands/tune.js';
 import type { State } from '../workspace/state.js';
 
 export interface Insights {

@@ -2,15 +2,15 @@
 import { sum } from '../base/collections.js';
 import type { Diagnostic } from '../base/diagnostic.js';
 import { percent } from '../base/wording.js';
-import { describeSpeedup } from '../engine/measure.js';
+import { describeSpeedup } from '../verify/measure.js';
 import type { Result } from '../commands/result.js';
-import type { Tuning } from '../commands/tune/tune.js';
+import type { Tuning } from '../commands/tune.js';
 import {
   describeMemory,
   describeRole,
   describeValues,
   measurementName,
-} from '../workloads/measure/wording.js';
+} from '../workload/measure/wording.js';
 import { verdictOf } from './verdict.js';
 
 /** Names and messages stay text, also inside a table. */

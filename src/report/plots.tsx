@@ -1,9 +1,9 @@
 // Plots as plain elements placed by percentage, so that their labels stay readable at any width.
 import type { ComponentChild } from 'preact';
 import { ratioWithInterval } from '../base/wording.js';
-import type { RecipeResult } from '../commands/tune/tournament.js';
-import { typical, type Measurement } from '../workloads/measure/measurement.js';
-import { describeQuantity, measurementName, scaleFor } from '../workloads/measure/wording.js';
+import type { RecipeResult } from '../tune/tournament.js';
+import { typical, type Measurement } from '../workload/measure/measurement.js';
+import { describeQuantity, measurementName, scaleFor } from '../workload/measure/wording.js';
 
 interface Strip {
   label: string;

@@ -4,14 +4,14 @@ import { sum } from '../base/collections.js';
 import type { Diagnostic } from '../base/diagnostic.js';
 import { duration } from '../base/wording.js';
 import type { Result } from '../commands/result.js';
-import type { RecipeResult } from '../commands/tune/tournament.js';
-import type { UnitResult } from '../engine/accounts.js';
+import type { RecipeResult } from '../tune/tournament.js';
+import type { UnitResult } from '../verify/accounts.js';
 import {
   describeMemory,
   describeRole,
   describeValues,
   measurementName,
-} from '../workloads/measure/wording.js';
+} from '../workload/measure/wording.js';
 import { RecipePlot, SamplePlots } from './plots.js';
 import { cells, Table } from './table.js';
 

@@ -1,6 +1,6 @@
 import { percent } from '../base/wording.js';
 import type { Result } from '../commands/result.js';
-import type { Tuning } from '../commands/tune/tune.js';
+import type { Tuning } from '../commands/tune.js';
 import { recipeName } from '../toolchains/recipe.js';
 
 export interface Verdict {

@@ -1,8 +1,8 @@
-import { isBitcode } from '../system/binaries.js';
-import { coffSections } from '../system/coff.js';
-import { elfSections } from '../system/elf.js';
-import { readExtent, type Extent } from '../system/extents.js';
-import { machOHeader } from '../system/mach-o.js';
+import { isBitcode } from '../binary/binaries.js';
+import { coffSections } from '../binary/coff.js';
+import { elfSections } from '../binary/elf.js';
+import { readExtent, type Extent } from '../binary/extents.js';
+import { machOHeader } from '../binary/mach-o.js';
 import { FAMILIES } from './families.js';
 
 /** What made an object, as far as it says so itself. */

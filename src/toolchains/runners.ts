@@ -1,7 +1,7 @@
 // How a program for another target runs on this machine.
 import path from 'node:path';
-import { elfSection } from '../system/elf.js';
-import { readExtent, wholeFile } from '../system/extents.js';
+import { elfSection } from '../binary/elf.js';
+import { readExtent, wholeFile } from '../binary/extents.js';
 import { findProgram, isFile, listFolder, searchFolders } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import type { Step, Toolchain } from './family.js';

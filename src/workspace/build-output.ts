@@ -1,6 +1,6 @@
 // Tells what an earlier build left in a tree from what a build needs.
 import path from 'node:path';
-import { binaryKind } from '../system/binaries.js';
+import { binaryKind } from '../binary/binaries.js';
 import { isFile, readRange } from '../system/files.js';
 import { STATE_FOLDER } from './state.js';
 

@@ -1,15 +1,15 @@
 // Builds with line counters, runs the workloads, and keeps what `bench` counted apart from the training.
 import { Failure } from '../../base/diagnostic.js';
-import { reportSkipped } from '../../engine/accounts.js';
-import { builtBinaries } from '../../engine/artifacts.js';
-import { instrumentationOf, type Build } from '../../engine/builder.js';
-import { buildBaseline } from '../../engine/candidate.js';
-import { scratchFor, type Context } from '../../engine/context.js';
-import { CopyBuilder } from '../../engine/copy-builder.js';
-import { compilesIn, planPasses } from '../../engine/passes.js';
-import { compilesUnder } from '../../engine/recipe.js';
-import { Tally, trainingItems } from '../../engine/tally.js';
-import { trainRound } from '../../engine/train.js';
+import { reportSkipped } from '../../verify/accounts.js';
+import { builtBinaries } from '../../build/artifacts.js';
+import { instrumentationOf, type Build } from '../../build/builder.js';
+import { buildBaseline } from '../../verify/candidate.js';
+import { scratchFor, type Context } from '../../context/context.js';
+import { CopyBuilder } from '../../build/copy-builder.js';
+import { compilesIn, planPasses } from '../../train/passes.js';
+import { compilesUnder } from '../../recipe/recipe.js';
+import { Tally, trainingItems } from '../../train/tally.js';
+import { trainRound } from '../../train/train.js';
 import type { LineCounter, Pass } from '../../formats/format.js';
 import { COMPILER_FORMATS, formatOf } from '../../formats/formats.js';
 import { LineCounts } from '../../formats/line-counts.js';

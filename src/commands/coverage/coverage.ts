@@ -4,8 +4,8 @@ import path from 'node:path';
 import { byCodePoint, sum } from '../../base/collections.js';
 import { warning } from '../../base/diagnostic.js';
 import { listSome, percent } from '../../base/wording.js';
-import type { Context } from '../../engine/context.js';
-import { requireTraining } from '../../engine/train.js';
+import type { Context } from '../../context/context.js';
+import { requireTraining } from '../../train/train.js';
 import {
   functionsReached,
   LCOV_TEST_NAME,

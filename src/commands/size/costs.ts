@@ -1,12 +1,12 @@
 // What one instrumented build costs, against the baseline.
 import { remember, unique } from '../../base/collections.js';
 import type { Report } from '../../base/diagnostic.js';
-import type { Trace } from '../../containment/trace.js';
-import type { Build } from '../../engine/builder.js';
-import type { Context } from '../../engine/context.js';
-import type { CopyBuilder } from '../../engine/copy-builder.js';
-import { benchesFor, measureAgainst } from '../../engine/measure.js';
-import { binaryArtifacts, measureLimits, type Extreme, type Limit } from '../../engine/size-limits.js';
+import type { Trace } from '../../guard/trace.js';
+import type { Build } from '../../build/builder.js';
+import type { Context } from '../../context/context.js';
+import type { CopyBuilder } from '../../build/copy-builder.js';
+import { benchesFor, measureAgainst } from '../../verify/measure.js';
+import { binaryArtifacts, measureLimits, type Extreme, type Limit } from '../../build/size-limits.js';
 import {
   addFootprints,
   footprintOf,
@@ -16,10 +16,10 @@ import {
 import { formatOf } from '../../formats/formats.js';
 import { lastingCompiles, unitKey, type Entry } from '../../intercept/ledger.js';
 import { isFile } from '../../system/files.js';
-import type { Bench, Comparison } from '../../workloads/measure/bench.js';
-import { pool, speedupOf, type Pair } from '../../workloads/measure/statistics.js';
-import { describeQuantity } from '../../workloads/measure/wording.js';
-import { runWorkload } from '../../workloads/run.js';
+import type { Bench, Comparison } from '../../workload/measure/bench.js';
+import { pool, speedupOf, type Pair } from '../../workload/measure/statistics.js';
+import { describeQuantity } from '../../workload/measure/wording.js';
+import { runWorkload } from '../../workload/run.js';
 
 export interface Bytes {
   total: Footprint;

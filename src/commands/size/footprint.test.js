@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { project } from '../../../test/support/project.js';
 import { instrumentSchema } from '../../config/instrument.ts';
-import { measureLimits } from '../../engine/size-limits.ts';
+import { measureLimits } from '../../build/size-limits.ts';
 import { Tree } from '../../workspace/tree.ts';
 import { footprintOf } from '../../formats/footprint/footprint.ts';
 

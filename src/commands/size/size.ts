@@ -1,14 +1,14 @@
 // `pgokit size`: what each way to instrument costs in bytes and in run time.
 import { note, UsageFailure, warning } from '../../base/diagnostic.js';
 import { describeBytes } from '../../base/wording.js';
-import { checkArtifactGlobs, findArtifacts } from '../../engine/artifacts.js';
-import type { Build } from '../../engine/builder.js';
-import { buildBaseline } from '../../engine/candidate.js';
-import type { Context } from '../../engine/context.js';
-import { CopyBuilder } from '../../engine/copy-builder.js';
-import { planPasses } from '../../engine/passes.js';
-import { compilesUnder } from '../../engine/recipe.js';
-import { describeLimit, overflowed } from '../../engine/size-limits.js';
+import { checkArtifactGlobs, findArtifacts } from '../../build/artifacts.js';
+import type { Build } from '../../build/builder.js';
+import { buildBaseline } from '../../verify/candidate.js';
+import type { Context } from '../../context/context.js';
+import { CopyBuilder } from '../../build/copy-builder.js';
+import { planPasses } from '../../train/passes.js';
+import { compilesUnder } from '../../recipe/recipe.js';
+import { describeLimit, overflowed } from '../../build/size-limits.js';
 import type { Pass } from '../../formats/format.js';
 import { availableModes, hasCoverageMode, MODES, spelledMode } from '../../formats/modes.js';
 import type { CompileEntry } from '../../intercept/ledger.js';

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { z } from 'zod';
 import { groupBy, lookUpBy, sum } from '../../base/collections.js';
 import { UsageFailure } from '../../base/diagnostic.js';
-import type { Context } from '../../engine/context.js';
+import type { Context } from '../../context/context.js';
 import { flagDifference } from '../../formats/unit.js';
 import { compilerOf, Ledger, unitKey } from '../../intercept/ledger.js';
 import { matchProfile } from '../../profile/match.js';

@@ -2,7 +2,7 @@
 import { unique } from '../../base/collections.js';
 import { warning } from '../../base/diagnostic.js';
 import { duration } from '../../base/wording.js';
-import type { Context } from '../../engine/context.js';
+import type { Context } from '../../context/context.js';
 import { applyEdits, isOptimized, subjectOf } from '../../overrides/editing.js';
 import { tellingLines } from '../../system/logs.js';
 import { demangle } from '../../toolchains/demangle.js';

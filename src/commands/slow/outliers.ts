@@ -2,7 +2,7 @@
 import { unique } from '../../base/collections.js';
 import { note, warning } from '../../base/diagnostic.js';
 import { duration, listSome } from '../../base/wording.js';
-import type { Context } from '../../engine/context.js';
+import type { Context } from '../../context/context.js';
 import { changesHashes } from '../../overrides/audit.js';
 import type { Profile } from '../../profile/profile.js';
 import { cureFor } from './cures.js';

@@ -1,8 +1,8 @@
 // The command that a compile gets in an instrumented or an optimized build.
-import type { BuildSpec } from '../../engine/builder.js';
-import { scratchFor, type Context } from '../../engine/context.js';
-import { layersFor } from '../../engine/layers.js';
-import { openPass } from '../../engine/passes.js';
+import type { BuildSpec } from '../../build/builder.js';
+import { scratchFor, type Context } from '../../context/context.js';
+import { layersFor } from '../../build/layers.js';
+import { openPass } from '../../train/passes.js';
 import type { Profile } from '../../profile/profile.js';
 import { stackLayers, type Job } from '../../toolchains/job.js';
 import type { ProfiledBuild } from './findings.js';

@@ -2,8 +2,8 @@
 import fs from 'node:fs';
 import { groupBy, unique } from '../../base/collections.js';
 import { redact } from '../../base/redaction.js';
-import type { Build } from '../../engine/builder.js';
-import type { Context } from '../../engine/context.js';
+import type { Build } from '../../build/builder.js';
+import type { Context } from '../../context/context.js';
 import { sourceNamer } from '../../formats/source-names.js';
 import { isFile } from '../../system/files.js';
 import { demangle } from '../../toolchains/demangle.js';

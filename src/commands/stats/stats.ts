@@ -2,11 +2,11 @@
 import path from 'node:path';
 import { UsageFailure, warning } from '../../base/diagnostic.js';
 import { listSome, percent } from '../../base/wording.js';
-import { buildBaseline } from '../../engine/candidate.js';
-import { scratchFor, type Context } from '../../engine/context.js';
-import { CopyBuilder } from '../../engine/copy-builder.js';
-import { openProfile } from '../../engine/supplied-profile.js';
-import { requireTraining, trainProfile } from '../../engine/train.js';
+import { buildBaseline } from '../../verify/candidate.js';
+import { scratchFor, type Context } from '../../context/context.js';
+import { CopyBuilder } from '../../build/copy-builder.js';
+import { openProfile } from '../../train/supplied-profile.js';
+import { requireTraining, trainProfile } from '../../train/train.js';
 import { lastingCompiles } from '../../intercept/ledger.js';
 import { matchProfile } from '../../profile/match.js';
 import { writeWhole } from '../../system/files.js';

@@ -1,15 +1,15 @@
 // The commands that build in place: instrument, optimize and exec.
 import { groupBy, unique } from '../../base/collections.js';
 import { warning } from '../../base/diagnostic.js';
-import { accountFor, reportSkipped, unitResults } from '../../engine/accounts.js';
-import { instrumentationOf } from '../../engine/builder.js';
-import { carriedNote } from '../../engine/cure/describe.js';
-import { InPlaceBuilder } from '../../engine/in-place-builder.js';
-import { refuseOversized } from '../../engine/mode-search.js';
-import { nothingToProfile, openPass } from '../../engine/passes.js';
-import { openProfile } from '../../engine/supplied-profile.js';
-import { trainingItems } from '../../engine/tally.js';
-import { refuseInstrumented } from '../../engine/verification/instrumented.js';
+import { accountFor, reportSkipped, unitResults } from '../../verify/accounts.js';
+import { instrumentationOf } from '../../build/builder.js';
+import { carriedNote } from '../../cure/describe.js';
+import { InPlaceBuilder } from '../../build/in-place-builder.js';
+import { refuseOversized } from '../../train/mode-search.js';
+import { nothingToProfile, openPass } from '../../train/passes.js';
+import { openProfile } from '../../train/supplied-profile.js';
+import { trainingItems } from '../../train/tally.js';
+import { refuseInstrumented } from '../../verify/instrumented.js';
 import { checkInstrumentSettings } from '../../formats/own-flags.js';
 import { compilerOf, lastingCompiles, type Entry } from '../../intercept/ledger.js';
 import { matchProfile } from '../../profile/match.js';

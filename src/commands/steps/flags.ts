@@ -1,10 +1,10 @@
 // `pgokit flags`, for bootstrap systems that take flags and no launcher.
 import { note, UsageFailure } from '../../base/diagnostic.js';
-import type { BuildSpec } from '../../engine/builder.js';
-import type { Context } from '../../engine/context.js';
-import { InPlaceBuilder } from '../../engine/in-place-builder.js';
-import { openPass } from '../../engine/passes.js';
-import { openProfile } from '../../engine/supplied-profile.js';
+import type { BuildSpec } from '../../build/builder.js';
+import type { Context } from '../../context/context.js';
+import { InPlaceBuilder } from '../../build/in-place-builder.js';
+import { openPass } from '../../train/passes.js';
+import { openProfile } from '../../train/supplied-profile.js';
 import { FLAGS_REQUEST, type FlagsKind } from '../../intercept/interception.js';
 import { ask } from '../../system/processes.js';
 import { unknownCompiler } from '../../toolchains/registry.js';

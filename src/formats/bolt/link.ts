@@ -2,8 +2,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { Failure } from '../../base/diagnostic.js';
-import { elfSection } from '../../system/elf.js';
-import { wholeFile } from '../../system/extents.js';
+import { elfSection } from '../../binary/elf.js';
+import { wholeFile } from '../../binary/extents.js';
 import { remove } from '../../system/files.js';
 import { tellingLines } from '../../system/logs.js';
 import { ask, type Place } from '../../system/processes.js';

@@ -1,7 +1,7 @@
 // What the bytes of one artifact are spent on.
 import { sum } from '../../base/collections.js';
 import { statOf } from '../../system/files.js';
-import { readImage } from '../../system/images.js';
+import { readImage } from '../../binary/images.js';
 import { heldOnlyByRecords } from './kept-functions.js';
 import { mergedSections } from './pdb-groups.js';
 import { exportedFunctions, symbolsOf } from './symbols.js';

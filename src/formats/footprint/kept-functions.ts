@@ -1,6 +1,6 @@
 // Finds the functions that a program holds only because a profile record has their address.
-import { numberReader, readExtent, type Section } from '../../system/extents.js';
-import type { Image } from '../../system/images.js';
+import { numberReader, readExtent, type Section } from '../../binary/extents.js';
+import type { Image } from '../../binary/images.js';
 import { relocatedPointers } from './symbols.js';
 
 const CHUNK_BYTES = 1 << 24;

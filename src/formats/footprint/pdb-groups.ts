@@ -1,7 +1,7 @@
 // On Windows, LLVM's runtime has the linker merge its records into .data. The PDB still says where they lie.
 import { chunks } from '../../system/files.js';
-import type { Image } from '../../system/images.js';
-import type { Section } from '../../system/extents.js';
+import type { Image } from '../../binary/images.js';
+import type { Section } from '../../binary/extents.js';
 
 const PREFIX = '.lprf';
 /** CodeView's S_COFFGROUP is its length and this kind, then a size, flags, an offset, a section's number and a name. */

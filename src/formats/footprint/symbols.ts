@@ -1,7 +1,7 @@
 // The symbol tables and dynamic relocations of an ELF file.
 import { unique } from '../../base/collections.js';
-import { numberReader, readExtent, textAt, type Section } from '../../system/extents.js';
-import { readImage, type Image } from '../../system/images.js';
+import { numberReader, readExtent, textAt, type Section } from '../../binary/extents.js';
+import { readImage, type Image } from '../../binary/images.js';
 
 export interface ElfSymbol {
   name: string;

@@ -5,7 +5,7 @@ import { remember } from '../../base/collections.js';
 import { shortDigest } from '../../base/digest.js';
 import { unitKey, type Entry } from '../../intercept/ledger.js';
 import { namesOf } from '../../intercept/recording.js';
-import { definesIfunc } from '../../system/elf.js';
+import { definesIfunc } from '../../binary/elf.js';
 import { fileHolds, statOf, walk } from '../../system/files.js';
 import { auxiliaryNameOf } from '../../toolchains/gcc/auxiliary-name.js';
 import { withFacts, withFlags, type CompileJob, type Outcome, type RunJob } from '../../toolchains/job.js';

@@ -1,9 +1,9 @@
 import path from 'node:path';
 import { inflateSync } from 'node:zlib';
-import { isBitcode, objectsIn } from '../../system/binaries.js';
-import { elfSections } from '../../system/elf.js';
-import { readExtent, type Extent } from '../../system/extents.js';
-import { coffSections } from '../../system/coff.js';
+import { isBitcode, objectsIn } from '../../binary/binaries.js';
+import { elfSections } from '../../binary/elf.js';
+import { readExtent, type Extent } from '../../binary/extents.js';
+import { coffSections } from '../../binary/coff.js';
 import type { Source } from '../../toolchains/family.js';
 import type { Job } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';

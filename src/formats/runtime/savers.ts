@@ -4,7 +4,7 @@ import path from 'node:path';
 import { remember } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { shortDigest } from '../../base/digest.js';
-import { archiveOf } from '../../system/coff.js';
+import { archiveOf } from '../../binary/coff.js';
 import { fileSha256, isFile, makeFolder, writeWhole } from '../../system/files.js';
 import { tellingLines } from '../../system/logs.js';
 import { isWindows, withSlashes } from '../../system/platform.js';

@@ -1,9 +1,9 @@
 // Writes a digest of its code into each instrumented program, which names it beside its counts on another machine.
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
-import { readExtent } from '../../system/extents.js';
+import { readExtent } from '../../binary/extents.js';
 import { chunks, isFile } from '../../system/files.js';
-import { readImage } from '../../system/images.js';
+import { readImage } from '../../binary/images.js';
 import { withFacts, type Layer } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
 

@@ -1,7 +1,7 @@
 // link.exe, lld-link and rust-lld, which Windows builds call themselves.
 import path from 'node:path';
-import { wholeFile } from '../../system/extents.js';
-import { coffArch } from '../../system/coff.js';
+import { wholeFile } from '../../binary/extents.js';
+import { coffArch } from '../../binary/coff.js';
 import { filesOf, hasFlag, valuesOf } from '../arguments/arguments.js';
 import { isFreestanding, linkInputs, parseLink } from '../cl/link-arguments.js';
 import { windowsResponseFiles } from '../cl/response-files.js';

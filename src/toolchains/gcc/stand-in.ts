@@ -4,7 +4,7 @@ import path from 'node:path';
 import { remember } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { shortDigest } from '../../base/digest.js';
-import { archiveOf } from '../../system/coff.js';
+import { archiveOf } from '../../binary/coff.js';
 import { isFile, isSymlink, remove, writeWhole } from '../../system/files.js';
 import { cacheFolder, temporaryFolder } from '../../system/host.js';
 import { tellingLines } from '../../system/logs.js';

@@ -1,0 +1,72 @@
+// Just enough of COFF, the object format of Windows, and of its archives.
+import type { Extent } from './extents.js';
+import { readRange } from '../system/files.js';
+
+export const COFF_MACHINES: Record<number, 'x86' | 'x86_64' | 'aarch64'> = {
+  0x14c: 'x86',
+  0x8664: 'x86_64',
+  0xaa64: 'aarch64',
+};
+const HEADER_BYTES = 56;
+const SECTION_ROW_BYTES = 40;
+
+/** /bigobj objects and the short members of import libraries both begin with 0 and 0xffff, and then a version. */
+function parseHeader(
+  head: Buffer,
+): { arch: string; isImport?: true; table: number; sections: number } | undefined {
+  if (head.length < 20) return undefined;
+  if (head.readUInt32LE(0) !== 0xffff0000) {
+    const arch = COFF_MACHINES[head.readUInt16LE(0)];
+    return arch && head.readUInt16LE(16) === 0
+      ? { arch, table: 20, sections: head.readUInt16LE(2) }
+      : undefined;
+  }
+  const arch = COFF_MACHINES[head.readUInt16LE(6)];
+  if (!arch) return undefined;
+  const version = head.readUInt16LE(4);
+  if (version === 0) return { arch, isImport: true, table: 0, sections: 0 };
+  const isBig = version >= 2 && head.length >= HEADER_BYTES;
+  return { arch, table: HEADER_BYTES, sections: isBig ? head.readUInt32LE(44) : 0 };
+}
+
+const headerOf = ({ file, offset, size }: Extent) =>
+  size > 0 ? parseHeader(readRange(file, offset, Math.min(size, HEADER_BYTES))) : undefined;
+
+/** Undefined for anything but a COFF object. */
+export const coffArch = (object: Extent): string | undefined => headerOf(object)?.arch;
+
+/** A name of over eight characters is given as the file has it: a slash and a number. */
+export function coffSections(object: Extent): Extent[] {
+  const { table = 0, sections = 0 } = headerOf(object) ?? {};
+  if (sections === 0) return [];
+  const length = Math.min(sections * SECTION_ROW_BYTES, object.size - table);
+  const rows = readRange(object.file, object.offset + table, length);
+  return Array.from({ length: Math.floor(rows.length / SECTION_ROW_BYTES) }, (_, index) => {
+    const row = rows.subarray(index * SECTION_ROW_BYTES);
+    const name = row.toString('latin1', 0, 8).replace(/\0+$/, '');
+    return {
+      file: object.file,
+      name,
+      offset: object.offset + row.readUInt32LE(20),
+      size: row.readUInt32LE(16),
+    };
+  });
+}
+
+/** A member of an import library only points at code in a DLL. */
+export const isImportStub = (object: Extent): boolean =>
+  headerOf(object)?.isImport ?? coffSections(object).some(({ name }) => name.startsWith('.idata$'));
+
+/** An archive of one object, with the index that lets a linker take it only where `symbol` is wanted. */
+export function archiveOf(object: Buffer, symbol: string): Buffer {
+  const member = (name: string, content: Buffer) => {
+    const fields = [name.padEnd(16), '0'.padEnd(12), '0'.padEnd(6), '0'.padEnd(6), '644'.padEnd(8)];
+    const header = `${fields.join('')}${String(content.length).padEnd(10)}\`\n`;
+    return Buffer.concat([Buffer.from(header), content, Buffer.from('\n'.repeat(content.length % 2))]);
+  };
+  const magic = Buffer.from('!<arch>\n');
+  const index = Buffer.concat([Buffer.alloc(8), Buffer.from(`${symbol}\0`)]);
+  index.writeUInt32BE(1, 0);
+  index.writeUInt32BE(magic.length + member('/', index).length, 4);
+  return Buffer.concat([magic, member('/', index), member('pgokit.obj/', object)]);
+}

@@ -1,0 +1,182 @@
+// The one place that makes a build: a tree with shims in front of its compilers, and the commands that run in it.
+import fs from 'node:fs';
+import { groupBy, sum } from '../base/collections.js';
+import { Failure } from '../base/diagnostic.js';
+import type { Emit } from '../base/events.js';
+import { redact } from '../base/redaction.js';
+import { catchingGuard } from '../guard/catching.js';
+import { needsPrivileges } from '../guard/containment.js';
+import type { Guard, Trace } from '../guard/trace.js';
+import { PROFILE_LOCATIONS } from '../formats/marks.js';
+import { intercept } from '../intercept/interception.js';
+import type { CompileEntry, Entry, Ledger } from '../intercept/ledger.js';
+import { unmatchedOverrides } from '../overrides/audit.js';
+import { rulesWithCures } from '../overrides/cures.js';
+import { withOverrides } from '../overrides/layer.js';
+import { createFile } from '../system/files.js';
+import type { Environment } from '../system/host.js';
+import { logExcerpt } from '../system/logs.js';
+import { runToEnd } from '../system/processes.js';
+import type { Layer } from '../toolchains/job.js';
+import { buildName, type Build, type BuildSpec } from './builder.js';
+import type { Context } from '../context/context.js';
+import { layersFor, recipeOf, type Site } from './layers.js';
+import { recipeEnvironment } from '../recipe/recipe.js';
+import { routingAdvice } from './routing-advice.js';
+
+export interface Opening extends Site {
+  /** For what build tools keep outside the tree. */
+  toolFolder: string;
+  env: Environment;
+  ledger: Ledger;
+  /** The builder's own layers, outside those of the spec. */
+  outer: readonly Layer[];
+  /** For its progress: the compiles of an earlier build, or their number. */
+  earlier: readonly CompileEntry[] | number | undefined;
+  guard?: Guard;
+  onClose(): void;
+}
+
+export async function openBuild(context: Context, spec: BuildSpec, opening: Opening): Promise<Build> {
+  const { tree, ledger } = opening;
+  const name = buildName(spec);
+  const { stack, instrumentation, tookFlags } = layersFor(context, spec, opening);
+  const interception = await intercept({
+    tree,
+    original: context.root,
+    toolFolder: opening.toolFolder,
+    env: {
+      ...opening.env,
+      ...(await recipeEnvironment({ ...context, env: opening.env }, recipeOf(spec))),
+      ...PROFILE_LOCATIONS,
+      ...instrumentation?.env,
+    },
+    toolchains: context.toolchains,
+    stack: withOverrides(
+      { ...stack, layers: [...opening.outer, ...stack.layers] },
+      rulesWithCures(context.config.override, recipeOf(spec).cures ?? []),
+      tree,
+      context.report,
+    ),
+    ledger: ledger.writeTo(context.ledgerFile(`${name}.jsonl`)),
+    onEntry: progressOf(name, opening.earlier, context.emit),
+  });
+  let isOpen = true;
+  const close = () => {
+    ledger.close();
+    if (!isOpen) return;
+    isOpen = false;
+    interception.close();
+    opening.onClose();
+  };
+  context.defer(close);
+  const signal = AbortSignal.any([context.signal, interception.failed]);
+  const title = `the ${name} build`;
+  return {
+    spec,
+    name,
+    title,
+    root: tree.root,
+    tree,
+    ledger,
+    instrumentation,
+    tookFlags,
+    input: context.input,
+    guard: await catchingGuard(opening.guard, interception.catching, context),
+    env: interception.env,
+    signal,
+    close,
+  };
+}
+
+/** One file can take a third of a build, so an earlier build's times say more of what is left than a count of files does. */
+function progressOf(name: string, earlier: Opening['earlier'], emit: Emit): (entry: Entry) => void {
+  const [compiles, expected] = typeof earlier === 'object' ? [earlier, earlier.length] : [[], earlier];
+  const total = sum(compiles, ({ seconds }) => seconds);
+  const bySource = groupBy(compiles, ({ sources }) => sources[0].path);
+  let [done, share] = [0, 0];
+  return ({ sources: [source], output }) => {
+    emit({ type: 'detail', text: `${name}: ${source?.path ?? 'link'} -> ${output}` });
+    if (!source) return;
+    const alike = bySource.get(source.path);
+    if (alike) share += sum(alike, ({ seconds }) => seconds) / alike.length / total;
+    emit({ type: 'progress', done: ++done, expected, unit: 'file', share: share || undefined });
+  };
+}
+
+export interface ProjectCommand {
+  argv: readonly string[];
+  /** As the user wrote it. */
+  text: string;
+  /** The config key that it comes from. `configure` is a first part of `build`. */
+  role: 'build' | 'configure' | 'clean' | 'test' | 'package';
+  cwd?: string;
+  env?: Environment;
+  /** Shows its output as well as logging it, and lets it read standard input. */
+  attached?: boolean;
+  fix?: string;
+  /** Follows it in the place of a trace of its own, and is the caller's to close. */
+  trace?: Trace;
+}
+
+const buildFailed = (message: string, fix: string, detail: string) =>
+  new Failure('build-failed', message, fix, detail);
+
+const FAILURES = {
+  build: buildFailed,
+  configure: buildFailed,
+  clean: buildFailed,
+  test: (message: string, fix: string, detail: string) => new Failure('test-failed', message, fix, detail),
+  package: (message: string, fix: string, detail: string) =>
+    new Failure('package-failed', message, fix, detail),
+};
+
+export async function runCommand(context: Context, build: Build, command: ProjectCommand): Promise<void> {
+  const { role, attached } = command;
+  const log = context.logFile(role === 'build' ? `${build.name}.log` : `${build.name}-${role}.log`);
+  const file = createFile(log);
+  const sink = (stream: 'stdout' | 'stderr') =>
+    attached
+      ? (data: Buffer) => {
+          fs.appendFileSync(file, data);
+          context.emit({ type: 'output', stream, data });
+        }
+      : file;
+  const trace = command.trace ?? build.guard.trace({ delivers: role === 'package', savesLarge: true });
+  try {
+    const mayInstall = role === 'package' || build.root === context.root;
+    const launcher = mayInstall && needsPrivileges(command.text) ? [] : trace.launcher;
+    const { status } = await runToEnd([...launcher, ...command.argv], {
+      cwd: command.cwd ?? build.root,
+      env: { ...build.env, ...command.env },
+      signal: build.signal,
+      stdin: attached ? 'inherit' : 'ignore',
+      stdout: sink('stdout'),
+      stderr: sink('stderr'),
+    }).finally(() => trace.check());
+    if (status === 0 && role === 'build') {
+      const isCopy = build.root !== context.root;
+      unmatchedOverrides(context.config.override, build.ledger.all(), build.tree, isCopy).forEach(
+        context.report,
+      );
+    }
+    if (status === 0) return;
+    const message = `\`${redact(command.text.trim())}\` ended with status ${status} in ${build.title}. Its log is ${log}.`;
+    const fix =
+      status === 127
+        ? 'Install the command that was not found, or correct its name.'
+        : (command.fix ?? `Make the ${role} command succeed.`);
+    throw FAILURES[role](message, fix, logExcerpt(log).replaceAll(`${build.root}/`, ''));
+  } finally {
+    if (!command.trace) trace.close();
+    fs.closeSync(file);
+  }
+}
+
+export function requireCompiles(
+  build: Build,
+  fix = `${routingAdvice(build)} If the build found nothing to do, set \`clean\`.`,
+): void {
+  if (build.ledger.compiles().length > 0) return;
+  throw new Failure('no-compiler-seen', `No compile passed through pgokit in ${build.title}.`, fix);
+}

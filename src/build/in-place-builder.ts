@@ -1,0 +1,231 @@
+// Builds in the user's own tree, where the products of other builds may still lie.
+import fs from 'node:fs';
+import path from 'node:path';
+import { join as joinWords } from 'shlex';
+import { Failure, UsageFailure } from '../base/diagnostic.js';
+import { shortDigest } from '../base/digest.js';
+import { listSome } from '../base/wording.js';
+import { nothingLearned, type Learned } from '../formats/instrumentation.js';
+import type { FlagsKind } from '../intercept/interception.js';
+import { Ledger, outputsOf } from '../intercept/ledger.js';
+import { emptyFolder, isFile, makeFolder, readNote, remove, statOf, writeJson } from '../system/files.js';
+import { shellCommand, wordsCommand, type Environment } from '../system/host.js';
+import type { Toolchain } from '../toolchains/family.js';
+import { redirectCargo, redirectDub } from '../workspace/build-caches.js';
+import { Tree } from '../workspace/tree.js';
+import { matchFiles } from './artifacts.js';
+import { openBuild, requireCompiles, runCommand } from './build.js';
+import type { Build, Builder, BuildSpec } from './builder.js';
+import type { Context } from '../context/context.js';
+import { layersFor, type Site } from './layers.js';
+import { Products } from './products.js';
+import { describeUnseen, requireRecipesCompiler, unseenInputs, unseenPrograms } from './provenance.js';
+import { routingAdvice } from './routing-advice.js';
+
+const SLOT = 'in-place';
+
+/** What the tree was last built as. */
+interface TreeRecord {
+  purpose: BuildSpec['purpose'];
+  /** Objects from a build with another identity must not be kept. */
+  identity: string;
+  /** For `train`, which takes an instrumented build up. */
+  instrumented?: { spec: BuildSpec; learned: Learned; mark: string };
+}
+
+export class InPlaceBuilder implements Builder {
+  private readonly tree: Tree;
+  private readonly products: Products;
+  private readonly recordFile: string;
+  /** A file's time can lag the clock by a tick, so this is read from a file too. */
+  private startedMs = 0;
+
+  /** `command` is a program and its arguments, or one shell line. If it is empty, the config's is run. */
+  constructor(
+    context: Context,
+    private readonly command: readonly string[] = [],
+  ) {
+    this.tree = new Tree(context.root, context.env);
+    this.products = new Products(context, this.tree);
+    this.recordFile = context.ledgerFile('tree.json');
+  }
+
+  /** Removes what other builds made, so that an incremental build makes it again, and keeps what this one did. */
+  async build(context: Context, spec: BuildSpec): Promise<Build> {
+    const { config, state, root, cwd } = context;
+    const line =
+      this.command.length > 0
+        ? { ...commandLine(this.command), cwd }
+        : config.build && { argv: shellCommand(config.build), text: config.build, cwd: root };
+    if (!line)
+      throw new UsageFailure(
+        'bad-usage',
+        'There is no build command.',
+        'Give one after --, or set `build` in pgokit.toml.',
+      );
+    const last = this.lastRecord();
+    const identity = shortDigest(spec, config.override, state.countsMark());
+    const isSame = last?.identity === identity;
+    const ledger = isSame ? Ledger.read(context.ledgerFile(`${spec.purpose}.jsonl`)) : new Ledger();
+    ledger.drop(({ status, partOf, output }) => status !== 0 || !this.products.isIntact(partOf ?? output));
+    this.products.removeAllBut(new Set(ledger.all().flatMap(outputsOf)));
+    if (!isSame) emptyFolder(state.privateFolder('in-place-caches'));
+    // A kill must not leave the new record with the ledger of an earlier build.
+    ledger.writeTo(context.ledgerFile(`${spec.purpose}.jsonl`));
+    const build = await this.open(
+      context,
+      spec,
+      identity,
+      ledger,
+      isSame ? last.instrumented?.learned : undefined,
+    );
+    build.instrumentation?.raw.clear();
+    await runCommand(context, build, { ...line, role: 'build', attached: true });
+    if (!isSame || !hasChangedCompiler(build)) return build;
+    build.close();
+    remove(this.recordFile);
+    return this.build(context, spec);
+  }
+
+  /** Takes up the instrumented build that an earlier command made. */
+  reopen(context: Context): Promise<Build> {
+    const { identity, instrumented } = this.lastRecord() ?? {};
+    if (identity === undefined || instrumented?.mark !== context.state.countsMark())
+      throw new Failure(
+        'not-instrumented',
+        'The last build here was not an instrumented one by this user.',
+        'Run `pgokit instrument` first.',
+      );
+    const ledger = Ledger.read(context.ledgerFile('instrumented.jsonl'));
+    return this.open(context, instrumented.spec, identity, ledger, instrumented.learned);
+  }
+
+  /** The flags for a build that runs outside pgokit. Those that instrument are put on record, so that `train` can follow. */
+  async flags(
+    context: Context,
+    given: BuildSpec,
+    toolchain: Toolchain,
+  ): Promise<Record<FlagsKind, string[]>> {
+    const last = given.purpose === 'instrumented' ? this.lastRecord() : undefined;
+    const spec = last?.instrumented?.spec ?? given;
+    const { stack, instrumentation } = layersFor(
+      context,
+      spec,
+      this.site(context, last?.instrumented?.learned),
+    );
+    const flagsFor = async (kind: FlagsKind) => (await stack.flagsFor?.(toolchain, kind)) ?? [];
+    const flags = { compile: await flagsFor('compile'), link: await flagsFor('link') };
+    if (!instrumentation) return flags;
+    if (!last?.instrumented) remove(context.ledgerFile('instrumented.jsonl'));
+    this.record(context, spec, last?.instrumented ? last.identity : 'flags', instrumentation.learned);
+    return flags;
+  }
+
+  /** Refuses a build that kept objects which it should have compiled. `skipped` are outputs that it was expected to make. */
+  refuseLeftovers({ config, report, state }: Context, build: Build, skipped: readonly string[] = []): void {
+    const isOld = (file: string) => (statOf(file)?.mtimeMs ?? Infinity) < this.startedMs;
+    const unseen = unseenInputs(build, isOld);
+    const reused = [
+      ...unseen.flatMap(({ origin, name }) => (origin === 'reused' ? name : [])),
+      ...skipped.filter((name) => isOld(this.tree.path(name))),
+    ];
+    const fix = 'Clean the build first, as with `make clean` or `cargo clean`.';
+    describeUnseen(
+      build,
+      unseen.filter(({ origin }) => origin !== 'reused'),
+    ).forEach(report);
+    requireCompiles(
+      build,
+      `If the build found nothing to do: ${fix} ${build.guard.catchesCompilers ? '' : 'A configured folder remembers its compiler, so configure it afresh inside this command. '}${routingAdvice(build)}`,
+    );
+    if (build.spec.purpose === 'instrumented') {
+      requireRecipesCompiler(build.spec.recipe, build);
+      const made = matchFiles(config.artifacts ?? [], build.root).filter(
+        (name) => !isOld(this.tree.path(name)),
+      );
+      unseenPrograms(build, made, state.countsMark()).forEach(report);
+    }
+    if (reused.length > 0)
+      throw new Failure(
+        'stale-objects',
+        `The build kept files from a build without pgokit: ${listSome(reused)}.`,
+        fix,
+      );
+  }
+
+  private lastRecord(): TreeRecord | undefined {
+    return readNote(this.recordFile) as TreeRecord | undefined;
+  }
+
+  private record({ state }: Context, spec: BuildSpec, identity: string, learned: Learned | undefined): void {
+    const instrumented = learned && { spec, learned, mark: state.countsMark() };
+    writeJson(this.recordFile, { purpose: spec.purpose, identity, instrumented } satisfies TreeRecord);
+  }
+
+  /** The profile's files are named after what they hold, and stay: cargo lists them among a crate's inputs. */
+  private site({ state }: Context, learned: Learned | undefined): Site {
+    return {
+      tree: this.tree,
+      slot: SLOT,
+      learned,
+      profileFolder: makeFolder(state.privateFolder('in-place-caches', 'use')),
+    };
+  }
+
+  private async open(
+    context: Context,
+    spec: BuildSpec,
+    identity: string,
+    ledger: Ledger,
+    known?: Learned,
+  ): Promise<Build> {
+    const learned = spec.purpose === 'instrumented' ? (known ?? nothingLearned()) : undefined;
+    let recorded: string | undefined;
+    const record = () => {
+      if (recorded !== (recorded = JSON.stringify([learned]))) this.record(context, spec, identity, learned);
+    };
+    record();
+    this.startedMs = fs.statSync(this.recordFile).mtimeMs;
+    const earlier = Ledger.read(context.ledgerFile('instrumented.jsonl')).compiles().length;
+    return openBuild(context, spec, {
+      ...this.site(context, learned),
+      toolFolder: context.state.privateFolder('in-place-caches'),
+      env: environmentFor(context, spec),
+      ledger,
+      // A link after a kill needs the runtimes that the compiles before it called for.
+      outer: [this.products.layer, (job, next) => next(job).finally(record)],
+      earlier: (ledger.compiles().length === 0 && earlier) || undefined,
+      onClose: () => {
+        record();
+        this.products.settle();
+      },
+    });
+  }
+}
+
+function environmentFor({ env, root, state }: Context, { purpose }: BuildSpec): Environment {
+  if (purpose === 'plain') return env;
+  const caches = state.privateFolder('in-place-caches');
+  return {
+    ...env,
+    ...redirectDub(path.join(caches, 'dub'), env),
+    // A target folder outside the project may be shared with others, and must never be left instrumented.
+    ...(purpose === 'instrumented' && redirectCargo(root, root, state.subfolder('target'), env)),
+  };
+}
+
+/** One word is a shell line, as in the config. Several are a program and its arguments. */
+export function commandLine(words: readonly string[]): { argv: readonly string[]; text: string } {
+  const [only] = words;
+  if (only !== undefined && words.length === 1 && !isFile(only))
+    return { argv: shellCommand(only), text: only };
+  return { argv: wordsCommand(words), text: joinWords(words) };
+}
+
+/** The first compiler that a pass sees decides which code it instruments, and none of that compiler's code is left. */
+function hasChangedCompiler({ instrumentation, ledger }: Build): boolean {
+  const rawFormats = ledger.compiles().flatMap(({ rawFormat }) => rawFormat ?? []);
+  return (
+    rawFormats.length > 0 && rawFormats.every((rawFormat) => instrumentation?.takes(rawFormat) === false)
+  );
+}

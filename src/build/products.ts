@@ -1,0 +1,101 @@
+// The files that pgokit's compiles have written in place. Only those are ever removed from the user's tree.
+import fs from 'node:fs';
+import path from 'node:path';
+import { note } from '../base/diagnostic.js';
+import { fileStamp, objectDigest } from '../intercept/recording.js';
+import { binaryKind, isLinked } from '../binary/binaries.js';
+import { wholeFile } from '../binary/extents.js';
+import { fileHolds, fileSha256, isFile, remove, statOf, writeWhole } from '../system/files.js';
+import { readJsonLines } from '../system/json-lines.js';
+import type { Layer } from '../toolchains/job.js';
+import { LONG_AGO } from '../workspace/build-output.js';
+import type { Tree } from '../workspace/tree.js';
+import type { Context } from '../context/context.js';
+
+/** A name with no fingerprint is being written, or was when its command was killed. */
+type ProductLine = [name: string, fingerprint?: string];
+
+/** People sign and patch programs, so all of one counts. */
+const fingerprintOf = (file: string) => (isLinked(file) ? fileSha256(file) : objectDigest(wholeFile(file)));
+
+export class Products {
+  private readonly known = new Map<string, string | undefined>();
+  private readonly written = new Set<string>();
+  private readonly file: string;
+
+  constructor(
+    private readonly context: Context,
+    private readonly tree: Tree,
+  ) {
+    this.file = context.ledgerFile('products');
+    for (const line of readJsonLines(this.file))
+      if (Array.isArray(line) && typeof line[0] === 'string') this.known.set(...(line as ProductLine));
+  }
+
+  /** Notes each output before its step runs, so that no kill leaves one that is not on record. */
+  readonly layer: Layer = async (job, next) => {
+    if (job.step.purpose === 'check') return next(job);
+    const names = [job.step.output, ...(job.step.otherOutputs ?? [])].map((file) =>
+      this.tree.name(this.tree.locate(job.cwd, file)),
+    );
+    const stamps = names.map((name) => fileStamp(this.tree.path(name)));
+    for (const name of names) this.note([name]);
+    const outcome = await next(job);
+    for (const [index, name] of names.entries()) {
+      // A step that failed may have left the user's file as it was.
+      if (fileStamp(this.tree.path(name)) === stamps[index] && outcome.status !== 0)
+        this.note([name, this.known.get(name) ?? 'none']);
+      else this.take(name);
+    }
+    return outcome;
+  };
+
+  /** Comes when the command ends, since a build may strip or sign what a compiler wrote. */
+  settle(): void {
+    for (const name of this.written) this.take(name);
+  }
+
+  isIntact(name: string): boolean {
+    const file = this.tree.path(name);
+    return isFile(file) && this.known.get(name) === fingerprintOf(file);
+  }
+
+  removeAllBut(kept: ReadonlySet<string>): void {
+    for (const name of this.known.keys()) {
+      if (kept.has(name)) continue;
+      if (isFile(this.tree.path(name))) this.clear(name);
+      this.known.delete(name);
+    }
+    writeWhole(this.file, [...this.known].map((line) => `${JSON.stringify(line)}\n`).join(''));
+  }
+
+  private clear(name: string): void {
+    const { state, report } = this.context;
+    const file = this.tree.path(name);
+    const kind = binaryKind(file);
+    if (this.isIntact(name) || fileHolds(file, [state.countsMark()])) {
+      if (kind) remove(file);
+    } else if (this.known.get(name) === undefined) {
+      // It may be half written, and yet pass for up to date. Or the user has put it there since.
+      const aside = state.path('set-aside', String(Date.now()), path.basename(file));
+      writeWhole(aside, fs.readFileSync(file), statOf(file)?.mode);
+      remove(file);
+      const message = `A command was stopped while it wrote ${name}, so that file is now ${aside}.`;
+      report(note('set-aside', message, 'Nothing to do, unless you have put it there since.'));
+    } else if (kind === 'object') {
+      // A build without pgokit has made it. With this date the next build makes it again, and until then it stays.
+      fs.utimesSync(file, LONG_AGO, LONG_AGO);
+    }
+  }
+
+  private take(name: string): void {
+    const file = this.tree.path(name);
+    this.written.add(name);
+    this.known.set(name, isFile(file) ? fingerprintOf(file) : 'none');
+    this.note([name, this.known.get(name)]);
+  }
+
+  private note(line: ProductLine): void {
+    fs.appendFileSync(this.file, `${JSON.stringify(line)}\n`);
+  }
+}

@@ -1,0 +1,84 @@
+// Spares a search's builds the links of programs that cannot change its outcome, such as generators and tests that nothing runs.
+import fs from 'node:fs';
+import { sum } from '../../base/collections.js';
+import type { Entry } from '../../intercept/ledger.js';
+import { namesOf, objectDigest } from '../../intercept/recording.js';
+import { codeDigest } from '../../binary/code-digest.js';
+import { wholeFile } from '../../binary/extents.js';
+import { isFile, statOf } from '../../system/files.js';
+import type { Layer } from '../../toolchains/job.js';
+import type { Tree } from '../../workspace/tree.js';
+import type { Build } from '../builder.js';
+import type { Candidate } from '../../verify/candidate.js';
+import { copyBetweenTrees } from './moving.js';
+
+/** With LTO each such link compiles all its code again. The baseline's program serves in its place. */
+export class Bystanders {
+  /** How many links it has saved. */
+  reused = 0;
+  private readonly names: ReadonlySet<string>;
+
+  /** `witness` has been verified, which showed what the workloads and the test run. */
+  constructor(
+    private readonly baseline: Build,
+    witness: Candidate,
+  ) {
+    const idle = new Set(idlePrograms(witness));
+    const copyable = baseline.ledger.links().filter((link) => isCopyable(link, baseline.tree));
+    this.names = new Set(copyable.map(({ output }) => output).filter((name) => idle.has(name)));
+  }
+
+  layerIn(tree: Tree): Layer {
+    return async (job, next) => {
+      if (!job.step.link) return next(job);
+      const { output } = namesOf(job, tree);
+      if (!this.names.has(output)) return next(job);
+      const [from, to] = [this.baseline.tree.path(output), tree.path(output)];
+      copyBetweenTrees(from, to, this.baseline.root, tree.root);
+      fs.chmodSync(to, fs.statSync(from).mode);
+      this.reused++;
+      return { job, status: 0, stderr: '', seconds: 0, cpuSeconds: 0, facts: {} };
+    };
+  }
+
+  /** How many times as long this build would have taken with every link, if a link's time goes by the size of its output. */
+  slowdownWithAll({ ledger }: Build): number {
+    const bytesOf = (links: Entry[]) =>
+      sum(links, ({ output }) => statOf(this.baseline.tree.path(output))?.size ?? 0);
+    const secondsOf = (entries: Entry[]) => sum(entries, ({ seconds }) => seconds);
+    const skipped = ledger.links().filter(({ output }) => this.names.has(output));
+    const made = ledger.links().filter(({ output }) => !this.names.has(output));
+    const [whole, bytes] = [secondsOf(ledger.all()), bytesOf(made)];
+    return whole > 0 && bytes > 0 ? 1 + (secondsOf(made) / whole) * (bytesOf(skipped) / bytes) : 1;
+  }
+}
+
+/** Those that are neither delivered nor run. None, unless every command was seen to run this build on this machine. */
+function idlePrograms({ build: { ledger, tree }, products, findings, profile }: Candidate): string[] {
+  const sightings = [...findings.checks, ...(findings.test ? [findings.test] : [])].map(
+    ({ sighting }) => sighting,
+  );
+  const isAllSeen =
+    sightings.every((sighting) => sighting?.ranOwnCode) &&
+    !profile.workloads.some(({ ranElsewhere }) => ranElsewhere?.length);
+  if (!isAllSeen) return [];
+  const needed = new Set([
+    ...products.delivered.flatMap(({ isLinked, digest }) => (isLinked ? digest : [])),
+    ...sightings.flatMap((sighting) => sighting?.code.map(({ digest }) => digest) ?? []),
+  ]);
+  const links = ledger.links().filter(({ output }) => isFile(tree.path(output)));
+  const digests = new Map(links.map(({ output }) => [output, codeDigest(tree.path(output))]));
+  // Code that no link wrote, as from a packer, may have been made of any of them.
+  const linked = new Set(digests.values());
+  if (![...needed].every((digest) => linked.has(digest))) return [];
+  return [...digests].flatMap(([name, digest]) =>
+    needed.has(digest) || ledger.linkedAgain.has(name) ? [] : name,
+  );
+}
+
+/** A step that also compiles has counts to account for. A file that was changed after its link would be changed twice. */
+function isCopyable({ link, sources, otherOutputs, output, outputDigest }: Entry, tree: Tree): boolean {
+  const file = tree.path(output);
+  const onlyLinks = link === 'program' && sources.length === 0 && otherOutputs.length === 0;
+  return onlyLinks && tree.holds(file) && isFile(file) && objectDigest(wholeFile(file)) === outputDigest;
+}

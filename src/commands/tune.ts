@@ -1,0 +1,204 @@
+// `pgokit tune`: `run`, with a search for the fastest recipe in the place of its one candidate.
+import { sum } from '../base/collections.js';
+import { note, UsageFailure, type Diagnostic } from '../base/diagnostic.js';
+import { describeBytes, duration, ratioWithInterval } from '../base/wording.js';
+import { writeRecipe } from '../config/write-recipe.js';
+import { makeReference } from '../verify/candidate.js';
+import type { Context } from '../context/context.js';
+import { CopyBuilder } from '../build/copy-builder.js';
+import { writeCures } from '../cure/keeping.js';
+import { measuredWorkloads, measureSpeedup, type Measured } from '../verify/measure.js';
+import { claimFor } from '../verify/claim.js';
+import { lastingCompiles } from '../intercept/ledger.js';
+import { recipeName, recipeWithout, type Recipe } from '../toolchains/recipe.js';
+import { ADD_A_METRIC } from '../workload/measure/advice.js';
+import { operate } from './operate.js';
+import type { Result } from './result.js';
+import { beginRun, endRun, keepProfile, takeAccounts, type RunOptions } from './run.js';
+import { Candidates, type Contender } from '../tune/candidates.js';
+import { Judges } from '../tune/judges.js';
+import { menuFor, wishesIn } from '../tune/menu.js';
+import { SearchRecord } from '../tune/search-record.js';
+import { Tournament, type RecipeResult, type Verdict } from '../tune/tournament.js';
+
+export interface TuneOptions extends Omit<RunOptions, 'measure' | 'profile' | 'minMatch'> {
+  /** In seconds, for the whole command. */
+  budget?: number;
+  /** Saves the winner in the config, as `[recipe]`. */
+  write?: boolean;
+}
+
+export interface Tuning {
+  /** The winner. */
+  recipe: Recipe;
+  recipes: RecipeResult[];
+}
+
+const BUDGET = { inPlainBuilds: 100, shortest: 120, longest: 12 * 3600 };
+/** Shares of the budget: for measuring one candidate, and the winner. */
+const MEASURING = { trial: 1 / 50, final: 1 / 12 };
+/** The last measurement is checked by the other method. */
+const WITH_CROSS_CHECK = 4 / 3;
+/** The share of the budget for curing one recipe. */
+const CURING = 1 / 4;
+
+export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning>> {
+  const interruption = options.signal ?? new AbortController().signal;
+  // Once there is a verified build, an interruption ends only the search.
+  const fatal = new AbortController();
+  let tournament: Tournament<Contender> | undefined;
+  const onInterruption = () => tournament?.leader ?? fatal.abort(interruption.reason);
+  if (interruption.aborted) onInterruption();
+  interruption.addEventListener('abort', onInterruption, { once: true });
+
+  return operate<Tuning>('tune', { ...options, signal: fatal.signal }, async (context, result) => {
+    const started = performance.now();
+    const { config, report } = context;
+    const delivery = await beginRun(context, result, options);
+    if (measuredWorkloads(context).length === 0)
+      throw new UsageFailure('bad-usage', 'There is nothing to measure.', 'Add a [[bench]].');
+    const builder = await CopyBuilder.open(context, delivery, options.resume);
+    const baseline = await builder.build(context, { purpose: 'baseline' });
+    // A baseline that was kept took no time now.
+    const plainSeconds =
+      result.stages.at(-1)?.seconds || sum(baseline.ledger.all(), ({ seconds }) => seconds);
+    const reference = await makeReference(context, builder, baseline);
+
+    const usual = Math.min(Math.max(plainSeconds * BUDGET.inPlainBuilds, BUDGET.shortest), BUDGET.longest);
+    const budget = options.budget ?? config.tune.budget ?? usual;
+    const secondsFor = (share: number) => Math.min(budget * share, config.measure.time);
+    const { precision } = config.measure;
+    context.emit({ type: 'plan', lines: [`searches for up to ${duration(budget)}`] });
+    const trialLimits = { seconds: secondsFor(MEASURING.trial), precision: precision / 2 };
+    const wishes = wishesIn(config);
+    const record = new SearchRecord(context, builder.resumption, wishes, options.resume);
+    const judges = new Judges(context, reference, 2 * trialLimits.seconds, record.earlier?.workloads);
+    const cureBudget = options.cureBudget ?? config.cure_budget;
+    const candidates = new Candidates(context, reference, judges, record.lender, plainSeconds, {
+      plain: cureBudget,
+      other: Math.min(cureBudget ?? Infinity, budget * CURING),
+    });
+    function onVerdict(verdicts: readonly Verdict[]): void {
+      result.recipes = verdicts.map(({ row }) => row);
+      record.save(verdicts, judges.names());
+    }
+    tournament = new Tournament(candidates, { ...context, onVerdict }, trialLimits);
+    const { profile, findings, products } = await tournament.open(
+      record.earlier?.verdicts ?? [],
+      interruption,
+    );
+    // A workload that runs the wrong program is better known before the search than after it.
+    claimFor(findings, products, config.train)
+      .diagnostics.filter(({ id }) => id === 'workload-ran-nothing')
+      .forEach(report);
+    const lastMeasuring = Math.max(
+      WITH_CROSS_CHECK * secondsFor(MEASURING.final),
+      judges.leastSeconds().final,
+    );
+    const deadline = started + 1000 * (budget - lastMeasuring);
+    const isWhole = await tournament.run(await menuFor(context, reference, profile), deadline, interruption);
+    if (!isWhole && !interruption.aborted)
+      report(
+        note(
+          'search-cut-short',
+          `The budget of ${duration(budget)} did not reach every recipe.`,
+          '`pgokit tune --resume` tries the rest.',
+        ),
+      );
+    tournament.verdicts.flatMap(previewNote).forEach(report);
+    await tournament.confirm(interruption);
+    onVerdict(tournament.verdicts);
+    if (!tournament.leader) throw new Error('the search ended with no leader');
+    const { entrant: candidate, verdict } = tournament.leader;
+    adopt(context, result, candidate, options.saveProfile);
+
+    // The figure comes from fresh rounds, since the best of many measurements is likely to be a lucky one.
+    const interruptible = {
+      ...candidate.build,
+      signal: AbortSignal.any([candidate.build.signal, interruption]),
+    };
+    const limits = { seconds: secondsFor(MEASURING.final) / judges.final.length, precision };
+    let measured: Measured | undefined;
+    try {
+      interruption.throwIfAborted();
+      measured = await context.stage('measure', () =>
+        measureSpeedup(context, { ...reference, benches: judges.final }, interruptible, limits),
+      );
+      const wasChosen = tournament.verdicts.filter(({ standing }) => standing).length > 1;
+      if (measured.speedup && wasChosen) judges.caveats().forEach(report);
+    } catch (cause) {
+      if (!interruption.aborted || options.minSpeedup !== undefined) throw cause;
+      // The best build so far may be the baseline.
+      const { speedup } = verdict.row;
+      if (speedup?.verdict === 'slower') measured = { speedup, measurements: [], unmeasured: [] };
+      const message =
+        'The search was interrupted, so the best build so far is delivered without fresh rounds.';
+      report(note('search-cut-short', message, 'The table shows what the search measured.'));
+    }
+    await endRun(context, result, { delivery, reference, candidate, measured }, options);
+    result.recipe = recipeWithout(candidate.profile.recipe, ['cures']);
+    if (!options.write) return;
+    const obstacle = obstacleToWriting(result, tournament, wishes.saved);
+    if (obstacle) {
+      report(note('recipe-not-written', `The config stays as it is, because ${obstacle.why}.`, obstacle.fix));
+      return;
+    }
+    writeCures(context, candidate.profile.recipe, lastingCompiles(candidate.build));
+    writeRecipe(context.configFile, result.recipe);
+  }).finally(() => interruption.removeEventListener('abort', onInterruption));
+}
+
+/** The config's recipe gives way only to one that was measured against it. */
+function obstacleToWriting(
+  { delivered }: Result,
+  { isBlind, verdicts }: Tournament<Contender>,
+  saved: Recipe | undefined,
+): { why: string; fix: string } | undefined {
+  if (delivered !== 'optimized')
+    return { why: 'the baseline is faster than the winner', fix: 'Nothing to do.' };
+  if (isBlind) return { why: 'no workload can tell recipes apart', fix: ADD_A_METRIC };
+  const own = saved && verdicts.find(({ row }) => row.name === recipeName(saved));
+  if (own?.isUnavailable)
+    return {
+      why: 'its [recipe] could not be tried here, for the reason in the table',
+      fix: 'Correct that, or remove [recipe], and run `pgokit tune --resume --write`.',
+    };
+  if (!saved || (own && !own.isUnfinished)) return undefined;
+  return {
+    why: 'the search ended before it had tried its [recipe]',
+    fix: 'Run `pgokit tune --resume --write`.',
+  };
+}
+
+function previewNote({ row: { recipe }, preview }: Verdict): Diagnostic[] {
+  if (!preview) return [];
+  const { over, speedup, peakMemory } = preview;
+  const memory = peakMemory
+    ? `, and took the peak memory from ${describeBytes(peakMemory.baseline)} to ${describeBytes(peakMemory.candidate)}`
+    : '';
+  const message = `In malloc's place, ${String(recipe.allocator)} measured ${ratioWithInterval(speedup)} over ${over}${memory}.`;
+  const fix =
+    speedup.verdict === 'faster'
+      ? 'To let the winner have it, set `allow = ["allocator"]` under [tune]. It changes the hardening of the heap too.'
+      : 'Nothing to do.';
+  return [note('allocator-measured', message, fix)];
+}
+
+/** Makes the winner's findings the command's own. */
+function adopt(
+  context: Context,
+  result: Result,
+  { build, profile, accounts, diagnostics }: Contender,
+  saveProfile: string | undefined,
+): void {
+  diagnostics.forEach(context.report);
+  keepProfile(context, profile, true, saveProfile);
+  takeAccounts(context, result, build, accounts);
+  build.ledger.writeTo(context.ledgerFile('optimized.jsonl'));
+  const { compiler } = profile.recipe;
+  if (compiler === undefined) return;
+  const message = `The winner, ${recipeName(profile.recipe)}, is built by ${compiler} and not by the project's own compiler.`;
+  context.report(
+    note('compiler-replaced', message, 'To forbid that, set `change_compiler = false` under [tune].'),
+  );
+}

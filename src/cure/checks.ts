@@ -1,0 +1,52 @@
+// The parts of a verification or a training, one at a time, so that a trial runs only the one that failed.
+import type { Workload } from '../config/schema.js';
+import { Sequence } from '../workload/sequence.js';
+import type { Build } from '../build/builder.js';
+import type { Reference } from '../verify/candidate.js';
+import type { Context } from '../context/context.js';
+import { recheck } from '../verify/behaviour.js';
+import { undoable } from '../verify/undoable.js';
+import type { Fault } from '../build/fault.js';
+
+export interface Check {
+  /** The shell line that shows the failure, where one line does. */
+  line?: string;
+  /** Gives a function that runs the check in this build, and throws if it fails. */
+  prepare(context: Context, build: Build): () => Promise<unknown>;
+}
+
+export function checksFor({ config }: Context, reference: Reference, { diagnostic, spec }: Fault): Check[] {
+  if (diagnostic.id === 'build-failed' || diagnostic.id === 'bolt-failed') return [];
+  const examineeOf = (context: Context, build: Build) =>
+    reference.standard.examineeOf(context, build, reference.builder.snapshot);
+  if (diagnostic.id === 'test-failed') {
+    const prepare: Check['prepare'] = (context, build) => {
+      const examinee = examineeOf(context, build);
+      return () => examinee.runTest({ takesArtifacts: false });
+    };
+    return [{ line: config.test, prepare }];
+  }
+  const { readOnly } = reference.standard.examinee.sequence;
+  function lineOf({ run, setup, serve, cwd, env }: Workload, index: number): string | undefined {
+    const isAlone = Array.from({ length: index }, (_, earlier) => earlier).every((earlier) =>
+      readOnly.has(earlier),
+    );
+    return isAlone && (setup ?? serve ?? cwd ?? env) === undefined ? run : undefined;
+  }
+  if (spec.purpose === 'instrumented')
+    return config.train.map((workload, index) => ({
+      line: lineOf(workload, index),
+      prepare(context, build) {
+        const items = config.train.map((each) => ({ workload: each, log: context.logFile('trial-train') }));
+        const sequence = new Sequence(undoable(context, build), items);
+        return () => sequence.run(index, () => undefined).finally(() => sequence.rewind());
+      },
+    }));
+  return [...config.train, ...config.bench].map((workload, index) => ({
+    line: lineOf(workload, index),
+    prepare(context, build) {
+      const examinee = examineeOf(context, build);
+      return () => recheck(reference.standard, examinee, workload, index);
+    },
+  }));
+}

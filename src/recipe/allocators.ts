@@ -1,0 +1,173 @@
+// Makes the one object that takes malloc's place in a program: an allocator, or what gives glibc's own huge pages.
+import fs from 'node:fs';
+import path from 'node:path';
+import { Failure } from '../base/diagnostic.js';
+import { shortDigest } from '../base/digest.js';
+import { binaryKind } from '../binary/binaries.js';
+import { fileSha256, isFile, remove, statOf, walk, writeWhole } from '../system/files.js';
+import { cacheFolder, temporaryFolder } from '../system/host.js';
+import { linkageOf } from '../binary/linkage.js';
+import { tellingLines } from '../system/logs.js';
+import { ask } from '../system/processes.js';
+import { runtimeFile } from '../system/runtime-files.js';
+import type { Toolchain } from '../toolchains/family.js';
+import type { Allocator, Recipe } from '../toolchains/recipe.js';
+import { parseTriple } from '../toolchains/target.js';
+import type { Context } from '../context/context.js';
+
+/**
+ * What glibc's manual asks of a replacement. An allocator's `operator new` is left out: the C++ library's own calls
+ * malloc, and unlike mimalloc's it throws where memory runs out.
+ */
+const MALLOC_FAMILY =
+  'malloc free calloc realloc aligned_alloc malloc_usable_size memalign posix_memalign pvalloc valloc'.split(
+    ' ',
+  );
+
+const PACKAGES: Record<Allocator, { files: string[]; advice: string }> = {
+  mimalloc: {
+    files: ['mimalloc.o', 'libmimalloc.a'],
+    advice:
+      "Name its source folder as `mimalloc` under [allocators]. Debian 12's package has only a shared library.",
+  },
+  jemalloc: {
+    files: ['libjemalloc_pic.a', 'libjemalloc.a'],
+    advice: 'Install libjemalloc-dev, or build it and name that folder as `jemalloc` under [allocators].',
+  },
+};
+
+/** All of mimalloc, as its own build compiles it for a static override. */
+const WHOLE_SOURCE = 'src/static.c';
+const SOURCE_FLAGS = [
+  ...['-O2', '-std=gnu11', '-fPIE', '-ftls-model=initial-exec', '-fno-builtin-malloc'],
+  ...['-DNDEBUG', '-DMI_MALLOC_OVERRIDE', '-DMI_STATIC_LIB', '-DMI_SKIP_COLLECT_ON_EXIT=1'],
+];
+
+/** One object without its mark would cost the whole program its branch protection. */
+const BRANCH_PROTECTION: Record<string, string[]> = {
+  x86_64: ['-fcf-protection'],
+  aarch64: ['-mbranch-protection=standard'],
+};
+
+export interface Heap {
+  object: string;
+  /** The size of each function that it replaces, by which a linked program shows whose it has. */
+  functions: Map<string, string>;
+}
+
+/** The system's compiler for this processor, whichever one the recipe gives the project. */
+export async function systemCompiler({ toolchains, root }: Context, arch: string): Promise<Toolchain> {
+  // eslint-disable-next-line no-restricted-syntax -- These are the names of programs, and any of them will do.
+  for (const name of ['cc', 'gcc', 'clang', `${arch}-linux-gnu-gcc`]) {
+    const found = await toolchains.find(name, root);
+    if (found?.family.compileC && parseTriple(found.triple).arch === arch) return found;
+  }
+  const message = `An allocator and huge pages need a C compiler for ${arch}, and there is none on PATH.`;
+  throw new Failure('tool-missing', message, 'Install one, or change the recipe.');
+}
+
+/** A static archive, an object or a folder of sources. */
+export async function findAllocator(
+  { config, root }: Context,
+  name: Allocator,
+  compiler: Toolchain,
+): Promise<string> {
+  const { files, advice } = PACKAGES[name];
+  const given = config.allocators[name];
+  if (given === undefined) {
+    for (const file of files) {
+      const found = (await compiler.ask([`-print-file-name=${file}`])).stdout.trim();
+      if (path.isAbsolute(found)) return found;
+    }
+    throw new Failure('tool-missing', `No static ${name} is installed.`, advice);
+  }
+  const named = path.resolve(root, given);
+  if (/^(archive|object)$/.test(binaryKind(named) ?? '')) return named;
+  if (name === 'mimalloc' && isFile(path.join(named, WHOLE_SOURCE))) return named;
+  const held = statOf(named)?.isDirectory() ? [...walk(named)] : [];
+  const built = files.flatMap((file) => held.filter((each) => path.basename(each) === file))[0];
+  if (built !== undefined) return built;
+  const problem = statOf(named)
+    ? `is no static archive or object, and holds no ${files.join(' or ')}`
+    : 'does not exist';
+  const fix = 'Unpack a packed source. jemalloc has to be built first, with `./configure && make`.';
+  throw new Failure('tool-missing', `${named}, which [allocators] names for ${name}, ${problem}.`, fix);
+}
+
+export async function heapFor(
+  context: Context,
+  { allocator, huge_pages }: Recipe,
+  arch: string,
+): Promise<Heap> {
+  const compiler = await systemCompiler(context, arch);
+  const run = async (argv: [string, ...string[]]) => {
+    const { status, stderr } = await ask(argv, { env: compiler.env, signal: context.signal });
+    if (status === 0) return;
+    const message = `${allocator ?? 'The code for huge pages'} cannot be built: ${argv[0]} ended with status ${status}.`;
+    throw new Failure('bad-recipe', message, 'Change the recipe, or [allocators].', tellingLines(stderr));
+  };
+  const compile = (source: string, flags: readonly string[], read: readonly string[] = [source]) =>
+    cached([compiler.id, flags, read.map(fileSha256)], (output) =>
+      run([compiler.path, '-c', '-w', ...flags, ...(BRANCH_PROTECTION[arch] ?? []), source, '-o', output]),
+    );
+  const described = async (object: string) => ({
+    object,
+    functions: (await linkageOf(object, context.env)).exports,
+  });
+  if (!allocator)
+    return described(await compile(runtimeFile('huge-heap.c'), ['-O2', '-fPIC', '-fno-builtin']));
+
+  const found = await findAllocator(context, allocator, compiler);
+  const [sources, headers] = [path.join(found, 'src'), path.join(found, 'include')];
+  const library = isFile(found)
+    ? found
+    : await compile(
+        path.join(found, WHOLE_SOURCE),
+        [...SOURCE_FLAGS, `-I${headers}`],
+        [...walk(sources), ...walk(headers)],
+      );
+  const glue = await compile(runtimeFile('allocator.c'), [
+    '-O2',
+    '-fPIE',
+    ...(huge_pages ? ['-DHUGE_PAGES'] : []),
+  ]);
+  const heap = await described(
+    await cached([glue, fileSha256(library)], async (output) => {
+      const wanted = MALLOC_FAMILY.map((name) => `-Wl,-u,${name}`);
+      const wrapped = huge_pages ? ['-Wl,--wrap=mmap,--wrap=mmap64'] : [];
+      const partial = ['-r', '-nostdlib', '-fno-lto', '-Wl,--force-group-allocation'];
+      await run([compiler.path, ...partial, ...wanted, ...wrapped, library, glue, '-lgcc', '-o', output]);
+      // All else becomes local, so that it clashes with no name of the program's.
+      const objcopy = (await compiler.ask(['-print-prog-name=objcopy'])).stdout.trim();
+      await run([
+        objcopy,
+        '--strip-debug',
+        '-R',
+        '.gnu.lto_*',
+        ...MALLOC_FAMILY.map((name) => `-G${name}`),
+        output,
+      ]);
+    }),
+  );
+  const lacking = MALLOC_FAMILY.filter((name) => !heap.functions.has(name));
+  if (lacking.length === 0) return heap;
+  const message = `${found} cannot take malloc's place, as it does not define ${lacking.join(', ')}.`;
+  throw new Failure(
+    'bad-recipe',
+    message,
+    'Under [allocators], name a build of it that has no prefix on those names.',
+  );
+}
+
+async function cached(key: unknown, make: (output: string) => Promise<void>): Promise<string> {
+  const object = path.join(cacheFolder('allocators'), `${shortDigest(key)}.o`);
+  if (isFile(object)) return object;
+  const folder = temporaryFolder('allocator');
+  try {
+    await make(path.join(folder, 'heap.o'));
+    writeWhole(object, fs.readFileSync(path.join(folder, 'heap.o')));
+  } finally {
+    remove(folder);
+  }
+  return object;
+}

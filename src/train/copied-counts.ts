@@ -1,0 +1,208 @@
+// Takes in counts that were made on another machine, each only once, and only those of this build.
+import path from 'node:path';
+import { groupBy, sum, unique } from '../base/collections.js';
+import { Failure } from '../base/diagnostic.js';
+import { shortDigest } from '../base/digest.js';
+import { listSome } from '../base/wording.js';
+import type { CountSource, ProfileFormat, Trained } from '../formats/format.js';
+import { COMPILER_FORMATS } from '../formats/formats.js';
+import { originsIn, type StampedOrigin } from '../formats/origins.js';
+import { findInBuild } from '../formats/signatures.js';
+import type { Profile } from '../profile/profile.js';
+import { readNote, writeJson } from '../system/files.js';
+import { instrumentationOf, type Build } from '../build/builder.js';
+
+type Counts = Trained['counts'];
+
+/** The total that each origin had when it was last taken in. */
+export type Origins = Record<string, number>;
+
+export const originsOf = (workloads: Profile['workloads']): Origins =>
+  Object.fromEntries(workloads.flatMap(({ origins = {} }) => Object.entries(origins)));
+
+export interface Flaw {
+  file: string;
+  problem: string;
+}
+
+export interface Copied {
+  /** What is new. */
+  counts: Counts;
+  origins: Origins;
+  /** The build's programs and libraries that wrote counts. */
+  programs: string[];
+  /** How many origins had nothing that is not in the profile already. */
+  repeats: number;
+  hasUnsaved: boolean;
+  /** What was left out. */
+  foreign: Flaw[];
+  damaged: Flaw[];
+}
+
+export const addedCounts = (parts: readonly Counts[], formats: readonly ProfileFormat[]): Counts =>
+  Object.fromEntries(
+    formats.map((format) => [
+      format.name,
+      format.merge(parts.map((counts) => ({ item: counts[format.name] ?? format.empty, factor: 1 }))),
+    ]),
+  );
+
+/** Reads one folder. The folder that `memory` gives keeps each origin's counts, so that only what it has gained is taken the next time. */
+export class CopiedCounts {
+  private readonly formats: readonly ProfileFormat[];
+  private readonly source: CountSource;
+  private readonly found: Copied = {
+    ...{ counts: {}, origins: {}, programs: [], repeats: 0, hasUnsaved: false },
+    ...{ foreign: [], damaged: [] },
+  };
+
+  constructor(
+    build: Build,
+    private readonly known: Origins,
+    private readonly memory: () => string,
+  ) {
+    const instrumentation = instrumentationOf(build);
+    this.formats = instrumentation.formats;
+    this.source = instrumentation.source(build.ledger.succeeded(), (file, problem) =>
+      this.found.damaged.push({ file, problem }),
+    );
+  }
+
+  async read(folder: string): Promise<Copied> {
+    const { found, formats, known } = this;
+    const isRaw = folder === this.source.raw.path;
+    const { stamped, plain } = originsIn(folder, (name) =>
+      COMPILER_FORMATS.some(
+        ({ copied }) => copied && name.endsWith(copied.suffix) && !(isRaw && copied.isLocal(name)),
+      ),
+    );
+    const gathered = new RunningSum(formats);
+    const stamps = this.source.entries.flatMap(({ stamps = {} }) => Object.entries(stamps));
+    const programsByStamp = groupBy(stamps, ([, stamp]) => stamp);
+    const ours = stamped.filter(({ stamp, folder: file, files }) => {
+      if (stamp === undefined || programsByStamp.has(stamp)) return true;
+      if (files.length > 0)
+        found.foreign.push({
+          file,
+          problem: 'the program that wrote it has other code than any of this build',
+        });
+      return false;
+    });
+    for (const copies of groupBy(ours, ({ id }) => id).values()) {
+      const gain = await this.readOrigin(copies);
+      if (!gain) continue;
+      gathered.add(gain);
+      const { stamp } = copies[0];
+      if (stamp) found.programs.push(...(programsByStamp.get(stamp) ?? []).map(([name]) => name));
+    }
+
+    const fresh = plain.filter(({ id }) => !(id in known));
+    found.repeats += plain.length - fresh.length;
+    const files = fresh.map(({ file }) => file);
+    const counts = await this.readFiles(files);
+    if (files.length > 0 && this.fitsPrograms(counts, folder)) {
+      gathered.add(counts);
+      for (const { id } of fresh) found.origins[id] = 0;
+    }
+    return { ...found, counts: gathered.total(), programs: unique(found.programs) };
+  }
+
+  /** Several copies of one origin are its states at different times, and the fullest holds the others. */
+  private async readOrigin(
+    copies: readonly [StampedOrigin, ...StampedOrigin[]],
+  ): Promise<Counts | undefined> {
+    const { found, formats } = this;
+    let fullest: { origin: StampedOrigin; counts: Counts; total: number } | undefined;
+    for (const origin of copies) {
+      if (origin.isIncomplete)
+        found.damaged.push({ file: origin.folder, problem: 'some of its files are missing' });
+      const counts = await this.readFiles(origin.files);
+      const total = sum(formats, (format) => format.total(counts[format.name]));
+      if (!fullest || total > fullest.total) fullest = { origin, counts, total };
+    }
+    if (!fullest) return undefined;
+    const { origin, counts, total } = fullest;
+    found.hasUnsaved ||= origin.hasUnsaved;
+    if (origin.files.length === 0) return undefined;
+    if (origin.stamp === undefined && !this.fitsPrograms(counts, origin.folder)) return undefined;
+    const before = this.known[origin.id];
+    if (before !== undefined && total <= before) {
+      found.repeats++;
+      return undefined;
+    }
+    const stateAt = (size: number) => path.join(this.memory(), `${shortDigest(origin.id, size)}.json`);
+    writeJson(stateAt(total), counts);
+    found.origins[origin.id] = total;
+    if (before === undefined) return counts;
+    const earlier = readNote(stateAt(before)) as Counts | undefined;
+    if (!earlier)
+      throw new Failure(
+        'counts-repeated',
+        `The profile holds an earlier state of ${origin.folder}, which was added in another checkout, so what is new cannot be told apart.`,
+        'Add the folder to a new profile, or in the checkout that added it before.',
+      );
+    return Object.fromEntries(
+      formats.map((format) => {
+        const [now, then] = [counts[format.name], earlier[format.name]];
+        return [
+          format.name,
+          format.merge([
+            { item: now, factor: 1 },
+            { item: then, factor: -1 },
+          ]),
+        ];
+      }),
+    );
+  }
+
+  private async readFiles(files: readonly string[]): Promise<Counts> {
+    const { source, formats, found } = this;
+    const onForeign = (file: string, problem: string) => void found.foreign.push({ file, problem });
+    const counts: Counts = {};
+    const unread = new Set(files);
+    // A later round has the files of the format that it refines, and so that format's proof.
+    const isTaken = (suffix: string) =>
+      COMPILER_FORMATS.some(({ name, copied }) => copied?.suffix === suffix && source.proofs[name]);
+    for (const { name, copied, empty } of formats) {
+      const own =
+        copied && isTaken(copied.suffix) ? files.filter((file) => file.endsWith(copied.suffix)) : [];
+      for (const file of own) unread.delete(file);
+      counts[name] = copied && own.length > 0 ? await copied.read(own, source, onForeign) : empty;
+    }
+    for (const file of unread) onForeign(file, 'no compiler of this build writes such files');
+    return counts;
+  }
+
+  /** For counts with no stamp. */
+  private fitsPrograms(counts: Counts, folder: string): boolean {
+    // A build that took only the flags has left no record.
+    if (this.source.entries.length === 0) return true;
+    const signatures = this.formats.flatMap(({ name, copied }) => copied?.signatures?.(counts[name]) ?? []);
+    const held = findInBuild(
+      signatures.flatMap(({ spellings }) => spellings),
+      this.source,
+    );
+    const missing = signatures.flatMap(({ name, spellings }) =>
+      spellings.some((each) => held.has(each)) ? [] : name,
+    );
+    if (missing.length === 0) return true;
+    const problem = `this build has other code for ${listSome(unique(missing), 3)}, or none`;
+    this.found.foreign.push({ file: folder, problem });
+    return false;
+  }
+}
+
+/** Adds in batches, so that the counts of a thousand machines are never in memory together. */
+class RunningSum {
+  private parts: Counts[] = [];
+
+  constructor(private readonly formats: readonly ProfileFormat[]) {}
+
+  add(counts: Counts): void {
+    if (this.parts.push(counts) > 16) this.parts = [this.total()];
+  }
+
+  total(): Counts {
+    return addedCounts(this.parts, this.formats);
+  }
+}

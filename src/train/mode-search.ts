@@ -1,0 +1,107 @@
+// Finds the richest way to instrument that stays within `max_size`.
+import { Failure, note, warning } from '../base/diagnostic.js';
+import { describeBytes } from '../base/wording.js';
+import { allowedModes, availableModes, spelledMode, type Mode } from '../formats/modes.js';
+import { lastingCompiles } from '../intercept/ledger.js';
+import type { Snapshot } from '../workspace/snapshot.js';
+import type { Build, Builder, BuildSpec } from '../build/builder.js';
+import type { Context } from '../context/context.js';
+import { binaryArtifacts, describeLimit, measureLimits, overflowed } from '../build/size-limits.js';
+
+class TooLarge extends Error {}
+
+/** Runs an instrumented build, and gives up on the mode if its artifacts do not fit. */
+export type FittedBuild = (builder: Builder, spec: BuildSpec) => Promise<Build>;
+
+/** Calls `attempt` with one mode after another, until none of its builds is too large. */
+export async function inRichestMode<T>(
+  context: Context,
+  baseline: Build,
+  snapshot: Snapshot,
+  attempt: (mode: Mode, fit: FittedBuild) => Promise<T>,
+): Promise<T> {
+  const { instrument } = context.config;
+  const { max_size: limit } = instrument;
+  const available = availableModes(lastingCompiles(baseline));
+  const modes = allowedModes(instrument).filter(
+    (mode) => instrument.kind !== undefined || available.includes(mode),
+  );
+  const measure = (build: Build) => measureLimits(build, binaryArtifacts(context.config, build, snapshot));
+  const refuse = (problem: string, detail?: string) =>
+    new Failure(
+      'too-large',
+      `${problem} the \`max_size\` of ${describeBytes(limit ?? 0)}.`,
+      'Raise it, or leave sources out with `exclude` under [instrument]. `pgokit size` names the files that grow most.',
+      detail,
+    );
+  const plain = measure(baseline).largest;
+  if (limit !== undefined && plain.bytes > limit)
+    throw refuse(
+      `With no instrumentation ${plain.file} has ${describeBytes(plain.bytes)}, which is already above`,
+    );
+
+  const rejected: string[] = [];
+  for (const mode of modes) {
+    let largest = plain;
+    const warn = (problem: string) =>
+      context.report(warning('near-size-limit', `Instrumented, ${problem}.`, leanerAdvice(mode, available)));
+    const fit: FittedBuild = async (builder, spec) => {
+      const made = await builder.build(context, spec).catch((cause: unknown) => {
+        if (!overflowed(context, spec, cause)) throw cause;
+        if (limit !== undefined) throw new TooLarge("it is past a limit of the file's format");
+        warn("the program is past a limit of its file's format");
+        throw cause;
+      });
+      const measured = measure(made);
+      if (measured.largest.bytes > largest.bytes) largest = measured.largest;
+      if (limit !== undefined && largest.bytes > limit) {
+        made.close();
+        throw new TooLarge(`${largest.file} has ${describeBytes(largest.bytes)}`);
+      }
+      measured.near.map(describeLimit).forEach(warn);
+      return made;
+    };
+    try {
+      const product = await attempt(mode, fit);
+      if (limit === undefined) return product;
+      const passedOver =
+        rejected.length > 0 ? ` It gives up ${mode.givesUp}. Too large: ${rejected.join('; ')}.` : '';
+      const message = `The mode ${mode.name} is the richest within ${describeBytes(limit)}: ${largest.file} has ${describeBytes(largest.bytes)}.${passedOver}`;
+      const fix =
+        rejected.length > 0
+          ? `Set ${spelledMode(mode)} under [instrument] to skip the search.`
+          : 'Nothing to do.';
+      context.report(note('mode-chosen', message, fix));
+      return product;
+    } catch (cause) {
+      if (!(cause instanceof TooLarge)) throw cause;
+      rejected.push(`${mode.name}, where ${cause.message}`);
+    }
+  }
+  throw refuse('No way to instrument stays within', rejected.join('\n'));
+}
+
+/** A build in place is made once, so there is no leaner mode to fall back on. */
+export function refuseOversized({ config }: Context, build: Build): void {
+  const { max_size: limit } = config.instrument;
+  if (limit === undefined) return;
+  const { largest } = measureLimits(
+    build,
+    build.ledger.links().map(({ output }) => output),
+  );
+  if (largest.bytes <= limit) return;
+  throw new Failure(
+    'too-large',
+    `Instrumented, ${largest.file} has ${describeBytes(largest.bytes)}, which is above the \`max_size\` of ${describeBytes(limit)}.`,
+    'Choose a leaner mode under [instrument]. `pgokit size` measures which would fit.',
+  );
+}
+
+function leanerAdvice(mode: Mode, available: readonly Mode[]): string {
+  const leaner = available.slice(available.indexOf(mode) + 1).find(({ valueProfiling }) => !valueProfiling);
+  const choice =
+    leaner === undefined
+      ? 'Leave sources out with `exclude`'
+      : `Set \`max_size\`, or choose the mode ${leaner.name} with ${spelledMode(leaner)},`;
+  return `${choice} under [instrument]. \`pgokit size\` measures which mode would fit.`;
+}

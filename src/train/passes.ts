@@ -1,0 +1,115 @@
+// Plans the instrumented builds from what the baseline showed.
+import { groupBy, unique } from '../base/collections.js';
+import { Failure } from '../base/diagnostic.js';
+import { redact } from '../base/redaction.js';
+import { listSome, plural } from '../base/wording.js';
+import type { Config } from '../config/schema.js';
+import type { Pass } from '../formats/format.js';
+import { COMPILER_FORMATS, formatOf } from '../formats/formats.js';
+import { settingsFor, type Mode } from '../formats/modes.js';
+import { checkInstrumentSettings } from '../formats/own-flags.js';
+import { compilerOf, outputsOf, type CompileEntry } from '../intercept/ledger.js';
+import { objectsIn } from '../binary/binaries.js';
+import { fileHolds, isFile } from '../system/files.js';
+import { NO_C_LIBRARY } from '../toolchains/family.js';
+import { skipping, type Layer } from '../toolchains/job.js';
+import type { Tree } from '../workspace/tree.js';
+import type { Build } from '../build/builder.js';
+import type { Context } from '../context/context.js';
+
+/** Each pass takes one raw format of each format: two formats' runtimes can share a program, but two versions of one cannot. */
+export function planPasses(
+  { config, report, emit }: Context,
+  baseline: Build,
+  mode: Mode,
+  compiles: readonly CompileEntry[],
+): Pass[] {
+  const used = unique(compiles.flatMap(({ rawFormat }) => rawFormat ?? [])).sort();
+  if (used.length === 0) throw nothingToProfile(compiles);
+  checkInstrumentSettings(config.instrument, compiles, report);
+  const settings = settingsFor(config.instrument, () => mayUseThreads(baseline), mode);
+  const byFormat = groupBy(used, formatOf);
+  const length = Math.max(...[...byFormat.values()].map((versions) => versions.length));
+  const passes = Array.from({ length }, (_, index): Pass => {
+    // The first pass is open to a compiler that only a workload uses.
+    const closed = index === 0 ? undefined : null;
+    const rawFormats = COMPILER_FORMATS.map(
+      (format) => [format.name, byFormat.get(format)?.[index] ?? closed] as const,
+    );
+    return {
+      suffix: length > 1 ? `-${index + 1}` : '',
+      settings,
+      rawFormats: Object.fromEntries(rawFormats),
+    };
+  });
+  const describe = (pass: Pass, index: number) => {
+    const parts = [...groupBy(compilesIn(pass, compiles), compilerOf)].map(
+      ([compiler, entries]) =>
+        `${compiler} (${plural(entries.flatMap(({ sources }) => sources).length, 'file')})`,
+    );
+    return `${length > 1 ? `pass ${index + 1} ` : ''}instruments ${parts.join(' and ')}`;
+  };
+  emit({ type: 'plan', lines: passes.map(describe) });
+  return passes;
+}
+
+export const compilesIn = ({ rawFormats }: Pass, compiles: readonly CompileEntry[]): CompileEntry[] =>
+  Object.values(rawFormats).flatMap((wanted) =>
+    compiles.filter(({ rawFormat }) => wanted && rawFormat === wanted),
+  );
+
+/** With no baseline to learn from, counters are atomic unless the config says otherwise. `group` is the one raw format to take. */
+export function openPass({ instrument }: Config, group?: string): Pass {
+  const only =
+    group === undefined
+      ? []
+      : COMPILER_FORMATS.map((format) => [format.name, format === formatOf(group) ? group : null] as const);
+  return { suffix: '', settings: settingsFor(instrument, () => true), rawFormats: Object.fromEntries(only) };
+}
+
+export function nothingToProfile(compiles: readonly CompileEntry[]): Failure {
+  const detail = [...groupBy(compiles, ({ skip }) => skip?.reason ?? 'no reason')].map(
+    ([reason, entries]) =>
+      `${listSome(
+        entries.map(({ sources }) => sources[0].path),
+        3,
+      )}: ${redact(reason)}`,
+  );
+  const fix = 'Remove the obstacle that is named for each.';
+  return new Failure('nothing-to-profile', 'None of the compiles can be profiled.', fix, detail.join('\n'));
+}
+
+const THREAD_STARTERS = [
+  'pthread_create',
+  'thrd_create',
+  '_M_start_thread',
+  'GOMP_parallel',
+  '__kmpc_fork_call',
+  'CreateThread',
+  '_beginthread',
+  '6thread',
+];
+
+/** A library with no program of its own may be loaded by anything. */
+function mayUseThreads({ ledger, tree }: Build): boolean {
+  const linked = ledger.links().filter(({ link, output }) => link !== 'partial' && isFile(tree.path(output)));
+  return (
+    !linked.some(({ link }) => link === 'program') ||
+    linked.some(({ output }) => fileHolds(tree.path(output), THREAD_STARTERS))
+  );
+}
+
+/** Only its link shows that code has no C library, and by then it is too late to leave it uninstrumented. */
+export function sparingFreestanding({ ledger, tree: baselineTree }: Build, tree: Tree): Layer {
+  const entries = ledger.succeeded();
+  const inputs = unique(entries.flatMap(({ freestanding, inputs }) => (freestanding ? inputs : [])));
+  const members = new Set(
+    inputs.flatMap((name) => objectsIn(baselineTree.path(name))).map(({ name }) => name),
+  );
+  const isMember = (output: string) => members.has(output.slice(output.lastIndexOf('/') + 1));
+  const spared = new Set([...inputs, ...entries.flatMap(outputsOf).filter(isMember)]);
+  return (job, next) => {
+    const isSpared = spared.size > 0 && spared.has(tree.name(tree.locate(job.cwd, job.step.output)));
+    return next(isSpared ? skipping(job, NO_C_LIBRARY) : job);
+  };
+}

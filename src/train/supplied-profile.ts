@@ -1,0 +1,57 @@
+// Opens what `--profile` names: a saved profile, or a file in a compiler's own form.
+import path from 'node:path';
+import { unique } from '../base/collections.js';
+import { Failure, warning } from '../base/diagnostic.js';
+import { COMPILER_FORMATS, refinementsOf } from '../formats/formats.js';
+import { hasCounts, totalCounts, type Profile } from '../profile/profile.js';
+import { loadProfile } from '../profile/saved.js';
+import { isFile } from '../system/files.js';
+import { recipeName } from '../toolchains/recipe.js';
+import { Tree } from '../workspace/tree.js';
+import type { Context } from '../context/context.js';
+
+export async function openProfile(context: Context, named: string | undefined): Promise<Profile> {
+  const location =
+    named === undefined ? context.state.subfolder('profile') : path.resolve(context.cwd, named);
+  const profile = isFile(location) ? await openCompilersOwn(context, location) : loadProfile(location);
+  if (totalCounts(profile) === 0)
+    throw new Failure('no-counts', `The profile ${location} has no counts.`, 'Train again.');
+  reportRecipeGaps(context, profile);
+  return profile;
+}
+
+function reportRecipeGaps({ config, report }: Context, profile: Profile): void {
+  const { recipe } = profile;
+  const warn = (message: string) =>
+    report(
+      warning(
+        'recipe-differs',
+        message,
+        'Train with `pgokit run --save-profile`, which follows the whole recipe.',
+      ),
+    );
+  if (config.recipe && recipeName(config.recipe) !== recipeName(recipe))
+    warn(
+      `The profile was made for ${recipeName(recipe)}, which is followed in place of the config's recipe.`,
+    );
+  const lacking = refinementsOf(recipe).flatMap((format) => (hasCounts(profile, format) ? [] : format.title));
+  if (lacking.length > 0)
+    warn(`The profile has no ${lacking.join(' or ')} counts, so that part of the recipe is left out.`);
+}
+
+/** Such a file says how it was instrumented, but not with which recipe or path filters. Those are taken from the config. */
+async function openCompilersOwn(context: Context, file: string): Promise<Profile> {
+  const { config, root, env } = context;
+  const { include, exclude } = config.instrument;
+  let refusal: unknown;
+  const likely = COMPILER_FORMATS.filter((format) => format.recognizes?.(file));
+  for (const format of unique([...likely, ...COMPILER_FORMATS])) {
+    const opened = await format
+      .open?.(file, new Tree(root, env), context)
+      .catch((cause: unknown) => void (refusal ??= cause));
+    if (!opened) continue;
+    const settings = { ...opened.settings, ...(include && { include }), ...(exclude && { exclude }) };
+    return { ...opened, settings, units: [], workloads: [], recipe: config.recipe ?? {} };
+  }
+  throw refusal;
+}

@@ -1,0 +1,197 @@
+// Runs workloads in instrumented builds, and adds up what they count.
+import fs from 'node:fs';
+import path from 'node:path';
+import { Failure, note, warning } from '../base/diagnostic.js';
+import { listSome } from '../base/wording.js';
+import { workloadName, type Config, type Workload } from '../config/schema.js';
+import type { ProfileFormat, Trained } from '../formats/format.js';
+import { COMPILER_FORMATS } from '../formats/formats.js';
+import type { RawFolder } from '../formats/raw-folder.js';
+import { lastingCompiles } from '../intercept/ledger.js';
+import { combineProfiles } from '../profile/combine.js';
+import { totalCounts, type Profile } from '../profile/profile.js';
+import { unitsOf } from '../profile/units.js';
+import { writeWhole } from '../system/files.js';
+import { shellCommand } from '../system/host.js';
+import { runWorkload, type WorkloadOptions } from '../workload/run.js';
+import { instrumentationOf, type Build } from '../build/builder.js';
+import type { Context } from '../context/context.js';
+import { Inbox } from './inbox.js';
+import { recipeOf } from '../build/layers.js';
+import { loadGenerators } from './load-generators.js';
+import { noSamples, wasSampled, withEnoughSamples } from './sampling.js';
+
+export interface TrainingItem {
+  name: string;
+  weight: number | undefined;
+  /** Absent for the build itself, whose counts are already there. */
+  workload?: Workload;
+  options?: Omit<WorkloadOptions, 'log'>;
+  /** A folder of counts from elsewhere, in the place of a workload. */
+  from?: string;
+}
+
+/** Once any workload has a weight, all have one, so that a shard is weighed the same as in a whole run. */
+export function trainingItems({
+  train,
+  train_on_build,
+}: Pick<Config, 'train' | 'train_on_build'>): TrainingItem[] {
+  const usual = train.some(({ weight }) => weight !== undefined) ? 1 : undefined;
+  return [
+    ...(train_on_build ? [{ name: 'the build', weight: usual }] : []),
+    ...train.map((workload) => ({
+      name: workloadName(workload),
+      weight: workload.weight ?? usual,
+      workload,
+    })),
+  ];
+}
+
+/** The counts of one round, over one pass or several. */
+export class Tally {
+  /** Undefined until some workload has counted. */
+  profile: Profile | undefined;
+  /** A workload's share is set only when all its passes are in. */
+  private readonly unfinished = new Map<TrainingItem, Profile>();
+  private readonly silent: string[] = [];
+
+  constructor(
+    private readonly context: Context,
+    private readonly items: readonly TrainingItem[],
+    private readonly role: 'train' | 'bench' = 'train',
+    private readonly inbox = new Inbox(context),
+  ) {}
+
+  /** `onCounts` is given each workload's counts in this pass, with no weight. */
+  async add(build: Build, isLast: boolean, onCounts?: (counts: Profile) => void): Promise<void> {
+    const { context, items } = this;
+    const { formats, raw } = instrumentationOf(build);
+    for (const [index, item] of items.entries()) {
+      const log = context.logFile(`${build.name}-${this.role}-${index + 1}`);
+      // A command that the user has typed may read its input, and shows its output.
+      const mayRepeat = item.workload !== undefined && !item.options?.stdin;
+      const taken = item.from === undefined ? undefined : await this.inbox.takeFolder(build, item, item.from);
+      if (item.from !== undefined && !taken) continue;
+      const trained = await withEnoughSamples(
+        { name: item.name, mayRepeat, report: context.report },
+        async () => taken ?? this.count(build, item, log),
+      );
+      const units = unitsOf(trained, lastingCompiles(build));
+      const counted = { ...trained, units, recipe: recipeOf(build.spec), workloads: [] };
+      onCounts?.(counted);
+      const earlier = this.unfinished.get(item);
+      const all = earlier ? combineProfiles([earlier, counted], formats) : counted;
+      if (isLast) this.weigh(item, all, formats);
+      else this.unfinished.set(item, all);
+      context.emit({ type: 'progress', done: index + 1, expected: items.length, unit: 'workload' });
+    }
+    raw.clear();
+  }
+
+  /** For a first round, in which every workload has to count. A later one may cover only part of the code. */
+  complete(): Profile {
+    if (this.profile && this.silent.length === 0) return this.profile;
+    if (this.silent.length === 0) throw noSamples();
+    const names = listSome(this.silent.map((name) => `\`${name}\``));
+    throw new Failure(
+      'no-counts',
+      `No instrumented code ran in the ${this.role === 'train' ? 'training by' : '[[bench]]'} ${names}.`,
+      'Make it run the program that the build makes, by a path relative to the root, and not an installed copy. If it runs on another machine, copy its counts into $PGOKIT_COUNTS.',
+    );
+  }
+
+  private weigh(item: TrainingItem, counted: Profile, formats: readonly ProfileFormat[]): void {
+    this.unfinished.delete(item);
+    const counts = totalCounts(counted, formats);
+    const weighed = {
+      ...counted,
+      workloads: [{ name: item.name, counts, weight: item.weight, ...this.inbox.receiptFor(item) }],
+    };
+    if (counts > 0)
+      this.profile = combineProfiles(this.profile ? [this.profile, weighed] : [weighed], formats);
+    else if (!wasSampled(counted)) this.silent.push(item.name);
+  }
+
+  private async count(build: Build, item: TrainingItem, log: string): Promise<Trained> {
+    const { name, workload, options } = item;
+    const instrumentation = instrumentationOf(build);
+    const { raw, formats } = instrumentation;
+    const collect = async (hasLostCounts = false): Promise<Counted> => {
+      const damaged: Counted['damaged'] = [];
+      const trained = await instrumentation.collect(build.ledger.succeeded(), (file, problem) =>
+        damaged.push({ name: path.basename(file), bytes: fs.readFileSync(file), problem }),
+      );
+      return { trained: await this.inbox.addCopied(build, item, trained), damaged, hasLostCounts };
+    };
+    if (!workload) return this.keep(await collect());
+    const argv = instrumentation.wrap(options?.argv ?? shellCommand(workload.run));
+    const run = async (saving: 'at-exit' | 'on-request' | 'all-along') => {
+      const afterSetup = () => {
+        instrumentation.reset(build.ledger.compiles());
+        if (saving !== 'at-exit') raw.startWatching();
+        if (saving === 'all-along') raw.keepFlushing();
+      };
+      const serverTrace = workload.serve === undefined ? undefined : build.guard.trace();
+      const beforeRun = () =>
+        raw.leaveOut(loadGenerators(build, this.context.config.artifacts, serverTrace?.loaded()));
+      const beforeStop = saving === 'on-request' ? () => raw.flush() : undefined;
+      const hooks = { afterSetup, beforeRun, beforeStop };
+      await runWorkload(workload, build, { ...options, argv, log, serverTrace, ...hooks }).finally(() =>
+        serverTrace?.close(),
+      );
+      return collect(raw.hasLostCounts([`${log}.log`, `${log}.out`]));
+    };
+    const first = await run(workload.serve === undefined ? 'at-exit' : 'on-request');
+    if (!first.hasLostCounts) return this.keep(first);
+    const advice = adviceOnUnsaved(raw);
+
+    // Some workloads work only once in a tree, and the first run's counts are still worth having.
+    const second = await run('all-along').catch((cause: unknown) => {
+      if (cause instanceof Failure && cause.diagnostic.id === 'workload-failed') return first;
+      throw cause;
+    });
+    const total = ({ trained }: Counted) => totalCounts(trained, formats);
+    this.context.report(second.hasLostCounts ? countsUnsaved(name, advice) : ranAgain(name, advice));
+    return this.keep(total(second) > total(first) ? second : first);
+  }
+
+  private keep({ trained, damaged, hasLostCounts }: Counted): Trained {
+    for (const { name, bytes, problem } of damaged) {
+      const kept = this.context.state.path('damaged', name);
+      writeWhole(kept, bytes);
+      const cause = hasLostCounts ? ' A process of that run ended before it had finished saving.' : '';
+      const message = `A raw profile was set aside as ${kept}: ${problem}.${cause}`;
+      this.context.report(warning('damaged-counts', message, 'Train again if its counts matter.'));
+    }
+    return trained;
+  }
+}
+
+/** What one run of a workload left. */
+interface Counted {
+  trained: Trained;
+  damaged: { name: string; bytes: Buffer; problem: string }[];
+  hasLostCounts: boolean;
+}
+
+/** A format's own advice, if one of the processes that did not save was of that format. */
+const adviceOnUnsaved = (raw: RawFolder) =>
+  COMPILER_FORMATS.find(
+    ({ unsaved }) => unsaved && raw.unsavedMarkers().some((name) => name.endsWith(unsaved.marker)),
+  )?.unsaved?.advice;
+
+const ranAgain = (name: string, advice: string | undefined) =>
+  note(
+    'killed-outright',
+    `A process of \`${name}\` ended without saving its counts, so the workload ran again with counts saved along the way.`,
+    advice ??
+      'If it is a server that gets killed, start it with `serve`, or stop it with SIGTERM, to keep its last counts too.',
+  );
+
+const countsUnsaved = (name: string, advice: string | undefined) =>
+  warning(
+    'counts-unsaved',
+    `A process of \`${name}\` ended without saving its counts, and a second run did not get them either. What it ran is missing from the profile.`,
+    advice ??
+      'If that code is hot, let the process write files while it is trained on, and end by `exit` or a signal that can be caught.',
+  );

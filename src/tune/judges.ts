@@ -1,0 +1,112 @@
+// The workloads that choose the winner, and those that give its figure.
+import { sum } from '../base/collections.js';
+import { note, type Diagnostic } from '../base/diagnostic.js';
+import { doTheSame, workloadName } from '../config/schema.js';
+import type { Build } from '../build/builder.js';
+import type { Reference } from '../verify/candidate.js';
+import type { Context } from '../context/context.js';
+import { benchesFor, measureAgainst } from '../verify/measure.js';
+import type { Bench } from '../workload/measure/bench.js';
+import { halfWidth, type Limits } from '../workload/measure/statistics.js';
+import type { Bout } from './tournament.js';
+
+/** A training workload that is shorter shows little but its start. */
+const SHORTEST_SECONDS = 0.05;
+/** Four rounds of two runs. */
+const FEWEST_RUNS = 8;
+/** With the check by the other method, and the experiment for a fixed time. */
+const FEWEST_FINAL_RUNS = 14;
+/** A training workload whose first interval is wider than this, and twice that of any bench, would only add noise. */
+const WIDE_INTERVAL = 0.03;
+
+export class Judges {
+  /** For the winner's own figure. */
+  readonly final: readonly Bench[];
+  private readonly benches: readonly Bench[];
+  private training: readonly Bench[];
+
+  /** `seconds` is the most that one training workload may take to measure. */
+  constructor(
+    private readonly context: Context,
+    private readonly reference: Reference,
+    seconds: number,
+    /** The names of those that a resumed search has to go on with, whatever its budget. */
+    earlier?: readonly string[],
+  ) {
+    const { train, bench } = context.config;
+    const heldOut = reference.benches.filter((_, index) => bench[index]?.held_out);
+    this.final = heldOut.length > 0 ? heldOut : reference.benches;
+    this.benches = bench.length > 0 ? reference.benches.filter((each) => !heldOut.includes(each)) : [];
+    const timeable = train.filter((workload, index) => {
+      const took = reference.standard.runs[index]?.[0].seconds ?? 0;
+      const isBench = bench.some(
+        (other) => workloadName(other) === workloadName(workload) || doTheSame(other, workload),
+      );
+      return !isBench && took >= SHORTEST_SECONDS && took * FEWEST_RUNS <= seconds;
+    });
+    this.training = benchesFor(context, this.benches.length > 0 && !earlier ? timeable : train);
+    if (earlier) this.keepOnly(earlier);
+  }
+
+  /** Of the training workloads that choose. */
+  names(): string[] {
+    return this.training.map(({ workload }) => workloadName(workload));
+  }
+
+  /** However short its time is, a measurement runs its benches this long: for one candidate, and for the winner. */
+  leastSeconds(): { trial: number; final: number } {
+    const once = (benches: readonly Bench[]) =>
+      sum(benches, ({ workload }) => this.reference.standard.firstRunOf(this.context, workload).seconds);
+    return {
+      trial: FEWEST_RUNS * once([...this.benches, ...this.training]),
+      final: FEWEST_FINAL_RUNS * once(this.final),
+    };
+  }
+
+  private keepOnly(names: readonly string[]): void {
+    this.training = this.training.filter(({ workload }) => names.includes(workloadName(workload)));
+  }
+
+  /** Against the baseline if there is no leader yet. */
+  async measure(build: Build, leader: Build | undefined, limits: Limits): Promise<Bout> {
+    const benches = [...this.benches, ...this.training];
+    let { comparisons } = await measureAgainst(
+      { ...this.context, report: () => undefined },
+      { ...this.reference, benches },
+      leader ?? this.reference.baseline,
+      build,
+      { ...limits, seconds: limits.seconds / benches.length },
+    );
+    const isBench = (name: string) => this.benches.some(({ workload }) => workloadName(workload) === name);
+    const widths = comparisons.flatMap(({ workload, estimate }) =>
+      isBench(workload) ? halfWidth(estimate) : [],
+    );
+    if (!leader && widths.length > 0) {
+      const widest = Math.max(WIDE_INTERVAL, 2 * Math.max(...widths));
+      comparisons = comparisons.filter(({ estimate }) => halfWidth(estimate) <= widest);
+      this.keepOnly(comparisons.map(({ workload }) => workload));
+    }
+    const peaks = comparisons.flatMap(({ peakMemory }) => peakMemory ?? []);
+    const most = (side: 'baseline' | 'candidate') => Math.max(...peaks.map((pair) => pair[side]));
+    return {
+      gains: Object.fromEntries(comparisons.map(({ workload, estimate }) => [workload, estimate])),
+      peakMemory: peaks.length > 0 ? { baseline: most('baseline'), candidate: most('candidate') } : undefined,
+    };
+  }
+
+  /** What the user has to know of the winner's figure. With no bench at all, the measurement itself says more. */
+  caveats(): Diagnostic[] {
+    const choosers = [...this.benches, ...this.training];
+    const hasChosen = ({ workload }: Bench) => choosers.some((other) => doTheSame(other.workload, workload));
+    if (this.context.config.bench.length === 0 || !this.final.some(hasChosen)) return [];
+    const which =
+      this.final.length === 1 ? 'The bench that gave the speed-up' : 'The benches that gave the speed-up';
+    return [
+      note(
+        'measured-on-search',
+        `${which} also chose the winner, so other input is likely to gain less.`,
+        'Add a [[bench]] with other input and `held_out = true`, which the search does not see.',
+      ),
+    ];
+  }
+}

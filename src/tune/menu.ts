@@ -1,0 +1,116 @@
+// What can be tried on this project, with the tools that are installed.
+import { unique } from '../base/collections.js';
+import type { Config } from '../config/schema.js';
+import type { Reference } from '../verify/candidate.js';
+import type { Context } from '../context/context.js';
+import { rankSources } from '../recipe/focus.js';
+import { nothingToProfile } from '../train/passes.js';
+import type { Refinement } from '../formats/format.js';
+import { REFINEMENTS } from '../formats/formats.js';
+import { lastingCompiles } from '../intercept/ledger.js';
+import type { Profile } from '../profile/profile.js';
+import { familyNamed } from '../toolchains/families.js';
+import type { Family, Toolchain } from '../toolchains/family.js';
+import { recipeWithout, SWITCHES, type Switch } from '../toolchains/recipe.js';
+import { runsNatively } from '../toolchains/runners.js';
+import { parseTriple } from '../toolchains/target.js';
+import { otherCompilers } from './compilers.js';
+import { extrasFor } from './extras.js';
+import type { Branch, Menu, Wishes } from './search.js';
+
+const onlyOf = <T>(items: readonly T[]) => (items.length === 1 ? items[0] : undefined);
+
+/** `profile` is any of this project's. */
+export async function menuFor(context: Context, reference: Reference, profile: Profile): Promise<Menu> {
+  const { baseline, standard } = reference;
+  const { config, env, report } = context;
+  const compiles = lastingCompiles(baseline).filter(({ rawFormat }) => rawFormat);
+  const links = baseline.ledger.links();
+  const last = links.at(-1) ?? compiles[0];
+  if (!last) throw nothingToProfile(lastingCompiles(baseline));
+  const target = parseTriple(last.target);
+  const identify = (file: string) => context.toolchains.identify({ path: baseline.tree.path(file) });
+  const used = (
+    await Promise.all(unique(compiles.map(({ toolchain }) => toolchain.path)).map(identify))
+  ).flatMap((each) => each ?? []);
+  // `compiler` is for builds that have one family of C and C++ compilers.
+  const families = unique(used.map(({ family }) => family));
+  const driver = onlyOf(families.filter(({ standIn }) => standIn));
+  const compilesBy = (family: Family | undefined) =>
+    compiles.filter(({ toolchain }) => toolchain.family === family?.name);
+
+  // Only the compiler that made LTO objects can link them, and they are of no use to whoever gets an archive.
+  // Windows builds call the linker themselves, and lld-link reads them as they are.
+  const maker = driver ?? onlyOf(families.filter(({ recipes }) => recipes?.lto));
+  const readsThem = (name: string) =>
+    name === maker?.name || (target.msvc && familyNamed(name)?.languages.length === 0);
+  const deliversObjects = standard.examinee.products.delivered.some(({ isLinked }) => !isLinked);
+  const allowsLto =
+    links.length > 0 &&
+    !deliversObjects &&
+    !compilesBy(maker).every(({ lto }) => lto) &&
+    links.every(({ toolchain, link }) => readsThem(toolchain.family) && link !== 'partial');
+  const atLevel2 = compiles.some(({ flags }) =>
+    flags.findLast((flag) => /^-O|opt-level/.test(flag))?.endsWith('2'),
+  );
+
+  function suits(ingredient: Refinement['ingredient'], toolchains: Toolchain[]): boolean {
+    const hasLinks = links.some(({ toolchain }) => !familyNamed(toolchain.family)?.driver);
+    const project = { toolchains, target, env, hasLinks, kind: config.instrument.kind };
+    const answer = REFINEMENTS.find((format) => format.ingredient === ingredient)?.suits(project);
+    if (typeof answer === 'object') report(answer);
+    return answer === true;
+  }
+
+  function branch(toolchains: Toolchain[], compiler?: string): Branch {
+    const takers = (name: Switch) =>
+      toolchains.filter((each) => each.family.recipes?.spell(name, each, target).length);
+    return {
+      compiler,
+      level: atLevel2 ? 3 : 2,
+      lto: allowsLto ? unique(toolchains.flatMap(({ family }) => family.recipes?.lto ?? [])) : [],
+      hasRust: compiles.some(({ sources }) => sources[0].language === 'rust'),
+      switches: SWITCHES.filter((name) => takers(name).length > 0),
+      usualSwitches: SWITCHES.filter((name) =>
+        takers(name).some(({ family }) => family.recipes?.usualSwitches.includes(name)),
+      ),
+      keepsSwitchesUnderLto: toolchains.every(({ family }) => family.recipes?.keepsSwitchesUnderLto),
+      inContext: suits('context_sensitive', toolchains),
+    };
+  }
+
+  const branches = [branch(used)];
+  const mayChange = config.tune.change_compiler && driver && runsNatively(target) && target.os === 'linux';
+  const needsCxx = compilesBy(driver).some(({ sources }) => sources[0].language === 'cpp');
+  const ownToolchain = used.find(({ family }) => family === driver);
+  const newest = [...(ownToolchain ? [ownToolchain] : [])];
+  for (const { name, toolchain } of mayChange
+    ? await otherCompilers(context, { own: ownToolchain, target, needsCxx })
+    : []) {
+    const isOutdated = newest.some(
+      ({ family, version }) => family === toolchain.family && parseInt(version) > parseInt(toolchain.version),
+    );
+    newest.push(toolchain);
+    branches.push({
+      ...branch([toolchain, ...used.filter(({ family }) => family !== driver)], name),
+      isOutdated,
+    });
+  }
+  const { hot } = rankSources(profile);
+  return {
+    branches,
+    bolt: suits('bolt', used),
+    sources: { hot, other: hot && unique(compiles.map(({ sources }) => sources[0].path)).length - hot },
+    extras: await extrasFor(context, reference),
+    ...wishesIn(config),
+  };
+}
+
+export const wishesIn = ({ tune, recipe }: Config): Wishes => ({
+  allowed: tune.allow,
+  // Only Clang takes context-sensitive counts. If it is the project's own, the search adds them again.
+  saved:
+    tune.change_compiler || !recipe?.compiler
+      ? recipe
+      : recipeWithout(recipe, ['compiler', 'context_sensitive']),
+});

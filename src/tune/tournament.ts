@@ -1,0 +1,307 @@
+// Each candidate in turn challenges the leader, until the recipes or the time run out. The arena does all the I/O.
+import { sum } from '../base/collections.js';
+import { Failure } from '../base/diagnostic.js';
+import type { Context } from '../context/context.js';
+import { gistOf } from '../system/logs.js';
+import { recipeName, type Recipe } from '../toolchains/recipe.js';
+import {
+  speedupOf,
+  type Estimate,
+  type Limits,
+  type Pair,
+  type Speedup,
+} from '../workload/measure/statistics.js';
+import { chain, chainEach, isSettled, meritOf, poolOf, rule, type Challenge, type Gains } from './ruling.js';
+import { isAllowed, nextRecipes, type Menu } from './search.js';
+
+export interface RecipeResult {
+  name: string;
+  recipe: Recipe;
+  outcome: 'won' | 'lost' | 'dropped';
+  reason?: string;
+  /** Over the baseline on the workloads that chose the winner, by way of the leader that it was measured against. */
+  speedup?: Speedup;
+  /** Of its artifacts, in bytes. */
+  size?: number;
+  /** The most that any of those workloads needed, in bytes. */
+  peakMemory?: number;
+  buildSeconds?: number;
+}
+
+/** A verified build of one recipe. */
+export interface Entrant {
+  /** Equal for two builds that differ at most in their debug info. */
+  code: string;
+  size: number;
+  buildSeconds: number;
+  /** It has taken nothing from another build. */
+  isClean: boolean;
+  close(): void;
+}
+
+export interface Arena<E extends Entrant> {
+  /** How many builds would keep the cores busy. */
+  width(): number;
+  expectedSeconds(recipe: Recipe): number;
+  /** What to set aside for the winner's clean build. */
+  cleanSeconds(): number;
+  /** What its workloads need for one measurement, whatever the limits. */
+  leastMeasuringSeconds(): number;
+  /** Several may be under way at once. This and the next throw a `Failure` for a recipe that does not work. */
+  make(recipe: Recipe, signal: AbortSignal): Promise<E>;
+  /** `like` is an earlier build of the same recipe. */
+  makeClean(recipe: Recipe, signal: AbortSignal, like?: E): Promise<E>;
+  /** Against the leader, or the baseline if there is none yet. The limits are for all workloads together. */
+  measure(entrant: E, leader: E | undefined, limits: Limits): Promise<Bout>;
+}
+
+export interface Bout {
+  /** Of each workload that can be measured. */
+  gains: Gains;
+  peakMemory?: Pair;
+}
+
+/** All that a search knows of one recipe, and keeps for `--resume`. */
+export interface Verdict {
+  row: RecipeResult;
+  /** Over the baseline, and by workload over plain PGO. Absent for a recipe that cannot lead. */
+  standing?: { score: Estimate; gains: Gains; hasLed: boolean };
+  /** For a recipe that is not allowed: what it would gain on the leader of that time. */
+  preview?: { over: string; speedup: Speedup; peakMemory?: Pair };
+  /** The end of the time cut it short, so a resumed search tries it again. */
+  isUnfinished?: boolean;
+  /** This machine lacks what it needs. That says nothing against it, and may have changed when the search is resumed. */
+  isUnavailable?: boolean;
+}
+
+type Led = Verdict & Required<Pick<Verdict, 'standing'>>;
+
+/** How much longer than usual a promising challenger may be measured. */
+const OVERTIME = 3;
+
+export class Tournament<E extends Entrant> {
+  /** The best verified build so far. */
+  leader: { entrant: E; verdict: Led } | undefined;
+  readonly verdicts: Verdict[] = [];
+  /** Set once it turns out that no workload can tell builds apart, which ends the search. */
+  isBlind = false;
+
+  constructor(
+    private readonly arena: Arena<E>,
+    private readonly progress: Pick<Context, 'stage' | 'emit'> & { onVerdict(all: readonly Verdict[]): void },
+    private readonly limits: Limits,
+  ) {}
+
+  /** Builds plain PGO, or the last leader of an `earlier` search. Its failure is the command's. */
+  async open(earlier: readonly Verdict[], interruption: AbortSignal): Promise<E> {
+    this.verdicts.push(...earlier);
+    const last = this.formerLeaders().at(-1);
+    const recipe = last?.row.recipe ?? {};
+    return stoppable(interruption, async (signal) => {
+      const entrant = await this.progress.stage(recipeName(recipe), () => this.arena.make(recipe, signal));
+      if (last) this.crown(entrant, last);
+      else this.record(await this.judge(recipe, entrant, true));
+      return entrant;
+    });
+  }
+
+  /** Says whether the search was whole. It leaves time for `confirm` before the deadline. */
+  async run(menu: Menu, deadline: number, interruption: AbortSignal): Promise<boolean> {
+    const secondsLeft = () => (deadline - performance.now()) / 1000 - this.arena.cleanSeconds();
+    let leftOut = 0;
+    const fits = (...recipes: Recipe[]) => {
+      const measuring = Math.max(this.limits.seconds, this.arena.leastMeasuringSeconds());
+      const seconds = sum(recipes, (recipe) => this.arena.expectedSeconds(recipe) + measuring);
+      const isInTime = seconds <= secondsLeft();
+      if (!isInTime) leftOut++;
+      return isInTime;
+    };
+    while (!interruption.aborted && !this.isBlind) {
+      const trials = this.verdicts.map(({ row, standing }) => ({
+        recipe: row.recipe,
+        merit: standing && meritOf(standing.gains),
+      }));
+      const leader = this.leader?.verdict.row.recipe ?? {};
+      const recipes = nextRecipes(menu, { trials, leader, fits }, this.arena.width());
+      if (recipes.length === 0) break;
+      // Not AbortSignal.timeout, which Node 20 collects when only AbortSignal.any holds it.
+      const timeUp = new AbortController();
+      const timer = setTimeout(() => timeUp.abort(), 1000 * secondsLeft());
+      const stop = AbortSignal.any([interruption, timeUp.signal]);
+      await this.hold(recipes, menu, stop, interruption).finally(() => clearTimeout(timer));
+    }
+    return leftOut === 0 && !interruption.aborted && !this.verdicts.some(({ isUnfinished }) => isUnfinished);
+  }
+
+  /** Builds the winner again with nothing reused. If that fails, the leader before it wins. */
+  async confirm(interruption: AbortSignal): Promise<void> {
+    for (const verdict of this.formerLeaders().toReversed()) {
+      const like = verdict === this.leader?.verdict ? this.leader.entrant : undefined;
+      if (like?.isClean) return;
+      const { name, recipe } = verdict.row;
+      try {
+        const entrant = await stoppable(interruption, (signal) =>
+          this.progress.stage(`${name}, from a clean copy`, () => this.arena.makeClean(recipe, signal, like)),
+        );
+        this.crown(entrant, verdict);
+        return;
+      } catch (cause) {
+        const { row, isUnfinished } = dropped(recipe, cause, interruption);
+        // The search's own build of the winner is verified too.
+        if (isUnfinished && like) return;
+        if (isUnfinished ?? verdict === this.verdicts[0]) throw cause;
+        Object.assign(verdict, { row, standing: undefined });
+        this.announce(verdict);
+      }
+    }
+  }
+
+  private formerLeaders(): Led[] {
+    return this.verdicts.filter((verdict): verdict is Led => verdict.standing?.hasLed ?? false);
+  }
+
+  /** All are built before any is measured. A build that has ended in time is measured even if the time is then up. */
+  private async hold(
+    recipes: Recipe[],
+    menu: Menu,
+    stop: AbortSignal,
+    interruption: AbortSignal,
+  ): Promise<void> {
+    const entries = recipes.map((recipe) => ({ recipe, own: new AbortController() }));
+    let made: PromiseSettledResult<E>[] = [];
+    const makeAll = async () => {
+      const builds = entries.map(({ recipe, own }) =>
+        stoppable(stop, (signal) => this.arena.make(recipe, signal), own),
+      );
+      made = await Promise.allSettled(builds);
+      // The stage is shown as done only if something came of it.
+      await Promise.any(builds);
+    };
+    await this.progress.stage(recipes.map(recipeName).join(', beside '), makeAll).catch((cause: unknown) => {
+      if (made.length === 0) throw cause;
+    });
+    for (const [index, { recipe, own }] of entries.entries()) {
+      const outcome = made[index] as PromiseSettledResult<E>;
+      const verdict =
+        outcome.status === 'rejected'
+          ? dropped(recipe, outcome.reason, stop)
+          : await stoppable(
+              interruption,
+              () => this.judge(recipe, outcome.value, isAllowed(recipe, menu)),
+              own,
+            )
+              .catch((cause: unknown) => dropped(recipe, cause, interruption))
+              .finally(() => outcome.value === this.leader?.entrant || outcome.value.close());
+      this.record(verdict);
+    }
+  }
+
+  private async judge(recipe: Recipe, entrant: E, mayLead: boolean): Promise<Verdict> {
+    const { leader } = this;
+    const { size, buildSeconds } = entrant;
+    const name = recipeName(recipe);
+    const challenge = this.challengeBy(recipe, size);
+    const isSame = entrant.code === leader?.entrant.code;
+    const { gains: against, peakMemory } = isSame
+      ? { gains: {} }
+      : await this.progress.stage(`measure ${name}`, () =>
+          this.arena.measure(entrant, leader?.entrant, this.limitsFor(challenge)),
+        );
+    this.isBlind = !isSame && Object.keys(against).length === 0;
+    const score = leader ? chain(leader.verdict.standing.score, poolOf(against)) : poolOf(against);
+    const speedup = this.isBlind ? undefined : speedupOf(score);
+    const lost = (reason?: string): RecipeResult => ({
+      ...{ name, recipe, outcome: 'lost', reason },
+      ...{ speedup, size, peakMemory: peakMemory?.candidate, buildSeconds },
+    });
+    if (!mayLead) {
+      const preview = {
+        over: leader?.verdict.row.name ?? '',
+        speedup: speedupOf(poolOf(against)),
+        peakMemory,
+      };
+      return { row: lost('not in `allow`'), preview: isSame || this.isBlind ? undefined : preview };
+    }
+    const ruling = challenge && rule(challenge, against);
+    const wins = !ruling || (ruling.wins && !this.isBlind);
+    const why = this.isBlind ? 'nothing can be measured' : isSame ? 'the same code as the leader' : undefined;
+    const verdict = {
+      row: lost(why ?? (ruling?.wins === false ? ruling.why : undefined)),
+      standing: { score, gains: challenge ? chainEach(challenge.leader.gains, against) : {}, hasLed: wins },
+    };
+    if (wins) this.crown(entrant, verdict);
+    return verdict;
+  }
+
+  private challengeBy(recipe: Recipe, size: number): Challenge | undefined {
+    if (!this.leader) return undefined;
+    const { entrant, verdict } = this.leader;
+    const { gains } = verdict.standing;
+    const peak = Math.max(...this.formerLeaders().map(({ standing }) => meritOf(standing.gains)));
+    return {
+      challenger: { recipe, size },
+      leader: { recipe: verdict.row.recipe, size: entrant.size, gains },
+      conceded: peak - meritOf(gains),
+    };
+  }
+
+  private limitsFor(challenge: Challenge | undefined): Limits {
+    const { seconds, precision } = this.limits;
+    return {
+      seconds: challenge ? seconds * OVERTIME : seconds,
+      precision,
+      trial: {
+        isSettled: (soFar, spent) =>
+          challenge !== undefined && isSettled(challenge, soFar, spent > 1 / OVERTIME),
+      },
+    };
+  }
+
+  private crown(entrant: E, verdict: Led): void {
+    const { leader } = this;
+    if (leader?.verdict.row.outcome === 'won')
+      Object.assign(leader.verdict.row, { outcome: 'lost', reason: 'led for a time' });
+    leader?.entrant.close();
+    Object.assign(verdict.row, { outcome: 'won', reason: undefined });
+    this.leader = { entrant, verdict };
+  }
+
+  private record(verdict: Verdict): void {
+    this.verdicts.push(verdict);
+    this.announce(verdict);
+  }
+
+  private announce({ row: { name, outcome, reason = 'leads', speedup } }: Verdict): void {
+    const figure = speedup
+      ? `${speedup.ratio.toFixed(3)}x`
+      : outcome === 'dropped'
+        ? outcome
+        : 'not measured';
+    const judgement = `${figure}: ${reason}`;
+    this.progress.emit({ type: 'recipe-judged', recipe: name, isDropped: outcome === 'dropped', judgement });
+    this.progress.onVerdict(this.verdicts);
+  }
+}
+
+/** `own` follows `stop` only during the work, since a build keeps its signal, and a leader outlives the search. */
+async function stoppable<T>(
+  stop: AbortSignal,
+  work: (signal: AbortSignal) => Promise<T>,
+  own = new AbortController(),
+): Promise<T> {
+  const abort = () => own.abort(stop.reason);
+  stop.throwIfAborted();
+  stop.addEventListener('abort', abort);
+  return work(own.signal).finally(() => stop.removeEventListener('abort', abort));
+}
+
+function dropped(recipe: Recipe, cause: unknown, stop: AbortSignal): Verdict {
+  const row = { name: recipeName(recipe), recipe, outcome: 'dropped' } as const;
+  if (stop.aborted) return { row: { ...row, reason: 'stopped before its end' }, isUnfinished: true };
+  if (!(cause instanceof Failure)) throw cause;
+  const { id, message, detail } = cause.diagnostic;
+  return {
+    row: { ...row, reason: detail === undefined ? message : `${message} ${gistOf(detail)}` },
+    ...(['tool-missing', 'bad-recipe'].includes(id) && { isUnavailable: true }),
+  };
+}

@@ -1,0 +1,224 @@
+// What became of a profile in each compile of a build.
+import { groupBy, sum, unique } from '../base/collections.js';
+import { Failure, note, warning, type Diagnostic, type Report } from '../base/diagnostic.js';
+import { redact } from '../base/redaction.js';
+import { listSome, percent } from '../base/wording.js';
+import { countsIn } from '../formats/format.js';
+import { refinementsOf } from '../formats/formats.js';
+import { compilerOf, lastingCompiles, type Entry } from '../intercept/ledger.js';
+import { explainLosses } from '../profile/causes.js';
+import { matchProfile, type EntryMatch, type Match, type PlacedFunction } from '../profile/match.js';
+import type { Profile } from '../profile/profile.js';
+import type { Environment } from '../system/host.js';
+import { demangle } from '../toolchains/demangle.js';
+import type { Language } from '../toolchains/family.js';
+import type { Build } from '../build/builder.js';
+import type { Context } from '../context/context.js';
+import { accountForLinks } from '../recipe/link-ingredients.js';
+import { accountForCures, type CureResult } from '../cure/keeping.js';
+import { nothingToProfile } from '../train/passes.js';
+
+export interface UnitResult {
+  source: string;
+  output: string;
+  language: Language;
+  toolchain: string;
+  /** `instrumented` is what `pgokit instrument` reports. */
+  profile: EntryMatch['status'] | 'instrumented';
+  reason?: string;
+  /** The share of its own counts that it could use. Absent if it has none. */
+  match?: number;
+  /** The ids of the diagnostics that explain a loss. */
+  causes?: string[];
+}
+
+export interface LanguageResult {
+  language: Language;
+  toolchain: string;
+  files: Partial<Record<UnitResult['profile'], number>>;
+  /** Of all the training's counts. */
+  share: number;
+  match: number | null;
+}
+
+export interface FunctionResult {
+  function: string;
+  source?: string;
+  /** Of all the training's counts. */
+  share: number;
+}
+
+export interface Accounts {
+  match: number;
+  units: UnitResult[];
+  languages: LanguageResult[];
+  /** The functions with the most counts, and those of them that lost their counts. */
+  hottest: FunctionResult[];
+  lost: FunctionResult[];
+  /** What the profile was trained on. */
+  workloads: Profile['workloads'];
+  cures: CureResult[];
+}
+
+const LISTED_FUNCTIONS = 20;
+const NAMED_LOSSES = 5;
+/** A stray function or two may still match a profile that is otherwise lost. */
+const LEAST_MATCH = 0.01;
+
+export function unitResults(
+  entry: Entry,
+  details: Pick<UnitResult, 'profile' | 'match' | 'causes'>,
+): UnitResult[] {
+  return entry.sources.map(({ path, language }) => ({
+    source: path,
+    output: entry.partOf ?? entry.output,
+    language,
+    toolchain: compilerOf(entry),
+    ...details,
+    ...(entry.skip && { reason: redact(entry.skip.reason) }),
+  }));
+}
+
+/** Names each kind of code that gets no profile, and warns of a build that is not optimized at all. */
+export function reportSkipped(report: Report, compiles: readonly Entry[]): void {
+  const skipped = compiles.flatMap(({ skip, purpose, sources }) =>
+    skip && !purpose ? { ...skip, sources } : [],
+  );
+  for (const [reason, group] of groupBy(skipped, (each) => each.reason)) {
+    const message = `Not profiled, ${listSome(unique(group.flatMap(({ sources }) => sources.map(({ path }) => path))))}: ${redact(reason)}.`;
+    report(
+      group[0].code === 'rejected'
+        ? warning(
+            'profile-flags-rejected',
+            message,
+            'They were compiled without. `pgokit explain FILE` shows the flags.',
+          )
+        : note('not-profiled', message, 'Nothing to do, unless that code is hot.'),
+    );
+  }
+  const profiled = compiles.filter(({ rawFormat }) => rawFormat);
+  if (profiled.length > 0 && !profiled.some(({ optimized }) => optimized)) {
+    report(
+      warning(
+        'not-optimized',
+        'No file is compiled with optimization, so a profile can do little.',
+        'Make a release build: -O2, --release or CMAKE_BUILD_TYPE=Release.',
+      ),
+    );
+  }
+}
+
+export async function accountFor(
+  { report, env }: Context,
+  build: Build,
+  profile: Profile,
+): Promise<Accounts> {
+  accountForLinks(report, profile.recipe, build);
+  const compiles = lastingCompiles(build);
+  const match = matchProfile(profile, compiles, build.tookFlags());
+  const { diagnostics, causes } = explainLosses(match);
+  const units = match.entries.flatMap((each) => {
+    const ids = causes.get(each)?.map(({ id }) => id) ?? [];
+    return unitResults(each.entry, {
+      profile: each.status,
+      match: each.match,
+      ...(ids.length > 0 && { causes: ids }),
+    });
+  });
+  const hottest = [match.used, match.lost]
+    .flatMap((list) => list.slice(0, LISTED_FUNCTIONS))
+    .sort((a, b) => b.counts - a.counts);
+  const lost = await listFunctions(match.lost, match.total, env);
+  reportSkipped(report, compiles);
+  if (lost.length > 0) report(staleFunctions(match, lost));
+  [...diagnostics, ...staleRefinements(build, profile)].forEach(report);
+  if (build.tookFlags()) {
+    const message =
+      'The build took its flags from `pgokit flags`, so `match` covers only the compiles that passed a shim.';
+    report(note('match-partial', message, 'Use $PGOKIT_LAUNCHER where the build allows it.'));
+  }
+  return {
+    match: match.match,
+    units: units.sort((a, b) => a.source.localeCompare(b.source) || a.output.localeCompare(b.output)),
+    languages: languagesOf(match),
+    hottest: await listFunctions(hottest, match.total, env),
+    lost,
+    workloads: profile.workloads,
+    cures: accountForCures(report, profile.recipe, compiles),
+  };
+}
+
+/** Fails if the build made no use of the profile, or too little. */
+export function requireMatch(build: Build, { match }: Accounts, minMatch = 0): void {
+  const compiles = lastingCompiles(build);
+  if (!compiles.some(({ rawFormat }) => rawFormat)) throw nothingToProfile(compiles);
+  if (!compiles.some(({ usage }) => usage?.used.length || usage?.mismatched.length) && !build.tookFlags()) {
+    const fix = 'Check that it is the profile of this project, and of this kind of compiler.';
+    throw new Failure('profile-unused', `Nothing in ${build.title} could use the profile.`, fix);
+  }
+  if (match < LEAST_MATCH && match >= minMatch && !build.tookFlags()) {
+    const message = `The match is ${percent(match)}, so ${build.title} is as good as not optimized.`;
+    throw new Failure('profile-unused', message, 'Train again, and save the new profile.');
+  }
+  if (match >= minMatch) return;
+  const message = `The match is ${percent(match)}, below the ${percent(minMatch)} that --min-match asks for.`;
+  throw new Failure('match-too-low', message, 'Train again, and save the new profile.');
+}
+
+async function listFunctions(
+  functions: readonly PlacedFunction[],
+  total: number,
+  env: Environment,
+): Promise<FunctionResult[]> {
+  const hottest = functions.slice(0, LISTED_FUNCTIONS).filter(({ counts }) => counts > 0);
+  const names = await demangle(
+    hottest.map(({ symbol }) => symbol),
+    env,
+  );
+  return hottest.map(({ symbol, source, counts }, index) => ({
+    function: names[index] ?? symbol,
+    source,
+    share: counts / total,
+  }));
+}
+
+function staleFunctions({ match, lost }: Match, hottest: readonly FunctionResult[]): Diagnostic {
+  const named = hottest
+    .slice(0, NAMED_LOSSES)
+    .map(({ function: name, source, share }) => `${name} (${source ? `${source}, ` : ''}${percent(share)})`);
+  const more = lost.length > NAMED_LOSSES ? ` and ${lost.length - NAMED_LOSSES} more` : '';
+  const message = `The match is ${percent(match)}. These functions lost their counts: ${named.join(', ')}${more}.`;
+  return warning('stale-function', message, '`pgokit explain FILE` shows the cause for one file.');
+}
+
+/** `match` is of the first round's counts. */
+function staleRefinements({ ledger }: Build, profile: Profile): Diagnostic[] {
+  return refinementsOf(profile.recipe).flatMap((format) => {
+    const losses = (format.losses?.(countsIn(profile, format), ledger.links()) ?? [])
+      .filter(({ lost }) => lost >= LEAST_MATCH)
+      .map(({ output, lost }) => `${percent(lost)} of its counts for ${output}`);
+    const message = `${format.title} could not use ${listSome(losses)}.`;
+    return losses.length > 0
+      ? warning('stale-refinement', message, 'Train again, and save the new profile.')
+      : [];
+  });
+}
+
+function languagesOf({ entries, total }: Match): LanguageResult[] {
+  const own = entries.filter(({ entry }) => !entry.purpose);
+  return [...groupBy(own, ({ entry }) => `${entry.sources[0].language} ${compilerOf(entry)}`).values()]
+    .map((group): LanguageResult => {
+      const [used, lost] = [sum(group, ({ counts }) => counts.used), sum(group, ({ counts }) => counts.lost)];
+      const files = [...groupBy(group, ({ status }) => status)].map(
+        ([status, alike]) => [status, sum(alike, ({ entry }) => entry.sources.length)] as const,
+      );
+      return {
+        language: group[0].entry.sources[0].language,
+        toolchain: compilerOf(group[0].entry),
+        files: Object.fromEntries(files),
+        share: total > 0 ? (used + lost) / total : 0,
+        match: used + lost > 0 ? used / (used + lost) : null,
+      };
+    })
+    .sort((a, b) => b.share - a.share);
+}

@@ -1,0 +1,81 @@
+// Says why a build is refused.
+import path from 'node:path';
+import { Failure } from '../base/diagnostic.js';
+import { redact } from '../base/redaction.js';
+import { listSome } from '../base/wording.js';
+import { workloadName, type Workload } from '../config/schema.js';
+import { withSlashes } from '../system/platform.js';
+import type { Line } from '../workload/compare/finding.js';
+import type { Fault, Output } from '../workload/compare/observation.js';
+import { withRootAsDot } from '../workload/compare/store.js';
+import { workloadFolder } from '../workload/run.js';
+import type { Build } from '../build/builder.js';
+
+interface LoggedRun {
+  status: number;
+  /** The path of its logs, less their suffix. */
+  log: string;
+}
+
+const SHOWN_CHARACTERS = 200;
+
+const decoded = ({ text }: Line) =>
+  redact(withRootAsDot(Buffer.from(text, 'latin1').toString())).replace(/\r?\n$|\r$/, '');
+
+/** A long line is shown from shortly before the place where it parts from `other`. */
+export function shownLine(line: Line, other?: Line): string {
+  const [text, otherText] = [decoded(line), other && decoded(other)];
+  const parting =
+    otherText === undefined ? 0 : text.split('').findIndex((letter, at) => letter !== otherText[at]);
+  const start = text.length > SHOWN_CHARACTERS ? Math.max(0, parting - SHOWN_CHARACTERS / 2) : 0;
+  return `${start > 0 ? '…' : ''}${text.slice(start, start + SHOWN_CHARACTERS)}`;
+}
+
+export const outputName = ({ kind, name }: Output): string =>
+  kind === 'stream' ? `its ${name}` : redact(name);
+
+export function differenceFailure(
+  workload: Workload,
+  build: Build,
+  expected: LoggedRun,
+  actual: LoggedRun,
+  { output, difference }: Fault,
+): Failure {
+  const name = `\`${workloadName(workload)}\``;
+  const undefinedBehaviour = 'Look for undefined behaviour with -fsanitize=undefined,address.';
+  if (!output) {
+    const message = `${name} ended with status ${actual.status} in ${build.title}, and with ${expected.status} in the baseline.`;
+    return new Failure('output-differs', `${message} Its log is ${actual.log}.log.`, undefinedBehaviour);
+  }
+  const suffix = output.name === 'stdout' ? 'out' : 'log';
+  const logs =
+    output.kind === 'stream' ? [`Compare ${expected.log}.${suffix} and ${actual.log}.${suffix}.`] : [];
+  const file = redact(
+    withSlashes(path.relative(workloadFolder(workload, build.root), build.tree.path(output.name))),
+  );
+  const leaveOut = output.kind === 'stream' ? 'set `verify = "status"`' : `add "!${file}" to its \`outputs\``;
+  return new Failure(
+    'output-differs',
+    `${name} does not give the baseline's result in ${build.title}: ${outputName(output)} differs${difference.kind === 'order' ? ' in its order' : ''}.`,
+    `${undefinedBehaviour} If builds may rightly differ there, ${leaveOut}.`,
+    [...excerpt(difference, build.name), ...logs].join('\n'),
+  );
+}
+
+function excerpt(difference: Fault['difference'], buildName: string): string[] {
+  if (difference.kind === 'missing') return ['Only the baseline writes it.'];
+  if (difference.kind === 'extra') return ['The baseline does not write it.'];
+  if (difference.kind !== 'content' && difference.kind !== 'order') return [];
+  const { expected, actual, offset } = difference;
+  if (offset !== undefined) return [`The first difference is at byte ${offset}.`];
+  const row = (label: string, line: Line | undefined, other: Line | undefined) =>
+    `line ${(line ?? other)?.number}, ${`${label}:`.padEnd(10)} ${line ? shownLine(line, other) : '(no such line)'}`;
+  return expected || actual ? [row('baseline', expected, actual), row(buildName, actual, expected)] : [];
+}
+
+export const impostorFailure = (who: string, build: Build, impostors: readonly string[]): Failure =>
+  new Failure(
+    'other-program-ran',
+    `${who} ran ${redact(listSome(impostors))} in the place of what ${build.title} made.`,
+    "Name the program by a path relative to the root. If it must be installed, have `setup` replace the old copy, as pip's --force-reinstall does.",
+  );

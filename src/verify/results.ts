@@ -1,0 +1,143 @@
+// Takes a workload's results, less what it leaves or prints because it builds, as `make check` does.
+import fs from 'node:fs';
+import path from 'node:path';
+import picomatch from 'picomatch';
+import { byCodePoint, groupBy, remember, unique } from '../base/collections.js';
+import { Failure } from '../base/diagnostic.js';
+import { workloadName, type Workload } from '../config/schema.js';
+import type { Entry } from '../intercept/ledger.js';
+import { binaryKind, isLinked } from '../binary/binaries.js';
+import { objectCodeDigest } from '../binary/code-digest.js';
+import { createFile, isFile, isInside, isSymlink, realPath, remove, statOf } from '../system/files.js';
+import { withSlashes } from '../system/platform.js';
+import { linesOf } from '../workload/compare/lines.js';
+import type { Output } from '../workload/compare/observation.js';
+import type { OutputStore } from '../workload/compare/store.js';
+import { workloadFolder } from '../workload/run.js';
+import { matchFiles } from '../build/artifacts.js';
+import type { Build } from '../build/builder.js';
+import type { Products } from './products.js';
+
+interface FinishedRun {
+  streams: Record<'stdout' | 'stderr', string>;
+  written: readonly string[];
+  /** The compiles and links that the workload made itself. */
+  steps: readonly Entry[];
+}
+
+export function requireListedOutputs(workload: Workload, root: string): void {
+  const folder = workloadFolder(workload, root);
+  const missing = workload.outputs.find(
+    (glob) => !glob.startsWith('!') && matchFiles([glob], folder).length === 0,
+  );
+  if (missing === undefined) return;
+  const message = `The workload \`${workloadName(workload)}\` wrote nothing that matches ${missing}.`;
+  throw new Failure('workload-failed', message, 'Correct its `outputs`.');
+}
+
+export function storeResults(
+  workload: Workload,
+  { streams, written, steps }: FinishedRun,
+  build: Build,
+  products: Products,
+  store: OutputStore,
+): Output[] {
+  const { root, tree, env } = build;
+  const ownFolders = [root, path.dirname(root), env.PGOKIT_BROKER ?? []].flat();
+  const printed = Object.entries(streams).map(([name, file]): Output => {
+    const filtered = `${streams.stderr}-filtered`;
+    const digest = store.add(steps.length > 0 ? withoutWarnings(file, filtered) : file, ownFolders);
+    remove(filtered);
+    return { kind: 'stream', name, digest };
+  });
+  const folder = workloadFolder(workload, root);
+  const unwanted = workload.outputs.filter((glob) => glob.startsWith('!')).map((glob) => glob.slice(1));
+  const wanted = workload.outputs.filter((glob) => !glob.startsWith('!'));
+  const isUnwanted = picomatch(
+    unwanted.flatMap((glob) => [glob, `${glob.replace(/\/$/, '')}/**`]),
+    { dot: true },
+  );
+  const listed = statOf(folder) ? matchFiles(wanted, folder).map((name) => path.resolve(folder, name)) : [];
+  const fresh = new Set(written);
+  const files = unique([...listed, ...resultsAmong(written, steps, build, products)])
+    .filter((file) => !isUnwanted(withSlashes(path.relative(folder, file))))
+    .map((file): Output => {
+      // A copy from an earlier run of the user's must not stand in for a file that this build failed to write.
+      const kind = fresh.has(realPath(file)) || !tree.holds(realPath(file)) ? 'file' : 'untouched';
+      return { kind, name: tree.name(file), digest: store.add(file, ownFolders) };
+    });
+  return [...printed, ...files.sort((a, b) => byCodePoint(a.name, b.name))];
+}
+
+/** Hidden files, and what CMake and pip note of a build's own paths and checksums. */
+const BOOKKEEPING = /(^|\/)(\.[^/]|(CMakeFiles|meson-private|__pycache__|[^/]+\.dist-info)\/)/;
+
+function resultsAmong(
+  written: readonly string[],
+  steps: readonly Entry[],
+  { root, tree, ledger }: Build,
+  { code, binaries }: Products,
+): string[] {
+  const sources = new Set(steps.flatMap((step) => step.sources.map((source) => path.basename(source.path))));
+  // A link map or a list of dependencies is named in the command that made it.
+  const named = new Set(
+    steps
+      .flatMap(({ given }) => given.flatMap((word) => word.split(/[=,]/)))
+      .map((word) => path.basename(word)),
+  );
+  const caches = new Map<string, boolean>();
+  // Cargo and pytest mark their folders in this way.
+  const isCache = (folder: string): boolean =>
+    folder !== root &&
+    remember(
+      caches,
+      folder,
+      () => isFile(path.join(folder, 'CACHEDIR.TAG')) || isCache(path.dirname(folder)),
+    );
+  const isBuilt = (file: string) =>
+    steps.length > 0 &&
+    (binaryKind(file) !== undefined || (named.has(path.basename(file)) && !sources.has(path.basename(file))));
+  const made = [...binaries, ...ledger.succeeded().map(({ output }) => output)].map((name) =>
+    tree.path(name),
+  );
+  const madeByName = groupBy(made, (file) => path.basename(file));
+  // A test suite may begin by installing the build into a folder of its own.
+  const isInstalled = (file: string) =>
+    isLinked(file)
+      ? code.recognize(file) !== undefined
+      : binaryKind(file) !== undefined &&
+        madeByName
+          .get(path.basename(file))
+          ?.some((own) => own !== file && objectCodeDigest(own) === objectCodeDigest(file));
+  return written.filter(
+    (file) =>
+      isInside(root, file) &&
+      isFile(file) &&
+      !isSymlink(file) &&
+      !BOOKKEEPING.test(withSlashes(path.relative(root, file))) &&
+      !isCache(path.dirname(file)) &&
+      !isBuilt(file) &&
+      !isInstalled(file),
+  );
+}
+
+const COMPILER_WARNING =
+  /^(\S.*:\d+(:\d+)?: (warning|note): |(\S.*: )?(In (\w+ )*(function|constructor|destructor) |At (top level|global scope):)|In file included from |\d+ warnings? generated)/;
+/** A row of a program's own table looks like a quoted source line, so these count only right after a warning. */
+const REST_OF_WARNING = /^( +(inlined )?from \S.*:\d+[:,]\s*$| *\d* +\|( |\s*$)| *\+{3} \|\+|\.{4,}\s*$)/;
+
+/** With a profile, a compiler inlines other functions, and so warns of other things. */
+function withoutWarnings(file: string, copy: string): string {
+  const descriptor = createFile(copy);
+  let [pending, isWarning] = ['', false];
+  for (const { text } of linesOf(file)) {
+    isWarning = COMPILER_WARNING.test(text) || (isWarning && REST_OF_WARNING.test(text));
+    if (!isWarning) pending += text;
+    if (pending.length < 1 << 16) continue;
+    fs.appendFileSync(descriptor, pending, 'latin1');
+    pending = '';
+  }
+  fs.appendFileSync(descriptor, pending, 'latin1');
+  fs.closeSync(descriptor);
+  return copy;
+}
