@@ -2,9 +2,10 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { note } from '../base/diagnostic.js';
-import { fileStamp, objectDigest } from '../intercept/recording.js';
+import { objectDigest } from '../intercept/recording.js';
 import { binaryKind, isLinked } from '../binary/binaries.js';
 import { wholeFile } from '../binary/extents.js';
+import { fileVersionAt } from '../system/file-version.js';
 import { fileHolds, fileSha256, isFile, remove, statOf, writeWhole } from '../system/files.js';
 import { readJsonLines } from '../system/json-lines.js';
 import type { Layer } from '../toolchains/job.js';
@@ -38,12 +39,12 @@ export class Products {
     const names = [job.step.output, ...(job.step.otherOutputs ?? [])].map((file) =>
       this.tree.name(this.tree.locate(job.cwd, file)),
     );
-    const stamps = names.map((name) => fileStamp(this.tree.path(name)));
+    const versions = names.map((name) => fileVersionAt(this.tree.path(name)));
     for (const name of names) this.note([name]);
     const outcome = await next(job);
     for (const [index, name] of names.entries()) {
       // A step that failed may have left the user's file as it was.
-      if (fileStamp(this.tree.path(name)) === stamps[index] && outcome.status !== 0)
+      if (fileVersionAt(this.tree.path(name)) === versions[index] && outcome.status !== 0)
         this.note([name, this.known.get(name) ?? 'none']);
       else this.take(name);
     }

@@ -2,7 +2,7 @@
 import { unique } from '../base/collections.js';
 import { shortDigest } from '../base/digest.js';
 import type { Entry } from '../intercept/ledger.js';
-import { fileStamp } from '../intercept/recording.js';
+import { fileVersionAt } from '../system/file-version.js';
 import { readNote, remove, writeJson } from '../system/files.js';
 import type { Snapshot } from '../workspace/snapshot.js';
 import type { State } from '../workspace/state.js';
@@ -127,6 +127,6 @@ export class Resumption {
 
 /** The compilers that a ledger used, as they are on disk now. */
 export const compilerStamps = (entries: readonly Entry[]): unknown =>
-  unique(entries.flatMap(({ toolchain }) => (toolchain.stamp ? toolchain.path : [])))
+  unique(entries.flatMap(({ toolchain }) => (toolchain.fileVersion ? toolchain.path : [])))
     .sort()
-    .map((file) => [file, fileStamp(file)]);
+    .map((file) => [file, fileVersionAt(file)]);

@@ -18,7 +18,7 @@ export interface ToolchainRecord {
   version: string;
   path: string;
   /** Tells whether the file is still the same one. */
-  stamp?: string;
+  fileVersion?: number;
 }
 
 /** Paths are names in the sense of `Tree.name`. */

@@ -3,7 +3,8 @@ import { sha256 } from '../base/digest.js';
 import { concealFlag } from '../base/redaction.js';
 import { binaryKind, objectsIn } from '../binary/binaries.js';
 import { readExtent, wholeFile, type Extent } from '../binary/extents.js';
-import { fileSha256, isFile, statOf } from '../system/files.js';
+import { fileVersionAt } from '../system/file-version.js';
+import { fileSha256, isFile } from '../system/files.js';
 import type { Inputs } from '../toolchains/family.js';
 import { BY_PGOKIT, type Change, type Job, type Outcome } from '../toolchains/job.js';
 import { producerOf } from '../toolchains/producer.js';
@@ -18,11 +19,6 @@ const SAMPLED_BYTES = 1 << 16;
 export function objectDigest(object: Extent): string {
   const tail = readExtent(object, Math.max(0, object.size - SAMPLED_BYTES));
   return `${object.size}-${sha256(Buffer.concat([readExtent(object, 0, SAMPLED_BYTES), tail])).slice(0, 16)}`;
-}
-
-export function fileStamp(file: string): string | undefined {
-  const stats = statOf(file);
-  return stats && `${stats.size}-${stats.mtimeMs}`;
 }
 
 /** A change as it shows among an entry's flags. */
@@ -56,7 +52,7 @@ export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Ou
       family: family.name,
       version,
       path: tree.name(path),
-      stamp: tree.holds(path) ? undefined : fileStamp(path),
+      fileVersion: tree.holds(path) ? undefined : fileVersionAt(path),
     },
     target: targetName(step.target),
     cwd: name('.'),

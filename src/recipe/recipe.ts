@@ -4,8 +4,8 @@ import { Failure } from '../base/diagnostic.js';
 import { shortDigest } from '../base/digest.js';
 import { refinementsOf } from '../formats/formats.js';
 import { lastingCompiles, type CompileEntry } from '../intercept/ledger.js';
-import { fileStamp } from '../intercept/recording.js';
 import { shellWord } from '../intercept/shell.js';
+import { fileVersionAt } from '../system/file-version.js';
 import { isProgram, realPath, searchFolders, writeWhole } from '../system/files.js';
 import { cacheFolder, type Environment } from '../system/host.js';
 import { runnableLevels } from '../toolchains/cpu.js';
@@ -134,7 +134,7 @@ export async function recipeEnvironment(context: Context, recipe: Recipe): Promi
   // A script that is written again would pass for a new compiler, which has to be probed and misses every cache.
   const folder = cacheFolder(
     'recipes',
-    shortDigest([...commands], env.PATH, compiler && fileStamp(compiler)),
+    shortDigest([...commands], env.PATH, compiler && fileVersionAt(compiler)),
   );
   for (const [name, words] of commands) {
     const script = path.join(folder, name);

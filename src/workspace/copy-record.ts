@@ -2,8 +2,9 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { linkStatOf } from '../system/file-names.js';
+import { fileVersion } from '../system/file-version.js';
 import { listFolder, statOf, writeWhole } from '../system/files.js';
-import { stampOf, type FileItem } from './manifest.js';
+import type { FileItem } from './manifest.js';
 
 const SUFFIX = '.stamps';
 
@@ -16,34 +17,34 @@ export const recordedCopies = (folder: string): string[] =>
   );
 
 /** Says "this file, as it is now, was made from that version of the original". It is never wrong, however old. */
-export const pairStamp = (original: FileItem, copy: fs.Stats): number =>
-  stampOf(copy, original.stamp - (original.backdatedMs ?? 0));
+export const pairVersion = (original: FileItem, copy: fs.Stats): number =>
+  fileVersion(copy, original.version - (original.backdatedMs ?? 0));
 
 /** A record that is missing or damaged matches nothing, so the files are written again. */
 export class CopyRecord {
-  private readonly stamps: Float64Array;
+  private readonly versions: Float64Array;
 
   constructor(copy: string) {
     const file = recordFileOf(copy);
     const bytes = statOf(file)?.isFile() ? new Uint8Array(fs.readFileSync(file)) : new Uint8Array();
-    this.stamps = new Float64Array(bytes.buffer, 0, Math.floor(bytes.length / 8));
+    this.versions = new Float64Array(bytes.buffer, 0, Math.floor(bytes.length / 8));
   }
 
-  static write(copy: string, stamps: readonly number[]): void {
-    writeWhole(recordFileOf(copy), Buffer.from(Float64Array.from(stamps).sort().buffer));
+  static write(copy: string, versions: readonly number[]): void {
+    writeWhole(recordFileOf(copy), Buffer.from(Float64Array.from(versions).sort().buffer));
   }
 
-  /** The pair's stamp, if `copy` still holds what `original` does. */
+  /** The pair's version, if `copy` still holds what `original` does. */
   vouchFor(original: FileItem, copy: string): number | undefined {
     const stats = linkStatOf(copy);
     if (!stats) return undefined;
-    const stamp = pairStamp(original, stats);
-    let [low, high] = [0, this.stamps.length];
+    const version = pairVersion(original, stats);
+    let [low, high] = [0, this.versions.length];
     while (low < high) {
       const middle = (low + high) >>> 1;
-      if ((this.stamps[middle] as number) < stamp) low = middle + 1;
+      if ((this.versions[middle] as number) < version) low = middle + 1;
       else high = middle;
     }
-    return this.stamps[low] === stamp ? stamp : undefined;
+    return this.versions[low] === version ? version : undefined;
   }
 }

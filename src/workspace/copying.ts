@@ -5,10 +5,11 @@ import { remember } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
 import { copyBytes, copyContent, readFully, removeTree } from '../system/bulk-files.js';
 import { linkStatOf, readFolder, readLink, systemPath } from '../system/file-names.js';
+import { fileVersion } from '../system/file-version.js';
 import { statOf } from '../system/files.js';
 import type { Pace } from '../system/pace.js';
-import { CopyRecord, pairStamp, recordedCopies } from './copy-record.js';
-import { stampOf, updateFile, type FileItem, type FolderItem } from './manifest.js';
+import { CopyRecord, pairVersion, recordedCopies } from './copy-record.js';
+import { updateFile, type FileItem, type FolderItem } from './manifest.js';
 import type { Pack } from './pack.js';
 import type { Relocation } from './relocation.js';
 
@@ -32,7 +33,7 @@ export const timeInCopy = (file: FileItem): number => file.backdatedMs ?? file.m
 
 export class Copying {
   private readonly record: CopyRecord;
-  private readonly stamps: number[] = [];
+  private readonly versions: number[] = [];
   private readonly otherRecords = new Map<string, CopyRecord>();
   private pack = -1;
 
@@ -53,7 +54,7 @@ export class Copying {
     } finally {
       fs.closeSync(this.pack);
     }
-    CopyRecord.write(this.copy, this.stamps);
+    CopyRecord.write(this.copy, this.versions);
   }
 
   private async folder({ mode, entries }: FolderItem, folder: string): Promise<void> {
@@ -84,9 +85,9 @@ export class Copying {
   }
 
   private keeps(file: FileItem, to: string): boolean {
-    const stamp = this.contents.relocation.applies(file) ? undefined : this.record.vouchFor(file, to);
-    if (stamp === undefined) return false;
-    this.stamps.push(stamp);
+    const version = this.contents.relocation.applies(file) ? undefined : this.record.vouchFor(file, to);
+    if (version === undefined) return false;
+    this.versions.push(version);
     if (this.contents.pack.offsetOf(file) === undefined) this.contents.handedOut.add(file);
     return true;
   }
@@ -103,7 +104,7 @@ export class Copying {
       stats = fs.lstatSync(target);
     }
     const mayHaveChanged = offset !== undefined && file.mtimeMs > takenMs - CLOCK_TICK_MS;
-    if (!relocation.applies(file) && !mayHaveChanged) this.stamps.push(pairStamp(file, stats));
+    if (!relocation.applies(file) && !mayHaveChanged) this.versions.push(pairVersion(file, stats));
   }
 
   private async unpack(file: FileItem, offset: number, to: string): Promise<void> {
@@ -143,7 +144,7 @@ export class Copying {
   private async fetchUnchanged(file: FileItem, to: string): Promise<boolean> {
     const isAsSurveyed = () => {
       const stats = statOf(file.from);
-      return stats !== undefined && stampOf(stats) === file.stamp;
+      return stats !== undefined && fileVersion(stats) === file.version;
     };
     if (await this.copyWhile(isAsSurveyed, file.from, to)) return true;
     for (const other of recordedCopies(path.dirname(this.copy))) {

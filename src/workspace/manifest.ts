@@ -1,6 +1,7 @@
 // What a private copy holds. It is kept in memory, so that no copy has to be walked to make another.
 import type fs from 'node:fs';
 import { storedBytes } from '../system/bulk-files.js';
+import { fileVersion } from '../system/file-version.js';
 
 export interface FileItem {
   type: 'file';
@@ -11,8 +12,8 @@ export interface FileItem {
   stored: number;
   mode: number;
   mtimeMs: number;
-  /** The `stampOf` what was found. */
-  stamp: number;
+  /** The `fileVersion` of the original. */
+  version: number;
   /** It may be a build's product, so the copy dates it back and the build makes it again. */
   outdated: boolean;
   /** The date that it gets in that case. */
@@ -43,7 +44,7 @@ export const newFile = (from: string, stats: fs.Stats, outdated = false, install
   stored: storedBytes(stats),
   mode: stats.mode & 0o7777,
   mtimeMs: stats.mtimeMs,
-  stamp: stampOf(stats),
+  version: fileVersion(stats),
   outdated,
   installed,
 });
@@ -80,23 +81,4 @@ export function forEachItem(
     visit(item, base, folder);
     if (item.type === 'folder') forEachItem(item, visit);
   }
-}
-
-const numbers = new Float64Array(6);
-const words = new Uint32Array(numbers.buffer);
-
-/**
- * A 53-bit hash that changes when a file is written, replaced, renamed or given another mode. The change time is part
- * of it, which no program can set back. A cryptographic hash would cost more than the `stat` does.
- */
-export function stampOf({ ino, ctimeMs, mtimeMs, size, mode }: fs.Stats, seed = 0): number {
-  numbers.set([ino, ctimeMs, mtimeMs, size, mode, seed]);
-  let [low, high] = [0x811c9dc5, 0x9e3779b9];
-  for (const word of words) {
-    low = Math.imul(low ^ word, 0x85ebca6b);
-    low ^= low >>> 15;
-    high = Math.imul(high ^ word, 0xc2b2ae35);
-    high = (high ^ (high >>> 13)) + low;
-  }
-  return (high >>> 11) * 2 ** 32 + (low >>> 0);
 }

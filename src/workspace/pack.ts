@@ -3,7 +3,8 @@ import fs from 'node:fs';
 import { copyBytes, readFully, writeFully } from '../system/bulk-files.js';
 import { systemPath } from '../system/file-names.js';
 import type { Pace } from '../system/pace.js';
-import { stampOf, updateFile, type FileItem } from './manifest.js';
+import { fileVersion } from '../system/file-version.js';
+import { updateFile, type FileItem } from './manifest.js';
 
 /** Beyond this, a project's largest files are not packed: they are data, which builds only read. */
 const PACK_BYTES = 1 << 28;
@@ -52,7 +53,7 @@ export class Pack {
         if (descriptor === undefined) continue;
         try {
           const stats = fs.fstatSync(descriptor);
-          if (stampOf(stats) !== file.stamp) updateFile(file, stats);
+          if (fileVersion(stats) !== file.version) updateFile(file, stats);
           const { size, stored } = file;
           if (size > READ_WHOLE) {
             const extent = { size, keepHoles: stored < size };
