@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { operate } from '../src/commands/operate.ts';
 import { buildBaseline } from '../src/verify/candidate.ts';
 import { CopyBuilder } from '../src/build/copy-builder.ts';
-import { openPass } from '../src/train/passes.ts';
+import { openGroup } from '../src/train/groups.ts';
 import { Tally, trainingItems } from '../src/train/tally.ts';
 import { totalCounts } from '../src/profile/profile.ts';
 import { C_PROGRAM, compileAll, config } from './support/programs.js';
@@ -30,7 +30,7 @@ test('two builds can be made and trained at once, and each has its own counts', 
       const build = await builder.build(context, {
         purpose: 'instrumented',
         recipe: {},
-        pass: { ...openPass(context.config), suffix },
+        group: { ...openGroup(context.config), suffix },
       });
       const tally = new Tally(context, trainingItems(context.config));
       await tally.add(build, true);

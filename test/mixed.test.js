@@ -181,7 +181,7 @@ test('two versions of GCC get a pass each', async () => {
   expect(result.units.map(({ profile }) => profile)).toEqual(['used', 'used']);
 });
 
-test('in place, a second LLVM is named, and can be trained in a pass of its own', async () => {
+test('in place, a second LLVM is named, and can be trained in a profile group of its own', async () => {
   const build =
     'clang-14 -O2 -ffunction-sections -c work.c && clang-22 -O2 main.c work.o -o app -Wl,-Map=app.map';
   const app = project({ ...C_PROGRAM, 'pgokit.toml': config(build) });

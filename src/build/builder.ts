@@ -1,5 +1,5 @@
 // A planned build, and the build that comes of it.
-import type { Pass } from '../formats/format.js';
+import type { ProfileGroup } from '../formats/format.js';
 import type { Instrumentation } from '../formats/instrumentation.js';
 import type { Ledger } from '../intercept/ledger.js';
 import type { Profile } from '../profile/profile.js';
@@ -18,7 +18,7 @@ export type BuildSpec = Readonly<
     | {
         purpose: 'instrumented';
         recipe: Recipe;
-        pass: Pass;
+        group: ProfileGroup;
         /** The counts of the rounds before this one. */
         profile?: Profile;
       }
@@ -32,7 +32,7 @@ export type BuildSpec = Readonly<
 >;
 
 export const buildName = (spec: BuildSpec): string =>
-  spec.name ?? (spec.purpose === 'instrumented' ? `${spec.purpose}${spec.pass.suffix}` : spec.purpose);
+  spec.name ?? (spec.purpose === 'instrumented' ? `${spec.purpose}${spec.group.suffix}` : spec.purpose);
 
 /** Its shims stay active until it is closed, since workloads such as `cargo bench` and `make check` compile. */
 export interface Build extends Venue {

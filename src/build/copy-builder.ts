@@ -35,7 +35,7 @@ import { markHostTools, sparingHostTools } from './cross-builds.js';
 import { blamed } from './fault.js';
 import { recipeOf } from './layers.js';
 import { withOwnLibraries } from './own-libraries.js';
-import { sparingFreestanding } from '../train/passes.js';
+import { sparingFreestanding } from '../train/groups.js';
 import { recipeEnvironment } from '../recipe/recipe.js';
 import { compilerStamps, Resumption, type StageInputs } from './resume.js';
 
@@ -172,7 +172,7 @@ export class CopyBuilder implements Builder {
     if (spec.purpose !== 'instrumented' || spec.profile || spec.layers) return undefined;
     // A build that is itself the training has to run for its counts.
     return {
-      'the instrumentation': [spec.recipe, spec.pass],
+      'the instrumentation': [spec.recipe, spec.group],
       ...(config.train_on_build && { 'the time': Date.now() }),
     };
   }

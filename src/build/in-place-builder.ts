@@ -222,7 +222,7 @@ export function commandLine(words: readonly string[]): { argv: readonly string[]
   return { argv: wordsCommand(words), text: joinWords(words) };
 }
 
-/** The first compiler that a pass sees decides which code it instruments, and none of that compiler's code is left. */
+/** The first compiler that a profile group sees decides which code it instruments, and none of that compiler's code is left. */
 function hasChangedCompiler({ instrumentation, ledger }: Build): boolean {
   const rawFormats = ledger.compiles().flatMap(({ rawFormat }) => rawFormat ?? []);
   return (

@@ -42,7 +42,7 @@ export function layersFor(
   if (spec.purpose === 'instrumented') {
     const raw = new RawFolder(state.rawFolder(slot));
     const savers = new Savers(state.privateFolder('saver'), raw.path, toolchains);
-    instrumentation = new Instrumentation({ ...common, pass: spec.pass, raw }, savers, learned);
+    instrumentation = new Instrumentation({ ...common, group: spec.group, raw }, savers, learned);
   }
   const { outer = [], inner = [] } = spec.layers?.(tree) ?? {};
   const reusing = context.reuse?.layers(spec, tree);

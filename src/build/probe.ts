@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
 import { applying } from '../formats/application.js';
-import type { CompilerFormat, Pass, Sample } from '../formats/format.js';
+import type { CompilerFormat, ProfileGroup, ProbeProgram } from '../formats/format.js';
 import { formatOf } from '../formats/formats.js';
 import { Instrumentation } from '../formats/instrumentation.js';
 import { PROFILE_LOCATIONS } from '../formats/marks.js';
@@ -28,7 +28,7 @@ import { canTrainElsewhere, runnerFor } from '../toolchains/runners.js';
 import { targetName } from '../toolchains/target.js';
 import { Tree } from '../workspace/tree.js';
 
-const PASS: Pass = { suffix: '', settings: { valueProfiling: true, atomic: false }, rawFormats: {} };
+const GROUP: ProfileGroup = { suffix: '', settings: { valueProfiling: true, atomic: false }, rawFormats: {} };
 
 export class Probe {
   private readonly tree: Tree;
@@ -106,7 +106,7 @@ export class Probe {
     return obstacle;
   }
 
-  private async train({ name }: CompilerFormat, runtime: string, canRun: boolean): Promise<Sample> {
+  private async train({ name }: CompilerFormat, runtime: string, canRun: boolean): Promise<ProbeProgram> {
     const { tree, toolchain, signal } = this;
     const inside = (folder: string) => makeFolder(path.join(tree.root, folder));
     const assuming = (proof: Proof) => ({
@@ -116,7 +116,7 @@ export class Probe {
     });
     const raw = new RawFolder(inside('raw'));
     const instrumentation = new Instrumentation(
-      { ...assuming({ rawFormat: `${name}-unknown`, runtime }), pass: PASS, raw },
+      { ...assuming({ rawFormat: `${name}-unknown`, runtime }), group: GROUP, raw },
       new Savers(inside('saver'), raw.path, this.toolchains),
     );
     const built = await this.build(instrumentation.stack.layers);

@@ -112,8 +112,8 @@ export function requireRecipesCompiler({ compiler }: Recipe, { ledger }: Build):
   throw chosenByBuild(compiler, first);
 }
 
-/** The passes are `planned` for the recipe's compiler, so one that the build chooses beside it may fit in none. */
-export function requireRoomInPasses({ compiler }: Recipe, first: Build, planned: readonly Entry[]): void {
+/** The profile groups are `planned` for the recipe's compiler, so one that the build chooses beside it may fit in none. */
+export function requireRoomInGroups({ compiler }: Recipe, first: Build, planned: readonly Entry[]): void {
   const rawFormats = new Set(planned.map(({ rawFormat }) => rawFormat));
   const leftOut = lastingCompiles(first).find(
     ({ rawFormat }) => rawFormat && !rawFormats.has(rawFormat) && !first.instrumentation?.takes(rawFormat),

@@ -19,7 +19,7 @@ const LABELS = {
 };
 const COUNTED = ['functions', 'keptForAddress'];
 
-const labelOf = ({ mode, pass }: ModeCost) => (pass === undefined ? mode : `${mode}, pass ${pass}`);
+const labelOf = ({ mode, pass }: ModeCost) => (pass === undefined ? mode : `${mode}, group ${pass}`);
 
 export function summarizeSizes({ baseline, modes }: Sizes, { top }: { top: number }, style: Style): string[] {
   const columns: (Bytes | null)[] = [baseline, ...modes.map(({ bytes }) => bytes)];

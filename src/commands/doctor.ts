@@ -23,7 +23,7 @@ export interface Checkup {
   path: string;
   target: string;
   works: boolean;
-  /** Compilers with the same format train in one pass. */
+  /** Compilers with the same format train in one profile group. */
   format?: string;
   runtime?: string;
   merger?: string;

@@ -8,7 +8,7 @@ import type { UnitResult } from '../verify/accounts.js';
 import type { Context } from '../context/context.js';
 import { compilerOf, Ledger } from '../intercept/ledger.js';
 import { listFolder, readNote, statOf } from '../system/files.js';
-import type { Change } from '../toolchains/job.js';
+import type { Change } from '../toolchains/family.js';
 import { Tree } from '../workspace/tree.js';
 import { operate, type Options } from './operate.js';
 import type { Result } from './result.js';

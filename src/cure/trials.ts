@@ -48,7 +48,7 @@ export class Trials implements Lab {
     const { spec } = fault;
     const recipe = recipeOf(spec);
     const own = spec.profile ? 'profile' : 'instrumentation';
-    const hasBolt = spec.purpose === 'optimized' ? recipe.bolt : spec.pass.refinement?.name === 'bolt';
+    const hasBolt = spec.purpose === 'optimized' ? recipe.bolt : spec.group.refinement?.name === 'bolt';
     this.ingredients = INGREDIENTS.filter((name) =>
       name === 'bolt' ? hasBolt : name === own || [recipe[name as keyof Recipe] || []].flat().length > 0,
     );
@@ -184,7 +184,8 @@ function specWith(spec: AlteredSpec, recipe: Recipe): AlteredSpec {
   const counts = Object.entries(spec.profile.counts).filter(([name]) => name !== 'bolt' || recipe.bolt);
   const profile = { ...spec.profile, recipe, counts: Object.fromEntries(counts) };
   // BOLT's own round, without BOLT, is the optimized build.
-  const isOptimized = spec.purpose === 'optimized' || (spec.pass.refinement?.name === 'bolt' && !recipe.bolt);
+  const isOptimized =
+    spec.purpose === 'optimized' || (spec.group.refinement?.name === 'bolt' && !recipe.bolt);
   return isOptimized ? { purpose: 'optimized', profile } : { ...spec, recipe, profile };
 }
 

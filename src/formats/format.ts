@@ -5,8 +5,8 @@ import type { InstrumentConfig } from '../config/instrument.js';
 import type { FlagsKind } from '../intercept/interception.js';
 import type { Entry, Ledger } from '../intercept/ledger.js';
 import type { Environment } from '../system/host.js';
-import type { Family, Skip, Toolchain } from '../toolchains/family.js';
-import type { CompileJob, Job, Layer, Outcome, RunJob } from '../toolchains/job.js';
+import type { Family, Skip, Toolchain, Job } from '../toolchains/family.js';
+import type { CompileJob, Layer, Outcome, RunJob } from '../toolchains/job.js';
 import type { Recipe } from '../toolchains/recipe.js';
 import type { Target } from '../toolchains/target.js';
 import type { Tree } from '../workspace/tree.js';
@@ -29,7 +29,7 @@ export const settingsSchema = z.object({
 export type Settings = z.infer<typeof settingsSchema>;
 
 /** The plan of one instrumented build. */
-export interface Pass {
+export interface ProfileGroup {
   /** Ends the names of its build and its training, as in `instrumented-2`. */
   suffix: string;
   settings: Settings;
@@ -65,12 +65,12 @@ export interface TrainedFunction {
 
 export interface Instrumenting {
   recipe?: Recipe;
-  pass: Pass;
+  group: ProfileGroup;
   tree: Tree;
   raw: RawFolder;
   place: Tooling;
   prove: Prover;
-  /** Whether this pass takes a compiler's raw format. If so, links for that target get its runtime. */
+  /** Whether this group takes a compiler's raw format. If so, links for that target get its runtime. */
   admit(proof: Proof, target: Target): boolean;
 }
 
@@ -137,11 +137,11 @@ export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> 
   /** Why a compiler is not worth probing. */
   rulesOut?(toolchain: Toolchain): string | undefined;
   /** Finds how the sample's counts are read and applied. */
-  probe(sample: Sample): Promise<Proof | 'no-counts' | 'ignored'>;
+  probe(sample: ProbeProgram): Promise<Proof | 'no-counts' | 'ignored'>;
   /** For a target whose programs cannot run here. `native` is the same compiler's proof for this machine, if it has one. */
-  probeUnrun?(sample: UnrunSample, native: Proof | undefined): Promise<Proof>;
+  probeUnrun?(sample: UnrunProbeProgram, native: Proof | undefined): Promise<Proof>;
   /** Why a family cannot instrument in this way. */
-  lacks?(family: Family, pass: Pick<Pass, 'settings' | 'countsLines'>): Skip | undefined;
+  lacks?(family: Family, group: Pick<ProfileGroup, 'settings' | 'countsLines'>): Skip | undefined;
   instrument(setting: Instrumenting): {
     compile(job: CompileJob, next: RunJob): Promise<Outcome>;
     /** For builds that take flags only. */
@@ -182,7 +182,7 @@ export interface Applier {
 }
 
 /** A small program that the probe has built instrumented, and run. */
-export interface Sample {
+export interface ProbeProgram {
   toolchain: Toolchain;
   runtime: string;
   raw: RawFolder;
@@ -193,7 +193,7 @@ export interface Sample {
 }
 
 /** The same program, where it can only be built. */
-export interface UnrunSample extends Pick<Sample, 'toolchain' | 'runtime'> {
+export interface UnrunProbeProgram extends Pick<ProbeProgram, 'toolchain' | 'runtime'> {
   /** Compiles it with these flags as well, and gives the files that the compiler made. */
   filesWith(flags: readonly string[]): Promise<string[]>;
 }

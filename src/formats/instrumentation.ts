@@ -16,7 +16,7 @@ import { stampLayer } from './runtime/stamps.js';
 
 /** What an instrumented build finds out as it goes. It is plain data, so that a later command can take the build up. */
 export interface Learned extends LinkNeeds {
-  /** By format, the proof of the first compiler that the pass took. */
+  /** By format, the proof of the first compiler that the group took. */
   proofs: Partial<Record<string, Proof>>;
 }
 
@@ -35,12 +35,12 @@ export class Instrumentation {
     savers: Savers,
     readonly learned = nothingLearned(),
   ) {
-    const { pass, raw } = setting;
-    const format = REFINEMENTS.find(({ name }) => name === pass.refinement?.name);
-    this.refinement = format && pass.refinement && { format, way: pass.refinement.way };
+    const { group, raw } = setting;
+    const format = REFINEMENTS.find(({ name }) => name === group.refinement?.name);
+    this.refinement = format && group.refinement && { format, way: group.refinement.way };
     this.formats = format ? [format] : COMPILER_FORMATS;
     this.raw = raw;
-    this.env = { ...raw.environment(), ...(pass.countsLines && linesEnvironment(raw)) };
+    this.env = { ...raw.environment(), ...(group.countsLines && linesEnvironment(raw)) };
     const admitting = { ...setting, admit: (proof: Proof, target: Target) => this.admit(proof, target) };
     const counting = this.refinement
       ? { layers: [this.refinement.format.instrument(admitting, this.refinement.way)] }
@@ -53,7 +53,7 @@ export class Instrumentation {
   }
 
   get settings(): Settings {
-    return this.setting.pass.settings;
+    return this.setting.group.settings;
   }
 
   /** Whether this build has instrumented code of that raw format. */
@@ -79,7 +79,7 @@ export class Instrumentation {
     const counts: Trained['counts'] = {};
     for (const format of this.formats)
       counts[format.name] = await format.collect({ ...this.setting, entries, proofs, onDamaged });
-    return { settings: this.setting.pass.settings, units: [], counts };
+    return { settings: this.setting.group.settings, units: [], counts };
   }
 
   /** What `collect` gives a format, for reading counts from elsewhere. */
@@ -89,7 +89,7 @@ export class Instrumentation {
 
   private admit(proof: Proof, target: Target): boolean {
     const { name, compilesItsRuntime } = formatOf(proof.rawFormat);
-    const planned = this.setting.pass.rawFormats[name];
+    const planned = this.setting.group.rawFormats[name];
     if (planned !== undefined && planned !== proof.rawFormat) return false;
     if ((this.learned.proofs[name] ??= proof).rawFormat !== proof.rawFormat) return false;
     if (!compilesItsRuntime) (this.learned.runtimes[targetName(target)] ??= {})[name] ??= proof.runtime;
@@ -98,10 +98,10 @@ export class Instrumentation {
 }
 
 function firstRound(setting: Instrumenting): LayerStack {
-  const { pass, tree, raw, prove } = setting;
+  const { group, tree, raw, prove } = setting;
   const instrumenterFor = ({ rawFormat }: Proof) => formatOf(rawFormat).instrument(setting);
   const compileLayer = whereProfilable(prove, (job, proof, next) => {
-    const lack = formatOf(proof.rawFormat).lacks?.(job.toolchain.family, pass);
+    const lack = formatOf(proof.rawFormat).lacks?.(job.toolchain.family, group);
     if (lack) return next(skipping(job, lack));
     if (!setting.admit(proof, job.step.target)) return next(job);
     return withFallbacks(
@@ -112,7 +112,7 @@ function firstRound(setting: Instrumenting): LayerStack {
     );
   });
   return {
-    layers: [pathFilter(pass.settings, tree), compileLayer],
+    layers: [pathFilter(group.settings, tree), compileLayer],
     isOwnFlag: (word) => /^-(f|C)profile-(instr-)?generate=/.test(word) && word.includes(raw.path),
     async flagsFor(toolchain, kind) {
       const proof = await prove(toolchain);

@@ -3,7 +3,7 @@ import type { Environment } from '../system/host.js';
 import type { Execution } from '../toolchains/job.js';
 
 /** How a call ends: the shim becomes another program, or prints and exits. */
-export type Conclusion = { become: readonly string[] } | { status: number; stdout?: string; stderr?: string };
+export type ShimReply = { become: readonly string[] } | { status: number; stdout?: string; stderr?: string };
 
 /** One waiting shim. What it runs is its own child, so the job server, signals and streams work as without it. */
 export interface Caller {
@@ -25,4 +25,4 @@ export interface Broker {
 }
 
 /** If it fails, or the broker itself does, the broker's `onError` is told and the shim exits with status 1. */
-export type Serve = (caller: Caller) => Promise<Conclusion>;
+export type Serve = (caller: Caller) => Promise<ShimReply>;

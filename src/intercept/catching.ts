@@ -9,7 +9,7 @@ import { FAMILIES } from '../toolchains/families.js';
 import { CACHE_NAMES } from '../toolchains/installed.js';
 import { BAZEL_NAMES, isolateBazel } from '../workspace/bazel.js';
 import type { Tree } from '../workspace/tree.js';
-import type { Caller, Conclusion } from './caller.js';
+import type { Caller, ShimReply } from './caller.js';
 import type { Ledger } from './ledger.js';
 import { objectDigest } from './recording.js';
 import type { Shims } from './shims.js';
@@ -26,7 +26,7 @@ export const catchingFor = (broker: string, shims: Shims): Catching => ({
 });
 
 /** The guard goes by names, and so also catches programs that are no compilers. A pass is a file that frees one. */
-export function granting(pass: string, { argv }: Caller): Conclusion {
+export function granting(pass: string, { argv }: Caller): ShimReply {
   fs.writeFileSync(pass, '');
   return { become: argv.slice(1) };
 }
@@ -47,7 +47,7 @@ export class Catches {
   }
 
   /** Undefined for a call that goes on as any other. */
-  conclude(pass: string, caller: Caller): Conclusion | undefined {
+  conclude(pass: string, caller: Caller): ShimReply | undefined {
     const { cwd, env } = caller;
     const [, program = '', ...args] = caller.argv;
     const file = path.resolve(cwd, program);

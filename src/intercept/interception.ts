@@ -20,7 +20,7 @@ import {
 import type { ToolchainRegistry } from '../toolchains/registry.js';
 import { dismissBazelServers } from '../workspace/bazel.js';
 import type { Tree } from '../workspace/tree.js';
-import type { Caller, Conclusion } from './caller.js';
+import type { Caller, ShimReply } from './caller.js';
 import { Catches, catchingFor, granting } from './catching.js';
 import { resolveCommand } from './command.js';
 import { planCall } from './driving.js';
@@ -110,7 +110,7 @@ async function serve(
   catches: Catches,
   buildId: string,
   options: InterceptionOptions,
-): Promise<Conclusion> {
+): Promise<ShimReply> {
   const { cwd, argv } = caller;
   const { stack, tree, ledger } = options;
   const folders = searchFolders(caller.env.PATH).filter((folder) => !shims.holds(folder));

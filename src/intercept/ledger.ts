@@ -4,8 +4,8 @@ import { basename } from 'node:path';
 import { remember } from '../base/collections.js';
 import { createFile } from '../system/files.js';
 import { readJsonLines } from '../system/json-lines.js';
-import { isCompile, type Compiling, type Source, type Step } from '../toolchains/family.js';
-import type { Change, Facts } from '../toolchains/job.js';
+import { isCompile, type Compiling, type Source, type Step, type Change } from '../toolchains/family.js';
+import type { Facts } from '../toolchains/job.js';
 import type { Tree } from '../workspace/tree.js';
 import { lastingOf } from './lasting.js';
 

@@ -3,8 +3,8 @@ import { closest } from 'fastest-levenshtein';
 import { note, warning, type Report } from '../base/diagnostic.js';
 import type { Override } from '../config/override.js';
 import type { Argument } from '../toolchains/arguments/arguments.js';
-import { toolchainLabel } from '../toolchains/family.js';
-import { changed, skipping, withFlags, type Job } from '../toolchains/job.js';
+import { toolchainLabel, type Job } from '../toolchains/family.js';
+import { changed, skipping, withFlags } from '../toolchains/job.js';
 import type { Optimizer, Subject } from '../toolchains/optimizer.js';
 import { flagMatcher, takeOut } from './removal.js';
 

@@ -10,7 +10,8 @@ import { compilerOf } from '../intercept/ledger.js';
 import { changedFlags } from '../intercept/recording.js';
 import { changesHashes } from '../overrides/audit.js';
 import { seedIn } from '../toolchains/families.js';
-import { BY_PGOKIT, BY_RECIPE, type Change } from '../toolchains/job.js';
+import type { Change } from '../toolchains/family.js';
+import { BY_PGOKIT, BY_RECIPE } from '../toolchains/job.js';
 import type { EntryMatch, Match, PlacedFunction } from './match.js';
 
 export interface Cause {

@@ -5,9 +5,8 @@ import { Failure } from '../base/diagnostic.js';
 import { isProgram, listFolder, realPath, searchFolders } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import { FAMILIES } from '../toolchains/families.js';
-import type { Toolchain } from '../toolchains/family.js';
+import type { Toolchain, StandIn } from '../toolchains/family.js';
 import { isCacheName, withoutVersion } from '../toolchains/installed.js';
-import type { StandIn } from '../toolchains/recipe.js';
 import { HOST_TRIPLE, parseTriple, targetName } from '../toolchains/target.js';
 import type { Context } from '../context/context.js';
 

@@ -10,12 +10,12 @@ import type { Environment } from '../system/host.js';
 import { isElfImage, linkageOf, type Linkage } from '../binary/linkage.js';
 import { tellingLines } from '../system/logs.js';
 import { ask } from '../system/processes.js';
+import type { Job } from '../toolchains/family.js';
 import {
   BY_RECIPE,
   linksImage,
   withFacts,
   withLinkerWords,
-  type Job,
   type Layer,
   type Outcome,
   type RunJob,

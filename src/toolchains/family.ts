@@ -3,12 +3,12 @@ import type { Environment } from '../system/host.js';
 import type { Answer } from '../system/processes.js';
 import type { ResponseDialect } from './arguments/response-files.js';
 import type { DependencyFile } from './dependencies.js';
-import type { Job } from './job.js';
 import type { Optimizer } from './optimizer.js';
-import type { RecipeSupport, StandIn } from './recipe.js';
-import type { Reporter } from './reports/reporter.js';
 import type { Target } from './target.js';
-import type { RemedyFlags } from './remedies.js';
+import type { RemedyFlags, Sparable } from './remedies.js';
+import type { Recipe, Switch } from './recipe.js';
+import type { Misses, Origin } from './reports/misses.js';
+import type { Figures } from './reports/tally.js';
 
 /** By the name that configs and results use, with the one that people do. */
 export const LANGUAGES = {
@@ -211,4 +211,99 @@ export interface Family {
     /** Lines of CMake in the place of that, where the flags depend on the file's level. */
     linesWithout?(name: string, prefix: string): string[] | undefined;
   };
+}
+
+/** Who changed a command's flags, and why. */
+export interface Change {
+  action: 'added' | 'removed';
+  flags: string[];
+  /** One of the `BY_` constants, or the label of an override. */
+  by: string;
+  why: string;
+}
+
+export interface Job {
+  toolchain: Toolchain;
+  /** As the build gave it. */
+  step: Step;
+  cwd: string;
+  /** The name that the compiler has for that folder, if it is another: Bazel's is `/proc/self/cwd`. */
+  pwd?: string;
+  /** The caches and distributors that the compiler runs behind. A layer that needs a real compile empties this. */
+  caches: readonly string[];
+  /** Words to run in front of the compiler, such as `env NAME=value`. */
+  launcher?: readonly string[];
+  /** Another path to the same compiler, which runs in the place of the build's. */
+  program?: string;
+  /** As they stand after the layers so far. */
+  args: readonly string[];
+  changes: readonly Change[];
+  skip?: Skip;
+  /** The parts of the recipe that it does without. */
+  spared?: readonly (Sparable | Switch)[];
+  /** Holds the compiler's stderr back, so that a layer can read and edit it. */
+  captureStderr?: boolean;
+}
+
+export interface RecipeSupport {
+  /** Adds the ingredients that this family has, other than switches. */
+  follow?(job: Job, recipe: Recipe): Job | Promise<Job>;
+  /** Makes a program's link take the archive of the C++ library. Undefined if it links no such library. */
+  withStaticCxx?(job: Job): Job | undefined;
+  /** Whether the language gives a program's link an allocator that no symbol shows. `run` runs a variant of the job. */
+  hasOwnAllocator?(job: Job, run: (job: Job) => Promise<unknown>): Promise<boolean>;
+  /** Leaves out the debug info that is slow to make. Only for a family whose code is the same without. */
+  withLinesOnly?(job: Job): Job;
+  /** The values of `lto` that differ for it, the likeliest to help first. */
+  lto?: readonly NonNullable<Recipe['lto']>[];
+  /** None if this compiler lacks the switch. */
+  spell(name: Switch, toolchain: Toolchain, target: Target): readonly string[];
+  /** Adds what `spell` gave to a compile, or to a link that optimizes. */
+  addSwitch(job: Job, spelled: readonly string[], name: Switch): Job;
+  /** Under LTO, a file's code is still made with that file's own switches. */
+  keepsSwitchesUnderLto?: boolean;
+  /** Those that gained on most programs that were measured, so that a search starts with them. */
+  usualSwitches: readonly Switch[];
+}
+
+/** For a family that a recipe's `compiler` can put in the place of another that has this too. */
+export interface StandIn {
+  cxxDriver: string;
+  /** The Debian packages that make it work. */
+  packages: string;
+  /** The name of the `ar`, `ranlib` or `nm` that lies beside this driver and reads its LTO objects. */
+  archiver(driver: string, tool: string): string;
+  /** Keeps the stricter defaults of the compiler that it replaces. */
+  keepDefaults(job: Job, replaced: Toolchain): Promise<Job>;
+  /** Flags that make every call use the same headers and libraries as the system's compiler. */
+  fitTo?(toolchain: Toolchain, system: Toolchain): Promise<string[]>;
+}
+
+export interface Request {
+  /** Empty, and this run's alone, so that parallel jobs never share a file. */
+  folder: string;
+  /** The build has a profile, so its remarks have a hotness. */
+  profiled: boolean;
+}
+
+export interface Harvest extends Request {
+  job: Job;
+  origin: Origin;
+  figures: Figures;
+  misses: Misses;
+  /** Names something that this compile could not report, and the way to get it. */
+  lacks(what: string, fix: string): void;
+}
+
+export interface Reporter {
+  /** For LLVM, which counts only if it was built to: how to get one that does. */
+  statisticsAdvice?: string;
+  /** Asks for counters and pass times. */
+  askForFigures(job: Job, request: Request): Job | Promise<Job>;
+  /** With a profile this gets a run of its own: hotness made LLVM's LICM, and records GCC's SLP, ten times slower. */
+  askForRemarks(job: Job, request: Request): Job | Promise<Job>;
+  /** Reads the reports in the compiler's stderr, and returns the rest. */
+  takeFromStderr(stderr: string, figures: Figures): string;
+  /** Reads the files that it wrote, and removes those that lie in the build's own folders. */
+  harvest(harvest: Harvest): Promise<void>;
 }

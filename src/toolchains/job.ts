@@ -1,45 +1,21 @@
 // A step on its way to the compiler, and the layers that it passes.
-import { isCompile, type Compiling, type Skip, type Step, type Toolchain } from './family.js';
-import type { Switch } from './recipe.js';
-import type { LinkIngredient, Sparable } from './remedies.js';
+import {
+  isCompile,
+  type Compiling,
+  type Skip,
+  type Step,
+  type Toolchain,
+  type Change,
+  type Job,
+} from './family.js';
+import type { Recipe } from './recipe.js';
+import type { LinkIngredient } from './remedies.js';
 
 export const BY_PGOKIT = 'pgokit';
 export const BY_RECIPE = 'the recipe';
 export const BY_CURE = 'a cure';
 /** For a cure that one compile finds by itself. Its `why` is the remedy's name. */
 export const BY_RETRY = 'a cure for a failed compile';
-
-/** Who changed a command's flags, and why. */
-export interface Change {
-  action: 'added' | 'removed';
-  flags: string[];
-  /** One of those above, or the label of an override. */
-  by: string;
-  why: string;
-}
-
-export interface Job {
-  toolchain: Toolchain;
-  /** As the build gave it. */
-  step: Step;
-  cwd: string;
-  /** The name that the compiler has for that folder, if it is another: Bazel's is `/proc/self/cwd`. */
-  pwd?: string;
-  /** The caches and distributors that the compiler runs behind. A layer that needs a real compile empties this. */
-  caches: readonly string[];
-  /** Words to run in front of the compiler, such as `env NAME=value`. */
-  launcher?: readonly string[];
-  /** Another path to the same compiler, which runs in the place of the build's. */
-  program?: string;
-  /** As they stand after the layers so far. */
-  args: readonly string[];
-  changes: readonly Change[];
-  skip?: Skip;
-  /** The parts of the recipe that it does without. */
-  spared?: readonly (Sparable | Switch)[];
-  /** Holds the compiler's stderr back, so that a layer can read and edit it. */
-  captureStderr?: boolean;
-}
 
 export type CompileJob = Job & { step: Compiling<Step> };
 
@@ -178,4 +154,15 @@ export async function runSteps(
     stderr += outcome.stderr;
   }
   return { status, stderr };
+}
+
+export const withRecipeFlags = (job: Job, flags: readonly string[], why: string): Job =>
+  withFlags(job, flags, why, BY_RECIPE);
+
+/** `given` is the command's own level. Code at any but 2 and 3, or at one that an override set, is there for a reason. */
+export function withLevel(job: Job, { level }: Recipe, given: string | undefined, prefix: string): Job {
+  const isOverridden = job.changes.some(({ flags }) => flags.some((flag) => /^-O|opt-level/.test(flag)));
+  // A link that names no level optimizes at that of its objects.
+  const isOther = level && (given === undefined ? !compilesCode(job) : given === String(5 - level));
+  return isOther && !isOverridden ? withRecipeFlags(job, [`${prefix}${level}`], 'the level') : job;
 }

@@ -5,14 +5,14 @@ import type { Answer } from '../system/processes.js';
 import type { Argument } from './arguments/arguments.js';
 
 /** The part of a toolchain that can be asked. */
-export interface Compiler {
+export interface AskableCompiler {
   id: string;
   ask(args: readonly string[], cwd?: string): Promise<Answer>;
 }
 
 /** One optimized compile. */
 export interface Subject {
-  compiler: Compiler;
+  compiler: AskableCompiler;
   args: readonly string[];
   /** The flags that choose the target. */
   targetArgs: readonly string[];
@@ -34,7 +34,7 @@ export interface Refusal {
 }
 
 /** Where a compiler is in its work. */
-export interface Position {
+export interface CompilerProgress {
   pass?: string;
   function?: string;
 }
@@ -70,9 +70,9 @@ export interface Optimizer {
     flags(subject: Subject): Promise<string[]>;
     env?: Environment;
     /** From the end of what it has said so far. */
-    position(said: string): Position | undefined;
+    position(said: string): CompilerProgress | undefined;
     /** It names its pass only when this signal ends it. */
-    lastWords?: { signal: NodeJS.Signals; position(said: string): Position };
+    lastWords?: { signal: NodeJS.Signals; position(said: string): CompilerProgress };
   };
 }
 

@@ -1,9 +1,6 @@
 // What a build adds to plain profile-guided optimization, and what a family needs in order to follow it.
 import type { CpuLevel } from './cpu.js';
-import type { Toolchain } from './family.js';
-import { BY_RECIPE, compilesCode, withFlags, type Job, type RunJob } from './job.js';
 import type { Cure } from './remedies.js';
-import type { Target } from './target.js';
 
 /**
  * Sets of optimizer flags that keep a program's meaning. All act after the point where profiles are taken and
@@ -83,48 +80,3 @@ export function ingredientsOf(recipe: Recipe): string[] {
 }
 
 export const recipeName = (recipe: Recipe): string => ['PGO', ...ingredientsOf(recipe)].join(' + ');
-
-export interface RecipeSupport {
-  /** Adds the ingredients that this family has, other than switches. */
-  follow?(job: Job, recipe: Recipe): Job | Promise<Job>;
-  /** Makes a program's link take the archive of the C++ library. Undefined if it links no such library. */
-  withStaticCxx?(job: Job): Job | undefined;
-  /** Whether the language gives a program's link an allocator that no symbol shows. `run` runs a variant of the job. */
-  hasOwnAllocator?(job: Job, run: RunJob): Promise<boolean>;
-  /** Leaves out the debug info that is slow to make. Only for a family whose code is the same without. */
-  withLinesOnly?(job: Job): Job;
-  /** The values of `lto` that differ for it, the likeliest to help first. */
-  lto?: readonly NonNullable<Recipe['lto']>[];
-  /** None if this compiler lacks the switch. */
-  spell(name: Switch, toolchain: Toolchain, target: Target): readonly string[];
-  /** Adds what `spell` gave to a compile, or to a link that optimizes. */
-  addSwitch(job: Job, spelled: readonly string[], name: Switch): Job;
-  /** Under LTO, a file's code is still made with that file's own switches. */
-  keepsSwitchesUnderLto?: boolean;
-  /** Those that gained on most programs that were measured, so that a search starts with them. */
-  usualSwitches: readonly Switch[];
-}
-
-/** For a family that a recipe's `compiler` can put in the place of another that has this too. */
-export interface StandIn {
-  cxxDriver: string;
-  /** The Debian packages that make it work. */
-  packages: string;
-  /** The name of the `ar`, `ranlib` or `nm` that lies beside this driver and reads its LTO objects. */
-  archiver(driver: string, tool: string): string;
-  /** Keeps the stricter defaults of the compiler that it replaces. */
-  keepDefaults(job: Job, replaced: Toolchain): Promise<Job>;
-  /** Flags that make every call use the same headers and libraries as the system's compiler. */
-  fitTo?(toolchain: Toolchain, system: Toolchain): Promise<string[]>;
-}
-
-export const withRecipeFlags = (job: Job, flags: readonly string[], why: string): Job =>
-  withFlags(job, flags, why, BY_RECIPE);
-
-/** `given` is the command's own level. Code at any but 2 and 3, or at one that an override set, is there for a reason. */
-export function withLevel(job: Job, { level }: Recipe, given: string | undefined, prefix: string): Job {
-  const isOverridden = job.changes.some(({ flags }) => flags.some((flag) => /^-O|opt-level/.test(flag)));
-  // A link that names no level optimizes at that of its objects.
-  const isOther = level && (given === undefined ? !compilesCode(job) : given === String(5 - level));
-  return isOther && !isOverridden ? withRecipeFlags(job, [`${prefix}${level}`], 'the level') : job;
-}

@@ -47,11 +47,11 @@ export function trainingItems({
   ];
 }
 
-/** The counts of one round, over one pass or several. */
+/** The counts of one round, over one profile group or several. */
 export class Tally {
   /** Undefined until some workload has counted. */
   profile: Profile | undefined;
-  /** A workload's share is set only when all its passes are in. */
+  /** A workload's share is set only when all its groups are in. */
   private readonly unfinished = new Map<TrainingItem, Profile>();
   private readonly silent: string[] = [];
 
@@ -62,7 +62,7 @@ export class Tally {
     private readonly inbox = new Inbox(context),
   ) {}
 
-  /** `onCounts` is given each workload's counts in this pass, with no weight. */
+  /** `onCounts` is given each workload's counts in this group, with no weight. */
   async add(build: Build, isLast: boolean, onCounts?: (counts: Profile) => void): Promise<void> {
     const { context, items } = this;
     const { formats, raw } = instrumentationOf(build);

@@ -1,6 +1,6 @@
 // Training: a first round with the compilers' own counters, and then one for each refinement that the recipe has.
 import { UsageFailure } from '../base/diagnostic.js';
-import { countsIn, type Pass, type Refinement } from '../formats/format.js';
+import { countsIn, type ProfileGroup, type Refinement } from '../formats/format.js';
 import { refinementsOf } from '../formats/formats.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import { hasCounts, type Profile } from '../profile/profile.js';
@@ -12,36 +12,36 @@ import type { Context } from '../context/context.js';
 import type { CopyBuilder } from '../build/copy-builder.js';
 import { blamed } from '../build/fault.js';
 import { inRichestMode } from './mode-search.js';
-import { planPasses } from './passes.js';
-import { requireRecipesCompiler, requireRoomInPasses, unseenPrograms } from '../build/provenance.js';
+import { planGroups } from './groups.js';
+import { requireRecipesCompiler, requireRoomInGroups, unseenPrograms } from '../build/provenance.js';
 import { compilesUnder } from '../recipe/recipe.js';
 import { Tally, trainingItems } from './tally.js';
 
 export interface Round {
-  passes: readonly Pass[];
-  build(pass: Pass): Promise<Build>;
+  groups: readonly ProfileGroup[];
+  build(group: ProfileGroup): Promise<Build>;
   /** Names its stages. */
   title?: string;
   /** Why a resumed run has to repeat it. */
   reason?: string;
   onCounts?: (counts: Profile) => void;
-  /** Called after each pass's training, while its build is still open. */
-  onTrained?(build: Build, pass: Pass): Promise<void>;
+  /** Called after each group's training, while its build is still open. */
+  onTrained?(build: Build, group: ProfileGroup): Promise<void>;
 }
 
-/** Builds each pass in turn, and runs the training workloads in it. */
+/** Builds each group in turn, and runs the training workloads in it. */
 export async function trainRound(context: Context, round: Round): Promise<Tally> {
   const tally = new Tally(context, trainingItems(context.config));
-  for (const pass of round.passes) {
-    const build = await round.build(pass);
+  for (const group of round.groups) {
+    const build = await round.build(group);
     try {
-      const stage = round.title ? `${round.title} training` : `training${pass.suffix}`;
+      const stage = round.title ? `${round.title} training` : `training${group.suffix}`;
       await context.stage(
         stage,
-        () => tally.add(build, pass === round.passes.at(-1), round.onCounts),
+        () => tally.add(build, group === round.groups.at(-1), round.onCounts),
         round.reason,
       );
-      await round.onTrained?.(build, pass);
+      await round.onTrained?.(build, group);
     } catch (cause) {
       throw blamed(cause, build.spec);
     } finally {
@@ -61,12 +61,12 @@ export async function trainProfile(
   async function firstRound(): Promise<Profile> {
     const compiles = await compilesUnder(context, recipe, baseline);
     return inRichestMode(context, baseline, builder.snapshot, async (mode, fit) => {
-      const passes = planPasses(context, baseline, mode, compiles);
-      async function build(pass: Pass): Promise<Build> {
-        const made = await fit(builder, { purpose: 'instrumented', recipe, pass });
+      const groups = planGroups(context, baseline, mode, compiles);
+      async function build(group: ProfileGroup): Promise<Build> {
+        const made = await fit(builder, { purpose: 'instrumented', recipe, group });
         try {
           requireRecipesCompiler(recipe, made);
-          if (pass === passes[0]) requireRoomInPasses(recipe, made, compiles);
+          if (group === groups[0]) requireRoomInGroups(recipe, made, compiles);
         } catch (cause) {
           made.close();
           throw cause;
@@ -77,7 +77,7 @@ export async function trainProfile(
         reportSkipped(context.report, lastingCompiles(made));
         return made;
       }
-      return (await trainRound(context, { passes, build, reason })).complete();
+      return (await trainRound(context, { groups, build, reason })).complete();
     });
   }
 
@@ -86,17 +86,17 @@ export async function trainProfile(
       ...before,
       counts: { ...before.counts, [format.name]: counts },
     });
-    const build = (pass: Pass) =>
-      builder.build(context, { purpose: 'instrumented', recipe, pass, profile: withCounts(format.empty) });
+    const build = (group: ProfileGroup) =>
+      builder.build(context, { purpose: 'instrumented', recipe, group, profile: withCounts(format.empty) });
     for (const way of format.ways(context.config.train.some(({ serve }) => serve !== undefined))) {
       const suffix = `-${format.title.toLowerCase()}`;
-      const pass = {
+      const group = {
         suffix,
         settings: before.settings,
         rawFormats: {},
         refinement: { name: format.name, way },
       };
-      const { profile } = await trainRound(context, { passes: [pass], build, title: format.title, reason });
+      const { profile } = await trainRound(context, { groups: [group], build, title: format.title, reason });
       if (profile) return withCounts(countsIn(profile, format));
     }
     throw format.noCounts();

@@ -4,7 +4,7 @@ import type { Config } from '../config/schema.js';
 import type { Reference } from '../verify/candidate.js';
 import type { Context } from '../context/context.js';
 import { rankSources } from '../recipe/focus.js';
-import { nothingToProfile } from '../train/passes.js';
+import { nothingToProfile } from '../train/groups.js';
 import type { Refinement } from '../formats/format.js';
 import { REFINEMENTS } from '../formats/formats.js';
 import { lastingCompiles } from '../intercept/ledger.js';

@@ -16,7 +16,7 @@ import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import { accountForLinks } from '../recipe/link-ingredients.js';
 import { accountForCures, type CureResult } from '../cure/keeping.js';
-import { nothingToProfile } from '../train/passes.js';
+import { nothingToProfile } from '../train/groups.js';
 
 export interface UnitResult {
   source: string;

@@ -2,7 +2,8 @@
 import path from 'node:path';
 import { remember } from '../../base/collections.js';
 import { REFINEMENTS } from '../../formats/formats.js';
-import type { Job, Layer } from '../../toolchains/job.js';
+import type { Job } from '../../toolchains/family.js';
+import type { Layer } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
 import type { BuildSpec } from '../builder.js';
 import type { Bystanders } from './bystanders.js';
@@ -43,7 +44,7 @@ export class Reuse {
   layers(spec: BuildSpec, tree: Tree): Record<'lean' | 'compiles' | 'links', Layer> {
     const profile = 'profile' in spec ? spec.profile : undefined;
     const isFinalCode =
-      spec.purpose !== 'instrumented' || AFTER_LINKING.includes(spec.pass.refinement?.name ?? '');
+      spec.purpose !== 'instrumented' || AFTER_LINKING.includes(spec.group.refinement?.name ?? '');
     const formats = Object.entries(profile?.counts ?? {});
     const counts = formats.flatMap(([name, value]) =>
       AFTER_LINKING.includes(name) ? [] : remember(this.countsNumbers, value, () => this.countsNumbers.size),

@@ -6,11 +6,11 @@ import { instrumentationOf, type Build } from '../../build/builder.js';
 import { buildBaseline } from '../../verify/candidate.js';
 import { scratchFor, type Context } from '../../context/context.js';
 import { CopyBuilder } from '../../build/copy-builder.js';
-import { compilesIn, planPasses } from '../../train/passes.js';
+import { compilesIn, planGroups } from '../../train/groups.js';
 import { compilesUnder } from '../../recipe/recipe.js';
 import { Tally, trainingItems } from '../../train/tally.js';
 import { trainRound } from '../../train/train.js';
-import type { LineCounter, Pass } from '../../formats/format.js';
+import type { LineCounter, ProfileGroup } from '../../formats/format.js';
 import { COMPILER_FORMATS, formatOf } from '../../formats/formats.js';
 import { LineCounts } from '../../formats/line-counts.js';
 import { lastingCompiles, type CompileEntry } from '../../intercept/ledger.js';
@@ -31,16 +31,20 @@ export interface Counted {
 
 const LEANEST = { name: 'coverage', kind: 'front-end', valueProfiling: false, givesUp: '' } as const;
 
-/** Those passes that have a compiler which can count lines. */
-export function coveragePasses(context: Context, baseline: Build, compiles: readonly CompileEntry[]): Pass[] {
-  const passes = planPasses(context, baseline, LEANEST, compiles).map((pass) => ({
-    ...pass,
+/** Those groups that have a compiler which can count lines. */
+export function coverageGroups(
+  context: Context,
+  baseline: Build,
+  compiles: readonly CompileEntry[],
+): ProfileGroup[] {
+  const groups = planGroups(context, baseline, LEANEST, compiles).map((group) => ({
+    ...group,
     countsLines: true,
   }));
-  return passes.filter((pass) =>
-    compilesIn(pass, compiles).some(({ toolchain, rawFormat }) => {
+  return groups.filter((group) =>
+    compilesIn(group, compiles).some(({ toolchain, rawFormat }) => {
       const family = familyNamed(toolchain.family);
-      return family && rawFormat && !formatOf(rawFormat).lacks?.(family, pass);
+      return family && rawFormat && !formatOf(rawFormat).lacks?.(family, group);
     }),
   );
 }
@@ -50,8 +54,8 @@ export async function countLines(context: Context, withBench: boolean): Promise<
   const recipe = config.recipe ?? {};
   const builder = await CopyBuilder.open(context);
   const baseline = await buildBaseline(context, builder);
-  const passes = coveragePasses(context, baseline, await compilesUnder(context, recipe, baseline));
-  if (passes.length === 0) {
+  const groups = coverageGroups(context, baseline, await compilesUnder(context, recipe, baseline));
+  if (groups.length === 0) {
     const fix = 'Line coverage is for C and C++ with Clang or GCC, and for Rust.';
     throw new Failure('nothing-to-profile', 'None of the compilers in this build can count lines.', fix);
   }
@@ -63,12 +67,12 @@ export async function countLines(context: Context, withBench: boolean): Promise<
   let trained: Profile | undefined;
 
   const tally = await trainRound(context, {
-    passes,
-    async build(pass) {
+    groups,
+    async build(group) {
       trained = undefined;
       counters = COMPILER_FORMATS.flatMap((format) => format.lines?.(scratchFor(context)) ?? []);
       const layers = (each: Tree) => ({ inner: counters.flatMap((counter) => counter.layer?.(each) ?? []) });
-      const build = await builder.build(context, { purpose: 'instrumented', recipe, pass, layers });
+      const build = await builder.build(context, { purpose: 'instrumented', recipe, group, layers });
       // An unoptimized build is as good as any for counting lines.
       reportSkipped(
         report,
@@ -77,12 +81,12 @@ export async function countLines(context: Context, withBench: boolean): Promise<
       return build;
     },
     onCounts: (counts) => (trained = trained ? combineProfiles([trained, counts]) : counts),
-    async onTrained(build, pass) {
+    async onTrained(build, group) {
       ({ tree } = build);
-      if (bench) await context.stage(`bench${pass.suffix}`, () => bench.add(build, pass === passes.at(-1)));
+      if (bench) await context.stage(`bench${group.suffix}`, () => bench.add(build, group === groups.at(-1)));
       const { proofs } = instrumentationOf(build).learned;
       const binaries = () => builtBinaries(build, builder.snapshot);
-      await context.stage(`line counts${pass.suffix}`, async () => {
+      await context.stage(`line counts${group.suffix}`, async () => {
         for (const counter of counters)
           if (trained) await counter.add({ ...build, proofs, binaries, trained, place: context }, lines);
       });

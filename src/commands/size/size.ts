@@ -6,14 +6,14 @@ import type { Build } from '../../build/builder.js';
 import { buildBaseline } from '../../verify/candidate.js';
 import type { Context } from '../../context/context.js';
 import { CopyBuilder } from '../../build/copy-builder.js';
-import { planPasses } from '../../train/passes.js';
+import { planGroups } from '../../train/groups.js';
 import { compilesUnder } from '../../recipe/recipe.js';
 import { describeLimit, overflowed } from '../../build/size-limits.js';
-import type { Pass } from '../../formats/format.js';
+import type { ProfileGroup } from '../../formats/format.js';
 import { availableModes, hasCoverageMode, MODES, spelledMode } from '../../formats/modes.js';
 import type { CompileEntry } from '../../intercept/ledger.js';
 import { writeJson } from '../../system/files.js';
-import { coveragePasses } from '../coverage/count-lines.js';
+import { coverageGroups } from '../coverage/count-lines.js';
 import { operate, type Options } from '../operate.js';
 import type { Result } from '../result.js';
 import { Costs, type Bytes, type Slowdown } from './costs.js';
@@ -30,7 +30,7 @@ export interface SizeOptions extends Options {
 
 export interface ModeCost {
   mode: string;
-  /** Set where the compilers need several instrumented builds. */
+  /** The number of the profile group, if there are several. The field name is released. */
   pass?: number;
   givesUp: string;
   /** Null if the linker refused a program so large. */
@@ -65,10 +65,10 @@ export const size = (options: SizeOptions = {}): Promise<Result & { size?: Sizes
     const costs = new Costs(context, baseline, builder);
     const sizes: Sizes = { baseline: costs.bytesOf(baseline), modes: [] };
     for (const { name: mode, givesUp, plan } of chooseModes(context, baseline, compiles, options.mode)) {
-      const passes = plan();
-      for (const [index, pass] of passes.entries()) {
-        const suffix = `-${mode}${pass.suffix}`;
-        const spec = { purpose: 'instrumented', recipe, pass: { ...pass, suffix } } as const;
+      const groups = plan();
+      for (const [index, group] of groups.entries()) {
+        const suffix = `-${mode}${group.suffix}`;
+        const spec = { purpose: 'instrumented', recipe, group: { ...group, suffix } } as const;
         const build = await builder.build(context, spec).catch((cause: unknown) => {
           if (overflowed(context, spec, cause)) return undefined;
           throw cause;
@@ -80,7 +80,7 @@ export const size = (options: SizeOptions = {}): Promise<Result & { size?: Sizes
             : null;
         build?.instrumentation?.raw.clear();
         build?.close();
-        sizes.modes.push({ mode, ...(passes.length > 1 && { pass: index + 1 }), givesUp, bytes, slowdown });
+        sizes.modes.push({ mode, ...(groups.length > 1 && { pass: index + 1 }), givesUp, bytes, slowdown });
       }
     }
     reportLimits(context, sizes.modes);
@@ -94,13 +94,13 @@ function chooseModes(
   compiles: CompileEntry[],
   wanted: readonly string[] | undefined,
 ) {
-  const offered: { name: string; givesUp: string; plan: () => Pass[] }[] = [
+  const offered: { name: string; givesUp: string; plan: () => ProfileGroup[] }[] = [
     ...availableModes(compiles).map((mode) => ({
       ...mode,
-      plan: () => planPasses(context, baseline, mode, compiles),
+      plan: () => planGroups(context, baseline, mode, compiles),
     })),
     ...(hasCoverageMode(compiles)
-      ? [{ ...COVERAGE, plan: () => coveragePasses(context, baseline, compiles) }]
+      ? [{ ...COVERAGE, plan: () => coverageGroups(context, baseline, compiles) }]
       : []),
   ];
   const lacking = wanted?.find((name) => !offered.some((mode) => mode.name === name));
@@ -112,8 +112,8 @@ function chooseModes(
 function reportLimits({ config, report }: Context, costs: readonly ModeCost[]): void {
   const richestWhere = (isGood: (bytes: Bytes) => boolean) =>
     MODES.find(({ name }) => {
-      const passes = costs.filter(({ mode }) => mode === name);
-      return passes.length > 0 && passes.every(({ bytes }) => bytes && isGood(bytes));
+      const groups = costs.filter(({ mode }) => mode === name);
+      return groups.length > 0 && groups.every(({ bytes }) => bytes && isGood(bytes));
     });
   const exclude = 'Leave the sources that grow most out, with `exclude` under [instrument].';
 

@@ -1,8 +1,9 @@
 // Where the time of one compile goes.
 import { sum } from '../../base/collections.js';
-import { withFlags, type Job } from '../../toolchains/job.js';
+import type { Job } from '../../toolchains/family.js';
+import { withFlags } from '../../toolchains/job.js';
 import { subjectOf } from '../../overrides/editing.js';
-import type { PassTime, Position } from '../../toolchains/optimizer.js';
+import type { PassTime, CompilerProgress } from '../../toolchains/optimizer.js';
 import type { Share } from './findings.js';
 import type { Replayed, Replayer } from './replay.js';
 
@@ -50,8 +51,8 @@ export async function follow(replayer: Replayer, job: Job, limitSeconds: number)
   const spent = { pass: new Map<string, number>(), function: new Map<string, number>() };
   const flags = (await narration?.flags(subjectOf(job))) ?? [];
   const startedMs = performance.now();
-  let [position, sinceMs]: [Position, number] = [{}, startedMs];
-  const charge = (next: Position | undefined) => {
+  let [position, sinceMs]: [CompilerProgress, number] = [{}, startedMs];
+  const charge = (next: CompilerProgress | undefined) => {
     const now = performance.now();
     for (const kind of ['pass', 'function'] as const) {
       const name = position[kind];

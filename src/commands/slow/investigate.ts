@@ -6,7 +6,7 @@ import type { Context } from '../../context/context.js';
 import { applyEdits, isOptimized, subjectOf } from '../../overrides/editing.js';
 import { tellingLines } from '../../system/logs.js';
 import { demangle } from '../../toolchains/demangle.js';
-import type { Job } from '../../toolchains/job.js';
+import type { Job } from '../../toolchains/family.js';
 import type { Optimizer } from '../../toolchains/optimizer.js';
 import { breakDown, follow, type Breakdown } from './breakdown.js';
 import { describeChange, type CureTrial, type FlagChange, type Outlier, type Share } from './findings.js';

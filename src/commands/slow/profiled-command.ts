@@ -2,9 +2,10 @@
 import type { BuildSpec } from '../../build/builder.js';
 import { scratchFor, type Context } from '../../context/context.js';
 import { layersFor } from '../../build/layers.js';
-import { openPass } from '../../train/passes.js';
+import { openGroup } from '../../train/groups.js';
 import type { Profile } from '../../profile/profile.js';
-import { stackLayers, type Job } from '../../toolchains/job.js';
+import type { Job } from '../../toolchains/family.js';
+import { stackLayers } from '../../toolchains/job.js';
 import type { ProfiledBuild } from './findings.js';
 import type { Recording } from './timed-build.js';
 
@@ -16,13 +17,13 @@ export async function commandIn(
   profile: Profile | undefined,
 ): Promise<Job | undefined> {
   const { config } = context;
-  const pass = openPass(config);
+  const group = openGroup(config);
   const spec: BuildSpec | undefined =
     purpose === 'instrumented'
       ? {
           purpose,
           recipe: config.recipe ?? {},
-          pass: { ...pass, settings: profile?.settings ?? pass.settings },
+          group: { ...group, settings: profile?.settings ?? group.settings },
         }
       : profile && { purpose, profile };
   if (!spec) return undefined;

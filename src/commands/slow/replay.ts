@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { sum } from '../../base/collections.js';
-import type { Job } from '../../toolchains/job.js';
+import type { Job } from '../../toolchains/family.js';
 import { takeOut } from '../../overrides/removal.js';
 import { isFile, makeFolder, writeWhole } from '../../system/files.js';
 import type { Environment } from '../../system/host.js';

@@ -10,18 +10,22 @@ import { lastingCompiles, unitKey } from '../../intercept/ledger.js';
 import { namesOf } from '../../intercept/recording.js';
 import { remove } from '../../system/files.js';
 import { gistOf, tellingLines } from '../../system/logs.js';
-import { toolchainLabel, type Toolchain } from '../../toolchains/family.js';
+import {
+  toolchainLabel,
+  type Toolchain,
+  type Job,
+  type Reporter,
+  type Request,
+} from '../../toolchains/family.js';
 import {
   compilesCode,
   isCompileJob,
   uncached,
-  type Job,
   type Layer,
   type Outcome,
   type RunJob,
 } from '../../toolchains/job.js';
 import { Misses } from '../../toolchains/reports/misses.js';
-import type { Reporter, Request } from '../../toolchains/reports/reporter.js';
 import { emptyFigures, type Figures } from '../../toolchains/reports/tally.js';
 import type { Tree } from '../../workspace/tree.js';
 import { describeMisses } from './describe-misses.js';

@@ -6,7 +6,7 @@ import { instrumentationOf } from '../../build/builder.js';
 import { carriedNote } from '../../cure/describe.js';
 import { InPlaceBuilder } from '../../build/in-place-builder.js';
 import { refuseOversized } from '../../train/mode-search.js';
-import { nothingToProfile, openPass } from '../../train/passes.js';
+import { nothingToProfile, openGroup } from '../../train/groups.js';
 import { openProfile } from '../../train/supplied-profile.js';
 import { trainingItems } from '../../train/tally.js';
 import { refuseInstrumented } from '../../verify/instrumented.js';
@@ -30,7 +30,7 @@ export const exec = ({ command, ...options }: StepOptions = {}): Promise<Result>
   });
 
 export interface InstrumentOptions extends StepOptions {
-  /** The one raw format to instrument, for a build whose compilers cannot share a pass. */
+  /** The one raw format to instrument, for a build whose compilers cannot share a profile group. */
   group?: string;
 }
 
@@ -41,7 +41,7 @@ export const instrument = ({ command, group, ...options }: InstrumentOptions = {
     const build = await builder.build(context, {
       purpose: 'instrumented',
       recipe: config.recipe ?? {},
-      pass: openPass(config, group),
+      group: openGroup(config, group),
     });
     builder.refuseLeftovers(context, build);
 
@@ -49,14 +49,14 @@ export const instrument = ({ command, group, ...options }: InstrumentOptions = {
     const waitsFor = ({ rawFormat, skip }: Entry) =>
       rawFormat && !skip && !instrumentationOf(build).takes(rawFormat) ? rawFormat : undefined;
     result.units = compiles.flatMap((entry) => {
-      const skip = waitsFor(entry) ? unsupported('needs a pass of its own') : entry.skip;
+      const skip = waitsFor(entry) ? unsupported('needs a profile group of its own') : entry.skip;
       return unitResults({ ...entry, skip }, { profile: skip ? 'skipped' : 'instrumented' });
     });
     reportSkipped(report, compiles);
     checkInstrumentSettings(config.instrument, compiles, report);
     for (const [rawFormat, waiting] of groupBy(compiles, waitsFor)) {
       const message = `Code from ${unique(waiting.map(compilerOf)).join(' and ')} cannot be instrumented in the same program as the rest.`;
-      const fix = `After this training, run \`pgokit instrument --group '${String(rawFormat)}'\` and train again. \`pgokit run\` does every pass itself.`;
+      const fix = `After this training, run \`pgokit instrument --group '${String(rawFormat)}'\` and train again. \`pgokit run\` trains every group by itself.`;
       if (rawFormat) report(warning('another-pass-needed', message, fix));
     }
     if (!result.units.some(({ profile }) => profile === 'instrumented')) throw nothingToProfile(compiles);

@@ -3,7 +3,7 @@ import { note, UsageFailure } from '../../base/diagnostic.js';
 import type { BuildSpec } from '../../build/builder.js';
 import type { Context } from '../../context/context.js';
 import { InPlaceBuilder } from '../../build/in-place-builder.js';
-import { openPass } from '../../train/passes.js';
+import { openGroup } from '../../train/groups.js';
 import { openProfile } from '../../train/supplied-profile.js';
 import { FLAGS_REQUEST, type FlagsKind } from '../../intercept/interception.js';
 import { ask } from '../../system/processes.js';
@@ -59,6 +59,6 @@ async function forPhase(context: Context, compiler: string, options: FlagsOption
   const spec: BuildSpec =
     options.phase === 'optimize'
       ? { purpose: 'optimized', profile: await openProfile(context, options.profile) }
-      : { purpose: 'instrumented', recipe: config.recipe ?? {}, pass: openPass(config) };
+      : { purpose: 'instrumented', recipe: config.recipe ?? {}, group: openGroup(config) };
   return new InPlaceBuilder(context).flags(context, spec, toolchain);
 }

@@ -7,14 +7,13 @@ import { wholeFile } from '../../binary/extents.js';
 import { remove } from '../../system/files.js';
 import { tellingLines } from '../../system/logs.js';
 import { ask, type Place } from '../../system/processes.js';
-import type { Step } from '../../toolchains/family.js';
+import type { Step, Job } from '../../toolchains/family.js';
 import {
   BY_RECIPE,
   changed,
   linksImage,
   withFacts,
   withLinkerWords,
-  type Job,
   type Layer,
 } from '../../toolchains/job.js';
 import type { Recipe } from '../../toolchains/recipe.js';

@@ -21,10 +21,10 @@ export const counterFileFor = ({ rawFormat }: Proof, file: CounterFile): Buffer 
     functions: file.functions.filter((fn) => arcCounts(fn).some(Boolean)),
   });
 
-type Place = NonNullable<GcovUnit['place']>;
+type CounterLocation = NonNullable<GcovUnit['place']>;
 
 /** A command that also links names each source's files `PROGRAM-SOURCE`, or `PROGRAM` if that is its one source's name. */
-export function placeOf({ step, cwd }: CompileJob, auxiliary: string, tree: Tree): Place {
+export function placeOf({ step, cwd }: CompileJob, auxiliary: string, tree: Tree): CounterLocation {
   const program = step.partOf?.replace(/\.exe$|(?<=(^|\/)a)\.out$/, '');
   const { name } = path.parse(step.sources[0].path);
   const names =
@@ -35,7 +35,7 @@ export function placeOf({ step, cwd }: CompileJob, auxiliary: string, tree: Tree
 }
 
 /** For a profile that an earlier release saved. It fits a build that compiles from the root. */
-const guessedPlace = ({ key }: GcovUnit): Place => ({
+const guessedPlace = ({ key }: GcovUnit): CounterLocation => ({
   folder: '.',
   names: [key.replace(/^.* -> |\.[^./]*$/g, '')],
 });

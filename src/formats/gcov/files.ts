@@ -18,7 +18,7 @@ const MOST_COUNTERS = 1 << 24;
 /** Version 12 is `B2` and then the minor version. It added a word to the header, and counts lengths in bytes. */
 const isFrom12 = (version: string) => version >= 'B2';
 
-class Reader {
+class GcdaReader {
   readonly bigEndian: boolean;
   readonly version: string;
   at = 0;
@@ -62,7 +62,7 @@ class Reader {
 }
 
 export function parseCounterFile(bytes: Buffer): CounterFile {
-  const reader = new Reader(bytes);
+  const reader = new GcdaReader(bytes);
   const file: CounterFile = {
     version: reader.version,
     bigEndian: reader.bigEndian,
@@ -92,7 +92,7 @@ export function parseCounterFile(bytes: Buffer): CounterFile {
   return file;
 }
 
-function readCounters(reader: Reader, kind: number, length: number): GcovCounters {
+function readCounters(reader: GcdaReader, kind: number, length: number): GcovCounters {
   if (kind === GCOV_KIND.topValues || kind === GCOV_KIND.indirectCalls) {
     const sites: ValueSite[] = Array.from({ length: Math.max(0, -length) / 16 }, () => ({
       total: 0,

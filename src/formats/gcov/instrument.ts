@@ -36,11 +36,11 @@ export const notedCompiles = (entries: readonly Entry[]): { entry: Entry; notes:
 /** For compiles that were given their flags directly. */
 const directFolder = (raw: RawFolder) => path.join(raw.path, 'gcc-direct');
 
-export const instrumentGcc: CompilerFormat['instrument'] = ({ pass, tree, raw }) => {
+export const instrumentGcc: CompilerFormat['instrument'] = ({ group, tree, raw }) => {
   async function compile(
     job: CompileJob,
     next: RunJob,
-    valueProfiling = pass.settings.valueProfiling && !job.args.includes('-fno-profile-values'),
+    valueProfiling = group.settings.valueProfiling && !job.args.includes('-fno-profile-values'),
   ): Promise<Outcome> {
     const { sources, output, lto } = job.step;
     // A folder for each compile, so that GCC's own way to name counter files never has to tell two apart.
@@ -50,7 +50,7 @@ export const instrumentGcc: CompilerFormat['instrument'] = ({ pass, tree, raw })
       [...gcovFlags.generate(folder), ...gcovFlags.relativeTo(job.pwd ?? job.cwd)],
       'instruments',
     );
-    if (pass.settings.atomic) counting = withFlags(counting, gcovFlags.atomic, 'threads would lose counts');
+    if (group.settings.atomic) counting = withFlags(counting, gcovFlags.atomic, 'threads would lose counts');
     const { outcome, functions } = await compileAndList(counting, { valueProfiling }, next);
     if (outcome.status !== 0) return outcome;
     // A resolver runs before thread-local storage exists, and value profiling reads some in every function.

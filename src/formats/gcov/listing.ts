@@ -5,7 +5,8 @@ import { sha256, shortDigest } from '../../base/digest.js';
 import { fileSha256, isFile, readNote, writeWhole } from '../../system/files.js';
 import { cacheFolder } from '../../system/host.js';
 import { linesOf } from '../../system/lines.js';
-import { uncached, withFlags, type Job, type Outcome, type RunJob } from '../../toolchains/job.js';
+import type { Job } from '../../toolchains/family.js';
+import { uncached, withFlags, type Outcome, type RunJob } from '../../toolchains/job.js';
 import { parseProfileDump, type DumpedFunction } from './dump.js';
 import { gcovFlags } from './flags.js';
 
@@ -14,7 +15,7 @@ interface Listed {
   functions: DumpedFunction[];
 }
 
-export interface Listing {
+export interface FunctionListing {
   valueProfiling: boolean;
   /** The counter file that the compile reads. With none it is an instrumented one, whose list also names files. */
   counters?: Buffer;
@@ -24,7 +25,7 @@ export interface Listing {
  * A notes file would have the same list, but `-ftest-coverage` makes GCC pass over C99 `inline` functions and
  * `extern template` members, and forget which functions are pure.
  */
-export async function compileAndList(job: Job, listing: Listing, next: RunJob): Promise<Listed> {
+export async function compileAndList(job: Job, listing: FunctionListing, next: RunJob): Promise<Listed> {
   const { valueProfiling, counters } = listing;
   const dumpName = `${job.step.output}.pgokit-dump`;
   const dump = path.resolve(job.cwd, dumpName);

@@ -4,22 +4,15 @@ import { createInterface } from 'node:readline';
 import { groupBy, remember, sum, unique } from '../../base/collections.js';
 import { isFile, makeFolder, remove } from '../../system/files.js';
 import { seedIn } from '../../toolchains/families.js';
-import type { Toolchain } from '../../toolchains/family.js';
-import {
-  skipping,
-  uncached,
-  withFacts,
-  withFlags,
-  type Job,
-  type Outcome,
-  type RunJob,
-} from '../../toolchains/job.js';
+import type { Toolchain, Job } from '../../toolchains/family.js';
+import { skipping, uncached, withFacts, withFlags, type Outcome, type RunJob } from '../../toolchains/job.js';
 import { totalOf } from '../counts.js';
 import { countsIn, type Applier, type Applying } from '../format.js';
 import type { Proof } from '../proof.js';
 import { nameDigest } from '../unit.js';
 import { LIST_USED_FUNCTIONS, readCompileLog } from './compile-log.js';
-import { contextCounts, llvmCounts, splitStaticName, type LlvmCounts, type LlvmFunction } from './counts.js';
+import type { LlvmCounts, LlvmFunction } from './schema.js';
+import { contextCounts, llvmCounts, splitStaticName } from './counts.js';
 import { definedFunctions, type DefinedFunction } from './entry-counts.js';
 import { writeWholeProfile } from './export.js';
 import { instrumentedNames } from './function-names.js';

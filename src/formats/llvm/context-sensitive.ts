@@ -3,7 +3,8 @@ import { Failure } from '../../base/diagnostic.js';
 import type { Toolchain } from '../../toolchains/family.js';
 import { linksImage, withFlags } from '../../toolchains/job.js';
 import type { Refinement } from '../format.js';
-import { contextCounts, type LlvmFunction } from './counts.js';
+import type { LlvmFunction } from './schema.js';
+import { contextCounts } from './counts.js';
 import { withAtomicCounters } from './options.js';
 
 const takesThem = ({ family }: Toolchain) => family.name === 'clang';
@@ -33,7 +34,7 @@ export const contextSensitive: Refinement<LlvmFunction[]> = {
       'instruments again, after inlining',
     );
     const isLtoLink = job.step.lto && linksImage(job);
-    return next(setting.pass.settings.atomic && !isLtoLink ? withAtomicCounters(counting) : counting);
+    return next(setting.group.settings.atomic && !isLtoLink ? withAtomicCounters(counting) : counting);
   },
 
   noCounts: () =>

@@ -3,38 +3,11 @@ import { z } from 'zod';
 import { byCodePoint, sum } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { statOf } from '../../system/files.js';
-import {
-  addCounts,
-  addSites,
-  countsSchema,
-  mergeBy,
-  oneLine,
-  piecesOf,
-  totalOf,
-  valueSiteSchema,
-  type Scaled,
-} from '../counts.js';
+import { addCounts, addSites, mergeBy, piecesOf, totalOf, type Scaled } from '../counts.js';
 import type { CountSource, ProfileFormat } from '../format.js';
 import { copiedRawProfiles } from './copied.js';
 import { readLlvmProfiles } from './profdata.js';
-
-const llvmFunctionSchema = z.object({
-  name: oneLine,
-  hash: z.string().regex(/^\d+$/),
-  counts: countsSchema,
-  /** By LLVM's number for the kind of value. */
-  sites: z.record(z.string().regex(/^\d$/), z.array(valueSiteSchema)).optional(),
-});
-
-const schema = z.object({
-  header: z.array(z.string().regex(/^:\w+$/)),
-  functions: z.array(llvmFunctionSchema),
-  /** The order in which runs first called their functions, with a comma after each name. */
-  traces: z.array(z.object({ weight: z.number().nonnegative(), names: oneLine })).optional(),
-});
-
-export type LlvmFunction = z.infer<typeof llvmFunctionSchema>;
-export type LlvmCounts = z.infer<typeof schema>;
+import { llvmFunctionSchema, llvmSchema, type LlvmCounts, type LlvmFunction } from './schema.js';
 
 const MOST_VALUES = 255;
 /** As many as llvm-profdata keeps. */
@@ -70,7 +43,7 @@ const mergeFunctions = (parts: readonly Scaled<LlvmFunction[]>[]): LlvmFunction[
 
 export const llvmCounts: ProfileFormat<LlvmCounts> = {
   name: 'llvm',
-  schema,
+  schema: llvmSchema,
   empty: { header: [], functions: [] },
   collect: collectRawProfiles,
   copied: copiedRawProfiles(collectRawProfiles, ({ functions }) => functions),

@@ -7,7 +7,8 @@ import { parse as parseToml } from 'smol-toml';
 import { groupBy, remember } from '../../base/collections.js';
 import { isFile, readText } from '../../system/files.js';
 import { seedIn } from '../../toolchains/families.js';
-import { BY_PGOKIT, changed, type Change, type Layer } from '../../toolchains/job.js';
+import type { Change } from '../../toolchains/family.js';
+import { BY_PGOKIT, changed, type Layer } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
 import { flagDifference, type Unit } from '../unit.js';
 

@@ -5,14 +5,15 @@ import type { Tree } from '../../workspace/tree.js';
 import {
   countsIn,
   type CompilerFormat,
-  type Sample,
+  type ProbeProgram,
   type Tooling,
   type Trained,
-  type UnrunSample,
+  type UnrunProbeProgram,
 } from '../format.js';
 import type { Proof } from '../proof.js';
 import { LlvmApplier } from './apply.js';
-import { llvmCounts, splitStaticName, type LlvmCounts } from './counts.js';
+import type { LlvmCounts } from './schema.js';
+import { llvmCounts, splitStaticName } from './counts.js';
 import { exportLlvm } from './export.js';
 import { instrumentLlvm, lacksKind } from './instrument.js';
 import { llvmLines } from './lines.js';
@@ -43,7 +44,7 @@ export const llvm: CompilerFormat<LlvmCounts> = {
 };
 
 /** Finds an llvm-profdata that fits, and a spelling of the flag that really applies its output. */
-async function probe(sample: Sample): ReturnType<CompilerFormat['probe']> {
+async function probe(sample: ProbeProgram): ReturnType<CompilerFormat['probe']> {
   const { toolchain, runtime, raw, signal } = sample;
   const rawFile = raw.files().find((file) => file.endsWith('.profraw'));
   const rawFormat = rawFile && rawFormatOf(rawFile);
@@ -67,7 +68,10 @@ async function probe(sample: Sample): ReturnType<CompilerFormat['probe']> {
 }
 
 /** The raw format, the merger and the flag are the same for every target of one compiler. */
-async function probeUnrun({ toolchain, runtime }: UnrunSample, native: Proof | undefined): Promise<Proof> {
+async function probeUnrun(
+  { toolchain, runtime }: UnrunProbeProgram,
+  native: Proof | undefined,
+): Promise<Proof> {
   if (native) return { ...native, runtime };
   const major = parseInt(toolchain.llvmVersion ?? '');
   for (const merger of await mergerCandidates(toolchain, llvmProfilingOf(toolchain.family)))

@@ -4,8 +4,7 @@ import { isBitcode, objectsIn } from '../../binary/binaries.js';
 import { elfSections } from '../../binary/elf.js';
 import { readExtent, type Extent } from '../../binary/extents.js';
 import { coffSections } from '../../binary/coff.js';
-import type { Source } from '../../toolchains/family.js';
-import type { Job } from '../../toolchains/job.js';
+import type { Source, Job } from '../../toolchains/family.js';
 import type { Tree } from '../../workspace/tree.js';
 
 /** The names under which a compile that has just been instrumented counts its functions. */

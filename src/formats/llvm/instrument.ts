@@ -1,7 +1,7 @@
 import type { Environment } from '../../system/host.js';
 import { unsupported, type Family, type Toolchain } from '../../toolchains/family.js';
 import { withFacts, withFlags } from '../../toolchains/job.js';
-import type { CompilerFormat, Pass } from '../format.js';
+import type { CompilerFormat, ProfileGroup } from '../format.js';
 import type { RawFolder } from '../raw-folder.js';
 import { nameDigest } from '../unit.js';
 import { instrumentedNames } from './function-names.js';
@@ -15,15 +15,20 @@ import {
 } from './options.js';
 
 /** Undefined if the family lacks this kind of instrumentation. */
-function generator(family: Family, { settings, countsLines }: Pick<Pass, 'settings' | 'countsLines'>) {
+function generator(
+  family: Family,
+  { settings, countsLines }: Pick<ProfileGroup, 'settings' | 'countsLines'>,
+) {
   const profiling = llvmProfilingOf(family);
   if (countsLines) return profiling.lineCounts;
   return (settings.kind === 'front-end' ? profiling.frontEnd : profiling)?.generate;
 }
 
-export const lacksKind: CompilerFormat['lacks'] = (family, pass) => {
-  if (generator(family, pass)) return undefined;
-  return pass.countsLines ? unsupported('its compiler has no line coverage that pgokit reads') : NO_FRONT_END;
+export const lacksKind: CompilerFormat['lacks'] = (family, group) => {
+  if (generator(family, group)) return undefined;
+  return group.countsLines
+    ? unsupported('its compiler has no line coverage that pgokit reads')
+    : NO_FRONT_END;
 };
 
 /** rustc takes no folder for line counts, which matters where pgokit's own code does not save them. */
@@ -31,21 +36,21 @@ export const linesEnvironment = (raw: RawFolder): Environment => ({
   LLVM_PROFILE_FILE: `${raw.path}/%m.profraw`,
 });
 
-export const instrumentLlvm: CompilerFormat['instrument'] = ({ pass, tree, raw }) => {
-  const flags = ({ family }: Toolchain) => generator(family, pass)?.(raw.path) ?? [];
+export const instrumentLlvm: CompilerFormat['instrument'] = ({ group, tree, raw }) => {
+  const flags = ({ family }: Toolchain) => generator(family, group)?.(raw.path) ?? [];
   return {
     flags,
     async compile(job, next) {
       let counting = withValueProfiling(
         withFlags(withStableNames(job, tree), flags(job.toolchain), 'instruments'),
-        pass.settings,
+        group.settings,
       );
       counting = withLlvmOption(
         counting,
         '-vp-counters-per-site=8',
         'with fewer, the program runs out and says so on stderr',
       );
-      const outcome = await next(pass.settings.atomic ? withAtomicCounters(counting) : counting);
+      const outcome = await next(group.settings.atomic ? withAtomicCounters(counting) : counting);
       if (outcome.status !== 0) return outcome;
       const names = instrumentedNames(job, tree);
       return withFacts(outcome, { instrumentedNames: names.map((name) => nameDigest(tree.portable(name))) });

@@ -1,5 +1,5 @@
-import { unsupported, type Family, type Source } from '../../toolchains/family.js';
-import { BY_PGOKIT, changed, withFlags, type Job } from '../../toolchains/job.js';
+import { unsupported, type Family, type Source, type Job } from '../../toolchains/family.js';
+import { BY_PGOKIT, changed, withFlags } from '../../toolchains/job.js';
 import { optionPattern } from '../../toolchains/llvm/optimizer.js';
 import type { LlvmProfiling } from '../../toolchains/llvm/profiling.js';
 import { temporaryFolderOf } from '../../workspace/temporary-folders.js';

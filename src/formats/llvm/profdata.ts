@@ -10,7 +10,7 @@ import { linesOf } from '../../system/lines.js';
 import { tellingLines } from '../../system/logs.js';
 import { ask, type Place } from '../../system/processes.js';
 import { LONG_AGO } from '../../workspace/build-output.js';
-import type { LlvmCounts } from './counts.js';
+import type { LlvmCounts } from './schema.js';
 import { forVersion, hasVtables, parseLlvmText, printLlvmText, type Rename } from './text.js';
 
 /** The version is in the file's second 64-bit word, whose upper half holds flags. */

@@ -1,6 +1,6 @@
 // The text form of LLVM's profiles, which every version of llvm-profdata reads and writes.
 import type { ValueSite } from '../counts.js';
-import type { LlvmCounts, LlvmFunction } from './counts.js';
+import type { LlvmCounts, LlvmFunction } from './schema.js';
 
 export type Rename = (name: string) => string;
 

@@ -4,7 +4,7 @@ import { sum } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { readRange } from '../../system/files.js';
 import { toolchainLabel, unsupported } from '../../toolchains/family.js';
-import { countsIn, type CompilerFormat, type Sample, type Trained } from '../format.js';
+import { countsIn, type CompilerFormat, type ProbeProgram, type Trained } from '../format.js';
 import { PprofApplier } from './apply.js';
 import { collectPprof, RAW_FORMAT } from './collect.js';
 import { mergePprof, pprofSchema, programFunctions, weightOf, type PprofCounts } from './counts.js';
@@ -59,7 +59,7 @@ export const pprof: CompilerFormat<PprofCounts> = {
   open,
 };
 
-async function probe(sample: Sample): ReturnType<CompilerFormat['probe']> {
+async function probe(sample: ProbeProgram): ReturnType<CompilerFormat['probe']> {
   const proof = { rawFormat: RAW_FORMAT, runtime: sample.runtime };
   const trained = await sample.collect(proof);
   const main = countsIn(trained, pprof).functions.find(({ name }) => name === 'main.main');

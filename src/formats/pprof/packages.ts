@@ -7,7 +7,8 @@ import { printArguments } from '../../toolchains/arguments/arguments.js';
 import { parseGoCommand } from '../../toolchains/go/arguments.js';
 import type { GoPackage } from '../../toolchains/go/listing.js';
 import type { GoStep } from '../../toolchains/go/plan.js';
-import { BY_PGOKIT, changed, withFlags, type Job } from '../../toolchains/job.js';
+import type { Job } from '../../toolchains/family.js';
+import { BY_PGOKIT, changed, withFlags } from '../../toolchains/job.js';
 
 /** Only the family that names this format gets here. */
 export const goOf = ({ step }: Job): GoStep['go'] => (step as GoStep).go;

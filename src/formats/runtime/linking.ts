@@ -1,7 +1,8 @@
 // Gives every link the profile runtimes, whoever does the linking and wherever the instrumented objects hide.
 import path from 'node:path';
 import { runtimeFile } from '../../system/runtime-files.js';
-import { withLinkerWords, type Job, type Layer } from '../../toolchains/job.js';
+import type { Job } from '../../toolchains/family.js';
+import { withLinkerWords, type Layer } from '../../toolchains/job.js';
 import { targetName } from '../../toolchains/target.js';
 import type { Savers } from './savers.js';
 import { msvcLibraries, namingItsRuntimes, withWindowsRuntimes } from './windows-linking.js';

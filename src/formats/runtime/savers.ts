@@ -10,8 +10,7 @@ import { tellingLines } from '../../system/logs.js';
 import { isWindows, withSlashes } from '../../system/platform.js';
 import { ask, type Answer } from '../../system/processes.js';
 import { runtimeFile } from '../../system/runtime-files.js';
-import type { Toolchain } from '../../toolchains/family.js';
-import type { Job } from '../../toolchains/job.js';
+import type { Toolchain, Job } from '../../toolchains/family.js';
 import type { ToolchainRegistry } from '../../toolchains/registry.js';
 import { parseTriple, targetName } from '../../toolchains/target.js';
 

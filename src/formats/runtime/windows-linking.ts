@@ -1,6 +1,7 @@
 // On Windows the build calls the linker itself, often past every shim, and nothing supplies the profile runtime.
 import { windowsWord } from '../../base/windows-words.js';
-import { withFlags, withLinkerWords, type Job } from '../../toolchains/job.js';
+import type { Job } from '../../toolchains/family.js';
+import { withFlags, withLinkerWords } from '../../toolchains/job.js';
 import { withLlvmOption } from '../llvm/options.js';
 import { SAVER_SYMBOL } from './savers.js';
 

@@ -1,7 +1,8 @@
 import { forClangCl, llvmOption } from '../clang/optimizer.js';
-import { BY_RECIPE, compilesCode, linksImage, withLinkerWords, type Job } from '../job.js';
+import type { Job, RecipeSupport } from '../family.js';
+import { BY_RECIPE, compilesCode, linksImage, withLinkerWords, withRecipeFlags } from '../job.js';
 import { llvmSwitches } from '../llvm/switches.js';
-import { withRecipeFlags, type Recipe, type RecipeSupport } from '../recipe.js';
+import type { Recipe } from '../recipe.js';
 
 const switches = llvmSwitches(llvmOption);
 

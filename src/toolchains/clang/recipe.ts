@@ -1,11 +1,10 @@
 import path from 'node:path';
 import { remember } from '../../base/collections.js';
-import type { Toolchain } from '../family.js';
+import type { Toolchain, RecipeSupport, StandIn } from '../family.js';
 import { withDefaultsOf } from '../gcc/hardening.js';
 import { withLinesOnly, withLtoAndLevel, withStaticCxx, withStrictArithmetic } from '../gnu/recipe.js';
 import { linksImage } from '../job.js';
 import { llvmSwitches } from '../llvm/switches.js';
-import type { RecipeSupport, StandIn } from '../recipe.js';
 import { llvmOption } from './optimizer.js';
 
 const lldByToolchain = new Map<string, Promise<boolean>>();

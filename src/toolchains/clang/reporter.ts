@@ -1,7 +1,8 @@
-import { withFlags, withLinkerWords, type Job } from '../job.js';
+import type { Job, Reporter } from '../family.js';
+import { withFlags, withLinkerWords } from '../job.js';
 import { ltoOption, takesPluginOptions } from '../llvm/lto-options.js';
 import { takeLlvmReports } from '../llvm/reports.js';
-import { harvestLlvm, LLVM_ADVICE, llvmFiles, WHY, type Reporter } from '../reports/reporter.js';
+import { harvestLlvm, LLVM_ADVICE, llvmFiles, WHY } from '../reports/reporter.js';
 
 const withLtoOptions = (job: Job, options: string[]) =>
   takesPluginOptions(job.step.target)

@@ -3,7 +3,8 @@ import path from 'node:path';
 import { valuesOf } from '../arguments/arguments.js';
 import { gnuResponseFiles } from '../arguments/response-files.js';
 import { parseGnu } from '../gnu/flags.js';
-import { uncached, type Job } from '../job.js';
+import type { Job } from '../family.js';
+import { uncached } from '../job.js';
 
 const MOVES_IT = /^--?(save-temps|dumpdir|dumpbase)/;
 

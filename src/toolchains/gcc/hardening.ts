@@ -1,7 +1,7 @@
 // The hardening that a distribution has built into its GCC, as Ubuntu does, for a compiler that takes its place.
 import { remember } from '../../base/collections.js';
-import type { Toolchain } from '../family.js';
-import { BY_RECIPE, compilesCode, linksImage, withLeadingFlags, type Job } from '../job.js';
+import type { Toolchain, Job } from '../family.js';
+import { BY_RECIPE, compilesCode, linksImage, withLeadingFlags } from '../job.js';
 
 interface Hardening {
   compile: string[];

@@ -2,7 +2,7 @@
 import { remember } from '../../base/collections.js';
 import { withFlag } from '../arguments/arguments.js';
 import { parseGnu } from '../gnu/flags.js';
-import { inScratch, levelsBelow, type Compiler, type Optimizer, type Subject } from '../optimizer.js';
+import { inScratch, levelsBelow, type AskableCompiler, type Optimizer, type Subject } from '../optimizer.js';
 import { gccNarration, gccRemedies, gccTimers } from './pass-timers.js';
 
 /** GCC lists these among its optimizers too, but they are hardening, floating-point rules or the ABI. */
@@ -16,7 +16,7 @@ const BEFORE_PROFILING =
 const answers = new Map<string, Promise<Map<string, string>>>();
 
 /** Each on-or-off optimizer flag, and its state under these flags. */
-function statesUnder(compiler: Compiler, flags: readonly string[]): Promise<Map<string, string>> {
+function statesUnder(compiler: AskableCompiler, flags: readonly string[]): Promise<Map<string, string>> {
   return remember(answers, JSON.stringify([compiler.id, flags]), async () => {
     const { stdout } = await inScratch((folder) =>
       compiler.ask([...flags, '-Q', '--help=optimizers'], folder),

@@ -1,6 +1,7 @@
 import { withLinesOnly, withLtoAndLevel, withStaticCxx, withStrictArithmetic } from '../gnu/recipe.js';
-import { compilesCode, linksImage } from '../job.js';
-import { withRecipeFlags, type RecipeSupport, type StandIn, type Switch } from '../recipe.js';
+import { compilesCode, linksImage, withRecipeFlags } from '../job.js';
+import type { RecipeSupport, StandIn } from '../family.js';
+import type { Switch } from '../recipe.js';
 import { withDefaultsOf } from './hardening.js';
 import { fitToSystem } from './stand-in.js';
 

@@ -1,5 +1,6 @@
 // The ingredients of a recipe that GCC and Clang spell alike.
 import path from 'node:path';
+import type { Job } from '../family.js';
 import {
   BY_RECIPE,
   changed,
@@ -7,9 +8,10 @@ import {
   linksImage,
   withFlags,
   withLeadingFlags,
-  type Job,
+  withLevel,
+  withRecipeFlags,
 } from '../job.js';
-import { withLevel, withRecipeFlags, type Recipe } from '../recipe.js';
+import type { Recipe } from '../recipe.js';
 
 const LOOSE_ARITHMETIC =
   /^-(Ofast|ffast-math|funsafe-math-optimizations|fassociative-math|ffp-model=(fast|aggressive)|fopenmp(-simd)?)(=|$)/;

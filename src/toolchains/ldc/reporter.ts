@@ -1,13 +1,7 @@
 import { withFlags } from '../job.js';
 import { takeLlvmReports } from '../llvm/reports.js';
-import {
-  harvestLlvm,
-  LLVM_ADVICE,
-  llvmFiles,
-  WHY,
-  withStdoutIn,
-  type Reporter,
-} from '../reports/reporter.js';
+import type { Reporter } from '../family.js';
+import { harvestLlvm, LLVM_ADVICE, llvmFiles, WHY, withStdoutIn } from '../reports/reporter.js';
 
 export const ldcReporter: Reporter = {
   statisticsAdvice: LLVM_ADVICE,

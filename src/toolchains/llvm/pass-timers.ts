@@ -1,5 +1,5 @@
 // Reads what LLVM prints about its passes.
-import type { PassTime, Position } from '../optimizer.js';
+import type { PassTime, CompilerProgress } from '../optimizer.js';
 
 /** These hold other passes, whose time older versions count again. */
 const HOLDER = /^(Total|ModuleInlinerWrapperPass|DevirtSCCRepeatedPass)$|PassManager|PassAdaptor/;
@@ -30,7 +30,7 @@ export const GATE_LINE = /^(?:BISECT|OptDisable): running pass (?:\(\d+\) )?(.+?
 const CODEGEN_LINE = /Executing Pass '(.+?)' on (\w+) '(.*)'\.\.\.$/;
 
 /** From the pass gate's lines, and those of `-debug-pass=Executions`, which also covers required passes. */
-export function positionInLlvm(said: string): Position | undefined {
+export function positionInLlvm(said: string): CompilerProgress | undefined {
   const lines = said.split('\n').slice(0, -1).reverse();
   for (const [index, line] of lines.entries()) {
     const [, gated, subject = ''] = GATE_LINE.exec(line) ?? [];

@@ -3,42 +3,12 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { isFile, listFolder } from '../../system/files.js';
-import { launchedBy, type Job } from '../job.js';
+import type { Job, Harvest } from '../family.js';
+import { launchedBy } from '../job.js';
 import { addLlvmRemarks } from '../llvm/remarks.js';
 import { addJsonStatistics, takeLlvmReports } from '../llvm/reports.js';
-import type { Misses, Origin } from './misses.js';
-import type { Figures } from './tally.js';
 
 export const WHY = 'reports what the optimizer does';
-
-export interface Request {
-  /** Empty, and this run's alone, so that parallel jobs never share a file. */
-  folder: string;
-  /** The build has a profile, so its remarks have a hotness. */
-  profiled: boolean;
-}
-
-export interface Harvest extends Request {
-  job: Job;
-  origin: Origin;
-  figures: Figures;
-  misses: Misses;
-  /** Names something that this compile could not report, and the way to get it. */
-  lacks(what: string, fix: string): void;
-}
-
-export interface Reporter {
-  /** For LLVM, which counts only if it was built to: how to get one that does. */
-  statisticsAdvice?: string;
-  /** Asks for counters and pass times. */
-  askForFigures(job: Job, request: Request): Job | Promise<Job>;
-  /** With a profile this gets a run of its own: hotness made LLVM's LICM, and records GCC's SLP, ten times slower. */
-  askForRemarks(job: Job, request: Request): Job | Promise<Job>;
-  /** Reads the reports in the compiler's stderr, and returns the rest. */
-  takeFromStderr(stderr: string, figures: Figures): string;
-  /** Reads the files that it wrote, and removes those that lie in the build's own folders. */
-  harvest(harvest: Harvest): Promise<void>;
-}
 
 export const LLVM_ADVICE =
   'Use a compiler whose LLVM was built with -DLLVM_ENABLE_ASSERTIONS=ON or -DLLVM_FORCE_ENABLE_STATS=ON.';

@@ -4,7 +4,8 @@ import path from 'node:path';
 import { isFile, listFolder, readRange, remove } from '../../system/files.js';
 import { temporaryFolder } from '../../system/host.js';
 import { printArguments, withoutFlag } from '../arguments/arguments.js';
-import { launchedBy, uncached, type Job, type RunJob } from '../job.js';
+import type { Job } from '../family.js';
+import { launchedBy, uncached } from '../job.js';
 import { parseRustc } from './plan.js';
 
 /** What the attribute defines. */
@@ -17,7 +18,7 @@ function definesAllocator(archive: string): boolean {
 }
 
 /** The source cannot tell, since the attribute is often there for another target only. */
-export async function hasGlobalAllocator(job: Job, run: RunJob): Promise<boolean> {
+export async function hasGlobalAllocator(job: Job, run: (job: Job) => Promise<unknown>): Promise<boolean> {
   const { files, folders } = job.step.inputs;
   const inFolders = folders.flatMap((folder) =>
     listFolder(path.resolve(job.cwd, folder)).map((name) => path.join(folder, name)),

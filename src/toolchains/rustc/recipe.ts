@@ -1,6 +1,6 @@
-import { BY_RECIPE, withLeadingFlags } from '../job.js';
+import { BY_RECIPE, withLeadingFlags, withLevel, withRecipeFlags } from '../job.js';
 import { llvmSwitches } from '../llvm/switches.js';
-import { withLevel, withRecipeFlags, type RecipeSupport } from '../recipe.js';
+import type { RecipeSupport } from '../family.js';
 import { hasGlobalAllocator } from './allocator.js';
 import { llvmOption } from './optimizer.js';
 

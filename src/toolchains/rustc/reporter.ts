@@ -4,17 +4,10 @@ import { remember } from '../../base/collections.js';
 import { isFile, listFolder, remove } from '../../system/files.js';
 import { temporaryFolder } from '../../system/host.js';
 import { ask } from '../../system/processes.js';
-import type { Toolchain } from '../family.js';
-import { launchedBy, withFlags, type Job } from '../job.js';
+import type { Toolchain, Job, Reporter } from '../family.js';
+import { launchedBy, withFlags } from '../job.js';
 import { addTimeTrace } from '../llvm/time-trace.js';
-import {
-  bytesAsText,
-  harvestLlvm,
-  llvmFiles,
-  WHY,
-  withStdoutIn,
-  type Reporter,
-} from '../reports/reporter.js';
+import { bytesAsText, harvestLlvm, llvmFiles, WHY, withStdoutIn } from '../reports/reporter.js';
 import { codegenOptions, parseRustc } from './plan.js';
 
 /** Not `all`, which turns on a count of the whole module's instructions for each function. */

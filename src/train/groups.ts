@@ -4,7 +4,7 @@ import { Failure } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
 import { listSome, plural } from '../base/wording.js';
 import type { Config } from '../config/schema.js';
-import type { Pass } from '../formats/format.js';
+import type { ProfileGroup } from '../formats/format.js';
 import { COMPILER_FORMATS, formatOf } from '../formats/formats.js';
 import { settingsFor, type Mode } from '../formats/modes.js';
 import { checkInstrumentSettings } from '../formats/own-flags.js';
@@ -17,21 +17,21 @@ import type { Tree } from '../workspace/tree.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 
-/** Each pass takes one raw format of each format: two formats' runtimes can share a program, but two versions of one cannot. */
-export function planPasses(
+/** Each group takes one raw format of each format: two formats' runtimes can share a program, but two versions of one cannot. */
+export function planGroups(
   { config, report, emit }: Context,
   baseline: Build,
   mode: Mode,
   compiles: readonly CompileEntry[],
-): Pass[] {
+): ProfileGroup[] {
   const used = unique(compiles.flatMap(({ rawFormat }) => rawFormat ?? [])).sort();
   if (used.length === 0) throw nothingToProfile(compiles);
   checkInstrumentSettings(config.instrument, compiles, report);
   const settings = settingsFor(config.instrument, () => mayUseThreads(baseline), mode);
   const byFormat = groupBy(used, formatOf);
   const length = Math.max(...[...byFormat.values()].map((versions) => versions.length));
-  const passes = Array.from({ length }, (_, index): Pass => {
-    // The first pass is open to a compiler that only a workload uses.
+  const groups = Array.from({ length }, (_, index): ProfileGroup => {
+    // The first group is open to a compiler that only a workload uses.
     const closed = index === 0 ? undefined : null;
     const rawFormats = COMPILER_FORMATS.map(
       (format) => [format.name, byFormat.get(format)?.[index] ?? closed] as const,
@@ -42,28 +42,30 @@ export function planPasses(
       rawFormats: Object.fromEntries(rawFormats),
     };
   });
-  const describe = (pass: Pass, index: number) => {
-    const parts = [...groupBy(compilesIn(pass, compiles), compilerOf)].map(
+  const describe = (group: ProfileGroup, index: number) => {
+    const parts = [...groupBy(compilesIn(group, compiles), compilerOf)].map(
       ([compiler, entries]) =>
         `${compiler} (${plural(entries.flatMap(({ sources }) => sources).length, 'file')})`,
     );
-    return `${length > 1 ? `pass ${index + 1} ` : ''}instruments ${parts.join(' and ')}`;
+    return `${length > 1 ? `group ${index + 1} ` : ''}instruments ${parts.join(' and ')}`;
   };
-  emit({ type: 'plan', lines: passes.map(describe) });
-  return passes;
+  emit({ type: 'plan', lines: groups.map(describe) });
+  return groups;
 }
 
-export const compilesIn = ({ rawFormats }: Pass, compiles: readonly CompileEntry[]): CompileEntry[] =>
+export const compilesIn = ({ rawFormats }: ProfileGroup, compiles: readonly CompileEntry[]): CompileEntry[] =>
   Object.values(rawFormats).flatMap((wanted) =>
     compiles.filter(({ rawFormat }) => wanted && rawFormat === wanted),
   );
 
-/** With no baseline to learn from, counters are atomic unless the config says otherwise. `group` is the one raw format to take. */
-export function openPass({ instrument }: Config, group?: string): Pass {
+/** With no baseline to learn from, counters are atomic unless the config says otherwise. `rawFormat` is the one raw format to take. */
+export function openGroup({ instrument }: Config, rawFormat?: string): ProfileGroup {
   const only =
-    group === undefined
+    rawFormat === undefined
       ? []
-      : COMPILER_FORMATS.map((format) => [format.name, format === formatOf(group) ? group : null] as const);
+      : COMPILER_FORMATS.map(
+          (format) => [format.name, format === formatOf(rawFormat) ? rawFormat : null] as const,
+        );
   return { suffix: '', settings: settingsFor(instrument, () => true), rawFormats: Object.fromEntries(only) };
 }
 
