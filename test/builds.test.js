@@ -253,7 +253,7 @@ test('code that gets past the shims is reported, with the way to fix that', asyn
     '/usr/bin/gcc -O2 -c work.c && ar rc libwork.a work.o && cc -O2 main.c -L. -lwork -o app && /usr/bin/gcc -O2 main.c work.c -o other';
   const app = project(C_PROGRAM, { env: { PGOKIT_GUARD: 'off' } });
   const { said } = await app.optimizes('--build', build, '--train', './app');
-  expect(said).toContain('match: 100.0%, of only the code that pgokit saw');
+  expect(said).toContain('counting only the code that pgokit saw compiled');
   expect(app.diagnostic('escaped-code')).toMatchObject({
     message: expect.stringMatching(/libwork\.a\(work\.o\), other/),
     fix: expect.stringContaining('$PGOKIT_LAUNCHER'),

@@ -180,7 +180,7 @@ describe('scores', () => {
     const { result, stdout } = await app.pgokit('tune', '--write');
     expect(result.recipes.map(({ name, speedup }) => [name, speedup])).toEqual([['PGO', undefined]]);
     expect([result.delivered, result.speedup, app.read('pgokit.toml')]).toEqual(['optimized', null, before]);
-    expect(stdout).toContain('not measured: ./app long, whose time is fixed');
+    expect(stdout).toContain('not measured: ./app long, which always runs for the same time');
   });
 
   const METRIC = String.raw`metric = { pattern = 'score ([\d.]+)', better = "higher" }`;

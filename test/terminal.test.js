@@ -45,6 +45,16 @@ test('a pipe gets plain lines, --quiet nothing, and --json the result alone', as
   expect(JSON.parse(stdout)).toEqual(result);
 });
 
+test('a note that needs no action is in the result and the report, and is printed only with --verbose', async () => {
+  const app = project({ ...C_PROGRAM, 'pgokit.toml': config(compileAll('cc'), 'run = "./app; date +%N"') });
+  const { said } = await app.optimizes();
+  expect(said).not.toContain('output-varies');
+  expect(said).toMatch(/^report: .*has 1 note/m);
+  expect(app.diagnostic('output-varies').severity).toBe('note');
+  expect(app.read('.pgokit/report.html')).toContain('output-varies');
+  expect((await app.optimizes('--verbose')).said).toContain('note[output-varies]');
+});
+
 test('`train -- CMD` lets the command use the terminal, and leaves none of its processes behind', async () => {
   const app = project({
     ...C_PROGRAM,

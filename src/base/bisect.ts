@@ -1,18 +1,18 @@
-// Finds the few items that matter among many, with trials that grow as the logarithm of their number.
+// Finds the few items that matter among many, in a number of trials that is logarithmic in the number of items.
 
 export interface Bisection<T> {
-  /** Whether these items together do the job. All of them are known to, and none at all not to. */
+  /** Whether this subset is enough. The caller guarantees that the full set is, and that the empty set is not. */
   suffices(items: readonly T[]): Promise<boolean>;
-  /** Told of those found so far, and of the rest among which any other must lie. True ends the search. */
+  /** Receives the items found so far and the remaining candidates. Returning true stops the search. */
   onNarrowed?(found: readonly T[], rest: readonly T[]): boolean | Promise<boolean>;
 }
 
-/** A set that suffices, and that no item can be taken from. It prefers early items. Undefined if it was ended. */
+/** A minimal subset that suffices, preferring early items. Undefined if `onNarrowed` stopped the search. */
 export async function neededAmong<T>(items: readonly T[], search: Bisection<T>): Promise<T[] | undefined> {
   const found: T[] = [];
   let rest = items;
   while (rest.length > 0) {
-    // The shortest beginning that suffices ends in an item that is needed, and no later one is.
+    // The last item of the shortest sufficient prefix is needed, and no item after it is.
     let [tooFew, enough] = [0, rest.length];
     while (enough - tooFew > 1) {
       const middle = (tooFew + enough) >> 1;

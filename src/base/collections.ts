@@ -18,7 +18,7 @@ export function groupBy<T, K>(items: Iterable<T>, key: (item: T) => K): Map<K, [
   return groups as Map<K, [T, ...T[]]>;
 }
 
-/** Finds the first candidate that agrees on the first key, or else on the next. An empty key agrees with none. */
+/** Makes a lookup that matches on the first key, and falls back on each later key. An empty key never matches. */
 export function lookUpBy<K, T extends K>(
   candidates: readonly T[],
   ...keys: ((item: K) => string)[]

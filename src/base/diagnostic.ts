@@ -4,7 +4,7 @@ export interface Diagnostic {
   severity: 'error' | 'warning' | 'note';
   message: string;
   fix: string;
-  /** The telling part of a log, or a list of files. */
+  /** The relevant lines of a log, or a list of files. */
   detail?: string;
 }
 
@@ -24,7 +24,13 @@ export const error = withSeverity('error');
 export const warning = withSeverity('warning');
 export const note = withSeverity('note');
 
-/** Ends a command with its cause. */
+/** The fix of a note that only records a fact. The terminal hides such notes; the result and the report keep them. */
+export const NOTHING_TO_DO = 'Nothing to do.';
+
+export const needsAction = ({ severity, fix }: Diagnostic): boolean =>
+  severity !== 'note' || fix !== NOTHING_TO_DO;
+
+/** An expected error, which ends the command with a diagnostic instead of a stack trace. */
 export class Failure extends Error {
   readonly diagnostic: Diagnostic;
 
@@ -34,5 +40,5 @@ export class Failure extends Error {
   }
 }
 
-/** A failure that the command line or the config caused. */
+/** A failure caused by the command line or the config. The exit status is 2. */
 export class UsageFailure extends Failure {}

@@ -1,10 +1,10 @@
-// The C runtime's rules for the words of a Windows command line.
+// Quotes and splits the arguments of a Windows command line, by the rules of Microsoft's C runtime.
 
-/** A backslash is special only ahead of a quote. */
+/** Quotes one argument. A backslash is special only before a quote. */
 export const windowsWord = (word: string): string =>
   /^[^\s"]+$/.test(word) ? word : `"${word.replace(/(\\*)"/g, '$1$1\\"').replace(/\\+$/, '$&$&')}"`;
 
-/** The words of each line. */
+/** Returns the arguments on each line. */
 export function splitWindowsLines(text: string): string[][] {
   let line: string[] = [];
   const lines = [line];

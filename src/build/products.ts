@@ -82,7 +82,7 @@ export class Products {
       writeWhole(aside, fs.readFileSync(file), statOf(file)?.mode);
       remove(file);
       const message = `A command was stopped while it wrote ${name}, so that file is now ${aside}.`;
-      report(note('set-aside', message, 'Nothing to do, unless you have put it there since.'));
+      report(note('set-aside', message, 'If you wrote that file yourself, move it back.'));
     } else if (kind === 'object') {
       // A build without pgokit has made it. With this date the next build makes it again, and until then it stays.
       fs.utimesSync(file, LONG_AGO, LONG_AGO);

@@ -3,20 +3,32 @@ import { InvalidArgumentError, Option, type Command } from '@commander-js/extra-
 import { join as joinWords } from 'shlex';
 import * as pgokit from '../index.js';
 import { ownTerminal } from '../system/terminal.js';
-import { BUILD, defineCommand, numberBetween, parseSeconds, perform, repeatable, TRAIN } from './command.js';
+import {
+  BUILD,
+  defineCommand,
+  numberBetween,
+  parseSeconds,
+  perform,
+  repeatable,
+  SUPPLIED_PROFILE,
+  TRAIN,
+} from './command.js';
 import * as summary from './summary.js';
 
 const MIN_MATCH = [
   '--min-match <share>',
-  'fail if the build can use less of the counts than this, from 0 to 1',
+  'fail if the build uses less than this fraction of the profile, from 0 to 1',
   numberBetween(0, 1),
 ] as const;
 export const CURE_BUDGET = [
   '--cure-budget <time>',
-  'how long to search for the cure of a build that breaks; 0 fails at once',
+  'if PGO breaks the build, how long to search for per-file changes that fix it; 0 fails at once',
   (text: string) => (text === '0' ? 0 : parseSeconds(text)),
 ] as const;
-const BUILD_COMMAND = ['[command...]', "the build, after -- (default: the config's)"] as const;
+const BUILD_COMMAND = [
+  '[command...]',
+  'the build command, after -- (default: `build` in the config)',
+] as const;
 
 function parseShard(text: string): { index: number; count: number } {
   const [index = 0, count = 0] = /^\d+\/\d+$/.test(text) ? text.split('/').map(Number) : [];
@@ -24,17 +36,24 @@ function parseShard(text: string): { index: number; count: number } {
   return { index, count };
 }
 
-/** With the flags that stand in for a config. */
+/** Defines a command with the flags that can replace a config file. */
 export const defineRunCommand = (...definition: Parameters<typeof defineCommand>) =>
   defineCommand(...definition)
     .option(...BUILD)
     .option(...TRAIN)
-    .option('--bench <command>', 'a workload to measure (repeatable)', repeatable)
-    .option('--concurrent', 'two copies of a workload may run at once, which measures far more exactly')
-    .option('--test <command>', 'must pass on the build that is delivered')
+    .option(
+      '--bench <command>',
+      'a run of the program to time in both builds (repeatable; default: the training)',
+      repeatable,
+    )
+    .option(
+      '--concurrent',
+      'allow two copies of a workload to run at once, which makes timing much more precise',
+    )
+    .option('--test <command>', 'a test command that must pass before a build is delivered')
     .option(
       '--artifact <glob>',
-      'what to deliver (repeatable; default: programs and shared libraries)',
+      'files to deliver to .pgokit/out (repeatable; default: packages, executables and shared libraries)',
       repeatable,
     );
 
@@ -42,26 +61,34 @@ export function addBuildCommands(program: Command): void {
   defineRunCommand(
     program,
     'run',
-    'build, train, optimize, verify and measure, in a private copy',
+    'optimize the project in a private copy: instrument, train, rebuild, verify and measure',
     "pgokit run --build make --train './app small.txt' --bench './app other.txt'",
   )
-    .option('--no-measure', 'deliver without measuring')
+    .option('--no-measure', 'skip measuring the speed-up')
     .option(...MIN_MATCH)
     .option(
       '--min-speedup <ratio>',
       'fail if the measured speed-up is below this, such as 1.05',
       numberBetween(0, 1000),
     )
-    .option('--profile <path>', 'use this saved profile, .profdata or pprof file, and skip the training')
+    .option(...SUPPLIED_PROFILE)
     .option('--save-profile <folder>', 'also save the profile here, where it can be committed')
     .option(...CURE_BUDGET)
-    .option('--write', 'save any cures in the config, as overrides')
-    .option('--resume', 'keep the stages of the last run whose inputs are unchanged')
+    .option('--write', 'save any cures (per-file fixes of a broken build) in the config, as overrides')
+    .option('--resume', 'reuse the stages of the last run whose inputs are unchanged')
     .action((options) => perform(pgokit.run, { ...options, stdin: 0 }, summary.summarizeRun));
 
-  defineCommand(program, 'instrument', 'run a build in place, instrumented', 'pgokit instrument -- make -j8')
+  defineCommand(
+    program,
+    'instrument',
+    'build in your own tree, with counters for `pgokit train`',
+    'pgokit instrument -- make -j8',
+  )
     .argument(...BUILD_COMMAND)
-    .option('--group <format>', 'instrument only the compilers of this raw format')
+    .option(
+      '--group <format>',
+      'instrument only the compilers that write this profile format, such as llvm-10',
+    )
     .passThroughOptions()
     .action((command, options) =>
       perform(pgokit.instrument, { ...options, command }, summary.summarizeInstrumented),
@@ -70,17 +97,21 @@ export function addBuildCommands(program: Command): void {
   defineCommand(
     program,
     'train',
-    'run workloads in place, and add their counts to the profile',
+    'run workloads on the build of `pgokit instrument`, and add their counts to the profile',
     'pgokit train -- ./app input.txt',
   )
-    .argument('[command...]', "the workload, after -- (default: the config's)")
+    .argument('[command...]', 'the workload, after -- (default: each [[train]] in the config)')
     .option(
       '--from <folder>',
       'add the counts that a program wrote to PGOKIT_COUNTS on another machine (repeatable)',
-      (folder: string, earlier: string[] | undefined) => [...(earlier ?? []), folder],
+      repeatable,
     )
-    .option('--weight <number>', 'the share of the command, or of each folder, in the profile', Number)
-    .option('--shard <I/N>', 'run every Nth configured workload, from the Ith', parseShard)
+    .option(
+      '--weight <number>',
+      'the relative weight of the command, or of each folder, in the profile',
+      Number,
+    )
+    .option('--shard <I/N>', 'split the configured workloads into N parts, and run part I', parseShard)
     .option('--profile <folder>', 'the profile to add to (default: .pgokit/profile)')
     .addOption(new Option('--save-profile <folder>', 'the same as --profile').conflicts('profile'))
     .passThroughOptions()
@@ -93,7 +124,7 @@ export function addBuildCommands(program: Command): void {
   defineCommand(
     program,
     'merge',
-    'join saved profiles of one build',
+    'merge saved profiles that were trained on the same build',
     'pgokit merge shard-1 shard-2 --out pgo',
   )
     .argument('<profiles...>')
@@ -105,7 +136,7 @@ export function addBuildCommands(program: Command): void {
   defineCommand(
     program,
     'optimize',
-    'run a build in place with a profile',
+    'build in your own tree, optimized with a profile',
     'pgokit optimize --profile pgo -- make install',
   )
     .argument(...BUILD_COMMAND)
@@ -114,7 +145,12 @@ export function addBuildCommands(program: Command): void {
     .passThroughOptions()
     .action((command, options) => perform(pgokit.optimize, { ...options, command }, summary.summarizeMatch));
 
-  defineCommand(program, 'exec', 'run a build in place with the overrides alone', 'pgokit exec -- make')
+  defineCommand(
+    program,
+    'exec',
+    'build in your own tree with the per-file overrides, and no PGO',
+    'pgokit exec -- make',
+  )
     .argument(...BUILD_COMMAND)
     .passThroughOptions()
     .action((command, options) => perform(pgokit.exec, { ...options, command }));
@@ -122,18 +158,18 @@ export function addBuildCommands(program: Command): void {
   defineCommand(
     program,
     'flags',
-    "print a phase's flags, for builds that take flags only",
+    'print the compiler flags for PGO, for builds whose compilers pgokit cannot intercept',
     'CFLAGS="$(pgokit flags --compiler clang)" LDFLAGS="$(pgokit flags --compiler clang --link)"',
   )
-    .option('--compiler <name>', 'the compiler that will get them (default: $CC, or cc)')
+    .option('--compiler <name>', 'the compiler that the flags are for (default: $CC, or cc)')
     .option('--link', 'print the flags for linking')
     .addOption(
-      new Option('--phase <phase>', 'default: that of the pgokit which runs this build').choices([
-        'instrument',
-        'optimize',
-      ] as const),
+      new Option(
+        '--phase <phase>',
+        'default: the phase of the pgokit command that started this build',
+      ).choices(['instrument', 'optimize'] as const),
     )
-    .option('--profile <path>', 'with --phase optimize (default: .pgokit/profile)')
+    .option('--profile <path>', 'the profile for --phase optimize (default: .pgokit/profile)')
     .action((options) =>
       perform(pgokit.flags, options, ({ flags }) =>
         flags ? [joinWords(options.link ? flags.link : flags.compile)] : [],
@@ -143,7 +179,7 @@ export function addBuildCommands(program: Command): void {
   defineCommand(
     program,
     'explain',
-    "show one file's flags in each build, and how its profile matched",
+    "show one file's flags in each build, and how much of its profile was used",
     'pgokit explain src/vm.c',
   )
     .argument('<file>', 'a source file, or the name of a crate')
@@ -158,7 +194,7 @@ export function addBuildCommands(program: Command): void {
   defineCommand(
     program,
     'doctor',
-    'prove each compiler, and name the packages that it lacks',
+    'check that PGO works with each compiler, and name any missing packages',
     'pgokit doctor clang-22',
   )
     .argument('[compilers...]', 'default: every compiler on PATH')

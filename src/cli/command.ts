@@ -16,7 +16,7 @@ export function defineCommand(program: Command, name: string, description: strin
     .option('--config <file>', 'the config file (default: pgokit.toml, if there is one)')
     .option('--json', 'print the result as JSON, and nothing else on stdout')
     .option('-q, --quiet', 'print only errors')
-    .option('-v, --verbose', 'also print each compile and link')
+    .option('-v, --verbose', 'also print each compile and link, and notes that need no action')
     .addHelpText('after', `\nExample:\n  ${example}`);
 }
 
@@ -30,7 +30,7 @@ export async function perform<O extends Verbosity, R extends Result>(
   let interruptedBy: NodeJS.Signals | undefined;
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.on(signal, () => {
-      // On a second signal there is no more waiting, and the watchdog kills what is left.
+      // A second signal exits at once. The watchdog kills any remaining child processes.
       if (interruptedBy) process.exit(128 + constants.signals[signal]);
       interruptedBy = signal;
       interruption.abort();
@@ -49,7 +49,7 @@ export async function perform<O extends Verbosity, R extends Result>(
     interruptedBy && result.status === 'failed' ? 128 + constants.signals[interruptedBy] : result.exitStatus;
 }
 
-/** Annotations go to stderr, which the runner reads too, so that stdout stays the result's alone. */
+/** Annotations go to stderr, which GitHub also reads, so that stdout holds only the result. */
 function tellGitHub(result: Result): void {
   const { GITHUB_ACTIONS, GITHUB_STEP_SUMMARY } = process.env;
   if (GITHUB_ACTIONS === 'true')
@@ -63,8 +63,16 @@ export const repeatable = (value: string, earlier: string[] | undefined): string
   value,
 ];
 
-export const BUILD = ['--build <command>', 'the shell line that makes a release build'] as const;
-export const TRAIN = ['--train <command>', 'a workload to train on (repeatable)', repeatable] as const;
+export const BUILD = ['--build <command>', 'the shell command that makes a release build'] as const;
+export const TRAIN = [
+  '--train <command>',
+  'a typical run of the program, to record the profile from (repeatable)',
+  repeatable,
+] as const;
+export const SUPPLIED_PROFILE = [
+  '--profile <path>',
+  'use this saved profile, .profdata or pprof file, and skip the training',
+] as const;
 
 export const numberBetween = (low: number, high: number) => (text: string) => {
   const value = text.trim() === '' ? NaN : Number(text);

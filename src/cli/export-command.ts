@@ -12,11 +12,11 @@ export function addExportCommand(program: Command): void {
     'make CFLAGS="-O2 $(pgokit export profile --profile pgo --compiler gcc --out exported)"',
   )
     .addArgument(new Argument('<what>').choices(['cmake', 'profile'] as const))
-    .option('--out <path>', 'a file for cmake (default: standard output), or a folder for the profile')
+    .option('--out <path>', 'a file for cmake (default: stdout), or a folder for the profile')
     .option('--profile <path>', 'the profile to export (default: .pgokit/profile)')
     .option(
       '--compiler <name>',
-      'the compiler that will read it (default: that of the training, or $CC, or cc)',
+      'the compiler that will read it (default: the one used in training, or $CC, or cc)',
     )
     .action((what, options, command) => {
       const { out } = options;

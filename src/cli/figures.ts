@@ -3,7 +3,7 @@ import { indent, table, type Style } from './style.js';
 
 export const wholeNumber = (value: number): string => Math.round(value).toLocaleString('en-US');
 
-/** Keeps both ends, since a long C++ name differs from its neighbours at either. */
+/** Cuts out the middle, because long C++ names can differ at either end. */
 export function shortened(text: string, length: number): string {
   const line = text.replace(/\s+/g, ' ');
   return line.length <= length ? line : `${line.slice(0, length * 0.7)}…${line.slice(-length * 0.3 + 1)}`;

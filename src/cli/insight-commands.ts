@@ -1,7 +1,7 @@
-// The commands that look inside the compiler and the training.
+// The commands that analyze a build: stats, size and coverage.
 import { InvalidArgumentError, Option, type Command } from '@commander-js/extra-typings';
 import * as pgokit from '../index.js';
-import { BUILD, defineCommand, perform, repeatable, TRAIN } from './command.js';
+import { BUILD, defineCommand, perform, repeatable, SUPPLIED_PROFILE, TRAIN } from './command.js';
 import { summarizeCoverage } from './coverage-summary.js';
 import { summarizeSizes } from './size-summary.js';
 import { summarizeStats } from './stats-summary.js';
@@ -20,10 +20,10 @@ export function addInsightCommands(program: Command): void {
     'show what the optimizer did, what each pass cost, and what the profile changed',
     'pgokit stats --pass inline --file src/vm.c',
   )
-    .argument('[saved...]', 'a saved result to show again, or two to compare, in place of a build')
+    .argument('[saved...]', 'a saved result to show again, or two to compare, without building')
     .option(...BUILD)
     .option(...TRAIN)
-    .option('--profile <path>', 'use this saved profile, .profdata or pprof file, and skip the training')
+    .option(...SUPPLIED_PROFILE)
     .option('--baseline-only', 'build once, with no profile')
     .option('--pass <name>', 'show only passes with this in their name (repeatable)', repeatable)
     .option('--file <glob>', 'show only these files (repeatable)', repeatable)
@@ -47,7 +47,7 @@ export function addInsightCommands(program: Command): void {
   defineCommand(
     program,
     'size',
-    'show what each way to instrument costs in bytes and in run time',
+    'show what each instrumentation mode costs in bytes and in run time',
     'pgokit size --mode ir --mode front-end-no-values',
   )
     .option(...BUILD)
@@ -58,7 +58,7 @@ export function addInsightCommands(program: Command): void {
       repeatable,
     )
     .option('--mode <name>', `build only this mode (repeatable): ${pgokit.MODE_NAMES.join(', ')}`, repeatable)
-    .option('--no-measure', 'leave the slowdown out')
+    .option('--no-measure', 'skip measuring the slowdown')
     .option(...TOP, 5)
     .action((options) =>
       perform(pgokit.size, options, ({ size }, style) => size && summarizeSizes(size, options, style)),
@@ -67,13 +67,13 @@ export function addInsightCommands(program: Command): void {
   defineCommand(
     program,
     'coverage',
-    'show which lines the training reaches, and whether it is like the bench',
+    'show which lines the training reaches, and how closely it resembles the [[bench]] workloads',
     'pgokit coverage --lcov lcov.info && genhtml lcov.info -o html',
   )
     .option(...BUILD)
     .option(...TRAIN)
     .option('--bench <command>', 'a workload to compare the training with (repeatable)', repeatable)
-    .option('--train-only', 'leave the [[bench]] workloads out')
+    .option('--train-only', 'skip the [[bench]] workloads')
     .option('--lcov <file>', 'also write the line counts here, as LCOV')
     .option(...TOP, 10)
     .action((options) =>

@@ -16,7 +16,7 @@ const { version, description } = createRequire(import.meta.url)('../package.json
 const USAGE_STATUS = 2;
 
 process.on('uncaughtException', (cause: NodeJS.ErrnoException) => {
-  // A reader such as `head` that has seen enough is no error.
+  // A reader such as `head` may close the pipe early, which is not an error.
   if (cause.code === 'EPIPE') return;
   process.stderr.write(`error[${cause.syscall ? 'system-error' : 'internal-error'}]: ${cause.message}\n`);
   process.exit(1);

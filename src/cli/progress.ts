@@ -1,5 +1,5 @@
-// Shows events on stderr: a live line on a terminal, plain lines anywhere else.
-import type { Diagnostic } from '../base/diagnostic.js';
+// Prints events on stderr: a status line that updates in place on a terminal, and plain lines anywhere else.
+import { needsAction, type Diagnostic } from '../base/diagnostic.js';
 import type { Event } from '../base/events.js';
 import { duration, plural } from '../base/wording.js';
 import { indent, printable, styleFor } from './style.js';
@@ -8,7 +8,7 @@ export interface Verbosity {
   json?: boolean;
   quiet?: boolean;
   verbose?: boolean;
-  /** Set if a command will use the terminal, which nothing else may then write to. */
+  /** Set if the user's command takes over the terminal, so that no status line may be drawn. */
   terminal?: object;
 }
 
@@ -20,8 +20,21 @@ interface LiveLine {
 
 const SEVERITY_COLOURS = { error: 'red', warning: 'yellow', note: 'cyan' } as const;
 const REFRESH_MS = 100;
-/** Often enough that a CI job which watches for silence sees life. */
+/** Frequent enough for CI systems that kill a silent job. */
 const PLAIN_REFRESH_MS = 30_000;
+
+/** Tells a newcomer what each stage of `pgokit run` is for. */
+const STAGE_PURPOSES: Partial<Record<string, string>> = {
+  copy: 'a private copy of the project to build in',
+  'baseline build': 'your usual build, to compare with',
+  'instrumented build': 'a build that counts how often each part of the code runs',
+  training: 'runs the instrumented build; its counts are the profile',
+  'optimized build': 'a build in which the compiler uses the profile',
+  cure: 'looks for per-file changes that make the failed build work',
+  verify: 'checks that the optimized build behaves like the baseline',
+  measure: 'times both builds',
+  deliver: 'puts the finished files in .pgokit/out',
+};
 
 export class Progress {
   private readonly style = styleFor(process.stderr);
@@ -47,26 +60,26 @@ export class Progress {
     const { style, verbosity } = this;
     switch (event.type) {
       case 'stage-started':
-        // The stage before may have failed.
+        // The previous stage may have failed, and then sent no `stage-finished`.
         this.stop();
         this.stage = { name: event.stage, started: performance.now() };
-        if (event.reason) this.say(`${event.stage}: runs, because ${event.reason}`);
+        if (event.reason) this.say(`${event.stage}: not reused from the last run, because ${event.reason}`);
         else if (!this.live) this.say(`${event.stage}...`);
         this.keepRefreshing();
         return;
       case 'stage-finished': {
         const step = this.stage?.step;
         this.stop();
-        this.say(
-          `${style('green', '✓')} ${event.stage}  ${style('dim', `${step ? `${plural(step.done, step.unit)}, ` : ''}${duration(event.seconds)}`)}`,
+        const steps = step ? `${plural(step.done, step.unit)}, ` : '';
+        // With several profile groups, a stage's name ends in the number of its group.
+        const purpose = STAGE_PURPOSES[event.stage.replace(/-\d+$/, '')];
+        return this.sayDone(
+          event.stage,
+          `${steps}${duration(event.seconds)}${purpose ? `  (${purpose})` : ''}`,
         );
-        return;
       }
       case 'stage-reused':
-        this.say(
-          `${style('green', '✓')} ${event.stage}  ${style('dim', 'kept from the last run, as its inputs are unchanged')}`,
-        );
-        return;
+        return this.sayDone(event.stage, 'reused from the last run, because its inputs are unchanged');
       case 'recipe-judged':
         this.stop();
         if (event.isDropped) this.say(`${style('red', '✗')} ${event.recipe}`);
@@ -88,11 +101,15 @@ export class Progress {
         if (verbosity.verbose) this.say(style('dim', printable(event.text)));
         return;
       case 'diagnostic':
-        if (!verbosity.quiet || event.diagnostic.severity === 'error')
+        if (
+          verbosity.quiet
+            ? event.diagnostic.severity === 'error'
+            : verbosity.verbose || needsAction(event.diagnostic)
+        )
           this.write(this.describe(event.diagnostic));
         return;
       case 'output':
-        // The command's own output would be drawn over.
+        // The status line would overwrite the command's output, so switch to plain lines.
         if (this.live) {
           this.live.clear();
           this.live = undefined;
@@ -134,10 +151,16 @@ export class Progress {
     else this.say(parts.join('  '));
   }
 
-  private describe({ id, severity, message, detail, fix }: Diagnostic): string {
+  private describe(diagnostic: Diagnostic): string {
+    const { id, severity, message, detail, fix } = diagnostic;
     const label = this.style([SEVERITY_COLOURS[severity], 'bold'], `${severity}[${id}]`);
-    const excerpt = detail ? `${this.style('dim', indent(printable(detail), '  | '))}\n` : '';
-    return `${label}: ${printable(message)}\n${excerpt}  ${this.style('bold', 'fix')}: ${printable(fix)}`;
+    const excerpt = detail ? `\n${this.style('dim', indent(printable(detail), '  | '))}` : '';
+    const advice = needsAction(diagnostic) ? `\n  ${this.style('bold', 'fix')}: ${printable(fix)}` : '';
+    return `${label}: ${printable(message)}${excerpt}${advice}`;
+  }
+
+  private sayDone(stage: string, details: string): void {
+    this.say(`${this.style('green', '✓')} ${stage}  ${this.style('dim', details)}`);
   }
 
   private say(text: string): void {

@@ -1,4 +1,4 @@
-// The commands around the work itself: init, report and completion.
+// The commands that build nothing: init, report and completion.
 import path from 'node:path';
 import { createInterface } from 'node:readline/promises';
 import { Argument, type Command } from '@commander-js/extra-typings';
@@ -29,7 +29,7 @@ export function addSetupCommands(program: Command): void {
     'write a pgokit.toml for the project in this folder',
     "pgokit init --train './app input.txt'",
   )
-    .option('-y, --yes', 'take the suggestions, even on a terminal')
+    .option('-y, --yes', 'accept the suggestions without asking')
     .action((options) => {
       const asks = process.stdin.isTTY && process.stderr.isTTY && !options.yes;
       const asking = (given: InitOptions) =>
@@ -39,7 +39,12 @@ export function addSetupCommands(program: Command): void {
       );
     });
 
-  defineCommand(program, 'report', 'write .pgokit/report.html again', 'pgokit report').action((options) =>
+  defineCommand(
+    program,
+    'report',
+    'regenerate .pgokit/report.html from the last results',
+    'pgokit report',
+  ).action((options) =>
     perform(report, options, (result) =>
       result.report ? [`wrote ${path.relative('.', result.report)}`] : [],
     ),
@@ -47,7 +52,7 @@ export function addSetupCommands(program: Command): void {
 
   program
     .command('completion')
-    .description('print a completion script')
+    .description('print a shell completion script')
     .addArgument(new Argument('<shell>').choices(SHELLS))
     .addHelpText('after', '\nExample:\n  source <(pgokit completion bash)')
     .action((shell) => void process.stdout.write(`${completionScript(shell, program)}\n`));

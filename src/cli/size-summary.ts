@@ -40,7 +40,7 @@ export function summarizeSizes({ baseline, modes }: Sizes, { top }: { top: numbe
   const measured = unique(slowdowns.flatMap((each) => each?.measured ?? []));
   const rows = [
     ['', 'baseline', ...modes.map(labelOf)],
-    ...figures.toSpliced(1, 0, ['against the baseline', '', ...ratios]),
+    ...figures.toSpliced(1, 0, ['relative to the baseline', '', ...ratios]),
     ...(slowdowns.some(Boolean)
       ? [
           ['training slowdown', '', ...slowdowns.map((each) => (each ? `${each.ratio.toFixed(2)}x` : ''))],
@@ -67,7 +67,9 @@ export function summarizeSizes({ baseline, modes }: Sizes, { top }: { top: numbe
       : `${baseline.artifacts.length} artifacts`;
   return [
     ...figureTable(`The cost of instrumenting ${subject}`, rows, 1, style),
-    ...(measured.length > 0 ? [indent(style('dim', `The slowdown is by ${measured.join(' and ')}.`))] : []),
+    ...(measured.length > 0
+      ? [indent(style('dim', `The slowdown is measured by ${measured.join(' and ')}.`))]
+      : []),
     '',
     style('bold', 'What each mode gives up'),
     ...table([...new Map(modes.map(({ mode, givesUp }) => [mode, givesUp]))]).map((row) => indent(row)),

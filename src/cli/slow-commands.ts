@@ -1,4 +1,3 @@
-// The commands about compile time.
 import { Option, type Command } from '@commander-js/extra-typings';
 import * as pgokit from '../index.js';
 import { BUILD, defineCommand, parseSeconds, perform } from './command.js';
@@ -8,20 +7,24 @@ export function addSlowCommands(program: Command): void {
   defineCommand(
     program,
     'slow',
-    'find the files that stall the build, and the smallest change that cures each',
+    'find the files that are slow to compile, and the smallest change of flags that speeds each up',
     'pgokit slow --write',
   )
-    .argument('[files...]', 'sources or crates to look into (default: the outliers)')
+    .argument('[files...]', 'sources or crates to examine (default: the unusually slow ones)')
     .option(...BUILD)
-    .option('--budget <time>', 'how long to spend on replays, after the build (default: 15m)', parseSeconds)
+    .option(
+      '--budget <time>',
+      'how long to spend recompiling slow files, after the build (default: 15m)',
+      parseSeconds,
+    )
     .option(
       '--limit <time>',
-      'stop a compile after this much processor time (default: a third of the budget)',
+      'stop a compile after this much CPU time (default: a third of the budget)',
       parseSeconds,
     )
     .option('--against <file>', 'compare with a result saved by `pgokit slow --json`')
     .option('--profile <path>', 'the profile that tells how hot each file is (default: .pgokit/profile)')
-    .option('--no-replay', 'only rank and compare')
+    .option('--no-replay', 'only time the build; do not recompile any file')
     .addOption(new Option('--write', 'add each cure to the config as an [[override]]').conflicts('replay'))
     .action((files, options) =>
       perform(

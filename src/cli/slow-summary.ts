@@ -22,24 +22,24 @@ export function summarizeSlow(findings: SlowFindings, isComplete: boolean, style
     .filter(({ peakBytes }) => peakBytes)
     .sort((a, b) => (b.peakBytes ?? 0) - (a.peakBytes ?? 0));
   return [
-    `${plural(compiles.length, 'compile')}, ${duration(totalSeconds)} of processor time. The longest:`,
+    `${plural(compiles.length, 'compile')}, ${duration(totalSeconds)} of CPU time. The slowest:`,
     ...indented(
       table(compiles.slice(0, SLOWEST).map((each) => [timeOf(each), nameOf(each), comparisons(each)])),
     ),
-    ...(largest.length > 0 ? ['The most memory:'] : []),
+    ...(largest.length > 0 ? ['The highest peak memory:'] : []),
     ...indented(
       table(largest.slice(0, LARGEST).map((each) => [describeBytes(each.peakBytes ?? 0), nameOf(each)])),
     ),
     ...summarizeAgainst(findings),
     ...outliers.flatMap((outlier) => ['', ...summarizeOutlier(outlier, style)]),
-    ...(outliers.length === 0 && isComplete ? ['No outlier was found.'] : []),
+    ...(outliers.length === 0 && isComplete ? ['No file is unusually slow to compile.'] : []),
     ...(written === undefined ? [] : ['', `Added to ${printable(written)}.`]),
   ];
 }
 
 function comparisons({ expectedSeconds, builds = {} }: CompileTime): string {
   return [
-    ...(expectedSeconds === undefined ? [] : [`${duration(expectedSeconds)} expected of its size`]),
+    ...(expectedSeconds === undefined ? [] : [`${duration(expectedSeconds)} expected for its size`]),
     ...(['instrumented', 'optimized'] as const).flatMap((build) =>
       builds[build] === undefined ? [] : `${duration(builds[build])} ${build}`,
     ),
@@ -63,7 +63,7 @@ function summarizeAgainst({ against, compiles }: SlowFindings): string[] {
     ];
   });
   return [
-    `Against the saved result: ${duration(against.earlierSeconds)} -> ${duration(against.seconds)}. ${rows.length > 0 ? 'Slower:' : 'No file is clearly slower.'}`,
+    `Compared with the saved result: ${duration(against.earlierSeconds)} -> ${duration(against.seconds)}. ${rows.length > 0 ? 'Slower:' : 'No file is clearly slower.'}`,
     ...indented(table(rows)),
   ];
 }

@@ -4,7 +4,7 @@ import type { Miss } from '../toolchains/reports/misses.js';
 import { andMore, figureTable, shortened, wholeNumber } from './figures.js';
 import { printable, table, type Style } from './style.js';
 
-/** These count the compiler's own bookkeeping. They would crowd the optimizations out, so they come last. */
+/** Counters of GCC's internal bookkeeping. They are sorted last, so that they do not crowd out the optimizations. */
 const BOOKKEEPING = /^(RPO |SSA name|Incremental SSA|unused VAR_DECLs|compute_bb_dataflow)/;
 const FRONT_END = /^(file-search|source-manager)$/;
 
@@ -61,7 +61,7 @@ export function summarizeStats(stats: Comparison, { top }: { top: number }, styl
     ...table(
       stats.sides.map(({ label, files, cpuSeconds }) => [
         `${label}:`,
-        `${plural(files, 'file')}, ${duration(cpuSeconds)} of processor time, reports included`,
+        `${plural(files, 'file')}, ${duration(cpuSeconds)} of CPU time, including the time to write these reports`,
       ]),
     ),
     ...section("The compilers' counters", isOnlyFrontEnd ? [] : counters, wholeNumber),

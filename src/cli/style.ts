@@ -8,7 +8,7 @@ export function styleFor(stream: NodeJS.WriteStream): Style {
   return (format, text) => (isColoured ? styleText(format, text, { validateStream: false }) : text);
 }
 
-/** Names and logs from a project must not steer the terminal. */
+/** Strips escape sequences and control characters, so that a project's file names and logs cannot control the terminal. */
 export const printable = (text: string): string =>
   stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, '');
 

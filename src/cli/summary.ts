@@ -1,10 +1,13 @@
-// The few lines that end a command.
+// The summaries that commands print on stdout. Scripts may search for the prefixes `match:`, `speed-up:`, `verified:`
+// and `delivered:`, so those must not change.
 import { join as joinWords } from 'shlex';
 import { groupBy, sum } from '../base/collections.js';
+import { needsAction } from '../base/diagnostic.js';
 import { describeBytes, percent, plural, ratioWithInterval } from '../base/wording.js';
 import type { Checkup } from '../commands/doctor.js';
 import type { Explanation } from '../commands/explain.js';
 import type { Result } from '../commands/result.js';
+import { FILE_STATUSES } from '../report/verdict.js';
 import { describeSpeedup } from '../verify/measure.js';
 import { LANGUAGES } from '../toolchains/family.js';
 import type { Measurement } from '../workload/measure/measurement.js';
@@ -24,33 +27,35 @@ export function summarizeMatch({ match, languages, diagnostics }: Result): strin
       sum(Object.values(files), (count) => count),
       'file',
     )} (${Object.entries(files)
-      .map(([status, count]) => `${count} ${status}`)
+      .map(([status, count]) => `${count} ${FILE_STATUSES[status as keyof typeof files]}`)
       .join(', ')})`,
-    match === null ? '' : `${percent(share)} of the counts, match ${percent(match)}`,
+    match === null ? '' : `${percent(share)} of the profile, match ${percent(match)}`,
   ]);
   const isPartial = diagnostics.some(({ id }) => id === 'escaped-code' || id === 'match-partial');
   return [
-    `match: ${percent(match)}${isPartial ? ', of only the code that pgokit saw' : ''}`,
+    `match: ${percent(match)} of the profile was used by the optimized build${isPartial ? ', counting only the code that pgokit saw compiled' : ''}`,
     ...table(rows).map((row) => indent(row)),
   ];
 }
 
 const firstLine = (name: string) => printable(shortened(name.split('\n', 1).join(''), 60));
 
-/** Each workload, with a row for each of its figures. */
+/** A heading for each workload, and a row for each quantity measured on it. */
 function summarizeMeasurements(measurements: readonly Measurement[]): string[] {
   return [...groupBy(measurements, ({ workload }) => workload)].flatMap(([workload, all]) => {
     const [{ samples, peakMemory, kernelShare = 0 }] = all as [Measurement];
     const memory = peakMemory ? `, peak memory ${describeMemory(peakMemory)}` : '';
     const kernel =
-      kernelShare >= NOTABLE_KERNEL_SHARE ? `, ${Math.round(100 * kernelShare)}% in the kernel` : '';
+      kernelShare >= NOTABLE_KERNEL_SHARE
+        ? `, ${Math.round(100 * kernelShare)}% of the CPU time in the kernel`
+        : '';
     const rows = all.map((each) => [
       each.benchmark === undefined ? '' : firstLine(each.benchmark),
       measurements.length > 1 ? ratioWithInterval(each) : '',
       describeValues(each),
       describeRole(each),
     ]);
-    const heading = `${firstLine(workload)}: ${plural(samples.length, 'round')}${memory}${kernel}`;
+    const heading = `${firstLine(workload)}: baseline -> optimized over ${plural(samples.length, 'round')}${memory}${kernel}`;
     const isUsed = (_: string, column: number) => rows.some((row) => row[column] !== '');
     return [heading, ...table(rows.map((row) => row.filter(isUsed))).map((row) => indent(row))];
   });
@@ -67,7 +72,11 @@ export function summarizeRun(result: Result, style: Style): string[] {
     lines.push(`speed-up: ${describeSpeedup(speedup)}: ${verdict}`);
     lines.push(...summarizeMeasurements(measurements).map((line) => indent(line)));
   }
-  lines.push(...result.unmeasured.map((name) => `not measured: ${firstLine(name)}, whose time is fixed`));
+  lines.push(
+    ...result.unmeasured.map(
+      (name) => `not measured: ${firstLine(name)}, which always runs for the same time`,
+    ),
+  );
   if (delivered) {
     lines.push(
       `${result.verified ? 'verified' : style('yellow', 'not verified')}: ${printable(String(result.verification))}`,
@@ -84,10 +93,12 @@ export function summarizeRun(result: Result, style: Style): string[] {
     if (artifacts.length > LISTED_ARTIFACTS) lines.push(`  and ${artifacts.length - LISTED_ARTIFACTS} more`);
   } else if (result.exitStatus !== 2) {
     lines.push(
-      `delivered: nothing${result.earlierDelivery ? '. What .pgokit/out holds is from an earlier run.' : ''}`,
+      `delivered: nothing${result.earlierDelivery ? '. The files in .pgokit/out are from an earlier run.' : ''}`,
     );
   }
-  if (result.stages.length > 0) lines.push('report: .pgokit/report.html');
+  const hidden = result.diagnostics.filter((diagnostic) => !needsAction(diagnostic)).length;
+  const notes = hidden > 0 ? ` (has ${plural(hidden, 'note')} for your information)` : '';
+  if (result.stages.length > 0) lines.push(`report: .pgokit/report.html${notes}`);
   return lines;
 }
 

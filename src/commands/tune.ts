@@ -155,7 +155,10 @@ function obstacleToWriting(
   saved: Recipe | undefined,
 ): { why: string; fix: string } | undefined {
   if (delivered !== 'optimized')
-    return { why: 'the baseline is faster than the winner', fix: 'Nothing to do.' };
+    return {
+      why: 'the baseline is faster than the winner',
+      fix: 'Keep using the baseline, or train on workloads that are closer to the measured ones.',
+    };
   if (isBlind) return { why: 'no workload can tell recipes apart', fix: ADD_A_METRIC };
   const own = saved && verdicts.find(({ row }) => row.name === recipeName(saved));
   if (own?.isUnavailable)
@@ -180,7 +183,7 @@ function previewNote({ row: { recipe }, preview }: Verdict): Diagnostic[] {
   const fix =
     speedup.verdict === 'faster'
       ? 'To let the winner have it, set `allow = ["allocator"]` under [tune]. It changes the hardening of the heap too.'
-      : 'Nothing to do.';
+      : 'Keep the system allocator, since this one is not clearly faster.';
   return [note('allocator-measured', message, fix)];
 }
 

@@ -180,13 +180,7 @@ export function accountForLinks(report: Report, recipe: Recipe, { ledger }: Buil
     );
     if (links.some(({ obstacles }) => obstacles?.[key] === null)) {
       for (const reason of reasons)
-        report(
-          note(
-            'ingredient-left-out',
-            `Linked without ${title}: ${reason}.`,
-            'Nothing to do, unless it is hot.',
-          ),
-        );
+        report(note('ingredient-left-out', `Linked without ${title}: ${reason}.`, 'Nothing to do.'));
       continue;
     }
     const why =

@@ -1,4 +1,4 @@
-// What the report is made from: the last result of each kind.
+// Loads the data for the report: the last result of each command.
 import type { Coverage } from '../commands/coverage/coverage.js';
 import type { Sizes } from '../commands/size/size.js';
 import type { SlowFindings } from '../commands/slow/findings.js';
@@ -15,24 +15,24 @@ export interface Insights {
   coverage?: Coverage;
 }
 
-export interface Findings extends Insights {
+export interface ReportData extends Insights {
   /** The result that the report opens with. */
   main: Result & Partial<Tuning>;
-  /** The last command's, if that was another. */
+  /** The result of the most recent command, if that is not `main`. */
   latest?: Result;
 }
 
-const WITH_A_VERDICT = ['run', 'tune', 'optimize'];
+const OPTIMIZING_COMMANDS = ['run', 'tune', 'optimize'];
 
-export function gatherFindings(state: State): Findings | undefined {
+export function loadReportData(state: State): ReportData | undefined {
   const file = (command: string) => state.path('results', `${command}.json`);
   const last = (command: string) => readNote(file(command)) as (Result & Insights) | undefined;
   const latest = readNote(state.path('result.json')) as Result | undefined;
   if (!latest) return undefined;
-  const age = (command: string) => statOf(file(command))?.mtimeMs ?? 0;
-  const [newest = ''] = WITH_A_VERDICT.toSorted((a, b) => age(b) - age(a));
+  const mtime = (command: string) => statOf(file(command))?.mtimeMs ?? 0;
+  const [newest = ''] = OPTIMIZING_COMMANDS.toSorted((a, b) => mtime(b) - mtime(a));
   const main =
-    (latest.status === 'failed' || WITH_A_VERDICT.includes(latest.command) ? undefined : last(newest)) ??
+    (latest.status === 'failed' || OPTIMIZING_COMMANDS.includes(latest.command) ? undefined : last(newest)) ??
     latest;
   return {
     main,

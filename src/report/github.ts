@@ -11,9 +11,9 @@ import {
   describeValues,
   measurementName,
 } from '../workload/measure/wording.js';
-import { verdictOf } from './verdict.js';
+import { conclusionOf } from './verdict.js';
 
-/** Names and messages stay text, also inside a table. */
+/** Escapes Markdown, so that names and messages appear literally, even in a table. */
 const plain = (text: string) => text.replace(/[\\`*_[\]<>|&~#!@$]/g, '\\$&').replace(/\s*[\r\n]\s*/g, ' ');
 
 function table(columns: string[], rows: string[][]): string[] {
@@ -24,13 +24,13 @@ function table(columns: string[], rows: string[][]): string[] {
 }
 
 export function stepSummary(result: Result & Partial<Tuning>): string {
-  const { headline, facts } = verdictOf(result);
+  const { headline, facts } = conclusionOf(result);
   const { measurements, recipes = [], languages, diagnostics } = result;
   const blocks = [
     `### pgokit: ${plain(headline)}`,
     plain(facts.join(' ')),
     ...table(
-      ['Workload', 'Speed-up', 'Measured', 'Means', 'Peak memory', 'Rounds'],
+      ['Workload', 'Speed-up', 'Quantity', 'Baseline -> optimized', 'Peak memory', 'Rounds'],
       measurements.map((each) => [
         measurementName(each),
         describeSpeedup(each),
@@ -49,7 +49,7 @@ export function stepSummary(result: Result & Partial<Tuning>): string {
       ]),
     ),
     ...table(
-      ['Language', 'Toolchain', 'Files', 'Share of the counts', 'Match'],
+      ['Language', 'Toolchain', 'Files', 'Share of the profile', 'Match'],
       languages.map(({ language, toolchain, files, share, match }) => [
         language,
         toolchain,

@@ -14,7 +14,7 @@ export function Stats({ stats }: Props<'stats'>): ComponentChild {
     <>
       <Table
         title="Hottest missed optimizations"
-        columns={['Place', 'Function', 'Missed', 'Why', 'Count']}
+        columns={['Location', 'Function', 'Missed', 'Why', 'Count']}
         rows={stats.misses.map((miss) => [
           `${miss.file}:${miss.line}`,
           miss.function,
@@ -33,8 +33,8 @@ export function Stats({ stats }: Props<'stats'>): ComponentChild {
 export const Slow = ({ slow }: Props<'slow'>): ComponentChild => (
   <>
     <Table
-      title="Outliers"
-      columns={['File', 'Time', 'Pass at fault', 'Cure', 'Time with it']}
+      title="Unusually slow files"
+      columns={['File', 'Time', 'Slowest pass', 'Cure', 'Time with the cure']}
       rows={slow.outliers.map(({ source, seconds, passes, cure }) => [
         source,
         cells.seconds(seconds),
@@ -61,7 +61,7 @@ export function Size({ size }: Props<'size'>): ComponentChild {
   const parts = ['file', 'code', 'counters', 'records', 'names', 'debugInfo'] as const;
   return (
     <Table
-      title="Modes"
+      title="Instrumentation modes"
       columns={[
         'Mode',
         'File',
@@ -71,7 +71,7 @@ export function Size({ size }: Props<'size'>): ComponentChild {
         'Names',
         'Debug info',
         'Slowdown',
-        'Measured',
+        'Measured by',
         'Peak memory',
         'Gives up',
       ]}
@@ -94,7 +94,7 @@ export function Coverage({ coverage }: Props<'coverage'>): ComponentChild {
     <>
       <p>
         {`The training reaches ${lines.reached} of ${lines.total} lines.`}
-        {bench && ` It overlaps the bench by ${percent(bench.overlap)}.`}
+        {bench && ` Its profile overlaps that of the [[bench]] workloads by ${percent(bench.overlap)}.`}
       </p>
       <Table
         title="Hot in the bench, cold in the training"

@@ -1,18 +1,18 @@
-// The report: one file that needs no network.
+// Renders the report as one self-contained HTML file.
 import { createHash } from 'node:crypto';
 import type { ComponentChild } from 'preact';
 import { renderToString } from 'preact-render-to-string';
-import type { Findings } from './findings.js';
+import type { ReportData } from './findings.js';
 import { Coverage, Size, Slow, Stats } from './insights.js';
 import { Artifacts, Diagnostics, Match, Measurements, Recipes, Stages } from './sections.js';
 import { STYLE } from './style.js';
 import { makeTablesLive } from './table-script.js';
-import { verdictOf } from './verdict.js';
+import { conclusionOf } from './verdict.js';
 
 const SCRIPT = `(${makeTablesLive.toString()})()`;
 const POLICY = `default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-${createHash('sha256').update(SCRIPT).digest('base64')}'`;
 
-function sectionsOf({ main, latest, stats, slow, size, coverage }: Findings): [string, ComponentChild][] {
+function sectionsOf({ main, latest, stats, slow, size, coverage }: ReportData): [string, ComponentChild][] {
   const diagnostics = [...main.diagnostics, ...(latest?.diagnostics ?? [])];
   const problems: [string, ComponentChild] = [
     'Diagnostics',
@@ -35,9 +35,9 @@ function sectionsOf({ main, latest, stats, slow, size, coverage }: Findings): [s
   return sections.filter(([, content]) => content);
 }
 
-export function renderReport(project: string, findings: Findings): string {
-  const { tone, headline, facts } = verdictOf(findings.main);
-  const sections = sectionsOf(findings);
+export function renderReport(project: string, data: ReportData): string {
+  const { tone, headline, facts } = conclusionOf(data.main);
+  const sections = sectionsOf(data);
   const anchor = (title: string) => title.toLowerCase().replaceAll(' ', '-');
   const page = (
     <html lang="en">
@@ -49,7 +49,7 @@ export function renderReport(project: string, findings: Findings): string {
         <style dangerouslySetInnerHTML={{ __html: STYLE }} />
       </head>
       <body>
-        <p class="project">{`pgokit ${findings.main.command} in ${project}`}</p>
+        <p class="project">{`pgokit ${data.main.command} in ${project}`}</p>
         <h1 class={tone}>{headline}</h1>
         <p>{facts.join(' ')}</p>
         <nav>

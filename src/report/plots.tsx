@@ -1,4 +1,4 @@
-// Plots as plain elements placed by percentage, so that their labels stay readable at any width.
+// Plots made of HTML elements that are positioned by percentage, so that their labels stay readable at any width.
 import type { ComponentChild } from 'preact';
 import { ratioWithInterval } from '../base/wording.js';
 import type { RecipeResult } from '../tune/tournament.js';
@@ -7,9 +7,9 @@ import { describeQuantity, measurementName, scaleFor } from '../workload/measure
 
 interface Strip {
   label: string;
-  /** Its class, where that is not its label. */
+  /** The CSS class. Default: the label. */
   kind?: string;
-  /** For a reader who cannot see it. By default, the range of the values. */
+  /** Text for screen readers. Default: the range of the values. */
   description?: string;
   values: number[];
   interval?: { low: number; high: number };
@@ -77,7 +77,7 @@ function StripPlot({
   );
 }
 
-export function SamplePlots({ measurement }: { measurement: Measurement }): ComponentChild {
+export function MeasurementPlots({ measurement }: { measurement: Measurement }): ComponentChild {
   const { samples, better } = measurement;
   const { scale, unit } = scaleFor(typical(samples).baseline, measurement.unit);
   const values = [
@@ -100,7 +100,7 @@ export function SamplePlots({ measurement }: { measurement: Measurement }): Comp
       </h3>
       <div class="plots">
         <StripPlot
-          caption={`By ${describeQuantity(measurement)}${unit && `, in ${unit}`}, over ${samples.length} rounds`}
+          caption={`Each timed run, by ${describeQuantity(measurement)}${unit && `, in ${unit}`}, over ${samples.length} rounds`}
           strips={values}
           unit=""
         />

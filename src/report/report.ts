@@ -5,18 +5,18 @@ import type { Result } from '../commands/result.js';
 import { operate, type Options } from '../commands/operate.js';
 import { writeWhole } from '../system/files.js';
 import { State } from '../workspace/state.js';
-import { gatherFindings } from './findings.js';
+import { loadReportData } from './findings.js';
 
 async function writeReport(state: State): Promise<string | undefined> {
-  const findings = gatherFindings(state);
-  if (!findings) return undefined;
+  const data = loadReportData(state);
+  if (!data) return undefined;
   const { renderReport } = await import('./page.js');
   const file = state.path('report.html');
-  writeWhole(file, renderReport(path.basename(path.dirname(state.folder)), findings));
+  writeWhole(file, renderReport(path.basename(path.dirname(state.folder)), data));
   return file;
 }
 
-/** Writes `.pgokit/report.html` again, from the results that are there. */
+/** Regenerates `.pgokit/report.html` from the saved results. */
 export const report = (options: Options = {}): Promise<Result & { report?: string }> =>
   operate<{ report: string }>('report', options, async ({ state }, result) => {
     const file = await writeReport(state);
@@ -25,7 +25,7 @@ export const report = (options: Options = {}): Promise<Result & { report?: strin
     result.report = file;
   });
 
-/** The operation, followed by the report, whether it succeeded or not. */
+/** Wraps a command so that the report is written afterwards, even if the command failed. */
 export const reported =
   <O extends Options, R extends Result>(operation: (options?: O) => Promise<R>) =>
   async (options?: O): Promise<R> => {
@@ -34,7 +34,7 @@ export const reported =
     try {
       await writeReport(new State(path.dirname(configFileOf(options ?? {}))));
     } catch (cause) {
-      // A failed command has already named what stands in the way.
+      // A failed command has already reported the likely cause, such as a full disk.
       if (result.status === 'failed') return result;
       const diagnostic = warning(
         'report-not-written',

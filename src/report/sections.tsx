@@ -1,19 +1,19 @@
-// What a run found.
+// The report's sections on the result of `run`, `tune` or `optimize`.
 import type { ComponentChild } from 'preact';
 import { sum } from '../base/collections.js';
-import type { Diagnostic } from '../base/diagnostic.js';
+import { NOTHING_TO_DO, type Diagnostic } from '../base/diagnostic.js';
 import { duration } from '../base/wording.js';
 import type { Result } from '../commands/result.js';
 import type { RecipeResult } from '../tune/tournament.js';
-import type { UnitResult } from '../verify/accounts.js';
 import {
   describeMemory,
   describeRole,
   describeValues,
   measurementName,
 } from '../workload/measure/wording.js';
-import { RecipePlot, SamplePlots } from './plots.js';
+import { RecipePlot, MeasurementPlots } from './plots.js';
 import { cells, Table } from './table.js';
+import { FILE_STATUSES } from './verdict.js';
 
 export function Diagnostics({ diagnostics }: { diagnostics: Diagnostic[] }): ComponentChild {
   const order = ['error', 'warning', 'note'];
@@ -24,9 +24,11 @@ export function Diagnostics({ diagnostics }: { diagnostics: Diagnostic[] }): Com
         <h3>{`${severity}: ${id}`}</h3>
         <p>{message}</p>
         {detail && <pre>{detail}</pre>}
-        <p>
-          <strong>Fix:</strong> {fix}
-        </p>
+        {fix !== NOTHING_TO_DO && (
+          <p>
+            <strong>Fix:</strong> {fix}
+          </p>
+        )}
       </article>
     ));
 }
@@ -34,8 +36,8 @@ export function Diagnostics({ diagnostics }: { diagnostics: Diagnostic[] }): Com
 export const Measurements = ({ measurements }: Pick<Result, 'measurements'>): ComponentChild => (
   <>
     <Table
-      title="From the baseline to the optimized build"
-      columns={['Workload', 'Speed-up', 'Measured', 'Means', 'Peak memory', 'In the kernel']}
+      title="The optimized build compared with the baseline"
+      columns={['Workload', 'Speed-up', 'Quantity', 'Baseline -> optimized', 'Peak memory', 'In the kernel']}
       rows={measurements.map((each) => [
         measurementName(each),
         cells.ratio(each),
@@ -47,12 +49,12 @@ export const Measurements = ({ measurements }: Pick<Result, 'measurements'>): Co
     />
     {measurements.some(({ kernelShare }) => kernelShare !== undefined) && (
       <p>
-        The kernel's share is of the optimized build's processor time. No profile or compiler flag reaches
-        that code.
+        “In the kernel” is a share of the optimized build's CPU time. No profile or compiler flag can speed
+        that part up.
       </p>
     )}
     {measurements.map((each) => (
-      <SamplePlots measurement={each} />
+      <MeasurementPlots measurement={each} />
     ))}
   </>
 );
@@ -87,14 +89,14 @@ export function Stages({ stages }: Pick<Result, 'stages'>): ComponentChild {
       title={`${duration(total)} in all`}
       columns={['Stage', 'Time']}
       rows={stages.map(({ name, seconds, reused }) => [
-        reused ? `${name} (kept from the last run)` : name,
+        reused ? `${name} (reused from the last run)` : name,
         time(seconds),
       ])}
     />
   );
 }
 
-const WORST_FIRST: UnitResult['profile'][] = ['stale', 'used', 'instrumented', 'untrained', 'skipped'];
+const WORST_FIRST = Object.keys(FILE_STATUSES);
 
 export function Match({ result }: { result: Result }): ComponentChild {
   const { languages, units, hottest, lost } = result;
@@ -102,9 +104,13 @@ export function Match({ result }: { result: Result }): ComponentChild {
     list.map(({ function: name, source, share }) => [name, source, cells.share(share)]);
   return (
     <>
+      <p>
+        The profile counts how often each part of the code ran in training. “Match” is the share of those
+        counts that the compiler could use.
+      </p>
       <Table
         title="Languages"
-        columns={['Language', 'Toolchain', 'Files', 'Share of the counts', 'Match']}
+        columns={['Language', 'Toolchain', 'Files', 'Share of the profile', 'Match']}
         rows={languages.map(({ language, toolchain, files, share, match }) => [
           language,
           toolchain,
@@ -114,13 +120,13 @@ export function Match({ result }: { result: Result }): ComponentChild {
         ])}
       />
       <Table
-        title="Functions that lost their counts"
-        columns={['Function', 'File', 'Share of the counts']}
+        title="Functions whose profile could not be used"
+        columns={['Function', 'File', 'Share of the profile']}
         rows={functions(lost)}
       />
       <Table
         title="Hottest functions"
-        columns={['Function', 'File', 'Share of the counts']}
+        columns={['Function', 'File', 'Share of the profile']}
         rows={functions(hottest)}
       />
       <Table
@@ -131,7 +137,7 @@ export function Match({ result }: { result: Result }): ComponentChild {
           .map(({ source, output, profile, match, reason, causes }) => [
             source,
             output,
-            profile,
+            FILE_STATUSES[profile],
             cells.share(match),
             reason ?? causes?.join(', '),
           ])}

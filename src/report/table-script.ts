@@ -1,7 +1,7 @@
 /// <reference lib="dom" />
 /// <reference lib="dom.iterable" />
 
-/** Runs in the browser, as its own source text, so it may use nothing from outside itself. */
+/** Adds sorting, filtering and paging. Its source text runs in the browser, so it must not use any outer name. */
 export function makeTablesLive(): void {
   for (const box of document.querySelectorAll<HTMLElement>('.table')) {
     const body = box.querySelector('tbody');

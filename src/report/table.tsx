@@ -1,7 +1,7 @@
 import type { ComponentChild } from 'preact';
 import { duration, percent, ratioWithInterval, describeBytes } from '../base/wording.js';
 
-/** A number sorts by its value, and shows as its text. `bar` is a share of the column's width. */
+/** A numeric cell is sorted by `value` and shown as `text`. `bar` is a fraction of the column's width. */
 export type Cell = string | undefined | { value: number; text: string; bar?: number };
 
 const numeric =
@@ -16,15 +16,10 @@ export const cells = {
   share: (value: number | null | undefined): Cell =>
     value === null || value === undefined ? undefined : { value, text: percent(value), bar: value },
   ratio: (interval: { ratio: number; low: number; high: number } | null | undefined): Cell =>
-    interval
-      ? {
-          value: interval.ratio,
-          text: ratioWithInterval(interval),
-        }
-      : undefined,
+    interval ? { value: interval.ratio, text: ratioWithInterval(interval) } : undefined,
 };
 
-/** More rows than this wait for "Show more", so that a page of 10,000 files lays out at once. */
+/** Further rows are hidden behind "Show more", so that a report on 10,000 files opens quickly. */
 const PAGE_ROWS = 50;
 const WORTH_FILTERING = 12;
 

@@ -3,26 +3,35 @@ import type { Result } from '../commands/result.js';
 import type { Tuning } from '../commands/tune.js';
 import { recipeName } from '../toolchains/recipe.js';
 
-export interface Verdict {
+/** Describes each value of a unit's `profile` field, in the order in which the report lists files. */
+export const FILE_STATUSES: Record<Result['units'][number]['profile'], string> = {
+  stale: 'with a stale profile',
+  used: 'used the profile',
+  instrumented: 'instrumented',
+  untrained: 'not run in training',
+  skipped: 'not profiled',
+};
+
+interface Conclusion {
   tone: 'good' | 'bad' | 'neutral';
   headline: string;
   /** Whole sentences. */
   facts: string[];
 }
 
-/** What a result comes to, for the top of a report or of a CI summary. */
-export function verdictOf(result: Result & Partial<Tuning>): Verdict {
+/** Summarizes a result for the top of the report or the CI summary. */
+export function conclusionOf(result: Result & Partial<Tuning>): Conclusion {
   const { speedup, delivered, match, command, recipe } = result;
   const facts = [
     speedup &&
       `The speed-up is ${speedup.ratio.toFixed(3)}x, with a 95% interval of ${speedup.low.toFixed(3)} to ${speedup.high.toFixed(3)}.`,
-    ...result.unmeasured.map((name) => `The time of ${name} is fixed, so it was not measured.`),
+    ...result.unmeasured.map((name) => `${name} always runs for the same time, so it was not measured.`),
     recipe &&
       `The winning recipe is ${recipeName(recipe)}${recipe.compiler ? ', which changes the compiler' : ''}.`,
-    match !== null && `The build used ${percent(match)} of the training's counts.`,
+    match !== null && `The optimized build used ${percent(match)} of the profile.`,
     delivered &&
       `The ${delivered} build was ${result.verified ? 'verified and delivered' : 'delivered, but is not verified'}${result.verification ? `: ${result.verification}` : ''}.`,
-    result.earlierDelivery && 'What .pgokit/out holds is from an earlier run.',
+    result.earlierDelivery && 'The files in .pgokit/out are from an earlier run.',
   ].filter((fact) => typeof fact === 'string');
   if (result.status === 'failed') {
     const cause = result.diagnostics.findLast(({ severity }) => severity === 'error');

@@ -96,7 +96,13 @@ export class Inbox {
       );
     if (repeats > 0) {
       const message = `${isEmpty ? 'All' : 'Some'} of the counts in ${from} are in the profile already, and were not added again.`;
-      this.context.report(note('counts-repeated', message, 'Nothing to do.'));
+      this.context.report(
+        note(
+          'counts-repeated',
+          message,
+          'If you expected new counts, copy the folder again after the program has run.',
+        ),
+      );
     }
     this.accept(item, copied, from);
     return isEmpty ? undefined : trained;

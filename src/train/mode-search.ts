@@ -67,11 +67,13 @@ export async function inRichestMode<T>(
       const passedOver =
         rejected.length > 0 ? ` It gives up ${mode.givesUp}. Too large: ${rejected.join('; ')}.` : '';
       const message = `The mode ${mode.name} is the richest within ${describeBytes(limit)}: ${largest.file} has ${describeBytes(largest.bytes)}.${passedOver}`;
-      const fix =
-        rejected.length > 0
-          ? `Set ${spelledMode(mode)} under [instrument] to skip the search.`
-          : 'Nothing to do.';
-      context.report(note('mode-chosen', message, fix));
+      context.report(
+        note(
+          'mode-chosen',
+          message,
+          `Set ${spelledMode(mode)} under [instrument] to use it without a search.`,
+        ),
+      );
       return product;
     } catch (cause) {
       if (!(cause instanceof TooLarge)) throw cause;

@@ -93,7 +93,11 @@ export function reportSkipped(report: Report, compiles: readonly Entry[]): void 
             message,
             'They were compiled without. `pgokit explain FILE` shows the flags.',
           )
-        : note('not-profiled', message, 'Nothing to do, unless that code is hot.'),
+        : note(
+            'not-profiled',
+            message,
+            'If that code is hot, remove the cause. `pgokit explain FILE` shows its flags.',
+          ),
     );
   }
   const profiled = compiles.filter(({ rawFormat }) => rawFormat);

@@ -71,7 +71,11 @@ export function claimFor(
   if (idle.length > 0 && isElsewhere) {
     const message = `${listSome(idle.map(quoted))} ran none of this build's code on this machine, and no counts show what it ran elsewhere, so the verification does not rest on it.`;
     diagnostics.push(
-      note('workload-ran-nothing', message, 'Nothing to do, if it runs the program as the training does.'),
+      note(
+        'workload-ran-nothing',
+        message,
+        'Check that it runs the program in the same way as the training does.',
+      ),
     );
   } else if (idle.length > 0) {
     const message = `${listSome(idle.map(quoted))} ran none of this build's code on this machine, and so proves nothing.`;
@@ -161,7 +165,7 @@ function variationNote(check: Check): Diagnostic[] {
     note(
       'output-varies',
       `For ${quoted(check)}, the comparison of ${outputs} leaves out ${excusesOf(excused)}.`,
-      'Nothing to do, unless that is a result. Then make it repeatable.',
+      'Nothing to do.',
       example && `For example: ${shownLine(example).trim()}`,
     ),
   ];

@@ -86,6 +86,6 @@ function harnessNote(workload: Workload, ran: string[], exchangeable: string[]):
     : note(
         'undelivered-harness',
         `${runs(ran)}, so both builds were measured with the baseline's.`,
-        'Nothing to do. If it should be delivered, list it in `artifacts`.',
+        'Nothing to do.',
       );
 }

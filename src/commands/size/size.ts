@@ -135,7 +135,11 @@ function reportLimits({ config, report }: Context, costs: readonly ModeCost[]): 
   const within = `within the \`max_size\` of ${describeBytes(limit)}`;
   report(
     fitting
-      ? note('mode-chosen', `Of these modes, ${fitting.name} is the richest ${within}.`, 'Nothing to do.')
+      ? note(
+          'mode-chosen',
+          `Of these modes, ${fitting.name} is the most detailed that stays ${within}.`,
+          `Set ${spelledMode(fitting)} under [instrument] to use it without a search.`,
+        )
       : warning('too-large', `None of these modes stays ${within}.`, exclude),
   );
 }

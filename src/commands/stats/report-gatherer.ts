@@ -116,8 +116,8 @@ export class ReportGatherer {
         this.noteGap(
           job,
           tree,
-          `pgokit reads no reports of ${toolchainLabel(job.toolchain)}`,
-          'Nothing to do.',
+          `pgokit cannot read the optimization reports of ${toolchainLabel(job.toolchain)}, so the figures omit`,
+          "Use that compiler's own reporting flags for these files.",
         );
         return next(job);
       }

@@ -158,8 +158,8 @@ export async function addToProfile(
     context.report(
       note(
         'profile-replaced',
-        `The earlier profile was of another build (${difference}), so this one starts afresh.`,
-        'Nothing to do.',
+        `The earlier profile was trained on a different build (${difference}), so it was replaced.`,
+        'Train again on any earlier workloads that the profile should include.',
       ),
     );
   }
