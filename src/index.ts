@@ -41,7 +41,7 @@ export type { SlowOptions } from './commands/slow/slow.js';
 export type { Comparison } from './commands/stats/comparison.js';
 export type { StatsOptions } from './commands/stats/stats.js';
 export type { Result } from './commands/result.js';
-export type { FunctionResult, LanguageResult, UnitResult } from './verify/accounts.js';
+export type { FunctionResult, LanguageResult, UnitResult } from './build/accounts.js';
 export type { CureResult } from './cure/keeping.js';
 export type { RunOptions } from './commands/run.js';
 export type { Options } from './commands/operate.js';

@@ -5,7 +5,8 @@ import type { Ledger } from '../intercept/ledger.js';
 import type { Profile } from '../profile/profile.js';
 import type { Layer } from '../toolchains/job.js';
 import type { Recipe } from '../toolchains/recipe.js';
-import type { Venue } from '../workload/run.js';
+import type { Guard } from '../guard/trace.js';
+import type { Environment } from '../system/host.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Context } from '../context/context.js';
 
@@ -35,9 +36,17 @@ export const buildName = (spec: BuildSpec): string =>
   spec.name ?? (spec.purpose === 'instrumented' ? `${spec.purpose}${spec.group.suffix}` : spec.purpose);
 
 /** Its shims stay active until it is closed, since workloads such as `cargo bench` and `make check` compile. */
-export interface Build extends Venue {
+export interface Build {
   spec: BuildSpec;
   name: string;
+  /** What messages call it: "the baseline build". */
+  title: string;
+  root: string;
+  env: Environment;
+  signal: AbortSignal;
+  guard: Guard;
+  /** The file that a workload's `run` command reads as stdin. */
+  input?: string;
   tree: Tree;
   ledger: Ledger;
   instrumentation: Instrumentation | undefined;

@@ -1,11 +1,13 @@
 // A failure that what pgokit adds to a build may have caused.
 import { Failure } from '../base/diagnostic.js';
-import { Overtime } from '../workload/run.js';
 import type { BuildSpec } from './builder.js';
 
 export type AlteredSpec = Extract<BuildSpec, { purpose: 'instrumented' | 'optimized' }>;
 
 const SYMPTOMS = ['build-failed', 'bolt-failed', 'test-failed', 'workload-failed', 'output-differs'];
+
+/** A workload was stopped at its timeout. */
+export class WorkloadTimeout extends Failure {}
 
 export class Fault extends Failure {
   constructor(
@@ -24,6 +26,6 @@ export function blamed(cause: unknown, spec: BuildSpec): unknown {
   if (!isSymptom(cause) || cause instanceof Fault) return cause;
   // Instrumented code is slow by nature, and the cure for that would be to leave the hottest file out.
   const isAltered =
-    spec.purpose === 'optimized' || (spec.purpose === 'instrumented' && !(cause instanceof Overtime));
+    spec.purpose === 'optimized' || (spec.purpose === 'instrumented' && !(cause instanceof WorkloadTimeout));
   return isAltered ? new Fault(cause, spec) : cause;
 }

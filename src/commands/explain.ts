@@ -4,7 +4,7 @@ import { closest } from 'fastest-levenshtein';
 import { unique } from '../base/collections.js';
 import { Failure, UsageFailure } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
-import type { UnitResult } from '../verify/accounts.js';
+import type { UnitResult } from '../build/accounts.js';
 import type { Context } from '../context/context.js';
 import { compilerOf, Ledger } from '../intercept/ledger.js';
 import { listFolder, readNote, statOf } from '../system/files.js';

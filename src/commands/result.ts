@@ -1,6 +1,7 @@
 // What a command did. `.pgokit/result.json` and `--json` hold this.
 import type { Diagnostic } from '../base/diagnostic.js';
-import type { Accounts } from '../verify/accounts.js';
+import type { Accounts } from '../build/accounts.js';
+import type { CureResult } from '../cure/keeping.js';
 import type { Measurement } from '../workload/measure/measurement.js';
 import type { Speedup } from '../workload/measure/statistics.js';
 import type { Artifact } from '../workspace/delivery.js';
@@ -20,6 +21,7 @@ export interface Result extends Omit<Accounts, 'match'> {
   /** `.pgokit/out` holds what an earlier run delivered. */
   earlierDelivery?: boolean;
   match: number | null;
+  cures: CureResult[];
   speedup: Speedup | null;
   measurements: Measurement[];
   /** The workloads that give no speed-up, because their time is fixed. */

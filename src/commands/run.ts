@@ -1,22 +1,28 @@
 // `pgokit run`: baseline, instrument, train, optimize, verify, measure, deliver. `tune` begins and ends the same way.
 import path from 'node:path';
 import { Failure, UsageFailure } from '../base/diagnostic.js';
-import { requireMatch, type Accounts } from '../verify/accounts.js';
+import { requireMatch, type Accounts } from '../build/accounts.js';
 import { checkArtifactGlobs } from '../build/artifacts.js';
 import type { Build } from '../build/builder.js';
 import { makeReference, type Candidate, type Reference } from '../verify/candidate.js';
 import type { Context } from '../context/context.js';
 import { CopyBuilder } from '../build/copy-builder.js';
+import { recipeOf } from '../build/layers.js';
 import { makeCuredCandidate } from '../cure/cure.js';
-import { writeCures } from '../cure/keeping.js';
+import { accountForCures, writeCures } from '../cure/keeping.js';
 import { deliver } from '../deliver/deliver.js';
-import { requirePackageSyntax, requireUsableProfile, thinTraining } from '../verify/early-checks.js';
-import { isWorthDelivering, measuredWorkloads, measureSpeedup, type Measured } from '../verify/measure.js';
-import { keepStandardInput } from '../verify/standard-input.js';
+import { requirePackageSyntax } from '../build/package-command.js';
+import {
+  isWorthDelivering,
+  measuredWorkloads,
+  measureSpeedup,
+  type Measured,
+} from '../workload/measure/speedup.js';
+import { keepStandardInput } from '../workload/standard-input.js';
 import { recipeEnvironment } from '../recipe/recipe.js';
-import { openProfile } from '../train/supplied-profile.js';
+import { openProfile, requireUsableProfile } from '../train/supplied-profile.js';
 import { trainingItems } from '../train/tally.js';
-import { requireTraining, trainProfile } from '../train/train.js';
+import { requireTraining, thinTraining, trainProfile } from '../train/train.js';
 import { claimFor } from '../verify/claim.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import type { Profile } from '../profile/profile.js';
@@ -143,13 +149,14 @@ export function keepProfile(
 
 /** Puts them into the result and where `explain` finds them, also if the match then fails the command. */
 export function takeAccounts(
-  { ledgerFile }: Context,
+  { ledgerFile, report }: Context,
   result: Result,
   build: Build,
   accounts: Accounts,
   minMatch?: number,
 ): void {
   Object.assign(result, accounts);
+  result.cures = accountForCures(report, recipeOf(build.spec), lastingCompiles(build));
   writeJson(ledgerFile('units.json'), accounts.units);
   requireMatch(build, accounts, minMatch);
 }
@@ -171,7 +178,7 @@ export async function endRun(
   const { build, products } =
     !measured || isWorthDelivering(measured, context.report, minSpeedup)
       ? candidate
-      : reference.standard.examinee;
+      : reference.baselineRuns.tested;
   const trained = profile === undefined ? context.config.train : [];
   const { diagnostics, ...earned } = claimFor(candidate.findings, candidate.products, trained);
   diagnostics.forEach(context.report);

@@ -7,7 +7,7 @@ import { makeReference } from '../verify/candidate.js';
 import type { Context } from '../context/context.js';
 import { CopyBuilder } from '../build/copy-builder.js';
 import { writeCures } from '../cure/keeping.js';
-import { measuredWorkloads, measureSpeedup, type Measured } from '../verify/measure.js';
+import { measuredWorkloads, measureSpeedup, type Measured } from '../workload/measure/speedup.js';
 import { claimFor } from '../verify/claim.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import { recipeName, recipeWithout, type Recipe } from '../toolchains/recipe.js';

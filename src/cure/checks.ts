@@ -17,16 +17,16 @@ export interface Check {
 
 export function checksFor({ config }: Context, reference: Reference, { diagnostic, spec }: Fault): Check[] {
   if (diagnostic.id === 'build-failed' || diagnostic.id === 'bolt-failed') return [];
-  const examineeOf = (context: Context, build: Build) =>
-    reference.standard.examineeOf(context, build, reference.builder.snapshot);
+  const underTest = (context: Context, build: Build) =>
+    reference.baselineRuns.underTest(context, build, reference.builder.snapshot);
   if (diagnostic.id === 'test-failed') {
     const prepare: Check['prepare'] = (context, build) => {
-      const examinee = examineeOf(context, build);
-      return () => examinee.runTest({ takesArtifacts: false });
+      const tested = underTest(context, build);
+      return () => tested.runTest({ takesArtifacts: false });
     };
     return [{ line: config.test, prepare }];
   }
-  const { readOnly } = reference.standard.examinee.sequence;
+  const { readOnly } = reference.baselineRuns.tested.sequence;
   function lineOf({ run, setup, serve, cwd, env }: Workload, index: number): string | undefined {
     const isAlone = Array.from({ length: index }, (_, earlier) => earlier).every((earlier) =>
       readOnly.has(earlier),
@@ -45,8 +45,8 @@ export function checksFor({ config }: Context, reference: Reference, { diagnosti
   return [...config.train, ...config.bench].map((workload, index) => ({
     line: lineOf(workload, index),
     prepare(context, build) {
-      const examinee = examineeOf(context, build);
-      return () => recheck(reference.standard, examinee, workload, index);
+      const tested = underTest(context, build);
+      return () => recheck(reference.baselineRuns, tested, workload, index);
     },
   }));
 }

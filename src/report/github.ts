@@ -2,7 +2,7 @@
 import { sum } from '../base/collections.js';
 import type { Diagnostic } from '../base/diagnostic.js';
 import { percent } from '../base/wording.js';
-import { describeSpeedup } from '../verify/measure.js';
+import { describeSpeedup } from '../workload/measure/speedup.js';
 import type { Result } from '../commands/result.js';
 import type { Tuning } from '../commands/tune.js';
 import {

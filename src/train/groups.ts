@@ -1,8 +1,6 @@
 // Plans the instrumented builds from what the baseline showed.
 import { groupBy, unique } from '../base/collections.js';
-import { Failure } from '../base/diagnostic.js';
-import { redact } from '../base/redaction.js';
-import { listSome, plural } from '../base/wording.js';
+import { plural } from '../base/wording.js';
 import type { Config } from '../config/schema.js';
 import type { ProfileGroup } from '../formats/format.js';
 import { COMPILER_FORMATS, formatOf } from '../formats/formats.js';
@@ -14,6 +12,7 @@ import { fileHolds, isFile } from '../system/files.js';
 import { NO_C_LIBRARY } from '../toolchains/family.js';
 import { skipping, type Layer } from '../toolchains/job.js';
 import type { Tree } from '../workspace/tree.js';
+import { nothingToProfile } from '../build/accounts.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 
@@ -67,18 +66,6 @@ export function openGroup({ instrument }: Config, rawFormat?: string): ProfileGr
           (format) => [format.name, format === formatOf(rawFormat) ? rawFormat : null] as const,
         );
   return { suffix: '', settings: settingsFor(instrument, () => true), rawFormats: Object.fromEntries(only) };
-}
-
-export function nothingToProfile(compiles: readonly CompileEntry[]): Failure {
-  const detail = [...groupBy(compiles, ({ skip }) => skip?.reason ?? 'no reason')].map(
-    ([reason, entries]) =>
-      `${listSome(
-        entries.map(({ sources }) => sources[0].path),
-        3,
-      )}: ${redact(reason)}`,
-  );
-  const fix = 'Remove the obstacle that is named for each.';
-  return new Failure('nothing-to-profile', 'None of the compiles can be profiled.', fix, detail.join('\n'));
 }
 
 const THREAD_STARTERS = [

@@ -2,7 +2,10 @@
 import path from 'node:path';
 import { unique } from '../base/collections.js';
 import { Failure, warning } from '../base/diagnostic.js';
-import { COMPILER_FORMATS, refinementsOf } from '../formats/formats.js';
+import { listSome } from '../base/wording.js';
+import type { Build } from '../build/builder.js';
+import { COMPILER_FORMATS, formatOf, refinementsOf } from '../formats/formats.js';
+import { compilerOf } from '../intercept/ledger.js';
 import { hasCounts, totalCounts, type Profile } from '../profile/profile.js';
 import { loadProfile } from '../profile/saved.js';
 import { isFile } from '../system/files.js';
@@ -54,4 +57,20 @@ async function openCompilersOwn(context: Context, file: string): Promise<Profile
     return { ...opened, settings, units: [], workloads: [], recipe: config.recipe ?? {} };
   }
   throw refusal;
+}
+
+/** Fails before the long builds if none of the baseline's compilers can read the profile, as GCC cannot read Clang's. */
+export function requireUsableProfile({ ledger }: Build, profile: Profile): void {
+  const compiles = ledger
+    .compiles()
+    .flatMap((entry) => (entry.rawFormat ? { entry, format: formatOf(entry.rawFormat) } : []));
+  const formats = unique(compiles.map(({ format }) => format));
+  if (profile.recipe.compiler !== undefined || formats.length === 0 || totalCounts(profile, formats) > 0)
+    return;
+  const compilers = listSome(unique(compiles.map(({ entry }) => compilerOf(entry))));
+  throw new Failure(
+    'profile-unused',
+    `The profile is for another kind of compiler than ${compilers}, which the build uses.`,
+    'Build with the compiler that made the profile, or train again.',
+  );
 }

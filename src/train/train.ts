@@ -1,11 +1,12 @@
 // Training: a first round with the compilers' own counters, and then one for each refinement that the recipe has.
-import { UsageFailure } from '../base/diagnostic.js';
+import { UsageFailure, warning, type Diagnostic } from '../base/diagnostic.js';
+import { listSome } from '../base/wording.js';
 import { countsIn, type ProfileGroup, type Refinement } from '../formats/format.js';
-import { refinementsOf } from '../formats/formats.js';
+import { COMPILER_FORMATS, refinementsOf } from '../formats/formats.js';
 import { lastingCompiles } from '../intercept/ledger.js';
-import { hasCounts, type Profile } from '../profile/profile.js';
+import { hasCounts, totalCounts, type Profile } from '../profile/profile.js';
 import type { Recipe } from '../toolchains/recipe.js';
-import { reportSkipped } from '../verify/accounts.js';
+import { reportSkipped } from '../build/accounts.js';
 import { builtBinaries } from '../build/artifacts.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
@@ -115,4 +116,18 @@ export function requireTraining({ config }: Context, otherFlags = ''): void {
     'There is nothing to train on.',
     `Pass --train${otherFlags}, or add a [[train]] to pgokit.toml.`,
   );
+}
+
+/** A program that starts and finds no input rarely exceeds this many counts. */
+const FEWEST_COUNTS = 2000;
+
+export function thinTraining(profile: Profile): Diagnostic[] {
+  // Sampled profiles have far lower totals, and sampling.ts has already checked them.
+  if (COMPILER_FORMATS.some((format) => format.sampling && totalCounts(profile, [format]) > 0)) return [];
+  const thin = profile.workloads.filter(({ counts }) => counts < FEWEST_COUNTS);
+  if (thin.length === 0) return [];
+  const names = listSome(thin.map(({ name, counts }) => `\`${name}\` (${counts} counts)`));
+  const fix =
+    'Give it real work. A program that reads its standard input needs a file, as in `./app <input`.';
+  return [warning('thin-training', `The training ran next to no code in ${names}.`, fix)];
 }

@@ -5,7 +5,7 @@ import { byCodePoint, sum, unique } from '../base/collections.js';
 import { Failure, type Diagnostic } from '../base/diagnostic.js';
 import { sha256, shortDigest } from '../base/digest.js';
 import { Turns } from '../base/turns.js';
-import { requireMatch } from '../verify/accounts.js';
+import { requireMatch } from '../build/accounts.js';
 import type { Candidate, Reference } from '../verify/candidate.js';
 import { scratchFor, trialContext, type Context } from '../context/context.js';
 import { makeCuredCandidate } from '../cure/cure.js';
@@ -79,7 +79,7 @@ export class Candidates implements Arena<Contender> {
 
   /** It configures too, which takes a part of a plain build, and is verified. */
   cleanSeconds(): number {
-    const verifying = sum(this.reference.standard.runs, ([{ seconds }]) => seconds);
+    const verifying = sum(this.reference.baselineRuns.runs, ([{ seconds }]) => seconds);
     return Math.max(this.plainSeconds, this.longestBuild) + this.plainSeconds / 2 + verifying;
   }
 

@@ -19,7 +19,7 @@ export interface Extra {
 }
 
 /** Allowed or not, the likeliest to gain first. All but `cpu` change only links. */
-export async function extrasFor(context: Context, { baseline, standard }: Reference): Promise<Extra[]> {
+export async function extrasFor(context: Context, { baseline, baselineRuns }: Reference): Promise<Extra[]> {
   const { config, env, report } = context;
   const extras: Extra[] = [];
   /** `obstacle` completes "It is not tried, as ...". */
@@ -32,7 +32,7 @@ export async function extrasFor(context: Context, { baseline, standard }: Refere
 
   // Only delivered files count: a gain in the program that measures a library would not be delivered.
   const delivered = await Promise.all(
-    standard.examinee.products.delivered
+    baselineRuns.tested.products.delivered
       .filter(({ file }) => isElfImage(file))
       .map(async ({ file, label }) => ({
         label,

@@ -5,8 +5,8 @@ import { doTheSame, workloadName } from '../config/schema.js';
 import type { Build } from '../build/builder.js';
 import type { Reference } from '../verify/candidate.js';
 import type { Context } from '../context/context.js';
-import { benchesFor, measureAgainst } from '../verify/measure.js';
-import type { Bench } from '../workload/measure/bench.js';
+import { benchesFor, measureAgainst } from '../workload/measure/speedup.js';
+import type { MeasuredWorkload } from '../workload/measure/measured-workload.js';
 import { halfWidth, type Limits } from '../workload/measure/statistics.js';
 import type { Bout } from './tournament.js';
 
@@ -21,9 +21,9 @@ const WIDE_INTERVAL = 0.03;
 
 export class Judges {
   /** For the winner's own figure. */
-  readonly final: readonly Bench[];
-  private readonly benches: readonly Bench[];
-  private training: readonly Bench[];
+  readonly final: readonly MeasuredWorkload[];
+  private readonly benches: readonly MeasuredWorkload[];
+  private training: readonly MeasuredWorkload[];
 
   /** `seconds` is the most that one training workload may take to measure. */
   constructor(
@@ -38,7 +38,7 @@ export class Judges {
     this.final = heldOut.length > 0 ? heldOut : reference.benches;
     this.benches = bench.length > 0 ? reference.benches.filter((each) => !heldOut.includes(each)) : [];
     const timeable = train.filter((workload, index) => {
-      const took = reference.standard.runs[index]?.[0].seconds ?? 0;
+      const took = reference.baselineRuns.runs[index]?.[0].seconds ?? 0;
       const isBench = bench.some(
         (other) => workloadName(other) === workloadName(workload) || doTheSame(other, workload),
       );
@@ -55,8 +55,8 @@ export class Judges {
 
   /** However short its time is, a measurement runs its benches this long: for one candidate, and for the winner. */
   leastSeconds(): { trial: number; final: number } {
-    const once = (benches: readonly Bench[]) =>
-      sum(benches, ({ workload }) => this.reference.standard.firstRunOf(this.context, workload).seconds);
+    const once = (benches: readonly MeasuredWorkload[]) =>
+      sum(benches, ({ workload }) => this.reference.baselineRuns.firstRunOf(this.context, workload).seconds);
     return {
       trial: FEWEST_RUNS * once([...this.benches, ...this.training]),
       final: FEWEST_FINAL_RUNS * once(this.final),
@@ -97,7 +97,8 @@ export class Judges {
   /** What the user has to know of the winner's figure. With no bench at all, the measurement itself says more. */
   caveats(): Diagnostic[] {
     const choosers = [...this.benches, ...this.training];
-    const hasChosen = ({ workload }: Bench) => choosers.some((other) => doTheSame(other.workload, workload));
+    const hasChosen = ({ workload }: MeasuredWorkload) =>
+      choosers.some((other) => doTheSame(other.workload, workload));
     if (this.context.config.bench.length === 0 || !this.final.some(hasChosen)) return [];
     const which =
       this.final.length === 1 ? 'The bench that gave the speed-up' : 'The benches that gave the speed-up';

@@ -4,7 +4,7 @@ import type { Config } from '../config/schema.js';
 import type { Reference } from '../verify/candidate.js';
 import type { Context } from '../context/context.js';
 import { rankSources } from '../recipe/focus.js';
-import { nothingToProfile } from '../train/groups.js';
+import { nothingToProfile } from '../build/accounts.js';
 import type { Refinement } from '../formats/format.js';
 import { REFINEMENTS } from '../formats/formats.js';
 import { lastingCompiles } from '../intercept/ledger.js';
@@ -22,7 +22,7 @@ const onlyOf = <T>(items: readonly T[]) => (items.length === 1 ? items[0] : unde
 
 /** `profile` is any of this project's. */
 export async function menuFor(context: Context, reference: Reference, profile: Profile): Promise<Menu> {
-  const { baseline, standard } = reference;
+  const { baseline, baselineRuns } = reference;
   const { config, env, report } = context;
   const compiles = lastingCompiles(baseline).filter(({ rawFormat }) => rawFormat);
   const links = baseline.ledger.links();
@@ -44,7 +44,7 @@ export async function menuFor(context: Context, reference: Reference, profile: P
   const maker = driver ?? onlyOf(families.filter(({ recipes }) => recipes?.lto));
   const readsThem = (name: string) =>
     name === maker?.name || (target.msvc && familyNamed(name)?.languages.length === 0);
-  const deliversObjects = standard.examinee.products.delivered.some(({ isLinked }) => !isLinked);
+  const deliversObjects = baselineRuns.tested.products.delivered.some(({ isLinked }) => !isLinked);
   const allowsLto =
     links.length > 0 &&
     !deliversObjects &&

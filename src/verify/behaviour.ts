@@ -7,43 +7,43 @@ import { CANDIDATE_REPEATS, judge } from '../workload/compare/trial.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import type { Check, Findings } from './claim.js';
-import { verifiedWorkloads, type Examinee, type WorkloadRecord } from './examinee.js';
+import { verifiedWorkloads, type BuildUnderTest, type WorkloadRecord } from './build-under-test.js';
 import { differenceFailure, impostorFailure } from './failures.js';
-import type { Standard } from './standard.js';
+import type { BaselineRuns } from './baseline-runs.js';
 
 export async function verifyBehaviour(
   context: Context,
-  standard: Standard,
-  candidate: Examinee,
+  baselineRuns: BaselineRuns,
+  candidate: BuildUnderTest,
 ): Promise<Findings> {
   const { test, records } = await candidate.examine();
   const workloads = verifiedWorkloads(context);
   const checks: Check[] = [];
-  standard.examinee.rival = candidate.products.code;
+  baselineRuns.tested.rival = candidate.products.code;
   for (const [index, record] of records.entries()) {
     const workload = workloads[index] as Workload;
     const verdict = workload.status.includes(record.status)
-      ? await compareRuns(standard, candidate, workload, index, record)
+      ? await compareRuns(baselineRuns, candidate, workload, index, record)
       : ({ fault: { difference: { kind: 'status' } } } as const);
-    const [expected] = standard.runs[index] as [WorkloadRecord];
+    const [expected] = baselineRuns.runs[index] as [WorkloadRecord];
     if ('fault' in verdict)
       throw differenceFailure(workload, candidate.build, expected, record, verdict.fault);
-    refuseServerCrash(workload, candidate.build, standard.runs[index] as WorkloadRecord[], record);
+    refuseServerCrash(workload, candidate.build, baselineRuns.runs[index] as WorkloadRecord[], record);
     checks.push({ workload, sighting: record.sighting, agreements: verdict.agreements });
   }
-  standard.tidy();
+  baselineRuns.tidy();
   return { checks, test: context.config.test === undefined ? undefined : { sighting: test } };
 }
 
 /** One run of one workload, for the search for a cure. The refusal before it has shown what varies in the baseline. */
 export async function recheck(
-  standard: Standard,
-  trial: Examinee,
+  baselineRuns: BaselineRuns,
+  trial: BuildUnderTest,
   workload: Workload,
   index: number,
 ): Promise<void> {
-  const { examinee: baseline, store } = standard;
-  const known = standard.runs[index] as [WorkloadRecord];
+  const { tested: baseline, store } = baselineRuns;
+  const known = baselineRuns.runs[index] as [WorkloadRecord];
   const allowances = { isLastResort: true, describesOwnFile: factsOf(baseline, trial) };
   try {
     const record = (await trial.repeat(index, 'none', known[0].seconds)) as WorkloadRecord;
@@ -64,18 +64,18 @@ export async function recheck(
   } finally {
     trial.sequence.rewind();
     baseline.sequence.rewind();
-    standard.tidy();
+    baselineRuns.tidy();
   }
 }
 
-function factsOf(baseline: Examinee, { build, products }: Examinee) {
+function factsOf(baseline: BuildUnderTest, { build, products }: BuildUnderTest) {
   const names = [...products.binaries, ...baseline.products.artifacts.map(({ path }) => path)];
   return ownFileFacts([baseline.build.root, build.root], names);
 }
 
 async function compareRuns(
-  { examinee: baseline, runs, store }: Standard,
-  candidate: Examinee,
+  { tested: baseline, runs, store }: BaselineRuns,
+  candidate: BuildUnderTest,
   workload: Workload,
   index: number,
   record: WorkloadRecord,

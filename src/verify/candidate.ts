@@ -5,30 +5,30 @@ import { hasCounts, type Profile } from '../profile/profile.js';
 import { binaryKind } from '../binary/binaries.js';
 import { isElfImage, linkageOf } from '../binary/linkage.js';
 import { ingredientsOf, type Recipe } from '../toolchains/recipe.js';
-import type { Bench } from '../workload/measure/bench.js';
+import type { MeasuredWorkload } from '../workload/measure/measured-workload.js';
 import { cameWithSnapshot } from '../workspace/snapshot.js';
-import { accountFor, reportSkipped, type Accounts } from './accounts.js';
+import { accountFor, reportSkipped, type Accounts } from '../build/accounts.js';
 import { requireCompiles } from '../build/build.js';
 import type { Build, BuildSpec } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import type { CopyBuilder } from '../build/copy-builder.js';
 import { blamed } from '../build/fault.js';
-import { requirePackageCommands } from './early-checks.js';
+import { requirePackageCommands } from '../build/package-command.js';
 import { requireHardening } from '../recipe/hardening.js';
-import { benchesFor, measuredWorkloads } from './measure.js';
+import { benchesFor, measuredWorkloads } from '../workload/measure/speedup.js';
 import { needsIn, requireSameCalls, requireSameNeeds, withHostsNeeds } from '../recipe/needs.js';
 import { describeUnseen, unseenInputs } from '../build/provenance.js';
 import { verifyBehaviour } from './behaviour.js';
 import type { Findings } from './claim.js';
 import { refuseInstrumented } from './instrumented.js';
 import type { Products } from './products.js';
-import { Standard } from './standard.js';
+import { BaselineRuns } from './baseline-runs.js';
 
 export interface Reference {
   builder: CopyBuilder;
   baseline: Build;
-  standard: Standard;
-  benches: readonly Bench[];
+  baselineRuns: BaselineRuns;
+  benches: readonly MeasuredWorkload[];
 }
 
 export interface Candidate {
@@ -59,17 +59,17 @@ export async function makeReference(
 ): Promise<Reference> {
   const { report } = context;
   const { snapshot } = builder;
-  const standard = await Standard.observe(context, builder, baseline);
+  const baselineRuns = await BaselineRuns.observe(context, builder, baseline);
   builder.refuseStrays(baseline);
   const isOld = (file: string) => cameWithSnapshot(snapshot, baseline.root, baseline.tree.name(file));
   describeUnseen(baseline, unseenInputs(baseline, isOld)).forEach(report);
   requireCompiles(baseline);
   reportSkipped(report, lastingCompiles(baseline));
   // A misspelled artifact or `package` should not cost two more builds.
-  const { products } = standard.examinee;
+  const { products } = baselineRuns.tested;
   await products.finish(report);
   await requirePackageCommands(context, baseline, [...products.madeLater.keys()]);
-  return { builder, baseline, standard, benches: benchesFor(context, measuredWorkloads(context)) };
+  return { builder, baseline, baselineRuns, benches: benchesFor(context, measuredWorkloads(context)) };
 }
 
 export async function makeCandidate(
@@ -94,17 +94,17 @@ export async function makeCandidate(
 
 async function verifyCandidate(
   context: Context,
-  { builder, baseline, standard }: Reference,
+  { builder, baseline, baselineRuns }: Reference,
   build: Build,
   profile: Profile,
 ): Promise<Pick<Candidate, 'products' | 'findings'>> {
-  const examinee = standard.examineeOf(context, build, builder.snapshot);
-  const { products } = examinee;
-  const findings = await verifyBehaviour(context, standard, examinee);
+  const tested = baselineRuns.underTest(context, build, builder.snapshot);
+  const { products } = tested;
+  const findings = await verifyBehaviour(context, baselineRuns, tested);
   // The baseline has already given the same warnings.
   await products.finish(() => undefined);
   const files = products.artifacts.map(({ path: label }) => ({ label, file: products.fileOf(label) }));
-  const plainFiles = new Map(standard.examinee.products.delivered.map(({ label, file }) => [label, file]));
+  const plainFiles = new Map(baselineRuns.tested.products.delivered.map(({ label, file }) => [label, file]));
   // The members of packages are among these.
   const suspects = products.delivered.map(({ label, file }) => ({
     label,

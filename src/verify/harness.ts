@@ -9,20 +9,20 @@ import { isFile, isSymlink } from '../system/files.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import { copyBetweenTrees } from '../build/reuse/moving.js';
-import type { Standard } from './standard.js';
+import type { BaselineRuns } from './baseline-runs.js';
 
 const ASIDE = '.pgokit-own';
 
 /** Runs `work` with the baseline's harness of this workload in each of `builds`, as far as one can be exchanged. */
 export async function withBaselinesHarness<T>(
   context: Context,
-  standard: Standard,
+  baselineRuns: BaselineRuns,
   workload: Workload,
   builds: readonly Build[],
   work: () => Promise<T>,
 ): Promise<T> {
-  const { build: baseline } = standard.examinee;
-  const { ran, exchangeable } = harnessOf(context, standard, workload);
+  const { build: baseline } = baselineRuns.tested;
+  const { ran, exchangeable } = harnessOf(context, baselineRuns, workload);
   // A server's client has its own rules.
   if (ran.length > 0 && workload.serve === undefined)
     context.report(harnessNote(workload, ran, exchangeable));
@@ -48,11 +48,11 @@ export async function withBaselinesHarness<T>(
 /** The build's undelivered programs that it ran in the baseline, and every file that holds one of them. */
 function harnessOf(
   context: Context,
-  standard: Standard,
+  baselineRuns: BaselineRuns,
   workload: Workload,
 ): { ran: string[]; exchangeable: string[] } {
-  const { build, products } = standard.examinee;
-  const { sighting, compiles } = standard.firstRunOf(context, workload);
+  const { build, products } = baselineRuns.tested;
+  const { sighting, compiles } = baselineRuns.firstRunOf(context, workload);
   // These may deliver any program of the build.
   if (!sighting || context.config.package !== undefined || products.sealed.length > 0)
     return { ran: [], exchangeable: [] };

@@ -4,6 +4,7 @@ import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
 import { duration } from '../base/wording.js';
+import { WorkloadTimeout } from '../build/fault.js';
 import { workloadName, type Workload } from '../config/schema.js';
 import type { Guard, Trace } from '../guard/trace.js';
 import { chunks, createFile, statOf } from '../system/files.js';
@@ -62,8 +63,6 @@ export interface WorkloadRun extends Ending {
   /** The server's status, if it crashed as it was stopped. */
   serverCrash?: number;
 }
-
-export class Overtime extends Failure {}
 
 const READY_TIME_LIMIT = 60;
 
@@ -142,7 +141,7 @@ async function runCommands(
           `was stopped at its time limit of ${duration(workload.timeout ?? 0)}`,
           'If it is only slow, as instrumented code is, give it a longer `timeout`.',
         ).diagnostic;
-        throw new Overtime(id, message, fix, detail);
+        throw new WorkloadTimeout(id, message, fix, detail);
       }
       if (options.anyStatus || workload.status.includes(ending.status)) return ending;
       throw fail(

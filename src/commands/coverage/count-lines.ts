@@ -1,6 +1,6 @@
 // Builds with line counters, runs the workloads, and keeps what `bench` counted apart from the training.
 import { Failure } from '../../base/diagnostic.js';
-import { reportSkipped } from '../../verify/accounts.js';
+import { reportSkipped } from '../../build/accounts.js';
 import { builtBinaries } from '../../build/artifacts.js';
 import { instrumentationOf, type Build } from '../../build/builder.js';
 import { buildBaseline } from '../../verify/candidate.js';

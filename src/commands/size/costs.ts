@@ -5,7 +5,7 @@ import type { Trace } from '../../guard/trace.js';
 import type { Build } from '../../build/builder.js';
 import type { Context } from '../../context/context.js';
 import type { CopyBuilder } from '../../build/copy-builder.js';
-import { benchesFor, measureAgainst } from '../../verify/measure.js';
+import { benchesFor, measureAgainst } from '../../workload/measure/speedup.js';
 import { binaryArtifacts, measureLimits, type Extreme, type Limit } from '../../build/size-limits.js';
 import {
   addFootprints,
@@ -16,7 +16,7 @@ import {
 import { formatOf } from '../../formats/formats.js';
 import { lastingCompiles, unitKey, type Entry } from '../../intercept/ledger.js';
 import { isFile } from '../../system/files.js';
-import type { Bench, Comparison } from '../../workload/measure/bench.js';
+import type { MeasuredWorkload, WorkloadComparison } from '../../workload/measure/measured-workload.js';
 import { pool, speedupOf, type Pair } from '../../workload/measure/statistics.js';
 import { describeQuantity } from '../../workload/measure/wording.js';
 import { runWorkload } from '../../workload/run.js';
@@ -50,7 +50,7 @@ const objectSize = ({ outputDigest }: Entry) => parseInt(outputDigest ?? '');
 
 export class Costs {
   private readonly baselineFunctions = new Map<string, Set<string>>();
-  private readonly benches: Bench[];
+  private readonly benches: MeasuredWorkload[];
 
   constructor(
     private readonly context: Context,
@@ -102,7 +102,7 @@ export class Costs {
   }
 
   /** Each workload finds the files that those before it wrote, as it does in the training. */
-  private async compareWith(candidate: Build): Promise<Comparison[]> {
+  private async compareWith(candidate: Build): Promise<WorkloadComparison[]> {
     const { context, baseline, builder, benches } = this;
     const { measure } = context.config;
     const limits = {
@@ -112,7 +112,7 @@ export class Costs {
     // The interval is printed with each figure, so advice on it would only repeat for each mode.
     const report: Report = (diagnostic) =>
       diagnostic.severity === 'note' ? undefined : context.report(diagnostic);
-    const comparisons: Comparison[] = [];
+    const comparisons: WorkloadComparison[] = [];
     const traces: Trace[] = [];
     try {
       for (const bench of benches) {

@@ -1,12 +1,12 @@
 // The commands that build in place: instrument, optimize and exec.
 import { groupBy, unique } from '../../base/collections.js';
 import { warning } from '../../base/diagnostic.js';
-import { accountFor, reportSkipped, unitResults } from '../../verify/accounts.js';
+import { accountFor, nothingToProfile, reportSkipped, unitResults } from '../../build/accounts.js';
 import { instrumentationOf } from '../../build/builder.js';
 import { carriedNote } from '../../cure/describe.js';
 import { InPlaceBuilder } from '../../build/in-place-builder.js';
 import { refuseOversized } from '../../train/mode-search.js';
-import { nothingToProfile, openGroup } from '../../train/groups.js';
+import { openGroup } from '../../train/groups.js';
 import { openProfile } from '../../train/supplied-profile.js';
 import { trainingItems } from '../../train/tally.js';
 import { refuseInstrumented } from '../../verify/instrumented.js';

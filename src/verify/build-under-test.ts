@@ -46,7 +46,7 @@ const hangsAfter = (baselineSeconds: number) => Math.ceil(30 + 20 * baselineSeco
 
 export const verifiedWorkloads = ({ config }: Context): Workload[] => [...config.train, ...config.bench];
 
-export class Examinee {
+export class BuildUnderTest {
   readonly products: Products;
   readonly sequence: Sequence;
   private readonly folder: string;

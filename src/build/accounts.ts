@@ -5,18 +5,16 @@ import { redact } from '../base/redaction.js';
 import { listSome, percent } from '../base/wording.js';
 import { countsIn } from '../formats/format.js';
 import { refinementsOf } from '../formats/formats.js';
-import { compilerOf, lastingCompiles, type Entry } from '../intercept/ledger.js';
+import { compilerOf, lastingCompiles, type CompileEntry, type Entry } from '../intercept/ledger.js';
 import { explainLosses } from '../profile/causes.js';
 import { matchProfile, type EntryMatch, type Match, type PlacedFunction } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
 import type { Environment } from '../system/host.js';
 import { demangle } from '../toolchains/demangle.js';
 import type { Language } from '../toolchains/family.js';
-import type { Build } from '../build/builder.js';
+import type { Build } from './builder.js';
 import type { Context } from '../context/context.js';
 import { accountForLinks } from '../recipe/link-ingredients.js';
-import { accountForCures, type CureResult } from '../cure/keeping.js';
-import { nothingToProfile } from '../train/groups.js';
 
 export interface UnitResult {
   source: string;
@@ -57,7 +55,6 @@ export interface Accounts {
   lost: FunctionResult[];
   /** What the profile was trained on. */
   workloads: Profile['workloads'];
-  cures: CureResult[];
 }
 
 const LISTED_FUNCTIONS = 20;
@@ -148,7 +145,6 @@ export async function accountFor(
     hottest: await listFunctions(hottest, match.total, env),
     lost,
     workloads: profile.workloads,
-    cures: accountForCures(report, profile.recipe, compiles),
   };
 }
 
@@ -225,4 +221,16 @@ function languagesOf({ entries, total }: Match): LanguageResult[] {
       };
     })
     .sort((a, b) => b.share - a.share);
+}
+
+export function nothingToProfile(compiles: readonly CompileEntry[]): Failure {
+  const detail = [...groupBy(compiles, ({ skip }) => skip?.reason ?? 'no reason')].map(
+    ([reason, entries]) =>
+      `${listSome(
+        entries.map(({ sources }) => sources[0].path),
+        3,
+      )}: ${redact(reason)}`,
+  );
+  const fix = 'Remove the obstacle that is named for each.';
+  return new Failure('nothing-to-profile', 'None of the compiles can be profiled.', fix, detail.join('\n'));
 }

@@ -1,20 +1,20 @@
 // Decides by measurement which build to deliver.
-import { Failure, note, warning, type Report } from '../base/diagnostic.js';
-import { listSome } from '../base/wording.js';
-import { doTheSame, workloadName, type Workload } from '../config/schema.js';
-import { ADD_A_METRIC } from '../workload/measure/advice.js';
-import { Bench, type Comparison } from '../workload/measure/bench.js';
-import type { Measurement } from '../workload/measure/measurement.js';
-import { pool, speedupOf, type Limits, type Speedup } from '../workload/measure/statistics.js';
-import { measurementName } from '../workload/measure/wording.js';
-import type { Build } from '../build/builder.js';
-import type { Context } from '../context/context.js';
-import type { CopyBuilder } from '../build/copy-builder.js';
-import { emulationNote, emulatorOf } from '../build/cross-builds.js';
-import { withBaselinesHarness } from './harness.js';
-import { binaryArtifacts } from '../build/size-limits.js';
-import type { Standard } from './standard.js';
-import { undoable } from './undoable.js';
+import { Failure, note, warning, type Report } from '../../base/diagnostic.js';
+import { listSome } from '../../base/wording.js';
+import { doTheSame, workloadName, type Workload } from '../../config/schema.js';
+import { ADD_A_METRIC } from './advice.js';
+import { MeasuredWorkload, type WorkloadComparison } from './measured-workload.js';
+import type { Measurement } from './measurement.js';
+import { pool, speedupOf, type Limits, type Speedup } from './statistics.js';
+import { measurementName } from './wording.js';
+import type { Build } from '../../build/builder.js';
+import type { Context } from '../../context/context.js';
+import type { CopyBuilder } from '../../build/copy-builder.js';
+import { emulationNote, emulatorOf } from '../../build/cross-builds.js';
+import { withBaselinesHarness } from '../../verify/harness.js';
+import { binaryArtifacts } from '../../build/size-limits.js';
+import type { BaselineRuns } from '../../verify/baseline-runs.js';
+import { undoable } from '../../verify/undoable.js';
 
 export interface Measured {
   /** Null if no workload could be measured. */
@@ -28,8 +28,8 @@ export interface Measured {
 interface Course {
   builder: CopyBuilder;
   /** Knows which benches need the files of earlier workloads, and what they run. */
-  standard?: Standard;
-  benches: readonly Bench[];
+  baselineRuns?: BaselineRuns;
+  benches: readonly MeasuredWorkload[];
 }
 
 /** One of a harness's many benchmarks is likely to look a little slower by chance. */
@@ -42,23 +42,23 @@ export const describeSpeedup = ({ ratio, low, high, emulator }: Speedup): string
 export const measuredWorkloads = ({ config }: Context) =>
   config.bench.length > 0 ? config.bench : config.train;
 
-export const benchesFor = ({ logFile, env }: Context, workloads: readonly Workload[]): Bench[] =>
-  workloads.map((workload) => new Bench(workload, logFile('measure'), env));
+export const benchesFor = ({ logFile, env }: Context, workloads: readonly Workload[]): MeasuredWorkload[] =>
+  workloads.map((workload) => new MeasuredWorkload(workload, logFile('measure'), env));
 
 /** `rival` is the baseline, or the best build so far. */
 export async function measureAgainst(
   context: Context,
-  { builder, standard, benches }: Course,
+  { builder, baselineRuns, benches }: Course,
   rival: Build,
   candidate: Build,
   limits: Limits,
-): Promise<Measured & { comparisons: Comparison[] }> {
+): Promise<Measured & { comparisons: WorkloadComparison[] }> {
   const rivals = {
     baseline: undoable(context, rival),
     candidate: undoable(context, candidate),
     artifacts: binaryArtifacts(context.config, rival, builder.snapshot),
   };
-  const comparisons: Comparison[] = [];
+  const comparisons: WorkloadComparison[] = [];
   const unmeasured: string[] = [];
   let done = 0;
   const observer = {
@@ -68,8 +68,8 @@ export async function measureAgainst(
   for (const bench of benches) {
     const compare = () => bench.compare(rivals, limits, observer);
     const [{ workload }, builds] = [bench, [rival, candidate]];
-    const comparison = await (standard?.withEarlierFiles(context, workload, builds, () =>
-      withBaselinesHarness(context, standard, workload, builds, compare),
+    const comparison = await (baselineRuns?.withEarlierFiles(context, workload, builds, () =>
+      withBaselinesHarness(context, baselineRuns, workload, builds, compare),
     ) ?? compare());
     if (comparison) comparisons.push(comparison);
     else unmeasured.push(workloadName(workload));
@@ -95,7 +95,8 @@ export async function measureSpeedup(
   const first = await measure();
   // Up to one measurement in forty calls an equal build slower.
   const { speedup, measurements, unmeasured } = first.speedup?.verdict === 'slower' ? await measure() : first;
-  const isTrainedOn = ({ workload }: Bench) => config.train.some((other) => doTheSame(other, workload));
+  const isTrainedOn = ({ workload }: MeasuredWorkload) =>
+    config.train.some((other) => doTheSame(other, workload));
   if (speedup && reference.benches.every(isTrainedOn)) {
     report(
       note(

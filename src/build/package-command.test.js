@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { leadingCommands } from './early-checks.ts';
+import { leadingCommands } from './package-command.ts';
 
 test.each([
   ['cpack -G DEB', ['cpack']],

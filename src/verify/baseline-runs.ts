@@ -8,7 +8,7 @@ import type { Snapshot } from '../workspace/snapshot.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import type { CopyBuilder } from '../build/copy-builder.js';
-import { Examinee, verifiedWorkloads, type WorkloadRecord } from './examinee.js';
+import { BuildUnderTest, verifiedWorkloads, type WorkloadRecord } from './build-under-test.js';
 import { isUnguarded, undoable } from './undoable.js';
 
 /** Outputs are kept for `--resume` only if they take less room than this. */
@@ -22,12 +22,12 @@ interface Saved {
   readOnly: number[];
 }
 
-export class Standard {
+export class BaselineRuns {
   /** By the workload's position: whether it needs the files of those before it. */
   private readonly needsEarlier = new Map<number, boolean>();
 
   private constructor(
-    readonly examinee: Examinee,
+    readonly tested: BuildUnderTest,
     /** The runs of each workload. Repeats are added to them, and serve later candidates too. */
     readonly runs: [WorkloadRecord, ...WorkloadRecord[]][],
     readonly store: OutputStore,
@@ -37,11 +37,11 @@ export class Standard {
     context: Context,
     { snapshot, resumption }: CopyBuilder,
     baseline: Build,
-  ): Promise<Standard> {
+  ): Promise<BaselineRuns> {
     const { config, state } = context;
     const store = new OutputStore(state.privateFolder('outputs'));
-    const examinee = new Examinee(context, baseline, snapshot, store);
-    const { products, sequence } = examinee;
+    const tested = new BuildUnderTest(context, baseline, snapshot, store);
+    const { products, sequence } = tested;
     const keptMark = state.privateFolder('outputs-kept');
     let digests: string[] = [];
     context.defer(() => {
@@ -58,7 +58,7 @@ export class Standard {
         'the kept outputs': isFile(keptMark),
       }),
       async make() {
-        const pass = await examinee.examine();
+        const pass = await tested.examine();
         writeWhole(keptMark, '');
         return { records: pass.records, readOnly: [...sequence.readOnly] };
       },
@@ -70,17 +70,17 @@ export class Standard {
       },
     });
     digests = records.flatMap(({ outputs }) => outputs.map(({ digest }) => digest));
-    return new Standard(
-      examinee,
+    return new BaselineRuns(
+      tested,
       records.map((record) => [record]),
       store,
     );
   }
 
-  /** For a build that is held to this standard. */
-  examineeOf(context: Context, build: Build, snapshot: Snapshot): Examinee {
+  /** For a build that is held to this baselineRuns. */
+  underTest(context: Context, build: Build, snapshot: Snapshot): BuildUnderTest {
     const seconds = this.runs.map(([first]) => first.seconds);
-    return new Examinee(context, build, snapshot, this.store, this.examinee.products.code, seconds);
+    return new BuildUnderTest(context, build, snapshot, this.store, this.tested.products.code, seconds);
   }
 
   firstRunOf(context: Context, workload: Workload): WorkloadRecord {
@@ -107,7 +107,7 @@ export class Standard {
     try {
       for (const build of builds) {
         const venue = undoable(context, build);
-        const sequence = new Sequence(venue, items, this.examinee.sequence.readOnly);
+        const sequence = new Sequence(venue, items, this.tested.sequence.readOnly);
         // With no guard the measuring undoes nothing, and cannot see that its first run would time the compiler.
         const whole = isUnguarded(build) ? venue.guard.trace({ undoable: true }) : undefined;
         undoings.push(() => (whole ? whole.undo() : sequence.rewind()));
@@ -122,11 +122,10 @@ export class Standard {
 
   /** One run without them costs less than running the earlier workloads before each measurement. */
   private async differsAlone(index: number): Promise<boolean> {
-    const { examinee, store } = this;
+    const { tested, store } = this;
     const known = this.runs[index] as WorkloadRecord[];
-    if (this.runs.slice(0, index).every((_, earlier) => examinee.sequence.readOnly.has(earlier)))
-      return false;
-    const alone = await examinee.runAlone(index, (known[0] as WorkloadRecord).seconds);
+    if (this.runs.slice(0, index).every((_, earlier) => tested.sequence.readOnly.has(earlier))) return false;
+    const alone = await tested.runAlone(index, (known[0] as WorkloadRecord).seconds);
     const verdict =
       alone &&
       compareObservations(known, alone, store, { isLastResort: false, describesOwnFile: () => false });

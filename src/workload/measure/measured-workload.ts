@@ -25,7 +25,7 @@ import {
 import { Rounds, TOLERANCE, type Finding, type Observer } from './rounds.js';
 import { halfWidth, isBeyondDilution, type Estimate, type Limits, type Pair } from './statistics.js';
 
-export interface Comparison {
+export interface WorkloadComparison {
   workload: string;
   /** Over all the measurements that decide. */
   estimate: Estimate;
@@ -40,7 +40,7 @@ const SHORTEST_CPU_SECONDS = 0.03;
 const WIDE_INTERVAL = 0.02;
 
 /** A workload that is measured, with what has been learned of it, since `tune` measures it many times. */
-export class Bench {
+export class MeasuredWorkload {
   private hasFixedTime: boolean | undefined;
 
   constructor(
@@ -51,7 +51,7 @@ export class Bench {
   ) {}
 
   /** Undefined if its time is fixed, and it prints no score that is understood. */
-  async compare(rivals: Rivals, limits: Limits, observer: Observer): Promise<Comparison | undefined> {
+  async compare(rivals: Rivals, limits: Limits, observer: Observer): Promise<WorkloadComparison | undefined> {
     const { workload } = this;
     const duel = new Duel(workload, rivals, { log: this.log, meter: await meterProgram(this.env) });
     try {

@@ -1,15 +1,10 @@
-// Finds, before the long builds, what would make the run fail or mislead after them.
+// Checks the `package` command before the long builds, so that a typing mistake does not fail the run at its end.
 import { split } from 'shlex';
-import { unique } from '../base/collections.js';
-import { Failure, warning, type Diagnostic } from '../base/diagnostic.js';
+import { Failure } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
-import { listSome } from '../base/wording.js';
-import { COMPILER_FORMATS, formatOf } from '../formats/formats.js';
-import { compilerOf } from '../intercept/ledger.js';
-import { totalCounts, type Profile } from '../profile/profile.js';
 import { isWindows } from '../system/platform.js';
 import { ask } from '../system/processes.js';
-import type { Build } from '../build/builder.js';
+import type { Build } from './builder.js';
 import type { Context } from '../context/context.js';
 
 /** `package` may publish what it makes, so it is never tried out. The shell can still read it. */
@@ -60,34 +55,4 @@ export async function requirePackageCommands(
       'Install the command, or correct `package`.',
     );
   }
-}
-
-/** A profile of Clang's is of no use to GCC, and the baseline has shown which compilers there are. */
-export function requireUsableProfile({ ledger }: Build, profile: Profile): void {
-  const compiles = ledger
-    .compiles()
-    .flatMap((entry) => (entry.rawFormat ? { entry, format: formatOf(entry.rawFormat) } : []));
-  const formats = unique(compiles.map(({ format }) => format));
-  if (profile.recipe.compiler !== undefined || formats.length === 0 || totalCounts(profile, formats) > 0)
-    return;
-  const compilers = listSome(unique(compiles.map(({ entry }) => compilerOf(entry))));
-  throw new Failure(
-    'profile-unused',
-    `The profile is for another kind of compiler than ${compilers}, which the build uses.`,
-    'Build with the compiler that made the profile, or train again.',
-  );
-}
-
-/** A program that only starts, and finds no input, counts about this much at most. */
-const FEWEST_COUNTS = 2000;
-
-export function thinTraining(profile: Profile): Diagnostic[] {
-  // Samples are far fewer than counts, and the training has judged them already.
-  if (COMPILER_FORMATS.some((format) => format.sampling && totalCounts(profile, [format]) > 0)) return [];
-  const thin = profile.workloads.filter(({ counts }) => counts < FEWEST_COUNTS);
-  if (thin.length === 0) return [];
-  const names = listSome(thin.map(({ name, counts }) => `\`${name}\` (${counts} counts)`));
-  const fix =
-    'Give it real work. A program that reads its standard input needs a file, as in `./app <input`.';
-  return [warning('thin-training', `The training ran next to no code in ${names}.`, fix)];
 }
