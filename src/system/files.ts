@@ -52,12 +52,12 @@ export function* walk(folder: string, enter: (folder: string) => boolean = () =>
 export function remove(target: string): void {
   try {
     // Windows keeps a file locked for a moment after its process is killed.
-    fs.rmSync(target, { recursive: true, force: true, maxRetries: isWindows ? 10 : 0 });
+    fs.rmSync(systemPath(target), { recursive: true, force: true, maxRetries: isWindows ? 10 : 0 });
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code !== 'EACCES') throw cause;
     // Builds leave read-only folders, as `make distcheck` and Go's module cache do.
     allowWriting(target);
-    fs.rmSync(target, { recursive: true, force: true });
+    fs.rmSync(systemPath(target), { recursive: true, force: true });
   }
 }
 
