@@ -22,20 +22,22 @@ export const instrumentSchema = z.strictObject({
   kind: z
     .enum(['ir', 'front-end'])
     .optional()
-    .describe('Where Clang puts its counters. By default "ir", unless `max_size` needs the other.'),
+    .describe(
+      'Whether Clang instruments the IR or in the front end. Default: "ir", unless that exceeds `max_size`.',
+    ),
   value_profiling: z
     .boolean()
     .optional()
     .describe(
-      'Record the targets of indirect calls and sizes of copies. On, unless `max_size` needs it off.',
+      'Record the targets of indirect calls and the sizes passed to memcpy. Default: true, unless that exceeds `max_size`.',
     ),
   atomic: z
     .boolean()
     .optional()
-    .describe('Update counters atomically. By default, where threads may be used.'),
-  include: sources.optional().describe('Profile only the sources that match. By default, all.'),
-  exclude: sources.optional().describe('Sources that are not profiled.'),
-  max_size: size.optional().describe('The largest that an instrumented artifact or its PDB may be.'),
+    .describe('Update counters atomically. Default: true if the program may use threads.'),
+  include: sources.optional().describe('Globs of the sources to profile. Default: all.'),
+  exclude: sources.optional().describe('Globs of sources not to profile.'),
+  max_size: size.optional().describe('The size limit for each instrumented artifact and its PDB.'),
 });
 
 export type InstrumentConfig = z.output<typeof instrumentSchema>;

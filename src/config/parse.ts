@@ -13,11 +13,11 @@ interface Mistake {
 
 /** `file` is only for messages. */
 export async function parseConfig(text: string, file: string): Promise<Config> {
-  // Inside a multi-line command, a carriage return would become part of the last word.
+  // In a multi-line command, a carriage return would become part of each line's last argument.
   const source = text.replaceAll('\r\n', '\n');
   const parsed = configSchema.safeParse(readToml(source, file), { reportInput: true });
   if (parsed.success) return parsed.data;
-  // A misspelled key also shows as a missing one, and the spelling is the better news.
+  // A misspelled key is also reported as a missing one. The misspelling is the more useful message.
   const { issues } = parsed.error;
   const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0];
   const { path, problem, fix } = issue

@@ -4,9 +4,9 @@ import { readText, realPath, statOf } from '../system/files.js';
 import { parseConfig } from './parse.js';
 import { configSchema, workloadName, workloadSchema, type Config, type Workload } from './schema.js';
 
-/** Where the project is, and the settings that can stand in for its config. */
+/** Locates the project, and overrides keys of its config. */
 export interface ProjectOptions {
-  /** Default: the process's own. */
+  /** Default: the current directory. */
   cwd?: string;
   /** Default: pgokit.toml in `cwd`, if there is one. */
   config?: string;
@@ -72,7 +72,7 @@ function withFlags(config: Config, options: ProjectOptions): Config {
     );
   }
   const workloads = (lines: string[] | undefined, stated: Workload[]) =>
-    namedApart(lines?.map((run) => workloadSchema.parse({ run })) ?? stated).map((workload) =>
+    withUniqueNames(lines?.map((run) => workloadSchema.parse({ run })) ?? stated).map((workload) =>
       options.concurrent ? { ...workload, concurrent: true } : workload,
     );
   return {
@@ -85,8 +85,8 @@ function withFlags(config: Config, options: ProjectOptions): Config {
   };
 }
 
-/** Figures are kept and shown by a workload's name, and two may differ only in `env` or `cwd`. */
-function namedApart(workloads: Workload[]): Workload[] {
+/** Makes names unique. Results are keyed by name, and two workloads may differ only in `env` or `cwd`. */
+function withUniqueNames(workloads: Workload[]): Workload[] {
   const taken = new Set<string>();
   return workloads.map((workload) => {
     const own = workloadName(workload);

@@ -1,24 +1,23 @@
-// Copying and removing that may take minutes, and has to stop within a second.
+// Copies and removes large amounts of data. The work may take minutes, but stops within a second of an interruption.
 import fs from 'node:fs';
 import { linkStatOf, readFolder, systemPath } from './file-names.js';
 import type { Pace } from './pace.js';
 import { isLinux, isWindows } from './platform.js';
 import { ask } from './processes.js';
 
-/** A place in an open file. */
-export interface Position {
+export interface FileOffset {
   descriptor: number;
   offset: number;
 }
 
 const BLOCK = 4096;
 const ZEROS = Buffer.alloc(BLOCK);
-/** Shared, since each piece is written before anything else can run. */
+/** One buffer is enough, because each piece is read and written synchronously. */
 const piece = Buffer.allocUnsafeSlow(1 << 20);
 
-/** Below this, the bytes are copied sooner than the system could be asked for a better way. */
+/** Below this size, copying is faster than trying a reflink. */
 const LARGE = 1 << 20;
-/** Reading a hole costs as much as reading data from memory, and a disk image may have a terabyte of them. */
+/** With this many bytes of holes, use `cp`: reading holes is not free, and a disk image may have a terabyte. */
 const VAST_HOLES = 1 << 28;
 
 /** What a file takes on disk, which for a sparse one is less than its size. */
@@ -26,7 +25,7 @@ export const storedBytes = ({ size, blocks }: fs.Stats): number =>
   size <= BLOCK || isWindows ? size : Math.min(size, blocks * 512);
 
 /** Reads `size` bytes into the start of `buffer`, or as many as there are, and returns that part of it. */
-export function readFully({ descriptor, offset }: Position, buffer: Buffer, size: number): Buffer {
+export function readFully({ descriptor, offset }: FileOffset, buffer: Buffer, size: number): Buffer {
   let done = 0;
   while (done < size) {
     const count = fs.readSync(descriptor, buffer, done, size - done, offset + done);
@@ -37,7 +36,7 @@ export function readFully({ descriptor, offset }: Position, buffer: Buffer, size
 }
 
 /** With `keepHoles`, blocks of zeros are not written, and the caller has to set the file's length. */
-export function writeFully({ descriptor, offset }: Position, data: Buffer, keepHoles: boolean): void {
+export function writeFully({ descriptor, offset }: FileOffset, data: Buffer, keepHoles: boolean): void {
   const write = (start: number, end: number) => {
     for (let at = start; at < end;) at += fs.writeSync(descriptor, data, at, end - at, offset + at);
   };
@@ -52,8 +51,8 @@ export function writeFully({ descriptor, offset }: Position, data: Buffer, keepH
 
 /** Copies up to `size` bytes to the end of a file, and returns how many there were. */
 export async function copyBytes(
-  from: Position,
-  to: Position,
+  from: FileOffset,
+  to: FileOffset,
   { size, keepHoles }: { size: number; keepHoles: boolean },
   pace: Pace,
 ): Promise<number> {
@@ -73,7 +72,7 @@ export async function copyBytes(
   return done;
 }
 
-/** Makes a file that shares its blocks with another until either is written. Says whether the file system could. */
+/** Makes a reflink (a copy-on-write clone). False if the file system cannot. */
 export function cloneFile(from: string, to: string): boolean {
   try {
     fs.copyFileSync(systemPath(from), systemPath(to), fs.constants.COPYFILE_FICLONE_FORCE);
@@ -83,7 +82,7 @@ export function cloneFile(from: string, to: string): boolean {
   }
 }
 
-/** Copies a file's bytes and holes to a path where nothing is. Its mode and times are left to the caller. */
+/** Copies a file's content to a new path, keeping it sparse. The caller sets the mode and times. */
 export async function copyContent(from: string, to: string, pace: Pace): Promise<void> {
   const source = fs.openSync(systemPath(from), 'r');
   try {
@@ -103,12 +102,12 @@ export async function copyContent(from: string, to: string, pace: Pace): Promise
   }
 }
 
-/** Node cannot ask where a file's holes are, and GNU's `cp` can. BusyBox's refuses the flag. */
+/** Node lacks SEEK_HOLE, which GNU `cp` uses. BusyBox's `cp` rejects the flag. */
 async function copyAroundHoles(from: string, to: string, { signal }: Pace): Promise<boolean> {
   return (await ask(['cp', '--sparse=always', '--', from, to], { signal })).status === 0;
 }
 
-/** Removes a file, or a folder with all that it holds. Links are not followed. */
+/** Like `rm -rf`. Symlinks are not followed. */
 export async function removeTree(target: string, pace: Pace): Promise<void> {
   const stats = linkStatOf(target);
   if (!stats) return;

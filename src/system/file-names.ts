@@ -1,8 +1,8 @@
-// File names that are not UTF-8. Node would turn their bytes into U+FFFD, and then not find the file.
+// Supports file names that are not UTF-8. Node would decode their bytes as U+FFFD, and then not find the file.
 import { isUtf8 } from 'node:buffer';
 import fs from 'node:fs';
 
-/** A byte that is no character is kept as half of a surrogate pair, which no real name holds. Python does the same. */
+/** An invalid byte is stored as a lone surrogate, like Python's `surrogateescape`. */
 const ESCAPED_BYTE = /([\udc80-\udcff])/u;
 const ESCAPE = 0xdc00;
 const REPLACEMENT = '\ufffd';
@@ -17,7 +17,7 @@ export function decodePath(bytes: Buffer): string {
   return bytes.toString('latin1').split('/').map(decode).join('/');
 }
 
-/** What `node:fs` has to be given for a path whose names came from this module. */
+/** Converts a path with escaped bytes into what `node:fs` accepts. */
 export function systemPath(file: string): string | Buffer {
   if (!ESCAPED_BYTE.test(file)) return file;
   const encode = (part: string, index: number) =>
@@ -39,7 +39,7 @@ export function readFolder(folder: string): FolderEntry[] {
 
 export const readLink = (link: string): string => decodePath(fs.readlinkSync(systemPath(link), 'buffer'));
 
-/** Describes a link itself. Undefined if nothing is there. */
+/** `lstat`, or undefined if nothing is at the path. */
 export const linkStatOf = (file: string): fs.Stats | undefined =>
   fs.lstatSync(systemPath(file), { throwIfNoEntry: false });
 

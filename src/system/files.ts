@@ -78,7 +78,7 @@ export function emptyFolder(folder: string): string {
   return makeFolder(folder);
 }
 
-/** Writes the whole file or nothing. A symlink at that path is replaced, never followed. */
+/** Writes atomically. A symlink at that path is replaced, never followed. */
 export function writeWhole(file: string, data: string | Buffer, mode?: number): void {
   makeFolder(path.dirname(file));
   if (isSymlink(file)) fs.unlinkSync(file);
@@ -96,7 +96,7 @@ export function createFile(file: string): number {
 export const writeJson = (file: string, value: unknown): void =>
   writeWhole(file, `${JSON.stringify(value, null, 2)}\n`);
 
-/** A note that pgokit wrote for itself. One that is missing or damaged is as good as never written. */
+/** Reads a JSON file that pgokit wrote for itself. Undefined if it is missing or damaged. */
 export function readNote(file: string): unknown {
   try {
     return JSON.parse(fs.readFileSync(file, 'utf8'));
@@ -105,7 +105,7 @@ export function readNote(file: string): unknown {
   }
 }
 
-/** A text file as people save it: a byte order mark is dropped. */
+/** Reads UTF-8 text, and drops any byte order mark. */
 export const readText = (file: string): string => new TextDecoder().decode(fs.readFileSync(file));
 
 export function readRange(file: string, offset: number, length: number): Buffer {

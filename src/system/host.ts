@@ -1,4 +1,4 @@
-// The shell, the folders and the variables of the operating system that pgokit itself runs on.
+// The shell, folders and environment variables of the operating system that pgokit itself runs on.
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
@@ -16,11 +16,11 @@ const PLAIN_PATH = /^[\w./+-]+$/;
 export const shellCommand = (line: string): string[] =>
   isWindows ? cmdCommand(line) : ['/bin/sh', '-c', line];
 
-/** A command that is given as words, run so that a missing program is reported as a shell would. */
+/** Runs an argument list through the shell's `exec`, so that a missing program gets the shell's error message. */
 export const wordsCommand = (words: readonly string[]): string[] =>
   isWindows ? [...words] : [...shellCommand('exec "$@"'), 'sh', ...words];
 
-/** macOS takes `DYLD_*` out of the environment of /bin/sh, so a shell line sets them again. */
+/** macOS removes `DYLD_*` from the environment of /bin/sh, so the shell command exports them again. */
 export function keepingLoaderVariables(argv: readonly string[], env: Environment = {}): readonly string[] {
   const exports = Object.entries(env).flatMap(([name, value]) =>
     /^DYLD_\w+$/.test(name) && value !== undefined ? `export ${name}=${quote(value)}; ` : [],
@@ -29,11 +29,11 @@ export function keepingLoaderVariables(argv: readonly string[], env: Environment
   return argv.map((word, at) => (at === line ? exports.join('') + word : word));
 }
 
-/** With room to spare for a batch file, whose limit is 8,191 characters. */
+/** Leaves a margin below a batch file's limit of 8,191 characters. */
 export const fitsCommandLine = (words: readonly string[]): boolean =>
   !isWindows || words.join('" "').length < 8000;
 
-/** Windows ignores the case of a variable's name, and has `Path`. A copy of its environment does not. */
+/** Upper-cases names such as `Path`. Windows ignores their case, but a plain copy of the environment does not. */
 export function hostEnvironment(env: Environment): Environment {
   if (!isWindows) return env;
   const usual = (name: string) => (/^(path|lib|include|cc|cxx)$/i.test(name) ? name.toUpperCase() : name);
@@ -52,7 +52,7 @@ function windowsFolder(): string {
   );
 }
 
-/** Short-lived files of this user. Others can reach a file in it by name, but cannot list it. */
+/** A folder for this user's short-lived files. Other users can open a file in it by name, but cannot list it. */
 export function scratchFolder(): string {
   if (isWindows) return makeFolder(path.join(windowsFolder(), 'scratch'));
   const user = process.getuid?.() ?? 0;
@@ -69,7 +69,7 @@ export function scratchFolder(): string {
 export const temporaryFolder = (purpose: string): string =>
   fs.mkdtempSync(path.join(scratchFolder(), `${purpose}-`));
 
-/** Files that outlive a run. Where there is a choice, its path has no spaces, because makefiles get to see it. */
+/** A folder for files that outlive a run. Makefiles see its path, so a path with special characters is avoided. */
 export function cacheFolder(...parts: string[]): string {
   if (isWindows) return makeFolder(path.join(windowsFolder(), ...parts));
   const usual = path.resolve(process.env.XDG_CACHE_HOME || path.join(os.homedir(), '.cache'), 'pgokit');
@@ -118,7 +118,7 @@ function canCreate(folder: string): boolean {
   }
 }
 
-/** The same for processes that see the same files at the same paths. */
+/** Identifies the host and mount namespace: processes with the same value see the same files at the same paths. */
 export const viewOfFiles = (): string => `${os.hostname()} ${statOf('/proc/self/ns/mnt')?.ino ?? ''}`;
 
 /** An address that one process at a time can listen on. Linux and Windows free it when that process dies. */
@@ -127,5 +127,5 @@ export function exclusiveAddress(name: string): string {
   return isLinux ? `\0pgokit-${name}` : path.join(scratchFolder(), `${name}.lock`);
 }
 
-/** The variable that leads the dynamic loader to libraries ahead of the paths that are baked into a program. */
+/** The environment variable with the dynamic loader's library search path. */
 export const LIBRARY_PATH = process.platform === 'darwin' ? 'DYLD_LIBRARY_PATH' : 'LD_LIBRARY_PATH';

@@ -2,6 +2,6 @@ import { isFile, readText } from './files.js';
 
 const SETTING = '/sys/kernel/mm/transparent_hugepage/enabled';
 
-/** The other settings give them to every program, or to none. */
+/** With `always` or `never`, a program's request for transparent huge pages changes nothing. */
 export const givesHugePagesOnRequest = (): boolean =>
   isFile(SETTING) && readText(SETTING).includes('[madvise]');

@@ -3,8 +3,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 const SLICE_MS = 50;
 
 /**
- * Lets long work with synchronous file calls be interrupted. Node's asynchronous calls cost several times the
- * processor time, and while synchronous ones run no signal is handled. Use as `if (pace.isDue()) await pace.rest()`.
+ * Makes a long loop of synchronous file calls interruptible, by yielding to the event loop now and then. Asynchronous
+ * calls would cost several times the CPU time. Use as `if (pace.isDue()) await pace.rest()`.
  */
 export class Pace {
   private restAt = performance.now() + SLICE_MS;

@@ -1,4 +1,4 @@
-// How Windows spells paths and programs. Elsewhere, each of these gives back what it was given.
+// Handles Windows paths and program names. On other systems, these functions leave a path unchanged.
 import path from 'node:path';
 
 export const isWindows = process.platform === 'win32';
@@ -8,7 +8,7 @@ export const PROGRAM_SUFFIXES = isWindows ? ['.exe', '.com', '.cmd', '.bat'] : [
 
 export const withSlashes = (file: string): string => (isWindows ? file.replaceAll('\\', '/') : file);
 
-/** The same for each way to spell one path. */
+/** Normalizes slashes and case, so that paths can be compared. */
 export const comparable = (file: string): string => (isWindows ? withSlashes(file).toLowerCase() : file);
 
 export const hasFolder = (word: string): boolean => withSlashes(word).includes('/');

@@ -1,4 +1,4 @@
-// What Linux says of running processes. Elsewhere there are none to be seen.
+// Reads Linux's /proc. On other systems, no processes are listed.
 import fs from 'node:fs';
 import { isLinux } from './platform.js';
 
@@ -43,7 +43,7 @@ export function processStatus(pid: number): ProcessStatus {
   };
 }
 
-/** Equal at two moments if no thread of the process ran in between. Undefined while one runs, or waits for a core or a disk. */
+/** Equal at two moments if no thread of the process ran in between. Undefined while a thread is in state R or D. */
 export function restingState(pid: number): string | undefined {
   let threads: string[];
   try {

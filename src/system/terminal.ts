@@ -13,7 +13,7 @@ export function ownTerminal(stdout: 1 | 2): Terminal | undefined {
   return { stdout: isatty(stdout) ? stdout : undefined, stderr: isatty(2) ? 2 : undefined };
 }
 
-/** A program that asks for a password opens this, wherever its streams lead. */
+/** A password prompt opens /dev/tty even if all three streams are redirected. */
 function hasControllingTerminal(): boolean {
   try {
     fs.closeSync(fs.openSync('/dev/tty', 'r'));

@@ -1,35 +1,35 @@
-// Bazel keeps its products, its caches and its server outside the project, and knows nothing of the flags that pgokit
-// adds. So each build gives it an output base of its own, and no other cache.
+// Isolates Bazel builds. Bazel keeps its outputs, caches and server outside the project, and its cache keys do not
+// cover the flags that pgokit adds. Each build therefore gets its own output base, and no other cache.
 import path from 'node:path';
 import { isFile, listFolder, remove } from '../system/files.js';
 import { cacheFolder, scratchFolder } from '../system/host.js';
 
-/** The client. Bazelisk and the wrapper scripts end up starting it. */
+/** Names of the Bazel client, which Bazelisk and the wrapper scripts eventually start. */
 export const BAZEL_NAMES = /^bazel(-real|-\d[\w.-]*)?$/;
 
 const WORKSPACE_FILES = ['MODULE.bazel', 'REPO.bazel', 'WORKSPACE.bazel', 'WORKSPACE'];
 
-/** The startup options whose value may be the next word. */
+/** Startup options whose value may be the next argument. */
 const TAKES_VALUE = /^--(bazelrc|\w+_(base|root|out|javabase|args|secs|level|function|port|policy))$/;
 
 const BUILDS = /^(build|test|run|coverage)$/;
 
-/** An output base is named after its workspace: the path from the project's root, in hexadecimal. */
+/** Prefix of an output base's name. The rest is the workspace's path from the project's root, in hexadecimal. */
 const BASE = 'bazel-base-';
 
-/** The folder that an action runs in, with or without a sandbox. It has the layout of the workspace. */
-const VIEW_OF_WORKSPACE = new RegExp(
+/** Matches an action's execroot, sandboxed or not, which has the same layout as the workspace. */
+const EXECROOT = new RegExp(
   String.raw`/[^\s=,;:"']*/${BASE}([0-9a-f]*)(?:(?:/sandbox/[^/]+/\d+)?/execroot/[^/\s=,;:"']+|(?=/external/))`,
   'g',
 );
 
-/** Gives the paths in `text` as they are from the workspace, where `bazel-out` is a link to the products. */
+/** Rewrites the execroot paths in `text` as workspace paths. There, `bazel-out` is a symlink to the outputs. */
 export const outOfOutputBase = (text: string, root: string): string =>
   text.includes(BASE)
-    ? text.replace(VIEW_OF_WORKSPACE, (_, hex: string) => path.join(root, Buffer.from(hex, 'hex').toString()))
+    ? text.replace(EXECROOT, (_, hex: string) => path.join(root, Buffer.from(hex, 'hex').toString()))
     : text;
 
-/** Whether a link such as `bazel-bin` leads there. In a copy, it would stand in the way of the copy's own. */
+/** Recognizes the target of a symlink such as `bazel-bin`, which must not be copied because the copy needs its own. */
 export function isInOutputBase(file: string): boolean {
   const base = /^(.*)\/execroot\//.exec(file)?.[1];
   return base !== undefined && isFile(path.join(base, 'DO_NOT_BUILD_HERE'));
@@ -43,7 +43,7 @@ function workspaceAround(folder: string): string | undefined {
   return folder === path.dirname(folder) ? undefined : workspaceAround(path.dirname(folder));
 }
 
-/** `folder` is where the build's output bases go. Options come last, where they win over the user's. */
+/** Adds the isolating options after the user's own, so that they win. The output bases go in `folder`. */
 export function isolateBazel(
   args: readonly string[],
   cwd: string,
@@ -55,7 +55,7 @@ export function isolateBazel(
   const end = args.includes('--', start) ? args.indexOf('--', start) : args.length;
   const startup = [
     `--output_base=${path.join(folder, BASE + Buffer.from(path.relative(root, workspace)).toString('hex'))}`,
-    // A server that a killed pgokit has left starts compilers that nobody catches. Another option makes it start again.
+    // A server left by a killed pgokit would start compilers uncaught. A changed startup option restarts it.
     `--host_jvm_args=-Dpgokit.build=${buildId}`,
   ];
   const building = [
@@ -74,7 +74,7 @@ export function isolateBazel(
   ];
 }
 
-/** A server watches this file, and ends within seconds of its removal. */
+/** Stops the servers. Each exits within seconds once its pid file is removed. */
 export function dismissBazelServers(folder: string): void {
   for (const name of listFolder(folder).filter((each) => each.startsWith(BASE)))
     remove(path.join(folder, name, 'server/server.pid.txt'));

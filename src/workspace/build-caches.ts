@@ -1,4 +1,4 @@
-// Build tools that keep their output outside the project, where pgokit must not leave instrumented code.
+// Redirects build tools that keep their output outside the project, so that no instrumented code is left there.
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
@@ -32,12 +32,12 @@ function buildTable(file: string): Record<string, unknown> | undefined {
   try {
     return parseToml(readText(file)).build as Record<string, unknown> | undefined;
   } catch {
-    // Cargo will say what is wrong with it, if this build uses cargo at all.
+    // If this build uses cargo at all, cargo will report the error.
     return undefined;
   }
 }
 
-/** Moves cargo's output from wherever the user keeps it to `root`, or to `fallback` if that is outside the project. */
+/** Redirects cargo's output folders to the same place under `root`, or to `fallback` if they are outside the project. */
 export function redirectCargo(
   original: string,
   root: string,
@@ -58,7 +58,7 @@ export function redirectCargo(
   return { ...(target && { CARGO_TARGET_DIR: target }), ...(build && { CARGO_BUILD_BUILD_DIR: build }) };
 }
 
-/** From version 1.31, dub builds in its home folder. This gives it a home that shares all but those builds. */
+/** Since 1.31, dub builds in its home folder. This makes a home that links to everything but the build cache. */
 export function redirectDub(folder: string, env: Environment): Environment {
   const usual = env.DUB_HOME ?? path.join(env.DPATH ?? home(env), env.DPATH ? 'dub' : '.dub');
   makeFolder(folder);

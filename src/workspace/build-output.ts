@@ -1,4 +1,4 @@
-// Tells what an earlier build left in a tree from what a build needs.
+// Distinguishes the leftovers of an earlier build from the files that a build needs.
 import path from 'node:path';
 import { binaryKind } from '../binary/binaries.js';
 import { isFile, readRange } from '../system/files.js';
@@ -12,7 +12,7 @@ export function isBuildFolder(folder: string, names: readonly string[]): boolean
   return names.includes('.rustc_info.json');
 }
 
-/** Whether a folder says that all in it can be made again. The build may not be what makes it. */
+/** Whether the folder has a valid CACHEDIR.TAG. Such a folder can be regenerated, but perhaps not by the build. */
 export function isTaggedAsCache(folder: string, names: readonly string[]): boolean {
   const tag = path.join(folder, 'CACHEDIR.TAG');
   return names.includes('CACHEDIR.TAG') && isFile(tag) && readRange(tag, 0, 11).toString() === 'Signature: ';
@@ -22,7 +22,7 @@ export function isTaggedAsCache(folder: string, names: readonly string[]): boole
 export const isPythonEnvironment = (names: readonly string[]): boolean =>
   names.includes('pyvenv.cfg') || names.includes('conda-meta');
 
-/** What `cmake .` leaves among the sources, and libtool's stand-ins for the objects in `.libs`. */
+/** Files that `cmake .` leaves among the sources, and libtool's wrappers for the objects in `.libs`. */
 export function isConfigureLeftover(name: string, siblings: readonly string[]): boolean {
   if (/^(CMakeCache\.txt|CMakeFiles|cmake_install\.cmake)$/.test(name)) return true;
   return /\.l[oa]$/.test(name) && siblings.includes('.libs');
@@ -52,5 +52,5 @@ export const isPackageName = (file: string): boolean => /\.(whl|[ud]?deb)$/.test
 export const isBinary = (file: string, mode: number): boolean =>
   mayBeBinary(file, mode) && (/\.(gch|pch)$/.test(file) || binaryKind(file) !== undefined);
 
-/** In seconds, and older than any source. Not zero, which make and ninja read as "missing". */
+/** An mtime in seconds that is older than any source. It is not zero, which make and ninja read as "missing". */
 export const LONG_AGO = 2 * 86_400;

@@ -1,4 +1,6 @@
-// Which files of a copy pgokit wrote, and from what. A file that matches its record need not be written again.
+// Records which files of a private copy are unchanged since pgokit wrote them, so that they need not be written again.
+// The record is a sorted array of doubles. Each hashes the `stat` of a copied file together with that of its original,
+// so a change to either stops the entry from matching, and an old record is never wrong.
 import fs from 'node:fs';
 import path from 'node:path';
 import { linkStatOf } from '../system/file-names.js';
@@ -10,13 +12,12 @@ const SUFFIX = '.stamps';
 
 export const recordFileOf = (copy: string): string => copy + SUFFIX;
 
-/** The copies in a project's private folder. */
+/** Lists the copies that have a record in a project's private folder. */
 export const recordedCopies = (folder: string): string[] =>
   listFolder(folder).flatMap((name) =>
     name.endsWith(SUFFIX) ? path.join(folder, name.slice(0, -SUFFIX.length)) : [],
   );
 
-/** Says "this file, as it is now, was made from that version of the original". It is never wrong, however old. */
 export const pairVersion = (original: FileItem, copy: fs.Stats): number =>
   fileVersion(copy, original.version - (original.backdatedMs ?? 0));
 
@@ -34,8 +35,8 @@ export class CopyRecord {
     writeWhole(recordFileOf(copy), Buffer.from(Float64Array.from(versions).sort().buffer));
   }
 
-  /** The pair's version, if `copy` still holds what `original` does. */
-  vouchFor(original: FileItem, copy: string): number | undefined {
+  /** The `pairVersion`, if `copy` still has the content of `original`. */
+  versionIfUnchanged(original: FileItem, copy: string): number | undefined {
     const stats = linkStatOf(copy);
     if (!stats) return undefined;
     const version = pairVersion(original, stats);

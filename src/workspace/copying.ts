@@ -1,4 +1,5 @@
-// Brings a folder to the snapshot's state, by writing only what differs from it.
+// Makes a folder identical to the snapshot, like rsync: it removes extra files and writes only those that differ. Every
+// copy gets the same bytes, even if the user edits the project during the run. If that is impossible, the run fails.
 import fs from 'node:fs';
 import path from 'node:path';
 import { remember } from '../base/collections.js';
@@ -13,20 +14,20 @@ import { updateFile, type FileItem, type FolderItem } from './manifest.js';
 import type { Pack } from './pack.js';
 import type { Relocation } from './relocation.js';
 
-/** All that it takes to make a copy. */
+/** Everything that is needed to make a copy. */
 export interface Contents {
   top: FolderItem;
   pack: Pack;
   relocation: Relocation;
-  /** The files outside the pack that some copy has. From then on, every copy has to get the same bytes. */
-  handedOut: Set<FileItem>;
-  /** Those that were removed before any copy had them, which then no copy gets. */
+  /** Unpacked files that some copy already has. Every later copy must get the same bytes. */
+  alreadyCopied: Set<FileItem>;
+  /** Unpacked files that the user removed before the first copy. No copy gets them. */
   gone: Set<FileItem>;
   /** When the survey began. */
   takenMs: number;
 }
 
-/** A file that changed this shortly before it was read could change again and keep its times. FAT's are the coarsest. */
+/** A file modified this recently can change again without a new mtime. FAT has the coarsest timestamps. */
 const CLOCK_TICK_MS = 2000;
 
 export const timeInCopy = (file: FileItem): number => file.backdatedMs ?? file.mtimeMs;
@@ -65,7 +66,7 @@ export class Copying {
     }
     if (stats?.mode !== (mode | fs.constants.S_IFDIR)) fs.chmodSync(systemPath(folder), mode);
     const present = new Set(stats?.isDirectory() ? readFolder(folder).map(({ name }) => name) : []);
-    // First, since where case is ignored a stranger may have the name that an entry needs.
+    // Remove first: on a case-insensitive file system, an extra file may occupy the name of a wanted one.
     for (const base of present) {
       if (!entries.has(base)) await removeTree(folder + path.sep + base, this.pace);
       if (this.pace.isDue()) await this.pace.rest();
@@ -74,7 +75,7 @@ export class Copying {
       if (this.pace.isDue()) await this.pace.rest();
       const to = folder + path.sep + base;
       if (item.type === 'folder') await this.folder(item, to);
-      else if (present.has(base) && (item.type === 'link' ? leadsTo(to, item.target) : this.keeps(item, to)))
+      else if (present.has(base) && (item.type === 'link' ? linksTo(to, item.target) : this.keeps(item, to)))
         continue;
       else {
         if (present.has(base)) await removeTree(to, this.pace);
@@ -85,10 +86,12 @@ export class Copying {
   }
 
   private keeps(file: FileItem, to: string): boolean {
-    const version = this.contents.relocation.applies(file) ? undefined : this.record.vouchFor(file, to);
+    const version = this.contents.relocation.applies(file)
+      ? undefined
+      : this.record.versionIfUnchanged(file, to);
     if (version === undefined) return false;
     this.versions.push(version);
-    if (this.contents.pack.offsetOf(file) === undefined) this.contents.handedOut.add(file);
+    if (this.contents.pack.offsetOf(file) === undefined) this.contents.alreadyCopied.add(file);
     return true;
   }
 
@@ -123,12 +126,12 @@ export class Copying {
     }
   }
 
-  /** A file that is not packed comes from wherever it is still as it was. False if it went before any build saw it. */
+  /** Copies an unpacked file from the project or another copy. False if it was removed before any build saw it. */
   private async fetch(file: FileItem, to: string): Promise<boolean> {
-    const { handedOut, gone } = this.contents;
+    const { alreadyCopied, gone } = this.contents;
     if (gone.has(file)) return false;
     if (!(await this.fetchUnchanged(file, to))) {
-      if (handedOut.has(file)) throw changedFailure(file);
+      if (alreadyCopied.has(file)) throw changedFailure(file);
       const stats = statOf(file.from);
       if (!stats?.isFile()) {
         gone.add(file);
@@ -136,7 +139,7 @@ export class Copying {
       }
       await copyContent(updateFile(file, stats).from, to, this.pace);
     }
-    handedOut.add(file);
+    alreadyCopied.add(file);
     fs.utimesSync(systemPath(to), timeInCopy(file) / 1000, timeInCopy(file) / 1000);
     return true;
   }
@@ -149,8 +152,15 @@ export class Copying {
     if (await this.copyWhile(isAsSurveyed, file.from, to)) return true;
     for (const other of recordedCopies(path.dirname(this.copy))) {
       const record = remember(this.otherRecords, other, () => new CopyRecord(other));
-      const twin = other + to.slice(this.copy.length);
-      if (await this.copyWhile(() => record.vouchFor(file, twin) !== undefined, twin, to)) return true;
+      const inOtherCopy = other + to.slice(this.copy.length);
+      if (
+        await this.copyWhile(
+          () => record.versionIfUnchanged(file, inOtherCopy) !== undefined,
+          inOtherCopy,
+          to,
+        )
+      )
+        return true;
     }
     return false;
   }
@@ -164,12 +174,12 @@ export class Copying {
   }
 }
 
-const leadsTo = (link: string, target: string) =>
+const linksTo = (link: string, target: string) =>
   linkStatOf(link)?.isSymbolicLink() === true && readLink(link) === target;
 
 const changedFailure = ({ from }: FileItem) =>
   new Failure(
     'changed-during-run',
-    `${from} changed during the run, and the build changed its copy. In a project this large, no spare is kept.`,
-    'Run again and leave that file alone, or keep it out of the copy with `exclude`.',
+    `${from} changed during the run, and a build also changed its copy. The project is too large for pgokit to keep the original content of every file.`,
+    'Run again without changing that file, or keep it out of the copy with `exclude`.',
   );

@@ -1,27 +1,27 @@
-// The one rule for every file that the user names as a destination: it replaces pgokit's own earlier output, and nothing else.
+// Guards every output path that the user names: pgokit overwrites its own earlier output, and nothing else.
 import fs from 'node:fs';
 import path from 'node:path';
 import { Failure, UsageFailure } from '../base/diagnostic.js';
 import { isSymlink, readRange, realPath, statOf, writeWhole } from '../system/files.js';
 
 export interface OutputKind {
-  /** Completes "is not ... of pgokit's". */
+  /** Completes the message "is not ... that pgokit wrote". */
   what: string;
-  /** Given the start of a file. */
+  /** Whether pgokit wrote the file. `text` is its first few megabytes. */
   isOwn(text: string, file: string): boolean;
-  /** By default a refusal ends the command with status 1. */
+  /** Makes a refusal a usage error, with exit status 2 instead of 1. */
   isUsage?: boolean;
 }
 
 const RECOGNIZED_BYTES = 1 << 22;
 
-/** Checks, before the long builds, that a file can be written. Returns its real path, since a link at that name is the user's. */
+/** Checks that a file may be written, and returns its real path, so that a symlink at that name is preserved. */
 export function claimDestination(named: string, kind: OutputKind): string {
   const file = realPath(named);
   const refuse = (problem: string) => {
     const [message, fix] = [
       `Cannot write ${named}: ${problem}.`,
-      'Name another place, or move that out of the way.',
+      'Choose another path, or move the existing file away.',
     ];
     return kind.isUsage
       ? new UsageFailure('bad-destination', message, fix)
@@ -34,7 +34,7 @@ export function claimDestination(named: string, kind: OutputKind): string {
   if (stats ? !stats.isFile() : isSymlink(file)) throw refuse('it is not a regular file');
   const text = stats && new TextDecoder().decode(readRange(file, 0, RECOGNIZED_BYTES));
   if (text?.trim() && !kind.isOwn(text, file))
-    throw refuse(`it is there already, and is not ${kind.what} of pgokit's`);
+    throw refuse(`it already exists, and is not ${kind.what} that pgokit wrote`);
   try {
     fs.accessSync(folder, fs.constants.W_OK);
   } catch {
@@ -43,7 +43,7 @@ export function claimDestination(named: string, kind: OutputKind): string {
   return file;
 }
 
-/** Checks now, and again when it writes. Does nothing where the user has named no file. */
+/** Checks now, before the long builds, and returns a writer that checks again. Does nothing if `named` is undefined. */
 export function destination(
   cwd: string,
   named: string | undefined,

@@ -1,4 +1,4 @@
-// Says before any copy is made that the disk cannot hold them.
+// Fails before any copy is made if the disk lacks the space or the inodes for the private copies.
 import fs from 'node:fs';
 import path from 'node:path';
 import { sum } from '../base/collections.js';
@@ -11,7 +11,7 @@ import type { Pace } from '../system/pace.js';
 import { forEachItem, type FileItem, type FolderItem, type Item } from './manifest.js';
 import type { NamedFile } from './pack.js';
 
-/** The baseline's, and the one that all profiled builds share. */
+/** One for the baseline, and one that the instrumented and optimized builds use in turn. */
 const COPIES = 2;
 
 /** `folder` is the project's private folder, and `packed` the files that the snapshot stores. */
@@ -22,10 +22,10 @@ export async function requireRoom(
   pace: Pace,
 ): Promise<void> {
   const { bsize, blocks, bavail, bfree, files, ffree } = fs.statfsSync(folder);
-  // Some file systems give no figures.
+  // Some file systems report no sizes.
   if (blocks === 0) return;
   const free = (process.getuid?.() === 0 ? bfree : bavail) * bsize;
-  // A network file system gives the size of its transfers here.
+  // A network file system reports its transfer size as `bsize`.
   const block = Math.min(bsize, 4096);
   const whole = usageOf(root, block);
   const packBytes = sum(packed, ({ file }) => file.stored);
@@ -38,7 +38,7 @@ export async function requireRoom(
   forEachItem(root, (item) => item.type === 'file' && !isPacked.has(item) && unpacked.push(item));
   if (unpacked[0] && canClone(unpacked[0].from, folder))
     for (const { stored } of unpacked) need.bytes -= COPIES * stored;
-  // The copies of the last run are used again, or give way.
+  // The last run's copies will be reused or replaced, so their space is available.
   for (const file of walk(folder)) {
     const stats = linkStatOf(file);
     need.bytes -= stats ? roundUp(storedBytes(stats), block) : 0;

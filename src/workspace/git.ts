@@ -10,7 +10,7 @@ export interface Repository {
   commonFolder: string;
 }
 
-/** Variables that would point git in a copy at the original, as they do inside a hook. */
+/** Unsets the variables that would point git in a copy at the original repository, as they do inside a hook. */
 export const GIT_LOCATIONS = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
 
 const git = (args: string[], cwd: string, env: Environment) =>
@@ -35,8 +35,8 @@ export async function lastCommitTime(folder: string, env: Environment): Promise<
 }
 
 /**
- * Gives a copy a repository of its own that borrows the original's objects, so that `git describe` works and
- * nothing is written to the original. `prefix` is the part of the work tree that was copied.
+ * Gives a copy its own repository, with the original's objects as alternates, so that `git describe` works and nothing
+ * is written to the original. `prefix` is the part of the work tree that was copied.
  */
 export async function borrowRepository(
   from: Repository,
@@ -62,7 +62,7 @@ export async function borrowRepository(
     await git(['config', '--file', path.join(gitFolder, 'config'), '--unset', key], '/', env);
   }
   if (prefix === '' || !isFile(path.join(gitFolder, 'index'))) return;
-  // The files outside the root are absent, which would make `git describe --dirty` say so.
+  // Files outside the root were not copied, and `git describe --dirty` would see them as deleted.
   const hideTheRest =
     'git ls-files -z -- . ":(exclude,literal)$1" | git update-index -z --skip-worktree --stdin';
   await ask(['/bin/sh', '-c', hideTheRest, 'sh', prefix], { cwd: top, env: { ...env, ...GIT_LOCATIONS } });

@@ -5,7 +5,7 @@ import { linkStatOf } from '../system/file-names.js';
 import { readRange, walk, writeWhole } from '../system/files.js';
 
 const HEAD_BYTES = 1 << 20;
-/** More than an excerpt reads, so that none begins at the cut, which may be inside a secret. */
+/** Longer than any excerpt, so that no excerpt starts at the cut, which may be in the middle of a secret. */
 const TAIL_BYTES = 2 << 20;
 const LONGEST_LOG = 4 << 20;
 
@@ -17,7 +17,7 @@ export function trimLogs(folder: string): void {
     if (!stats.isFile() || stats.size <= LONGEST_LOG) continue;
     const gap = `\n[pgokit left out ${describeBytes(stats.size - HEAD_BYTES - TAIL_BYTES)} here]\n`;
     const [head, tail] = [readRange(log, 0, HEAD_BYTES), readRange(log, stats.size - TAIL_BYTES, TAIL_BYTES)];
-    // The disk may be full, and this is what frees it.
+    // Free the space first, because the disk may be full.
     fs.unlinkSync(log);
     writeWhole(log, Buffer.concat([head, Buffer.from(gap), tail]));
   }

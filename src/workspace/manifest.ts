@@ -1,24 +1,24 @@
-// What a private copy holds. It is kept in memory, so that no copy has to be walked to make another.
+// The list of files in a private copy. It is kept in memory, so that making a copy needs no walk of the project.
 import type fs from 'node:fs';
 import { storedBytes } from '../system/bulk-files.js';
 import { fileVersion } from '../system/file-version.js';
 
 export interface FileItem {
   type: 'file';
-  /** Where it was found. */
+  /** The path of the original. */
   from: string;
   size: number;
-  /** Less than `size` if it has holes. */
+  /** Bytes on disk: less than `size` for a sparse file. */
   stored: number;
   mode: number;
   mtimeMs: number;
   /** The `fileVersion` of the original. */
   version: number;
-  /** It may be a build's product, so the copy dates it back and the build makes it again. */
+  /** It may be build output, so its mtime in the copy is set back, which makes the build regenerate it. */
   outdated: boolean;
-  /** The date that it gets in that case. */
+  /** The mtime in the copy, if `outdated`. */
   backdatedMs?: number;
-  /** It is part of a Python environment, whose files name their own folder. */
+  /** It is part of a Python environment, whose files contain their own absolute path. */
   installed: boolean;
 }
 
@@ -30,7 +30,7 @@ export interface FolderItem {
 
 export type Item = FileItem | FolderItem | { type: 'link'; target: string };
 
-/** pgokit has to be able to fill a folder, and to empty it. */
+/** The owner always gets full access, because pgokit must fill and empty the folder. */
 export const newFolder = (mode = 0o755): FolderItem => ({
   type: 'folder',
   mode: (mode & 0o7777) | 0o700,
@@ -53,7 +53,7 @@ export const newFile = (from: string, stats: fs.Stats, outdated = false, install
 export const updateFile = (file: FileItem, stats: fs.Stats): FileItem =>
   Object.assign(file, newFile(file.from, stats, file.outdated, file.installed));
 
-/** `name` has slashes. Links on the way are not followed. */
+/** Looks up a slash-separated path, without following symlinks. */
 export function itemAt(top: FolderItem, name: string): Item | undefined {
   let item: Item | undefined = top;
   for (const part of name.split('/'))
@@ -61,7 +61,7 @@ export function itemAt(top: FolderItem, name: string): Item | undefined {
   return item;
 }
 
-/** Makes the folders that are missing on the way. */
+/** Looks up a folder, and creates any that are missing, like `mkdir -p`. */
 export function folderAt(top: FolderItem, name: string): FolderItem {
   let folder = top;
   for (const part of name.split('/').filter(Boolean)) {

@@ -1,4 +1,5 @@
-// Tells a build that picks its own date where SOURCE_DATE_EPOCH is unset. Any default of pgokit's would win over that.
+// Detects a build that chooses its own date when SOURCE_DATE_EPOCH is unset. pgokit must then leave the variable unset,
+// or it would override that choice.
 import { isBuildFile } from './relocation.js';
 
 const SIGNS = [
@@ -6,11 +7,11 @@ const SIGNS = [
   /\b(dpkg-buildpackage|debuild|gbp buildpackage|rpmbuild)\b|\bdebian\/rules (binary|build)/,
   // An assignment in make, the shell, Python or CMake.
   /SOURCE_DATE_EPOCH["'\]]*[ \t]*[:?]?=(?!=)|(setdefault\(["']|set\(ENV\{)SOURCE_DATE_EPOCH/,
-  // A fallback, other than the clock.
+  // A shell default other than the current time.
   /SOURCE_DATE_EPOCH:?-(?!\}|(\$+\(|`)date( -u)? ['"]?\+%s)/,
 ];
 
-/** Each language has its own ways to write a fallback, but the dates come from few places: git, a changelog, a file's time or a constant. */
+/** Fallbacks are written in many ways, but their dates come from git, a changelog, an mtime or a constant. */
 const OTHER_DATE =
   /\bgit\b.*%[ac][dDiIst]\b|changelog|\bstat\b.*%[Ym]|(get|st_)mtime|file\(TIMESTAMP|\b1\d{9}\b|["'=] *20\d\d-\d\d-\d\d/i;
 const NEAR_LINES = 6;

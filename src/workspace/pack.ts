@@ -1,4 +1,5 @@
-// The snapshot's bytes, end to end in one file. Making a file costs the system far more than writing a small one does.
+// Stores the content of the snapshot's files end to end in one file, which is far cheaper than creating many small
+// files.
 import fs from 'node:fs';
 import { copyBytes, readFully, writeFully } from '../system/bulk-files.js';
 import { systemPath } from '../system/file-names.js';
@@ -6,9 +7,9 @@ import type { Pace } from '../system/pace.js';
 import { fileVersion } from '../system/file-version.js';
 import { updateFile, type FileItem } from './manifest.js';
 
-/** Beyond this, a project's largest files are not packed: they are data, which builds only read. */
+/** Beyond this total, the largest files are not packed. They are usually data that builds only read. */
 const PACK_BYTES = 1 << 28;
-/** No makefile is larger, though a generated `build.ninja` comes near. */
+/** Files up to this size are read whole and inspected. Even a generated `build.ninja` is smaller. */
 const READ_WHOLE = 1 << 26;
 
 export interface NamedFile {
@@ -16,7 +17,7 @@ export interface NamedFile {
   base: string;
 }
 
-/** The files to pack, in the order given. Those that builds are likely to replace have as much room again. */
+/** Chooses the smallest files, in their given order. Files that builds are likely to replace get an extra quota. */
 export function chooseForPack(files: NamedFile[], isReplaced: (file: NamedFile) => boolean): NamedFile[] {
   if (files.reduce((total, { file }) => total + file.size, 0) <= PACK_BYTES) return files;
   const bySize = files.toSorted((a, b) => a.file.size - b.file.size);
@@ -37,7 +38,7 @@ export class Pack {
 
   constructor(readonly file: string) {}
 
-  /** `inspect` sees the content of each file that may be text. A file that has gone since the survey is not packed. */
+  /** `inspect` receives each file that is read whole. A file that was removed since the survey is skipped. */
   async fill(
     files: readonly NamedFile[],
     inspect: (file: NamedFile, content: Buffer) => void,

@@ -1,4 +1,7 @@
-// Files that name the user's tree. Left as it is, a configured makefile would build there, and pip would install there.
+// Rewrites the project's absolute path to the copy's, in the files that need it. Otherwise a configured makefile would
+// build in the user's tree, and pip would install there.
+// Only code is rewritten: build files, scripts, and what they include. A log or an expected output may contain the path
+// too, but a workload that read different text in each copy would seem to behave differently.
 import path from 'node:path';
 import { unique } from '../base/collections.js';
 import { escapeRegExp } from '../base/wording.js';
@@ -8,11 +11,11 @@ import { withSlashes } from '../system/platform.js';
 import type { FileItem } from './manifest.js';
 import { folderPattern } from './tree.js';
 
-/** Files in which a configure step, or a compiler's `-MD`, writes down the folder that it ran in. */
+/** Files in which a configure step, or a compiler's `-MD`, records the folder that it ran in. */
 export const isBuildFile = (base: string): boolean =>
   /^(GNUmakefile|[Mm]akefile(\.\w+)?|config\.(status|mak|cache)|libtool)$|\.(mk|ninja|d|Po|Plo)$/.test(base);
 
-/** How make, CMake, ninja and the shell read other files as code. Each captures the names. */
+/** The ways in which make, CMake, ninja and the shell include other files. Each pattern captures the file names. */
 const INCLUSIONS = [
   /^[ \t]*(?:[-s]?include|subninja)[ \t(]([^\n#]*)/gm,
   /(?:^|[;&|({@]|\b(?:then|do|else)\b)[ \t]*(?:\.|source)[ \t]+([^\s;&|]+)/gm,
@@ -23,23 +26,19 @@ const ASSIGNMENT = String.raw`^[ \t]*(?:set\(|(?:export |override )?[\w.-]+[ \t]
 /** `/src` is a whole path in `-I/src` and `$(DESTDIR)/src`, and only the end of one in `$(TOP)/src` and `"$top"/src`. */
 const PATH_START = String.raw`(?:(?<![\w.+~%)}*/-]|[\w)}]["'])|(?<=(?:^|[\s"'=,])-\w*["']?|DESTDIR[)}]|file://))`;
 
-/** One character for each byte, so that text in any encoding comes through unchanged. */
+/** Converts to one character per byte, so that text in any encoding is preserved. */
 const asBytes = (text: string) => Buffer.from(text).toString('latin1');
 
-type Kind = 'build file' | 'script' | 'launcher';
+type RelocatedKind = 'build file' | 'script' | 'launcher';
 
-/**
- * Finds the files that have to name the copy. That takes evidence that they are code: a log or an expected output may
- * name the tree as well, and a workload that read another one in each copy would seem to behave differently.
- */
 export class Relocation {
   private readonly spellings: Buffer[];
-  /** In a script, a root such as `/app` may as well be a part of an address. */
+  /** False for a top-level root such as `/app`, which in a script could as well be part of a URL. */
   private readonly isDistinctive: boolean;
   private readonly pattern: RegExp;
   private readonly assignment: RegExp;
-  private readonly kinds = new Map<FileItem, Kind>();
-  /** Text that names the tree, and is code only if something includes it. */
+  private readonly kinds = new Map<FileItem, RelocatedKind>();
+  /** Text files that contain the root's path, and count as code only if something includes them. */
   private readonly undecided: { file: FileItem; base: string; assigns: boolean; includes: string[] }[] = [];
   private readonly included = new Set<string>();
 
@@ -59,12 +58,12 @@ export class Relocation {
     for (const command of commands) this.include(inclusionsIn(asBytes(command)));
   }
 
-  /** Each file that is small enough to be code is shown here once. */
+  /** Call once for each file that is small enough to be code. */
   inspect(file: FileItem, base: string, content: Buffer): void {
     const isScript = content[0] === 0x23 && content[1] === 0x21;
     const isCode = isScript || isBuildFile(base) || /^CMakeLists\.txt$|\.(sh|cmake)$/.test(base);
-    const namesTree = this.spellings.some((spelling) => content.includes(spelling));
-    if (!namesTree && (!isCode || file.installed)) return;
+    const containsRoot = this.spellings.some((spelling) => content.includes(spelling));
+    if (!containsRoot && (!isCode || file.installed)) return;
     if (content.includes(0)) {
       // On Windows, pip.exe is a launcher that ends with the path of its environment's Python.
       if (file.installed && base.endsWith('.exe')) this.kinds.set(file, 'launcher');
@@ -73,13 +72,13 @@ export class Relocation {
     const text = content.toString('latin1');
     const includes = file.installed ? [] : inclusionsIn(text);
     if (isCode) this.include(includes);
-    if (!namesTree) return;
+    if (!containsRoot) return;
     if (file.installed || isBuildFile(base)) this.kinds.set(file, 'build file');
     else if (isScript && this.isDistinctive) this.kinds.set(file, 'script');
     else this.undecided.push({ file, base: asBytes(base), assigns: this.assignment.test(text), includes });
   }
 
-  /** Comes after the last file is inspected. */
+  /** Call after the last `inspect`. Follows includes until no more files are found. */
   decide(): void {
     for (let known = -1; known < this.kinds.size;) {
       known = this.kinds.size;
@@ -97,12 +96,12 @@ export class Relocation {
     return this.kinds.has(file);
   }
 
-  /** The file as the copy whose root is `root` needs it. */
+  /** Returns the file's content for the copy at `root`. */
   rewrite(file: FileItem, content: Buffer, root: string): Buffer {
     const [kind, text] = [this.kinds.get(file), content.toString('latin1')];
     const moved = text.replace(this.pattern, (found, at: number) => {
       if (kind === 'launcher' && !/#!"?$/.test(text.slice(Math.max(0, at - 3), at))) return found;
-      // A script may reach data that `exclude` keeps out of the copy by its full path.
+      // Excluded data is not in the copy, so a script's path to it must stay unchanged.
       const below = /^\/([^\s"'`;:|&<>()]+)/.exec(
         text.slice(at + found.length, at + found.length + 1024),
       )?.[1];
@@ -117,7 +116,7 @@ export class Relocation {
   }
 }
 
-/** The last part of each path that the text reads as code. */
+/** The base names of the files that `text` includes. */
 function inclusionsIn(text: string): string[] {
   return INCLUSIONS.flatMap((inclusion) => [...text.matchAll(inclusion)])
     .flatMap(([, words = '']) => words.replace(VARIABLE, '*').split(/[\s"'()]+/))
@@ -125,13 +124,13 @@ function inclusionsIn(text: string): string[] {
     .filter(Boolean);
 }
 
-/** For a name with variables in it, such as `Make.$(ARCH)`. One that is all variables could be any file, and is none. */
+/** A pattern for a name with variables, such as `Make.$(ARCH)`. A name that is all variables matches nothing. */
 function namePattern(word: string): RegExp | undefined {
   if (!word.includes('*') || !/\w/.test(word)) return undefined;
   return new RegExp(`^${word.split(/\*+/).map(escapeRegExp).join('.*')}$`);
 }
 
-/** The root as `pwd` gives it to a user who came through a symbolic link. */
+/** The root as `pwd` prints it for a user who entered the project through a symlink. */
 function spellingsByLink(root: string, { PWD }: Environment): string[] {
   if (PWD === undefined || !path.isAbsolute(PWD)) return [];
   const spelled = path.resolve(PWD, path.relative(realPath(PWD), root));

@@ -1,3 +1,6 @@
+// Captures the project once, at the start of a run, and makes each build's private copy from that snapshot. All builds
+// therefore compile the same sources, even if the user edits the project meanwhile.
+// survey.ts chooses the files, pack.ts stores their content, and copying.ts writes a copy.
 import { createHash } from 'node:crypto';
 import path from 'node:path';
 import type { Diagnostic } from '../base/diagnostic.js';
@@ -21,31 +24,29 @@ import type { State } from './state.js';
 import { surround } from './surroundings.js';
 import { matcher, surveyProject } from './survey.js';
 
-/** The project as it was when the run began, so that edits during the run cannot spoil the profile. */
 export interface Snapshot {
-  /** The root's place in a copy. The folders above it keep their names, which some builds read. */
+  /** The root's path within a copy. The folders above it keep their names, which some builds read. */
   rootName: string;
   original: string;
   /** Changes whenever a file does. */
   digest: string;
   /** When the sources last changed, in seconds. Undefined if the build has a date of its own. */
   epoch: number | undefined;
-  /** Build folders of the user's, which the copy lacks. */
+  /** The user's build folders, which are not copied. */
   leftOut: string[];
-  /** Whether it also lacks data, which a command may read by its path in the user's tree. */
+  /** Whether data was left out too, which a command may then read from the user's tree. */
   lacksData: boolean;
-  /** The folders of git objects that its repositories borrow from the user's. */
+  /** The user's git object folders, which the copy's repositories use as alternates. */
   borrowed: string[];
-  /** What the user has to be told of anything else that it lacks. */
+  /** Tells the user what else was left out. */
   diagnostics: Diagnostic[];
-  /** What is in the root. */
   root: FolderItem;
   contents: Contents;
 }
 
 const SNAPSHOT = 'snapshot';
 
-/** After an interruption there is this long to tidy up. What is left goes when its folder is next used. */
+/** The time allowed for cleaning up after an interruption. The rest is removed when the folder is next used. */
 const TIDYING_MS = 200;
 
 export async function takeSnapshot(
@@ -63,7 +64,7 @@ export async function takeSnapshot(
   const repository = await findRepository(root, env);
   const commitTime = repository && (await lastCommitTime(root, env));
   const { digest, epoch } = versionOf(survey.root, project.configFile, commitTime);
-  const { top, rootName, lenders } = await surround(
+  const { top, rootName, repositories } = await surround(
     { root, survey, repository, env },
     path.join(folder, 'more'),
     pace,
@@ -95,14 +96,17 @@ export async function takeSnapshot(
     lacksData:
       config.exclude.length > 0 ||
       survey.omissions.some(({ reason }) => reason !== 'build-output' && reason !== 'cache'),
-    borrowed: lenders.map(({ commonFolder }) => path.join(commonFolder, 'objects')),
+    borrowed: repositories.map(({ commonFolder }) => path.join(commonFolder, 'objects')),
     diagnostics: describeOmissions(survey.omissions),
     root: survey.root,
-    contents: { top, pack, relocation, handedOut: new Set(), gone: new Set(), takenMs },
+    contents: { top, pack, relocation, alreadyCopied: new Set(), gone: new Set(), takenMs },
   };
 }
 
-/** A build may pack a prebuilt file, and ZIP has no date before 1980. So only older sources call for an earlier one. */
+/**
+ * Sets back the mtime of possible build output. A build may zip such a file, and ZIP has no dates before 1980, so an
+ * earlier mtime is used only if some source is that old.
+ */
 function backdate(files: readonly NamedFile[]): void {
   const earlyMs = Date.UTC(1980, 0, 3);
   const isEarlyEnough = files.every(({ file }) => file.outdated || file.mtimeMs > earlyMs);
@@ -143,7 +147,7 @@ export function cameWithSnapshot(snapshot: Snapshot, root: string, name: string)
   return Math.abs(stats.mtimeMs - timeInCopy(item)) < (stats.mtimeMs % 1000 === 0 ? 2000 : 1);
 }
 
-/** An interruption cuts this short, and is no error. */
+/** After an interruption, this stops early without an error. */
 export async function discardCopies(folders: readonly string[], signal?: AbortSignal): Promise<void> {
   const timeUp = new AbortController();
   const countDown = () => setTimeout(() => timeUp.abort(), TIDYING_MS).unref();
@@ -160,6 +164,6 @@ export async function discardCopies(folders: readonly string[], signal?: AbortSi
   }
 }
 
-/** Also one that was never finished. */
+/** Also removes an incomplete snapshot. */
 export const discardSnapshot = (state: State, signal?: AbortSignal): Promise<void> =>
   discardCopies([state.privateFolder(SNAPSHOT)], signal);

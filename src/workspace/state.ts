@@ -29,7 +29,7 @@ export class State {
     this.id = shortDigest(this.folder);
   }
 
-  /** A path in the state folder. A checkout can bring symlinks there, which must not be written through. */
+  /** A path in the state folder. Refuses to go through a symlink, which a hostile checkout could have put there. */
   path(...parts: string[]): string {
     for (let depth = 0; depth < parts.length; depth++)
       this.refuseLink(path.join(this.folder, ...parts.slice(0, depth)));
@@ -46,8 +46,8 @@ export class State {
   }
 
   /**
-   * Outside the project, because tools look in parent folders: cargo for a workspace, git for a repository,
-   * and the user's own build for more sources.
+   * A path in the project's folder in the user's cache. Private copies are kept outside the project because tools
+   * search parent folders: cargo for a workspace, git for a repository, and some builds for more sources.
    */
   privateFolder(...parts: string[]): string {
     const folder = cacheFolder('projects', this.id);
@@ -60,7 +60,7 @@ export class State {
     return path.join(folder, ...parts);
   }
 
-  /** Part of the path of every raw folder, which all that pgokit instruments for this project therefore holds. */
+  /** A random string in the path of every raw folder, and therefore in every binary instrumented for this project. */
   countsMark(): string {
     const file = this.path('raw-folder.json');
     const stored = readNote(file);
@@ -71,15 +71,15 @@ export class State {
   }
 
   /**
-   * Where one build's instrumented programs write. The path is compiled into them, so it has no `%` and does not change
-   * between runs, and any user who knows it may write there, as a server that has dropped its privileges must.
+   * The folder where one build's instrumented programs write their counts. Its path is compiled into them, so it is
+   * stable between runs and has no `%`. It is world-writable, for servers that drop their privileges.
    */
   rawFolder(slot: string): string {
     const parent = path.join(scratchFolder(), this.countsMark());
     const folder = makeFolder(path.join(parent, slot));
     fs.chmodSync(parent, 0o755);
     fs.chmodSync(folder, 0o777);
-    // Keeps it from being taken for abandoned.
+    // A fresh mtime keeps `removeAbandonedFiles` from removing it.
     fs.utimesSync(parent, new Date(), new Date());
     return folder;
   }
@@ -103,8 +103,8 @@ export class State {
 }
 
 /**
- * This may be cut short. So the stages go first, or `--resume` would trust half a copy, and the notes go last, by which
- * a later run knows the rest for abandoned.
+ * The order makes an interruption safe. The stages go first, or `--resume` would trust half a copy. The JSON files go
+ * last, because a later run needs them to recognize the rest as abandoned.
  */
 async function removePrivateFolder(folder: string, pace: Pace): Promise<void> {
   const names = isSymlink(folder) ? [] : listFolder(folder).filter((name) => !name.endsWith('.json'));
@@ -122,7 +122,7 @@ export async function removeAbandonedFiles(signal?: AbortSignal): Promise<void> 
   const copies = within(cacheFolder('projects')).filter((folder) => {
     const origin = readNote(path.join(folder, 'origin.json'));
     if (typeof origin !== 'string' || statOf(origin)) return false;
-    // A container that shares the cache may be at work on a project that cannot be seen from here.
+    // A container that shares the cache may be using a project that is not visible here.
     return readNote(path.join(folder, 'view.json')) === viewOfFiles() || isIdle(folder);
   });
   const scratch = within(scratchFolder()).filter(

@@ -1,4 +1,5 @@
-// What a copy has beyond the project's own files: git repositories, and settings from the folders above the root.
+// Adds what a copy needs besides the project's own files: git repositories, and settings from the root's parent
+// folders.
 import fs from 'node:fs';
 import path from 'node:path';
 import { isFile, makeFolder, realPath, walk } from '../system/files.js';
@@ -12,30 +13,30 @@ import type { Survey } from './survey.js';
 /** cargo and rustup also read these from the folders above a project. */
 const INHERITED_SETTINGS = ['.cargo/config.toml', '.cargo/config', 'rust-toolchain.toml', 'rust-toolchain'];
 
-export interface Surrounded {
+interface SurroundInput {
   root: string;
   survey: Survey;
-  /** The one that holds the root. */
+  /** The repository that contains the root. */
   repository: Repository | undefined;
   env: Environment;
 }
 
-/** Puts them together in `folder`. Returns all that a copy holds, the root's place in that, and whose objects it borrows. */
+/** Stages those files in `folder`. Returns the whole manifest, the root's path in it, and the repositories used. */
 export async function surround(
-  { root, survey, repository, env }: Surrounded,
+  { root, survey, repository, env }: SurroundInput,
   folder: string,
   pace: Pace,
-): Promise<{ top: FolderItem; rootName: string; lenders: Repository[] }> {
+): Promise<{ top: FolderItem; rootName: string; repositories: Repository[] }> {
   const workTree = repository?.top ?? root;
   const [topName, prefix] = [path.basename(workTree) || 'root', path.relative(workTree, root)];
   const copy = makeFolder(path.join(folder, topName, prefix));
   if (repository) await borrowRepository(repository, path.join(folder, topName), prefix, env);
-  const lenders = repository ? [repository] : [];
+  const repositories = repository ? [repository] : [];
   for (const name of survey.repositories.filter((name) => name !== '')) {
     const nested = await findRepository(path.join(root, name), env);
     if (nested?.top === realPath(path.join(root, name))) {
       await borrowRepository(nested, path.join(copy, name), '', env);
-      lenders.push(nested);
+      repositories.push(nested);
     }
     await pace.rest();
   }
@@ -44,10 +45,10 @@ export async function surround(
   const top = newFolder();
   const inManifest = (subfolder: string) => folderAt(top, withSlashes(path.relative(folder, subfolder)));
   inManifest(path.dirname(copy)).entries.set(path.basename(copy), survey.root);
-  // Empty folders count too: git knows a repository by its `refs`.
+  // Keep empty folders too: git recognizes a repository by its `refs` folder.
   for (const file of walk(folder, (subfolder) => Boolean(inManifest(subfolder))))
     inManifest(path.dirname(file)).entries.set(path.basename(file), newFile(file, fs.statSync(file)));
-  return { top, rootName: path.relative(folder, copy), lenders };
+  return { top, rootName: path.relative(folder, copy), repositories };
 }
 
 function inheritSettings(root: string, to: string, env: Environment): void {

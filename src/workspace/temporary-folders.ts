@@ -1,4 +1,4 @@
-// Folders that a build makes in the system's temporary folder, under another name each time, as wheel builders do.
+// Gives a stable name to the randomly named folders that a build creates in the temporary folder, as wheel builders do.
 import os from 'node:os';
 import path from 'node:path';
 import { remember, unique } from '../base/collections.js';
@@ -17,7 +17,7 @@ export function temporaryFolderOf(file: string, env: Environment): string | unde
   return parent && path.relative(parent, file).split(path.sep)[0];
 }
 
-/** Gives one label to all that appear from now on. */
+/** Replaces with one label every temporary folder that is created after this object. */
 export class TemporaryFolders {
   private readonly pattern: RegExp;
   private readonly isFresh = new Map<string, boolean>();
@@ -46,7 +46,7 @@ export class TemporaryFolders {
     return name;
   }
 
-  /** For a name that this build has not had, the folder that it used last is the best guess. */
+  /** The reverse of `portable`. For an unknown name, the most recently used folder is the best guess. */
   local(text: string): string {
     return this.labelled.get(text) ?? text.replaceAll(LABEL, () => this.latest);
   }

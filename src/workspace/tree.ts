@@ -12,7 +12,7 @@ import type { TemporaryFolders } from './temporary-folders.js';
 export const folderPattern = (folder: string): RegExp =>
   new RegExp(`${escapeRegExp(folder)}(?![\\w.+~@%-]|[^\\x00-\\x7f])`, 'g');
 
-/** The user's tree, where its path leads to the copy for the build's commands but not for pgokit itself. */
+/** Says that the build's commands see the copy at `from`, the path of the user's tree. pgokit itself does not. */
 export interface Redirection {
   from: string;
   except: readonly string[];
@@ -21,7 +21,7 @@ export interface Redirection {
 /** nvcc hands its host compiler a source such as `/tmp/tmpxft_00001f40_00000000-6_app.cudafe1.cpp`. */
 const NVCC_PROCESS_ID = /(?<=[/\\]tmpxft)_[0-9a-f]{8}_[0-9a-f]{8}/g;
 
-/** A folder that is built in. It gives files names that hold in any other copy of the project. */
+/** A folder that a build runs in. Converts between its paths and names that are the same in every copy of the project. */
 export class Tree {
   private readonly places: { folder: string; pattern: RegExp; label: string }[];
   private readonly realFolders = new Map<string, string>();
@@ -33,7 +33,7 @@ export class Tree {
     private readonly temporary?: TemporaryFolders,
   ) {
     const cargoHome = env.CARGO_HOME ?? path.join(env.HOME ?? os.homedir(), '.cargo');
-    // On Windows a function's name may hold either spelling of the root, and has to get the same one back.
+    // On Windows a function's profile name may contain the root with either kind of slash, and must round-trip.
     const folders = { '<root>': root, '<cargo>': cargoHome, '<slashed-root>': withSlashes(root) };
     this.places = Object.entries(folders).map(([label, folder]) => ({
       folder,
@@ -50,7 +50,7 @@ export class Tree {
     return path.join(this.inCopy(folder), path.basename(spelled));
   }
 
-  /** The copy's own path for what `file` names by way of the user's tree. Any other path is given back. */
+  /** Translates a path through the user's tree into the copy's path. Returns any other path unchanged. */
   redirect(file: string): string {
     if (!this.redirection || this.holds(file)) return file;
     const named = path.join(this.realFolder(path.dirname(file)), path.basename(file));
@@ -62,7 +62,7 @@ export class Tree {
     return remember(this.realFolders, folder, () => {
       const { redirection } = this;
       if (!redirection || folder === path.dirname(folder)) return realPath(folder);
-      // A name at a time, since the copy has folders and links that the user's tree lacks.
+      // Resolve one component at a time, because the copy has folders and symlinks that the user's tree lacks.
       const named = path.join(this.realFolder(path.dirname(folder)), path.basename(folder));
       const real = realPath(this.inCopy(named));
       const isRedirected = this.inCopy(named) !== named && this.holds(real);

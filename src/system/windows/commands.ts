@@ -1,4 +1,5 @@
-// A Windows process gets one string and not a list of words, and cmd.exe has rules of its own for that string.
+// Builds Windows command lines. A process receives one string instead of a list of arguments, and cmd.exe parses that
+// string by rules of its own.
 import { windowsWord } from '../../base/windows-words.js';
 
 const SHELL_FLAGS = ['/d', '/s', '/c'];
@@ -23,18 +24,18 @@ export function cmdCommand(text: string): string[] {
   return [shellProgram(), ...SHELL_FLAGS, line];
 }
 
-/** The command line that gives a program these words. A batch file is run by cmd.exe. */
+/** The command line that passes these arguments. A batch file is run through cmd.exe. */
 export function commandLine([program = '', ...args]: readonly string[]): string {
   if (args.length === 4 && SHELL_FLAGS.every((flag, index) => args[index] === flag))
     return `"${program}" ${SHELL_FLAGS.join(' ')} "${args[3] ?? ''}"`;
   if (!/\.(cmd|bat)$/i.test(program)) return [`"${program}"`, ...args.map(windowsWord)].join(' ');
-  // Quotes make cmd.exe leave its operators alone, and a doubled one does not end them.
+  // Inside quotes cmd.exe ignores its operators, and a doubled quote does not end the quoting.
   const forBatch = (word: string) =>
     /^[\w./\\:+-]+$/.test(word) ? word : `"${word.replace(/(\\*)"/g, '$1$1""').replace(/\\+$/, '$&$&')}"`;
   return commandLine([shellProgram(), ...SHELL_FLAGS, [program, ...args].map(forBatch).join(' ')]);
 }
 
-/** A command line's program, which is read without escapes, and the rest. */
+/** Splits a command line into the program, in which backslashes escape nothing, and the rest. */
 export function splitProgram(line: string): [string, string] {
   const [, program = '', rest = ''] = /^\s*((?:"[^"]*"?|[^\s"])*)\s*(.*)$/s.exec(line) ?? [];
   return [program.replaceAll('"', ''), rest];

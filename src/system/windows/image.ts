@@ -1,10 +1,10 @@
-// Writes a Windows x64 program from a listing of its instructions, after Microsoft's "PE Format".
+// Assembles a Windows x64 executable from a listing of instructions, following Microsoft's "PE Format".
 
 /**
- * A label, or an instruction in hexadecimal. `<name>` at its end is the distance from there to a label, to a piece of
- * data, or to the import slot of that function of kernel32.
+ * A label, or an instruction in hexadecimal. A final `<name>` is the 32-bit relative offset of a label, of a piece of
+ * data, or of the import address table's entry for that function of kernel32.
  */
-export type Line = { label: string } | string;
+export type AssemblyLine = { label: string } | string;
 
 const PAGE = 0x1000;
 const FILE_ALIGNMENT = 0x200;
@@ -14,7 +14,7 @@ const IMPORT_DIRECTORY_BYTES = 40;
 const roundUp = (size: number, step: number) => Math.ceil(size / step) * step;
 const padded = (bytes: Buffer, step: number) => Buffer.concat([bytes], roundUp(bytes.length, step));
 
-export function assemble(lines: readonly Line[], data: Record<string, Buffer>): Buffer {
+export function assemble(lines: readonly AssemblyLine[], data: Record<string, Buffer>): Buffer {
   const addresses = new Map<string, number>();
   const references: { name: string; end: number }[] = [];
   let hex = '';

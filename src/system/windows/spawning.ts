@@ -13,7 +13,7 @@ export interface Spawning {
   options?: { argv0?: string; windowsVerbatimArguments?: boolean };
 }
 
-/** Windows would look for a bare name on pgokit's own PATH, and only as an .exe. */
+/** Resolves the program first, because Windows would search pgokit's own PATH, and only for an .exe. */
 export function resolvedLine(
   [name = '', ...args]: readonly string[],
   cwd = '.',
@@ -28,7 +28,7 @@ export function direct(line: string): Spawning {
   return { file, args: rest ? [rest] : [], options: { argv0: `"${file}"`, windowsVerbatimArguments: true } };
 }
 
-/** Node ends its children when it is killed, so a keeper needs no watchdog. */
+/** Windows kills Node's children when Node is killed, so a keeper needs no watchdog. */
 export function inKeeper(line: string): Spawning {
   const program = keeperProgram();
   const file = path.join(cacheFolder('keepers', shortDigest(program.toString('hex'))), `${KEEPER_NAME}.exe`);

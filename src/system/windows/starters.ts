@@ -1,6 +1,6 @@
-// Two programs that start another and end with its status. Windows has no `#!`, cargo and Ninja find only an .exe,
-// and the user may have no compiler that could build one, so pgokit writes them itself.
-import { assemble, type Line } from './image.js';
+// Generates two executables that start another program and exit with its status: a shim and a keeper. Windows has no
+// `#!`, cargo and Ninja find only an .exe, and the user may have no compiler that could build one.
+import { assemble, type AssemblyLine } from './image.js';
 
 const wide = (text: string) => Buffer.from(`${text}\0`, 'utf16le');
 const call = (name: string) => `ff 15 <${name}>`;
@@ -30,7 +30,7 @@ const TRY_TO_START = [
   '0f 85 <started>', //        jnz  started
 ];
 
-const end = (complaint: Buffer): Line[] => [
+const end = (complaint: Buffer): AssemblyLine[] => [
   'b9 f4ffffff', //            mov  ecx, STD_ERROR_HANDLE
   call('GetStdHandle'),
   '48 89 c1', //               mov  rcx, rax
@@ -52,15 +52,15 @@ const end = (complaint: Buffer): Line[] => [
   call('ExitProcess'),
 ];
 
-function starter(middle: readonly Line[], data: Record<string, Buffer>, problem: string): Buffer {
+function starter(middle: readonly AssemblyLine[], data: Record<string, Buffer>, problem: string): Buffer {
   const complaint = Buffer.from(`pgokit: ${problem}\r\n`);
   const common = { complaint, startup: Buffer.alloc(104), child: Buffer.alloc(24), status: Buffer.alloc(4) };
   return assemble([...BEGIN, ...middle, ...end(complaint)], { ...common, ...data });
 }
 
 /**
- * Runs the first of two command lines that starts. Its own goes in PGOKIT_CALL, since it may already be as long
- * as Windows allows.
+ * Runs `first`, or `second` if that cannot be started. The shim's own command line is passed in PGOKIT_CALL, because it
+ * may already be as long as Windows allows.
  */
 export const shimProgram = (first: string, second: string): Buffer =>
   starter(
@@ -81,7 +81,7 @@ export const shimProgram = (first: string, second: string): Buffer =>
 /** The name that a keeper has to be started under. The rest of its command line is the command. */
 export const KEEPER_NAME = 'pgokit-keeper';
 
-/** Runs a command in a job object, so that all that the command starts ends when the keeper does. */
+/** Runs a command in a job object, so that all of its descendants are killed when the keeper ends. */
 export function keeperProgram(): Buffer {
   const [KILL_ON_JOB_CLOSE, BREAKAWAY_OK] = [0x2000, 0x800];
   const limits = Buffer.alloc(144);
