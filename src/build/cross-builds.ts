@@ -4,6 +4,7 @@ import { unique } from '../base/collections.js';
 import { note, type Diagnostic } from '../base/diagnostic.js';
 import type { Config } from '../config/schema.js';
 import type { Entry } from '../intercept/ledger.js';
+import { allWords } from '../system/shell-line.js';
 import type { Skip } from '../toolchains/family.js';
 import type { Layer } from '../toolchains/job.js';
 import { emulatorFor, runsNatively } from '../toolchains/runners.js';
@@ -23,8 +24,8 @@ export function markHostTools({ ledger, root }: Build, { artifacts, train, bench
   const entries = ledger.succeeded().filter(({ purpose }) => !purpose);
   if (entries.every((entry) => isNative(entry) || entry.rawFormat === undefined)) return;
   const native = entries.filter(isNative);
-  const commands = [...train, ...bench].flatMap(({ run, serve = '' }) =>
-    `${run} ${serve}`.split(/[\s"';&|()]+/),
+  const commands = [...train, ...bench].flatMap(({ run, serve }) =>
+    [run, serve ?? []].flat().flatMap(allWords),
   );
   const wanted = new Set(
     (artifacts ? matchFiles(artifacts, root) : commands).map((name) => path.basename(name)),

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { leadingCommands } from './package-command.ts';
+import { certainPrograms } from './package-command.ts';
 
 test.each([
   ['cpack -G DEB', ['cpack']],
@@ -13,4 +13,4 @@ test.each([
   ['pack() { tar cf a.tar app; }; pack', []],
   ['"$PACKER" app', []],
   ['echo "$(date "+%F; %T")"; packer', []],
-])('%j is sure to start %j', (line, commands) => expect(leadingCommands(line)).toEqual(commands));
+])('%j is sure to start %j', (line, commands) => expect(certainPrograms(line)).toEqual(commands));

@@ -1,9 +1,9 @@
 // Checks the `package` command before the long builds, so that a typing mistake does not fail the run at its end.
-import { split } from 'shlex';
 import { Failure } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
 import { isWindows } from '../system/platform.js';
 import { ask } from '../system/processes.js';
+import { isSelfContained, parseShellLine, type ShellLine } from '../system/shell-line.js';
 import type { Build } from './builder.js';
 import type { Context } from '../context/context.js';
 
@@ -21,20 +21,17 @@ const PLAIN_COMMANDS = /^(mkdir|rm|strip|echo|set|touch|tar|zip|gzip|xz|test|tru
 const SIMPLE_WORD = /^[\w./+-]+$/;
 
 /** The programs that a shell line is sure to start, as far as that can be told without running it. */
-export function leadingCommands(line: string): string[] {
-  const commands: string[] = [];
-  // The first part of a line with more syntax than this may be conditional, or be a function's name.
-  const simplePart = /^((?:[^;&|\n'"`()<>#\\]|'[^']*'|"[^"`\\]*")*)(&&|;|\n|$)/;
-  for (let rest = line.trim(); rest !== '';) {
-    const [whole, part = ''] = simplePart.exec(rest) ?? [];
-    const words = whole === undefined || part.includes('$(') ? [] : split(part);
-    const [name] = words;
-    if (name === undefined || !SIMPLE_WORD.test(name) || (name.includes('/') && commands.length > 0)) break;
-    commands.push(name);
+export function certainPrograms(line: ShellLine | string): string[] {
+  const programs: string[] = [];
+  for (const command of parseShellLine(line)) {
+    // Before another operator, such as `||`, a missing program need not fail the line.
+    if (!isSelfContained(command) || !/^(&&|;|\n|)$/.test(command.operator)) break;
+    const name = command.words.find(({ redirection }) => !redirection)?.text ?? '';
+    if (!SIMPLE_WORD.test(name) || (name.includes('/') && programs.length > 0)) break;
+    programs.push(name);
     if (!PLAIN_COMMANDS.test(name)) break;
-    rest = rest.slice(whole?.length).trimStart();
   }
-  return commands;
+  return programs;
 }
 
 /** `later` are the artifacts that the baseline does not hold now, and will at delivery. */
@@ -44,7 +41,7 @@ export async function requirePackageCommands(
   later: readonly string[],
 ): Promise<void> {
   if (config.package === undefined || isWindows) return;
-  for (const name of leadingCommands(config.package)) {
+  for (const name of certainPrograms(config.package)) {
     // Some shells' `command -v` passes any file that exists.
     const probe = name.includes('/') ? 'test -f "$1" && test -x "$1"' : 'command -v "$1"';
     const { status } = await ask(['/bin/sh', '-c', probe, 'sh', name], { cwd: root, env, signal });

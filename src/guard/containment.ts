@@ -9,6 +9,7 @@ import { note, warning, type Report } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { makeFolder, remove, statOf, writeJson } from '../system/files.js';
 import { isLinux } from '../system/platform.js';
+import { allWords, type ShellLine } from '../system/shell-line.js';
 import type { Redirection } from '../workspace/tree.js';
 import { BuiltCode } from './built-code.js';
 import { Installs } from './installs.js';
@@ -178,8 +179,8 @@ export const setuidWarning = (programs: string[]) =>
   );
 
 /** sudo and its kin cannot work under the launcher, unless the user is root already. */
-export const needsPrivileges = (line: string): boolean =>
-  process.getuid?.() !== 0 && /(^|[\s;&|(/])(sudo|doas|pkexec|su)\s/.test(line);
+export const needsPrivileges = (line: ShellLine | string): boolean =>
+  process.getuid?.() !== 0 && allWords(line).some((word) => /(^|\/)(sudo|doas|pkexec|su)$/.test(word));
 
 function makeMountPoint(folder: string): void {
   if (!statOf(folder)) makeFolder(folder);

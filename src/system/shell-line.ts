@@ -41,7 +41,9 @@ const SH = {
   operator: /&&|\|\||;;|[;&|()\n]/y,
   endsWord: ' \t\r\n;&|)<>',
   escape: '\\',
-  closers: { "'": "'", '"': '"', '`': '`', '(': ')' } as Partial<Record<string, string>>,
+  closers: { "'": "'", '"': '"', '`': '`', '(': ')', '$(': ')', '${': '}' } as Partial<
+    Record<string, string>
+  >,
 };
 const CMD: typeof SH = {
   blank: /(?:[ \t\r]|\^\r?\n)*/y,
@@ -88,23 +90,20 @@ function wordAt(line: string, start: number, dialect: typeof SH): ShellWord {
   /** The characters that close what is open, with the innermost last. */
   const open: string[] = [];
   let [at, text] = [start, ''];
-  for (; at < line.length; at++) {
-    const [character, next, closer] = [line.charAt(at), line.charAt(at + 1), open.at(-1)];
+  while (at < line.length) {
+    const [character, pair, closer] = [line.charAt(at), line.slice(at, at + 2), open.at(-1)];
     if (closer === undefined && dialect.endsWord.includes(character)) break;
     const isLiteral = closer === "'" || (closer === '"' && dialect === CMD);
-    const opens = character === '{' && line[at - 1] === '$' ? '}' : dialect.closers[character];
-    const isSubstitution = character === '`' || line[at - 1] === '$';
-    if (character === closer) open.pop();
-    else if (!isLiteral && character === dialect.escape && (closer !== '"' || '"$`\\\n'.includes(next))) {
-      text += next === '\n' ? '' : next;
-      at++;
-      continue;
-    } else if (!isLiteral && opens && (closer !== '"' || (isSubstitution && opens !== "'"))) open.push(opens);
-    else {
-      text += character;
-      continue;
-    }
-    if (!`"'`.includes(character)) text += character;
+    const isEscape =
+      !isLiteral && character === dialect.escape && (closer !== '"' || /^.["$`\\\n]/.test(pair));
+    const piece = isEscape || (!isLiteral && pair in dialect.closers) ? pair : character;
+    // Double quotes leave only substitutions special.
+    const opens = isLiteral || (closer === '"' && /^['(]/.test(piece)) ? undefined : dialect.closers[piece];
+    at += piece.length;
+    if (piece === closer) open.pop();
+    else if (opens) open.push(opens);
+    const isQuote = (piece === closer || opens !== undefined) && /^["']/.test(piece);
+    if (!isQuote) text += isEscape ? pair.slice(1).replace('\n', '') : piece;
   }
   return { raw: line.slice(start, at), text };
 }

@@ -8,6 +8,7 @@ import { linkStatOf, readFolder } from '../system/file-names.js';
 import { isInside, realPath } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import type { Pace } from '../system/pace.js';
+import { allWords, unsafeText } from '../system/shell-line.js';
 
 /** Links into these stay links. A link to anywhere else is copied, so that no build can write through it. */
 const SYSTEM_FOLDERS = /^\/(usr|bin|sbin|lib\w*|etc|dev|proc|sys|nix)(\/|$)/;
@@ -53,21 +54,33 @@ export async function isLargeFolder(
   return false;
 }
 
-/** The project's commands, with the folders and variables of its workloads. */
-export function commandsOf({ build, clean, test, package: pack, train, bench }: Config): string[] {
-  const textsIn = (value: unknown): unknown[] =>
-    typeof value === 'object' && value !== null ? Object.values(value).flatMap(textsIn) : [value];
-  const workloads = [...train, ...bench].map((workload) => ({ ...workload, name: undefined }));
-  return textsIn([build, clean, test, pack, workloads]).filter((text) => typeof text === 'string');
+/** The project's shell lines, and the other settings of its workloads that can name a file. */
+function textsOf({ build, clean, test, package: pack, train, bench }: Config) {
+  const workloads = [...train, ...bench];
+  const lines = workloads.flatMap(({ setup, run, serve, ready }) => [setup, run, serve, ready]);
+  return {
+    lines: [build, clean, test, pack, ...lines].flatMap((line) => (line ? unsafeText(line) : [])),
+    settings: workloads.flatMap(({ cwd = '', env = {}, outputs }) => [
+      cwd,
+      ...Object.values(env),
+      ...outputs,
+    ]),
+  };
 }
 
-/** The paths through a link that commands spell out, up to the first wildcard: `data/a` for `./app data/a/*.txt`. */
-export function pathsNamedThrough(link: string, commands: readonly string[]): string[] {
-  const start = `(?<=^|[^\\w.-]|\\s-[A-Z])${escapeRegExp(path.posix.basename(link))}`;
-  const end = String.raw`(?=$|[/\\\s"'\`;:,|&<>()])`;
-  const spelling = new RegExp(String.raw`${start}((?:[/\\][^/\\\s"'\`;:,|&<>()*?[{$%]+${end})*)${end}`, 'g');
-  return commands
-    .flatMap((command) => [...command.matchAll(spelling)])
-    .map(([, below = '']) => path.posix.join(link, below.replaceAll('\\', '/')))
+export const commandsOf = (config: Config): string[] => Object.values(textsOf(config)).flat();
+
+export function wordsOf(config: Config): string[] {
+  const { lines, settings } = textsOf(config);
+  return [...[...lines, ...settings].flatMap(allWords), ...settings];
+}
+
+/** The paths through a symlink that words spell out, up to the first wildcard: `data/a` for `-Idata/a/*.txt`. */
+export function pathsNamedThrough(link: string, words: readonly string[]): string[] {
+  const start = `(?<=^|[^\\w.-]|^-[A-Z])${escapeRegExp(path.posix.basename(link))}`;
+  const spelling = new RegExp(`${start}((?:/[^/:,*?[{$%]+)*)(?=$|[/:,])`, 'g');
+  return words
+    .flatMap((word) => [...word.replaceAll('\\', '/').matchAll(spelling)])
+    .map(([, below = '']) => path.posix.join(link, below))
     .filter((name) => isInside(link, name));
 }

@@ -5,6 +5,7 @@ import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { loadProject } from '../config/project.js';
 import { decodePath, systemPath } from '../system/file-names.js';
+import { allWords } from '../system/shell-line.js';
 import { pathsNamedThrough } from './outside-links.js';
 import { Relocation } from './relocation.js';
 import { cameWithSnapshot, copySnapshot, discardCopies, takeSnapshot } from './snapshot.js';
@@ -77,7 +78,7 @@ test.each([
   ['cc -Idata/include "data/x-$N"', ['t/data/include', 't/data']],
   ['./app metadata data.txt my-data data/../x', []],
 ])('%s names %j through the link t/data', (command, names) => {
-  expect(pathsNamedThrough('t/data', [command])).toEqual(names);
+  expect(pathsNamedThrough('t/data', allWords(command))).toEqual(names);
 });
 
 test.each([

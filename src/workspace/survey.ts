@@ -217,7 +217,7 @@ class Surveyor {
   private async limitsOn({ name, target, scope }: OutsideLink): Promise<Partial<Scope>> {
     const { root, config, env } = this.project;
     if (scope.unwanted || this.isIncluded(name) || isInside(root, target)) return {};
-    const named = outside.pathsNamedThrough(name, outside.commandsOf(config));
+    const named = outside.pathsNamedThrough(name, outside.wordsOf(config));
     const isHome = outside.isHomeFolder(target, env);
     if (!isHome && named.includes(name)) return {};
     if (!isHome && !(await outside.isLargeFolder(target, name, this.isExcluded, this.pace))) return {};

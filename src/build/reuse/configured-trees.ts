@@ -4,24 +4,24 @@ import path from 'node:path';
 import { lastingCompiles } from '../../intercept/ledger.js';
 import { makeFolder, remove } from '../../system/files.js';
 import { isWindows } from '../../system/platform.js';
+import { isSelfContained, parseShellLine } from '../../system/shell-line.js';
 import type { Build } from '../builder.js';
 import { copyBetweenTrees } from './moving.js';
 
-/** One command with no operator outside its quotes, and the `&&` after it. */
-const LEADING = /^\s*((?:[^\n;&|(){}`#<'"\\]|'[^']*'|"[^"`\\]*"|\\[^])+)&&/;
-/** These act on the shell itself, so every later command needs them again. */
-const SETS_UP_SHELL =
-  /^(?:(?:cd|pushd|popd|export|unset|set|\.|source|eval|exec|umask|ulimit|alias|trap)\s|(?:\w+=(?:[^\s'"]|'[^']*'|"[^"]*")*\s*)+$)/;
+/** These change the shell itself, as a command of assignments alone does, so every later command needs them again. */
+const SETS_UP_SHELL = /^(cd|pushd|popd|export|unset|set|\.|source|eval|exec|umask|ulimit|alias|trap)$/;
 
-/** Each leading command of a shell line as a line of its own, with the line that does all that follows it. */
+/** Each command of a leading `&&` chain as a line of its own, with the line that does all that follows it. */
 export function leadingCommands(line: string): { command: string; rest: string }[] {
   const commands = [];
-  let [setUp, rest] = ['', line];
-  for (let found = LEADING.exec(rest); found; found = LEADING.exec(rest)) {
-    const [whole, command = ''] = found;
-    rest = rest.slice(whole.length);
-    if (SETS_UP_SHELL.test(command)) setUp += `${command}&& `;
-    else commands.push({ command: setUp + command, rest: setUp + rest });
+  let [setUp, start] = ['', 0];
+  for (const each of parseShellLine(line)) {
+    if (each.operator !== '&&' || !isSelfContained(each)) break;
+    const command = line.slice(start, each.end - '&&'.length).trimStart();
+    const program = each.words.find(({ raw }) => !/^\w+=/.test(raw));
+    start = each.end;
+    if (!program || SETS_UP_SHELL.test(program.text)) setUp += `${command}&& `;
+    else commands.push({ command: setUp + command, rest: setUp + line.slice(start) });
   }
   return commands;
 }
