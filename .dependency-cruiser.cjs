@@ -1,6 +1,17 @@
 // Each folder may import only those that come before it.
 const layers = [
-  ...['base', 'system', 'binary', 'store', 'toolchains', 'config', 'workspace', 'guard', 'intercept'],
+  ...[
+    'base',
+    'system',
+    'binary',
+    'store',
+    'ingredients',
+    'toolchains',
+    'config',
+    'workspace',
+    'guard',
+    'intercept',
+  ],
   ...['overrides', 'formats', 'profile', '(context|recipe|build|workload|train|verify|cure|tune|deliver)'],
   ...['commands', 'report', 'cli'],
 ];

@@ -33,7 +33,7 @@ export { report } from './report/report.js';
 
 export type { Diagnostic } from './base/diagnostic.js';
 export type { Event } from './base/events.js';
-export type { Recipe } from './toolchains/recipe.js';
+export type { Recipe } from './ingredients/recipe.js';
 export type { Coverage, CoverageOptions } from './commands/coverage/coverage.js';
 export { MODE_NAMES, type SizeOptions, type Sizes } from './commands/size/size.js';
 export type { SlowFindings } from './commands/slow/findings.js';

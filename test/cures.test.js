@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { REMEDY_NAMES } from '../src/toolchains/remedies.ts';
+import { REMEDY_NAMES } from '../src/ingredients/remedies.ts';
 import { remediesOf } from '../src/overrides/cures.ts';
 import { C_PROGRAM, config, D_WORK, exercise, hotFunction, mainWith, RUST_WORK } from './support/programs.js';
 import { OUT, project } from './support/project.js';

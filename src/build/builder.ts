@@ -4,7 +4,7 @@ import type { Instrumentation } from '../formats/instrumentation.js';
 import type { Ledger } from '../intercept/ledger.js';
 import type { Profile } from '../profile/profile.js';
 import type { Layer } from '../toolchains/job.js';
-import type { Recipe } from '../toolchains/recipe.js';
+import type { Recipe } from '../ingredients/recipe.js';
 import type { Guard } from '../guard/trace.js';
 import type { Environment } from '../system/host.js';
 import type { Tree } from '../workspace/tree.js';

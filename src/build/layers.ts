@@ -7,7 +7,7 @@ import { Savers } from '../formats/runtime/savers.js';
 import type { LayerStack } from '../intercept/interception.js';
 import { unsupported } from '../toolchains/family.js';
 import { isCompileJob, skipping, type Layer } from '../toolchains/job.js';
-import type { Recipe } from '../toolchains/recipe.js';
+import type { Recipe } from '../ingredients/recipe.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Build, BuildSpec } from './builder.js';
 import type { Context } from '../context/context.js';

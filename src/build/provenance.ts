@@ -11,7 +11,7 @@ import { wholeFile, type Extent } from '../binary/extents.js';
 import { fileHolds, isFile, isSymlink, walk } from '../system/files.js';
 import { familyNamed } from '../toolchains/families.js';
 import { producerOf } from '../toolchains/producer.js';
-import type { Recipe } from '../toolchains/recipe.js';
+import type { Recipe } from '../ingredients/recipe.js';
 import { isNamedAfterSource, sourceStem } from '../workspace/build-output.js';
 import type { Build } from './builder.js';
 import { routingAdvice } from './routing-advice.js';

@@ -1,7 +1,7 @@
 import { type Command } from '@commander-js/extra-typings';
 import { describeBytes, duration, ratioWithInterval } from '../base/wording.js';
 import { tune, type Result, type Tuning } from '../index.js';
-import { recipeName } from '../toolchains/recipe.js';
+import { recipeName } from '../ingredients/recipe.js';
 import { CURE_BUDGET, defineRunCommand } from './build-commands.js';
 import { numberBetween, parseSeconds, perform } from './command.js';
 import { table, type Style } from './style.js';

@@ -22,7 +22,7 @@ import {
 } from '../system/files.js';
 import { temporaryFolder } from '../system/host.js';
 import { toolchainLabel, type Toolchain } from '../toolchains/family.js';
-import { ingredientsOf, recipeName } from '../toolchains/recipe.js';
+import { isPlainRecipe, recipeName } from '../ingredients/recipe.js';
 import { unknownCompiler } from '../toolchains/registry.js';
 import { claimDestination } from '../workspace/destination.js';
 import { Tree } from '../workspace/tree.js';
@@ -90,7 +90,7 @@ async function exportFor(context: Context, profile: Profile, toolchain: Toolchai
       `The profile also has counts that ${label} cannot read.`,
       'Export it for each compiler, to a folder each.',
     );
-  if (ingredientsOf(profile.recipe).length > 0) {
+  if (!isPlainRecipe(profile.recipe)) {
     const fix =
       'Give the build the flags that `pgokit explain FILE` shows for the recipe, or train without one.';
     warn(

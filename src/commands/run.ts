@@ -28,7 +28,7 @@ import { lastingCompiles } from '../intercept/ledger.js';
 import type { Profile } from '../profile/profile.js';
 import { loadProfile, profileDestination, saveProfile } from '../profile/saved.js';
 import { isInside, realPath, remove, writeJson } from '../system/files.js';
-import type { Recipe } from '../toolchains/recipe.js';
+import type { Recipe } from '../ingredients/recipe.js';
 import { Delivery } from '../workspace/delivery.js';
 import { operate, type Options } from './operate.js';
 import type { Result } from './result.js';

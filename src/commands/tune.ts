@@ -10,7 +10,7 @@ import { writeCures } from '../cure/keeping.js';
 import { measuredWorkloads, measureSpeedup, type Measured } from '../workload/measure/speedup.js';
 import { claimFor } from '../verify/claim.js';
 import { lastingCompiles } from '../intercept/ledger.js';
-import { recipeName, recipeWithout, type Recipe } from '../toolchains/recipe.js';
+import { recipeName, recipeWithout, type Recipe } from '../ingredients/recipe.js';
 import { ADD_A_METRIC } from '../workload/measure/advice.js';
 import { operate } from './operate.js';
 import type { Result } from './result.js';

@@ -1,8 +1,8 @@
 import validRange from 'semver/ranges/valid.js';
 import { z } from 'zod';
+import { keysWithScope } from '../ingredients/recipe.js';
 import { FAMILIES } from '../toolchains/families.js';
 import { LANGUAGES } from '../toolchains/family.js';
-import { SPARABLE } from '../toolchains/remedies.js';
 
 const COMPILERS = FAMILIES.flatMap(({ name, languages }) => (languages.length > 0 ? name : [])).reverse();
 export const SYSTEMS = ['linux', 'windows', 'macos'] as const;
@@ -58,7 +58,10 @@ export const overrideSchema = z
     add: words.default([]).describe('Arguments to put after those of the build.'),
     remove: words.default([]).describe("Flags to take out of the build's command. * stands for any text."),
     pgo: z.boolean().default(true).describe('false leaves the files uninstrumented, and without a profile.'),
-    spare: z.array(z.enum(SPARABLE)).default([]).describe('Keys of [recipe] that the files do without.'),
+    spare: z
+      .array(z.enum(keysWithScope('compile')))
+      .default([])
+      .describe('Keys of [recipe] that the files do without.'),
   })
   .refine(({ without, add, remove, spare, pgo }) => [without, add, remove, spare].flat().length > 0 || !pgo, {
     error: 'must change something: give it `without`, `add`, `remove`, `spare` or `pgo = false`',

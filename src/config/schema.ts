@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { redact } from '../base/redaction.js';
-import { ALLOCATORS, ALLOWANCES } from '../toolchains/recipe.js';
+import { ALLOCATORS } from '../ingredients/ingredient.js';
+import { ALLOWANCES } from '../ingredients/recipe.js';
 import { instrumentSchema } from './instrument.js';
 import { overrideSchema } from './override.js';
 import { recipeSchema } from './recipe.js';

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'smol-toml';
 import { getStaticTOMLValue, parseTOML, type AST } from 'toml-eslint-parser';
 import { isFile, realPath, statOf, writeWhole } from '../system/files.js';
-import type { Recipe } from '../toolchains/recipe.js';
+import type { Recipe } from '../ingredients/recipe.js';
 
 /** The text with this `[recipe]` in the place of any earlier one. The rest stays, line ends and comments too. */
 export function withRecipe(text: string, recipe: Recipe): string {

@@ -10,7 +10,7 @@ import { COMPILER_FORMATS } from '../formats/formats.js';
 import { narrowedTo, type Profile } from '../profile/profile.js';
 import { saveProfile } from '../profile/saved.js';
 import { isFile, listFolder } from '../system/files.js';
-import type { Recipe } from '../toolchains/recipe.js';
+import type { Recipe } from '../ingredients/recipe.js';
 import { buildName } from '../build/builder.js';
 import { makeCandidate, type Candidate, type Reference } from '../verify/candidate.js';
 import { trialContext, type Context } from '../context/context.js';

@@ -4,13 +4,14 @@ import { duration, listSome, plural } from '../base/wording.js';
 import type { CompileEntry } from '../intercept/ledger.js';
 import { flagsOf } from '../overrides/cures.js';
 import { BY_RETRY } from '../toolchains/job.js';
-import type { Recipe } from '../toolchains/recipe.js';
-import { REMEDIES, type Cure, type Ingredient, type RemedyName } from '../toolchains/remedies.js';
+import type { Recipe } from '../ingredients/recipe.js';
+import { REMEDIES, type Cure, type RemedyName } from '../ingredients/remedies.js';
+import type { Addition } from '../ingredients/table.js';
 import { recipeOf } from '../build/layers.js';
 import type { Fault } from '../build/fault.js';
 import type { Findings } from './search.js';
 
-const TITLES: Record<Ingredient, string> = {
+const TITLES: Record<Addition, string> = {
   bolt: 'BOLT',
   huge_pages: 'huge pages',
   allocator: "the recipe's allocator",

@@ -4,13 +4,14 @@ import { writeRecipe } from '../config/write-recipe.js';
 import type { CompileEntry } from '../intercept/ledger.js';
 import { flagsOf, overrideFor } from '../overrides/cures.js';
 import { appendOverrides, overrideText } from '../overrides/writing.js';
-import { recipeWithout, type Recipe } from '../toolchains/recipe.js';
-import type { Cure, Ingredient } from '../toolchains/remedies.js';
+import { recipeWithout, type Recipe } from '../ingredients/recipe.js';
+import type { Cure } from '../ingredients/remedies.js';
+import type { Addition } from '../ingredients/table.js';
 import type { Context } from '../context/context.js';
 import { curesByRetry, describeCures, retriedWarning } from './describe.js';
 
 export interface CureResult {
-  against: Ingredient;
+  against: Addition;
   /** With neither of these two, it is for every file. */
   files?: string[];
   functions?: string[];

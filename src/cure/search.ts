@@ -1,13 +1,14 @@
 // Finds which ingredient breaks a build, in which files or functions, and the mildest remedy for each. No I/O.
 import { neededAmong } from '../base/bisect.js';
-import type { Ingredient, RemedyName } from '../toolchains/remedies.js';
+import type { RemedyName } from '../ingredients/remedies.js';
+import type { Addition } from '../ingredients/table.js';
 
 /** The build that failed, with something taken away or added. */
 export interface Trial {
   /** Taken out of the whole build. */
-  without?: readonly Ingredient[];
+  without?: readonly Addition[];
   /** The ingredient that `spared` do without, and that `remedied` get a remedy against. */
-  against?: Ingredient;
+  against?: Addition;
   spared?: readonly string[];
   remedied?: readonly Remedied[];
 }
@@ -25,19 +26,19 @@ export interface Tally {
 
 export interface Lab {
   /** What the build has, the first to blame first. The last one takes all the others with it, but for BOLT. */
-  ingredients: readonly Ingredient[];
+  ingredients: readonly Addition[];
   /** Builds it, and runs the check until it has run or failed that often. A build that fails is certain to. */
   run(trial: Trial, until: Tally): Promise<Tally>;
   /** Files, or functions for BOLT. Known once the build has passed without the ingredient. */
-  suspects(ingredient: Ingredient): readonly string[];
-  remedies(ingredient: Ingredient, suspect?: string): readonly RemedyName[];
+  suspects(ingredient: Addition): readonly string[];
+  remedies(ingredient: Addition, suspect?: string): readonly RemedyName[];
 }
 
 /** Filled in as the search goes, so that one which is stopped still has what it found. */
 export interface Findings {
   /** Of the build as it failed. */
   repeats?: Tally;
-  ingredient?: Ingredient;
+  ingredient?: Addition;
   suspects?: number;
   /** Each has to be treated, and there may be more until there is a cure. */
   culprits: readonly string[];
@@ -105,8 +106,8 @@ async function searchOnce(lab: Lab, runs: number, note: Note): Promise<Conclusio
 
   // BOLT works on the linked program, so it may be a second cause beside any other. A later search finds that.
   const [first] = lab.ingredients;
-  const aside = (ingredient: Ingredient) => (first === 'bolt' && ingredient !== first ? [first] : []);
-  const lacking = (ingredient: Ingredient): Trial => ({ without: [...aside(ingredient), ingredient] });
+  const aside = (ingredient: Addition) => (first === 'bolt' && ingredient !== first ? [first] : []);
+  const lacking = (ingredient: Addition): Trial => ({ without: [...aside(ingredient), ingredient] });
   const last = lab.ingredients.at(-1);
   if (!last || !(await passes(lacking(last)))) return { obstacle: 'fails-anyway' };
   const against = (await firstThat(lab.ingredients, (ingredient) => passes(lacking(ingredient)))) ?? last;

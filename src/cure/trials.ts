@@ -5,7 +5,7 @@ import { functionSymbols } from '../formats/footprint/symbols.js';
 import type { CompileEntry } from '../intercept/ledger.js';
 import { remediesOf } from '../overrides/cures.js';
 import { linksImage, skipping, type Layer } from '../toolchains/job.js';
-import { recipeWithout, type Recipe } from '../toolchains/recipe.js';
+import { recipeWithout, type Recipe } from '../ingredients/recipe.js';
 import {
   INGREDIENTS,
   isLinkIngredient,

@@ -2,12 +2,13 @@
 import { z } from 'zod';
 import type { Diagnostic, Failure } from '../base/diagnostic.js';
 import type { InstrumentConfig } from '../config/instrument.js';
+import type { IngredientKey } from '../ingredients/table.js';
 import type { FlagsKind } from '../intercept/interception.js';
 import type { Entry, Ledger } from '../intercept/ledger.js';
 import type { Environment } from '../system/host.js';
 import type { Family, Skip, Toolchain, Job } from '../toolchains/family.js';
 import type { CompileJob, Layer, Outcome, RunJob } from '../toolchains/job.js';
-import type { Recipe } from '../toolchains/recipe.js';
+import type { Recipe } from '../ingredients/recipe.js';
 import type { Target } from '../toolchains/target.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Scaled } from './counts.js';
@@ -214,7 +215,7 @@ export interface LineSource extends Pick<CountSource, 'tree' | 'place' | 'proofs
 /** A format that a later round of training makes, on a build that has the counts of the rounds before. */
 export interface Refinement<Counts = unknown> extends ProfileFormat<Counts> {
   /** The key that asks for it in a recipe. */
-  ingredient: 'context_sensitive' | 'bolt';
+  ingredient: IngredientKey;
   title: string;
   /** Whether `tune` can try it on this project, or else what the user could install. */
   suits(project: TunedProject): boolean | Diagnostic;
@@ -229,6 +230,10 @@ export interface Refinement<Counts = unknown> extends ProfileFormat<Counts> {
   wrap?(argv: readonly string[], way: string): readonly string[];
   noCounts(): Failure;
   apply?(setting: Applying): Layer;
+  /** The diagnostic id with which its tool fails a build. Such a failure starts a search for a cure. */
+  failureId?: string;
+  /** The functions that it is about to rewrite in `file`, which `job` has just linked inside this format's layer. */
+  rewrittenFunctions?(job: Job, file: string): string[];
   /** The share of each linked file's counts that a build could not use. */
   losses?(counts: Counts, links: readonly Entry[]): { output: string; lost: number }[];
   /** What the user should know of the files that it has changed. */

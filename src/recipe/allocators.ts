@@ -11,7 +11,8 @@ import { tellingLines } from '../system/logs.js';
 import { ask } from '../system/processes.js';
 import { runtimeFile } from '../system/runtime-files.js';
 import type { Toolchain } from '../toolchains/family.js';
-import type { Allocator, Recipe } from '../toolchains/recipe.js';
+import type { Allocator } from '../ingredients/ingredient.js';
+import type { Recipe } from '../ingredients/recipe.js';
 import { parseTriple } from '../toolchains/target.js';
 import type { Context } from '../context/context.js';
 

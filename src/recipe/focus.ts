@@ -4,7 +4,7 @@ import { namesOf } from '../intercept/recording.js';
 import { countsBySource } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
 import { isCompileJob, type Layer } from '../toolchains/job.js';
-import type { Switch } from '../toolchains/recipe.js';
+import type { Switch } from '../ingredients/ingredient.js';
 import type { Tree } from '../workspace/tree.js';
 
 /** The hot files are the fewest that hold this share of the counts. */

@@ -1,7 +1,7 @@
 // The hardening that a linked program shows, so that no recipe takes any away.
 import { Failure } from '../base/diagnostic.js';
 import type { Linkage } from '../binary/linkage.js';
-import type { Recipe } from '../toolchains/recipe.js';
+import type { Recipe } from '../ingredients/recipe.js';
 
 /** What the linker decides. */
 const OF_THE_LINK: Record<string, RegExp> = {

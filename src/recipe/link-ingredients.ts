@@ -20,7 +20,7 @@ import {
   type Outcome,
   type RunJob,
 } from '../toolchains/job.js';
-import { ingredientsOf, type Recipe } from '../toolchains/recipe.js';
+import { recipeWords, type Recipe } from '../ingredients/recipe.js';
 import { LINK_INGREDIENTS, type LinkIngredient } from '../toolchains/remedies.js';
 import type { Tree } from '../workspace/tree.js';
 import { heapFor, systemCompiler, type Heap } from './allocators.js';
@@ -174,7 +174,7 @@ async function staticCxxObstacle(
 export function accountForLinks(report: Report, recipe: Recipe, { ledger }: Build): void {
   const links = ledger.links();
   for (const key of LINK_INGREDIENTS.filter((each) => recipe[each])) {
-    const [title = key] = ingredientsOf({ [key]: recipe[key] });
+    const [title = key] = recipeWords({ [key]: recipe[key] });
     const reasons = [...groupBy(links, ({ obstacles }) => obstacles?.[key])].flatMap(([obstacle, group]) =>
       obstacle ? `${listSome(group.map(({ output }) => output))}, as ${obstacle}` : [],
     );

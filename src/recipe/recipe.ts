@@ -13,7 +13,7 @@ import { isToolName } from '../toolchains/families.js';
 import type { Toolchain } from '../toolchains/family.js';
 import { findReal, installedVersions, withoutVersion } from '../toolchains/installed.js';
 import { compilesCode, linksImage, withRecipeFlags, type Layer } from '../toolchains/job.js';
-import { ingredientsOf, recipeWithout, type Recipe } from '../toolchains/recipe.js';
+import { isPlainRecipe, recipeWithout, type Recipe } from '../ingredients/recipe.js';
 import type { Build } from '../build/builder.js';
 import { cxxBeside, driversOnPath, requireCompiler, STAND_INS } from './compilers.js';
 import { chosenByBuild } from '../build/provenance.js';
@@ -25,7 +25,7 @@ const standInFor = (compiler: string | undefined) =>
 
 /** The instrumented and the optimized build both get these. */
 export function recipeLayers(context: Context, recipe: Recipe): Layer[] {
-  if (ingredientsOf(recipe).length === 0) return [];
+  if (isPlainRecipe(recipe)) return [];
   if (recipe.cpu && !runnableLevels().includes(recipe.cpu)) {
     const message = `The recipe is for ${recipe.cpu}, which this machine is not known to run.`;
     throw new Failure(

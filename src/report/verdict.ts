@@ -1,7 +1,7 @@
 import { percent } from '../base/wording.js';
 import type { Result } from '../commands/result.js';
 import type { Tuning } from '../commands/tune.js';
-import { recipeName } from '../toolchains/recipe.js';
+import { recipeName } from '../ingredients/recipe.js';
 
 /** Describes each value of a unit's `profile` field, in the order in which the report lists files. */
 export const FILE_STATUSES: Record<Result['units'][number]['profile'], string> = {

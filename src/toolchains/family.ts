@@ -5,8 +5,10 @@ import type { ResponseDialect } from './arguments/response-files.js';
 import type { DependencyFile } from './dependencies.js';
 import type { Optimizer } from './optimizer.js';
 import type { Target } from './target.js';
-import type { RemedyFlags, Sparable } from './remedies.js';
-import type { Recipe, Switch } from './recipe.js';
+import type { RemedyFlags } from '../ingredients/remedies.js';
+import type { Sparable } from '../ingredients/table.js';
+import type { Switch } from '../ingredients/ingredient.js';
+import type { Recipe } from '../ingredients/recipe.js';
 import type { Misses, Origin } from './reports/misses.js';
 import type { Figures } from './reports/tally.js';
 

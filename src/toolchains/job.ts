@@ -8,8 +8,8 @@ import {
   type Change,
   type Job,
 } from './family.js';
-import type { Recipe } from './recipe.js';
-import type { LinkIngredient } from './remedies.js';
+import type { Recipe } from '../ingredients/recipe.js';
+import type { LinkIngredient } from '../ingredients/table.js';
 
 export const BY_PGOKIT = 'pgokit';
 export const BY_RECIPE = 'the recipe';

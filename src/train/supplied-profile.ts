@@ -9,7 +9,7 @@ import { compilerOf } from '../intercept/ledger.js';
 import { hasCounts, totalCounts, type Profile } from '../profile/profile.js';
 import { loadProfile } from '../profile/saved.js';
 import { isFile } from '../system/files.js';
-import { recipeName } from '../toolchains/recipe.js';
+import { recipeName } from '../ingredients/recipe.js';
 import { Tree } from '../workspace/tree.js';
 import type { Context } from '../context/context.js';
 

@@ -5,7 +5,7 @@ import { countsIn, type ProfileGroup, type Refinement } from '../formats/format.
 import { COMPILER_FORMATS, refinementsOf } from '../formats/formats.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import { hasCounts, totalCounts, type Profile } from '../profile/profile.js';
-import type { Recipe } from '../toolchains/recipe.js';
+import type { Recipe } from '../ingredients/recipe.js';
 import { reportSkipped } from '../build/accounts.js';
 import { builtBinaries } from '../build/artifacts.js';
 import type { Build } from '../build/builder.js';

@@ -18,7 +18,7 @@ import type { Profile } from '../profile/profile.js';
 import { elfSections } from '../binary/elf.js';
 import { readExtent, wholeFile } from '../binary/extents.js';
 import { fileSha256, isFile } from '../system/files.js';
-import { ingredientsOf, recipeName, type Recipe } from '../toolchains/recipe.js';
+import { isPlainRecipe, recipeName, type Recipe } from '../ingredients/recipe.js';
 import type { Limits } from '../workload/measure/statistics.js';
 import type { Judges } from './judges.js';
 import type { Lender } from './lender.js';
@@ -155,7 +155,7 @@ export class Candidates implements Arena<Contender> {
     const candidate = await makeCuredCandidate(context, this.reference, {
       recipe,
       known,
-      budget: isFirstTry ? 0 : this.cureBudgets[ingredientsOf(recipe).length === 0 ? 'plain' : 'other'],
+      budget: isFirstTry ? 0 : this.cureBudgets[isPlainRecipe(recipe) ? 'plain' : 'other'],
       train: (cured, counts) => trainProfile(context, this.reference, cured, { known: counts }),
     });
     const { build, products, accounts, buildSeconds } = candidate;

@@ -4,8 +4,8 @@ import { unique } from '../base/collections.js';
 import type { ProfileFormat } from '../formats/format.js';
 import { COMPILER_FORMATS, refinementsOf } from '../formats/formats.js';
 import { hasCounts, narrowedTo, type Profile } from '../profile/profile.js';
-import { recipeName, type Recipe } from '../toolchains/recipe.js';
-import type { Ingredient } from '../toolchains/remedies.js';
+import { recipeName, type Recipe } from '../ingredients/recipe.js';
+import type { Addition } from '../ingredients/table.js';
 
 export interface Loan {
   profile: Profile;
@@ -48,7 +48,7 @@ export class Lender {
   /** A cure holds for every later recipe that has the same ingredient, which saves a search for each. */
   withKnownCures(recipe: Recipe): Recipe {
     const earlier = this.cured.filter(({ compiler }) => compiler === recipe.compiler);
-    const shares = (other: Recipe, key: Ingredient) =>
+    const shares = (other: Recipe, key: Addition) =>
       isDeepStrictEqual(other[key as keyof Recipe], recipe[key as keyof Recipe]);
     const all = earlier.flatMap(
       (other) => other.cures?.filter(({ against }) => shares(other, against)) ?? [],

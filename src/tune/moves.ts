@@ -1,5 +1,6 @@
 // The single changes that a search makes to its best recipe.
-import { ingredientsOf, type Recipe, type Switch } from '../toolchains/recipe.js';
+import type { Switch } from '../ingredients/ingredient.js';
+import { recipeWords, type Recipe } from '../ingredients/recipe.js';
 import type { Branch, Menu } from './search.js';
 
 /** Made twice, a move undoes itself. */
@@ -28,7 +29,7 @@ const toggling =
 
 /** Equal for two recipes from which the move takes the same ingredients, and to which it adds the same. */
 export function changeOf(recipe: Recipe, move: Move): string {
-  const [before, after] = [ingredientsOf(recipe), ingredientsOf(move(recipe))];
+  const [before, after] = [recipeWords(recipe), recipeWords(move(recipe))];
   const only = (these: string[], others: string[]) => these.filter((each) => !others.includes(each));
   return JSON.stringify([only(before, after), only(after, before)]);
 }

@@ -1,6 +1,7 @@
 // Whether a challenger takes the lead, and when it has been measured enough to tell. No I/O.
 import { sum } from '../base/collections.js';
-import { ingredientsOf, type Recipe, type Switch } from '../toolchains/recipe.js';
+import type { Switch } from '../ingredients/ingredient.js';
+import { recipeWords, type Recipe } from '../ingredients/recipe.js';
 import { halfWidth, pool, speedupOf, type Estimate } from '../workload/measure/statistics.js';
 
 /** Smaller differences are not worth another ingredient. */
@@ -38,7 +39,7 @@ export function meritOf(gains: Gains): number {
 
 /** Another training is more to live with than a switch, and another compiler more still. */
 const complexityOf = (recipe: Recipe) =>
-  ingredientsOf(recipe).length +
+  recipeWords(recipe).length +
   (recipe.compiler ? 3 : 0) +
   (recipe.context_sensitive ? 1 : 0) +
   (recipe.bolt ? 1 : 0);

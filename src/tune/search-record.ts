@@ -8,7 +8,7 @@ import type { Resumption } from '../build/resume.js';
 import type { Profile } from '../profile/profile.js';
 import { intactProfile, saveProfile } from '../profile/saved.js';
 import { remove } from '../system/files.js';
-import type { Recipe } from '../toolchains/recipe.js';
+import type { Recipe } from '../ingredients/recipe.js';
 import { Lender, type Loan } from './lender.js';
 import { isAllowed, type Wishes } from './search.js';
 import type { Verdict } from './tournament.js';

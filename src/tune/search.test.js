@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { parse } from 'smol-toml';
 import { Failure } from '../base/diagnostic.ts';
 import { expect, test } from 'vitest';
-import { ingredientsOf, recipeName } from '../toolchains/recipe.ts';
+import { recipeWords, recipeName } from '../ingredients/recipe.ts';
 import { withRecipe } from '../config/write-recipe.ts';
 import { isSettled, rule } from './ruling.ts';
 import { nextRecipes } from './search.ts';
@@ -52,10 +52,7 @@ async function search(
   { menu = MENU, most = Infinity, noise = () => 0, width = 1, earlier = [], failsClean } = {},
 ) {
   const truth = (recipe) =>
-    ingredientsOf(recipe).reduce(
-      (total, name) => total + (gains[name] === null ? NaN : (gains[name] ?? 0)),
-      0,
-    );
+    recipeWords(recipe).reduce((total, name) => total + (gains[name] === null ? NaN : (gains[name] ?? 0)), 0);
   const [built, open] = [[], new Set()];
   let building = 0;
   async function build(recipe, isClean) {
@@ -63,7 +60,7 @@ async function search(
     building++;
     await new Promise(setImmediate);
     building--;
-    if (Number.isNaN(truth(recipe)) || (isClean && ingredientsOf(recipe).includes(failsClean)))
+    if (Number.isNaN(truth(recipe)) || (isClean && recipeWords(recipe).includes(failsClean)))
       throw new Failure('build-failed', 'It does not build.', '');
     const entrant = {
       recipe,

@@ -3,7 +3,7 @@ import { sum } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
 import type { Context } from '../context/context.js';
 import { gistOf } from '../system/logs.js';
-import { recipeName, type Recipe } from '../toolchains/recipe.js';
+import { recipeName, type Recipe } from '../ingredients/recipe.js';
 import {
   speedupOf,
   type Estimate,

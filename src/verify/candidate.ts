@@ -4,7 +4,7 @@ import { lastingCompiles } from '../intercept/ledger.js';
 import { hasCounts, type Profile } from '../profile/profile.js';
 import { binaryKind } from '../binary/binaries.js';
 import { isElfImage, linkageOf } from '../binary/linkage.js';
-import { ingredientsOf, type Recipe } from '../toolchains/recipe.js';
+import { isPlainRecipe, type Recipe } from '../ingredients/recipe.js';
 import type { MeasuredWorkload } from '../workload/measure/measured-workload.js';
 import { cameWithSnapshot } from '../workspace/snapshot.js';
 import { accountFor, reportSkipped, type Accounts } from '../build/accounts.js';
@@ -115,8 +115,7 @@ async function verifyCandidate(
     products.isOld(label) ? { label, file: build.tree.path(label) } : [],
   );
   refuseInstrumented(context, [...suspects, ...prebuilt]);
-  if (ingredientsOf(profile.recipe).length > 0)
-    await requireNoLoss(context, baseline, build, profile.recipe, suspects);
+  if (!isPlainRecipe(profile.recipe)) await requireNoLoss(context, baseline, build, profile.recipe, suspects);
   for (const format of REFINEMENTS.filter((each) => hasCounts(profile, each)))
     format.advice?.(files, context.env).forEach(context.report);
   products.dropUnpacked();

@@ -15,7 +15,7 @@ import { runsNatively } from '../../toolchains/runners.js';
 import { mergeBy, piecesOf, type Scaled } from '../counts.js';
 import { countsIn, type Refinement } from '../format.js';
 import { mergeFdata, totalOfFdata } from './fdata.js';
-import { boltLayer } from './link.js';
+import { boltLayer, rewrittenFunctions } from './link.js';
 import { BOLT_ADVICE, findBolt, KEEP_BOLT_TABLES, ORDER_OF_FUNCTIONS, requireBolt } from './tools.js';
 
 /** No folding of equal functions, which would make their addresses equal. */
@@ -98,6 +98,9 @@ export const bolt: Refinement<Record<string, string>> = {
     })),
 
   wrap: (argv, way) => (way === 'by-timer' ? [...shellCommand(OUTLAST_TIMER), 'sh', ...argv] : argv),
+
+  failureId: 'bolt-failed',
+  rewrittenFunctions,
 
   noCounts: () =>
     new Failure('bolt-failed', "No program wrote BOLT's counts.", 'Take `bolt` out of the recipe.'),

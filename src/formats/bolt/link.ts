@@ -16,7 +16,7 @@ import {
   withLinkerWords,
   type Layer,
 } from '../../toolchains/job.js';
-import type { Recipe } from '../../toolchains/recipe.js';
+import type { Recipe } from '../../ingredients/recipe.js';
 import type { Tree } from '../../workspace/tree.js';
 import { functionSymbols } from '../footprint/symbols.js';
 import type { Tooling } from '../format.js';
@@ -26,6 +26,11 @@ import { KEEP_BOLT_TABLES, requireBolt, takesOption } from './tools.js';
 
 /** Without it, the new code is aligned to 2 MB, with as much padding. */
 const NO_PADDING = ['-no-huge-pages'];
+
+const KEEP_RELOCATIONS = '--emit-relocs';
+
+export const rewrittenFunctions = (job: Job, file: string): string[] =>
+  job.args.some((word) => word.includes(KEEP_RELOCATIONS)) ? functionSymbols(file) : [];
 
 interface Rewrite {
   options: string[];
@@ -49,7 +54,7 @@ export function boltLayer(
 
     const keepingSymbols = withoutStripping(job);
     let outcome = await next(
-      withLinkerWords(keepingSymbols, ['--emit-relocs'], 'BOLT needs relocations', BY_RECIPE),
+      withLinkerWords(keepingSymbols, [KEEP_RELOCATIONS], 'BOLT needs relocations', BY_RECIPE),
     );
     // Go's runtime finds its functions by a table of their addresses, which BOLT would leave as it is.
     if (outcome.status !== 0 || elfSection(wholeFile(file), '.go.buildinfo')) return outcome;

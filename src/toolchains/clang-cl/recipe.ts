@@ -2,7 +2,7 @@ import { forClangCl, llvmOption } from '../clang/optimizer.js';
 import type { Job, RecipeSupport } from '../family.js';
 import { BY_RECIPE, compilesCode, linksImage, withLinkerWords, withRecipeFlags } from '../job.js';
 import { llvmSwitches } from '../llvm/switches.js';
-import type { Recipe } from '../recipe.js';
+import type { Recipe } from '../../ingredients/recipe.js';
 
 const switches = llvmSwitches(llvmOption);
 

@@ -1,7 +1,8 @@
+import { hasPostLinkOptimizer } from '../../ingredients/recipe.js';
 import { withLinesOnly, withLtoAndLevel, withStaticCxx, withStrictArithmetic } from '../gnu/recipe.js';
 import { compilesCode, linksImage, withRecipeFlags } from '../job.js';
 import type { RecipeSupport, StandIn } from '../family.js';
-import type { Switch } from '../recipe.js';
+import type { Switch } from '../../ingredients/ingredient.js';
 import { withDefaultsOf } from './hardening.js';
 import { fitToSystem } from './stand-in.js';
 
@@ -31,8 +32,8 @@ export const gccRecipes: RecipeSupport = {
         ['-Wno-error'],
         'the link now optimizes, and warns of code that passed without',
       );
-    return recipe.bolt && (compilesCode(job) || job.step.lto)
-      ? withRecipeFlags(job, ['-fno-reorder-blocks-and-partition'], 'BOLT splits functions itself')
+    return hasPostLinkOptimizer(recipe) && (compilesCode(job) || job.step.lto)
+      ? withRecipeFlags(job, ['-fno-reorder-blocks-and-partition'], 'functions are split after the link')
       : job;
   },
   withStaticCxx,

@@ -1,5 +1,5 @@
 import { GNU_REMEDIES } from '../gnu/remedies.js';
-import type { RemedyFlags } from '../remedies.js';
+import type { RemedyFlags } from '../../ingredients/remedies.js';
 
 export const GCC_REMEDIES: RemedyFlags = {
   ...GNU_REMEDIES,

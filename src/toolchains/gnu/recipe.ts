@@ -11,7 +11,7 @@ import {
   withLevel,
   withRecipeFlags,
 } from '../job.js';
-import type { Recipe } from '../recipe.js';
+import type { Recipe } from '../../ingredients/recipe.js';
 
 const LOOSE_ARITHMETIC =
   /^-(Ofast|ffast-math|funsafe-math-optimizations|fassociative-math|ffp-model=(fast|aggressive)|fopenmp(-simd)?)(=|$)/;

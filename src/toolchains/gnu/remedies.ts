@@ -1,5 +1,5 @@
 // The remedies that GCC and Clang spell alike.
-import type { RemedyFlags } from '../remedies.js';
+import type { RemedyFlags } from '../../ingredients/remedies.js';
 
 export const GNU_REMEDIES: RemedyFlags = {
   'fat-objects': ['-ffat-lto-objects'],

@@ -1,7 +1,7 @@
 import type { Job, RecipeSupport } from '../family.js';
 import { BY_RECIPE, compilesCode, linksImage, withLeadingFlags, withLevel, withRecipeFlags } from '../job.js';
 import { llvmSwitches } from '../llvm/switches.js';
-import type { Recipe } from '../recipe.js';
+import type { Recipe } from '../../ingredients/recipe.js';
 import { levelOf } from './optimizer.js';
 
 const has = (job: Job, pattern: RegExp) => job.args.some((word) => pattern.test(word));

@@ -1,5 +1,5 @@
 // Remedies as options of LLVM itself. All act after the point where counters are placed, so the profile still fits.
-import type { RemedyFlags } from '../remedies.js';
+import type { RemedyFlags } from '../../ingredients/remedies.js';
 
 export function llvmRemedies(llvmOption: (option: string) => string[]): RemedyFlags {
   const spell = (...options: string[]) => options.flatMap(llvmOption);

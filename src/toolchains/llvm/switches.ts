@@ -1,7 +1,7 @@
 // A recipe's switches, as options of LLVM itself.
 import { BY_RECIPE, compilesCode, withLinkerWords, withRecipeFlags } from '../job.js';
 import type { RecipeSupport } from '../family.js';
-import type { Switch } from '../recipe.js';
+import type { Switch } from '../../ingredients/ingredient.js';
 import { ltoOption } from './lto-options.js';
 import { optionPattern } from './optimizer.js';
 

@@ -1,0 +1,129 @@
+// The shape of an entry in the table of ingredients, and the facts about a project that an entry may consult.
+import type { z } from 'zod';
+
+export interface SwitchTraits {
+  /** It helps on input that the training lacks, which a search cannot measure, so a tie never removes it. */
+  isProtective?: true;
+  /** With `focus`, only the hot files get it. */
+  growsCode?: true;
+  /** A search also tries it on the hottest file alone. */
+  suitsOneFile?: true;
+}
+
+const TRAITS = {
+  warm: { isProtective: true },
+  steady: { isProtective: true },
+  inlining: { growsCode: true },
+  // An interpreter's loop is in one file, and the flags that suit it slow the other files down.
+  dispatch: { suitsOneFile: true },
+  placement: {},
+  splitting: {},
+  alignment: { growsCode: true },
+  unreached: { isProtective: true },
+} satisfies Record<string, SwitchTraits>;
+
+/**
+ * A named set of optimizer flags that keeps the program's meaning. Every switch acts after the compiler has inserted or
+ * applied the counts, so a build can use one with a profile that was made without it.
+ */
+export type Switch = keyof typeof TRAITS;
+
+export const SWITCHES = Object.keys(TRAITS) as [Switch, ...Switch[]];
+
+export const switchesWith = (trait: keyof SwitchTraits): Switch[] =>
+  SWITCHES.filter((name) => trait in TRAITS[name]);
+
+export const LTO_KINDS = ['thin', 'full'] as const;
+export const ALLOCATORS = ['mimalloc', 'jemalloc'] as const;
+/** x86-64-v4 is left out, because its fused multiply-add cannot be turned off. */
+export const CPU_LEVELS = ['x86-64-v2', 'x86-64-v3'] as const;
+
+export type LtoKind = (typeof LTO_KINDS)[number];
+export type Allocator = (typeof ALLOCATORS)[number];
+export type CpuLevel = (typeof CPU_LEVELS)[number];
+
+/** What `tune` knows of a project, for one choice of compiler. It is plain data, so offers need no I/O. */
+export interface ProjectFacts {
+  languages: readonly string[];
+  /** Whether the build compiles any file at optimization level 2. */
+  usesLevel2: boolean;
+  /** The kinds of C and C++ LTO that the build can take, the likeliest to help first. */
+  ltoKinds: readonly LtoKind[];
+  switches: readonly Switch[];
+  /** The switches that gain on most programs with these compilers. */
+  usualSwitches: readonly Switch[];
+  /** The keys of the ingredients whose further training cycle can run on this project. */
+  refinements: readonly string[];
+  /** How many source files the profile shows not to be hot. */
+  coldSources: number;
+  /** The delivered ELF files. A gain in a harness would not be delivered, so harnesses are left out. */
+  delivered: readonly { isExecutable: boolean; libraries: readonly string[]; callsDlopen: boolean }[];
+  /** Why no delivered program can have its malloc replaced, if that is so. */
+  heapObstacle?: string;
+  installedAllocators: readonly Allocator[];
+  /** The highest level that the build's target and this machine share. */
+  cpuLevel?: CpuLevel;
+  /** Whether transparent huge pages are in `madvise` mode, the only one in which asking for them matters. */
+  hasHugePagesOnRequest: boolean;
+}
+
+export interface Offer<Value> {
+  /** The values for a search to try, the likeliest to gain first. */
+  values: readonly Value[];
+  /** Its value in the bold recipe, which has all that usually helps and is the starting point of a search. */
+  bold?: Value;
+}
+
+/**
+ * Where an ingredient acts, which decides what a cure can do about it.
+ * - `build`: on the build as a whole. A cure never blames it.
+ * - `compile`: by flags that each family's `recipes` adds. Single files can do without it, or get a remedy.
+ * - `link`: by a change of the link command, in recipe/link-ingredients.ts. A cure can only name it as the cause.
+ * - `post-link`: by a `Refinement` that rewrites linked files. Single functions can do without it.
+ */
+export type IngredientScope = 'build' | 'compile' | 'link' | 'post-link';
+
+export interface Ingredient<Value = unknown, Scope extends IngredientScope = IngredientScope> {
+  /** Its value under [recipe]. `false` and an empty list mean that the recipe does not have it. */
+  schema: z.ZodType<Value>;
+  description: string;
+  /** Completes "It passes without ...". */
+  title: string;
+  /** Its part of a recipe's name. By default, its title. */
+  words?(value: Value): string[];
+  scope: Scope;
+  /** Where several ingredients explain a failure, a cure blames the lowest rank, which is the cheapest to lose. */
+  blameRank?: number;
+  /** Whether counts that were taken without it stop fitting. With `slightly` they mostly fit, and are worth a try. */
+  changesCounts?: true | 'slightly';
+  /** With `focus`, files that the training never ran are compiled without it. */
+  isCostly?: true;
+  /** For the scope `link`: which links take it, and what a message calls their output. */
+  links?: { kind: 'program' | 'shared'; noun: string };
+  /** How much more than a flag it adds to a recipe's complexity, which settles ties in a search. */
+  extraComplexity?: number;
+  /** It changes more than speed, so the winner may have it only under `allow`. A `previewed` one is measured anyway. */
+  allow?: 'required' | 'previewed';
+  /**
+   * When a search tries it. By default that is first if it needs `allow`, and otherwise as one of the small moves.
+   * - `early`: before the small moves, and also for a compiler that is well behind, because it can gain much.
+   * - `last`: after the small moves, because it doubles the cost of a build and hides small differences.
+   * - `alongside`: only together with another ingredient, because it has no effect alone.
+   */
+  tried?: 'early' | 'last' | 'alongside';
+  /** What `tune` can try on this project, or the reason for nothing, which completes "It is not tried, because ...". */
+  offer?(project: ProjectFacts): Offer<NoInfer<Value>> | string | false;
+}
+
+/** A further key under [recipe], which only modifies the ingredient that it is an option `of`. */
+export interface IngredientOption<Value = unknown, Key = string> {
+  schema: z.ZodType<Value>;
+  description: string;
+  of: Key;
+  /** Changes the ingredient's words in a recipe's name. */
+  qualify?(words: string, value: Value): string;
+  /** A value that a search tries at its very end, if the leader has the ingredient. */
+  finalTry?: NoInfer<Value>;
+  /** It lists the functions that a cure has exempted. Like other cures, they are no part of a recipe's identity. */
+  listsCuredFunctions?: true;
+}

@@ -1,0 +1,219 @@
+// Every ingredient that a recipe can add to plain profile-guided optimization.
+//
+// The `Recipe` type, the config's schema, recipe names, `allow`, the search for a cure and the search of `tune` are all
+// derived from this table. To add an ingredient, add an entry here, and its flags where its `scope` says.
+// The keys and the words are released: configs, saved profiles and results hold them.
+import { z } from 'zod';
+import {
+  ALLOCATORS,
+  CPU_LEVELS,
+  LTO_KINDS,
+  SWITCHES,
+  type Ingredient,
+  type IngredientOption,
+  type IngredientScope,
+  type LtoKind,
+  type Offer,
+} from './ingredient.js';
+
+const ingredient = <Value, Scope extends IngredientScope>(entry: Ingredient<Value, Scope>) => entry;
+
+const ON = { values: [true] };
+const PROGRAMS = { kind: 'program', noun: 'program' } as const;
+
+export const INGREDIENT_TABLE = {
+  // `tune` searches each installed compiler as a branch of its own, so this entry offers nothing.
+  compiler: ingredient({
+    schema: z.string(),
+    description: "Takes the place of the build's C and C++ compilers.",
+    title: "the recipe's compiler",
+    words: (name) => [name],
+    scope: 'build',
+    changesCounts: true,
+    extraComplexity: 3,
+  }),
+  level: ingredient({
+    schema: z.literal([2, 3]),
+    description: 'For code that the build compiles at level 2 or 3.',
+    title: "the recipe's level",
+    words: (level) => [`-O${level}`],
+    scope: 'compile',
+    blameRank: 31,
+    changesCounts: true,
+    isCostly: true,
+    offer: ({ usesLevel2 }): Offer<2 | 3> => (usesLevel2 ? { values: [3], bold: 3 } : { values: [2] }),
+  }),
+  lto: ingredient({
+    schema: z.enum(LTO_KINDS),
+    description: 'Link-time optimization of C and C++.',
+    title: 'LTO',
+    words: (kind) => [`${kind} LTO`],
+    scope: 'compile',
+    blameRank: 35,
+    // Under LTO, GCC changes a few functions before it counts them.
+    changesCounts: 'slightly',
+    isCostly: true,
+    offer: ({ ltoKinds }) => ({ values: ltoKinds, bold: ltoKinds[0] }),
+  }),
+  rust_lto: ingredient({
+    schema: z.enum(LTO_KINDS),
+    description: 'Link-time optimization of Rust.',
+    title: 'Rust LTO',
+    words: (kind) => [`${kind} Rust LTO`],
+    scope: 'compile',
+    blameRank: 34,
+    offer: ({ languages }): Offer<LtoKind> | false =>
+      languages.includes('rust') && { values: ['full', 'thin'], bold: 'full' },
+  }),
+  codegen_units: ingredient({
+    schema: z.int().min(1),
+    description: 'Of each Rust crate.',
+    title: "the recipe's codegen units",
+    words: (count) => [`${count} codegen unit${count === 1 ? '' : 's'}`],
+    scope: 'compile',
+    blameRank: 33,
+    changesCounts: true,
+    offer: ({ languages }) => languages.includes('rust') && { values: [1], bold: 1 },
+  }),
+  switches: ingredient({
+    schema: z.array(z.enum(SWITCHES)),
+    description: "Optimizer switches that keep the program's meaning.",
+    title: "the recipe's switches",
+    words: (names) => names.toSorted(),
+    scope: 'compile',
+    blameRank: 30,
+    isCostly: true,
+    offer: ({ switches, usualSwitches }) => ({
+      values: switches.map((name) => [name]),
+      bold: usualSwitches.length > 0 ? [...usualSwitches] : undefined,
+    }),
+  }),
+  focus: ingredient({
+    schema: z.boolean(),
+    description: 'Keeps the costly flags for the files that the training ran most.',
+    title: 'focus',
+    scope: 'build',
+    tried: 'alongside',
+    offer: ({ coldSources }) => coldSources > 0 && { ...ON, bold: true },
+  }),
+  context_sensitive: ingredient({
+    schema: z.boolean(),
+    description: "A second training, after Clang's inlining.",
+    title: 'context-sensitive',
+    scope: 'build',
+    extraComplexity: 1,
+    tried: 'early',
+    offer: ({ refinements }) => refinements.includes('context_sensitive') && ON,
+  }),
+  bolt: ingredient({
+    schema: z.boolean(),
+    description: 'Rearranges the linked program with BOLT.',
+    title: 'BOLT',
+    scope: 'post-link',
+    blameRank: 10,
+    extraComplexity: 1,
+    tried: 'last',
+    offer: ({ refinements }) => refinements.includes('bolt') && ON,
+  }),
+  allocator: ingredient({
+    schema: z.enum(ALLOCATORS),
+    description: "Linked into each program, in malloc's place.",
+    title: "the recipe's allocator",
+    words: (name) => [name],
+    scope: 'link',
+    links: PROGRAMS,
+    blameRank: 21,
+    allow: 'previewed',
+    offer: ({ heapObstacle, installedAllocators }) => heapObstacle ?? { values: installedAllocators },
+  }),
+  huge_pages: ingredient({
+    schema: z.boolean(),
+    description: "Asks for huge pages for each program's heap.",
+    title: 'huge pages',
+    scope: 'link',
+    links: PROGRAMS,
+    blameRank: 20,
+    allow: 'required',
+    offer: ({ heapObstacle, hasHugePagesOnRequest }) =>
+      heapObstacle ??
+      (hasHugePagesOnRequest ? ON : "this machine's transparent huge pages are not in madvise mode"),
+  }),
+  cpu: ingredient({
+    schema: z.enum(CPU_LEVELS),
+    description: 'The oldest kind of processor that the code runs on.',
+    title: "the recipe's CPU level",
+    words: (level) => [level],
+    scope: 'compile',
+    blameRank: 32,
+    changesCounts: true,
+    allow: 'required',
+    offer: ({ cpuLevel }) =>
+      cpuLevel ? { values: [cpuLevel] } : 'this build and this machine share no higher level of x86-64',
+  }),
+  bind_locally: ingredient({
+    schema: z.boolean(),
+    description: "Binds a shared library's calls of its own functions.",
+    title: 'local binding',
+    scope: 'link',
+    links: { kind: 'shared', noun: 'shared library' },
+    blameRank: 23,
+    allow: 'required',
+    offer: ({ delivered }) =>
+      delivered.some(({ isExecutable }) => !isExecutable) ? ON : 'no shared library for Linux is delivered',
+  }),
+  static_cxx: ingredient({
+    schema: z.boolean(),
+    description: 'Links the C++ library into each program.',
+    title: 'the static C++ library',
+    words: () => ['static C++ library'],
+    scope: 'link',
+    links: { kind: 'program', noun: 'C++ program' },
+    blameRank: 22,
+    allow: 'required',
+    offer: ({ delivered }) =>
+      delivered.some(
+        ({ isExecutable, libraries, callsDlopen }) =>
+          isExecutable && !callsDlopen && libraries.some((name) => /^lib(std)?c\+\+/.test(name)),
+      )
+        ? ON
+        : 'every delivered program either calls dlopen or does not link the C++ library dynamically',
+  }),
+};
+
+export type IngredientKey = keyof typeof INGREDIENT_TABLE;
+
+export type KeyWithScope<Scope extends IngredientScope> = {
+  [Key in IngredientKey]: (typeof INGREDIENT_TABLE)[Key]['scope'] extends Scope ? Key : never;
+}[IngredientKey];
+
+/** The ingredients that single files can do without, by `spare` in an override or by a cure. */
+export type Sparable = KeyWithScope<'compile'>;
+
+export type LinkIngredient = KeyWithScope<'link'>;
+
+/** What pgokit adds to a build, and a cure can blame for a failure. */
+export type Addition = KeyWithScope<'compile' | 'link' | 'post-link'> | 'instrumentation' | 'profile';
+
+const option = <Value>(entry: IngredientOption<Value, IngredientKey>) => entry;
+
+export const OPTION_TABLE = {
+  hottest_only: option({
+    schema: z.array(z.enum(SWITCHES)),
+    description: 'Those of `switches` that only the hottest file gets.',
+    of: 'switches',
+    qualify: (name, confined) => (confined.some((each) => each === name) ? `${name} in one file` : name),
+  }),
+  bolt_compact: option({
+    schema: z.boolean(),
+    description: 'BOLT writes over the old code, and so moves every function.',
+    of: 'bolt',
+    qualify: (words) => `compact ${words}`,
+    finalTry: true,
+  }),
+  bolt_skip: option({
+    schema: z.array(z.string().min(1)),
+    description: 'The symbols of functions that BOLT leaves where they are.',
+    of: 'bolt',
+    listsCuredFunctions: true,
+  }),
+};
