@@ -26,11 +26,11 @@ test('a profile of format 1 opens whole, also after git has given its manifest C
 });
 
 test.each([
-  ['data that is cut short', ({ app, data }) => fs.truncateSync(app.path(data), 100), /cut short/],
+  ['data that is cut short', ({ app, data }) => fs.truncateSync(app.path(data), 100), /truncated/],
   [
     'a manifest that is cut short',
     ({ app }) => fs.truncateSync(app.path('profile/profile.json'), 60),
-    /cut short/,
+    /truncated/,
   ],
   ['missing data', ({ app, data }) => fs.rmSync(app.path(data)), /lacks its file/],
   ['a later format', ({ rewrite }) => rewrite({ format: 2, data: 'elsewhere' }), /format 2, which is later/],

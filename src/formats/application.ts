@@ -1,4 +1,4 @@
-// Applies a profile to a build, and records what each compile really used of it.
+// The layers that apply a profile to a build, and record which counts each compile actually used.
 import { remember } from '../base/collections.js';
 import type { LayerStack } from '../intercept/interception.js';
 import { withFlags, type Layer } from '../toolchains/job.js';
@@ -8,7 +8,7 @@ import { lendingSeeds } from './llvm/crate-seeds.js';
 import { pathFilter } from './path-filter.js';
 import { whereProfilable, withFallbacks } from './proof.js';
 
-/** `onFlagsTaken` is called when a build takes the flags itself, after which some of its compiles cannot be seen. */
+/** `onFlagsTaken` is called when a build asks for the flags, after which some of its compiles may bypass the shims. */
 export function applying(setting: Applying, onFlagsTaken?: () => void): LayerStack {
   const { profile, tree, prove, folder } = setting;
   const appliers = new Map<CompilerFormat, Applier>();

@@ -1,8 +1,8 @@
-// The numbers that all formats have, and how they are added.
+// The counters and value profiles that all formats share, and the arithmetic for merging them.
 import { z } from 'zod';
 import { byCodePoint, groupBy, sum } from '../base/collections.js';
 
-// Checked by one loop, since a profile has millions of numbers.
+// A plain loop, because z.array() is too slow for the millions of numbers in a profile.
 export const countsSchema = z.custom<number[]>(
   (value) =>
     Array.isArray(value) && value.every((count) => Number.isInteger(count) && (count as number) >= 0),
@@ -10,9 +10,9 @@ export const countsSchema = z.custom<number[]>(
 
 export const oneLine = z.string().regex(/^[^\n]+$/);
 
-/** The values that one place in the code saw: targets of an indirect call, or sizes of a copy. */
+/** The values seen at one site in the code: targets of an indirect call, or sizes of a memcpy. */
 export const valueSiteSchema = z.object({
-  /** GCC also counts the values that it had no room for, and makes this negative if there were any. */
+  /** GCC's total includes the values that did not fit in its table, and is negative if there were any. */
   total: z.number().optional(),
   seen: z.array(z.tuple([oneLine, z.number().nonnegative()])),
 });
@@ -33,7 +33,7 @@ export const scaledSum = <T>(group: readonly Scaled<T>[], value: (item: T) => nu
 export const piecesOf = <T, P>(group: readonly Scaled<T>[], pieces: (item: T) => readonly P[]): Scaled<P>[] =>
   group.flatMap(({ item, factor }) => pieces(item).map((piece) => ({ item: piece, factor })));
 
-/** Adds up the items that have the same key, in the order of the keys. `add` is also given the first of them. */
+/** Merges items that have the same key, and sorts the result by key. */
 export function mergeBy<T>(
   items: readonly Scaled<T>[],
   key: (item: T) => string,

@@ -1,4 +1,7 @@
-// The interface behind which each profile format lives.
+// The interface that each profile format implements. A `CompilerFormat` (LLVM, gcov, pprof) is written and read by
+// compilers, and is made by the first training cycle. A `Refinement` (context-sensitive PGO, BOLT) is made by a later
+// cycle. Only a format knows the shape of its counts; other code merges, totals and applies them through this
+// interface.
 import { z } from 'zod';
 import type { Diagnostic, Failure } from '../base/diagnostic.js';
 import type { InstrumentConfig } from '../config/instrument.js';
@@ -20,29 +23,29 @@ import type { Unit } from './unit.js';
 export const settingsSchema = z.object({
   valueProfiling: z.boolean(),
   atomic: z.boolean(),
-  /** Absent for the IR kind. */
+  /** Absent for IR instrumentation. */
   kind: z.literal('front-end').optional(),
   include: z.array(z.string().min(1)).optional(),
   exclude: z.array(z.string().min(1)).optional(),
 });
 
-/** How a build is instrumented. The build that applies its profile has to know. */
+/** How a build is instrumented. The build that applies the profile needs the same settings. */
 export type Settings = z.infer<typeof settingsSchema>;
 
-/** The plan of one instrumented build. */
+/** The compilers that one build instruments, and how. Two versions of one profile runtime cannot share a program. */
 export interface ProfileGroup {
-  /** Ends the names of its build and its training, as in `instrumented-2`. */
+  /** Appended to the names of the build and its training, as in `instrumented-2`. */
   suffix: string;
   settings: Settings;
-  /** The one raw format of each format that it instruments: the first that is seen unless set, and none if null. */
+  /** For each format, the one raw format to instrument. Unset means the first that is seen; null means none. */
   rawFormats: Partial<Record<string, string | null>>;
-  /** Counts lines for `pgokit coverage`, and makes no profile for the optimizer. */
+  /** Counts lines for `pgokit coverage`, instead of making a profile for the optimizer. */
   countsLines?: boolean;
-  /** Set in the rounds after the first. */
+  /** Set in the training cycles after the first. */
   refinement?: { name: string; way: string };
 }
 
-/** What formats see of a profile. `counts` is by the name of the format, which alone knows the shape. */
+/** The part of a profile that formats use. `counts` is keyed by format name; read it with `countsIn`. */
 export interface Trained {
   settings: Settings;
   units: Unit[];
@@ -51,16 +54,16 @@ export interface Trained {
 
 export interface TrainedFunction {
   name: string;
-  /** `name` without the path that some formats put in front of a static function's. */
+  /** `name` without the path that some formats prefix to a static function's name. */
   symbol: string;
   pathInName?: string;
-  /** Of its control flow. */
+  /** The hash of its control-flow graph. */
   checksum: string;
   counts: readonly number[];
-  /** The `unitKey` of its compile and the file that defines it, where the format says. */
+  /** The `unitKey` of its compile, and the file that defines it, if the format records them. */
   unit?: string;
   file?: string;
-  /** Which of its compile's sources holds it, where those are many. */
+  /** The source that contains it, if its compile has several. */
   source?: string;
 }
 
@@ -71,7 +74,7 @@ export interface Instrumenting {
   raw: RawFolder;
   place: Tooling;
   prove: Prover;
-  /** Whether this group takes a compiler's raw format. If so, links for that target get its runtime. */
+  /** Whether this group instruments the compiler's raw format. If so, links for that target get its runtime. */
   admit(proof: Proof, target: Target): boolean;
 }
 
@@ -81,30 +84,30 @@ export interface Applying {
   tree: Tree;
   place: Tooling;
   prove: Prover;
-  /** Where the compilers' own forms of the profile go. */
+  /** Where the profile is written in each compiler's native format. */
   folder: string;
 }
 
 export interface CountSource extends Pick<Instrumenting, 'tree' | 'raw' | 'place'> {
   /** The instrumented build's steps. */
   entries: readonly Entry[];
-  /** By format, what the build's compilers were proven to need. */
+  /** The probe results of the build's compilers, by format. */
   proofs: Partial<Record<string, Proof>>;
   onDamaged: (file: string, problem: string) => void;
 }
 
-/** How a format reads files that were written on another machine. */
+/** Reads raw counts that were written on another machine. */
 export interface CopiedFiles<Counts> {
   suffix: string;
-  /** Whether `collect` reads a file that lies here in the raw folder, with slashes. */
+  /** Whether `collect` already reads this file. `name` is relative to the raw folder, with forward slashes. */
   isLocal(name: string): boolean;
-  /** `onForeign` is for a file that is whole, but not of this build. */
+  /** `onForeign` is called for a file that is intact but comes from another build. */
   read(files: readonly string[], source: CountSource, onForeign: CountSource['onDamaged']): Promise<Counts>;
-  /** For each counted function, numbers that lie side by side in the instrumented program, as 32-bit words. */
+  /** For each counted function, sequences of 32-bit words to look for in the instrumented program. */
   signatures?(counts: Counts): { name: string; spellings: number[][] }[];
 }
 
-/** What a format runs its own tools with. */
+/** The environment and abort signal for a format's own tools. */
 export interface Tooling {
   env: Environment;
   signal: AbortSignal;
@@ -118,7 +121,7 @@ export interface ProfileFormat<Counts = unknown> {
   /** Reads what instrumented programs wrote. */
   collect(source: CountSource): Promise<Counts>;
   copied?: CopiedFiles<Counts>;
-  /** Scales each part, and adds them. A factor of -1 takes an earlier state of the same counts away. */
+  /** Scales each part and adds them. A factor of -1 subtracts an earlier snapshot of the same counts. */
   merge(parts: readonly Scaled<Counts>[]): Counts;
   total(counts: Counts): number;
 }
@@ -128,79 +131,84 @@ export const countsIn = <Counts>(
   format: ProfileFormat<Counts>,
 ): Counts => (counts[format.name] as Counts | undefined) ?? format.empty;
 
-/** A format that compilers write and read, and that the first round of training makes. */
+/** A format that compilers write and read. The first training cycle makes it. */
 export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> {
   functions(counts: Counts): TrainedFunction[];
-  /** Set if its counts come from samples. `taken` is undefined where no such program ran. */
+  /** Set for a sampling profiler. `taken` is undefined if no such program ran. */
   sampling?: { taken(counts: Counts): number | undefined; enough: number; perSecond: number };
-  /** Set if its programs save at other times than C programs do. `marker` ends the name of an unsaved process's file. */
+  /**
+   * Set if its programs save counts at other times than C programs. `marker` is the suffix of their `pending-` files.
+   */
   unsaved?: { marker: string; advice: string };
-  /** Why a compiler is not worth probing. */
+  /** A reason to skip the probe, if this compiler cannot work. */
   rulesOut?(toolchain: Toolchain): string | undefined;
-  /** Finds how the sample's counts are read and applied. */
+  /** Uses the probe program to find out how this compiler's counts are read and applied. */
   probe(sample: ProbeProgram): Promise<Proof | 'no-counts' | 'ignored'>;
-  /** For a target whose programs cannot run here. `native` is the same compiler's proof for this machine, if it has one. */
+  /** The probe for a target that cannot run here. `native` is the same compiler's result for this machine, if any. */
   probeUnrun?(sample: UnrunProbeProgram, native: Proof | undefined): Promise<Proof>;
-  /** Why a family cannot instrument in this way. */
+  /** Why a family cannot instrument with these settings, if it cannot. */
   lacks?(family: Family, group: Pick<ProfileGroup, 'settings' | 'countsLines'>): Skip | undefined;
   instrument(setting: Instrumenting): {
     compile(job: CompileJob, next: RunJob): Promise<Outcome>;
-    /** For builds that take flags only. */
+    /** For builds that ask for flags instead of going through the shims. */
     flags(toolchain: Toolchain, kind: FlagsKind): string[];
   };
-  /** Its runtime is source that its own compiles take in, and so nothing that a link needs. */
+  /** Its runtime is compiled from source with the program, so links need no archive. */
   compilesItsRuntime?: boolean;
-  /** The files that instrumented programs will add to, where those are known. */
+  /** The files that instrumented programs will update, if they are known in advance. */
   counterFiles?(entries: readonly Entry[]): string[];
   apply(setting: Applying): Applier;
-  /** The profile in the compiler's own form, for a build without pgokit. The setting's folder is only for scratch files. */
+  /**
+   * The profile in the compiler's native format, for a build without pgokit. `setting.folder` is only for temporary
+   * files.
+   */
   export(setting: Applying, toolchain: Toolchain, proof: Proof): Promise<Export>;
-  /** Reads a profile in the compiler's own form. */
+  /** Reads a profile in the compiler's native format. */
   open?(file: string, tree: Tree, place: Tooling): Promise<Pick<Trained, 'settings' | 'counts'>>;
-  /** Whether a file looks like such a profile, so that `open` has the best word on what is wrong with it. */
+  /** Whether a file looks like this format, in which case the error from `open` is the one to show. */
   recognizes?(file: string): boolean;
-  /** For `pgokit coverage`, which lends it a scratch folder. */
+  /** For `pgokit coverage`. `folder` is for temporary files. */
   lines?(folder: string): LineCounter;
-  /** Its counters lie among a program's data, where only symbols tell them apart. */
+  /** Its counters are in the ordinary data sections, so only symbols identify them. */
   countersNeedSymbols?: boolean;
 }
 
 export interface Export {
-  /** By their paths below one folder. */
+  /** File contents by relative path. */
   files: Map<string, Buffer>;
   flags: (folder: string) => string[];
-  /** Set if such a file can say that pgokit wrote it. */
+  /** Recognizes an exported file as pgokit's, if the format has room for a marker. */
   isSigned?: (file: string) => boolean;
 }
 
 export interface Applier {
-  /** Gives the outcome its `usage`, from what the compiler showed that it applied. */
+  /** Compiles with the profile, and sets the outcome's `usage` from what the compiler reports that it applied. */
   compile(job: CompileJob, proof: Proof, next: RunJob): Promise<Outcome>;
-  /** For a link that optimizes. */
+  /** The flags for a link with LTO. */
   ltoFlags(job: Job): Promise<string[]>;
-  /** For builds that take flags only. */
+  /** For builds that ask for flags instead of going through the shims. */
   flags(toolchain: Toolchain, proof: Proof): Promise<string[]>;
 }
 
-/** A small program that the probe has built instrumented, and run. */
+/** A small program that the probe has built with instrumentation, and run. */
 export interface ProbeProgram {
   toolchain: Toolchain;
   runtime: string;
   raw: RawFolder;
   signal: AbortSignal;
   collect(proof: Proof): Promise<Trained>;
-  /** The compiles that used counts, when it is built with them. */
+  /** Rebuilds it with the profile, and returns the compiles that used counts. */
   apply(profile: Trained, proof: Proof): Promise<Outcome[]>;
 }
 
-/** The same program, where it can only be built. */
+/** The probe program for a target that cannot run on this machine. */
 export interface UnrunProbeProgram extends Pick<ProbeProgram, 'toolchain' | 'runtime'> {
-  /** Compiles it with these flags as well, and gives the files that the compiler made. */
+  /** Compiles it with these extra flags, and returns the files that the compiler wrote. */
   filesWith(flags: readonly string[]): Promise<string[]>;
 }
 
 export interface LineCounter {
-  /** Goes inside the layer that instruments. */
+  /** Runs inside the instrumenting layer. */
   layer?(tree: Tree): Layer;
   add(source: LineSource, lines: LineCounts): Promise<void>;
 }
@@ -212,7 +220,7 @@ export interface LineSource extends Pick<CountSource, 'tree' | 'place' | 'proofs
   binaries: () => string[];
 }
 
-/** A format that a later round of training makes, on a build that has the counts of the rounds before. */
+/** A format that a later training cycle makes, on a build that already has the counts of the earlier cycles. */
 export interface Refinement<Counts = unknown> extends ProfileFormat<Counts> {
   /** The key that asks for it in a recipe. */
   ingredient: IngredientKey;

@@ -9,7 +9,7 @@ import { pprof } from './pprof/format.js';
 
 export const COMPILER_FORMATS: readonly CompilerFormat[] = [llvm, gcov, pprof];
 
-/** In the order of their rounds. */
+/** In the order of their training cycles. */
 export const REFINEMENTS: readonly Refinement[] = [contextSensitive, bolt];
 
 export const FORMATS: readonly ProfileFormat[] = [...COMPILER_FORMATS, ...REFINEMENTS];
@@ -17,13 +17,13 @@ export const FORMATS: readonly ProfileFormat[] = [...COMPILER_FORMATS, ...REFINE
 export const refinementsOf = (recipe: Recipe): Refinement[] =>
   REFINEMENTS.filter(({ ingredient }) => recipe[ingredient]);
 
-/** A raw format is the name of its format, a hyphen and a version, as in `llvm-10`. */
+/** A raw format is a format name, a hyphen and a version, as in `llvm-10`. */
 export function formatOf(rawFormat: string): CompilerFormat {
   const format = COMPILER_FORMATS.find(({ name }) => `${rawFormat}-`.startsWith(`${name}-`));
   if (format) return format;
   throw new UsageFailure(
     'bad-usage',
     `There is no raw format ${rawFormat}.`,
-    '`pgokit doctor` lists that of each compiler.',
+    '`pgokit doctor` lists the raw format of each compiler.',
   );
 }

@@ -1,4 +1,5 @@
-// Makes the programs of one build count what they do, and reads what they wrote.
+// Instruments one build, and collects the counts that its programs write. The layers add each format's flags to the
+// compiles of the profile group, link in the profile runtimes, and stamp each program.
 import type { LayerStack } from '../intercept/interception.js';
 import type { Entry } from '../intercept/ledger.js';
 import type { Environment } from '../system/host.js';
@@ -14,9 +15,9 @@ import { runtimeLayer, wordsForUnseenLinks, type LinkNeeds } from './runtime/lin
 import type { Savers } from './runtime/savers.js';
 import { stampLayer } from './runtime/stamps.js';
 
-/** What an instrumented build finds out as it goes. It is plain data, so that a later command can take the build up. */
+/** What an instrumented build discovers as it runs. It is plain JSON, so that a later command can resume the build. */
 export interface Learned extends LinkNeeds {
-  /** By format, the proof of the first compiler that the group took. */
+  /** For each format, the probe result of the first compiler that was instrumented. */
   proofs: Partial<Record<string, Proof>>;
 }
 
@@ -44,7 +45,7 @@ export class Instrumentation {
     const admitting = { ...setting, admit: (proof: Proof, target: Target) => this.admit(proof, target) };
     const counting = this.refinement
       ? { layers: [this.refinement.format.instrument(admitting, this.refinement.way)] }
-      : firstRound(admitting);
+      : firstCycle(admitting);
     this.stack = {
       ...counting,
       layers: [...counting.layers, stampLayer(setting.tree), runtimeLayer(learned, savers)],
@@ -61,7 +62,7 @@ export class Instrumentation {
     return this.learned.proofs[formatOf(rawFormat).name]?.rawFormat === rawFormat;
   }
 
-  /** Comes before each workload, since generators and configure checks have written counts during the build. */
+  /** Call before each workload, because code generators and configure checks write counts during the build. */
   reset(entries: readonly Entry[]): void {
     this.raw.clear();
     this.raw.shareCounterFiles(COMPILER_FORMATS.flatMap((format) => format.counterFiles?.(entries) ?? []));
@@ -82,7 +83,7 @@ export class Instrumentation {
     return { settings: this.setting.group.settings, units: [], counts };
   }
 
-  /** What `collect` gives a format, for reading counts from elsewhere. */
+  /** The input that `collect` gives a format, for reading counts from another machine. */
   source(entries: readonly Entry[], onDamaged: CountSource['onDamaged']): CountSource {
     return { ...this.setting, entries, proofs: this.learned.proofs, onDamaged };
   }
@@ -97,7 +98,7 @@ export class Instrumentation {
   }
 }
 
-function firstRound(setting: Instrumenting): LayerStack {
+function firstCycle(setting: Instrumenting): LayerStack {
   const { group, tree, raw, prove } = setting;
   const instrumenterFor = ({ rawFormat }: Proof) => formatOf(rawFormat).instrument(setting);
   const compileLayer = whereProfilable(prove, (job, proof, next) => {

@@ -1,7 +1,7 @@
-// How often each line and function ran, and LCOV's form of that (see geninfo(1)).
+// Execution counts of lines and functions, and their LCOV format (see geninfo(1)).
 import { byCodePoint, groupBy, remember } from '../base/collections.js';
 
-/** Begins each record, and tells pgokit's files from those of other tools. */
+/** Begins each record, and distinguishes pgokit's files from those of other tools. */
 export const LCOV_TEST_NAME = 'TN:pgokit';
 
 export interface FileCounts {
@@ -15,7 +15,7 @@ export interface Reach {
   total: number;
 }
 
-/** By the file's name. What is added twice is summed, as for a header that several programs hold. */
+/** Counts by file name. Repeated additions are summed, as for a header that several programs include. */
 export class LineCounts {
   readonly files = new Map<string, FileCounts>();
 
@@ -40,7 +40,7 @@ const reachOf = (counts: readonly number[]): Reach => ({
 
 export const linesReached = ({ lines }: FileCounts): Reach => reachOf([...lines.values()]);
 
-/** All instances of a template are one function. */
+/** All instantiations of a template count as one function. */
 export const functionsReached = ({ functions }: FileCounts): Reach =>
   reachOf(
     [...groupBy(functions.values(), ({ line }) => line).values()].map((all) =>
@@ -48,7 +48,7 @@ export const functionsReached = ({ functions }: FileCounts): Reach =>
     ),
   );
 
-/** `nameOf` gives the name to file a path under. */
+/** `nameOf` maps a recorded path to the name that its counts are stored under. */
 export async function addLcov(
   records: AsyncIterable<string> | Iterable<string>,
   nameOf: (path: string) => string,
@@ -68,7 +68,7 @@ export async function addLcov(
   }
 }
 
-/** Symbols stay mangled, since the format has no room for a comma in one. */
+/** Symbols stay mangled, because LCOV does not allow a comma in a name. */
 export function printLcov(files: Iterable<readonly [path: string, counts: FileCounts]>): Buffer {
   const sorted = [...files].sort(([a], [b]) => byCodePoint(a, b));
   const records = sorted.map(([path, counts]) => {

@@ -1,4 +1,4 @@
-// The ways to instrument for a profile.
+// The instrumentation modes, which trade the detail of a profile against the size of the instrumented build.
 import type { InstrumentConfig } from '../config/instrument.js';
 import type { Entry } from '../intercept/ledger.js';
 import { FAMILIES } from '../toolchains/families.js';
@@ -15,11 +15,11 @@ export interface Mode {
 const VALUES = 'promotion of indirect calls and tuning of copies';
 const FRONT_END = 'counts of early-inlined code in its callers';
 
-const RICHEST: Mode = { name: 'ir', kind: 'ir', valueProfiling: true, givesUp: 'nothing' };
+const MOST_DETAILED: Mode = { name: 'ir', kind: 'ir', valueProfiling: true, givesUp: 'nothing' };
 
-/** The richest profile first. Only the last keeps functions' addresses out of LLVM's records. */
+/** Most detailed first. Only the last keeps function addresses out of LLVM's profile records. */
 export const MODES: readonly Mode[] = [
-  RICHEST,
+  MOST_DETAILED,
   { name: 'ir-no-values', kind: 'ir', valueProfiling: false, givesUp: VALUES },
   {
     name: 'front-end',
@@ -42,29 +42,29 @@ const llvmProfilings = (compiles: readonly Entry[]) =>
       compiles.some(({ rawFormat, toolchain }) => rawFormat && toolchain.family === name),
   ).map(llvmProfilingOf);
 
-/** The front-end kind is on offer only where it would leave no LLVM compiler out. */
+/** Front-end modes are offered only if every LLVM compiler in the build supports them. */
 export function availableModes(compiles: readonly Entry[]): Mode[] {
   const profilings = llvmProfilings(compiles);
   const hasFrontEnd = profilings.length > 0 && profilings.every(({ frontEnd }) => frontEnd);
   return MODES.filter(({ kind }) => kind === 'ir' || hasFrontEnd);
 }
 
-/** Whether counting lines is a mode of its own. GCC counts them with the counters of ir-no-values. */
+/** Whether line coverage is a separate mode. GCC counts lines with the counters of ir-no-values. */
 export const hasCoverageMode = (compiles: readonly Entry[]): boolean =>
   llvmProfilings(compiles).some(({ lineCounts }) => lineCounts);
 
-/** Those that agree with what the config sets. */
+/** The modes that agree with the config. */
 export const allowedModes = ({ kind, value_profiling }: InstrumentConfig): Mode[] =>
   MODES.filter(
     (mode) =>
       (kind ?? mode.kind) === mode.kind && (value_profiling ?? mode.valueProfiling) === mode.valueProfiling,
   );
 
-/** `usesThreads` is asked only if the config leaves `atomic` open. */
+/** `usesThreads` is called only if the config does not set `atomic`. */
 export function settingsFor(
   config: InstrumentConfig,
   usesThreads: () => boolean,
-  { kind, valueProfiling } = allowedModes(config)[0] ?? RICHEST,
+  { kind, valueProfiling } = allowedModes(config)[0] ?? MOST_DETAILED,
 ): Settings {
   const { atomic = usesThreads(), include, exclude } = config;
   return {
@@ -76,6 +76,6 @@ export function settingsFor(
   };
 }
 
-/** The lines under [instrument] that choose a mode. */
+/** The settings under [instrument] that select a mode. */
 export const spelledMode = ({ kind, valueProfiling }: Mode): string =>
   `kind = "${kind}" and value_profiling = ${String(valueProfiling)}`;

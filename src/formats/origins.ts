@@ -1,4 +1,5 @@
-// Sorts the files of counts in a folder by where they came from. runtime/counts-folder.h has the layout.
+// Groups the count files in a folder by the program and machine that wrote them. runtime/counts-folder.h has the
+// layout.
 import path from 'node:path';
 import { groupBy } from '../base/collections.js';
 import { shortDigest } from '../base/digest.js';
@@ -6,20 +7,20 @@ import { fileSha256, isFile, listFolder, readText, realPath, statOf } from '../s
 import { withSlashes } from '../system/platform.js';
 import { NO_STAMP } from './runtime/stamps.js';
 
-/** The counts of one program or library on one machine, which only ever grow. */
+/** The counts of one program or library on one machine. They only ever increase. */
 export interface StampedOrigin {
   id: string;
   folder: string;
-  /** Undefined if the program's link did not pass pgokit. */
+  /** Undefined if pgokit did not intercept the program's link. */
   stamp: string | undefined;
   files: string[];
-  /** Fewer files are here than the program has written. */
+  /** The folder has fewer files than the program wrote. */
   isIncomplete: boolean;
-  /** A process has started, and not saved. */
+  /** A process started but did not save its counts. */
   hasUnsaved: boolean;
 }
 
-/** A file that says nothing of its build, as from a script that sets LLVM_PROFILE_FILE or GCOV_PREFIX. */
+/** A file with no stamp, as from a script that sets LLVM_PROFILE_FILE or GCOV_PREFIX. */
 export interface PlainFile {
   id: string;
   file: string;
@@ -28,7 +29,7 @@ export interface PlainFile {
 const STAMPED = /^pgokit-([0-9a-f]{16})-[0-9a-f]{16,}$/;
 const INVENTORY = 'files';
 
-/** `holdsCounts` is given a file's path from `root`, with slashes. */
+/** `holdsCounts` is given a file's path relative to `root`, with forward slashes. */
 export function originsIn(
   root: string,
   holdsCounts: (name: string) => boolean,
@@ -52,7 +53,7 @@ export function originsIn(
   return { stamped, plain };
 }
 
-/** Follows links, but takes nothing twice, as it would through a `latest` beside the folder that it names. */
+/** Follows symlinks but visits nothing twice, as it otherwise would with a `latest` link beside its target. */
 function* filesIn(
   file: string,
   home: string | undefined,

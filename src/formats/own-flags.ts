@@ -1,4 +1,4 @@
-// Says where a project's own flags instrument one file differently from another.
+// Warns when a project's own flags instrument some files differently from others.
 import { unique } from '../base/collections.js';
 import { note, UsageFailure, warning, type Report } from '../base/diagnostic.js';
 import { listSome, plural } from '../base/wording.js';
@@ -9,13 +9,13 @@ import { sourceFilter, sourceMatcher } from './path-filter.js';
 interface OwnSetting {
   flag: RegExp;
   does: string;
-  /** What becomes of it. */
+  /** The consequence, for the message. */
   outcome: string;
-  /** pgokit replaces the flag, so nothing is lost in its builds. */
+  /** pgokit overrides the flag, so its builds lose nothing. */
   cured?: boolean;
 }
 
-/** Any flag that turns it on or off. */
+/** Any flag that turns value profiling on or off. */
 export const VALUE_PROFILING = /disable-vp|enable-value-profiling|profile-values/;
 
 const llvmOption = (pattern: string) => new RegExp(`(?<=^|[= :])--?(?:${pattern})(?= |$)`);
@@ -37,7 +37,7 @@ const SETTINGS: OwnSetting[] = [
   {
     flag: /^-fno-(profile-values|vpt)$/,
     does: 'turn value profiling off',
-    outcome: 'Their indirect calls are not promoted, and their copies not tuned.',
+    outcome: 'Their indirect calls are not promoted, and their memcpy calls are not specialized by size.',
   },
   {
     flag: /(?<=^|:)-fprofile-update=(prefer-)?atomic$|-instrprof-atomic-counter-update-all/,
@@ -47,7 +47,7 @@ const SETTINGS: OwnSetting[] = [
   {
     flag: /(?<=^|:)-fprofile-(list|filter-files|exclude-files|function-groups)(?==)/,
     does: 'choose which functions are counted',
-    outcome: 'What they leave out gets no profile.',
+    outcome: 'The functions that they leave out get no profile.',
   },
   {
     flag: /(?<=^|:)--?f(cs-)?profile-(instr-)?(generate|use)(?==|$)|^--?coverage$|(?<=^|-C)(instrument-coverage|profile-(generate|use))/,
@@ -87,7 +87,7 @@ export function checkInstrumentSettings(
 
 function checkFilters(config: InstrumentConfig, sources: readonly string[], report: Report): void {
   const { include = [], exclude = [] } = config;
-  const fix = `Globs are matched against the path of each compiled source from the root, such as ${sources[0] ?? ''}. A crate goes by its root file.`;
+  const fix = `Globs are matched against the path of each compiled source from the root, such as ${sources[0] ?? ''}. A crate is matched by its root file.`;
   if (sources.length > 0 && !sources.some(sourceFilter(config)))
     throw new UsageFailure(
       'nothing-to-profile',

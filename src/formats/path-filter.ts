@@ -1,4 +1,4 @@
-// `include` and `exclude` under [instrument], which the instrumented and the optimized build both follow.
+// Applies `include` and `exclude` under [instrument], to both the instrumented and the optimized build.
 import picomatch from 'picomatch';
 import type { Skip } from '../toolchains/family.js';
 import { skipping, type Layer } from '../toolchains/job.js';
@@ -10,7 +10,7 @@ const FILTERED_OUT: Skip = {
   reason: 'left out by `include` or `exclude` under [instrument]',
 };
 
-/** A folder matches all that it holds, and a name may be meant as it is written. */
+/** A folder matches everything inside it, and a glob also matches itself literally. */
 export function sourceMatcher(globs: readonly string[]): (name: string) => boolean {
   const plain = globs.map((glob) => glob.replace(/^(\.\/)+|\/+$/g, '') || '.');
   const matches = picomatch(
@@ -28,7 +28,7 @@ export function sourceFilter({
   return (name) => (isIncluded?.(name) ?? true) && !isExcluded(name);
 }
 
-/** A compile of several sources is profiled if any of them is wanted. */
+/** A compile of several sources is profiled if any of them is included. */
 export function pathFilter(settings: Settings, tree: Tree): Layer {
   const isWanted = sourceFilter(settings);
   return (job, next) => {

@@ -1,4 +1,4 @@
-// Which compiles can be profiled, and what becomes of one that fails with profile flags.
+// Decides which compiles can be profiled, and retries a compile that fails with profile flags.
 import { gistOf, tellingLines } from '../system/logs.js';
 import { languageTitle, unsupported, type Step, type Toolchain } from '../toolchains/family.js';
 import {
@@ -16,18 +16,18 @@ import { remediesAgainst, type Ingredient } from '../toolchains/remedies.js';
 
 /** What the probe found to work for one compiler and target. */
 export interface Proof {
-  /** Code can share an instrumented program only with code of the same raw format, or of another format altogether. */
+  /** Two versions of one format cannot share an instrumented program. Different formats can. */
   rawFormat: string;
   runtime: string;
-  /** The tool that reads its raw counts, if its format needs one. */
+  /** The tool that reads the raw counts, such as llvm-profdata, if the format needs one. */
   merger?: string;
-  /** Which of its family's ways to apply a profile works. */
+  /** The index of the family's profile-use flags that work. */
   spelling?: number;
-  /** Why the probe could not run its program. It has then proven only that an instrumented one links. */
+  /** Why the probe could not run its program. In that case it has only shown that an instrumented program links. */
   unrun?: string;
 }
 
-/** A compiler that cannot make any program that runs here is passed over, with the reason. */
+/** `unusable` says why the compiler cannot be profiled. Its code is then built without a profile. */
 export type ProbeOutcome = Proof | { unusable: string };
 
 export type Prover = (
@@ -35,7 +35,7 @@ export type Prover = (
   step?: Pick<Step, 'target' | 'targetArgs'>,
 ) => Promise<ProbeOutcome>;
 
-/** Hands compiles that can be profiled to `profile`. The rest go on as they are, with the reason. */
+/** Calls `profile` for compiles that can be profiled. Other compiles run unchanged, with the reason recorded. */
 export function whereProfilable(
   prove: Prover,
   profile: (job: CompileJob, proof: Proof, next: RunJob) => Promise<Outcome>,
@@ -52,8 +52,9 @@ export function whereProfilable(
 }
 
 /**
- * Runs a compile with profile flags. If that fails, the flags must not be the reason: code that fails anyway shows
- * its own error, code that only warns once it is profiled gets past -Werror, and other code gets the mildest remedy.
+ * Runs a compile with profile flags, and makes sure that those flags never break the build. If it fails, this tries in
+ * order: no profile flags (if that fails too, the code's own error is shown), silenced warnings (for -Werror), and each
+ * remedy, mildest first. If nothing helps, the file is compiled without a profile.
  */
 export async function withFallbacks(
   ingredient: Ingredient,

@@ -1,21 +1,21 @@
-// Finds the checksums of counted functions in a build's programs, for counts that do not name their build.
+// Searches a build's programs for the checksums of counted functions, to match counts that have no stamp.
 import { groupBy, remember, unique } from '../base/collections.js';
 import { outputsOf } from '../intercept/ledger.js';
 import { chunks, isFile } from '../system/files.js';
 import type { CountSource } from './format.js';
 
-/** Two or three 32-bit words that lie side by side, in either byte order. */
+/** Two or three adjacent 32-bit words, in either byte order. */
 type Words = readonly number[];
 
 const WORD = 4;
-/** A multiple of `WORD`, with room for the longest run and the word before it. */
+/** A multiple of `WORD`, with room for the longest sequence and the word before it. */
 const OVERLAP = 16;
-const SLOTS = 1 << 24;
+const BUCKETS = 1 << 24;
 
-const slotAt = (bytes: Buffer, at: number) =>
-  (bytes.readInt32LE(at) ^ Math.imul(bytes.readInt32LE(at + WORD), 0x9e3779b1)) & (SLOTS - 1);
+const bucketAt = (bytes: Buffer, at: number) =>
+  (bytes.readInt32LE(at) ^ Math.imul(bytes.readInt32LE(at + WORD), 0x9e3779b1)) & (BUCKETS - 1);
 
-/** For each run of words that the build holds, the words that come just before it there. */
+/** For each sequence that is found, returns the words that directly precede it. */
 export function findInBuild(
   runs: readonly Words[],
   { entries, tree }: Pick<CountSource, 'entries' | 'tree'>,
@@ -28,17 +28,17 @@ export function findInBuild(
     const big = Buffer.from(little).swap32();
     return [little, big].map((bytes) => ({ key, bytes, isBig: bytes === big }));
   });
-  const bySlot = groupBy(patterns, ({ bytes }) => slotAt(bytes, 0));
-  // Far quicker to ask than the map, for each word of a large program.
-  const isUsed = new Uint8Array(SLOTS);
-  for (const slot of bySlot.keys()) isUsed[slot] = 1;
+  const byBucket = groupBy(patterns, ({ bytes }) => bucketAt(bytes, 0));
+  // A lookup here is much faster than in the map, and one is made for each word of a large program.
+  const isUsed = new Uint8Array(BUCKETS);
+  for (const bucket of byBucket.keys()) isUsed[bucket] = 1;
 
   const found = new Map<string, Set<number>>();
   for (const file of filesOf(entries, tree))
     for (const chunk of chunks(file, OVERLAP))
       for (let at = WORD; at + 2 * WORD <= chunk.length; at += WORD) {
-        if (!isUsed[slotAt(chunk, at)]) continue;
-        for (const { key, bytes, isBig } of bySlot.get(slotAt(chunk, at)) ?? [])
+        if (!isUsed[bucketAt(chunk, at)]) continue;
+        for (const { key, bytes, isBig } of byBucket.get(bucketAt(chunk, at)) ?? [])
           if (bytes.equals(chunk.subarray(at, at + bytes.length)))
             remember(found, key, () => new Set()).add(
               chunk[isBig ? 'readUInt32BE' : 'readUInt32LE'](at - WORD),
@@ -52,7 +52,7 @@ export function findInBuild(
   );
 }
 
-/** The objects stand in if a program has been moved away. */
+/** The linked programs, or all outputs if a program has been moved away. */
 function filesOf(entries: CountSource['entries'], tree: CountSource['tree']): string[] {
   const pathsOf = (some: CountSource['entries']) =>
     unique(some.flatMap(outputsOf)).map((name) => tree.path(name));

@@ -1,4 +1,4 @@
-// Leads from a path that a compiler recorded back to the file in the project.
+// Maps a path that a compiler recorded back to the file in the project, undoing prefix maps.
 import path from 'node:path';
 import { remember } from '../base/collections.js';
 import { isFile, realPath } from '../system/files.js';
@@ -8,7 +8,7 @@ import type { Ledger } from '../intercept/ledger.js';
 const PREFIX_MAP =
   /^(?:[-/]clang:)?(?:-f(?:file|debug|coverage|profile)-prefix-map|--remap-path-prefix)=(.+)=(.*)$/;
 
-/** The function that it returns gives a name in the sense of `Tree.name`, or undefined if there is no such file. */
+/** The returned function gives a name as `Tree.name` does, or undefined if there is no such file. */
 export function sourceNamer({
   tree,
   ledger,
@@ -28,7 +28,7 @@ export function sourceNamer({
   function* candidates(recorded: string, cwd: string): Generator<string> {
     for (const { from, to } of mappings.values())
       if (`${recorded}/`.startsWith(`${to}/`)) yield from + recorded.slice(to.length);
-    // Clang records a path relative to the folder that it shares with the one it ran in.
+    // Clang records a path relative to its common ancestor with the working directory.
     for (let folder = cwd; ; folder = path.dirname(folder)) {
       yield path.resolve(folder, recorded);
       if (folder === path.dirname(folder)) return;

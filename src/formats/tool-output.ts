@@ -7,7 +7,9 @@ import { logExcerpt } from '../system/logs.js';
 import { runToEnd } from '../system/processes.js';
 import type { Tooling } from './format.js';
 
-/** Runs a coverage tool in `folder`. Its output goes through a file, as it may be larger than a string can be. */
+/**
+ * Runs a coverage tool in `folder`. Its output goes through a file, because it may exceed the maximum string length.
+ */
 export async function* linesFrom(
   argv: readonly string[],
   folder: string,
@@ -20,7 +22,7 @@ export async function* linesFrom(
     fs.closeSync(stderr);
   });
   if (status !== 0) {
-    const fix = "Check that it is of the compiler's own version, and that the disk is not full.";
+    const fix = 'Check that this tool has the same version as the compiler, and that the disk is not full.';
     throw new Failure(
       'coverage-tool-failed',
       `${argv[0] ?? ''} ended with status ${status}.`,

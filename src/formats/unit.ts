@@ -1,4 +1,4 @@
-// What a profile remembers of one compile, which is what explains a mismatch later.
+// What a profile records about one compile, in order to explain a mismatch later.
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { concealFlag } from '../base/redaction.js';
@@ -12,17 +12,17 @@ export const unitSchema = z.object({
   repeat: z.int().positive().optional(),
   toolchain: z.string(),
   flags: z.array(z.string()),
-  /** The `nameDigest` of each trained function that it holds, for formats whose counts do not name their compile. */
+  /** The `nameDigest` of each trained function in it, for formats whose counts do not name their compile. */
   names: countsSchema,
 });
 
 export type Unit = z.infer<typeof unitSchema>;
 
-/** C++ units repeat thousands of long names, so ledgers and profiles keep 48 bits of each. */
+/** C++ units repeat thousands of long names, so ledgers and profiles keep a 48-bit hash of each. */
 export const nameDigest = (name: string): number =>
   createHash('sha256').update(name).digest().readUIntLE(0, 6);
 
-/** Either list may have its values in the clear, as a job has them, or as digests. */
+/** Either list may have flag values in plain text, as a job does, or as hashes. */
 export function flagDifference(before: readonly string[], after: readonly string[]): string[] {
   const only = (list: readonly string[], others: readonly string[]) => {
     const known = new Set(others.map(concealFlag));
@@ -44,7 +44,9 @@ export function flagDifference(before: readonly string[], after: readonly string
 const BLANK = /\$[A-Za-z_].*/;
 const isBlanked = (flag: string) => BLANK.test(flag);
 
-/** Version 0.1 stored other values in the clear, and they must not pass into a profile that is made from its. */
+/**
+ * Version 0.1 stored flag values in plain text. They must not be copied into a profile that is derived from an old one.
+ */
 export const withConcealedFlags = (unit: Unit): Unit => ({
   ...unit,
   flags: unit.flags.map((flag) => (isBlanked(flag) ? flag : concealFlag(flag))),

@@ -1,21 +1,21 @@
-// What a broker offers, on any host.
+// The interface between interception.ts and the broker's two transports (FIFOs, and a named pipe on Windows).
 import type { Environment } from '../system/host.js';
 import type { Execution } from '../toolchains/job.js';
 
-/** How a call ends: the shim becomes another program, or prints and exits. */
+/** The broker's last word on a call: the shim either execs another program, or prints and exits. */
 export type ShimReply = { become: readonly string[] } | { status: number; stdout?: string; stderr?: string };
 
-/** One waiting shim. What it runs is its own child, so the job server, signals and streams work as without it. */
+/** A shim that waits for the broker. Commands run as its children, so they inherit its jobserver, signals and stdio. */
 export interface Caller {
   argv: string[];
   cwd: string;
-  /** Its own name for that folder, where only it can use that name. */
+  /** $PWD, if that is a path which resolves correctly only in the shim's process, such as /proc/self/cwd. */
   pwd?: string;
   env: Environment;
-  /** Changes the environment of all that the shim runs from now on. */
+  /** Applies to every command that the shim runs from now on. */
   setEnv(changes: Environment): void;
   run(argv: readonly string[], captureStderr: boolean): Promise<Execution>;
-  /** A path that is this call's alone while it lasts. */
+  /** A temporary path that no other call uses until this call ends. */
   scratchFile(suffix: string): string;
 }
 
@@ -24,5 +24,5 @@ export interface Broker {
   close(): void;
 }
 
-/** If it fails, or the broker itself does, the broker's `onError` is told and the shim exits with status 1. */
+/** Handles one call. If this or the broker throws, `onError` is called and the shim exits with status 1. */
 export type Serve = (caller: Caller) => Promise<ShimReply>;

@@ -1,4 +1,5 @@
-// The broker's side of runtime/guard/compilers.c, which sends a compiler that got past the shims through one.
+// The broker's side of runtime/guard/compilers.c. When a build runs a compiler by a path that bypasses the shims, the
+// guard redirects the exec to the "catcher" shim, so that the broker still sees the call.
 import fs from 'node:fs';
 import path from 'node:path';
 import { remember } from '../base/collections.js';
@@ -14,7 +15,7 @@ import type { Ledger } from './ledger.js';
 import { objectDigest } from './recording.js';
 import type { Shims } from './shims.js';
 
-/** In the syntax of POSIX, which has no `\w` or `\d`. Names have the first only in brackets. */
+/** Converts to a POSIX regex, which has no `\w` or `\d`. Tool name patterns use `\w` only inside brackets. */
 export const posixPattern = ({ source }: RegExp): string =>
   source.replaceAll(String.raw`\w`, '[:alnum:]_').replaceAll(String.raw`\d`, '[0-9]');
 
@@ -25,14 +26,14 @@ export const catchingFor = (broker: string, shims: Shims): Catching => ({
   catcher: shims.catcher(),
 });
 
-/** The guard goes by names, and so also catches programs that are no compilers. A pass is a file that frees one. */
-export function granting(pass: string, { argv }: Caller): ShimReply {
-  fs.writeFileSync(pass, '');
+/** The guard matches by file name, so it also catches non-compilers. An exemption file tells it to let one run. */
+export function exempt(exemption: string, { argv }: Caller): ShimReply {
+  fs.writeFileSync(exemption, '');
   return { become: argv.slice(1) };
 }
 
-/** The calls that the guard sends to one broker. Each has the path of its pass in front of its command. */
-export class Catches {
+/** The calls that the guard redirects to one broker. The first argument of each is the path of its exemption file. */
+export class CaughtCalls {
   private readonly products = new Map<string, boolean>();
 
   constructor(
@@ -42,18 +43,18 @@ export class Catches {
     private readonly build: { ledger: Ledger; tree: Tree; toolFolder: string },
   ) {}
 
-  passIn([word]: readonly string[]): string | undefined {
+  exemptionIn([word]: readonly string[]): string | undefined {
     return word?.startsWith(path.join(this.broker, 'pass-')) ? word : undefined;
   }
 
-  /** Undefined for a call that goes on as any other. */
-  conclude(pass: string, caller: Caller): ShimReply | undefined {
+  /** Answers calls of Bazel and of the build's own products. Returns undefined for a call to be handled as usual. */
+  conclude(exemption: string, caller: Caller): ShimReply | undefined {
     const { cwd, env } = caller;
     const [, program = '', ...args] = caller.argv;
     const file = path.resolve(cwd, program);
-    if (remember(this.products, pass, () => this.isProduct(file))) return granting(pass, caller);
+    if (remember(this.products, exemption, () => this.isProduct(file))) return exempt(exemption, caller);
     if (![file, realPath(file)].some((each) => BAZEL_NAMES.test(path.basename(each)))) return undefined;
-    // Bazel builds everything again when PATH changes, and the broker's folder is new in each command.
+    // Bazel rebuilds everything when PATH changes, and the broker's folder differs in each command.
     const folders = searchFolders(env.PATH).filter((each) => !this.shims.holds(each) && each !== this.broker);
     caller.setEnv({ PATH: folders.join(path.delimiter), PGOKIT_DRIVER: posixPattern(BAZEL_NAMES) });
     const { tree, toolFolder: folder } = this.build;
@@ -62,7 +63,7 @@ export class Catches {
     };
   }
 
-  /** A compiler that the build has made is what is being tested and measured, and must get the words that it was given. */
+  /** A compiler that this build made is the program under test, so its arguments must not be changed. */
   private isProduct(file: string): boolean {
     const { ledger, tree } = this.build;
     const [name, digest] = [tree.name(realPath(file)), isFile(file) && objectDigest(wholeFile(file))];

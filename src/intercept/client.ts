@@ -1,6 +1,6 @@
-// The shim's half of the protocol, which the shim reads from the broker's folder.
+// The client side of the broker protocol: a shell script that each shim sources from the broker's folder.
 
-/** The variables that a request carries, since sending all of them would need a process of its own. */
+/** The environment variables sent with a request. Sending all of them would cost an extra process per call. */
 export const FORWARDED = [
   'PWD',
   'PATH',
@@ -12,16 +12,16 @@ export const FORWARDED = [
   'INCLUDE',
 ] as const;
 
-/** More calls than this at once wait their turn. */
-export const SLOTS = 256;
+/** The most calls served at once. Further calls wait for a channel. */
+export const CHANNELS = 256;
 
 /**
- * A shim asks for a slot, claims one, writes its request to a file (long writes to a FIFO interleave), and rings. It
- * then follows orders until one ends it. Only the broker has the FIFOs that shims read open for writing, so if the
- * broker dies a shim reads end-of-file and does not block. Descriptors are opened for one function call at a time,
- * because the same numbers may belong to a job server.
+ * A shim waits for a free channel, claims it, writes its request to a file (long writes to a FIFO interleave), and
+ * notifies the broker through the FIFO `calls`. It then runs the broker's commands until one exits or execs.
  *
- * A line in `turns` says that some slot is free, but not which: of two shims that read at once, each would get a part.
+ * Only the broker keeps the reply FIFOs open for writing, so if it dies a shim reads EOF instead of blocking. File
+ * descriptors are redirected per function call, because make's jobserver may use the same numbers. A line in `turns`
+ * does not say which channel is free: two shims that read at once could each get a part of the number.
  */
 export const CLIENT_SCRIPT = `
 pgokit_wait() {
@@ -29,23 +29,23 @@ pgokit_wait() {
   read -r pgokit_reply <&9
 } 7<>"$pgokit_at/calls" 8<>"$pgokit_at/turns" 9<"$pgokit_at/turns" 8>&-
 pgokit_wait || return
-pgokit_slot=0 pgokit_tries=0 pgokit_news=new
+pgokit_channel=0 pgokit_tries=0 pgokit_news=new
 set -C
-until { true >"$pgokit_at/$pgokit_slot.claim"; } 2>/dev/null; do
+until { true >"$pgokit_at/$pgokit_channel.claim"; } 2>/dev/null; do
   pgokit_tries=$((pgokit_tries + 1))
-  pgokit_slot=$((pgokit_tries % ${SLOTS}))
+  pgokit_channel=$((pgokit_tries % ${CHANNELS}))
   [ -p "$pgokit_at/calls" ] || { set +C; return; }
-  # Only a full disk keeps a shim whose turn it is from every slot, again and again.
-  [ $pgokit_tries -lt ${SLOTS * 100} ] || { echo "pgokit: cannot write to $pgokit_at" >&2; exit 1; }
+  # A channel is free, so only a full disk can make every claim fail repeatedly.
+  [ $pgokit_tries -lt ${CHANNELS * 100} ] || { echo "pgokit: cannot write to $pgokit_at" >&2; exit 1; }
 done
 set +C
-pgokit_own=$pgokit_at/$pgokit_slot
-# Bazel sets PWD to /proc/self/cwd, which to the broker is another folder.
+pgokit_own=$pgokit_at/$pgokit_channel
+# Bazel sets PWD to /proc/self/cwd, which would resolve to another folder in the broker.
 case $PWD in /proc/*) pgokit_cwd=$(pwd -P) ;; *) pgokit_cwd=$PWD ;; esac
 printf '%s\\0' "$pgokit_cwd" ${FORWARDED.map((name) => `"$${name}"`).join(' ')} "$@" >"$pgokit_own.request" || exit 1
-pgokit_leave() { echo "$pgokit_slot left" >&7; } 7<>"$pgokit_at/calls"
+pgokit_leave() { echo "$pgokit_channel left" >&7; } 7<>"$pgokit_at/calls"
 pgokit_ask() {
-  echo "$pgokit_slot $pgokit_news" >&7
+  echo "$pgokit_channel $pgokit_news" >&7
   read -r pgokit_reply <&9
 } 7<>"$pgokit_at/calls" 8<>"$pgokit_own.reply" 9<"$pgokit_own.reply" 8>&-
 while pgokit_ask; do

@@ -7,19 +7,19 @@ import { isCacheName } from '../toolchains/installed.js';
 import type { Shims } from './shims.js';
 
 export interface Command {
-  /** What to run, up to the compiler's own arguments. */
+  /** The words before the compiler's own arguments: launchers, the compiler and its selector. */
   head: string[];
   args: string[];
-  /** Undefined if the command runs none, as with `ccache --show-stats`. */
+  /** Undefined if the command runs no compiler, as with `ccache --show-stats`. */
   compiler?: string;
   selector: string[];
-  /** The caches and distributors in `head`. */
+  /** The compiler caches and distributed compilers in `head`, such as ccache and distcc. */
   caches: string[];
 }
 
 const LONGEST_HEAD = 8;
 
-/** `folders` is the command's PATH, less the shims. */
+/** `folders` is the command's PATH without the shim folders. */
 export function resolveCommand(
   given: readonly string[],
   cwd: string,
@@ -30,7 +30,7 @@ export function resolveCommand(
     (hasFolder(word) ? [path.resolve(cwd, word)] : folders.map((folder) => path.resolve(cwd, folder, word)))
       .flatMap(programSpellings)
       .filter(isProgram);
-  /** ccache and distcc install links to themselves under the compilers' names. */
+  /** ccache and distcc install symlinks to themselves under the compilers' names. */
   const cacheBehind = (file: string | undefined) => {
     const name = file === undefined ? '' : programName(realPath(file));
     return isCacheName(name) ? name : undefined;
@@ -49,13 +49,13 @@ export function resolveCommand(
     const file = afterOptions && !path.isAbsolute(program) ? undefined : candidates(program)[0];
     const cache = isCacheName(name) ? name : cacheBehind(file);
     if (cache && !afterOptions) caches.push(cache);
-    // What follows a compiler that is not there may look like another, as in `zig cc`.
+    // Stop at a compiler that is not installed: its arguments may look like another compiler, as in `zig cc`.
     if (file === undefined && isToolName(name) && !afterOptions) break;
     if (file === undefined || isCacheName(name)) continue;
     const compiler = cache ? candidates(name).find((other) => !cacheBehind(other)) : file;
     const found =
       compiler === undefined ? undefined : { compiler, headLength: head.length, argsStart: index + 1 };
-    // A program of no known name is the compiler, unless one of a known name follows.
+    // A program with an unknown name is taken for the compiler, unless a known name follows it.
     if (isToolName(name)) {
       chosen = found;
       break;

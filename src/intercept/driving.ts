@@ -1,4 +1,4 @@
-// Plans a call, also where its tool drives a whole build and so has to be asked.
+// Splits a call into steps. A build driver such as `go` has to be asked what it would build.
 import fs from 'node:fs';
 import { remove } from '../system/files.js';
 import type { Environment } from '../system/host.js';
@@ -24,7 +24,7 @@ export async function planCall(
     buildId,
     environment: () => wholeEnvironment(caller),
   });
-  // Unlike a compiler, it starts programs that have to pass the shims themselves.
+  // Unlike a compiler, a driver starts tools that must go through the shims themselves.
   caller.setEnv({
     PGOKIT_INSIDE: undefined,
     PGOKIT_DRIVER: posixPattern(family.commands),
@@ -35,7 +35,7 @@ export async function planCall(
   return { call, steps };
 }
 
-/** A shim sends only a few variables, since all of them cost a process. */
+/** A shim sends only a few variables, so this runs a process under the shim to read the rest. */
 async function wholeEnvironment(caller: Caller): Promise<Environment> {
   const file = caller.scratchFile('environment');
   const script = 'require("fs").writeFileSync(process.argv[1], JSON.stringify(process.env), { mode: 0o600 })';

@@ -16,10 +16,10 @@ const CMAKE_LAUNCHERS = ['C', 'CXX', 'Fortran', 'OBJC', 'OBJCXX'].flatMap((langu
   `CMAKE_${language}_LINKER_LAUNCHER`,
 ]);
 
-/** A cache that runs ahead of a shim cannot see the flags that the shim adds. Behind it, these are lifted. */
+/** A cache in front of a shim cannot see the flags that the shim adds, so it is disabled. The shim restores both. */
 export const IN_FRONT_OF_CACHES = { CCACHE_DISABLE: '1', SCCACHE_RECACHE: '1' };
 
-/** `root` is the user's own tree, where cargo's config is. */
+/** `root` is the user's own tree, where cargo's config is read from. */
 export function routedEnvironment(env: Environment, root: string, shims: Shims): Environment {
   const folders = searchFolders(env.PATH).filter((folder) => !shims.holds(folder));
   const mirrored = new Set<string>();
@@ -48,7 +48,7 @@ export function routedEnvironment(env: Environment, root: string, shims: Shims):
     return shims.inFrontOf(file, wrapsRustc);
   }
 
-  /** A bare name is found through PATH, and so is already routed. */
+  /** Replaces absolute paths with shims. A bare name is looked up in PATH, which already leads to the shims. */
   function routeCommand(value: string, wrapsRustc: boolean): string {
     const fileOf = (word: string) => programSpellings(word).find(canShim);
     const route = (word: string) => {
@@ -70,7 +70,7 @@ export function routedEnvironment(env: Environment, root: string, shims: Shims):
     PGOKIT_INSIDE: undefined,
     PGOKIT_DRIVER: undefined,
     ...IN_FRONT_OF_CACHES,
-    // SCons keys its CacheDir by commands that lack pgokit's flags, and would hand instrumented objects to any later build.
+    // The key of SCons's CacheDir lacks pgokit's flags, so later builds would be given instrumented objects.
     SCONSFLAGS: `${env.SCONSFLAGS ?? ''} --cache-disable`,
   };
   for (const [name, value] of Object.entries(env)) {
@@ -95,9 +95,12 @@ function readableNames(folder: string): string[] {
   }
 }
 
-/** Only the tools that PATH would not lead to, so that a configure step reports the usual paths. */
+/**
+ * The tools beside a compiler that PATH would not find. Others are left out, so that configure reports their usual
+ * paths.
+ */
 function companionsOf(folder: string, names: readonly string[], searched: readonly string[]): string[] {
-  // A recipe's tools are meant to take the place of the usual ones.
+  // Ignore a recipe's tool folders, which are meant to shadow the usual tools.
   const recipes = cacheFolder('recipes');
   const usual = searched.filter((each) => path.dirname(each) !== recipes);
   return names

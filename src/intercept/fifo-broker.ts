@@ -1,4 +1,4 @@
-// The broker's transport wherever there is `sh`: files and FIFOs, with client.ts at the other end.
+// The broker's transport on POSIX hosts: files and FIFOs. client.ts has the shim's side and describes the protocol.
 import fs from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
@@ -7,46 +7,47 @@ import { remove } from '../system/files.js';
 import { shellCommand, temporaryFolder } from '../system/host.js';
 import { ask, childrenCpuSeconds } from '../system/processes.js';
 import type { Broker, Serve } from './caller.js';
-import { CLIENT_SCRIPT, FORWARDED, SLOTS } from './client.js';
+import { CLIENT_SCRIPT, FORWARDED, CHANNELS } from './client.js';
 import { shellWord } from './shell.js';
 
-/** Left for logs, ledgers, pipes and Node itself, out of the limit on open files. */
+/** File descriptors reserved for logs, ledgers, pipes and Node itself. */
 const OTHER_DESCRIPTORS = 96;
-/** What a broker may open whatever the others hold, so that none waits for another. */
-const FEWEST_SLOTS = 4;
+/** Each broker may always open this many channels, so that one broker cannot starve another. */
+const MIN_CHANNELS = 4;
 
-/** Each build has a broker, and all share the process's limit on open files. */
-let openSlots = 0;
+/** Counted across brokers (one per build), because they share the process's limit on open files. */
+let openChannels = 0;
 
 export async function startFifoBroker(serve: Serve, onError: (cause: unknown) => void): Promise<Broker> {
   const folder = temporaryFolder('broker');
   const [calls, turns] = [path.join(folder, 'calls'), path.join(folder, 'turns')];
-  const prefixes = Array.from({ length: SLOTS }, (_, index) => path.join(folder, String(index)));
+  const prefixes = Array.from({ length: CHANNELS }, (_, index) => path.join(folder, String(index)));
   const fifos = [calls, turns, ...prefixes.map((prefix) => `${prefix}.reply`)];
   const made = await ask([...shellCommand('mkfifo "$@" && ulimit -n'), 'sh', ...fifos]);
   if (made.status !== 0) throw new Error(made.stderr);
-  const allowance = (Number(made.stdout) || Infinity) - OTHER_DESCRIPTORS;
+  const descriptorLimit = (Number(made.stdout) || Infinity) - OTHER_DESCRIPTORS;
   fs.writeFileSync(path.join(folder, 'client.sh'), CLIENT_SCRIPT);
 
-  const slots = prefixes.map((prefix) => new Slot(prefix));
-  const turnstile = openFifo(turns);
+  const channels = prefixes.map((prefix) => new Channel(prefix));
+  const turnsFifo = openFifo(turns);
   let waiting = 0;
   const admit = () => {
     for (; waiting > 0; waiting--) {
-      const index = slots.findIndex((slot) => !slot.isOpen);
-      if (index < 0 || (index >= FEWEST_SLOTS && openSlots >= allowance)) return;
-      slots[index]?.open();
-      fs.writeSync(turnstile, '\n');
+      const index = channels.findIndex((channel) => !channel.isOpen);
+      if (index < 0 || (index >= MIN_CHANNELS && openChannels >= descriptorLimit)) return;
+      channels[index]?.open();
+      fs.writeSync(turnsFifo, '\n');
     }
   };
-  const doorbell = new net.Socket({ fd: openFifo(calls), readable: true, writable: false });
-  createInterface({ input: doorbell }).on('line', (line) => {
+  const notifications = new net.Socket({ fd: openFifo(calls), readable: true, writable: false });
+  createInterface({ input: notifications }).on('line', (line) => {
     const [index, news] = line.split(' ');
-    const slot = slots[Number(index)];
-    if (news === 'new') slot?.answer(serve).catch((cause: unknown) => doorbell.destroyed || onError(cause));
-    else if (news === 'ran') slot?.resume();
+    const channel = channels[Number(index)];
+    if (news === 'new')
+      channel?.answer(serve).catch((cause: unknown) => notifications.destroyed || onError(cause));
+    else if (news === 'ran') channel?.resume();
     else {
-      if (news === 'left') slot?.close();
+      if (news === 'left') channel?.close();
       else waiting++;
       try {
         admit();
@@ -58,24 +59,24 @@ export async function startFifoBroker(serve: Serve, onError: (cause: unknown) =>
   return {
     folder,
     close() {
-      doorbell.destroy();
-      fs.closeSync(turnstile);
-      for (const slot of slots) {
-        slot.close();
-        slot.abandon();
+      notifications.destroy();
+      fs.closeSync(turnsFifo);
+      for (const channel of channels) {
+        channel.close();
+        channel.abandon();
       }
       remove(folder);
     },
   };
 }
 
-/** For reading and writing, so that opening never waits for the other end. */
+/** Opens read-write, so that open() does not wait for the other end. */
 const openFifo = (file: string) => fs.openSync(file, fs.constants.O_RDWR | fs.constants.O_NONBLOCK);
 
-/** Holds a descriptor only while a shim needs it. Until then it is claimed, so that no shim takes it. */
-class Slot {
+/** One shim's connection. Its FIFO is open only while needed; until then a claim file keeps shims away. */
+class Channel {
   resume = (): void => undefined;
-  /** Ends the wait for a compile that was stopped, so that its layers remove the files that they put beside it. */
+  /** Rejects the wait for an interrupted compile, so that its layers can remove their temporary files. */
   abandon = (): void => undefined;
   private reply: number | undefined;
 
@@ -89,7 +90,7 @@ class Slot {
 
   open(): void {
     this.reply = openFifo(`${this.prefix}.reply`);
-    openSlots++;
+    openChannels++;
     fs.unlinkSync(`${this.prefix}.claim`);
   }
 
@@ -106,21 +107,21 @@ class Slot {
     if (this.reply === undefined) return;
     fs.closeSync(this.reply);
     this.reply = undefined;
-    openSlots--;
+    openChannels--;
   }
 
   private async converse(serve: Serve): Promise<void> {
     const [cwd = '/', ...fields] = fs.readFileSync(`${this.prefix}.request`, 'utf8').split('\0').slice(0, -1);
     const env = Object.fromEntries(FORWARDED.map((name, index) => [name, fields[index] || undefined]));
     const argv = fields.slice(FORWARDED.length);
-    // A word that is not UTF-8 cannot be written back from its decoded form, but the shim still has it.
+    // An argument that is not valid UTF-8 was damaged by decoding, so refer to the shim's positional parameter.
     const word = (text: string) =>
       text.includes('\ufffd') && argv.includes(text) ? `"\${${argv.indexOf(text) + 1}}"` : shellWord(text);
     const file = (suffix: string) => `${this.prefix}.${suffix}`;
     let setUp = '';
     let cpuSoFar = 0;
 
-    const conclusion = await serve({
+    const reply = await serve({
       argv,
       env,
       cwd,
@@ -146,17 +147,17 @@ class Slot {
         const cpuSeconds = childrenCpuSeconds(report) - cpuSoFar;
         cpuSoFar += cpuSeconds;
         const stderr = captureStderr ? fs.readFileSync(file('stderr'), 'latin1') : '';
-        // An empty report means that the disk is full.
+        // The status file is empty only if the disk is full.
         return { status: report === '' ? 1 : parseInt(report), stderr, seconds, cpuSeconds };
       },
     });
 
-    // Leaving and ending share a line, because the next shim in this slot gets a new file of orders.
-    if ('become' in conclusion) {
-      this.order(`${setUp}pgokit_leave; exec ${conclusion.become.map(word).join(' ')}\n`);
+    // Leave and exit on one line, because the next shim on this channel overwrites the order file.
+    if ('become' in reply) {
+      this.order(`${setUp}pgokit_leave; exec ${reply.become.map(word).join(' ')}\n`);
       return;
     }
-    const { status, stdout, stderr } = conclusion;
+    const { status, stdout, stderr } = reply;
     if (stderr) fs.writeFileSync(file('stderr'), stderr, 'latin1');
     const print = stdout ? `printf %s ${shellWord(stdout)}\n` : '';
     const replay = stderr ? `command -p cat ${file('stderr')} >&2\n` : '';

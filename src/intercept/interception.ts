@@ -1,4 +1,6 @@
-// Stands between one build and its compilers.
+// Intercepts every compiler and linker call of one build, without edits to its build files. Shims on PATH hand each
+// call to a broker in this process. The broker identifies the compiler, splits the call into steps, runs each step
+// through the build's layers, and records it in the ledger. A call that makes no code runs unchanged.
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
@@ -21,7 +23,7 @@ import type { ToolchainRegistry } from '../toolchains/registry.js';
 import { dismissBazelServers } from '../workspace/bazel.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Caller, ShimReply } from './caller.js';
-import { Catches, catchingFor, granting } from './catching.js';
+import { CaughtCalls, catchingFor, exempt } from './catching.js';
 import { resolveCommand } from './command.js';
 import { planCall } from './driving.js';
 import { routedEnvironment } from './environment.js';
@@ -38,13 +40,13 @@ export type FlagsKind = 'compile' | 'link';
 /** What one kind of build does to the commands that it sees. */
 export interface LayerStack {
   layers: readonly Layer[];
-  /** Parts a step whose sources the layers will treat differently. */
+  /** Splits a step whose sources the layers will treat differently. */
   split?(step: Step, call: Call): Step[];
-  /** For builds that take flags only. */
+  /** The flags for a build that asks for them instead of going through the shims. */
   flagsFor?(toolchain: Toolchain, kind: FlagsKind): Promise<string[]>;
-  /** Recognizes those flags when they come back through a shim, where the layers do the job better. */
+  /** Recognizes those flags in an intercepted call. They are removed, because the layers add more exact ones. */
   isOwnFlag?(word: string): boolean;
-  /** What a Windows linker that no shim sees should add, as far as that is known by now. */
+  /** The arguments known so far that a Windows linker needs when it bypasses the shims. */
   forUnseenLinks?: () => string[];
 }
 
@@ -52,7 +54,7 @@ export interface InterceptionOptions {
   tree: Tree;
   /** The user's own tree, of which `tree` may be a copy. */
   original: string;
-  /** For what build tools keep outside the tree. No other build uses it. */
+  /** A folder, private to this build, for state that build tools keep outside the tree. */
   toolFolder: string;
   env: Environment;
   toolchains: ToolchainRegistry;
@@ -62,16 +64,16 @@ export interface InterceptionOptions {
 }
 
 export interface Interception {
-  /** For every command of the build. */
+  /** The environment for every command of the build. */
   env: Environment;
-  /** For the guard in front of each. */
+  /** Tells the guard which programs to redirect to the broker. */
   catching: Catching;
-  /** Aborted with the cause if a call could not be served. A build may swallow a compiler's failure. */
+  /** Aborted with the cause if a call could not be served. The build's exit status may not show that. */
   failed: AbortSignal;
   close(): void;
 }
 
-/** `$PGOKIT_LAUNCHER --pgokit-flags=KIND COMPILER` prints the running build's flags, one on a line. */
+/** `$PGOKIT_LAUNCHER --pgokit-flags=KIND COMPILER` prints the running build's flags, one per line. */
 export const FLAGS_REQUEST = '--pgokit-flags=';
 
 export async function intercept(options: InterceptionOptions): Promise<Interception> {
@@ -86,7 +88,7 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
       ),
     (cause) => failure.abort(cause),
   );
-  const catches: Catches = new Catches(broker.folder, shims, buildId, options);
+  const catches: CaughtCalls = new CaughtCalls(broker.folder, shims, buildId, options);
   const unseenLinks = new UnseenLinks(broker.folder, env, options.stack.forUnseenLinks);
   return {
     env: {
@@ -107,7 +109,7 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
 async function serve(
   caller: Caller,
   shims: Shims,
-  catches: Catches,
+  catches: CaughtCalls,
   buildId: string,
   options: InterceptionOptions,
 ): Promise<ShimReply> {
@@ -117,13 +119,13 @@ async function serve(
   const env = { ...caller.env, PATH: folders.join(path.delimiter) };
   const { CCACHE_DISABLE, SCCACHE_RECACHE } = options.env;
 
-  const pass = catches.passIn(argv);
-  const ending = pass && catches.conclude(pass, caller);
+  const exemption = catches.exemptionIn(argv);
+  const ending = exemption && catches.conclude(exemption, caller);
   if (ending) return ending;
   const wantedFlags = argv[0]?.startsWith(FLAGS_REQUEST)
     ? (argv[0].slice(FLAGS_REQUEST.length) as FlagsKind)
     : undefined;
-  const command = resolveCommand(argv.slice(wantedFlags || pass ? 1 : 0), cwd, folders, shims);
+  const command = resolveCommand(argv.slice(wantedFlags || exemption ? 1 : 0), cwd, folders, shims);
   const { compiler, selector, head } = command;
   const toolchain =
     compiler === undefined
@@ -135,9 +137,9 @@ async function serve(
   }
   const unchanged = { become: [...head, ...command.args] };
   const isTool = toolchain !== undefined || command.caches.length > 0;
-  if (pass && !isTool) return granting(pass, caller);
+  if (exemption && !isTool) return exempt(exemption, caller);
   caller.setEnv({ PATH: env.PATH, CCACHE_DISABLE, SCCACHE_RECACHE });
-  // A program that is no compiler may start one, which the guard then catches.
+  // Leave this unset for other programs, so that the guard still catches a compiler that they start.
   if (isTool) caller.setEnv({ PGOKIT_INSIDE: '1' });
   if (!toolchain) return unchanged;
 
@@ -156,7 +158,7 @@ async function serve(
     if (job.args === steps[0]?.args && steps.length === 1 && words.length === args.length)
       words = command.args;
     else if (responseFiles && (expanded || !fitsCommandLine([...head, ...words]))) {
-      // The build had its reason for a response file, or the added flags have given it one.
+      // Keep using a response file if the build did, or if the added flags make the command line too long.
       fs.writeFileSync(
         caller.scratchFile('arguments'),
         responseFiles.join(words.filter((word) => word !== CCACHE_SKIP)),

@@ -1,4 +1,4 @@
-// Tells the compiles that make the project's code from those of a hand-written configure script.
+// Separates the compiles of the project's code from the test compiles of a hand-written configure script.
 import fs from 'node:fs';
 import path from 'node:path';
 import { groupBy, remember } from '../base/collections.js';
@@ -6,8 +6,8 @@ import { fileSha256, isFile, walk } from '../system/files.js';
 import type { Compiling } from '../toolchains/family.js';
 import type { Tree } from '../workspace/tree.js';
 
-/** What this needs of a ledger's entry. */
-interface Made {
+/** The fields of a ledger entry that are used here. */
+interface RecordedStep {
   sources: { path: string; digest: string }[];
   output: string;
   outputDigest?: string;
@@ -17,30 +17,33 @@ interface Made {
   usage?: { used: number[] };
 }
 
-/** By base name, and valid until the build has made more steps. */
-const inventories = new WeakMap<Tree, { steps: number; files: Map<string, string[]> }>();
+/** The tree's files by base name. Valid until the build runs more steps. */
+const listings = new WeakMap<Tree, { steps: number; files: Map<string, string[]> }>();
 
 function filesNamed(tree: Tree, steps: number, name: string): string[] {
-  let inventory = inventories.get(tree);
-  if (inventory?.steps !== steps) {
+  let listing = listings.get(tree);
+  if (listing?.steps !== steps) {
     const files = walk(tree.root, (folder) => !/^\.(git|pgokit)$/.test(path.basename(folder)));
-    inventories.set(tree, (inventory = { steps, files: groupBy(files, (file) => path.basename(file)) }));
+    listings.set(tree, (listing = { steps, files: groupBy(files, (file) => path.basename(file)) }));
   }
-  return inventory.files.get(path.basename(name)) ?? [];
+  return listing.files.get(path.basename(name)) ?? [];
 }
 
-/** A check leaves neither its source nor its product. Nor does a build in a temporary folder, but it leaves other signs. */
-export function lastingOf<T extends Compiling<Made>>(
+/**
+ * Drops configure checks, which leave neither their source nor their output behind. A real build in a temporary folder
+ * leaves neither too, but its sources are copies of project files, or its objects reach a link that is kept.
+ */
+export function lastingOf<T extends Compiling<RecordedStep>>(
   compiles: readonly T[],
-  links: readonly Made[],
+  links: readonly RecordedStep[],
   tree: Tree,
 ): T[] {
   const exists = (name: string) => fs.existsSync(tree.path(name));
-  const namesakes = (name: string) => filesNamed(tree, compiles.length + links.length, name);
+  const withSameName = (name: string) => filesNamed(tree, compiles.length + links.length, name);
   const digests = new Map<string, string>();
   const isCopyOfOwnSource = ({ sources: [{ path: name, digest }] }: T) =>
     digest !== '' &&
-    namesakes(name).some(
+    withSameName(name).some(
       (file) => isFile(file) && remember(digests, file, () => fileSha256(file)).startsWith(digest),
     );
 
@@ -50,7 +53,7 @@ export function lastingOf<T extends Compiling<Made>>(
     compiles,
     ({ sources, output }) => `${sources[0].path}\n${output}`,
   ).values()) {
-    // A compile that only made the same object again counts once.
+    // A repeated compile that made the same object counts once.
     const distinct = new Map(repeats.map((entry) => [[entry.outputDigest, entry.usage?.used].join(), entry]));
     const lastDigest = repeats.at(-1)?.sources[0].digest;
     for (const entry of distinct.values()) {
@@ -63,11 +66,11 @@ export function lastingOf<T extends Compiling<Made>>(
   }
   if (vanished.length > 0) {
     const objects = new Set([...lasting].map(({ output }) => output));
-    // A module may have gone into a wheel, where it cannot be seen.
-    const mayLast = ({ link, output, inputs }: Made) =>
+    // An extension module built outside the tree may have been packed into a wheel.
+    const mayLast = ({ link, output, inputs }: RecordedStep) =>
       (link === 'shared' && !tree.holds(tree.path(output))) ||
       inputs.some((input) => objects.has(input)) ||
-      namesakes(output).length > 0;
+      withSameName(output).length > 0;
     const linked = new Set(links.filter(mayLast).flatMap(({ inputs, output }) => [...inputs, output]));
     for (const entry of vanished) if (linked.has(entry.output)) lasting.add(entry);
   }

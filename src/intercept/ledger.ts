@@ -9,7 +9,7 @@ import type { Facts } from '../toolchains/job.js';
 import type { Tree } from '../workspace/tree.js';
 import { lastingOf } from './lasting.js';
 
-/** Raised whenever an entry changes its form. */
+/** Increase this whenever the format of an entry changes. */
 export const LEDGER_VERSION = 2;
 
 export interface ToolchainRecord {
@@ -21,7 +21,7 @@ export interface ToolchainRecord {
   fileVersion?: number;
 }
 
-/** Paths are names in the sense of `Tree.name`. */
+/** One compile or link. Paths are as `Tree.name` returns them. */
 export interface Entry
   extends
     Pick<Step, 'link' | 'runsProgram' | 'freestanding' | 'optimized' | 'lto' | 'purpose' | 'skip' | 'repeat'>,
@@ -33,17 +33,17 @@ export interface Entry
   given: readonly string[];
   ran: readonly string[];
   changes: readonly Change[];
-  /** The flags that shape the code, with labels for this checkout's paths and digests for possible secrets. */
+  /** The flags that affect code generation. Checkout paths are replaced by labels, and possible secrets by hashes. */
   flags: string[];
   sources: (Source & { digest: string })[];
   output: string;
   otherOutputs: string[];
   partOf?: string;
-  /** Recognizes the output after it is renamed or archived. */
+  /** Identifies the output after it is renamed or archived. */
   outputDigest?: string;
   /** The objects and archives that it read. */
   inputs: string[];
-  /** Those that hold a compiled object which no step had written. */
+  /** The inputs that contain a compiled object which no intercepted step wrote. */
   strangers?: string[];
   status: number;
   seconds: number;
@@ -56,7 +56,7 @@ export type CompileEntry = Compiling<Entry>;
 
 export const compilerOf = ({ toolchain }: Entry): string => `${toolchain.family} ${toolchain.version}`;
 
-/** The same for the same compile in another build. */
+/** Identifies the same compile across builds. */
 export const unitKey = ({
   sources,
   output,
@@ -69,12 +69,12 @@ export const unitKey = ({
 
 export const outputsOf = (entry: Entry): string[] => [entry.output, ...entry.otherOutputs];
 
-/** Without those of hand-written configure scripts. */
+/** The build's compiles, without the checks of hand-written configure scripts. */
 export const lastingCompiles = ({ ledger, tree }: { ledger: Ledger; tree: Tree }): CompileEntry[] =>
   lastingOf(ledger.compiles(), ledger.links(), tree);
 
 export class Ledger {
-  /** The outputs of more than one link. Only the last has an entry. */
+  /** Outputs that were linked more than once. Only the last link has an entry. */
   readonly linkedAgain = new Set<string>();
   private readonly latest = new Map<string, Entry>();
   private readonly strings = new Map<string, string>();
@@ -84,7 +84,7 @@ export class Ledger {
   private file: number | undefined;
   private path: string | undefined;
 
-  /** What another release wrote is dropped. */
+  /** Ignores entries of another ledger version. */
   static read(file: string): Ledger {
     const ledger = new Ledger();
     for (const line of readJsonLines(file))
@@ -92,7 +92,7 @@ export class Ledger {
     return ledger;
   }
 
-  /** Keeps a file up to date from here on, so that even a killed build has said what it wrote. */
+  /** Writes the entries to `file` and appends each later one, so that even a killed build leaves a record. */
   writeTo(file: string): this {
     this.close();
     this.file = createFile(file);
@@ -106,7 +106,7 @@ export class Ledger {
     this.file = this.path = undefined;
   }
 
-  /** The `repeat` of a compile that is about to run. `key` is that of its first run. */
+  /** Returns the `repeat` of a compile that is about to run. `key` is the `unitKey` of its first run. */
   nextRepeat(key: string): number {
     const earlier = this.runs.get(key) ?? 0;
     this.runs.set(key, earlier + 1);
@@ -117,11 +117,11 @@ export class Ledger {
     const { repeat = 0, status } = entry;
     const keyOf = (each: number) => unitKey({ ...entry, repeat: each });
     const runs = this.runs.get(keyOf(0)) ?? 0;
-    // The next try takes the place of a compile that failed, and this command's runs take that of an earlier command's.
+    // A retry replaces a failed compile, and this command's runs replace those of an earlier command.
     if (status !== 0 && runs === repeat + 1) this.runs.set(keyOf(0), repeat);
     for (let later = Math.max(runs, repeat + 1); this.latest.delete(keyOf(later)); later++);
     if (entry.link && this.latest.has(unitKey(entry))) this.linkedAgain.add(entry.output);
-    // Thousands of commands repeat the same few flags.
+    // Intern the strings: thousands of commands repeat the same few flags.
     const share = (words: readonly string[]) => words.map((word) => remember(this.strings, word, () => word));
     this.latest.set(unitKey(entry), {
       ...entry,
@@ -134,7 +134,7 @@ export class Ledger {
     this.append(entry);
   }
 
-  /** An output is known by its name, by its base name as in an archive, and by its digest. */
+  /** `key` is an output's name, its base name (as an archive member has), or its digest. */
   hasWritten(key: string): boolean {
     return this.outputs.has(key);
   }
@@ -143,14 +143,14 @@ export class Ledger {
     for (const [key, entry] of this.latest) if (isUnwanted(entry)) this.latest.delete(key);
   }
 
-  /** Goes back to these entries, for a command whose files have been undone. */
+  /** Restores earlier entries, after a command's changes to files were undone. */
   restore(earlier: readonly Entry[], { keepsNew }: { keepsNew: boolean }): void {
     if (!keepsNew) this.latest.clear();
     for (const entry of earlier) this.latest.set(unitKey(entry), entry);
     if (this.path !== undefined) this.writeTo(this.path);
   }
 
-  /** The last run of each step, failed ones too. */
+  /** The last run of each step, including failed steps. */
   all(): Entry[] {
     return [...this.latest.values()];
   }

@@ -50,7 +50,7 @@ async function converse(socket: net.Socket, prefix: string, serve: Serve): Promi
   const send = (order: object) => socket.write(`${JSON.stringify({ ...order, env: changes })}\n`);
   const lineFor = (words: readonly string[]) => resolvedLine(words, cwd, env);
 
-  const conclusion = await serve({
+  const ending = await serve({
     argv,
     cwd,
     env: { ...Object.fromEntries(FORWARDED.map((name) => [name, env[name]])), PWD: cwd },
@@ -67,14 +67,14 @@ async function converse(socket: net.Socket, prefix: string, serve: Serve): Promi
       const reply = await nextLine();
       const seconds = (performance.now() - started) / 1000;
       const stderr = stderrFile && reply !== undefined ? fs.readFileSync(stderrFile, 'latin1') : '';
-      // Node cannot learn the processor time of a child.
+      // Node cannot read a child's CPU time, so wall time is used.
       return { status: Number(reply ?? 1), stderr, seconds, cpuSeconds: seconds };
     },
   });
-  send({ ...('become' in conclusion ? { run: lineFor(conclusion.become) } : conclusion), isLast: true });
+  send({ ...('become' in ending ? { run: lineFor(ending.become) } : ending), isLast: true });
 }
 
-/** Some layers put one in front of the compiler, to limit it or to catch its output. */
+/** Some layers wrap the compiler in a POSIX tool, to limit its resources or redirect its output. */
 function refusePosixTool(program: string): void {
   if (!/^(\/bin\/\w+|env)$/.test(program)) return;
   throw new Failure(

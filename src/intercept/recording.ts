@@ -15,19 +15,19 @@ import { LEDGER_VERSION, unitKey, type Entry, type Ledger } from './ledger.js';
 const KEPT_DIAGNOSTICS = 2000;
 const SAMPLED_BYTES = 1 << 16;
 
-/** Of the size and both ends only, since a build's objects add up to gigabytes. */
+/** Hashes only the size and both ends, because a build's objects add up to gigabytes. */
 export function objectDigest(object: Extent): string {
   const tail = readExtent(object, Math.max(0, object.size - SAMPLED_BYTES));
   return `${object.size}-${sha256(Buffer.concat([readExtent(object, 0, SAMPLED_BYTES), tail])).slice(0, 16)}`;
 }
 
-/** A change as it shows among an entry's flags. */
+/** A change as it appears in an entry's `flags`. */
 export const changedFlags = ({ action, flags }: Change): string[] =>
   flags.map((flag) => (action === 'added' ? flag : `without ${flag}`));
 
 export const sourceDigest = (file: string): string => (isFile(file) ? fileSha256(file).slice(0, 16) : '');
 
-/** A job's names in a ledger. A link goes by its output. */
+/** A job's names in the ledger. A link is named after its output. */
 export function namesOf({ cwd, step }: Job, tree: Tree): { file: string; output: string; key: string } {
   const name = (file: string) => tree.name(tree.locate(cwd, file));
   const [sources, output] = [
@@ -81,7 +81,7 @@ export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Ou
   };
 }
 
-/** Looks at once, since the build may remove its objects before it ends. */
+/** Inspects the inputs right after the step, because the build may delete its objects before it ends. */
 export function withStrangers(entry: Entry, ledger: Ledger, tree: Tree): Entry {
   const isKnown = (object: Extent) => ledger.hasWritten(objectDigest(object));
   const isStranger = (object: Extent) =>
@@ -96,7 +96,7 @@ export function withStrangers(entry: Entry, ledger: Ledger, tree: Tree): Entry {
   return strangers.length > 0 ? { ...entry, strangers } : entry;
 }
 
-/** Libraries count where the command's own `-L` folders have them. The system's are not the project's code. */
+/** Includes only libraries found in the command's own `-L` folders. System libraries are not the project's code. */
 export function inputFiles(
   { files, libraries, folders }: Inputs,
   locate: (file: string) => string,

@@ -1,14 +1,14 @@
-// A build may name the user's tree, which leads to the copy only inside its mount namespace. The broker and a cache
-// daemon such as sccache's are outside that, so a compile is given the copy's own paths.
+// A build may use paths into the user's tree, which lead to the private copy only inside the build's mount namespace.
+// The broker and cache daemons such as sccache run outside it, so compiles are given the copy's real paths.
 import type { Tree } from '../workspace/tree.js';
 import type { Caller } from './caller.js';
 
-/** A path by itself, or after `@`, `-I`, `--out-dir=` or `native=`. A macro's value stays as the user gave it. */
+/** A path alone, or after `@`, `-I`, `--out-dir=` or `native=`. A macro's value is never rewritten. */
 const PATH_WORD = /^(?!-D)(@|-[A-Za-z]+|(?:[\w-]+=){1,2}|)(\/.*)$/s;
 
 export const redirectWords = (words: readonly string[], tree: Tree): string[] =>
   words.map((word, index) =>
-    // These name a target of make's, which knows it by its spelling.
+    // -MT and -MQ name a make target, and make compares targets as text.
     /^-M[TQ]$/.test(words[index - 1] ?? '')
       ? word
       : word.replace(PATH_WORD, (_, option: string, file: string) => option + tree.redirect(file)),

@@ -1,2 +1,2 @@
-/** One word for `sh`. */
+/** Quotes one word for `sh`. */
 export const shellWord = (text: string): string => `'${text.replaceAll("'", String.raw`'\''`)}'`;

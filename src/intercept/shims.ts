@@ -1,4 +1,6 @@
-// Shims know nothing, and outlive the run: build folders remember their paths.
+// Writes the shims: small programs, named like the real tools, that hand a call to the running broker. Build folders
+// remember compiler paths, so shims are kept in the cache, hold no state of a run, and exec the real tool if no broker
+// runs.
 import fs from 'node:fs';
 import path from 'node:path';
 import { shortDigest } from '../base/digest.js';
@@ -29,7 +31,7 @@ const ORIGIN = '.origin.json';
 const shellFor = (keepsOddVariables: boolean) =>
   keepsOddVariables && isFile('/bin/bash') ? '/bin/bash -p' : '/bin/sh';
 
-/** A shim on Windows is an .exe, and so cannot take the name of a batch file. */
+/** A shim on Windows is an .exe, so it cannot replace a batch file. */
 export const canShim = (file: string): boolean => isProgram(file) && (!isWindows || /\.exe$/i.test(file));
 
 export class Shims {
@@ -41,7 +43,7 @@ export class Shims {
     requireRunnable(cacheFolder());
   }
 
-  /** Takes the real command as its arguments. */
+  /** A shim that takes the real command as its arguments, as CMake's launchers and RUSTC_WRAPPER do. */
   launcher(name: 'launcher' | 'rustc-launcher'): string {
     return this.write(
       path.join(this.folder, 'bin', `pgokit-${name}${isWindows ? '.exe' : ''}`),
@@ -49,7 +51,10 @@ export class Shims {
     );
   }
 
-  /** What the guard starts in the place of a compiler. Its first argument is the path of a pass in the broker's folder. */
+  /**
+   * The shim that the guard execs instead of a compiler. Its first argument is an exemption file in the broker's
+   * folder.
+   */
   catcher(): string {
     const script = `#!${shellFor(true)}
 pgokit_at=\${1%/*}
@@ -60,7 +65,7 @@ PGOKIT_INSIDE=1 exec "$@"
     return this.save(path.join(this.folder, 'bin', 'pgokit-catcher'), Buffer.from(script));
   }
 
-  /** The folder that stands in for a folder of real tools. */
+  /** The folder of shims for a folder of real tools. */
   mirror(realFolder: string): string {
     const mirror = path.join(
       this.folder,
@@ -70,7 +75,7 @@ PGOKIT_INSIDE=1 exec "$@"
     return mirror;
   }
 
-  /** A shim of the same name as `program`. */
+  /** Writes a shim with the same name as `program`. */
   inFrontOf(program: string, wrapsRustc = false): string {
     const name = path.basename(program);
     const shim = path.join(this.mirror(path.dirname(program)), name);
@@ -83,15 +88,15 @@ PGOKIT_INSIDE=1 exec "$@"
   }
 
   /**
-   * Puts these tools of `realFolder` beside its shims, and comes before those are made. Which are needed depends on
-   * PATH, so each set has a folder of its own.
+   * Links these tools of `realFolder` into its mirror. Call it before making that folder's shims: the set depends on
+   * PATH, so each set gets its own mirror.
    */
   accompany(realFolder: string, names: readonly string[]): void {
     this.companions.set(realFolder, names);
     for (const name of names) this.linkBeside(realFolder, path.join(realFolder, name));
   }
 
-  /** Windows lets few users make a link. */
+  /** Uses a shim on Windows, where most users may not create symlinks. */
   private linkBeside(realFolder: string, program: string): void {
     if (isWindows) return void this.inFrontOf(program);
     const link = path.join(makeFolder(this.mirror(realFolder)), path.basename(program));
@@ -101,11 +106,11 @@ PGOKIT_INSIDE=1 exec "$@"
     fs.renameSync(temporary, link);
   }
 
-  /** A shim for a tool that was uninstalled would make a build believe that the tool is still there. */
+  /** Removes the shims of uninstalled tools, which would make a build believe that those tools still exist. */
   prune(realFolder: string, realNames: ReadonlySet<string>): void {
     const mirror = this.mirror(realFolder);
     for (const name of listFolder(mirror)) {
-      // A number at the end marks a file that another run is still writing.
+      // A pid suffix marks a file that another run is still writing.
       if (!/^\.|\.\d+$/.test(name) && !realNames.has(name) && !isSymlink(path.join(mirror, name)))
         remove(path.join(mirror, name));
     }
@@ -115,7 +120,7 @@ PGOKIT_INSIDE=1 exec "$@"
     return isInside(this.folder, file);
   }
 
-  /** The program that a shim stands for: none for a launcher, and any other word as it is. */
+  /** Maps a shim to its real program and a launcher to nothing. Any other word is returned unchanged. */
   unwrap(word: string): string[] {
     if (!this.holds(word)) return [word];
     const origin = readNote(path.join(path.dirname(word), ORIGIN));
@@ -171,7 +176,7 @@ done
 exec ${shellWord(program)} "$@"
 `;
 
-/** The client is copied, so that build folders keep working after pgokit is upgraded or removed. */
+/** The client script is copied to the cache, so that build folders keep working after pgokit is upgraded or removed. */
 function windowsShim(folder: string, own: string, program: string | undefined): Buffer {
   const script = fs.readFileSync(runtimeFile('shim-client.cjs'), 'utf8');
   const client = path.join(folder, 'bin', `client-${shortDigest(script)}.cjs`);

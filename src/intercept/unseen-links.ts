@@ -1,4 +1,5 @@
-// With no guard, as on macOS, a Windows linker's full path leads past every shim. But lld-link also takes words from _LINK_.
+// Without the guard, as on macOS, lld-link called by its full path bypasses every shim. It does read extra arguments
+// from the _LINK_ variable, which is how such links get the profile runtime.
 import path from 'node:path';
 import { windowsWord } from '../base/windows-words.js';
 import { writeWhole } from '../system/files.js';
@@ -6,7 +7,7 @@ import type { Environment } from '../system/host.js';
 import { isWindows } from '../system/platform.js';
 import { windowsResponseFiles } from '../toolchains/cl/response-files.js';
 
-/** The variable names a response file, since the words are learned while the build runs. */
+/** _LINK_ names a response file, because the arguments become known only while the build runs. */
 export class UnseenLinks {
   readonly env: Environment = {};
   private readonly file: string;
@@ -18,7 +19,7 @@ export class UnseenLinks {
     private readonly words: (() => string[]) | undefined,
   ) {
     this.file = path.join(folder, 'unseen-links.rsp');
-    // On Windows, lib.exe is link.exe under another name, and would be handed the same words.
+    // On Windows, lib.exe is link.exe under another name, and would be given the same arguments.
     if (isWindows || !words) return;
     this.env = { _LINK_: [...(own ? [own] : []), windowsWord(`@${this.file}`)].join(' ') };
     this.update();

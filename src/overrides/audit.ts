@@ -1,4 +1,4 @@
-// What the user should know about the overrides once a build has ended.
+// Reports overrides that matched nothing in a finished build.
 import path from 'node:path';
 import { closest } from 'fastest-levenshtein';
 import { globSync } from 'tinyglobby';
@@ -21,7 +21,7 @@ export const compilesOf = ({ sources, toolchain, target }: Entry): CompiledSourc
     target: parseTriple(target),
   }));
 
-/** `isWhole` says that the build began in a clean tree, and so compiled all that it ever does. */
+/** `isWhole` means that the build began in a clean tree, so it compiled every file that it can. */
 export function unmatchedOverrides(
   overrides: readonly Override[],
   entries: readonly Entry[],
@@ -34,7 +34,7 @@ export function unmatchedOverrides(
     const isMeantForHere = compiles.some((compile) => holds(when, compile));
     const idle = files.filter((pattern) => !isExclusion(pattern) && !compiles.some(patternTest(pattern)));
     return idle.flatMap((pattern) => {
-      // An incremental build, or one for another system, may have passed a crate over.
+      // The pattern may name a crate that an incremental build, or a build for another system, did not compile.
       const mayBeCrate = /^[\w*?-]+$/.test(pattern) && !(isWhole && isMeantForHere);
       const exists = existsIn(tree, plainGlob(pattern));
       if (exists && !isMeantForHere && compiles.length > 0) return [];
@@ -51,7 +51,7 @@ export function unmatchedOverrides(
         `In ${label}, ${pattern} matches no file that the build compiles.`,
         exists
           ? 'Name the file that the compiler is given: the one that includes this one, or for Rust the crate.'
-          : `${suggestion(pattern, compiles)}Globs are relative to the root, and only ** reaches into folders.`,
+          : `${suggestion(pattern, compiles)}Globs are relative to the root, and only ** matches across folders.`,
       );
     });
   });

@@ -1,4 +1,4 @@
-// A cure is an override that pgokit has worked out.
+// Converts cures, the per-file changes that make a failing build work, into overrides.
 import { isDeepStrictEqual } from 'node:util';
 import { overrideSchema, type Override } from '../config/override.js';
 import { familyNamed } from '../toolchains/families.js';
@@ -21,12 +21,12 @@ export function overrideFor(cure: Cure): NewOverride {
   return { files, when: {}, ...(isPgo ? { pgo: false } : { spare: [against] }) };
 }
 
-/** A cure that has been written into the config is not applied twice. */
+/** The config's overrides followed by the cures. A cure that is already in the config is not applied twice. */
 export function rulesWithCures(overrides: readonly Override[], cures: readonly Cure[]): Rule[] {
   const curing = cures.flatMap((cure): Rule[] => {
     const { data: override } = overrideSchema.safeParse(overrideFor(cure));
     if (!override || overrides.some((written) => isDeepStrictEqual(written, override))) return [];
-    // A trial spares thousands of files, which as globs would take quadratic time.
+    // A cure search may list thousands of files, and matching them as globs would take quadratic time.
     const files = cure.files && new Set(cure.files);
     return [{ ...override, label: BY_CURE, selects: ({ file }) => files?.has(file) ?? true }];
   });

@@ -1,4 +1,4 @@
-// What overrides do to one job.
+// Applies overrides to the arguments of one job.
 import { closest } from 'fastest-levenshtein';
 import { note, warning, type Report } from '../base/diagnostic.js';
 import type { Override } from '../config/override.js';
@@ -17,12 +17,14 @@ export const subjectOf = ({ toolchain, args, step }: Job): Subject => ({
   targetArgs: step.targetArgs,
 });
 
-/** By the arguments as they stand, since an override may have changed the level. */
+/** Uses the job's current arguments, because an override may have changed the optimization level. */
 export function isOptimized({ toolchain, args, cwd, step }: Job): boolean {
   return toolchain.family.plan({ args, cwd, env: {}, toolchain })[0]?.optimized ?? step.optimized;
 }
 
-/** Each edit's `remove` and `add` in turn, and then every `without`, on the level that those leave. */
+/**
+ * Applies each edit's `remove` and `add` in order, and then every `without`, at the optimization level that results.
+ */
 export async function applyEdits(given: Job, edits: readonly Edit[], report: Report): Promise<Job> {
   const { optimizer } = given.toolchain.family;
   if (!optimizer)
@@ -75,7 +77,7 @@ async function subtract(
     report(
       warning(
         'override-unknown',
-        `In ${label}, \`without\` does nothing about ${name}: ${compiler} ${answer.problem}.`,
+        `In ${label}, \`without\` cannot disable ${name}: ${compiler} ${answer.problem}.`,
         `${hint}If it is meant for another compiler, say so in \`when\`. docs/overrides.md lists what each one takes.`,
       ),
     );
@@ -94,13 +96,13 @@ async function subtract(
     report(
       note(
         'override-lto',
-        `With link-time optimization, ${label} takes ${name} out of the compile but not out of the link, where LLVM optimizes again.`,
-        'To keep the file out of that too, add -fno-lto to the override.',
+        `With link-time optimization, ${label} disables ${name} in the compile but not in the link, where LLVM optimizes again.`,
+        'To exclude the file from link-time optimization, add -fno-lto to the override.',
       ),
     );
   }
   const why = `the level without ${name}`;
-  // Two overrides may name one optimization, and LLVM may refuse its switch twice.
+  // Two overrides may name the same optimization, and LLVM rejects some options when they are repeated.
   if (added.has(answer.add.join())) return job;
   added.add(answer.add.join());
   const cleared = answer.replaces ? withoutArguments(job, optimizer, answer.replaces, label, why) : job;

@@ -1,4 +1,4 @@
-// Puts the overrides in front of any kind of build, so that all builds agree.
+// Applies overrides as the outermost layer of every kind of build, so that all builds compile the same code.
 import { groupBy } from '../base/collections.js';
 import { warning, type Report } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
@@ -29,7 +29,7 @@ export function withOverrides(
   if (rules.length === 0) return stack;
 
   function rulesFor(setting: PlacedStep, source: Source): Rule[] {
-    // A configure check has to see the compiler as it is.
+    // A configure check must see the unmodified compiler.
     if (setting.step.purpose === 'check') return [];
     const compile = compileOf(setting, source, tree);
     return rules.filter((rule) => rule.selects(compile) && holds(rule.when, compile));
@@ -61,6 +61,6 @@ export function withOverrides(
 const sharedCommand = ({ label }: Rule, others: readonly Source[]) =>
   warning(
     'override-shared',
-    `The flags of ${label} also reach ${listSome(others.map(({ path }) => path))}, in a command that cannot be split.`,
+    `The flags of ${label} also apply to ${listSome(others.map(({ path }) => path))}, because one command compiles them together and cannot be split.`,
     'Have the build compile the file on its own.',
   );

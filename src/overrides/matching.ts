@@ -6,7 +6,7 @@ import { canonicalArch, type Target } from '../toolchains/target.js';
 
 /** One source in one compile. */
 export interface CompiledSource {
-  /** In the sense of `Tree.name`. */
+  /** As `Tree.name` returns it. */
   file: string;
   crate?: string;
   language: string;
@@ -15,7 +15,7 @@ export interface CompiledSource {
   target: Pick<Target, 'arch' | 'os'>;
 }
 
-/** Three numbers, also for MSVC's `19.00.24215.1` and Rust's `1.96.0-nightly`. */
+/** Reduces a version to three numbers, including MSVC's `19.00.24215.1` and Rust's `1.96.0-nightly`. */
 export function plainVersion(version: string): string {
   const [major = 0, minor = 0, patch = 0] = (/^\d+(\.\d+)*/.exec(version)?.[0] ?? '').split('.').map(Number);
   return `${major}.${minor}.${patch}`;
@@ -36,12 +36,14 @@ export type FileTest = (source: Pick<CompiledSource, 'file' | 'crate'>) => boole
 
 export const plainGlob = (pattern: string): string => pattern.replace(/^!/, '').replace(/^(\.\/)+/, '');
 
-/** A name with brackets in it is first of all that file. Cargo writes a crate's hyphens as underscores. */
+/**
+ * A pattern matches literally too, since file names may contain brackets. Cargo spells hyphens in crate names as `_`.
+ */
 export function patternTest(pattern: string): FileTest {
   const glob = plainGlob(pattern);
   const unescaped = glob.replace(/\\(.)/g, '$1');
   const matchesFile = picomatch(glob || '.', { dot: true, nonegate: true });
-  // `*` means the files in the root, and not every crate of every dependency.
+  // A bare `*` means the files in the root, not the crates of every dependency.
   const namesCrates = /^[\w*?-]+$/.test(glob) && /\w/.test(glob);
   const matchesCrate = namesCrates ? picomatch(glob.replaceAll('-', '_')) : () => false;
   return ({ file, crate }) =>
@@ -51,7 +53,7 @@ export function patternTest(pattern: string): FileTest {
 export const isExclusion = (pattern: string): boolean => pattern.startsWith('!');
 
 export interface Rule extends Override {
-  /** `override 2` for the second in the config. */
+  /** For messages: `override 2` is the second override in the config. */
   label: string;
   selects: FileTest;
 }

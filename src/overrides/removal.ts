@@ -1,4 +1,4 @@
-// Takes flags out of a command, however the command spells them.
+// Removes flags from a command line, however they are spelled.
 import { escapeRegExp } from '../base/wording.js';
 import { printArguments, spelledFlags, type Argument } from '../toolchains/arguments/arguments.js';
 
@@ -10,7 +10,7 @@ function spellings({ words, flag = '', value }: Argument): string[] {
   return [words.join(' '), ...joined];
 }
 
-/** In `patterns`, `*` stands for any text. Files never match, nor do the flags that say what to make. */
+/** In `patterns`, `*` matches any text. Input files and the flags that choose the output never match. */
 export function flagMatcher(patterns: readonly string[], parse: Parse): (argument: Argument) => boolean {
   const expressions = parse(patterns)
     .flatMap((pattern) => (pattern.flag === undefined ? pattern.words : spellings(pattern)))

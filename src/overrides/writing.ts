@@ -1,4 +1,4 @@
-// Adds overrides to the end of a config, and leaves every byte that was there as it was.
+// Appends overrides to a config file, and keeps its existing bytes unchanged.
 import fs from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { parse } from 'smol-toml';
@@ -14,7 +14,7 @@ export interface NewOverride {
   pgo?: false;
 }
 
-/** JSON's escapes are all TOML's too, but JSON leaves DEL as it is. */
+/** JSON's escapes are valid in TOML, but TOML also requires DEL to be escaped. */
 const quoted = (text: string) => JSON.stringify(text).replaceAll('\x7f', '\\u007f');
 
 /** A glob that matches this one file. */
@@ -39,7 +39,7 @@ export function overrideText(
   ].join('\n');
 }
 
-/** A config that is a symbolic link stays one. An override that it already has is not added again. */
+/** Keeps a symlinked config a symlink, and skips overrides that the config already has. */
 export function appendOverrides(configFile: string, blocks: readonly string[]): void {
   const file = realPath(configFile);
   const stats = statOf(file);
@@ -54,9 +54,9 @@ export function appendOverrides(configFile: string, blocks: readonly string[]): 
     if (fresh.length === 0) return;
     const gap = /(^|\n\r?\n)$/.test(text) ? '' : text.endsWith('\n') ? '\n' : '\n\n';
     const added = `${gap}${fresh.join('\n\n')}\n`.replaceAll('\n', text.includes('\r\n') ? '\r\n' : '\n');
-    // `override = [...]` cannot be continued by a table.
+    // This throws if the config has an inline `override = [...]`, which a table cannot extend.
     parse(text + added);
-    // Replacing the file would get round its being read-only.
+    // Replacing the file by a rename would bypass its read-only mode.
     if (stats) fs.accessSync(file, fs.constants.W_OK);
     writeWhole(file, Buffer.concat([bytes, Buffer.from(added)]), stats?.mode);
   } catch (cause) {

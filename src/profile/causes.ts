@@ -1,4 +1,4 @@
-// Why counts were lost, from the differences between the trained build and this one.
+// Explains why counts were not applied, from the differences between the trained build and this one.
 import path from 'node:path';
 import { groupBy, unique } from '../base/collections.js';
 import { warning, type Diagnostic } from '../base/diagnostic.js';
@@ -16,9 +16,9 @@ import type { EntryMatch, Match, PlacedFunction } from './match.js';
 
 export interface Cause {
   id: keyof typeof CAUSES;
-  /** What exactly differs. */
+  /** The differences, for the message. */
   particulars: string[];
-  /** Default: the compile's first source. */
+  /** Defaults to the compile's first source. */
   files?: string[];
 }
 
@@ -30,38 +30,38 @@ const CAUSES = {
   'flags-differ': (files: string, what: string) =>
     warning(
       'flags-differ',
-      `Other flags than in the training: ${files}${what}.`,
+      `Compiled with other flags than in the training: ${files}${what}.`,
       'Build with the same flags in both phases, or train again.',
     ),
   'compiler-changed': (files: string, what: string) =>
     warning(
       'compiler-changed',
-      `Another compiler than in the training: ${files}${what}.`,
-      `Use the compiler of the training. Or: ${RETRAIN}`,
+      `Compiled by another compiler than in the training: ${files}${what}.`,
+      'Use the same compiler as in the training, or train again and save the new profile.',
     ),
   'instrumentation-differs': (files: string, what: string) =>
     warning(
       'instrumentation-differs',
-      `Another kind of instrumentation, or none, takes the profile's place: ${files}${what}.`,
-      "Take the project's own profile flags out of this build.",
+      `The project's own profile flags keep the profile from being applied: ${files}${what}.`,
+      "Remove the project's own profile flags from this build.",
     ),
   'value-profiling-differs': (files: string, what: string) =>
     warning(
       'value-profiling-differs',
-      `Value profiling was on in only one of the builds, so call targets and copy sizes are lost: ${files}${what}.`,
+      `Value profiling was on in only one of the builds, so indirect call targets and memcpy sizes are lost: ${files}${what}.`,
       'Set it with `value_profiling` under [instrument], and not in the build.',
     ),
   'path-moved': (files: string, what: string) =>
     warning(
       'path-moved',
-      `Static functions are known by their file's path, which the compiler now sees differently: ${files}${what}.`,
-      `Build in the same layout and with the same generator as the training. Or: ${RETRAIN}`,
+      `The profile identifies static functions by their file's path, and the compiler is now given another path: ${files}${what}.`,
+      'Build with the same folder layout and generator as in the training, or train again and save the new profile.',
     ),
   'cargo-renamed': (files: string, what: string) =>
     warning(
       'cargo-renamed',
       `Cargo renamed every symbol in ${files}${what}.`,
-      `The crate has another name, or a namesake has the trained symbols. ${RETRAIN}`,
+      `The crate was renamed, or another crate of the same name took over its symbols. ${RETRAIN}`,
     ),
   'source-not-built': (files: string) =>
     warning(
@@ -119,7 +119,7 @@ function causesOf({ entry, trainedAs, match }: EntryMatch, lost: readonly Placed
   return [...causes, ...found];
 }
 
-/** `portable` has a label where `spelled` has this checkout's folder. */
+/** `portable` has a label such as `<root>` where `spelled` has this checkout's folder. */
 const isSameSpelling = (portable: string, spelled: string) =>
   portable.startsWith('<')
     ? path.isAbsolute(spelled) && spelled.endsWith(portable.replace(/^<\w+>/, ''))
@@ -153,7 +153,7 @@ export function explainLosses(match: Match): { diagnostics: Diagnostic[]; causes
   return { diagnostics: [...diagnostics, ...newerOverrides(match)], causes };
 }
 
-/** Names the overrides that are newer than a profile, and that cost a file some of its counts. */
+/** Reports overrides that were added after the training and made a file's counts stale. */
 function newerOverrides({ entries }: Match): Diagnostic[] {
   const stale = entries.flatMap(({ entry, status, trainedAs }) => {
     if (status !== 'stale' || !trainedAs) return [];
@@ -166,12 +166,14 @@ function newerOverrides({ entries }: Match): Diagnostic[] {
   });
   return [...groupBy(stale, ({ by }) => by)].map(([label, group]) =>
     changesHashes(
-      `The profile is older than ${label}, which changes how the functions of ${listSome(unique(group.map(({ file }) => file)))} hash.`,
+      `The profile is older than ${label}, which changes the control-flow hashes of the functions in ${listSome(unique(group.map(({ file }) => file)))}.`,
     ),
   );
 }
 
-/** Where a profile does not say which compile a function is from, a static function's name still does. */
+/**
+ * Finds moved files when the profile does not record each function's compile: a static function's name has the path.
+ */
 function unownedStatics({ lost, entries }: Match): (Cause & { file: string })[] {
   const built = new Map(
     entries.flatMap(({ entry }) => entry.sources.map((source) => [path.basename(source.path), source.path])),

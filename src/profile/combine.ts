@@ -7,8 +7,9 @@ import { unitKey } from '../intercept/ledger.js';
 import { totalCounts, type Profile } from './profile.js';
 
 /**
- * With no weights the counts are summed. With any, each profile's share is its weight, and a missing weight is 1.
- * Only `formats` are kept: the counts of a later round fit only the code that its own first round gave.
+ * Without weights, the counts are summed. If any workload has a weight, each profile's share of the total is its weight
+ * (default 1). Only `formats` are kept, because a refinement's counts fit only the code that was built from its own
+ * first profile.
  */
 export function combineProfiles(
   profiles: readonly [Profile, ...Profile[]],
@@ -33,7 +34,7 @@ export function combineProfiles(
   };
 }
 
-/** Counts are only ever scaled up, so that no rare branch is rounded to never. */
+/** Counts are only scaled up, so that a rare branch is never rounded to zero. */
 function scaled(profiles: readonly Profile[], formats: readonly ProfileFormat[]): Scaled<Profile>[] {
   const isWeighted = profiles.some(({ workloads }) => workloads.some(({ weight }) => weight !== undefined));
   const parts = profiles.map((item) => ({

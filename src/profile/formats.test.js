@@ -47,7 +47,7 @@ test('a GCC counter file that is cut short anywhere is refused', () => {
   fc.assert(
     fc.property(counterFile, fc.nat(), (file, position) => {
       const bytes = printCounterFile(file);
-      expect(() => parseCounterFile(bytes.subarray(0, position % bytes.length))).toThrow('cut short');
+      expect(() => parseCounterFile(bytes.subarray(0, position % bytes.length))).toThrow('truncated');
     }),
   );
 });

@@ -1,4 +1,5 @@
-// How much of a profile a build used, from what its compilers showed that they applied.
+// Computes how much of a profile a build used, as a share of all counts. It relies on what each compiler reported
+// applying (an entry's `usage`), because passing a profile flag does not prove that any count was used.
 import { groupBy, lookUpBy, remember, sum } from '../base/collections.js';
 import { totalOf } from '../formats/counts.js';
 import { countsIn, type CompilerFormat, type Trained, type TrainedFunction } from '../formats/format.js';
@@ -13,7 +14,7 @@ export interface EntryMatch {
   status: 'used' | 'untrained' | 'stale' | 'skipped';
   /** Undefined if the training has no counts for it. */
   match: number | undefined;
-  /** Its part of all counts. A function that several compiles hold goes to the first. */
+  /** This compile's part of all counts. A function that several compiles contain is attributed to the first. */
   counts: { used: number; lost: number };
   trainedAs: Unit | undefined;
 }
@@ -27,14 +28,14 @@ export interface Match {
   match: number;
   total: number;
   entries: EntryMatch[];
-  /** Both hottest first. */
+  /** Both lists are sorted hottest first. */
   used: PlacedFunction[];
   lost: PlacedFunction[];
-  /** Trained compiles that this build has nothing like. */
+  /** Compiles of the training that have no counterpart in this build. */
   unbuilt: Unit[];
 }
 
-/** `onlySeen` leaves out functions of no known compile, which a compiler that was given flags directly may have used. */
+/** `onlySeen` ignores functions of no known compile, which a compiler that bypassed the shims may have used. */
 export function matchProfile(profile: Trained, entries: readonly CompileEntry[], onlySeen = false): Match {
   const functions: (Omit<TrainedFunction, 'counts'> & { counts: number })[] = [];
   const offsets = new Map<CompilerFormat, number>();
@@ -43,14 +44,14 @@ export function matchProfile(profile: Trained, entries: readonly CompileEntry[],
     for (const fn of format.functions(countsIn(profile, format)))
       functions.push({ ...fn, counts: totalOf(fn.counts) });
   }
-  /** Positions in `functions`, where a ledger has them within the compile's own format. */
+  /** Converts a ledger's indexes, which are per format, into indexes in `functions`. */
   const usageOf = ({ usage, rawFormat }: CompileEntry, what: 'used' | 'mismatched') => {
     const offset = rawFormat === undefined ? 0 : (offsets.get(formatOf(rawFormat)) ?? 0);
     return usage?.[what].map((position) => position + offset) ?? [];
   };
   const countsOf = (positions: Iterable<number>) =>
     sum(positions, (position) => functions[position]?.counts ?? 0);
-  // One source may be compiled several ways. Its counts are used if any of them could use them.
+  // A source may be compiled several ways. Its counts are used if any of those compiles used them.
   const used = new Set(entries.flatMap((entry) => usageOf(entry, 'used')));
   const isLost = (position: number) => !used.has(position) && countsOf([position]) > 0;
 
@@ -61,7 +62,8 @@ export function matchProfile(profile: Trained, entries: readonly CompileEntry[],
   const sources = new Map<number, string | undefined>();
   const unbuilt: Unit[] = [];
   const positionsIn = unitFunctions(functions);
-  // The same compile in this build: by source and output, or else by its symbols' seed, or else by source, or else by content.
+  // Find the same compile in this build: by source and output, else by symbol seed, else by source path, else by
+  // content.
   const counterpartOf = lookUpBy<Pick<Unit, 'sources' | 'output' | 'flags'>, CompileEntry>(
     entries,
     unitKey,
@@ -121,7 +123,7 @@ export function matchProfile(profile: Trained, entries: readonly CompileEntry[],
   };
 }
 
-/** A function that several compiles hold counts for each of them. `unplacedShare` is that of the functions that none holds. */
+/** A function in several compiles counts for each. `unplacedShare` is the share of functions that are in no compile. */
 export function countsBySource(profile: Trained): { counts: Map<string, number>; unplacedShare: number } {
   const functions = functionsOf(profile);
   const positionsIn = unitFunctions(functions);

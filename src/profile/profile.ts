@@ -1,4 +1,4 @@
-// The counts of a training, in a form that belongs to no compiler version and no checkout.
+// The counts of a training, in a form that depends on neither the compiler version nor the checkout's path.
 import { z } from 'zod';
 import { sum } from '../base/collections.js';
 import { countsIn, type ProfileFormat, type Trained, type TrainedFunction } from '../formats/format.js';
@@ -9,14 +9,14 @@ export const trainedWorkloadSchema = z.object({
   name: z.string(),
   counts: z.number(),
   weight: z.number().positive().optional(),
-  /** For each origin of counts from elsewhere, the total that it had by then. */
+  /** For each origin of counts from another machine, its total when it was read. */
   origins: z.record(z.string(), z.number()).optional(),
-  /** The programs and libraries whose counts came from elsewhere. */
+  /** The programs and libraries whose counts came from another machine. */
   ranElsewhere: z.array(z.string()).optional(),
 });
 
 export interface Profile extends Trained {
-  /** What the build was made with, and has to be made with again. */
+  /** The recipe of the instrumented build. The optimized build must use it too. */
   recipe: Recipe;
   workloads: z.infer<typeof trainedWorkloadSchema>[];
 }
@@ -29,7 +29,7 @@ export const functionsOf = (profile: Trained): TrainedFunction[] =>
 
 export const hasCounts = ({ counts }: Trained, { name }: ProfileFormat): boolean => name in counts;
 
-/** With the counts of these formats alone. */
+/** Keeps only the counts of these formats. */
 export const narrowedTo = (profile: Profile, formats: readonly ProfileFormat[]): Profile => ({
   ...profile,
   counts: Object.fromEntries(formats.map((format) => [format.name, countsIn(profile, format)])),

@@ -1,4 +1,5 @@
-// A profile on disk: a manifest that people can read, and one compressed file that it names.
+// Saves and loads a profile: a readable manifest (profile.json), and one gzipped data file that the manifest names by
+// hash. The format is released, so profiles saved by earlier versions must keep loading.
 import fs from 'node:fs';
 import path from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
@@ -39,7 +40,7 @@ const dataSchema = z.object({
 
 export const holdsProfile = (folder: string): boolean => isFile(path.join(folder, MANIFEST));
 
-/** A folder that the user has named for a profile. */
+/** Checks that saving to a folder which the user named overwrites nothing but a pgokit profile. */
 export function profileDestination(named: string): string {
   claimDestination(path.join(named, MANIFEST), {
     what: 'a profile',
@@ -77,7 +78,7 @@ export function loadProfile(folder: string): Profile {
     try {
       return JSON.parse(read());
     } catch (cause) {
-      throw refuse(`is cut short or damaged: ${name}: ${(cause as Error).message}`);
+      throw refuse(`is truncated or damaged: ${name}: ${(cause as Error).message}`);
     }
   };
   const check = <T>(name: string, schema: z.ZodType<T>, value: unknown): T => {
@@ -108,7 +109,7 @@ export function loadProfile(folder: string): Profile {
   if (!isFile(file)) throw refuse(`lacks its file ${data.file}`);
   const bytes = fs.readFileSync(file);
   if (sha256(bytes) !== data.sha256)
-    throw refuse(`is cut short or damaged: ${data.file} does not have the digest that ${MANIFEST} states`);
+    throw refuse(`is truncated or damaged: ${data.file} does not have the digest that ${MANIFEST} states`);
   const content = parse(data.file, () =>
     gunzipSync(bytes, { maxOutputLength: LARGEST_DATA_BYTES }).toString(),
   );
@@ -122,7 +123,7 @@ export function loadProfile(folder: string): Profile {
   };
 }
 
-/** For the state folder's own, which must not stop a command if a crash has damaged it. */
+/** Loads the state folder's own profile. If a crash damaged it, this warns instead of stopping the command. */
 export function intactProfile(folder: string, report: Report): Profile | undefined {
   try {
     return holdsProfile(folder) ? loadProfile(folder) : undefined;
@@ -131,7 +132,7 @@ export function intactProfile(folder: string, report: Report): Profile | undefin
     report({
       ...cause.diagnostic,
       severity: 'warning',
-      fix: 'It is passed over. Train again on what it held.',
+      fix: 'It is ignored. Train again on the workloads that it covered.',
     });
     return undefined;
   }

@@ -1,4 +1,4 @@
-// What a profile remembers of the build that it was trained on.
+// What a profile records about the build that it was trained on.
 import { groupBy } from '../base/collections.js';
 import { redact } from '../base/redaction.js';
 import type { Trained, TrainedFunction } from '../formats/format.js';
@@ -7,14 +7,14 @@ import { compilerOf, unitKey, type CompileEntry } from '../intercept/ledger.js';
 import { seedIn } from '../toolchains/families.js';
 import { functionsOf, type Profile } from './profile.js';
 
-/** The compiles that could be profiled, also those that another pass instruments. */
+/** Describes the compiles that can be profiled, including those that another profile group instruments. */
 export function unitsOf(trained: Trained, entries: readonly CompileEntry[]): Unit[] {
   const counted = new Set(
     functionsOf(trained).flatMap(({ name, unit }) => (unit === undefined ? nameDigest(name) : [])),
   );
   const unclaimed = new Set(counted);
   const describe = (entry: CompileEntry): Unit => {
-    // A compile that also links shows the names of all its inputs too.
+    // A step that compiles and links also lists the function names of all its inputs.
     const names = (entry.instrumentedNames ?? []).filter((name) =>
       (entry.link ? unclaimed : counted).has(name),
     );
@@ -27,14 +27,14 @@ export function unitsOf(trained: Trained, entries: readonly CompileEntry[]): Uni
     const { output, repeat, flags } = entry;
     return { sources, output, repeat, toolchain: compilerOf(entry), flags, names };
   };
-  // The types of a crate that was left out are still part of other crates' symbols.
+  // Keep uninstrumented crates too: their seeds are part of other crates' symbols.
   const profiled = entries.filter(
     ({ rawFormat, purpose, flags }) => rawFormat ?? (!purpose && seedIn(flags)),
   );
   return [...profiled.filter(({ link }) => !link), ...profiled.filter(({ link }) => link)].map(describe);
 }
 
-/** Why two profiles cannot have come from the same build, if they cannot. */
+/** Returns why two profiles cannot come from the same build, or undefined if they can. */
 export function buildDifference(a: Profile, b: Profile): string | undefined {
   if (a.settings.valueProfiling !== b.settings.valueProfiling)
     return 'value profiling was on in only one of them';
@@ -60,7 +60,7 @@ export function buildDifference(a: Profile, b: Profile): string | undefined {
   return changed && `the code of ${changed} differs`;
 }
 
-/** Two programs may each have a `main`, so only a name that one unit alone holds can tell. */
+/** Compares only names that belong to one unit, since two programs may each have a `main`. */
 function changedFunction(a: Profile, b: Profile): string | undefined {
   const holders = new Map<number, string | undefined>();
   for (const unit of [...a.units, ...b.units]) {

@@ -1,4 +1,4 @@
-// What the bytes of one artifact are spent on.
+// Breaks down the size of one binary, for `pgokit size`.
 import { sum } from '../../base/collections.js';
 import { statOf } from '../../system/files.js';
 import { readImage } from '../../binary/images.js';
@@ -6,20 +6,20 @@ import { heldOnlyByRecords } from './kept-functions.js';
 import { mergedSections } from './pdb-groups.js';
 import { exportedFunctions, symbolsOf } from './symbols.js';
 
-/** Null is a figure that this file does not show. */
+/** Null means that the figure cannot be read from this file. */
 export interface Footprint {
-  /** Without its PDB. */
+  /** The file size, without the PDB. */
   file: number;
   code: number | null;
   counters: number | null;
-  /** What describes each function's counters, and the room for the values that it sees. */
+  /** The per-function profile data records, and the space for value profiles. */
   records: number | null;
   names: number | null;
   coverageMapping: number | null;
-  /** In the file, or its PDB. */
+  /** In the file or in its PDB. */
   debugInfo: number | null;
   functions: number | null;
-  /** Held by a profile record, used by nothing else, and absent from the baseline. */
+  /** Functions that the baseline lacks, and that are kept only because a profile record has their address. */
   keptForAddress: number | null;
 }
 
@@ -44,7 +44,7 @@ const SECTIONS = {
   coverageMapping: /^(__llvm_cov|\.lcov)/,
   debugInfo: /^\.z?debug_/,
 };
-/** GCC puts its own among the program's data, where only symbols tell them apart. */
+/** GCC puts counters and records in the ordinary data sections, so only symbols identify them. */
 const GCC_SYMBOLS = { counters: /^__gcov\d\./, records: /^__gcov_\./ };
 
 const UNKNOWN = {
@@ -107,7 +107,7 @@ export function footprintOf(
   };
 }
 
-/** A figure that no artifact shows stays unknown. */
+/** A figure that is null for every binary stays null. */
 export function addFootprints(footprints: readonly Footprint[]): Footprint {
   const total: Footprint = { ...UNKNOWN, file: 0 };
   for (const footprint of footprints) {

@@ -1,10 +1,10 @@
-// Finds the functions that a program holds only because a profile record has their address.
+// Finds the functions that the linker kept only because a profile record has their address.
 import { numberReader, readExtent, type Section } from '../../binary/extents.js';
 import type { Image } from '../../binary/images.js';
 import { relocatedPointers } from './symbols.js';
 
 const CHUNK_BYTES = 1 << 24;
-/** The longest thing that is read at one offset. */
+/** The widest value that is read at one offset. */
 const OVERLAP = 8;
 
 const holds = ({ address, span }: Section, target: number) => target >= address && target < address + span;
@@ -22,7 +22,7 @@ function scan(
   }
 }
 
-/** Calls `visit` with each address that a call, a jump or an address computation in this code may lead to. */
+/** Calls `visit` with each address that a call, a jump or a PC-relative operand in this section may refer to. */
 function scanCode({ arch }: Image, section: Section, visit: (target: number) => void): void {
   if (arch === 'aarch64') {
     const isBranch = (word: number) => (word & 0x7c000000) === 0x14000000;
@@ -37,7 +37,7 @@ function scanCode({ arch }: Image, section: Section, visit: (target: number) => 
     );
     return;
   }
-  // x86 cannot be decoded from the middle, but a chance match with the start of a function is rare.
+  // x86 instructions vary in length, so try every offset. A false match with the start of a function is rare.
   const endsOpcode = (byte = 0) =>
     byte === 0xe8 || byte === 0xe9 || (byte & 0xf0) === 0x80 || (byte & 0xc7) === 0x05;
   scan(
@@ -50,7 +50,7 @@ function scanCode({ arch }: Image, section: Section, visit: (target: number) => 
   );
 }
 
-/** The addresses that `records` holds, and that no code and no other data refers to. Undefined for other processors. */
+/** The code addresses that `records` contains and nothing else refers to. Undefined on unsupported architectures. */
 export function heldOnlyByRecords(image: Image, records: Section): Set<number> | undefined {
   const { sections, wordSize, arch } = image;
   if (arch === 'other') return undefined;
@@ -62,7 +62,8 @@ export function heldOnlyByRecords(image: Image, records: Section): Set<number> |
   const held = new Set<number>();
   const hold = (target: number) => code.some((section) => holds(section, target)) && held.add(target);
   const release = (target: number) => held.delete(target);
-  // Addresses are so small there that a function's hash may look like one. Only packed relocations leave them in place.
+  // In a PIE, addresses are small enough for a function hash to look like one, so read the relocations instead. That
+  // does not work with packed relocations (RELR), which store the address in place.
   const SHT_RELR = 19;
   const hasAllInRelocations =
     image.isPositionIndependent && wordSize === 8 && !sections.some(({ type }) => type === SHT_RELR);

@@ -1,15 +1,16 @@
-// On Windows, LLVM's runtime has the linker merge its records into .data. The PDB still says where they lie.
+// On Windows, LLVM's runtime has the linker merge the profile sections into .data. The PDB still records their
+// location.
 import { chunks } from '../../system/files.js';
 import type { Image } from '../../binary/images.js';
 import type { Section } from '../../binary/extents.js';
 
 const PREFIX = '.lprf';
-/** CodeView's S_COFFGROUP is its length and this kind, then a size, flags, an offset, a section's number and a name. */
+/** The layout of CodeView's S_COFFGROUP record: length, this kind, size, flags, offset, section number, name. */
 const S_COFFGROUP = 0x1137;
 const BEFORE_NAME = 16;
 const LONGEST_NAME = 16;
 
-/** The parts of the image that came from LLVM's own sections, which are those that end in `$M`. */
+/** The ranges of the image that came from LLVM's `.lprf*$M` sections. */
 export function mergedSections({ pdb, sections }: Image): Section[] {
   const found = new Map<string, Section>();
   for (const bytes of pdb === undefined ? [] : chunks(pdb, BEFORE_NAME + LONGEST_NAME)) {

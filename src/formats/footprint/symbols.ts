@@ -48,7 +48,7 @@ export function exportedFunctions(image: Image): ElfSymbol[] {
   return table ? readTable(image, table).filter(({ isFunction }) => isFunction) : [];
 }
 
-/** The addresses that the loader will write, and where. The file itself may hold zeros there. */
+/** The pointers that the dynamic loader will write, and where. The file itself may have zeros there. */
 export function* relocatedPointers(image: Image): Generator<{ at: number; target: number }> {
   const read = numberReader(image);
   const { wordSize, sections } = image;

@@ -1,3 +1,6 @@
+// Applies a gcov profile. GCC finds a function's counts by a numeric id that can depend on the checkout's paths, so
+// each compile gets its own .gcda file with predicted ids. GCC's dump then shows the real ids, and if the prediction
+// was wrong the file is rewritten and the compile repeated. The dump also shows which functions got their counts.
 import path from 'node:path';
 import { groupBy } from '../../base/collections.js';
 import { shortDigest } from '../../base/digest.js';
@@ -16,10 +19,9 @@ import { predictIdent, renumber } from './fit.js';
 import { gcovFlags } from './flags.js';
 import { borrowingName, compileAndList, signed } from './listing.js';
 
-/** With the position of its first function among all. */
+/** `offset` is the index of the unit's first function among those of all units. */
 type PlacedUnit = GcovUnit & { offset: number };
 
-/** Writes each compile a counter file of its own, fitted to the functions that GCC says it has. */
 export class GccApplier implements Applier {
   private readonly counted = new Map<string, PlacedUnit>();
   private readonly compiledInTraining: Set<string>;
@@ -41,7 +43,7 @@ export class GccApplier implements Applier {
     this.byDigest = groupBy(trained, ({ sources }) => sources[0].digest);
   }
 
-  /** With LTO, the link runs the passes that a profile turns on. */
+  /** With LTO, the passes that -fprofile-use enables run in the link. */
   ltoFlags(): Promise<string[]> {
     return Promise.resolve(this.units.length > 0 ? [...gcovFlags.use, ...gcovFlags.tolerate] : []);
   }
@@ -59,9 +61,10 @@ export class GccApplier implements Applier {
 
   async compile(job: Job, proof: Proof, next: RunJob): Promise<Outcome> {
     const [closest, ...others] = this.unitsFor(job);
-    // With no counts, -fprofile-use would only turn on passes that guess. Without it, the code is the baseline's.
+    // Without counts, -fprofile-use would only enable passes that work from guesses. Omitting it gives the baseline's
+    // code.
     if (!closest) return next(job);
-    // Repeats may differ in nothing but a header that the build rewrites, and then only a compile tells them apart.
+    // Repeated compiles may differ only in a header that the build rewrites, so try each until all its counts fit.
     for (const unit of others.length > 0 ? [closest, ...others] : []) {
       const outcome = await this.compileWith(unit, job, proof, next);
       const trained = unit.functions.filter((fn) => arcCounts(fn).some(Boolean));
@@ -80,7 +83,7 @@ export class GccApplier implements Applier {
     using = withFlags(using, gcovFlags.tolerate, 'pgokit reports mismatches itself');
     const compileAgainst = (counters: Buffer) =>
       borrowingName(path.resolve(job.cwd, `${auxiliary}.gcda`), (file) => {
-        // Without the folder the compile fails by itself, with its own message.
+        // If the folder is missing, let the compile fail with its own message.
         if (statOf(path.dirname(file))) writeWhole(file, signed(counters));
         return compileAndList(using, { valueProfiling: unit.valueProfiling, counters }, next);
       });
@@ -103,15 +106,16 @@ export class GccApplier implements Applier {
         gotCounts.get(fn.name) === hasCounts && arcCounts(fn).some(Boolean) ? index + unit.offset : [],
       );
     const [used, mismatched] = [positions(true), positions(false)];
-    // This compile existed at the training and never ran. It borrows its sibling's counts only if they all fit.
+    // This compile was in the training build, but its code never ran. Use a similar compile's counts only if they all
+    // fit.
     if (unit.key !== key && this.compiledInTraining.has(key) && mismatched.length > 0)
       return withFacts(await next(job), { usage: { used: [], mismatched: [] } });
     return withFacts(used.length > 0 ? outcome : await next(job), { usage: { used, mismatched } });
   }
 
   /**
-   * The same compile, or else the same source compiled another way, to another output, or at another path. There are
-   * several only for repeats with the same flags, which may come in another order than in the training.
+   * The trained units to try, closest first: the same compile, else the same source with other flags, output or path.
+   * There are several only for repeated compiles with equal flags, whose order may differ from the training's.
    */
   private unitsFor(job: Job): PlacedUnit[] {
     const { tree } = this.options;

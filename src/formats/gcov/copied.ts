@@ -9,21 +9,22 @@ import { withSlashes } from '../../system/platform.js';
 import type { CopiedFiles, CountSource } from '../format.js';
 import { RawFolder } from '../raw-folder.js';
 import { findInBuild } from '../signatures.js';
-import { arcCounts, GCOV_KIND, mergeUnits, type GcovUnit } from './counts.js';
+import { arcCounts, mergeUnits, type GcovUnit } from './counts.js';
 import { parseCounterFile, printCounterFile, type CountedFunction, type CounterFile } from './files.js';
 import { RAW_PREFIX } from './flags.js';
 import { collectCounterFiles, notedCompiles } from './instrument.js';
+import { withCallTargets } from './fit.js';
 
 type Noted = ReturnType<typeof notedCompiles>[number];
 
 interface Placed {
   counters: CounterFile;
   noted: Noted;
-  /** This build's number for each of the file's. */
+  /** Pairs of a function's id in the file and its id in this build. */
   numbers: [number, number][];
 }
 
-/** The raw folder of a file whose compile was given its flags directly. */
+/** The raw folder of a file whose compile got its flags directly, not through a shim. */
 const directHome = (file: string) => /^(.*)\/gcc-direct\//.exec(withSlashes(file))?.[1];
 
 export const copiedCounterFiles: CopiedFiles<GcovUnit[]> = {
@@ -43,7 +44,7 @@ export const copiedCounterFiles: CopiedFiles<GcovUnit[]> = {
     const numbers = new Map(placed.flatMap((each) => each.numbers));
     const folder = temporaryFolder('copied');
     try {
-      // Each file takes the place of the one that its compile would have written here.
+      // Each file replaces the one that its compile would have written on this machine.
       const entries = placed.map(({ counters, noted, numbers: own }, index) => {
         const counterFile = path.join(folder, `${index}.gcda`);
         fs.writeFileSync(counterFile, printCounterFile(renumbered(counters, new Map(own), numbers)));
@@ -82,15 +83,15 @@ function place(files: readonly string[], source: CountSource, onForeign: CountSo
     compiles.flatMap((compile) => [...compile.idents].map((ident) => ({ ident, compile }))),
     ({ ident }) => ident,
   );
-  // A static function's number depends on the name of its object, which a build without pgokit may spell otherwise.
-  const strangers = new Map(
+  // A static function's id depends on its object's name, which a build without pgokit may spell differently.
+  const unknownIds = new Map(
     counted
       .flatMap(({ counters }) => counters.functions.filter(({ ident }) => !holders.has(ident)))
       .map((fn) => [fn, [fn.lineChecksum, fn.cfgChecksum]]),
   );
-  const found = findInBuild([...strangers.values()], source);
+  const found = findInBuild([...unknownIds.values()], source);
   const possibleNumbers = (fn: CountedFunction) => {
-    const checksums = strangers.get(fn);
+    const checksums = unknownIds.get(fn);
     return checksums ? [...(found.get(checksums) ?? [])] : [fn.ident];
   };
   const versions = new Map<string, string>();
@@ -112,42 +113,37 @@ function place(files: readonly string[], source: CountSource, onForeign: CountSo
         }),
       }))
       .filter(({ numbers }) => numbers.length === functions.length)
-      .sort((a, b) => likeness(file, b.noted) - likeness(file, a.noted));
+      .sort((a, b) => pathSimilarity(file, b.noted) - pathSimilarity(file, a.noted));
     if (!best) return refuse('no compile of this build has its functions');
     if (best.noted.entry.rawFormat !== RAW_PREFIX + version) return refuse('another version of GCC wrote it');
-    // Merging would keep the first of two versions of a function, and hide the other.
+    // Merging would keep the first of two versions of a function and silently drop the other.
     const differs = functions.some(({ lineChecksum, cfgChecksum }, index) => {
       const own = `${lineChecksum} ${cfgChecksum}`;
       return (
         remember(versions, `${best.noted.notes.counterFile} ${best.numbers[index]?.[1]}`, () => own) !== own
       );
     });
-    return differs ? refuse('it counts other code than another file of its source') : [{ counters, ...best }];
+    return differs
+      ? refuse('it counts different code than another file for the same source')
+      : [{ counters, ...best }];
   });
 }
 
-/** An indirect call names its targets by their numbers too, also those in other files. */
+/** Renumbers the functions, and also the targets of indirect calls, which may be in other files. */
 function renumbered(counters: CounterFile, own: Map<number, number>, all: Map<number, number>): CounterFile {
   const functions = counters.functions.map((fn) => ({
     ...fn,
     ident: own.get(fn.ident) ?? fn.ident,
-    counters: fn.counters.map((block) => {
-      if (block.kind !== GCOV_KIND.indirectCalls || !('sites' in block)) return block;
-      const sites = block.sites.map((site) => ({
-        ...site,
-        seen: site.seen.map(([target, count]): [string, number] => [
-          String(all.get(Number(target)) ?? target),
-          count,
-        ]),
-      }));
-      return { ...block, sites };
-    }),
+    counters: withCallTargets(fn.counters, all),
   }));
   return { ...counters, functions };
 }
 
-/** Two programs may each have a file with only a `main`. GCOV_PREFIX keeps the end of a path, and GCC may spell `/` as `#`. */
-function likeness(file: string, { entry, notes }: Noted): number {
+/**
+ * The number of trailing path components that agree. This breaks ties, as between two files that have only a `main`.
+ * GCOV_PREFIX keeps the end of a path, and GCC may spell `/` as `#`.
+ */
+function pathSimilarity(file: string, { entry, notes }: Noted): number {
   const parts = (name: string) => name.split(/[/\\#]/).reverse();
   const beside = path.posix.format({ ...path.posix.parse(entry.output), base: '', ext: '.gcda' });
   const given = parts(file);

@@ -1,4 +1,4 @@
-// GCC's counts, in a form that belongs to no checkout.
+// GCC's counts, in a form that does not depend on the checkout's path.
 import { z } from 'zod';
 import { sum } from '../../base/collections.js';
 import {
@@ -12,7 +12,7 @@ import {
   type Scaled,
 } from '../counts.js';
 
-/** `kind` is GCC's number for the kind of counter. One that is no count is carried through as 64-bit `words`. */
+/** `kind` is GCC's number for the counter kind. Kinds that are not counts are kept as raw 64-bit `words`. */
 const countersSchema = z.union([
   z.object({ kind: z.int(), counts: countsSchema }),
   z.object({ kind: z.int(), sites: z.array(valueSiteSchema) }),
@@ -29,11 +29,11 @@ const functionSchema = z.object({
 });
 
 export const gcovUnitSchema = z.object({
-  /** A `unitKey`, or for code that was given flags directly, the name of its counter file. */
+  /** A `unitKey`, or the name of the .gcda file for code that got its flags directly. */
   key: z.string(),
-  /** Compiled past the shims, so its functions have numbers but no names. */
+  /** Compiled without a shim, so its functions have ids but no names. */
   direct: z.boolean().optional(),
-  /** The folder that its compile ran in, and the auxiliary names that it can have without pgokit. */
+  /** The compile's working directory, and the auxiliary names (GCC's dump base) that it can have without pgokit. */
   place: z.object({ folder: z.string(), names: z.array(z.string()) }).optional(),
   version: z.string().length(4),
   bigEndian: z.boolean(),
@@ -47,7 +47,7 @@ export type GcovCounters = z.infer<typeof countersSchema>;
 export type GcovFunction = z.infer<typeof functionSchema>;
 export type GcovUnit = z.infer<typeof gcovUnitSchema>;
 
-/** What a counter file does not say of a function, with the number that it goes by there. */
+/** A function's id in a .gcda file, with the name and source file that the .gcda file lacks. */
 export type NamedFunction = Pick<GcovFunction, 'name' | 'file' | 'ident'>;
 
 export const GCOV_KIND = {
@@ -102,7 +102,7 @@ function addCounters(first: GcovCounters, all: readonly Scaled<GcovCounters>[]):
     return { kind, sites: addSites(first.sites, sites, MOST_VALUES) };
   }
   if ('words' in first) {
-    // These two are sets of bits. How a later kind adds up is not known, so the first run's stands.
+    // These two kinds are bit sets. It is not known how newer kinds merge, so the first run's values are kept.
     if (kind !== GCOV_KIND.conditions && kind !== GCOV_KIND.paths) return first;
     const sets = all.flatMap(({ item }) => ('words' in item ? [item.words] : []));
     const union = (index: number) => sets.reduce((bits, words) => bits | BigInt(words[index] ?? 0), 0n);

@@ -1,12 +1,12 @@
-// What GCC's dump of its profile pass (-fdump-ipa-profile) says of each function.
+// Parses the dump of GCC's profile pass (-fdump-ipa-profile).
 
 export interface DumpedFunction {
   name: string;
-  /** Its number in the counter file. */
+  /** Its id in the .gcda file. */
   ident: number;
-  /** Of its control flow. A thunk has none. */
+  /** The number of edges in its control-flow graph. A thunk has none. */
   edges?: number;
-  /** GCC found counts for it, and they fitted. */
+  /** GCC found counts for it, and their checksums matched. */
   hasCounts: boolean;
   /** The files that its statements come from, in order. Only a dump with `-lineno` has them. */
   files: string[];
@@ -16,7 +16,7 @@ const HEADER = /^;; Function .* \((\S+), funcdef_no=\d+/;
 const LOCATED_STATEMENT = /^ +\[(.+?):\d+:\d+[\] ]/;
 const SYMBOL = /^(\S+)\/\d+ \(/;
 
-/** The dump has the pass's remarks on each function, then the symbol table, and then each function's body. */
+/** The dump has the pass's notes on each function, then the symbol table, and then each function's body. */
 export function parseProfileDump(lines: Iterable<string>): DumpedFunction[] {
   const seen = new Map<string, { ident?: number; edges?: number; hasCounts?: boolean; files: Set<string> }>();
   const named = (name: string) => seen.get(name) ?? seen.set(name, { files: new Set() }).get(name);
@@ -32,7 +32,7 @@ export function parseProfileDump(lines: Iterable<string>): DumpedFunction[] {
     } else if (!current) continue;
     else if (isInTable) {
       if (line.startsWith('  Profile id: ')) current.ident = Number(line.slice(line.indexOf(':') + 1));
-      // The pass makes no remarks on a thunk, which only gets the number of its calls.
+      // The pass prints no notes for a thunk, which gets only an entry count.
       if (line.startsWith('  Function flags: ')) current.hasCounts ??= /count:[1-9]\d* \(precise/.test(line);
     } else if (line.startsWith(' Profile feedback for function is '))
       current.hasCounts = !line.includes('not available');

@@ -1,4 +1,4 @@
-// The counter files as GCC finds them by itself, in one folder for a whole build that pgokit does not see.
+// Exports .gcda files under the names that GCC looks for, in one folder, for a build that runs without pgokit.
 import path from 'node:path';
 import { withSlashes } from '../../system/platform.js';
 import type { CompileJob } from '../../toolchains/job.js';
@@ -11,8 +11,9 @@ import { predictIdent, renumber } from './fit.js';
 import { counterFile, gcovFlags, RAW_PREFIX } from './flags.js';
 
 /**
- * GCC optimizes a function whose counts are all zero for size, and one that has none as usual. Leaving those out
- * does what -fprofile-partial-training is for, without its cost: that flag made Lua's trained code 5% slower.
+ * Omits functions whose counts are all zero. GCC optimizes those for size, but optimizes a function with no record
+ * normally. This has the intended effect of -fprofile-partial-training without its cost: that flag made Lua's trained
+ * code 5% slower.
  */
 export const counterFileFor = ({ rawFormat }: Proof, file: CounterFile): Buffer =>
   printCounterFile({
@@ -23,7 +24,10 @@ export const counterFileFor = ({ rawFormat }: Proof, file: CounterFile): Buffer 
 
 type CounterLocation = NonNullable<GcovUnit['place']>;
 
-/** A command that also links names each source's files `PROGRAM-SOURCE`, or `PROGRAM` if that is its one source's name. */
+/**
+ * In a command that also links, GCC names auxiliary files `PROGRAM-SOURCE`, or `PROGRAM` if the only source has that
+ * name.
+ */
 export function placeOf({ step, cwd }: CompileJob, auxiliary: string, tree: Tree): CounterLocation {
   const program = step.partOf?.replace(/\.exe$|(?<=(^|\/)a)\.out$/, '');
   const { name } = path.parse(step.sources[0].path);
@@ -34,7 +38,7 @@ export function placeOf({ step, cwd }: CompileJob, auxiliary: string, tree: Tree
   return { folder: tree.name(tree.locate(cwd, '.')), names: names.map((each) => tree.portable(each)) };
 }
 
-/** For a profile that an earlier release saved. It fits a build that compiles from the root. */
+/** For a profile from an earlier release, which did not record this. It assumes that compiles run in the root. */
 const guessedPlace = ({ key }: GcovUnit): CounterLocation => ({
   folder: '.',
   names: [key.replace(/^.* -> |\.[^./]*$/g, '')],
@@ -44,7 +48,7 @@ export function exportGcov(units: readonly GcovUnit[], proof: Proof, tree: Tree)
   const filesOf = (unit: GcovUnit): [string, Buffer][] => {
     if (unit.direct) return [[tree.local(unit.key), counterFileFor(proof, unit)]];
     const { folder, names } = unit.place ?? guessedPlace(unit);
-    // GCC leaves the root out of the name only where it runs inside it.
+    // GCC omits the root from the name only if it runs inside the root.
     const cwd = tree.holds(tree.path(folder)) ? folder : withSlashes(tree.path(folder));
     return names.map((portable) => {
       const auxiliary = tree.local(portable);

@@ -1,4 +1,4 @@
-// GCC's counter files (.gcda), from version 11, as gcc/gcov-io.h describes them.
+// Reads and writes the counter files (.gcda) of GCC 11 and later, as gcc/gcov-io.h describes them.
 import type { ValueSite } from '../counts.js';
 import { GCOV_KIND, type GcovCounters, type GcovFunction, type GcovUnit } from './counts.js';
 
@@ -10,12 +10,12 @@ export interface CounterFile extends Pick<GcovUnit, 'version' | 'bigEndian' | 'r
 
 const MAGIC = 0x67636461;
 const TAG = { function: 0x01000000, firstCounters: 0x01a10000, summary: 0xa1000000 };
-/** As many as have room in the tag. */
+/** The number of counter kinds that fit in a tag. */
 const KINDS = 48;
 const WORD = 2 ** 32;
 const MOST_COUNTERS = 1 << 24;
 
-/** Version 12 is `B2` and then the minor version. It added a word to the header, and counts lengths in bytes. */
+/** GCC 12's version word begins with `B2`. It added a word to the header, and gives lengths in bytes. */
 const isFrom12 = (version: string) => version >= 'B2';
 
 class GcdaReader {
@@ -37,7 +37,7 @@ class GcdaReader {
   }
 
   skip(length: number): number {
-    if (length > this.left) throw new Error('it is cut short');
+    if (length > this.left) throw new Error('it is truncated');
     this.at += length;
     return this.at - length;
   }
@@ -47,7 +47,7 @@ class GcdaReader {
     return this.bigEndian ? this.bytes.readUInt32BE(at) : this.bytes.readUInt32LE(at);
   }
 
-  /** In bytes. It is negative for counters that are all zero, and so left out. */
+  /** In bytes. A negative length means that the counters are all zero and were omitted. */
   length(): number {
     return (this.word() | 0) * (isFrom12(this.version) ? 1 : 4);
   }
@@ -76,7 +76,7 @@ export function parseCounterFile(bytes: Buffer): CounterFile {
     const kind = (tag - TAG.firstCounters) / 2 ** 17;
     if (tag === TAG.summary) [file.runs, file.sumMax] = [reader.word(), reader.word()];
     else if (tag === TAG.function) {
-      // An empty record stands for an inline function of which the linker took another object's copy.
+      // An empty record is an inline function for which the linker kept another object's copy.
       if (length === 0) continue;
       file.functions.push({
         ident: reader.word(),
@@ -100,7 +100,7 @@ function readCounters(reader: GcdaReader, kind: number, length: number): GcovCou
     }));
     for (const end = reader.at + length; reader.at < end;) {
       const [total, size] = [reader.count(), reader.count()];
-      if (size < 0 || size * 16 > reader.left) throw new Error('it is cut short');
+      if (size < 0 || size * 16 > reader.left) throw new Error('it is truncated');
       sites.push({
         total,
         seen: Array.from({ length: size }, () => [reader.value(), Math.max(0, reader.count())]),
@@ -113,7 +113,7 @@ function readCounters(reader: GcdaReader, kind: number, length: number): GcovCou
       kind,
       words: Array.from({ length: Math.abs(length) / 8 }, () => (length < 0 ? '0' : reader.value())),
     };
-  // GCC takes an alignment from the lowest bit. Beyond 16 bytes that is luck, and would differ from run to run.
+  // GCC derives an alignment from the lowest set bit. Alignment beyond 16 bytes is chance, and would vary between runs.
   const readAddressBits = () => {
     const bits = BigInt(reader.value());
     return bits === 0n ? 0 : Number(bits & 15n) | 16;

@@ -1,4 +1,4 @@
-// Fits a unit's counts to a compile whose functions GCC may number differently, as it does in another checkout.
+// Renumbers a unit's functions for a compile in which GCC gives them other ids, as it does in another checkout.
 import { GCOV_KIND, type GcovCounters, type GcovFunction, type NamedFunction } from './counts.js';
 import type { DumpedFunction } from './dump.js';
 import type { CountedFunction } from './files.js';
@@ -9,7 +9,7 @@ const CRC_TABLE = Array.from({ length: 256 }, (_, byte) => {
   return crc;
 });
 
-/** `coverage_compute_profile_id` in gcc/coverage.cc. A static function's number also depends on two paths. */
+/** Mirrors `coverage_compute_profile_id` in gcc/coverage.cc. A static function's id also depends on two paths. */
 function identOf(...words: string[]): number {
   let crc = 0;
   for (const byte of Buffer.from([...words, ''].join('\0')))
@@ -17,11 +17,16 @@ function identOf(...words: string[]): number {
   return crc & 0x7fffffff || 1;
 }
 
-/** The number that GCC will give a function in a compile with that auxiliary name. A wrong guess only costs a second compile. */
+/**
+ * The id that GCC will give a function in a compile with this auxiliary name. A wrong guess only costs a second
+ * compile.
+ */
 export const predictIdent = ({ name, file, ident }: NamedFunction, auxiliary: string): number =>
   ident === identOf(name) ? ident : identOf(file, name, auxiliary);
 
-/** A body also holds inlined statements of other files. For a static function, its number tells which is its own. */
+/**
+ * Finds the file that defines each function, whose body may have inlined other files. A static function's id decides.
+ */
 export function withOwnFiles(
   functions: readonly DumpedFunction[],
   source: string,
@@ -35,32 +40,34 @@ export function withOwnFiles(
   });
 }
 
-/** Gives functions the numbers that `numbered` has for their names, and leaves out the others. */
+/** Gives functions the ids that `numbered` has for their names, and drops the others. */
 export function renumber(
   functions: readonly GcovFunction[],
   numbered: readonly Pick<NamedFunction, 'name' | 'ident'>[],
 ): CountedFunction[] {
   const numbers = new Map(numbered.map(({ name, ident }) => [name, ident]));
-  // Indirect calls know their targets by the same numbers.
-  const targets = new Map(
-    functions.map(({ name, ident }) => [String(ident), String(numbers.get(name) ?? ident)]),
-  );
-  const withTargets = (block: GcovCounters): GcovCounters => {
-    if (block.kind !== GCOV_KIND.indirectCalls || !('sites' in block)) return block;
-    return {
-      ...block,
-      sites: block.sites.map((site) => ({
-        ...site,
-        seen: site.seen.map(([id, count]) => [targets.get(id) ?? id, count]),
-      })),
-    };
-  };
-  // GCC calls a file corrupt if two of its functions happen to have one number.
+  const targets = new Map(functions.map(({ name, ident }) => [ident, numbers.get(name) ?? ident]));
+  // GCC rejects a file as corrupt if two of its functions have the same id.
   const taken = new Set<number>();
   return functions.flatMap(({ name, lineChecksum, cfgChecksum, counters }) => {
     const ident = numbers.get(name);
     if (ident === undefined || taken.has(ident)) return [];
     taken.add(ident);
-    return { ident, lineChecksum, cfgChecksum, counters: counters.map(withTargets) };
+    return { ident, lineChecksum, cfgChecksum, counters: withCallTargets(counters, targets) };
   });
 }
+
+/** Indirect calls name their targets by id, so they have to follow a renumbering. */
+export const withCallTargets = (
+  counters: readonly GcovCounters[],
+  ids: ReadonlyMap<number, number>,
+): GcovCounters[] =>
+  counters.map((block) => {
+    if (block.kind !== GCOV_KIND.indirectCalls || !('sites' in block)) return block;
+    const idOf = (target: string) => String(ids.get(Number(target)) ?? target);
+    const sites = block.sites.map((site) => ({
+      ...site,
+      seen: site.seen.map(([target, count]): [string, number] => [idOf(target), count]),
+    }));
+    return { ...block, sites };
+  });

@@ -1,17 +1,17 @@
 // GCC's profile flags, and the files that they read and write.
 import path from 'node:path';
 
-/** A raw format is this, and then the version in the counter files. */
+/** A raw format is this prefix followed by the version word of the .gcda files. */
 export const RAW_PREFIX = 'gcov-';
 
 export const gcovFlags = {
   generate: (folder: string) => [`-fprofile-generate=${folder}`],
-  /** Reads the counter file of the compile's auxiliary name. A path here would end up in the debug info. */
+  /** Reads the .gcda file with the compile's auxiliary name. A path in this flag would end up in the debug info. */
   use: ['-fprofile-use'],
   useFolder: (folder: string) => [`-fprofile-use=${folder}`],
-  /** Keeps the folder of the build out of the counter file's name. */
+  /** Keeps the build folder out of the .gcda file's name. */
   relativeTo: (cwd: string) => [`-fprofile-prefix-path=${cwd}`],
-  /** Writes the notes file that gcov needs. It changes the code, so only a build that counts lines gets it. */
+  /** Writes the .gcno file that gcov needs. It changes the generated code, so it is used only for line coverage. */
   notes: ['-ftest-coverage'],
   dump: (file: string) => [`-fdump-ipa-profile=${file}`],
   dumpWithFiles: (file: string) => [`-fdump-ipa-profile-lineno=${file}`],
@@ -23,7 +23,7 @@ export const gcovFlags = {
 
 export const isDumpFlag = (flag: string): boolean => flag.startsWith('-fdump-ipa-profile');
 
-/** Where a compile with that auxiliary name looks for its counters, below the folder that its flag names. */
+/** Where a compile with this auxiliary name looks for its counters, relative to the folder in its profile flag. */
 export function counterFile(auxiliary: string): string {
   if (path.isAbsolute(auxiliary)) return `${auxiliary}.gcda`;
   const mangled = auxiliary.split('/').map((part) => (part === '..' ? '^' : part));

@@ -1,4 +1,4 @@
-// The profiles of GCC.
+// The gcov format, which GCC writes and reads.
 import fs from 'node:fs';
 import path from 'node:path';
 import { z } from 'zod';
@@ -17,7 +17,7 @@ import { gcovFlags, RAW_PREFIX } from './flags.js';
 import { collectCounterFiles, instrumentGcc, notedCompiles } from './instrument.js';
 import { GccLines } from './lines.js';
 
-/** Before this version the counter files had another layout, and `-fprofile-prefix-path` did not exist. */
+/** Earlier versions have another .gcda layout, and lack `-fprofile-prefix-path`. */
 const OLDEST_GCC = 11;
 
 export const gcov: CompilerFormat<GcovUnit[]> = {
@@ -50,13 +50,13 @@ export const gcov: CompilerFormat<GcovUnit[]> = {
     const [unit] = countsIn(trained, gcov);
     if (!unit) return 'no-counts';
     const proof = { rawFormat: RAW_PREFIX + unit.version, runtime: sample.runtime };
-    // GCC reports nothing of the functions that it found counts for, but puts the hot ones in a section of their own.
+    // GCC does not report which functions got counts, but it puts hot functions in .text.hot.
     const hasHotSection = ({ job }: Outcome) =>
       /text[._$]hot/.test(fs.readFileSync(path.resolve(job.cwd, job.step.output), 'latin1'));
     return (await sample.apply(trained, proof)).some(hasHotSection) ? proof : 'ignored';
   },
 
-  // A notes file begins as a counter file does, with a word for its kind and one for the version.
+  // A .gcno file begins as a .gcda file does, with a magic word and then the version.
   async probeUnrun(sample) {
     const notes = (await sample.filesWith(gcovFlags.notes)).find((file) => file.endsWith('.gcno'));
     if (!notes)

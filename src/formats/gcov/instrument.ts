@@ -1,4 +1,4 @@
-// Gives each GCC compile a counter file of its own, and reads those files back.
+// Gives each GCC compile its own .gcda file, and reads those files after the training.
 import fs from 'node:fs';
 import path from 'node:path';
 import { remember } from '../../base/collections.js';
@@ -18,13 +18,13 @@ import { withOwnFiles } from './fit.js';
 import { counterFile, gcovFlags, RAW_PREFIX } from './flags.js';
 import { compileAndList } from './listing.js';
 
-/** What an instrumented compile leaves in the ledger. */
+/** What an instrumented compile records in the ledger. */
 interface GcovNotes {
   counterFile: string;
   place: GcovUnit['place'];
   valueProfiling: boolean;
   functions: NamedFunction[];
-  /** A digest of the functions' names and sizes. */
+  /** A hash of the functions' names and edge counts. */
   shape: string;
 }
 
@@ -33,7 +33,7 @@ export const notedCompiles = (entries: readonly Entry[]): { entry: Entry; notes:
     entry.rawFormat?.startsWith(RAW_PREFIX) && entry.notes ? { entry, notes: entry.notes as GcovNotes } : [],
   );
 
-/** For compiles that were given their flags directly. */
+/** For compiles that got their flags directly, not through a shim. */
 const directFolder = (raw: RawFolder) => path.join(raw.path, 'gcc-direct');
 
 export const instrumentGcc: CompilerFormat['instrument'] = ({ group, tree, raw }) => {
@@ -43,7 +43,7 @@ export const instrumentGcc: CompilerFormat['instrument'] = ({ group, tree, raw }
     valueProfiling = group.settings.valueProfiling && !job.args.includes('-fno-profile-values'),
   ): Promise<Outcome> {
     const { sources, output, lto } = job.step;
-    // A folder for each compile, so that GCC's own way to name counter files never has to tell two apart.
+    // One folder per compile, so that GCC's .gcda names cannot collide.
     const folder = path.join(raw.path, 'gcc', shortDigest(namesOf(job, tree).key));
     let counting = withFlags(
       job,
@@ -53,7 +53,7 @@ export const instrumentGcc: CompilerFormat['instrument'] = ({ group, tree, raw }
     if (group.settings.atomic) counting = withFlags(counting, gcovFlags.atomic, 'threads would lose counts');
     const { outcome, functions } = await compileAndList(counting, { valueProfiling }, next);
     if (outcome.status !== 0) return outcome;
-    // A resolver runs before thread-local storage exists, and value profiling reads some in every function.
+    // An ifunc resolver runs before thread-local storage exists, and value profiling reads TLS in every function.
     const hasResolver = () =>
       lto
         ? fileHolds(tree.locate(job.cwd, sources[0].path), ['ifunc', 'target_clones'])
@@ -90,7 +90,7 @@ export function collectCounterFiles({ raw, tree, entries, onDamaged }: CountSour
         (most, fn) => arcCounts(fn).reduce((a, b) => Math.max(a, b), most),
         0,
       );
-      // libgcov notes the hottest count only at a process's first save.
+      // libgcov updates sum_max only the first time that a process saves.
       return hottest > 0 ? [{ ...unit, sumMax: Math.max(unit.sumMax, hottest) }] : [];
     } catch (cause) {
       onDamaged(file, (cause as Error).message);
@@ -98,7 +98,7 @@ export function collectCounterFiles({ raw, tree, entries, onDamaged }: CountSour
     }
   };
   const direct = directFolder(raw);
-  // A workload may build the program again. Counts of the same code belong together, under the first compile of it.
+  // A workload may rebuild the program. Counts of identical code are merged under its first compile.
   const firstKeys = new Map<string, string>();
   const named = notedCompiles(entries).flatMap(({ entry, notes }) => {
     const code = shortDigest(entry.sources, entry.output, entry.flags, notes.shape);

@@ -1,4 +1,4 @@
-// Line counts of GCC, which gcov works out from each compile's notes.
+// Line coverage for GCC, which gcov computes from each compile's .gcno and .gcda files.
 import fs from 'node:fs';
 import path from 'node:path';
 import { groupBy, remember } from '../../base/collections.js';
@@ -22,7 +22,7 @@ import { gcovFlags, isDumpFlag } from './flags.js';
 import { notedCompiles } from './instrument.js';
 import { borrowingName } from './listing.js';
 
-/** GCC inlines and optimizes a little before it places its counters, and loses lines in that. Later passes still run. */
+/** GCC's early inlining and optimization run before it places counters, and lose lines. Later passes stay enabled. */
 const KEEP_LINES = [
   '-fno-early-inlining',
   '-fdisable-tree-early_optimizations',
@@ -41,7 +41,7 @@ interface GcovReport {
   }[];
 }
 
-/** gcov reads only the notes of its own version. */
+/** gcov reads only .gcno files of its own version. */
 async function gcovFor(toolchain: Toolchain): Promise<string> {
   const major = parseInt(toolchain.version);
   const sibling = (file: string) => file.replace(/(gcc|g\+\+|c\+\+|cc|gdc)(?=(-[\w.]+)*$)(?!.*\/)/, 'gcov');
@@ -52,7 +52,7 @@ async function gcovFor(toolchain: Toolchain): Promise<string> {
       file === undefined ? { stdout: '' } : await ask([file, '--version'], { env: toolchain.env });
     if (file !== undefined && Number(/^\S*gcov\S* .*\) (\d+)/.exec(stdout)?.[1]) === major) return file;
   }
-  const message = `No gcov here fits ${toolchainLabel(toolchain)}.`;
+  const message = `No installed gcov matches ${toolchainLabel(toolchain)}.`;
   throw new Failure(
     'coverage-tool-missing',
     message,
@@ -68,7 +68,7 @@ export class GccLines implements LineCounter {
     private readonly unitsIn: (trained: Trained) => GcovUnit[],
   ) {}
 
-  /** Has each instrumented compile write its notes, and keeps them. */
+  /** Makes each instrumented compile write a .gcno file, and keeps a copy. */
   layer(tree: Tree): Layer {
     return async (job, next) => {
       const { toolchain, changes } = job;
@@ -78,10 +78,10 @@ export class GccLines implements LineCounter {
       const noting = withFlags(job, gcovFlags.notes, 'says which lines each counter stands for');
       return borrowingName(path.resolve(job.cwd, `${await auxiliaryNameOf(job)}.gcno`), async (file) => {
         const exact = await next(withFlags(noting, KEEP_LINES, 'keeps every line countable'));
-        // Some code compiles only once its constants are folded.
+        // Some code compiles only after constant folding.
         const outcome = exact.status === 0 ? exact : await next(noting);
         if (outcome.status === 0 && isFile(file)) {
-          // gcov wants the same stamp in the notes and the counters, and pgokit writes counters with none.
+          // gcov requires equal timestamps in both files, and pgokit writes zero in .gcda files.
           fs.writeFileSync(
             `${this.stemOf(namesOf(job, tree).key)}.gcno`,
             fs.readFileSync(file).fill(0, 8, 12),

@@ -1,4 +1,4 @@
-// Has GCC list the functions of a compile, without any change to the code that it makes.
+// Makes GCC list the functions of a compile, without changing the generated code.
 import fs from 'node:fs';
 import path from 'node:path';
 import { sha256, shortDigest } from '../../base/digest.js';
@@ -17,13 +17,13 @@ interface Listed {
 
 export interface FunctionListing {
   valueProfiling: boolean;
-  /** The counter file that the compile reads. With none it is an instrumented one, whose list also names files. */
+  /** The .gcda file that the compile reads. Absent for an instrumented compile, whose list also has source files. */
   counters?: Buffer;
 }
 
 /**
- * A notes file would have the same list, but `-ftest-coverage` makes GCC pass over C99 `inline` functions and
- * `extern template` members, and forget which functions are pure.
+ * Gets the list from a dump. A .gcno file has the same list, but `-ftest-coverage` makes GCC skip C99 `inline`
+ * functions and `extern template` members, and forget which functions are pure.
  */
 export async function compileAndList(job: Job, listing: FunctionListing, next: RunJob): Promise<Listed> {
   const { valueProfiling, counters } = listing;
@@ -53,17 +53,20 @@ export async function compileAndList(job: Job, listing: FunctionListing, next: R
   if (job.caches.length === 0 || outcome.status !== 0 || !isFile(object))
     return { outcome, functions: functions ?? [] };
 
-  // A compiler cache returns the object alone, so the list from the compile that filled it is kept.
+  // A compiler cache returns only the object, so keep the list from the compile that filled the cache.
   const kept = path.join(cacheFolder('gcc-functions'), shortDigest(job.cwd, dumping.args));
-  const stamp = shortDigest(fileSha256(object), counters?.toString('base64'));
-  const earlier = readNote(kept) as { stamp: string; functions: DumpedFunction[] } | undefined;
-  if (!functions && earlier?.stamp === stamp) return { outcome, functions: earlier.functions };
+  const cacheKey = shortDigest(fileSha256(object), counters?.toString('base64'));
+  const earlier = readNote(kept) as { cacheKey: string; functions: DumpedFunction[] } | undefined;
+  if (!functions && earlier?.cacheKey === cacheKey) return { outcome, functions: earlier.functions };
   const real = functions ? { outcome, functions } : await run(uncached(dumping));
-  if (real.outcome.status === 0) writeWhole(kept, JSON.stringify({ stamp, functions: real.functions ?? [] }));
+  if (real.outcome.status === 0)
+    writeWhole(kept, JSON.stringify({ cacheKey, functions: real.functions ?? [] }));
   return { outcome: real.outcome, functions: real.functions ?? [] };
 }
 
-/** GCC fixes the names of these files, and the user's own coverage data may have the same ones. */
+/**
+ * Moves the user's own coverage file of this name aside during `work`, because GCC does not let pgokit choose the name.
+ */
 export async function borrowingName<T>(file: string, work: (file: string) => Promise<T>): Promise<T> {
   const aside = `${file}.before-pgokit`;
   if (isFile(file) && !isSigned(fs.readFileSync(file))) fs.renameSync(file, aside);
@@ -75,7 +78,9 @@ export async function borrowingName<T>(file: string, work: (file: string) => Pro
   }
 }
 
-/** GCC stops reading at a zero tag. What follows tells a file that a killed command has left from one of the user's. */
+/**
+ * Appends a hash after the zero tag at which GCC stops reading. It tells a killed run's leftover from a user's file.
+ */
 export function signed(counters: Buffer): Buffer {
   const ended = Buffer.concat([counters, Buffer.alloc(4)]);
   return Buffer.concat([ended, Buffer.from(sha256(ended))]);

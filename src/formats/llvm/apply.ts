@@ -1,3 +1,4 @@
+// Applies an LLVM profile, and finds out from the compiler's output which functions got their counts.
 import fs from 'node:fs';
 import path from 'node:path';
 import { createInterface } from 'node:readline';
@@ -26,26 +27,26 @@ import {
 } from './options.js';
 import { pairRenamed } from './renamed.js';
 
-/** A share of all counts. */
+/** The share of all counts that a crate must leave unused before it is compiled again to match renamed functions. */
 const WORTH_RENAMING = 0.001;
 
 /**
- * Every LLVM compiler gets the same counts, in a file that its own llvm-profdata wrote. An LTO link therefore sees
- * one profile, even if its parts were trained in different passes.
+ * Every LLVM compiler gets the same counts, in a file that its own llvm-profdata wrote. An LTO link therefore sees one
+ * profile, even if its parts were trained in different profile groups.
  */
 export class LlvmApplier implements Applier {
   private readonly counts: LlvmCounts;
   private readonly files = new Map<string, Promise<string>>();
-  /** Positions of functions, by their name in this checkout and by their bare symbol. */
+  /** Indexes of functions, by their name in this checkout and by their bare symbol. */
   private readonly byName: Map<string, number[]>;
   private readonly bySymbol: Map<string, number[]>;
-  /** The positions that this build's compiles have used so far. */
+  /** The indexes that this build's compiles have used so far. */
   private readonly used = new Set<number>();
   private byDigest: Map<number, [number, LlvmFunction][]> | undefined;
   private total: number | undefined;
   private cutIntoNames: ((word: string) => string[]) | undefined;
 
-  /** `renamed` has the names that one crate's functions have now, by those in the profile. */
+  /** `renamed` maps names in the profile to the names that one crate's functions have now. */
   constructor(
     private readonly options: Applying,
     private readonly renamed?: ReadonlyMap<string, string>,
@@ -56,7 +57,7 @@ export class LlvmApplier implements Applier {
     this.bySymbol = groupBy(names.keys(), (position) => splitStaticName(names[position] ?? '').symbol);
   }
 
-  /** Context-sensitive counts are taken and applied in the link. */
+  /** Context-sensitive counts are collected and applied in the link. */
   async ltoFlags({ toolchain, step }: Job): Promise<string[]> {
     const { profile, prove } = this.options;
     const proof = contextCounts.name in profile.counts && (await prove(toolchain, step));
@@ -65,7 +66,7 @@ export class LlvmApplier implements Applier {
 
   async flags(toolchain: Toolchain, { merger, spelling = 0 }: Proof): Promise<string[]> {
     const { profile } = this.options;
-    if (merger === undefined) throw new Error(`the probe proved no llvm-profdata for ${toolchain.path}`);
+    if (merger === undefined) throw new Error(`the probe found no llvm-profdata for ${toolchain.path}`);
     if (this.counts.functions.length === 0) return [];
     const file = await remember(this.files, merger, () =>
       writeWholeProfile(this.options, merger, (name) => this.localName(name)),
@@ -75,7 +76,9 @@ export class LlvmApplier implements Applier {
     return [...(useSpellings[spelling]?.(file) ?? []), ...tolerateMismatch];
   }
 
-  /** A crate that leaves counts unused is instrumented, to learn its functions' names, and then compiled again. */
+  /**
+   * If a crate leaves counts unused, it is instrumented to get its functions' current names, and then compiled again.
+   */
   async compile(job: Job, proof: Proof, next: RunJob): Promise<Outcome> {
     const noting = (outcome: Outcome) => {
       for (const position of outcome.facts.usage?.used ?? []) this.used.add(position);
@@ -90,12 +93,14 @@ export class LlvmApplier implements Applier {
     const present = new Set(listing.status === 0 ? instrumentedNames(job, tree) : []);
     const gone = unused.filter((name) => !present.has(name));
     const unknown = [...present].filter((name) => !this.byName.has(name));
-    // No count changes, so an LTO link finds the same summary of the profile in every crate.
+    // Renaming changes no count, so an LTO link finds the same profile summary in every crate.
     const renaming = new LlvmApplier(this.options, await pairRenamed(gone, unknown, place.env));
     return noting(await renaming.compileOnce(job, proof, next));
   }
 
-  /** The trained names of this crate that have got no counts. None unless they are worth two more compiles. */
+  /**
+   * This crate's trained functions that got no counts. Empty unless they are hot enough to justify two more compiles.
+   */
   private unusedOfCrate({ step }: Job): string[] {
     const seed = seedIn(step.flags);
     const unit =
@@ -155,7 +160,9 @@ export class LlvmApplier implements Applier {
     return withFacts({ ...outcome, stderr: log.rest }, { usage });
   }
 
-  /** The front end lists nothing, so it is run by itself first, and its IR shows which functions got counts. */
+  /**
+   * Clang's front end cannot list the functions that got counts, so first emit its IR and read the entry counts there.
+   */
   private async compileFrontEnd(job: Job, next: RunJob): Promise<Outcome> {
     const scratch = fs.mkdtempSync(path.join(makeFolder(this.options.folder), 'ir-'));
     let defined: DefinedFunction[] = [];
@@ -185,7 +192,9 @@ export class LlvmApplier implements Applier {
     return withFacts(await next(job), { usage });
   }
 
-  /** Warnings give the bare symbol, which static functions of other files may share. */
+  /**
+   * Finds records by the bare symbol in a warning, and excludes static functions of other files with the same symbol.
+   */
   private recordsOf(symbol: string, { step }: Job): number[] {
     const isOwnFile = (file: string | undefined) =>
       file === undefined ||

@@ -1,13 +1,15 @@
-// Reads what LLVM says on stderr while it applies a profile, and takes that out of the compiler's own output.
+// Parses what LLVM prints on stderr while it applies a profile, and removes that from the compiler's output.
 
-/** Makes LLVM list each function whose counts it really applied. Its warnings name only some of the others. */
+/**
+ * Makes LLVM list each function whose counts it applied. Its warnings name only some of the functions that got none.
+ */
 export const LIST_USED_FUNCTIONS = '-pgo-view-raw-counts=text';
 
 export interface CompileLog {
   used: { name: string; hash: string }[];
-  /** The listing's words, where threads wrote over each other's lines. */
+  /** The words of the listing, if threads interleaved its lines. */
   words: string[];
-  /** Symbols whose control flow is not the profile's. */
+  /** Symbols whose control-flow hash differs from the profile's. */
   mismatched: string[];
   valueSitesDiffer: boolean;
   /** What the compiler would have printed without a profile. */
@@ -27,7 +29,7 @@ const PROFILE_WARNING = new RegExp(
   'gm',
 );
 
-/** `text` holds one character for each byte, so that the rest can be passed on unchanged. */
+/** `text` is decoded as latin1, so that the remaining bytes can be passed on unchanged. */
 export function readCompileLog(text: string, threaded: boolean): CompileLog {
   const decode = (bytes = '') => Buffer.from(bytes, 'latin1').toString();
   const used = [...text.matchAll(FUNCTION_HEADING)].map(([, name, hash = '']) => ({
@@ -51,7 +53,7 @@ function wordsIn(text: string): string[] {
   return [...new Set(listing.replace(vocabulary, ' ').split(/\s+/))];
 }
 
-/** Once the listing has begun, only whole diagnostics can be told from it. */
+/** After the listing begins, only complete diagnostics can be separated from it. */
 function withoutInterleavedListing(text: string): string {
   const start = text.indexOf(LISTING_START);
   if (start < 0) return text;

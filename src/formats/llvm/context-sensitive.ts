@@ -1,4 +1,4 @@
-// Context-sensitive profiles, which Clang takes and applies after inlining, and under LTO while it links.
+// Context-sensitive profiles, which Clang collects and applies after inlining (in the link, with LTO).
 import { Failure } from '../../base/diagnostic.js';
 import type { Toolchain } from '../../toolchains/family.js';
 import { linksImage, withFlags } from '../../toolchains/job.js';

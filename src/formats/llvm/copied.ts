@@ -6,7 +6,7 @@ import { temporaryFolder } from '../../system/host.js';
 import type { CopiedFiles, CountSource } from '../format.js';
 import { RawFolder } from '../raw-folder.js';
 
-/** llvm-profdata's words for a file that another version of LLVM wrote, or another kind of instrumentation. */
+/** Matches llvm-profdata's errors for a file from another LLVM version or another kind of instrumentation. */
 const OF_ANOTHER_BUILD = /version|incompatible|mismatch/i;
 
 export const copiedRawProfiles = <Counts>(
@@ -16,7 +16,7 @@ export const copiedRawProfiles = <Counts>(
   suffix: '.profraw',
   isLocal: (name) => !name.includes('/'),
   async read(files, source, onForeign) {
-    // llvm-profdata takes a list with a name on each line, and people's folders may have any name.
+    // Copy to plain names: llvm-profdata reads one path per line, and the user's paths may contain anything.
     const folder = temporaryFolder('copied');
     const original = (copy: string) => files[parseInt(path.basename(copy))] ?? copy;
     try {
@@ -32,7 +32,8 @@ export const copiedRawProfiles = <Counts>(
       remove(folder);
     }
   },
-  // Each function's record in the program has the 64-bit hash of its control flow. The front end's may be zero.
+  // Each function's record in the program has its 64-bit control-flow hash. With front-end instrumentation it may be
+  // zero.
   signatures: (counts) =>
     functionsOf(counts)
       .filter(({ hash }) => hash !== '0')

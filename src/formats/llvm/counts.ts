@@ -1,4 +1,4 @@
-// LLVM's counts, in a form that belongs to no version and no checkout.
+// Collects and merges LLVM's counts.
 import { z } from 'zod';
 import { byCodePoint, sum } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
@@ -10,7 +10,7 @@ import { readLlvmProfiles } from './profdata.js';
 import { llvmFunctionSchema, llvmSchema, type LlvmCounts, type LlvmFunction } from './schema.js';
 
 const MOST_VALUES = 255;
-/** As many as llvm-profdata keeps. */
+/** The limit that llvm-profdata uses. */
 const MOST_TRACES = 100;
 
 const totalOfFunctions = (functions: readonly LlvmFunction[]): number =>
@@ -62,23 +62,22 @@ export const llvmCounts: ProfileFormat<LlvmCounts> = {
   total: ({ functions }) => totalOfFunctions(functions),
 };
 
-/** Counts of the code that Clang makes with the first profile, after inlining. */
+const collectFunctions = async (source: CountSource) => (await collectRawProfiles(source)).functions;
+
+/** The counts of a second instrumentation, after Clang has inlined with the first profile. */
 export const contextCounts: ProfileFormat<LlvmFunction[]> = {
   name: 'contextSensitive',
   schema: z.array(llvmFunctionSchema),
   empty: [],
-  collect: async (source) => (await collectRawProfiles(source)).functions,
-  copied: copiedRawProfiles(
-    async (source) => (await collectRawProfiles(source)).functions,
-    (functions) => functions,
-  ),
+  collect: collectFunctions,
+  copied: copiedRawProfiles(collectFunctions, (functions) => functions),
   merge: mergeFunctions,
   total: totalOfFunctions,
 };
 
 async function collectRawProfiles({ raw, tree, proofs, place, onDamaged }: CountSource): Promise<LlvmCounts> {
   const files = raw.files().filter((file) => file.endsWith('.profraw'));
-  // llvm-profdata takes an empty file without a word.
+  // llvm-profdata silently accepts an empty file.
   const readable = files.filter((file) => statOf(file)?.size);
   for (const file of files) if (!statOf(file)?.size) onDamaged(file, 'it is empty');
   if (readable.length === 0) return llvmCounts.empty;
@@ -90,7 +89,7 @@ async function collectRawProfiles({ raw, tree, proofs, place, onDamaged }: Count
   return readLlvmProfiles(merger, readable, (name) => tree.portable(name), place, onDamaged);
 }
 
-/** LLVM puts the file's name in front of a static function's, with `:` or, from version 18, `;`. */
+/** LLVM prefixes a static function's name with its file's path and `:`, or `;` from version 18. */
 export function splitStaticName(name: string): { pathInName?: string; symbol: string } {
   const at = name.includes(';') ? name.lastIndexOf(';') : name.lastIndexOf(':');
   return at > 0 ? { pathInName: name.slice(0, at), symbol: name.slice(at + 1) } : { symbol: name };

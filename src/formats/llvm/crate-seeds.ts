@@ -1,6 +1,7 @@
-// Cargo gives each crate a seed, `-C metadata`, which changes with its version and with that of any dependency. rustc
-// hashes it into every symbol that mentions the crate. The names cannot be matched with the hash cut off, since in the
-// legacy mangling it is all that tells `sort::<u8>` from `sort::<String>`. So a crate gets its trained seed back.
+// Keeps a Rust profile matching after a version change. Cargo gives each crate a seed, `-C metadata`, which changes
+// with its version and with that of any dependency, and rustc hashes the seed into every symbol that mentions the
+// crate. Names cannot be matched without the hash, because in legacy mangling it is all that distinguishes `sort::<u8>`
+// from `sort::<String>`. So each crate is compiled with the seed that it had in the training.
 import path from 'node:path';
 import newestFirst from 'semver/functions/rcompare.js';
 import { parse as parseToml } from 'smol-toml';
@@ -25,7 +26,7 @@ export function lendingSeeds(units: readonly Unit[], tree: Tree): Layer {
     ({ flags, sources }) => crateOf(flags, sources[0].path),
   );
   const locks = new Map<string, Package[]>();
-  /** rustc refuses two crates with one name and one seed. */
+  /** The crate that has each seed. rustc rejects two crates with the same name and seed. */
   const holders = new Map<string, string>();
 
   return (job, next) => {
@@ -36,34 +37,37 @@ export function lendingSeeds(units: readonly Unit[], tree: Tree): Layer {
     const lock = lockAbove(tree.locate(job.cwd, output)) ?? path.join(tree.root, 'Cargo.lock');
     const locked = () => remember(locks, lock, () => lockedPackages(lock));
     const portable = flags.map((flag) => tree.portable(flag));
-    const namesakes = trained.get(crateOf(flags, file)) ?? [];
-    const siblings = namesakes.map((unit) => unit.sources[0].path);
-    const lenders = namesakes
+    const sameName = trained.get(crateOf(flags, file)) ?? [];
+    const siblings = sameName.map((unit) => unit.sources[0].path);
+    const candidates = sameName
       .map(({ flags, sources: [{ path: was }] }) => ({ flags, was, seed: seedIn(flags) ?? '' }))
       .filter(
-        ({ was, seed }) => seed === own || was === file || !hasOtherHeir(was, file, siblings, tree, locked),
+        ({ was, seed }) =>
+          seed === own || was === file || !hasOtherSuccessor(was, file, siblings, tree, locked),
       )
       .sort(
         (a, b) =>
           Number(b.seed === own) - Number(a.seed === own) ||
           Number(b.was === file) - Number(a.was === file) ||
-          kinship(packageAt(b.was), packageAt(file)) - kinship(packageAt(a.was), packageAt(file)) ||
+          closeness(packageAt(b.was), packageAt(file)) - closeness(packageAt(a.was), packageAt(file)) ||
           flagDifference(a.flags, portable).length - flagDifference(b.flags, portable).length,
       );
-    // Cargo never links two builds of one package together, so those may share a seed.
+    // Cargo never links two builds of one package together, so they may share a seed.
     const holder = `${job.cwd}\n${source}`;
     const isFree = (seed: string) => remember(holders, seed, () => holder) === holder;
-    const seed = [...lenders.map((each) => each.seed), own].find(isFree) ?? `${own}-2`;
+    const seed = [...candidates.map((each) => each.seed), own].find(isFree) ?? `${own}-2`;
     if (seed === own) return next(job);
-    const lent = (words: readonly string[]) =>
+    const withSeed = (words: readonly string[]) =>
       words.map((word) => (seedIn([word]) ? word.replace(own, seed) : word));
     const change: Change = { action: 'added', flags: [`-Cmetadata=${seed}`], by: BY_PGOKIT, why: WHY };
-    // By the seed in its flags, the ledger and BOLT know which trained compile this one follows.
-    return next(changed({ ...job, step: { ...job.step, flags: lent(flags) } }, lent(job.args), change));
+    // Update `step.flags` too: the ledger and BOLT find the matching trained compile by the seed there.
+    return next(
+      changed({ ...job, step: { ...job.step, flags: withSeed(flags) } }, withSeed(job.args), change),
+    );
   };
 }
 
-/** A package's library and its program often have one name. */
+/** Includes the root file, because a package's library and executable often have the same name. */
 const crateOf = (flags: readonly string[], file: string) =>
   `${flags.find((flag) => flag.startsWith('--crate-name')) ?? ''} ${path.basename(file)}`;
 
@@ -73,8 +77,8 @@ function packageAt(file: string): Package | undefined {
   return name && version ? { name, version } : undefined;
 }
 
-/** How many leading parts agree, of the name and the version. */
-function kinship(a: Package | undefined, b: Package | undefined): number {
+/** The number of leading components that agree, in the name and then the version. */
+function closeness(a: Package | undefined, b: Package | undefined): number {
   if (!a || !b) return 0;
   const partsOf = ({ name, version }: Package) => [name, ...version.split('.')];
   const [first, second] = [partsOf(a), partsOf(b)];
@@ -83,10 +87,10 @@ function kinship(a: Package | undefined, b: Package | undefined): number {
 }
 
 /**
- * Whether the crate that was trained at `was` lives on in this build as another than `file`, which may come later.
- * A release's heir is the nearest in the lock file, other than one that is nearer to one of its trained `siblings`.
+ * Whether the crate that was trained at `was` is succeeded by a crate other than `file`, which may be compiled later. A
+ * release's successor is the closest release in the lock file that is not closer to one of its trained `siblings`.
  */
-function hasOtherHeir(
+function hasOtherSuccessor(
   was: string,
   file: string,
   siblings: readonly string[],
@@ -94,14 +98,14 @@ function hasOtherHeir(
   locked: () => Package[],
 ): boolean {
   const [before, now] = [packageAt(was), packageAt(file)];
-  // Cargo's home keeps the checkouts that are no longer used.
+  // Cargo's home keeps checkouts that are no longer used, so a file there proves nothing.
   if (!before) return !was.startsWith('<cargo>') && isFile(tree.path(was));
   const releases = locked().filter(({ name }) => name === before.name);
-  const [heir] = releases
-    .filter((each) => siblings.every((other) => kinship(each, packageAt(other)) <= kinship(each, before)))
-    .sort((a, b) => kinship(b, before) - kinship(a, before) || newestFirst(a.version, b.version));
-  if (!heir) return false;
-  return now ? heir.name !== now.name || heir.version !== now.version : releases.length > 1;
+  const [successor] = releases
+    .filter((each) => siblings.every((other) => closeness(each, packageAt(other)) <= closeness(each, before)))
+    .sort((a, b) => closeness(b, before) - closeness(a, before) || newestFirst(a.version, b.version));
+  if (!successor) return false;
+  return now ? successor.name !== now.name || successor.version !== now.version : releases.length > 1;
 }
 
 function lockAbove(file: string): string | undefined {
@@ -110,6 +114,6 @@ function lockAbove(file: string): string | undefined {
   return isFile(lock) ? lock : folder === file ? undefined : lockAbove(folder);
 }
 
-/** Cargo has read the file, or written it, before it starts a compiler. */
+/** Cargo has brought the lock file up to date before it starts a compiler. */
 const lockedPackages = (lock: string): Package[] =>
   isFile(lock) ? ((parseToml(readText(lock)).package as unknown as Package[] | undefined) ?? []) : [];

@@ -1,4 +1,4 @@
-// Reads from the front end's own IR which functions it gave counts to.
+// Reads from the front end's IR which functions got counts.
 
 export interface DefinedFunction {
   symbol: string;
@@ -10,7 +10,7 @@ export interface DefinedFunction {
 const DEFINITION = /^define ((?:internal|private) )?.*?@(?:"([^"]*)"|([-\w$.]+))\(/;
 const ENTRY_COUNT = /^!(\d+) = !\{!"function_entry_count", i64 (\d+)/;
 
-/** A quoted name has `\XX` for a byte, and `\01` in front if it must not be mangled further. */
+/** A quoted name escapes bytes as `\XX`, and begins with `\01` if it must not be mangled further. */
 const unquoted = (name: string) =>
   Buffer.from(
     name

@@ -1,4 +1,4 @@
-// An indexed profile, and the flags with which a compile uses it as one of pgokit's would.
+// Exports an indexed profile, with the flags that make a compile use it as pgokit's own compiles do.
 import fs from 'node:fs';
 import path from 'node:path';
 import { Failure } from '../../base/diagnostic.js';
@@ -13,7 +13,7 @@ import type { Rename } from './text.js';
 /** The file that Clang looks for in a folder. */
 const NAME = 'default.profdata';
 
-/** Context-sensitive counts go into the same file as those of the first round. */
+/** Context-sensitive counts go in the same file as those of the first training cycle. */
 export function writeWholeProfile(
   { profile, tree, folder, place }: Applying,
   merger: string,
@@ -29,14 +29,14 @@ export function writeWholeProfile(
 
 export async function exportLlvm(setting: Applying, toolchain: Toolchain, proof: Proof): Promise<Export> {
   const { merger, spelling = 0 } = proof;
-  if (merger === undefined) throw new Error(`the probe proved no llvm-profdata for ${toolchain.path}`);
+  if (merger === undefined) throw new Error(`the probe found no llvm-profdata for ${toolchain.path}`);
   const { kind, valueProfiling } = setting.profile.settings;
   const profiling = llvmProfilingOf(toolchain.family);
   const { useSpellings, tolerateMismatch, frontEnd } = profiling;
   const use =
     kind === 'front-end' ? frontEnd && ((file: string) => frontEnd.use(file)) : useSpellings[spelling];
   if (!use) {
-    const message = `The profile is of the front-end kind, which ${toolchainLabel(toolchain)} cannot read.`;
+    const message = `The profile comes from front-end instrumentation, which ${toolchainLabel(toolchain)} cannot read.`;
     throw new Failure('profile-unused', message, 'Train again without `kind` under [instrument].');
   }
   const values =
@@ -44,7 +44,7 @@ export async function exportLlvm(setting: Applying, toolchain: Toolchain, proof:
   const options = ['-pgso=false', ...(values ? [values] : [])].flatMap((option) =>
     profiling.llvmOption(option),
   );
-  // The same flags go to the links, where Clang would warn that it has no use for these.
+  // Links get the same flags, and Clang would warn there that these are unused.
   if (options.includes('-mllvm')) options.push('-Qunused-arguments');
   return {
     files: new Map([[NAME, fs.readFileSync(await writeWholeProfile(setting, merger))]]),

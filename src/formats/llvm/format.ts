@@ -1,4 +1,4 @@
-// The profiles of Clang, rustc and LDC.
+// The LLVM format, which Clang, rustc and LDC write and read.
 import { Failure } from '../../base/diagnostic.js';
 import { toolchainLabel } from '../../toolchains/family.js';
 import type { Tree } from '../../workspace/tree.js';
@@ -22,7 +22,7 @@ import { llvmProfilingOf } from './options.js';
 import { mergerVersion, rawFormatOf, readLlvmProfiles } from './profdata.js';
 import { isIrProfile } from './text.js';
 
-/** The first whose llvm-profdata has `--failure-mode`, and so can name each damaged file. */
+/** The first version whose llvm-profdata has `--failure-mode`, and so can name each damaged file. */
 const OLDEST_LLVM = 10;
 
 export const llvm: CompilerFormat<LlvmCounts> = {
@@ -43,7 +43,7 @@ export const llvm: CompilerFormat<LlvmCounts> = {
   lines: llvmLines,
 };
 
-/** Finds an llvm-profdata that fits, and a spelling of the flag that really applies its output. */
+/** Finds an llvm-profdata that reads this compiler's counts, and a profile-use flag that really applies its output. */
 async function probe(sample: ProbeProgram): ReturnType<CompilerFormat['probe']> {
   const { toolchain, runtime, raw, signal } = sample;
   const rawFile = raw.files().find((file) => file.endsWith('.profraw'));
@@ -59,15 +59,15 @@ async function probe(sample: ProbeProgram): ReturnType<CompilerFormat['probe']> 
       const proof = { rawFormat, runtime, merger, spelling };
       if ((await sample.apply(trained, proof)).length > 0) return proof;
     }
-    // A newer merger may read the raw file and then write a profile that this compiler cannot read.
+    // A newer llvm-profdata may read the raw file, but write a profile that this compiler cannot read.
     ownMergerFailed ||= !((await mergerVersion(merger)) > parseInt(toolchain.llvmVersion ?? ''));
   }
   if (ownMergerFailed) return 'ignored';
-  const message = `No llvm-profdata here fits ${toolchainLabel(toolchain)} (${toolchain.path}), whose raw format is ${rawFormat}.`;
+  const message = `No installed llvm-profdata works with ${toolchainLabel(toolchain)} (${toolchain.path}), whose raw format is ${rawFormat}.`;
   throw new Failure('merger-missing', message, mergerAdvice(toolchain));
 }
 
-/** The raw format, the merger and the flag are the same for every target of one compiler. */
+/** The raw format, llvm-profdata and the flag are the same for every target of one compiler. */
 async function probeUnrun(
   { toolchain, runtime }: UnrunProbeProgram,
   native: Proof | undefined,
@@ -77,7 +77,7 @@ async function probeUnrun(
   for (const merger of await mergerCandidates(toolchain, llvmProfilingOf(toolchain.family)))
     if ((await mergerVersion(merger)) === major)
       return { rawFormat: `llvm-of-${major}`, runtime, merger, spelling: 0 };
-  const message = `No llvm-profdata here has the version of ${toolchainLabel(toolchain)} (${toolchain.path}).`;
+  const message = `No installed llvm-profdata has the version of ${toolchainLabel(toolchain)} (${toolchain.path}).`;
   throw new Failure('merger-missing', message, mergerAdvice(toolchain));
 }
 
@@ -103,6 +103,6 @@ async function open(file: string, tree: Tree, place: Tooling): Promise<Pick<Trai
   throw new Failure(
     'bad-profile',
     `${file} cannot be read as an LLVM profile: ${problem}.`,
-    'Name the folder of a saved profile, or a whole .profdata file.',
+    'Name the folder of a saved profile, or a complete .profdata file.',
   );
 }

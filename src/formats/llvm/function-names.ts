@@ -7,7 +7,7 @@ import { coffSections } from '../../binary/coff.js';
 import type { Source, Job } from '../../toolchains/family.js';
 import type { Tree } from '../../workspace/tree.js';
 
-/** The names under which a compile that has just been instrumented counts its functions. */
+/** Reads the profile names of the functions in the objects that an instrumented compile has just written. */
 export function instrumentedNames({ step, cwd, toolchain }: Job, tree: Tree): string[] {
   const objects = [step.output, ...(step.otherOutputs ?? [])].flatMap((file) =>
     objectsIn(tree.locate(cwd, file)),
@@ -26,7 +26,7 @@ export function instrumentedNames({ step, cwd, toolchain }: Job, tree: Tree): st
   );
 }
 
-/** Bitcode's table of symbols is plain text, with nothing between two of them. */
+/** Bitcode's string table is plain text, with no separator between symbols. */
 function countersIn(bitcode: Extent): string[] {
   const counters = readExtent(bitcode)
     .toString('latin1')
@@ -34,7 +34,10 @@ function countersIn(bitcode: Extent): string[] {
   return [...counters].map(([, name = '']) => Buffer.from(name, 'latin1').toString());
 }
 
-/** A local function's counters have `_` for the punctuation after and in its file's name. An inline one's end in its hash. */
+/**
+ * A static function's counter symbol has `_` for punctuation in and after its file name. An inline one ends in its
+ * hash.
+ */
 function nameInFiles(counter: string, sources: readonly Source[], separator: string): string {
   const name = counter.replace(/\.\d+$/, '');
   const prefix = sources
@@ -43,7 +46,7 @@ function nameInFiles(counter: string, sources: readonly Source[], separator: str
   return prefix === undefined ? name : prefix + name.slice(prefix.length);
 }
 
-/** Blocks of two LEB128 sizes, plain and compressed, and then names joined by \x01. */
+/** The section is a series of blocks: two LEB128 sizes (uncompressed, compressed), then names joined by \x01. */
 function unpackNames(section: Buffer): string[] {
   const blocks: string[][] = [];
   let at = 0;

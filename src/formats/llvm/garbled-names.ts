@@ -1,11 +1,11 @@
-// Finds functions' names in a listing that several threads wrote at once. Each name is written in one piece, but
-// other names, or digits, may stick to either end of it.
+// Finds function names in a listing that several threads wrote at once. Each name is written atomically, but other
+// names or digits may be joined to either end of it.
 import { groupBy } from '../../base/collections.js';
 
-/** A name of this length is not part of another by chance. Mangled ones differ most at their ends. */
+/** A suffix of this length does not match another name by chance. Mangled names differ most at their ends. */
 const TAIL = 24;
 
-/** Returns a function that cuts a word of the listing into possible names. */
+/** Returns a function that splits a word of the listing into possible names. */
 export function nameCutter(names: readonly string[]): (word: string) => string[] {
   const long = names.filter((name) => name.length >= TAIL).sort((a, b) => b.length - a.length);
   const byTail = groupBy(long, (name) => name.slice(-TAIL));

@@ -31,7 +31,7 @@ export const lacksKind: CompilerFormat['lacks'] = (family, group) => {
     : NO_FRONT_END;
 };
 
-/** rustc takes no folder for line counts, which matters where pgokit's own code does not save them. */
+/** rustc's coverage flag takes no folder, so this variable sets it for programs that have no count saver. */
 export const linesEnvironment = (raw: RawFolder): Environment => ({
   LLVM_PROFILE_FILE: `${raw.path}/%m.profraw`,
 });

@@ -1,4 +1,4 @@
-// Line counts of Clang and rustc, which llvm-cov works out from the mapping in each binary.
+// Line coverage for Clang and rustc, which llvm-cov computes from the coverage mapping in each binary.
 import fs from 'node:fs';
 import path from 'node:path';
 import { unique } from '../../base/collections.js';
@@ -16,7 +16,7 @@ import { linesFrom } from '../tool-output.js';
 import { llvmCounts } from './counts.js';
 import { writeIndexedProfile } from './profdata.js';
 
-/** The one that came with the llvm-profdata which the probe proved. */
+/** The llvm-cov from the same installation as the llvm-profdata that the probe chose. */
 function llvmCovBeside(merger: string): string {
   const beside = (file: string) =>
     path.join(path.dirname(file), path.basename(file).replace(/\w+-profdata/, 'llvm-cov'));
@@ -33,13 +33,13 @@ function hasMapping(file: string): boolean {
   if (isLinked(file))
     return readImage(file)?.sections.some(({ name }) => /^(__llvm_covmap|\.lcovmap)/.test(name)) ?? false;
   const members = binaryKind(file) === 'archive' ? objectsIn(file).map(elfSections) : [];
-  // llvm-cov refuses an archive with a member that has no mapping.
+  // llvm-cov rejects an archive if any member has no mapping.
   return (
     members.length > 0 && members.every((sections) => sections.some(({ name }) => name === '__llvm_covmap'))
   );
 }
 
-/** Programs come first. An archive adds only the code that none of them took from it. */
+/** Linked files come first, so that an archive adds only the code that none of them contains. */
 function mappedBinaries({ ledger, tree, binaries }: LineSource): string[] {
   const files = [...ledger.links().flatMap(outputsOf), ...binaries()].map((name) =>
     realPath(tree.path(name)),

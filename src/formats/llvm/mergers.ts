@@ -1,3 +1,4 @@
+// Finds the installed llvm-profdata executables, which are called mergers here.
 import path from 'node:path';
 import { unique } from '../../base/collections.js';
 import { isProgram, listFolder, realPath, searchFolders } from '../../system/files.js';
@@ -14,7 +15,7 @@ const mergersIn = (folder: string) =>
     .filter((name) => MERGER.test(programName(name)))
     .map((name) => path.join(folder, name));
 
-/** For a file from an unknown compiler. Newest first, since each version reads what older ones indexed. */
+/** For a file from an unknown compiler. Newest first, because each version reads the indexed profiles of older ones. */
 export async function installedMergers(env: Environment): Promise<string[]> {
   const libraries = (await ask(['rustc', '--print', 'target-libdir'], { env })).stdout.trim();
   const folders = [...searchFolders(env.PATH), ...(libraries ? [path.join(libraries, '..', 'bin')] : [])];
@@ -25,7 +26,7 @@ export async function installedMergers(env: Environment): Promise<string[]> {
   );
 }
 
-/** Every llvm-profdata on this machine, likeliest first. Only the probe can tell which one fits. */
+/** Every llvm-profdata on this machine, likeliest first. Only the probe can tell which one works. */
 export async function mergerCandidates(toolchain: Toolchain, profiling: LlvmProfiling): Promise<string[]> {
   const major = parseInt(toolchain.llvmVersion ?? '0');
   const distance = (file: string) => Math.abs(Number(/-(\d+)$/.exec(file)?.[1] ?? major + 0.5) - major);
@@ -38,7 +39,7 @@ export async function mergerCandidates(toolchain: Toolchain, profiling: LlvmProf
   return unique([...(named ? [named] : []), ...likeliestFirst].filter(isProgram).map(keepingName));
 }
 
-/** A multi-call binary chooses its tool by the name that it is called by. */
+/** Resolves only the folder, because a multi-call binary chooses its tool by argv[0]. */
 const keepingName = (file: string) => path.join(realPath(path.dirname(file)), path.basename(file));
 
 export function mergerAdvice({ family, llvmVersion = '' }: Toolchain): string {

@@ -11,7 +11,7 @@ export function llvmProfilingOf({ profiling, name }: Family): LlvmProfiling {
   return profiling as LlvmProfiling;
 }
 
-/** The project's own setting of the option stands. */
+/** Adds an LLVM option, unless the project already sets it. */
 export function withLlvmOption(job: Job, option: string, why: string): Job {
   return job.args.some((word) => optionPattern(option).test(word))
     ? job
@@ -21,7 +21,10 @@ export function withLlvmOption(job: Job, option: string, why: string): Job {
 export const withAtomicCounters = (job: Job): Job =>
   withLlvmOption(job, '-instrprof-atomic-counter-update-all', 'threads would lose counts');
 
-/** A static function's name has its file's path as the command spells it, and a temporary folder's differs in each build. */
+/**
+ * A static function's profile name includes its file's path, which changes in each build if it is in a temporary
+ * folder.
+ */
 export function withStableNames(job: Job, tree: Tree): Job {
   const isInTemporary = ({ path, crate }: Source) => {
     const file = tree.locate(job.cwd, path);
@@ -43,8 +46,8 @@ export const NO_FRONT_END = unsupported(
 );
 
 /**
- * LLVM needs the same setting in every file, when it instruments and when it applies the profile. Each kind has a
- * switch of its own, and one in the project's flags is overruled where it stands.
+ * LLVM needs the same value profiling setting in every file, both to instrument and to apply the profile. IR and
+ * front-end instrumentation have different options. A conflicting option in the project's flags is rewritten in place.
  */
 export function withValueProfiling(job: Job, { kind, valueProfiling }: Settings): Job {
   const [name, isOn] =

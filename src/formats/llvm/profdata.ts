@@ -20,11 +20,11 @@ export function rawFormatOf(file: string): string | undefined {
   return `llvm-${head[0] === 0xff ? head.readUInt32BE(12) : head.readUInt32LE(8)}`;
 }
 
-/** NaN if it does not say. */
+/** NaN if the tool does not print its version. */
 export const mergerVersion = async (merger: string, place?: Place): Promise<number> =>
   Number(/LLVM version (\d+)/.exec((await ask([merger, 'merge', '--version'], place)).stdout)?.[1]);
 
-/** Nothing of a damaged file is in the result. */
+/** Reports damaged files, and merges again without them, so that none of their counts are in the result. */
 export async function readLlvmProfiles(
   merger: string,
   files: readonly string[],
@@ -38,7 +38,7 @@ export async function readLlvmProfiles(
     const damaged = new Set<string>();
     for (let left = files; left.length > 0; left = left.filter((file) => !damaged.has(file))) {
       fs.writeFileSync(list, left.map((file) => `1,${file}\n`).join(''));
-      // Sparse, because LLVM optimizes a function with a record of zeros for size, and one with no record as usual.
+      // Sparse, because LLVM optimizes a function with all-zero counts for size, but one with no record normally.
       const args = ['merge', '--text', '--sparse', '--failure-mode=all', `--input-files=${list}`, '-o', text];
       const { status, stderr } = await ask([merger, ...args], place);
       const complaints = [...stderr.matchAll(/^(?:warning|error): (.+?): (.*)$/gm)].filter(([, file = '']) =>
@@ -63,7 +63,7 @@ export async function readLlvmProfiles(
   }
 }
 
-/** Returns a file in `folder` that is named after what it holds, so that compiler caches can trust its name. */
+/** The returned file is named after a hash of its content, so that compiler caches can key on its name. */
 export async function writeIndexedProfile(
   merger: string,
   llvm: LlvmCounts,
@@ -87,7 +87,8 @@ export async function writeIndexedProfile(
     if (isFile(file)) return file;
     const { status, stderr } = await ask([merger, 'merge', text, '-o', indexed], place);
     if (status !== 0) throw mergerFailure(merger, status, stderr);
-    // It is written during a build's first compile, which cargo would then take to be out of date.
+    // The file is written during a build's first compile. With a current mtime, cargo would consider that compile
+    // stale.
     fs.utimesSync(indexed, LONG_AGO, LONG_AGO);
     fs.renameSync(indexed, file);
     return file;

@@ -1,14 +1,14 @@
-// With its trained seed, a Rust function can still get another name from an edit elsewhere. A new `impl` renumbers
-// those after it, which is part of their symbols, and a local function is known by the codegen unit that it falls in.
+// Even with its trained seed, a Rust function can be renamed by an edit elsewhere. A new `impl` renumbers the later
+// ones, whose numbers are in their symbols, and a local function's profile name includes its codegen unit.
 import { groupBy, unique } from '../../base/collections.js';
 import type { Environment } from '../../system/host.js';
 import { demangle } from '../../toolchains/demangle.js';
 import { splitStaticName } from './counts.js';
 
 /**
- * Pairs trained names that are gone with names that the training lacks: by symbol, and then by path without any hash.
- * Where that leaves a choice, as among the instances of a generic function, there is no pair. LLVM still holds each
- * function against the checksum of its control flow.
+ * Pairs trained names that have disappeared with names that the training lacks: by symbol, then by demangled path.
+ * Ambiguous cases, such as the instances of a generic function, are left unpaired. LLVM still checks each function's
+ * control-flow hash.
  */
 export async function pairRenamed(
   gone: readonly string[],
@@ -21,7 +21,7 @@ export async function pairRenamed(
   const pairs = new Map<string, string>();
   for (const keyOf of [symbolOf, (name: string) => paths.get(symbolOf(name))]) {
     const taken = new Set(pairs.values());
-    const heirs = groupBy(
+    const successors = groupBy(
       unknown.filter((name) => !taken.has(name)),
       keyOf,
     );
@@ -29,8 +29,8 @@ export async function pairRenamed(
       gone.filter((name) => !pairs.has(name)),
       keyOf,
     )) {
-      const [heir, ...rivals] = heirs.get(key) ?? [];
-      if (heir !== undefined && others.length + rivals.length === 0) pairs.set(was, heir);
+      const [successor, ...alternatives] = successors.get(key) ?? [];
+      if (successor !== undefined && others.length + alternatives.length === 0) pairs.set(was, successor);
     }
   }
   return pairs;

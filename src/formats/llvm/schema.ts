@@ -6,14 +6,14 @@ export const llvmFunctionSchema = z.object({
   name: oneLine,
   hash: z.string().regex(/^\d+$/),
   counts: countsSchema,
-  /** By LLVM's number for the kind of value. */
+  /** Keyed by LLVM's number for the value kind. */
   sites: z.record(z.string().regex(/^\d$/), z.array(valueSiteSchema)).optional(),
 });
 
 export const llvmSchema = z.object({
   header: z.array(z.string().regex(/^:\w+$/)),
   functions: z.array(llvmFunctionSchema),
-  /** The order in which runs first called their functions, with a comma after each name. */
+  /** Temporal profiles: the order in which each run first called its functions, with a comma after each name. */
   traces: z.array(z.object({ weight: z.number().nonnegative(), names: oneLine })).optional(),
 });
 

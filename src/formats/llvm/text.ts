@@ -1,4 +1,4 @@
-// The text form of LLVM's profiles, which every version of llvm-profdata reads and writes.
+// The text format of LLVM's profiles, which every version of llvm-profdata reads and writes.
 import type { ValueSite } from '../counts.js';
 import type { LlvmCounts, LlvmFunction } from './schema.js';
 
@@ -7,13 +7,13 @@ export type Rename = (name: string) => string;
 const [INDIRECT_CALLS, VTABLES] = ['0', '2'];
 const TRACES = ':temporal_prof_traces';
 
-/** The other kinds' values are numbers. */
+/** Values of the other kinds are numbers. */
 const hasNames = (kind: string) => kind === INDIRECT_CALLS || kind === VTABLES;
 
 export const hasVtables = ({ functions }: LlvmCounts): boolean =>
   functions.some(({ sites }) => sites?.[VTABLES]);
 
-/** Only a profile with traces or vtable values depends on the version that reads it. They came with 17 and 19. */
+/** Drops what an older llvm-profdata cannot read: traces came with LLVM 17, and vtable values with 19. */
 export function forVersion(counts: LlvmCounts, version: number): LlvmCounts {
   const withoutVtables = ({ sites, ...fn }: LlvmFunction): LlvmFunction =>
     sites
@@ -26,7 +26,7 @@ export function forVersion(counts: LlvmCounts, version: number): LlvmCounts {
   };
 }
 
-/** `rename` is applied to functions' names, also where they are targets of calls. */
+/** `rename` is applied to function names, including the targets of indirect calls. */
 export function parseLlvmText(lines: Iterable<string>, rename: Rename): LlvmCounts {
   const profile: LlvmCounts = { header: [], functions: [] };
   let record: string[] = [];
@@ -45,7 +45,7 @@ export function parseLlvmText(lines: Iterable<string>, rename: Rename): LlvmCoun
   return profile;
 }
 
-/** After the number of traces and the number that were seen come a weight and a line of names for each. */
+/** The record has the number of traces, the number seen, and then a weight and a line of names for each trace. */
 function parseTraces(lines: readonly string[], rename: Rename): LlvmCounts['traces'] {
   const pairs = lines.slice(3);
   return pairs.flatMap((names, at) =>
@@ -57,13 +57,13 @@ function parseRecord(lines: readonly string[], rename: Rename): LlvmFunction {
   let at = 0;
   const next = () => {
     const line = lines[at++];
-    if (line === undefined) throw new Error(`the record of ${lines[0] ?? ''} is cut short`);
+    if (line === undefined) throw new Error(`the record of ${lines[0] ?? ''} is truncated`);
     return line;
   };
   const several = <T>(read: () => T): T[] =>
     Array.from({ length: Math.min(Number(next()), lines.length) }, read);
   const fn: LlvmFunction = { name: rename(next()), hash: next(), counts: several(() => Number(next())) };
-  // Bitmaps for MC/DC coverage begin with `$`, and are of no use to the optimizer.
+  // Skip MC/DC bitmaps, which begin with `$`. The optimizer does not use them.
   if (lines[at]?.startsWith('$')) at += Number(lines[at]?.slice(1)) + 1;
   if (at >= lines.length) return fn;
   const kinds = several((): [string, ValueSite[]] => {

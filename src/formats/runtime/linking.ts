@@ -1,4 +1,5 @@
-// Gives every link the profile runtimes, whoever does the linking and wherever the instrumented objects hide.
+// Adds the profile runtimes and the count saver to every link of an instrumented build. Every link gets them, because
+// instrumented objects may be inside archives, and may be linked by another compiler or by a bare linker.
 import path from 'node:path';
 import { runtimeFile } from '../../system/runtime-files.js';
 import type { Job } from '../../toolchains/family.js';
@@ -10,11 +11,11 @@ import { msvcLibraries, namingItsRuntimes, withWindowsRuntimes } from './windows
 /** The archive of each format's runtime. */
 export type Runtimes = Record<string, string>;
 
-/** The functions that runtime/save-counts.c stands in front of. */
+/** The libc functions that runtime/save-counts.c wraps. */
 const WRAPPED = `_exit _Exit quick_exit execl execle execlp execv execve execvp execvpe fexecve
   sigaction signal __sysv_signal raise kill`.split(/\s+/);
 
-/** The same, among those that each runtime has or calls. */
+/** The functions that it wraps in each profile runtime, or that the runtime calls. */
 const WRAPPED_IN_RUNTIME: Record<string, string[]> = {
   llvm: ['__llvm_profile_initialize'],
   gcov: [
@@ -24,7 +25,7 @@ const WRAPPED_IN_RUNTIME: Record<string, string[]> = {
   ],
 };
 
-/** rustc has gone back to `-Bdynamic` by the end of its line, where a plain `-lc` would add the shared library too. */
+/** rustc's link line ends in `-Bdynamic`, where a plain `-lc` would add the shared libc too. */
 export const STATIC_LIBC = [
   '-Bstatic',
   '--start-group',
@@ -43,7 +44,7 @@ const INSTRUMENTS = /^-[fC](profile-(instr-)?generate|instrument-coverage)/;
 /** What the links of one instrumented build need, by target. */
 export interface LinkNeeds {
   runtimes: Record<string, Runtimes>;
-  /** Made at the first compile, since the link may never pass a shim. */
+  /** Built at the first compile, because the link may bypass the shims. */
   windowsSavers?: Record<string, string>;
 }
 
@@ -75,7 +76,7 @@ export function runtimeLayer(needs: LinkNeeds, savers: Savers): Layer {
     let outcome = await next(hiding);
     if (outcome.status !== 0 && hiding !== linking) outcome = await next(linking);
     if (outcome.status === 0) return outcome;
-    // A link with no instrumented input may be one that cannot take a runtime, as with a linker script of its own.
+    // Retry without the runtime: a link with no instrumented input may not accept one, as with a custom linker script.
     const without = await next(captured);
     return without.status === 0 ? without : outcome;
   };
@@ -89,7 +90,7 @@ export function wordsForUnseenLinks({ runtimes, windowsSavers }: LinkNeeds): str
   return archives.length > 0 ? msvcLibraries(archives) : [];
 }
 
-/** A link can have only one unnamed version script. rustc writes one itself, and a linker script may hold one. */
+/** Hides LLVM's section bounds. Skipped if the link has a version script, as rustc's do: only one can be anonymous. */
 function withBoundsHidden(job: Job): Job {
   const { step, toolchain, args } = job;
   const hasOwn = toolchain.family.name === 'rustc' || args.some((word) => word.includes('-version-script'));
@@ -100,7 +101,7 @@ function withBoundsHidden(job: Job): Job {
 async function withUnixRuntimes(job: Job, runtimes: Runtimes, savers: Savers) {
   const { step } = job;
   const isLibrary = step.link === 'shared' && !step.staticLibc;
-  // Checks and build tools only have to link. A link with profile flags of its own keeps its own way to save.
+  // Configure checks and build tools only have to link. A link with its own profile flags saves counts in its own way.
   const saver =
     step.target.os !== 'linux' || step.purpose || step.skip
       ? undefined
@@ -118,7 +119,7 @@ async function withUnixRuntimes(job: Job, runtimes: Runtimes, savers: Savers) {
     const symbol = `${step.target.os === 'macos' ? '_' : ''}__llvm_profile_runtime`;
     linking = withLinkerWords(linking, ['-u', symbol], 'without it the program writes no profile');
   }
-  // rustc puts these words after its own -lc, and a bare linker may not know where the C library is.
+  // rustc puts these arguments after its own -lc, and a bare linker may not know where libc is.
   const folders = saver && !job.toolchain.family.profiling ? [`-L${saver.libcFolder}`] : [];
   const needsLibc = step.target.os === 'linux' && (saver ?? job.toolchain.family.name === 'rustc');
   const libraries = !needsLibc ? [] : step.staticLibc ? STATIC_LIBC : ['-lpthread', '-lc'];

@@ -1,4 +1,5 @@
-// Writes a digest of its code into each instrumented program, which names it beside its counts on another machine.
+// Writes a stamp (a hash of the code) into each instrumented program. The program names its counts folder after the
+// stamp, so that counts from another machine can be matched to their build.
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import { readExtent } from '../../binary/extents.js';
@@ -7,12 +8,12 @@ import { readImage } from '../../binary/images.js';
 import { withFacts, type Layer } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
 
-/** The savers in runtime/ hold these words, and then the digits. */
+/** The count savers in runtime/ contain this label, followed by the digits. */
 const LABEL = 'pgokit-build=';
 const DIGITS = 16;
 const CHUNK_BYTES = 1 << 20;
 
-/** What a program has if its link did not pass pgokit. */
+/** The stamp of a program whose link pgokit did not intercept. */
 export const NO_STAMP = '0'.repeat(DIGITS);
 
 export const stampLayer =
@@ -30,8 +31,8 @@ export const stampLayer =
   };
 
 /**
- * The code shows every edit that bears on the counts, also one in a header. The data is left out because it has paths
- * and times, so the same sources give the same stamp when they are built again.
+ * Hashes only the code sections, which reflect every edit that affects the counts, including edits to headers. Data
+ * sections contain paths and timestamps, and would give a rebuild of the same sources another stamp.
  */
 function writeStamp(file: string): string | undefined {
   const code = readImage(file)?.sections.filter(({ isCode }) => isCode) ?? [];
@@ -51,7 +52,7 @@ function writeStamp(file: string): string | undefined {
   return stamp;
 }
 
-/** A Go program with C code has two. */
+/** The file offsets of the stamps. A Go program with C code has two. */
 function placesOfDigits(file: string): number[] {
   const overlap = LABEL.length + DIGITS - 1;
   const places: number[] = [];

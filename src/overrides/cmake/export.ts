@@ -1,4 +1,4 @@
-// Overrides as a file that a CMake project includes. No I/O.
+// Translates overrides into a file that a CMake project can include(). No I/O.
 import { unique } from '../../base/collections.js';
 import { warning, type Diagnostic } from '../../base/diagnostic.js';
 import { shortDigest } from '../../base/digest.js';
@@ -42,7 +42,7 @@ export function cmakeExport(
     return obstacle || rule.add.length + rule.without.length === 0 ? [] : rule;
   });
 
-  // MSVC's level is rewritten first, so that what else is turned off comes after it.
+  // MSVC's optimization level is rewritten first, so that flags which disable other optimizations follow it.
   const names = unique(rules.flatMap(({ without }) => without));
   const isRewrite = (name: string) => /^[-/]?Og$/.test(name);
   const ordered = [...names.filter(isRewrite), ...names.filter((name) => !isRewrite(name))];

@@ -1,6 +1,8 @@
-// The part of an exported file that is the same for every config.
+// The part of an exported CMake file that is the same for every config.
 
-/** Defines functions whose names begin with `prefix`, and has `<prefix>_options` called for every source. */
+/**
+ * Defines CMake functions whose names begin with `prefix`, and arranges to call `<prefix>_options` for every source.
+ */
 export const cmakeHelpers = (prefix: string): string =>
   String.raw`
 # Sets language, compiler, version, arch and os as pgokit names them.
@@ -43,7 +45,7 @@ function(@_last out among wanted)
   set(#{out} "$<BOOL:$<FILTER:#{joined},INCLUDE,[-/](#{wanted})$>>" PARENT_SCOPE)
 endfunction()
 
-# Adds the first of the ways that the compiler takes, wherever the file is optimized.
+# Adds the first set of flags that the compiler accepts, in configurations that optimize the file.
 function(@_without name)
   foreach(way IN LISTS ARGN)
     string(REPLACE " " ";" way "#{way}")
@@ -144,6 +146,6 @@ endfunction()
 
 cmake_language(DEFER CALL @_visit "#{CMAKE_CURRENT_SOURCE_DIR}")
 `
-    // In this text `#{` stands for `${`, which JavaScript would take for its own.
+    // In the text above, `#{` stands for `${`, which JavaScript would interpolate.
     .replaceAll('#{', () => '${')
     .replaceAll('@', prefix);

@@ -4,18 +4,20 @@ import Range from 'semver/classes/range.js';
 /** One quoted argument, in which nothing is expanded. */
 export const quoted = (text: string): string => `"${text.replace(/[\\"$]/g, '\\$&')}"`;
 
-/** One item of a list of options, which CMake evaluates and then splits. Undefined if no spelling survives that. */
+/**
+ * Escapes an item of COMPILE_OPTIONS, which CMake evaluates and then splits. Undefined if no escaping survives both.
+ */
 export function optionText(word: string): string | undefined {
   const hidesSeparator = word.endsWith('\\') || word.split('[').length !== word.split(']').length;
   if (hidesSeparator || /\[.*;|\\;/.test(word)) return undefined;
   return word.replace(/\$<|;/g, (found) => (found === ';' ? '\\$<SEMICOLON>' : '$<1:$><'));
 }
 
-/** CMake's expressions hold at most nine groups. */
+/** CMake's regular expressions allow at most nine groups. */
 const MOST_GROUPS = 9;
 const literal = (text: string) => text.replace(/[.*+?^$()|[\]\\]/g, '\\$&');
 
-/** Undefined for what CMake's expressions cannot say, such as `!(a|b)` or `{1..9}`. */
+/** Converts a glob to a CMake regex. Undefined for syntax with no equivalent, such as `!(a|b)` or `{1..9}`. */
 export function globExpression(glob: string): string | undefined {
   let depth = 0;
   let groups = 0;
@@ -52,7 +54,7 @@ export function versionCondition(variable: string, range: string): string {
   const alternatives = new Range(range).set.map((comparators) => {
     const tests = comparators.flatMap(({ operator, value, semver }) => {
       if (value === '') return [];
-      // Versions are compared without any suffix, and every release is later than its own previews.
+      // CMake compares versions without a prerelease suffix, and a release is later than its own prereleases.
       const isPreview = semver.prerelease.length > 0;
       const comparison =
         isPreview && operator.startsWith('<') ? '<' : isPreview && operator === '>' ? '>=' : operator;
