@@ -141,7 +141,7 @@ test('size agrees with the binary tools, and run takes the richest mode that fit
   app.write({ 'pgokit.toml': settings(build, `kind = "front-end"\nmax_size = ${limit}`, KEEPING) });
   expect((await app.optimizes()).result.match).toBe(1);
   expect(app.diagnostic('mode-chosen').message).toMatch(
-    /mode front-end-no-values is the richest.*Too large: front-end, where app has/,
+    /mode front-end-no-values is the most detailed.*Too large: front-end, where app has/,
   );
   expect(Number(await app.sh('gunzip -f $SCRATCH/trained.gz; wc -c <$SCRATCH/trained'))).toBeLessThanOrEqual(
     limit,

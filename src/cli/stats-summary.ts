@@ -1,5 +1,5 @@
 import { duration, plural } from '../base/wording.js';
-import type { Comparison, Row } from '../commands/stats/comparison.js';
+import type { Comparison, StatsRow } from '../commands/stats/comparison.js';
 import type { Miss } from '../toolchains/reports/misses.js';
 import { andMore, figureTable, shortened, wholeNumber } from './figures.js';
 import { printable, table, type Style } from './style.js';
@@ -11,7 +11,7 @@ const FRONT_END = /^(file-search|source-manager)$/;
 export function summarizeStats(stats: Comparison, { top }: { top: number }, style: Style): string[] {
   const labels = stats.sides.map(({ label }) => label);
 
-  function section(title: string, rows: Row[], print: (value: number) => string): string[] {
+  function section(title: string, rows: StatsRow[], print: (value: number) => string): string[] {
     if (rows.length === 0) return [];
     const hasNames = rows.some(({ name }) => name);
     const change = ([before = 0, after]: number[]) =>
@@ -54,7 +54,7 @@ export function summarizeStats(stats: Comparison, { top }: { top: number }, styl
     return all.length > 0 ? ['', style('bold', title), ...lines, ...andMore(all.length, shown.length)] : [];
   }
 
-  const isLast = ({ name }: Row) => Number(BOOKKEEPING.test(name));
+  const isLast = ({ name }: StatsRow) => Number(BOOKKEEPING.test(name));
   const counters = stats.counters.toSorted((a, b) => isLast(a) - isLast(b));
   const isOnlyFrontEnd = stats.remarks.length > 0 && counters.every(({ pass }) => FRONT_END.test(pass));
   return [

@@ -30,7 +30,7 @@ export interface Checkup {
   problem?: string;
 }
 
-/** Fails only if a compiler that was asked for, or every compiler, is unusable. */
+/** Runs the probe program through each compiler. Fails if a named compiler is unusable, or if all are. */
 export function doctor({ compilers = [], ...options }: DoctorOptions = {}): Promise<
   Result & { checkups?: Checkup[] }
 > {
@@ -51,7 +51,7 @@ export function doctor({ compilers = [], ...options }: DoctorOptions = {}): Prom
     const message =
       checkups.length === 0
         ? 'No compiler is on PATH.'
-        : `${compilers.length > 0 ? 'Not every' : 'No'} compiler passed the probe.`;
+        : `${compilers.length > 0 ? 'Not every' : 'No'} compiler could build a small test program with PGO.`;
     throw new Failure(
       'probe-failed',
       message,
@@ -66,7 +66,7 @@ async function check(toolchain: Toolchain, prove: Prover, report: Report) {
     if (!('unusable' in proof))
       return { works: true, format: proof.rawFormat, runtime: proof.runtime, merger: proof.merger };
     const fix =
-      'docs/toolchains.md has the oldest versions. A cross compiler needs an emulator: on Debian, the package qemu-user or wine.';
+      'docs/toolchains.md lists the oldest supported versions. A cross compiler needs an emulator: on Debian, the package qemu-user or wine.';
     report(warning('not-profiled', `${proof.unusable}.`, fix));
     return { works: false, problem: proof.unusable };
   } catch (cause) {

@@ -1,4 +1,4 @@
-// `pgokit export profile`: a profile in a compiler's own form, for builds that do not use pgokit.
+// `pgokit export profile`: writes a profile in a compiler's own format, for builds that do not use pgokit.
 import path from 'node:path';
 import { z } from 'zod';
 import { unique } from '../base/collections.js';
@@ -34,7 +34,7 @@ export interface ExportProfileOptions extends Options {
   out: string;
   /** Default: .pgokit/profile. */
   profile?: string;
-  /** Default: the compiler of the training if there was only one, or else $CC, or cc. */
+  /** Default: the compiler used in training if there was only one, or else $CC, or cc. */
   compiler?: string;
 }
 
@@ -44,7 +44,7 @@ export interface ExportedProfile {
   flags: string[];
 }
 
-/** Lists the files of an export with their digests, since a compiler's own files cannot say who wrote them. */
+/** Lists the exported files with their hashes, because a compiler's own format cannot record who wrote a file. */
 const LIST = 'pgokit-export.json';
 const listSchema = z.object({ exported: z.record(z.string(), z.array(z.string())) });
 
@@ -88,15 +88,12 @@ async function exportFor(context: Context, profile: Profile, toolchain: Toolchai
   if (all !== own)
     warn(
       `The profile also has counts that ${label} cannot read.`,
-      'Export it for each compiler, to a folder each.',
+      'Export it once for each compiler, each to its own folder.',
     );
   if (!isPlainRecipe(profile.recipe)) {
     const fix =
       'Give the build the flags that `pgokit explain FILE` shows for the recipe, or train without one.';
-    warn(
-      `The profile was made for ${recipeName(profile.recipe)}, which these flags do not bring about.`,
-      fix,
-    );
+    warn(`The profile was made for ${recipeName(profile.recipe)}, which these flags do not reproduce.`, fix);
   }
   const folder = temporaryFolder('export');
   context.defer(() => remove(folder));
@@ -107,7 +104,7 @@ async function exportFor(context: Context, profile: Profile, toolchain: Toolchai
   );
 }
 
-/** Nothing is written unless all can be. What an earlier export has left over is removed. */
+/** Checks every destination before writing any. Removes the files that only an earlier export had. */
 function writeExport({ files, isSigned }: Export, folder: string): string[] {
   const listFile = path.join(folder, LIST);
   const isList = (_text: string, file: string) => listSchema.safeParse(readNote(file)).success;
@@ -117,7 +114,7 @@ function writeExport({ files, isSigned }: Export, folder: string): string[] {
   );
   const isOwn = (name: string, file: string) =>
     isSigned?.(file) ?? earlier.get(name)?.includes(fileSha256(file)) ?? false;
-  // The names come from a saved profile, which may be anyone's.
+  // The names come from a saved profile, which is not trusted.
   const inFolder = (name: string) => isInside(folder, path.join(folder, name));
   const claimed = [...files]
     .filter(([name]) => inFolder(name))
@@ -127,7 +124,7 @@ function writeExport({ files, isSigned }: Export, folder: string): string[] {
     });
 
   const digests = new Map(claimed.map(({ name, bytes }) => [name, [sha256(bytes)]]));
-  // A kill from here on leaves old and new files, and the list has to know both.
+  // A kill from here on leaves a mix of old and new files, so the list must have both hashes.
   const both = [...digests].map(([name, now]) => [name, [...now, ...(earlier.get(name) ?? [])]] as const);
   if (list) writeJson(list, { exported: Object.fromEntries([...earlier, ...both]) });
   for (const { file, bytes } of claimed) writeWhole(file, bytes);

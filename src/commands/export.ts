@@ -10,7 +10,7 @@ import { operate, type Options } from './operate.js';
 import type { Result } from './result.js';
 
 export interface ExportOptions extends Options {
-  /** Without it, the text is only returned, and is meant to be included from the root. */
+  /** Without it, the text is only returned, and must be included from the root's CMakeLists.txt. */
   out?: string;
 }
 

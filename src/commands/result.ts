@@ -1,4 +1,4 @@
-// What a command did. `.pgokit/result.json` and `--json` hold this.
+// The result of a command, as written to `.pgokit/result.json` and printed by `--json`.
 import type { Diagnostic } from '../base/diagnostic.js';
 import type { Accounts } from '../build/accounts.js';
 import type { CureResult } from '../cure/keeping.js';
@@ -18,13 +18,13 @@ export interface Result extends Omit<Accounts, 'match'> {
   /** What was compared, or why the delivery is not verified. */
   verification?: string;
   artifacts: Artifact[];
-  /** `.pgokit/out` holds what an earlier run delivered. */
+  /** The files in `.pgokit/out` are from an earlier run. */
   earlierDelivery?: boolean;
   match: number | null;
   cures: CureResult[];
   speedup: Speedup | null;
   measurements: Measurement[];
-  /** The workloads that give no speed-up, because their time is fixed. */
+  /** Workloads that were not measured, because they always run for the same time. */
   unmeasured: string[];
   stages: { name: string; seconds: number; reused?: boolean; reason?: string }[];
   diagnostics: Diagnostic[];

@@ -1,4 +1,7 @@
-// Takes in counts that were made on another machine, each only once, and only those of this build.
+// Reads counts that were recorded on another machine. Only counts from this build are accepted, and none is added
+// twice.
+// An origin is one folder of counts that one program keeps adding to. The profile records each origin's total, and its
+// counts are kept on disk, so that importing a later copy of the same origin adds only the difference.
 import path from 'node:path';
 import { groupBy, sum, unique } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
@@ -14,29 +17,29 @@ import { instrumentationOf, type Build } from '../build/builder.js';
 
 type Counts = Trained['counts'];
 
-/** The total that each origin had when it was last taken in. */
+/** Each origin's total count when it was last imported. */
 export type Origins = Record<string, number>;
 
 export const originsOf = (workloads: Profile['workloads']): Origins =>
   Object.fromEntries(workloads.flatMap(({ origins = {} }) => Object.entries(origins)));
 
-export interface Flaw {
+export interface RejectedCounts {
   file: string;
   problem: string;
 }
 
-export interface Copied {
-  /** What is new. */
+export interface CopiedFolder {
+  /** The counts that the profile does not have yet. */
   counts: Counts;
   origins: Origins;
   /** The build's programs and libraries that wrote counts. */
   programs: string[];
-  /** How many origins had nothing that is not in the profile already. */
+  /** The number of origins that had nothing new. */
   repeats: number;
   hasUnsaved: boolean;
-  /** What was left out. */
-  foreign: Flaw[];
-  damaged: Flaw[];
+  /** Counts from another build, which were left out. */
+  foreign: RejectedCounts[];
+  damaged: RejectedCounts[];
 }
 
 export const addedCounts = (parts: readonly Counts[], formats: readonly ProfileFormat[]): Counts =>
@@ -47,11 +50,10 @@ export const addedCounts = (parts: readonly Counts[], formats: readonly ProfileF
     ]),
   );
 
-/** Reads one folder. The folder that `memory` gives keeps each origin's counts, so that only what it has gained is taken the next time. */
 export class CopiedCounts {
   private readonly formats: readonly ProfileFormat[];
   private readonly source: CountSource;
-  private readonly found: Copied = {
+  private readonly found: CopiedFolder = {
     ...{ counts: {}, origins: {}, programs: [], repeats: 0, hasUnsaved: false },
     ...{ foreign: [], damaged: [] },
   };
@@ -59,7 +61,7 @@ export class CopiedCounts {
   constructor(
     build: Build,
     private readonly known: Origins,
-    private readonly memory: () => string,
+    private readonly historyFolder: () => string,
   ) {
     const instrumentation = instrumentationOf(build);
     this.formats = instrumentation.formats;
@@ -68,7 +70,7 @@ export class CopiedCounts {
     );
   }
 
-  async read(folder: string): Promise<Copied> {
+  async read(folder: string): Promise<CopiedFolder> {
     const { found, formats, known } = this;
     const isRaw = folder === this.source.raw.path;
     const { stamped, plain } = originsIn(folder, (name) =>
@@ -84,7 +86,7 @@ export class CopiedCounts {
       if (files.length > 0)
         found.foreign.push({
           file,
-          problem: 'the program that wrote it has other code than any of this build',
+          problem: 'the program that wrote it is not from this build',
         });
       return false;
     });
@@ -107,21 +109,21 @@ export class CopiedCounts {
     return { ...found, counts: gathered.total(), programs: unique(found.programs) };
   }
 
-  /** Several copies of one origin are its states at different times, and the fullest holds the others. */
+  /** Copies of one origin are snapshots from different times. Counts only grow, so the largest includes the others. */
   private async readOrigin(
     copies: readonly [StampedOrigin, ...StampedOrigin[]],
   ): Promise<Counts | undefined> {
     const { found, formats } = this;
-    let fullest: { origin: StampedOrigin; counts: Counts; total: number } | undefined;
+    let largest: { origin: StampedOrigin; counts: Counts; total: number } | undefined;
     for (const origin of copies) {
       if (origin.isIncomplete)
         found.damaged.push({ file: origin.folder, problem: 'some of its files are missing' });
       const counts = await this.readFiles(origin.files);
       const total = sum(formats, (format) => format.total(counts[format.name]));
-      if (!fullest || total > fullest.total) fullest = { origin, counts, total };
+      if (!largest || total > largest.total) largest = { origin, counts, total };
     }
-    if (!fullest) return undefined;
-    const { origin, counts, total } = fullest;
+    if (!largest) return undefined;
+    const { origin, counts, total } = largest;
     found.hasUnsaved ||= origin.hasUnsaved;
     if (origin.files.length === 0) return undefined;
     if (origin.stamp === undefined && !this.fitsPrograms(counts, origin.folder)) return undefined;
@@ -130,7 +132,7 @@ export class CopiedCounts {
       found.repeats++;
       return undefined;
     }
-    const stateAt = (size: number) => path.join(this.memory(), `${shortDigest(origin.id, size)}.json`);
+    const stateAt = (size: number) => path.join(this.historyFolder(), `${shortDigest(origin.id, size)}.json`);
     writeJson(stateAt(total), counts);
     found.origins[origin.id] = total;
     if (before === undefined) return counts;
@@ -138,7 +140,7 @@ export class CopiedCounts {
     if (!earlier)
       throw new Failure(
         'counts-repeated',
-        `The profile holds an earlier state of ${origin.folder}, which was added in another checkout, so what is new cannot be told apart.`,
+        `An earlier copy of ${origin.folder} was added to the profile in another checkout, so pgokit cannot tell which counts are new.`,
         'Add the folder to a new profile, or in the checkout that added it before.',
       );
     return Object.fromEntries(
@@ -160,7 +162,7 @@ export class CopiedCounts {
     const onForeign = (file: string, problem: string) => void found.foreign.push({ file, problem });
     const counts: Counts = {};
     const unread = new Set(files);
-    // A later round has the files of the format that it refines, and so that format's proof.
+    // A later training cycle writes files of the format that it refines, and has that format's proof.
     const isTaken = (suffix: string) =>
       COMPILER_FORMATS.some(({ name, copied }) => copied?.suffix === suffix && source.proofs[name]);
     for (const { name, copied, empty } of formats) {
@@ -173,9 +175,9 @@ export class CopiedCounts {
     return counts;
   }
 
-  /** For counts with no stamp. */
+  /** Checks counts that have no stamp, by looking for their functions' checksums in the build's binaries. */
   private fitsPrograms(counts: Counts, folder: string): boolean {
-    // A build that took only the flags has left no record.
+    // A build that used only `pgokit flags` has no ledger to check against.
     if (this.source.entries.length === 0) return true;
     const signatures = this.formats.flatMap(({ name, copied }) => copied?.signatures?.(counts[name]) ?? []);
     const held = findInBuild(
@@ -186,13 +188,13 @@ export class CopiedCounts {
       spellings.some((each) => held.has(each)) ? [] : name,
     );
     if (missing.length === 0) return true;
-    const problem = `this build has other code for ${listSome(unique(missing), 3)}, or none`;
+    const problem = `${listSome(unique(missing), 3)} differs in this build, or is missing from it`;
     this.found.foreign.push({ file: folder, problem });
     return false;
   }
 }
 
-/** Adds in batches, so that the counts of a thousand machines are never in memory together. */
+/** Adds in batches, so that the counts of a thousand machines are never in historyFolder together. */
 class RunningSum {
   private parts: Counts[] = [];
 

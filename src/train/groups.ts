@@ -1,4 +1,4 @@
-// Plans the instrumented builds from what the baseline showed.
+// Divides the baseline's compilers into profile groups. Each group is instrumented and trained in a build of its own.
 import { groupBy, unique } from '../base/collections.js';
 import { plural } from '../base/wording.js';
 import type { Config } from '../config/schema.js';
@@ -16,7 +16,7 @@ import { nothingToProfile } from '../build/accounts.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 
-/** Each group takes one raw format of each format: two formats' runtimes can share a program, but two versions of one cannot. */
+/** A group has one version of each format. GCC's and LLVM's runtimes can share a program, but two of LLVM's cannot. */
 export function planGroups(
   { config, report, emit }: Context,
   baseline: Build,
@@ -30,7 +30,7 @@ export function planGroups(
   const byFormat = groupBy(used, formatOf);
   const length = Math.max(...[...byFormat.values()].map((versions) => versions.length));
   const groups = Array.from({ length }, (_, index): ProfileGroup => {
-    // The first group is open to a compiler that only a workload uses.
+    // The first group also accepts a compiler that the baseline did not use, but a workload does.
     const closed = index === 0 ? undefined : null;
     const rawFormats = COMPILER_FORMATS.map(
       (format) => [format.name, byFormat.get(format)?.[index] ?? closed] as const,
@@ -57,7 +57,7 @@ export const compilesIn = ({ rawFormats }: ProfileGroup, compiles: readonly Comp
     compiles.filter(({ rawFormat }) => wanted && rawFormat === wanted),
   );
 
-/** With no baseline to learn from, counters are atomic unless the config says otherwise. `rawFormat` is the one raw format to take. */
+/** A group for a build with no baseline. Threads are assumed. If `rawFormat` is given, only it is instrumented. */
 export function openGroup({ instrument }: Config, rawFormat?: string): ProfileGroup {
   const only =
     rawFormat === undefined
@@ -79,7 +79,7 @@ const THREAD_STARTERS = [
   '6thread',
 ];
 
-/** A library with no program of its own may be loaded by anything. */
+/** A library without a program may be loaded by anything, so threads are assumed. */
 function mayUseThreads({ ledger, tree }: Build): boolean {
   const linked = ledger.links().filter(({ link, output }) => link !== 'partial' && isFile(tree.path(output)));
   return (
@@ -88,7 +88,10 @@ function mayUseThreads({ ledger, tree }: Build): boolean {
   );
 }
 
-/** Only its link shows that code has no C library, and by then it is too late to leave it uninstrumented. */
+/**
+ * Leaves freestanding code uninstrumented. Only a link shows that code has no C library, so this uses the baseline's
+ * links.
+ */
 export function sparingFreestanding({ ledger, tree: baselineTree }: Build, tree: Tree): Layer {
   const entries = ledger.succeeded();
   const inputs = unique(entries.flatMap(({ freestanding, inputs }) => (freestanding ? inputs : [])));

@@ -1,4 +1,5 @@
-// What a training makes of counts from elsewhere: those that a workload copies, and those of `train --from`.
+// Imports counts from other machines into a training, and reports those that it rejects. A workload may copy such
+// counts into PGOKIT_COUNTS, or the user names a folder with `train --from`.
 import path from 'node:path';
 import { remember, unique } from '../base/collections.js';
 import { Failure, note, warning } from '../base/diagnostic.js';
@@ -8,36 +9,42 @@ import { totalCounts, type Profile } from '../profile/profile.js';
 import { isFile, realPath, statOf } from '../system/files.js';
 import { instrumentationOf, type Build } from '../build/builder.js';
 import { scratchFor, type Context } from '../context/context.js';
-import { addedCounts, CopiedCounts, type Copied, type Flaw, type Origins } from './copied-counts.js';
+import {
+  addedCounts,
+  CopiedCounts,
+  type CopiedFolder,
+  type RejectedCounts,
+  type Origins,
+} from './copied-counts.js';
 import { noSamples, wasSampled } from './sampling.js';
 
 type Receipt = Pick<Profile['workloads'][number], 'origins' | 'ranElsewhere'>;
 
-const LISTED_FLAWS = 10;
+const LISTED_REJECTIONS = 10;
 
 const COPY_AGAIN =
-  'Copy the folder again, whole, while no program is saving. If that does not help, leave those out.';
+  'Copy the whole folder again while no program is writing to it. If that does not help, remove the listed files.';
 
 export class Inbox {
   private readonly known: Origins;
   private readonly receipts = new Map<object, Receipt>();
-  private memory: string | undefined;
+  private historyFolder: string | undefined;
 
-  /** `earlier` is given where the counts go into a profile that outlasts the command, with the origins that it has. */
+  /** `earlier` lists the origins in the profile, if the counts go into a profile that outlasts the command. */
   constructor(
     private readonly context: Context,
     earlier?: Origins,
   ) {
     this.known = { ...earlier };
-    if (earlier) this.memory = context.state.path('origins');
+    if (earlier) this.historyFolder = context.state.path('origins');
   }
 
-  /** What the profile keeps of where an item's counts came from. */
+  /** Where an item's counts came from, for the profile's list of workloads. */
   receiptFor(item: object): Receipt | undefined {
     return this.receipts.get(item);
   }
 
-  /** Adds what a workload has copied into PGOKIT_COUNTS to what it counted here. */
+  /** Adds the counts that a workload copied into PGOKIT_COUNTS to its local counts. */
   async addCopied(build: Build, item: { name: string }, local: Trained): Promise<Trained> {
     const { raw, formats } = instrumentationOf(build);
     const copied = await this.read(build, raw.path);
@@ -56,14 +63,14 @@ export class Inbox {
       this.context.report(warning('different-builds', `${message}. They were left out.`, fix, detail));
     }
     if (damaged.length > 0) {
-      const message = `Some of the counts that \`${item.name}\` copied are cut short or damaged, and are missing from the profile.`;
+      const message = `Some of the counts that \`${item.name}\` copied are truncated or damaged, and are missing from the profile.`;
       this.context.report(warning('damaged-counts', message, COPY_AGAIN, describe(damaged, raw.path)));
     }
     this.accept(item, copied, `\`${item.name}\``);
     return trained;
   }
 
-  /** All of a folder's counts or none. Undefined if the profile has them already. */
+  /** Imports all of a folder's counts, or fails. Undefined if the profile has them already. */
   async takeFolder(build: Build, item: object, from: string): Promise<Trained | undefined> {
     const empty = (problem: string) =>
       new Failure(
@@ -77,12 +84,12 @@ export class Inbox {
     if (foreign.length > 0)
       throw new Failure(
         'different-builds',
-        `${from} has counts of another build than the instrumented one here, so nothing was added.`,
-        'Run this build there, or run `pgokit instrument` on the sources that were run. If only some are listed, move those away.',
+        `${from} has counts that are not from the instrumented build here, so nothing was added.`,
+        'Run this build on the other machine, or run `pgokit instrument` on the sources that ran there. If only some of the files are listed, move those away.',
         describe(foreign, realPath(from)),
       );
     if (damaged.length > 0) {
-      const message = `${from} has counts that are cut short or damaged, so nothing was added.`;
+      const message = `${from} has counts that are truncated or damaged, so nothing was added.`;
       throw new Failure('damaged-counts', message, COPY_AGAIN, describe(damaged, realPath(from)));
     }
     const trained = { settings: instrumentationOf(build).settings, units: [], counts: copied.counts };
@@ -108,16 +115,18 @@ export class Inbox {
     return isEmpty ? undefined : trained;
   }
 
-  private read(build: Build, folder: string): Promise<Copied> {
-    return new CopiedCounts(build, this.known, () => (this.memory ??= scratchFor(this.context))).read(folder);
+  private read(build: Build, folder: string): Promise<CopiedFolder> {
+    return new CopiedCounts(build, this.known, () => (this.historyFolder ??= scratchFor(this.context))).read(
+      folder,
+    );
   }
 
-  private accept(item: object, { origins, programs, hasUnsaved }: Copied, subject: string): void {
+  private accept(item: object, { origins, programs, hasUnsaved }: CopiedFolder, subject: string): void {
     if (hasUnsaved)
       this.context.report(
         warning(
           'counts-unsaved',
-          `A process that wrote to the counts from ${subject} had not saved when they were copied. What it ran is missing from the profile.`,
+          `The counts from ${subject} were copied before one process had saved its own. The code that it ran is missing from the profile.`,
           'Copy them after it has ended by `exit`, or start it with PGOKIT_SAVE_EVERY=10.',
         ),
       );
@@ -129,10 +138,10 @@ export class Inbox {
   }
 }
 
-function describe(flaws: readonly Flaw[], folder: string): string {
-  const lines = flaws.map(
+function describe(rejected: readonly RejectedCounts[], folder: string): string {
+  const lines = rejected.map(
     ({ file, problem }) => `${path.relative(folder, file) || 'its plain files'}: ${problem}`,
   );
-  const rest = lines.splice(LISTED_FLAWS).length;
+  const rest = lines.splice(LISTED_REJECTIONS).length;
   return [...lines, ...(rest > 0 ? [`and ${plural(rest, 'other')}`] : [])].join('\n');
 }

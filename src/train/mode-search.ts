@@ -1,4 +1,4 @@
-// Finds the richest way to instrument that stays within `max_size`.
+// Finds the most detailed instrumentation mode whose artifacts stay within `max_size`.
 import { Failure, note, warning } from '../base/diagnostic.js';
 import { describeBytes } from '../base/wording.js';
 import { allowedModes, availableModes, spelledMode, type Mode } from '../formats/modes.js';
@@ -48,8 +48,8 @@ export async function inRichestMode<T>(
     const fit: FittedBuild = async (builder, spec) => {
       const made = await builder.build(context, spec).catch((cause: unknown) => {
         if (!overflowed(context, spec, cause)) throw cause;
-        if (limit !== undefined) throw new TooLarge("it is past a limit of the file's format");
-        warn("the program is past a limit of its file's format");
+        if (limit !== undefined) throw new TooLarge('the program exceeds a limit of its file format');
+        warn('the program exceeds a limit of its file format');
         throw cause;
       });
       const measured = measure(made);
@@ -66,7 +66,7 @@ export async function inRichestMode<T>(
       if (limit === undefined) return product;
       const passedOver =
         rejected.length > 0 ? ` It gives up ${mode.givesUp}. Too large: ${rejected.join('; ')}.` : '';
-      const message = `The mode ${mode.name} is the richest within ${describeBytes(limit)}: ${largest.file} has ${describeBytes(largest.bytes)}.${passedOver}`;
+      const message = `The mode ${mode.name} is the most detailed that stays within ${describeBytes(limit)}: ${largest.file} has ${describeBytes(largest.bytes)}.${passedOver}`;
       context.report(
         note(
           'mode-chosen',
@@ -80,10 +80,10 @@ export async function inRichestMode<T>(
       rejected.push(`${mode.name}, where ${cause.message}`);
     }
   }
-  throw refuse('No way to instrument stays within', rejected.join('\n'));
+  throw refuse('No instrumentation mode stays within', rejected.join('\n'));
 }
 
-/** A build in place is made once, so there is no leaner mode to fall back on. */
+/** A build in the user's tree runs only once, so there is no fallback to a smaller mode. */
 export function refuseOversized({ config }: Context, build: Build): void {
   const { max_size: limit } = config.instrument;
   if (limit === undefined) return;
@@ -95,7 +95,7 @@ export function refuseOversized({ config }: Context, build: Build): void {
   throw new Failure(
     'too-large',
     `Instrumented, ${largest.file} has ${describeBytes(largest.bytes)}, which is above the \`max_size\` of ${describeBytes(limit)}.`,
-    'Choose a leaner mode under [instrument]. `pgokit size` measures which would fit.',
+    'Choose a smaller mode under [instrument]. `pgokit size` measures which would fit.',
   );
 }
 

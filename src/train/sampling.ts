@@ -1,10 +1,10 @@
-// A sampled profile says little of a short workload, so that is run until there are enough samples.
-import { Failure, note, warning, type Report } from '../base/diagnostic.js';
+// Repeats a short workload until a sampling profiler, such as Go's, has taken enough samples.
+import { Failure, note, NOTHING_TO_DO, warning, type Report } from '../base/diagnostic.js';
 import { duration, plural } from '../base/wording.js';
 import { countsIn, type CompilerFormat, type Trained } from '../formats/format.js';
 import { COMPILER_FORMATS } from '../formats/formats.js';
 
-/** No run is added that would take a workload's repeats past either of these. */
+/** Limits on the repeats of one workload. */
 const MOST_SECONDS = 30;
 const MOST_RUNS = 200;
 
@@ -13,11 +13,11 @@ const LONGER = 'Train on more or larger input, or repeat the work inside one pro
 const samplesOf = (trained: Trained, format: CompilerFormat) =>
   format.sampling?.taken(countsIn(trained, format));
 
-/** Whether a sampled program ran, even if no sample fell in it. */
+/** Whether a sampled program ran, even if it was too brief for any sample. */
 export const wasSampled = (trained: Trained): boolean =>
   COMPILER_FORMATS.some((format) => samplesOf(trained, format) !== undefined);
 
-/** The runs are averaged, so that a workload keeps its share. `count` is called again only if `mayRepeat`. */
+/** Averages the runs, so that repeating does not change the workload's weight. Repeats only if `mayRepeat`. */
 export async function withEnoughSamples(
   { name, mayRepeat, report }: { name: string; mayRepeat: boolean; report: Report },
   count: () => Promise<Trained>,
@@ -28,7 +28,7 @@ export async function withEnoughSamples(
   const taken = (format: CompilerFormat) => runs.reduce((all, run) => all + (samplesOf(run, format) ?? 0), 0);
   const sampled = COMPILER_FORMATS.filter((format) => samplesOf(first, format) !== undefined);
   const lacking = () => sampled.filter((format) => taken(format) < (format.sampling?.enough ?? 0));
-  // The first run may also have compiled its program, so it only has to fit by itself.
+  // The first run may have included a compile, so the estimate uses the repeats once there are any.
   const repeatsStarted = performance.now();
   const hasTime = () => {
     const repeats = runs.length - 1;
@@ -52,12 +52,12 @@ export async function withEnoughSamples(
     const { enough = 0, perSecond = 1 } = format.sampling ?? {};
     const got = `${plural(taken(format), 'sample')} in ${plural(runs.length, 'run')}`;
     if (taken(format) < enough) {
-      const needed = `${enough}, or ${duration(enough / perSecond)} of processor time`;
-      const message = `\`${name}\` is too short for a sampled profile. It gave ${got}, and a steady profile needs ${needed}.`;
+      const needed = `${enough}, or ${duration(enough / perSecond)} of CPU time`;
+      const message = `\`${name}\` is too short for a sampled profile. It gave ${got}, and a stable profile needs ${needed}.`;
       report(warning('training-too-short', message, LONGER));
     } else if (runs.length > 1) {
       const message = `\`${name}\` is short for a sampled profile, so it was repeated: ${got}.`;
-      report(note('training-repeated', message, 'Nothing to do.'));
+      report(note('training-repeated', message, NOTHING_TO_DO));
     }
   }
   const averaged = sampled.map((format) => {
@@ -68,4 +68,8 @@ export async function withEnoughSamples(
 }
 
 export const noSamples = (): Failure =>
-  new Failure('training-too-short', 'The program ran, but too briefly for any sample to fall in it.', LONGER);
+  new Failure(
+    'training-too-short',
+    'The program ran, but too briefly for the profiler to take any sample.',
+    LONGER,
+  );

@@ -1,4 +1,4 @@
-// Opens what `--profile` names: a saved profile, or a file in a compiler's own form.
+// Opens what `--profile` names: a saved profile, or a file in a compiler's own format.
 import path from 'node:path';
 import { unique } from '../base/collections.js';
 import { Failure, warning } from '../base/diagnostic.js';
@@ -34,15 +34,13 @@ function reportRecipeGaps({ config, report }: Context, profile: Profile): void {
       ),
     );
   if (config.recipe && recipeName(config.recipe) !== recipeName(recipe))
-    warn(
-      `The profile was made for ${recipeName(recipe)}, which is followed in place of the config's recipe.`,
-    );
+    warn(`The profile was made for ${recipeName(recipe)}, which is used instead of the config's recipe.`);
   const lacking = refinementsOf(recipe).flatMap((format) => (hasCounts(profile, format) ? [] : format.title));
   if (lacking.length > 0)
     warn(`The profile has no ${lacking.join(' or ')} counts, so that part of the recipe is left out.`);
 }
 
-/** Such a file says how it was instrumented, but not with which recipe or path filters. Those are taken from the config. */
+/** Such a file records how it was instrumented, but not the recipe or path filters, which come from the config. */
 async function openCompilersOwn(context: Context, file: string): Promise<Profile> {
   const { config, root, env } = context;
   const { include, exclude } = config.instrument;

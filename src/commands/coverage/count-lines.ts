@@ -1,4 +1,4 @@
-// Builds with line counters, runs the workloads, and keeps what `bench` counted apart from the training.
+// Builds with line counters and runs the workloads. The counts of [[bench]] are kept separate from the training's.
 import { Failure } from '../../base/diagnostic.js';
 import { reportSkipped } from '../../build/accounts.js';
 import { builtBinaries } from '../../build/artifacts.js';
@@ -19,19 +19,19 @@ import type { Profile } from '../../profile/profile.js';
 import { familyNamed } from '../../toolchains/families.js';
 import type { Tree } from '../../workspace/tree.js';
 
-export interface Counted {
-  /** Of the training, with no weights. */
+export interface CoverageCounts {
+  /** The training's line counts, unweighted. */
   lines: LineCounts;
-  /** With their weights, as the optimizer would see them. */
+  /** Both profiles are weighted, as the optimizer would see them. */
   train: Profile;
   bench: Profile | undefined;
-  /** That of the last instrumented build, which holds the generated sources. */
+  /** The tree of the last instrumented build, which has the generated sources. */
   tree: Tree;
 }
 
 const LEANEST = { name: 'coverage', kind: 'front-end', valueProfiling: false, givesUp: '' } as const;
 
-/** Those groups that have a compiler which can count lines. */
+/** The profile groups that have a compiler which can count lines. */
 export function coverageGroups(
   context: Context,
   baseline: Build,
@@ -49,7 +49,7 @@ export function coverageGroups(
   );
 }
 
-export async function countLines(context: Context, withBench: boolean): Promise<Counted> {
+export async function countLines(context: Context, withBench: boolean): Promise<CoverageCounts> {
   const { config, report } = context;
   const recipe = config.recipe ?? {};
   const builder = await CopyBuilder.open(context);
@@ -73,7 +73,7 @@ export async function countLines(context: Context, withBench: boolean): Promise<
       counters = COMPILER_FORMATS.flatMap((format) => format.lines?.(scratchFor(context)) ?? []);
       const layers = (each: Tree) => ({ inner: counters.flatMap((counter) => counter.layer?.(each) ?? []) });
       const build = await builder.build(context, { purpose: 'instrumented', recipe, group, layers });
-      // An unoptimized build is as good as any for counting lines.
+      // Suppress the warning about unoptimized code, which does not matter for counting lines.
       reportSkipped(
         report,
         lastingCompiles(build).map((entry) => ({ ...entry, optimized: true })),

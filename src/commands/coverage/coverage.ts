@@ -1,4 +1,4 @@
-// `pgokit coverage`: which lines the training reaches, and whether it is like the measured workloads.
+// `pgokit coverage`: which lines the training reaches, and how closely it resembles the [[bench]] workloads.
 import fs from 'node:fs';
 import path from 'node:path';
 import { byCodePoint, sum } from '../../base/collections.js';
@@ -22,7 +22,7 @@ import { destination } from '../../workspace/destination.js';
 import type { Tree } from '../../workspace/tree.js';
 import { operate, type Options } from '../operate.js';
 import type { Result } from '../result.js';
-import { countLines, type Counted } from './count-lines.js';
+import { countLines, type CoverageCounts } from './count-lines.js';
 import { compareWorkloads } from './overlap.js';
 
 export interface CoverageOptions extends Options {
@@ -41,7 +41,7 @@ export interface Coverage {
   /** Null if no [[bench]] ran. */
   bench: {
     overlap: number;
-    /** The share of its counts that lies in functions which are cold in the training. */
+    /** The share of the bench's counts that is in functions which are cold in the training. */
     missedShare: number;
     missed: { function: string; file?: string; line?: number; bench: number; train: number }[];
   } | null;
@@ -92,7 +92,7 @@ export const coverage = (options: CoverageOptions = {}): Promise<Result & { cove
     result.coverage = found;
   });
 
-/** Paths lead to the user's own files. A source that the build made is kept, so that genhtml can show it. */
+/** Uses the paths of the user's own files. Generated sources are saved in .pgokit, so that genhtml can show them. */
 function lcovOf(context: Context, tree: Tree, own: [string, FileCounts][]): Buffer {
   const folder = emptyFolder(context.state.subfolder('coverage', 'generated'));
   const placed = own.map(([name, counts]) => {
@@ -107,7 +107,7 @@ function lcovOf(context: Context, tree: Tree, own: [string, FileCounts][]): Buff
 
 async function judgeTraining(
   context: Context,
-  { train, lines }: Counted,
+  { train, lines }: CoverageCounts,
   bench: Profile,
 ): Promise<Coverage['bench']> {
   const { overlap, missed } = compareWorkloads(train, bench);
@@ -131,7 +131,7 @@ async function judgeTraining(
   }));
   const missedShare = sum(missed, (fn) => fn.bench);
   if (missedShare >= WORRYING_SHARE) {
-    const message = `${percent(missedShare)} of the counts of [[bench]] lie in functions that are cold in the training: ${listSome(names, 3)}.`;
+    const message = `${percent(missedShare)} of the counts of [[bench]] are in functions that are cold in the training: ${listSome(names, 3)}.`;
     context.report(
       warning(
         'training-unrepresentative',

@@ -1,4 +1,4 @@
-// Compares where two workloads spend their counts.
+// Compares how two profiles distribute their counts.
 import { groupBy, sum } from '../../base/collections.js';
 import { addCounts, totalOf } from '../../formats/counts.js';
 import type { Trained, TrainedFunction } from '../../formats/format.js';
@@ -16,14 +16,14 @@ export interface Overlap {
   missed: FunctionShares[];
 }
 
-/** The hottest functions, down to where they hold this much of all counts, are hot. Those beyond the second are cold. */
+/** The hottest functions that together have 99% of the counts are hot. Those outside the top 99.9% are cold. */
 const [HOT, NOT_COLD] = [0.99, 0.999];
-/** Near the border, a function could be both at much the same share. */
+/** Without this, a function near both thresholds could be hot and cold at almost the same share. */
 const LEAST_RATIO = 10;
 /** C++ has thousands of one-line functions, whose long tail would all count as hot. */
 const LEAST_HOT_SHARE = 0.001;
 
-/** GCC counts an inline function in each file that holds it. */
+/** Adds up the copies of each function, because GCC counts an inline function in every file that has it. */
 function countedFunctions(profile: Trained): Map<string, TrainedFunction> {
   const copies = groupBy(functionsOf(profile), ({ name, file, checksum }) =>
     [name, file, checksum].join('\n'),

@@ -1,4 +1,4 @@
-// Recognizes a project's build system, and what it offers as workloads.
+// Recognizes a project's build system, and suggests a build command and workloads.
 import path from 'node:path';
 import { quote } from 'shlex';
 import { globSync } from 'tinyglobby';
@@ -11,10 +11,10 @@ export interface Suggestion {
   test?: string;
   /** Best first. */
   workloads: string[];
-  /** The workload that is only a test suite, where that is not `test`. */
+  /** The suggested workload that is merely a test suite, if it differs from `test`. */
   suite?: string;
   artifacts?: string[];
-  /** Set for a build that makes a package. `enter` goes in front of a workload, so that it finds what `setup` installed. */
+  /** Set if the build makes a package. `enter` is prefixed to a workload, so that it finds what `setup` installed. */
   install?: { setup: string; enter: string; example: string };
 }
 
@@ -30,7 +30,7 @@ export class Folder {
     return file && readText(file);
   }
 
-  /** Also in the folders just below, where projects keep their tests and benchmarks. */
+  /** Concatenates this file from the root and its direct subfolders, where tests and benchmarks usually are. */
   readAll(name: string): string {
     return ['', ...listFolder(this.root)]
       .map((folder) => this.read(path.join(folder, name)) ?? '')
@@ -76,7 +76,7 @@ function meson(folder: Folder): Suggestion | undefined {
     system: 'Meson',
     build: 'meson setup build --buildtype=release && meson compile -C build',
     test,
-    // Without --verbose, Meson keeps the benchmarks' scores to itself.
+    // Without --verbose, Meson does not print the benchmarks' scores.
     workloads: [has('benchmark') ? 'meson test -C build --benchmark --verbose' : [], test ?? []].flat(),
   };
 }
@@ -128,7 +128,7 @@ function goModule(folder: Folder): Suggestion | undefined {
   if (folder.read('go.mod') === undefined) return undefined;
   const tests = globSync('**/*_test.go', { cwd: root, ignore: ['**/{vendor,testdata,node_modules}/**'] });
   const hasBenchmarks = tests.some((file) => /^func Benchmark/m.test(readText(path.join(root, file))));
-  // A makefile's first target is often its help or its linters, but its `build` has the flags of a release.
+  // A Go project's default make target often prints help or runs linters, but `build` has the release flags.
   const hasTarget = /^build\s*:(?!=)/m.test(folder.read('GNUmakefile', 'makefile', 'Makefile') ?? '');
   return {
     system: 'Go',
@@ -143,7 +143,7 @@ function scons(folder: Folder): Suggestion | undefined {
   return { system: 'SCons', build: `scons ${JOBS}`, workloads: [] };
 }
 
-/** Its products lie outside the project, so they have to be named. */
+/** Bazel's outputs are outside the project, so `artifacts` has to list them. */
 function bazel({ root }: Folder): Suggestion | undefined {
   if (!isBazelWorkspace(root)) return undefined;
   const rule = /^(?:cc|rust)_binary\(\s*name\s*=\s*["']([\w.+-]+)["']/gm;
@@ -171,5 +171,5 @@ function bazel({ root }: Folder): Suggestion | undefined {
   };
 }
 
-/** A makefile comes last, as the others often have one beside them. */
+/** Make comes last, because projects that use the others often have a makefile too. */
 export const BUILD_SYSTEMS = [cargo, dub, meson, cmake, autotools, goModule, scons, bazel, make];

@@ -1,4 +1,4 @@
-// `pgokit init`: a short commented config to start from.
+// `pgokit init`: writes a short, commented config to start from.
 import fs from 'node:fs';
 import path from 'node:path';
 import { stringify } from 'smol-toml';
@@ -11,7 +11,7 @@ import { BUILD_SYSTEMS, Folder, type Suggestion } from './build-systems.js';
 import { PACKAGINGS } from './packagings.js';
 
 export interface InitOptions extends Options {
-  /** Asks for what the options leave open. An empty answer takes the suggestion. */
+  /** Prompts for whatever the options leave open. An empty answer accepts the suggestion. */
   ask?: (question: string, suggestion: string | undefined) => Promise<string>;
 }
 
@@ -33,10 +33,10 @@ export function init(options: InitOptions = {}): Promise<Result & { written?: st
   const refuse = () =>
     new Failure(
       'config-exists',
-      `${path.basename(file)} is there already, and stays as it is.`,
+      `${path.basename(file)} already exists, and was not changed.`,
       'Edit it, or remove it first.',
     );
-  // Whatever is at that path, sound or not, is none of this command's business.
+  // An existing config is refused below, so do not fail on parsing it.
   const withoutConfig = { ...options, readsConfig: false };
   return operate<{ written: string }>('init', withoutConfig, async ({ report }, result) => {
     if (statOf(file) ?? isSymlink(file)) throw refuse();
@@ -54,7 +54,7 @@ export function init(options: InitOptions = {}): Promise<Result & { written?: st
       report(
         note(
           'trains-on-tests',
-          'All that was found to train on is a test suite, which mostly runs what users do not, such as error paths.',
+          'The only workload found is a test suite. Tests mostly run code that users do not, such as error paths, so they make a poor profile.',
           `Put a typical run of the program in the [[train]] of ${path.basename(file)}.`,
         ),
       );
@@ -75,7 +75,7 @@ async function choose(root: string, { ask, ...given }: InitOptions): Promise<Cho
   if (chosenBuild === undefined) {
     throw new UsageFailure(
       'bad-usage',
-      'No build system that pgokit knows is here.',
+      'No supported build system was found in this folder.',
       'Pass the build command with --build.',
     );
   }
@@ -97,7 +97,7 @@ async function choose(root: string, { ask, ...given }: InitOptions): Promise<Cho
   };
 }
 
-/** Editors that know the `#:schema` line complete and check the keys. The config is committed, so the path must hold everywhere. */
+/** Editors use a `#:schema` line to complete and check keys. The path is relative, because the config is committed. */
 const SCHEMA = './node_modules/pgokit/dist/schema.json';
 
 function configText(choices: Choices, root: string): string {
@@ -118,7 +118,7 @@ function configText(choices: Choices, root: string): string {
     '# A release build from a clean tree. It runs in a private copy of this folder.',
     pair('build', build),
     ...(alternative ? [`# With ${alternative.system} alone, and no package: ${alternative.build}`] : []),
-    ...(test === undefined ? [] : ['# Must pass on the build that is delivered.', pair('test', test)]),
+    ...(test === undefined ? [] : ['# Must pass before a build is delivered.', pair('test', test)]),
     ...(artifacts ? [pair('artifacts', artifacts)] : []),
     '',
     '# The optimizer favours what runs here, so real work is better than tests.',
@@ -126,7 +126,7 @@ function configText(choices: Choices, root: string): string {
     '',
     '# Measured, and never trained on. Add `concurrent = true` if two copies can run at once.',
     ...workloads('bench', bench, 'other-input'),
-    '# If it runs for a fixed time, name its score. Those of criterion, libtest, Google Benchmark and Go need no name.',
+    '# If it runs for a fixed time, give a pattern for its score. criterion, libtest, Google Benchmark and Go need none.',
     String.raw`# metric = { pattern = '([\d.]+) MB/s', better = "higher" }`,
     '',
   ].join('\n');

@@ -1,4 +1,4 @@
-// Recognizes a project that is shipped as a package, and says how a workload gets at the code in that.
+// Recognizes a project that is shipped as a package, and suggests how a workload can install and run that package.
 import path from 'node:path';
 import { quote } from 'shlex';
 import { parse } from 'smol-toml';
@@ -38,12 +38,12 @@ const NATIVE_BACKENDS: Record<string, string> = {
   'scikit_build_core.build': 'scikit-build-core',
 };
 
-/** Not `dist`, where the wheels of earlier releases may lie. No package can have either name. */
+/** Not `dist`, which may have the wheels of earlier releases. Neither name is a valid Python package name. */
 const [WHEELS, ENVIRONMENT] = ['pgo-dist', '.pgo-env'];
 
 function python(folder: Folder): Suggestion | undefined {
   const { 'build-system': declared = {}, tool } = manifest(folder, 'pyproject.toml', parse, PYPROJECT);
-  // Many a native project has these files only for its scripts and linters.
+  // Many native projects have these files only for their scripts and linters.
   const setuptools = `${folder.read('setup.py') ?? ''}\n${folder.read('pyproject.toml') ?? ''}`;
   const hasExtensions = /\b(ext[-_]modules|cffi_modules|rust_extensions)\b/.test(setuptools);
   const system =
@@ -53,7 +53,7 @@ function python(folder: Folder): Suggestion | undefined {
   const tests = ['tests', 'test'].find((name) =>
     listFolder(path.join(folder.root, name)).some((file) => /^test.*\.py$|_test\.py$/.test(file)),
   );
-  // By default pytest puts the root first on the path, where the package has no compiled module.
+  // By default pytest puts the root first on sys.path, and the package there has no compiled module.
   const suite = tests && `pytest -q --import-mode=append ${tests}`;
   // So does Python, for a script in the root.
   const hasFlatLayout = listFolder(folder.root).some(
@@ -126,5 +126,5 @@ function nodeAddon(folder: Folder): Suggestion | undefined {
   };
 }
 
-/** The outermost comes first. The commands of the first two are for a POSIX shell. */
+/** The outermost kind of package comes first. The Debian and Python commands need a POSIX shell. */
 export const PACKAGINGS = isWindows ? [nodeAddon] : [debian, python, nodeAddon];

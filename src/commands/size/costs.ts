@@ -1,4 +1,4 @@
-// What one instrumented build costs, against the baseline.
+// Measures what one instrumented build costs in size and run time, relative to the baseline.
 import { remember, unique } from '../../base/collections.js';
 import type { Report } from '../../base/diagnostic.js';
 import type { Trace } from '../../guard/trace.js';
@@ -24,7 +24,7 @@ import { runWorkload } from '../../workload/run.js';
 export interface Bytes {
   total: Footprint;
   artifacts: ({ path: string } & Footprint)[];
-  /** What `max_size` is held against. */
+  /** The file that is compared with `max_size`. */
   largest: Extreme;
   near: Limit[];
   /** The sources whose objects grow most. */
@@ -35,7 +35,7 @@ export interface Slowdown {
   ratio: number;
   low: number;
   high: number;
-  /** What was compared, in words. */
+  /** The quantities that were compared, in words. */
   measured: string[];
   /** In bytes, of the workload that needs most. */
   peakMemory?: Pair;
@@ -109,7 +109,7 @@ export class Costs {
       seconds: Math.min(measure.time, LONGEST_MEASUREMENT_SECONDS),
       precision: Math.max(measure.precision, PRECISION),
     };
-    // The interval is printed with each figure, so advice on it would only repeat for each mode.
+    // Drop notes: the summary shows each interval, and advice on it would repeat for every mode.
     const report: Report = (diagnostic) =>
       diagnostic.severity === 'note' ? undefined : context.report(diagnostic);
     const comparisons: WorkloadComparison[] = [];

@@ -1,4 +1,4 @@
-// `pgokit size`: what each way to instrument costs in bytes and in run time.
+// `pgokit size`: what each instrumentation mode costs in bytes and in run time.
 import { note, UsageFailure, warning } from '../../base/diagnostic.js';
 import { describeBytes } from '../../base/wording.js';
 import { checkArtifactGlobs, findArtifacts } from '../../build/artifacts.js';
@@ -22,7 +22,7 @@ const COVERAGE = { name: 'coverage', givesUp: 'the profile: this is what `pgokit
 export const MODE_NAMES = [...MODES, COVERAGE].map(({ name }) => name);
 
 export interface SizeOptions extends Options {
-  /** Default: all that the build's compilers have. */
+  /** Default: every mode that the build's compilers support. */
   mode?: string[];
   /** Default: true. */
   measure?: boolean;
@@ -35,7 +35,7 @@ export interface ModeCost {
   givesUp: string;
   /** Null if the linker refused a program so large. */
   bytes: Bytes | null;
-  /** Of the training. */
+  /** The slowdown of the training workloads. */
   slowdown: Slowdown | null;
 }
 
@@ -106,24 +106,24 @@ function chooseModes(
   const lacking = wanted?.find((name) => !offered.some((mode) => mode.name === name));
   if (lacking === undefined) return offered.filter(({ name }) => wanted?.includes(name) ?? true);
   const fix = `Choose from ${offered.map(({ name }) => name).join(', ')}.`;
-  throw new UsageFailure('bad-usage', `The compilers of this build do not have the mode ${lacking}.`, fix);
+  throw new UsageFailure('bad-usage', `The compilers of this build do not support the mode ${lacking}.`, fix);
 }
 
 function reportLimits({ config, report }: Context, costs: readonly ModeCost[]): void {
-  const richestWhere = (isGood: (bytes: Bytes) => boolean) =>
+  const mostDetailedWhere = (isGood: (bytes: Bytes) => boolean) =>
     MODES.find(({ name }) => {
       const groups = costs.filter(({ mode }) => mode === name);
       return groups.length > 0 && groups.every(({ bytes }) => bytes && isGood(bytes));
     });
-  const exclude = 'Leave the sources that grow most out, with `exclude` under [instrument].';
+  const exclude = 'Leave out the sources that grow most, with `exclude` under [instrument].';
 
-  const clear = richestWhere(({ near }) => near.length === 0);
+  const clear = mostDetailedWhere(({ near }) => near.length === 0);
   const fix = clear
     ? `The mode ${clear.name} would fit: set ${spelledMode(clear)} under [instrument].`
-    : `None of these modes stays clear of it. ${exclude}`;
+    : `All of these modes come near the limit. ${exclude}`;
   for (const { mode, bytes } of costs) {
     const problems = bytes?.near.map(describeLimit) ?? [
-      "the program is past a limit of its file's format, and does not link",
+      'the program exceeds a limit of its file format, and does not link',
     ];
     for (const problem of problems)
       report(warning('near-size-limit', `In the mode ${mode}, ${problem}.`, fix));
@@ -131,7 +131,7 @@ function reportLimits({ config, report }: Context, costs: readonly ModeCost[]): 
 
   const { max_size: limit } = config.instrument;
   if (limit === undefined) return;
-  const fitting = richestWhere(({ largest }) => largest.bytes <= limit);
+  const fitting = mostDetailedWhere(({ largest }) => largest.bytes <= limit);
   const within = `within the \`max_size\` of ${describeBytes(limit)}`;
   report(
     fitting

@@ -1,4 +1,5 @@
-// Where the time of one compile goes.
+// Breaks the time of one compile down by pass and by function. It uses the compiler's pass timers, or its narration:
+// the debug output that announces each pass and function as it starts.
 import { sum } from '../../base/collections.js';
 import type { Job } from '../../toolchains/family.js';
 import { withFlags } from '../../toolchains/job.js';
@@ -9,9 +10,9 @@ import type { Replayed, Replayer } from './replay.js';
 
 export interface Breakdown {
   replayed: Replayed;
-  /** Each list has the costliest first. */
+  /** Both lists are sorted, the slowest first. */
   passes: (Share & PassTime)[];
-  /** Only narration tells functions apart. */
+  /** Only the narration gives times by function. */
   functions?: Share[];
 }
 
@@ -20,7 +21,7 @@ const sharesOf = <T extends { seconds: number }>(times: readonly T[], total: num
     .map((time) => ({ ...time, share: total > 0 ? Math.min(1, time.seconds / total) : 0 }))
     .sort((a, b) => b.seconds - a.seconds);
 
-/** By the compiler's timers if it has some and is known to end, and otherwise by its narration. */
+/** Timers are printed at exit, so the narration is used for a compile that may never finish. */
 export async function breakDown(
   replayer: Replayer,
   job: Job,
@@ -45,7 +46,7 @@ export async function breakDown(
   };
 }
 
-/** Charges the time between two announcements to the first of them. */
+/** Replays with narration, and attributes the time between two announcements to the first of them. */
 export async function follow(replayer: Replayer, job: Job, limitSeconds: number): Promise<Breakdown> {
   const { narration } = job.toolchain.family.optimizer ?? {};
   const spent = { pass: new Map<string, number>(), function: new Map<string, number>() };
@@ -69,7 +70,7 @@ export async function follow(replayer: Replayer, job: Job, limitSeconds: number)
   charge(undefined);
 
   const totalMs = sinceMs - startedMs;
-  // That one sample is all that is known, and in a compile that does not end it is most likely the culprit.
+  // The position at which the compiler was stopped is all that is known, and is most likely where it was stuck.
   const last = replayed.stopped ? narration?.lastWords?.position(replayed.said) : undefined;
   if (last?.pass !== undefined) spent.pass.set(last.pass, totalMs);
   if (last?.function !== undefined) spent.function = new Map([[last.function, totalMs]]);

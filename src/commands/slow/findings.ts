@@ -1,4 +1,4 @@
-// What `pgokit slow` adds to its result. Times are processor seconds.
+// What `pgokit slow` adds to its result. Times are seconds of CPU time.
 
 export type ProfiledBuild = 'instrumented' | 'optimized';
 
@@ -12,26 +12,26 @@ export interface CompileTime {
   seconds: number;
   /** It reached the limit, so `seconds` is only a lower bound. */
   stopped?: boolean;
-  /** Absent where the system does not say, or the compile was too short to be seen. */
+  /** Absent if the system does not report it, or the compile was too short to sample. */
   peakBytes?: number;
   sourceBytes: number;
   outputBytes: number;
   digest: string;
-  /** What the build's other files of its kind would take at its size. */
+  /** Predicted from its size, and from the build's other files of the same language and compiler. */
   expectedSeconds?: number;
-  /** In the last `run` or single steps. */
+  /** Its time in each build of the last `run`, `instrument` or `optimize`. */
   builds?: Partial<Record<ProfiledBuild | 'baseline', number>>;
   /** In the result that `--against` names. */
   earlier?: { seconds: number; toolchain: string; sourceChanged: boolean };
 }
 
-/** Why a compile was looked into. `slowest` alone never makes it an outlier. */
+/** Why a compile was examined. Being among the `slowest` does not by itself make it an outlier. */
 export type Reason = 'named' | 'stopped' | 'size' | 'slower' | ProfiledBuild | 'slowest';
 
 export interface Share {
   name: string;
   seconds: number;
-  /** Of the compile, from 0 to 1. */
+  /** A fraction of the compile's time. */
   share: number;
 }
 
@@ -47,10 +47,10 @@ export interface CureTrial extends FlagChange {
   peakBytes?: number;
 }
 
-export interface Cure extends FlagChange {
+export interface CompileCure extends FlagChange {
   seconds: number;
   peakBytes?: number;
-  /** As it goes into pgokit.toml. */
+  /** The [[override]] table, as TOML. */
   override: string;
 }
 
@@ -64,7 +64,7 @@ export interface Outlier extends Pick<
   passes: Share[];
   functions: Share[];
   trials: CureTrial[];
-  cure: Cure | null;
+  cure: CompileCure | null;
   /** Its share of the profile's counts, or null without a profile. */
   heat: number | null;
 }
@@ -74,7 +74,7 @@ export interface SlowFindings {
   /** The slowest first. */
   compiles: CompileTime[];
   outliers: Outlier[];
-  /** Of the files that both builds have. */
+  /** Totals over the files that both builds have. */
   against?: { seconds: number; earlierSeconds: number; slower: string[] };
   /** The config that `--write` added to. */
   written?: string;

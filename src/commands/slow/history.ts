@@ -1,4 +1,4 @@
-// What earlier commands left to compare with: the builds of a run, a saved result, and a profile.
+// Reads what earlier commands left to compare with: their builds' ledgers, a saved result, and a profile.
 import path from 'node:path';
 import { z } from 'zod';
 import { groupBy, lookUpBy, sum } from '../../base/collections.js';
@@ -68,7 +68,7 @@ export const readSaved = (file: string): string | undefined => {
   }
 };
 
-/** Finds a compile in a saved result. Cargo's outputs and dependencies' paths change with every version. */
+/** Finds a compile in a saved result. Falls back on the crate's name, since Cargo's paths change with each version. */
 export function savedTimes(
   text: string | undefined,
   shownAs: string,
@@ -101,7 +101,7 @@ export function savedTimes(
 
 /** Each source's share of the counts. Null for one that was not in the profiled build. */
 export function heatBySource(profile: Profile): (source: string) => number | null {
-  // Against a build of nothing, every function is listed with its source.
+  // Matched against an empty build, every function is listed as lost, with its source.
   const { lost: functions, total } = matchProfile(profile, []);
   const bySource = groupBy(functions, ({ source }) => source);
   return (source) => {

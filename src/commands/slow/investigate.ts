@@ -1,4 +1,4 @@
-// Replays one suspect, decides whether it is an outlier, and looks for its cure.
+// Replays one slow compile, decides whether it is an outlier, and searches for flags that speed it up.
 import { unique } from '../../base/collections.js';
 import { warning } from '../../base/diagnostic.js';
 import { duration } from '../../base/wording.js';
@@ -11,14 +11,14 @@ import type { Optimizer } from '../../toolchains/optimizer.js';
 import { breakDown, follow, type Breakdown } from './breakdown.js';
 import { describeChange, type CureTrial, type FlagChange, type Outlier, type Share } from './findings.js';
 import type { Replayer } from './replay.js';
-import { searchCure, type Bench } from './search.js';
+import { searchCure, type CureTester } from './search.js';
 
-export interface Suspect {
+export interface SlowCompile {
   source: string;
   job: Job;
   seconds: number;
   stopped?: boolean;
-  /** It is an outlier whatever its passes show. */
+  /** It is an outlier regardless of its pass timings. */
   isCertain: boolean;
   /** Its command has profile flags, and it is fast without them. */
   isProfiled: boolean;
@@ -27,11 +27,11 @@ export interface Suspect {
 export interface Investigation extends Pick<Outlier, 'seconds' | 'passes' | 'functions' | 'trials'> {
   verdict: 'outlier' | 'ordinary' | 'unknown';
   cure?: CureTrial;
-  /** The budget ran out before the search did. */
+  /** The budget ran out before the search had finished. */
   cutShort?: boolean;
 }
 
-/** In ordinary code no pass takes this share. From the second, it is an outlier even if nothing cures it. */
+/** One pass with the first share of the time is worth a search. With the second, the file is an outlier anyway. */
 const [SUSPICIOUS_SHARE, DOMINANT_SHARE] = [0.25, 0.5];
 const [LEAST_SHARE, LISTED] = [0.08, 4];
 const LEAST_PASS_SECONDS = 0.5;
@@ -44,14 +44,14 @@ const listed = (shares: readonly Share[]): Share[] =>
 export async function investigate(
   context: Context,
   replayer: Replayer,
-  suspect: Suspect,
+  suspect: SlowCompile,
 ): Promise<Investigation> {
   const { job, stopped = false, isCertain } = suspect;
   const limitFor = (ends: boolean) =>
     ends ? suspect.seconds * 3 + 5 : Math.min(suspect.seconds, Math.max(1, replayer.secondsLeft() / 5));
   const first = await breakDown(replayer, job, limitFor(!stopped), !stopped);
   const { replayed } = first;
-  // The build's own figure may be swollen by its other jobs, and the replay's by its timers.
+  // Parallel jobs may have inflated the time in the build, and the pass timers the time of the replay.
   const seconds = replayed.status === 0 ? Math.min(suspect.seconds, replayed.seconds) : suspect.seconds;
   const found = { seconds, passes: listed(first.passes), functions: [], trials: [] as CureTrial[] };
   const isUsable = replayed.status === 0 || (replayed.stopped && (stopped || first.passes.length > 0));
@@ -70,14 +70,14 @@ export async function investigate(
   const canSearch = optimizer && (isOptimized(job) || suspect.isProfiled);
   const cure = canSearch
     ? await searchCure(
-        benchFor({ context, replayer, suspect, optimizer, first, isOutlier, limitFor, progress }),
+        testerFor({ context, replayer, suspect, optimizer, first, isOutlier, limitFor, progress }),
         { seconds, stopped },
       )
     : undefined;
   if (!cure && !isOutlier)
     return { ...found, ...progress, verdict: progress.cutShort ? 'unknown' : 'ordinary' };
 
-  // Narration is slow to print, so it comes last, and only for what is worth it.
+  // Narration slows the compile down, so it comes last, and only for outliers.
   const mayNarrate = optimizer?.narration && replayer.secondsLeft() >= 1;
   const narrated = first.functions || !mayNarrate ? first : await follow(replayer, job, seconds * 2);
   const functions = listed(narrated.functions ?? []);
@@ -94,19 +94,19 @@ export async function investigate(
   };
 }
 
-interface Setting {
+interface TesterInput {
   context: Context;
   replayer: Replayer;
-  suspect: Suspect;
+  suspect: SlowCompile;
   optimizer: Optimizer;
   first: Breakdown;
-  /** Lowering the level speeds any file up, so that is only tried on a known outlier. */
+  /** A lower -O level speeds up any file, so it is tried only on a known outlier. */
   isOutlier: boolean;
   limitFor: (ends: boolean) => number;
   progress: { cutShort: boolean; trials: CureTrial[] };
 }
 
-function benchFor({
+function testerFor({
   context,
   replayer,
   suspect,
@@ -115,9 +115,9 @@ function benchFor({
   isOutlier,
   limitFor,
   progress,
-}: Setting): Bench {
+}: TesterInput): CureTester {
   const { job, source } = suspect;
-  // Through the code that applies overrides, so that what is timed is what gets written.
+  // Use the code that applies overrides, so that the timed command is the one that the override will produce.
   const edited = ({ without, add }: FlagChange) =>
     applyEdits(job, [{ label: 'slow', without, add, remove: [], pgo: true }], () => undefined);
   async function available(names: readonly string[]): Promise<string[]> {
@@ -149,7 +149,7 @@ function benchFor({
 
     async attempt(change, limitSeconds) {
       if (!hasTime()) return undefined;
-      // One that does not end either must leave time for the next.
+      // This trial may never finish either, so leave time for the next.
       const seconds = suspect.stopped ? Math.min(limitSeconds, replayer.secondsLeft() / 2) : limitSeconds;
       const ran = await replayer.run(await edited(change), { seconds });
       const outcome = ran.stopped ? 'stopped' : ran.status === 0 ? 'finished' : 'failed';

@@ -1,4 +1,4 @@
-// Goes through the suspects within the budget, and reports those that prove to be outliers.
+// Examines the slow compiles in turn until the budget runs out, and reports those that are outliers.
 import { unique } from '../../base/collections.js';
 import { note, warning } from '../../base/diagnostic.js';
 import { duration, listSome } from '../../base/wording.js';
@@ -13,27 +13,27 @@ import { commandIn } from './profiled-command.js';
 import { slowerWhenProfiled, timesItsSize } from './ranking.js';
 import { Replayer } from './replay.js';
 import type { Recording } from './timed-build.js';
-import type { Watch } from './watch.js';
+import type { CompileMonitor } from './watch.js';
 
-/** The walk down the slowest files ends after this many that turn out ordinary. */
+/** Files that are merely the slowest are no longer examined once this many have turned out ordinary. */
 const ORDINARY_FILES = 3;
 const CERTAIN_TIMES_ITS_SIZE = 10;
 
-export interface Suspicion {
+export interface RankedCompile {
   time: CompileTime;
   reasons: Reason[];
 }
 
-interface Inquiry {
+interface ExamineInput {
   context: Context;
-  watch: Watch;
+  watch: CompileMonitor;
   profile: Profile | undefined;
   recordingOf: (time: CompileTime) => Recording | undefined;
 }
 
 export async function examineAll(
-  setting: Inquiry,
-  suspects: readonly Suspicion[],
+  setting: ExamineInput,
+  suspects: readonly RankedCompile[],
   budget: number,
   outliers: Outlier[],
 ): Promise<void> {
@@ -48,8 +48,8 @@ export async function examineAll(
       timesItsSize(time) >= CERTAIN_TIMES_ITS_SIZE;
     const recording = setting.recordingOf(time);
     if (!recording || (reasons.includes('slowest') && ordinary >= ORDINARY_FILES)) continue;
-    // One file must not use up the time of others that are as bad.
-    const hasRival = suspects
+    // One file must not use up the budget while another is about as slow.
+    const isAnotherAsSlow = suspects
       .slice(index + 1)
       .some((other) => other.time.stopped ?? other.time.seconds >= time.seconds / 2);
     const nowMs = performance.now();
@@ -57,7 +57,7 @@ export async function examineAll(
       recording,
       watch,
       context.signal,
-      nowMs + (endMs - nowMs) * (hasRival ? 0.6 : 1),
+      nowMs + (endMs - nowMs) * (isAnotherAsSlow ? 0.6 : 1),
     );
 
     const [profiled] = slowerWhenProfiled(time);
@@ -116,7 +116,7 @@ export async function examineAll(
       note(
         'slow-budget-spent',
         `The budget of ${duration(budget)} ran out for ${listSome(unique(unfinished))}.`,
-        'Raise --budget, or name the one file to look into.',
+        'Raise --budget, or name the one file to examine.',
       ),
     );
   }
@@ -133,12 +133,12 @@ function reportOutlier(
       ? warning(
           'slow-file',
           `${took}, and takes ${duration(cure.seconds)} ${describeChange(cure)}.`,
-          'Keep that as an [[override]], as --write does.',
+          'Add that change to the config as an [[override]], or run again with --write.',
         )
       : warning(
           'slow-file',
-          `${took}, and no change of flags was found that removes most of that.`,
-          'Split the file or its longest functions, or report it to the makers of the compiler.',
+          `${took}, and no change of flags was found that saves most of that time.`,
+          'Split the file or its longest functions, or report it as a compiler bug.',
         ),
   );
   const { optimizer } = job.toolchain.family;
@@ -149,7 +149,7 @@ function reportOutlier(
   )
     report(
       changesHashes(
-        `The cure for ${source} acts before counters are placed, so the saved profile may no longer match it.`,
+        `The cure for ${source} changes the code before it is instrumented, so the saved profile may no longer match it.`,
       ),
     );
 }

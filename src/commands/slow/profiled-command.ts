@@ -1,4 +1,3 @@
-// The command that a compile gets in an instrumented or an optimized build.
 import type { BuildSpec } from '../../build/builder.js';
 import { scratchFor, type Context } from '../../context/context.js';
 import { layersFor } from '../../build/layers.js';
@@ -9,7 +8,7 @@ import { stackLayers } from '../../toolchains/job.js';
 import type { ProfiledBuild } from './findings.js';
 import type { Recording } from './timed-build.js';
 
-/** Passes a job through that build's layers, and keeps what they would have run first. */
+/** The command that a compile gets in an instrumented or optimized build. Runs that build's layers, but no compiler. */
 export async function commandIn(
   context: Context,
   purpose: ProfiledBuild,

@@ -1,4 +1,4 @@
-// Which compiles deserve a closer look. No I/O.
+// Decides which compiles deserve a closer look.
 import { groupBy } from '../../base/collections.js';
 import type { CompileTime, ProfiledBuild, Reason } from './findings.js';
 
@@ -15,8 +15,9 @@ function median(values: readonly number[]): number {
 }
 
 /**
- * The most that any measure of size predicts, since each alone misleads: a short C++ file may instantiate much,
- * and a long one may be comments. Medians keep an outlier from raising its own expectation.
+ * Predicts each compile's time from its source size and its output size, and takes the larger, because each alone
+ * misleads: a short C++ file may instantiate many templates, and a long one may be mostly comments. Medians keep an
+ * outlier from raising its own prediction.
  */
 export function withExpectations(compiles: readonly CompileTime[]): CompileTime[] {
   const kinds = groupBy(
@@ -27,7 +28,7 @@ export function withExpectations(compiles: readonly CompileTime[]): CompileTime[
     if (peers.length < FEWEST_PEERS) return peers;
     const usual = median(peers.map(({ seconds }) => seconds));
     const rates = (['sourceBytes', 'outputBytes'] as const).map((size) => {
-      // A small file's time is the compiler's start-up.
+      // Use only the larger half, because a small file's time is mostly the compiler's start-up.
       const middle = median(peers.map((peer) => peer[size]));
       const larger = peers.filter((peer) => peer[size] >= Math.max(1, middle));
       return { size, rate: median(larger.map((peer) => peer.seconds / peer[size])) };

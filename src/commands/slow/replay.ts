@@ -9,21 +9,21 @@ import type { Environment } from '../../system/host.js';
 import { runToEnd } from '../../system/processes.js';
 import { inScratch } from '../../toolchains/optimizer.js';
 import type { Recording } from './timed-build.js';
-import { HAS_SHELL, type TimeLimit, type Observed, type Watch } from './watch.js';
+import { HAS_SHELL, type TimeLimit, type CompileUsage, type CompileMonitor } from './watch.js';
 
-export interface Replayed extends Observed {
+export interface Replayed extends CompileUsage {
   status: number;
-  /** The end of what it printed. */
+  /** The tail of its stdout and stderr. */
   said: string;
 }
 
 export interface ReplayOptions extends TimeLimit {
   env?: Environment;
-  /** Given the end of its output each time that grows. */
+  /** Called with the tail of the output whenever more arrives. */
   listen?(said: string): void;
 }
 
-/** The build's job server and broker are gone, and translated reports could not be read. */
+/** The build's job server and broker no longer exist, and translated compiler output could not be parsed. */
 const AFTER_THE_BUILD = {
   MAKEFLAGS: undefined,
   MFLAGS: undefined,
@@ -39,7 +39,7 @@ const KEPT_NARRATION = 1 << 15;
 export class Replayer {
   constructor(
     private readonly recording: Recording,
-    private readonly watch: Watch,
+    private readonly watch: CompileMonitor,
     private readonly signal: AbortSignal,
     private readonly deadlineMs: number,
   ) {}
@@ -62,7 +62,7 @@ export class Replayer {
     return inScratch(async (folder) => {
       const args = commandLine(job, path.join(folder, 'arguments'));
       const launch = { cwd: job.cwd, env, signal, stdout: hear, stderr: hear };
-      // On a busy machine the budget runs out before the processor time does.
+      // On a busy machine the budget runs out before the CPU time does.
       const ended = await watch.over(limit, (words) =>
         runToEnd(
           [...words, ...recording.head, ...args],

@@ -1,11 +1,12 @@
-// Finds the smallest change that removes most of a compile's time. No I/O: the compiler is behind `Bench`.
+// Finds the smallest change of flags that removes most of a compile's time. It first disables, one by one, the
+// optimizations that the slowest passes point to. Then it bisects a wider list, and at last lowers the -O level.
 import type { FlagChange, CureTrial } from './findings.js';
 import { neededAmong } from '../../base/bisect.js';
 
-export interface Bench {
+export interface CureTester {
   /** Undefined once the budget is spent. */
   attempt(change: FlagChange, limitSeconds: number): Promise<CureTrial | undefined>;
-  /** The optimizations that the costliest passes point at once these are off, the likeliest first. */
+  /** The optimizations behind the slowest passes once `without` are disabled, the likeliest first. */
   suspects(without: readonly string[], ends: boolean): Promise<string[]>;
   /** Optimizations to try all together, and then to narrow down. */
   others(): Promise<string[]>;
@@ -13,15 +14,15 @@ export interface Bench {
   lastResorts: readonly FlagChange[];
 }
 
-/** Shares of the time before. The search ends at the first, looks no wider at the second, and offers the third. */
+/** Fractions of the original time: stop at the first, try no wider list at the second, and still offer the third. */
 const [GOAL, GOOD_ENOUGH, WORTH_OFFERING] = [0.5, 0.6, 0.75];
 /** A smaller gain may be noise. */
 const LEAST_GAIN = 0.1;
 const MOST_OPTIMIZATIONS = 4;
 
-/** `before.stopped` means that the compile takes longer still. */
+/** `before.stopped` means that `before.seconds` is only a lower bound. */
 export async function searchCure(
-  bench: Bench,
+  tester: CureTester,
   before: { seconds: number; stopped?: boolean },
 ): Promise<CureTrial | undefined> {
   const goal = before.seconds * GOAL;
@@ -31,7 +32,7 @@ export async function searchCure(
   async function attempt(without: readonly string[], limitSeconds: number): Promise<CureTrial | undefined> {
     const key = without.toSorted().join('\n');
     if (!tried.has(key))
-      tried.set(key, await bench.attempt({ without: [...without], add: [] }, limitSeconds));
+      tried.set(key, await tester.attempt({ without: [...without], add: [] }, limitSeconds));
     return tried.get(key);
   }
   const cures = async (without: readonly string[]) => secondsOf(await attempt(without, goal)) <= goal;
@@ -44,7 +45,7 @@ export async function searchCure(
   while (chosen.length < MOST_OPTIMIZATIONS) {
     const ends = best !== undefined || !before.stopped;
     const toBeat = Math.min(before.seconds, secondsOf(best)) - before.seconds * LEAST_GAIN;
-    const suspects = (await bench.suspects(chosen, ends)).filter((name) => !chosen.includes(name));
+    const suspects = (await tester.suspects(chosen, ends)).filter((name) => !chosen.includes(name));
     let winner: CureTrial | undefined;
     for (const name of suspects) {
       const trial = await attempt([...chosen, name], Math.min(toBeat, secondsOf(winner)));
@@ -53,28 +54,28 @@ export async function searchCure(
       // The suspects that follow account for less time, and cannot do better alone.
       if (secondsOf(winner) <= toBeat - before.seconds * LEAST_GAIN) break;
     }
-    // Where two passes each take for ever, turning one off shows no gain. The other is then the next suspect.
+    // If two passes both never finish, disabling one shows no gain. Keep it disabled, and go on to the other.
     const next =
       winner?.without ?? (!ends && suspects[0] !== undefined ? [...chosen, suspects[0]] : undefined);
     if (!next) break;
     [chosen, best] = [next, winner ?? best];
   }
-  // Against a time that has no known end, any that has one will do.
+  // If the original compile never finished, any change that finishes is good enough.
   if (best && before.stopped) return best;
-  // The time before is the better of two runs, and so should be one that falls near the line.
+  // The original time is the better of two runs, so give a borderline result a second run too.
   if (best && best.seconds > before.seconds * GOOD_ENOUGH) {
-    const again = await bench.attempt({ without: best.without, add: [] }, best.seconds);
+    const again = await tester.attempt({ without: best.without, add: [] }, best.seconds);
     if (secondsOf(again) < best.seconds) best = again;
   }
   if (secondsOf(best) <= before.seconds * GOOD_ENOUGH) return best;
 
-  const others = [...new Set([...chosen, ...(await bench.others())])];
+  const others = [...new Set([...chosen, ...(await tester.others())])];
   if (others.length > chosen.length && (await cures(others))) {
     const narrowed = await smallest(others);
     if (narrowed && narrowed.without.length <= MOST_OPTIMIZATIONS) return narrowed;
   }
-  for (const change of bench.lastResorts) {
-    const trial = await bench.attempt(change, goal);
+  for (const change of tester.lastResorts) {
+    const trial = await tester.attempt(change, goal);
     if (secondsOf(trial) <= goal) return trial;
   }
   return secondsOf(best) <= before.seconds * WORTH_OFFERING ? best : undefined;

@@ -1,4 +1,4 @@
-// `pgokit slow`: time a build, look into its outliers, and cure each with the smallest change.
+// `pgokit slow`: times a build, examines its slowest compiles, and finds the smallest change that speeds each up.
 import path from 'node:path';
 import { closest } from 'fastest-levenshtein';
 import { sum, unique } from '../../base/collections.js';
@@ -14,17 +14,17 @@ import { operate, type Options } from '../operate.js';
 import type { Result } from '../result.js';
 import type { CompileTime, SlowFindings } from './findings.js';
 import { earlierBuilds, readSaved, savedTimes } from './history.js';
-import { examineAll, type Suspicion } from './outliers.js';
+import { examineAll, type RankedCompile } from './outliers.js';
 import { gotSlower, reasonsFor, withExpectations } from './ranking.js';
 import { timedBuild } from './timed-build.js';
-import { Watch } from './watch.js';
+import { CompileMonitor } from './watch.js';
 
 export interface SlowOptions extends Options {
-  /** Sources or crates to look into, in place of the outliers. */
+  /** Sources or crates to examine, instead of the outliers. */
   files?: string[];
   /** Seconds for all replays, after the build. Default: 15 minutes. */
   budget?: number;
-  /** Processor seconds after which a compile is stopped. Default: a third of the budget, and at least 10. */
+  /** Seconds of CPU time after which a compile is stopped. Default: a third of the budget, and at least 10. */
   limit?: number;
   /** false ranks and compares, and replays nothing. */
   replay?: boolean;
@@ -39,7 +39,7 @@ const DEFAULT_BUDGET_SECONDS = 900;
 
 export function slow(options: SlowOptions = {}): Promise<Result & { slow?: SlowFindings }> {
   const { against, budget = DEFAULT_BUDGET_SECONDS, limit = Math.max(10, budget / 3) } = options;
-  // It may be .pgokit/result.json, which a command replaces as it starts.
+  // Read it now: it may be .pgokit/result.json, which `operate` replaces.
   const saved = against === undefined ? undefined : readSaved(path.resolve(options.cwd ?? '.', against));
   return operate<{ slow: SlowFindings }>('slow', options, async (context, result) => {
     const earlierTime = against === undefined ? undefined : savedTimes(saved, against);
@@ -48,7 +48,7 @@ export function slow(options: SlowOptions = {}): Promise<Result & { slow?: SlowF
         ? intactProfile(context.state.subfolder('profile'), context.report)
         : await openProfile(context, options.profile);
     const buildsOf = earlierBuilds(context);
-    const watch = new Watch();
+    const watch = new CompileMonitor();
     context.defer(() => watch.close());
 
     const recordings = await timedBuild(context, watch, limit);
@@ -61,7 +61,7 @@ export function slow(options: SlowOptions = {}): Promise<Result & { slow?: SlowF
       outliers: [],
       against: earlierTime && compare(context, compiles),
     };
-    // What was found so far stays in the result, whatever happens next.
+    // Set early, so that the result has the timings even if a later step fails.
     result.slow = findings;
 
     const suspects = options.files?.length ? named(context, compiles, options.files) : ranked(compiles);
@@ -79,11 +79,11 @@ export function slow(options: SlowOptions = {}): Promise<Result & { slow?: SlowF
   });
 }
 
-function ranked(compiles: readonly CompileTime[]): Suspicion[] {
+function ranked(compiles: readonly CompileTime[]): RankedCompile[] {
   const all = compiles
     .map((time) => ({ time, reasons: reasonsFor(time) }))
     .filter(({ reasons }) => reasons.length > 0);
-  const isOnlySlow = ({ reasons }: Suspicion) => reasons.includes('slowest');
+  const isOnlySlow = ({ reasons }: RankedCompile) => reasons.includes('slowest');
   return [...all.filter((each) => !isOnlySlow(each)), ...all.filter(isOnlySlow)];
 }
 
@@ -91,7 +91,7 @@ function named(
   { root, env, cwd }: Context,
   compiles: readonly CompileTime[],
   files: readonly string[],
-): Suspicion[] {
+): RankedCompile[] {
   const tree = new Tree(root, env);
   const found = files.flatMap((file) => {
     const name = tree.name(tree.locate(cwd, file));

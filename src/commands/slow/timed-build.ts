@@ -1,4 +1,4 @@
-// One plain build in a private copy, which keeps what is needed to run each compile again.
+// Runs one plain build in a private copy, timing each compile and recording what is needed to replay it.
 import fs from 'node:fs';
 import { remember, sum } from '../../base/collections.js';
 import { Failure, note, warning } from '../../base/diagnostic.js';
@@ -16,21 +16,25 @@ import { withFlags, type Layer } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
 import type { CompileTime } from './findings.js';
 import { LEAST_SECONDS } from './ranking.js';
-import type { Watch } from './watch.js';
+import type { CompileMonitor } from './watch.js';
 
 export interface Recording {
   time: CompileTime;
   entry: CompileEntry;
   job: Job;
   tree: Tree;
-  /** The compiler, behind any launcher that is not a cache. */
+  /** The start of the command line: the compiler, after any launcher that is not a compiler cache. */
   head: readonly string[];
   env: Environment;
-  /** make removes the sources that it made along the way. */
+  /** The sources' content, because make deletes intermediate files. */
   sources: Map<string, Buffer>;
 }
 
-export async function timedBuild(context: Context, watch: Watch, limitSeconds: number): Promise<Recording[]> {
+export async function timedBuild(
+  context: Context,
+  watch: CompileMonitor,
+  limitSeconds: number,
+): Promise<Recording[]> {
   const builder = await CopyBuilder.open(context);
   const recordings = new Map<string, Recording>();
   const record = (recording: Recording) => recordings.set(unitKey(recording.entry), recording);
@@ -56,16 +60,16 @@ export async function timedBuild(context: Context, watch: Watch, limitSeconds: n
   return [...recordings.values()];
 }
 
-/** `usualEnv` stands in where a compile's own environment cannot be had. */
+/** `usualEnv` is used if a compile's own environment cannot be captured. */
 function timing(
   usualEnv: Environment,
   tree: Tree,
-  watch: Watch,
+  watch: CompileMonitor,
   limitSeconds: number,
   record: (recording: Recording) => void,
 ): Layer {
   const values = new Map<string | undefined, string | undefined>();
-  /** Thousands of compiles have nearly the same environment. */
+  /** Interns the values, because thousands of compiles have nearly the same environment. */
   const shared = (env: Environment) =>
     Object.fromEntries(
       Object.entries(env).map(([name, value]) => [name, remember(values, value, () => value)]),
@@ -73,9 +77,9 @@ function timing(
 
   return async (given, next) => {
     const { step, toolchain } = given;
-    // A driver's time is that of a whole build, or of its cache.
+    // The time of a driver such as `go` covers a whole build, or a cache hit.
     if (step.sources.length === 0 || step.purpose === 'check' || toolchain.family.driver) return next(given);
-    // A cache would answer at once. Cargo must hear only once that a crate is ready, even if it is compiled twice.
+    // Bypass compiler caches. Capture stderr, so that Cargo hears only once that a crate compiled twice is ready.
     const job: Job = { ...given, caches: [], captureStderr: true };
     const run = (attempt: Job) =>
       watch.over({ seconds: limitSeconds }, (launcher) => next({ ...attempt, launcher }));
@@ -107,7 +111,7 @@ function timing(
     });
     const { optimizer } = toolchain.family;
     if (!stopped || !optimizer) return outcome;
-    // Nothing of this build is delivered, so any object will do to let it go on.
+    // Nothing from this build is delivered, so an unoptimized object is enough to let it continue.
     const why = 'it was stopped, and the build has to go on';
     const unoptimized = await run(withFlags(job, [optimizer.noOptimization], why));
     const lowest = optimizer.lowerLevels(job.args).slice(-1);

@@ -1,4 +1,4 @@
-// Runs compilers under a limit of processor time, and notes their memory.
+// Runs compilers under a CPU time limit, and records their CPU time, peak memory and environment.
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
@@ -9,7 +9,7 @@ import { signalProcess } from '../../system/survivors.js';
 import { ProcessTable } from '../../system/process-usage.js';
 import { childrenCpuSeconds } from '../../system/processes.js';
 
-/** `ulimit` stops a compile where there is no /proc to watch it through. */
+/** `ulimit` is the fallback for stopping a compile on systems without /proc. */
 const SCRIPT = `at=$1 limit=$2; shift 2
 echo $$ >"$at.pid"
 { command -p env -0 >"$at.env"; ulimit -c 0; ulimit -t "$limit"; } 2>/dev/null
@@ -19,9 +19,9 @@ status=$?; times >"$at.times"; exit $status`;
 /** dash drops variables whose names are not identifiers, such as cargo's `CARGO_BIN_EXE_my-app`. */
 const SHELL = isFile('/bin/bash') ? ['/bin/bash', '-p'] : ['/bin/sh'];
 export const HAS_SHELL = process.platform !== 'win32';
-const SAMPLE_MS = 100;
-const LAST_WORDS_MS = 2000;
-/** A compiler that waits this long without working has hung. */
+const POLL_MS = 100;
+const GRACE_MS = 2000;
+/** A compiler that uses no CPU time for this long has hung. */
 const LEAST_STALL_SECONDS = 20;
 const MOST_OF_THE_MEMORY = 0.8;
 
@@ -31,7 +31,7 @@ export interface TimeLimit {
   signal?: NodeJS.Signals;
 }
 
-export interface Observed {
+export interface CompileUsage {
   seconds: number;
   stopped: boolean;
   peakBytes?: number;
@@ -47,18 +47,18 @@ interface Running {
   stoppedMs?: number;
 }
 
-export class Watch {
+export class CompileMonitor {
   private readonly folder = temporaryFolder('watch');
   private readonly running = new Set<Running>();
   private readonly processes = new ProcessTable();
-  private readonly timer = setInterval(() => this.sample(), SAMPLE_MS).unref();
+  private readonly timer = setInterval(() => this.poll(), POLL_MS).unref();
   private started = 0;
 
-  /** `run` has to start the compiler's command behind the words that it is given. */
+  /** `run` must prefix the compiler's command line with the arguments that it is given. */
   async over<T extends { status: number }>(
     limit: TimeLimit,
     run: (words: string[]) => Promise<T>,
-  ): Promise<T & Observed> {
+  ): Promise<T & CompileUsage> {
     if (!HAS_SHELL) return unwatched(run);
     const file = path.join(this.folder, String(this.started++));
     const watched: Running = { file, limit, peakBytes: 0, cpuSeconds: 0, lastWorkedMs: performance.now() };
@@ -85,7 +85,7 @@ export class Watch {
     remove(this.folder);
   }
 
-  private sample(): void {
+  private poll(): void {
     if (this.running.size === 0) return;
     this.processes.refresh();
     const now = performance.now();
@@ -104,23 +104,23 @@ export class Watch {
         watched.peakBytes >= os.totalmem() * MOST_OF_THE_MEMORY;
       if (watched.stoppedMs === undefined && isOver && usages[0]) {
         watched.stoppedMs = now;
-        // The driver outlives its compiler, and removes their temporary files.
+        // Signal only the busiest process, so that the compiler driver survives to remove its temporary files.
         signalProcess(usages[0].pid, signal);
-      } else if (now - (watched.stoppedMs ?? now) > LAST_WORDS_MS) {
+      } else if (now - (watched.stoppedMs ?? now) > GRACE_MS) {
         for (const { pid } of usages) signalProcess(pid, 'SIGKILL');
       }
     }
   }
 }
 
-async function unwatched<T>(run: (words: string[]) => Promise<T>): Promise<T & Observed> {
+async function unwatched<T>(run: (words: string[]) => Promise<T>): Promise<T & CompileUsage> {
   const startedMs = performance.now();
   return { ...(await run([])), seconds: (performance.now() - startedMs) / 1000, stopped: false, env: {} };
 }
 
 const contentOf = (file: string) => (isFile(file) ? fs.readFileSync(file, 'utf8') : '');
 
-/** The environment may hold secrets, so it does not stay on disk. */
+/** Reads and deletes a file. The captured environment may contain secrets, so it must not stay on disk. */
 function take(file: string): string {
   const content = contentOf(file);
   fs.rmSync(file, { force: true });

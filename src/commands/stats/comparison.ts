@@ -4,7 +4,7 @@ import { byCodePoint, remember, sum } from '../../base/collections.js';
 import type { Miss } from '../../toolchains/reports/misses.js';
 import type { BuildStats, UnitStats } from './findings.js';
 
-export interface Side {
+export interface LabelledStats {
   label: string;
   stats: BuildStats;
 }
@@ -19,7 +19,7 @@ export interface Filter {
 export const MEASURES = ['counters', 'remarks', 'timings'] as const;
 export type Measure = (typeof MEASURES)[number];
 
-export interface Row {
+export interface StatsRow {
   pass: string;
   /** Empty for a timing. */
   name: string;
@@ -27,9 +27,9 @@ export interface Row {
   values: number[];
 }
 
-export interface Comparison extends Record<Measure, Row[]> {
+export interface Comparison extends Record<Measure, StatsRow[]> {
   sides: { label: string; files: number; cpuSeconds: number }[];
-  /** Of the last side, hottest first. */
+  /** The missed optimizations of the last side, hottest first. */
   misses: Miss[];
 }
 
@@ -64,9 +64,13 @@ function* figuresOf(
     for (const [name, amount] of Object.entries(names)) yield [pass, name, amount];
 }
 
-/** Counts come in the order of their change, and times in the order of their size. */
-function rowsOf(units: readonly UnitStats[][], measure: Measure, isPass: (name: string) => boolean): Row[] {
-  const rows = new Map<string, Row>();
+/** Counts are sorted by how much they changed, and times by their size. */
+function rowsOf(
+  units: readonly UnitStats[][],
+  measure: Measure,
+  isPass: (name: string) => boolean,
+): StatsRow[] {
+  const rows = new Map<string, StatsRow>();
   for (const [side, ofSide] of units.entries()) {
     for (const unit of ofSide) {
       for (const [pass, name, value] of figuresOf(unit, measure)) {
@@ -80,14 +84,14 @@ function rowsOf(units: readonly UnitStats[][], measure: Measure, isPass: (name: 
       }
     }
   }
-  const size = ({ values }: Row) => Math.max(...values);
-  const change = (row: Row) => (measure === 'timings' ? 0 : size(row) - Math.min(...row.values));
+  const size = ({ values }: StatsRow) => Math.max(...values);
+  const change = (row: StatsRow) => (measure === 'timings' ? 0 : size(row) - Math.min(...row.values));
   return [...rows.values()].sort(
     (a, b) => change(b) - change(a) || size(b) - size(a) || byCodePoint(a.pass + a.name, b.pass + b.name),
   );
 }
 
-export function compare(sides: readonly Side[], filter: Filter = {}): Comparison {
+export function compare(sides: readonly LabelledStats[], filter: Filter = {}): Comparison {
   const { isPass, isFile } = matchers(filter);
   const units = sides.map(({ stats }) => stats.units.filter(({ file }) => isFile(file)));
   return {
@@ -107,9 +111,9 @@ export function compare(sides: readonly Side[], filter: Filter = {}): Comparison
 
 /** The same rows, for each file by itself. */
 export function* compareByFile(
-  sides: readonly Side[],
+  sides: readonly LabelledStats[],
   filter: Filter,
-): Generator<Row & { measure: Measure; file: string }> {
+): Generator<StatsRow & { measure: Measure; file: string }> {
   const { isPass, isFile } = matchers(filter);
   const files = new Map<string, UnitStats[][]>();
   for (const [side, { stats }] of sides.entries()) {

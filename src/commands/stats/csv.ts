@@ -1,6 +1,6 @@
-import { compare, compareByFile, type Filter, type Side } from './comparison.js';
+import { compare, compareByFile, type Filter, type LabelledStats } from './comparison.js';
 
-/** A spreadsheet would take these for a formula, a number, a date or a truth value. */
+/** A spreadsheet would read these as a formula, a number, a date or a boolean. */
 const NOT_PLAIN_TEXT =
   /^([^\p{L}_/<]|(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[\s./-]*\d+$)/iu;
 
@@ -13,7 +13,7 @@ export function csvCell(value: string | number): string {
 const KINDS = { counters: 'counter', remarks: 'remark', timings: 'seconds' };
 
 /** One row for each figure of each file, so that a column's sum is the build's, and one for each miss. */
-export function printCsv(sides: readonly Side[], filter: Filter): string {
+export function printCsv(sides: readonly LabelledStats[], filter: Filter): string {
   const rows: (string | number)[][] = [
     ['kind', 'file', 'line', 'pass', 'name', ...sides.map(({ label }) => label)],
   ];

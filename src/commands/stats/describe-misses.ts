@@ -1,4 +1,4 @@
-// Turns the misses that compilers named into what a person reads.
+// Makes the compilers' missed optimizations readable: deduplicated, demangled, and with their source lines.
 import fs from 'node:fs';
 import { groupBy, unique } from '../../base/collections.js';
 import { redact } from '../../base/redaction.js';
@@ -24,7 +24,7 @@ export async function describeMisses(
     ...miss,
     file: nameOf(miss.file, cwd) ?? tree.portable(miss.file),
   }));
-  // Inlining copies a call or a loop into several functions. The hottest copy speaks for it.
+  // Inlining copies a call or a loop into several functions. Keep only the hottest copy.
   const places = groupBy(named, (miss) =>
     [miss.kind, miss.file, miss.line || miss.function, miss.column, miss.callee].join('\n'),
   );

@@ -1,4 +1,4 @@
-// What `pgokit stats` learns of a build, as `.pgokit/stats.json` holds it.
+// The format of `.pgokit/stats.json`.
 import fs from 'node:fs';
 import { z } from 'zod';
 import { UsageFailure } from '../../base/diagnostic.js';
@@ -6,7 +6,7 @@ import { isFile } from '../../system/files.js';
 import { missSchema } from '../../toolchains/reports/misses.js';
 
 /** Numbers by pass, and then by name. */
-const tally = z.record(z.string(), z.record(z.string(), z.number()));
+const countsByPass = z.record(z.string(), z.record(z.string(), z.number()));
 
 const unitStats = z.object({
   /** The source, or for link-time optimization what was linked. */
@@ -14,9 +14,9 @@ const unitStats = z.object({
   output: z.string(),
   compiler: z.string(),
   cpuSeconds: z.number(),
-  counters: tally,
-  remarks: tally,
-  /** Seconds by pass. None includes another. */
+  counters: countsByPass,
+  remarks: countsByPass,
+  /** Seconds by pass, excluding nested passes. */
   timings: z.record(z.string(), z.number()),
 });
 
@@ -44,7 +44,7 @@ export function loadStats(file: string): SavedStats {
   try {
     content = JSON.parse(fs.readFileSync(file, 'utf8'));
   } catch {
-    throw refuse('is cut short, or is not JSON');
+    throw refuse('is truncated, or is not JSON');
   }
   const { data, error } = savedStats.safeParse(content);
   if (data) return data;

@@ -1,4 +1,4 @@
-// The layers that make each compile of one build report, and that gather what it said.
+// The layers that ask each compile of a build for its optimization reports, and collect them.
 import fs from 'node:fs';
 import path from 'node:path';
 import { byCodePoint, remember, unique } from '../../base/collections.js';
@@ -48,7 +48,7 @@ export class ReportGatherer {
   private readonly units = new Map<string, UnitStats>();
   private readonly scratch: string;
   private readonly misses = new Misses();
-  /** The phase's own layers may run a step several times. Only the last run made its output. */
+  /** Other layers may run a step several times. Only the last run made the output, so only its reports count. */
   private readonly lastRuns = new Map<string, { reporter: Reporter; folder: string; figures: Figures }>();
   private readonly gaps = new Map<string, { fix: string; files: string[] }>();
 
@@ -78,7 +78,7 @@ export class ReportGatherer {
     return async (given, next) => {
       if (given.step.purpose) return next(given);
       const outcome = await next(uncached(given));
-      // A recipe may have put another compiler in its place.
+      // A recipe may have replaced the compiler.
       const { job } = outcome;
       const { step, toolchain } = job;
       const last = this.lastRuns.get(placeOf(job));
@@ -139,7 +139,12 @@ export class ReportGatherer {
       if (plain.status === 0) {
         const reason = gistOf(tellingLines(Buffer.from(stderr, 'latin1').toString()));
         const what = `${toolchainLabel(job.toolchain)} fails when it is asked for reports (${reason.replaceAll(folder, '.').slice(0, 200)})`;
-        this.noteGap(job, tree, what, 'They were compiled without, and are left out of the figures.');
+        this.noteGap(
+          job,
+          tree,
+          what,
+          'These files were compiled without reports, and are missing from the figures. Try another version of the compiler.',
+        );
       }
       return plain;
     };

@@ -14,7 +14,7 @@ import { missingStatistics } from '../../toolchains/reports/counter-probe.js';
 import { destination } from '../../workspace/destination.js';
 import { operate, type Options } from '../operate.js';
 import type { Result } from '../result.js';
-import { compare, MEASURES, type Comparison, type Filter, type Side } from './comparison.js';
+import { compare, MEASURES, type Comparison, type Filter, type LabelledStats } from './comparison.js';
 import { printCsv } from './csv.js';
 import { loadStats, type SavedStats } from './findings.js';
 import { ReportGatherer } from './report-gatherer.js';
@@ -25,7 +25,7 @@ export interface StatsOptions extends Options, Filter {
   /** Which build of two saved results to compare. Default: the optimized one, if both have it. */
   side?: 'baseline' | 'optimized';
   baselineOnly?: boolean;
-  /** Takes the place of the training. */
+  /** A profile to use instead of training. */
   profile?: string;
   save?: string;
   csv?: string;
@@ -105,18 +105,18 @@ async function observe(context: Context, result: Result, options: StatsOptions):
   const { match } = matchProfile(profile, lastingCompiles(build));
   Object.assign(result, { match, workloads: profile.workloads });
   if (match < LOW_MATCH) {
-    const message = `The optimized build could use only ${percent(match)} of the counts, so these figures understate the profile.`;
+    const message = `The optimized build could use only ${percent(match)} of the profile, so these figures understate its effect.`;
     context.report(warning('stale-function', message, '`pgokit run` names the functions and the cause.'));
   }
   return { ...findings, optimized: await profiled.finish(build) };
 }
 
-const sidesOf = ({ baseline, optimized }: SavedStats): Side[] => [
+const sidesOf = ({ baseline, optimized }: SavedStats): LabelledStats[] => [
   { label: 'baseline', stats: baseline },
   ...(optimized ? [{ label: 'optimized', stats: optimized }] : []),
 ];
 
-function savedSides({ cwd }: Context, names: readonly string[], { side }: StatsOptions): Side[] {
+function savedSides({ cwd }: Context, names: readonly string[], { side }: StatsOptions): LabelledStats[] {
   const results = names.map((label) => ({ label, saved: loadStats(path.resolve(cwd, label)) }));
   if (results.length === 1) return results.flatMap(({ saved }) => sidesOf(saved));
   const build = side ?? (results.every(({ saved }) => saved.optimized) ? 'optimized' : 'baseline');
@@ -140,6 +140,6 @@ function reportEmptyFilter(
     comparison.misses.length === 0 && MEASURES.every((measure) => comparison[measure].length === 0);
   if (!isEmpty || pass.length + file.length === 0) return;
   const fix =
-    'Files are named from the root. `pgokit stats .pgokit/stats.json` shows the last result again, with no build.';
+    'Give file paths relative to the root. `pgokit stats .pgokit/stats.json` shows the last result again, with no build.';
   report(warning('filter-unmatched', `Nothing matches ${listSome([...pass, ...file])}.`, fix));
 }

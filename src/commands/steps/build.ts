@@ -1,4 +1,4 @@
-// The commands that build in place: instrument, optimize and exec.
+// The commands that build in the user's own tree: instrument, optimize and exec.
 import { groupBy, unique } from '../../base/collections.js';
 import { warning } from '../../base/diagnostic.js';
 import { accountFor, nothingToProfile, reportSkipped, unitResults } from '../../build/accounts.js';
@@ -20,7 +20,7 @@ import { takeAccounts } from '../run.js';
 import { addToProfile } from './train.js';
 
 export interface StepOptions extends Options {
-  /** A program and its arguments, or one shell line. Default: what the config has. */
+  /** A program and its arguments, or one shell command. Default: the config's `build`. */
   command?: string[];
 }
 

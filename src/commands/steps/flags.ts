@@ -1,4 +1,4 @@
-// `pgokit flags`, for bootstrap systems that take flags and no launcher.
+// `pgokit flags`, for builds that accept compiler flags but cannot be intercepted, such as a compiler's bootstrap.
 import { note, UsageFailure } from '../../base/diagnostic.js';
 import type { BuildSpec } from '../../build/builder.js';
 import type { Context } from '../../context/context.js';
@@ -26,9 +26,13 @@ export function flags(options: FlagsOptions = {}): Promise<Result & { flags?: Fl
     const compiler = options.compiler ?? context.env.CC ?? 'cc';
     if (context.config.override.length > 0) {
       const fix =
-        'Overrides reach the compiles that pass a shim or $PGOKIT_LAUNCHER. For CMake there is `pgokit export cmake`.';
+        'Overrides apply only to compiles that pgokit intercepts, or that run through $PGOKIT_LAUNCHER. For CMake, use `pgokit export cmake`.';
       context.report(
-        note('override-not-in-flags', 'These flags are for every file, so they hold no [[override]].', fix),
+        note(
+          'override-not-in-flags',
+          'These flags apply to every file, so they do not include any [[override]].',
+          fix,
+        ),
       );
     }
     result.flags = await (options.phase
@@ -41,8 +45,8 @@ export function flags(options: FlagsOptions = {}): Promise<Result & { flags?: Fl
 async function askRunningBuild({ env, cwd }: Context, compiler: string): Promise<Flags> {
   const launcher = env.PGOKIT_LAUNCHER;
   if (!launcher || !env.PGOKIT_BROKER) {
-    const message = 'No pgokit is running this command, so there is no phase to give flags for.';
-    throw new UsageFailure('bad-usage', message, 'Pass --phase.');
+    const message = 'This command was not started by a pgokit build, so the phase is unknown.';
+    throw new UsageFailure('bad-usage', message, 'Pass --phase instrument or --phase optimize.');
   }
   const flagsFor = async (kind: FlagsKind) => {
     const { status, stdout } = await ask([launcher, `${FLAGS_REQUEST}${kind}`, compiler], { env, cwd });

@@ -1,4 +1,4 @@
-// `pgokit train`: workloads in place, in the build that `pgokit instrument` made.
+// `pgokit train`: runs workloads in the user's own tree, on the build that `pgokit instrument` made.
 import path from 'node:path';
 import { Failure, note, UsageFailure } from '../../base/diagnostic.js';
 import { redact } from '../../base/redaction.js';
@@ -25,9 +25,9 @@ import { operate, type Options } from '../operate.js';
 import type { Result } from '../result.js';
 
 export interface TrainOptions extends Options {
-  /** A program and its arguments, or one shell line. Default: the config's workloads. */
+  /** A program and its arguments, or one shell command. Default: the config's workloads. */
   command?: string[];
-  /** Folders of counts that instrumented programs wrote elsewhere, to add in the place of running workloads. */
+  /** Folders of counts from other machines, to add instead of running workloads. */
   from?: string[];
   /** The share of `command`, or of each folder, in the profile. */
   weight?: number;
@@ -151,7 +151,7 @@ export async function addToProfile(
   else if (difference !== undefined && named !== undefined) {
     throw new Failure(
       'different-builds',
-      `The profile in ${folder} is of another build: ${difference}.`,
+      `The profile in ${folder} was trained on a different build: ${difference}.`,
       'Remove it, or name another folder.',
     );
   } else if (difference !== undefined) {
