@@ -1,11 +1,11 @@
-// Goes into one object with an allocator. Of that object, only the functions of malloc's family stay global.
+// Linked with an allocator into one object, in which only the malloc family of functions stays global.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-// glibc asks this of a replacement, and jemalloc lacks it.
+// glibc requires this of a replacement allocator, and jemalloc lacks it.
 __attribute__((weak)) void *pvalloc(size_t size) {
   size_t page = (size_t)getpagesize(), rounded = (size + page - 1) & -page;
   if (rounded >= size) return memalign(page, rounded);
@@ -13,12 +13,12 @@ __attribute__((weak)) void *pvalloc(size_t size) {
   return 0;
 }
 
-// Only jemalloc's heap profiler calls these, and they would make a C program need libgcc_s.
+// Stubs. Only jemalloc's heap profiler calls these, and the real ones would make a C program depend on libgcc_s.
 int _Unwind_Backtrace(void *visit, void *state) { return 5; /* _URC_END_OF_STACK */ }
 unsigned long _Unwind_GetIP(void *frame) { return 0; }
 
 #ifdef HUGE_PAGES
-// The allocators' own options for this differ from version to version, and some take the system's reserved pages.
+// Wraps mmap, because the allocators' huge page options vary by version, and some use the reserved hugetlb pages.
 static void *advised(void *start, size_t size) {
   int before = errno;
   if (start != MAP_FAILED) madvise(start, size, MADV_HUGEPAGE);

@@ -1,4 +1,4 @@
-// From version 14, GCC calls this where an exception leaves a noexcept function. Older C++ libraries lack it.
+// From version 14, GCC calls this when an exception leaves a noexcept function. An older libstdc++ lacks it.
 void *__cxa_begin_catch(void *);
 void _ZSt9terminatev(void);
 

@@ -1,8 +1,10 @@
-/* Where save-counts.c writes. src/formats/origins.ts reads what it leaves.
+/*
+ * Chooses the folder that save-counts.c writes to. src/formats/origins.ts reads the result.
  *
- * At home, which is under pgokit, that is RAW_FOLDER. Away from home it is a folder inside PGOKIT_COUNTS, whose name has
- * the stamp of this module and a random part. So the folders of many machines can be copied on top of each other, and
- * pgokit knows one that it has seen before. */
+ * In a local run, under pgokit, that is RAW_FOLDER. In a remote run it is a subfolder of PGOKIT_COUNTS, whose name has
+ * this module's stamp and a random part. The folders of many machines can therefore be copied on top of each other, and
+ * pgokit recognizes one that it has already read.
+ */
 #include <dirent.h>
 #include <ftw.h>
 #include <sys/utsname.h>
@@ -11,14 +13,14 @@
 static const volatile char stamp[] = "pgokit-build=0000000000000000";
 #define STAMP_DIGITS 16
 
-/* Has the number of files of counts, by which pgokit notices a copy that was interrupted. */
-#define INVENTORY "/files"
+/* This file holds the number of count files, so that pgokit can detect an interrupted copy. */
+#define FILE_COUNT "/files"
 
 static char given_folder[PATH_MAX] = RAW_FOLDER, own_folder[PATH_MAX] = RAW_FOLDER;
-static char is_folder_given, is_away;
+static char is_folder_given, is_remote;
 static struct stat first_root;
 
-/* Not getenv, which a shell defines for itself, and which may not work before its main. */
+/* Avoids getenv: a program such as bash defines its own, which may not work before main. */
 static char **find_variable(const char *name) {
   size_t length = strlen(name);
   char **entry;
@@ -27,7 +29,7 @@ static char **find_variable(const char *name) {
   return NULL;
 }
 
-/* Whoever starts a set-user-ID program must not choose where it writes. */
+/* Ignores the environment in a setuid or setgid program, whose caller must not choose where it writes. */
 static const char *variable(const char *name) {
   char **entry = getuid() == geteuid() && getgid() == getegid() ? find_variable(name) : NULL;
   return entry ? *entry + strlen(name) + 1 : NULL;
@@ -40,27 +42,27 @@ static void read_given_folder(void) {
   is_folder_given = 1;
   if (given[0] != '/' && getcwd(here, sizeof here)) {
     snprintf(given_folder, sizeof given_folder, "%s/%s", here, given);
-    /* For programs that this one starts, and libraries that it loads, after it has changed its folder. */
+    /* Export the absolute path, for child processes and for libraries that are loaded after a chdir. */
     if (asprintf(&absolute, "PGOKIT_COUNTS=%s", given_folder) > 0) *find_variable("PGOKIT_COUNTS") = absolute;
   } else snprintf(given_folder, sizeof given_folder, "%s", given);
-  /* A workload may pass the variable on to another machine as it is. Only this one has the file beside the folder. */
-  is_away = strcmp(given_folder, RAW_FOLDER) || access(RAW_FOLDER ".home", F_OK);
-  if (is_away) own_folder[0] = 0, stat("/", &first_root);
+  /* A workload may pass the variable unchanged to another machine. Only the local one has the .home file. */
+  is_remote = strcmp(given_folder, RAW_FOLDER) || access(RAW_FOLDER ".home", F_OK);
+  if (is_remote) own_folder[0] = 0, stat("/", &first_root);
 }
 
-static int has_inventory(const char *folder) {
+static int has_file_count(const char *folder) {
   char file[PATH_MAX];
-  snprintf(file, sizeof file, "%s" INVENTORY, folder);
+  snprintf(file, sizeof file, "%s" FILE_COUNT, folder);
   return folder[0] && access(file, W_OK) == 0;
 }
 
-static void write_inventory(const char *folder, unsigned files) {
+static void write_file_count(const char *folder, unsigned files) {
   char name[PATH_MAX], text[16];
   int file;
-  snprintf(name, sizeof name, "%s" INVENTORY, folder);
+  snprintf(name, sizeof name, "%s" FILE_COUNT, folder);
   if ((file = open(name, O_CREAT | O_WRONLY | O_CLOEXEC, 0666)) < 0) return;
   if (geteuid() == 0) fchmod(file, 0666);
-  /* Always of one length, since other processes write it too. */
+  /* A fixed width, because other processes overwrite it concurrently. */
   (void)!write(file, text, snprintf(text, sizeof text, "%10u\n", files));
   close(file);
 }
@@ -74,12 +76,12 @@ static int see_file(const char *file, const struct stat *status, int kind, struc
   return 0;
 }
 
-static void take_inventory(void) {
+static void update_file_count(void) {
   files_seen = 0;
-  if (is_away && nftw(own_folder, see_file, 4, FTW_PHYS) == 0) write_inventory(own_folder, files_seen);
+  if (is_remote && nftw(own_folder, see_file, 4, FTW_PHYS) == 0) write_file_count(own_folder, files_seen);
 }
 
-/* Processes of one machine share a folder, so that it does not grow with their number. */
+/* Processes on one machine share a folder, so that the disk usage does not grow with their number. */
 static void name_for_this_machine(char *name, size_t size) {
   struct utsname machine;
   char digits[STAMP_DIGITS + 1] = {0};
@@ -96,7 +98,7 @@ static int find_own_folder(const char *start, char *found) {
   struct dirent *entry = NULL;
   while (listing && (entry = readdir(listing))) {
     snprintf(found, PATH_MAX, "%s/%s", given_folder, entry->d_name);
-    if (!strncmp(entry->d_name, start, strlen(start)) && has_inventory(found)) break;
+    if (!strncmp(entry->d_name, start, strlen(start)) && has_file_count(found)) break;
   }
   if (listing) closedir(listing);
   return entry != NULL;
@@ -121,19 +123,19 @@ static int make_own_folder(const char *start, char *made) {
     *slash = '/';
   }
   if (mkdir(made, 0777)) return 0;
-  /* A server may go on as another user. */
+  /* A server may switch to another user. */
   if (geteuid() == 0) chmod(made, 0777);
-  write_inventory(made, 0);
+  write_file_count(made, 0);
   return 1;
 }
 
-/* False if there is nowhere to write. Once a folder has been collected and removed, later counts go to a new one. */
-static int settle_own_folder(void) {
+/* Returns 0 if there is nowhere to write. If the folder was collected and removed, later counts go to a new one. */
+static int ensure_own_folder(void) {
   static char has_complained;
   char start[64], folder[PATH_MAX];
   struct stat root;
-  if (!is_away || has_inventory(own_folder)) return 1;
-  /* Behind a chroot the folder has not gone, and nobody would look for a new one. */
+  if (!is_remote || has_file_count(own_folder)) return 1;
+  /* After a chroot the folder only seems to be gone, and nobody would find a new one. */
   if (!stat("/", &root) && (root.st_dev != first_root.st_dev || root.st_ino != first_root.st_ino)) return 0;
   name_for_this_machine(start, sizeof start);
   if (find_own_folder(start, folder) || make_own_folder(start, folder)) return strcpy(own_folder, folder), 1;
@@ -143,14 +145,14 @@ static int settle_own_folder(void) {
 }
 
 #ifdef WITH_GCOV
-/* libgcov has its paths compiled in, and only these variables move them. Setting them would race with other threads. */
+/* libgcov's paths are compiled in, and only these variables change them. setenv would race with other threads. */
 char *__real_getenv(const char *);
 WRAPPER char *__wrap_getenv(const char *name) {
   static char prefix[PATH_MAX], levels[16];
   const char *slash = RAW_FOLDER;
   int count = 0;
-  if (!is_away) return __real_getenv(name);
-  /* A folder for each user, since a server that drops its privileges cannot add to root's files. */
+  if (!is_remote) return __real_getenv(name);
+  /* One folder per user, because a server that drops its privileges cannot update root's files. */
   if (!strcmp(name, "GCOV_PREFIX")) return snprintf(prefix, sizeof prefix, "%s/%u", own_folder, (unsigned)geteuid()), prefix;
   if (strcmp(name, "GCOV_PREFIX_STRIP")) return __real_getenv(name);
   for (; slash; slash = strchr(slash + 1, '/')) count++;

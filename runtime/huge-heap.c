@@ -1,4 +1,4 @@
-// Asks for huge pages for glibc's own malloc, which otherwise does so only if an environment variable tells it to.
+// Requests huge pages for glibc's malloc, which otherwise uses them only if GLIBC_TUNABLES tells it to.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -19,7 +19,7 @@ static void advise(uintptr_t start, uintptr_t end) {
   errno = before;
 }
 
-// The kernel does not extend the advice as the heap grows. A large block may be a mapping of its own.
+// madvise does not cover later growth of the heap, so it is repeated. A large block may be a separate mapping.
 __attribute__((noinline, cold)) static void advise_growth(void *block, size_t size) {
   void *end = __atomic_load_n(&__curbrk, __ATOMIC_RELAXED);
   void *start = __atomic_exchange_n(&advised_break, end, __ATOMIC_RELAXED);
@@ -32,20 +32,20 @@ static inline void *watched(void *block, size_t size) {
   return block;
 }
 
-// Calls go on to the next definition, so an allocator in LD_PRELOAD still takes all of them.
+// Calls are forwarded to the next definition, so an allocator in LD_PRELOAD still gets all of them.
 static void *(*next_malloc)(size_t), *(*next_calloc)(size_t, size_t), *(*next_realloc)(void *, size_t);
 
-// The first call comes before there is a second thread, since starting one allocates.
+// The first call happens before a second thread exists, because starting a thread allocates.
 __attribute__((noinline, cold)) static int start(void) {
-  // Before glibc 2.34, dlsym calls calloc, and does without the memory.
+  // Before glibc 2.34, dlsym calls calloc, and copes if that fails.
   static volatile int is_starting;
   if (is_starting) return 0;
   is_starting = 1;
   next_malloc = dlsym(RTLD_NEXT, "malloc");
   next_realloc = dlsym(RTLD_NEXT, "realloc");
   next_calloc = dlsym(RTLD_NEXT, "calloc");
-  // The heap has to grow by several huge pages at once. That stops glibc from raising the other two limits as it
-  // goes, so they get the values that it would end at.
+  // The heap has to grow by several huge pages at once. Setting M_TOP_PAD stops glibc from adjusting the other two
+  // thresholds dynamically, so they are set to their upper limits.
   mallopt(M_TOP_PAD, 32 * MB);
   mallopt(M_MMAP_THRESHOLD, 4 * MB * sizeof(long));
   mallopt(M_TRIM_THRESHOLD, 64 * MB);

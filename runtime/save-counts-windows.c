@@ -1,11 +1,13 @@
-/* Linked into each instrumented Windows program and DLL, and into nothing else.
+/*
+ * The count saver for Windows, linked into each instrumented executable and DLL.
  *
  * The compilers' runtimes write their counters only from exit(). This file also writes them at ExitProcess and _exit,
  * when a process terminates itself, and on request for a server that has to be killed.
  *
  * Compiled with RAW_FOLDER, with WITH_LLVM, WITH_GCOV or both, and with UNDER_WINE if pgokit is not itself on Windows.
- * It includes no header, so that it compiles whatever the build does to find the SDK.
- * save-counts-windows.rs does the same for a build that has no C compiler. */
+ * It includes no header, so that it compiles however the build finds the SDK. save-counts-windows.rs does the same for
+ * a build that has no C compiler.
+ */
 typedef unsigned long dword;
 typedef __UINTPTR_TYPE__ address;
 #define API __declspec(dllimport)
@@ -38,7 +40,7 @@ int atexit(void (*)(void)), _putenv(const char *);
 enum { GENERIC_WRITE = 0x40000000, SHARE_ALL = 7, CREATE_ALWAYS = 2, PIN_BY_ADDRESS = 5, PAGE_READWRITE = 4 };
 enum { PROCESS_DETACH, PROCESS_ATTACH, THREAD_ATTACH, AM_I_LAST_THREAD = 12 };
 
-/* What a link asks for to get this file out of its archive. */
+/* Links refer to this symbol to pull this object out of its archive. */
 const char saver __asm__("pgokit_saver") = 0;
 
 /* ---- The folder that counts go to, as in counts-folder.h, but with one for each process ---- */
@@ -46,7 +48,7 @@ const char saver __asm__("pgokit_saver") = 0;
 static const volatile char stamp[] = "pgokit-build=0000000000000000";
 
 enum { LONGEST_PATH = 1024, ROOM = LONGEST_PATH + 128 };
-static char given_folder[ROOM] = RAW_FOLDER, own_folder[ROOM] = RAW_FOLDER, is_away;
+static char given_folder[ROOM] = RAW_FOLDER, own_folder[ROOM] = RAW_FOLDER, is_remote;
 
 /* Returns the end of `to`. */
 static char *put(char *to, const volatile char *text) {
@@ -83,19 +85,19 @@ static int is_raw_folder(const char *folder) {
 static int read_given_folder(void) {
   char given[LONGEST_PATH];
   if (!read_variable("PGOKIT_COUNTS", given)) return 0;
-  is_away = !is_raw_folder(given) || !exists(RAW_FOLDER, ".home");
-  if (!is_away) return 1;
+  is_remote = !is_raw_folder(given) || !exists(RAW_FOLDER, ".home");
+  if (!is_remote) return 1;
   GetFullPathNameA(given, LONGEST_PATH, given_folder, 0);
   SetEnvironmentVariableA("PGOKIT_COUNTS", given_folder);
   own_folder[0] = 0;
   return 1;
 }
 
-/* True if it has made a new one. */
-static int settle_own_folder(void) {
+/* Returns true if it created a new folder. */
+static int ensure_own_folder(void) {
   char file[ROOM], *end, separator;
   long long time, ticks;
-  if (!is_away || (own_folder[0] && exists(own_folder, "/files"))) return 0;
+  if (!is_remote || (own_folder[0] && exists(own_folder, "/files"))) return 0;
   GetSystemTimeAsFileTime(&time), QueryPerformanceCounter(&ticks);
   end = put(put(put(put(own_folder, given_folder), "/pgokit-"), stamp + sizeof stamp - 17), "-");
   put_hex(put_hex(end, (unsigned)time), (unsigned)ticks ^ GetCurrentProcessId() << 16);
@@ -116,7 +118,7 @@ char *__llvm_profile_begin_counters(void), *__llvm_profile_end_counters(void);
 
 static char busy, finished;
 
-/* A file that exists until this module has saved. One that is left over tells pgokit of a process that was killed. */
+/* A marker file that exists until this module has saved. A leftover marker means that the process was killed. */
 static char pending[ROOM];
 
 static void append_number(address number) {
@@ -131,7 +133,7 @@ static void append_number(address number) {
 static void mark_pending(void) {
   put(put(pending, own_folder), "/pending");
 #ifdef UNDER_WINE
-  /* pgokit cannot look up Wine's process ids, so it gets one that is always running. */
+  /* pgokit cannot look up Wine's process ids, so the name starts with pid 1, which is always running. */
   append_number(1);
 #endif
   append_number(GetCurrentProcessId());
@@ -143,18 +145,18 @@ static void name_llvm_file(void) {
 #ifdef WITH_LLVM
   static char name[ROOM];
   put(put(name, own_folder), "/%m.profraw");
-  /* This outranks LLVM_PROFILE_FILE, and rustc's line coverage has no flag for it. */
+  /* This overrides LLVM_PROFILE_FILE. rustc's line coverage has no flag for the path. */
   __llvm_profile_set_filename(name);
 #endif
 }
 
-/* Comes before each save, since modules share the variables. Where the paths are not stripped, they may get too long. */
+/* Called before each save, because all modules share these variables. Unstripped paths could exceed MAX_PATH. */
 static void name_gcov_files(void) {
 #ifdef WITH_GCOV
   char setting[ROOM], *end = put(setting, "GCOV_PREFIX_STRIP=");
   const char *letter;
   int levels = 1;
-  if (!is_away) return;
+  if (!is_remote) return;
   for (letter = RAW_FOLDER; *++letter;) levels += *letter == '/';
   end[0] = (char)('0' + levels / 10), end[1] = (char)('0' + levels % 10), end[2] = 0;
   _putenv(setting);
@@ -169,10 +171,10 @@ static void unlock(void) { __atomic_clear(&busy, __ATOMIC_RELEASE); }
 
 /* Adds to the files and then zeroes the counters, so it can be repeated. */
 static void write_counters(void) {
-  if (settle_own_folder()) name_llvm_file();
+  if (ensure_own_folder()) name_llvm_file();
   name_gcov_files();
 #ifdef WITH_LLVM
-  /* A module with no counters would write a file of the front-end kind, which merges with no other. */
+  /* A module with no counters would write a front-end profile, which cannot be merged with the others. */
   if (__llvm_profile_begin_counters() != __llvm_profile_end_counters())
     __llvm_profile_write_file(), __llvm_profile_reset_counters();
 #endif
@@ -190,19 +192,19 @@ static void save(void) {
 
 /* ---- Ways to end ---- */
 
-/* Runs after LLVM's own handler, which leaves the file's totals in the counters. libgcov knows that it has written. */
+/* Runs after LLVM's exit handler, which leaves the file's totals in the counters. libgcov never writes twice. */
 static void after_exit_handlers(void) {
 #ifdef WITH_LLVM
   __llvm_profile_reset_counters();
 #endif
 }
 
-/* Other threads may be dead by now, and one may have held the lock. */
+/* Does not wait for the lock, because its holder may already have been killed. */
 static void save_last(void) {
   if (try_lock()) write_counters();
 }
 
-/* ExitProcess kills the other threads, and then calls this for its own. Any other thread that ends calls it too. */
+/* ExitProcess kills the other threads and then calls this on its own thread. An ordinary thread exit calls it too. */
 static void __stdcall on_thread_end(void *unused) {
   typedef long(__stdcall * query)(void *, int, dword *, dword, void *);
   query ask = (query)GetProcAddress(GetModuleHandleA("ntdll"), "NtQueryInformationThread");
@@ -211,8 +213,10 @@ static void __stdcall on_thread_end(void *unused) {
   if (ask && ask(GetCurrentThread(), AM_I_LAST_THREAD, &is_last, sizeof is_last, 0) == 0 && is_last) save_last();
 }
 
-/* A DLL is told of ExitProcess and FreeLibrary. A program is told only after its C runtime has shut down, and under
- * Wine not at all, so each of its threads gets a fiber-local value, whose destructor runs before that. */
+/*
+ * A DLL is notified of ExitProcess and FreeLibrary. An executable is notified only after its C runtime has shut down,
+ * and never under Wine, so each of its threads gets a fiber-local value, whose destructor runs earlier.
+ */
 static void __stdcall on_loader_event(void *module, dword reason, void *unused) {
   static dword slot;
   (void)unused;
@@ -222,7 +226,7 @@ static void __stdcall on_loader_event(void *module, dword reason, void *unused) 
   if (reason == PROCESS_ATTACH || reason == THREAD_ATTACH) FlsSetValue(slot, module);
 }
 
-/* TerminateProcess tells no one, so this module's calls to it are redirected in its import table. */
+/* TerminateProcess runs no callbacks, so this module's calls to it are redirected in the import table. */
 #ifdef __i386__
 #define IMPORT_SLOT "__imp__TerminateProcess@8"
 #else
@@ -258,14 +262,14 @@ static long long time_of_other_threads(void) {
   return process[0] + process[1] - own[0] - own[1];
 }
 
-/* The same schedule as in save-counts.c. Windows counts processor time in steps of 16 ms, so it looks less often. */
+/* The same schedule as in save-counts.c. Windows counts CPU time in steps of 16 ms, so this polls less often. */
 static dword __stdcall watch(void *unused) {
   long long used_before = 0, ticks = 0;
   unsigned naps = 0;
   int was_busy = 0;
   (void)unused;
   Sleep(20);
-  /* By now the runtime has its exit handler, and this one runs before it. */
+  /* The runtime has registered its exit handler by now, so this one runs before it. */
   atexit(stop_saving);
   for (;; Sleep(20)) {
     long long used = time_of_other_threads();
@@ -281,7 +285,7 @@ static dword __stdcall watch(void *unused) {
 
 /* ---- Starting ---- */
 
-/* Naming it makes the linker write the table that on_loader_event is listed in. */
+/* A reference to this symbol makes the linker write the TLS directory, which lists on_loader_event. */
 extern const char _tls_used;
 static const void *volatile tls_directory;
 
@@ -290,7 +294,7 @@ static void start(void) {
   char value[LONGEST_PATH], *digit = value;
   int is_given = read_given_folder();
   tls_directory = &_tls_used;
-  settle_own_folder();
+  ensure_own_folder();
   if (is_given || !read_variable("LLVM_PROFILE_FILE", value)) name_llvm_file();
   name_gcov_files();
   if (read_variable("PGOKIT_SAVE_EVERY", value))
@@ -298,7 +302,7 @@ static void start(void) {
   atexit(after_exit_handlers);
   redirect_terminate();
   mark_pending();
-  /* A DLL cannot wait for its thread while it is being unloaded, so a watched one stays loaded. */
+  /* A DLL cannot join its thread while it is being unloaded, so a watched DLL is pinned. */
   if ((seconds_between_saves || exists(given_folder, "/watch")) && GetModuleHandleExA(PIN_BY_ADDRESS, pending, &module))
     CloseHandle(CreateThread(0, 0, watch, 0, 0, 0));
 }

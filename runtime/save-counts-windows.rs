@@ -64,7 +64,7 @@ static STAMP: [u8; 30] = *b"pgokit-build=0000000000000000\0";
 static mut PENDING: Text = EMPTY;
 static mut GIVEN_FOLDER: Text = EMPTY;
 static mut OWN_FOLDER: Text = EMPTY;
-static mut IS_AWAY: bool = false;
+static mut IS_REMOTE: bool = false;
 static mut SECONDS_BETWEEN_SAVES: u32 = 0;
 
 unsafe fn given_folder() -> *mut u8 {
@@ -112,8 +112,8 @@ unsafe fn read_given_folder() -> bool {
         return false;
     }
     let is_raw = RAW_FOLDER.bytes().zip(given.iter()).all(|(raw, &own)| raw == own || (raw, own) == (b'/', b'\\'));
-    IS_AWAY = !is_raw || !exists(RAW_FOLDER.as_ptr(), ".home\0");
-    if IS_AWAY {
+    IS_REMOTE = !is_raw || !exists(RAW_FOLDER.as_ptr(), ".home\0");
+    if IS_REMOTE {
         GetFullPathNameA(given.as_ptr(), LONGEST_PATH, given_folder(), 0);
         SetEnvironmentVariableA(b"PGOKIT_COUNTS\0".as_ptr(), given_folder());
         *own_folder() = 0;
@@ -121,8 +121,8 @@ unsafe fn read_given_folder() -> bool {
     true
 }
 
-unsafe fn settle_own_folder() -> bool {
-    if !IS_AWAY || (*own_folder() != 0 && exists(own_folder(), "/files\0")) {
+unsafe fn ensure_own_folder() -> bool {
+    if !IS_REMOTE || (*own_folder() != 0 && exists(own_folder(), "/files\0")) {
         return false;
     }
     let (mut time, mut ticks) = (0, 0);
@@ -176,7 +176,7 @@ unsafe fn mark_pending() {
 }
 
 unsafe fn write_counters() {
-    if settle_own_folder() {
+    if ensure_own_folder() {
         name_llvm_file();
     }
     if __llvm_profile_begin_counters() != __llvm_profile_end_counters() {
@@ -268,7 +268,7 @@ unsafe extern "system" fn watch(_: usize) -> u32 {
 unsafe extern "C" fn start() {
     read_volatile(addr_of!(_tls_used));
     let (is_given, mut value) = (read_given_folder(), EMPTY);
-    settle_own_folder();
+    ensure_own_folder();
     if is_given || !read_variable("LLVM_PROFILE_FILE\0", &mut value) {
         name_llvm_file();
     }

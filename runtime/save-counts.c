@@ -1,10 +1,12 @@
-/* Linked into each instrumented program and shared library, and into nothing else.
+/*
+ * The count saver, linked into each instrumented executable and shared library.
  *
- * The compilers' runtimes write their counters only from exit(). This file also writes them before _exit, exec,
- * fork and death by a signal, and on request for a server that has to be killed. A save adds to the files and then
- * zeroes the counters, so it can be repeated.
+ * The compilers' runtimes write their counters only from exit(). This file also writes them before _exit, exec, fork
+ * and death by a signal, and on request for a server that has to be killed. A save adds to the files and then zeroes
+ * the counters, so it can be repeated.
  *
- * Compiled with RAW_FOLDER, and with WITH_LLVM, WITH_GCOV or both. A shared library adds WITH_DLSYM. */
+ * Compiled with RAW_FOLDER, and with WITH_LLVM, WITH_GCOV or both. A shared library adds WITH_DLSYM.
+ */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -35,27 +37,27 @@ int __real_kill(pid_t, int);
 
 #include "counts-folder.h"
 
-/* Whether pgokit has left a file of this name there. */
+/* Whether pgokit has created the control file of this name. */
 static int is_asked_to(const char *request) {
   char file[PATH_MAX];
   snprintf(file, sizeof file, "%s/%s", given_folder, request);
   return access(file, F_OK) == 0;
 }
 
-/* A file that exists until this module has saved. One that is left over tells pgokit of counts that were lost. */
+/* A marker file that exists until this module has saved. A leftover marker tells pgokit that counts were lost. */
 static char pending[PATH_MAX], is_pending, has_seen_folder;
 
-/* False if this thread may not write there. */
+/* Returns 0 if this thread may not write to the folder. */
 static int mark_pending(void) {
   struct rlimit size;
   int file;
-  if (!settle_own_folder()) return 0;
+  if (!ensure_own_folder()) return 0;
   if (!is_pending || strncmp(pending, own_folder, strlen(own_folder)))
     snprintf(pending, sizeof pending, "%s/pending-%d-%p", own_folder, (int)getpid(), (void *)pending);
   file = open(pending, O_CREAT | O_WRONLY | O_CLOEXEC, 0666);
-  /* The runtimes make a folder that is missing. One that has vanished is behind a chroot. */
+  /* The runtimes create a missing folder. If it existed earlier, the process has called chroot. */
   if (file < 0) return errno == ENOENT && !has_seen_folder;
-  /* A server may go on as another user. */
+  /* A server may switch to another user. */
   if (!is_pending) fchmod(file, 0666);
   close(file);
   is_pending = has_seen_folder = 1;
@@ -73,7 +75,7 @@ char *__llvm_profile_begin_counters(void), *__llvm_profile_end_counters(void);
 WRAPPER void *__dso_handle = &__dso_handle;
 
 #ifdef WITH_LLVM
-/* Instrumented objects define these. A symbol is as hidden as any mention of it, and a project may check its exports. */
+/* Instrumented objects define these. A hidden reference keeps them out of the exports, which a project may check. */
 __asm__(".weak __llvm_profile_raw_version, __llvm_profile_filename\n"
         ".hidden __llvm_profile_raw_version, __llvm_profile_filename");
 #endif
@@ -90,10 +92,10 @@ static void nap(long milliseconds) {
 #ifdef WITH_LLVM
 static char is_file_named;
 
-/* A module with no counters would write a file of the front-end kind, which merges with no other. */
+/* A module with no counters would write a front-end profile, which cannot be merged with the others. */
 static int has_llvm_counters(void) { return __llvm_profile_begin_counters() != __llvm_profile_end_counters(); }
 
-/* For scripts that were written for plain PGO. Naming the file empties it, so that happens once, at the start. */
+/* Honours LLVM_PROFILE_FILE, for scripts written for plain PGO. Setting the name truncates the file, so do it once. */
 static void follow_llvm_variable(void) {
   const char *named = is_folder_given ? NULL : variable("LLVM_PROFILE_FILE");
   if (named && has_llvm_counters()) __llvm_profile_set_filename(named), is_file_named = 1;
@@ -102,9 +104,9 @@ static void follow_llvm_variable(void) {
 static void write_llvm_counters(void) {
   static char name[PATH_MAX];
   char wanted[PATH_MAX];
-  /* LLVM has no way to spell a percent sign. */
+  /* LLVM's file name patterns cannot escape a percent sign, so such a folder is reached through /proc/self/fd. */
   int folder = strchr(own_folder, '%') ? open(own_folder, O_RDONLY | O_CLOEXEC) : -1;
-  /* A file for each user, since a server that drops its privileges cannot add to root's. */
+  /* One file per user, because a server that drops its privileges cannot update root's. */
   if (folder < 0) snprintf(wanted, sizeof wanted, "%s/%u-%%m.profraw", own_folder, (unsigned)geteuid());
   else snprintf(wanted, sizeof wanted, "/proc/self/fd/%d/%u-%%m.profraw", folder, (unsigned)geteuid());
   if (!is_file_named && strcmp(name, wanted)) __llvm_profile_set_filename(strcpy(name, wanted));
@@ -124,7 +126,7 @@ static void write_counters(void) {
 #endif
 }
 
-/* With signals blocked, so that a handler cannot wait for a lock that its own thread holds. */
+/* Blocks signals, so that a handler cannot deadlock on a lock that its own thread holds. */
 static void lock(sigset_t *before) {
   sigset_t all;
   sigfillset(&all);
@@ -141,11 +143,11 @@ static void unlock(const sigset_t *before) {
 
 enum save { NO_SAVE, LAST_SAVE, SAVE_AND_GO_ON };
 
-/* The marker stands while the files are written, so a process that is killed in the middle leaves it too. */
+/* The marker exists while the files are written, so a process that is killed during a save leaves it behind too. */
 static int try_to_save(enum save kind) {
   if (!mark_pending()) return 0;
   write_counters();
-  take_inventory();
+  update_file_count();
   if (kind == LAST_SAVE) unlink(pending), is_pending = 0;
   return 1;
 }
@@ -153,7 +155,7 @@ static int try_to_save(enum save kind) {
 static int wanted_of_watcher;
 static char watcher_has_saved;
 
-/* seccomp and Landlock bind the thread that asks for them, and not one that was started earlier. */
+/* seccomp and Landlock restrict the calling thread, but not the watcher thread, which was started earlier. */
 static int have_watcher_save(enum save kind) {
   if (!__atomic_load_n(&watching, __ATOMIC_ACQUIRE) || pthread_equal(pthread_self(), watcher)) return 0;
   __atomic_store_n(&wanted_of_watcher, kind, __ATOMIC_RELEASE);
@@ -163,7 +165,7 @@ static int have_watcher_save(enum save kind) {
 
 /* Called with the lock held. */
 static void save(enum save kind) {
-  /* src/formats/raw-folder.ts looks for these words. */
+  /* src/formats/raw-folder.ts searches the logs for this text. */
   static const char complaint[] = "pgokit: this process may not write files, so its counts are lost\n";
   static pid_t complained;
   if (finished || try_to_save(kind)) return;
@@ -172,7 +174,7 @@ static void save(enum save kind) {
   if (write(STDERR_FILENO, complaint, sizeof complaint - 1) > 0) complained = owner;
 }
 
-/* Static, since a build that copies its link flags from a test link names this object twice. */
+/* Static, because a build that copies its link flags from a test link passes this object twice. */
 static __attribute__((used)) void pgokit_save_module(void) {
   int error = errno;
   sigset_t mask;
@@ -185,14 +187,16 @@ static __attribute__((used)) void pgokit_save_module(void) {
 }
 
 #ifdef WITH_GCOV
-/* libgcov writes once more as the module ends, and in a sandbox would complain of each file. */
+/* libgcov writes again when the module is unloaded, and in a sandbox would print an error for each file. */
 void __real___gcov_exit(void);
 WRAPPER void __wrap___gcov_exit(void) {
   if (!is_sandboxed) __real___gcov_exit();
 }
 
-/* Each save opens a file for each source, and would wait for the guard as often. Linux ignores the upper half of a
- * mode, and guard/filter.c lets this one pass. */
+/*
+ * Each save opens one file per source, and the guard would intercept every open. Linux ignores the upper 16 bits of a
+ * mode, so they mark opens that guard/filter.c lets through.
+ */
 enum { UNGUARDED_MODE = 0x70670000 | 0666 };
 int __real_open(const char *, int, ...);
 WRAPPER int __wrap_open(const char *file, int flags, ...) {
@@ -208,13 +212,13 @@ WRAPPER int __wrap_open(const char *file, int flags, ...) {
 #endif
 
 #ifdef WITH_LLVM
-/* LLVM's own handler would run before static destructors, and leave the file's totals in the counters. */
+/* LLVM's exit handler would run before static destructors, and would leave the file's totals in the counters. */
 WRAPPER void __wrap___llvm_profile_initialize(void) {}
 #endif
 
 /* ---- The counters of every module ---- */
 
-/* Each module has counters of its own, and may export no symbols. A note is found all the same. */
+/* Each module has its own counters and may export no symbols, so its save function is found through an ELF note. */
 __asm__(".pushsection .note.pgokit, \"a\", %note\n"
         ".balign 4\n"
         ".long 7, 4, 1\n"
@@ -241,7 +245,9 @@ static void save_all(void) {
 
 /* ---- Signals that would end the process ---- */
 
-/* These flags mean nothing outside SIGCHLD, so they mark a handler as ours for every module. */
+/*
+ * These flags have no effect except on SIGCHLD, so they mark a handler as pgokit's in a way that every module can see.
+ */
 #define MARK (SA_NOCLDSTOP | SA_NOCLDWAIT)
 #define SAVE_TIME_LIMIT 30
 
@@ -281,10 +287,10 @@ static void die(int unused) {
 static void save_and_die(int number) {
   struct sigaction current;
   int is_fault = number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL;
-  /* A library that saw this handler in place of the default may be passing the signal on. */
+  /* A library may have saved this handler as the previous one, and be chaining to it. */
   if (!is_fault && !__real_sigaction(number, NULL, &current) && !is_ours(number, &current)) return;
   dying_of = number;
-  /* Writing allocates memory, which never returns if the signal came during malloc. */
+  /* Saving allocates memory, which deadlocks if the signal interrupted malloc. The alarm ends the process then. */
   set_handler(SIGALRM, die, SA_NODEFER);
   alarm(SAVE_TIME_LIMIT);
   save_all();
@@ -294,14 +300,14 @@ static void save_and_die(int number) {
 static void watch_if_default(int number) {
   struct sigaction current;
   int error = errno;
-  /* The child of a vfork is about to exec, and the flags would outlive that. */
+  /* Not in the child of a vfork: it is about to exec, and the flags would survive that. */
   if (getpid() == owner && ends_process(number) && !__real_sigaction(number, NULL, &current) &&
       current.sa_handler == SIG_DFL)
     set_handler(number, save_and_die, MARK | SA_ONSTACK);
   errno = error;
 }
 
-/* The program never sees our handler: where it is in place, the program is told of the default. */
+/* Hides pgokit's handler: where it is installed, the program is told that the action is the default. */
 WRAPPER int __wrap_sigaction(int number, const struct sigaction *action, struct sigaction *old) {
   int result = __real_sigaction(number, action, old);
   if (result == 0 && old && is_ours(number, old)) old->sa_handler = SIG_DFL, old->sa_flags = 0;
@@ -326,7 +332,7 @@ WRAPPER handler __wrap___sysv_signal(int number, handler function) {
   return replace_handler(__real___sysv_signal, number, function);
 }
 
-/* SIGKILL has no handler, and SA_RESETHAND brings the default back without a call that we see. */
+/* SIGKILL cannot be handled, and SA_RESETHAND restores the default action without a call that is wrapped. */
 static void save_if_fatal(int number) {
   struct sigaction current;
   if (ends_process(number) && !__real_sigaction(number, NULL, &current) && current.sa_handler == SIG_DFL) save_all();
@@ -342,8 +348,10 @@ WRAPPER int __wrap_kill(pid_t target, int number) {
 /* ---- Other ways to end ---- */
 
 #ifdef WITH_DLSYM
-/* A library's build may check that it imports no way to exit, as libpq's does. The search is made at the start, since
- * dlsym is not safe in a signal handler. */
+/*
+ * A library's build may check that it imports no exit function, as libpq's does, so dlsym finds them. That happens at
+ * startup, because dlsym is not async-signal-safe.
+ */
 #define REAL_EXIT(name)                                                     \
   static void (*found_##name)(int);                                         \
   __attribute__((constructor(101))) static void find_##name(void) {         \
@@ -413,8 +421,10 @@ EXEC_FROM_LIST(execlp, __wrap_execvp(file, words))
 EXEC_FROM_LIST(execle, __wrap_execve(file, words, va_arg(list, char **)))
 
 #ifdef WITH_GCOV
-/* GCC turns each exec into a call of libgcov's, which marks the counters as written. After a vfork they are the
- * parent's, and it would never write them again. */
+/*
+ * GCC turns each exec into a call to libgcov, which marks the counters as written. After a vfork they are the parent's
+ * counters, and the parent would never write them again.
+ */
 EXEC_FROM_LIST(__gcov_execl, __wrap_execv(file, words))
 EXEC_FROM_LIST(__gcov_execlp, __wrap_execvp(file, words))
 EXEC_FROM_LIST(__gcov_execle, __wrap_execve(file, words, va_arg(list, char **)))
@@ -425,8 +435,10 @@ WRAPPER int __wrap___gcov_execve(const char *file, char *const *words, char *con
 }
 #endif
 
-/* The C library's own ends the parent by an _exit that cannot be wrapped, so it would look as if it had been killed.
- * This is no wrapper either, because a program may well have a variable of this name. */
+/*
+ * Replaces libc's daemon(), whose internal _exit cannot be wrapped, so the parent would look as if it had been killed.
+ * It is a weak definition instead of a --wrap, because a program may have a variable named `daemon`.
+ */
 WRAPPER int daemon(int keeps_folder, int keeps_streams) {
   int nothing, stream;
   pid_t child = fork();
@@ -439,7 +451,7 @@ WRAPPER int daemon(int keeps_folder, int keeps_streams) {
   return 0;
 }
 
-/* ---- Saving on request, for a process that will be killed outright or shuts itself in ---- */
+/* ---- Saving on request, for a process that will get SIGKILL or that sandboxes itself ---- */
 
 static char watcher_is_ready;
 /* From PGOKIT_SAVE_EVERY, or 0. */
@@ -451,13 +463,15 @@ static long long microseconds(clockid_t clock) {
   return time.tv_sec * 1000000LL + time.tv_nsec / 1000;
 }
 
-/* Saves once when the file `flush` appears: pgokit may kill the process as soon as that is done. While there is also
- * a file `repeat`, it saves whenever the program comes to rest, and ever more rarely while it is busy, since a save
- * races with counters that are not atomic. */
+/*
+ * The watcher thread. It saves once when the file `flush` appears, after which pgokit may kill the process. If the file
+ * `repeat` exists too, it saves whenever the program becomes idle, and at doubling intervals while it is busy, because
+ * a save races with non-atomic counters.
+ */
 static void *watch(void *unused) {
   long long used_before = 0, ticks = 0, saved_at = microseconds(CLOCK_MONOTONIC);
   int was_busy = 0, is_due = 0;
-  /* Keeps this thread's root folder when the program calls chroot. */
+  /* Keeps this thread's root directory when the program calls chroot. */
   unshare(CLONE_FS);
   __atomic_store_n(&watcher_is_ready, 1, __ATOMIC_RELEASE);
   while (nap(10), __atomic_load_n(&watching, __ATOMIC_ACQUIRE)) {
@@ -471,7 +485,7 @@ static void *watch(void *unused) {
     if (!is_asked_to("flush")) ticks = 0;
     else if (++ticks == 1 || (((ticks & (ticks - 1)) == 0 || (was_busy && !is_busy)) && is_asked_to("repeat"))) is_due = 1;
     if (seconds_between_saves > 0 && microseconds(CLOCK_MONOTONIC) - saved_at >= seconds_between_saves * 1000000LL) is_due = 1;
-    /* It must not wait for the lock, whose holder may be waiting for it. */
+    /* Do not wait for the lock: its holder may be waiting for this thread. */
     if (is_due && !__atomic_test_and_set(&busy, __ATOMIC_ACQUIRE)) {
       save(LAST_SAVE), is_due = 0, saved_at = microseconds(CLOCK_MONOTONIC);
       __atomic_clear(&busy, __ATOMIC_RELEASE);
@@ -481,7 +495,7 @@ static void *watch(void *unused) {
   return unused;
 }
 
-/* A thread is a change that some programs would notice, so there is none unless it is asked for. */
+/* Some programs would notice an extra thread, so it is started only on request. */
 static void start_watcher(void) {
   sigset_t all, before;
   watcher_is_ready = 0;
@@ -494,14 +508,14 @@ static void start_watcher(void) {
   while (watching && !__atomic_load_n(&watcher_is_ready, __ATOMIC_ACQUIRE)) nap(1);
 }
 
-/* ---- Room for the calls that counters keep from being jumps ---- */
+/* ---- Larger stacks, because instrumentation prevents tail calls ---- */
 
 #if defined WITH_GCOV && defined __LP64__
 #define STACK_BYTES (1UL << 30)
 /* From glibc 2.18. */
 int pthread_setattr_default_np(const pthread_attr_t *) __attribute__((weak));
 
-/* A stack takes memory only as far as it is used, unless the system charges for address space. */
+/* A large stack costs only the pages that are used, unless overcommit is off or the address space is limited. */
 static int is_address_space_free(void) {
   struct rlimit space;
   char policy = 0;
@@ -510,7 +524,7 @@ static int is_address_space_free(void) {
   return policy != '2' && !getrlimit(RLIMIT_AS, &space) && space.rlim_cur == RLIM_INFINITY;
 }
 
-/* GCC counts the return from each call, so an interpreter whose handlers end by calling the next one piles up frames. */
+/* GCC adds a counter after each call, so an interpreter that dispatches by tail calls would overflow its stack. */
 static void enlarge_stacks(void) {
   struct rlimit stack;
   pthread_attr_t threads;
@@ -550,7 +564,9 @@ static void in_child(void) {
   errno = error;
 }
 
-/* A load generator shares code with its server, whose profile its counts would dilute. pgokit names it by its inode. */
+/*
+ * Excludes a load generator, whose counts would dilute those of code that it shares with the server. Matched by inode.
+ */
 static int is_left_out(void) {
   char marker[sizeof RAW_FOLDER + 40];
   struct stat program;

@@ -1,5 +1,5 @@
-// A Windows shim's half of the protocol. The shim starts it with its own folder, and with its real program unless it is
-// a launcher. Orders come one on a line, as JSON: src/intercept/pipe-broker.ts writes them.
+// The client side of the broker protocol on Windows. The shim passes its own folder and, unless it is a launcher, its
+// real program. src/intercept/pipe-broker.ts sends the commands as JSON, one per line.
 const { spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const net = require('node:net');
@@ -30,7 +30,7 @@ function run(line, stderrFile) {
 }
 
 function runUnchanged() {
-  // ccache's look-alike compilers search PATH, and would come back here for ever.
+  // ccache's compiler symlinks search PATH for the real compiler, and would find this shim again in an endless loop.
   env.PATH = folders.filter((folder) => folder.toLowerCase() !== ownFolder.toLowerCase()).join(';');
   process.exit(run(call));
 }

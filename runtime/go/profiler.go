@@ -1,5 +1,5 @@
-// Added to the package runtime/pprof of each instrumented Go program, by an overlay. It samples from the start of the
-// program to its end, and follows the signals of src/formats/raw-folder.ts. It sets no signal handler.
+// Added by an overlay to the package runtime/pprof of each instrumented Go program. It samples the program from start
+// to exit, and obeys the control files of src/formats/raw-folder.ts. It installs no signal handler.
 //
 // The overlay also renames the package's StartCPUProfile and StopCPUProfile to pgokitStartCPU and pgokitStopCPU, and
 // adds the constant pgokitRawFolder.
@@ -25,7 +25,7 @@ const (
 	pgokitSavePeriod   = 30 * time.Second
 )
 
-// A profile that the program has asked for. A process has only one at a time, so this is made of pgokit's saves.
+// A CPU profile that the program itself started. A process can run only one, so this is merged from pgokit's saves.
 type pgokitOwnProfile struct {
 	writer io.Writer
 	parts  []*bytes.Buffer
@@ -49,11 +49,11 @@ func (own *pgokitOwnProfile) deliver() {
 
 var pgokit struct {
 	sync.Mutex
-	// The folder that PGOKIT_COUNTS names, and the one that counts go to. They differ away from home.
+	// The folder that PGOKIT_COUNTS names, and the one that counts go to. They differ in a remote run.
 	given, folder string
-	isAway        bool
+	isRemote      bool
 	saves         int
-	// A file that exists until the process has saved. One that is left over tells of a process that was killed.
+	// A marker file that exists until the process has saved. A leftover marker means that the process was killed.
 	pending string
 	// Nil once the process is ending.
 	running *bytes.Buffer
@@ -98,22 +98,22 @@ func pgokitStart() error {
 	return pgokitStartCPU(pgokit.running)
 }
 
-// Ends the running profile. Its file gets its name only when it is whole.
+// Stops the running profile and writes it. The file is renamed into place once it is complete.
 func pgokitSave() {
 	pgokitStopCPU()
-	pgokitSettleFolder()
+	pgokitEnsureFolder()
 	name := pgokit.folder + "/go-" + strconv.Itoa(os.Getpid()) + "-" + strconv.FormatInt(time.Now().UnixNano(), 36)
 	if os.WriteFile(name+".part", pgokit.running.Bytes(), 0o666) == nil {
 		os.Rename(name+".part", name+".pprof")
 		pgokit.saves++
-		pgokitTakeInventory()
+		pgokitUpdateFileCount()
 	}
 	pgokit.running = nil
 }
 
-// Lays the folder out as runtime/counts-folder.h does. Each process has its own, since each save is a new file anyway.
-func pgokitSettleFolder() {
-	if _, err := os.Stat(pgokit.folder + "/files"); !pgokit.isAway || (pgokit.folder != "" && err == nil) {
+// Uses the layout of runtime/counts-folder.h, but with one folder per process, since each save is a new file anyway.
+func pgokitEnsureFolder() {
+	if _, err := os.Stat(pgokit.folder + "/files"); !pgokit.isRemote || (pgokit.folder != "" && err == nil) {
 		return
 	}
 	digits := pgokitStamp[len(pgokitStamp)-16:]
@@ -122,16 +122,16 @@ func pgokitSettleFolder() {
 	if err := os.MkdirAll(pgokit.folder, 0o777); err != nil {
 		os.Stderr.WriteString("pgokit: cannot write to PGOKIT_COUNTS=" + pgokit.given + ": " + err.Error() + "\n")
 	}
-	pgokitTakeInventory()
-	// A server may go on as another user.
+	pgokitUpdateFileCount()
+	// A server may switch to another user.
 	if os.Geteuid() == 0 {
 		os.Chmod(pgokit.folder, 0o777)
 		os.Chmod(pgokit.folder+"/files", 0o666)
 	}
 }
 
-func pgokitTakeInventory() {
-	if pgokit.isAway {
+func pgokitUpdateFileCount() {
+	if pgokit.isRemote {
 		os.WriteFile(pgokit.folder+"/files", []byte(strconv.Itoa(pgokit.saves)+"\n"), 0o666)
 	}
 }
@@ -160,7 +160,7 @@ func pgokitIsAsked(signal string) bool {
 	return err == nil
 }
 
-// Saves once the file `flush` appears, and again and again for as long as it stays.
+// Saves when the file `flush` appears, and repeatedly for as long as it exists.
 func pgokitWatch() {
 	for polls := 0; ; time.Sleep(pgokitPoll) {
 		if !pgokitIsAsked("flush") {
@@ -178,7 +178,7 @@ func pgokitWatch() {
 func pgokitSaveRegularly(period time.Duration) {
 	time.AfterFunc(period, func() {
 		pgokitSaveAndGoOn()
-		if pgokit.isAway {
+		if pgokit.isRemote {
 			os.Remove(pgokit.pending)
 		}
 		pgokitSaveRegularly(period)
@@ -188,16 +188,16 @@ func pgokitSaveRegularly(period time.Duration) {
 func init() {
 	pgokit.given = pgokitRawFolder
 	if named := os.Getenv("PGOKIT_COUNTS"); named != "" {
-		// The program may change its working folder before it saves.
+		// The program may change its working directory before it saves.
 		pgokit.given, _ = filepath.Abs(named)
 		os.Setenv("PGOKIT_COUNTS", pgokit.given)
-		_, notHome := os.Stat(pgokitRawFolder + ".home")
-		pgokit.isAway = named != pgokitRawFolder || notHome != nil
+		_, notLocal := os.Stat(pgokitRawFolder + ".home")
+		pgokit.isRemote = named != pgokitRawFolder || notLocal != nil
 	}
-	if !pgokit.isAway {
+	if !pgokit.isRemote {
 		pgokit.folder = pgokitRawFolder
 	}
-	pgokitSettleFolder()
+	pgokitEnsureFolder()
 	pgokit.pending = pgokit.folder + "/pending-" + strconv.Itoa(os.Getpid()) + "-go"
 	os.WriteFile(pgokit.pending, nil, 0o666)
 	pgokitStart()

@@ -1,5 +1,5 @@
-// Added beside profiler.go where a program has C code. Go ends a process without running C's exit handlers, so this
-// calls the save function that each module's note points at. runtime/save-counts.c writes those notes.
+// Added beside profiler.go if a program has C code. Go exits without running C's exit handlers, so this calls the save
+// function that each module's ELF note points to. runtime/save-counts.c defines those notes.
 
 //go:build linux
 

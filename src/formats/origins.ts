@@ -27,7 +27,7 @@ export interface PlainFile {
 }
 
 const STAMPED = /^pgokit-([0-9a-f]{16})-[0-9a-f]{16,}$/;
-const INVENTORY = 'files';
+const FILE_COUNT = 'files';
 
 /** `holdsCounts` is given a file's path relative to `root`, with forward slashes. */
 export function originsIn(
@@ -40,9 +40,9 @@ export function originsIn(
     all.map(({ file }) => file).filter((file) => holdsCounts(nameOf(file)));
   const stamped = [...found].flatMap(([folder, all]): StampedOrigin[] => {
     if (folder === undefined) return [];
-    const [id, files, inventory] = [path.basename(folder), countsAmong(all), path.join(folder, INVENTORY)];
+    const [id, files, fileCount] = [path.basename(folder), countsAmong(all), path.join(folder, FILE_COUNT)];
     const stamp = STAMPED.exec(id)?.[1];
-    const isIncomplete = !isFile(inventory) || files.length < Number(readText(inventory));
+    const isIncomplete = !isFile(fileCount) || files.length < Number(readText(fileCount));
     const hasUnsaved = all.some(({ file }) => path.basename(file).startsWith('pending-'));
     return [{ id, folder, stamp: stamp === NO_STAMP ? undefined : stamp, files, isIncomplete, hasUnsaved }];
   });

@@ -158,7 +158,7 @@ ${prelude}pgokit_at=$PGOKIT_BROKER
   pgokit_at=\${PATH##*${scratch}/broker-} pgokit_at=${scratch}/broker-\${pgokit_at%%:*} ;;
 esac
 [ -z "$PGOKIT_INSIDE" ] && [ -p "$pgokit_at/calls" ] && . "$pgokit_at/client.sh"
-# ccache's look-alike compilers search PATH, and would come back here for ever.
+# ccache's compiler symlinks search PATH, and would find this shim again in an endless loop.
 case $PATH in *${own}:*) PATH=\${PATH%%${own}:*}\${PATH#*${own}:} ;; esac
 exec "$@"
 `;

@@ -1,3 +1,4 @@
+// Applies a pprof profile with `go build -pgo`. Go does not report what it used, so that is estimated from the sources.
 import path from 'node:path';
 import { groupBy, remember } from '../../base/collections.js';
 import { sha256 } from '../../base/digest.js';
@@ -13,10 +14,10 @@ import { printPprof } from './files.js';
 import { goOf, ownOverlay, packageDigest, sourcesOf, withSoleFlag } from './packages.js';
 import { movedSymbol, splitSymbol } from './symbols.js';
 
-/** Go places each call by itself. A function counts as used if the calls that are placed have this much of its time. */
+/** Go matches each call site separately. A function counts as used if the matched sites have this share of its time. */
 const PLACED_SHARE = 0.95;
 
-/** All commands of a build get the same file, since Go compiles the standard library again for each other one. */
+/** All commands of a build get the same file, because Go recompiles the standard library for each new profile. */
 export class PprofApplier implements Applier {
   private readonly files = new Map<string, string>();
 
@@ -39,14 +40,14 @@ export class PprofApplier implements Applier {
     const tested = packages.flatMap((each) => (verb === 'test' && each.isMain ? each.path : []));
     const file = this.fileFor(tested);
     const outcome = await next(withSoleFlag(job, '-pgo', file, 'applies the profile'));
-    // Go writes the name of its profile into a program. One that it runs at once is gone by now, and so is no evidence.
+    // Go records the profile's file name in the executable. One that `go run` or `go test` ran is already deleted.
     const { output, otherOutputs = [], runsProgram } = job.step;
     const namesProfile = (program: string) => isFile(program) && fileHolds(program, [path.basename(file)]);
     const wasApplied = outcome.status === 0 && (runsProgram || [output, ...otherOutputs].every(namesProfile));
     return wasApplied ? withFacts(outcome, { usage: usageIn(job, programFunctions(this.counts)) }) : outcome;
   }
 
-  /** `tested` are the main packages that a test gives other names. */
+  /** `tested` lists the main packages under test, whose symbols have the package's path instead of `main`. */
   private fileFor(tested: readonly string[]): string {
     return remember(this.files, tested.join(), () => {
       const functions = this.counts.functions.map((fn) => {
@@ -64,7 +65,10 @@ export class PprofApplier implements Applier {
   }
 }
 
-/** A function has its samples if its package is as it was in the training, or else if its calls are on their lines. */
+/**
+ * A function's samples count as used if its package is unchanged since the training, or its calls are on the same
+ * lines.
+ */
 function usageIn(job: Job, functions: readonly GoFunction[]): Facts['usage'] {
   const go = goOf(job);
   const overlay = ownOverlay(go);
@@ -81,7 +85,7 @@ function usageIn(job: Job, functions: readonly GoFunction[]): Facts['usage'] {
     // Assembly, wrappers and cgo's glue have no source to compare.
     const { dir, base, ext } = path.posix.parse(file);
     if (ext !== '.go' || base.startsWith('_cgo_')) return true;
-    // The standard library defines some functions in another package than the one that they are named after.
+    // The standard library defines some functions outside the package that their symbols name.
     if (home.isStandard && dir !== path.basename(home.folder)) return true;
     const placed = sourceOf(home).placedCalls(name, calls);
     if (!placed) return false;

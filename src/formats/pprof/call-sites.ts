@@ -1,5 +1,5 @@
-// Go applies a call's samples by the function's name and the call's line, and never says which it could not place.
-// This looks for the same calls in a package's source.
+// Go matches a call's samples by the caller's name and the line offset, and does not report what it could not match.
+// This file looks for the same calls in a package's source.
 import { groupBy } from '../../base/collections.js';
 import { escapeRegExp } from '../../base/wording.js';
 import type { GoCall } from './counts.js';
@@ -11,10 +11,10 @@ const FUNCTION = new RegExp(
   String.raw`^\s*func\s*(?:\(\s*(?:${WORD}[\s*]+)?\*?\s*(${WORD})[^)]*\)\s*)?(${WORD})`,
   'u',
 );
-/** Calls that the compiler makes up, and that no line shows. */
+/** Packages whose functions the compiler calls implicitly, so that no source line shows the call. */
 const IMPLICIT_PACKAGE = /^(runtime|internal\/.*|)$/;
 
-/** The lines of each declaration at the top level, without comments and literals. */
+/** The lines of each top-level declaration, with comments and literals blanked. */
 function declarationsIn(source: string): string[][] {
   const declarations: string[][] = [];
   let depth = 0;
@@ -41,7 +41,7 @@ export class PackageSource {
     return this.find(name) !== undefined;
   }
 
-  /** Those of a function's calls that are still on their lines, or undefined if the function is gone. */
+  /** The calls that are still on their recorded lines, or undefined if the function no longer exists. */
   placedCalls(name: string, calls: readonly GoCall[]): GoCall[] | undefined {
     const found = this.find(name);
     if (!found) return undefined;
@@ -76,6 +76,6 @@ function isPlaced([offset, callee]: GoCall, lines: readonly string[], start: num
   const defers = (each: string) => /\bdefer\b/.test(each) && (/\d$/.test(name) || byName.test(each));
   const isDeferred = /\breturn\b|^\s*\}/.test(line) && lines.some(defers);
   if (byName.test(line) || isDeferred || IMPLICIT_PACKAGE.test(splitSymbol(callee).package)) return true;
-  // A call through a function value does not show its callee. One that the function shows elsewhere has moved.
+  // A call through a function value does not name its callee. If another line names the callee, the call has moved.
   return /\(|\brange\b/.test(line) && !lines.slice(1).some((each) => byName.test(each));
 }

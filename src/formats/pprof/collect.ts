@@ -15,7 +15,7 @@ export const RAW_FORMAT = 'pprof';
 
 export type NotedPackage = GoPackage & { digest: string };
 
-/** What an instrumented go command leaves in the ledger. */
+/** What an instrumented go command records in the ledger. */
 export interface PprofNotes {
   isTest: boolean;
   packages: NotedPackage[];
@@ -58,7 +58,7 @@ function placer(entries: readonly Entry[], tree: Tree): (fn: SampledFunction) =>
     const named = splitSymbol(name).package;
     const candidates = named === 'main' ? mains : (byPath.get(named || 'runtime') ?? []);
     const holders = candidates.filter(({ files }) => files.includes(base));
-    // -trimpath puts a package's path in the place of its folder.
+    // -trimpath replaces a package's folder with its import path.
     const home =
       holders.find((each) => [withSlashes(each.folder), each.path].includes(folder)) ??
       holders[0] ??

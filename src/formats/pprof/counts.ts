@@ -1,24 +1,24 @@
-// What Go's compiler takes from a CPU profile: how much time was spent in each call of each function.
+// The part of a CPU profile that Go's compiler uses: the time spent in each call site of each function.
 import { z } from 'zod';
 import { sum } from '../../base/collections.js';
 import { mergeBy, oneLine, piecesOf, scaledSum, type Scaled } from '../counts.js';
 
 /**
- * The line of the call as an offset from the function's first, the callee, and nanoseconds. Those, unlike a number
- * of samples, are of about the size of the counts of a program's C half.
+ * The call's line offset from the start of the function, the callee, and nanoseconds. Unlike sample counts, nanoseconds
+ * have about the same magnitude as the counts of a program's C code.
  */
 const callSchema = z.tuple([z.number().int(), oneLine, z.number().nonnegative()]);
 
 const functionSchema = z.object({
   name: oneLine,
-  /** With the last of its folders only, so that no checkout's path is kept. */
+  /** Only the last folder and the file name, so that the checkout's path is not stored. */
   file: z.string(),
   calls: z.array(callSchema),
-  /** Known where pgokit saw the build. `package` tells one `main` from another, and `digest` is of that package. */
+  /** Set if pgokit saw the build. `package` distinguishes main packages, and `digest` is a hash of that package. */
   origin: z
     .object({ package: z.string(), digest: z.string(), unit: z.string(), source: z.string() })
     .optional(),
-  /** Code of a test, which no program holds. */
+  /** Test code, which is in no delivered program. The key is part of the saved format. */
   isHarness: z.literal(true).optional(),
 });
 
@@ -34,11 +34,11 @@ export type PprofCounts = z.infer<typeof pprofSchema>;
 
 export const weightOf = (calls: readonly GoCall[]): number => sum(calls, ([, , weight]) => weight);
 
-/** Those that `match` is about. */
+/** The functions that count towards `match`. */
 export const programFunctions = ({ functions }: PprofCounts): GoFunction[] =>
   functions.filter(({ isHarness }) => !isHarness);
 
-/** A weight changes what a sample is worth, but not how many were taken. */
+/** A weight scales the times, but not the number of samples. */
 export function mergePprof(parts: readonly Scaled<PprofCounts>[]): PprofCounts {
   const functions = mergeBy(
     piecesOf(parts, (each) => each.functions),

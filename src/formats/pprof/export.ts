@@ -5,7 +5,7 @@ import type { Export } from '../format.js';
 import type { PprofCounts } from './counts.js';
 import { printPprof, SIGNATURE } from './files.js';
 
-/** Go applies a file of this name by itself, if it lies in the folder of a main package. */
+/** Go applies a file of this name automatically, if it is in the folder of a main package. */
 const NAME = 'default.pgo';
 
 function isSigned(file: string): boolean {

@@ -16,7 +16,7 @@ interface Frame {
   offset: number;
 }
 
-/** A function with the whole path of its file, as the program knew it. */
+/** A function with the full path of its file, as the program recorded it. */
 export interface SampledFunction {
   name: string;
   path: string;
@@ -28,7 +28,7 @@ export const shortPath = (file: string): string => file.split('/').slice(-2).joi
 
 export const isGzip = (bytes: Uint8Array): boolean => bytes[0] === 0x1f && bytes[1] === 0x8b;
 
-/** Takes the same calls from each sample as Go does: `NewGraph` in internal/profile, and cmd/internal/pgo. */
+/** Extracts the same calls from each sample as Go does: see `NewGraph` in internal/profile, and cmd/internal/pgo. */
 export function parsePprof(bytes: Buffer): { functions: SampledFunction[]; samples: number } {
   const profile = Profile.decode(
     isGzip(bytes) ? gunzipSync(bytes, { maxOutputLength: LARGEST_BYTES }) : bytes,
@@ -38,10 +38,10 @@ export function parsePprof(bytes: Buffer): { functions: SampledFunction[]; sampl
   const [time, count] = [kinds.indexOf('cpu/nanoseconds'), kinds.indexOf('samples/count')];
   if (time < 0 && count < 0)
     throw new Error(
-      kinds.length > 0 ? `it is not a CPU profile, but has ${kinds.join(', ')}` : 'it is not one',
+      kinds.length > 0 ? `it is not a CPU profile, but has ${kinds.join(', ')}` : 'it has no sample types',
     );
   if (profile.function.length > 0 && profile.function.every(({ startLine }) => !startLine))
-    throw new Error('its functions have no first lines, which Go writes since 1.20');
+    throw new Error('its functions have no start lines, which Go records from version 1.20');
   if (profile.sample.length > 0 && profile.function.length === 0) throw new Error('it has no function names');
 
   const declared = new Map(profile.function.map((each) => [String(each.id), each]));
@@ -76,10 +76,10 @@ export function parsePprof(bytes: Buffer): { functions: SampledFunction[]; sampl
   };
 }
 
-/** Offsets can be negative under a `//line`, so each function is said to start here. */
+/** Offsets can be negative under a `//line` directive, so every function is given this start line. */
 const FIRST_LINE = 1_000_000;
 
-/** A sample of two frames for each call, which Go's compiler reads as it would have read the samples themselves. */
+/** Writes one two-frame sample per call site, from which Go's compiler builds the same graph as from the original. */
 export function printPprof(functions: readonly Pick<GoFunction, 'name' | 'file' | 'calls'>[]): Buffer {
   const stringTable = new StringTable();
   const [declared, location] = [new Map<string, FunctionInput>(), [] as LocationInput[]];
@@ -92,7 +92,7 @@ export function printPprof(functions: readonly Pick<GoFunction, 'name' | 'file' 
       startLine: FIRST_LINE,
     }));
     const id = location.length + 1;
-    // Go drops a call whose two frames are alike, so no two have one address.
+    // Go drops a call whose two frames are identical, so every location gets a unique address.
     location.push({ id, address: id, line: [{ functionId, line: FIRST_LINE + offset }] });
     return id;
   }

@@ -1,4 +1,4 @@
-// The profiles of Go, which are sampled.
+// The pprof format: sampled CPU profiles, which Go's compiler reads.
 import fs from 'node:fs';
 import { sum } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
@@ -12,7 +12,7 @@ import { exportPprof } from './export.js';
 import { isGzip, parsePprof, shortPath } from './files.js';
 import { instrumentGo } from './instrument.js';
 
-/** Before this minor version Go had no package internal/runtime/exithook. */
+/** Earlier minor versions lack the package internal/runtime/exithook. */
 const OLDEST_GO = 23;
 
 export const pprof: CompilerFormat<PprofCounts> = {
@@ -36,7 +36,7 @@ export const pprof: CompilerFormat<PprofCounts> = {
       unit: origin?.unit,
       source: origin?.source,
     })),
-  // With 300 samples, a call that takes 1% of the time is seen 19 times in 20.
+  // With 300 samples, a call that takes 1% of the time is sampled with a probability of 95%.
   sampling: { taken: ({ samples }) => samples, enough: 300, perSecond: 100 },
   unsaved: {
     marker: '-go',
@@ -66,13 +66,13 @@ async function probe(sample: ProbeProgram): ReturnType<CompilerFormat['probe']> 
   const hot = main?.calls.find(([, callee]) => callee === 'main.step');
   // Only the exit hook marks a process as saved.
   if (!main || !hot || sample.raw.unsavedProcesses().length > 0) return 'no-counts';
-  // With the same profile each time, Go's cache has the standard library for every later probe.
+  // Apply a constant profile, so that later probes find the standard library in Go's build cache.
   const steady: PprofCounts = { functions: [{ ...main, calls: [[hot[0], hot[1], 1]] }] };
   const outcomes = await sample.apply({ ...trained, counts: { [RAW_FORMAT]: steady } }, proof);
   return outcomes.some(({ stderr }) => stderr.includes('inlining call to step')) ? proof : 'ignored';
 }
 
-/** Go compresses its profiles. One that is not begins with the field of its sample types, or of its time. */
+/** Go gzips its profiles. An uncompressed one begins with the protobuf tag of `sample_type` or `time_nanos`. */
 function recognizes(file: string): boolean {
   const start = readRange(file, 0, 2);
   return isGzip(start) || start[0] === 0x0a || start[0] === 0x48 || /\.(pprof|pgo)$/.test(file);
@@ -93,7 +93,8 @@ function open(file: string): Promise<Pick<Trained, 'settings' | 'counts'>> {
     return Promise.resolve({ settings: { valueProfiling: true, atomic: false }, counts });
   } catch (cause) {
     const message = `${file} cannot be read as a pprof profile: ${(cause as Error).message}.`;
-    const fix = 'Name a whole CPU profile, such as one from /debug/pprof/profile or `go test -cpuprofile`.';
+    const fix =
+      'Name a complete CPU profile, such as one from /debug/pprof/profile or `go test -cpuprofile`.';
     return Promise.reject(new Failure('bad-profile', message, fix));
   }
 }

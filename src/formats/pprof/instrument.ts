@@ -1,4 +1,4 @@
-// Puts runtime/go into a Go program with an overlay, which makes the go command see files that are not on the disk.
+// Adds runtime/go to a Go program with `-overlay`, which makes the go command see files that are not on disk.
 import fs from 'node:fs';
 import path from 'node:path';
 import { shortDigest } from '../../base/digest.js';
@@ -13,7 +13,7 @@ import type { CompilerFormat } from '../format.js';
 import type { NotedPackage, PprofNotes } from './collect.js';
 import { goOf, ownOverlay, packageDigest, withSoleFlag } from './packages.js';
 
-/** Last in any folder, since Go runs a package's `init` functions in the order of its files. */
+/** Named to sort last, because Go runs a package's `init` functions in the order of its file names. */
 const IMPORTER = 'zz_pgokit_profiler.go';
 
 export const instrumentGo: CompilerFormat['instrument'] = ({ raw }) => ({
@@ -62,7 +62,7 @@ export const instrumentGo: CompilerFormat['instrument'] = ({ raw }) => ({
   },
 });
 
-/** A command that names files builds no others. All have to be spelled with the same folder. */
+/** A command that lists files builds only those, so add the importer. Go requires the same folder spelling for all. */
 function withImporterNamed(job: Job): Job {
   const { parsed = [], packages = [] } = parseGoCommand(job.args) ?? {};
   const beside = (word: string) => word.slice(0, word.length - path.basename(word).length) + IMPORTER;
@@ -73,7 +73,9 @@ function withImporterNamed(job: Job): Job {
   return { ...job, args };
 }
 
-/** Go lets no overlay reach into its module cache, which is where it keeps a release that a go.mod has asked for. */
+/**
+ * Go refuses overlays inside its module cache, where it keeps a toolchain that go.mod requested. A symlink avoids that.
+ */
 function outsideModuleCache(job: Job): { job: Job; root: string } {
   const { GOROOT, GOMODCACHE } = goOf(job).settings;
   if (!isInside(GOMODCACHE, GOROOT)) return { job, root: GOROOT };

@@ -1,4 +1,4 @@
-// The packages of a go command, as both halves of the format need them.
+// The packages of a go command, as both instrumenting and applying need them.
 import fs from 'node:fs';
 import path from 'node:path';
 import { shortDigest } from '../../base/digest.js';
@@ -10,16 +10,16 @@ import type { GoStep } from '../../toolchains/go/plan.js';
 import type { Job } from '../../toolchains/family.js';
 import { BY_PGOKIT, changed, withFlags } from '../../toolchains/job.js';
 
-/** Only the family that names this format gets here. */
+/** Only the Go family uses this format, so the step is a `GoStep`. */
 export const goOf = ({ step }: Job): GoStep['go'] => (step as GoStep).go;
 
-/** By the absolute path of each file, the one that takes its place. An empty name removes it. */
+/** Maps a file's absolute path to its replacement. An empty replacement removes the file. */
 export type Overlay = Map<string, string>;
 
-/** The build's own, whose paths are relative to the folder that it runs in. */
+/** The build's own overlay, whose paths are relative to its working directory. */
 export function ownOverlay({ overlay, folder }: GoStep['go']): Overlay {
   if (!overlay) return new Map();
-  // Go reads its JSON whatever the case of a key.
+  // Go matches JSON keys case-insensitively.
   const stated = Object.entries(JSON.parse(readText(path.resolve(folder, overlay))) as object);
   const replace = stated.find(([key]) => key.toLowerCase() === 'replace')?.[1] as
     Record<string, string> | undefined;
@@ -36,11 +36,11 @@ export function sourcesOf({ folder, files }: GoPackage, overlay: Overlay): strin
   return actual.filter(isFile).map((file) => fs.readFileSync(file, 'utf8').replace(/^\ufeff|\r/g, ''));
 }
 
-/** The same for the same code in any checkout. */
+/** Does not depend on the checkout's path. */
 export const packageDigest = (each: GoPackage, overlay: Overlay): string =>
   shortDigest(each.files, each.version ?? sourcesOf(each, overlay));
 
-/** Takes the place of the build's own flag of that name. One in GOFLAGS gives way by itself. */
+/** Replaces the build's own flag of this name. A flag in GOFLAGS is overridden by the command line anyway. */
 export function withSoleFlag(job: Job, flag: string, value: string, why: string): Job {
   const parsed = parseGoCommand(job.args)?.parsed ?? [];
   const own = printArguments(parsed.filter((each) => each.flag === flag));

@@ -1,6 +1,6 @@
 // The names that Go gives functions, such as `example.com/x/lib%2ev2.(*Tree[...]).Walk.func1`.
 
-/** The package is empty for assembly and for what the compiler makes up, such as `type:.eq.main.T`. */
+/** The package is empty for assembly and for compiler-generated symbols such as `type:.eq.main.T`. */
 export function splitSymbol(name: string): { prefix: string; package: string; rest: string } {
   const [, prefix = '', rest = name] = /^((?:[^[(:]*\/)?[^./[(:]+)\.(.+)$/s.exec(name) ?? [];
   const unescaped = prefix.replace(/%([0-7][0-9a-f])/g, (_, code: string) =>
@@ -9,7 +9,7 @@ export function splitSymbol(name: string): { prefix: string; package: string; re
   return { prefix, package: unescaped, rest };
 }
 
-/** A test gives a main package's functions the package's path, where the program has `main`. */
+/** In a test binary, a main package's symbols have its import path instead of `main`. */
 export function movedSymbol(name: string, from: string, to: string): string {
   const symbol = splitSymbol(name);
   return symbol.package === from ? `${to.replace(/\.(?!.*\/)/g, '%2e')}.${symbol.rest}` : name;
