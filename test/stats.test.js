@@ -190,7 +190,7 @@ test('LDC reports every module of one command', async () => {
 
 test.each([
   [['missing.json'], 'bad-stats', 'is not a file'],
-  [['cut.json'], 'bad-stats', 'cut short'],
+  [['cut.json'], 'bad-stats', 'truncated'],
   [['other.json'], 'bad-stats', '`baseline` is missing'],
   [['--build', 'touch $SCRATCH/built'], 'bad-usage', 'nothing to train on'],
   [

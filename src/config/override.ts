@@ -6,7 +6,7 @@ import { LANGUAGES } from '../toolchains/family.js';
 
 const COMPILERS = FAMILIES.flatMap(({ name, languages }) => (languages.length > 0 ? name : [])).reverse();
 export const SYSTEMS = ['linux', 'windows', 'macos'] as const;
-/** A closed list, since a misspelled name would switch a workaround off without a word. */
+/** A fixed list, because a misspelled name would silently disable an override. */
 export const ARCHITECTURES = [
   ...[
     'x86_64',
@@ -44,7 +44,7 @@ const whenSchema = z.strictObject({
     .optional()
     .describe("A range of the compiler's versions."),
   arch: oneOrMore(ARCHITECTURES).describe('The architecture that the file is compiled for.'),
-  os: oneOrMore(SYSTEMS).describe('The system that the file is compiled for.'),
+  os: oneOrMore(SYSTEMS).describe('The operating system that the file is compiled for.'),
   language: oneOrMore(Object.keys(LANGUAGES)).describe("The file's language."),
 });
 
@@ -54,14 +54,16 @@ export const overrideSchema = z
       .refine((files) => files.some((file) => !file.startsWith('!')), 'must name at least one file')
       .describe('Globs relative to the root, or names of crates. One that begins with ! excludes.'),
     when: whenSchema.default({}).describe('Conditions, all of which must hold.'),
-    without: words.default([]).describe('Keep the optimization level, less these optimizations.'),
-    add: words.default([]).describe('Arguments to put after those of the build.'),
-    remove: words.default([]).describe("Flags to take out of the build's command. * stands for any text."),
-    pgo: z.boolean().default(true).describe('false leaves the files uninstrumented, and without a profile.'),
+    without: words.default([]).describe('Optimizations to disable, while keeping the optimization level.'),
+    add: words.default([]).describe("Arguments to append to the compiler's command line."),
+    remove: words
+      .default([])
+      .describe("Flags to remove from the compiler's command line. * matches any text."),
+    pgo: z.boolean().default(true).describe('false compiles the files without instrumentation or a profile.'),
     spare: z
       .array(z.enum(keysWithScope('compile')))
       .default([])
-      .describe('Keys of [recipe] that the files do without.'),
+      .describe('Keys of [recipe] that are not applied to the files.'),
   })
   .refine(({ without, add, remove, spare, pgo }) => [without, add, remove, spare].flat().length > 0 || !pgo, {
     error: 'must change something: give it `without`, `add`, `remove`, `spare` or `pgo = false`',

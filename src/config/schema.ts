@@ -12,7 +12,7 @@ const globs = z.array(z.string().min(1));
 
 const SECONDS_IN = { ms: 0.001, s: 1, m: 60, h: 3600 };
 const DURATION = /^(\d+(?:\.\d+)?) ?(ms|s|m|h)?$/;
-/** Timers hold 32-bit milliseconds. */
+/** Node's timers are limited to 32-bit milliseconds. */
 const LONGEST_SECONDS = 500 * 3600;
 
 export const duration = z
@@ -30,7 +30,7 @@ function patternProblem(pattern: string): string | undefined {
   } catch (cause) {
     return `must be a regular expression: ${(cause as Error).message.split(': ').at(-1) ?? ''}`;
   }
-  // With an empty alternative it matches anything, which shows how many groups it has.
+  // An empty alternative makes the pattern match, and the match shows how many groups it has.
   const match = new RegExp(`${pattern}|`).exec('');
   const numbers = (match?.length ?? 1) - (match?.groups && 'name' in match.groups ? 2 : 1);
   return numbers === 1
@@ -46,16 +46,16 @@ const metricSchema = z.strictObject({
       if (problem !== undefined) context.addIssue(problem);
     })
     .describe(
-      'A regular expression with brackets around the number, and perhaps (?<name>...) around its name.',
+      'A regular expression with a capture group for the number, and optionally (?<name>...) for its name.',
     ),
   better: z.enum(['higher', 'lower']).describe('Which way the number goes in a faster build.'),
 });
 
 const workloadKeys = {
-  name: z.string().min(1).optional().describe('What messages call this workload.'),
+  name: z.string().min(1).optional().describe('The name of this workload in messages and results.'),
   setup: command.optional().describe('Runs before the workload, and is neither timed nor trained on.'),
-  run: command.describe('The shell line that does the work.'),
-  serve: command.optional().describe('A server, started first and stopped last.'),
+  run: command.describe('The shell command that runs the program.'),
+  serve: command.optional().describe('A command that starts a server, which runs until `run` has ended.'),
   ready: command.optional().describe('Polled until it succeeds, before `run` starts.'),
   cwd: z.string().optional().describe('The folder to run in, relative to the root.'),
   env: z.record(z.string(), z.string()).optional().describe('Extra environment variables.'),
@@ -67,16 +67,24 @@ const workloadKeys = {
     .describe('The exit statuses that count as success.'),
   outputs: globs
     .default([])
-    .describe('Files to compare, beside those that it writes. `!glob` leaves files out.'),
-  verify: z.enum(['output', 'status']).default('output').describe('"status" compares the exit status alone.'),
+    .describe(
+      'Files to compare between builds, besides those that the workload is seen to write. `!glob` excludes files.',
+    ),
+  verify: z
+    .enum(['output', 'status'])
+    .default('output')
+    .describe('"status" compares only the exit status, and not the output.'),
   weight: z
     .number()
     .min(1e-3)
     .max(1e3)
     .optional()
-    .describe('Its share of the profile, however long it runs.'),
-  metric: metricSchema.optional().describe('A score that `run` prints, measured in place of its time.'),
-  concurrent: z.boolean().default(false).describe('Two copies may run at once, which measures more exactly.'),
+    .describe("The workload's relative weight in the profile, however long it runs."),
+  metric: metricSchema.optional().describe('A score that `run` prints, to measure instead of its time.'),
+  concurrent: z
+    .boolean()
+    .default(false)
+    .describe('Two copies may run at once, which makes timing more precise.'),
 };
 
 export const workloadSchema = z
@@ -90,17 +98,17 @@ const benchSchema = workloadSchema.safeExtend({
   held_out: z
     .boolean()
     .optional()
-    .describe('`tune` does not choose by it, and takes its final figure from it.'),
+    .describe('`tune` uses this workload only for the final speed-up, and not to choose a recipe.'),
 });
 
 const measureSchema = z.strictObject({
-  time: duration.default(60).describe('How long to measure each workload at most.'),
+  time: duration.default(60).describe('The time limit for measuring each workload.'),
   precision: z
     .number()
     .positive()
     .max(1)
     .default(0.01)
-    .describe('Stop once the interval is this narrow on each side.'),
+    .describe('Stop measuring once the 95% interval is within this fraction on each side.'),
 });
 
 const tuneSchema = z.strictObject({
@@ -114,31 +122,37 @@ const tuneSchema = z.strictObject({
   allow: z
     .array(z.enum(ALLOWANCES))
     .default([])
-    .describe('Ingredients that change more than speed, and that the winner may have.'),
+    .describe(
+      'Recipe ingredients with side effects besides speed, which `tune` may choose only if they are listed here.',
+    ),
 });
 
 export const configSchema = z.strictObject({
-  build: command.optional().describe('The shell line that makes a release build from a clean tree.'),
-  test: command.optional().describe('Must pass on the build that is delivered.'),
+  build: command.optional().describe('The shell command that makes a release build from a clean tree.'),
+  test: command.optional().describe('A test command that must pass before a build is delivered.'),
   package: command.optional().describe('Runs once, in the build that is delivered, with $PGOKIT_OUT set.'),
   artifacts: globs
     .optional()
-    .describe('What to deliver. By default, the packages, programs and shared libraries.'),
+    .describe('Globs of the files to deliver. Default: the packages, executables and shared libraries.'),
   root: z.string().default('.').describe('The folder that is copied, and that commands run from.'),
-  exclude: globs.default([]).describe('Left out of the private copy.'),
-  include: globs.default([]).describe('Copied as they are, even if they look like build output.'),
+  exclude: globs.default([]).describe('Globs of files to leave out of the private copy.'),
+  include: globs
+    .default([])
+    .describe('Globs of files to copy unchanged, even if they look like build output.'),
   clean: command.optional().describe('Runs in each fresh copy, before the build.'),
   train_on_build: z
     .boolean()
     .default(false)
-    .describe('Count what instrumented programs do during the build.'),
+    .describe('Also train on the instrumented programs that the build itself runs.'),
   train: z.array(workloadSchema).default([]).describe('Workloads that the profile is made from.'),
   bench: z.array(benchSchema).default([]).describe('Workloads that are measured, and never trained on.'),
   override: z.array(overrideSchema).default([]).describe('Flags for single files, in every build.'),
   cure_budget: duration
     .or(z.literal(0))
     .optional()
-    .describe('How long to search for the cure of a build that breaks. 0 fails at once.'),
+    .describe(
+      'If PGO breaks the build, how long to search for per-file changes that fix it. 0 fails at once.',
+    ),
   instrument: instrumentSchema.prefault({}),
   measure: measureSchema.prefault({}),
   tune: tuneSchema.prefault({}),
@@ -149,7 +163,7 @@ export const configSchema = z.strictObject({
   recipe: recipeSchema.optional().describe('What `pgokit tune --write` found to be fastest.'),
 });
 
-/** For editors, and for finding the nearest right spelling of a key. */
+/** For editors, and for suggesting the right spelling of a key. */
 export const configJsonSchema = (): object => z.toJSONSchema(configSchema, { io: 'input' });
 
 export type Config = z.output<typeof configSchema>;

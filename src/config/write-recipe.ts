@@ -5,18 +5,18 @@ import { getStaticTOMLValue, parseTOML, type AST } from 'toml-eslint-parser';
 import { isFile, realPath, statOf, writeWhole } from '../system/files.js';
 import type { Recipe } from '../ingredients/recipe.js';
 
-/** The text with this `[recipe]` in the place of any earlier one. The rest stays, line ends and comments too. */
+/** Replaces the `[recipe]` table in a config's text. Everything else is preserved, including comments and line endings. */
 export function withRecipe(text: string, recipe: Recipe): string {
   const newline = text.includes('\r\n') ? '\r\n' : '\n';
-  const mark = text.startsWith('\ufeff') ? '\ufeff' : '';
+  const bom = text.startsWith('\ufeff') ? '\ufeff' : '';
   const unplaced = new Map(
     Object.entries(recipe).flatMap(([key, value]: [string, unknown]) =>
       value === undefined ? [] : [[key, stringify({ [key]: value }).trim()] as const],
     ),
   );
   const asLines = () => [...unplaced.values()].map((line) => newline + line).join('');
-  let result = text.slice(mark.length);
-  /** From the end of the text to its start, so that no range moves. A line that is left empty goes. */
+  let result = text.slice(bom.length);
+  /** Call from the end of the text backwards, so that earlier ranges stay valid. Removes a line that becomes empty. */
   function replace([start, end]: AST.Range, by = ''): void {
     const [before, after] = [result.slice(0, start), result.slice(end)];
     const isEmptied = by === '' && /^[ \t]*(\r?\n|$)/.test(after);
@@ -31,7 +31,7 @@ export function withRecipe(text: string, recipe: Recipe): string {
   if (!table) {
     for (const node of nodes.toReversed()) if (keyOf(node) === 'recipe') replace(node.range);
     const gap = result.trim() === '' ? '' : newline.repeat(result.endsWith('\n') ? 1 : 2);
-    return `${mark}${result}${gap}[recipe]${asLines()}${newline}`;
+    return `${bom}${result}${gap}[recipe]${asLines()}${newline}`;
   }
   const edits = table.body.map((node) => ({ node, line: unplaced.get(keyOf(node)) }));
   for (const { node } of edits) unplaced.delete(keyOf(node));
@@ -40,7 +40,7 @@ export function withRecipe(text: string, recipe: Recipe): string {
   for (const { node, line } of edits.toReversed())
     if (!isDeepStrictEqual(getStaticTOMLValue(node.value), recipe[keyOf(node) as keyof Recipe]))
       replace(node.range, line);
-  return mark + result;
+  return bom + result;
 }
 
 export function writeRecipe(configFile: string, recipe: Recipe): void {

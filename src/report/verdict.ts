@@ -12,7 +12,7 @@ export const FILE_STATUSES: Record<Result['units'][number]['profile'], string> =
   skipped: 'not profiled',
 };
 
-interface Conclusion {
+interface ResultSummary {
   tone: 'good' | 'bad' | 'neutral';
   headline: string;
   /** Whole sentences. */
@@ -20,7 +20,7 @@ interface Conclusion {
 }
 
 /** Summarizes a result for the top of the report or the CI summary. */
-export function conclusionOf(result: Result & Partial<Tuning>): Conclusion {
+export function conclusionOf(result: Result & Partial<Tuning>): ResultSummary {
   const { speedup, delivered, match, command, recipe } = result;
   const facts = [
     speedup &&

@@ -2,7 +2,7 @@
 import type fs from 'node:fs';
 import { statOf } from './files.js';
 
-type Identity = Pick<fs.Stats, 'ino' | 'ctimeMs' | 'mtimeMs' | 'size' | 'mode'>;
+type VersionFields = Pick<fs.Stats, 'ino' | 'ctimeMs' | 'mtimeMs' | 'size' | 'mode'>;
 
 const numbers = new Float64Array(6);
 const words = new Uint32Array(numbers.buffer);
@@ -12,7 +12,7 @@ const words = new Uint32Array(numbers.buffer);
  * ctime, which no program can set back. A cryptographic hash would cost more than the `stat` does.
  * Passing one version as the `seed` of the next combines the two.
  */
-export function fileVersion({ ino, ctimeMs, mtimeMs, size, mode }: Identity, seed = 0): number {
+export function fileVersion({ ino, ctimeMs, mtimeMs, size, mode }: VersionFields, seed = 0): number {
   numbers.set([ino, ctimeMs, mtimeMs, size, mode, seed]);
   let [low, high] = [0x811c9dc5, 0x9e3779b9];
   for (const word of words) {
@@ -31,5 +31,5 @@ export function fileVersionAt(file: string): number | undefined {
 }
 
 /** For a file that pgokit itself renames or hard-links, which changes only the ctime. A program can forge this version. */
-export const fileVersionWithoutCtime = ({ ino, mtimeMs, size, mode }: Identity): number =>
+export const fileVersionWithoutCtime = ({ ino, mtimeMs, size, mode }: VersionFields): number =>
   fileVersion({ ino, ctimeMs: 0, mtimeMs, size, mode });

@@ -1,4 +1,4 @@
-// How much of what a link leads to, outside the project, may be copied into the cache.
+// Limits what is copied when a symlink leads out of the project: no credentials, home folders or huge folders.
 import os from 'node:os';
 import path from 'node:path';
 import { escapeRegExp } from '../base/wording.js';
@@ -10,7 +10,7 @@ import type { Environment } from '../system/host.js';
 import type { Pace } from '../system/pace.js';
 import { allWords, unsafeText } from '../system/shell-line.js';
 
-/** Links into these stay links. A link to anywhere else is copied, so that no build can write through it. */
+/** Symlinks into these stay symlinks. Any other target is copied, so that no build can write through the link. */
 const SYSTEM_FOLDERS = /^\/(usr|bin|sbin|lib\w*|etc|dev|proc|sys|nix)(\/|$)/;
 
 export const isSystemPath = (target: string, root: string): boolean =>
@@ -23,7 +23,7 @@ export const isAmongKeys = (file: string): boolean => file.split(path.sep).some(
 
 export const homeFolder = (env: Environment): string => realPath(env.HOME ?? os.homedir());
 
-/** The user's home, a folder above it, or what looks like the home of someone else. Programs keep tokens in `.config`. */
+/** The user's home, a parent of it, `~/.config` (which holds tokens), or what looks like another user's home. */
 export const isHomeFolder = (folder: string, env: Environment): boolean =>
   isInside(folder, homeFolder(env)) ||
   folder === path.join(homeFolder(env), '.config') ||

@@ -1,4 +1,7 @@
-// Decides what of a project goes into its private copy.
+// Walks the project and decides what goes into its private copy.
+// Build folders, caches and objects that are named after a source are left out, so that the build compiles everything.
+// Other binaries are kept, but marked as outdated. A symlink that leads outside the project is replaced by a copy of
+// its target, within the limits in outside-links.ts, so that no build can write through it.
 import type fs from 'node:fs';
 import path from 'node:path';
 import picomatch from 'picomatch';
@@ -13,7 +16,7 @@ import * as output from './build-output.js';
 import { forEachItem, itemAt, newFile, newFolder, type FolderItem, type Item } from './manifest.js';
 import * as outside from './outside-links.js';
 
-/** Something that the copy lacks, though `exclude` does not name it. */
+/** Something that was left out of the copy although `exclude` does not name it. */
 export interface Omission {
   name: string;
   reason: 'build-output' | 'cache' | 'holds-the-link' | 'private' | 'large';
@@ -26,17 +29,17 @@ export interface Survey {
   omissions: Omission[];
 }
 
-export interface Surveyed {
+interface SurveyInput {
   root: string;
   config: Config;
   env: Environment;
-  /** pgokit's cache, which a project that is a home folder would hold. */
+  /** pgokit's own cache, which is inside the project if the project is a home folder. */
   ownFolder: string;
 }
 
-/** What holds for all that lies below a folder. */
+/** Settings that apply to everything below a folder. */
 interface Scope {
-  /** Only what `include` names is taken, and what is `named`. */
+  /** If set, only paths in `include` or in `named` are copied. */
   unwanted: boolean;
   named: readonly string[];
   installed: boolean;
@@ -51,10 +54,10 @@ interface OutsideLink {
   scope: Scope;
 }
 
-export const surveyProject = (project: Surveyed, pace: Pace): Promise<Survey> =>
+export const surveyProject = (project: SurveyInput, pace: Pace): Promise<Survey> =>
   new Surveyor(project, pace).run();
 
-/** Matches what a glob names, and all below that. */
+/** Matches the paths that a glob matches, and everything below them. */
 export function matcher(globs: readonly string[]): (name: string) => boolean {
   if (globs.length === 0) return () => false;
   const trimmed = globs.map((glob) => path.posix.normalize(glob).replace(/\/$/, ''));
@@ -68,11 +71,11 @@ class Surveyor {
   private readonly includedBases: string[];
   private readonly sourceStems = new Set<string>();
   private readonly waiting: OutsideLink[] = [];
-  /** The name in the copy of each outside file or folder that a link has brought in. */
+  /** For each outside file or folder that has been copied, its path in the copy. */
   private readonly placed = new Map<string, string>();
 
   constructor(
-    private readonly project: Surveyed,
+    private readonly project: SurveyInput,
     private readonly pace: Pace,
   ) {
     const { exclude, include } = project.config;
@@ -85,7 +88,7 @@ class Surveyor {
     const scope = { unwanted: false, named: [], installed: false, reached: [root] };
     await this.fill(this.survey.root, root, '', namesIn(root), scope);
     while (this.waiting.length > 0) {
-      // Folders come before what they hold, so that a link to that finds it in place.
+      // Parent folders come first, so that a symlink to something inside one can point at its copy.
       const links = this.waiting.splice(0).sort((a, b) => a.target.length - b.target.length);
       for (const link of links) await this.follow(link);
     }
@@ -133,7 +136,7 @@ class Surveyor {
     );
   }
 
-  /** A project's own `.ssh` is a fixture. Any other has to be asked for by name. */
+  /** A `.ssh` inside the project is a test fixture. Any other is copied only if `include` names it. */
   private isKeptPrivate(folder: string, name: string, { reached }: Scope): boolean {
     if (reached.length === 1 && folder !== outside.homeFolder(this.project.env)) return false;
     return !this.includedBases.some((base) => isInside(name, base));
@@ -166,7 +169,7 @@ class Surveyor {
     const spelled = readLink(link);
     const target = realPath(path.isAbsolute(spelled) ? spelled : `${path.dirname(link)}/${spelled}`);
     if (isInOutputBase(target) && !isInOutputBase(root)) return undefined;
-    // Windows lets few users make links, so there they are all copied.
+    // Most Windows users may not create symlinks, so there the targets are always copied.
     if (isInside(root, target) && !isWindows) {
       if (scope.unwanted) return undefined;
       const isPlain = !path.isAbsolute(spelled) && !path.join(path.dirname(name), spelled).startsWith('..');
@@ -174,7 +177,7 @@ class Surveyor {
         ? { type: 'link', target: spelled }
         : linkTo(path.relative(root, target), name);
     }
-    // Python finds its own libraries from where it really is.
+    // Python finds its standard library relative to its real path.
     const isInterpreter = scope.installed && !isWindows && /\/bin\/(python|pypy)[\d.]*t?$/.test(name);
     if (isInterpreter || outside.isSystemPath(target, root))
       return scope.unwanted ? undefined : { type: 'link', target };
@@ -184,7 +187,7 @@ class Surveyor {
     return undefined;
   }
 
-  /** The first link to something outside becomes a copy of it, and the others lead to that. */
+  /** The first symlink to an outside target becomes a copy of it. Later symlinks point at that copy. */
   private async follow(link: OutsideLink): Promise<void> {
     const { parent, name, target } = link;
     const stats = statOf(target);
@@ -213,7 +216,7 @@ class Surveyor {
     return undefined;
   }
 
-  /** Of a home folder or a large one, the copy gets only what the config asks for. */
+  /** From a home folder or a large folder, copies only the paths that the config mentions. */
   private async limitsOn({ name, target, scope }: OutsideLink): Promise<Partial<Scope>> {
     const { root, config, env } = this.project;
     if (scope.unwanted || this.isIncluded(name) || isInside(root, target)) return {};
