@@ -1,4 +1,5 @@
-// The parts of a verification or a training, one at a time, so that a trial runs only the one that failed.
+// The test and each workload as separate checks, so that a trial runs only the check that failed.
+import { failureKind } from '../recipe/failure-kinds.js';
 import type { Workload } from '../config/schema.js';
 import { Sequence } from '../workload/sequence.js';
 import type { Build } from '../build/builder.js';
@@ -8,19 +9,20 @@ import { recheck } from '../verify/behaviour.js';
 import { undoable } from '../verify/undoable.js';
 import type { Fault } from '../build/fault.js';
 
-export interface Check {
+export interface TrialCheck {
   /** The shell line that shows the failure, where one line does. */
   line?: string;
   /** Gives a function that runs the check in this build, and throws if it fails. */
   prepare(context: Context, build: Build): () => Promise<unknown>;
 }
 
-export function checksFor({ config }: Context, reference: Reference, { diagnostic, spec }: Fault): Check[] {
-  if (diagnostic.id === 'build-failed' || diagnostic.id === 'bolt-failed') return [];
+export function checksFor({ config }: Context, reference: Reference, fault: Fault): TrialCheck[] {
+  const kind = failureKind(fault);
+  if (kind === 'build') return [];
   const underTest = (context: Context, build: Build) =>
     reference.baselineRuns.underTest(context, build, reference.builder.snapshot);
-  if (diagnostic.id === 'test-failed') {
-    const prepare: Check['prepare'] = (context, build) => {
+  if (kind === 'test') {
+    const prepare: TrialCheck['prepare'] = (context, build) => {
       const tested = underTest(context, build);
       return () => tested.runTest({ takesArtifacts: false });
     };
@@ -33,7 +35,7 @@ export function checksFor({ config }: Context, reference: Reference, { diagnosti
     );
     return isAlone && (setup ?? serve ?? cwd ?? env) === undefined ? run : undefined;
   }
-  if (spec.purpose === 'instrumented')
+  if (fault.spec.purpose === 'instrumented')
     return config.train.map((workload, index) => ({
       line: lineOf(workload, index),
       prepare(context, build) {

@@ -1,4 +1,7 @@
-// Makes a verified build, and searches for a cure each time that one on the way to it breaks.
+// Makes a verified build, and searches for a cure each time that a build on the way to it breaks.
+//
+// A cure is never trusted on the search's word: the training and the build start again with the cure in the recipe, and
+// the result is verified like any other.
 import fs from 'node:fs';
 import path from 'node:path';
 import { join as joinWords } from 'shlex';
@@ -10,67 +13,74 @@ import { COMPILER_FORMATS } from '../formats/formats.js';
 import { narrowedTo, type Profile } from '../profile/profile.js';
 import { saveProfile } from '../profile/saved.js';
 import { isFile, listFolder } from '../system/files.js';
-import type { Recipe } from '../ingredients/recipe.js';
+import {
+  hasPostLinkOptimizer,
+  hasScope,
+  ingredientNamed,
+  withCures,
+  type Recipe,
+} from '../ingredients/recipe.js';
+import { carriedNote, describeCures, titleOf } from '../recipe/cures.js';
 import { buildName } from '../build/builder.js';
 import { makeCandidate, type Candidate, type Reference } from '../verify/candidate.js';
 import { trialContext, type Context } from '../context/context.js';
 import { recipeOf } from '../build/layers.js';
-import {
-  carriedNote,
-  curedWarning,
-  describeCures,
-  describeFindings,
-  symptomOf,
-  uncured,
-  type Treatment,
-} from './describe.js';
+import { curedWarning, describeFindings, uncured, type CureReport } from './describe.js';
 import { Fault } from '../build/fault.js';
-import { searchCure, type Findings } from './search.js';
+import { searchCure, type CureFindings } from './search.js';
 import { Trials } from './trials.js';
 
-export interface Course {
+export interface CandidatePlan {
   recipe: Recipe;
   known?: Profile;
-  /** Gives the recipe's profile. `known` has counts that still hold. */
+  /** Returns the recipe's profile. `known` has the counts that need not be taken again. */
   train(recipe: Recipe, known: Profile | undefined): Promise<Profile>;
   /** In seconds, for all searches together. 0 allows none. */
   budget?: number;
 }
 
 const BUDGET = { inFailedAttempts: 20, shortest: 600 };
-/** A build that has lost nearly all its counts is no optimized build. */
+/** A cure that leaves less of the counts in use is refused, since the build would hardly be optimized. */
 const LEAST_MATCH = 0.1;
-/** These change what a compile counts, so a file that does without them needs new counts. */
-const SHAPES_COUNTS = ['level', 'cpu', 'codegen_units', 'rust_lto'];
 
 export async function makeCuredCandidate(
   context: Context,
   reference: Reference,
-  course: Course,
+  plan: CandidatePlan,
 ): Promise<Candidate> {
   const started = performance.now();
-  let { recipe, known } = course;
-  let patient: Patient | undefined;
+  let { recipe, known } = plan;
+  let searches: CureSearch | undefined;
   for (;;) {
     try {
-      const candidate = await makeCandidate(context, reference, await course.train(recipe, known));
-      if (course.recipe.cures) context.report(carriedNote(course.recipe));
-      return patient?.discharge(candidate) ?? candidate;
+      const candidate = await makeCandidate(context, reference, await plan.train(recipe, known));
+      if (plan.recipe.cures) context.report(carriedNote(plan.recipe));
+      return searches?.accept(candidate) ?? candidate;
     } catch (cause) {
-      if (!(cause instanceof Fault) || course.budget === 0 || context.signal.aborted) throw cause;
+      if (!(cause instanceof Fault) || plan.budget === 0 || context.signal.aborted) throw cause;
       const usual = Math.max(
         BUDGET.shortest,
         (BUDGET.inFailedAttempts * (performance.now() - started)) / 1000,
       );
-      patient ??= new Patient(context, reference, course.budget ?? usual);
-      ({ recipe, known } = await patient.treat(cause));
+      searches ??= new CureSearch(context, reference, plan.budget ?? usual);
+      ({ recipe, known } = await searches.cure(cause));
     }
   }
 }
 
-/** The searches on the way to one build. */
-class Patient {
-  private readonly treatments: (Treatment & { reproduce(): string; wasCached: boolean })[] = [];
+interface FinishedSearch extends CureReport {
+  fault: Fault;
+  /** The failure to give if its cure is refused after all. */
+  refusal(ending: string): Failure;
+  usedCache: boolean;
+}
+
+const isSameKindOfFailure = (a: Fault, b: Fault) =>
+  a.diagnostic.id === b.diagnostic.id && buildName(a.spec) === buildName(b.spec);
+
+/** All the searches on the way to one verified build. They share one budget. */
+class CureSearch {
+  private readonly finished: FinishedSearch[] = [];
   private secondsLeft: number;
   private faults = 0;
 
@@ -82,41 +92,53 @@ class Patient {
     this.secondsLeft = budget;
   }
 
-  async treat(given: Fault): Promise<{ recipe: Recipe; known: Profile | undefined }> {
+  /** Returns the recipe to try next, and the counts that still hold for it. */
+  async cure(given: Fault): Promise<{ recipe: Recipe; known: Profile | undefined }> {
     const fault = withLogsKept(this.context, given, ++this.faults);
-    // A cure that held only with reused compiles is withdrawn.
-    const last = this.treatments.at(-1);
-    const isRelapse =
-      last?.wasCached && symptomOf(last.fault) === symptomOf(fault) && !recipeOf(fault.spec).bolt;
-    if (isRelapse) {
-      this.treatments.pop();
-      const text = 'That cure does not hold in a fresh build, so the search starts again.';
+    // The last cure may have passed only because its trials reused compiles. Then it is withdrawn. With a post-link
+    // optimizer, which those trials left out, a second failure is more likely to have a second cause.
+    const last = this.finished.at(-1);
+    const hasRecurred =
+      last?.usedCache &&
+      isSameKindOfFailure(last.fault, fault) &&
+      !hasPostLinkOptimizer(recipeOf(fault.spec));
+    if (hasRecurred) {
+      this.finished.pop();
+      const text =
+        'A fresh build still fails with that cure, so the search starts again with nothing reused.';
       this.context.emit({ type: 'finding', text });
     }
-    const treated = isRelapse ? last.fault : fault;
-    const { recipe, ingredient } = await this.context.stage('cure', () => this.search(treated, !isRelapse));
-    const { spec } = treated;
-    if (!spec.profile || SHAPES_COUNTS.includes(ingredient)) return { recipe, known: undefined };
-    // The later rounds counted code that the cure changes, unless it only keeps BOLT away.
-    const keepsAll = ingredient === 'bolt' && spec.purpose === 'optimized';
+    const found = await this.context.stage('cure', () =>
+      this.search(hasRecurred ? last.fault : fault, !hasRecurred),
+    );
+    this.finished.push(found);
+    const { spec } = found.fault;
+    const { ingredient = 'profile' } = found.findings;
+    const recipe = withCures(recipeOf(spec), found.cures);
+    if (!spec.profile || ingredientNamed(ingredient)?.changesCounts === true)
+      return { recipe, known: undefined };
+    // The later training cycles counted code that the cure changes, unless the cure acts after the link.
+    const keepsAll = hasScope(ingredient, 'post-link') && spec.purpose === 'optimized';
     return { recipe, known: keepsAll ? spec.profile : narrowedTo(spec.profile, COMPILER_FORMATS) };
   }
 
-  discharge(candidate: Candidate): Candidate {
+  /** Reports the cures of a build that has passed, or refuses it if they cost nearly all of the profile. */
+  accept(candidate: Candidate): Candidate {
     const { match } = candidate.accounts;
-    const sparing = this.treatments.find(({ added }) =>
-      added.cures?.some(({ against, remedy }) => against === 'profile' && !remedy),
+    const costly = this.finished.find(
+      ({ findings: { cure } }) => cure?.against === 'profile' && cure.spared.length > 0,
     );
-    if (sparing && match < LEAST_MATCH) {
+    if (costly && match < LEAST_MATCH) {
       candidate.build.close();
-      const ending = `No flag cures it, and ${describeCures(sparing.added).join('; ')} would leave ${percent(match)} of the counts in use.`;
-      throw uncured(sparing.fault, sparing.findings, [ending], sparing.reproduce());
+      throw costly.refusal(
+        `No flag fixes it, and building ${describeCures(costly.cures)} would leave only ${percent(match)} of the counts in use.`,
+      );
     }
-    for (const treatment of this.treatments) this.context.report(curedWarning(treatment));
+    for (const each of this.finished) this.context.report(curedWarning(each.fault.diagnostic, each));
     return candidate;
   }
 
-  private async search(fault: Fault, isCached: boolean): Promise<{ recipe: Recipe; ingredient: string }> {
+  private async search(fault: Fault, isCached: boolean): Promise<FinishedSearch> {
     const { context } = this;
     const started = performance.now();
     const timeUp = new AbortController();
@@ -134,13 +156,17 @@ class Patient {
     };
     const open = (withCache: boolean) =>
       new Trials(quiet, this.reference, fault, { isCached: withCache, onTrial });
-    let [trials, findings]: [Trials, Findings] = [open(isCached), { culprits: [] }];
+    let [trials, findings]: [Trials, CureFindings] = [open(isCached), { culprits: [] }];
     const run = () => searchCure(trials, findings, () => describeFindings(findings).forEach(say));
-    const reproduce = () => reproduction(context, fault, trials);
-    say(symptomOf(fault));
+    const refusal = (ending?: string) =>
+      uncured(fault.diagnostic, recipeOf(fault.spec), findings, {
+        ending,
+        reproduction: reproduction(context, fault, trials),
+      });
+    say(fault.diagnostic.message);
     try {
       await run();
-      // A build may need a file of a compile that the cache did not know of.
+      // A compile may have a side output that the build needs and the cache does not keep.
       if (findings.obstacle && findings.obstacle !== 'too-rare' && trials.reusedCompiles > 0) {
         [trials, findings] = [open(false), { culprits: [] }];
         await run();
@@ -148,41 +174,27 @@ class Patient {
     } catch (cause) {
       if (!timeUp.signal.aborted || context.signal.aborted) throw cause;
       const ending = `The search for a cure used up its ${duration(this.budget)} in ${plural(count, 'trial')}, and \`cure_budget\` gives it more.`;
-      throw uncured(fault, findings, [ending], reproduce());
+      throw refusal(ending);
     } finally {
       clearTimeout(timer);
     }
     const seconds = (performance.now() - started) / 1000;
     this.secondsLeft -= seconds;
     const { cure } = findings;
-    if (!cure) throw uncured(fault, findings, [], reproduce());
-    if (cure.spared.length === findings.suspects)
-      throw uncured(
-        fault,
-        findings,
-        ['No flag cures it, and nothing else would be left to have it.'],
-        reproduce(),
+    if (!cure) throw refusal();
+    if (cure.spared.length === findings.suspects) {
+      const noun = hasScope(cure.against, 'post-link') ? 'function' : 'file';
+      throw refusal(
+        `No flag fixes it, and every ${noun} would have to be built without ${titleOf(cure.against)}.`,
       );
-    const [before, recipe] = [recipeOf(fault.spec), trials.recipeFor(cure)];
-    const added = {
-      cures: recipe.cures?.slice(before.cures?.length ?? 0),
-      bolt_skip: recipe.bolt_skip?.slice(before.bolt_skip?.length ?? 0),
-    };
-    say(`It passes with this cure: ${describeCures(added).join('; ')}.`);
-    this.treatments.push({
-      fault,
-      findings,
-      added,
-      trials: count,
-      seconds,
-      reproduce,
-      wasCached: trials.reusedCompiles > 0,
-    });
-    return { recipe, ingredient: cure.against };
+    }
+    const cures = trials.curesOf(cure);
+    say(`It passes with this cure: ${describeCures(cures)}.`);
+    return { fault, findings, cures, trials: count, seconds, refusal, usedCache: trials.reusedCompiles > 0 };
   }
 }
 
-/** The next build of the same name writes its logs to the same files. */
+/** Copies the logs aside, because the next build of the same name overwrites them. */
 function withLogsKept({ logFile }: Context, fault: Fault, number: number): Fault {
   const name = buildName(fault.spec);
   const kept = (file: string) => logFile(path.join(`failure-${number}`, file));
@@ -193,12 +205,12 @@ function withLogsKept({ logFile }: Context, fault: Fault, number: number): Fault
   return new Fault(new Failure(id, moved(message), fix, moved(detail)), fault.spec);
 }
 
-/** Saves what the command needs. */
+/** Tells the user how to see the failure without a search, and saves the profile if that command needs it. */
 function reproduction(context: Context, { spec }: Fault, { checks }: Trials): string {
   const { config, configFile, root, cwd, input, state } = context;
   const recipe = recipeOf(spec);
   const isConfigs = JSON.stringify(recipe) === JSON.stringify(config.recipe ?? {});
-  // The line alone would lack the input that was redirected into pgokit.
+  // The command line alone would lack the stdin that was redirected into pgokit.
   const line = checks.length === 1 && input === undefined ? checks[0]?.line : undefined;
   const isElsewhere = configFile !== configFileOf({ cwd }) || root !== path.dirname(configFile);
   if (

@@ -1,10 +1,14 @@
-// Finds which ingredient breaks a build, in which files or functions, and the mildest remedy for each. No I/O.
+// Finds which ingredient breaks a build, in which files or functions, and the mildest remedy for each.
+//
+// A failure may be intermittent. A run that fails proves that a build is broken, but a run that passes only makes it
+// likely to be right, so every conclusion rests on a trial that has passed several times. The runner does all the I/O.
+import { hasScope } from '../ingredients/recipe.js';
 import { neededAmong } from '../base/bisect.js';
 import type { RemedyName } from '../ingredients/remedies.js';
 import type { Addition } from '../ingredients/table.js';
 
 /** The build that failed, with something taken away or added. */
-export interface Trial {
+export interface CureTrial {
   /** Taken out of the whole build. */
   without?: readonly Addition[];
   /** The ingredient that `spared` do without, and that `remedied` get a remedy against. */
@@ -14,40 +18,40 @@ export interface Trial {
 }
 
 export interface Remedied {
-  /** Absent for all of them. */
+  /** Absent for every file. */
   suspect?: string;
   remedy: RemedyName;
 }
 
-export interface Tally {
+export interface RunCounts {
   runs: number;
   failures: number;
 }
 
-export interface Lab {
-  /** What the build has, the first to blame first. The last one takes all the others with it, but for BOLT. */
+export interface TrialRunner {
+  /** In the order of blame. Taking out the last takes out all the others too, except those that act after the link. */
   ingredients: readonly Addition[];
-  /** Builds it, and runs the check until it has run or failed that often. A build that fails is certain to. */
-  run(trial: Trial, until: Tally): Promise<Tally>;
-  /** Files, or functions for BOLT. Known once the build has passed without the ingredient. */
+  /** Builds the trial, and repeats the check until either count in `until` is reached. A failed build is one failed run. */
+  run(trial: CureTrial, until: RunCounts): Promise<RunCounts>;
+  /** Files, or functions for an ingredient that acts after the link. Known once the build has passed without the ingredient. */
   suspects(ingredient: Addition): readonly string[];
   remedies(ingredient: Addition, suspect?: string): readonly RemedyName[];
 }
 
-/** Filled in as the search goes, so that one which is stopped still has what it found. */
-export interface Findings {
-  /** Of the build as it failed. */
-  repeats?: Tally;
+/** Filled in as the search goes, so that a search that is stopped still has what it found. */
+export interface CureFindings {
+  /** How often the failure came back in the unchanged build. */
+  repeats?: RunCounts;
   ingredient?: Addition;
   suspects?: number;
-  /** Each has to be treated, and there may be more until there is a cure. */
+  /** Each needs a cure. Until `cure` is set, there may be more. */
   culprits: readonly string[];
-  cure?: Required<Pick<Trial, 'against' | 'spared' | 'remedied'>>;
+  cure?: Required<Pick<CureTrial, 'against' | 'spared' | 'remedied'>>;
   obstacle?: 'too-rare' | 'fails-anyway' | 'no-suspect' | 'unsteady';
 }
 
 /** With the first failure, these make four in a row. */
-const REPEATS: Tally = { failures: 3, runs: 30 };
+const REPEATS: RunCounts = { failures: 3, runs: 30 };
 /** The chance that a broken build passes all its runs in one trial. */
 const RISK = 0.01;
 /** Beyond this many culprits, one flag for all files is more likely the cure. */
@@ -56,33 +60,41 @@ const FEW = 4;
 const [ATTEMPTS, MORE_RUNS] = [3, 4];
 
 /** How often a build has to pass. One failure is left out of the rate, which a lucky streak would overstate. */
-export function runsNeeded({ runs, failures }: Tally): number {
+export function runsNeeded({ runs, failures }: RunCounts): number {
   return failures === runs ? 1 : Math.ceil(Math.log(RISK) / Math.log(1 - (failures - 1) / runs));
 }
 
-type Note = (more: Partial<Findings>) => void;
-type Conclusion = Pick<Findings, 'cure' | 'obstacle'>;
+type AddFindings = (more: Partial<CureFindings>) => void;
+type SearchOutcome = Pick<CureFindings, 'cure' | 'obstacle'>;
 
 class Contradiction extends Error {}
 
-export async function searchCure(lab: Lab, findings: Findings, onProgress: () => void): Promise<void> {
-  const note: Note = (more) => {
+export async function searchCure(
+  runner: TrialRunner,
+  findings: CureFindings,
+  onProgress: () => void,
+): Promise<void> {
+  const note: AddFindings = (more) => {
     Object.assign(findings, more);
     onProgress();
   };
-  const repeats = await lab.run({}, REPEATS);
+  const repeats = await runner.run({}, REPEATS);
   note({ repeats });
   note(
     repeats.failures < Math.min(2, repeats.runs)
       ? { obstacle: 'too-rare' }
-      : await searchUntilSteady(lab, repeats, note),
+      : await searchUntilSteady(runner, repeats, note),
   );
 }
 
-async function searchUntilSteady(lab: Lab, repeats: Tally, note: Note): Promise<Conclusion> {
+async function searchUntilSteady(
+  runner: TrialRunner,
+  repeats: RunCounts,
+  note: AddFindings,
+): Promise<SearchOutcome> {
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     try {
-      return await searchOnce(lab, runsNeeded(repeats) * MORE_RUNS ** attempt, note);
+      return await searchOnce(runner, runsNeeded(repeats) * MORE_RUNS ** attempt, note);
     } catch (cause) {
       if (!(cause instanceof Contradiction)) throw cause;
       note({ ingredient: undefined, suspects: undefined, culprits: [] });
@@ -91,36 +103,36 @@ async function searchUntilSteady(lab: Lab, repeats: Tally, note: Note): Promise<
   return { obstacle: 'unsteady' };
 }
 
-async function searchOnce(lab: Lab, runs: number, note: Note): Promise<Conclusion> {
+async function searchOnce(runner: TrialRunner, runs: number, note: AddFindings): Promise<SearchOutcome> {
   const verdicts = new Map<string, boolean>();
-  async function passes(trial: Trial, times = runs): Promise<boolean> {
+  async function passes(trial: CureTrial, times = runs): Promise<boolean> {
     const key = JSON.stringify([trial, times]);
     if (!verdicts.has(key))
-      verdicts.set(key, (await lab.run(trial, { runs: times, failures: 1 })).failures === 0);
+      verdicts.set(key, (await runner.run(trial, { runs: times, failures: 1 })).failures === 0);
     return verdicts.get(key) === true;
   }
-  // A failure is certain, and a pass only likely. So all that is concluded rests on a pass that was confirmed.
-  async function confirm(trial: Trial): Promise<void> {
+  async function confirm(trial: CureTrial): Promise<void> {
     if (!(await passes(trial, runs + REPEATS.failures - 1))) throw new Contradiction();
   }
 
-  // BOLT works on the linked program, so it may be a second cause beside any other. A later search finds that.
-  const [first] = lab.ingredients;
-  const aside = (ingredient: Addition) => (first === 'bolt' && ingredient !== first ? [first] : []);
-  const lacking = (ingredient: Addition): Trial => ({ without: [...aside(ingredient), ingredient] });
-  const last = lab.ingredients.at(-1);
+  // A post-link optimizer may be a second cause beside any other, so it is left out here. A later search finds that.
+  const isPostLink = (ingredient: Addition) => hasScope(ingredient, 'post-link');
+  const aside = (ingredient: Addition) =>
+    isPostLink(ingredient) ? [] : runner.ingredients.filter(isPostLink);
+  const lacking = (ingredient: Addition): CureTrial => ({ without: [...aside(ingredient), ingredient] });
+  const last = runner.ingredients.at(-1);
   if (!last || !(await passes(lacking(last)))) return { obstacle: 'fails-anyway' };
-  const against = (await firstThat(lab.ingredients, (ingredient) => passes(lacking(ingredient)))) ?? last;
+  const against = (await firstThat(runner.ingredients, (ingredient) => passes(lacking(ingredient)))) ?? last;
 
-  const suspects = lab.suspects(against);
+  const suspects = runner.suspects(against);
   const base = { without: aside(against), against };
-  const sparing = (spared: readonly string[]): Trial => ({ ...base, spared });
+  const sparing = (spared: readonly string[]): CureTrial => ({ ...base, spared });
   const conclude = async (spared: readonly string[], remedied: readonly Remedied[]) => {
     await confirm({ ...base, spared, remedied });
     return { cure: { against, spared, remedied } };
   };
-  const firstRemedy = (suspect: string | undefined, around: Trial) => {
-    const choices = lab.remedies(against, suspect).map((remedy): Remedied => ({ suspect, remedy }));
+  const firstRemedy = (suspect: string | undefined, around: CureTrial) => {
+    const choices = runner.remedies(against, suspect).map((remedy): Remedied => ({ suspect, remedy }));
     return firstThat(choices, (choice) =>
       passes({ ...around, remedied: [...(around.remedied ?? []), choice] }),
     );

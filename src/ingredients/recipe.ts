@@ -129,3 +129,20 @@ export function withFunctionCures(recipe: Recipe, cures: readonly FunctionCure[]
   }
   return cured;
 }
+
+export type AnyCure = Cure | FunctionCure;
+
+export const curesIn = (recipe: Recipe): AnyCure[] => [...(recipe.cures ?? []), ...functionCuresIn(recipe)];
+
+/** A cure that the recipe already has is not repeated. */
+export function withCures(recipe: Recipe, added: readonly AnyCure[]): Recipe {
+  const all = [...(recipe.cures ?? []), ...added.flatMap((cure) => ('functions' in cure ? [] : cure))];
+  const cures = [...new Map(all.map((cure) => [JSON.stringify(cure), cure])).values()];
+  const ofFunctions = added.filter((cure) => 'functions' in cure);
+  return withFunctionCures({ ...recipe, ...(cures.length > 0 && { cures }) }, ofFunctions);
+}
+
+export const hasScope = <Scope extends IngredientScope>(
+  name: string,
+  scope: Scope,
+): name is KeyWithScope<Scope> => ingredientNamed(name)?.scope === scope;

@@ -3,7 +3,7 @@ import { groupBy, unique } from '../../base/collections.js';
 import { warning } from '../../base/diagnostic.js';
 import { accountFor, nothingToProfile, reportSkipped, unitResults } from '../../build/accounts.js';
 import { instrumentationOf } from '../../build/builder.js';
-import { carriedNote } from '../../cure/describe.js';
+import { carriedNote } from '../../recipe/cures.js';
 import { InPlaceBuilder } from '../../build/in-place-builder.js';
 import { refuseOversized } from '../../train/mode-search.js';
 import { openGroup } from '../../train/groups.js';
