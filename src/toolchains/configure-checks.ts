@@ -12,6 +12,6 @@ const CHECK_PATHS = new RegExp(
   ].join('|'),
 );
 
-/** Whether these absolute paths are a build system's test of the compiler, which any added flag might flip. */
+/** Whether these absolute paths belong to a configure check, whose result any added flag could change. */
 export const isConfigureCheck = (paths: readonly string[]): boolean =>
   paths.some((path) => CHECK_PATHS.test(withSlashes(path)));

@@ -4,7 +4,7 @@ import { ask } from '../system/processes.js';
 
 const BATCH = 500;
 
-/** Symbols as people read them: C++, Rust in both schemes, and D. One that no tool knows stays as it is. */
+/** Demangles C++, Rust (both schemes) and D symbols. A symbol that no installed tool recognizes is unchanged. */
 export async function demangle(symbols: readonly string[], env: Environment): Promise<string[]> {
   const folders = searchFolders(env.PATH);
   const llvmName = () => folders.flatMap(listFolder).findLast((name) => /^llvm-cxxfilt(-\d+)?$/.test(name));
@@ -20,7 +20,7 @@ export async function demangle(symbols: readonly string[], env: Environment): Pr
     }
   };
   await Promise.all([translate(/^_[ZR]/, []), translate(/^_D/, gnu ? ['--format=dlang'] : [])]);
-  // Rust's hashes tell builds apart, which is no help to a reader.
+  // Strip Rust's hashes, which do not help a reader.
   return symbols.map(
     (symbol) => readable.get(symbol)?.replace(/::h[0-9a-f]{16}$|\[[0-9a-f]{8,16}\]/g, '') ?? symbol,
   );

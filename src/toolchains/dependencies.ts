@@ -1,7 +1,7 @@
-// The files that a compile has read, from the rules for make in which compilers list them.
+// Reads the make-style dependency files in which compilers list the files that they read.
 import { unique } from '../base/collections.js';
 
-/** Where a compile writes those rules, and the flags that it needs for that if its command has none. */
+/** Where a compile writes its dependency file, and the flags to add if the command does not ask for one. */
 export interface DependencyFile {
   file: string;
   flags?: string[];

@@ -11,7 +11,7 @@ import { msvc } from './msvc/family.js';
 import { rustc } from './rustc/family.js';
 import { zig } from './zig/family.js';
 
-/** In the order in which they are asked whether a program is theirs. */
+/** In the order in which they try to identify a program. */
 export const FAMILIES: readonly Family[] = [
   go,
   rustc,
@@ -28,10 +28,10 @@ export const FAMILIES: readonly Family[] = [
 export const familyNamed = (name: string): Family | undefined =>
   FAMILIES.find((family) => family.name === name);
 
-/** A name decides only where shims go. What a program is, it has to say itself. */
+/** A name only decides where shims go. A program is identified by running it. */
 export const isToolName = (name: string): boolean =>
   FAMILIES.some(({ commands }) => commands.test(programName(name)));
 
-/** The value of a family's `symbolSeed`, among a command's words or a unit's flags. */
+/** The value of a family's `symbolSeed` flag, in a command's arguments or a unit's flags. */
 export const seedIn = (words: readonly string[]): string | undefined =>
   FAMILIES.flatMap(({ symbolSeed }) => words.flatMap((word) => symbolSeed?.exec(word)?.[1] ?? []))[0];

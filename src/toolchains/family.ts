@@ -1,4 +1,6 @@
-// The interface behind which each kind of compiler lives.
+// The interface that each family of compilers or linkers implements. A `Family` identifies its programs (`Toolchain`),
+// splits a command (`Call`) into runs of one compiler or linker (`Step`), and spells the flags that pgokit adds. A
+// `Job` is a step as the layers change it. These types refer to each other, so they share a file.
 import type { Environment } from '../system/host.js';
 import type { Answer } from '../system/processes.js';
 import type { ResponseDialect } from './arguments/response-files.js';
@@ -12,7 +14,7 @@ import type { Recipe } from '../ingredients/recipe.js';
 import type { Misses, Origin } from './reports/misses.js';
 import type { Figures } from './reports/tally.js';
 
-/** By the name that configs and results use, with the one that people do. */
+/** Maps the name used in configs and results to the display name. */
 export const LANGUAGES = {
   c: 'C',
   cpp: 'C++',
@@ -32,18 +34,18 @@ export interface Identity {
   version: string;
   triple: string;
   llvmVersion?: string;
-  /** Makes a version manager pick the same compiler from any folder. */
+  /** Variables that make a version manager, such as rustup, choose the same compiler in any folder. */
   env?: Environment;
 }
 
-/** One compiler or linker, identified by its own answers. */
+/** One compiler or linker, identified by running it. */
 export interface Toolchain extends Identity {
   id: string;
   family: Family;
   path: string;
-  /** Runs it outside the build, past all shims. `env` takes the place of the one below. */
+  /** Runs it outside the build, bypassing the shims. */
   ask(args: readonly string[], cwd?: string, env?: Environment): Promise<Answer>;
-  /** The environment that `ask` gives it. */
+  /** The default environment of `ask`. */
   env: Environment;
 }
 
@@ -56,7 +58,7 @@ export interface Source {
   crate?: string;
 }
 
-/** A step, ledger entry or unit that has a source. A link has none, unless the compiler does both at once. */
+/** A step, ledger entry or unit that has a source. A link has none, unless it compiles too. */
 export type Compiling<T extends { sources: unknown[] }> = T & {
   sources: [T['sources'][number], ...T['sources'][number][]];
 };
@@ -90,75 +92,78 @@ export interface Inputs {
   folders: string[];
 }
 
-/** One run of a compiler or linker. A command that compiles several C files and links them is several steps. */
+/** One run of a compiler or linker. A command that compiles several C files and links them becomes several steps. */
 export interface Step {
   args: string[];
   sources: Source[];
   /** As the command spells it. */
   output: string;
   otherOutputs?: string[];
-  /** The output is an object that pgokit made up, to be linked into this file and then removed. */
+  /** Set if the output is pgokit's temporary object, which is linked into this file and then deleted. */
   partOf?: string;
-  /** How often the build has already compiled this source to this output, as with other macros for another archive. */
+  /**
+   * How often the build has already compiled this source to this output, as it may with other macros for another
+   * archive.
+   */
   repeat?: number;
   inputs: Inputs;
-  /** Set if the step runs a linker. `partial` makes another object. */
+  /** Set if the step runs a linker. `partial` is a relocatable link (`-r`). */
   link?: 'program' | 'shared' | 'partial';
-  /** It also runs what it builds, as `go test` does, so it must run only once. Its output is only a name. */
+  /** It also runs what it builds, as `go test` does, so it must not be repeated. `output` is then only a label. */
   runsProgram?: boolean;
   /** The link has no C library. */
   freestanding?: boolean;
-  /** The link takes the C library's archive, and its driver does not hold added libraries to that. */
+  /** The link uses static libc, but its driver does not link added libraries statically. */
   staticLibc?: boolean;
   target: Target;
-  /** The flags that choose the target and its libraries, for the probe to repeat. */
+  /** The flags that choose the target and its libraries. The probe uses them too. */
   targetArgs: string[];
-  /** The flags that shape the code, for comparing builds. */
+  /** The flags that affect code generation, for comparing builds. */
   flags: string[];
   optimized: boolean;
   lto?: boolean;
   skip?: Skip;
-  /** A configure check is left out of the ledger. A build tool is listed. Neither is ever profiled. */
+  /** Neither is ever profiled. A configure check is also left out of the ledger. */
   purpose?: 'check' | 'build-tool';
 }
 
 export interface Call {
   args: readonly string[];
   cwd: string;
-  /** The few variables that the shims pass on. */
+  /** Only the few variables that the shims forward. */
   env: Environment;
   toolchain: Toolchain;
 }
 
-/** How a family's code is profiled. A format may ask for more, as LLVM's does. */
+/** How a family's code is profiled. A format may extend this, as LLVM's does. */
 export interface Profiling {
   /** The name of a profile format. */
   format: string;
-  /** A program with one hot function, and the arguments that build it. */
+  /** The probe program, which has one hot function, and the arguments that build it. */
   sample: { file: string; text: string; args(output: string): string[] };
-  /** What the sample's link may need that a compile's flags do not say. The probe keeps the first that works. */
+  /** Alternative extra arguments for linking the probe program. The probe keeps the first that works. */
   waysToLink?(step: Pick<Step, 'target' | 'targetArgs'>): string[][];
-  /** Its profile is the same for every target, so the probe is made for this machine. */
+  /** Its profile is the same for every target, so the probe program is built for this machine. */
   fitsEveryTarget?: boolean;
-  /** Turns every warning off, for code that only warns once it is profiled. */
+  /** Flags that disable all warnings, for code that warns only when it is profiled. */
   silence: string[];
   remedies?: RemedyFlags;
-  /** The archive with the profile runtime, whether or not it exists. */
+  /** The expected path of the profile runtime's archive, which may not exist. */
   runtime(toolchain: Toolchain, targetArgs: readonly string[], scratch: string): Promise<string | undefined>;
-  /** How to get that archive. */
+  /** Tells the user how to install that archive. */
   runtimeAdvice(toolchain: Toolchain, target: Target): string;
 }
 
-/** A tool that builds whole programs, and starts other families' compilers and linkers for its parts. */
+/** A tool such as `go` that builds whole programs, and starts other families' compilers and linkers to do so. */
 export interface Driver {
-  /** Takes the place of its family's `plan`. Also gives the changes to the command's environment. */
+  /** Replaces the family's `plan`, and also returns changes to the command's environment. */
   plan(
     call: Call,
     build: { buildId: string; environment: () => Promise<Environment> },
   ): Promise<{ steps: Step[]; env: Environment }>;
-  /** Recognizes a call that it has made of another tool, and whose flags must not change. */
+  /** Recognizes a call that the driver made to another tool, and whose flags must not change. */
   isUntouchable: (call: Call) => boolean;
-  /** Recognizes a word that its `env` has put into such calls, and that is no part of their steps. */
+  /** Recognizes a marker argument that its `env` added to such calls. Markers are left out of the steps. */
   isMark: (word: string) => boolean;
 }
 
@@ -171,34 +176,34 @@ export interface Family {
   name: string;
   /** The file names to put shims in front of. */
   commands: RegExp;
-  /** Those of them that are the same toolchain as another beside them, which `doctor` need not prove again. */
+  /** Matches names such as `g++` that are the same toolchain as another driver, so that `doctor` skips them. */
   secondDrivers?: RegExp;
-  /** What it compiles and optimizes. Other sources, such as assembly, only pass through. */
+  /** The languages that it can profile. Other sources, such as assembly, are compiled without a profile. */
   languages: readonly Language[];
-  /** What it writes into an ELF object's `.comment`. */
+  /** Matches what it writes in an ELF object's `.comment` section. */
   signature?: RegExp;
-  /** Its build system passes it variables whose names are not identifiers, such as `CARGO_BIN_EXE_my-app`. */
+  /** Its build system sets variables whose names are not shell identifiers, such as `CARGO_BIN_EXE_my-app`. */
   readsOddVariables?: boolean;
-  /** A flag by which its build system gives each compile's symbols names of their own. The group is the value. */
+  /** A flag with which its build system makes each compile's symbols unique. Group 1 captures the value. */
   symbolSeed?: RegExp;
-  /** `ask` remembers its answers, so families may repeat each other's questions. */
+  /** `ask` caches its results, so families may run the same commands. */
   identify(ask: (args: readonly string[]) => Promise<Answer>, path: string): Promise<Identity | undefined>;
   /** Leading arguments that pick the compiler, such as rustup's `+nightly`. */
   selector?: RegExp;
   responseFiles?: ResponseDialect;
-  /** No steps for a question, such as `--version`, or for anything else that makes no code. */
+  /** Returns no steps for a call that makes no code, such as `--version`. */
   plan(call: Call): Step[];
   driver?: Driver;
-  /** Makes a step of several sources into steps that each hold sources of one group only, if it can. */
+  /** Splits a step so that each new step has the sources of only one group. Undefined if that is not possible. */
   split?(step: Step, groups: readonly Source[][], call: Call): Step[] | undefined;
-  /** Adds flags where they win over those already there. */
+  /** Adds flags at a position where they override the existing ones. */
   addFlags(args: readonly string[], flags: readonly string[]): string[];
-  /** Adds words for the linker itself, after the step's own inputs and ahead of the C library. */
+  /** Adds arguments for the linker itself, after the step's own inputs and before the C library. */
   addLinkerWords(args: readonly string[], words: readonly string[], step: Step): string[];
   /** Flags that keep the private copy's path and the time of day out of the output. */
   reproduce?(job: Job, mapping: PathMapping, epoch: number | undefined): string[];
-  /** `spare` is a name for the file, if the command gives it none. A compile with no such file is never reused. */
-  dependencies?(job: Job, spare: string): DependencyFile | undefined;
+  /** `fallback` is the file to use if the command names none. A compile with no dependency file is never reused. */
+  dependencies?(job: Job, fallback: string): DependencyFile | undefined;
   /** Set for a family that can compile pgokit's own C code. */
   compileC?(source: string, output: string, defines: readonly string[]): string[];
   optimizer?: Optimizer;
@@ -206,11 +211,11 @@ export interface Family {
   recipes?: RecipeSupport;
   standIn?: StandIn;
   reporter?: Reporter;
-  /** Set for a family that CMake compiles with: how an exported override takes one optimization out. */
+  /** Set for a family that CMake supports: how an exported override disables one optimization. */
   cmake?: {
-    /** Flags in order of preference. Which of them the compiler takes is found when the project is configured. */
+    /** Flags in order of preference. CMake checks at configure time which one the compiler accepts. */
     waysWithout(name: string): string[];
-    /** Lines of CMake in the place of that, where the flags depend on the file's level. */
+    /** CMake code to use instead, if the flags depend on the file's optimization level. */
     linesWithout?(name: string, prefix: string): string[] | undefined;
   };
 }
@@ -229,21 +234,21 @@ export interface Job {
   /** As the build gave it. */
   step: Step;
   cwd: string;
-  /** The name that the compiler has for that folder, if it is another: Bazel's is `/proc/self/cwd`. */
+  /** The compiler's own name for `cwd`, if it differs. Under Bazel it is `/proc/self/cwd`. */
   pwd?: string;
-  /** The caches and distributors that the compiler runs behind. A layer that needs a real compile empties this. */
+  /** The compiler caches and distributed compilers in front of the compiler. `uncached` empties this. */
   caches: readonly string[];
-  /** Words to run in front of the compiler, such as `env NAME=value`. */
+  /** A command prefix, such as `env NAME=value`. */
   launcher?: readonly string[];
-  /** Another path to the same compiler, which runs in the place of the build's. */
+  /** Another path to the same compiler, to run instead of the build's. */
   program?: string;
-  /** As they stand after the layers so far. */
+  /** The arguments after the layers so far. */
   args: readonly string[];
   changes: readonly Change[];
   skip?: Skip;
   /** The parts of the recipe that it does without. */
   spared?: readonly (Sparable | Switch)[];
-  /** Holds the compiler's stderr back, so that a layer can read and edit it. */
+  /** Captures the compiler's stderr, so that a layer can read and edit it. */
   captureStderr?: boolean;
 }
 
@@ -282,9 +287,9 @@ export interface StandIn {
 }
 
 export interface Request {
-  /** Empty, and this run's alone, so that parallel jobs never share a file. */
+  /** An empty folder for this run only, so that parallel jobs never share a file. */
   folder: string;
-  /** The build has a profile, so its remarks have a hotness. */
+  /** The build has a profile, so its remarks include hotness. */
   profiled: boolean;
 }
 
@@ -293,19 +298,19 @@ export interface Harvest extends Request {
   origin: Origin;
   figures: Figures;
   misses: Misses;
-  /** Names something that this compile could not report, and the way to get it. */
+  /** Records something that this compile could not report, and how to get it. */
   lacks(what: string, fix: string): void;
 }
 
 export interface Reporter {
-  /** For LLVM, which counts only if it was built to: how to get one that does. */
+  /** For LLVM, which keeps statistics only if it was built to: how to get such a build. */
   statisticsAdvice?: string;
-  /** Asks for counters and pass times. */
+  /** Adds the flags for statistics and pass timings. */
   askForFigures(job: Job, request: Request): Job | Promise<Job>;
-  /** With a profile this gets a run of its own: hotness made LLVM's LICM, and records GCC's SLP, ten times slower. */
+  /** With a profile this needs a separate run, because remarks made LLVM's LICM and GCC's SLP ten times slower. */
   askForRemarks(job: Job, request: Request): Job | Promise<Job>;
   /** Reads the reports in the compiler's stderr, and returns the rest. */
   takeFromStderr(stderr: string, figures: Figures): string;
-  /** Reads the files that it wrote, and removes those that lie in the build's own folders. */
+  /** Reads the report files, and deletes those that are in the build's own folders. */
   harvest(harvest: Harvest): Promise<void>;
 }

@@ -9,11 +9,11 @@ export const CACHE_NAMES = /^(ccache|sccache|distcc|icecc)$/;
 
 export const isCacheName = (name: string): boolean => CACHE_NAMES.test(programName(name));
 
-/** CMake looks for these beside the compiler before it looks on PATH. */
+/** CMake looks for these beside the compiler before it searches PATH. */
 export const FOUND_BESIDE_COMPILER =
   /(^|-)(ar|ranlib|nm|strip|objcopy|objdump|readelf|addr2line|dlltool|lib|mt|rc)(-\d+)?$/;
 
-/** These are given a compiler's command, and look for its headers from the compiler's path without running it. */
+/** These tools read a compile command, and locate headers from the compiler's path without running the compiler. */
 export const readsCompileCommands = (name: string): boolean =>
   /(^|-)clang-(scan-deps|tidy)(-\d+)?$/.test(programName(name));
 
@@ -28,7 +28,7 @@ export function installedVersions(tool: string, env: Environment): string[] {
   );
 }
 
-/** Past the links that ccache and distcc install under the compilers' names. */
+/** Finds a program on PATH, skipping the symlinks that ccache and distcc install under the compilers' names. */
 export function findReal(name: string, env: Environment): string | undefined {
   const files = searchFolders(env.PATH).map((folder) => path.resolve(folder, name));
   return files.find((file) => isProgram(file) && !isCacheName(realPath(file)));

@@ -1,4 +1,5 @@
-// A step on its way to the compiler, and the layers that it passes.
+// Layers, and the helpers with which they change a job. A layer is middleware around one compiler run. Jobs are
+// immutable, and the helpers record each added or removed flag with its reason, so that the ledger can explain it.
 import {
   isCompile,
   type Compiling,
@@ -14,50 +15,52 @@ import type { LinkIngredient } from '../ingredients/table.js';
 export const BY_PGOKIT = 'pgokit';
 export const BY_RECIPE = 'the recipe';
 export const BY_CURE = 'a cure';
-/** For a cure that one compile finds by itself. Its `why` is the remedy's name. */
+/** For a cure that was found by retrying one compile. Its `why` is the remedy's name. */
 export const BY_RETRY = 'a cure for a failed compile';
 
 export type CompileJob = Job & { step: Compiling<Step> };
 
-/** What the layers learned about a step. */
+/** What the layers found out about a step. It is stored in the ledger. */
 export interface Facts {
   /** The raw format of its compiler's counts, if its code can be profiled. */
   rawFormat?: string;
-  /** Digests of the names that its functions are counted under, where counts do not say which compile they are of. */
+  /** Hashes of its functions' profile names, for formats whose counts do not name their compile. */
   instrumentedNames?: number[];
   /** What its profile format needs to read its counts. Only that format knows the shape. */
   notes?: unknown;
-  /** By the name of each program or library that it linked, what that writes beside its counts on another machine. */
+  /** The stamp of each program or library that it linked, by name. */
   stamps?: Record<string, string>;
-  /** Positions among the functions that the profile has in this compile's format. */
+  /** Indexes into the profile's functions of this compile's format. */
   usage?: { used: number[]; mismatched: number[]; valueSitesDiffer?: boolean };
-  /** A later round's counts that a link got: the trained link's output, and the share that no longer fits. */
+  /**
+   * Set if a link used a refinement's counts: the trained link's output, and the share of counts that no longer match.
+   */
   refined?: { of: string; lost: number };
-  /** What the compiler said before a remedy got the file through. */
+  /** The compiler's error before a remedy made the file compile. */
   curedError?: string;
-  /** For each ingredient that concerns this link, why it does without, or null if it has it. */
+  /** For each ingredient that applies to this link, why it was left out, or null if it was applied. */
   obstacles?: Partial<Record<LinkIngredient, string | null>>;
 }
 
 export interface Execution {
   status: number;
-  /** One character for each byte. Empty unless it was captured. */
+  /** Decoded as latin1, to preserve the bytes. Empty unless it was captured. */
   stderr: string;
   seconds: number;
   cpuSeconds: number;
 }
 
 export interface Outcome extends Execution {
-  /** As it ran. */
+  /** The job as it finally ran. */
   job: Job;
-  /** The compiler, behind the build's own launchers. */
+  /** The command that ran the compiler, including the build's own launchers. */
   program?: readonly string[];
   facts: Facts;
 }
 
 export type RunJob = (job: Job) => Promise<Outcome>;
 
-/** May change a job, run it any number of times, and add what it learned to the outcome that it returns. */
+/** May change a job, run it any number of times, and add facts to the outcome that it returns. */
 export type Layer = (job: Job, next: RunJob) => Promise<Outcome>;
 
 export const stackLayers = (layers: readonly Layer[], last: RunJob): RunJob =>
@@ -84,20 +87,21 @@ export const isCompileJob = (job: Job): job is CompileJob => isCompile(job.step)
 export const compilesCode = ({ toolchain, step }: Job): boolean =>
   step.sources.some(({ language }) => toolchain.family.languages.includes(language));
 
-/** Whether it makes a program or library, and takes words for the linker. A driver's link is a job of its own, if any. */
+/** Whether it links an executable or shared library and accepts linker arguments, which a build driver does not. */
 export const linksImage = ({ step, toolchain }: Job): boolean =>
   !toolchain.family.driver && (step.link === 'program' || step.link === 'shared');
 
-/** The first reason stands. */
+/** An earlier reason is kept. */
 export const skipping = (job: Job, skip: Skip): Job => ({ ...job, skip: job.skip ?? skip });
 
-/** ccache takes this out of a command, but not out of a response file. */
+/** ccache removes this from a command line, but not from a response file. */
 export const CCACHE_SKIP = '--ccache-skip';
 
 export function withFlags(job: Job, flags: readonly string[], why: string, by = BY_PGOKIT): Job {
   if (flags.length === 0) return job;
-  // ccache gives up on dumps, and on profile flags that it does not know. It still hashes one that it is told to skip, and
-  // the paths in ours are named after what they hold. A bare -fprofile-use it must see, to hash the counter file.
+  // ccache does not cache a compile with dump flags or unknown profile flags, unless they are marked as skipped. It
+  // still hashes them, and pgokit's profile paths contain a content hash. A bare -fprofile-use is not marked, because
+  // ccache must see it to hash the .gcda file.
   const spelled = job.caches.includes('ccache')
     ? flags.flatMap((flag) => (/^-f(profile-(?!use$)|dump-)/.test(flag) ? [CCACHE_SKIP, flag] : flag))
     : flags;
@@ -105,7 +109,7 @@ export function withFlags(job: Job, flags: readonly string[], why: string, by = 
   return changed(job, args, { action: 'added', flags: [...flags], by, why });
 }
 
-/** Ahead of the command's own flags, which therefore win. */
+/** Adds flags before the command's own, which therefore override them. */
 export function withLeadingFlags(job: Job, flags: readonly string[], why: string, by?: string): Job {
   const added = withFlags({ ...job, args: [] }, flags, why, by);
   return { ...added, args: [...added.args, ...job.args] };
@@ -123,13 +127,13 @@ export const changed = (job: Job, args: readonly string[], change: Change): Job 
   changes: [...job.changes, change],
 });
 
-/** Runs the compiler through these words, such as `env NAME=value`. */
+/** Runs the compiler with a command prefix, such as `env NAME=value`. */
 export const launchedBy = (job: Job, words: readonly string[]): Job => ({
   ...job,
   launcher: [...words, ...(job.launcher ?? [])],
 });
 
-/** For a compile that has to really run, here: a cache or a distributor would return the object alone. */
+/** For a compile that must run locally, because a cache or distributed compiler would return only the object. */
 export const uncached = (job: Job): Job => ({
   ...job,
   caches: [],
@@ -141,7 +145,9 @@ export const withFacts = (outcome: Outcome, facts: Facts): Outcome => ({
   facts: { ...outcome.facts, ...facts },
 });
 
-/** Runs the steps of one command. As the drivers do, it compiles every source even if one fails, and then stops. */
+/**
+ * Runs the steps of one command. Like the drivers, it compiles every source even if one fails, but then does not link.
+ */
 export async function runSteps(
   jobs: readonly Job[],
   run: RunJob,

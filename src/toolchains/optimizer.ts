@@ -1,10 +1,10 @@
-// What a family knows of its optimizer: how to take one optimization out of a level, and how to see where time goes.
+// What a family knows about its optimizer: how to disable one optimization, and how to see where compile time goes.
 import { remove } from '../system/files.js';
 import { temporaryFolder, type Environment } from '../system/host.js';
 import type { Answer } from '../system/processes.js';
 import type { Argument } from './arguments/arguments.js';
 
-/** The part of a toolchain that can be asked. */
+/** The part of a toolchain that is needed to query it. */
 export interface AskableCompiler {
   id: string;
   ask(args: readonly string[], cwd?: string): Promise<Answer>;
@@ -20,20 +20,20 @@ export interface Subject {
 
 export interface Subtraction {
   add: string[];
-  /** Arguments that `add` takes the place of. */
+  /** Matches the arguments that `add` replaces. */
   replaces?: (argument: Argument) => boolean;
-  /** The command had that optimization off already. */
+  /** The command already had that optimization disabled. */
   wasOff?: boolean;
 }
 
 export interface Refusal {
   /** Completes "gcc 12.2 ...". */
   problem: string;
-  /** What it does have. */
+  /** The valid names, for a suggestion. */
   known: readonly string[];
 }
 
-/** Where a compiler is in its work. */
+/** The pass that a compiler is running, and on which function. */
 export interface CompilerProgress {
   pass?: string;
   function?: string;
@@ -49,34 +49,34 @@ export interface PassTime {
 export interface Optimizer {
   parse: (words: readonly string[]) => Argument[];
   without(name: string, subject: Subject): Promise<Subtraction | Refusal>;
-  /** The levels below that of a command that still optimize, from the highest. */
+  /** The optimizing levels below the command's own, highest first. */
   lowerLevels: (args: readonly string[]) => string[];
   /** The level at which any file compiles fast. */
   noOptimization: string;
-  /** Names for `without` that may make this pass cheaper, the narrowest first. */
+  /** Names for `without` that may make this pass cheaper, most specific first. */
   remediesFor(pass: string): string[];
-  /** More names to try together, if no pass points at a cure. */
+  /** More names to try together, if no pass suggests a cure. */
   otherRemedies?(subject: Subject): Promise<string[]>;
-  /** Whether it runs before profile counters are placed, and so shapes what they count. */
+  /** Whether the optimization runs before profile counters are placed, and so changes what they count. */
   runsBeforeProfiling(name: string): boolean;
-  /** With LTO, the link runs the optimizations that a compile left out. */
+  /** With LTO, the link runs optimizations that were disabled in the compile. */
   optimizesAgainAtLink?: boolean;
-  /** Recognizes a flag that makes it reuse the work of the last time. */
+  /** Recognizes a flag for incremental compilation. */
   keepsWork?: (argument: Argument) => boolean;
-  /** The compiler's own timers, which report when it ends. */
+  /** The compiler's own timers, which report at exit. */
   timers?: { flags: string[]; read(report: string): PassTime[] };
-  /** Makes the compiler say on stderr what it starts, which also works for one that never ends. */
+  /** Makes the compiler print each pass or function as it starts, which also works for a compile that never ends. */
   narration?: {
     flags(subject: Subject): Promise<string[]>;
     env?: Environment;
-    /** From the end of what it has said so far. */
+    /** Parses the end of the stderr so far. */
     position(said: string): CompilerProgress | undefined;
-    /** It names its pass only when this signal ends it. */
+    /** Set if the compiler names its current pass only when this signal kills it. */
     lastWords?: { signal: NodeJS.Signals; position(said: string): CompilerProgress };
   };
 }
 
-/** Asks in a folder of its own, since compilers leave files behind. */
+/** Runs `work` in a temporary folder, because compilers leave files behind. */
 export async function inScratch<T>(work: (folder: string) => Promise<T>): Promise<T> {
   const folder = temporaryFolder('question');
   try {
@@ -86,7 +86,7 @@ export async function inScratch<T>(work: (folder: string) => Promise<T>): Promis
   }
 }
 
-/** For levels spelled as GCC does: the ones below the last `-O` of a command. */
+/** The GCC-style optimizing levels below `level`, highest first. */
 export function levelsBelow(level: string | undefined, spell: (level: string) => string): string[] {
   const below = /^([3-9]|fast)$/.test(level ?? '') ? ['2', '1'] : /^[2sz]$/.test(level ?? '') ? ['1'] : [];
   return below.map(spell);

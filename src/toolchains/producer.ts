@@ -5,10 +5,10 @@ import { readExtent, type Extent } from '../binary/extents.js';
 import { machOHeader } from '../binary/mach-o.js';
 import { FAMILIES } from './families.js';
 
-/** What made an object, as far as it says so itself. */
+/** Whether an object shows that a compiler made it, as opposed to an assembler or another tool. */
 export function producerOf(object: Extent): 'compiler' | 'unknown' {
   const comment = elfSections(object).find(({ name }) => name === '.comment');
-  // COFF has no such section. Compilers, but not assemblers, write unwind tables for every function.
+  // COFF has no .comment section, but compilers (unlike assemblers) write unwind tables for every function.
   if (coffSections(object).some(({ name }) => name.startsWith('.pdata'))) return 'compiler';
   const signature = comment ? readExtent(comment).toString('latin1') : '';
   const compiled =

@@ -13,7 +13,7 @@ export interface ToolLocation {
   /** Arguments that pick the compiler, such as `+nightly`. */
   selector?: string[];
   cwd?: string;
-  /** What the build had changed in the environment. */
+  /** The build's changes to the environment. */
   env?: Environment;
 }
 
@@ -26,21 +26,21 @@ export class ToolchainRegistry {
     private readonly signal: AbortSignal,
   ) {}
 
-  /** By a name on PATH, or by a path from `cwd`. */
+  /** Looks up a name on PATH, or a path relative to `cwd`. */
   async find(name: string, cwd: string, { PATH } = this.env): Promise<Toolchain | undefined> {
     const path = findProgram(name, hasFolder(name) ? [cwd] : searchFolders(PATH));
     return path === undefined ? undefined : this.identify({ path, cwd });
   }
 
   identify(location: ToolLocation): Promise<Toolchain | undefined> {
-    // A self-hosting build puts a new compiler at an old path.
+    // The key includes size and mtime, because a self-hosting build puts a new compiler at an old path.
     const stats = statOf(location.path);
     const file = [location.path, realPath(location.path), stats?.size, stats?.mtimeMs];
     const key = JSON.stringify([file, location.selector, location.env?.RUSTUP_TOOLCHAIN]);
-    return remember(this.known, key, () => this.interview(location, file));
+    return remember(this.known, key, () => this.query(location, file));
   }
 
-  private async interview(location: ToolLocation, file: unknown): Promise<Toolchain | undefined> {
+  private async query(location: ToolLocation, file: unknown): Promise<Toolchain | undefined> {
     const { path, selector = [] } = location;
     const { signal } = this;
     const env = { ...this.env, ...location.env, LC_ALL: 'C', PGOKIT_INSIDE: '1' };

@@ -1,4 +1,4 @@
-// How a program for another target runs on this machine.
+// Finds the emulator that runs a program for another target on this machine.
 import path from 'node:path';
 import { elfSection } from '../binary/elf.js';
 import { readExtent, wholeFile } from '../binary/extents.js';
@@ -16,7 +16,7 @@ export const runsNatively = ({ arch, os }: Pick<Target, 'arch' | 'os'>): boolean
 export const canTrainElsewhere = (target: Pick<Target, 'arch' | 'os'>): boolean =>
   !runsNatively(target) && (target.os === 'linux' || target.os === 'windows');
 
-/** What stands between a program of this target and the machine, as people call it. */
+/** The display name of the emulator that this target needs, if any. */
 export function emulatorFor(target: Pick<Target, 'arch' | 'os'>): string | undefined {
   if (runsNatively(target)) return undefined;
   if (target.os === 'windows') return HOST.os === 'windows' ? "Windows' emulator" : 'Wine';
@@ -32,7 +32,7 @@ const QEMU_NAMES: Record<string, string> = {
   powerpc64le: 'ppc64le',
 };
 
-/** The words that go in front of `program`, which `toolchain` has just linked. */
+/** The command prefix that runs `program`, which `toolchain` has just linked. */
 export async function runnerFor(
   program: string,
   toolchain: Toolchain,
@@ -41,7 +41,7 @@ export async function runnerFor(
   const { env } = toolchain;
   const find = (...names: string[]) =>
     names.map((name) => findProgram(name, searchFolders(env.PATH))).find((file) => file !== undefined);
-  // Windows and macOS emulate other processors by themselves.
+  // Windows and macOS emulate other architectures transparently.
   if (runsNatively(target) || (target.os === HOST.os && target.os !== 'linux')) return { words: [] };
   if (target.os === 'windows') {
     const wine = find('wine', 'wine64');
@@ -57,7 +57,7 @@ export async function runnerFor(
   return { words: root === undefined ? [qemu] : [qemu, '-L', root] };
 }
 
-/** The folder below which the program's dynamic loader is at the path that the program asks for. */
+/** The sysroot that contains the program's dynamic loader, for QEMU's `-L`. */
 async function loaderRoot(program: string, toolchain: Toolchain, targetArgs: readonly string[]) {
   const section = elfSection(wholeFile(program), '.interp');
   if (!section) return undefined;

@@ -1,8 +1,8 @@
-/** What code must agree on to be linked together. */
+/** Code can be linked together only if it has the same target. */
 export interface Target {
   arch: string;
   os: 'linux' | 'windows' | 'macos' | 'other';
-  /** MSVC's C runtime and linker, as against MinGW's. */
+  /** Uses MSVC's C runtime and linker, not MinGW's. */
   msvc: boolean;
 }
 

@@ -1,4 +1,5 @@
-/** A flag with its value, or a file. It remembers its spelling, so printing gives back what was parsed. */
+// A table-driven parser of compiler command lines. Printing what was parsed always gives back the original words.
+/** A flag with its value, or an input file. */
 export interface Argument {
   words: string[];
   /** Absent for a file. */
@@ -6,7 +7,7 @@ export interface Argument {
   value?: string;
 }
 
-/** The flags of one dialect that do not follow the usual forms, `-flag` and `-flag=value`. */
+/** The flags of one dialect that do not have the usual forms, `-flag` and `-flag=value`. */
 export interface FlagTable {
   /** The value is the next word, or follows an equals sign. */
   separate: readonly string[];
@@ -14,9 +15,9 @@ export interface FlagTable {
   attachable: readonly string[];
   /** The value is the rest of the word, even if that is empty. */
   attached?: readonly string[];
-  /** Flags that merely begin like one of the others. */
+  /** Flags that only happen to begin like an attachable flag, such as `-undef` and `-u`. */
   lookalikes?: RegExp;
-  /** Default: words that begin with a dash. */
+  /** By default, a flag is a word that begins with a dash. */
   isFlag?: (word: string) => boolean;
 }
 
@@ -79,7 +80,7 @@ export const filesOf = (parsed: readonly Argument[]): string[] =>
 export const spelledFlags = (parsed: readonly Argument[]): string[] =>
   parsed.flatMap(({ flag, words }) => (flag === undefined ? [] : words.join(' ')));
 
-/** Puts flags last, but ahead of a word such as `--`, after which they would be taken for files. */
+/** Appends flags, but before a terminator such as `--`, after which they would be parsed as files. */
 export function insertBefore(
   args: readonly string[],
   flags: readonly string[],

@@ -1,4 +1,4 @@
-// What the plans of C drivers share, in either dialect.
+// What the planners of GCC-style and cl-style commands share.
 import type { Inputs, Source, Step } from '../family.js';
 import type { Argument } from './arguments.js';
 

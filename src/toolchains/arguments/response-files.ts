@@ -3,7 +3,7 @@ import { Failure } from '../../base/diagnostic.js';
 export interface ResponseDialect {
   split(content: Uint8Array): string[];
   join(words: readonly string[]): string | Buffer;
-  /** Whether a response file may name another. */
+  /** Whether a response file may include another. */
   nests: boolean;
 }
 
@@ -33,7 +33,7 @@ export const gnuResponseFiles: ResponseDialect = {
   join: (words) => words.map((word) => `"${word.replace(/["\\]/g, '\\$&')}"\n`).join(''),
 };
 
-/** rustc's rule: a line is an argument. */
+/** rustc's rule: one argument per line. */
 export const lineResponseFiles: ResponseDialect = {
   nests: false,
   split(content) {
@@ -43,13 +43,13 @@ export const lineResponseFiles: ResponseDialect = {
   join: (words) => words.map((word) => `${word}\n`).join(''),
 };
 
-/** GCC stops at the same number. It also bounds files that each include the next one twice. */
+/** GCC has the same limit. It also stops exponential growth, where each file includes the next one twice. */
 const MOST_EXPANSIONS = 2000;
 
-/** Gives a file's identity and bytes, or undefined if it does not exist, as with `@rpath/libfoo.dylib`. */
+/** Returns a file's identity and bytes, or undefined if it does not exist, as with `@rpath/libfoo.dylib`. */
 export type ResponseReader = (name: string) => { id: string; content: Uint8Array } | undefined;
 
-/** The arguments with each `@file` replaced by its words. */
+/** Replaces each `@file` with the arguments in that file. */
 export function expandResponseFiles(
   args: readonly string[],
   dialect: ResponseDialect,

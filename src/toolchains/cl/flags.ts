@@ -27,7 +27,7 @@ const parseDashed = argumentParser({
 
 const TAKES_A_PATH = [...ATTACHABLE, ...ATTACHED].filter((flag) => !/^-d(oc|\d)$/.test(flag));
 
-/** clang-cl takes a word such as /tmp/a.c for a file only because no flag begins that way. */
+/** Distinguishes a flag such as /O2 from a path such as /tmp/a.c, as clang-cl does by its table of flags. */
 function isSlashedFlag(word: string): boolean {
   if (!word.startsWith('/') || word.length < 2) return false;
   const dashed = `-${word.slice(1)}`;
@@ -58,7 +58,7 @@ export function parseCl(given: readonly string[]): Argument[] {
 export const linkerWordsOf = (parsed: readonly Argument[]): string[] =>
   parsed.find(({ flag }) => flag === '-link')?.words.slice(1) ?? [];
 
-/** Puts flags last, but ahead of `--` and `/link`. */
+/** Appends flags, but before `--` and `/link`. */
 export function addClFlags(args: readonly string[], flags: readonly string[]): string[] {
   const parsed = parseCl(args);
   const end = parsed.findIndex(({ flag }) => flag === '--' || flag === '-link');
@@ -66,10 +66,10 @@ export function addClFlags(args: readonly string[], flags: readonly string[]): s
   return [...args.slice(0, at), ...flags, ...args.slice(at)];
 }
 
-/** Puts words after `/link`, ahead of the command's own. */
+/** Inserts linker arguments right after `/link`, before the command's own. */
 export function addClLinkerWords(args: readonly string[], added: readonly string[]): string[] {
   const parsed = parseCl(args);
-  // `/link` would be a file after `--`, so that goes, and the files are spelled so that they do not need it.
+  // After `--`, `/link` would be a file. So drop `--`, and respell any file that looks like a flag.
   const rest = parsed.flatMap(({ flag, value = '', words }) =>
     flag === undefined ? unmistakable(value) : flag === '--' || flag === '-link' ? [] : words,
   );

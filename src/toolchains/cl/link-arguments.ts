@@ -1,4 +1,4 @@
-// The dialect of link.exe and lld-link, which is also what follows `/link`.
+// The dialect of link.exe and lld-link, and of the arguments after `/link`.
 import { filesOf, valuesOf, type Argument } from '../arguments/arguments.js';
 import type { Inputs } from '../family.js';
 
@@ -7,7 +7,7 @@ export function parseLink(words: readonly string[]): Argument[] {
   const parsed: Argument[] = [];
   for (let index = 0; index < words.length; index++) {
     const word = words[index] ?? '';
-    // A slash or dot ahead of any colon makes it a path.
+    // A word with a slash or dot before its first colon is a path.
     const [, name, value] = /^[-/](-?[\w?-]+)(?:[:=](.*))?$/s.exec(word) ?? [];
     const next = word === '-flavor' ? words[++index] : undefined;
     if (name === undefined) parsed.push({ words: [word], value: word });

@@ -1,4 +1,4 @@
-// Turns a cl-style command into steps of one source each, so that each source can have flags of its own.
+// Splits a cl-style command into steps of one source each, so that each source can have its own flags.
 import path from 'node:path';
 import {
   hasFlag,
@@ -29,9 +29,9 @@ import { NO_INPUTS, type SourceArgument, type StepTraits } from '../arguments/pl
 export { addClFlags, addClLinkerWords, parseCl } from './flags.js';
 
 export interface ClOptions {
-  /** Keeps a part of a split command from warning about flags that are meant for another part. */
+  /** Flags that stop one step of a split command from warning about flags meant for another step. */
   ignoreUnused?: readonly string[];
-  /** cl leaves the objects of a command that also links. clang-cl does so only with /Fo. */
+  /** cl keeps the objects of a command that also links. clang-cl does so only with /Fo. */
   keepsObjects?: boolean;
   /** Why none of this compiler's sources can be profiled. */
   skip?: Skip;
@@ -64,7 +64,7 @@ export function planCl(call: Call, options: ClOptions = {}): Step[] {
     return [{ ...whole, purpose: 'check' }];
   if (sources.some((source) => source.path === '-')) return [{ ...whole, skip: FROM_STDIN }];
   if (whole.freestanding) return [{ ...whole, skip: NO_C_LIBRARY }];
-  // The compiler itself refuses one object's name for several sources.
+  // One object name for several sources is an error, which the compiler should report itself.
   const isRefused = sources.length > 1 && objectName !== undefined && !isFolder(objectName);
   if (sources.length === (links ? 0 : 1) || isRefused) return [whole];
 
@@ -118,7 +118,7 @@ function sourcesOf(parsed: readonly Argument[]): SourceArgument[] {
 const isFolder = (name: string) => name === '' || /[/\\]$/.test(name);
 const stem = (file: string) => path.win32.parse(file).name;
 
-/** /Fo and /Fe take a folder, a name without its extension, or a whole name. */
+/** /Fo and /Fe take a folder, a name without an extension, or a full name. */
 function outputName(named = '', input: string, extension: string): string {
   if (isFolder(named)) return named + stem(input) + extension;
   return path.win32.extname(named) === '' ? named + extension : named;
@@ -129,7 +129,7 @@ function describe(call: Call, parsed: readonly Argument[], options: ClOptions): 
   const all = [...parsed, ...passedOn];
   const last = (pattern: RegExp) => withFlag(all, pattern).at(-1);
   const triple = last(/^--?target$/)?.value ?? call.toolchain.triple;
-  // One /O may carry several letters, as in /O2y-. The digit after a `b` is how much to inline.
+  // One /O may combine several letters, as in /O2y-. A digit after `b` is the inlining level.
   const levels = withFlag(all, /^-O/).flatMap(
     ({ flag = '' }) => flag.replace(/b\d/g, '').match(/[0-3dxstz]/g) ?? [],
   );

@@ -1,15 +1,15 @@
 import { splitWindowsLines, windowsWord } from '../../base/windows-words.js';
 import type { ResponseDialect } from '../arguments/response-files.js';
 
-/** After this word, the rest of the command is the linker's. */
+/** The arguments after this one go to the linker. */
 const LINK = /^[-/]link$/;
 
-/** The C runtime's rules for a command line, by which cl, link and their LLVM twins also read response files. */
+/** The C runtime's command line quoting, which cl, link, clang-cl and lld-link also use for response files. */
 export const windowsResponseFiles: ResponseDialect = {
   nests: true,
 
   split(content) {
-    // In a file, /link reaches only to the end of its line.
+    // In a response file, /link applies only to the rest of its line.
     const words: string[] = [];
     const forLinker: string[] = [];
     for (const line of splitWindowsLines(decode(content))) {
@@ -23,7 +23,7 @@ export const windowsResponseFiles: ResponseDialect = {
   },
 
   join(words) {
-    // link.exe refuses a very long line, and clang-cl 14 a flag whose value is on the next one.
+    // link.exe rejects a very long line, and clang-cl 14 rejects a flag whose value is on the next line.
     const link = words.findIndex((word) => LINK.test(word));
     const endsLine = (word: string, index: number) =>
       (link < 0 || index < link) && /\.(o|obj|lib)$/i.test(word);

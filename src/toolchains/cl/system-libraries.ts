@@ -1,4 +1,4 @@
-// The probe has to link a program, but a compile's flags say nothing of the linker or of its libraries.
+// Finds the linker and system libraries for the probe program, since a compile's flags do not name them.
 import path from 'node:path';
 import { unique } from '../../base/collections.js';
 import { listFolder } from '../../system/files.js';
@@ -21,7 +21,7 @@ export function librariesBeside(includeFolders: readonly string[], arch: string)
   );
 }
 
-/** lld where it is installed, since link.exe is on PATH only at a developer prompt, and then the driver's own choice. */
+/** Tries lld first, because link.exe is on PATH only at a developer prompt, and then the driver's default linker. */
 export const withEitherLinker = (rest: readonly string[]): string[][] => [
   ['-fuse-ld=lld', ...rest],
   [...rest],

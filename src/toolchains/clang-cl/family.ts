@@ -23,7 +23,7 @@ const profiling: LlvmProfiling = {
     const folders = librariesBeside(valuesOf(parseCl(targetArgs), /^-imsvc$/), target.arch);
     return withEitherLinker(folders.length > 0 ? ['/link', ...folders.map((lib) => `/libpath:${lib}`)] : []);
   },
-  // Version 14 warns of the first spelling, ignores it and succeeds.
+  // Version 14 warns about the first spelling, ignores it, and exits with status 0.
   useSpellings: [...clangProfiling.useSpellings, (profile) => [forClangCl(`-fprofile-use=${profile}`)]],
   runtime: findRuntime,
   toolFolders: (toolchain) =>
@@ -39,17 +39,17 @@ export const clangCl: Family = {
 
   async identify(ask, file) {
     const identity = await clang.identify(ask, file);
-    // On Windows, plain clang has the same version and target.
+    // On Windows, plain clang reports the same version and target, so check the help text.
     const speaksCl = identity?.triple.includes('msvc') && (await ask(['-help'])).stdout.includes('CL.EXE');
     return speaksCl ? identity : undefined;
   },
 
   plan: (call) => planCl(call, { ignoreUnused: ['-Qunused-arguments'] }),
   addFlags: addClFlags,
-  dependencies: ({ args }, spare) =>
+  dependencies: ({ args }, fallback) =>
     args.some((word) => /^[-/]clang:-M/.test(word))
       ? undefined
-      : { file: spare, flags: ['-clang:-MD', `-clang:-MF${spare}`] },
+      : { file: fallback, flags: ['-clang:-MD', `-clang:-MF${fallback}`] },
   addLinkerWords: addClLinkerWords,
   optimizer: clangClOptimizer,
   profiling,
@@ -66,7 +66,7 @@ export const clangCl: Family = {
   ],
 };
 
-/** There are two layouts: a folder for each target, or one for Windows with the processor in the file's name. */
+/** There are two layouts: one folder per target, or one `windows` folder with the architecture in the file name. */
 async function findRuntime(toolchain: Toolchain, targetArgs: readonly string[]): Promise<string> {
   const print = async (topic: string) =>
     (await toolchain.ask([...targetArgs, forClangCl(`-print-${topic}`)])).stdout.trim();

@@ -78,7 +78,7 @@ export const clang: Family = {
 
   reproduce({ toolchain, caches, step }, mapping, epoch) {
     const major = parseInt(toolchain.version);
-    // -Werror would reject the map for macros where the source is already preprocessed, as on distcc's other machine.
+    // -Werror would reject an unused macro prefix map if the source is already preprocessed, as on a distcc server.
     const isPreprocessed =
       caches.includes('distcc') || step.sources.some(({ path }) => /\.(ii?m?|pcm)$/.test(path));
     const quiet = isPreprocessed ? ['-Qunused-arguments'] : [];

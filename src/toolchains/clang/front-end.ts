@@ -1,7 +1,7 @@
-// Clang's front-end instrumentation, which counts the source's own statements.
+// Clang's front-end instrumentation, which places counters by the source's AST instead of by the IR.
 import type { LlvmProfiling } from '../llvm/profiling.js';
 
-/** `spell` gives a flag of Clang's own driver in the dialect of this one. */
+/** `spell` translates a flag of the clang driver into this driver's dialect. */
 export function clangFrontEnd(
   spell: (flag: string) => string,
 ): Pick<LlvmProfiling, 'frontEnd' | 'lineCounts'> {

@@ -15,12 +15,12 @@ const CLANG_SWITCHES: Readonly<Record<string, string>> = {
   'slp-vectorizer': '-fno-slp-vectorize',
 };
 
-/** clang-cl hands a flag of Clang's own driver on only behind this prefix. */
+/** clang-cl accepts a flag of the clang driver only with this prefix. */
 export const forClangCl = (flag: string): string => `/clang:${flag}`;
 
 export const llvmOption = (option: string): string[] => ['-mllvm', option];
 
-/** `spell` gives a flag of Clang's own driver in the dialect of this one. */
+/** `spell` translates a flag of the clang driver into this driver's dialect. */
 export function waysWithout(name: string, spell: (flag: string) => string): string[] {
   const own = Object.hasOwn(CLANG_SWITCHES, name) ? CLANG_SWITCHES[name] : undefined;
   if (own !== undefined) return [spell(own)];

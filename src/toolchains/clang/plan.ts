@@ -2,10 +2,12 @@ import { devNull } from 'node:os';
 import type { Call, Step } from '../family.js';
 import { planGnu } from '../gnu/plan.js';
 
-/** As IR, it takes no notice of the flags of a language, and under LTO it makes the driver keep the linker's object. */
+/** An empty IR source. It ignores language flags, and with LTO it makes the driver keep the linker's object. */
 const EMPTY_SOURCE = ['-Wno-override-module', '-x', 'ir', devNull, '-x', 'none'];
 
-/** For macOS the driver runs dsymutil only after a link that has a source, so the link of a split command gets one. */
+/**
+ * On macOS the driver runs dsymutil only if the link has a source, so the link of a split command gets an empty one.
+ */
 export function planClang(call: Call, splitsSkipped = false): Step[] {
   const steps = planGnu(call, ['-Qunused-arguments'], splitsSkipped);
   const needsDsym = ({ link, target, flags }: Step) =>

@@ -13,17 +13,17 @@ const withLtoOptions = (job: Job, options: string[]) =>
       )
     : job;
 
-/** `spell` gives a flag of Clang's own driver in the dialect of this one. */
+/** `spell` translates a flag of the clang driver into this driver's dialect. */
 export const clangReporter = (spell: (flag: string) => string): Reporter => ({
   statisticsAdvice: LLVM_ADVICE,
 
   askForFigures(job, { folder }) {
     const { statistics, reports } = llvmFiles(folder);
     const toFile = `-info-output-file=${reports}`;
-    // LLVM's timers are not safe on several threads.
+    // LLVM's timers are not thread-safe.
     if (job.step.sources.length === 0)
       return withLtoOptions(job, [`stats-file=${statistics}`, toFile, '-time-passes', 'jobs=1']);
-    // What -save-stats does, but with a file of our choice.
+    // The same as -save-stats, but with a file that pgokit chooses.
     return withFlags(
       job,
       ['-Xclang', `-stats-file=${statistics}`, '-mllvm', toFile, spell('-ftime-report')],

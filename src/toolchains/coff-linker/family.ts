@@ -1,4 +1,4 @@
-// link.exe, lld-link and rust-lld, which Windows builds call themselves.
+// link.exe, lld-link and rust-lld, which Windows builds call directly.
 import path from 'node:path';
 import { wholeFile } from '../../binary/extents.js';
 import { coffArch } from '../../binary/coff.js';
@@ -9,9 +9,9 @@ import { isConfigureCheck } from '../configure-checks.js';
 import type { Call, Family, Step } from '../family.js';
 import { canonicalArch, parseTriple } from '../target.js';
 
-/** The first word can turn link.exe into another tool. */
+/** As the first argument, these turn link.exe into another tool. */
 const OTHER_TOOL = /^[-/](lib|dump|edit)$/i;
-/** The names of the one program that holds all of LLD's linkers. */
+/** The names of the generic LLD driver, which needs `-flavor`. */
 const ANY_FLAVOR = /^(rust-)?lld(-\d+)?(\.exe)?$/i;
 
 function plan({ args, cwd, toolchain }: Call): Step[] {
@@ -59,7 +59,7 @@ export const coffLinker: Family = {
 
   async identify(ask) {
     const { stdout, stderr } = await ask(['--version']);
-    // link.exe knows no such flag, but begins every answer with its name.
+    // link.exe has no --version, but always prints its banner.
     let version = /^Microsoft \(R\) Incremental Linker Version ([\d.]+)/m.exec(stdout)?.[1];
     const flavor = stderr.includes('generic driver') ? ['-flavor', 'link'] : [];
     if (flavor.length > 0 || (/\bLLD \d/.test(stdout) && (await ask(['-help'])).stdout.includes('/libpath')))
@@ -69,6 +69,6 @@ export const coffLinker: Family = {
 
   plan,
   addFlags: (args, flags) => [...args, ...flags],
-  // Last, since the first input names the program. Any named library still comes before the default ones.
+  // Append, because the first input names the output. Named libraries are still searched before the default ones.
   addLinkerWords: (args, words) => [...args, ...words],
 };

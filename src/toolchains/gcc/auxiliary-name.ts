@@ -1,4 +1,4 @@
-// What GCC calls the base name for auxiliary files: a compile's counter file, notes and reports all start with it.
+// GCC's base name for auxiliary files, from which it names a compile's .gcda, .gcno and report files.
 import path from 'node:path';
 import { valuesOf } from '../arguments/arguments.js';
 import { gnuResponseFiles } from '../arguments/response-files.js';
@@ -6,16 +6,16 @@ import { parseGnu } from '../gnu/flags.js';
 import type { Job } from '../family.js';
 import { uncached } from '../job.js';
 
-const MOVES_IT = /^--?(save-temps|dumpdir|dumpbase)/;
+const CHANGES_NAME = /^--?(save-temps|dumpdir|dumpbase)/;
 
-/** Where no flag moves it. */
+/** The default, when no flag changes it. */
 export function auxiliaryName(output: string): string {
   return output.slice(0, output.length - path.extname(output).length);
 }
 
-/** The rules for the flags that move it fill pages of GCC's manual, so the driver is asked. */
+/** The rules for -dumpdir, -dumpbase and -save-temps are intricate, so with those flags this asks the driver. */
 export async function auxiliaryNameOf(job: Job): Promise<string> {
-  if (!job.args.some((word) => MOVES_IT.test(word))) return auxiliaryName(job.step.output);
+  if (!job.args.some((word) => CHANGES_NAME.test(word))) return auxiliaryName(job.step.output);
   const { stderr } = await job.toolchain.ask(['-###', ...uncached(job).args], job.cwd);
   const command = stderr.split('\n').findLast((line) => /^ .* -dumpbase /.test(line));
   if (command === undefined) return auxiliaryName(job.step.output);

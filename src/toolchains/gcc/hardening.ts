@@ -1,4 +1,5 @@
-// The hardening that a distribution has built into its GCC, as Ubuntu does, for a compiler that takes its place.
+// Reads the hardening defaults that a distribution such as Ubuntu builds into its GCC, so that a replacement compiler
+// gets them too.
 import { remember } from '../../base/collections.js';
 import type { Toolchain, Job } from '../family.js';
 import { BY_RECIPE, compilesCode, linksImage, withLeadingFlags } from '../job.js';
@@ -12,7 +13,7 @@ interface Hardening {
 const HARDENS =
   /^-(fstack-protector(-strong|-all)?|fstack-clash-protection|fcf-protection(=\w+)?|mbranch-protection=.+)$/;
 
-/** With the linker's words for them. Without `--as-needed`, a program would need libraries that it does not call. */
+/** As linker arguments. Without `--as-needed`, a program would depend on libraries that it does not call. */
 const LINK_DEFAULTS = ['-z now', '-z relro', '--as-needed', '--build-id'];
 
 async function builtInHardening(gcc: Toolchain): Promise<Hardening> {
@@ -36,7 +37,7 @@ async function builtInHardening(gcc: Toolchain): Promise<Hardening> {
 
 const byToolchain = new Map<string, Promise<Hardening>>();
 
-/** Gives a job the defaults of the compiler that it was meant for, if that is a GCC. */
+/** Gives a job the defaults of the compiler that the build asked for, if that is GCC. */
 export async function withDefaultsOf(replaced: Toolchain, job: Job): Promise<Job> {
   if (replaced.family.name !== 'gcc') return job;
   const { compile, fortify, link } = await remember(byToolchain, replaced.id, () =>
@@ -44,7 +45,7 @@ export async function withDefaultsOf(replaced: Toolchain, job: Job): Promise<Job
   );
   const fortifies =
     fortify && job.step.optimized && !job.args.some((word) => word.includes('_FORTIFY_SOURCE'));
-  // Code with no C library has nothing to call when a check fails.
+  // Freestanding code has no libc function to call when a check fails.
   const isHosted = !job.args.some((word) => /^-(ffreestanding|nostdlib)$/.test(word));
   const forCompile = [...compile, ...(fortifies ? [`-D_FORTIFY_SOURCE=${fortify}`] : [])];
   const flags = [...(compilesCode(job) && isHosted ? forCompile : []), ...(linksImage(job) ? link : [])];

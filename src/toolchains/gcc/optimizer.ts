@@ -1,21 +1,21 @@
-// GCC lists its own optimizations, and says which of them a command turns on.
+// Queries GCC for its optimization flags, and for which of them a command enables.
 import { remember } from '../../base/collections.js';
 import { withFlag } from '../arguments/arguments.js';
 import { parseGnu } from '../gnu/flags.js';
 import { inScratch, levelsBelow, type AskableCompiler, type Optimizer, type Subject } from '../optimizer.js';
 import { gccNarration, gccRemedies, gccTimers } from './pass-timers.js';
 
-/** GCC lists these among its optimizers too, but they are hardening, floating-point rules or the ABI. */
+/** GCC lists these as optimizers too, but they control hardening, floating-point semantics or the ABI. */
 const NOT_AN_OPTIMIZATION =
   /^-f(stack-(protector|clash|check)|harden|zero-call|trivial-auto|cf-protection|trapv|wrapv|math-errno|signed-zeros|(trapping|rounding)-math|signaling-nans|fp-|cx-|excess-precision|float-store|(non-call-)?exceptions|(asynchronous-)?unwind-tables|rtti|short-|pack-struct|reg-struct|threadsafe)/;
 
-/** The passes of GCC's early pipeline, and the optimizations that change what the front end hands to it. */
+/** GCC's early passes, and the optimizations that change the front end's output. */
 const BEFORE_PROFILING =
   /^-f(.*inlin|tree-(ccp|forwprop|sra|fre|vrp|dse|dce|pta|switch-conversion)$|thread-jumps|ssa-phiopt|optimize-sibling|ipa-(pure-const|modref)|strict-aliasing|devirtualize$)/;
 
 const answers = new Map<string, Promise<Map<string, string>>>();
 
-/** Each on-or-off optimizer flag, and its state under these flags. */
+/** The state of each boolean optimizer flag under these flags. */
 function statesUnder(compiler: AskableCompiler, flags: readonly string[]): Promise<Map<string, string>> {
   return remember(answers, JSON.stringify([compiler.id, flags]), async () => {
     const { stdout } = await inScratch((folder) =>
@@ -32,11 +32,11 @@ function statesUnder(compiler: AskableCompiler, flags: readonly string[]): Promi
 
 const positive = (name: string) => `-f${name.replace(/^-f/, '').replace(/^no-/, '')}`;
 
-/** The flag that turns an optimization off. Undefined for what is more than an optimization. */
+/** The flag that disables an optimization. Undefined if the name is not purely an optimization. */
 export const gccSwitch = (name: string): string | undefined =>
   NOT_AN_OPTIMIZATION.test(positive(name)) ? undefined : positive(name).replace('-f', '-fno-');
 
-/** The part of a command that decides which optimizations are on. */
+/** The flags of a command that decide which optimizations are enabled. */
 async function decidingFlags({ compiler, args }: Subject): Promise<string[]> {
   const known = await statesUnder(compiler, []);
   return parseGnu(args).flatMap(({ flag = '', value }) =>
@@ -60,7 +60,7 @@ export const gccOptimizer: Optimizer = {
 
   async without(name, subject) {
     const flag = positive(name);
-    // Leaving out what is turned off elsewhere lets one answer serve a long list of names.
+    // Dropping unrelated -fno- flags lets one cached answer serve many names.
     const flags = (await decidingFlags(subject)).filter(
       (each) => !each.startsWith('-fno-') || positive(each) === flag,
     );
@@ -74,13 +74,13 @@ export const gccOptimizer: Optimizer = {
       };
     if (!before.has(flag)) return { problem: `has no optimization ${name}`, known };
     if (before.get(flag) !== '[disabled]') return { add: [negated] };
-    // A flag such as -ftree-vectorize reads as off, and yet turns others off.
+    // A flag such as -ftree-vectorize is listed as disabled, but its negation still disables others.
     const after = await statesUnder(subject.compiler, [...flags, negated]);
     const isUnchanged = [...before].every(([each, state]) => after.get(each) === state);
-    // GCC settles variable tracking only after it has answered.
+    // GCC decides on variable tracking only after it has printed the list.
     const tracksVariables =
       flag.startsWith('-fvar-tracking') && flags.some((each) => /^-g[1-3]?$/.test(each));
-    // It is turned off all the same, because -fprofile-use turns more on than the level does.
+    // Add the flag even if it was off, because -fprofile-use enables more than the level does.
     return { add: [negated], wasOff: isUnchanged && !tracksVariables };
   },
 
@@ -88,7 +88,7 @@ export const gccOptimizer: Optimizer = {
     const [now, unoptimized, highest] = await Promise.all(
       [await decidingFlags(subject), ['-O0'], ['-O3']].map((flags) => statesUnder(subject.compiler, flags)),
     );
-    // Only what a level turns on: that leaves out the floating-point flags of -Ofast.
+    // Only flags that -O3 enables, which excludes the floating-point flags of -Ofast.
     return [...(now ?? [])].flatMap(([flag, state]) =>
       state === '[enabled]' && highest?.get(flag) === state && unoptimized?.get(flag) !== state ? flag : [],
     );

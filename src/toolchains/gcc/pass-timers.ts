@@ -1,7 +1,7 @@
 // Reads GCC's -ftime-report and -Q.
 import type { Optimizer, PassTime } from '../optimizer.js';
 
-/** A flag, with the timers (timevar.def) and the passes (-fdump-passes) whose work it turns off. */
+/** Each flag, with the timers (timevar.def) and passes (-fdump-passes) whose work it disables. */
 const REMEDIES: [string, RegExp][] = [
   ['-ftree-fre', /^(tree FRE|fre)$/],
   ['-ftree-pre', /^(tree PRE|pre)$/],
@@ -66,9 +66,9 @@ const REMEDIES: [string, RegExp][] = [
 export const gccRemedies = (pass: string): string[] =>
   REMEDIES.flatMap(([flag, passes]) => (passes.test(pass) ? flag : []));
 
-/** These run alongside the other timers, and would count the same time again. */
+/** These overlap the other timers, and would count the same time twice. */
 const OVERLAPPING = /^(phase |\||callgraph (functions expansion|ipa passes)|TOTAL)/;
-/** Work that is done on behalf of a pass, which is the one to name. */
+/** Analyses that run on behalf of a pass. Their time is attributed to that pass. */
 const SERVICE =
   /^(alias (stmt walking|analysis)|df |tree (SSA (incremental|rewrite|other)|operand scan)|dominance)/;
 const FRONT_END =
@@ -99,9 +99,9 @@ export const gccTimers: Optimizer['timers'] = {
 export const gccNarration: Optimizer['narration'] = {
   flags: () => Promise.resolve(['-Q']),
 
-  // -Q names each function as it is parsed, each whole-program pass in <>, and each function as it is optimized.
+  // -Q prints each function as it is parsed, each IPA pass in <>, and each function as it is optimized.
   position(said) {
-    // After a diagnostic it is still where it was.
+    // A diagnostic says nothing about progress.
     if (/(warning|note|error): .*\n(.*\n)*$/.test(said.slice(-2000))) return undefined;
     const line = said.slice(said.lastIndexOf('\n') + 1).replace(/ \{(heap|GC)[^}]*\}/g, '');
     const last =
@@ -111,14 +111,14 @@ export const gccNarration: Optimizer['narration'] = {
         ?.trim() ?? '';
     if (last === '' || !line.startsWith(' ') || /(Assembling functions:|Streaming LTO|^phase .*)$/.test(last))
       return {};
-    // C's names are words. C++'s are signatures, one of which ends where the next begins.
+    // C names are single words. C++ names are signatures, with only a space between them.
     const names = last.split(
       last.includes('(') ? /(?<=\)|\) const|\]) (?!const\b(?!\s+\w.*\()|\[with )/ : ' ',
     );
     return { function: names.at(-1) };
   },
 
-  // Its handler for crashes names the pass.
+  // GCC's crash handler names the current pass.
   lastWords: {
     signal: 'SIGABRT',
     position: (said) => ({

@@ -1,4 +1,4 @@
-// Streams the records of GCC's -fsave-optimization-record (gcc/optinfo-emit-json.cc), which run to gigabytes.
+// Streams the records of GCC's -fsave-optimization-record (gcc/optinfo-emit-json.cc), which can reach gigabytes.
 import type { Miss, Misses, Origin } from '../reports/misses.js';
 
 interface OptimizationRecord {
@@ -12,7 +12,7 @@ interface OptimizationRecord {
 const [QUOTE, BACKSLASH, OPEN_BRACE, CLOSE_BRACE] = Buffer.from('"\\{}');
 const OF_INTEREST = ['not inlinable: ', ' Inlined ', "couldn't vectorize loop", 'loop vectorized'];
 
-/** Yields each object that is within no other. */
+/** Yields the outermost JSON objects. */
 export async function* outerObjects(
   chunks: AsyncIterable<Buffer> | Iterable<Buffer>,
 ): AsyncGenerator<Buffer[]> {
@@ -46,10 +46,10 @@ export async function addGccRemarks(
   let previous: Buffer | undefined;
   for await (const objects of outerObjects(chunks)) {
     for (const bytes of objects) {
-      // A scope holds the vectorizer's whole deliberation. Its reason and its verdict follow as records of their own.
+      // Skip scopes, which hold the vectorizer's whole analysis. Its reason and result follow as separate records.
       const isScope = bytes.subarray(0, 20).includes('"scope"');
       if (!isScope && OF_INTEREST.some((words) => bytes.includes(words)))
-        weigh(parse(bytes), previous, origin, misses);
+        addRecord(parse(bytes), previous, origin, misses);
       previous = isScope ? undefined : bytes;
     }
   }
@@ -57,7 +57,7 @@ export async function addGccRemarks(
 
 const parse = (bytes: Buffer) => JSON.parse(bytes.toString()) as OptimizationRecord;
 
-/** GCC appends to a record whatever it prints before the next one. */
+/** Keeps only the first line, because GCC appends to a record everything that it prints before the next one. */
 const textOf = (message: OptimizationRecord['message']) =>
   message
     .map((part) => (typeof part === 'string' ? part : (part.symtab_node ?? part.expr ?? part.stmt ?? '')))
@@ -71,11 +71,11 @@ function loopReason(before: Buffer | undefined): string {
   return text.replace(/^not vectorized: |\.$/g, '') || 'no reason given';
 }
 
-function weigh(record: OptimizationRecord, before: Buffer | undefined, origin: Origin, misses: Misses) {
+function addRecord(record: OptimizationRecord, before: Buffer | undefined, origin: Origin, misses: Misses) {
   const { count, location, message } = record;
   if (!location) return;
   const text = textOf(message);
-  // Other qualities are guesses, on a scale of their own.
+  // Other qualities are local estimates, which are not comparable with real counts.
   const hotness = count && /^(precise|adjusted|guessed|afdo)$/.test(count.quality) ? count.value : 0;
   const nodes = message.flatMap((part) => (typeof part === 'string' ? [] : (part.symtab_node ?? [])));
   const [first = '', second = ''] = nodes.map((node) => node.replace(/\/\d+$/, ''));
@@ -86,7 +86,7 @@ function weigh(record: OptimizationRecord, before: Buffer | undefined, origin: O
     (callee === undefined ? misses.loops : misses.calls).add(key(owner, callee ?? ''), hotness, () => miss);
   };
 
-  // These become instructions, and are calls only in name.
+  // Builtins expand to instructions, so they are not real calls.
   if (second.startsWith('__builtin_')) return;
   const owner = record.function ?? '';
   if (text.startsWith('not inlinable: '))

@@ -13,7 +13,7 @@ import { addGccStatistics, takeGccTimes } from './reports.js';
 const RECORDS = '.opt-record.json.gz';
 const statisticsFile = (folder: string) => path.join(folder, 'statistics.txt');
 
-/** GCC takes no name for its records, and -dumpdir would move the profile's files too. */
+/** GCC has no flag to name these files, and -dumpdir would move the profile's files too. */
 function filesBesideOutput({ cwd, step }: Job): string[] {
   const output = path.resolve(cwd, step.output);
   const [source] = step.sources;
@@ -27,7 +27,7 @@ function filesBesideOutput({ cwd, step }: Job): string[] {
 
 export const gccReporter: Reporter = {
   askForFigures(job, { folder }) {
-    // The parts of a link would share a named file, and in parallel mix their lines on stderr.
+    // The partitions of an LTO link would share a named file, and in parallel would interleave their stderr.
     const statistics =
       job.step.sources.length > 0
         ? [`-fdump-statistics-stats=${statisticsFile(folder)}`]

@@ -1,10 +1,10 @@
-// What GCC's -fdump-statistics-stats and -ftime-report write (gcc/statistics.cc and timevar.cc).
+// Parses the output of GCC's -fdump-statistics-stats and -ftime-report (gcc/statistics.cc and timevar.cc).
 import { addTo, count, type Figures } from '../reports/tally.js';
 
-/** A pass that runs several times has a number for each, and is summed. */
+/** A pass that runs several times is summed over its instances. */
 export function addGccStatistics(text: string, { counters }: Figures): void {
   for (const [, pass = '', name = '', amount] of text.matchAll(/^-?\d+ (.+?) "(.*)" (\d+)\r?$/gm)) {
-    // One bar of a histogram, such as "Iterations == 3", counts no optimization.
+    // A histogram bucket, such as "Iterations == 3", does not count an optimization.
     if (!/ == -?\d+$/.test(name)) count(counters, pass, name, Number(amount));
   }
 }
@@ -12,7 +12,7 @@ export function addGccStatistics(text: string, { counters }: Figures): void {
 /** The heading may be translated, but the rows are not. */
 const TIME_REPORT =
   /(?:\r?\n)?^.*\bwall +GGC\r?\n((?: .*\r?\n)*?) TOTAL +:.*\r?\n(?:Extra diagnostic checks.*\n.*\n)?/gm;
-/** These run beside the others, and so include them. */
+/** These overlap the other timers, and would count the same time twice. */
 const OVERLAPPING = /^(phase |\||`|callgraph (functions expansion|ipa passes)$)/;
 
 /** Reads the time reports in GCC's stderr, and returns the rest of it. */

@@ -15,7 +15,7 @@ export const gnuDriver = {
       args,
       words.flatMap((word) => ['-Xlinker', word]),
     ),
-  dependencies({ args, step }, spare) {
+  dependencies({ args, step }, fallback) {
     if (!step.sources.every(({ language }) => language === 'c' || language === 'cpp')) return undefined;
     const parsed = parseGnu(args);
     const passedOn = valuesOf(parsed, /^-Wp,$/).flatMap(
@@ -26,7 +26,7 @@ export const gnuDriver = {
     const { dir, name } = path.parse(step.output);
     return hasFlag(parsed, /^-MM?D$/)
       ? { file: path.join(dir, `${name}.d`) }
-      : { file: spare, flags: ['-MD', '-MF', spare] };
+      : { file: fallback, flags: ['-MD', '-MF', fallback] };
   },
   compileC: (source, output, defines) => [
     ...['-x', 'c', '-c', '-O1', '-fPIC', '-w', '-U_FORTIFY_SOURCE', source, '-o', output],
@@ -34,7 +34,7 @@ export const gnuDriver = {
   ],
 } satisfies Partial<Family>;
 
-/** Not -ffile-prefix-map: GCC would apply that to the names in its coverage notes too. */
+/** Not -ffile-prefix-map, which GCC would also apply to the names in its .gcno files. */
 export const prefixMaps = ({ from, to }: PathMapping): string[] =>
   to.includes('=') ? [] : [`-fdebug-prefix-map=${from}=${to}`, `-fmacro-prefix-map=${from}=${to}`];
 

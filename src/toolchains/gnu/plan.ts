@@ -1,4 +1,4 @@
-// Turns a GCC-style command into steps of one source each, so that each source can have flags of its own.
+// Splits a GCC-style command into steps of one source each, so that each source can have its own flags.
 import path from 'node:path';
 import {
   hasFlag,
@@ -25,7 +25,7 @@ import { canonicalArch, parseTriple, withWordSize } from '../target.js';
 import * as gnu from './flags.js';
 import { NO_INPUTS, type SourceArgument, type StepTraits } from '../arguments/planning.js';
 
-/** `ignoreUnused` keeps a part of a split command from warning about flags that are meant for another part. */
+/** `ignoreUnused` stops one step of a split command from warning about flags meant for another step. */
 export function planGnu(call: Call, ignoreUnused: readonly string[], splitsSkipped = false): Step[] {
   const parsed = gnu.parseGnu(call.args);
   const sources = sourcesOf(parsed, path.basename(call.toolchain.path).includes('++'));
@@ -53,7 +53,7 @@ export function planGnu(call: Call, ignoreUnused: readonly string[], splitsSkipp
   if (whole.output === '-' || isConfigureCheck(paths)) return [{ ...whole, purpose: 'check' }];
   if (sources.some((source) => source.path === '-')) return [{ ...whole, skip: FROM_STDIN }];
   if (whole.freestanding) whole.skip ??= NO_C_LIBRARY;
-  // The compiler itself refuses one `-o` for several objects.
+  // One `-o` for several objects is an error, which the compiler should report itself.
   const isOneStep = links ? sources.length === 0 : sources.length === 1 || named !== undefined;
   if (isOneStep || (whole.skip && !splitsSkipped)) return [whole];
 
@@ -109,7 +109,7 @@ function describe(call: Call, parsed: readonly Argument[]): StepTraits {
   const triple = last(/^--?target$/)?.value ?? call.toolchain.triple;
   const shaping = [gnu.OUTPUT, gnu.FOR_LINKER, gnu.DEPENDENCY_FILE, /^-c$/].reduce(withoutFlag, [...parsed]);
   const target = withWordSize(parseTriple(triple), last(/^-m(32|64)$/)?.flag);
-  // Microsoft's libraries are found from its headers.
+  // Microsoft's libraries are located relative to its headers.
   const headers = target.msvc ? withFlag(parsed, /^-isystem$/) : [];
   return {
     target: { ...target, arch: canonicalArch(last(/^-arch$/)?.value ?? target.arch) },
@@ -148,7 +148,7 @@ function describeLink(parsed: readonly Argument[], sources: readonly SourceArgum
   const libraries = valuesOf(parsed, /^-l$/);
   const isPartial = hasFlag(parsed, /^-r$/) || passedOn.some((word) => /^(-r|--relocatable)$/.test(word));
   const isShared = hasFlag(parsed, /^(--?shared|-dynamiclib|-bundle)$/);
-  // libtool links C++ with -nostdlib, and then names the C library itself.
+  // libtool links C++ with -nostdlib, but then names the C library explicitly.
   const namesLibc = [...libraries, ...passedOn].some((name) => /^(-l)?(c|msvcrt|ucrt|System)$/.test(name));
   return {
     inputs: { files, libraries, folders: valuesOf(parsed, /^(-L|--library-directory)$/) },
@@ -159,7 +159,7 @@ function describeLink(parsed: readonly Argument[], sources: readonly SourceArgum
 
 const defaultProgram = ({ target }: StepTraits) => (target.os === 'windows' ? 'a.exe' : 'a.out');
 
-/** `-MD` names its file and its rule after `-o`, which a part of a split command no longer has. */
+/** `-MD` derives its file name and make target from `-o`, which differs in the steps of a split command. */
 function dependencyFlags(parsed: readonly Argument[], output: string | undefined): string[] {
   if (!hasFlag(parsed, /^-MM?D$/)) return [];
   const { dir, name } = path.parse(output ?? 'a.out');

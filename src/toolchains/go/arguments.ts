@@ -16,11 +16,11 @@ const SWITCHES = namesIn(`a n v x asan buildvcs cover json linkshared modcacherw
 
 export interface GoCommand {
   verb: (typeof VERBS)[number];
-  /** All of the command. Only the go command's own flags have a `flag`, which is spelled with one dash. */
+  /** The whole command. Only the go command's own flags have a `flag`, which is normalized to one dash. */
   parsed: Argument[];
   /** Patterns or `.go` files. */
   packages: Argument[];
-  /** How many of `parsed` come before the place for more flags. */
+  /** The index in `parsed` at which more flags can be inserted. */
   leading: number;
 }
 
@@ -49,7 +49,7 @@ export function parseGoCommand(words: readonly string[]): GoCommand | undefined 
     const word = words[index] ?? '';
     const flag = takesFlags ? flagAt(words, index) : undefined;
     const isKnown = flag?.flag !== undefined && (TAKES_VALUE.has(flag.flag) || SWITCHES.has(flag.flag));
-    // `go test` hands a flag that it does not know to the test, and takes no package after it.
+    // `go test` passes an unknown flag to the test binary, and accepts no package after it.
     const argument = flag && (isKnown || verb !== 'test') ? flag : { words: [word], value: word };
     if (argument.flag !== undefined && leading === parsed.length) leading++;
     if (word === '--' || (verb === 'test' && flag?.flag === '-args')) {
@@ -57,7 +57,7 @@ export function parseGoCommand(words: readonly string[]): GoCommand | undefined 
       takesPackages &&= verb !== 'test';
     } else if (flag) takesPackages &&= verb !== 'test' || (isKnown && packages.length === 0);
     else if (takesPackages) {
-      // `go run` takes one package or some files, and the rest is the program's.
+      // `go run` takes one package or some files, and passes the remaining arguments to the program.
       const isFile = word.endsWith('.go');
       if (verb !== 'run' || isFile || packages.length === 0) packages.push(argument);
       takesPackages = verb !== 'run' || isFile;
@@ -69,7 +69,7 @@ export function parseGoCommand(words: readonly string[]): GoCommand | undefined 
   return { verb, parsed, packages, leading };
 }
 
-/** Flags with no command around them, as in GOFLAGS or an override. */
+/** Parses flags without a command, as in GOFLAGS or an override. */
 export function parseGoFlags(words: readonly string[]): Argument[] {
   const parsed: Argument[] = [];
   for (let index = 0; index < words.length;) {
@@ -85,6 +85,6 @@ export function addGoFlags(args: readonly string[], flags: readonly string[]): s
   return [...printArguments(parsed.slice(0, leading)), ...flags, ...printArguments(parsed.slice(leading))];
 }
 
-/** Go's rule for GOFLAGS: a word may be quoted as a whole, and nothing escapes. */
+/** Go's rule for GOFLAGS: a whole word may be quoted, and there are no escapes. */
 export const splitGoFlags = (text: string): string[] =>
   (text.match(/"[^"]*"|'[^']*'|\S+/g) ?? []).map((word) => word.replace(/^(["'])(.*)\1$/s, '$2'));

@@ -9,7 +9,7 @@ import { planGo } from './plan.js';
 
 const COMMANDS = /^go(1\.\d+(\.\d+|rc\d+)?)?$/;
 
-/** `step` is too large to inline unless a profile shows that its call is hot, and `-m` makes Go say what it inlines. */
+/** Go inlines `step` only if a profile shows that its call is hot, and `-m` makes Go print what it inlines. */
 const SAMPLE = {
   file: 'sample.go',
   text: `package main
@@ -38,12 +38,12 @@ export const go: Family = {
   languages: ['go'],
 
   async identify(ask, file) {
-    // To any other program, `env` might be the name of a file to work on.
+    // Run `env` only on a program named like go: another tool might take the word for a file name.
     const settings = COMMANDS.test(programName(path.basename(file))) ? await askSettings(ask) : undefined;
     const version = settings && /go(\d+(?:\.\d+)+)/.exec(settings.GOVERSION)?.[1];
     if (!settings || !version) return undefined;
     const { GOVERSION, GOHOSTOS: GOOS, GOHOSTARCH: GOARCH } = settings;
-    // A go.mod may have chosen another release than the one that is installed.
+    // Pin the release, because a go.mod may have selected one other than the installed one.
     const GOTOOLCHAIN = COMMANDS.test(GOVERSION) ? GOVERSION : 'local';
     return {
       version,

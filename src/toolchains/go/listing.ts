@@ -47,17 +47,17 @@ export interface GoPackage {
   folder: string;
   /** The names of the Go files that this command compiles. */
   files: string[];
-  /** Of Go or of its module. A package that has none is the project's own. */
+  /** The version of Go or of its module. The project's own packages have none. */
   version?: string;
   isStandard: boolean;
-  /** The command names it, or a pattern of the command does. */
+  /** The command line names it, directly or by a pattern. */
   isNamed: boolean;
   hasC: boolean;
   /** Where `go install` puts it. */
   installedAs?: string;
 }
 
-/** Undefined if the go command finds a fault, which it will then report when it builds. */
+/** Undefined if `go list` fails. The build itself will then report the error. */
 export async function listPackages(
   ask: AskGo,
   args: readonly string[],

@@ -1,4 +1,4 @@
-// One go command is one step, as a whole crate is for rustc. Go's cache hides which packages it really compiles.
+// One go command is one step, as a whole crate is for rustc, because Go's cache hides which packages it compiles.
 import path from 'node:path';
 import { unique } from '../../base/collections.js';
 import { isInside, realPath, statOf } from '../../system/files.js';
@@ -12,10 +12,10 @@ import { askSettings, listPackages, type GoPackage, type GoSettings } from './li
 export interface GoStep extends Step {
   go: {
     verb: GoCommand['verb'];
-    /** Every package that goes into its programs, with the standard library's. */
+    /** Every package that goes into its programs, including the standard library's. */
     packages: GoPackage[];
     settings: GoSettings;
-    /** Where it runs, after any `-C`. */
+    /** The working directory, after any `-C`. */
     folder: string;
     /** The file of the build's own `-overlay`. */
     overlay?: string;
@@ -24,13 +24,13 @@ export interface GoStep extends Step {
 
 const CHOOSES_FILES = /^-(tags|mod|modfile|modcacherw|overlay|race|msan|asan|buildmode|compiler)$/;
 const SHAPES_CODE = /^-(tags|race|msan|asan|buildmode|gcflags|asmflags|cover)$/;
-/** A wrapper script named `go` may call the next one on PATH, with what pgokit has added. */
-const WAS_HERE = /^-(overlay|pgo)=.*[/\\]pgokit-[^/\\]*$/;
+/** Detects pgokit's own flags, since a wrapper script named `go` may call the next `go` on PATH with them. */
+const ALREADY_INTERCEPTED = /^-(overlay|pgo)=.*[/\\]pgokit-[^/\\]*$/;
 
 export const hasOwnC = (packages: readonly GoPackage[]): boolean =>
   packages.some(({ hasC, isStandard }) => hasC && !isStandard);
 
-/** The last flag wins. A switch that is on has the value `true`. */
+/** The last occurrence wins. A boolean flag with no value gives `true`. */
 function valueOf(flags: readonly Argument[], name: string): string | undefined {
   const last = flags.findLast(({ flag }) => flag === name);
   return last && (last.value ?? 'true');
@@ -39,13 +39,13 @@ function valueOf(flags: readonly Argument[], name: string): string | undefined {
 export const planGo: Driver['plan'] = async ({ args, cwd, toolchain }, { environment, buildId }) => {
   const nothing = { steps: [], env: {} };
   const command = parseGoCommand(args);
-  if (!command || args.some((word) => WAS_HERE.test(word))) return nothing;
+  if (!command || args.some((word) => ALREADY_INTERCEPTED.test(word))) return nothing;
   const { verb, parsed } = command;
   const patterns = printArguments(command.packages);
-  // A package with a version is a tool that the build fetches.
+  // A package with an @version is a tool that the build downloads.
   if (valueOf(parsed, '-n') === 'true' || patterns.some((each) => /^[^./].*@/.test(each))) return nothing;
 
-  // Go spells its folders as $PWD does, until `-C` has it leave that.
+  // Go spells paths as $PWD does, but resolves symlinks after `-C`.
   const moved = valueOf(parsed, '-C');
   const folder = moved === undefined ? cwd : realPath(path.resolve(cwd, moved));
   const env = await environment();
@@ -90,7 +90,7 @@ export const planGo: Driver['plan'] = async ({ args, cwd, toolchain }, { environ
     steps: [step],
     env: {
       ...(hasOwnC(packages) && { CC: markedCompiler(settings.CC, buildId) }),
-      // A result from Go's cache would be neither trained on, nor verified, nor timed.
+      // Disable the test cache: a cached result runs nothing to train, verify or time.
       ...(verb === 'test' && { GOFLAGS: `-count=1 ${settings.GOFLAGS}` }),
     },
   };

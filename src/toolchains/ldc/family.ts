@@ -42,7 +42,7 @@ const profiling: LlvmProfiling = {
 
 export const ldc: Family = {
   name: 'ldc',
-  // ldmd2 runs the ldc2 beside it, not the one on PATH, so it needs a shim of its own.
+  // ldmd2 runs the ldc2 beside it, not the one on PATH, so it needs its own shim.
   commands: /^(ldc2|ldmd2)$/,
   secondDrivers: /ldmd2/,
   languages: ['d', 'c'],
@@ -65,9 +65,9 @@ export const ldc: Family = {
   recipes: ldcRecipes,
   reporter: ldcReporter,
   addFlags,
-  dependencies({ args }, spare) {
+  dependencies({ args }, fallback) {
     const own = args.flatMap((word) => /^--?makedeps=?(.*)/.exec(word)?.[1] ?? []).at(-1);
-    return own === undefined ? { file: spare, flags: [`-makedeps=${spare}`] } : { file: own };
+    return own === undefined ? { file: fallback, flags: [`-makedeps=${fallback}`] } : { file: own };
   },
   addLinkerWords: (args, words) =>
     addFlags(

@@ -5,7 +5,7 @@ import { parseLdc } from './plan.js';
 
 export function levelOf(args: readonly string[]): string | undefined {
   const flag = withFlag(parseLdc(args), /^--?O\w?$/).at(-1)?.flag;
-  // A bare -O is -O3 here.
+  // For LDC, a bare -O means -O3.
   return flag && (flag.replace(/^-+O/, '') || '3');
 }
 

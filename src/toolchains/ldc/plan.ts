@@ -1,4 +1,4 @@
-// Reads the commands of ldc2 and of ldmd2, which passes every flag that DMD lacks on to ldc2.
+// Parses the commands of ldc2, and of ldmd2, which passes every flag that DMD lacks on to ldc2.
 import path from 'node:path';
 import {
   argumentParser,
@@ -20,7 +20,7 @@ export const parseLdc = argumentParser({
   attachable: [...withBothDashes('of od'), '-I', '-J', '-L', '-P', '-Hf', '-Hd', '-Df', '-Dd', '-Xf'],
 });
 
-/** Everything after it belongs to the program that is run. */
+/** The arguments after this flag belong to the program that is run. */
 export const RUN = /^--?run$/;
 
 export function planLdc(call: Call): Step[] {

@@ -11,7 +11,8 @@ export const ldcReporter: Reporter = {
 
   askForRemarks(job, { folder }) {
     const { remarks, stdout } = llvmFiles(folder);
-    // Each module would write over the remarks of the one before. Verbose output is the build's to read.
+    // With one file, each module would overwrite the previous one's remarks. But stdout is not free if the build reads
+    // it.
     const toStdout =
       job.step.sources.length > 1 && !job.args.some((word) => /^--?(v|deps|makedeps)$/.test(word));
     const asking = withFlags(job, [`-fsave-optimization-record=${toStdout ? '-' : remarks}`], WHY);

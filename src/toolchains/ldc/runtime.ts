@@ -1,4 +1,4 @@
-// Finds the profile runtime that fits an LDC.
+// Finds a profile runtime that works with an LDC.
 import path from 'node:path';
 import { globSync } from 'tinyglobby';
 import { remove, statOf } from '../../system/files.js';
@@ -7,7 +7,7 @@ import type { Toolchain } from '../family.js';
 import { runtimeInLinkLine } from '../llvm/runtime.js';
 import { parseTriple } from '../target.js';
 
-/** `sample` are the arguments that build a program called `runtime-search` in `scratch`. */
+/** `sample` has the arguments that build a program named `runtime-search` in `scratch`. */
 export async function findLdcRuntime(
   toolchain: Toolchain,
   sample: readonly string[],
@@ -20,14 +20,15 @@ export async function findLdcRuntime(
   const own = runtimeInLinkLine((await link(['-v'])).stdout);
   if (own) return own;
 
-  // Some builds of LDC come without one, conda-forge's among them. A runtime of another raw format writes nothing.
-  for (const spare of clangRuntimes(toolchain)) {
+  // Some LDC builds, such as conda-forge's, have no runtime, so try Clang's. One with the wrong raw format writes
+  // nothing.
+  for (const candidate of clangRuntimes(toolchain)) {
     remove(counts);
-    if ((await link([`-L=${spare}`])).status !== 0) continue;
+    if ((await link([`-L=${candidate}`])).status !== 0) continue;
     const { status } = await ask([path.join(scratch, 'runtime-search')], {
       env: { ...toolchain.env, LLVM_PROFILE_FILE: counts },
     });
-    if (status === 0 && statOf(counts)?.size) return spare;
+    if (status === 0 && statOf(counts)?.size) return candidate;
   }
   return undefined;
 }

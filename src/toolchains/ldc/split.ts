@@ -1,4 +1,4 @@
-// Splits a command of several modules, so that some of them can have flags of their own.
+// Splits a command that compiles several modules, so that some of them can have their own flags.
 import path from 'node:path';
 import { unique } from '../../base/collections.js';
 import { isFile, readText } from '../../system/files.js';
@@ -7,7 +7,7 @@ import type { Call, Source, Step } from '../family.js';
 import { parseLdc, planLdc } from './plan.js';
 
 const ONLY_FOR_THE_WHOLE = /^(--?(o[fd]|op|oq|lib|shared|singleobj|main|cleanup-obj)|-L|-c)$/;
-/** Each of these writes one file about all the modules, which the parts would take turns to overwrite. */
+/** Each of these flags writes one file about all modules, which the split steps would overwrite in turn. */
 const DESCRIBES_THE_WHOLE = /^(--?(makedeps|deps|X|Xf|Hf|Df|HC)|-Xf)$/;
 const MERGE_OBJECTS = [
   '--defaultlib=',
@@ -34,7 +34,7 @@ export function splitLdc(whole: Step, groups: readonly Source[][], call: Call): 
 
   const makesObjects = hasFlag(parsed, /^-c$/) && !hasFlag(parsed, /^--?lib$/);
   const isOneObject = makesObjects && hasFlag(parsed, /^--?(of|singleobj)$/);
-  // With -i, each part would compile the other's modules too.
+  // With -i, each step would also compile the modules of the other steps.
   if (hasFlag(parsed, /^-i$/) || (isOneObject && whole.target.os !== 'linux')) return undefined;
   if (makesObjects && !isOneObject)
     return groups.flatMap((group) => plan([...printArguments(keeping(group)), ...importsFor(group)]));
@@ -52,7 +52,7 @@ export function splitLdc(whole: Step, groups: readonly Source[][], call: Call): 
     );
   });
   const objects = parts.map(({ output }) => output);
-  // A run that makes no code writes the dependency file and its kin for all the modules.
+  // An extra run that makes no code writes the dependency file and similar files for all modules.
   const describing: Step[] = hasFlag(parsed, DESCRIBES_THE_WHOLE)
     ? [{ ...whole, sources: [], link: undefined, args: [...whole.args, '-o-'], purpose: 'check' }]
     : [];
@@ -70,7 +70,7 @@ export function splitLdc(whole: Step, groups: readonly Source[][], call: Call): 
   return [...parts, ...describing, joining];
 }
 
-/** A module on the command line can be imported wherever it lies. These flags keep that so for the other parts. */
+/** A module on the command line can be imported from any location. These flags let the other steps still find it. */
 function locating({ path: file }: Source, cwd: string): string[] {
   const located = path.resolve(cwd, file);
   const code = isFile(located) ? readText(located).replace(/\/\*[^]*?\*\/|\/\+[^]*?\+\/|\/\/.*/g, ' ') : '';

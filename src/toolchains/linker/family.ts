@@ -1,4 +1,4 @@
-// GNU ld, gold, lld and mold, when a build calls them itself.
+// GNU ld, gold, lld and mold, when a build calls them directly.
 import path from 'node:path';
 import {
   argumentParser,
@@ -86,7 +86,7 @@ export const linker: Family = {
   addFlags: (args, flags) => [...args, ...flags],
 
   addLinkerWords(args, words) {
-    // crtend.o closes the unwind tables, so nothing may follow it.
+    // crtend.o terminates the unwind tables, so no object may follow it.
     return insertBefore(args, words, /crt(endS?|n)\.o$/);
   },
 };

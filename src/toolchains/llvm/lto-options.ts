@@ -1,7 +1,7 @@
-// How a linker that optimizes takes options for LLVM.
+// How each linker passes options to LLVM during LTO.
 import type { Target } from '../target.js';
 
-/** Mach-O's and Microsoft's linkers have no `-plugin-opt`, and so none of its own options, such as `stats-file`. */
+/** Mach-O and Microsoft linkers have no `-plugin-opt`, and so none of the plugin's options, such as `stats-file`. */
 export const takesPluginOptions = ({ os, msvc }: Target): boolean => os !== 'macos' && !msvc;
 
 export const ltoOption = (option: string, target: Target): string[] =>

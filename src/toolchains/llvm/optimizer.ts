@@ -1,4 +1,4 @@
-// What the compilers that are built on LLVM share. Each is asked what it can do: vendors number versions their own way.
+// The `Optimizer` of all LLVM-based compilers. It probes for features, because vendors use their own version numbers.
 import fs from 'node:fs';
 import path from 'node:path';
 import { remember, unique } from '../../base/collections.js';
@@ -11,31 +11,31 @@ export interface LlvmDriver extends Pick<
   'parse' | 'lowerLevels' | 'noOptimization' | 'keepsWork'
 > {
   llvmOption(option: string): string[];
-  /** By name, the driver's own flag that turns an optimization off. These win over LLVM's switches. */
+  /** The driver's own flags that disable an optimization, by name. They are preferred to LLVM's options. */
   switches: Readonly<Record<string, string>>;
-  /** Compiles a function with a loop at the highest level, so that every pass runs. */
+  /** A function with a loop, compiled at the highest level so that every pass runs. */
   sample: { file: string; text: string; args: string[] };
   timerFlags?: string[];
-  /** Keeps LLVM on one thread while it narrates. */
+  /** Keeps LLVM on one thread while it prints its progress. */
   serial?: { flags: string[]; env: Record<string, string> };
-  /** Says more about a name that it lacks. */
+  /** Explains why a name is not accepted, if there is more to say than that it is unknown. */
   explainUnknown?(name: string): string | undefined;
 }
 
-/** Finds an option of LLVM's in a word, with any value. Older LLVM refuses an option that is given twice. */
+/** Matches an LLVM option, with any value, inside an argument. Older LLVM rejects an option that is given twice. */
 export const optionPattern = (option: string): RegExp =>
   new RegExp(`(^|[= :,])-?${option.replace(/=.*/, '')}(=| |$)`);
 
-/** The gate narrates only while it has some pass to hold back. */
-const NARRATING_GATE = ['-opt-disable=none', '-opt-disable-enable-verbosity'];
+/** LLVM's pass gate prints each pass only if its list of disabled passes is not empty. */
+const VERBOSE_GATE = ['-opt-disable=none', '-opt-disable-enable-verbosity'];
 
 export function llvmOptimizer(driver: LlvmDriver): Optimizer {
   const { parse, lowerLevels, noOptimization, switches, sample, timerFlags, serial } = driver;
   const spell = (options: readonly string[]) => options.flatMap((option) => driver.llvmOption(option));
   const answers = new Map<string, Promise<string | undefined>>();
 
-  /** What it prints with these options of LLVM's. Undefined if it refuses them. */
-  const sampleWith = ({ compiler, targetArgs }: Subject, options: readonly string[]) =>
+  /** The compiler's stderr with these LLVM options. Undefined if it rejects them. */
+  const compileWith = ({ compiler, targetArgs }: Subject, options: readonly string[]) =>
     remember(answers, JSON.stringify([compiler.id, targetArgs, options]), () =>
       inScratch(async (folder) => {
         fs.writeFileSync(path.join(folder, sample.file), sample.text);
@@ -47,11 +47,11 @@ export function llvmOptimizer(driver: LlvmDriver): Optimizer {
       }),
     );
 
-  /** Undefined for an LLVM without `-opt-disable`, which itself takes any name without a word. */
+  /** The names that `-opt-disable` acts on; it silently accepts any other. Undefined if this LLVM lacks the option. */
   async function gatedPasses(subject: Subject): Promise<string[] | undefined> {
-    const said = await sampleWith(subject, NARRATING_GATE);
-    if (said === undefined) return undefined;
-    const seen = said.split('\n').flatMap((line) => GATE_LINE.exec(line)?.[1] ?? []);
+    const output = await compileWith(subject, VERBOSE_GATE);
+    if (output === undefined) return undefined;
+    const seen = output.split('\n').flatMap((line) => GATE_LINE.exec(line)?.[1] ?? []);
     const listed = LLVM_PASSES.flatMap(({ name, ungated }) => (ungated ? [] : name));
     return unique([...listed, ...seen]).filter((name) => !NOT_AN_OPTIMIZATION.test(name));
   }
@@ -72,7 +72,7 @@ export function llvmOptimizer(driver: LlvmDriver): Optimizer {
       const gated = await gatedPasses(subject);
       if (gated?.includes(name)) return { add: spell([`-opt-disable=${name}`]) };
       const option = passNamed(name)?.ownSwitch;
-      if (option !== undefined && (await sampleWith(subject, [option])) !== undefined) {
+      if (option !== undefined && (await compileWith(subject, [option])) !== undefined) {
         return { add: spell([option]), replaces: ({ words }) => optionPattern(option).test(words.join(' ')) };
       }
       const explained = driver.explainUnknown?.(name);
@@ -91,7 +91,7 @@ export function llvmOptimizer(driver: LlvmDriver): Optimizer {
       position: positionInLlvm,
       async flags(subject) {
         // With -opt-bisect-limit, a newer LLVM would ignore the -opt-disable of an override.
-        const gate = (await gatedPasses(subject)) ? NARRATING_GATE : ['-opt-bisect-limit=-1'];
+        const gate = (await gatedPasses(subject)) ? VERBOSE_GATE : ['-opt-bisect-limit=-1'];
         return [...spell([...gate, '-debug-pass=Executions']), ...(serial?.flags ?? [])];
       },
     },

@@ -1,4 +1,4 @@
-// Reads what LLVM prints about its passes.
+// Parses LLVM's pass timers and progress output.
 import type { PassTime, CompilerProgress } from '../optimizer.js';
 
 /** These hold other passes, whose time older versions count again. */
@@ -29,21 +29,21 @@ export function readPassTimers(report: string): PassTime[] {
 export const GATE_LINE = /^(?:BISECT|OptDisable): running pass (?:\(\d+\) )?(.+?) on (.*)$/;
 const CODEGEN_LINE = /Executing Pass '(.+?)' on (\w+) '(.*)'\.\.\.$/;
 
-/** From the pass gate's lines, and those of `-debug-pass=Executions`, which also covers required passes. */
-export function positionInLlvm(said: string): CompilerProgress | undefined {
-  const lines = said.split('\n').slice(0, -1).reverse();
+/** Parses the pass gate's lines, and those of `-debug-pass=Executions`, which also covers required passes. */
+export function positionInLlvm(output: string): CompilerProgress | undefined {
+  const lines = output.split('\n').slice(0, -1).reverse();
   for (const [index, line] of lines.entries()) {
     const [, gated, subject = ''] = GATE_LINE.exec(line) ?? [];
-    // A pass of the code generator is announced twice, and one name for it is enough.
+    // A code generator pass is printed by both, so use only one of the lines.
     const isEcho = gated !== undefined && CODEGEN_LINE.test(lines[index + 1] ?? '');
     if (gated !== undefined && !isEcho) {
-      // Older versions do not say which function a loop is in, but the last function pass has.
+      // Older versions do not name a loop's function, but the preceding function pass does.
       const subjects = /^(loop |Loop at|Parallel Loop|<unnamed)/.test(subject)
         ? lines.slice(index).map((earlier) => GATE_LINE.exec(earlier)?.[2] ?? '')
         : [subject];
       return { pass: gated, function: subjects.map(functionIn).find(Boolean) };
     }
-    // What follows the last pass, such as rustc's link, is not that pass's work.
+    // Time after the last pass, such as rustc's link, is not attributed to that pass.
     if (line.includes(" Freeing Pass '")) return {};
     const [, pass, kind, name] = CODEGEN_LINE.exec(line) ?? [];
     if (pass !== undefined) return { pass, function: kind === 'Function' ? name : undefined };

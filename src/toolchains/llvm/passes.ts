@@ -1,13 +1,16 @@
-// LLVM's optional passes. None of them lowers a construct or hardens code, so a program is correct without any.
+// LLVM's optional passes. None of them lowers a construct or hardens code, so a program is correct without them.
 
 export interface LlvmPass {
-  /** As `opt -passes` and `-opt-disable` call it. */
+  /** The name in `opt -passes` and `-opt-disable`. */
   name: string;
-  /** What timers and older versions call it. */
+  /** Its names in timer reports and in older versions. */
   labels: RegExp;
-  /** For an LLVM without `-opt-disable`. Where the pass has no off switch, this one takes its search away. */
+  /**
+   * For an LLVM without `-opt-disable`: an option that disables the pass, or else sets its limits so that it does
+   * little.
+   */
   ownSwitch?: string;
-  /** `-opt-disable` does not reach it under this name. */
+  /** `-opt-disable` does not accept this name. */
   ungated?: boolean;
   /** It runs before profile counters are placed. */
   early?: boolean;
@@ -80,5 +83,5 @@ export const LLVM_PASSES: readonly LlvmPass[] = [
 export const passNamed = (name: string): LlvmPass | undefined =>
   LLVM_PASSES.find((each) => each.name === name);
 
-/** Required passes that ask the gate too, and others that do more than optimize. */
+/** Required passes that also go through the pass gate, and others that do more than optimize. */
 export const NOT_AN_OPTIMIZATION = /^(coro-|lower-|forceattrs|annotation|Invalidate|Require)|-isel$|[ <]/;

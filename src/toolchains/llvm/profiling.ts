@@ -3,11 +3,11 @@ import type { Profiling, Toolchain } from '../family.js';
 export interface LlvmProfiling extends Profiling {
   format: 'llvm';
   generate: (rawFolder: string) => string[];
-  /** Ways to apply a profile. The probe keeps the first that works. */
+  /** Alternative flags for applying a profile. The probe keeps the first that works. */
   useSpellings: ((profile: string) => string[])[];
-  /** Keeps a mismatch from stopping a build that treats warnings as errors. */
+  /** Flags that keep a profile mismatch from failing a -Werror build. */
   tolerateMismatch: string[];
-  /** The other kind of instrumentation. `emitIr` writes the IR as the front end leaves it. */
+  /** Front-end instrumentation, if supported. `emitIr` writes the IR before any LLVM pass has run. */
   frontEnd?: Record<'generate' | 'use' | 'emitIr', (path: string) => string[]>;
   /** Instruments for line coverage. */
   lineCounts?: (rawFolder: string) => string[];
@@ -15,6 +15,6 @@ export interface LlvmProfiling extends Profiling {
   llvmOption(option: string): string[];
   /** LLVM runs on several threads, whose output interleaves. */
   threaded?: boolean;
-  /** Where an llvm-profdata that came with this compiler would be. */
+  /** The folders in which this compiler's own llvm-profdata may be. */
   toolFolders(toolchain: Toolchain): Promise<string[]>;
 }

@@ -1,4 +1,4 @@
-// Streams LLVM's remarks. Each is counted by its first lines, and only a hot miss is parsed in full.
+// Streams LLVM's remarks. Each is counted from its first lines, and only a hot missed optimization is fully parsed.
 import type { Miss, Misses, Origin, RawMiss } from '../reports/misses.js';
 import { count, type Figures } from '../reports/tally.js';
 import { messageOf, parseRemark, type Remark } from './remark-text.js';
@@ -8,14 +8,14 @@ export interface RemarkSource extends Origin {
   beforeLto: boolean;
 }
 
-/** The `!` is rare, and so far quicker to search for than the whole of `--- !`. */
+/** Searching for the rare `!` is much faster than searching for all of `--- !`. */
 const [MARK, BEFORE_MARK] = ['!', '\n--- '];
 const HEAD = /!(\w+)\r?\nPass: +'?([^\r\n']*)'?\r?\nName: +'?([^\r\n']*)/y;
-/** The remark's place with its function, its hotness, and the callee if that is among its first arguments. */
+/** The remark's location and function, its hotness, and the callee if that is among its first arguments. */
 const PLACE =
   /'?\r?\n((?:DebugLoc: +\{.*(?:\r?\n .*){0,2}\r?\n)?Function: +(.*))\r?\nHotness: +(\d+)\s+(?:Args:\s+(?:- String: .*\s+)?- Callee: +(.*))?/y;
 
-/** A slice of a string keeps all of that string alive, so what is stored is copied. */
+/** In V8 a substring keeps its whole parent string alive, so stored substrings are copied. */
 const copied = (text: string) => ` ${text}`.slice(1);
 const decoded = (bytes: string) => Buffer.from(bytes, 'latin1').toString();
 
@@ -25,7 +25,7 @@ function nextDocument(text: string, from: number): number {
   return at;
 }
 
-/** `chunks` hold one character for each byte. */
+/** `chunks` are decoded as latin1. */
 export async function addLlvmRemarks(
   chunks: AsyncIterable<string> | Iterable<string>,
   { beforeLto, ...origin }: RemarkSource,
@@ -47,7 +47,7 @@ export async function addLlvmRemarks(
 
 class RemarkReader {
   readonly counts = new Map<string, { pass: string; name: string; amount: number }>();
-  /** The vectorizer gives its reasons first, in remarks of their own. */
+  /** The vectorizer gives its reasons first, in separate Analysis remarks. */
   private reasons: { owner: string; documents: string[] } = { owner: '', documents: [] };
 
   constructor(

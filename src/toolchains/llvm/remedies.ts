@@ -1,4 +1,4 @@
-// Remedies as options of LLVM itself. All act after the point where counters are placed, so the profile still fits.
+// Remedies as LLVM options. All of them act after counters are placed, so the profile still matches.
 import type { RemedyFlags } from '../../ingredients/remedies.js';
 
 export function llvmRemedies(llvmOption: (option: string) => string[]): RemedyFlags {

@@ -25,13 +25,13 @@ export function takeLlvmReports(text: string, figures: Figures): string {
       return '';
     })
     .replace(TIMERS, (_, title: string, heading: string, rows: string) => {
-      // The other groups are parts of one pass, or the sum of many.
+      // The other timer groups are parts of one pass, or sums of many.
       if (title.includes('execution timing report')) addTimers(heading, rows, figures);
       return '';
     });
 }
 
-/** A column whose total is zero is left out, so the heading says which is which. */
+/** LLVM omits a column whose total is zero, so the columns are identified from the heading. */
 function addTimers(heading: string, rows: string, { timings }: Figures): void {
   const columns: string[] = heading.match(/User Time|System Time|User\+System|Wall Time/g) ?? [];
   const wanted = columns.indexOf(columns.includes('User+System') ? 'User+System' : 'Wall Time');
@@ -53,13 +53,13 @@ function addTimers(heading: string, rows: string, { timings }: Figures): void {
 }
 
 /**
- * By entry and not as a whole, since a counter that is defined in a header appears twice under one key. Call it after
- * the text is read: the file has timers too, and from a newer LLVM it alone has those of the optimizer's passes.
+ * Reads entry by entry instead of with JSON.parse, because a counter defined in a header appears twice under one key.
+ * Call it after `takeLlvmReports`: this file has timers too, and in newer LLVM only it has the optimizer's.
  */
 export function addJsonStatistics(text: string, { counters, timings }: Figures): void {
   const inText = new Set(Object.keys(timings));
   for (const [, key = '', value] of text.matchAll(/"([^"\n]+)": *([-+.\de]+)/g)) {
-    // The code generator's passes, which the text has, go by their options here, as in `x86-isel`.
+    // Skip code generator passes, which the text report has. Here they have lower-case names such as `x86-isel`.
     const timed = /^time\.(?:pass|analysis)\.([A-Z]\w+(?:<.*>)?)\.(?:user|sys)$/.exec(key)?.[1];
     const dot = key.lastIndexOf('.');
     if (!key.startsWith('time.'))

@@ -1,4 +1,4 @@
-/** The profile runtime's path in a link command that a driver printed, with or without quotes. */
+/** Finds the profile runtime's path in a link command that a driver printed, with or without quotes. */
 export function runtimeInLinkLine(text: string): string | undefined {
   const words = [...text.matchAll(/"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|(\S+)/g)].map(
     ([, doubleQuoted, singleQuoted, bare]) =>

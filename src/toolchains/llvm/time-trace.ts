@@ -5,13 +5,13 @@ import { addTo, type Figures } from '../reports/tally.js';
 const EVENT =
   /\{"pid":\d+,"tid":(\d+),"ts":(\d+),"ph":"X","dur":(\d+),"name":"((?:[^"\\]|\\.)*)"(?:,"args":\{"detail":"((?:[^"\\]|\\.)*)")?/g;
 const EVENT_START = '{"pid":';
-/** The code generator names its passes in the detail. */
+/** Code generator passes all have this event name, with their own name in `detail`. */
 const LEGACY_PASS = 'RunPass';
 const NOT_A_PASS = /^(Total |OptModule$|OptFunction$|RunLoopPass$)/;
 
 /**
- * Each thread lists its events as they end, so those within an event come just before it.
- * Returns how many modules it saw the code generator run on.
+ * Adds each pass's self time. A thread lists events in the order in which they end, so children directly precede their
+ * parent. Returns the number of modules that the code generator ran on.
  */
 export async function addTimeTrace(chunks: AsyncIterable<string>, { timings }: Figures): Promise<number> {
   let [unfinished, thread, modules] = ['', '', 0];

@@ -1,4 +1,4 @@
-// The CMake lines that take one optimization out of whatever level a file has when it is built.
+// CMake code that disables one optimization, whatever level a file has at build time.
 import { LEVELS, OPPOSITES, SETTINGS } from './levels.js';
 
 const IS_OPTIMIZED = '"O[12xd]" "O[12x]"';
@@ -29,7 +29,7 @@ export function linesWithout(flag: string, prefix: string): string[] | undefined
   const opposite = Object.hasOwn(OPPOSITES, name) ? OPPOSITES[name] : undefined;
   if (opposite === undefined) return undefined;
   if (!name.startsWith('Ob')) return [optimized, append(['optimized'], opposite)];
-  // It must not raise inlining that is lower already.
+  // Do not raise an inlining level that is already lower.
   const higher = ['Ob1', 'Ob2', 'Ob3'].filter((each) => each > opposite);
   const wanted = higher.includes('Ob2') ? [...higher, 'O[12x]'] : higher;
   return [

@@ -1,4 +1,4 @@
-// Microsoft's cl.exe. Its commands are recorded and get their overrides. Its own kind of PGO is not supported.
+// Microsoft's cl.exe. Its commands are recorded and get overrides. MSVC's own PGO is not supported.
 import { addClFlags, addClLinkerWords, parseCl, planCl } from '../cl/plan.js';
 import { windowsResponseFiles } from '../cl/response-files.js';
 import { unsupported, type Family } from '../family.js';
@@ -11,7 +11,7 @@ const NOT_PROFILED = unsupported(
   'compiled by MSVC, which pgokit cannot profile (clang-cl takes the same flags, and can be)',
 );
 
-/** The banner is translated, and only these parts of it are the same in every language. */
+/** The banner is localized, and only these parts are the same in every language. */
 export function readBanner(text: string): { version: string; triple: string } | undefined {
   const banner = text.split('\n').find((line) => line.includes('Microsoft') && line.includes('C/C++')) ?? '';
   const version = /\b\d+\.\d+\.\d+(\.\d+)?/.exec(banner)?.[0];
@@ -29,7 +29,7 @@ export const msvc: Family = {
   responseFiles: windowsResponseFiles,
   optimizer: msvcOptimizer,
 
-  // cl prints its banner on stderr whatever it is asked.
+  // cl prints its banner on stderr for any arguments.
   async identify(ask) {
     const { stdout, stderr } = await ask(['--version']);
     return readBanner(`${stderr}\n${stdout}`);

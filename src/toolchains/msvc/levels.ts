@@ -1,4 +1,4 @@
-// The arithmetic of MSVC's optimization levels, from Microsoft's reference for /O1, /O2 and /Ox.
+// Expands MSVC's optimization levels into their flags, following Microsoft's reference for /O1, /O2 and /Ox.
 import type { Argument } from '../arguments/arguments.js';
 
 /** Each level is short for these flags. */
@@ -9,7 +9,7 @@ export const LEVELS: Readonly<Record<string, readonly string[]>> = {
   Od: [],
 };
 
-/** The settings that a level is made of. Each has the flags that choose it, and the last of them wins. */
+/** The settings that make up a level, each with its alternative flags. The last flag given wins. */
 export const SETTINGS: readonly (readonly string[])[] = [
   ['Og', 'Og-'],
   ['Oi', 'Oi-'],
@@ -20,7 +20,7 @@ export const SETTINGS: readonly (readonly string[])[] = [
   ['Gy', 'Gy-'],
 ];
 
-/** By optimization, the flag that turns it off. /Og has none that lasts, and takes a rewrite of the level. */
+/** The flag that disables each optimization. /Og has no supported negation, so the level is rewritten instead. */
 export const OPPOSITES: Readonly<Record<string, string>> = {
   Oi: 'Oi-',
   Oy: 'Oy-',
@@ -32,7 +32,7 @@ export const OPPOSITES: Readonly<Record<string, string>> = {
   Gy: 'Gy-',
 };
 
-/** The flags of the level that one argument holds: /Oxs is /Ox /Os. None if it holds anything else. */
+/** The optimization flags in one argument: /Oxs is /Ox /Os. Empty if the argument has anything else. */
 export function partsOf({ flag = '' }: Argument): string[] {
   const [, letter = '', rest = ''] =
     /^-(O(?=(?:[12xdst]|[giy]-?|b[0-3])+$)|G(?=(?:[Fy]-?)+$))(.*)/.exec(flag) ?? [];
@@ -42,7 +42,7 @@ export function partsOf({ flag = '' }: Argument): string[] {
 /** The choice in effect for each setting that has one, in the order of SETTINGS. */
 export function effectiveFlags(parsed: readonly Argument[]): string[] {
   const parts = parsed.flatMap(partsOf);
-  // The levels exclude each other, so one that a later one replaces leaves nothing behind.
+  // Levels are mutually exclusive, so only the last one has any effect.
   const last = parts.findLastIndex((part) => part in LEVELS);
   const expanded = parts.flatMap((part, index) => {
     if (!(part in LEVELS)) return part;
@@ -54,7 +54,7 @@ export function effectiveFlags(parsed: readonly Argument[]): string[] {
 export const optimizesGlobally = (parsed: readonly Argument[]): boolean =>
   effectiveFlags(parsed).includes('Og');
 
-/** Takes the place of every argument that has `partsOf`. */
+/** The flags that replace every argument for which `partsOf` is not empty. */
 export const levelWithoutOg = (parsed: readonly Argument[]): string[] =>
   ['Od', ...effectiveFlags(parsed).filter((part) => !part.startsWith('Og'))].map((part) => `/${part}`);
 

@@ -10,7 +10,7 @@ function subtract(spelled: string, args: readonly string[]): Subtraction | Refus
     return { problem: `has no optimization ${spelled} in its levels`, known: MSVC_OPTIMIZATIONS };
   const parsed = parseCl(args);
   if (!hasOptimization(parsed, name)) return { add: [], wasOff: true };
-  // The old flags go, or cl would warn with D9025 that it overrides them.
+  // Remove the old flags, or cl would warn (D9025) that they are overridden.
   return name === 'Og'
     ? { add: levelWithoutOg(parsed), replaces: (argument) => partsOf(argument).length > 0 }
     : { add: [`/${OPPOSITES[name] ?? ''}`] };

@@ -1,4 +1,4 @@
-// Finds out whether a compiler's LLVM counts its optimizations, by having it compile the family's sample.
+// Finds out whether a compiler's LLVM keeps statistics, by compiling the family's probe program.
 import fs from 'node:fs';
 import path from 'node:path';
 import { note, type Diagnostic } from '../../base/diagnostic.js';
@@ -9,10 +9,10 @@ import { newJob } from '../job.js';
 import { Misses } from './misses.js';
 import { emptyFigures } from './tally.js';
 
-/** Any compile reaches one of these. Clang's front end has a few counters that are always on. */
+/** Every compile increments a counter of these passes. Clang's front end has counters even without statistics. */
 const BACK_END = /^(asm-printer|assembler|instcombine|isel|regalloc)$/;
 
-/** Says so if it does not. */
+/** Returns a note if the compiler keeps no statistics. */
 export async function missingStatistics(
   toolchain: Toolchain,
   scratch: string,
@@ -35,6 +35,6 @@ export async function missingStatistics(
   const origin = { unit: sample.file, cwd: scratch };
   await reporter.harvest({ ...request, job, origin, figures, misses: new Misses(), lacks: () => undefined });
   if (Object.keys(figures.counters).some((pass) => BACK_END.test(pass))) return undefined;
-  const message = `The LLVM in ${toolchainLabel(toolchain)} was built without assertions, so it keeps no optimizer statistics. Counts of its remarks stand in for them.`;
+  const message = `The LLVM in ${toolchainLabel(toolchain)} was built without assertions, so it keeps no optimizer statistics. Counts of its remarks are shown instead.`;
   return note('llvm-stats-unavailable', message, reporter.statisticsAdvice);
 }

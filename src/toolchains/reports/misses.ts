@@ -3,7 +3,7 @@ import { z } from 'zod';
 
 export const missSchema = z.object({
   kind: z.enum(['not-inlined', 'not-vectorized']),
-  /** How often the training made the call, or went round the loop. */
+  /** How often the training executed the call or the loop body. */
   hotness: z.number(),
   file: z.string(),
   line: z.number(),
@@ -13,7 +13,7 @@ export const missSchema = z.object({
   reason: z.string(),
   /** The text of that line. */
   source: z.string().optional(),
-  /** The `file` of the compile that said so. */
+  /** The `file` of the compile that reported it. */
   unit: z.string(),
 });
 
@@ -28,17 +28,17 @@ export type Origin = Pick<RawMiss, 'unit' | 'cwd'>;
 
 const KEPT = 10_000;
 
-/** The misses of one kind. A key names one call or loop in one function. */
+/** The misses of one kind. A key identifies one call or loop in one function. */
 class Ranking {
   private entries = new Map<string, { hotness: number; describe: () => RawMiss }>();
   private floor = 0;
 
-  /** Lets a reader pass over a remark that would not be kept. */
+  /** Lets a parser skip a remark that would not be kept. */
   wants(hotness: number): boolean {
     return hotness > this.floor;
   }
 
-  /** The last word on a place stands. Most misses are dropped again, so each is described only at the end. */
+  /** A later remark on the same key replaces an earlier one. `describe` is lazy, because most misses are dropped. */
   add(key: string, hotness: number, describe: () => RawMiss): void {
     if (!this.wants(hotness)) return;
     this.entries.set(key, { hotness, describe });
@@ -48,7 +48,7 @@ class Ranking {
     this.entries = new Map(hottest);
   }
 
-  /** A later pass, or the link, has optimized it after all. */
+  /** Removes a miss that a later pass, or the link, has optimized after all. */
   withdraw(key: string): void {
     this.entries.delete(key);
   }

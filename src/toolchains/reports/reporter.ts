@@ -1,4 +1,4 @@
-// The interface behind which each compiler's way to report lives.
+// Helpers that the families' `Reporter`s share.
 import fs from 'node:fs';
 import path from 'node:path';
 import { setImmediate } from 'node:timers/promises';
@@ -26,13 +26,13 @@ export const textIn = (file: string): string => (isFile(file) ? fs.readFileSync(
 const PIECE_BYTES = 1 << 16;
 const PIECES_AT_ONCE = 64;
 
-/** One character for each byte. A stream would cost as much as the parsing does. */
+/** Reads a file as latin1 chunks. It reads synchronously, because a stream would cost as much as the parsing. */
 export async function* bytesAsText(file: string): AsyncGenerator<string> {
   const [descriptor, buffer] = [fs.openSync(file, 'r'), Buffer.allocUnsafe(PIECE_BYTES)];
   try {
     for (let piece = 1, length; (length = fs.readSync(descriptor, buffer)) > 0; piece++) {
       yield buffer.toString('latin1', 0, length);
-      // Other compiles are waiting for the broker.
+      // Yield to the event loop, since other compiles are waiting for the broker.
       if (piece % PIECES_AT_ONCE === 0) await setImmediate();
     }
   } finally {
@@ -40,7 +40,7 @@ export async function* bytesAsText(file: string): AsyncGenerator<string> {
   }
 }
 
-/** For what a compiler can print only on its standard output. */
+/** For reports that a compiler can print only on stdout. */
 export const withStdoutIn = (job: Job, file: string): Job =>
   launchedBy(job, ['/bin/sh', '-c', 'exec "$@" >"$0"', file]);
 

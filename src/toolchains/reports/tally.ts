@@ -1,15 +1,15 @@
 /** Numbers by pass, and then by name. */
 export type PassTotals = Record<string, Record<string, number>>;
 
-/** With no prototype, so that any name can be a key. */
+/** Has no prototype, so that any name can be a key. */
 const emptyRecord = <T>(): Record<string, T> => Object.create(null) as Record<string, T>;
 
 export function addTo(record: Record<string, number>, name: string, amount: number): void {
   record[name] = (record[name] ?? 0) + amount;
 }
 
-export function count(tally: PassTotals, pass: string, name: string, amount: number): void {
-  addTo((tally[pass] ??= emptyRecord()), name, amount);
+export function count(totals: PassTotals, pass: string, name: string, amount: number): void {
+  addTo((totals[pass] ??= emptyRecord()), name, amount);
 }
 
 /** What the parsers fill in. */

@@ -8,16 +8,16 @@ import type { Job } from '../family.js';
 import { launchedBy, uncached } from '../job.js';
 import { parseRustc } from './plan.js';
 
-/** What the attribute defines. */
+/** The symbol that the attribute defines. */
 const ALLOCATES = '__(rust|rg)_alloc';
 
-/** An archive begins with a list of the symbols that it defines. */
+/** Reads the archive's symbol index, which is its first member. */
 function definesAllocator(archive: string): boolean {
   const size = parseInt(readRange(archive, 56, 10).toString());
   return RegExp(`${ALLOCATES}\0`).test(readRange(archive, 68, size || 0).toString('latin1'));
 }
 
-/** The source cannot tell, since the attribute is often there for another target only. */
+/** Searching the source is not enough, because the attribute is often conditional on another target. */
 export async function hasGlobalAllocator(job: Job, run: (job: Job) => Promise<unknown>): Promise<boolean> {
   const { files, folders } = job.step.inputs;
   const inFolders = folders.flatMap((folder) =>

@@ -75,7 +75,7 @@ export const rustc: Family = {
   reporter: rustcReporter,
   addFlags,
 
-  // Another `--emit` would change the crate's hash, so only a command that asks for the file, as Cargo's do, has one.
+  // Adding an `--emit` would change the crate's hash, so this relies on the command asking for the file, as Cargo's do.
   dependencies({ args, step }) {
     const stem = `${step.sources[0]?.crate ?? ''}${codegenOptions(parseRustc(args)).get('extra-filename') ?? ''}`;
     return { file: path.join(path.dirname(step.output), `${stem}.d`) };
@@ -92,14 +92,14 @@ export const rustc: Family = {
   },
 
   reproduce({ caches, args }, { from, to }) {
-    // sccache may refuse to cache a crate with a mapped path, and without debug info there is little to map.
+    // sccache may refuse to cache a crate with a remapped path, and without debug info there is little to remap.
     const isBetterCached =
       caches.includes('sccache') && !args.some((word) => /^-g$|debuginfo=[^0n]/.test(word));
     return isBetterCached || to.includes('=') ? [] : [`--remap-path-prefix=${from}=${to}`];
   },
 };
 
-/** rustc goes by `-C linker-flavor`, then by the linker's name, then by the target. */
+/** rustc decides by `-C linker-flavor`, then by the linker's name, then by the target. */
 function callsLinkerDirectly(args: readonly string[], { target }: Step): boolean {
   const options = codegenOptions(parseRustc(args));
   const flavor = options.get('linker-flavor');

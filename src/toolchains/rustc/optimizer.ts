@@ -12,7 +12,7 @@ function levelOf(args: readonly string[]): string | undefined {
   return levels.at(-1);
 }
 
-// It has no `timerFlags`: -Ztime-llvm-passes prints nothing in rustc 1.95, so its passes are timed as they are narrated.
+// No `timerFlags`: -Ztime-llvm-passes prints nothing in rustc 1.95, so passes are timed from the progress output.
 export const rustcOptimizer = llvmOptimizer({
   parse: parseRustc,
   llvmOption,

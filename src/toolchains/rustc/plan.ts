@@ -92,7 +92,7 @@ export function planRustc(call: Call): Step[] {
   ];
 }
 
-/** Features add up over all `-C target-feature`. With no word on it, only musl's programs are static. */
+/** All `-C target-feature` options accumulate. Without `crt-static`, only musl executables are static. */
 function linksStatically(parsed: readonly Argument[], triple: string, type: string | undefined): boolean {
   const choice = valuesOf(parsed, /^(-C|--codegen)$/)
     .flatMap((option) => /^target.feature=(.*)/.exec(option)?.[1]?.split(',') ?? [])
@@ -116,13 +116,13 @@ function buildToolReason(
 ): string | undefined {
   if (crate.startsWith('build_script_')) return 'a build script';
   if (types.includes('proc-macro')) return 'a procedural macro';
-  // In a release build, cargo compiles what only build scripts and macros use with no optimization and no assertions.
+  // In a release build, Cargo compiles the dependencies of build scripts and macros without optimization or assertions.
   const isHostOnly =
     call.env.CARGO_CRATE_NAME && !options.has('opt-level') && options.get('debug-assertions') === 'off';
   return isHostOnly ? 'used only by build scripts and macros' : undefined;
 }
 
-/** Build scripts, which cargo gives HOST and OUT_DIR, compile small files to learn what the compiler supports. */
+/** Build scripts, for which Cargo sets HOST and OUT_DIR, compile small files to test what the compiler supports. */
 function isFeatureProbe({ env }: Call, parsed: readonly Argument[]): boolean {
   return Boolean(env.HOST && env.OUT_DIR && !env.CARGO_CRATE_NAME) && !hasFlag(parsed, /^-O$/);
 }
@@ -153,7 +153,7 @@ function targetArgs(parsed: readonly Argument[], cwd: string): string[] {
   ];
 }
 
-/** Away from a developer prompt, only the command says where Microsoft's libraries are. */
+/** Outside a developer prompt, only the command line says where Microsoft's libraries are. */
 function systemLibraries(parsed: readonly Argument[], cwd: string): string[] {
   const named = valuesOf(parsed, /^(-C|--codegen)$/).flatMap(
     (option) => /^link.arg=[-/]libpath:(.+)/i.exec(option)?.[1] ?? [],

@@ -10,14 +10,14 @@ import { addTimeTrace } from '../llvm/time-trace.js';
 import { bytesAsText, harvestLlvm, llvmFiles, WHY, withStdoutIn } from '../reports/reporter.js';
 import { codegenOptions, parseRustc } from './plan.js';
 
-/** Not `all`, which turns on a count of the whole module's instructions for each function. */
+/** Not `all`, which makes LLVM count the whole module's instructions again for each function. */
 const REMARKING_PASSES = `inline licm gvn loop-vectorize slp-vectorizer loop-unroll loop-delete loop-idiom
   loop-distribute tailcallelim argpromotion deadargelim instcombine chr pgo-icall-prom pgo-memop-opt
   regalloc shrink-wrap`.split(/\s+/);
 
 interface Abilities {
   hasJsonStatistics: boolean;
-  /** Unlocking -Z makes a stable rustc mangle like a nightly one, and then no profile would match. */
+  /** Enabling -Z flags makes a stable rustc mangle as a nightly one does, and then no profile would match. */
   manglesLegacy: boolean;
 }
 
@@ -42,7 +42,7 @@ async function findAbilities(toolchain: Toolchain): Promise<Abilities> {
   }
 }
 
-/** Every run gets line tables, which only remarks need, so that all of them compile the same code. */
+/** Only remarks need line tables, but every run gets them, so that all runs compile the same code. */
 async function withUnstableFlags(job: Job, flags: readonly string[]): Promise<Job> {
   const options = codegenOptions(parseRustc(job.args));
   const hasLines = job.args.includes('-g') || !/^(0|none)$/.test(options.get('debuginfo') ?? '0');
@@ -52,11 +52,11 @@ async function withUnstableFlags(job: Job, flags: readonly string[]): Promise<Jo
     ...(hasLines ? [] : ['-Cdebuginfo=line-tables-only']),
     ...(keepsLegacy ? ['-Zunstable-options', '-Csymbol-mangling-version=legacy'] : []),
   ];
-  // For this call alone: a build script that saw the variable would turn on nightly features.
+  // Set for this call only: a build script that saw the variable would enable nightly features.
   return launchedBy(withFlags(job, [...flags, ...common], WHY), ['env', 'RUSTC_BOOTSTRAP=1']);
 }
 
-/** Named like the output, less the `lib` in front of a library. */
+/** The trace is named like the output, without a library's `lib` prefix. */
 function timeTraceOf({ cwd, step }: Job): string | undefined {
   const { dir, name } = path.parse(path.resolve(cwd, step.output));
   return [name, name.replace(/^lib/, ''), name.replaceAll('-', '_')]
@@ -92,7 +92,7 @@ export const rustcReporter: Reporter = {
     if (trace) {
       const traced = await addTimeTrace(bytesAsText(trace), figures);
       remove(trace);
-      // On a busy machine rustc may write the trace before its last thread has handed its events in.
+      // On a busy machine rustc may write the trace before its last thread has submitted its events.
       if (traced < listFolder(folder).filter((name) => name.endsWith('.codegen.opt.yaml')).length)
         harvest.lacks(
           'rustc left a codegen unit out of its pass times',

@@ -1,5 +1,5 @@
-// `zig cc` and `zig c++`. Their commands are recorded and get their overrides, but no profile: Zig links an instrumented
-// program without a word and without a runtime, and refuses the linker options by which pgokit would add Clang's.
+// `zig cc` and `zig c++`. Their commands are recorded and get overrides, but no profile: Zig silently links an
+// instrumented program without a runtime, and rejects the linker options with which pgokit would add Clang's.
 import { programName } from '../../system/platform.js';
 import { clang } from '../clang/family.js';
 import { unsupported, type Family } from '../family.js';
@@ -11,7 +11,7 @@ const NOT_PROFILED = unsupported(
   'compiled by zig cc, a Clang that has no profile runtime and refuses the linker options that would add one (clang itself can be profiled)',
 );
 
-/** Stands for Zig's other commands, such as `zig build`, which pass as they are. */
+/** The identity of Zig's other commands, such as `zig build`, which run unchanged. */
 const NO_C_COMPILER = { version: '', triple: '' };
 
 export const zig: Family = {
@@ -22,10 +22,10 @@ export const zig: Family = {
   languages: clang.languages,
   optimizer: clang.optimizer,
   reproduce: (...given) => clang.reproduce?.(...given) ?? [],
-  // Its link is not to be given pgokit's own code.
+  // pgokit adds none of its own code to Zig's links.
   compileC: undefined,
 
-  // A wrapper may have any name, and only the help tells it from Clang.
+  // A wrapper may have any name, and only the help text distinguishes it from Clang.
   async identify(ask, file) {
     const identity = await clang.identify(ask, file);
     if (!identity) return COMMANDS.test(programName(file)) ? NO_C_COMPILER : undefined;
