@@ -56,7 +56,7 @@ describe.each(['gcc', 'clang-22'])('%s', (compiler) => {
     expect(stdout).toMatch(
       /instrumented: [^]*from the build: .*-Werror[^]*added by pgokit: -fprofile-generate=.*\(instruments\)[^]*optimized: [^]*-fprofile-use/,
     );
-    expect(stdout).toMatch(/work\.o: stale, match \d+\.\d%, because of source-changed/);
+    expect(stdout).toMatch(/work\.o: with a stale profile, match \d+\.\d%, because of source-changed/);
     expect((await app.exits(2, 'explain', 'wrok.c')).said).toContain('Did you mean work.c?');
   });
 

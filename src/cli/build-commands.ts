@@ -61,9 +61,9 @@ export function addBuildCommands(program: Command): void {
   defineRunCommand(
     program,
     'run',
-    'optimize the project in a private copy: instrument, train, rebuild, verify and measure',
     "pgokit run --build make --train './app small.txt' --bench './app other.txt'",
   )
+    .description('optimize the project in a private copy: instrument, train, rebuild, verify and measure')
     .option('--no-measure', 'skip measuring the speed-up')
     .option(...MIN_MATCH)
     .option(
@@ -78,39 +78,24 @@ export function addBuildCommands(program: Command): void {
     .option('--resume', 'reuse the stages of the last run whose inputs are unchanged')
     .action((options) => perform(pgokit.run, { ...options, stdin: 0 }, summary.summarizeRun));
 
-  defineCommand(
-    program,
-    'instrument',
-    'build in your own tree, with counters for `pgokit train`',
-    'pgokit instrument -- make -j8',
-  )
+  defineCommand(program, 'instrument', 'pgokit instrument -- make -j8')
+    .description('build in your own tree, with counters for `pgokit train`')
     .argument(...BUILD_COMMAND)
-    .option(
-      '--group <format>',
-      'instrument only the compilers that write this profile format, such as llvm-10',
-    )
+    .option('--group <format>', 'instrument only the compilers with this profile format, such as llvm-10')
     .passThroughOptions()
     .action((command, options) =>
       perform(pgokit.instrument, { ...options, command }, summary.summarizeInstrumented),
     );
 
-  defineCommand(
-    program,
-    'train',
-    'run workloads on the build of `pgokit instrument`, and add their counts to the profile',
-    'pgokit train -- ./app input.txt',
-  )
+  defineCommand(program, 'train', 'pgokit train -- ./app input.txt')
+    .description('run workloads on the build of `pgokit instrument`, and add their counts to the profile')
     .argument('[command...]', 'the workload, after -- (default: each [[train]] in the config)')
     .option(
       '--from <folder>',
       'add the counts that a program wrote to PGOKIT_COUNTS on another machine (repeatable)',
       repeatable,
     )
-    .option(
-      '--weight <number>',
-      'the relative weight of the command, or of each folder, in the profile',
-      Number,
-    )
+    .option('--weight <number>', 'the relative weight of the command, or of each folder', Number)
     .option('--shard <I/N>', 'split the configured workloads into N parts, and run part I', parseShard)
     .option('--profile <folder>', 'the profile to add to (default: .pgokit/profile)')
     .addOption(new Option('--save-profile <folder>', 'the same as --profile').conflicts('profile'))
@@ -121,36 +106,24 @@ export function addBuildCommands(program: Command): void {
       return perform(pgokit.train, { ...options, command, profile, terminal }, summary.summarizeWorkloads);
     });
 
-  defineCommand(
-    program,
-    'merge',
-    'merge saved profiles that were trained on the same build',
-    'pgokit merge shard-1 shard-2 --out pgo',
-  )
+  defineCommand(program, 'merge', 'pgokit merge shard-1 shard-2 --out pgo')
+    .description('merge saved profiles that were trained on the same build')
     .argument('<profiles...>')
     .requiredOption('--out <folder>', 'where to save the result')
     .action((profiles, options) =>
       perform(pgokit.merge, { ...options, profiles }, summary.summarizeWorkloads),
     );
 
-  defineCommand(
-    program,
-    'optimize',
-    'build in your own tree, optimized with a profile',
-    'pgokit optimize --profile pgo -- make install',
-  )
+  defineCommand(program, 'optimize', 'pgokit optimize --profile pgo -- make install')
+    .description('build in your own tree, optimized with a profile')
     .argument(...BUILD_COMMAND)
     .option('--profile <path>', 'a saved profile, a .profdata or a pprof file (default: .pgokit/profile)')
     .option(...MIN_MATCH)
     .passThroughOptions()
     .action((command, options) => perform(pgokit.optimize, { ...options, command }, summary.summarizeMatch));
 
-  defineCommand(
-    program,
-    'exec',
-    'build in your own tree with the per-file overrides, and no PGO',
-    'pgokit exec -- make',
-  )
+  defineCommand(program, 'exec', 'pgokit exec -- make')
+    .description('build in your own tree with the per-file overrides, and no PGO')
     .argument(...BUILD_COMMAND)
     .passThroughOptions()
     .action((command, options) => perform(pgokit.exec, { ...options, command }));
@@ -158,16 +131,16 @@ export function addBuildCommands(program: Command): void {
   defineCommand(
     program,
     'flags',
-    'print the compiler flags for PGO, for builds whose compilers pgokit cannot intercept',
     'CFLAGS="$(pgokit flags --compiler clang)" LDFLAGS="$(pgokit flags --compiler clang --link)"',
   )
+    .description('print the compiler flags for PGO, for builds whose compilers pgokit cannot intercept')
     .option('--compiler <name>', 'the compiler that the flags are for (default: $CC, or cc)')
     .option('--link', 'print the flags for linking')
     .addOption(
-      new Option(
-        '--phase <phase>',
-        'default: the phase of the pgokit command that started this build',
-      ).choices(['instrument', 'optimize'] as const),
+      new Option('--phase <phase>', 'default: that of the enclosing pgokit build').choices([
+        'instrument',
+        'optimize',
+      ] as const),
     )
     .option('--profile <path>', 'the profile for --phase optimize (default: .pgokit/profile)')
     .action((options) =>
@@ -176,35 +149,19 @@ export function addBuildCommands(program: Command): void {
       ),
     );
 
-  defineCommand(
-    program,
-    'explain',
-    "show one file's flags in each build, and how much of its profile was used",
-    'pgokit explain src/vm.c',
-  )
+  defineCommand(program, 'explain', 'pgokit explain src/vm.c')
+    .description("show one file's flags in each build, and how much of its profile was used")
     .argument('<file>', 'a source file, or the name of a crate')
-    .action((file, options) =>
-      perform(
-        pgokit.explain,
-        { ...options, file },
-        ({ explanation }, style) => explanation && summary.summarizeExplanation(explanation, style),
-      ),
-    );
+    .action((file, options) => perform(pgokit.explain, { ...options, file }, summary.summarizeExplanation));
 
-  defineCommand(
-    program,
-    'doctor',
-    'check that PGO works with each compiler, and name any missing packages',
-    'pgokit doctor clang-22',
-  )
+  defineCommand(program, 'doctor', 'pgokit doctor clang-22')
+    .description('check that PGO works with each compiler, and name any missing packages')
     .argument('[compilers...]', 'default: every compiler on PATH')
     .action((compilers, options) =>
-      perform(pgokit.doctor, { ...options, compilers }, ({ checkups }) =>
-        summary.summarizeCheckups(checkups),
-      ),
+      perform(pgokit.doctor, { ...options, compilers }, summary.summarizeCheckups),
     );
 
-  defineCommand(program, 'clean', 'remove .pgokit and the private copies', 'pgokit clean').action((options) =>
-    perform(pgokit.clean, options),
-  );
+  defineCommand(program, 'clean', 'pgokit clean')
+    .description('remove .pgokit and the private copies')
+    .action((options) => perform(pgokit.clean, options));
 }

@@ -9,10 +9,9 @@ import { annotation, stepSummary } from '../report/github.js';
 import { Progress, type Verbosity } from './progress.js';
 import { styleFor, type Style } from './style.js';
 
-export function defineCommand(program: Command, name: string, description: string, example: string) {
+export function defineCommand(program: Command, name: string, example: string) {
   return program
     .command(name)
-    .description(description)
     .option('--config <file>', 'the config file (default: pgokit.toml, if there is one)')
     .option('--json', 'print the result as JSON, and nothing else on stdout')
     .option('-q, --quiet', 'print only errors')
@@ -23,7 +22,7 @@ export function defineCommand(program: Command, name: string, description: strin
 export async function perform<O extends Verbosity, R extends Result>(
   operation: (options: NoInfer<O> & Pick<Options, 'signal' | 'onEvent'>) => Promise<R>,
   options: O,
-  summarize: (result: R, style: Style) => string[] | undefined = () => [],
+  summarize: (result: R, style: Style, options: O) => string[] = () => [],
 ): Promise<void> {
   const progress = await Progress.start(options);
   const interruption = new AbortController();
@@ -42,8 +41,8 @@ export async function perform<O extends Verbosity, R extends Result>(
     ? [JSON.stringify(result, null, 2)]
     : options.quiet
       ? []
-      : summarize(result, styleFor(process.stdout));
-  if (lines?.length) process.stdout.write(`${lines.join('\n')}\n`);
+      : summarize(result, styleFor(process.stdout), options);
+  if (lines.length > 0) process.stdout.write(`${lines.join('\n')}\n`);
   tellGitHub(result);
   process.exitCode =
     interruptedBy && result.status === 'failed' ? 128 + constants.signals[interruptedBy] : result.exitStatus;

@@ -1,14 +1,19 @@
 import { percent } from '../base/wording.js';
 import type { Coverage } from '../commands/coverage/coverage.js';
 import type { Reach } from '../formats/line-counts.js';
-import { andMore, figureTable, shortened, wholeNumber } from './figures.js';
+import { andMore, figureTable, shortened, wholeNumber, type Top } from './figures.js';
 import { printable, type Style } from './style.js';
 
 const share = ({ reached, total }: Reach) => (total > 0 ? percent(reached / total) : '');
 const outOf = ({ reached, total }: Reach) => `${wholeNumber(reached)} of ${wholeNumber(total)}`;
 const unreached = ({ lines }: { lines: Reach }) => lines.total - lines.reached;
 
-export function summarizeCoverage(coverage: Coverage, { top }: { top: number }, style: Style): string[] {
+export function summarizeCoverage(
+  { coverage }: { coverage?: Coverage },
+  style: Style,
+  { top }: Top,
+): string[] {
+  if (!coverage) return [];
   const { lines, functions, files, bench, lcov } = coverage;
   const rows = files
     .toSorted((a, b) => unreached(b) - unreached(a))
@@ -17,7 +22,7 @@ export function summarizeCoverage(coverage: Coverage, { top }: { top: number }, 
   return [
     `the training reached ${outOf(lines)} lines (${share(lines) || 'none'}) and ${outOf(functions)} functions`,
     ...figureTable(
-      'Files with the most lines that it missed',
+      'Files with the most missed lines',
       [['file', 'lines', '', 'functions'], ...rows],
       1,
       style,

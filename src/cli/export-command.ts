@@ -8,9 +8,9 @@ export function addExportCommand(program: Command): void {
   defineCommand(
     program,
     'export',
-    'write the overrides or the profile for a build that does not use pgokit',
     'make CFLAGS="-O2 $(pgokit export profile --profile pgo --compiler gcc --out exported)"',
   )
+    .description('write the overrides or the profile for a build that does not use pgokit')
     .addArgument(new Argument('<what>').choices(['cmake', 'profile'] as const))
     .option('--out <path>', 'a file for cmake (default: stdout), or a folder for the profile')
     .option('--profile <path>', 'the profile to export (default: .pgokit/profile)')

@@ -1,6 +1,9 @@
 // Tables of numbers.
 import { indent, table, type Style } from './style.js';
 
+/** The value of --top. */
+export type Top = Record<'top', number>;
+
 export const wholeNumber = (value: number): string => Math.round(value).toLocaleString('en-US');
 
 /** Cuts out the middle, because long C++ names can differ at either end. */

@@ -1,9 +1,18 @@
-// The commands that analyze a build: stats, size and coverage.
+// The commands that analyze a build: stats, size, coverage and slow.
 import { InvalidArgumentError, Option, type Command } from '@commander-js/extra-typings';
 import * as pgokit from '../index.js';
-import { BUILD, defineCommand, perform, repeatable, SUPPLIED_PROFILE, TRAIN } from './command.js';
+import {
+  BUILD,
+  defineCommand,
+  parseSeconds,
+  perform,
+  repeatable,
+  SUPPLIED_PROFILE,
+  TRAIN,
+} from './command.js';
 import { summarizeCoverage } from './coverage-summary.js';
 import { summarizeSizes } from './size-summary.js';
+import { summarizeSlow } from './slow-summary.js';
 import { summarizeStats } from './stats-summary.js';
 
 function parseRows(text: string): number {
@@ -14,12 +23,8 @@ function parseRows(text: string): number {
 const TOP = ['--top <rows>', 'how many rows of each table to print', parseRows] as const;
 
 export function addInsightCommands(program: Command): void {
-  defineCommand(
-    program,
-    'stats',
-    'show what the optimizer did, what each pass cost, and what the profile changed',
-    'pgokit stats --pass inline --file src/vm.c',
-  )
+  defineCommand(program, 'stats', 'pgokit stats --pass inline --file src/vm.c')
+    .description('show what the optimizer did, what each pass cost, and what the profile changed')
     .argument('[saved...]', 'a saved result to show again, or two to compare, without building')
     .option(...BUILD)
     .option(...TRAIN)
@@ -36,51 +41,37 @@ export function addInsightCommands(program: Command): void {
         'optimized',
       ] as const),
     )
-    .action((saved, options) =>
-      perform(
-        pgokit.stats,
-        { ...options, saved },
-        ({ stats }, style) => stats && summarizeStats(stats, options, style),
-      ),
-    );
+    .action((saved, options) => perform(pgokit.stats, { ...options, saved }, summarizeStats));
 
-  defineCommand(
-    program,
-    'size',
-    'show what each instrumentation mode costs in bytes and in run time',
-    'pgokit size --mode ir --mode front-end-no-values',
-  )
+  defineCommand(program, 'size', 'pgokit size --mode ir --mode front-end-no-values')
+    .description('show what each instrumentation mode costs in bytes and in run time')
     .option(...BUILD)
     .option(...TRAIN)
-    .option(
-      '--artifact <glob>',
-      'what to measure (repeatable; default: programs and shared libraries)',
-      repeatable,
-    )
+    .option('--artifact <glob>', 'files to measure (repeatable; default: all binaries)', repeatable)
     .option('--mode <name>', `build only this mode (repeatable): ${pgokit.MODE_NAMES.join(', ')}`, repeatable)
     .option('--no-measure', 'skip measuring the slowdown')
     .option(...TOP, 5)
-    .action((options) =>
-      perform(pgokit.size, options, ({ size }, style) => size && summarizeSizes(size, options, style)),
-    );
+    .action((options) => perform(pgokit.size, options, summarizeSizes));
 
-  defineCommand(
-    program,
-    'coverage',
-    'show which lines the training reaches, and how closely it resembles the [[bench]] workloads',
-    'pgokit coverage --lcov lcov.info && genhtml lcov.info -o html',
-  )
+  defineCommand(program, 'coverage', 'pgokit coverage --lcov lcov.info && genhtml lcov.info -o html')
+    .description('show which lines the training reaches, and how closely it resembles [[bench]]')
     .option(...BUILD)
     .option(...TRAIN)
     .option('--bench <command>', 'a workload to compare the training with (repeatable)', repeatable)
     .option('--train-only', 'skip the [[bench]] workloads')
     .option('--lcov <file>', 'also write the line counts here, as LCOV')
     .option(...TOP, 10)
-    .action((options) =>
-      perform(
-        pgokit.coverage,
-        options,
-        ({ coverage }, style) => coverage && summarizeCoverage(coverage, options, style),
-      ),
-    );
+    .action((options) => perform(pgokit.coverage, options, summarizeCoverage));
+
+  defineCommand(program, 'slow', 'pgokit slow --write')
+    .description('find the files that are slow to compile, and flags that speed each up')
+    .argument('[files...]', 'sources or crates to examine (default: the unusually slow ones)')
+    .option(...BUILD)
+    .option('--budget <time>', 'time limit for recompiling the slow files (default: 15m)', parseSeconds)
+    .option('--limit <time>', 'CPU time limit per compile (default: a third of the budget)', parseSeconds)
+    .option('--against <file>', 'compare with a result saved by `pgokit slow --json`')
+    .option('--profile <path>', 'the profile that tells how hot each file is (default: .pgokit/profile)')
+    .option('--no-replay', 'only time the build; do not recompile any file')
+    .addOption(new Option('--write', 'add each cure to the config as an [[override]]').conflicts('replay'))
+    .action((files, options) => perform(pgokit.slow, { ...options, files }, summarizeSlow));
 }

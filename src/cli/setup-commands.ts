@@ -23,12 +23,8 @@ async function askOnTerminal(
 }
 
 export function addSetupCommands(program: Command): void {
-  defineRunCommand(
-    program,
-    'init',
-    'write a pgokit.toml for the project in this folder',
-    "pgokit init --train './app input.txt'",
-  )
+  defineRunCommand(program, 'init', "pgokit init --train './app input.txt'")
+    .description('write a pgokit.toml for the project in this folder')
     .option('-y, --yes', 'accept the suggestions without asking')
     .action((options) => {
       const asks = process.stdin.isTTY && process.stderr.isTTY && !options.yes;
@@ -39,16 +35,13 @@ export function addSetupCommands(program: Command): void {
       );
     });
 
-  defineCommand(
-    program,
-    'report',
-    'regenerate .pgokit/report.html from the last results',
-    'pgokit report',
-  ).action((options) =>
-    perform(report, options, (result) =>
-      result.report ? [`wrote ${path.relative('.', result.report)}`] : [],
-    ),
-  );
+  defineCommand(program, 'report', 'pgokit report')
+    .description('regenerate .pgokit/report.html from the last results')
+    .action((options) =>
+      perform(report, options, (result) =>
+        result.report ? [`wrote ${path.relative('.', result.report)}`] : [],
+      ),
+    );
 
   program
     .command('completion')

@@ -3,7 +3,7 @@ import { FIGURES } from '../formats/footprint/footprint.js';
 import type { ModeCost, Sizes } from '../commands/size/size.js';
 import { unique } from '../base/collections.js';
 import { describeBytes } from '../base/wording.js';
-import { andMore, figureTable, wholeNumber } from './figures.js';
+import { andMore, figureTable, wholeNumber, type Top } from './figures.js';
 import { indent, table, type Style } from './style.js';
 
 const LABELS = {
@@ -21,7 +21,9 @@ const COUNTED = ['functions', 'keptForAddress'];
 
 const labelOf = ({ mode, pass }: ModeCost) => (pass === undefined ? mode : `${mode}, group ${pass}`);
 
-export function summarizeSizes({ baseline, modes }: Sizes, { top }: { top: number }, style: Style): string[] {
+export function summarizeSizes({ size }: { size?: Sizes }, style: Style, { top }: Top): string[] {
+  if (!size) return [];
+  const { baseline, modes } = size;
   const columns: (Bytes | null)[] = [baseline, ...modes.map(({ bytes }) => bytes)];
   const figures = FIGURES.filter(
     (figure) => figure === 'keptForAddress' || columns.some((bytes) => bytes?.total[figure]),

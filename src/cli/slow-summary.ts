@@ -6,6 +6,7 @@ import {
   type Share,
   type SlowFindings,
 } from '../commands/slow/findings.js';
+import type { Result } from '../commands/result.js';
 import { indent, printable, table, type Style } from './style.js';
 
 const [SLOWEST, LARGEST] = [5, 3];
@@ -16,7 +17,12 @@ const nameOf = ({ source, crate }: Pick<CompileTime, 'source' | 'crate'>) =>
   crate ? `${crate} (${source})` : source;
 const indented = (lines: string[]) => lines.map((line) => indent(line));
 
-export function summarizeSlow(findings: SlowFindings, isComplete: boolean, style: Style): string[] {
+export function summarizeSlow(
+  { slow: findings, status }: Result & { slow?: SlowFindings },
+  style: Style,
+  { replay }: { replay: boolean },
+): string[] {
+  if (!findings) return [];
   const { compiles, totalSeconds, outliers, written } = findings;
   const largest = compiles
     .filter(({ peakBytes }) => peakBytes)
@@ -32,7 +38,7 @@ export function summarizeSlow(findings: SlowFindings, isComplete: boolean, style
     ),
     ...summarizeAgainst(findings),
     ...outliers.flatMap((outlier) => ['', ...summarizeOutlier(outlier, style)]),
-    ...(outliers.length === 0 && isComplete ? ['No file is unusually slow to compile.'] : []),
+    ...(outliers.length === 0 && replay && status === 'ok' ? ['No file is unusually slow to compile.'] : []),
     ...(written === undefined ? [] : ['', `Added to ${printable(written)}.`]),
   ];
 }

@@ -1,14 +1,16 @@
 import { duration, plural } from '../base/wording.js';
 import type { Comparison, StatsRow } from '../commands/stats/comparison.js';
 import type { Miss } from '../toolchains/reports/misses.js';
-import { andMore, figureTable, shortened, wholeNumber } from './figures.js';
+import { andMore, figureTable, shortened, wholeNumber, type Top } from './figures.js';
 import { printable, table, type Style } from './style.js';
 
 /** Counters of GCC's internal bookkeeping. They are sorted last, so that they do not crowd out the optimizations. */
 const BOOKKEEPING = /^(RPO |SSA name|Incremental SSA|unused VAR_DECLs|compute_bb_dataflow)/;
 const FRONT_END = /^(file-search|source-manager)$/;
 
-export function summarizeStats(stats: Comparison, { top }: { top: number }, style: Style): string[] {
+export function summarizeStats({ stats }: { stats?: Comparison }, style: Style, { top }: Top): string[] {
+  if (!stats) return [];
+  const found = stats.misses;
   const labels = stats.sides.map(({ label }) => label);
 
   function section(title: string, rows: StatsRow[], print: (value: number) => string): string[] {
@@ -36,7 +38,7 @@ export function summarizeStats(stats: Comparison, { top }: { top: number }, styl
   }
 
   function misses(title: string, kind: Miss['kind']): string[] {
-    const all = stats.misses.filter((miss) => miss.kind === kind);
+    const all = found.filter((miss) => miss.kind === kind);
     const shown = all.slice(0, Math.ceil(top / 3));
     const width = wholeNumber(all[0]?.hotness ?? 0).length;
     const lines = shown.flatMap((miss) => {

@@ -1,34 +1,36 @@
 // The summaries that commands print on stdout. Scripts may search for the prefixes `match:`, `speed-up:`, `verified:`
 // and `delivered:`, so those must not change.
 import { join as joinWords } from 'shlex';
-import { groupBy, sum } from '../base/collections.js';
+import { groupBy } from '../base/collections.js';
 import { needsAction } from '../base/diagnostic.js';
 import { describeBytes, percent, plural, ratioWithInterval } from '../base/wording.js';
 import type { Checkup } from '../commands/doctor.js';
 import type { Explanation } from '../commands/explain.js';
 import type { Result } from '../commands/result.js';
-import { FILE_STATUSES } from '../report/verdict.js';
+import { FILE_STATUSES, fileCount } from '../report/verdict.js';
 import { describeSpeedup } from '../workload/measure/speedup.js';
 import { LANGUAGES } from '../toolchains/family.js';
 import type { Measurement } from '../workload/measure/measurement.js';
 import { describeMemory, describeRole, describeValues } from '../workload/measure/wording.js';
-import { shortened } from './figures.js';
+import { andMore, shortened } from './figures.js';
 import { indent, printable, table, type Style } from './style.js';
 
 const LISTED_ARTIFACTS = 8;
 const NOTABLE_KERNEL_SHARE = 0.1;
+
+function describeFiles(files: Result['languages'][number]['files']): string {
+  const parts = Object.entries(files).map(
+    ([status, count]) => `${count} ${FILE_STATUSES[status as keyof typeof files]}`,
+  );
+  return `${plural(fileCount(files), 'file')} (${parts.join(', ')})`;
+}
 
 export function summarizeMatch({ match, languages, diagnostics }: Result): string[] {
   if (match === null) return [];
   const rows = languages.map(({ language, toolchain, files, share, match }) => [
     language === 'other' ? language : LANGUAGES[language],
     toolchain,
-    `${plural(
-      sum(Object.values(files), (count) => count),
-      'file',
-    )} (${Object.entries(files)
-      .map(([status, count]) => `${count} ${FILE_STATUSES[status as keyof typeof files]}`)
-      .join(', ')})`,
+    describeFiles(files),
     match === null ? '' : `${percent(share)} of the profile, match ${percent(match)}`,
   ]);
   const isPartial = diagnostics.some(({ id }) => id === 'escaped-code' || id === 'match-partial');
@@ -82,15 +84,9 @@ export function summarizeRun(result: Result, style: Style): string[] {
       `${result.verified ? 'verified' : style('yellow', 'not verified')}: ${printable(String(result.verification))}`,
     );
     lines.push(`delivered: the ${delivered} build${speedup ? '' : ', not measured'}`);
-    lines.push(
-      ...table(
-        artifacts
-          .toSorted((a, b) => b.size - a.size)
-          .slice(0, LISTED_ARTIFACTS)
-          .map(({ path, size }) => [`  .pgokit/out/${path}`, describeBytes(size)]),
-      ),
-    );
-    if (artifacts.length > LISTED_ARTIFACTS) lines.push(`  and ${artifacts.length - LISTED_ARTIFACTS} more`);
+    const largest = artifacts.toSorted((a, b) => b.size - a.size).slice(0, LISTED_ARTIFACTS);
+    lines.push(...table(largest.map(({ path, size }) => [`  .pgokit/out/${path}`, describeBytes(size)])));
+    lines.push(...andMore(artifacts.length, LISTED_ARTIFACTS));
   } else if (result.exitStatus !== 2) {
     lines.push(
       `delivered: nothing${result.earlierDelivery ? '. The files in .pgokit/out are from an earlier run.' : ''}`,
@@ -118,19 +114,23 @@ export function summarizeWorkloads({ workloads }: Result): string[] {
     : [];
 }
 
-export const summarizeCheckups = (checkups: readonly Checkup[] = []): string[] =>
-  table(
-    checkups.map(({ works, compiler, target, path, format, merger }) => [
-      works ? 'ok' : 'no',
-      compiler,
-      target,
-      path,
-      format ?? '',
-      merger ?? '',
-    ]),
-  );
+export function summarizeCheckups({ checkups = [] }: { checkups?: Checkup[] }): string[] {
+  const rows = checkups.map(({ works, compiler, target, path, format = '', merger = '' }) => [
+    works ? 'ok' : 'no',
+    compiler,
+    target,
+    path,
+    format,
+    merger,
+  ]);
+  return rows.length > 0
+    ? table([['PGO', 'compiler', 'target', 'path', 'profile format', 'merge tool'], ...rows])
+    : [];
+}
 
-export function summarizeExplanation({ source, compiles, units }: Explanation, style: Style): string[] {
+export function summarizeExplanation({ explanation }: { explanation?: Explanation }, style: Style): string[] {
+  if (!explanation) return [];
+  const { source, compiles, units } = explanation;
   const builds = compiles.flatMap(({ build, compiler, output, given, changes, skip }) => [
     '',
     `${style('bold', build)}: ${printable(`${compiler} -> ${output}`)}`,
@@ -143,7 +143,7 @@ export function summarizeExplanation({ source, compiles, units }: Explanation, s
   ]);
   const outcomes = units.map(({ output, profile, match, causes }) =>
     printable(
-      `${output}: ${profile}${match === undefined ? '' : `, match ${percent(match)}`}${causes ? `, because of ${causes.join(', ')}` : ''}`,
+      `${output}: ${FILE_STATUSES[profile]}${match === undefined ? '' : `, match ${percent(match)}`}${causes ? `, because of ${causes.join(', ')}` : ''}`,
     ),
   );
   return [style('bold', printable(source)), ...builds, ...(outcomes.length > 0 ? ['', ...outcomes] : [])];

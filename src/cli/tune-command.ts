@@ -31,12 +31,8 @@ function summarizeTuning(result: Result & Partial<Tuning>, style: Style): string
 }
 
 export function addTuneCommand(program: Command): void {
-  defineRunCommand(
-    program,
-    'tune',
-    'like run, with a search for the fastest recipe',
-    'pgokit tune --budget 30m --write',
-  )
+  defineRunCommand(program, 'tune', 'pgokit tune --budget 30m --write')
+    .description('like run, with a search for the fastest recipe')
     .option('--budget <time>', 'how long it may take (default: 100 plain builds)', parseSeconds)
     .option(...CURE_BUDGET)
     .option('--write', 'save the winner in the config, for run and optimize to follow')

@@ -1,5 +1,4 @@
 // A result as GitHub Actions shows it: a step summary in Markdown, and annotations.
-import { sum } from '../base/collections.js';
 import type { Diagnostic } from '../base/diagnostic.js';
 import { percent } from '../base/wording.js';
 import { describeSpeedup } from '../workload/measure/speedup.js';
@@ -11,7 +10,7 @@ import {
   describeValues,
   measurementName,
 } from '../workload/measure/wording.js';
-import { conclusionOf } from './verdict.js';
+import { conclusionOf, fileCount } from './verdict.js';
 
 /** Escapes Markdown, so that names and messages appear literally, even in a table. */
 const plain = (text: string) => text.replace(/[\\`*_[\]<>|&~#!@$]/g, '\\$&').replace(/\s*[\r\n]\s*/g, ' ');
@@ -53,7 +52,7 @@ export function stepSummary(result: Result & Partial<Tuning>): string {
       languages.map(({ language, toolchain, files, share, match }) => [
         language,
         toolchain,
-        String(sum(Object.values(files), (count) => count)),
+        String(fileCount(files)),
         percent(share),
         match === null ? '' : percent(match),
       ]),

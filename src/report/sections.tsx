@@ -13,7 +13,7 @@ import {
 } from '../workload/measure/wording.js';
 import { RecipePlot, MeasurementPlots } from './plots.js';
 import { cells, Table } from './table.js';
-import { FILE_STATUSES } from './verdict.js';
+import { FILE_STATUSES, fileCount } from './verdict.js';
 
 export function Diagnostics({ diagnostics }: { diagnostics: Diagnostic[] }): ComponentChild {
   const order = ['error', 'warning', 'note'];
@@ -114,7 +114,7 @@ export function Match({ result }: { result: Result }): ComponentChild {
         rows={languages.map(({ language, toolchain, files, share, match }) => [
           language,
           toolchain,
-          cells.count(sum(Object.values(files), (count) => count)),
+          cells.count(fileCount(files)),
           cells.share(share),
           cells.share(match),
         ])}

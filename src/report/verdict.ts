@@ -1,3 +1,4 @@
+import { sum } from '../base/collections.js';
 import { percent } from '../base/wording.js';
 import type { Result } from '../commands/result.js';
 import type { Tuning } from '../commands/tune.js';
@@ -11,6 +12,8 @@ export const FILE_STATUSES: Record<Result['units'][number]['profile'], string> =
   untrained: 'not run in training',
   skipped: 'not profiled',
 };
+
+export const fileCount = (files: Record<string, number>): number => sum(Object.values(files), Number);
 
 interface ResultSummary {
   tone: 'good' | 'bad' | 'neutral';

@@ -42,11 +42,17 @@ export interface CopiedFolder {
   damaged: RejectedCounts[];
 }
 
-export const addedCounts = (parts: readonly Counts[], formats: readonly ProfileFormat[]): Counts =>
+export const addedCounts = (
+  parts: readonly Counts[],
+  formats: readonly ProfileFormat[],
+  factors: number[] = [],
+): Counts =>
   Object.fromEntries(
     formats.map((format) => [
       format.name,
-      format.merge(parts.map((counts) => ({ item: counts[format.name] ?? format.empty, factor: 1 }))),
+      format.merge(
+        parts.map((counts, at) => ({ item: counts[format.name] ?? format.empty, factor: factors[at] ?? 1 })),
+      ),
     ]),
   );
 
@@ -143,18 +149,7 @@ export class CopiedCounts {
         `An earlier copy of ${origin.folder} was added to the profile in another checkout, so pgokit cannot tell which counts are new.`,
         'Add the folder to a new profile, or in the checkout that added it before.',
       );
-    return Object.fromEntries(
-      formats.map((format) => {
-        const [now, then] = [counts[format.name], earlier[format.name]];
-        return [
-          format.name,
-          format.merge([
-            { item: now, factor: 1 },
-            { item: then, factor: -1 },
-          ]),
-        ];
-      }),
-    );
+    return addedCounts([counts, earlier], formats, [1, -1]);
   }
 
   private async readFiles(files: readonly string[]): Promise<Counts> {

@@ -46,7 +46,7 @@ export function planGroups(
       ([compiler, entries]) =>
         `${compiler} (${plural(entries.flatMap(({ sources }) => sources).length, 'file')})`,
     );
-    return `${length > 1 ? `group ${index + 1} ` : ''}instruments ${parts.join(' and ')}`;
+    return `${length > 1 ? `group ${index + 1} ` : ''}instruments the code compiled by ${parts.join(' and ')}`;
   };
   emit({ type: 'plan', lines: groups.map(describe) });
   return groups;

@@ -36,16 +36,20 @@ function countedFunctions(profile: Trained): Map<string, TrainedFunction> {
   return new Map([...copies].map(([key, all]) => [key, { ...all[0], counts: added(all[0], all) }]));
 }
 
-/** The least share among the hottest functions that together hold `part`. */
-function threshold(shares: readonly number[], part: number): number {
+type Functions = ReadonlyMap<string, TrainedFunction>;
+
+const totalIn = (functions: Functions) => sum(functions.values(), ({ counts }) => totalOf(counts)) || 1;
+
+/** The smallest share among the hottest functions that together have `part` of the counts. */
+function threshold(functions: Functions, part: number): number {
+  const total = totalIn(functions);
+  const shares = [...functions.values()].map(({ counts }) => totalOf(counts) / total);
   let held = 0;
-  return shares.toSorted((a, b) => b - a).find((share) => (held += share) >= part) ?? Infinity;
+  return shares.sort((a, b) => b - a).find((share) => (held += share) >= part) ?? Infinity;
 }
 
 export function compareWorkloads(train: Trained, bench: Trained): Overlap {
   const [trained, measured] = [countedFunctions(train), countedFunctions(bench)];
-  const totalIn = (functions: Map<string, TrainedFunction>) =>
-    sum(functions.values(), ({ counts }) => totalOf(counts)) || 1;
   const [trainTotal, benchTotal] = [totalIn(trained), totalIn(measured)];
   let overlap = 0;
   const shares = [...measured].map(([key, { counts, ...fn }]): FunctionShares => {
@@ -55,14 +59,7 @@ export function compareWorkloads(train: Trained, bench: Trained): Overlap {
     );
     return { ...fn, train: totalOf(other) / trainTotal, bench: totalOf(counts) / benchTotal };
   });
-  const hot = threshold(
-    shares.map((fn) => fn.bench),
-    HOT,
-  );
-  const notCold = threshold(
-    [...trained.values()].map(({ counts }) => totalOf(counts) / trainTotal),
-    NOT_COLD,
-  );
+  const [hot, notCold] = [threshold(measured, HOT), threshold(trained, NOT_COLD)];
   const missed = shares.filter(
     (fn) =>
       fn.bench >= Math.max(hot, LEAST_HOT_SHARE) && fn.train < notCold && fn.bench >= LEAST_RATIO * fn.train,

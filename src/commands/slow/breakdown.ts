@@ -34,16 +34,8 @@ export async function breakDown(
     seconds: limitSeconds,
   });
   const times = timers.read(replayed.said);
-  return {
-    replayed,
-    passes: sharesOf(
-      times,
-      Math.max(
-        replayed.seconds,
-        sum(times, ({ seconds }) => seconds),
-      ),
-    ),
-  };
+  const timed = sum(times, (time) => time.seconds);
+  return { replayed, passes: sharesOf(times, Math.max(replayed.seconds, timed)) };
 }
 
 /** Replays with narration, and attributes the time between two announcements to the first of them. */

@@ -26,12 +26,6 @@ export function cureFor(
   );
   const culprit = before.passes[0] ? `, most of all in ${before.passes[0].name}` : '';
   const comment = `pgokit slow: compiles in ${duration(seconds)}. It took ${before.stopped ? 'over ' : ''}${duration(before.seconds)}${culprit}.`;
-  return {
-    without,
-    add,
-    pgo,
-    seconds,
-    peakBytes,
-    override: overrideText({ files, when, without, add, pgo }, comment),
-  };
+  const override = overrideText({ files, when, without, add, pgo }, comment);
+  return { without, add, pgo, seconds, peakBytes, override };
 }

@@ -106,16 +106,8 @@ interface TesterInput {
   progress: { cutShort: boolean; trials: CureTrial[] };
 }
 
-function testerFor({
-  context,
-  replayer,
-  suspect,
-  optimizer,
-  first,
-  isOutlier,
-  limitFor,
-  progress,
-}: TesterInput): CureTester {
+function testerFor(input: TesterInput): CureTester {
+  const { context, replayer, suspect, optimizer, first, isOutlier, limitFor, progress } = input;
   const { job, source } = suspect;
   // Use the code that applies overrides, so that the timed command is the one that the override will produce.
   const edited = ({ without, add }: FlagChange) =>

@@ -52,27 +52,16 @@ export async function examineAll(
     const isAnotherAsSlow = suspects
       .slice(index + 1)
       .some((other) => other.time.stopped ?? other.time.seconds >= time.seconds / 2);
-    const nowMs = performance.now();
-    const replayer = new Replayer(
-      recording,
-      watch,
-      context.signal,
-      nowMs + (endMs - nowMs) * (isAnotherAsSlow ? 0.6 : 1),
-    );
+    const deadlineMs = endMs - (endMs - performance.now()) * (isAnotherAsSlow ? 0.4 : 0);
+    const replayer = new Replayer(recording, watch, context.signal, deadlineMs);
 
     const [profiled] = slowerWhenProfiled(time);
     const job = profiled && (await commandIn(context, profiled, recording, profile));
-    const build = profiled && job ? profiled : 'baseline';
-    const { source, crate, output, toolchain, stopped } = time;
-    const seconds = build === 'baseline' ? time.seconds : (time.builds?.[build] ?? 0);
-    const suspect = {
-      source,
-      job: job ?? recording.job,
-      seconds,
-      stopped,
-      isCertain,
-      isProfiled: build !== 'baseline',
-    };
+    const build: Outlier['build'] = profiled && job ? profiled : 'baseline';
+    const { source, crate, output, toolchain, stopped, peakBytes } = time;
+    const isProfiled = build !== 'baseline';
+    const seconds = isProfiled ? (time.builds?.[build] ?? 0) : time.seconds;
+    const suspect = { source, job: job ?? recording.job, seconds, stopped, isCertain, isProfiled };
     const found: Investigation =
       replayer.secondsLeft() < (stopped ? 1 : seconds)
         ? { verdict: 'unknown', cutShort: true, seconds, passes: [], functions: [], trials: [] }
@@ -84,30 +73,12 @@ export async function examineAll(
     const { passes, functions, trials } = found;
     const before = { seconds: found.seconds, stopped, passes };
     // The build has already shown how fast it is without profile flags.
-    const unprofiled = {
-      without: [],
-      add: [],
-      pgo: false as const,
-      seconds: time.seconds,
-      peakBytes: time.peakBytes,
-    };
-    const best =
-      found.cure ?? (suspect.isProfiled && time.seconds <= found.seconds / 2 ? unprofiled : undefined);
+    const unprofiled = { without: [], add: [], pgo: false as const, seconds: time.seconds, peakBytes };
+    const best = found.cure ?? (isProfiled && time.seconds <= found.seconds / 2 ? unprofiled : undefined);
     const cure = best ? cureFor(recording, best, before) : null;
     const heat = heatOf?.(source) ?? null;
-    const outlier: Outlier = {
-      source,
-      crate,
-      output,
-      toolchain,
-      build,
-      reasons,
-      ...before,
-      functions,
-      trials,
-      cure,
-      heat,
-    };
+    const compile = { source, crate, output, toolchain };
+    const outlier: Outlier = { ...compile, build, reasons, ...before, functions, trials, cure, heat };
     outliers.push(outlier);
     reportOutlier(context, outlier, recording);
   }

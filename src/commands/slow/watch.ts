@@ -5,6 +5,7 @@ import path from 'node:path';
 import { sum } from '../../base/collections.js';
 import { isFile, remove } from '../../system/files.js';
 import { temporaryFolder, type Environment } from '../../system/host.js';
+import { isWindows } from '../../system/platform.js';
 import { signalProcess } from '../../system/survivors.js';
 import { ProcessTable } from '../../system/process-usage.js';
 import { childrenCpuSeconds } from '../../system/processes.js';
@@ -18,7 +19,7 @@ status=$?; times >"$at.times"; exit $status`;
 
 /** dash drops variables whose names are not identifiers, such as cargo's `CARGO_BIN_EXE_my-app`. */
 const SHELL = isFile('/bin/bash') ? ['/bin/bash', '-p'] : ['/bin/sh'];
-export const HAS_SHELL = process.platform !== 'win32';
+export const HAS_SHELL = !isWindows;
 const POLL_MS = 100;
 const GRACE_MS = 2000;
 /** A compiler that uses no CPU time for this long has hung. */
