@@ -1,8 +1,9 @@
 // Checks the `package` command before the long builds, so that a typing mistake does not fail the run at its end.
 import { Failure } from '../base/diagnostic.js';
-import { redact } from '../base/redaction.js';
+import { tellingLines } from '../system/logs.js';
 import { isWindows } from '../system/platform.js';
 import { ask } from '../system/processes.js';
+import { shareCommand } from '../system/sharing.js';
 import { isSelfContained, parseShellLine, type ShellLine } from '../system/shell-line.js';
 import type { Build } from './builder.js';
 import type { Context } from '../context/context.js';
@@ -12,8 +13,8 @@ export async function requirePackageSyntax({ config, env, signal }: Context): Pr
   if (config.package === undefined || isWindows) return;
   const { status, stderr } = await ask(['/bin/sh', '-n', '-c', config.package], { env, signal });
   if (status === 0) return;
-  const message = `The shell cannot read \`${redact(config.package.trim())}\`.`;
-  throw new Failure('package-failed', message, 'Correct `package`.', redact(stderr.trim()));
+  const message = `The shell cannot read \`${shareCommand(config.package)}\`.`;
+  throw new Failure('package-failed', message, 'Correct `package`.', tellingLines(stderr));
 }
 
 /** These bring no new command within reach of those after them. */
@@ -48,7 +49,7 @@ export async function requirePackageCommands(
     if (status === 0 || later.includes(name.replace(/^\.\//, ''))) continue;
     throw new Failure(
       'package-failed',
-      `\`${redact(config.package.trim())}\` cannot run after the build, as the command ${redact(name)} is not found or not executable.`,
+      `\`${shareCommand(config.package)}\` cannot run after the build, as the command ${name} is not found or not executable.`,
       'Install the command, or correct `package`.',
     );
   }

@@ -3,12 +3,15 @@ import path from 'node:path';
 import { closest } from 'fastest-levenshtein';
 import { unique } from '../base/collections.js';
 import { Failure, UsageFailure } from '../base/diagnostic.js';
-import { redact } from '../base/redaction.js';
+import { HIDDEN } from '../base/redaction.js';
+import { isOrdinary } from '../base/vocabulary.js';
 import type { UnitResult } from '../build/accounts.js';
 import type { Context } from '../context/context.js';
 import { compilerOf, Ledger } from '../intercept/ledger.js';
 import { listFolder, readNote, statOf } from '../system/files.js';
+import { shareFlag } from '../system/sharing.js';
 import type { Change } from '../toolchains/family.js';
+import { BY_PGOKIT } from '../toolchains/job.js';
 import { Tree } from '../workspace/tree.js';
 import { operate, type Options } from './operate.js';
 import type { Result } from './result.js';
@@ -82,9 +85,16 @@ function explainFile(context: Context, file: string): Explanation {
         build,
         compiler: compilerOf(entry),
         output: entry.partOf ?? entry.output,
-        given: entry.given.map(redact),
-        changes: entry.changes.map((change) => ({ ...change, flags: change.flags.map(redact) })),
-        skip: entry.skip && redact(entry.skip.reason),
+        // `go run` and the like pass their last arguments on to the program.
+        given: entry.runsProgram
+          ? entry.given.map((word) => (isOrdinary(word) ? word : HIDDEN))
+          : entry.given.map(shareFlag),
+        changes: entry.changes.map((change) =>
+          change.by === BY_PGOKIT && change.action === 'added'
+            ? change
+            : { ...change, flags: change.flags.map(shareFlag) },
+        ),
+        skip: entry.skip?.reason,
       })),
     units: ((readNote(path.join(folder, 'units.json')) ?? []) as UnitResult[]).filter(
       (unit) => unit.source === source,

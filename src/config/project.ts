@@ -1,8 +1,11 @@
 import path from 'node:path';
+import { remember } from '../base/collections.js';
 import { UsageFailure } from '../base/diagnostic.js';
 import { readText, realPath, statOf } from '../system/files.js';
+import { claimName, shareCommand } from '../system/sharing.js';
+import { unsafeText } from '../system/shell-line.js';
 import { parseConfig } from './parse.js';
-import { configSchema, workloadName, workloadSchema, type Config, type Workload } from './schema.js';
+import { configSchema, workloadSchema, type Config, type Workload } from './schema.js';
 
 /** Locates the project, and overrides keys of its config. */
 export interface ProjectOptions {
@@ -44,7 +47,7 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
   if (!statOf(root)?.isDirectory()) {
     throw new UsageFailure('bad-config', `The root, ${root}, is not a folder.`, 'Correct `root`.');
   }
-  return { config, configFile, root };
+  return { config: withUniqueNames(config, root), configFile, root };
 }
 
 async function readConfig(file: string, namedAs: string | undefined): Promise<Config> {
@@ -72,7 +75,7 @@ function withFlags(config: Config, options: ProjectOptions): Config {
     );
   }
   const workloads = (lines: string[] | undefined, stated: Workload[]) =>
-    withUniqueNames(lines?.map((run) => workloadSchema.parse({ run })) ?? stated).map((workload) =>
+    (lines?.map((run) => workloadSchema.parse({ run })) ?? stated).map((workload) =>
       options.concurrent ? { ...workload, concurrent: true } : workload,
     );
   return {
@@ -85,14 +88,19 @@ function withFlags(config: Config, options: ProjectOptions): Config {
   };
 }
 
-/** Makes names unique. Results are keyed by name, and two workloads may differ only in `env` or `cwd`. */
-function withUniqueNames(workloads: Workload[]): Workload[] {
-  const taken = new Set<string>();
-  return workloads.map((workload) => {
-    const own = workloadName(workload);
-    let name = own;
-    for (let number = 2; taken.has(name); number++) name = `${own} (${number})`;
-    taken.add(name);
-    return name === own ? workload : { ...workload, name };
-  });
+/**
+ * Results are keyed by name, and workloads may differ only in `env`, `cwd` or a hidden value. A bench shares a name only
+ * with the training workload that has the same label, or the same command.
+ */
+function withUniqueNames(config: Config, root: string): Config {
+  const [taken, names] = [new Set<string>(), new Map<string, string>()];
+  const named = <W extends Workload>(workloads: W[]) => {
+    const keys = new Set<string>();
+    return workloads.map((workload) => {
+      const { name: label, run, cwd = '.' } = workload;
+      const claim = () => claimName(label ?? shareCommand(run, path.resolve(root, cwd)), taken);
+      return { ...workload, name: remember(names, claimName(label ?? unsafeText(run).trim(), keys), claim) };
+    });
+  };
+  return { ...config, train: named(config.train), bench: named(config.bench) };
 }

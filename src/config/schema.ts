@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { redact } from '../base/redaction.js';
 import { ALLOCATORS } from '../ingredients/ingredient.js';
 import { ALLOWANCES } from '../ingredients/recipe.js';
+import { shareCommand } from '../system/sharing.js';
 import { instrumentSchema } from './instrument.js';
 import { overrideSchema } from './override.js';
 import { recipeSchema } from './recipe.js';
@@ -170,8 +170,8 @@ export type Config = z.output<typeof configSchema>;
 export type Metric = z.output<typeof metricSchema>;
 export type Workload = z.output<typeof workloadSchema>;
 
-/** For messages, results and profiles, so without secrets. */
-export const workloadName = (workload: Workload): string => redact(workload.name ?? workload.run.trim());
+/** The user's own label, or else the harmless words of the command. `loadProject` makes these names unique. */
+export const workloadName = (workload: Workload): string => workload.name ?? shareCommand(workload.run);
 
 const workOf = ({ run, setup, serve, cwd, env }: Workload) => ({ run, setup, serve, cwd, env });
 

@@ -1,7 +1,8 @@
 // What a profile records about one compile, in order to explain a mismatch later.
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { concealFlag } from '../base/redaction.js';
+import { HIDDEN } from '../base/redaction.js';
+import { shareFlag } from '../system/sharing.js';
 import { countsSchema } from './counts.js';
 
 const source = z.object({ path: z.string(), language: z.string(), digest: z.string() });
@@ -11,7 +12,8 @@ export const unitSchema = z.object({
   output: z.string(),
   repeat: z.int().positive().optional(),
   toolchain: z.string(),
-  flags: z.array(z.string()),
+  /** Old profiles hold values, or digests of them, which must not pass into a new one. */
+  flags: z.array(z.string().transform(shareFlag)),
   /** The `nameDigest` of each trained function in it, for formats whose counts do not name their compile. */
   names: countsSchema,
 });
@@ -22,32 +24,15 @@ export type Unit = z.infer<typeof unitSchema>;
 export const nameDigest = (name: string): number =>
   createHash('sha256').update(name).digest().readUIntLE(0, 6);
 
-/** Either list may have flag values in plain text, as a job does, or as hashes. */
+/** The flags that were removed and added. A hidden value cannot be compared, so it counts as equal to any other. */
 export function flagDifference(before: readonly string[], after: readonly string[]): string[] {
-  const only = (list: readonly string[], others: readonly string[]) => {
-    const known = new Set(others.map(concealFlag));
-    const [unknown, patterns] = [
-      list.filter((flag) => !known.has(concealFlag(flag))),
-      others.filter(isBlanked),
-    ];
-    return unknown.filter(
-      (flag) => !isBlanked(flag) && !patterns.some((each) => flag.startsWith(each.replace(BLANK, ''))),
-    );
-  };
+  const [old, now] = [before.map(shareFlag), after.map(shareFlag)];
+  const covers = (hidden: string, flag: string) =>
+    hidden.endsWith(HIDDEN) && flag.startsWith(hidden.slice(0, -HIDDEN.length));
+  const missingFrom = (others: readonly string[]) => (flag: string) =>
+    !others.includes(flag) && !others.some((other) => covers(other, flag) || covers(flag, other));
   return [
-    ...only(before, after).map((flag) => `no longer ${concealFlag(flag)}`),
-    ...only(after, before).map((flag) => `now ${concealFlag(flag)}`),
+    ...old.filter(missingFrom(now)).map((flag) => `no longer ${flag}`),
+    ...now.filter(missingFrom(old)).map((flag) => `now ${flag}`),
   ];
 }
-
-/** Profiles from version 0.1 have `$NAME` where a flag held the value of that variable, which cannot be compared. */
-const BLANK = /\$[A-Za-z_].*/;
-const isBlanked = (flag: string) => BLANK.test(flag);
-
-/**
- * Version 0.1 stored flag values in plain text. They must not be copied into a profile that is derived from an old one.
- */
-export const withConcealedFlags = (unit: Unit): Unit => ({
-  ...unit,
-  flags: unit.flags.map((flag) => (isBlanked(flag) ? flag : concealFlag(flag))),
-});

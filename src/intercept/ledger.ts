@@ -33,7 +33,7 @@ export interface Entry
   given: readonly string[];
   ran: readonly string[];
   changes: readonly Change[];
-  /** The flags that affect code generation. Checkout paths are replaced by labels, and possible secrets by hashes. */
+  /** The flags that affect code generation. Checkout paths are replaced by labels. Values may be secrets. */
   flags: string[];
   sources: (Source & { digest: string })[];
   output: string;

@@ -1,6 +1,5 @@
 // Turns what a step did into its ledger entry.
 import { sha256 } from '../base/digest.js';
-import { concealFlag } from '../base/redaction.js';
 import { binaryKind, objectsIn } from '../binary/binaries.js';
 import { readExtent, wholeFile, type Extent } from '../binary/extents.js';
 import { fileVersionAt } from '../system/file-version.js';
@@ -59,9 +58,7 @@ export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Ou
     given: step.args,
     ran: job.args,
     changes: job.changes,
-    flags: [...step.flags, ...overridden.flatMap(changedFlags)].map((flag) =>
-      concealFlag(tree.portable(flag)),
-    ),
+    flags: [...step.flags, ...overridden.flatMap(changedFlags)].map((flag) => tree.portable(flag)),
     sources: step.sources.map((source) => ({
       ...source,
       path: name(source.path),

@@ -2,7 +2,7 @@
 import path from 'node:path';
 import { groupBy, unique } from '../base/collections.js';
 import { warning, type Diagnostic } from '../base/diagnostic.js';
-import { redact } from '../base/redaction.js';
+import { HIDDEN } from '../base/redaction.js';
 import { listSome } from '../base/wording.js';
 import { VALUE_PROFILING } from '../formats/own-flags.js';
 import { flagDifference } from '../formats/unit.js';
@@ -114,8 +114,11 @@ function causesOf({ entry, trainedAs, match }: EntryMatch, lost: readonly Placed
     found.push({ id: 'path-moved', particulars: [`it was ${respelled ?? before}`] });
   const edited = entry.sources.filter(({ digest }) => !digests.has(digest)).map((source) => source.path);
   if (edited.length > 0) found.push({ id: 'source-changed', particulars: [], files: edited });
-  else if (found.length === 0)
-    found.push({ id: 'source-changed', particulars: ['in a header or module that it includes'] });
+  else if (found.length === 0) {
+    const hidden = trainedAs.flags.filter((flag) => flag.endsWith(HIDDEN));
+    const values = hidden.map((flag) => `or in the value of ${flag}`);
+    found.push({ id: 'source-changed', particulars: ['in a header or module that it includes', ...values] });
+  }
   return [...causes, ...found];
 }
 
@@ -147,7 +150,7 @@ export function explainLosses(match: Match): { diagnostics: Diagnostic[]; causes
     const particulars = unique(group.flatMap((finding) => finding.particulars));
     return CAUSES[id](
       listSome(unique(group.map(({ file }) => file))),
-      particulars.length > 0 ? ` (${redact(listSome(particulars, 8))})` : '',
+      particulars.length > 0 ? ` (${listSome(particulars, 8)})` : '',
     );
   });
   return { diagnostics: [...diagnostics, ...newerOverrides(match)], causes };

@@ -1,9 +1,11 @@
 // Adds profiles together.
 import { sum, unique } from '../base/collections.js';
+import { HIDDEN } from '../base/redaction.js';
 import { mergeBy, piecesOf, type Scaled } from '../formats/counts.js';
 import { countsIn, type ProfileFormat } from '../formats/format.js';
 import { COMPILER_FORMATS } from '../formats/formats.js';
 import { unitKey } from '../intercept/ledger.js';
+import { claimName } from '../system/sharing.js';
 import { totalCounts, type Profile } from './profile.js';
 
 /**
@@ -19,9 +21,12 @@ export function combineProfiles(
   const counts = formats.map(
     (format) => [format.name, format.merge(piecesOf(parts, (each) => [countsIn(each, format)]))] as const,
   );
+  const taken = new Set<string>();
   return {
     ...profiles[0],
-    workloads: profiles.flatMap(({ workloads }) => workloads),
+    workloads: profiles
+      .flatMap(({ workloads }) => workloads)
+      .map((each) => (each.name.includes(HIDDEN) ? { ...each, name: claimName(each.name, taken) } : each)),
     units: mergeBy(
       piecesOf(parts, ({ units }) => units),
       unitKey,

@@ -64,7 +64,7 @@ export function matchProfile(profile: Trained, entries: readonly CompileEntry[],
   const positionsIn = unitFunctions(functions);
   // Find the same compile in this build: by source and output, else by symbol seed, else by source path, else by
   // content.
-  const counterpartOf = lookUpBy<Pick<Unit, 'sources' | 'output' | 'flags'>, CompileEntry>(
+  const counterpartOf = lookUpBy<Unit | CompileEntry, CompileEntry>(
     entries,
     unitKey,
     ({ flags }) => seedIn(flags) ?? '',

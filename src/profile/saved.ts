@@ -7,12 +7,12 @@ import { z } from 'zod';
 import { unique } from '../base/collections.js';
 import { Failure, type Report } from '../base/diagnostic.js';
 import { sha256 } from '../base/digest.js';
-import { redact } from '../base/redaction.js';
 import { curedRecipeSchema } from '../config/recipe.js';
 import { settingsSchema } from '../formats/format.js';
 import { COMPILER_FORMATS, FORMATS } from '../formats/formats.js';
-import { unitSchema, withConcealedFlags } from '../formats/unit.js';
+import { unitSchema } from '../formats/unit.js';
 import { isFile, isSymlink, listFolder, readText, remove, writeJson, writeWhole } from '../system/files.js';
+import { claimName, shareCommand } from '../system/sharing.js';
 import { ingredientsOf } from '../toolchains/recipe.js';
 import { claimDestination } from '../workspace/destination.js';
 import { narrowedTo, trainedWorkloadSchema, type Profile } from './profile.js';
@@ -28,6 +28,8 @@ const manifestSchema = z.object({
   recipe: curedRecipeSchema.default({}),
   settings: settingsSchema,
   workloads: z.array(trainedWorkloadSchema),
+  /** Absent in old profiles, whose workloads are named by their whole command line. */
+  namesAreShared: z.boolean().default(false),
   format: z.literal(PROFILE_FORMAT),
   toolchains: z.array(z.string()),
   data: z.object({ file: z.string(), sha256: z.string() }),
@@ -65,6 +67,7 @@ export function saveProfile(profile: Profile, folder: string): void {
     settings,
     recipe: ingredientsOf(recipe).length > 0 || recipe.cures ? recipe : undefined,
     workloads,
+    namesAreShared: true,
     data: { file, sha256: digest },
   });
   for (const old of listFolder(folder))
@@ -102,7 +105,7 @@ export function loadProfile(folder: string): Profile {
       `has format ${format}, which is later than this pgokit's ${PROFILE_FORMAT}`,
       'Upgrade pgokit.',
     );
-  const { settings, workloads, recipe, data } = check(MANIFEST, manifestSchema, stated);
+  const { settings, workloads, namesAreShared, recipe, data } = check(MANIFEST, manifestSchema, stated);
   const file = path.join(folder, data.file);
   if (!DATA_FILE.test(data.file) || isSymlink(file))
     throw refuse(`names a path outside itself: ${data.file}`);
@@ -114,11 +117,14 @@ export function loadProfile(folder: string): Profile {
     gunzipSync(bytes, { maxOutputLength: LARGEST_DATA_BYTES }).toString(),
   );
   const { units, ...counts } = check(data.file, dataSchema, content);
+  const taken = new Set<string>();
+  const shared = (name: string) =>
+    namesAreShared ? name : claimName(shareCommand(name.replace(/ \(\d+\)$/, '')), taken);
   return {
     settings,
-    workloads: workloads.map((workload) => ({ ...workload, name: redact(workload.name) })),
+    workloads: workloads.map((workload) => ({ ...workload, name: shared(workload.name) })),
     recipe,
-    units: units.map(withConcealedFlags),
+    units,
     counts,
   };
 }

@@ -1,9 +1,9 @@
 // What a profile records about the build that it was trained on.
 import { groupBy } from '../base/collections.js';
-import { redact } from '../base/redaction.js';
 import type { Trained, TrainedFunction } from '../formats/format.js';
 import { flagDifference, nameDigest, type Unit } from '../formats/unit.js';
 import { compilerOf, unitKey, type CompileEntry } from '../intercept/ledger.js';
+import { shareFlag } from '../system/sharing.js';
 import { seedIn } from '../toolchains/families.js';
 import { functionsOf, type Profile } from './profile.js';
 
@@ -25,7 +25,7 @@ export function unitsOf(trained: Trained, entries: readonly CompileEntry[]): Uni
       digest,
     })) as Unit['sources'];
     const { output, repeat, flags } = entry;
-    return { sources, output, repeat, toolchain: compilerOf(entry), flags, names };
+    return { sources, output, repeat, toolchain: compilerOf(entry), flags: flags.map(shareFlag), names };
   };
   // Keep uninstrumented crates too: their seeds are part of other crates' symbols.
   const profiled = entries.filter(
@@ -54,7 +54,7 @@ export function buildDifference(a: Profile, b: Profile): string | undefined {
     if (edited) return `${edited.path} differs`;
     if (unit.toolchain !== other.toolchain)
       return `${source} was compiled by ${other.toolchain} and by ${unit.toolchain}`;
-    if (flags.length > 0) return `the flags of ${source} differ (${redact(flags.join(', '))})`;
+    if (flags.length > 0) return `the flags of ${source} differ (${flags.join(', ')})`;
   }
   const changed = changedFunction(a, b);
   return changed && `the code of ${changed} differs`;

@@ -2,7 +2,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
-import { redact } from '../base/redaction.js';
 import { duration } from '../base/wording.js';
 import { WorkloadTimeout } from '../build/fault.js';
 import { workloadName, type Workload } from '../config/schema.js';
@@ -11,6 +10,7 @@ import { chunks, createFile, statOf } from '../system/files.js';
 import { shellCommand, type Environment } from '../system/host.js';
 import { logExcerpt } from '../system/logs.js';
 import { runToEnd, type Ending, type Launch } from '../system/processes.js';
+import { shareCommand } from '../system/sharing.js';
 import { Server } from './server.js';
 
 /** A build that workloads run in. */
@@ -116,7 +116,7 @@ async function runCommands(
       const { status } = await runToEnd(argv, launch);
       if (status !== 0) {
         throw fail(
-          `could not be set up, as \`${redact(workload.setup.trim())}\` ended with status ${status}`,
+          `could not be set up, as \`${shareCommand(workload.setup)}\` ended with status ${status}`,
           'Correct its `setup`.',
         );
       }
@@ -198,11 +198,14 @@ function workloadFailure(
   problem: string,
   fix: string,
 ): Failure {
-  const subject =
-    workload.name === undefined ? '' : redact(`"${workload.name}" (\`${workload.run.trim()}\`)`);
+  const [name, command] = [
+    workloadName(workload),
+    shareCommand(workload.run, workloadFolder(workload, venue.root)),
+  ];
+  const subject = name.startsWith(command) ? `\`${name}\`` : `"${name}" (\`${command}\`)`;
   const [file, excerpt] = [`${log}.log`, `${log}.out`]
     .map((name) => [name, logExcerpt(name)])
     .find(([, text]) => text) ?? [`${log}.log`, ''];
-  const message = `The workload ${subject || `\`${workloadName(workload)}\``} ${problem} in ${venue.title}. Its log is ${file ?? ''}.`;
+  const message = `The workload ${subject} ${problem} in ${venue.title}. Its log is ${file ?? ''}.`;
   return new Failure('workload-failed', message, fix, excerpt);
 }

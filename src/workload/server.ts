@@ -2,10 +2,10 @@
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Failure } from '../base/diagnostic.js';
-import { redact } from '../base/redaction.js';
 import { duration } from '../base/wording.js';
 import { shellCommand } from '../system/host.js';
 import { ProcessTree, runToEnd, type Launch } from '../system/processes.js';
+import { shareCommand } from '../system/sharing.js';
 
 const CRASHES = (['SIGILL', 'SIGABRT', 'SIGBUS', 'SIGFPE', 'SIGSEGV'] as const).map(
   (name) => 128 + constants.signals[name],
@@ -39,7 +39,7 @@ export class Server {
       if (status === 0 || wasStopped || this.stopping) return;
       this.failure.abort(
         fail(
-          `lost its server \`${redact(command)}\`, which ended with status ${status},`,
+          `lost its server \`${shareCommand(command)}\`, which ended with status ${status},`,
           'Check that it starts by hand, and that its port is free.',
         ),
       );
@@ -71,7 +71,7 @@ export class Server {
       await sleep(Math.min(10 * 1.5 ** refusals, 250));
     }
     throw this.fail(
-      `was not ready after ${duration(limitSeconds)}, as \`${redact(ready)}\` kept failing,`,
+      `was not ready after ${duration(limitSeconds)}, as \`${shareCommand(ready)}\` kept failing,`,
       'Correct `ready`, or raise `timeout`.',
     );
   }

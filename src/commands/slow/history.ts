@@ -1,10 +1,10 @@
 // Reads what earlier commands left to compare with: their builds' ledgers, a saved result, and a profile.
 import path from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { groupBy, lookUpBy, sum } from '../../base/collections.js';
 import { UsageFailure } from '../../base/diagnostic.js';
 import type { Context } from '../../context/context.js';
-import { flagDifference } from '../../formats/unit.js';
 import { compilerOf, Ledger, unitKey } from '../../intercept/ledger.js';
 import { matchProfile } from '../../profile/match.js';
 import type { Profile } from '../../profile/profile.js';
@@ -37,7 +37,7 @@ export function earlierBuilds({ state }: Context): (recording: Recording) => Com
         compilerOf(old) === compilerOf(entry) &&
         old.sources[0].digest === entry.sources[0].digest &&
         (old.skip !== undefined) === (entry.skip !== undefined) &&
-        flagDifference(old.flags, entry.flags).length === 0;
+        isDeepStrictEqual(old.flags, entry.flags);
       // Of several instrumented passes, only one instruments this file.
       if (isSame) builds[build] = Math.max(old.cpuSeconds, isOnePass ? (builds[build] ?? 0) : 0);
     }
