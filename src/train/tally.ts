@@ -1,4 +1,5 @@
-// Runs workloads in instrumented builds, and adds up what they count.
+// Runs the training workloads in instrumented builds, and adds their counts into one weighted profile.
+// If a process ends without saving its counts, its workload runs again with counts saved periodically.
 import fs from 'node:fs';
 import path from 'node:path';
 import { Failure, note, warning } from '../base/diagnostic.js';
@@ -24,14 +25,14 @@ import { noSamples, wasSampled, withEnoughSamples } from './sampling.js';
 export interface TrainingItem {
   name: string;
   weight: number | undefined;
-  /** Absent for the build itself, whose counts are already there. */
+  /** Absent for `train_on_build`, whose counts the build has already written. */
   workload?: Workload;
   options?: Omit<WorkloadOptions, 'log'>;
-  /** A folder of counts from elsewhere, in the place of a workload. */
+  /** A folder of counts from another machine, instead of a workload. */
   from?: string;
 }
 
-/** Once any workload has a weight, all have one, so that a shard is weighed the same as in a whole run. */
+/** If any workload has a weight, all get one, so that a shard is weighted the same as in an unsharded run. */
 export function trainingItems({
   train,
   train_on_build,
@@ -47,11 +48,11 @@ export function trainingItems({
   ];
 }
 
-/** The counts of one round, over one profile group or several. */
+/** The counts of one training cycle, over all of its profile groups. */
 export class Tally {
-  /** Undefined until some workload has counted. */
+  /** Undefined until some workload has produced counts. */
   profile: Profile | undefined;
-  /** A workload's share is set only when all its groups are in. */
+  /** Counts that await other profile groups. A workload is weighted only once it has run in all of them. */
   private readonly unfinished = new Map<TrainingItem, Profile>();
   private readonly silent: string[] = [];
 
@@ -62,13 +63,13 @@ export class Tally {
     private readonly inbox = new Inbox(context),
   ) {}
 
-  /** `onCounts` is given each workload's counts in this group, with no weight. */
+  /** Runs every workload in `build`. `onCounts` receives the unweighted counts of each. */
   async add(build: Build, isLast: boolean, onCounts?: (counts: Profile) => void): Promise<void> {
     const { context, items } = this;
     const { formats, raw } = instrumentationOf(build);
     for (const [index, item] of items.entries()) {
       const log = context.logFile(`${build.name}-${this.role}-${index + 1}`);
-      // A command that the user has typed may read its input, and shows its output.
+      // A command that the user typed is not repeated, because it may read stdin and its output is shown.
       const mayRepeat = item.workload !== undefined && !item.options?.stdin;
       const taken = item.from === undefined ? undefined : await this.inbox.takeFolder(build, item, item.from);
       if (item.from !== undefined && !taken) continue;
@@ -88,7 +89,7 @@ export class Tally {
     raw.clear();
   }
 
-  /** For a first round, in which every workload has to count. A later one may cover only part of the code. */
+  /** Fails unless every workload produced counts. Only for a first cycle: a later one may cover part of the code. */
   complete(): Profile {
     if (this.profile && this.silent.length === 0) return this.profile;
     if (this.silent.length === 0) throw noSamples();
@@ -116,8 +117,8 @@ export class Tally {
     const { name, workload, options } = item;
     const instrumentation = instrumentationOf(build);
     const { raw, formats } = instrumentation;
-    const collect = async (hasLostCounts = false): Promise<Counted> => {
-      const damaged: Counted['damaged'] = [];
+    const collect = async (hasLostCounts = false): Promise<RunCounts> => {
+      const damaged: RunCounts['damaged'] = [];
       const trained = await instrumentation.collect(build.ledger.succeeded(), (file, problem) =>
         damaged.push({ name: path.basename(file), bytes: fs.readFileSync(file), problem }),
       );
@@ -150,12 +151,12 @@ export class Tally {
       if (cause instanceof Failure && cause.diagnostic.id === 'workload-failed') return first;
       throw cause;
     });
-    const total = ({ trained }: Counted) => totalCounts(trained, formats);
+    const total = ({ trained }: RunCounts) => totalCounts(trained, formats);
     this.context.report(second.hasLostCounts ? countsUnsaved(name, advice) : ranAgain(name, advice));
     return this.keep(total(second) > total(first) ? second : first);
   }
 
-  private keep({ trained, damaged, hasLostCounts }: Counted): Trained {
+  private keep({ trained, damaged, hasLostCounts }: RunCounts): Trained {
     for (const { name, bytes, problem } of damaged) {
       const kept = this.context.state.path('damaged', name);
       writeWhole(kept, bytes);
@@ -167,8 +168,7 @@ export class Tally {
   }
 }
 
-/** What one run of a workload left. */
-interface Counted {
+interface RunCounts {
   trained: Trained;
   damaged: { name: string; bytes: Buffer; problem: string }[];
   hasLostCounts: boolean;
@@ -183,15 +183,15 @@ const adviceOnUnsaved = (raw: RawFolder) =>
 const ranAgain = (name: string, advice: string | undefined) =>
   note(
     'killed-outright',
-    `A process of \`${name}\` ended without saving its counts, so the workload ran again with counts saved along the way.`,
+    `A process of \`${name}\` ended without saving its counts, so the workload ran again with counts saved periodically.`,
     advice ??
-      'If it is a server that gets killed, start it with `serve`, or stop it with SIGTERM, to keep its last counts too.',
+      'If it is a server that gets SIGKILL, start it with `serve`, or stop it with SIGTERM, to keep its last counts too.',
   );
 
 const countsUnsaved = (name: string, advice: string | undefined) =>
   warning(
     'counts-unsaved',
-    `A process of \`${name}\` ended without saving its counts, and a second run did not get them either. What it ran is missing from the profile.`,
+    `A process of \`${name}\` ended without saving its counts, and a second run did not get them either. The code that it ran is missing from the profile.`,
     advice ??
       'If that code is hot, let the process write files while it is trained on, and end by `exit` or a signal that can be caught.',
   );

@@ -1,4 +1,5 @@
-// Training: a first round with the compilers' own counters, and then one for each refinement that the recipe has.
+// Trains a profile. The first training cycle uses the compilers' own counters. Each refinement in the recipe, such as
+// context-sensitive PGO or BOLT, adds a cycle on a build that is optimized with the counts so far.
 import { UsageFailure, warning, type Diagnostic } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { countsIn, type ProfileGroup, type Refinement } from '../formats/format.js';
@@ -18,10 +19,10 @@ import { requireRecipesCompiler, requireRoomInGroups, unseenPrograms } from '../
 import { compilesUnder } from '../recipe/recipe.js';
 import { Tally, trainingItems } from './tally.js';
 
-export interface Round {
+interface TrainingCycle {
   groups: readonly ProfileGroup[];
   build(group: ProfileGroup): Promise<Build>;
-  /** Names its stages. */
+  /** A prefix for the names of its stages. */
   title?: string;
   /** Why a resumed run has to repeat it. */
   reason?: string;
@@ -31,18 +32,18 @@ export interface Round {
 }
 
 /** Builds each group in turn, and runs the training workloads in it. */
-export async function trainRound(context: Context, round: Round): Promise<Tally> {
+export async function runTrainingCycle(context: Context, cycle: TrainingCycle): Promise<Tally> {
   const tally = new Tally(context, trainingItems(context.config));
-  for (const group of round.groups) {
-    const build = await round.build(group);
+  for (const group of cycle.groups) {
+    const build = await cycle.build(group);
     try {
-      const stage = round.title ? `${round.title} training` : `training${group.suffix}`;
+      const stage = cycle.title ? `${cycle.title} training` : `training${group.suffix}`;
       await context.stage(
         stage,
-        () => tally.add(build, group === round.groups.at(-1), round.onCounts),
-        round.reason,
+        () => tally.add(build, group === cycle.groups.at(-1), cycle.onCounts),
+        cycle.reason,
       );
-      await round.onTrained?.(build, group);
+      await cycle.onTrained?.(build, group);
     } catch (cause) {
       throw blamed(cause, build.spec);
     } finally {
@@ -52,14 +53,14 @@ export async function trainRound(context: Context, round: Round): Promise<Tally>
   return tally;
 }
 
-/** Every round that the recipe calls for, less those whose counts `known` has. */
+/** Runs each cycle that the recipe needs, except those whose counts are in `known`. */
 export async function trainProfile(
   context: Context,
   { builder, baseline }: { builder: CopyBuilder; baseline: Build },
   recipe: Recipe,
   { known, reason }: { known?: Profile; reason?: string } = {},
 ): Promise<Profile> {
-  async function firstRound(): Promise<Profile> {
+  async function firstCycle(): Promise<Profile> {
     const compiles = await compilesUnder(context, recipe, baseline);
     return inRichestMode(context, baseline, builder.snapshot, async (mode, fit) => {
       const groups = planGroups(context, baseline, mode, compiles);
@@ -78,7 +79,7 @@ export async function trainProfile(
         reportSkipped(context.report, lastingCompiles(made));
         return made;
       }
-      return (await trainRound(context, { groups, build, reason })).complete();
+      return (await runTrainingCycle(context, { groups, build, reason })).complete();
     });
   }
 
@@ -97,13 +98,18 @@ export async function trainProfile(
         rawFormats: {},
         refinement: { name: format.name, way },
       };
-      const { profile } = await trainRound(context, { groups: [group], build, title: format.title, reason });
+      const { profile } = await runTrainingCycle(context, {
+        groups: [group],
+        build,
+        title: format.title,
+        reason,
+      });
       if (profile) return withCounts(countsIn(profile, format));
     }
     throw format.noCounts();
   }
 
-  let profile = { ...(known ?? (await firstRound())), recipe };
+  let profile = { ...(known ?? (await firstCycle())), recipe };
   for (const format of refinementsOf(recipe))
     if (!hasCounts(profile, format)) profile = await refine(profile, format);
   return profile;
@@ -129,5 +135,5 @@ export function thinTraining(profile: Profile): Diagnostic[] {
   const names = listSome(thin.map(({ name, counts }) => `\`${name}\` (${counts} counts)`));
   const fix =
     'Give it real work. A program that reads its standard input needs a file, as in `./app <input`.';
-  return [warning('thin-training', `The training ran next to no code in ${names}.`, fix)];
+  return [warning('thin-training', `The training ran almost no code in ${names}.`, fix)];
 }

@@ -9,7 +9,7 @@ import { CopyBuilder } from '../../build/copy-builder.js';
 import { compilesIn, planGroups } from '../../train/groups.js';
 import { compilesUnder } from '../../recipe/recipe.js';
 import { Tally, trainingItems } from '../../train/tally.js';
-import { trainRound } from '../../train/train.js';
+import { runTrainingCycle } from '../../train/train.js';
 import type { LineCounter, ProfileGroup } from '../../formats/format.js';
 import { COMPILER_FORMATS, formatOf } from '../../formats/formats.js';
 import { LineCounts } from '../../formats/line-counts.js';
@@ -66,7 +66,7 @@ export async function countLines(context: Context, withBench: boolean): Promise<
   let counters: LineCounter[] = [];
   let trained: Profile | undefined;
 
-  const tally = await trainRound(context, {
+  const tally = await runTrainingCycle(context, {
     groups,
     async build(group) {
       trained = undefined;
