@@ -4,7 +4,7 @@ import type { LayerStack } from '../intercept/interception.js';
 import { withFlags, type Layer } from '../toolchains/job.js';
 import type { Applier, Applying, CompilerFormat } from './format.js';
 import { formatOf, REFINEMENTS } from './formats.js';
-import { lendingSeeds } from './llvm/crate-seeds.js';
+import { trainedSeedsLayer } from './llvm/crate-seeds.js';
 import { pathFilter } from './path-filter.js';
 import { whereProfilable, withFallbacks } from './proof.js';
 
@@ -38,7 +38,7 @@ export function applying(setting: Applying, onFlagsTaken?: () => void): LayerSta
   );
   return {
     layers: [
-      lendingSeeds(profile.units, tree),
+      trainedSeedsLayer(profile.units, tree),
       ...refining,
       pathFilter(profile.settings, tree),
       compileLayer,

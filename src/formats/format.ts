@@ -143,9 +143,9 @@ export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> 
   /** A reason to skip the probe, if this compiler cannot work. */
   rulesOut?(toolchain: Toolchain): string | undefined;
   /** Uses the probe program to find out how this compiler's counts are read and applied. */
-  probe(sample: ProbeProgram): Promise<Proof | 'no-counts' | 'ignored'>;
+  probe(program: ProbeProgram): Promise<Proof | 'no-counts' | 'ignored'>;
   /** The probe for a target that cannot run here. `native` is the same compiler's result for this machine, if any. */
-  probeUnrun?(sample: UnrunProbeProgram, native: Proof | undefined): Promise<Proof>;
+  probeUnrun?(program: UnrunProbeProgram, native: Proof | undefined): Promise<Proof>;
   /** Why a family cannot instrument with these settings, if it cannot. */
   lacks?(family: Family, group: Pick<ProfileGroup, 'settings' | 'countsLines'>): Skip | undefined;
   instrument(setting: Instrumenting): {

@@ -18,7 +18,7 @@ export async function planCall(
 ): Promise<{ call: Call; steps: Step[] }> {
   const { family } = given.toolchain;
   const call = { ...given, args: given.args.filter((word) => !DRIVERS.some(({ isMark }) => isMark(word))) };
-  if (DRIVERS.some(({ isUntouchable }) => isUntouchable(given))) return { call, steps: [] };
+  if (DRIVERS.some(({ mustRunUnchanged }) => mustRunUnchanged(given))) return { call, steps: [] };
   if (!family.driver) return { call, steps: family.plan(call) };
   const { steps, env } = await family.driver.plan(call, {
     buildId,

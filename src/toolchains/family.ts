@@ -162,7 +162,7 @@ export interface Driver {
     build: { buildId: string; environment: () => Promise<Environment> },
   ): Promise<{ steps: Step[]; env: Environment }>;
   /** Recognizes a call that the driver made to another tool, and whose flags must not change. */
-  isUntouchable: (call: Call) => boolean;
+  mustRunUnchanged: (call: Call) => boolean;
   /** Recognizes a marker argument that its `env` added to such calls. Markers are left out of the steps. */
   isMark: (word: string) => boolean;
 }

@@ -66,13 +66,13 @@ export interface Optimizer {
   /** The compiler's own timers, which report at exit. */
   timers?: { flags: string[]; read(report: string): PassTime[] };
   /** Makes the compiler print each pass or function as it starts, which also works for a compile that never ends. */
-  narration?: {
+  progress?: {
     flags(subject: Subject): Promise<string[]>;
     env?: Environment;
     /** Parses the end of the stderr so far. */
-    position(said: string): CompilerProgress | undefined;
+    position(stderr: string): CompilerProgress | undefined;
     /** Set if the compiler names its current pass only when this signal kills it. */
-    lastWords?: { signal: NodeJS.Signals; position(said: string): CompilerProgress };
+    crashReport?: { signal: NodeJS.Signals; position(stderr: string): CompilerProgress };
   };
 }
 
@@ -87,7 +87,7 @@ export async function inScratch<T>(work: (folder: string) => Promise<T>): Promis
 }
 
 /** The GCC-style optimizing levels below `level`, highest first. */
-export function levelsBelow(level: string | undefined, spell: (level: string) => string): string[] {
+export function levelsBelow(level: string | undefined, prefix = '-O'): string[] {
   const below = /^([3-9]|fast)$/.test(level ?? '') ? ['2', '1'] : /^[2sz]$/.test(level ?? '') ? ['1'] : [];
-  return below.map(spell);
+  return below.map((each) => prefix + each);
 }

@@ -1,4 +1,4 @@
-// Breaks the time of one compile down by pass and by function. It uses the compiler's pass timers, or its narration:
+// Breaks the time of one compile down by pass and by function. It uses the compiler's pass timers, or its progress output:
 // the debug output that announces each pass and function as it starts.
 import { sum } from '../../base/collections.js';
 import type { Job } from '../../toolchains/family.js';
@@ -12,7 +12,7 @@ export interface Breakdown {
   replayed: Replayed;
   /** Both lists are sorted, the slowest first. */
   passes: (Share & PassTime)[];
-  /** Only the narration gives times by function. */
+  /** Only the progress output gives times by function. */
   functions?: Share[];
 }
 
@@ -21,7 +21,7 @@ const sharesOf = <T extends { seconds: number }>(times: readonly T[], total: num
     .map((time) => ({ ...time, share: total > 0 ? Math.min(1, time.seconds / total) : 0 }))
     .sort((a, b) => b.seconds - a.seconds);
 
-/** Timers are printed at exit, so the narration is used for a compile that may never finish. */
+/** Timers are printed at exit, so the progress output is used for a compile that may never finish. */
 export async function breakDown(
   replayer: Replayer,
   job: Job,
@@ -38,11 +38,11 @@ export async function breakDown(
   return { replayed, passes: sharesOf(times, Math.max(replayed.seconds, timed)) };
 }
 
-/** Replays with narration, and attributes the time between two announcements to the first of them. */
+/** Replays with progress output, and attributes the time between two announcements to the first of them. */
 export async function follow(replayer: Replayer, job: Job, limitSeconds: number): Promise<Breakdown> {
-  const { narration } = job.toolchain.family.optimizer ?? {};
+  const { progress } = job.toolchain.family.optimizer ?? {};
   const spent = { pass: new Map<string, number>(), function: new Map<string, number>() };
-  const flags = (await narration?.flags(subjectOf(job))) ?? [];
+  const flags = (await progress?.flags(subjectOf(job))) ?? [];
   const startedMs = performance.now();
   let [position, sinceMs]: [CompilerProgress, number] = [{}, startedMs];
   const charge = (next: CompilerProgress | undefined) => {
@@ -55,15 +55,15 @@ export async function follow(replayer: Replayer, job: Job, limitSeconds: number)
   };
   const replayed = await replayer.run(withFlags(job, flags, 'says what it works on'), {
     seconds: limitSeconds,
-    signal: narration?.lastWords?.signal,
-    env: narration?.env,
-    listen: (said) => charge(narration?.position(said)),
+    signal: progress?.crashReport?.signal,
+    env: progress?.env,
+    listen: (said) => charge(progress?.position(said)),
   });
   charge(undefined);
 
   const totalMs = sinceMs - startedMs;
   // The position at which the compiler was stopped is all that is known, and is most likely where it was stuck.
-  const last = replayed.stopped ? narration?.lastWords?.position(replayed.said) : undefined;
+  const last = replayed.stopped ? progress?.crashReport?.position(replayed.said) : undefined;
   if (last?.pass !== undefined) spent.pass.set(last.pass, totalMs);
   if (last?.function !== undefined) spent.function = new Map([[last.function, totalMs]]);
   const shares = (times: Map<string, number>) =>

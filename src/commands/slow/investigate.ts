@@ -78,8 +78,8 @@ export async function investigate(
     return { ...found, ...progress, verdict: progress.cutShort ? 'unknown' : 'ordinary' };
 
   // Narration slows the compile down, so it comes last, and only for outliers.
-  const mayNarrate = optimizer?.narration && replayer.secondsLeft() >= 1;
-  const narrated = first.functions || !mayNarrate ? first : await follow(replayer, job, seconds * 2);
+  const canFollowProgress = optimizer?.progress && replayer.secondsLeft() >= 1;
+  const narrated = first.functions || !canFollowProgress ? first : await follow(replayer, job, seconds * 2);
   const functions = listed(narrated.functions ?? []);
   const names = await demangle(
     functions.map(({ name }) => name),

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { gccNarration, gccTimers } from '../../toolchains/gcc/pass-timers.js';
+import { gccProgress, gccTimers } from '../../toolchains/gcc/pass-timers.js';
 import { positionInLlvm, readPassTimers } from '../../toolchains/llvm/pass-timers.js';
 import { reasonsFor, withExpectations } from './ranking.js';
 import { searchCure } from './search.js';
@@ -100,12 +100,13 @@ test.each([
   ],
   ['optimizations\n <visibility> {heap 840k} <opt_local_passes> {heap 1108k}', undefined],
 ])('GCC is in the last function of %j', (said, name) => {
-  expect(gccNarration.position(said).function).toBe(name);
+  expect(gccProgress.position(said).function).toBe(name);
 });
 
 test("LLVM's instances of a pass add up, and its holders and breakdowns do not count", () => {
+  const rule = `===${'-'.repeat(73)}===`;
   const table = (title, rows) =>
-    `===---===\n  ${title}\n===---===\n   ---User Time---   --User+System--   ---Wall Time---  --- Name ---\n${rows
+    `${rule}\n  ${title}\n${rule}\n\n   ---User Time---   --User+System--   ---Wall Time---  --- Name ---\n${rows
       .map((name) => `   1.0000 ( 10.0%)   2.0000 ( 10.0%)   9.0000 ( 10.0%)  ${name}\n`)
       .join('')}`;
   const report =

@@ -45,29 +45,29 @@ export const gcov: CompilerFormat<GcovUnit[]> = {
       ? `${toolchainLabel(toolchain)} is older than GCC ${OLDEST_GCC}`
       : undefined,
 
-  async probe(sample) {
-    const trained = await sample.collect({ rawFormat: RAW_PREFIX, runtime: sample.runtime });
+  async probe(program) {
+    const trained = await program.collect({ rawFormat: RAW_PREFIX, runtime: program.runtime });
     const [unit] = countsIn(trained, gcov);
     if (!unit) return 'no-counts';
-    const proof = { rawFormat: RAW_PREFIX + unit.version, runtime: sample.runtime };
+    const proof = { rawFormat: RAW_PREFIX + unit.version, runtime: program.runtime };
     // GCC does not report which functions got counts, but it puts hot functions in .text.hot.
     const hasHotSection = ({ job }: Outcome) =>
       /text[._$]hot/.test(fs.readFileSync(path.resolve(job.cwd, job.step.output), 'latin1'));
-    return (await sample.apply(trained, proof)).some(hasHotSection) ? proof : 'ignored';
+    return (await program.apply(trained, proof)).some(hasHotSection) ? proof : 'ignored';
   },
 
   // A .gcno file begins as a .gcda file does, with a magic word and then the version.
-  async probeUnrun(sample) {
-    const notes = (await sample.filesWith(gcovFlags.notes)).find((file) => file.endsWith('.gcno'));
+  async probeUnrun(program) {
+    const notes = (await program.filesWith(gcovFlags.notes)).find((file) => file.endsWith('.gcno'));
     if (!notes)
       throw new Failure(
         'probe-failed',
-        `${toolchainLabel(sample.toolchain)} writes no notes file.`,
+        `${toolchainLabel(program.toolchain)} writes no notes file.`,
         'Check that it was built with gcov support.',
       );
     const head = readRange(notes, 0, 8);
     const version = (head.toString('latin1', 0, 4) === 'gcno' ? head : head.swap32()).toString('latin1', 4);
-    return { rawFormat: RAW_PREFIX + version, runtime: sample.runtime };
+    return { rawFormat: RAW_PREFIX + version, runtime: program.runtime };
   },
 
   instrument: instrumentGcc,

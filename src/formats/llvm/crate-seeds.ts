@@ -20,7 +20,7 @@ interface Package {
   version: string;
 }
 
-export function lendingSeeds(units: readonly Unit[], tree: Tree): Layer {
+export function trainedSeedsLayer(units: readonly Unit[], tree: Tree): Layer {
   const trained = groupBy(
     units.filter(({ flags }) => seedIn(flags)),
     ({ flags, sources }) => crateOf(flags, sources[0].path),

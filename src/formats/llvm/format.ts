@@ -44,20 +44,20 @@ export const llvm: CompilerFormat<LlvmCounts> = {
 };
 
 /** Finds an llvm-profdata that reads this compiler's counts, and a profile-use flag that really applies its output. */
-async function probe(sample: ProbeProgram): ReturnType<CompilerFormat['probe']> {
-  const { toolchain, runtime, raw, signal } = sample;
+async function probe(program: ProbeProgram): ReturnType<CompilerFormat['probe']> {
+  const { toolchain, runtime, raw, signal } = program;
   const rawFile = raw.files().find((file) => file.endsWith('.profraw'));
   const rawFormat = rawFile && rawFormatOf(rawFile);
   if (!rawFormat) return 'no-counts';
   const profiling = llvmProfilingOf(toolchain.family);
   let ownMergerFailed = false;
   for (const merger of await mergerCandidates(toolchain, profiling)) {
-    const trained = await sample.collect({ rawFormat, runtime, merger }).catch(() => undefined);
+    const trained = await program.collect({ rawFormat, runtime, merger }).catch(() => undefined);
     signal.throwIfAborted();
     if (!trained || llvm.total(countsIn(trained, llvm)) === 0) continue;
     for (const spelling of profiling.useSpellings.keys()) {
       const proof = { rawFormat, runtime, merger, spelling };
-      if ((await sample.apply(trained, proof)).length > 0) return proof;
+      if ((await program.apply(trained, proof)).length > 0) return proof;
     }
     // A newer llvm-profdata may read the raw file, but write a profile that this compiler cannot read.
     ownMergerFailed ||= !((await mergerVersion(merger)) > parseInt(toolchain.llvmVersion ?? ''));

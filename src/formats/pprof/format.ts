@@ -59,16 +59,16 @@ export const pprof: CompilerFormat<PprofCounts> = {
   open,
 };
 
-async function probe(sample: ProbeProgram): ReturnType<CompilerFormat['probe']> {
-  const proof = { rawFormat: RAW_FORMAT, runtime: sample.runtime };
-  const trained = await sample.collect(proof);
+async function probe(program: ProbeProgram): ReturnType<CompilerFormat['probe']> {
+  const proof = { rawFormat: RAW_FORMAT, runtime: program.runtime };
+  const trained = await program.collect(proof);
   const main = countsIn(trained, pprof).functions.find(({ name }) => name === 'main.main');
   const hot = main?.calls.find(([, callee]) => callee === 'main.step');
   // Only the exit hook marks a process as saved.
-  if (!main || !hot || sample.raw.unsavedProcesses().length > 0) return 'no-counts';
+  if (!main || !hot || program.raw.unsavedProcesses().length > 0) return 'no-counts';
   // Apply a constant profile, so that later probes find the standard library in Go's build cache.
   const steady: PprofCounts = { functions: [{ ...main, calls: [[hot[0], hot[1], 1]] }] };
-  const outcomes = await sample.apply({ ...trained, counts: { [RAW_FORMAT]: steady } }, proof);
+  const outcomes = await program.apply({ ...trained, counts: { [RAW_FORMAT]: steady } }, proof);
   return outcomes.some(({ stderr }) => stderr.includes('inlining call to step')) ? proof : 'ignored';
 }
 

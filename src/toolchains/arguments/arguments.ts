@@ -21,9 +21,11 @@ export interface FlagTable {
   isFlag?: (word: string) => boolean;
 }
 
+export const wordList = (text: string): string[] => text.trim().split(/\s+/);
+
 /** For tools that take `-name` and `--name` alike. */
 export const withBothDashes = (names: string): string[] =>
-  names.split(/\s+/).flatMap((name) => [`-${name}`, `--${name}`]);
+  wordList(names).flatMap((name) => [`-${name}`, `--${name}`]);
 
 const beginsWithDash = (word: string) => word.startsWith('-') && word !== '-';
 

@@ -2,7 +2,8 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { printArguments } from '../arguments/arguments.js';
 import { isFreestanding, linkInputs, parseLink } from './link-arguments.js';
-import { addClFlags, addClLinkerWords, parseCl, planCl } from './plan.js';
+import { addClFlags, addClLinkerWords, parseCl } from './flags.js';
+import { planCl } from './plan.js';
 import { windowsResponseFiles } from './response-files.js';
 
 const split = (content) => windowsResponseFiles.split(Buffer.from(content));

@@ -1,20 +1,18 @@
 // The dialect that cl and clang-cl share, from their option references.
-import { argumentParser, printArguments, type Argument } from '../arguments/arguments.js';
+import { argumentParser, printArguments, wordList, type Argument } from '../arguments/arguments.js';
 import type { Language } from '../family.js';
 
-const words = (text: string) => text.trim().split(/\s+/);
-
-const SEPARATE = words(`
+const SEPARATE = wordList(`
   --target -target --config -resource-dir -mllvm -Xclang -Xlinker -Xpreprocessor -vctoolsversion -winsdkversion
   -sourceDependencies -sourceDependencies:directives -scanDependencies -reference -headerUnit -headerUnit:angle
   -headerUnit:quote -ifcOutput -ifcSearchDir -ifcMap -experimental:log -analyze:log -analyze:plugin -analyze:ruleset
   -fdebug-compilation-dir`);
 
-const ATTACHABLE = words(`
+const ATTACHABLE = wordList(`
   -D -U -I -AI -FI -FU -Tc -Tp -o -imsvc -external:I -Fo: -Fe: -Fd: -Fp: -Fi: -Fm: -FR: -winsysroot -winsdkdir
   -vctoolsdir -diasdkdir -vfsoverlay`);
 
-const ATTACHED = words(`-Fo -Fe -Fa -Fd -Fp -Fi -Fm -FR -Fr -Yc -Yu -Yl -clang: -doc -pathmap: -d1 -d2`);
+const ATTACHED = wordList(`-Fo -Fe -Fa -Fd -Fp -Fi -Fm -FR -Fr -Yc -Yu -Yl -clang: -doc -pathmap: -d1 -d2`);
 
 const LOOKALIKES = /^-(openmp|options:|object)/;
 

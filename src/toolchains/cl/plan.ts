@@ -26,8 +26,6 @@ import * as cl from './flags.js';
 import { isFreestanding, linkInputs, parseLink } from './link-arguments.js';
 import { NO_INPUTS, type SourceArgument, type StepTraits } from '../arguments/planning.js';
 
-export { addClFlags, addClLinkerWords, parseCl } from './flags.js';
-
 export interface ClOptions {
   /** Flags that stop one step of a split command from warning about flags meant for another step. */
   ignoreUnused?: readonly string[];

@@ -1,7 +1,8 @@
 import path from 'node:path';
 import { isFile } from '../../system/files.js';
 import { valuesOf } from '../arguments/arguments.js';
-import { addClFlags, addClLinkerWords, parseCl, planCl } from '../cl/plan.js';
+import { addClFlags, addClLinkerWords, parseCl } from '../cl/flags.js';
+import { planCl } from '../cl/plan.js';
 import { windowsResponseFiles } from '../cl/response-files.js';
 import { librariesBeside, withEitherLinker } from '../cl/system-libraries.js';
 import { clang, clangProfiling } from '../clang/family.js';
@@ -9,7 +10,7 @@ import { clangFrontEnd } from '../clang/front-end.js';
 import { clangClOptimizer, forClangCl, llvmOption, waysWithout } from '../clang/optimizer.js';
 import { clangReporter } from '../clang/reporter.js';
 import type { Family, Toolchain } from '../family.js';
-import { C_SAMPLE } from '../gnu/driver.js';
+import { C_PROBE_PROGRAM } from '../gnu/driver.js';
 import type { LlvmProfiling } from '../llvm/profiling.js';
 import { llvmRemedies } from '../llvm/remedies.js';
 import { clangClRecipes } from './recipe.js';
@@ -18,7 +19,7 @@ const profiling: LlvmProfiling = {
   ...clangProfiling,
   remedies: llvmRemedies(llvmOption),
   ...clangFrontEnd(forClangCl),
-  sample: { ...C_SAMPLE, args: (output) => ['/O2', 'sample.c', `/Fe${output}`] },
+  sample: { ...C_PROBE_PROGRAM, args: (output) => ['/O2', 'sample.c', `/Fe${output}`] },
   waysToLink({ target, targetArgs }) {
     const folders = librariesBeside(valuesOf(parseCl(targetArgs), /^-imsvc$/), target.arch);
     return withEitherLinker(folders.length > 0 ? ['/link', ...folders.map((lib) => `/libpath:${lib}`)] : []);

@@ -4,7 +4,7 @@ import { appleTool } from '../../system/xcode.js';
 import { valuesOf } from '../arguments/arguments.js';
 import { librariesBeside, withEitherLinker } from '../cl/system-libraries.js';
 import type { Family } from '../family.js';
-import { C_SAMPLE, gnuDriver, prefixMaps } from '../gnu/driver.js';
+import { C_PROBE_PROGRAM, gnuDriver, prefixMaps } from '../gnu/driver.js';
 import { parseGnu } from '../gnu/flags.js';
 import { GNU_REMEDIES } from '../gnu/remedies.js';
 import type { LlvmProfiling } from '../llvm/profiling.js';
@@ -20,7 +20,7 @@ import { clangReporter } from './reporter.js';
 
 export const clangProfiling: LlvmProfiling = {
   format: 'llvm',
-  sample: C_SAMPLE,
+  sample: C_PROBE_PROGRAM,
   silence: ['-w'],
   remedies: { ...GNU_REMEDIES, ...llvmRemedies(llvmOption) },
   generate: (folder) => [`-fprofile-generate=${folder}`],
@@ -29,7 +29,7 @@ export const clangProfiling: LlvmProfiling = {
   ...clangFrontEnd((flag) => flag),
   llvmOption,
   async runtime(toolchain, targetArgs, scratch) {
-    const args = ['-###', ...targetArgs, '-fprofile-generate', ...C_SAMPLE.args('sample')];
+    const args = ['-###', ...targetArgs, '-fprofile-generate', ...C_PROBE_PROGRAM.args('sample')];
     return runtimeInLinkLine((await toolchain.ask(args, scratch)).stderr);
   },
   waysToLink({ target, targetArgs }) {

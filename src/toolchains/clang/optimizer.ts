@@ -29,7 +29,7 @@ export function waysWithout(name: string, spell: (flag: string) => string): stri
   return [ungated ? [] : `-opt-disable=${name}`, ownSwitch ?? []].flat().map((option) => `-mllvm ${option}`);
 }
 
-const SAMPLE = {
+const LOOP_PROGRAM = {
   file: 'sample.c',
   text: 'int sum(int *p, int n) { int s = 0; while (n--) s += p[n]; return s; }\n',
 };
@@ -38,11 +38,10 @@ export const clangOptimizer = llvmOptimizer({
   parse: parseGnu,
   llvmOption,
   switches: CLANG_SWITCHES,
-  sample: { ...SAMPLE, args: ['-O3', '-c', SAMPLE.file] },
+  loopProgram: { ...LOOP_PROGRAM, args: ['-O3', '-c', LOOP_PROGRAM.file] },
   timerFlags: ['-ftime-report'],
   noOptimization: '-O0',
-  lowerLevels: (args) =>
-    levelsBelow(withFlag(parseGnu(args), /^-O/).at(-1)?.flag?.slice(2), (level) => `-O${level}`),
+  lowerLevels: (args) => levelsBelow(withFlag(parseGnu(args), /^-O/).at(-1)?.flag?.slice(2)),
 });
 
 export const clangClOptimizer = llvmOptimizer({
@@ -51,7 +50,7 @@ export const clangClOptimizer = llvmOptimizer({
   switches: Object.fromEntries(
     Object.entries(CLANG_SWITCHES).map(([name, flag]) => [name, forClangCl(flag)]),
   ),
-  sample: { ...SAMPLE, args: ['/O2', '/c', SAMPLE.file] },
+  loopProgram: { ...LOOP_PROGRAM, args: ['/O2', '/c', LOOP_PROGRAM.file] },
   timerFlags: [forClangCl('-ftime-report')],
   noOptimization: forClangCl('-O0'),
   lowerLevels: () => [forClangCl('-O1')],

@@ -1,5 +1,5 @@
 import type { Family } from '../family.js';
-import { C_SAMPLE, gnuDriver, prefixMaps } from '../gnu/driver.js';
+import { C_PROBE_PROGRAM, gnuDriver, prefixMaps } from '../gnu/driver.js';
 import { planGnu } from '../gnu/plan.js';
 import { gccOptimizer, gccSwitch } from './optimizer.js';
 import { gccRecipes, gccStandIn } from './recipe.js';
@@ -34,7 +34,7 @@ export const gcc: Family = {
 
   profiling: {
     format: 'gcov',
-    sample: C_SAMPLE,
+    sample: C_PROBE_PROGRAM,
     silence: ['-w'],
     remedies: GCC_REMEDIES,
     runtime: async (toolchain, targetArgs) =>

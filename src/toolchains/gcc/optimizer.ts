@@ -3,7 +3,7 @@ import { remember } from '../../base/collections.js';
 import { withFlag } from '../arguments/arguments.js';
 import { parseGnu } from '../gnu/flags.js';
 import { inScratch, levelsBelow, type AskableCompiler, type Optimizer, type Subject } from '../optimizer.js';
-import { gccNarration, gccRemedies, gccTimers } from './pass-timers.js';
+import { gccProgress, gccRemedies, gccTimers } from './pass-timers.js';
 
 /** GCC lists these as optimizers too, but they control hardening, floating-point semantics or the ABI. */
 const NOT_AN_OPTIMIZATION =
@@ -51,12 +51,11 @@ export const gccOptimizer: Optimizer = {
   parse: parseGnu,
   noOptimization: '-O0',
   timers: gccTimers,
-  narration: gccNarration,
+  progress: gccProgress,
   remediesFor: gccRemedies,
   runsBeforeProfiling: (name) => BEFORE_PROFILING.test(positive(name)),
 
-  lowerLevels: (args) =>
-    levelsBelow(withFlag(parseGnu(args), /^-O/).at(-1)?.flag?.slice(2), (level) => `-O${level}`),
+  lowerLevels: (args) => levelsBelow(withFlag(parseGnu(args), /^-O/).at(-1)?.flag?.slice(2)),
 
   async without(name, subject) {
     const flag = positive(name);

@@ -96,14 +96,14 @@ export const gccTimers: Optimizer['timers'] = {
   },
 };
 
-export const gccNarration: Optimizer['narration'] = {
+export const gccProgress: Optimizer['progress'] = {
   flags: () => Promise.resolve(['-Q']),
 
   // -Q prints each function as it is parsed, each IPA pass in <>, and each function as it is optimized.
-  position(said) {
+  position(stderr) {
     // A diagnostic says nothing about progress.
-    if (/(warning|note|error): .*\n(.*\n)*$/.test(said.slice(-2000))) return undefined;
-    const line = said.slice(said.lastIndexOf('\n') + 1).replace(/ \{(heap|GC)[^}]*\}/g, '');
+    if (/(warning|note|error): .*\n(.*\n)*$/.test(stderr.slice(-2000))) return undefined;
+    const line = stderr.slice(stderr.lastIndexOf('\n') + 1).replace(/ \{(heap|GC)[^}]*\}/g, '');
     const last =
       line
         .split(/(?<=^| )<[*\w-]+>/)
@@ -119,11 +119,11 @@ export const gccNarration: Optimizer['narration'] = {
   },
 
   // GCC's crash handler names the current pass.
-  lastWords: {
+  crashReport: {
     signal: 'SIGABRT',
-    position: (said) => ({
-      pass: /during (?:GIMPLE|RTL|IPA) pass: \*?(.*?)\d*$/m.exec(said)?.[1],
-      function: [...said.matchAll(/In [\w ]*(?:function|structor) ['‘](.+)['’][:,]$/gm)].at(-1)?.[1],
+    position: (stderr) => ({
+      pass: /during (?:GIMPLE|RTL|IPA) pass: \*?(.*?)\d*$/m.exec(stderr)?.[1],
+      function: [...stderr.matchAll(/In [\w ]*(?:function|structor) ['‘](.+)['’][:,]$/gm)].at(-1)?.[1],
     }),
   },
 };

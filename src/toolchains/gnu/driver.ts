@@ -38,7 +38,7 @@ export const gnuDriver = {
 export const prefixMaps = ({ from, to }: PathMapping): string[] =>
   to.includes('=') ? [] : [`-fdebug-prefix-map=${from}=${to}`, `-fmacro-prefix-map=${from}=${to}`];
 
-export const C_SAMPLE = {
+export const C_PROBE_PROGRAM = {
   file: 'sample.c',
   text: `static volatile unsigned sum;
 __attribute__((noinline)) void step(unsigned n) { if (n % 7) sum = sum + n; }

@@ -1,11 +1,9 @@
 // The driver dialect that GCC and Clang share, from their option references.
-import { argumentParser } from '../arguments/arguments.js';
+import { argumentParser, wordList } from '../arguments/arguments.js';
 import type { Language } from '../family.js';
 
-const words = (text: string) => text.trim().split(/\s+/);
-
 export const parseGnu = argumentParser({
-  separate: words(`
+  separate: wordList(`
     --param --sysroot --target -target --output --language --include --include-directory --define-macro
     --undefine-macro --library-directory --config --gcc-toolchain -gcc-toolchain --serialize-diagnostics
     -serialize-diagnostics -specs --specs -wrapper -aux-info -dumpbase -dumpbase-ext -dumpdir -arch -mllvm
@@ -23,7 +21,7 @@ export const parseGnu = argumentParser({
     -unexported_symbols_list -weak_library -lazy_framework -lazy_library -reexport_framework -umbrella
     -sub_library -sub_umbrella -allowable_client -client_name -init -image_base -dylib_file -pagezero_size
     -multiply_defined`),
-  attachable: words(`
+  attachable: wordList(`
     -o -x -I -D -U -L -l -B -F -T -u -A -J -MF -MT -MQ -MJ -include -imacros -isystem -iquote -idirafter
     -iprefix -iwithprefix -iwithprefixbefore -isysroot -imultilib -iframework -iframeworkwithsysroot -iwithsysroot`),
   attached: ['-Wl,', '-Wp,', '-Wa,'],

@@ -25,7 +25,7 @@ function isOfStandardLibrary({ args, cwd }: Call): boolean {
  * A compile without the marker is cached under its usual key, so it must not change. Nor must the C code of Go's
  * runtime, which runs in signal handlers and before a thread is set up.
  */
-export const isUntouchable = (call: Call): boolean =>
+export const mustRunUnchanged = (call: Call): boolean =>
   isFromGo(call.args) && (!call.args.some(isMark) || isOfStandardLibrary(call));
 
 export const isMark = (word: string): boolean => word.startsWith(MARK);

@@ -3,14 +3,14 @@ import { programName } from '../../system/platform.js';
 import { runtimeFile } from '../../system/runtime-files.js';
 import type { Family } from '../family.js';
 import { addGoFlags, parseGoCommand, parseGoFlags } from './arguments.js';
-import { isMark, isUntouchable } from './cgo.js';
+import { isMark, mustRunUnchanged } from './cgo.js';
 import { askSettings } from './listing.js';
 import { planGo } from './plan.js';
 
 const COMMANDS = /^go(1\.\d+(\.\d+|rc\d+)?)?$/;
 
 /** Go inlines `step` only if a profile shows that its call is hot, and `-m` makes Go print what it inlines. */
-const SAMPLE = {
+const PROBE_PROGRAM = {
   file: 'sample.go',
   text: `package main
 
@@ -53,7 +53,7 @@ export const go: Family = {
   },
 
   plan: () => [],
-  driver: { plan: planGo, isUntouchable, isMark },
+  driver: { plan: planGo, mustRunUnchanged, isMark },
   addFlags: addGoFlags,
   addLinkerWords: (args) => [...args],
   optimizer: {
@@ -66,7 +66,7 @@ export const go: Family = {
   },
   profiling: {
     format: 'pprof',
-    sample: SAMPLE,
+    sample: PROBE_PROGRAM,
     silence: [],
     fitsEveryTarget: true,
     runtime: () => Promise.resolve(runtimeFile('go/profiler.go')),

@@ -14,7 +14,7 @@ import { splitLdc } from './split.js';
 
 const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, RUN);
 
-const SAMPLE = {
+const PROBE_PROGRAM = {
   file: 'sample.d',
   text: `shared uint sum;
 pragma(inline, false) void step(uint n) { if (n % 7) sum = n; }
@@ -25,7 +25,7 @@ void main() { foreach (n; 0 .. 1000) step(n); }
 
 const profiling: LlvmProfiling = {
   format: 'llvm',
-  sample: SAMPLE,
+  sample: PROBE_PROGRAM,
   silence: ['-wi'],
   remedies: llvmRemedies((option) => [option]),
   // LDC takes a file here, where Clang and rustc take a folder.
@@ -34,7 +34,7 @@ const profiling: LlvmProfiling = {
   tolerateMismatch: [],
   llvmOption: (option) => [option],
   runtime: (toolchain, targetArgs, scratch) =>
-    findLdcRuntime(toolchain, [...targetArgs, ...SAMPLE.args('runtime-search')], scratch),
+    findLdcRuntime(toolchain, [...targetArgs, ...PROBE_PROGRAM.args('runtime-search')], scratch),
   runtimeAdvice: ({ llvmVersion = '' }) =>
     `Install the compiler-rt of LLVM ${parseInt(llvmVersion)}: on Debian, the package libclang-rt-${parseInt(llvmVersion)}-dev.`,
   toolFolders: (toolchain) => Promise.resolve([path.dirname(realPath(toolchain.path))]),

@@ -21,12 +21,12 @@ export const ldcOptimizer = llvmOptimizer({
     gc2stack: '-disable-gc2stack',
     'simplify-drtcalls': '-disable-simplify-drtcalls',
   },
-  sample: {
+  loopProgram: {
     file: 'sample.d',
     text: 'int sum(int* p, int n) { int s; while (n--) s += p[n]; return s; }\n',
     args: ['-O', '-c', 'sample.d'],
   },
   timerFlags: ['-time-passes'],
   noOptimization: '-O0',
-  lowerLevels: (args) => levelsBelow(levelOf(args), (level) => `-O${level}`),
+  lowerLevels: (args) => levelsBelow(levelOf(args)),
 });

@@ -7,15 +7,15 @@ import type { Toolchain } from '../family.js';
 import { runtimeInLinkLine } from '../llvm/runtime.js';
 import { parseTriple } from '../target.js';
 
-/** `sample` has the arguments that build a program named `runtime-search` in `scratch`. */
+/** `buildArgs` has the arguments that build a program named `runtime-search` in `scratch`. */
 export async function findLdcRuntime(
   toolchain: Toolchain,
-  sample: readonly string[],
+  buildArgs: readonly string[],
   scratch: string,
 ): Promise<string | undefined> {
   const counts = path.join(scratch, 'runtime-search.profraw');
   const link = (extra: string[]) =>
-    toolchain.ask([...extra, `-fprofile-generate=${counts}`, ...sample], scratch);
+    toolchain.ask([...extra, `-fprofile-generate=${counts}`, ...buildArgs], scratch);
   // LDC looks for its runtime only while it links.
   const own = runtimeInLinkLine((await link(['-v'])).stdout);
   if (own) return own;

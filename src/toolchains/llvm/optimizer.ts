@@ -14,7 +14,7 @@ export interface LlvmDriver extends Pick<
   /** The driver's own flags that disable an optimization, by name. They are preferred to LLVM's options. */
   switches: Readonly<Record<string, string>>;
   /** A function with a loop, compiled at the highest level so that every pass runs. */
-  sample: { file: string; text: string; args: string[] };
+  loopProgram: { file: string; text: string; args: string[] };
   timerFlags?: string[];
   /** Keeps LLVM on one thread while it prints its progress. */
   serial?: { flags: string[]; env: Record<string, string> };
@@ -30,7 +30,7 @@ export const optionPattern = (option: string): RegExp =>
 const VERBOSE_GATE = ['-opt-disable=none', '-opt-disable-enable-verbosity'];
 
 export function llvmOptimizer(driver: LlvmDriver): Optimizer {
-  const { parse, lowerLevels, noOptimization, switches, sample, timerFlags, serial } = driver;
+  const { parse, lowerLevels, noOptimization, switches, loopProgram, timerFlags, serial } = driver;
   const spell = (options: readonly string[]) => options.flatMap((option) => driver.llvmOption(option));
   const answers = new Map<string, Promise<string | undefined>>();
 
@@ -38,9 +38,9 @@ export function llvmOptimizer(driver: LlvmDriver): Optimizer {
   const compileWith = ({ compiler, targetArgs }: Subject, options: readonly string[]) =>
     remember(answers, JSON.stringify([compiler.id, targetArgs, options]), () =>
       inScratch(async (folder) => {
-        fs.writeFileSync(path.join(folder, sample.file), sample.text);
+        fs.writeFileSync(path.join(folder, loopProgram.file), loopProgram.text);
         const { status, stderr } = await compiler.ask(
-          [...targetArgs, ...spell(options), ...sample.args],
+          [...targetArgs, ...spell(options), ...loopProgram.args],
           folder,
         );
         return status === 0 ? stderr : undefined;
@@ -86,7 +86,7 @@ export function llvmOptimizer(driver: LlvmDriver): Optimizer {
       };
     },
 
-    narration: {
+    progress: {
       env: serial?.env,
       position: positionInLlvm,
       async flags(subject) {

@@ -1,29 +1,12 @@
 // Parses LLVM's pass timers and progress output.
 import type { PassTime, CompilerProgress } from '../optimizer.js';
+import { emptyFigures } from '../reports/tally.js';
+import { takeLlvmReports } from './reports.js';
 
-/** These hold other passes, whose time older versions count again. */
-const HOLDER = /^(Total|ModuleInlinerWrapperPass|DevirtSCCRepeatedPass)$|PassManager|PassAdaptor/;
-
-/** The other tables of `-time-passes` break some of these rows down further. */
 export function readPassTimers(report: string): PassTime[] {
-  const times = new Map<string, number>();
-  let [isPassTable, column] = [false, 0];
-  const lines = report.split('\n');
-  for (const [index, line] of lines.entries()) {
-    if (line.startsWith('===-') && lines[index + 2]?.startsWith('===-'))
-      isPassTable = /(Pass|Analysis) execution timing/.test(lines[index + 1] ?? '');
-    // A column is left out when it is all zeros.
-    if (line.includes('--- Name ---'))
-      column = Math.max(0, line.match(/-+[A-Z][\w +]+-+/g)?.findIndex((title) => title.includes('+')) ?? 0);
-    const figures = [...line.matchAll(/(\d+\.\d+) \( *[\d.]+%\)/g)];
-    if (!isPassTable || figures.length === 0) continue;
-    const name = line
-      .slice(line.lastIndexOf('%)') + 2)
-      .replace(/^ +(\d+ +)*| #\d+\s*$/g, '')
-      .trim();
-    if (!HOLDER.test(name)) times.set(name, (times.get(name) ?? 0) + Number(figures[column]?.[1] ?? 0));
-  }
-  return [...times].map(([name, seconds]) => ({ name, seconds }));
+  const figures = emptyFigures();
+  takeLlvmReports(report, figures);
+  return Object.entries(figures.timings).map(([name, seconds]) => ({ name, seconds }));
 }
 
 export const GATE_LINE = /^(?:BISECT|OptDisable): running pass (?:\(\d+\) )?(.+?) on (.*)$/;

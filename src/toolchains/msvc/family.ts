@@ -1,5 +1,6 @@
 // Microsoft's cl.exe. Its commands are recorded and get overrides. MSVC's own PGO is not supported.
-import { addClFlags, addClLinkerWords, parseCl, planCl } from '../cl/plan.js';
+import { addClFlags, addClLinkerWords, parseCl } from '../cl/flags.js';
+import { planCl } from '../cl/plan.js';
 import { windowsResponseFiles } from '../cl/response-files.js';
 import { unsupported, type Family } from '../family.js';
 import { canonicalArch } from '../target.js';

@@ -32,6 +32,13 @@ export function codegenOptions(parsed: readonly Argument[]): Map<string, string>
   );
 }
 
+export function levelOf(args: readonly string[]): string | undefined {
+  const levels = withFlag(parseRustc(args), /^(-O|-C|--codegen)$/).flatMap(({ flag, value = '' }) =>
+    flag === '-O' ? '3' : (/^opt.level=(.)/.exec(value)?.[1] ?? []),
+  );
+  return levels.at(-1);
+}
+
 const NOT_SHAPING =
   /^(-[oLlAWDF]|--(out-dir|extern|emit|json|error-format|color|diagnostic-width|check-cfg|cap-lints|allow|warn|deny|forbid))$/;
 
@@ -59,9 +66,6 @@ export function planRustc(call: Call): Step[] {
   });
   const linked = types.findIndex((type) => /^(bin|c?dylib|proc-macro)$/.test(type));
   const output = valuesOf(parsed, /^-o$/).at(-1) ?? outputs[Math.max(0, linked)] ?? crate;
-  const level = withFlag(parsed, /^(-O|-C|--codegen)$/).findLast(
-    ({ flag, value }) => flag === '-O' || /^opt.level=/.test(value ?? ''),
-  );
   const toolReason = buildToolReason(call, crate, types, options);
   const own = ['profile-generate', 'profile-use', 'instrument-coverage'].find((name) => options.has(name));
   const isCheck = isConfigureCheck([path.resolve(call.cwd, output)]) || isFeatureProbe(call, parsed);
@@ -82,7 +86,7 @@ export function planRustc(call: Call): Step[] {
       flags: spelledFlags(withoutFlag(parsed, NOT_SHAPING)).filter(
         (flag) => !/^-C ?(extra-filename|incremental)/.test(flag),
       ),
-      optimized: level !== undefined && !level.value?.endsWith('=0'),
+      optimized: (levelOf(call.args) ?? '0') !== '0',
       skip:
         toolReason === undefined
           ? ownProfiling(own && `-C ${own}`)
