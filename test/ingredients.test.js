@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { describe, expect, test, vi } from 'vitest';
 import { operate } from '../src/commands/operate.ts';
 import { otherCompilers } from '../src/tune/compilers.ts';
-import { extrasFor } from '../src/tune/extras.ts';
+import { menuFor } from '../src/tune/menu.ts';
 import { makeReference } from '../src/verify/candidate.ts';
 import { CopyBuilder } from '../src/build/copy-builder.ts';
 import { needs } from './support/needs.js';
@@ -324,13 +324,21 @@ describe('a search is offered', () => {
   async function extras(context) {
     const builder = await CopyBuilder.open(context);
     const baseline = await builder.build(context, { purpose: 'baseline' });
-    const found = await extrasFor(context, await makeReference(context, builder, baseline));
-    // The others depend on the machine.
-    return found.filter(({ key }) => !['cpu', 'huge_pages'].includes(key)).map(({ change }) => change);
+    const reference = await makeReference(context, builder, baseline);
+    const [{ offers }] = (await menuFor(context, reference, { counts: {}, units: [] })).branches;
+    // The other ingredients under `allow` depend on the machine.
+    return ['allocator', 'bind_locally', 'static_cxx'].flatMap(
+      (key) => offers[key]?.values.map((value) => ({ [key]: value })) ?? [],
+    );
   }
 
   test('the allocators and the static C++ library for a program', async () => {
-    const app = building('g++ -O2 main.cc -o app', '', { 'main.cc': THROWING });
+    const app = building(
+      'g++ -O2 main.cc -o app',
+      '',
+      { 'main.cc': THROWING },
+      { top: 'tune.change_compiler = false' },
+    );
     expect((await within(app, extras)).offered).toEqual([
       { allocator: 'mimalloc' },
       { allocator: 'jemalloc' },
@@ -340,7 +348,7 @@ describe('a search is offered', () => {
 
   test('no allocator where only a library is delivered, and is told why', async () => {
     const build = 'gcc -O2 -shared -fPIC work.c -o libwork.so && gcc -O2 main.c ./libwork.so -o app';
-    const top = 'artifacts = ["libwork.so"]\ntune.allow = ["allocator"]';
+    const top = 'artifacts = ["libwork.so"]\ntune = { allow = ["allocator"], change_compiler = false }';
     const { offered, diagnostics } = await within(building(build, '', C_PROGRAM, { top }), extras);
     expect(offered).toEqual([{ bind_locally: true }]);
     expect(diagnostics.map(({ message }) => message)).toEqual([

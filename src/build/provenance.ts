@@ -10,6 +10,7 @@ import { isImportStub } from '../binary/coff.js';
 import { wholeFile, type Extent } from '../binary/extents.js';
 import { fileHolds, isFile, isSymlink, walk } from '../system/files.js';
 import { familyNamed } from '../toolchains/families.js';
+import { chosenByBuild } from '../recipe/compilers.js';
 import { producerOf } from '../toolchains/producer.js';
 import type { Recipe } from '../ingredients/recipe.js';
 import { isNamedAfterSource, sourceStem } from '../workspace/build-output.js';
@@ -120,13 +121,6 @@ export function requireRoomInGroups({ compiler }: Recipe, first: Build, planned:
   );
   if (compiler !== undefined && leftOut) throw chosenByBuild(compiler, leftOut);
 }
-
-export const chosenByBuild = (compiler: string, { toolchain }: { toolchain: { path: string } }) =>
-  new Failure(
-    'bad-recipe',
-    `The build does not take the recipe's ${compiler}, because it has chosen ${toolchain.path} itself.`,
-    'Have it find the compiler on PATH, or change the compiler in the build itself.',
-  );
 
 const DESCRIPTIONS: Record<Unseen['origin'], (names: string, build: Build) => Diagnostic> = {
   escaped: (names, build) =>

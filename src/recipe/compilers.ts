@@ -16,7 +16,7 @@ export const STAND_INS: NamedStandIn[] = FAMILIES.flatMap(({ name, standIn }) =>
   standIn ? { ...standIn, name } : [],
 );
 
-export interface Compiler {
+export interface InstalledCompiler {
   /** With its major version, such as `clang-22`, whatever its file is called. */
   name: string;
   toolchain: Toolchain;
@@ -49,7 +49,7 @@ export async function* installedCompilers(
   { env, toolchains }: Context,
   standIn: NamedStandIn,
   files = driversOnPath(standIn.name, env),
-): AsyncGenerator<Compiler> {
+): AsyncGenerator<InstalledCompiler> {
   for (const file of files.filter((each) => isProgram(each) && !isCacheName(realPath(each)))) {
     const toolchain = await toolchains.identify({ path: file });
     if (toolchain?.family.name !== standIn.name || !isForHost(toolchain.triple)) continue;
@@ -60,8 +60,8 @@ export async function* installedCompilers(
   }
 }
 
-/** The first with that name, or else with that version. */
-export async function requireCompiler(context: Context, name: string): Promise<Compiler> {
+/** The first compiler on PATH with that file name, or else the first of that family and major version. */
+export async function requireCompiler(context: Context, name: string): Promise<InstalledCompiler> {
   for (const standIn of STAND_INS.filter((each) => each.name === withoutVersion(name))) {
     const files = driversOnPath(standIn.name, context.env);
     const named = files.filter((file) => path.basename(file) === name);
@@ -71,3 +71,10 @@ export async function requireCompiler(context: Context, name: string): Promise<C
   const message = `The recipe needs ${name}, which is not on PATH.`;
   throw new Failure('tool-missing', message, `Install it: on Debian, the package ${name}.`);
 }
+
+export const chosenByBuild = (compiler: string, { toolchain }: { toolchain: { path: string } }): Failure =>
+  new Failure(
+    'bad-recipe',
+    `The build does not take the recipe's ${compiler}, because it has chosen ${toolchain.path} itself.`,
+    'Have it find the compiler on PATH, or change the compiler in the build itself.',
+  );

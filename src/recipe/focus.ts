@@ -1,17 +1,19 @@
-// Keeps a recipe's costly flags for the files that the training found to hold the time.
+// Implements `focus` and `hottest_only`: only the files that the training ran most get a recipe's costly flags.
 import { sum } from '../base/collections.js';
 import { namesOf } from '../intercept/recording.js';
 import { countsBySource } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
 import { isCompileJob, type Layer } from '../toolchains/job.js';
-import type { Switch } from '../ingredients/ingredient.js';
+import { switchesWith } from '../ingredients/ingredient.js';
+import { keysWithScope } from '../ingredients/recipe.js';
+import { INGREDIENT_TABLE } from '../ingredients/table.js';
 import type { Tree } from '../workspace/tree.js';
 
 /** The hot files are the fewest that hold this share of the counts. */
 const HOT_SHARE = 0.995;
-const GROWS_CODE: readonly Switch[] = ['inlining', 'alignment'];
+const COSTLY = keysWithScope('compile').filter((key) => INGREDIENT_TABLE[key].isCostly);
 
-/** The profile's sources, the hottest first, and how many of them are hot and how many ran. None if it cannot tell. */
+/** The profile's sources, the hottest first, with how many are hot and how many ran. Empty if too many counts have no known file. */
 export function rankSources(profile: Profile): { sources: string[]; hot: number; ran: number } {
   const { counts, unplacedShare } = countsBySource(profile);
   if (unplacedShare > 1 - HOT_SHARE) return { sources: [], hot: 0, ran: 0 };
@@ -24,7 +26,7 @@ export function rankSources(profile: Profile): { sources: string[]; hot: number;
   };
 }
 
-/** Goes outside the recipe's layers. A file that ran keeps its level, because its counts fit no other. */
+/** Goes outside the recipe's layers. A file that ran keeps its level, because its counts would not fit another level. */
 export function focusing(profile: Profile, tree: Tree): Layer[] {
   const { focus, hottest_only: confined = [] } = profile.recipe;
   if (!focus && confined.length === 0) return [];
@@ -37,8 +39,8 @@ export function focusing(profile: Profile, tree: Tree): Layer[] {
       // A file that has moved since, as a crate does when it is updated, may still be hot.
       const rank = ranks.get(namesOf(job, tree).file) ?? 0;
       const spared = [...(job.spared ?? []), ...(rank === 0 ? [] : confined)];
-      if (focus && rank >= ran) spared.push('level', 'lto', 'switches');
-      else if (focus && rank >= hot) spared.push(...GROWS_CODE);
+      if (focus && rank >= ran) spared.push(...COSTLY);
+      else if (focus && rank >= hot) spared.push(...switchesWith('growsCode'));
       return next({ ...job, spared });
     },
   ];

@@ -1,9 +1,10 @@
-// What a recipe does to a build: flags for its compiles, and tools in the place of its usual ones.
+// Applies a recipe to a build: layers add its flags to each compile, and a folder on PATH replaces the build's tools.
+// The instrumented and the optimized build get the same, because counts fit only the flags that they were taken with.
 import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
 import { shortDigest } from '../base/digest.js';
 import { refinementsOf } from '../formats/formats.js';
-import { lastingCompiles, type CompileEntry } from '../intercept/ledger.js';
+import { lastingCompiles, type CompileEntry, type Ledger } from '../intercept/ledger.js';
 import { shellWord } from '../intercept/shell.js';
 import { fileVersionAt } from '../system/file-version.js';
 import { isProgram, realPath, searchFolders, writeWhole } from '../system/files.js';
@@ -14,20 +15,18 @@ import type { Toolchain } from '../toolchains/family.js';
 import { findReal, installedVersions, withoutVersion } from '../toolchains/installed.js';
 import { compilesCode, linksImage, withRecipeFlags, type Layer } from '../toolchains/job.js';
 import { isPlainRecipe, recipeWithout, type Recipe } from '../ingredients/recipe.js';
-import type { Build } from '../build/builder.js';
-import { cxxBeside, driversOnPath, requireCompiler, STAND_INS } from './compilers.js';
-import { chosenByBuild } from '../build/provenance.js';
+import type { Tree } from '../workspace/tree.js';
+import { chosenByBuild, cxxBeside, driversOnPath, requireCompiler, STAND_INS } from './compilers.js';
 import type { Context } from '../context/context.js';
 
 /** `compiler` is a recipe's, such as `clang-22`. */
 const standInFor = (compiler: string | undefined) =>
   STAND_INS.find(({ name }) => compiler !== undefined && withoutVersion(compiler) === name);
 
-/** The instrumented and the optimized build both get these. */
 export function recipeLayers(context: Context, recipe: Recipe): Layer[] {
   if (isPlainRecipe(recipe)) return [];
   if (recipe.cpu && !runnableLevels().includes(recipe.cpu)) {
-    const message = `The recipe is for ${recipe.cpu}, which this machine is not known to run.`;
+    const message = `The recipe is for ${recipe.cpu}, and this machine is not known to support that CPU level.`;
     throw new Failure(
       'bad-recipe',
       message,
@@ -51,7 +50,7 @@ export function recipeLayers(context: Context, recipe: Recipe): Layer[] {
       const replaced = await compilerCalled(context, path.basename(job.toolchain.path));
       if (!replaced || isSameRelease(replaced, job.toolchain)) return next(job);
       const lenient = job.args.includes('-Werror') ? ['-Wno-error'] : [];
-      const why = 'another compiler warns of other things';
+      const why = 'a different compiler gives different warnings';
       return next(withRecipeFlags(await standIn.keepDefaults(job, replaced), lenient, why));
     },
     async (given, next) => {
@@ -73,7 +72,7 @@ export function recipeLayers(context: Context, recipe: Recipe): Layer[] {
 
 const isSameRelease = (a: Toolchain, b: Toolchain) => a.family === b.family && a.version === b.version;
 
-/** What a build gets by this name when it has no recipe. `cc` and `c++` also stand for the paths in CC and CXX. */
+/** The compiler that this name gives a build with no recipe. `cc` and `c++` also stand for the paths in CC and CXX. */
 async function compilerCalled({ env, toolchains }: Context, name: string): Promise<Toolchain | undefined> {
   const variable = { cc: env.CC, 'c++': env.CXX }[name];
   const file = findReal(variable?.split(/\s+/).find(isToolPath) ?? name, env);
@@ -103,7 +102,7 @@ export async function recipeEnvironment(context: Context, recipe: Recipe): Promi
       })),
     );
     for (const { name, cxxName } of [{ name: 'cc', cxxName: 'c++' }, ...names]) {
-      // A build that calls this very compiler by name has chosen its libraries too.
+      // A build that already calls this compiler by name has chosen its libraries too, so it gets no extra flags.
       if (findReal(name, env) === compiler) continue;
       commands.set(name, [compiler, ...flags]);
       if (cxx) commands.set(cxxName, [cxx, ...flags]);
@@ -131,7 +130,7 @@ export async function recipeEnvironment(context: Context, recipe: Recipe): Promi
   }
   if (commands.size === 0) return {};
 
-  // A script that is written again would pass for a new compiler, which has to be probed and misses every cache.
+  // Existing scripts are kept. A new mtime would look like a new compiler, which is probed again and misses every cache.
   const folder = cacheFolder(
     'recipes',
     shortDigest([...commands], env.PATH, compiler && fileVersionAt(compiler)),
@@ -144,11 +143,11 @@ export async function recipeEnvironment(context: Context, recipe: Recipe): Promi
   return { ...variables, PATH: [folder, ...searchFolders(env.PATH)].join(path.delimiter) };
 }
 
-/** The baseline's compiles as they will be with the recipe's compiler, for planning the passes. */
+/** The baseline's compiles as they will be with the recipe's compiler, for planning the profile groups. */
 export async function compilesUnder(
   context: Context,
   { compiler }: Recipe,
-  baseline: Build,
+  baseline: { ledger: Ledger; tree: Tree },
 ): Promise<CompileEntry[]> {
   const compiles = lastingCompiles(baseline);
   const toolchain = compiler === undefined ? undefined : (await requireCompiler(context, compiler)).toolchain;

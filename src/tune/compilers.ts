@@ -5,7 +5,7 @@ import type { Context } from '../context/context.js';
 import type { Toolchain } from '../toolchains/family.js';
 import type { Target } from '../toolchains/target.js';
 
-interface Project {
+interface CompilerDemands {
   own: Toolchain | undefined;
   target: Target;
   needsCxx: boolean;
@@ -16,7 +16,7 @@ const majorOf = ({ version }: Toolchain) => parseInt(version);
 /** Each major version that passes the probe. The newest of each family come first, and those older than `own` last. */
 export async function otherCompilers(
   context: Context,
-  { own, target, needsCxx }: Project,
+  { own, target, needsCxx }: CompilerDemands,
 ): Promise<{ name: string; toolchain: Toolchain }[]> {
   const ranked = [];
   for (const standIn of STAND_INS) {

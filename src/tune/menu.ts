@@ -1,11 +1,12 @@
-// What can be tried on this project, with the tools that are installed.
+// What `tune` can try on this project: one branch for each usable compiler, with the offers of the table of ingredients.
 import { unique } from '../base/collections.js';
+import { note } from '../base/diagnostic.js';
+import type { IngredientKey } from '../ingredients/table.js';
 import type { Config } from '../config/schema.js';
 import type { Reference } from '../verify/candidate.js';
 import type { Context } from '../context/context.js';
 import { rankSources } from '../recipe/focus.js';
 import { nothingToProfile } from '../build/accounts.js';
-import type { Refinement } from '../formats/format.js';
 import { REFINEMENTS } from '../formats/formats.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import type { Profile } from '../profile/profile.js';
@@ -16,12 +17,13 @@ import { recipeWithout } from '../ingredients/recipe.js';
 import { runsNatively } from '../toolchains/runners.js';
 import { parseTriple } from '../toolchains/target.js';
 import { otherCompilers } from './compilers.js';
-import { extrasFor } from './extras.js';
-import type { Branch, Menu, Wishes } from './search.js';
+import { offersFor, type Branch } from './moves.js';
+import { commonFacts } from './project-facts.js';
+import type { Menu, Wishes } from './search.js';
 
 const onlyOf = <T>(items: readonly T[]) => (items.length === 1 ? items[0] : undefined);
 
-/** `profile` is any of this project's. */
+/** `profile` may be any profile of this project. It shows which files are hot. */
 export async function menuFor(context: Context, reference: Reference, profile: Profile): Promise<Menu> {
   const { baseline, baselineRuns } = reference;
   const { config, env, report } = context;
@@ -34,14 +36,14 @@ export async function menuFor(context: Context, reference: Reference, profile: P
   const used = (
     await Promise.all(unique(compiles.map(({ toolchain }) => toolchain.path)).map(identify))
   ).flatMap((each) => each ?? []);
-  // `compiler` is for builds that have one family of C and C++ compilers.
+  // The compiler can be replaced only if the build has one family of C and C++ compilers.
   const families = unique(used.map(({ family }) => family));
   const driver = onlyOf(families.filter(({ standIn }) => standIn));
   const compilesBy = (family: Family | undefined) =>
     compiles.filter(({ toolchain }) => toolchain.family === family?.name);
 
-  // Only the compiler that made LTO objects can link them, and they are of no use to whoever gets an archive.
-  // Windows builds call the linker themselves, and lld-link reads them as they are.
+  // Only the compiler that made LTO objects can link them, so a delivered archive must not hold any.
+  // Windows builds call the linker themselves, and lld-link reads LLVM's objects.
   const maker = driver ?? onlyOf(families.filter(({ recipes }) => recipes?.lto));
   const readsThem = (name: string) =>
     name === maker?.name || (target.msvc && familyNamed(name)?.languages.length === 0);
@@ -51,36 +53,47 @@ export async function menuFor(context: Context, reference: Reference, profile: P
     !deliversObjects &&
     !compilesBy(maker).every(({ lto }) => lto) &&
     links.every(({ toolchain, link }) => readsThem(toolchain.family) && link !== 'partial');
-  const atLevel2 = compiles.some(({ flags }) =>
-    flags.findLast((flag) => /^-O|opt-level/.test(flag))?.endsWith('2'),
-  );
+  const hasLinks = links.some(({ toolchain }) => !familyNamed(toolchain.family)?.driver);
+  const { hot } = rankSources(profile);
+  const common = {
+    ...(await commonFacts(context, reference)),
+    coldSources: hot && unique(compiles.map(({ sources }) => sources[0].path)).length - hot,
+  };
 
-  function suits(ingredient: Refinement['ingredient'], toolchains: Toolchain[]): boolean {
-    const hasLinks = links.some(({ toolchain }) => !familyNamed(toolchain.family)?.driver);
-    const project = { toolchains, target, env, hasLinks, kind: config.instrument.kind };
-    const answer = REFINEMENTS.find((format) => format.ingredient === ingredient)?.suits(project);
-    if (typeof answer === 'object') report(answer);
-    return answer === true;
+  function reportObstacle(key: IngredientKey, why: string): void {
+    const message = `\`${key}\` is allowed but not tried, because ${why}.`;
+    if (config.tune.allow.includes(key))
+      report(note('ingredient-left-out', message, `Take "${key}" out of \`allow\`.`));
   }
 
+  /** Only the branch of the build's own compiler reports what is missing, since the others would repeat it. */
   function branch(toolchains: Toolchain[], compiler?: string): Branch {
+    const isOwn = compiler === undefined;
     const takers = (name: Switch) =>
       toolchains.filter((each) => each.family.recipes?.spell(name, each, target).length);
-    return {
-      compiler,
-      level: atLevel2 ? 3 : 2,
-      lto: allowsLto ? unique(toolchains.flatMap(({ family }) => family.recipes?.lto ?? [])) : [],
-      hasRust: compiles.some(({ sources }) => sources[0].language === 'rust'),
+    const refinements = REFINEMENTS.flatMap((format) => {
+      const answer = format.suits({ toolchains, target, env, hasLinks, kind: config.instrument.kind });
+      if (isOwn && typeof answer === 'object') report(answer);
+      return answer === true ? format.ingredient : [];
+    });
+    const project = {
+      ...common,
+      refinements,
+      ltoKinds: allowsLto ? unique(toolchains.flatMap(({ family }) => family.recipes?.lto ?? [])) : [],
       switches: SWITCHES.filter((name) => takers(name).length > 0),
       usualSwitches: SWITCHES.filter((name) =>
         takers(name).some(({ family }) => family.recipes?.usualSwitches.includes(name)),
       ),
-      keepsSwitchesUnderLto: toolchains.every(({ family }) => family.recipes?.keepsSwitchesUnderLto),
-      inContext: suits('context_sensitive', toolchains),
+    };
+    const keepsUnderLto = toolchains.every(({ family }) => family.recipes?.keepsSwitchesUnderLto);
+    return {
+      compiler,
+      offers: offersFor(project, isOwn ? reportObstacle : undefined),
+      confinesSwitches: hot > 1 ? (keepsUnderLto ? 'always' : 'without-lto') : undefined,
     };
   }
 
-  const branches = [branch(used)];
+  const branches: Menu['branches'] = [branch(used)];
   const mayChange = config.tune.change_compiler && driver && runsNatively(target) && target.os === 'linux';
   const needsCxx = compilesBy(driver).some(({ sources }) => sources[0].language === 'cpp');
   const ownToolchain = used.find(({ family }) => family === driver);
@@ -97,14 +110,7 @@ export async function menuFor(context: Context, reference: Reference, profile: P
       isOutdated,
     });
   }
-  const { hot } = rankSources(profile);
-  return {
-    branches,
-    bolt: suits('bolt', used),
-    sources: { hot, other: hot && unique(compiles.map(({ sources }) => sources[0].path)).length - hot },
-    extras: await extrasFor(context, reference),
-    ...wishesIn(config),
-  };
+  return { branches, ...wishesIn(config) };
 }
 
 export const wishesIn = ({ tune, recipe }: Config): Wishes => ({

@@ -6,29 +6,37 @@ import { Failure } from '../base/diagnostic.ts';
 import { expect, test } from 'vitest';
 import { recipeWords, recipeName } from '../ingredients/recipe.ts';
 import { withRecipe } from '../config/write-recipe.ts';
+import { offersFor } from './moves.ts';
 import { isSettled, rule } from './ruling.ts';
 import { nextRecipes } from './search.ts';
 import { Tournament } from './tournament.ts';
 
-const GCC = {
-  level: 3,
-  lto: ['full'],
-  hasRust: false,
+const PROJECT = {
+  languages: ['c'],
+  usesLevel2: true,
+  ltoKinds: ['full'],
   switches: ['inlining', 'dispatch'],
   usualSwitches: ['inlining'],
-  inContext: false,
+  refinements: ['bolt'],
+  coldSources: 0,
+  delivered: [],
+  installedAllocators: [],
 };
+const gccWith = (facts) => ({ offers: offersFor({ ...PROJECT, ...facts }) });
+const GCC = gccWith({});
 const CLANG = {
   compiler: 'clang',
-  level: 3,
-  lto: ['thin', 'full'],
-  hasRust: false,
-  switches: ['inlining', 'placement'],
-  usualSwitches: [],
-  inContext: true,
+  offers: offersFor({
+    ...PROJECT,
+    ltoKinds: ['thin', 'full'],
+    switches: ['inlining', 'placement'],
+    usualSwitches: [],
+    refinements: ['context_sensitive', 'bolt'],
+  }),
 };
-const MENU = { branches: [GCC, CLANG], bolt: true, sources: { hot: 1, other: 0 }, extras: [], allowed: [] };
-const ALLOCATORS = ['mimalloc', 'jemalloc'].map((allocator) => ({ key: 'allocator', change: { allocator } }));
+const MENU = { branches: [GCC, CLANG], allowed: [] };
+const menuWith = (facts) => ({ ...MENU, branches: [gccWith(facts), CLANG] });
+const ALLOCATORS = { installedAllocators: ['mimalloc', 'jemalloc'] };
 const contest = (challenger, leader, { size = 1000, gains = {} } = {}) => ({
   challenger: { recipe: challenger, size },
   leader: { recipe: leader, size: 1000, gains },
@@ -167,8 +175,10 @@ test("the config's recipe is tried right after plain PGO", async () => {
 });
 
 test("the config's recipe allows its own level of processor and its own allocator, and no other", async () => {
-  const extras = [...ALLOCATORS, { key: 'cpu', change: { cpu: 'x86-64-v3' } }];
-  const menu = { ...MENU, extras, saved: { cpu: 'x86-64-v2', allocator: 'jemalloc' } };
+  const menu = {
+    ...menuWith({ ...ALLOCATORS, cpuLevel: 'x86-64-v3' }),
+    saved: { cpu: 'x86-64-v2', allocator: 'jemalloc' },
+  };
   const gains = { 'x86-64-v2': 0.02, 'x86-64-v3': 0.2, jemalloc: 0.02, mimalloc: 0.2 };
   expect((await search(gains, { menu })).winner).toBe('PGO + x86-64-v2 + jemalloc');
 });
@@ -185,8 +195,7 @@ test('several ties do not add up to a loss', async () => {
 test('two moves that gain side by side end up together', async () => {
   const menu = {
     ...MENU,
-    branches: [{ ...GCC, switches: ['inlining', 'dispatch', 'alignment'] }],
-    bolt: false,
+    branches: [gccWith({ switches: ['inlining', 'dispatch', 'alignment'], refinements: [] })],
   };
   const gains = { '-O3': 0.02, 'full LTO': 0.02, inlining: 0.02, dispatch: 0.05, alignment: 0.03 };
   expect((await search(gains, { menu, width: 2 })).gain).toBeCloseTo(0.14);
@@ -223,8 +232,7 @@ test("the search leaves time for the winner's clean build", async () => {
 test('a switch that costs the other files is confined to the hottest', async () => {
   const menu = {
     ...MENU,
-    branches: [{ ...GCC, keepsSwitchesUnderLto: true }],
-    sources: { hot: 3, other: 9 },
+    branches: [{ ...gccWith({ coldSources: 9 }), confinesSwitches: 'always' }],
   };
   const gains = { 'full LTO': 0.04, focus: 0.01, dispatch: -0.01, 'dispatch in one file': 0.03 };
   expect((await search(gains, { menu })).winner).toBe('PGO + full LTO + dispatch in one file + focus');
@@ -238,7 +246,7 @@ test('an older compiler is tried last', async () => {
 
 test('an allocator is measured but cannot win until it is allowed, and a resumed search repeats nothing else', async () => {
   const gains = { 'full LTO': 0.04, mimalloc: 0.1, jemalloc: 0.15, clang: -0.3 };
-  const first = await search(gains, { menu: { ...MENU, extras: ALLOCATORS }, width: 2 });
+  const first = await search(gains, { menu: menuWith(ALLOCATORS), width: 2 });
   expect(first.winner).toBe('PGO + full LTO');
   const previews = first.verdicts.flatMap(({ preview }) => preview ?? []);
   expect(previews.map(({ over, speedup }) => [over, Math.log(speedup.ratio).toFixed(2)])).toEqual([
@@ -248,7 +256,7 @@ test('an allocator is measured but cannot win until it is allowed, and a resumed
 
   const earlier = JSON.parse(JSON.stringify(first.verdicts.filter(({ preview }) => !preview)));
   const second = await search(gains, {
-    menu: { ...MENU, extras: ALLOCATORS, allowed: ['allocator'] },
+    menu: { ...menuWith(ALLOCATORS), allowed: ['allocator'] },
     earlier,
   });
   expect(second.winner).toBe('PGO + full LTO + jemalloc');
@@ -335,7 +343,7 @@ test('4% on both workloads beats 10% on one, whichever leads', () => {
   expect(rule(contest({ bolt: true }, {}, { gains: after(0.1, 0) }), after(-0.06, 0.04)).wins).toBe(true);
   expect(rule(contest({ bolt: true }, {}, { gains: after(0.04, 0.04) }), after(0.06, -0.04))).toEqual({
     wins: false,
-    why: 'its gain is too narrow',
+    why: 'faster on average, but only on some workloads',
   });
 });
 

@@ -1,0 +1,119 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { curedRecipeSchema, recipeSchema } from '../config/recipe.ts';
+import { offersFor } from '../tune/moves.ts';
+import {
+  curesIn,
+  describeDifference,
+  INGREDIENTS,
+  keysWithScope,
+  recipeKey,
+  recipeName,
+  withCures,
+} from './recipe.ts';
+
+const EVERYTHING = {
+  compiler: 'clang-22',
+  level: 3,
+  lto: 'thin',
+  rust_lto: 'full',
+  codegen_units: 1,
+  switches: ['warm', 'dispatch'],
+  hottest_only: ['dispatch'],
+  focus: true,
+  context_sensitive: true,
+  bolt: true,
+  bolt_compact: true,
+  bolt_skip: ['fixed'],
+  allocator: 'mimalloc',
+  huge_pages: true,
+  cpu: 'x86-64-v3',
+  bind_locally: true,
+  static_cxx: true,
+};
+
+const recipes = fc.shuffledSubarray(Object.entries(EVERYTHING)).map((entries) => Object.fromEntries(entries));
+
+test('the released keys still parse, and give the released name', () => {
+  expect(recipeSchema.parse(EVERYTHING)).toEqual(EVERYTHING);
+  expect(recipeName(EVERYTHING)).toBe(
+    'PGO + clang-22 + -O3 + thin LTO + full Rust LTO + 1 codegen unit + dispatch in one file + warm + focus + ' +
+      'context-sensitive + compact BOLT + x86-64-v3 + mimalloc + huge pages + local binding + static C++ library',
+  );
+});
+
+test('two recipes have the same key exactly if they have the same name', () =>
+  fc.assert(
+    fc.property(recipes, fc.constantFrom(...Object.keys(EVERYTHING)), (recipe, key) => {
+      const other = { ...Object.fromEntries(Object.entries(recipe).reverse()), [key]: undefined };
+      expect(recipeKey(recipe) === recipeKey(other)).toBe(recipeName(recipe) === recipeName(other));
+    }),
+  ));
+
+test('a key ignores cures, the order of switches, and ingredients that are turned off', () => {
+  const cured = { switches: ['warm', 'dispatch'], bolt: false, cures: [{ against: 'profile' }] };
+  expect(recipeKey(cured)).toBe(recipeKey({ switches: ['dispatch', 'warm'] }));
+});
+
+test('a cure blames post-link, link and compile ingredients in that order, and each has a rank of its own', () => {
+  const order = keysWithScope('post-link', 'link', 'compile');
+  expect(order.join(' ')).toBe(
+    'bolt huge_pages allocator static_cxx bind_locally switches level cpu codegen_units rust_lto lto',
+  );
+  expect(new Set(INGREDIENTS.flatMap(({ blameRank }) => blameRank ?? [])).size).toBe(order.length);
+});
+
+test('cures are added once, and those of functions only to a recipe that has their ingredient', () => {
+  const cures = [
+    { files: ['a.c'], against: 'lto' },
+    { against: 'bolt', functions: ['fixed'] },
+  ];
+  const cured = withCures(withCures({ bolt: true }, cures), cures);
+  expect(curedRecipeSchema.parse(cured)).toEqual({ bolt: true, bolt_skip: ['fixed'], cures: [cures[0]] });
+  expect(curesIn(cured)).toEqual(cures);
+  expect(withCures({}, cures)).toEqual({ cures: [cures[0]] });
+});
+
+test.each([
+  [{ lto: 'thin', switches: ['warm'] }, 'with thin LTO'],
+  [{ lto: 'full', switches: ['warm', 'dispatch'], bolt: true }, 'with dispatch + BOLT'],
+  [{ lto: 'full', switches: ['inlining'] }, 'with inlining, without warm'],
+  [{}, 'without full LTO + warm'],
+])('%j differs from full LTO + warm as "%s"', (recipe, difference) => {
+  expect(describeDifference(recipe, { lto: 'full', switches: ['warm'] })).toBe(difference);
+});
+
+const PLAIN_C = {
+  languages: ['c'],
+  usesLevel2: false,
+  ltoKinds: [],
+  switches: [],
+  usualSwitches: [],
+  refinements: [],
+  coldSources: 0,
+  delivered: [],
+  heapObstacle: 'no program',
+  installedAllocators: [],
+  hasHugePagesOnRequest: true,
+};
+const cxxProgram = { isExecutable: true, libraries: ['libstdc++.so.6'], callsDlopen: false };
+
+test.each([
+  ['nothing special', {}, {}],
+  ['level 2', { usesLevel2: true }, { level: [3] }],
+  ['Rust', { languages: ['rust'] }, { rust_lto: ['full', 'thin'], codegen_units: [1] }],
+  ['a library', { delivered: [{ ...cxxProgram, isExecutable: false }] }, { bind_locally: [true] }],
+  ['a C++ program', { delivered: [cxxProgram] }, { static_cxx: [true] }],
+  ['a C++ program that calls dlopen', { delivered: [{ ...cxxProgram, callsDlopen: true }] }, {}],
+  [
+    'a malloc that can be replaced',
+    { heapObstacle: undefined, installedAllocators: ['jemalloc'] },
+    { allocator: ['jemalloc'], huge_pages: [true] },
+  ],
+  ['no use for huge pages', { heapObstacle: undefined, hasHugePagesOnRequest: false }, {}],
+])('what is offered to a project with %s', (_, facts, expected) => {
+  const offered = Object.entries(offersFor({ ...PLAIN_C, ...facts })).flatMap(([key, { values }]) =>
+    values.length > 0 ? [[key, values]] : [],
+  );
+  expect(Object.fromEntries(offered)).toEqual({ level: [2], ...expected });
+});

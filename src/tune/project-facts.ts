@@ -1,0 +1,82 @@
+// Finds the facts about a project and this machine that are the same for every compiler that a search tries.
+import { unique } from '../base/collections.js';
+import { Failure } from '../base/diagnostic.js';
+import { binaryKind } from '../binary/binaries.js';
+import { isElfImage, linkageOf } from '../binary/linkage.js';
+import type { Context } from '../context/context.js';
+import { ALLOCATORS, type Allocator, type ProjectFacts } from '../ingredients/ingredient.js';
+import { lastingCompiles } from '../intercept/ledger.js';
+import { findAllocator, systemCompiler } from '../recipe/allocators.js';
+import { heapObstacle } from '../recipe/link-ingredients.js';
+import { givesHugePagesOnRequest } from '../system/huge-pages.js';
+import { runnableLevels } from '../toolchains/cpu.js';
+import { familyNamed } from '../toolchains/families.js';
+import { parseTriple } from '../toolchains/target.js';
+import type { Reference } from '../verify/candidate.js';
+
+type CommonFacts = Omit<
+  ProjectFacts,
+  'ltoKinds' | 'switches' | 'usualSwitches' | 'refinements' | 'coldSources'
+>;
+
+export async function commonFacts(
+  context: Context,
+  { baseline, baselineRuns }: Reference,
+): Promise<CommonFacts> {
+  const profiled = lastingCompiles(baseline).filter(({ rawFormat }) => rawFormat);
+  const withRecipes = lastingCompiles(baseline).find(
+    ({ toolchain }) => familyNamed(toolchain.family)?.recipes,
+  );
+  const { arch } = parseTriple(withRecipes?.target ?? '');
+  const delivered = await Promise.all(
+    baselineRuns.tested.products.delivered
+      .filter(({ file }) => isElfImage(file))
+      .map(async ({ file, label }) => ({
+        label,
+        isExecutable: binaryKind(file) === 'program',
+        linkage: await linkageOf(file, context.env),
+      })),
+  );
+  const obstacles = delivered.flatMap(({ label, isExecutable, linkage }) => {
+    const why = heapObstacle(linkage);
+    return isExecutable ? [why && `malloc cannot be replaced in ${label}: ${why}`] : [];
+  });
+  const againstHeap =
+    obstacles.length === 0 || !withRecipes
+      ? 'no Linux program in C, C++, Rust or D is delivered'
+      : obstacles.every(Boolean)
+        ? obstacles[0]
+        : undefined;
+  return {
+    languages: unique(profiled.map(({ sources }) => sources[0].language)),
+    usesLevel2: profiled.some(({ flags }) =>
+      flags.findLast((flag) => /^-O|opt-level/.test(flag))?.endsWith('2'),
+    ),
+    delivered: delivered.map(({ isExecutable, linkage: { libraries, imports } }) => ({
+      isExecutable,
+      libraries,
+      callsDlopen: imports.has('dlopen'),
+    })),
+    heapObstacle: againstHeap,
+    installedAllocators: againstHeap ? [] : await installedAllocators(context, arch),
+    cpuLevel: arch === 'x86_64' ? runnableLevels().at(-1) : undefined,
+    hasHugePagesOnRequest: givesHugePagesOnRequest(),
+  };
+}
+
+/** Reports a missing allocator only if the config shows an interest in it. */
+async function installedAllocators(context: Context, arch: string): Promise<Allocator[]> {
+  const { config, report } = context;
+  const found: Allocator[] = [];
+  for (const allocator of ALLOCATORS) {
+    try {
+      await findAllocator(context, allocator, await systemCompiler(context, arch));
+      found.push(allocator);
+    } catch (cause) {
+      if (!(cause instanceof Failure)) throw cause;
+      if (config.tune.allow.includes('allocator') || config.allocators[allocator] !== undefined)
+        report({ ...cause.diagnostic, severity: 'note' });
+    }
+  }
+  return found;
+}
