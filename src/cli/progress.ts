@@ -27,12 +27,13 @@ const PLAIN_REFRESH_MS = 30_000;
 const STAGE_PURPOSES: Partial<Record<string, string>> = {
   copy: 'a private copy of the project to build in',
   'baseline build': 'your usual build, to compare with',
+  'baseline workloads': "records the baseline's results, to compare with later",
   'instrumented build': 'a build that counts how often each part of the code runs',
   training: 'runs the instrumented build; its counts are the profile',
   'optimized build': 'a build in which the compiler uses the profile',
   cure: 'looks for per-file changes that make the failed build work',
   verify: 'checks that the optimized build behaves like the baseline',
-  measure: 'times both builds',
+  measure: 'times both builds; a round is one run of each',
   deliver: 'puts the finished files in .pgokit/out',
 };
 
