@@ -1,5 +1,5 @@
 import { UsageFailure } from '../base/diagnostic.js';
-import type { Recipe } from '../toolchains/recipe.js';
+import type { Recipe } from '../ingredients/recipe.js';
 import { bolt } from './bolt/format.js';
 import type { CompilerFormat, ProfileFormat, Refinement } from './format.js';
 import { gcov } from './gcov/format.js';

@@ -12,7 +12,8 @@ import {
   type Outcome,
   type RunJob,
 } from '../toolchains/job.js';
-import { remediesAgainst, type Ingredient } from '../toolchains/remedies.js';
+import { remediesAgainst } from '../ingredients/remedies.js';
+import type { Addition } from '../ingredients/table.js';
 
 /** What the probe found to work for one compiler and target. */
 export interface Proof {
@@ -57,7 +58,7 @@ export function whereProfilable(
  * remedy, mildest first. If nothing helps, the file is compiled without a profile.
  */
 export async function withFallbacks(
-  ingredient: Ingredient,
+  ingredient: Addition,
   job: CompileJob,
   profiled: (job: CompileJob) => Promise<Outcome>,
   plain: RunJob,

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { overrideSchema, type Override } from '../config/override.js';
 import { familyNamed } from '../toolchains/families.js';
 import { BY_CURE } from '../toolchains/job.js';
-import type { Cure, RemedyFlags } from '../toolchains/remedies.js';
+import type { Cure, RemedyFlags } from '../ingredients/remedies.js';
 import { rulesOf, type Rule } from './matching.js';
 import { literalGlob, type NewOverride } from './writing.js';
 

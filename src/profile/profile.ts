@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { sum } from '../base/collections.js';
 import { countsIn, type ProfileFormat, type Trained, type TrainedFunction } from '../formats/format.js';
 import { COMPILER_FORMATS } from '../formats/formats.js';
-import type { Recipe } from '../toolchains/recipe.js';
+import type { Recipe } from '../ingredients/recipe.js';
 
 export const trainedWorkloadSchema = z.object({
   name: z.string(),

@@ -13,7 +13,7 @@ import { COMPILER_FORMATS, FORMATS } from '../formats/formats.js';
 import { unitSchema } from '../formats/unit.js';
 import { isFile, isSymlink, listFolder, readText, remove, writeJson, writeWhole } from '../system/files.js';
 import { claimName, shareCommand } from '../system/sharing.js';
-import { ingredientsOf } from '../toolchains/recipe.js';
+import { isPlainRecipe } from '../ingredients/recipe.js';
 import { claimDestination } from '../workspace/destination.js';
 import { narrowedTo, trainedWorkloadSchema, type Profile } from './profile.js';
 
@@ -65,7 +65,7 @@ export function saveProfile(profile: Profile, folder: string): void {
     format: PROFILE_FORMAT,
     toolchains,
     settings,
-    recipe: ingredientsOf(recipe).length > 0 || recipe.cures ? recipe : undefined,
+    recipe: !isPlainRecipe(recipe) || recipe.cures ? recipe : undefined,
     workloads,
     namesAreShared: true,
     data: { file, sha256: digest },
