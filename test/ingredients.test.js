@@ -94,7 +94,7 @@ int main(int count, char **) {
     expect(await libraries(app, `${OUT}/links`)).toContain('libjemalloc.so.2');
     const notes = result.diagnostics.filter(({ id }) => id === 'ingredient-left-out');
     expect(notes.map(({ message }) => message)).toEqual([
-      'Linked without mimalloc: defines, links, sanitized, as it brings an allocator of its own.',
+      'Linked without mimalloc: defines, links, sanitized, because it brings an allocator of its own.',
     ]);
   });
 

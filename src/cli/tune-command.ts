@@ -2,16 +2,17 @@ import { type Command } from '@commander-js/extra-typings';
 import { describeBytes, duration, ratioWithInterval } from '../base/wording.js';
 import { tune, type Result, type Tuning } from '../index.js';
 import { recipeName } from '../ingredients/recipe.js';
+import { withLabels } from '../tune/labels.js';
 import { CURE_BUDGET, defineRunCommand } from './build-commands.js';
 import { numberBetween, parseSeconds, perform } from './command.js';
 import { table, type Style } from './style.js';
 import { summarizeRun } from './summary.js';
 
 function summarizeTuning(result: Result & Partial<Tuning>, style: Style): string[] {
-  const rows = (result.recipes ?? [])
+  const rows = withLabels(result.recipes ?? [])
     .toSorted((a, b) => (b.speedup?.ratio ?? 0) - (a.speedup?.ratio ?? 0))
-    .map(({ name, outcome, reason, speedup, size, peakMemory, buildSeconds }) => [
-      name,
+    .map(({ label, outcome, reason, speedup, size, peakMemory, buildSeconds }) => [
+      label,
       peakMemory === undefined ? '' : describeBytes(peakMemory),
       speedup ? ratioWithInterval(speedup) : '',
       size === undefined ? '' : describeBytes(size),

@@ -1,4 +1,5 @@
-// The ingredients that change only links. Each is proved on the linked file, and a file that cannot have one is linked without.
+// The ingredients whose scope is `link`. Each link runs with the change, and the linked file is then examined. If the
+// link failed or the file shows an obstacle, it runs again without the change, so the usual cost is one link.
 import path from 'node:path';
 import { groupBy, remember } from '../base/collections.js';
 import { Failure, note, type Report } from '../base/diagnostic.js';
@@ -20,14 +21,14 @@ import {
   type Outcome,
   type RunJob,
 } from '../toolchains/job.js';
-import { recipeWords, type Recipe } from '../ingredients/recipe.js';
-import { LINK_INGREDIENTS, type LinkIngredient } from '../toolchains/remedies.js';
+import { ingredientsIn, wordsFor, type ListedIngredient, type Recipe } from '../ingredients/recipe.js';
+import type { LinkIngredient } from '../ingredients/table.js';
+import type { Ledger } from '../intercept/ledger.js';
 import type { Tree } from '../workspace/tree.js';
 import { heapFor, systemCompiler, type Heap } from './allocators.js';
-import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 
-/** Each completes "NAME does without it, as ...". */
+/** Each completes "Linked without it, because ...". */
 const OWN_ALLOCATOR = 'it brings an allocator of its own';
 const NO_GLIBC = 'its C library is not glibc';
 
@@ -38,32 +39,35 @@ type Examination = (linked: Linkage, file: string) => Promise<string | undefined
 
 interface Amendment {
   job: Job;
-  /** Why the file that it linked cannot stay. */
+  /** Why the file that this job linked is not acceptable. */
   obstacleIn?: Examination;
-  /** Why it failed, if the file that was then linked without it shows that. */
+  /** Why this job failed, if the file from the unchanged link shows a reason. */
   causeOfFailure?: Examination;
 }
+
+/** Returns the changed link, or the reason why there can be none, or nothing for a link that it does not concern. */
+type Amend = (job: Job, next: RunJob) => Promise<Amendment | string> | Amendment | string | undefined;
+
+const linkIngredientsIn = (recipe: Recipe) =>
+  ingredientsIn(recipe).filter(({ scope }) => scope === 'link') as (ListedIngredient & {
+    key: LinkIngredient;
+  })[];
 
 /** They go inside all other layers, where a file is still as the linker wrote it. */
 export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[] {
   const { env } = context;
   const heaps = new Map<string, Promise<Heap>>();
 
-  /** `amend` gives the changed link, or why there can be none, or nothing for a link that it does not concern. */
-  function amending(
-    keys: LinkIngredient[],
-    kind: 'program' | 'shared',
-    amend: (job: Job, next: RunJob) => Promise<Amendment | string> | Amendment | string | undefined,
-  ): Layer[] {
-    const asked = keys.filter((key) => recipe[key]);
-    const layer: Layer = async (job, next) => {
+  function amending(amend: Amend, asked: ReturnType<typeof linkIngredientsIn>): Layer {
+    return async (job, next) => {
       const { step } = job;
-      const isEligible = linksImage(job) && step.link === kind && step.target.os === 'linux';
+      const isEligible =
+        linksImage(job) && asked.some(({ links }) => links?.kind === step.link) && step.target.os === 'linux';
       const amendment =
         isEligible && !step.purpose && !step.freestanding ? await amend(job, next) : undefined;
       if (amendment === undefined) return next(job);
       const withObstacle = (outcome: Outcome, obstacle: string | null) => {
-        const own = Object.fromEntries(asked.map((key) => [key, obstacle]));
+        const own = Object.fromEntries(asked.map(({ key }) => [key, obstacle]));
         return withFacts(outcome, { obstacles: { ...outcome.facts.obstacles, ...own } });
       };
       if (typeof amendment === 'string') return withObstacle(await next(job), amendment);
@@ -80,7 +84,6 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
       const cause = obstacle ?? (await examined(plain, amendment.causeOfFailure));
       return withObstacle(plain, cause ?? `the link fails with it: ${linkerError(amended.stderr)}`);
     };
-    return asked.length > 0 ? [layer] : [];
   }
 
   async function withHeap(job: Job, next: RunJob): Promise<Amendment | string> {
@@ -115,14 +118,18 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
 
   const boundLocally = (job: Job): Amendment | string =>
     job.args.some((word) => /-(Bsymbolic|Bno-symbolic|dynamic-list)/.test(word))
-      ? 'its link already says how it binds'
+      ? 'its link command already chooses how symbols are bound'
       : { job: withLinkerWords(job, ['-Bsymbolic-functions'], 'binds its own calls', BY_RECIPE) };
 
-  return [
-    ...amending(['allocator', 'huge_pages'], 'program', withHeap),
-    ...amending(['static_cxx'], 'program', withStaticCxx),
-    ...amending(['bind_locally'], 'shared', boundLocally),
-  ];
+  // Ingredients that share a function change a link together.
+  const amenders: Record<LinkIngredient, Amend> = {
+    allocator: withHeap,
+    huge_pages: withHeap,
+    bind_locally: boundLocally,
+    static_cxx: withStaticCxx,
+  };
+  const groups = groupBy(linkIngredientsIn(recipe), ({ key }) => amenders[key]);
+  return [...groups].map(([amend, asked]) => amending(amend, asked));
 }
 
 /** rustc may wrap the linker's lines in JSON. */
@@ -141,7 +148,7 @@ export const heapObstacle = ({ usesGlibc, exports, libraries }: Linkage): string
       ? OWN_ALLOCATOR
       : undefined;
 
-/** A definition in an object or archive makes the link fail, but one in a shared library would just be passed over. */
+/** A second malloc in an object or archive makes the link fail, but one in a shared library would be overridden silently. */
 async function linksSharedAllocator(context: Context, { step, cwd }: Job, tree: Tree): Promise<boolean> {
   const { files, libraries, folders } = step.inputs;
   const compiler = await systemCompiler(context, step.target.arch);
@@ -151,7 +158,7 @@ async function linksSharedAllocator(context: Context, { step, cwd }: Job, tree: 
     const own = folders.map((folder) => tree.locate(cwd, path.join(folder, name))).find(isFile);
     named.push(own ?? (await compiler.ask([`-print-file-name=${name}`])).stdout.trim());
   }
-  // glibc's own has a version, and so another name.
+  // glibc's own malloc is a versioned symbol, so this name does not match it.
   for (const file of named.filter((each) => each.includes('.so') && binaryKind(each) === 'shared'))
     if ((await linkageOf(file, context.env)).exports.has('malloc')) return true;
   return false;
@@ -171,12 +178,13 @@ async function staticCxxObstacle(
 }
 
 /** Fails if no file took one of these ingredients, and names the files that do without. */
-export function accountForLinks(report: Report, recipe: Recipe, { ledger }: Build): void {
+export function accountForLinks(report: Report, recipe: Recipe, { ledger }: { ledger: Ledger }): void {
   const links = ledger.links();
-  for (const key of LINK_INGREDIENTS.filter((each) => recipe[each])) {
-    const [title = key] = recipeWords({ [key]: recipe[key] });
+  for (const ingredient of linkIngredientsIn(recipe)) {
+    const { key } = ingredient;
+    const title = wordsFor(recipe, ingredient).join();
     const reasons = [...groupBy(links, ({ obstacles }) => obstacles?.[key])].flatMap(([obstacle, group]) =>
-      obstacle ? `${listSome(group.map(({ output }) => output))}, as ${obstacle}` : [],
+      obstacle ? `${listSome(group.map(({ output }) => output))}, because ${obstacle}` : [],
     );
     if (links.some(({ obstacles }) => obstacles?.[key] === null)) {
       for (const reason of reasons)
@@ -184,18 +192,13 @@ export function accountForLinks(report: Report, recipe: Recipe, { ledger }: Buil
       continue;
     }
     const why =
-      reasons.length > 0 ? `Not ${reasons.join('; not ')}.` : `The build links no ${TAKERS[key]} for Linux.`;
+      reasons.length > 0
+        ? `It was left out of ${reasons.join('; and of ')}.`
+        : `The build links no ${ingredient.links?.noun ?? 'file'} for Linux.`;
     throw new Failure(
       'bad-recipe',
-      `Nothing can have ${title}. ${why}`,
+      `No file could be linked with ${title}. ${why}`,
       `Take \`${key}\` out of the recipe.`,
     );
   }
 }
-
-const TAKERS: Record<LinkIngredient, string> = {
-  allocator: 'program',
-  huge_pages: 'program',
-  static_cxx: 'C++ program',
-  bind_locally: 'shared library',
-};

@@ -1,4 +1,5 @@
 // A result as GitHub Actions shows it: a step summary in Markdown, and annotations.
+import { withLabels } from '../tune/labels.js';
 import type { Diagnostic } from '../base/diagnostic.js';
 import { percent } from '../base/wording.js';
 import { describeSpeedup } from '../workload/measure/speedup.js';
@@ -41,8 +42,8 @@ export function stepSummary(result: Result & Partial<Tuning>): string {
     ),
     ...table(
       ['Recipe', 'Speed-up', 'Outcome'],
-      recipes.map(({ name, speedup, outcome, reason }) => [
-        name,
+      withLabels(recipes).map(({ label, speedup, outcome, reason }) => [
+        label,
         speedup ? describeSpeedup(speedup) : '',
         reason ?? outcome,
       ]),

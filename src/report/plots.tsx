@@ -1,6 +1,7 @@
 // Plots made of HTML elements that are positioned by percentage, so that their labels stay readable at any width.
 import type { ComponentChild } from 'preact';
 import { ratioWithInterval } from '../base/wording.js';
+import { withLabels } from '../tune/labels.js';
 import type { RecipeResult } from '../tune/tournament.js';
 import { typical, type Measurement } from '../workload/measure/measurement.js';
 import { describeQuantity, measurementName, scaleFor } from '../workload/measure/wording.js';
@@ -116,10 +117,10 @@ export function MeasurementPlots({ measurement }: { measurement: Measurement }):
 }
 
 export function RecipePlot({ recipes }: { recipes: RecipeResult[] }): ComponentChild {
-  const strips = recipes.flatMap(({ name, outcome, speedup }) =>
+  const strips = withLabels(recipes).flatMap(({ label, outcome, speedup }) =>
     speedup
       ? {
-          label: name,
+          label,
           kind: outcome,
           description: ratioWithInterval(speedup),
           values: [speedup.ratio],

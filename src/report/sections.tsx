@@ -4,6 +4,7 @@ import { sum } from '../base/collections.js';
 import { NOTHING_TO_DO, type Diagnostic } from '../base/diagnostic.js';
 import { duration } from '../base/wording.js';
 import type { Result } from '../commands/result.js';
+import { withLabels } from '../tune/labels.js';
 import type { RecipeResult } from '../tune/tournament.js';
 import {
   describeMemory,
@@ -65,8 +66,8 @@ export const Recipes = ({ recipes }: { recipes: RecipeResult[] }): ComponentChil
     <Table
       title="Tried, in this order"
       columns={['Recipe', 'Speed-up', 'Size', 'Peak memory', 'Build time', 'Outcome']}
-      rows={recipes.map(({ name, speedup, size, peakMemory, buildSeconds, outcome, reason }) => [
-        name,
+      rows={withLabels(recipes).map(({ label, speedup, size, peakMemory, buildSeconds, outcome, reason }) => [
+        label,
         cells.ratio(speedup),
         cells.bytes(size),
         cells.bytes(peakMemory),

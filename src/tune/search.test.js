@@ -6,6 +6,7 @@ import { Failure } from '../base/diagnostic.ts';
 import { expect, test } from 'vitest';
 import { recipeWords, recipeName } from '../ingredients/recipe.ts';
 import { withRecipe } from '../config/write-recipe.ts';
+import { withLabels } from './labels.ts';
 import { offersFor } from './moves.ts';
 import { isSettled, rule } from './ruling.ts';
 import { nextRecipes } from './search.ts';
@@ -46,9 +47,9 @@ const measured = (mean, error = 0.002) => ({ mean, variance: error ** 2, degrees
 
 const BUDGET = 1e6;
 const NEVER = new AbortController().signal;
-const tournamentIn = (arena) =>
+const tournamentIn = (source) =>
   new Tournament(
-    { cleanSeconds: () => 0, leastMeasuringSeconds: () => 0, ...arena },
+    { cleanSeconds: () => 0, leastMeasuringSeconds: () => 0, ...source },
     { stage: async (_, work) => work(), emit() {}, onVerdict() {} },
     { seconds: 0, precision: 0 },
   );
@@ -124,9 +125,9 @@ test('a build that outlasts the budget is stopped, also after a garbage collecti
   await tournament.open([], NEVER);
   expect(await tournament.run(MENU, performance.now() + 2000, NEVER)).toBe(false);
   expect(rowsOf(tournament).map(({ reason }) => reason)).toEqual([
-    'led for a time',
+    'led until a better recipe was found',
     undefined,
-    'stopped before its end',
+    'stopped before it finished',
   ]);
 }, 30_000);
 
@@ -161,6 +162,20 @@ test('the promising recipes come first, and a hopeless compiler gets one try', a
     'PGO + -O3 + full LTO + dispatch + inlining',
   ]);
   expect(tried.filter((name) => name.includes('clang'))).toHaveLength(1);
+});
+
+test('a table names the winner in full, and the other recipes by their difference from it', async () => {
+  const { verdicts } = await search(
+    { '-O3': 0.02, 'full LTO': 0.04, inlining: 0.02, clang: -0.3 },
+    { most: 5 },
+  );
+  expect(withLabels(rowsOf({ verdicts })).map(({ label }) => label)).toEqual([
+    'PGO',
+    'PGO + -O3 + full LTO + inlining',
+    'PGO + clang + -O3 + thin LTO',
+    'winner with dispatch',
+    'winner with BOLT',
+  ]);
 });
 
 test('a short budget leaves out small steps, and not BOLT', async () => {

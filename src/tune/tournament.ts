@@ -1,6 +1,10 @@
-// Each candidate in turn challenges the leader, until the recipes or the time run out. The arena does all the I/O.
+// Builds the recipes that search.ts proposes, and measures each against the leader, until the recipes or the time run out.
+//
+// Once `open` has returned, there is always a verified leader, so an interruption still has a build to deliver. No build
+// runs during a measurement. The candidate source does all the I/O, so this can be tested on simulated timings.
 import { sum } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
+import { failureKind } from '../recipe/failure-kinds.js';
 import type { Context } from '../context/context.js';
 import { gistOf } from '../system/logs.js';
 import { recipeName, type Recipe } from '../ingredients/recipe.js';
@@ -34,7 +38,7 @@ export interface Entrant {
   code: string;
   size: number;
   buildSeconds: number;
-  /** It has taken nothing from another build. */
+  /** It reused nothing from another build. */
   isClean: boolean;
   close(): void;
 }
@@ -43,11 +47,11 @@ export interface Arena<E extends Entrant> {
   /** How many builds would keep the cores busy. */
   width(): number;
   expectedSeconds(recipe: Recipe): number;
-  /** What to set aside for the winner's clean build. */
+  /** The time to reserve for building the winner again from scratch. */
   cleanSeconds(): number;
-  /** What its workloads need for one measurement, whatever the limits. */
+  /** The time that the workloads need for one measurement, however short its limit is. */
   leastMeasuringSeconds(): number;
-  /** Several may be under way at once. This and the next throw a `Failure` for a recipe that does not work. */
+  /** Several calls may run at once. This and `makeClean` throw a `Failure` for a recipe that does not work. */
   make(recipe: Recipe, signal: AbortSignal): Promise<E>;
   /** `like` is an earlier build of the same recipe. */
   makeClean(recipe: Recipe, signal: AbortSignal, like?: E): Promise<E>;
@@ -68,50 +72,51 @@ export interface Verdict {
   standing?: { score: Estimate; gains: Gains; hasLed: boolean };
   /** For a recipe that is not allowed: what it would gain on the leader of that time. */
   preview?: { over: string; speedup: Speedup; peakMemory?: Pair };
-  /** The end of the time cut it short, so a resumed search tries it again. */
+  /** The deadline or an interruption stopped it, so a resumed search tries it again. */
   isUnfinished?: boolean;
   /** This machine lacks what it needs. That says nothing against it, and may have changed when the search is resumed. */
   isUnavailable?: boolean;
 }
 
-type Led = Verdict & Required<Pick<Verdict, 'standing'>>;
+/** The record of a recipe that was measured, and may lead. */
+type RankedRecord = Verdict & Required<Pick<Verdict, 'standing'>>;
 
 /** How much longer than usual a promising challenger may be measured. */
 const OVERTIME = 3;
 
 export class Tournament<E extends Entrant> {
   /** The best verified build so far. */
-  leader: { entrant: E; verdict: Led } | undefined;
+  leader: { entrant: E; verdict: RankedRecord } | undefined;
   readonly verdicts: Verdict[] = [];
   /** Set once it turns out that no workload can tell builds apart, which ends the search. */
   isBlind = false;
 
   constructor(
-    private readonly arena: Arena<E>,
+    private readonly source: Arena<E>,
     private readonly progress: Pick<Context, 'stage' | 'emit'> & { onVerdict(all: readonly Verdict[]): void },
     private readonly limits: Limits,
   ) {}
 
-  /** Builds plain PGO, or the last leader of an `earlier` search. Its failure is the command's. */
+  /** Builds plain PGO, or the last leader of an `earlier` search. If that fails, so does the command. */
   async open(earlier: readonly Verdict[], interruption: AbortSignal): Promise<E> {
     this.verdicts.push(...earlier);
     const last = this.formerLeaders().at(-1);
     const recipe = last?.row.recipe ?? {};
     return stoppable(interruption, async (signal) => {
-      const entrant = await this.progress.stage(recipeName(recipe), () => this.arena.make(recipe, signal));
-      if (last) this.crown(entrant, last);
-      else this.record(await this.judge(recipe, entrant, true));
+      const entrant = await this.progress.stage(recipeName(recipe), () => this.source.make(recipe, signal));
+      if (last) this.makeLeader(entrant, last);
+      else this.record(await this.evaluate(recipe, entrant, true));
       return entrant;
     });
   }
 
-  /** Says whether the search was whole. It leaves time for `confirm` before the deadline. */
+  /** Returns whether every recipe was tried. It leaves time for `confirm` before the deadline. */
   async run(menu: Menu, deadline: number, interruption: AbortSignal): Promise<boolean> {
-    const secondsLeft = () => (deadline - performance.now()) / 1000 - this.arena.cleanSeconds();
+    const secondsLeft = () => (deadline - performance.now()) / 1000 - this.source.cleanSeconds();
     let leftOut = 0;
     const fits = (...recipes: Recipe[]) => {
-      const measuring = Math.max(this.limits.seconds, this.arena.leastMeasuringSeconds());
-      const seconds = sum(recipes, (recipe) => this.arena.expectedSeconds(recipe) + measuring);
+      const measuring = Math.max(this.limits.seconds, this.source.leastMeasuringSeconds());
+      const seconds = sum(recipes, (recipe) => this.source.expectedSeconds(recipe) + measuring);
       const isInTime = seconds <= secondsLeft();
       if (!isInTime) leftOut++;
       return isInTime;
@@ -122,13 +127,13 @@ export class Tournament<E extends Entrant> {
         merit: standing && meritOf(standing.gains),
       }));
       const leader = this.leader?.verdict.row.recipe ?? {};
-      const recipes = nextRecipes(menu, { trials, leader, fits }, this.arena.width());
+      const recipes = nextRecipes(menu, { trials, leader, fits }, this.source.width());
       if (recipes.length === 0) break;
-      // Not AbortSignal.timeout, which Node 20 collects when only AbortSignal.any holds it.
+      // Not AbortSignal.timeout, which Node 20 garbage-collects when only AbortSignal.any refers to it.
       const timeUp = new AbortController();
       const timer = setTimeout(() => timeUp.abort(), 1000 * secondsLeft());
       const stop = AbortSignal.any([interruption, timeUp.signal]);
-      await this.hold(recipes, menu, stop, interruption).finally(() => clearTimeout(timer));
+      await this.tryBatch(recipes, menu, stop, interruption).finally(() => clearTimeout(timer));
     }
     return leftOut === 0 && !interruption.aborted && !this.verdicts.some(({ isUnfinished }) => isUnfinished);
   }
@@ -141,9 +146,11 @@ export class Tournament<E extends Entrant> {
       const { name, recipe } = verdict.row;
       try {
         const entrant = await stoppable(interruption, (signal) =>
-          this.progress.stage(`${name}, from a clean copy`, () => this.arena.makeClean(recipe, signal, like)),
+          this.progress.stage(`${name}, from a clean copy`, () =>
+            this.source.makeClean(recipe, signal, like),
+          ),
         );
-        this.crown(entrant, verdict);
+        this.makeLeader(entrant, verdict);
         return;
       } catch (cause) {
         const { row, isUnfinished } = dropped(recipe, cause, interruption);
@@ -156,12 +163,12 @@ export class Tournament<E extends Entrant> {
     }
   }
 
-  private formerLeaders(): Led[] {
-    return this.verdicts.filter((verdict): verdict is Led => verdict.standing?.hasLed ?? false);
+  private formerLeaders(): RankedRecord[] {
+    return this.verdicts.filter((verdict): verdict is RankedRecord => verdict.standing?.hasLed ?? false);
   }
 
-  /** All are built before any is measured. A build that has ended in time is measured even if the time is then up. */
-  private async hold(
+  /** Builds all of them before it measures any. A build that finished in time is measured even after the deadline. */
+  private async tryBatch(
     recipes: Recipe[],
     menu: Menu,
     stop: AbortSignal,
@@ -171,7 +178,7 @@ export class Tournament<E extends Entrant> {
     let made: PromiseSettledResult<E>[] = [];
     const makeAll = async () => {
       const builds = entries.map(({ recipe, own }) =>
-        stoppable(stop, (signal) => this.arena.make(recipe, signal), own),
+        stoppable(stop, (signal) => this.source.make(recipe, signal), own),
       );
       made = await Promise.allSettled(builds);
       // The stage is shown as done only if something came of it.
@@ -187,7 +194,7 @@ export class Tournament<E extends Entrant> {
           ? dropped(recipe, outcome.reason, stop)
           : await stoppable(
               interruption,
-              () => this.judge(recipe, outcome.value, isAllowed(recipe, menu)),
+              () => this.evaluate(recipe, outcome.value, isAllowed(recipe, menu)),
               own,
             )
               .catch((cause: unknown) => dropped(recipe, cause, interruption))
@@ -196,7 +203,7 @@ export class Tournament<E extends Entrant> {
     }
   }
 
-  private async judge(recipe: Recipe, entrant: E, mayLead: boolean): Promise<Verdict> {
+  private async evaluate(recipe: Recipe, entrant: E, mayLead: boolean): Promise<Verdict> {
     const { leader } = this;
     const { size, buildSeconds } = entrant;
     const name = recipeName(recipe);
@@ -205,7 +212,7 @@ export class Tournament<E extends Entrant> {
     const { gains: against, peakMemory } = isSame
       ? { gains: {} }
       : await this.progress.stage(`measure ${name}`, () =>
-          this.arena.measure(entrant, leader?.entrant, this.limitsFor(challenge)),
+          this.source.measure(entrant, leader?.entrant, this.limitsFor(challenge)),
         );
     this.isBlind = !isSame && Object.keys(against).length === 0;
     const score = leader ? chain(leader.verdict.standing.score, poolOf(against)) : poolOf(against);
@@ -229,7 +236,7 @@ export class Tournament<E extends Entrant> {
       row: lost(why ?? (ruling?.wins === false ? ruling.why : undefined)),
       standing: { score, gains: challenge ? chainEach(challenge.leader.gains, against) : {}, hasLed: wins },
     };
-    if (wins) this.crown(entrant, verdict);
+    if (wins) this.makeLeader(entrant, verdict);
     return verdict;
   }
 
@@ -257,10 +264,10 @@ export class Tournament<E extends Entrant> {
     };
   }
 
-  private crown(entrant: E, verdict: Led): void {
+  private makeLeader(entrant: E, verdict: RankedRecord): void {
     const { leader } = this;
     if (leader?.verdict.row.outcome === 'won')
-      Object.assign(leader.verdict.row, { outcome: 'lost', reason: 'led for a time' });
+      Object.assign(leader.verdict.row, { outcome: 'lost', reason: 'led until a better recipe was found' });
     leader?.entrant.close();
     Object.assign(verdict.row, { outcome: 'won', reason: undefined });
     this.leader = { entrant, verdict };
@@ -283,7 +290,7 @@ export class Tournament<E extends Entrant> {
   }
 }
 
-/** `own` follows `stop` only during the work, since a build keeps its signal, and a leader outlives the search. */
+/** `stop` aborts `own` only during the work, because a build keeps its signal, and the leader's outlives the deadline. */
 async function stoppable<T>(
   stop: AbortSignal,
   work: (signal: AbortSignal) => Promise<T>,
@@ -297,11 +304,11 @@ async function stoppable<T>(
 
 function dropped(recipe: Recipe, cause: unknown, stop: AbortSignal): Verdict {
   const row = { name: recipeName(recipe), recipe, outcome: 'dropped' } as const;
-  if (stop.aborted) return { row: { ...row, reason: 'stopped before its end' }, isUnfinished: true };
+  if (stop.aborted) return { row: { ...row, reason: 'stopped before it finished' }, isUnfinished: true };
   if (!(cause instanceof Failure)) throw cause;
-  const { id, message, detail } = cause.diagnostic;
+  const { message, detail } = cause.diagnostic;
   return {
     row: { ...row, reason: detail === undefined ? message : `${message} ${gistOf(detail)}` },
-    ...(['tool-missing', 'bad-recipe'].includes(id) && { isUnavailable: true }),
+    ...(failureKind(cause) === 'unavailable' && { isUnavailable: true }),
   };
 }
