@@ -1,12 +1,11 @@
-// Remembers what the probe has proven.
-import path from 'node:path';
+// Runs the probe once for each compiler and target, and caches its proof.
 import { remember } from '../base/collections.js';
 import { Failure, note, type Report } from '../base/diagnostic.js';
-import { shortDigest } from '../base/digest.js';
 import type { ProbeOutcome, Proof, Prover } from '../formats/proof.js';
 import { saverDigest } from '../formats/runtime/savers.js';
-import { isFile, readNote, remove, writeJson } from '../system/files.js';
-import { cacheFolder, runnableFolder } from '../system/host.js';
+import { userStore } from '../store/store.js';
+import { isFile, remove } from '../system/files.js';
+import { runnableFolder } from '../system/host.js';
 import { toolchainLabel, type Toolchain } from '../toolchains/family.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
 import { runsNatively } from '../toolchains/runners.js';
@@ -16,7 +15,7 @@ import { Probe } from './probe.js';
 /** Raised whenever a probe would prove something new. */
 const PROBE_VERSION = 2;
 
-/** Probes each compiler once for each target. Only whole proofs are kept on disk, so that installing a package helps at once. */
+/** Only complete proofs are stored, so that installing a missing package helps at once. `fresh` ignores the stored ones. */
 export function cachingProver(
   toolchains: ToolchainRegistry,
   signal: AbortSignal,
@@ -39,17 +38,16 @@ export function cachingProver(
     const own = { target: parseTriple(toolchain.triple), targetArgs: [] };
     const step = given && !toolchain.family.profiling?.fitsEveryTarget ? given : own;
     return remember(outcomes, JSON.stringify([toolchain.id, step.targetArgs]), async () => {
-      const key = shortDigest(
-        PROBE_VERSION,
-        toolchain.id,
-        step.targetArgs,
-        toolchain.env.LLVM_PROFDATA,
-        saverDigest(),
-      );
-      const file = path.join(cacheFolder('probes'), `${key}.json`);
-      const stored = fresh ? undefined : (readNote(file) as Proof | undefined);
-      if (stored && isFile(stored.runtime) && (stored.merger === undefined || isFile(stored.merger)))
-        return stored;
+      const key = {
+        name: `probe of ${toolchain.id}`,
+        inputs: {
+          'the target': step.targetArgs,
+          LLVM_PROFDATA: toolchain.env.LLVM_PROFDATA,
+          pgokit: [PROBE_VERSION, saverDigest()],
+        },
+      };
+      const stored = userStore().get<Proof>(key);
+      if (!fresh && 'facts' in stored && hasItsTools(stored.facts)) return stored.facts;
       const { profiling } = toolchain.family;
       if (!profiling)
         return {
@@ -61,7 +59,7 @@ export function cachingProver(
           proveNatively(toolchain),
         );
         if ('unusable' in outcome) return outcome;
-        if (outcome.unrun === undefined) writeJson(file, outcome);
+        if (outcome.unrun === undefined) userStore().put(key, {}, outcome);
         else report(notProven(toolchain, step.target, outcome.unrun));
         return outcome;
       } finally {
@@ -71,6 +69,8 @@ export function cachingProver(
   };
   return prove;
 }
+
+const hasItsTools = ({ runtime, merger }: Proof) => isFile(runtime) && (merger === undefined || isFile(merger));
 
 const notProven = (toolchain: Toolchain, target: Target, obstacle: string) =>
   note(

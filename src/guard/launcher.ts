@@ -1,7 +1,7 @@
 // Compiles runtime/guard, and asks it what this system allows.
 import path from 'node:path';
 import { listFolder } from '../system/files.js';
-import { helperProgram } from '../system/helper-programs.js';
+import { helperProgram } from '../store/helpers.js';
 import type { Environment } from '../system/host.js';
 import { isLinux } from '../system/platform.js';
 import { ask } from '../system/processes.js';

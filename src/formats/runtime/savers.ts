@@ -1,14 +1,13 @@
-// Compiles the code in runtime/ that saves counts however a process ends, once for each target and set of formats.
-import fs from 'node:fs';
+// Compiles the count saver: the code in runtime/ that writes a process's counts however the process ends.
 import path from 'node:path';
 import { remember } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { shortDigest } from '../../base/digest.js';
-import { archiveOf } from '../../binary/coff.js';
-import { fileSha256, isFile, makeFolder, writeWhole } from '../../system/files.js';
-import { tellingLines } from '../../system/logs.js';
+import { compiledHelper, compileOnce, type Helper } from '../../store/helpers.js';
+import type { Store } from '../../store/store.js';
+import { fileSha256 } from '../../system/files.js';
 import { isWindows, withSlashes } from '../../system/platform.js';
-import { ask, type Answer } from '../../system/processes.js';
+import { ask } from '../../system/processes.js';
 import { runtimeFile } from '../../system/runtime-files.js';
 import type { Toolchain, Job } from '../../toolchains/family.js';
 import type { ToolchainRegistry } from '../../toolchains/registry.js';
@@ -29,112 +28,95 @@ let sourcesDigest: string | undefined;
 export const saverDigest = (): string =>
   (sourcesDigest ??= shortDigest(Object.values(SOURCES).map((name) => fileSha256(runtimeFile(name)))));
 
-/** Each method gives undefined where no compiler can build the saver, and the runtimes are left to save at exit. */
+/** Each method returns undefined if no compiler can build the saver. The profile runtimes then save only at exit. */
 export class Savers {
   private readonly made = new Map<string, Promise<unknown>>();
 
   constructor(
-    private readonly folder: string,
+    private readonly store: Store,
     private readonly rawFolder: string,
     private readonly toolchains: ToolchainRegistry,
   ) {}
 
-  /** `job` is a link. Each of `features` is compiled in as WITH_FEATURE: the formats, and `dlsym`. */
+  /** `job` is a link. Each of `features` (the formats, and `dlsym`) defines a macro WITH_FEATURE. */
   forLinux(
     job: Job,
     features: readonly string[],
   ): Promise<{ object: string; libcFolder: string } | undefined> {
-    return this.once(job, features, async (key, switches) => {
+    const settings = this.settingsOf(job, features);
+    return this.once(settings, async () => {
       const compiler = await cCompilerFor(job, this.toolchains);
       if (!compiler) return undefined;
       const { toolchain, targetArgs } = compiler;
-      const object = path.join(this.folder, `${shortDigest(key, toolchain.id, targetArgs)}.o`);
-      const argsFor = (output: string) =>
-        toolchain.family.compileC?.(runtimeFile(SOURCES.unix), output, [this.define(), ...switches]) ?? [];
-      if (!isFile(object))
-        writeWhole(
-          object,
-          await this.compile(toolchain, object, (output) =>
-            toolchain.ask([...targetArgs, ...argsFor(output)], this.folder),
+      const [source, macros] = [runtimeFile(SOURCES.unix), [this.folderMacro(), ...macrosFor(features)]];
+      const object = await compileOnce(this.store, {
+        file: 'save-counts.o',
+        sources: [source, runtimeFile(SOURCES.unixFolder)],
+        settings: [settings, toolchain.id, targetArgs],
+        compile: (output) =>
+          toolchain.ask(
+            [...targetArgs, ...(toolchain.family.compileC?.(source, output, macros) ?? [])],
+            path.dirname(output),
           ),
-        );
+        failure: cannotCompile(toolchain),
+      });
       const libc = await toolchain.ask([...targetArgs, '-print-file-name=libc.so']);
       return { object, libcFolder: path.dirname(libc.stdout.trim()) };
     });
   }
 
-  /** The path of an archive. `job` is an instrumented compile, whose own compiler builds it. */
+  /** The path of an archive. `job` is an instrumented compile, whose compiler builds the one saver for its target. */
   async forWindows(job: Job, formats: readonly string[]): Promise<string | undefined> {
     const { toolchain, step } = job;
     const { family } = toolchain;
-    const archive = path.join(this.folder, `${this.keyOf(job, formats)}.lib`);
-    if (isFile(archive)) return archive;
+    const [inC, inRust] = [runtimeFile(SOURCES.windows), runtimeFile(SOURCES.windowsInRust)];
+    const settings = this.settingsOf(job, formats);
+    const helper: Helper = { file: `save-counts-${settings}.lib`, sources: [inC, inRust], settings };
     // The Rust version knows only LLVM's runtime.
-    if (!family.compileC && (family.name !== 'rustc' || formats.includes('gcov'))) return undefined;
-    return this.once(job, formats, async (_key, own) => {
-      const switches = [...own, ...(isWindows ? [] : ['UNDER_WINE'])];
-      const object = await this.compile(toolchain, archive, (output) => {
-        const inC = family.compileC?.(runtimeFile(SOURCES.windows), output, [this.define(), ...switches]);
-        if (inC)
-          return toolchain.ask([...step.targetArgs, ...inC.filter((flag) => flag !== '-fPIC')], this.folder);
-        const inRust = [
-          ...[
-            '--edition=2021',
-            '--crate-type=lib',
-            '--crate-name=pgokit_saver',
-            '--emit=obj',
-            '--cap-lints=allow',
-          ],
-          ...['-O', '-Cpanic=abort', '-Ccodegen-units=1', runtimeFile(SOURCES.windowsInRust), '-o', output],
-          ...switches.map((name) => `--cfg=${name}`),
-        ];
-        const env = { ...toolchain.env, RAW_FOLDER: withSlashes(this.rawFolder) };
-        return ask([toolchain.path, ...step.targetArgs, ...inRust], { cwd: this.folder, env });
-      });
-      writeWhole(archive, archiveOf(object, SAVER_SYMBOL));
-      return archive;
-    });
+    if (!family.compileC && (family.name !== 'rustc' || formats.includes('gcov')))
+      return compiledHelper(this.store, helper);
+    const macros = [...macrosFor(formats), ...(isWindows ? [] : ['UNDER_WINE'])];
+    const compile = (output: string) => {
+      const cwd = path.dirname(output);
+      const cFlags = family.compileC?.(inC, output, [this.folderMacro(), ...macros]);
+      if (cFlags) return toolchain.ask([...step.targetArgs, ...cFlags.filter((flag) => flag !== '-fPIC')], cwd);
+      const rustFlags = [
+        ...['--edition=2021', '--crate-type=lib', '--crate-name=pgokit_saver', '--emit=obj'],
+        ...['--cap-lints=allow', '-O', '-Cpanic=abort', '-Ccodegen-units=1', inRust, '-o', output],
+        ...macros.map((name) => `--cfg=${name}`),
+      ];
+      const env = { ...toolchain.env, RAW_FOLDER: withSlashes(this.rawFolder) };
+      return ask([toolchain.path, ...step.targetArgs, ...rustFlags], { cwd, env });
+    };
+    const failure = cannotCompile(toolchain);
+    return this.once(settings, () =>
+      compileOnce(this.store, { ...helper, compile, failure, archiveSymbol: SAVER_SYMBOL }),
+    );
   }
 
-  private define(): string {
+  private folderMacro(): string {
     return `RAW_FOLDER="${withSlashes(this.rawFolder)}"`;
   }
 
-  private keyOf({ step }: Job, formats: readonly string[]): string {
-    return shortDigest(targetName(step.target), formats.toSorted(), this.rawFolder, saverDigest());
+  private settingsOf({ step }: Job, features: readonly string[]): string {
+    return shortDigest(targetName(step.target), features.toSorted(), this.rawFolder);
   }
 
-  private once<T>(
-    job: Job,
-    formats: readonly string[],
-    make: (key: string, switches: string[]) => Promise<T>,
-  ): Promise<T> {
-    const key = this.keyOf(job, formats);
-    return remember(this.made, key, () =>
-      make(
-        key,
-        formats.map((name) => `WITH_${name.toUpperCase()}`),
-      ),
-    ) as Promise<T>;
-  }
-
-  private async compile(
-    toolchain: Toolchain,
-    product: string,
-    run: (output: string) => Promise<Answer>,
-  ): Promise<Buffer> {
-    const output = path.join(makeFolder(this.folder), `${path.basename(product)}.obj`);
-    const { status, stderr } = await run(output);
-    if (status === 0) return fs.readFileSync(output);
-    const fix = "Install the C library's headers: on Debian, the package libc6-dev.";
-    throw new Failure(
-      'probe-failed',
-      `${toolchain.path} cannot compile the code that saves counts.`,
-      fix,
-      tellingLines(stderr),
-    );
+  /** The parallel jobs of a build wait for one compile. */
+  private once<T>(settings: string, make: () => Promise<T>): Promise<T> {
+    return remember(this.made, settings, make) as Promise<T>;
   }
 }
+
+const macrosFor = (features: readonly string[]) => features.map((name) => `WITH_${name.toUpperCase()}`);
+
+const cannotCompile = (toolchain: Toolchain) => (detail: string) =>
+  new Failure(
+    'probe-failed',
+    `${toolchain.path} cannot compile the code that saves counts.`,
+    "Install the C library's headers: on Debian, the package libc6-dev.",
+    detail,
+  );
 
 /** The compiler that links, if it knows C. rustc, LDC and bare linkers borrow one for the same target. */
 async function cCompilerFor({ toolchain, step }: Job, toolchains: ToolchainRegistry) {

@@ -4,10 +4,10 @@ import path from 'node:path';
 import { remember } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { shortDigest } from '../../base/digest.js';
-import { archiveOf } from '../../binary/coff.js';
-import { isFile, isSymlink, remove, writeWhole } from '../../system/files.js';
-import { cacheFolder, temporaryFolder } from '../../system/host.js';
-import { tellingLines } from '../../system/logs.js';
+import { compileOnce } from '../../store/helpers.js';
+import { userStore } from '../../store/store.js';
+import { isFile, isSymlink, writeWhole } from '../../system/files.js';
+import { cacheFolder } from '../../system/host.js';
 import { runtimeFile } from '../../system/runtime-files.js';
 import type { Toolchain } from '../family.js';
 import { findReal } from '../installed.js';
@@ -68,7 +68,7 @@ async function fit(gcc: Toolchain, system: Toolchain): Promise<string[]> {
     for (const name of isNewer ? CXX_LIBRARIES : []) {
       const library = await systemFile(name);
       if (library)
-        writeWhole(path.join(folder, name), `INPUT("${await supplement(gcc, folder)}" "${library}")\n`);
+        writeWhole(path.join(folder, name), `INPUT("${await supplement(gcc)}" "${library}")\n`);
     }
     writeWhole(path.join(folder, 'specs'), specs);
   }
@@ -76,24 +76,16 @@ async function fit(gcc: Toolchain, system: Toolchain): Promise<string[]> {
   return [`-B${folder}/`, ...(own === wanted ? [] : [`--sysroot=${wanted || '/'}`])];
 }
 
-/** An archive of what a newer GCC calls by itself, and an older C++ library lacks. */
-async function supplement(gcc: Toolchain, folder: string): Promise<string> {
-  const archive = path.join(folder, 'libsupplement.a');
-  if (isFile(archive)) return archive;
-  const object = path.join(temporaryFolder('supplement'), 'supplement.o');
-  try {
-    const flags = ['-c', '-O2', '-fPIC', ...(gcc.triple.startsWith('x86_64') ? ['-fcf-protection'] : [])];
-    const { status, stderr } = await gcc.ask([...flags, runtimeFile('call-terminate.c'), '-o', object]);
-    if (status !== 0)
-      throw new Failure(
-        'probe-failed',
-        `${gcc.path} cannot compile.`,
-        'Change the recipe.',
-        tellingLines(stderr),
-      );
-    writeWhole(archive, archiveOf(fs.readFileSync(object), '__cxa_call_terminate'));
-    return archive;
-  } finally {
-    remove(path.dirname(object));
-  }
+/** An archive with the functions that a newer GCC emits calls to, and that an older libstdc++ lacks. */
+function supplement(gcc: Toolchain): Promise<string> {
+  const source = runtimeFile('call-terminate.c');
+  const flags = ['-c', '-O2', '-fPIC', ...(gcc.triple.startsWith('x86_64') ? ['-fcf-protection'] : [])];
+  return compileOnce(userStore(), {
+    file: 'libsupplement.a',
+    sources: [source],
+    settings: [gcc.id, flags],
+    compile: (output) => gcc.ask([...flags, source, '-o', output]),
+    failure: (detail) => new Failure('probe-failed', `${gcc.path} cannot compile.`, 'Change the recipe.', detail),
+    archiveSymbol: '__cxa_call_terminate',
+  });
 }

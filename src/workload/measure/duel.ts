@@ -7,7 +7,7 @@ import type { Workload } from '../../config/schema.js';
 import type { LoadedFile, Trace } from '../../guard/trace.js';
 import { isLinked } from '../../binary/binaries.js';
 import { isFile, isInside, statOf } from '../../system/files.js';
-import { keepCoreBusy, lastCore } from '../../system/meter.js';
+import { keepCoreBusy, lastCore } from './meter.js';
 import type { Venue } from '../run.js';
 import { isServerTheSubject } from '../subject.js';
 import type { Round } from './measurement.js';

@@ -1,7 +1,7 @@
 // Measures two builds against each other on one workload, until the answer is clear or the time is up.
 import { workloadName, type Workload } from '../../config/schema.js';
 import type { Environment } from '../../system/host.js';
-import { meterProgram } from '../../system/meter.js';
+import { meterProgram } from './meter.js';
 import {
   waitingServerWarning,
   fixedTimeWarning,

@@ -7,7 +7,7 @@ import type { LoadedFile, Trace } from '../../guard/trace.js';
 import { readRange, remove, statOf } from '../../system/files.js';
 import { temporaryFolder } from '../../system/host.js';
 import { tellingLines } from '../../system/logs.js';
-import { Meter, type Consumption, type FinalConsumption } from '../../system/meter.js';
+import { Meter, type Consumption, type FinalConsumption } from './meter.js';
 import { throttle, type Throttling } from '../../system/throttle.js';
 import { runWorkload, type Venue, type WorkloadRun } from '../run.js';
 import { harnessScores, type Harness } from './harnesses.js';

@@ -1,14 +1,14 @@
 // What a command uses, with all that it starts. See runtime/meter.c.
 import fs from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { sum } from '../base/collections.js';
-import { isFile } from './files.js';
-import { helperProgram } from './helper-programs.js';
-import type { Environment } from './host.js';
-import { isLinux } from './platform.js';
-import { readProcessFile } from './proc.js';
-import { ProcessTable } from './process-usage.js';
-import { ask, ProcessTree } from './processes.js';
+import { sum } from '../../base/collections.js';
+import { isFile } from '../../system/files.js';
+import { helperProgram } from '../../store/helpers.js';
+import type { Environment } from '../../system/host.js';
+import { isLinux } from '../../system/platform.js';
+import { readProcessFile } from '../../system/proc.js';
+import { ProcessTable } from '../../system/process-usage.js';
+import { ask, ProcessTree } from '../../system/processes.js';
 
 const SOURCE = fileURLToPath(new URL('../runtime/meter.c', import.meta.url));
 
