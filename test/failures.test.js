@@ -225,7 +225,7 @@ test('--resume keeps the stages whose inputs are unchanged, says why the others 
   expect(await resume()).toEqual([
     3,
     'baseline build: the sources changed',
-    'instrumented build: no finished one was kept',
+    'instrumented build: the sources changed',
     'training: the sources changed',
     last,
   ]);

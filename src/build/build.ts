@@ -18,13 +18,14 @@ import type { Environment } from '../system/host.js';
 import { logExcerpt } from '../system/logs.js';
 import { runToEnd } from '../system/processes.js';
 import type { Layer } from '../toolchains/job.js';
-import { buildName, type Build, type BuildSpec } from './builder.js';
+import type { Build } from './builder.js';
 import type { Context } from '../context/context.js';
-import { layersFor, recipeOf, type Site } from './layers.js';
+import { layersFor, type BuildSite } from './layers.js';
+import type { BuildPlan } from './spec.js';
 import { recipeEnvironment } from '../recipe/recipe.js';
 import { routingAdvice } from './routing-advice.js';
 
-export interface Opening extends Site {
+export interface BuildSetup extends BuildSite {
   /** For what build tools keep outside the tree. */
   toolFolder: string;
   env: Environment;
@@ -37,29 +38,30 @@ export interface Opening extends Site {
   onClose(): void;
 }
 
-export async function openBuild(context: Context, spec: BuildSpec, opening: Opening): Promise<Build> {
-  const { tree, ledger } = opening;
-  const name = buildName(spec);
-  const { stack, instrumentation, tookFlags } = layersFor(context, spec, opening);
+export async function openBuild(context: Context, plan: BuildPlan, setup: BuildSetup): Promise<Build> {
+  const { tree, ledger } = setup;
+  const { spec, profile } = plan;
+  const { name, recipe } = spec;
+  const { stack, instrumentation, tookFlags } = layersFor(context, plan, setup);
   const interception = await intercept({
     tree,
     original: context.root,
-    toolFolder: opening.toolFolder,
+    toolFolder: setup.toolFolder,
     env: {
-      ...opening.env,
-      ...(await recipeEnvironment({ ...context, env: opening.env }, recipeOf(spec))),
+      ...setup.env,
+      ...(await recipeEnvironment({ ...context, env: setup.env }, recipe)),
       ...PROFILE_LOCATIONS,
       ...instrumentation?.env,
     },
     toolchains: context.toolchains,
     stack: withOverrides(
-      { ...stack, layers: [...opening.outer, ...stack.layers] },
-      rulesWithCures(context.config.override, recipeOf(spec).cures ?? []),
+      { ...stack, layers: [...setup.outer, ...stack.layers] },
+      rulesWithCures(context.config.override, recipe.cures ?? []),
       tree,
       context.report,
     ),
     ledger: ledger.writeTo(context.ledgerFile(`${name}.jsonl`)),
-    onEntry: progressOf(name, opening.earlier, context.emit),
+    onEntry: progressOf(name, setup.earlier, context.emit),
   });
   let isOpen = true;
   const close = () => {
@@ -67,22 +69,24 @@ export async function openBuild(context: Context, spec: BuildSpec, opening: Open
     if (!isOpen) return;
     isOpen = false;
     interception.close();
-    opening.onClose();
+    setup.onClose();
   };
   context.defer(close);
   const signal = AbortSignal.any([context.signal, interception.failed]);
   const title = `the ${name} build`;
   return {
     spec,
+    profile,
     name,
     title,
     root: tree.root,
     tree,
     ledger,
+    seconds: 0,
     instrumentation,
     tookFlags,
     input: context.input,
-    guard: await catchingGuard(opening.guard, interception.catching, context),
+    guard: await catchingGuard(setup.guard, interception.catching, context),
     env: interception.env,
     signal,
     close,
@@ -90,7 +94,7 @@ export async function openBuild(context: Context, spec: BuildSpec, opening: Open
 }
 
 /** One file can take a third of a build, so an earlier build's times say more of what is left than a count of files does. */
-function progressOf(name: string, earlier: Opening['earlier'], emit: Emit): (entry: Entry) => void {
+function progressOf(name: string, earlier: BuildSetup['earlier'], emit: Emit): (entry: Entry) => void {
   const [compiles, expected] = typeof earlier === 'object' ? [earlier, earlier.length] : [[], earlier];
   const total = sum(compiles, ({ seconds }) => seconds);
   const bySource = groupBy(compiles, ({ sources }) => sources[0].path);

@@ -1,43 +1,16 @@
-// A planned build, and the build that comes of it.
-import type { ProfileGroup } from '../formats/format.js';
+// The two things that the rest of pgokit knows of building: a builder, and the build that it makes.
+import type { Context } from '../context/context.js';
 import type { Instrumentation } from '../formats/instrumentation.js';
-import type { Ledger } from '../intercept/ledger.js';
-import type { Profile } from '../profile/profile.js';
-import type { Layer } from '../toolchains/job.js';
-import type { Recipe } from '../ingredients/recipe.js';
 import type { Guard } from '../guard/trace.js';
+import type { Ledger } from '../intercept/ledger.js';
 import type { Environment } from '../system/host.js';
 import type { Tree } from '../workspace/tree.js';
-import type { Context } from '../context/context.js';
+import type { BuildPlan, BuildRequest } from './spec.js';
 
-export type BuildSpec = Readonly<
-  (
-    | {
-        /** A baseline also probes each compiler when it first appears, so that a missing part shows at once. */
-        purpose: 'baseline' | 'plain';
-      }
-    | {
-        purpose: 'instrumented';
-        recipe: Recipe;
-        group: ProfileGroup;
-        /** The counts of the rounds before this one. */
-        profile?: Profile;
-      }
-    | { purpose: 'optimized'; profile: Profile }
-  ) & {
-    /** A command's own layers, outside and inside those of the profile. */
-    layers?: (tree: Tree) => { outer?: Layer[]; inner?: Layer[] };
-    /** Names its stage, log and ledger. By default, its purpose does. */
-    name?: string;
-  }
->;
+export { buildName, type BuildRequest as BuildSpec } from './spec.js';
 
-export const buildName = (spec: BuildSpec): string =>
-  spec.name ?? (spec.purpose === 'instrumented' ? `${spec.purpose}${spec.group.suffix}` : spec.purpose);
-
-/** Its shims stay active until it is closed, since workloads such as `cargo bench` and `make check` compile. */
-export interface Build {
-  spec: BuildSpec;
+/** Its shims stay active until it is closed, because workloads such as `cargo bench` and `make check` compile too. */
+export interface Build extends Pick<BuildPlan, 'spec' | 'profile'> {
   name: string;
   /** What messages call it: "the baseline build". */
   title: string;
@@ -49,15 +22,17 @@ export interface Build {
   input?: string;
   tree: Tree;
   ledger: Ledger;
+  /** How long it took to make in a private copy, even if an earlier run made it. 0 for a build in place. */
+  seconds: number;
   instrumentation: Instrumentation | undefined;
-  /** Whether it asked for its flags, and so may have compiled past the shims. */
+  /** Whether the build ran `pgokit flags`, and so may have compiled without the shims. */
   tookFlags(): boolean;
   close(): void;
 }
 
-/** Runs the project's build, in a private copy or in place. */
+/** Runs the project's build command, in a private copy or in place. */
 export interface Builder {
-  build(context: Context, spec: BuildSpec): Promise<Build>;
+  build(context: Context, request: BuildRequest): Promise<Build>;
 }
 
 export function instrumentationOf({ instrumentation, title }: Build): Instrumentation {

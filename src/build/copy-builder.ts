@@ -1,11 +1,19 @@
 // Builds in private copies of the project.
+//
+// Each open build has a slot: a fixed folder that is reset to the snapshot before the build runs there. All slots'
+// paths have the same length, so two builds of the same code get the same binary layout, and a file can be moved from
+// one copy to another by overwriting the path in it.
 import path from 'node:path';
+import { unique } from '../base/collections.js';
 import { UsageFailure } from '../base/diagnostic.js';
-import { shortDigest } from '../base/digest.js';
+import type { Aside } from '../base/turns.js';
 import { listSome } from '../base/wording.js';
-import type { Containment } from '../guard/containment.js';
+import type { Context } from '../context/context.js';
 import type { Learned } from '../formats/instrumentation.js';
+import type { Containment } from '../guard/containment.js';
 import { Ledger } from '../intercept/ledger.js';
+import { recipeEnvironment } from '../recipe/recipe.js';
+import { fileVersionAt } from '../system/file-version.js';
 import { emptyFolder, isInside, remove } from '../system/files.js';
 import { shellCommand } from '../system/host.js';
 import type { Delivery } from '../workspace/delivery.js';
@@ -20,8 +28,7 @@ import { removeAbandonedFiles, type State } from '../workspace/state.js';
 import { TemporaryFolders } from '../workspace/temporary-folders.js';
 import { Tree } from '../workspace/tree.js';
 import { openBuild, runCommand } from './build.js';
-import { buildName, type Build, type Builder, type BuildSpec } from './builder.js';
-import type { Context } from '../context/context.js';
+import type { Build, Builder } from './builder.js';
 import {
   confining,
   contain,
@@ -31,39 +38,61 @@ import {
   reproducing,
   straysOf,
 } from './copy-isolation.js';
-import { markHostTools, sparingHostTools } from './cross-builds.js';
+import { markHostTools, skippingFreestanding, skippingHostTools } from './cross-builds.js';
 import { blamed } from './fault.js';
-import { recipeOf } from './layers.js';
 import { withOwnLibraries } from './own-libraries.js';
-import { sparingFreestanding } from '../train/groups.js';
-import { recipeEnvironment } from '../recipe/recipe.js';
-import { compilerStamps, Resumption, type StageInputs } from './resume.js';
+import { Resumption } from './resume.js';
+import type { Reuse } from './reuse/reuse.js';
+import { planBuild, type BuildObservers, type BuildPlan, type BuildRequest } from './spec.js';
+import { treeDigest } from './tree-digest.js';
 
-/** Each open build has a slot. One letter, so that every copy's path has the same length, and so gives the same binary layout. */
-const SLOTS = { delivering: Array.from('abcdef'), looking: Array.from('wxyz') };
+const SLOTS = { delivering: Array.from('abcdef'), inspecting: Array.from('wxyz') };
+
+/** How the builds of a search save time. */
+export interface BuildShortcuts {
+  reuse?: Reuse;
+  /** Wraps the making of each build, which is the only work that may overlap with another recipe's. */
+  whileBuilding?: Aside;
+}
+
+/** What all the builds of one command share, whichever shortcuts they take. */
+interface Copies {
+  state: State;
+  snapshot: Snapshot;
+  resumption: Resumption;
+  containment: Containment | undefined;
+  command: string;
+  slots: readonly string[];
+  taken: Set<string>;
+  /** The last delivery may load libraries from this tree, which therefore has to survive a run that fails. */
+  deliveredTree: string;
+  /** How many compiles the last run's baseline had, for the progress display. */
+  expectedCompiles: number | undefined;
+  baseline?: Build;
+}
+
+/** What `--resume` needs of a build, beside its private copy and its ledger. */
+interface SavedBuild {
+  seconds: number;
+  learned: Learned | undefined;
+  startedMs: number;
+  treeDigest: string;
+  compilers: CompilerVersions;
+}
 
 export class CopyBuilder implements Builder {
+  readonly snapshot: Snapshot;
   readonly resumption: Resumption;
-  private readonly taken = new Set<string>();
-  /** What it showed holds for every later build. */
-  private baseline: Build | undefined;
 
   private constructor(
-    private readonly state: State,
-    readonly snapshot: Snapshot,
-    private readonly slots: readonly string[],
-    private readonly options: {
-      command: string;
-      expected: number | undefined;
-      resumption: Resumption;
-      inUse: string;
-      containment: Containment | undefined;
-    },
+    private readonly copies: Copies,
+    private readonly shortcuts: BuildShortcuts = {},
   ) {
-    this.resumption = options.resumption;
+    this.snapshot = copies.snapshot;
+    this.resumption = copies.resumption;
   }
 
-  /** Without `delivery` the command only looks: it stays clear of all that `run` keeps, and its copies end with it. */
+  /** A command without a `delivery` only inspects: it uses other slots than `run`, and removes its copies at the end. */
   static async open(context: Context, delivery?: Delivery, resume = false): Promise<CopyBuilder> {
     const { config, state, signal } = context;
     if (config.build === undefined)
@@ -78,136 +107,152 @@ export class CopyBuilder implements Builder {
       return takeSnapshot(context, state, context.env, signal);
     });
     snapshot.diagnostics.forEach(context.report);
-    const builder = new CopyBuilder(state, snapshot, delivery ? SLOTS.delivering : SLOTS.looking, {
-      command: config.build,
-      expected: Ledger.read(context.ledgerFile('baseline.jsonl')).compiles().length || undefined,
-      resumption: new Resumption(context, snapshot, resume),
-      inUse: String(delivery?.treeInUse()),
+    const builder = new CopyBuilder({
+      state,
+      snapshot,
+      resumption: new Resumption(context, snapshot.digest, !delivery ? 'off' : resume ? 'resume' : 'save'),
       containment: await contain(context, snapshot),
+      command: config.build,
+      slots: delivery ? SLOTS.delivering : SLOTS.inspecting,
+      taken: new Set(),
+      deliveredTree: String(delivery?.treeInUse()),
+      expectedCompiles: Ledger.read(context.ledgerFile('baseline.jsonl')).compiles().length || undefined,
     });
     if (!resume) [context.logFile(''), context.ledgerFile('')].forEach(remove);
     if (!delivery) context.defer(() => builder.discardAllBut([], signal));
     return builder;
   }
 
-  build(context: Context, spec: BuildSpec): Promise<Build> {
-    const make = () => this.make(context, spec);
-    return context.whileBuilding?.(make) ?? make();
+  /** A builder that uses the same copies. */
+  withShortcuts(shortcuts: BuildShortcuts): CopyBuilder {
+    return new CopyBuilder(this.copies, shortcuts);
   }
 
-  /** How many more builds can be under way at once. Those that install would replace each other's programs. */
+  build(context: Context, request: BuildRequest, observers?: BuildObservers): Promise<Build> {
+    const make = () => this.make(context, planBuild(request, observers));
+    return this.shortcuts.whileBuilding?.(make) ?? make();
+  }
+
+  /** How many more builds can run at once. Builds that install would replace each other's programs. */
   room(): number {
-    return this.options.containment?.hasInstalled() === false ? this.freeSlots().length : 1;
+    return this.copies.containment?.hasInstalled() === false ? this.freeSlots().length : 1;
   }
 
-  /** The last delivery may load libraries from its tree, which has to survive a run that fails. */
-  private freeSlots(): string[] {
-    return this.slots.filter(
-      (each) => !this.taken.has(each) && !isInside(this.folder(each), this.options.inUse),
-    );
-  }
-
-  private async make(context: Context, spec: BuildSpec): Promise<Build> {
-    const [slot] = this.freeSlots();
-    if (slot === undefined) throw new Error('too many builds are open');
-    this.taken.add(slot);
-    const ledgerFile = context.ledgerFile(`${buildName(spec)}.jsonl`);
-    let build: Build | undefined;
-    try {
-      build = await this.resumption.stage<Build>(context, {
-        name: `${buildName(spec)} build`,
-        place: slot,
-        inputs: () => this.inputsOf(context, spec, ledgerFile),
-        save: ({ instrumentation }) => instrumentation?.learned,
-        restore: (learned) =>
-          this.open(context, spec, slot, Ledger.read(ledgerFile), learned as Learned | undefined),
-        make: async () => {
-          await copySnapshot(this.snapshot, this.folder(slot), context.signal);
-          emptyFolder(this.state.privateFolder('profiles', slot));
-          build = await this.open(context, spec, slot, new Ledger());
-          await this.run(context, build);
-          return build;
-        },
-      });
-      // Its install will be undone, so the next run has to make that again.
-      if (this.options.containment?.hasInstalled()) this.resumption.forget(slot);
-      build = await withOwnLibraries(build);
-    } catch (cause) {
-      build?.close();
-      this.taken.delete(slot);
-      throw blamed(cause, spec);
-    }
-    if (spec.purpose === 'baseline') {
-      this.refuseStrays(build);
-      markHostTools(build, context.config);
-      this.baseline = build;
-      this.resumption.dependOnCompilers(build.ledger.compiles());
-    }
-    return build;
-  }
-
-  /** Called on the baseline, so that nothing outside is ever instrumented. */
+  /** Called on the baseline, so that no file outside the copy is ever instrumented. */
   refuseStrays(build: Build): void {
-    const strays = straysOf(build, this.state);
+    const strays = straysOf(build, this.copies.state);
     if (strays.length > 0) throw outsideFailure(strays);
   }
 
   async discardAllBut(kept: readonly Build[], signal: AbortSignal): Promise<void> {
-    const slots = this.slots.filter((slot) => !kept.some(({ root }) => isInside(this.folder(slot), root)));
-    for (const slot of slots) this.resumption.forget(slot);
+    const folders = this.copies.slots.map((slot) => this.folder(slot));
+    const isKept = (folder: string) => kept.some(({ root }) => isInside(folder, root));
     await discardCopies(
-      slots.map((slot) => this.folder(slot)),
+      folders.filter((folder) => !isKept(folder)),
       signal,
     );
   }
 
   private folder(slot: string): string {
-    return this.state.privateFolder(slot);
+    return this.copies.state.privateFolder(slot);
   }
 
-  /** Undefined for a build that `--resume` never keeps. */
-  private inputsOf({ config }: Context, spec: BuildSpec, ledgerFile: string): StageInputs | undefined {
-    if (spec.purpose === 'baseline')
-      return { 'a compiler': compilerStamps(Ledger.read(ledgerFile).compiles()) };
-    if (spec.purpose !== 'instrumented' || spec.profile || spec.layers) return undefined;
-    // A build that is itself the training has to run for its counts.
-    return {
-      'the instrumentation': [spec.recipe, spec.group],
-      ...(config.train_on_build && { 'the time': Date.now() }),
-    };
+  private freeSlots(): string[] {
+    const { slots, taken, deliveredTree } = this.copies;
+    return slots.filter((slot) => !taken.has(slot) && !isInside(this.folder(slot), deliveredTree));
+  }
+
+  private async make(context: Context, plan: BuildPlan): Promise<Build> {
+    const { copies } = this;
+    const { spec } = plan;
+    const [slot] = this.freeSlots();
+    if (slot === undefined) throw new Error('too many builds are open');
+    copies.taken.add(slot);
+    const folder = this.folder(slot);
+    const [started, startedMs] = [performance.now(), Date.now()];
+    let build: Build | undefined;
+    try {
+      build = await this.resumption.stage<Build, SavedBuild>(context, {
+        name: `${spec.name} build`,
+        inputs: this.isResumable(context, plan) ? { 'the instrumentation': spec } : undefined,
+        make: async () => {
+          await copySnapshot(this.snapshot, folder, context.signal);
+          emptyFolder(copies.state.privateFolder('profiles', slot));
+          build = await this.open(context, plan, slot, new Ledger());
+          await this.run(context, build);
+          return { ...build, seconds: (performance.now() - started) / 1000 };
+        },
+        async save({ seconds, instrumentation, ledger }) {
+          // An install is undone when the command ends, so the next run has to build and install again.
+          if (copies.containment?.hasInstalled()) return undefined;
+          const digest = await treeDigest(folder, startedMs, context.signal);
+          if (digest === undefined) return undefined;
+          const { learned } = instrumentation ?? {};
+          return {
+            facts: { seconds, learned, startedMs, treeDigest: digest, compilers: compilersIn(ledger) },
+            files: { ledger: context.ledgerFile(`${spec.name}.jsonl`) },
+          };
+        },
+        async whyStale(saved) {
+          if (saved.compilers.some(([file, version]) => fileVersionAt(file) !== version))
+            return 'a compiler changed';
+          const isIntact = saved.treeDigest === (await treeDigest(folder, saved.startedMs, context.signal));
+          return isIntact ? undefined : 'its private copy is no longer as the build left it';
+        },
+        restore: async ({ facts: { learned, seconds }, files }) => ({
+          ...(await this.open(context, plan, slot, Ledger.read(files.ledger as string), learned)),
+          seconds,
+        }),
+      });
+      build = await withOwnLibraries(build);
+    } catch (cause) {
+      build?.close();
+      copies.taken.delete(slot);
+      throw blamed(cause, plan);
+    }
+    if (spec.purpose === 'baseline') {
+      this.refuseStrays(build);
+      markHostTools(build, context.config);
+      copies.baseline = build;
+      this.resumption.dependOn({ 'a compiler': compilersIn(build.ledger) });
+    }
+    return build;
+  }
+
+  /** A build that is itself the training has to run again for its counts. */
+  private isResumable({ config }: Context, { spec, profile }: BuildPlan): boolean {
+    if (profile || spec.observers.length > 0 || this.shortcuts.reuse) return false;
+    return spec.purpose === 'baseline' || (spec.purpose === 'instrumented' && !config.train_on_build);
   }
 
   private async run(context: Context, build: Build): Promise<void> {
     const { clean } = context.config;
-    const { command } = this.options;
-    build.instrumentation?.raw.clear();
+    const { command, baseline } = this.copies;
     if (clean !== undefined)
       await runCommand(context, build, { argv: shellCommand(clean), text: clean, role: 'clean' });
-    const fix = this.baseline ? ADDED_FLAGS_ADVICE : this.buildAdvice();
-    const rest = await context.reuse?.trees.prepare(
+    const rest = await this.shortcuts.reuse?.trees.prepare(
       build,
       command,
-      shortDigest(await recipeEnvironment(context, recipeOf(build.spec))),
+      await recipeEnvironment(context, build.spec.recipe),
       (line) => runCommand(context, build, { argv: shellCommand(line), text: line, role: 'configure' }),
     );
     await runCommand(context, build, {
       argv: shellCommand(rest ?? command),
       text: command,
       role: 'build',
-      fix,
+      fix: baseline ? ADDED_FLAGS_ADVICE : this.baselineAdvice(),
     });
   }
 
   private async open(
     context: Context,
-    spec: BuildSpec,
+    plan: BuildPlan,
     slot: string,
     ledger: Ledger,
     learned?: Learned,
   ): Promise<Build> {
-    const { baseline, snapshot, state } = this;
+    const { baseline, snapshot, state, containment, taken, expectedCompiles } = this.copies;
     const folder = this.folder(slot);
-    const { containment } = this.options;
     const tree = new Tree(
       path.join(folder, snapshot.rootName),
       context.env,
@@ -215,8 +260,9 @@ export class CopyBuilder implements Builder {
       new TemporaryFolders(context.env),
     );
     const env = copyEnvironment(context, tree, folder, snapshot);
-    const build = await openBuild(context, spec, {
+    const build = await openBuild(context, plan, {
       ...{ tree, slot, env, ledger, learned },
+      reuse: this.shortcuts.reuse?.layers(plan, tree),
       toolFolder: folder,
       profileFolder: state.privateFolder('profiles', slot),
       guard: containment?.guard(tree.root),
@@ -227,25 +273,35 @@ export class CopyBuilder implements Builder {
           { from: tree.root, to: context.root },
           env.SOURCE_DATE_EPOCH ? Number(env.SOURCE_DATE_EPOCH) || 0 : undefined,
         ),
-        ...(baseline ? [sparingHostTools(baseline), sparingFreestanding(baseline, tree)] : []),
+        ...(baseline ? [skippingHostTools(baseline), skippingFreestanding(baseline, tree)] : []),
       ],
-      earlier: baseline?.ledger.compiles() ?? this.options.expected,
-      onClose: () => this.taken.delete(slot),
+      earlier: baseline?.ledger.compiles() ?? expectedCompiles,
+      onClose: () => taken.delete(slot),
     });
-    if (spec.purpose === 'instrumented' && !containment)
+    // A killed training may have left counts.
+    build.instrumentation?.raw.clear();
+    if (plan.spec.purpose === 'instrumented' && !containment)
       context.defer(() => straysOf(build, state).forEach(remove));
     return build;
   }
 
-  private buildAdvice(): string {
+  private baselineAdvice(): string {
     const { leftOut } = this.snapshot;
     const lacking =
       leftOut.length > 0
         ? ` The copy lacks ${listSome(leftOut)}, so the command has to configure as well as build.`
         : '';
-    return `It has to work in a fresh copy of the project.${lacking} If it reaches into .., set \`root\`.`;
+    return `The command has to work in a fresh copy of the project.${lacking} If it uses files above the project's folder, set \`root\`.`;
   }
 }
 
+type CompilerVersions = [file: string, version: number | undefined][];
+
+/** Leaves out the compilers that the build itself made, which are part of its tree. */
+const compilersIn = (ledger: Ledger): CompilerVersions =>
+  unique(ledger.compiles().flatMap(({ toolchain }) => (toolchain.fileVersion ? toolchain.path : [])))
+    .sort()
+    .map((file) => [file, fileVersionAt(file)]);
+
 const ADDED_FLAGS_ADVICE =
-  'The baseline built, so look at the flags that `pgokit explain FILE` shows as added. An [[override]] with `pgo = false` spares a file.';
+  'The baseline built, so look at the flags that `pgokit explain FILE` shows as added. An [[override]] with `pgo = false` builds a file without them.';

@@ -3,10 +3,12 @@ import path from 'node:path';
 import { unique } from '../base/collections.js';
 import { note, type Diagnostic } from '../base/diagnostic.js';
 import type { Config } from '../config/schema.js';
-import type { Entry } from '../intercept/ledger.js';
+import { objectsIn } from '../binary/binaries.js';
+import { outputsOf, type Entry } from '../intercept/ledger.js';
 import { allWords } from '../system/shell-line.js';
-import type { Skip } from '../toolchains/family.js';
-import type { Layer } from '../toolchains/job.js';
+import { NO_C_LIBRARY, type Skip } from '../toolchains/family.js';
+import { skipping, type Layer } from '../toolchains/job.js';
+import type { Tree } from '../workspace/tree.js';
 import { emulatorFor, runsNatively } from '../toolchains/runners.js';
 import { parseTriple } from '../toolchains/target.js';
 import { matchFiles } from './artifacts.js';
@@ -40,7 +42,7 @@ export function markHostTools({ ledger, root }: Build, { artifacts, train, bench
 }
 
 /** Keeps a later build from profiling them, and so from giving them the counts of the target's code. */
-export function sparingHostTools({ ledger }: Build): Layer {
+export function skippingHostTools({ ledger }: Build): Layer {
   const isCross = ledger.succeeded().some(({ skip }) => skip?.code === HOST_TOOL.code);
   return (job, next) =>
     next(
@@ -65,3 +67,21 @@ export const emulationNote = (emulator: string): Diagnostic =>
     `The speed-up was measured under ${emulator}, so it is not the one that the real system will see.`,
     'Time the delivered program there.',
   );
+
+/**
+ * Leaves freestanding code uninstrumented. Only a link shows that code has no C library, so this uses the baseline's
+ * links.
+ */
+export function skippingFreestanding({ ledger, tree: baselineTree }: Build, tree: Tree): Layer {
+  const entries = ledger.succeeded();
+  const inputs = unique(entries.flatMap(({ freestanding, inputs }) => (freestanding ? inputs : [])));
+  const members = new Set(
+    inputs.flatMap((name) => objectsIn(baselineTree.path(name))).map(({ name }) => name),
+  );
+  const isMember = (output: string) => members.has(output.slice(output.lastIndexOf('/') + 1));
+  const skipped = new Set([...inputs, ...entries.flatMap(outputsOf).filter(isMember)]);
+  return (job, next) => {
+    const isSkipped = skipped.size > 0 && skipped.has(tree.name(tree.locate(job.cwd, job.step.output)));
+    return next(isSkipped ? skipping(job, NO_C_LIBRARY) : job);
+  };
+}

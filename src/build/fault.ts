@@ -1,31 +1,34 @@
-// A failure that what pgokit adds to a build may have caused.
+// Marks the failures that pgokit's own flags may have caused, so that a cure can be searched for.
 import { Failure } from '../base/diagnostic.js';
-import type { BuildSpec } from './builder.js';
-
-export type AlteredSpec = Extract<BuildSpec, { purpose: 'instrumented' | 'optimized' }>;
+import type { Profile } from '../profile/profile.js';
+import type { BuildPlan, BuildSpec } from './spec.js';
 
 const SYMPTOMS = ['build-failed', 'bolt-failed', 'test-failed', 'workload-failed', 'output-differs'];
 
 /** A workload was stopped at its timeout. */
 export class WorkloadTimeout extends Failure {}
 
+/** A failure of an instrumented or optimized build, or of a check in one. */
 export class Fault extends Failure {
-  constructor(
-    { diagnostic: { id, message, fix, detail } }: Failure,
-    readonly spec: AlteredSpec,
-  ) {
-    super(id, message, fix, detail);
+  readonly spec: BuildSpec;
+  readonly profile: Profile | undefined;
+
+  constructor({ diagnostic }: Failure, build: Pick<BuildPlan, 'spec' | 'profile'>) {
+    super(diagnostic.id, diagnostic.message, diagnostic.fix, diagnostic.detail);
+    this.spec = build.spec;
+    this.profile = build.profile;
   }
 }
 
 export const isSymptom = (cause: unknown): cause is Failure =>
   cause instanceof Failure && SYMPTOMS.includes(cause.diagnostic.id);
 
-/** What to throw in the place of `cause`, which ended the build of this spec or a check of it. */
-export function blamed(cause: unknown, spec: BuildSpec): unknown {
+/** What to throw in place of `cause`, which ended this build or a check of it. */
+export function blamed(cause: unknown, build: Pick<BuildPlan, 'spec' | 'profile'>): unknown {
   if (!isSymptom(cause) || cause instanceof Fault) return cause;
-  // Instrumented code is slow by nature, and the cure for that would be to leave the hottest file out.
-  const isAltered =
-    spec.purpose === 'optimized' || (spec.purpose === 'instrumented' && !(cause instanceof WorkloadTimeout));
-  return isAltered ? new Fault(cause, spec) : cause;
+  const { purpose } = build.spec;
+  // Instrumented code is always slow, and the "cure" for a timeout would be to leave the hottest file uninstrumented.
+  const isFault =
+    purpose === 'optimized' || (purpose === 'instrumented' && !(cause instanceof WorkloadTimeout));
+  return isFault ? new Fault(cause, build) : cause;
 }

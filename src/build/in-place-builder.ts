@@ -15,9 +15,10 @@ import { redirectCargo, redirectDub } from '../workspace/build-caches.js';
 import { Tree } from '../workspace/tree.js';
 import { matchFiles } from './artifacts.js';
 import { openBuild, requireCompiles, runCommand } from './build.js';
-import type { Build, Builder, BuildSpec } from './builder.js';
+import type { Build, Builder } from './builder.js';
+import { planBuild, type BuildPlan, type BuildRequest, type BuildSpec } from './spec.js';
 import type { Context } from '../context/context.js';
-import { layersFor, type Site } from './layers.js';
+import { layersFor, type BuildSite } from './layers.js';
 import { Products } from './products.js';
 import { describeUnseen, requireRecipesCompiler, unseenInputs, unseenPrograms } from './provenance.js';
 import { routingAdvice } from './routing-advice.js';
@@ -26,11 +27,10 @@ const SLOT = 'in-place';
 
 /** What the tree was last built as. */
 interface TreeRecord {
-  purpose: BuildSpec['purpose'];
   /** Objects from a build with another identity must not be kept. */
   identity: string;
   /** For `train`, which takes an instrumented build up. */
-  instrumented?: { spec: BuildSpec; learned: Learned; mark: string };
+  instrumented?: { spec: BuildSpec & { purpose: 'instrumented' }; learned: Learned; mark: string };
 }
 
 export class InPlaceBuilder implements Builder {
@@ -51,7 +51,9 @@ export class InPlaceBuilder implements Builder {
   }
 
   /** Removes what other builds made, so that an incremental build makes it again, and keeps what this one did. */
-  async build(context: Context, spec: BuildSpec): Promise<Build> {
+  async build(context: Context, request: BuildRequest): Promise<Build> {
+    const plan = planBuild(request);
+    const { spec } = plan;
     const { config, state, root, cwd } = context;
     const line =
       this.command.length > 0
@@ -74,7 +76,7 @@ export class InPlaceBuilder implements Builder {
     ledger.writeTo(context.ledgerFile(`${spec.purpose}.jsonl`));
     const build = await this.open(
       context,
-      spec,
+      plan,
       identity,
       ledger,
       isSame ? last.instrumented?.learned : undefined,
@@ -84,7 +86,7 @@ export class InPlaceBuilder implements Builder {
     if (!isSame || !hasChangedCompiler(build)) return build;
     build.close();
     remove(this.recordFile);
-    return this.build(context, spec);
+    return this.build(context, request);
   }
 
   /** Takes up the instrumented build that an earlier command made. */
@@ -97,27 +99,27 @@ export class InPlaceBuilder implements Builder {
         'Run `pgokit instrument` first.',
       );
     const ledger = Ledger.read(context.ledgerFile('instrumented.jsonl'));
-    return this.open(context, instrumented.spec, identity, ledger, instrumented.learned);
+    return this.open(context, planBuild(instrumented.spec), identity, ledger, instrumented.learned);
   }
 
   /** The flags for a build that runs outside pgokit. Those that instrument are put on record, so that `train` can follow. */
   async flags(
     context: Context,
-    given: BuildSpec,
+    given: BuildRequest,
     toolchain: Toolchain,
   ): Promise<Record<FlagsKind, string[]>> {
     const last = given.purpose === 'instrumented' ? this.lastRecord() : undefined;
-    const spec = last?.instrumented?.spec ?? given;
+    const plan = planBuild(last?.instrumented?.spec ?? given);
     const { stack, instrumentation } = layersFor(
       context,
-      spec,
+      plan,
       this.site(context, last?.instrumented?.learned),
     );
     const flagsFor = async (kind: FlagsKind) => (await stack.flagsFor?.(toolchain, kind)) ?? [];
     const flags = { compile: await flagsFor('compile'), link: await flagsFor('link') };
     if (!instrumentation) return flags;
     if (!last?.instrumented) remove(context.ledgerFile('instrumented.jsonl'));
-    this.record(context, spec, last?.instrumented ? last.identity : 'flags', instrumentation.learned);
+    this.record(context, plan.spec, last?.instrumented ? last.identity : 'flags', instrumentation.learned);
     return flags;
   }
 
@@ -154,16 +156,19 @@ export class InPlaceBuilder implements Builder {
   }
 
   private lastRecord(): TreeRecord | undefined {
-    return readNote(this.recordFile) as TreeRecord | undefined;
+    const record = readNote(this.recordFile) as TreeRecord | undefined;
+    // An earlier release of pgokit wrote its spec in another form.
+    return record?.instrumented && !Object.hasOwn(record.instrumented.spec, 'observers') ? undefined : record;
   }
 
   private record({ state }: Context, spec: BuildSpec, identity: string, learned: Learned | undefined): void {
-    const instrumented = learned && { spec, learned, mark: state.countsMark() };
-    writeJson(this.recordFile, { purpose: spec.purpose, identity, instrumented } satisfies TreeRecord);
+    const instrumented =
+      learned && spec.purpose === 'instrumented' ? { spec, learned, mark: state.countsMark() } : undefined;
+    writeJson(this.recordFile, { identity, instrumented } satisfies TreeRecord);
   }
 
   /** The profile's files are named after what they hold, and stay: cargo lists them among a crate's inputs. */
-  private site({ state }: Context, learned: Learned | undefined): Site {
+  private site({ state }: Context, learned: Learned | undefined): BuildSite {
     return {
       tree: this.tree,
       slot: SLOT,
@@ -174,11 +179,12 @@ export class InPlaceBuilder implements Builder {
 
   private async open(
     context: Context,
-    spec: BuildSpec,
+    plan: BuildPlan,
     identity: string,
     ledger: Ledger,
     known?: Learned,
   ): Promise<Build> {
+    const { spec } = plan;
     const learned = spec.purpose === 'instrumented' ? (known ?? nothingLearned()) : undefined;
     let recorded: string | undefined;
     const record = () => {
@@ -187,7 +193,7 @@ export class InPlaceBuilder implements Builder {
     record();
     this.startedMs = fs.statSync(this.recordFile).mtimeMs;
     const earlier = Ledger.read(context.ledgerFile('instrumented.jsonl')).compiles().length;
-    return openBuild(context, spec, {
+    return openBuild(context, plan, {
       ...this.site(context, learned),
       toolFolder: context.state.privateFolder('in-place-caches'),
       env: environmentFor(context, spec),

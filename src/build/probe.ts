@@ -12,6 +12,7 @@ import { RawFolder } from '../formats/raw-folder.js';
 import { Savers } from '../formats/runtime/savers.js';
 import { entryFor } from '../intercept/recording.js';
 import { unitsOf } from '../profile/units.js';
+import { Store } from '../store/store.js';
 import { isFile, makeFolder, walk } from '../system/files.js';
 import { tellingLines } from '../system/logs.js';
 import { ask } from '../system/processes.js';
@@ -117,7 +118,7 @@ export class Probe {
     const raw = new RawFolder(inside('raw'));
     const instrumentation = new Instrumentation(
       { ...assuming({ rawFormat: `${name}-unknown`, runtime }), group: GROUP, raw },
-      new Savers(inside('saver'), raw.path, this.toolchains),
+      new Savers(new Store(inside('saver')), raw.path, this.toolchains),
     );
     const built = await this.build(instrumentation.stack.layers);
     const entries = built.outcomes.map((outcome) => entryFor(outcome, tree));

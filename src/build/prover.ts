@@ -70,7 +70,8 @@ export function cachingProver(
   return prove;
 }
 
-const hasItsTools = ({ runtime, merger }: Proof) => isFile(runtime) && (merger === undefined || isFile(merger));
+const hasItsTools = ({ runtime, merger }: Proof) =>
+  isFile(runtime) && (merger === undefined || isFile(merger));
 
 const notProven = (toolchain: Toolchain, target: Target, obstacle: string) =>
   note(

@@ -27,8 +27,9 @@ const { version } = createRequire(import.meta.url)('pgokit/package.json') as { v
 const VOLATILE =
   /^(_|SHLVL|OLDPWD|PWD|TERM\w*|COLUMNS|LINES|WINDOWID|(SSH|TMUX|GITHUB|RUNNER|CI|XDG_SESSION)(_\w+)?)$/;
 
-const SETTINGS_AFTER_THE_BUILD =
-  'train bench test artifacts measure tune recipe package cure_budget'.split(' ');
+const SETTINGS_AFTER_THE_BUILD = 'train bench test artifacts measure tune recipe package cure_budget'.split(
+  ' ',
+);
 
 export class Resumption {
   private readonly store: Store;
@@ -81,7 +82,7 @@ export class Resumption {
       }
     }
     if (!key) return stage.make(reason);
-    this.store.delete(stage.name);
+    this.store.deleteNamed(stage.name);
     const product = await stage.make(reason);
     const saved = await stage.save(product);
     if (saved) this.store.put(key, saved.files ?? {}, saved.facts);

@@ -3,8 +3,7 @@ import { expect, test } from 'vitest';
 import { project } from '../../test/support/project.js';
 import { treeDigest } from './tree-digest.ts';
 
-const SAME_SIZE_AND_MTIME = (file) =>
-  `cp -p ${file} ../was; printf X 1<>${file}; touch -r ../was ${file}`;
+const SAME_SIZE_AND_MTIME = (file) => `cp -p ${file} ../was; printf X 1<>${file}; touch -r ../was ${file}`;
 
 test.each([
   ['a new file', 'touch out/totals', false],

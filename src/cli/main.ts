@@ -18,6 +18,8 @@ process.on('uncaughtException', (cause: NodeJS.ErrnoException) => {
   // A reader such as `head` may close the pipe early, which is not an error.
   if (cause.code === 'EPIPE') return;
   process.stderr.write(`error[${cause.syscall ? 'system-error' : 'internal-error'}]: ${cause.message}\n`);
+  if (process.argv.some((word) => word === '--verbose' || word === '-v'))
+    process.stderr.write(`${cause.stack ?? ''}\n`);
   process.exit(1);
 });
 

@@ -8,6 +8,15 @@ const FULL_BELOW_BYTES = 1 << 20;
 const FREE_SPACE =
   'Free some disk space. `pgokit clean` removes the private copies of a project, and XDG_CACHE_HOME moves them.';
 
+export const interruption = (command: string): Diagnostic =>
+  error(
+    'interrupted',
+    'Stopped before the end.',
+    command === 'run' || command === 'tune'
+      ? `\`pgokit ${command} --resume\` keeps the finished stages.`
+      : 'Run the same command again.',
+  );
+
 export function diagnose(cause: unknown, stateFolder: string): Diagnostic {
   const { code, syscall, message } = cause as NodeJS.ErrnoException;
   const isSystemError = Boolean(code && syscall);
@@ -16,7 +25,7 @@ export function diagnose(cause: unknown, stateFolder: string): Diagnostic {
     return error(
       'internal-error',
       `pgokit failed unexpectedly: ${message}`,
-      'Please report this, with the output of `pgokit doctor`.',
+      'Run the command again with --verbose for a stack trace, and report that with the output of `pgokit doctor`.',
     );
   }
   const fix =
@@ -35,7 +44,7 @@ function ifFull(find: () => string): string[] {
   try {
     const folder = find();
     const { blocks, bavail, bsize } = fs.statfsSync(folder);
-    // Some file systems give no figures.
+    // Some file systems report no size.
     return blocks > 0 && bavail * bsize < FULL_BELOW_BYTES ? [folder] : [];
   } catch {
     return [];

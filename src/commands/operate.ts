@@ -1,11 +1,14 @@
-// What every command stands on: the project, its lock, its diagnostics and its result.
+// What every command needs around its own work: loading the project, the lock, clean-ups, diagnostics and result.json.
+// A command never throws. Whatever ends it or one of its clean-ups becomes a diagnostic in its result.
 import path from 'node:path';
-import { error, UsageFailure, type Report } from '../base/diagnostic.js';
+import { inspect } from 'node:util';
+import { error, Failure, UsageFailure, type Report } from '../base/diagnostic.js';
 import type { Emit } from '../base/events.js';
 import { withSecretsOf } from '../base/redaction.js';
 import { escapeRegExp } from '../base/wording.js';
 import { configFileOf, loadProject, type Project, type ProjectOptions } from '../config/project.js';
 import type { Context } from '../context/context.js';
+import { keepStandardInput } from '../context/standard-input.js';
 import { cachingProver } from '../build/prover.js';
 import { realPath, remove, writeJson } from '../system/files.js';
 import { hostEnvironment, type Environment } from '../system/host.js';
@@ -14,7 +17,7 @@ import { lockProject } from '../workspace/lock.js';
 import { trimLogs } from '../workspace/logs.js';
 import { State } from '../workspace/state.js';
 import { folderPattern } from '../workspace/tree.js';
-import { diagnose } from './diagnosis.js';
+import { diagnose, interruption } from './diagnosis.js';
 import { newResult, type Result } from './result.js';
 
 export interface Options extends ProjectOptions {
@@ -24,7 +27,7 @@ export interface Options extends ProjectOptions {
   onEvent?: Emit;
 }
 
-/** Commands that work on the same builds share their ledgers, by this name. Any other has its own. */
+/** Commands that work on the same builds share one folder of ledgers. Any other command has its own. */
 const LEDGERS: Partial<Record<string, string>> = {
   ...{ run: 'run', tune: 'run' },
   ...{ instrument: 'in-place', train: 'in-place', optimize: 'in-place', exec: 'in-place', flags: 'in-place' },
@@ -36,7 +39,7 @@ function contextFor(
   project: Project,
   state: State,
   result: Result,
-  options: Options,
+  options: Options & { stdin?: number },
   defer: Context['defer'],
 ): Context {
   const { command } = result;
@@ -46,20 +49,24 @@ function contextFor(
   const toolchains = new ToolchainRegistry(env, signal);
   const ledgers = LEDGERS[command] ?? command;
   const inCwd = new RegExp(`${folderPattern(cwd).source}${escapeRegExp(path.sep)}`, 'g');
-  const context: Context = {
+  const report: Report = (diagnostic) => {
+    const shown = { ...diagnostic };
+    for (const key of ['message', 'fix', 'detail'] as const)
+      if (shown[key]) shown[key] = shown[key].replace(inCwd, '');
+    if (result.diagnostics.some(({ id, message }) => id === shown.id && message === shown.message)) return;
+    result.diagnostics.push(shown);
+    emit({ type: 'diagnostic', diagnostic: shown });
+  };
+  return {
     ...project,
-    ...{ cwd, env, signal, state, toolchains, emit, defer },
-    prove: cachingProver(toolchains, signal, (diagnostic) => context.report(diagnostic)),
+    ...{ cwd, env, signal, state, toolchains, emit, report, defer },
+    input:
+      options.stdin === undefined
+        ? undefined
+        : keepStandardInput({ state, report, env, defer }, options.stdin),
+    prove: cachingProver(toolchains, signal, report),
     logFile: (name) => state.path('logs', ledgers === 'run' ? '' : command, name),
     ledgerFile: (name) => state.path('ledgers', ledgers, name),
-    report(diagnostic) {
-      const shown = { ...diagnostic };
-      for (const key of ['message', 'fix', 'detail'] as const)
-        if (shown[key]) shown[key] = shown[key].replace(inCwd, '');
-      if (result.diagnostics.some(({ id, message }) => id === shown.id && message === shown.message)) return;
-      result.diagnostics.push(shown);
-      emit({ type: 'diagnostic', diagnostic: shown });
-    },
     async stage(name, work, reason) {
       signal.throwIfAborted();
       emit({ type: 'stage-started', stage: name, reason });
@@ -75,12 +82,11 @@ function contextFor(
       emit({ type: 'stage-reused', stage: name });
     },
   };
-  return context;
 }
 
 /**
- * Runs a command and returns its result, with all that `work` had filled in, also when it fails. A command that only
- * reads takes no lock, and leaves result.json to describe the last one that did something.
+ * Runs a command and returns its result. If the command fails, the result keeps what `work` had filled in. A command
+ * that only reads takes no lock and does not write result.json.
  */
 export async function operate<Extra extends object = object>(
   command: string,
@@ -100,27 +106,22 @@ export async function operate<Extra extends object = object>(
     try {
       await step();
     } catch (cause) {
-      const interrupted = options.signal?.aborted ?? false;
+      const { signal, onEvent } = options;
       result.status = 'failed';
-      result.exitStatus = interrupted ? 130 : cause instanceof UsageFailure ? 2 : 1;
-      report(
-        interrupted
-          ? error(
-              'interrupted',
-              'Stopped before the end.',
-              command === 'run' || command === 'tune'
-                ? `\`pgokit ${command} --resume\` keeps the finished stages.`
-                : 'Run the same command again.',
-            )
-          : diagnose(cause, state.folder),
-      );
+      result.exitStatus = signal?.aborted ? 130 : cause instanceof UsageFailure ? 2 : 1;
+      if (signal?.aborted) report(interruption(command));
+      // Any other error after Ctrl-C is a clean-up that failed, and the user has to know what it left behind.
+      if (signal?.aborted && (cause === signal.reason || (cause as Error).name === 'AbortError')) return;
+      report(diagnose(cause, state.folder));
+      if (cause instanceof Error && !(cause instanceof Failure))
+        onEvent?.({ type: 'detail', text: inspect(cause) });
     }
   }
 
   await attempt(async () => {
     if (!readsOnly) {
       unlock = await lockProject(state);
-      // A full disk may keep any new result from being written, and the last one must not pass for it.
+      // A full disk may keep any new result from being written, and the old one must not be mistaken for it.
       remove(state.path('result.json'));
     }
     const context = contextFor(await loadProject(options), state, result, options, (cleanUp) =>
@@ -130,7 +131,7 @@ export async function operate<Extra extends object = object>(
     if (unlock) {
       state.create();
       context.defer(() => trimLogs(state.path('logs')));
-      // What stays if this process is killed.
+      // This result stays if the process is killed.
       const unfinished = error(
         'interrupted',
         `\`pgokit ${command}\` is running, or was killed.`,
@@ -152,7 +153,7 @@ export async function operate<Extra extends object = object>(
     if (!unlock) return;
     state.create();
     writeJson(state.path('result.json'), result);
-    // The report shows the last findings of each kind.
+    // `pgokit report` shows the last result of each command.
     writeJson(state.path('results', `${command}.json`), result);
   });
   unlock?.();

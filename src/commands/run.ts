@@ -7,7 +7,6 @@ import type { Build } from '../build/builder.js';
 import { makeReference, type Candidate, type Reference } from '../verify/candidate.js';
 import type { Context } from '../context/context.js';
 import { CopyBuilder } from '../build/copy-builder.js';
-import { recipeOf } from '../build/layers.js';
 import { makeCuredCandidate } from '../cure/cure.js';
 import { accountForCures, writeCures } from '../cure/keeping.js';
 import { deliver } from '../deliver/deliver.js';
@@ -18,7 +17,6 @@ import {
   measureSpeedup,
   type Measured,
 } from '../workload/measure/speedup.js';
-import { keepStandardInput } from '../workload/standard-input.js';
 import { recipeEnvironment } from '../recipe/recipe.js';
 import { openProfile, requireUsableProfile } from '../train/supplied-profile.js';
 import { trainingItems } from '../train/tally.js';
@@ -26,7 +24,7 @@ import { requireTraining, thinTraining, trainProfile } from '../train/train.js';
 import { claimFor } from '../verify/claim.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import type { Profile } from '../profile/profile.js';
-import { loadProfile, profileDestination, saveProfile } from '../profile/saved.js';
+import { profileDestination, saveProfile } from '../profile/saved.js';
 import { isInside, realPath, remove, writeJson } from '../system/files.js';
 import type { Recipe } from '../ingredients/recipe.js';
 import { Delivery } from '../workspace/delivery.js';
@@ -42,11 +40,11 @@ export interface RunOptions extends Options {
   profile?: string;
   saveProfile?: string;
   resume?: boolean;
-  /** In seconds. 0 fails without a search. */
+  /** In seconds. With 0, a failure ends the run without a search for a cure. */
   cureBudget?: number;
   /** Saves the cures in the config. */
   write?: boolean;
-  /** A file descriptor. If it is a file's, every run of a workload reads that file as its standard input. */
+  /** A file descriptor. If it is a regular file's, every run of a workload reads that file as its standard input. */
   stdin?: number;
 }
 
@@ -72,7 +70,7 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
           : await (known
               ? trainProfile(context, reference, recipe, { known })
               : trainOrResume(context, reference, recipe));
-        keepProfile(context, profile, !supplied, options.saveProfile);
+        if (!supplied) thinTraining(profile).forEach(context.report);
         return profile;
       },
     });
@@ -89,23 +87,20 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
   });
 
 function trainOrResume(context: Context, reference: Reference, recipe: Recipe): Promise<Profile> {
-  const { config, state } = context;
-  const kept = state.privateFolder('trained');
-  return reference.builder.resumption.product<Profile>(context, {
+  return reference.builder.resumption.product<Profile, Profile>(context, {
     name: 'training',
-    place: 'trained',
-    inputs: () => ({
-      'the training workloads': trainingItems(config),
+    inputs: {
+      'the training workloads': trainingItems(context.config),
       'the cures': recipe,
       'the standard input': context.input,
-    }),
-    restore: () => Promise.resolve(loadProfile(kept)),
-    save: (profile) => saveProfile(profile, kept),
+    },
+    save: (profile) => ({ facts: profile }),
+    restore: ({ facts }) => facts,
     make: (reason) => trainProfile(context, reference, recipe, { reason }),
   });
 }
 
-/** Checks all that can be checked before the long builds. */
+/** Reports wrong usage before the long builds begin. */
 export async function beginRun(context: Context, result: Result, options: RunOptions): Promise<Delivery> {
   if (options.profile === undefined) requireTraining(context, ' or --profile');
   if (
@@ -123,7 +118,6 @@ export async function beginRun(context: Context, result: Result, options: RunOpt
   const delivery = new Delivery(context.state);
   result.earlierDelivery = delivery.markAsEarlier() || undefined;
   await requirePackageSyntax(context);
-  if (options.stdin !== undefined) context.input = keepStandardInput(context, options.stdin);
   return delivery;
 }
 
@@ -136,18 +130,7 @@ function checkProfileFolder({ cwd, state }: Context, named: string): void {
     );
 }
 
-export function keepProfile(
-  { state, cwd, report }: Context,
-  profile: Profile,
-  isNew: boolean,
-  alsoIn: string | undefined,
-): void {
-  if (isNew) thinTraining(profile).forEach(report);
-  if (isNew) saveProfile(profile, state.subfolder('profile'));
-  if (alsoIn !== undefined) saveProfile(profile, profileDestination(path.resolve(cwd, alsoIn)));
-}
-
-/** Puts them into the result and where `explain` finds them, also if the match then fails the command. */
+/** Puts the accounts into the result, and saves them for `explain`, before a low match can fail the command. */
 export function takeAccounts(
   { ledgerFile, report }: Context,
   result: Result,
@@ -156,12 +139,12 @@ export function takeAccounts(
   minMatch?: number,
 ): void {
   Object.assign(result, accounts);
-  result.cures = accountForCures(report, recipeOf(build.spec), lastingCompiles(build));
+  result.cures = accountForCures(report, build.spec.recipe, lastingCompiles(build));
   writeJson(ledgerFile('units.json'), accounts.units);
   requireMatch(build, accounts, minMatch);
 }
 
-/** Delivers the candidate, or the baseline if that measured faster. */
+/** Delivers the candidate, or the baseline if that measured faster, and saves the profile. */
 export async function endRun(
   context: Context,
   result: Result,
@@ -171,7 +154,7 @@ export async function endRun(
     candidate,
     measured,
   }: { delivery: Delivery; reference: Reference; candidate: Candidate; measured?: Measured },
-  { minSpeedup, profile }: RunOptions,
+  { minSpeedup, profile, saveProfile: destination }: RunOptions,
 ): Promise<void> {
   const { builder, baseline } = reference;
   Object.assign(result, measured);
@@ -186,6 +169,10 @@ export async function endRun(
     deliver(context, delivery, { build, products }, earned),
   );
   Object.assign(result, { delivered: build.spec.purpose, ...handed, earlierDelivery: undefined });
+  // Only now has the profile passed every check, so only now may it replace one that the user relies on.
+  if (profile === undefined) saveProfile(candidate.profile, context.state.subfolder('profile'));
+  if (destination !== undefined)
+    saveProfile(candidate.profile, profileDestination(path.resolve(context.cwd, destination)));
   // The baseline stays too, for `--resume`.
   await builder.discardAllBut([baseline, build], context.signal);
 }

@@ -1,5 +1,4 @@
 // `pgokit tune`: `run`, with a search for the fastest recipe in the place of its one candidate.
-import { sum } from '../base/collections.js';
 import { note, UsageFailure, type Diagnostic } from '../base/diagnostic.js';
 import { describeBytes, duration, ratioWithInterval } from '../base/wording.js';
 import { writeRecipe } from '../config/write-recipe.js';
@@ -12,9 +11,10 @@ import { claimFor } from '../verify/claim.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import { recipeName, recipeWithout, type Recipe } from '../ingredients/recipe.js';
 import { ADD_A_METRIC } from '../workload/measure/advice.js';
+import { thinTraining } from '../train/train.js';
 import { operate } from './operate.js';
 import type { Result } from './result.js';
-import { beginRun, endRun, keepProfile, takeAccounts, type RunOptions } from './run.js';
+import { beginRun, endRun, takeAccounts, type RunOptions } from './run.js';
 import { Candidates, type Contender } from '../tune/candidates.js';
 import { Judges } from '../tune/judges.js';
 import { menuFor, wishesIn } from '../tune/menu.js';
@@ -35,9 +35,9 @@ export interface Tuning {
 }
 
 const BUDGET = { inPlainBuilds: 100, shortest: 120, longest: 12 * 3600 };
-/** Shares of the budget: for measuring one candidate, and the winner. */
+/** The shares of the budget for measuring one candidate, and for measuring the winner. */
 const MEASURING = { trial: 1 / 50, final: 1 / 12 };
-/** The last measurement is checked by the other method. */
+/** The winner's measurement takes this much longer, because a second method cross-checks it. */
 const WITH_CROSS_CHECK = 4 / 3;
 /** The share of the budget for curing one recipe. */
 const CURING = 1 / 4;
@@ -59,12 +59,12 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
       throw new UsageFailure('bad-usage', 'There is nothing to measure.', 'Add a [[bench]].');
     const builder = await CopyBuilder.open(context, delivery, options.resume);
     const baseline = await builder.build(context, { purpose: 'baseline' });
-    // A baseline that was kept took no time now.
-    const plainSeconds =
-      result.stages.at(-1)?.seconds || sum(baseline.ledger.all(), ({ seconds }) => seconds);
     const reference = await makeReference(context, builder, baseline);
 
-    const usual = Math.min(Math.max(plainSeconds * BUDGET.inPlainBuilds, BUDGET.shortest), BUDGET.longest);
+    const usual = Math.min(
+      Math.max(baseline.seconds * BUDGET.inPlainBuilds, BUDGET.shortest),
+      BUDGET.longest,
+    );
     const budget = options.budget ?? config.tune.budget ?? usual;
     const secondsFor = (share: number) => Math.min(budget * share, config.measure.time);
     const { precision } = config.measure;
@@ -74,7 +74,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     const record = new SearchRecord(context, builder.resumption, wishes, options.resume);
     const judges = new Judges(context, reference, 2 * trialLimits.seconds, record.earlier?.workloads);
     const cureBudget = options.cureBudget ?? config.cure_budget;
-    const candidates = new Candidates(context, reference, judges, record.lender, plainSeconds, {
+    const candidates = new Candidates(context, reference, judges, record.profiles, {
       plain: cureBudget,
       other: Math.min(cureBudget ?? Infinity, budget * CURING),
     });
@@ -87,7 +87,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
       record.earlier?.verdicts ?? [],
       interruption,
     );
-    // A workload that runs the wrong program is better known before the search than after it.
+    // The user should hear of a workload that runs the wrong program before the long search, not after it.
     claimFor(findings, products, config.train)
       .diagnostics.filter(({ id }) => id === 'workload-ran-nothing')
       .forEach(report);
@@ -110,9 +110,9 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     onVerdict(tournament.verdicts);
     if (!tournament.leader) throw new Error('the search ended with no leader');
     const { entrant: candidate, verdict } = tournament.leader;
-    adopt(context, result, candidate, options.saveProfile);
+    adopt(context, result, candidate);
 
-    // The figure comes from fresh rounds, since the best of many measurements is likely to be a lucky one.
+    // The reported speed-up is measured again, because the best of many measurements is biased upwards.
     const interruptible = {
       ...candidate.build,
       signal: AbortSignal.any([candidate.build.signal, interruption]),
@@ -148,7 +148,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
   }).finally(() => interruption.removeEventListener('abort', onInterruption));
 }
 
-/** The config's recipe gives way only to one that was measured against it. */
+/** The config's recipe is replaced only by one that was measured against it. */
 function obstacleToWriting(
   { delivered }: Result,
   { isBlind, verdicts }: Tournament<Contender>,
@@ -187,15 +187,10 @@ function previewNote({ row: { recipe }, preview }: Verdict): Diagnostic[] {
   return [note('allocator-measured', message, fix)];
 }
 
-/** Makes the winner's findings the command's own. */
-function adopt(
-  context: Context,
-  result: Result,
-  { build, profile, accounts, diagnostics }: Contender,
-  saveProfile: string | undefined,
-): void {
+/** Reports the winner's diagnostics and accounts as the command's. */
+function adopt(context: Context, result: Result, { build, profile, accounts, diagnostics }: Contender): void {
   diagnostics.forEach(context.report);
-  keepProfile(context, profile, true, saveProfile);
+  thinTraining(profile).forEach(context.report);
   takeAccounts(context, result, build, accounts);
   build.ledger.writeTo(context.ledgerFile('optimized.jsonl'));
   const { compiler } = profile.recipe;

@@ -1,18 +1,19 @@
-// What the engine is given by the command that drives it. It returns values, and never sees that command's result.
+// What a command gives the engine: the config, the abort signal, the event sinks and the services. A context never
+// changes once it is made. The engine returns values, and never sees the command's result.
 import fs from 'node:fs';
 import path from 'node:path';
 import type { Report } from '../base/diagnostic.js';
 import type { Emit } from '../base/events.js';
-import type { Aside } from '../base/turns.js';
 import type { Project } from '../config/project.js';
 import type { Prover } from '../formats/proof.js';
 import { makeFolder, remove } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
 import type { State } from '../workspace/state.js';
-import type { Reuse } from '../build/reuse/reuse.js';
 
-export interface Context extends Project {
+export type Context = Readonly<Project & CommandServices>;
+
+interface CommandServices {
   cwd: string;
   env: Environment;
   signal: AbortSignal;
@@ -23,21 +24,17 @@ export interface Context extends Project {
   prove: Prover;
   emit: Emit;
   report: Report;
-  /** Paths in the folders that are this command's own. */
+  /** Paths in this command's own folders for logs and ledgers. */
   logFile: (name: string) => string;
   ledgerFile: (name: string) => string;
-  /** Shows and times a part of the work. `reason` says why a resumed run has to repeat it. */
+  /** Shows and times a part of the work. `reason` says why `--resume` could not skip it. */
   stage: <T>(name: string, work: () => T | Promise<T>, reason?: string) => Promise<T>;
   reuseStage: (name: string) => void;
   /** Runs when the command ends, however it ends. */
   defer: (cleanUp: () => Promise<void> | void) => void;
-  /** Set for the builds of a search, which may take parts from each other. */
-  reuse?: Reuse;
-  /** Wraps the making of each build, which is the only work that may overlap with another context's. */
-  whileBuilding?: Aside;
 }
 
-/** For builds that are a means to a finding: they show no stages, and have their logs and ledgers in `folder`. */
+/** For the trial builds of a search. They show no stages, and write their logs and ledgers to `folder`. */
 export const trialContext = (
   context: Context,
   folder: string,
@@ -53,8 +50,8 @@ export const trialContext = (
   ledgerFile: (name) => context.ledgerFile(path.join(folder, name)),
 });
 
-/** An empty folder that lasts as long as the command. */
-export function scratchFor({ state, defer }: Context): string {
+/** An empty folder that is removed when the command ends. */
+export function scratchFor({ state, defer }: Pick<Context, 'state' | 'defer'>): string {
   const folder = fs.mkdtempSync(path.join(makeFolder(state.privateFolder('scratch')), 'part-'));
   defer(() => remove(path.dirname(folder)));
   return folder;

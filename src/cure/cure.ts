@@ -21,10 +21,8 @@ import {
   type Recipe,
 } from '../ingredients/recipe.js';
 import { carriedNote, describeCures, titleOf } from '../recipe/cures.js';
-import { buildName } from '../build/builder.js';
 import { makeCandidate, type Candidate, type Reference } from '../verify/candidate.js';
 import { trialContext, type Context } from '../context/context.js';
-import { recipeOf } from '../build/layers.js';
 import { curedWarning, describeFindings, uncured, type CureReport } from './describe.js';
 import { Fault } from '../build/fault.js';
 import { searchCure, type CureFindings } from './search.js';
@@ -76,7 +74,7 @@ interface FinishedSearch extends CureReport {
 }
 
 const isSameKindOfFailure = (a: Fault, b: Fault) =>
-  a.diagnostic.id === b.diagnostic.id && buildName(a.spec) === buildName(b.spec);
+  a.diagnostic.id === b.diagnostic.id && a.spec.name === b.spec.name;
 
 /** All the searches on the way to one verified build. They share one budget. */
 class CureSearch {
@@ -99,9 +97,7 @@ class CureSearch {
     // optimizer, which those trials left out, a second failure is more likely to have a second cause.
     const last = this.finished.at(-1);
     const hasRecurred =
-      last?.usedCache &&
-      isSameKindOfFailure(last.fault, fault) &&
-      !hasPostLinkOptimizer(recipeOf(fault.spec));
+      last?.usedCache && isSameKindOfFailure(last.fault, fault) && !hasPostLinkOptimizer(fault.spec.recipe);
     if (hasRecurred) {
       this.finished.pop();
       const text =
@@ -112,14 +108,13 @@ class CureSearch {
       this.search(hasRecurred ? last.fault : fault, !hasRecurred),
     );
     this.finished.push(found);
-    const { spec } = found.fault;
+    const { spec, profile } = found.fault;
     const { ingredient = 'profile' } = found.findings;
-    const recipe = withCures(recipeOf(spec), found.cures);
-    if (!spec.profile || ingredientNamed(ingredient)?.changesCounts === true)
-      return { recipe, known: undefined };
+    const recipe = withCures(spec.recipe, found.cures);
+    if (!profile || ingredientNamed(ingredient)?.changesCounts === true) return { recipe, known: undefined };
     // The later training cycles counted code that the cure changes, unless the cure acts after the link.
     const keepsAll = hasScope(ingredient, 'post-link') && spec.purpose === 'optimized';
-    return { recipe, known: keepsAll ? spec.profile : narrowedTo(spec.profile, COMPILER_FORMATS) };
+    return { recipe, known: keepsAll ? profile : narrowedTo(profile, COMPILER_FORMATS) };
   }
 
   /** Reports the cures of a build that has passed, or refuses it if they cost nearly all of the profile. */
@@ -159,7 +154,7 @@ class CureSearch {
     let [trials, findings]: [Trials, CureFindings] = [open(isCached), { culprits: [] }];
     const run = () => searchCure(trials, findings, () => describeFindings(findings).forEach(say));
     const refusal = (ending?: string) =>
-      uncured(fault.diagnostic, recipeOf(fault.spec), findings, {
+      uncured(fault.diagnostic, fault.spec.recipe, findings, {
         ending,
         reproduction: reproduction(context, fault, trials),
       });
@@ -196,19 +191,19 @@ class CureSearch {
 
 /** Copies the logs aside, because the next build of the same name overwrites them. */
 function withLogsKept({ logFile }: Context, fault: Fault, number: number): Fault {
-  const name = buildName(fault.spec);
+  const name = fault.spec.name;
   const kept = (file: string) => logFile(path.join(`failure-${number}`, file));
   for (const file of listFolder(logFile('')))
     if (file.startsWith(name) && isFile(logFile(file))) fs.cpSync(logFile(file), kept(file));
   const moved = (text: string) => text.replaceAll(logFile(name), () => kept(name));
   const { id, message, fix, detail = '' } = fault.diagnostic;
-  return new Fault(new Failure(id, moved(message), fix, moved(detail)), fault.spec);
+  return new Fault(new Failure(id, moved(message), fix, moved(detail)), fault);
 }
 
 /** Tells the user how to see the failure without a search, and saves the profile if that command needs it. */
-function reproduction(context: Context, { spec }: Fault, { checks }: Trials): string {
+function reproduction(context: Context, { spec, profile }: Fault, { checks }: Trials): string {
   const { config, configFile, root, cwd, input, state } = context;
-  const recipe = recipeOf(spec);
+  const { recipe } = spec;
   const isConfigs = JSON.stringify(recipe) === JSON.stringify(config.recipe ?? {});
   // The command line alone would lack the stdin that was redirected into pgokit.
   const line = checks.length === 1 && input === undefined ? checks[0]?.line : undefined;
@@ -216,12 +211,12 @@ function reproduction(context: Context, { spec }: Fault, { checks }: Trials): st
   if (
     isElsewhere ||
     (checks.length > 0 && line === undefined) ||
-    (spec.purpose === 'instrumented' && (spec.profile ?? !isConfigs))
+    (spec.purpose === 'instrumented' && (profile ?? !isConfigs))
   )
     return 'To see it again, run this command with `--cure-budget 0`.';
   const folder = state.subfolder('failed');
-  if (spec.profile) saveProfile(spec.profile, folder);
-  const step = spec.profile ? ['optimize', '--profile', folder] : ['instrument'];
+  if (profile) saveProfile(profile, folder);
+  const step = profile ? ['optimize', '--profile', folder] : ['instrument'];
   const build = joinWords(['pgokit', ...step, '--', config.build ?? '']);
   const command = line === undefined ? build : `${build} && ${asOneCommand(line)}`;
   return `To see it in a clean tree: ${redact(command)}`;

@@ -21,10 +21,10 @@ import type { Tree } from '../workspace/tree.js';
 import type { Build } from '../build/builder.js';
 import type { Reference } from '../verify/candidate.js';
 import { scratchFor, type Context } from '../context/context.js';
-import { recipeOf } from '../build/layers.js';
 import { StepCache } from '../build/reuse/step-cache.js';
 import { checksFor, type TrialCheck } from './checks.js';
-import type { AlteredSpec, Fault } from '../build/fault.js';
+import type { Fault } from '../build/fault.js';
+import type { BuildRequest, BuildSpec } from '../build/spec.js';
 import type { TrialRunner, RunCounts, CureTrial } from './search.js';
 
 const FAILED_BUILD: RunCounts = { runs: 1, failures: 1 };
@@ -48,13 +48,13 @@ export class Trials implements TrialRunner {
     private readonly options: { isCached: boolean; onTrial(): void },
   ) {
     const { spec } = fault;
-    const present = ingredientsIn(recipeOf(spec)).flatMap(({ key, scope }) =>
+    const present = ingredientsIn(spec.recipe).flatMap(({ key, scope }) =>
       // An earlier instrumented build has not been through the post-link optimizer.
       scope !== 'post-link' || spec.purpose === 'optimized' || countedBy(spec) === key ? key : [],
     );
     this.ingredients = [
       ...keysWithScope('post-link', 'link', 'compile').filter((key) => present.includes(key)),
-      spec.profile ? 'profile' : 'instrumentation',
+      fault.profile ? 'profile' : 'instrumentation',
     ];
     this.checks = checksFor(context, reference, fault);
     this.cache = options.isCached ? new StepCache(path.join(scratchFor(context), 'compiles')) : undefined;
@@ -131,10 +131,14 @@ export class Trials implements TrialRunner {
         this.cache?.layersIn(tree)(({ step }) => (step.link ? undefined : tree.root)) ?? [],
       ].flat(),
     });
-    const cured = withCures(recipeOf(this.fault.spec), this.curesOf(trial));
-    const spec = specWith(this.fault.spec, recipeWithout(cured, without));
+    const cured = withCures(this.fault.spec.recipe, this.curesOf(trial));
+    const request = requestWith(this.fault, recipeWithout(cured, without));
     try {
-      return await this.reference.builder.build(this.context, { ...spec, name: 'trial', layers });
+      return await this.reference.builder.build(
+        this.context,
+        { ...request, name: 'trial' },
+        { trial: layers },
+      );
     } catch (cause) {
       if (isCurable(cause) && !this.context.signal.aborted) return undefined;
       throw cause;
@@ -184,18 +188,20 @@ export class Trials implements TrialRunner {
 const withoutProfiling: Layer = (job, next) => next(skipping(job, { code: 'override', reason: 'a trial' }));
 
 /** The ingredient whose counts this build takes, if it is instrumented for a refinement. */
-const countedBy = (spec: AlteredSpec) =>
+const countedBy = (spec: BuildSpec) =>
   REFINEMENTS.find(({ name }) => spec.purpose === 'instrumented' && name === spec.group.refinement?.name)
     ?.ingredient;
 
-function specWith(spec: AlteredSpec, recipe: Recipe): AlteredSpec {
-  if (!spec.profile) return spec.purpose === 'instrumented' ? { ...spec, recipe } : spec;
+/** The build that failed, with another recipe. */
+function requestWith({ spec, profile: trained }: Fault, recipe: Recipe): BuildRequest {
   const removed = REFINEMENTS.flatMap(({ name, ingredient }) => (recipe[ingredient] ? [] : name));
-  const counts = Object.entries(spec.profile.counts).filter(([name]) => !removed.includes(name));
-  const profile = { ...spec.profile, recipe, counts: Object.fromEntries(counts) };
+  const counts = Object.entries(trained?.counts ?? {}).filter(([name]) => !removed.includes(name));
+  const profile = trained && { ...trained, recipe, counts: Object.fromEntries(counts) };
   // A refinement's instrumented build, without that refinement, is the optimized build.
-  const isOptimized = spec.purpose === 'optimized' || removed.includes(spec.group.refinement?.name ?? '');
-  return isOptimized ? { purpose: 'optimized', profile } : { ...spec, recipe, profile };
+  if (spec.purpose === 'instrumented' && !removed.includes(spec.group.refinement?.name ?? ''))
+    return { purpose: 'instrumented', recipe, group: spec.group, profile };
+  if (!profile) throw new Error(`the ${spec.name} build has no profile`);
+  return { purpose: 'optimized', profile };
 }
 
 function mismatchesIn({ ledger }: Build): Map<string, number> {

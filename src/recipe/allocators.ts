@@ -1,13 +1,11 @@
 // Makes the one object that takes malloc's place in a program: an allocator, or what gives glibc's own huge pages.
-import fs from 'node:fs';
 import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
-import { shortDigest } from '../base/digest.js';
 import { binaryKind } from '../binary/binaries.js';
-import { fileSha256, isFile, remove, statOf, walk, writeWhole } from '../system/files.js';
-import { cacheFolder, temporaryFolder } from '../system/host.js';
+import { isFile, statOf, walk } from '../system/files.js';
+import { compileOnce } from '../store/helpers.js';
+import { userStore } from '../store/store.js';
 import { linkageOf } from '../binary/linkage.js';
-import { tellingLines } from '../system/logs.js';
 import { ask } from '../system/processes.js';
 import { runtimeFile } from '../system/runtime-files.js';
 import type { Toolchain } from '../toolchains/family.js';
@@ -101,16 +99,16 @@ export async function heapFor(
   arch: string,
 ): Promise<Heap> {
   const compiler = await systemCompiler(context, arch);
-  const run = async (argv: [string, ...string[]]) => {
-    const { status, stderr } = await ask(argv, { env: compiler.env, signal: context.signal });
-    if (status === 0) return;
-    const message = `${allocator ?? 'The code for huge pages'} cannot be built: ${argv[0]} ended with status ${status}.`;
-    throw new Failure('bad-recipe', message, 'Change the recipe, or [allocators].', tellingLines(stderr));
-  };
-  const compile = (source: string, flags: readonly string[], read: readonly string[] = [source]) =>
-    cached([compiler.id, flags, read.map(fileSha256)], (output) =>
-      run([compiler.path, '-c', '-w', ...flags, ...(BRANCH_PROTECTION[arch] ?? []), source, '-o', output]),
-    );
+  const run = (argv: string[]) => ask(argv, { env: compiler.env, signal: context.signal });
+  const message = `${allocator ?? 'The code for huge pages'} cannot be built.`;
+  const failure = (detail: string) =>
+    new Failure('bad-recipe', message, 'Change the recipe, or [allocators].', detail);
+  const compile = (source: string, flags: readonly string[], sources: readonly string[] = [source]) =>
+    compileOnce(userStore(), {
+      ...{ file: `${path.parse(source).name}.o`, sources, settings: [compiler.id, flags], failure },
+      compile: (output) =>
+        run([compiler.path, '-c', '-w', ...flags, ...(BRANCH_PROTECTION[arch] ?? []), source, '-o', output]),
+    });
   const described = async (object: string) => ({
     object,
     functions: (await linkageOf(object, context.env)).exports,
@@ -132,43 +130,30 @@ export async function heapFor(
     '-fPIE',
     ...(huge_pages ? ['-DHUGE_PAGES'] : []),
   ]);
-  const heap = await described(
-    await cached([glue, fileSha256(library)], async (output) => {
-      const wanted = MALLOC_FAMILY.map((name) => `-Wl,-u,${name}`);
-      const wrapped = huge_pages ? ['-Wl,--wrap=mmap,--wrap=mmap64'] : [];
-      const partial = ['-r', '-nostdlib', '-fno-lto', '-Wl,--force-group-allocation'];
-      await run([compiler.path, ...partial, ...wanted, ...wrapped, library, glue, '-lgcc', '-o', output]);
-      // All else becomes local, so that it clashes with no name of the program's.
-      const objcopy = (await compiler.ask(['-print-prog-name=objcopy'])).stdout.trim();
-      await run([
-        objcopy,
-        '--strip-debug',
-        '-R',
-        '.gnu.lto_*',
-        ...MALLOC_FAMILY.map((name) => `-G${name}`),
-        output,
-      ]);
-    }),
-  );
+  async function combine(output: string) {
+    const wanted = MALLOC_FAMILY.map((name) => `-Wl,-u,${name}`);
+    const wrapped = huge_pages ? ['-Wl,--wrap=mmap,--wrap=mmap64'] : [];
+    const partial = [compiler.path, '-r', '-nostdlib', '-fno-lto', '-Wl,--force-group-allocation'];
+    const linked = await run([...partial, ...wanted, ...wrapped, library, glue, '-lgcc', '-o', output]);
+    if (linked.status !== 0) return linked;
+    // All other symbols become local, so that none clashes with one of the program's.
+    const objcopy = (await compiler.ask(['-print-prog-name=objcopy'])).stdout.trim();
+    const exported = MALLOC_FAMILY.map((name) => `-G${name}`);
+    return run([objcopy, '--strip-debug', '-R', '.gnu.lto_*', ...exported, output]);
+  }
+  const helper = {
+    file: 'heap.o',
+    sources: [glue, library],
+    settings: compiler.id,
+    compile: combine,
+    failure,
+  };
+  const heap = await described(await compileOnce(userStore(), helper));
   const lacking = MALLOC_FAMILY.filter((name) => !heap.functions.has(name));
   if (lacking.length === 0) return heap;
-  const message = `${found} cannot take malloc's place, as it does not define ${lacking.join(', ')}.`;
   throw new Failure(
     'bad-recipe',
-    message,
+    `${found} cannot take malloc's place, as it does not define ${lacking.join(', ')}.`,
     'Under [allocators], name a build of it that has no prefix on those names.',
   );
-}
-
-async function cached(key: unknown, make: (output: string) => Promise<void>): Promise<string> {
-  const object = path.join(cacheFolder('allocators'), `${shortDigest(key)}.o`);
-  if (isFile(object)) return object;
-  const folder = temporaryFolder('allocator');
-  try {
-    await make(path.join(folder, 'heap.o'));
-    writeWhole(object, fs.readFileSync(path.join(folder, 'heap.o')));
-  } finally {
-    remove(folder);
-  }
-  return object;
 }

@@ -18,7 +18,7 @@ test('a miss names the inputs that changed', () => {
   expect(store.get(key(1, 1)).facts).toBe('first');
   expect(store.get(key(1, 2))).toEqual({ miss: 'the flags changed' });
   expect(store.get(key(2, 2))).toEqual({ miss: 'the sources and the flags changed' });
-  store.delete('build');
+  store.deleteNamed('build');
   expect(store.get(key(1, 1))).toEqual({ miss: 'no finished one was kept' });
 });
 
@@ -64,7 +64,7 @@ test('whichever file operation a run dies at, the next run finds a whole entry o
       }
       try {
         if (isPut) new Store(root).put({ name: 'x' }, { a: [...bytes(text), ...bytes(text)] }, text);
-        else new Store(root).delete('x');
+        else new Store(root).deleteNamed('x');
       } catch (cause) {
         expect(cause.message).toBe('killed');
       } finally {

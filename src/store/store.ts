@@ -15,7 +15,7 @@
 //     a count saver     as a C helper, and the raw folder whose path is compiled into it
 //     for --resume      pgokit's version, the snapshot's digest, the build settings, the environment, the file version
 //                       of each compiler, and what the stage adds:
-//       a build           its spec and its slot. It is used only if its private copy still has the recorded digest
+//       a build           its spec. It is used only if its private copy still has the recorded digest
 //       baseline runs     the workloads, the test, the artifacts, the standard input
 //       a training        the training workloads, the recipe, the standard input
 //       a search, and each profile that its recipes share: as for baseline runs, and `change_compiler`
@@ -119,15 +119,20 @@ export class Store {
     return entryOf(folder, manifest);
   }
 
+  delete(key: CacheKey): void {
+    this.discard(this.folderOf(key));
+  }
+
   /** Removes the entries of this name, whatever their inputs. */
-  delete(name: string): void {
+  deleteNamed(name: string): void {
     const parent = path.join(this.folder, shortDigest(name));
     for (const each of listFolder(parent)) this.discard(path.join(parent, each));
   }
 
   deleteAllBut(names: readonly string[]): void {
     const kept = new Set([DRAFTS, ...names.map((name) => shortDigest(name))]);
-    for (const each of listFolder(this.folder)) if (!kept.has(each)) this.discard(path.join(this.folder, each));
+    for (const each of listFolder(this.folder))
+      if (!kept.has(each)) this.discard(path.join(this.folder, each));
   }
 
   private folderOf(key: CacheKey): string {

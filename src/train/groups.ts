@@ -6,12 +6,8 @@ import type { ProfileGroup } from '../formats/format.js';
 import { COMPILER_FORMATS, formatOf } from '../formats/formats.js';
 import { settingsFor, type Mode } from '../formats/modes.js';
 import { checkInstrumentSettings } from '../formats/own-flags.js';
-import { compilerOf, outputsOf, type CompileEntry } from '../intercept/ledger.js';
-import { objectsIn } from '../binary/binaries.js';
+import { compilerOf, type CompileEntry } from '../intercept/ledger.js';
 import { fileHolds, isFile } from '../system/files.js';
-import { NO_C_LIBRARY } from '../toolchains/family.js';
-import { skipping, type Layer } from '../toolchains/job.js';
-import type { Tree } from '../workspace/tree.js';
 import { nothingToProfile } from '../build/accounts.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
@@ -86,22 +82,4 @@ function mayUseThreads({ ledger, tree }: Build): boolean {
     !linked.some(({ link }) => link === 'program') ||
     linked.some(({ output }) => fileHolds(tree.path(output), THREAD_STARTERS))
   );
-}
-
-/**
- * Leaves freestanding code uninstrumented. Only a link shows that code has no C library, so this uses the baseline's
- * links.
- */
-export function sparingFreestanding({ ledger, tree: baselineTree }: Build, tree: Tree): Layer {
-  const entries = ledger.succeeded();
-  const inputs = unique(entries.flatMap(({ freestanding, inputs }) => (freestanding ? inputs : [])));
-  const members = new Set(
-    inputs.flatMap((name) => objectsIn(baselineTree.path(name))).map(({ name }) => name),
-  );
-  const isMember = (output: string) => members.has(output.slice(output.lastIndexOf('/') + 1));
-  const spared = new Set([...inputs, ...entries.flatMap(outputsOf).filter(isMember)]);
-  return (job, next) => {
-    const isSpared = spared.size > 0 && spared.has(tree.name(tree.locate(job.cwd, job.step.output)));
-    return next(isSpared ? skipping(job, NO_C_LIBRARY) : job);
-  };
 }

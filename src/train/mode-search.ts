@@ -4,14 +4,15 @@ import { describeBytes } from '../base/wording.js';
 import { allowedModes, availableModes, spelledMode, type Mode } from '../formats/modes.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import type { Snapshot } from '../workspace/snapshot.js';
-import type { Build, Builder, BuildSpec } from '../build/builder.js';
+import type { Build, Builder } from '../build/builder.js';
+import type { BuildRequest } from '../build/spec.js';
 import type { Context } from '../context/context.js';
 import { binaryArtifacts, describeLimit, measureLimits, overflowed } from '../build/size-limits.js';
 
 class TooLarge extends Error {}
 
 /** Runs an instrumented build, and gives up on the mode if its artifacts do not fit. */
-export type FittedBuild = (builder: Builder, spec: BuildSpec) => Promise<Build>;
+export type FittedBuild = (builder: Builder, request: BuildRequest) => Promise<Build>;
 
 /** Calls `attempt` with one mode after another, until none of its builds is too large. */
 export async function inRichestMode<T>(
@@ -45,9 +46,9 @@ export async function inRichestMode<T>(
     let largest = plain;
     const warn = (problem: string) =>
       context.report(warning('near-size-limit', `Instrumented, ${problem}.`, leanerAdvice(mode, available)));
-    const fit: FittedBuild = async (builder, spec) => {
-      const made = await builder.build(context, spec).catch((cause: unknown) => {
-        if (!overflowed(context, spec, cause)) throw cause;
+    const fit: FittedBuild = async (builder, request) => {
+      const made = await builder.build(context, request).catch((cause: unknown) => {
+        if (!overflowed(context, request, cause)) throw cause;
         if (limit !== undefined) throw new TooLarge('the program exceeds a limit of its file format');
         warn('the program exceeds a limit of its file format');
         throw cause;

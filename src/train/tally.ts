@@ -18,7 +18,6 @@ import { runWorkload, type WorkloadOptions } from '../workload/run.js';
 import { instrumentationOf, type Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import { Inbox } from './inbox.js';
-import { recipeOf } from '../build/layers.js';
 import { loadGenerators } from './load-generators.js';
 import { noSamples, wasSampled, withEnoughSamples } from './sampling.js';
 
@@ -78,7 +77,7 @@ export class Tally {
         async () => taken ?? this.count(build, item, log),
       );
       const units = unitsOf(trained, lastingCompiles(build));
-      const counted = { ...trained, units, recipe: recipeOf(build.spec), workloads: [] };
+      const counted = { ...trained, units, recipe: build.spec.recipe, workloads: [] };
       onCounts?.(counted);
       const earlier = this.unfinished.get(item);
       const all = earlier ? combineProfiles([earlier, counted], formats) : counted;

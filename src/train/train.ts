@@ -45,7 +45,7 @@ export async function runTrainingCycle(context: Context, cycle: TrainingCycle): 
       );
       await cycle.onTrained?.(build, group);
     } catch (cause) {
-      throw blamed(cause, build.spec);
+      throw blamed(cause, build);
     } finally {
       build.close();
     }

@@ -1,6 +1,9 @@
-// Makes and verifies the build of each recipe, by every shortcut that earlier ones allow.
+// Builds and verifies each recipe of a search. A build first takes every shortcut that the earlier recipes allow: their
+// profiles, compiles and configured trees. If it then fails, it is repeated without the shortcuts before the recipe is
+// blamed or cured.
 import os from 'node:os';
 import path from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { byCodePoint, sum, unique } from '../base/collections.js';
 import { Failure, type Diagnostic } from '../base/diagnostic.js';
 import { sha256, shortDigest } from '../base/digest.js';
@@ -10,8 +13,9 @@ import type { Candidate, Reference } from '../verify/candidate.js';
 import { scratchFor, trialContext, type Context } from '../context/context.js';
 import { makeCuredCandidate } from '../cure/cure.js';
 import { requireRecipesCompiler } from '../build/provenance.js';
-import { Bystanders } from '../build/reuse/bystanders.js';
+import { UnusedPrograms } from './unused-programs.js';
 import { replaceRoot } from '../build/reuse/moving.js';
+import type { BuildShortcuts } from '../build/copy-builder.js';
 import { Reuse } from '../build/reuse/reuse.js';
 import { trainProfile } from '../train/train.js';
 import type { Profile } from '../profile/profile.js';
@@ -21,20 +25,17 @@ import { fileSha256, isFile } from '../system/files.js';
 import { isPlainRecipe, recipeName, type Recipe } from '../ingredients/recipe.js';
 import type { Limits } from '../workload/measure/statistics.js';
 import type { Judges } from './judges.js';
-import type { Lender } from './lender.js';
+import type { ProfileCache } from './profile-cache.js';
 import type { Arena, Bout, Entrant } from './tournament.js';
 
 export interface Contender extends Candidate, Entrant {
-  /** Held back, and shown only if it wins. */
+  /** Shown only if this recipe wins. */
   diagnostics: Diagnostic[];
+  /** Whether it failed at first, and a search found a cure. */
+  wasCured: boolean;
 }
 
-interface Shortcuts extends Pick<Context, 'reuse' | 'whileBuilding'> {
-  /** If it fails it is made again with no shortcut, and only then cured. */
-  isFirstTry?: boolean;
-}
-
-/** Counts that fit a build worse than the one that they were made for show that its flags changed what is counted. */
+/** If a reused profile's match drops by more than this, the recipe's flags have changed what is counted. */
 const MATCH_TOLERANCE = 1e-6;
 /** No shortcut causes these, so a second build would only fail again. */
 const RECIPES_OWN_FAULTS = ['tool-missing', 'bad-recipe', 'hardening-lost', 'needs-raised'];
@@ -42,11 +43,12 @@ const RECIPES_OWN_FAULTS = ['tool-missing', 'bad-recipe', 'hardening-lost', 'nee
 const BYTES_FOR_A_BUILD = 2 * 2 ** 30;
 
 export class Candidates implements Arena<Contender> {
-  /** For each recipe so far, a build with its training. */
+  /** For each recipe so far, the mean time of one build with its training. */
   private readonly costs: { compiler: string | undefined; seconds: number }[] = [];
   private readonly turns = new Turns();
   /** Undefined once a build has failed with the shortcuts and passed without. */
   private reuse: Reuse | undefined;
+  private unusedPrograms: UnusedPrograms | undefined;
   /** How many cores the last build kept busy. */
   private cores = Infinity;
   private made = 0;
@@ -56,8 +58,7 @@ export class Candidates implements Arena<Contender> {
     private readonly context: Context,
     private readonly reference: Reference,
     private readonly judges: Judges,
-    private readonly lender: Lender,
-    private readonly plainSeconds: number,
+    private readonly profiles: ProfileCache,
     /** In seconds, for the cure of plain PGO, without which there is nothing to deliver, and of any other recipe. */
     private readonly cureBudgets: { plain: number | undefined; other: number },
   ) {
@@ -70,17 +71,18 @@ export class Candidates implements Arena<Contender> {
     return Math.max(1, Math.min(byCores, byMemory, this.reference.builder.room()));
   }
 
-  /** By the latest recipes of the same compiler, which are the most like it. One of them may only have linked. */
+  /** The longest of the last three recipes with the same compiler, since any one of them may only have linked. */
   expectedSeconds(recipe: Recipe): number {
     const alike = this.costs.filter(({ compiler }) => compiler === recipe.compiler).slice(-3);
     const seconds = (alike.length > 0 ? alike : this.costs.slice(0, 1)).map((cost) => cost.seconds);
-    return Math.max(0, ...seconds) * this.lender.buildsNeeded(recipe);
+    return Math.max(0, ...seconds) * this.profiles.buildsNeeded(recipe);
   }
 
-  /** It configures too, which takes a part of a plain build, and is verified. */
+  /** The time for a build without shortcuts. It also configures, which takes a part of a plain build, and is verified. */
   cleanSeconds(): number {
     const verifying = sum(this.reference.baselineRuns.runs, ([{ seconds }]) => seconds);
-    return Math.max(this.plainSeconds, this.longestBuild) + this.plainSeconds / 2 + verifying;
+    const plainSeconds = this.reference.baseline.seconds;
+    return Math.max(plainSeconds, this.longestBuild) + plainSeconds / 2 + verifying;
   }
 
   leastMeasuringSeconds(): number {
@@ -91,17 +93,17 @@ export class Candidates implements Arena<Contender> {
   make(recipe: Recipe, signal: AbortSignal): Promise<Contender> {
     return this.turns.take(async (whileBuilding) => {
       const { reuse } = this;
-      if (!reuse) return this.makeOnLoan(recipe, signal, {});
-      const [started, builds] = [performance.now(), this.lender.buildsNeeded(recipe)];
+      if (!reuse) return this.makeWithCachedProfile(recipe, signal, {});
+      const [started, builds] = [performance.now(), this.profiles.buildsNeeded(recipe)];
       try {
-        const contender = await this.makeOnLoan(recipe, signal, { reuse, whileBuilding, isFirstTry: true });
+        const contender = await this.makeWithCachedProfile(recipe, signal, { reuse, whileBuilding });
         this.costs.push({
           compiler: recipe.compiler,
           seconds: (performance.now() - started) / 1000 / builds,
         });
         // Where the build is the training, any program that it runs gives counts.
         if (!this.context.config.train_on_build)
-          reuse.bystanders ??= new Bystanders(this.reference.baseline, contender);
+          reuse.linkSkipper = this.unusedPrograms ??= new UnusedPrograms(this.reference.baseline, contender);
         return contender;
       } catch (cause) {
         if (!(cause instanceof Failure) || signal.aborted || RECIPES_OWN_FAULTS.includes(cause.diagnostic.id))
@@ -111,8 +113,8 @@ export class Candidates implements Arena<Contender> {
       }
       // No recipe is blamed or cured for what a shortcut may have caused.
       await this.turns.othersIdle();
-      const contender = await this.makeOnLoan(recipe, signal, {});
-      if (!contender.diagnostics.some(({ id }) => id === 'cured')) this.reuse = undefined;
+      const contender = await this.makeWithCachedProfile(recipe, signal, {});
+      if (!contender.wasCured) this.reuse = undefined;
       return contender;
     });
   }
@@ -120,25 +122,29 @@ export class Candidates implements Arena<Contender> {
   /** BOLT's counts fit only the very code that they were taken on. */
   async makeClean(recipe: Recipe, signal: AbortSignal, like?: Contender): Promise<Contender> {
     const again = like && (await this.makeWith(like.profile.recipe, like.profile, signal, {}));
-    if (again && (again.code === like.code || this.lender.buildsNeeded(recipe) === 1)) return again;
+    if (again && (again.code === like.code || this.profiles.buildsNeeded(recipe) === 1)) return again;
     again?.close();
-    return this.makeOnLoan(recipe, signal, {});
+    return this.makeWithCachedProfile(recipe, signal, {});
   }
 
   measure({ build }: Contender, leader: Contender | undefined, limits: Limits): Promise<Bout> {
     return this.judges.measure(build, leader?.build, limits);
   }
 
-  private async makeOnLoan(given: Recipe, signal: AbortSignal, shortcuts: Shortcuts): Promise<Contender> {
-    const [recipe, loan] = [this.lender.withKnownCures(given), this.lender.lend(given)];
-    const expected = loan?.match ?? (shortcuts.reuse && this.lender.usualMatch());
-    let contender = await this.makeWith(recipe, loan?.profile, signal, shortcuts);
-    const misfits = expected !== undefined && contender.accounts.match < expected - MATCH_TOLERANCE;
-    if (misfits) {
+  private async makeWithCachedProfile(
+    given: Recipe,
+    signal: AbortSignal,
+    shortcuts: BuildShortcuts,
+  ): Promise<Contender> {
+    const [recipe, cached] = [this.profiles.withKnownCures(given), this.profiles.find(given)];
+    const expected = cached?.match ?? (shortcuts.reuse && this.profiles.plainMatch());
+    let contender = await this.makeWith(recipe, cached?.profile, signal, shortcuts);
+    const fitsWorse = expected !== undefined && contender.accounts.match < expected - MATCH_TOLERANCE;
+    if (fitsWorse) {
       contender.close();
       contender = await this.makeWith(recipe, undefined, signal, { ...shortcuts, reuse: undefined });
     }
-    this.lender.learn(contender.profile, contender.accounts.match, misfits);
+    this.profiles.add(contender.profile, contender.accounts.match, fitsWorse);
     return contender;
   }
 
@@ -146,19 +152,22 @@ export class Candidates implements Arena<Contender> {
     recipe: Recipe,
     known: Profile | undefined,
     signal: AbortSignal,
-    { isFirstTry, ...shortcuts }: Shortcuts,
+    shortcuts: BuildShortcuts,
   ): Promise<Contender> {
     const diagnostics: Diagnostic[] = [];
     const report = (diagnostic: Diagnostic) => diagnostics.push(diagnostic);
-    const context = { ...trialContext(this.context, `trial-${++this.made}`, signal, report), ...shortcuts };
+    const context = trialContext(this.context, `trial-${++this.made}`, signal, report);
+    const reference = { ...this.reference, builder: this.reference.builder.withShortcuts(shortcuts) };
+    // `make` repeats a build that failed with shortcuts, and only that repeat is cured.
+    const mayCure = !shortcuts.reuse && !shortcuts.whileBuilding;
     const reusedBefore = shortcuts.reuse?.count;
-    const candidate = await makeCuredCandidate(context, this.reference, {
+    const candidate = await makeCuredCandidate(context, reference, {
       recipe,
       known,
-      budget: isFirstTry ? 0 : this.cureBudgets[isPlainRecipe(recipe) ? 'plain' : 'other'],
-      train: (cured, counts) => trainProfile(context, this.reference, cured, { known: counts }),
+      budget: mayCure ? this.cureBudgets[isPlainRecipe(recipe) ? 'plain' : 'other'] : 0,
+      train: (cured, counts) => trainProfile(context, reference, cured, { known: counts }),
     });
-    const { build, products, accounts, buildSeconds } = candidate;
+    const { build, products, accounts, profile } = candidate;
     try {
       requireMatch(build, accounts);
       requireRecipesCompiler(recipe, build);
@@ -167,12 +176,14 @@ export class Candidates implements Arena<Contender> {
       throw cause;
     }
     const busy = sum(build.ledger.all(), ({ seconds, cpuSeconds }) => Math.max(seconds, cpuSeconds));
-    const slowdown = shortcuts.reuse?.bystanders?.slowdownWithAll(build) ?? 1;
-    this.longestBuild = Math.max(this.longestBuild, buildSeconds * slowdown);
-    this.cores = Math.max(1, busy / buildSeconds);
+    const slowdown = (shortcuts.reuse && this.unusedPrograms?.slowdownWithAll(build)) ?? 1;
+    this.longestBuild = Math.max(this.longestBuild, build.seconds * slowdown);
+    this.cores = Math.max(1, busy / build.seconds);
     return {
       ...candidate,
       diagnostics,
+      buildSeconds: build.seconds,
+      wasCured: !isDeepStrictEqual(profile.recipe, recipe),
       size: sum(products.artifacts, (artifact) => artifact.size),
       code: codeDigest(candidate, this.reference.baseline.root),
       isClean: shortcuts.reuse?.count === reusedBefore,
@@ -181,7 +192,7 @@ export class Candidates implements Arena<Contender> {
   }
 }
 
-/** As if it were built in `commonRoot`, since an RPATH or a string may name its own copy of the project. */
+/** Hashes the code as if it were built in `commonRoot`, since an RPATH or a string may hold the path of its own copy. */
 function codeDigest({ build: { tree }, products, findings }: Candidate, commonRoot: string): string {
   // `package` may deliver more than the artifacts.
   const ran = findings.checks.flatMap(

@@ -1,21 +1,20 @@
 // What the baseline did in its test and its workloads, which every optimized build is held to.
 import type { Workload } from '../config/schema.js';
-import { isFile, remove, writeWhole } from '../system/files.js';
+import fs from 'node:fs';
+import { sum, unique } from '../base/collections.js';
+import { workloadInputs } from '../build/resume.js';
 import { compareObservations } from '../workload/compare/observation.js';
 import { OutputStore } from '../workload/compare/store.js';
 import { Sequence } from '../workload/sequence.js';
 import type { Snapshot } from '../workspace/snapshot.js';
 import type { Build } from '../build/builder.js';
-import type { Context } from '../context/context.js';
+import { scratchFor, type Context } from '../context/context.js';
 import type { CopyBuilder } from '../build/copy-builder.js';
 import { BuildUnderTest, verifiedWorkloads, type WorkloadRecord } from './build-under-test.js';
 import { isUnguarded, undoable } from './undoable.js';
 
 /** Outputs are kept for `--resume` only if they take less room than this. */
 const KEPT_BYTES = 16 << 20;
-
-/** Raised whenever a record changes its form. */
-const RECORD_VERSION = 2;
 
 interface Saved {
   records: WorkloadRecord[];
@@ -38,38 +37,28 @@ export class BaselineRuns {
     { snapshot, resumption }: CopyBuilder,
     baseline: Build,
   ): Promise<BaselineRuns> {
-    const { config, state } = context;
-    const store = new OutputStore(state.privateFolder('outputs'));
+    const store = new OutputStore(scratchFor(context));
     const tested = new BuildUnderTest(context, baseline, snapshot, store);
     const { products, sequence } = tested;
-    const keptMark = state.privateFolder('outputs-kept');
-    let digests: string[] = [];
-    context.defer(() => {
-      store.keepOnly(digests, KEPT_BYTES);
-      if (products.madeLater.size > 0 || !digests.every((digest) => store.has(digest))) remove(keptMark);
-    });
-    const { records } = await resumption.stage<Saved>(context, {
+    const { records } = await resumption.stage<Saved, Saved>(context, {
       name: 'baseline workloads',
-      place: 'observations',
-      inputs: () => ({
-        'the workloads': [config.train, config.bench, config.test, config.artifacts],
-        'the standard input': context.input,
-        pgokit: RECORD_VERSION,
-        'the kept outputs': isFile(keptMark),
-      }),
-      async make() {
-        const pass = await tested.examine();
-        writeWhole(keptMark, '');
-        return { records: pass.records, readOnly: [...sequence.readOnly] };
+      inputs: workloadInputs(context),
+      make: async () => ({ records: (await tested.examine()).records, readOnly: [...sequence.readOnly] }),
+      save(facts) {
+        // A resumed baseline has only the files and the compiles of its build command.
+        if (products.madeLater.size > 0 || facts.records.some(({ compiles }) => compiles)) return undefined;
+        const digests = unique(facts.records.flatMap(({ outputs }) => outputs.map(({ digest }) => digest)));
+        const files = Object.fromEntries(digests.map((digest) => [digest, store.path(digest)]));
+        const bytes = sum(Object.values(files), (file) => fs.statSync(file).size);
+        return bytes <= KEPT_BYTES ? { facts, files } : undefined;
       },
-      save: (saved) => saved,
-      async restore(saved) {
+      async restore({ facts, files }) {
         await products.collect();
-        for (const index of (saved as Saved).readOnly) sequence.readOnly.add(index);
-        return saved as Saved;
+        for (const file of Object.values(files)) store.add(file, []);
+        for (const index of facts.readOnly) sequence.readOnly.add(index);
+        return facts;
       },
     });
-    digests = records.flatMap(({ outputs }) => outputs.map(({ digest }) => digest));
     return new BaselineRuns(
       tested,
       records.map((record) => [record]),

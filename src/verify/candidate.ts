@@ -9,7 +9,8 @@ import type { MeasuredWorkload } from '../workload/measure/measured-workload.js'
 import { cameWithSnapshot } from '../workspace/snapshot.js';
 import { accountFor, reportSkipped, type Accounts } from '../build/accounts.js';
 import { requireCompiles } from '../build/build.js';
-import type { Build, BuildSpec } from '../build/builder.js';
+import type { Build } from '../build/builder.js';
+import type { BuildObservers } from '../build/spec.js';
 import type { Context } from '../context/context.js';
 import type { CopyBuilder } from '../build/copy-builder.js';
 import { blamed } from '../build/fault.js';
@@ -37,16 +38,15 @@ export interface Candidate {
   products: Products;
   findings: Findings;
   accounts: Accounts;
-  buildSeconds: number;
 }
 
 /** For a command that only looks. */
 export async function buildBaseline(
   context: Context,
   builder: CopyBuilder,
-  layers?: BuildSpec['layers'],
+  observers?: BuildObservers,
 ): Promise<Build> {
-  const baseline = await builder.build(context, { purpose: 'baseline', layers });
+  const baseline = await builder.build(context, { purpose: 'baseline' }, observers);
   requireCompiles(baseline);
   return baseline;
 }
@@ -77,18 +77,16 @@ export async function makeCandidate(
   reference: Reference,
   profile: Profile,
 ): Promise<Candidate> {
-  const started = performance.now();
   const build = await reference.builder.build(context, { purpose: 'optimized', profile });
-  const buildSeconds = (performance.now() - started) / 1000;
   try {
     return await context.stage('verify', async () => {
       const { products, findings } = await verifyCandidate(context, reference, build, profile);
       const accounts = await accountFor(context, build, profile);
-      return { profile, build, buildSeconds, products, findings, accounts };
+      return { profile, build, products, findings, accounts };
     });
   } catch (cause) {
     build.close();
-    throw blamed(cause, build.spec);
+    throw blamed(cause, build);
   }
 }
 

@@ -24,7 +24,7 @@ export class Shipment {
     private readonly build: Build,
     private readonly products: Products,
   ) {
-    this.trained = build.spec.purpose === 'optimized' ? build.spec.profile.workloads : [];
+    this.trained = build.profile?.workloads ?? [];
     const programs = this.trained.flatMap(({ ranElsewhere = [] }) => ranElsewhere);
     if (programs.length === 0) return;
     // A workload may send a stripped copy or a package.

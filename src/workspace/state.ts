@@ -102,14 +102,10 @@ export class State {
   }
 }
 
-/**
- * The order makes an interruption safe. The stages go first, or `--resume` would trust half a copy. The JSON files go
- * last, because a later run needs them to recognize the rest as abandoned.
- */
+/** The JSON files go last, because after an interruption a later run needs them to recognize the rest as abandoned. */
 async function removePrivateFolder(folder: string, pace: Pace): Promise<void> {
   const names = isSymlink(folder) ? [] : listFolder(folder).filter((name) => !name.endsWith('.json'));
-  for (const name of names.sort((a, b) => Number(b === 'stages') - Number(a === 'stages')))
-    await removeTree(path.join(folder, name), pace);
+  for (const name of names) await removeTree(path.join(folder, name), pace);
   remove(folder);
 }
 

@@ -1,8 +1,11 @@
-// Lets the builds of one search share what the first commands of a line such as `./configure && make` have made.
+// Lets the builds of a search share the files that `./configure` makes in a build command like `./configure && make`.
 import fs from 'node:fs';
 import path from 'node:path';
 import { lastingCompiles } from '../../intercept/ledger.js';
+import { Store, type CacheKey, type StoreEntry } from '../../store/store.js';
+import { fileVersion } from '../../system/file-version.js';
 import { makeFolder, remove } from '../../system/files.js';
+import type { Environment } from '../../system/host.js';
 import { isWindows } from '../../system/platform.js';
 import { isSelfContained, parseShellLine } from '../../system/shell-line.js';
 import type { Build } from '../builder.js';
@@ -26,64 +29,83 @@ export function leadingCommands(line: string): { command: string; rest: string }
   return commands;
 }
 
-type Listing = Map<string, fs.Stats>;
+type TreeListing = Map<string, fs.Stats>;
 
-interface Configured {
+/** The entry's files are the regular files among `changed`, by their index. */
+interface ConfiguredTree {
   root: string;
+  /** The part of the build command that is still to run. */
   rest: string;
-  /** By their paths below the root, with each folder ahead of its files. `copy` is a link's target. */
-  made: { name: string; stats: fs.Stats; copy: string }[];
+  /** By their paths below the root, with each folder ahead of its files. */
+  changed: { name: string; mode: number; mtimeMs: number; linkTarget?: string; isFolder: boolean }[];
   removed: string[];
 }
 
 export class ConfiguredTrees {
-  /** How many builds it has spared their first commands. */
+  /** The number of cache hits. */
   reused = 0;
-  private readonly kept = new Map<string, Configured>();
+  private readonly store: Store;
 
-  constructor(private readonly folder: string) {}
+  constructor(folder: string) {
+    this.store = new Store(folder);
+  }
 
-  /** Gives the part of `line` that is still to run. Builds with the same `tools` are configured alike. */
+  /**
+   * Restores or runs the leading commands of `line`, up to the first that compiles the project's code, and returns the
+   * part that is still to run. `tools` are the variables that select the recipe's compiler.
+   */
   async prepare(
     build: Build,
     line: string,
-    tools: string,
+    tools: Environment,
     run: (line: string) => Promise<void>,
   ): Promise<string> {
     const { root } = build;
-    const kept = this.kept.get(tools);
-    if (kept) {
-      restore(kept, root);
+    const key = { name: 'configured tree', inputs: { 'the tools': tools } };
+    const found = this.store.get<ConfiguredTree>(key);
+    if ('facts' in found) {
+      restore(found, root);
       this.reused++;
-      return kept.rest;
+      return found.facts.rest;
     }
     const commands = isWindows ? [] : leadingCommands(line);
     if (commands.length === 0) return line;
     const fresh = listing(root);
-    let [left, configured]: [string, Configured | undefined] = [line, undefined];
-    for (const { command, rest } of commands) {
+    let left = line;
+    for (const [index, { command, rest }] of commands.entries()) {
       await run(command);
       left = rest;
-      if (lastingCompiles(build).length > 0) break;
-      configured = this.capture(root, fresh, rest);
+      if (lastingCompiles(build).length === 0) this.save(key, root, fresh, listing(root), rest);
+      else {
+        if (index === 0) this.save(key, root, fresh, fresh, line);
+        break;
+      }
     }
-    this.kept.set(tools, configured ?? { root, rest: line, made: [], removed: [] });
     return left;
   }
 
-  private capture(root: string, fresh: Listing, rest: string): Configured {
-    const [now, folder] = [listing(root), fs.mkdtempSync(path.join(makeFolder(this.folder), 'tree-'))];
-    const changed = [...now].filter(([name, { ctimeMs }]) => fresh.get(name)?.ctimeMs !== ctimeMs);
-    const made = changed.map(([name, stats], index) => {
-      const [file, copy] = [path.join(root, name), path.join(folder, String(index))];
-      if (stats.isFile()) fs.copyFileSync(file, copy, fs.constants.COPYFILE_FICLONE);
-      return { name, stats, copy: stats.isSymbolicLink() ? fs.readlinkSync(file) : copy };
+  private save(key: CacheKey, root: string, before: TreeListing, now: TreeListing, rest: string): void {
+    const changed = [...now].filter(([name, stats]) => {
+      const old = before.get(name);
+      return !old || fileVersion(old) !== fileVersion(stats);
     });
-    return { root, rest, made, removed: [...fresh.keys()].filter((name) => !now.has(name)) };
+    const files = changed.flatMap(([name, stats], index) =>
+      stats.isFile() ? [[index, path.join(root, name)] as const] : [],
+    );
+    this.store.delete(key);
+    this.store.put<ConfiguredTree>(key, Object.fromEntries(files), {
+      root,
+      rest,
+      changed: changed.map(([name, stats]) => ({
+        ...{ name, mode: stats.mode, mtimeMs: stats.mtimeMs, isFolder: stats.isDirectory() },
+        linkTarget: stats.isSymbolicLink() ? fs.readlinkSync(path.join(root, name)) : undefined,
+      })),
+      removed: [...before.keys()].filter((name) => !now.has(name)),
+    });
   }
 }
 
-function listing(root: string, folder = '', found: Listing = new Map()): Listing {
+function listing(root: string, folder = '', found: TreeListing = new Map()): TreeListing {
   for (const base of fs.readdirSync(path.join(root, folder))) {
     const name = path.join(folder, base);
     const stats = fs.lstatSync(path.join(root, name));
@@ -93,22 +115,23 @@ function listing(root: string, folder = '', found: Listing = new Map()): Listing
   return found;
 }
 
-function restore({ root: oldRoot, made, removed }: Configured, root: string): void {
-  for (const name of removed) remove(path.join(root, name));
-  for (const { name, stats, copy } of made) {
-    const file = path.join(root, name);
-    if (stats.isDirectory()) makeFolder(file);
-    else if (stats.isSymbolicLink()) {
+/** Unlike `restoreStates`, this writes into another copy than the files came from, and so rewrites the root's path in them. */
+function restore({ facts, files }: StoreEntry<ConfiguredTree>, root: string): void {
+  for (const name of facts.removed) remove(path.join(root, name));
+  for (const [index, { name, mode, mtimeMs, linkTarget, isFolder }] of facts.changed.entries()) {
+    const [file, saved] = [path.join(root, name), files[index]];
+    if (isFolder) makeFolder(file);
+    else if (linkTarget !== undefined) {
       remove(file);
       fs.symlinkSync(
-        copy.replace(oldRoot, () => root),
+        linkTarget.replace(facts.root, () => root),
         file,
       );
-    } else if (stats.isFile()) {
-      copyBetweenTrees(copy, file, oldRoot, root);
-      fs.chmodSync(file, stats.mode);
-      // Otherwise make would find them out of order, and configure again.
-      fs.utimesSync(file, stats.atimeMs / 1000, stats.mtimeMs / 1000);
+    } else if (saved !== undefined) {
+      copyBetweenTrees(saved, file, facts.root, root);
+      fs.chmodSync(file, mode);
+      // With new mtimes, make would find the files out of order and configure again.
+      fs.utimesSync(file, new Date(), mtimeMs / 1000);
     }
   }
 }

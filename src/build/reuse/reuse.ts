@@ -1,62 +1,56 @@
-// What the builds of a search take from each other, and at which layer.
+// What the builds of a search reuse from each other: configured trees, compiles and links.
 import path from 'node:path';
-import { remember } from '../../base/collections.js';
 import { REFINEMENTS } from '../../formats/formats.js';
+import { AFTER_COUNTING } from '../../ingredients/recipe.js';
 import type { Job } from '../../toolchains/family.js';
 import type { Layer } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
-import type { BuildSpec } from '../builder.js';
-import type { Bystanders } from './bystanders.js';
+import type { ReuseLayers } from '../layers.js';
+import { countsDigest, type BuildPlan } from '../spec.js';
 import { ConfiguredTrees } from './configured-trees.js';
 import { StepCache } from './step-cache.js';
 
-/** These refinements rewrite linked files, and leave every compile as it is. */
+/** These refinements rewrite linked files, and change no compile. */
 const AFTER_LINKING = REFINEMENTS.flatMap((format) => (format.apply ? format.name : []));
 
-/** The first counts are taken before these act, so they would only make that build slow to compile. Not so GCC's LTO. */
-const AFTER_COUNTING = ['rust_lto', 'switches'] as const;
-
-function onlyToCount(job: Job, isFirstRound: boolean): Job {
+/** A build that is only trained needs no full debug info, nor the ingredients that act after the counters are placed. */
+function forTrainingOnly(job: Job, isFirstCycle: boolean): Job {
   if (job.step.purpose) return job;
   const lean = job.toolchain.family.recipes?.withLinesOnly?.(job) ?? job;
-  return isFirstRound ? { ...lean, spared: [...(job.spared ?? []), ...AFTER_COUNTING] } : lean;
+  return isFirstCycle ? { ...lean, spared: [...(job.spared ?? []), ...AFTER_COUNTING] } : lean;
 }
 
 export class Reuse {
   readonly trees: ConfiguredTrees;
-  /** Known once a first build has been verified. */
-  bystanders: Bystanders | undefined;
+  /** Skips the links of unused programs, which are known once a first build has been verified. */
+  linkSkipper: { readonly reused: number; layerIn(tree: Tree): Layer } | undefined;
   private readonly steps: StepCache;
-  /** Counts that are lent are the same object. */
-  private readonly countsNumbers = new Map<unknown, number>();
 
   constructor(folder: string) {
     this.trees = new ConfiguredTrees(path.join(folder, 'trees'));
     this.steps = new StepCache(path.join(folder, 'steps'));
   }
 
-  /** Grows with each thing that a build has taken from another. */
+  /** Grows each time that a build reuses something. */
   get count(): number {
-    return this.trees.reused + this.steps.reused + (this.bystanders?.reused ?? 0);
+    return this.trees.reused + this.steps.reused + (this.linkSkipper?.reused ?? 0);
   }
 
-  /** `lean` goes outside the recipe's layers, `compiles` outside the profile's, whose files differ from copy to copy, and `links` inside all. */
-  layers(spec: BuildSpec, tree: Tree): Record<'lean' | 'compiles' | 'links', Layer> {
-    const profile = 'profile' in spec ? spec.profile : undefined;
+  layers({ spec, profile }: BuildPlan, tree: Tree): ReuseLayers {
     const isFinalCode =
       spec.purpose !== 'instrumented' || AFTER_LINKING.includes(spec.group.refinement?.name ?? '');
     const formats = Object.entries(profile?.counts ?? {});
-    const counts = formats.flatMap(([name, value]) =>
-      AFTER_LINKING.includes(name) ? [] : remember(this.countsNumbers, value, () => this.countsNumbers.size),
+    const counts = formats.flatMap(([name, each]) =>
+      AFTER_LINKING.includes(name) ? [] : countsDigest(each),
     );
-    // Such a refinement links twice in the same way, once to count and once to apply.
+    // Such a refinement runs the same link twice: once to instrument it, and once to optimize it.
     const linksTwice = isFinalCode && formats.some(([name]) => AFTER_LINKING.includes(name));
-    const layer = this.steps.layersIn(tree);
-    const sparing: Layer = this.bystanders?.layerIn(tree) ?? ((job, next) => next(job));
+    const caching = this.steps.layersIn(tree);
+    const skipping: Layer = this.linkSkipper?.layerIn(tree) ?? ((job, next) => next(job));
     return {
-      lean: (job, next) => sparing(isFinalCode ? job : onlyToCount(job, !profile), next),
-      compiles: layer(({ step }) => (step.purpose ? [] : isFinalCode && !step.link ? counts : undefined)),
-      links: layer(({ step }) => (linksTwice && step.link && !step.purpose ? counts : undefined)),
+      lean: (job, next) => skipping(isFinalCode ? job : forTrainingOnly(job, !profile), next),
+      compiles: caching(({ step }) => (step.purpose ? [] : isFinalCode && !step.link ? counts : undefined)),
+      links: caching(({ step }) => (linksTwice && step.link && !step.purpose ? counts : undefined)),
     };
   }
 }

@@ -1,10 +1,15 @@
-// Lets the builds of one search share their compiles and links, so that each runs once for each way to treat it.
+// A cache of compiles and links for the trial builds of one command.
+//
+// It knows a step's inputs from its command line and from the compiler's dependency file. It misses others, such as
+// environment variables and `.incbin`, so a build that is delivered does not use it.
 import fs from 'node:fs';
 import path from 'node:path';
-import { byCodePoint, remember, sum, unique } from '../../base/collections.js';
+import { byCodePoint, remember, unique } from '../../base/collections.js';
 import { shortDigest } from '../../base/digest.js';
 import { inputFiles } from '../../intercept/recording.js';
-import { fileSha256, isFile, makeFolder, remove, statOf } from '../../system/files.js';
+import { Store, type CacheKey } from '../../store/store.js';
+import { fileVersion, fileVersionAt } from '../../system/file-version.js';
+import { fileSha256, isFile, remove, statOf } from '../../system/files.js';
 import { prerequisitesIn } from '../../toolchains/dependencies.js';
 import type { Job } from '../../toolchains/family.js';
 import type { Layer, Outcome, RunJob } from '../../toolchains/job.js';
@@ -12,36 +17,34 @@ import { outOfOutputBase } from '../../workspace/bazel.js';
 import type { Tree } from '../../workspace/tree.js';
 import { copyBetweenTrees } from './moving.js';
 
-/** Not any file with the object's stem, which another compile may be writing just then. */
+/** Other files with the object's stem are not its outputs: another compile may be writing them at the same time. */
 const SIDE_FILES = ['d', 'dwo', 'su', 'gcno', 'rmeta'];
-const MOST_BYTES = 4 * 2 ** 30;
+const MAX_BYTES = 4 * 2 ** 30;
 
-interface Kept {
-  outcome: Outcome;
-  /** How many of its job's changes were there before this layer. */
-  outerChanges: number;
+/** All names are in the sense of `Tree.name`. The entry's files are the outputs, by their index. */
+interface CachedStep {
+  outcome: Omit<Outcome, 'job'>;
+  /** What the layers inside the cache made of the job. */
+  job: Pick<Job, 'args' | 'skip' | 'changes'>;
   root: string;
-  /** Its products and what it read, in the sense of `Tree.name`. */
-  written: { name: string; copy: string; bytes: number }[];
+  outputs: string[];
   read: [name: string, digest: string][];
   dependencyFile: string | undefined;
-  /** A path of its own copy of the project may be in its code. */
-  isTied: boolean;
+  /** Its output may hold the path of its private copy, and then serves only in that copy. */
+  dependsOnRoot: boolean;
 }
 
-/** It cannot see all that a step reads, such as the environment, so a build that is delivered does without it. */
 export class StepCache {
-  /** How many steps it has saved. */
+  /** The number of cache hits. */
   reused = 0;
-  /** The least recently used first. */
-  private readonly kept = new Map<string, Kept>();
+  private readonly store: Store;
   private readonly digests = new Map<string, string>();
-  private bytes = 0;
-  private files = 0;
 
-  constructor(private readonly folder: string) {}
+  constructor(folder: string) {
+    this.store = new Store(folder, MAX_BYTES);
+  }
 
-  /** For one build. `scopeOf` gives all else that a job's product depends on, or undefined for a job that has to run. */
+  /** For one build. `scopeOf` returns all else that a job's output depends on, or undefined if the job must run. */
   layersIn(tree: Tree): (scopeOf: (job: Job) => unknown) => Layer {
     const seen = new Map<string, number>();
     const objects = new Set<string>();
@@ -49,117 +52,102 @@ export class StepCache {
       const { step, cwd, toolchain } = job;
       const scope = step.purpose === 'check' || step.runsProgram ? undefined : scopeOf(job);
       if (!step.link && !step.purpose) objects.add(tree.locate(cwd, step.output));
-      // Bazel's sandbox wants its products in a folder that their names do not lead to.
+      // In Bazel's sandbox, an output's name does not say where the file has to be written.
       if (scope === undefined || outOfOutputBase(cwd, tree.root) !== cwd) return next(job);
-      // A thin archive, or a crate that another crate needs, leads a link to objects that its command does not name.
+      // Through a thin archive or a crate's dependencies, a link reads objects that its command line does not name.
       const linked = step.link && !step.purpose ? [...objects].sort(byCodePoint) : [];
-      const inputs = [...namedFiles(job, tree), ...linked].map((file) => this.digestOf(file));
-      // A macro that names the copy puts that path into the code.
-      const words = [cwd, ...(job.launcher ?? []), ...job.args].map((word, index, all) =>
-        word.startsWith('-D') || all[index - 1] === '-D' ? word : tree.portable(word),
-      );
-      const command = shortDigest(
-        scope,
-        tree.name(toolchain.path),
-        toolchain.version,
-        job.skip,
-        words,
-        inputs,
-      );
+      const inputs = {
+        'the compiler': [tree.name(toolchain.path), toolchain.version],
+        // A macro whose value is a path in the copy puts that path into the code.
+        'the command line': [cwd, ...(job.launcher ?? []), ...job.args].map((word, index, all) =>
+          word.startsWith('-D') || all[index - 1] === '-D' ? word : tree.portable(word),
+        ),
+        'an input file': [...namedFiles(job, tree), ...linked].map((file) => this.digestOf(file)),
+        'the profile': [scope, job.skip],
+      };
       // A layer may run one command twice, with other counts in the file beside its object.
+      const command = shortDigest(inputs);
       seen.set(command, (seen.get(command) ?? 0) + 1);
-      const key = `${command}-${seen.get(command)}`;
-      return this.restore(key, job, tree) ?? this.runAndKeep(key, job, tree, next);
+      const name = tree.name(tree.locate(cwd, step.output));
+      const key = { name, inputs: { ...inputs, 'the attempt': seen.get(command) } };
+      return this.restore(key, job, tree) ?? this.runAndSave(key, job, tree, next);
     };
   }
 
-  private restore(key: string, job: Job, tree: Tree): Outcome | undefined {
-    const kept = this.kept.get(key);
-    if (!kept || (kept.isTied && kept.root !== tree.root)) return undefined;
-    const { outcome, outerChanges, root, written, read, dependencyFile } = kept;
+  private restore(key: CacheKey, job: Job, tree: Tree): Outcome | undefined {
+    const found = this.store.get<CachedStep>(key);
+    if ('miss' in found) return undefined;
+    const { outcome, job: ran, root, outputs, read, dependencyFile, dependsOnRoot } = found.facts;
+    if (dependsOnRoot && root !== tree.root) return undefined;
     if (read.some(([name, digest]) => this.digestOf(tree.path(name)) !== digest)) return undefined;
-    if (!written.every(({ name }) => statOf(path.dirname(tree.path(name))))) return undefined;
-    for (const { name, copy } of written) {
-      if (name === dependencyFile) copyBetweenTrees(copy, tree.path(name), root, tree.root);
-      else fs.copyFileSync(copy, tree.path(name), fs.constants.COPYFILE_FICLONE);
+    if (!outputs.every((name) => statOf(path.dirname(tree.path(name))))) return undefined;
+    for (const [index, name] of outputs.entries()) {
+      const saved = found.files[index] as string;
+      if (name === dependencyFile) copyBetweenTrees(saved, tree.path(name), root, tree.root);
+      else fs.copyFileSync(saved, tree.path(name), fs.constants.COPYFILE_FICLONE);
     }
-    this.kept.delete(key);
-    this.kept.set(key, kept);
     this.reused++;
-    const { args, skip, changes } = outcome.job;
     return {
       ...outcome,
       ...{ seconds: 0, cpuSeconds: 0 },
       stderr: outcome.stderr.replaceAll(root, () => tree.root),
-      job: { ...job, args, skip, changes: [...job.changes, ...changes.slice(outerChanges)] },
+      job: { ...job, args: ran.args, skip: ran.skip, changes: [...job.changes, ...ran.changes] },
     };
   }
 
-  private async runAndKeep(key: string, job: Job, tree: Tree, next: RunJob): Promise<Outcome> {
+  private async runAndSave(key: CacheKey, job: Job, tree: Tree, next: RunJob): Promise<Outcome> {
     const { step, cwd, toolchain } = job;
     const { family } = toolchain;
-    const spare = `${step.output}.pgokit-reads`;
-    const listing = step.sources.length > 0 ? family.dependencies?.(job, spare) : undefined;
+    const ownList = `${step.output}.pgokit-reads`;
+    const listing = step.sources.length > 0 ? family.dependencies?.(job, ownList) : undefined;
     const list = listing && tree.locate(cwd, listing.file);
-    const before = new Map(possibleOutputs(job, tree).map((file) => [file, statOf(file)?.ctimeMs]));
+    const before = new Map(possibleOutputs(job, tree).map((file) => [file, fileVersionAt(file)]));
     let rules: string | undefined;
     let outcome: Outcome;
     try {
       outcome = await next(listing?.flags ? { ...job, args: family.addFlags(job.args, listing.flags) } : job);
       if (list !== undefined && isFile(list)) rules = fs.readFileSync(list, 'utf8');
     } finally {
-      remove(tree.locate(cwd, spare));
+      remove(tree.locate(cwd, ownList));
     }
-    const files = possibleOutputs(job, tree).filter((file) => statOf(file)?.ctimeMs !== before.get(file));
-    const isKnown = rules !== undefined || step.sources.length === 0;
-    if (outcome.status !== 0 || !isKnown || !files.includes(tree.locate(cwd, step.output))) return outcome;
+    const files = possibleOutputs(job, tree).filter((file) => fileVersionAt(file) !== before.get(file));
+    const knowsInputs = rules !== undefined || step.sources.length === 0;
+    if (outcome.status !== 0 || !knowsInputs || !files.includes(tree.locate(cwd, step.output)))
+      return outcome;
 
-    this.forget(key);
-    const written = files.map((file) => {
-      const copy = path.join(makeFolder(this.folder), String(this.files++));
-      fs.copyFileSync(file, copy, fs.constants.COPYFILE_FICLONE);
-      return { name: tree.name(file), copy, bytes: fs.statSync(copy).size };
-    });
     const read = prerequisitesIn(rules ?? '').map((file) => tree.locate(cwd, file));
     const comments = rules?.match(/^#.*/gm)?.join() ?? '';
-    this.kept.set(key, {
-      ...{ outcome, written, outerChanges: job.changes.length, root: tree.root },
+    const { job: ran, ...rest } = outcome;
+    this.store.delete(key);
+    this.store.put<CachedStep>(key, Object.fromEntries(files.entries()), {
+      outcome: rest,
+      job: { args: ran.args, skip: ran.skip, changes: ran.changes.slice(job.changes.length) },
+      root: tree.root,
+      outputs: files.map((file) => tree.name(file)),
       read: read.map((file) => [tree.name(file), this.digestOf(file)]),
       dependencyFile: list && tree.name(list),
-      // A link may set an RPATH, and rustc lists in comments the variables that the source reads.
-      isTied: (step.link !== undefined && !step.purpose) || comments.includes(tree.root),
+      // A link may set an RPATH, and rustc lists in comments the environment variables that the source reads.
+      dependsOnRoot: (step.link !== undefined && !step.purpose) || comments.includes(tree.root),
     });
-    this.bytes += sum(written, ({ bytes }) => bytes);
-    for (const oldest of this.kept.keys()) {
-      if (this.bytes <= MOST_BYTES) break;
-      this.forget(oldest);
-    }
     return outcome;
-  }
-
-  private forget(key: string): void {
-    for (const { copy, bytes } of this.kept.get(key)?.written ?? []) {
-      remove(copy);
-      this.bytes -= bytes;
-    }
-    this.kept.delete(key);
   }
 
   private digestOf(file: string): string {
     const stats = statOf(file);
-    if (!stats?.isFile()) return '';
-    return remember(this.digests, `${file} ${stats.size} ${stats.ctimeMs}`, () => fileSha256(file));
+    return stats?.isFile()
+      ? remember(this.digests, `${file} ${fileVersion(stats)}`, () => fileSha256(file))
+      : '';
   }
 }
 
-/** The files that a command's words name, as in `--extern a=liba.rmeta` or `-Wl,-Map=app.map`, where they exist. */
+/** The existing files that a command line names, as in `--extern a=liba.rmeta` or `-Wl,-Map=app.map`. */
 function namedFiles({ step, args, cwd }: Job, tree: Tree): string[] {
   const locate = (file: string) => tree.locate(cwd, file);
   const named = args.flatMap((word) => word.replace(/^-MF/, '').split(/[=,]/));
   return unique([...named.map(locate), ...inputFiles(step.inputs, locate)]).filter(isFile);
 }
 
-/** Beside its object, a step writes files that its words name, and files with the object's stem, such as `x.d`. */
+/** Beside its object, a step writes files that its arguments name, and files with the object's stem, such as `x.d`. */
 function possibleOutputs(job: Job, tree: Tree): string[] {
   const locate = (file: string) => tree.locate(job.cwd, file);
   const { output, otherOutputs = [] } = job.step;

@@ -72,7 +72,11 @@ export async function countLines(context: Context, withBench: boolean): Promise<
       trained = undefined;
       counters = COMPILER_FORMATS.flatMap((format) => format.lines?.(scratchFor(context)) ?? []);
       const layers = (each: Tree) => ({ inner: counters.flatMap((counter) => counter.layer?.(each) ?? []) });
-      const build = await builder.build(context, { purpose: 'instrumented', recipe, group, layers });
+      const build = await builder.build(
+        context,
+        { purpose: 'instrumented', recipe, group },
+        { lines: layers },
+      );
       // Suppress the warning about unoptimized code, which does not matter for counting lines.
       reportSkipped(
         report,

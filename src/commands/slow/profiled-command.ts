@@ -1,4 +1,4 @@
-import type { BuildSpec } from '../../build/builder.js';
+import { planBuild, type BuildRequest } from '../../build/spec.js';
 import { scratchFor, type Context } from '../../context/context.js';
 import { layersFor } from '../../build/layers.js';
 import { openGroup } from '../../train/groups.js';
@@ -17,7 +17,7 @@ export async function commandIn(
 ): Promise<Job | undefined> {
   const { config } = context;
   const group = openGroup(config);
-  const spec: BuildSpec | undefined =
+  const request: BuildRequest | undefined =
     purpose === 'instrumented'
       ? {
           purpose,
@@ -25,8 +25,12 @@ export async function commandIn(
           group: { ...group, settings: profile?.settings ?? group.settings },
         }
       : profile && { purpose, profile };
-  if (!spec) return undefined;
-  const { stack } = layersFor(context, spec, { tree, slot: 'replay', profileFolder: scratchFor(context) });
+  if (!request) return undefined;
+  const { stack } = layersFor(context, planBuild(request), {
+    tree,
+    slot: 'replay',
+    profileFolder: scratchFor(context),
+  });
   const seen: Job[] = [];
   await stackLayers(stack.layers, (last) => {
     seen.push(last);

@@ -40,7 +40,7 @@ export async function timedBuild(
   const record = (recording: Recording) => recordings.set(unitKey(recording.entry), recording);
   const layers = (tree: Tree) => ({ inner: [timing(context.env, tree, watch, limitSeconds, record)] });
   try {
-    const build = await builder.build(context, { purpose: 'plain', name: 'timed', layers });
+    const build = await builder.build(context, { purpose: 'plain', name: 'timed' }, { timers: layers });
     build.close();
     requireCompiles(build);
     reportSlowLinks(context, build.ledger.succeeded());

@@ -4,7 +4,8 @@ import path from 'node:path';
 import { byCodePoint, remember, unique } from '../../base/collections.js';
 import { note } from '../../base/diagnostic.js';
 import { listSome } from '../../base/wording.js';
-import type { Build, BuildSpec } from '../../build/builder.js';
+import type { Build } from '../../build/builder.js';
+import type { BuildObservers } from '../../build/spec.js';
 import { scratchFor, type Context } from '../../context/context.js';
 import { lastingCompiles, unitKey } from '../../intercept/ledger.js';
 import { namesOf } from '../../intercept/recording.js';
@@ -59,7 +60,7 @@ export class ReportGatherer {
     this.scratch = scratchFor(context);
   }
 
-  readonly layers: BuildSpec['layers'] = (tree) => ({
+  readonly layers: BuildObservers[string] = (tree) => ({
     outer: [this.gathering(tree)],
     inner: [this.asking(tree)],
   });

@@ -90,7 +90,7 @@ async function observe(context: Context, result: Result, options: StatsOptions):
   const builder = await CopyBuilder.open(context);
 
   const plain = new ReportGatherer(context, false);
-  const baseline = await buildBaseline(context, builder, plain.layers);
+  const baseline = await buildBaseline(context, builder, { reports: plain.layers });
   const findings: SavedStats = { version: 1, baseline: await plain.finish(baseline) };
   for (const toolchain of plain.toolchains.values()) {
     const missing = await missingStatistics(toolchain, scratchFor(context), context.signal);
@@ -101,7 +101,7 @@ async function observe(context: Context, result: Result, options: StatsOptions):
   const profile =
     supplied ?? (await trainProfile(context, { builder, baseline }, context.config.recipe ?? {}));
   const profiled = new ReportGatherer(context, true);
-  const build = await builder.build(context, { purpose: 'optimized', profile, layers: profiled.layers });
+  const build = await builder.build(context, { purpose: 'optimized', profile }, { reports: profiled.layers });
   const { match } = matchProfile(profile, lastingCompiles(build));
   Object.assign(result, { match, workloads: profile.workloads });
   if (match < LOW_MATCH) {

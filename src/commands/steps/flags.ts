@@ -1,6 +1,6 @@
 // `pgokit flags`, for builds that accept compiler flags but cannot be intercepted, such as a compiler's bootstrap.
 import { note, UsageFailure } from '../../base/diagnostic.js';
-import type { BuildSpec } from '../../build/builder.js';
+import type { BuildRequest } from '../../build/spec.js';
 import type { Context } from '../../context/context.js';
 import { InPlaceBuilder } from '../../build/in-place-builder.js';
 import { openGroup } from '../../train/groups.js';
@@ -60,9 +60,9 @@ async function forPhase(context: Context, compiler: string, options: FlagsOption
   const { config, toolchains, cwd } = context;
   const toolchain = await toolchains.find(compiler, cwd);
   if (!toolchain) throw unknownCompiler(compiler);
-  const spec: BuildSpec =
+  const request: BuildRequest =
     options.phase === 'optimize'
       ? { purpose: 'optimized', profile: await openProfile(context, options.profile) }
       : { purpose: 'instrumented', recipe: config.recipe ?? {}, group: openGroup(config) };
-  return new InPlaceBuilder(context).flags(context, spec, toolchain);
+  return new InPlaceBuilder(context).flags(context, request, toolchain);
 }

@@ -79,7 +79,8 @@ export class Savers {
     const compile = (output: string) => {
       const cwd = path.dirname(output);
       const cFlags = family.compileC?.(inC, output, [this.folderMacro(), ...macros]);
-      if (cFlags) return toolchain.ask([...step.targetArgs, ...cFlags.filter((flag) => flag !== '-fPIC')], cwd);
+      if (cFlags)
+        return toolchain.ask([...step.targetArgs, ...cFlags.filter((flag) => flag !== '-fPIC')], cwd);
       const rustFlags = [
         ...['--edition=2021', '--crate-type=lib', '--crate-name=pgokit_saver', '--emit=obj'],
         ...['--cap-lints=allow', '-O', '-Cpanic=abort', '-Ccodegen-units=1', inRust, '-o', output],

@@ -67,8 +67,7 @@ async function fit(gcc: Toolchain, system: Toolchain): Promise<string[]> {
     for (const name of RUNTIME_LIBRARIES) link(name, await systemFile(name));
     for (const name of isNewer ? CXX_LIBRARIES : []) {
       const library = await systemFile(name);
-      if (library)
-        writeWhole(path.join(folder, name), `INPUT("${await supplement(gcc)}" "${library}")\n`);
+      if (library) writeWhole(path.join(folder, name), `INPUT("${await supplement(gcc)}" "${library}")\n`);
     }
     writeWhole(path.join(folder, 'specs'), specs);
   }
@@ -85,7 +84,8 @@ function supplement(gcc: Toolchain): Promise<string> {
     sources: [source],
     settings: [gcc.id, flags],
     compile: (output) => gcc.ask([...flags, source, '-o', output]),
-    failure: (detail) => new Failure('probe-failed', `${gcc.path} cannot compile.`, 'Change the recipe.', detail),
+    failure: (detail) =>
+      new Failure('probe-failed', `${gcc.path} cannot compile.`, 'Change the recipe.', detail),
     archiveSymbol: '__cxa_call_terminate',
   });
 }

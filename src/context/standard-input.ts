@@ -1,14 +1,14 @@
-// Input that is redirected into pgokit is meant for the workloads, each run of which needs all of it.
+// A file that is redirected into pgokit's stdin is meant for the workloads, and each of their runs needs all of it.
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { note } from '../base/diagnostic.js';
 import { createFile, emptyFolder, remove } from '../system/files.js';
-import type { Context } from '../context/context.js';
+import type { Context } from './context.js';
 
-/** Returns a copy that is named after its content, if the descriptor is a file's. Its position does not move. */
+/** If the descriptor is a regular file's, returns a copy that is named by its digest. The file offset does not move. */
 export function keepStandardInput(
-  { state, report, env, defer }: Context,
+  { state, report, env, defer }: Pick<Context, 'state' | 'report' | 'env' | 'defer'>,
   descriptor: number,
 ): string | undefined {
   const stats = fs.fstatSync(descriptor);

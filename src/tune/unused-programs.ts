@@ -1,31 +1,31 @@
-// Spares a search's builds the links of programs that cannot change its outcome, such as generators and tests that nothing runs.
+// Saves a search's builds from linking the programs that are neither delivered nor run, such as code generators and
+// unused tests. With LTO, each such link would compile all its code again. The baseline's file is copied instead.
 import fs from 'node:fs';
-import { sum } from '../../base/collections.js';
-import type { Entry } from '../../intercept/ledger.js';
-import { namesOf, objectDigest } from '../../intercept/recording.js';
-import { codeDigest } from '../../binary/code-digest.js';
-import { wholeFile } from '../../binary/extents.js';
-import { isFile, statOf } from '../../system/files.js';
-import type { Layer } from '../../toolchains/job.js';
-import type { Tree } from '../../workspace/tree.js';
-import type { Build } from '../builder.js';
-import type { Candidate } from '../../verify/candidate.js';
-import { copyBetweenTrees } from './moving.js';
+import { sum } from '../base/collections.js';
+import type { Entry } from '../intercept/ledger.js';
+import { namesOf, objectDigest } from '../intercept/recording.js';
+import { codeDigest } from '../binary/code-digest.js';
+import { wholeFile } from '../binary/extents.js';
+import { isFile, statOf } from '../system/files.js';
+import type { Layer } from '../toolchains/job.js';
+import type { Tree } from '../workspace/tree.js';
+import type { Build } from '../build/builder.js';
+import type { Candidate } from '../verify/candidate.js';
+import { copyBetweenTrees } from '../build/reuse/moving.js';
 
-/** With LTO each such link compiles all its code again. The baseline's program serves in its place. */
-export class Bystanders {
-  /** How many links it has saved. */
+export class UnusedPrograms {
+  /** How many links were skipped. */
   reused = 0;
   private readonly names: ReadonlySet<string>;
 
-  /** `witness` has been verified, which showed what the workloads and the test run. */
+  /** Verifying `verified` has shown which programs the workloads and the test run. */
   constructor(
     private readonly baseline: Build,
-    witness: Candidate,
+    verified: Candidate,
   ) {
-    const idle = new Set(idlePrograms(witness));
+    const unused = new Set(unusedPrograms(verified));
     const copyable = baseline.ledger.links().filter((link) => isCopyable(link, baseline.tree));
-    this.names = new Set(copyable.map(({ output }) => output).filter((name) => idle.has(name)));
+    this.names = new Set(copyable.map(({ output }) => output).filter((name) => unused.has(name)));
   }
 
   layerIn(tree: Tree): Layer {
@@ -53,8 +53,8 @@ export class Bystanders {
   }
 }
 
-/** Those that are neither delivered nor run. None, unless every command was seen to run this build on this machine. */
-function idlePrograms({ build: { ledger, tree }, products, findings, profile }: Candidate): string[] {
+/** Empty unless every command was seen to run this build on this machine. */
+function unusedPrograms({ build: { ledger, tree }, products, findings, profile }: Candidate): string[] {
   const sightings = [...findings.checks, ...(findings.test ? [findings.test] : [])].map(
     ({ sighting }) => sighting,
   );
@@ -68,7 +68,7 @@ function idlePrograms({ build: { ledger, tree }, products, findings, profile }: 
   ]);
   const links = ledger.links().filter(({ output }) => isFile(tree.path(output)));
   const digests = new Map(links.map(({ output }) => [output, codeDigest(tree.path(output))]));
-  // Code that no link wrote, as from a packer, may have been made of any of them.
+  // Code that no link wrote, such as a packer's output, may have been made from any of the programs.
   const linked = new Set(digests.values());
   if (![...needed].every((digest) => linked.has(digest))) return [];
   return [...digests].flatMap(([name, digest]) =>
@@ -76,7 +76,7 @@ function idlePrograms({ build: { ledger, tree }, products, findings, profile }: 
   );
 }
 
-/** A step that also compiles has counts to account for. A file that was changed after its link would be changed twice. */
+/** A step that also compiles has a match to report. A file that the build changes after its link would be changed twice. */
 function isCopyable({ link, sources, otherOutputs, output, outputDigest }: Entry, tree: Tree): boolean {
   const file = tree.path(output);
   const onlyLinks = link === 'program' && sources.length === 0 && otherOutputs.length === 0;

@@ -1,0 +1,110 @@
+// The profiles and cures of a search's earlier recipes, which save later recipes a training or a search for a cure.
+import { isDeepStrictEqual } from 'node:util';
+import { remember } from '../base/collections.js';
+import type { ProfileFormat } from '../formats/format.js';
+import { COMPILER_FORMATS, refinementsOf } from '../formats/formats.js';
+import {
+  functionCuresIn,
+  keysWhere,
+  recipeKey,
+  recipeWithOnly,
+  withFunctionCures,
+  type Recipe,
+} from '../ingredients/recipe.js';
+import type { Addition } from '../ingredients/table.js';
+import { hasCounts, narrowedTo, type Profile } from '../profile/profile.js';
+import type { CacheKey, Store } from '../store/store.js';
+
+export interface CachedProfile {
+  profile: Profile;
+  /** Its match in the build that it was trained for. */
+  match: number;
+}
+
+const CURED = 'cured recipes';
+
+export class ProfileCache {
+  /** Saves parsing a large profile for each recipe. */
+  private readonly loaded = new Map<string, unknown>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly keyOf: (name: string) => CacheKey,
+  ) {}
+
+  /** A profile that is `isRetrained`, because a cached one did not fit its build, replaces the cached one. */
+  add(profile: Profile, match: number, isRetrained: boolean): void {
+    this.write(CURED, [...this.curedRecipes(), profile.recipe]);
+    for (const { name, formats } of shareableCycles(profile.recipe))
+      if (isRetrained || !this.read(name))
+        this.write(name, { profile: narrowedTo(profile, formats), match } satisfies CachedProfile);
+  }
+
+  /** The cached profile that covers most of this recipe's training cycles. */
+  find(recipe: Recipe): CachedProfile | undefined {
+    return shareableCycles(recipe)
+      .map(({ name }) => this.read(name) as CachedProfile | undefined)
+      .findLast(Boolean);
+  }
+
+  /** The match of plain PGO, once that has been built. */
+  plainMatch(): number | undefined {
+    return (this.read(recipeKey({})) as CachedProfile | undefined)?.match;
+  }
+
+  buildsNeeded(recipe: Recipe): number {
+    const known = this.find(recipe)?.profile;
+    const untrained = refinementsOf(recipe).filter((format) => !(known && hasCounts(known, format)));
+    return 1 + Number(!known) + untrained.length;
+  }
+
+  /** A cure holds for every later recipe that has the same compiler and the ingredient that the cure is against. */
+  withKnownCures(recipe: Recipe): Recipe {
+    const earlier = this.curedRecipes().filter(({ compiler }) => compiler === recipe.compiler);
+    const shares = (other: Recipe, key: Addition) =>
+      isDeepStrictEqual(other[key as keyof Recipe], recipe[key as keyof Recipe]);
+    const all = earlier.flatMap(
+      (other) => other.cures?.filter(({ against }) => shares(other, against)) ?? [],
+    );
+    const cures = [...new Map(all.map((cure) => [JSON.stringify(cure), cure])).values()];
+    return withFunctionCures(
+      { ...recipe, ...(cures.length > 0 && { cures }) },
+      earlier.flatMap(functionCuresIn),
+    );
+  }
+
+  private curedRecipes(): Recipe[] {
+    return (this.read(CURED) as Recipe[] | undefined) ?? [];
+  }
+
+  private read(name: string): unknown {
+    return remember(this.loaded, name, () => {
+      const found = this.store.get(this.keyOf(name));
+      return 'facts' in found ? found.facts : undefined;
+    });
+  }
+
+  private write(name: string, value: unknown): void {
+    this.store.put(this.keyOf(name), {}, value);
+    this.loaded.set(name, value);
+  }
+}
+
+/** The training cycles that a recipe can share with others, the best fit last. `formats` include the earlier cycles'. */
+function shareableCycles(recipe: Recipe): { name: string; formats: ProfileFormat[] }[] {
+  let shared = recipeWithOnly(
+    recipe,
+    keysWhere(({ changesCounts }) => changesCounts === true),
+  );
+  let formats: ProfileFormat[] = [...COMPILER_FORMATS];
+  // Counts mostly fit with and without LTO, but GCC's LTO changes a few functions before it counts them.
+  const slight = keysWhere(({ key, changesCounts }) => changesCounts === 'slightly' && recipe[key]);
+  const cycles = ['', JSON.stringify(slight)].map((kind) => ({ name: recipeKey(shared) + kind, formats }));
+  for (const format of refinementsOf(recipe)) {
+    if (!format.dependsOn) break;
+    shared = { ...shared, ...format.dependsOn(recipe), [format.ingredient]: true };
+    formats = [...formats, format];
+    cycles.push({ name: recipeKey(shared), formats });
+  }
+  return cycles;
+}
