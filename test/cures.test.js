@@ -1,13 +1,22 @@
 import { expect, test } from 'vitest';
 import { REMEDY_NAMES } from '../src/ingredients/remedies.ts';
 import { remediesOf } from '../src/overrides/cures.ts';
-import { C_PROGRAM, config, D_WORK, exercise, hotFunction, mainWith, RUST_WORK } from './support/programs.js';
+import {
+  C_PROGRAM,
+  config,
+  D_WORK,
+  exercise,
+  hotFunction,
+  mainWith,
+  RUST_WORK,
+  SCORES_LTO,
+} from './support/programs.js';
 import { OUT, project } from './support/project.js';
 
-const PARTS = ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'];
+const PARTS = ['a', 'b', 'c', 'd'];
 
 /**
- * Eight files, and a compiler that gets some wrong when `trigger` is among its flags. `wrong` maps each of those to the
+ * Four files, and a compiler that gets some wrong when `trigger` is among its flags. `wrong` maps each of those to the
  * flag that prevents it. The build needs each compile's dependency file, as Automake's does.
  */
 function planted(compiler, wrong, { trigger = '-fprofile-use', train, top, recipe = '' } = {}) {
@@ -31,7 +40,7 @@ function planted(compiler, wrong, { trigger = '-fprofile-use', train, top, recip
     [`../bin/${compiler}`]: `#!/bin/sh
 off=0
 ${rules.join('\n')}
-case " $* " in *" -c h.c "*) echo "$*" >>"$SCRATCH/compiles" ;; esac
+case " $* " in *" -c d.c "*) echo "$*" >>"$SCRATCH/compiles" ;; esac
 exec /usr/bin/${compiler} -DOFF=$off "$@"\n`,
     'pgokit.toml': `${config('make', train, top)}${recipe}`,
   });
@@ -51,19 +60,19 @@ test.each([
 ])(
   '%s: two miscompiled files are found and cured, and the profile carries the cures',
   async (compiler, flag) => {
-    const app = planted(compiler, { c: flag, f: undefined });
+    const app = planted(compiler, { b: flag, c: undefined });
     const { result } = await app.optimizes('--save-profile', '../saved');
     expect(result.cures).toEqual([
-      { against: 'profile', files: ['c.c'], flags: expect.arrayContaining([expect.stringContaining(flag)]) },
-      { against: 'profile', files: ['f.c'], flags: [] },
+      { against: 'profile', files: ['b.c'], flags: expect.arrayContaining([expect.stringContaining(flag)]) },
+      { against: 'profile', files: ['c.c'], flags: [] },
     ]);
     const { message, detail } = app.diagnostic('cured');
     expect(message).toMatch(
-      /`\.\/app` does not give.*c\.c with .*unroll.*f\.c without the profile.*in the compiler/,
+      /`\.\/app` does not give.*b\.c with .*unroll.*c\.c without the profile.*in the compiler/,
     );
     await expectRight(app);
-    app.expectHot(`${OUT}/app.map`, 'work_a', 'work_c', 'work_h');
-    expect(app.isHot(`${OUT}/app.map`, 'work_f')).toBe(false);
+    app.expectHot(`${OUT}/app.map`, 'work_a', 'work_b', 'work_d');
+    expect(app.isHot(`${OUT}/app.map`, 'work_c')).toBe(false);
     const [baseline, failed] = /Compare (\S+) and (\S+)\.$/.exec(detail).slice(1);
     expect(app.read(failed)).not.toBe(app.read(baseline));
     // Three builds and the cured one, and once for each way that some twenty trials treated it.
@@ -72,14 +81,14 @@ test.each([
     await app.pgokit('optimize', '--profile', '../saved');
     app.diagnostic('cures-applied');
     expect(await app.sh('./app')).toBe(await app.sh(`${OUT}/app`));
-    app.expectHot('app.map', 'work_c');
+    app.expectHot('app.map', 'work_b');
   },
 );
 
 test('`--write` keeps a cure of LTO as an override, and the next run needs no search', async () => {
-  const app = planted('gcc', { e: undefined }, { trigger: '-flto', recipe: '[recipe]\nlto = "full"\n' });
+  const app = planted('gcc', { c: undefined }, { trigger: '-flto', recipe: '[recipe]\nlto = "full"\n' });
   await app.pgokit('run', '--no-measure', '--write');
-  expect(app.read('pgokit.toml')).toMatch(/\[\[override\]\]\nfiles = \["e\.c"\]\nspare = \["lto"\]\n$/);
+  expect(app.read('pgokit.toml')).toMatch(/\[\[override\]\]\nfiles = \["c\.c"\]\nspare = \["lto"\]\n$/);
   const { result } = await app.optimizes();
   expect(result.stages.map(({ name }) => name)).not.toContain('cure');
   expect(result.match).toBe(1);
@@ -115,7 +124,7 @@ cc -O2 -DHOT=$(grep -c text.hot work.o) main.c work.o -o app -Wl,-Map=app.map`,
     'pgokit.toml': config('sh build.sh'),
   });
   const { message, fix } = await app.fails('output-differs', 'run', '--no-measure');
-  expect(message).toMatch(/The file work\.c is to blame, of 2\. No flag cures it/);
+  expect(message).toMatch(/The file work\.c is to blame, of 2\. No flag fixes it/);
   expect(app.has(`${OUT}/app`)).toBe(false);
   const [, command] = /clean tree: pgokit (.*)/.exec(fix);
   expect((await app.start('sh', ['-c', `"$PGOKIT" ${command}`]).done).status).toBe(7);
@@ -169,7 +178,9 @@ cc -O2 -DBUILD=$(wc -l <"$SCRATCH/builds") main.c work.c -o app -Wl,-Map=app.map
     'pgokit.toml': config('sh build.sh'),
   });
   const { message } = await app.fails('output-differs', 'run', '--no-measure');
-  expect(message).toMatch(/It fails too with no file profiled, so no profile is the cause\.$/);
+  expect(message).toMatch(
+    /also fails when no file is built with the profile, so the profile is not the cause\.$/,
+  );
 });
 
 test('a function that the program reads is kept from BOLT, and the rest is rearranged', async () => {
@@ -229,21 +240,24 @@ unsigned work(unsigned n) {
 });
 
 test('tune cures a recipe once, and writes the cure with the winner', async () => {
-  const bench = 'run = "./app"\n[[bench]]\nrun = "./app; grep -q ltrans app.map || sleep 0.15"';
+  const bench = `run = "./app"\n${SCORES_LTO}`;
   const app = planted(
     'gcc',
-    { g: '-fno-strict-aliasing' },
+    { c: '-fno-strict-aliasing' },
     {
       trigger: '-flto',
       train: bench,
-      recipe: '[measure]\ntime = "1s"\n[tune]\nchange_compiler = false\n',
+      recipe: '[measure]\ntime = "50ms"\n[tune]\nchange_compiler = false\n',
     },
   );
-  const { result, said } = await app.pgokit('tune', '--write', '--budget', '20m');
+  // Two recipes with LTO have then been measured.
+  const { result, said } = await app.tuneUntil(/(measure PGO [^\n]*LTO[^]*?x: [^]*?){2}/, {
+    args: ['--write'],
+  });
   expect(result.recipe.lto).toBe('full');
   expect(said.match(/It passes with this cure/g)).toHaveLength(1);
   expect(app.read('pgokit.toml')).toMatch(
-    /files = \["g\.c"\]\nwhen = \{ compiler = "gcc" \}\nadd = \["-fno-strict-aliasing"\]/,
+    /files = \["c\.c"\]\nwhen = \{ compiler = "gcc" \}\nadd = \["-fno-strict-aliasing"\]/,
   );
   await expectRight(app);
 });

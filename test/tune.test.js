@@ -8,6 +8,7 @@ import {
   mainWith,
   makefile,
   RUST_WORK,
+  SCORES_LTO,
 } from './support/programs.js';
 import { CLI, OUT, project, until } from './support/project.js';
 
@@ -244,19 +245,12 @@ test('compact BOLT leaves one copy of the code', async () => {
   expect(await sizeOf('.bolt.org.text')).toBeLessThan((await sizeOf('.text')) / 2);
 });
 
-/** By Clang it prints something else, and with LTO it skips a pause that no noise can hide. */
+/** Built by Clang, it prints something else. */
 const RIGGED = {
   ...C_PROGRAM,
-  'main.c': mainWith(
-    `${exercise()}
-#ifdef __clang__
-  puts("by Clang");
-#endif
-  if (count > 1 && system("grep -q ltrans app.map")) usleep(150000);`,
-    '#include <unistd.h>',
-  ),
+  'main.c': mainWith(`${exercise()}\n#ifdef __clang__\n  puts("by Clang");\n#endif\n`),
   Makefile: makefile('gcc'),
-  'pgokit.toml': `# mine\n${config('make')}[[bench]]\nrun = "./app long"\n[measure]\ntime = "2s"\n`,
+  'pgokit.toml': `# mine\n${config('make')}${SCORES_LTO}[measure]\ntime = "50ms"\n`,
 };
 
 test('tune drops what misbehaves, keeps what is faster, and `run` follows what it wrote', async () => {
@@ -273,6 +267,7 @@ test('tune drops what misbehaves, keeps what is faster, and `run` follows what i
     reason: expect.stringMatching(/its stdout differs.*by Clang/),
   });
   expect(stdout).toMatch(/^PGO \+ .*full LTO.* [\d.]+x \([\d.]+ to [\d.]+\) +[\d.]+ kB +[\d.]+ s +won$/m);
+  expect(stdout).toMatch(/^winner with \w+ .*leader$/m);
   expect(app.read(`${OUT}/app.map`)).toContain('ltrans');
   expect(app.diagnostic('allocator-measured').message).toMatch(
     /jemalloc measured [\d.]+x .* peak memory from/,
@@ -312,12 +307,6 @@ test('after Ctrl-C, tune delivers the best verified build so far', async () => {
   expect(recipes.find(({ recipe }) => recipe.lto)).toMatchObject({ outcome: 'dropped' });
 });
 
-test('a budget that is used up still gives plain PGO', async () => {
-  const app = project({ ...RIGGED, 'pgokit.toml': `${RIGGED['pgokit.toml']}[tune]\nbudget = 1\n` });
-  expect((await app.pgokit('tune')).result.recipes.map(({ name }) => name)).toEqual(['PGO']);
-  app.diagnostic('search-cut-short');
-});
-
 test('an artifact that only the test makes is delivered, also after BOLT', async () => {
   const app = project({
     ...C_PROGRAM,
@@ -331,10 +320,12 @@ test('an artifact that only the test makes is delivered, also after BOLT', async
   expect(app.diagnostic('strip-with-llvm').message).toContain('rearranged tested,');
 });
 
-test('--write keeps a recipe that the search did not reach', async () => {
-  const app = following('level = 3\n[measure]\ntime = "50ms"\n', 'gcc');
+test('a budget that is used up still gives plain PGO, and --write keeps a recipe that the search did not reach', async () => {
+  const app = following('level = 3\n[tune]\nbudget = 1\n[measure]\ntime = "50ms"\n', 'gcc');
   const before = app.read('pgokit.toml');
-  await app.pgokit('tune', '--budget', '1s', '--write');
+  const { result } = await app.pgokit('tune', '--write');
+  expect(result.recipes.map(({ name }) => name)).toEqual(['PGO']);
+  app.diagnostic('search-cut-short');
   expect(app.read('pgokit.toml')).toBe(before);
   app.diagnostic('recipe-not-written');
 });

@@ -84,3 +84,10 @@ export const D_WORK = `pragma(inline, false) extern (C) uint d_work(uint seed)
     return total;
 }
 `;
+
+/** A bench whose score doubles under GCC's LTO and is otherwise constant, so that a search needs no timing. */
+export const SCORES_LTO = `[[bench]]
+run = "./app; grep -q ltrans app.map && echo score 200 || echo score 100"
+verify = "status"
+metric = { pattern = 'score (\\d+)', better = "higher" }
+`;

@@ -124,7 +124,7 @@ class Project {
     const last = look?.();
     child.kill('SIGINT');
     await done;
-    return { result: this.result(), last };
+    return { result: this.result(), last, said };
   }
 
   /** `pgokit run --no-measure` succeeds, and changes none of the user's files. */
