@@ -31,7 +31,7 @@ export { merge, type MergeOptions } from './commands/merge.js';
 export { exec } from './commands/steps/build.js';
 export { report } from './report/report.js';
 
-export type { Diagnostic } from './base/diagnostic.js';
+export type { ReportedDiagnostic as Diagnostic } from './base/diagnostic.js';
 export type { Event } from './base/events.js';
 export type { Recipe } from './ingredients/recipe.js';
 export type { Coverage, CoverageOptions } from './commands/coverage/coverage.js';

@@ -1,4 +1,4 @@
-import type { Diagnostic } from './diagnostic.js';
+import type { ReportedDiagnostic } from './diagnostic.js';
 
 export type Event =
   /** `reason` says why a resumed run had to repeat the stage. */
@@ -12,7 +12,7 @@ export type Event =
   | { type: 'plan'; lines: string[] }
   /** A step in the search for a cure. */
   | { type: 'finding'; text: string }
-  | { type: 'diagnostic'; diagnostic: Diagnostic }
+  | { type: 'diagnostic'; diagnostic: ReportedDiagnostic }
   /** Output of a user's command that runs in the user's own tree. */
   | { type: 'output'; stream: 'stdout' | 'stderr'; data: Uint8Array }
   | { type: 'detail'; text: string };

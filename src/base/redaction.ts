@@ -60,11 +60,8 @@ function scopeOf(root: string, environments: readonly Variables[]) {
 const current = new AsyncLocalStorage<ReturnType<typeof scopeOf>>();
 
 /** Within `work`, the secrets of these environments are masked, and the files under `root` are the project's. */
-export const withSecretsOf = <T>(
-  environments: readonly Variables[],
-  work: () => T,
-  root = process.cwd(),
-): T => current.run(scopeOf(root, environments), work);
+export const withSecretsOf = <T>(root: string, environments: readonly Variables[], work: () => T): T =>
+  current.run(scopeOf(root, environments), work);
 
 export const redactionScope = () => current.getStore() ?? scopeOf(process.cwd(), [process.env]);
 

@@ -1,9 +1,8 @@
 // The one place that makes a build: a tree with shims in front of its compilers, and the commands that run in it.
 import fs from 'node:fs';
 import { groupBy, sum } from '../base/collections.js';
-import { Failure } from '../base/diagnostic.js';
+import { Failure, type Detail } from '../base/diagnostic.js';
 import type { Emit } from '../base/events.js';
-import { redact } from '../base/redaction.js';
 import { catchingGuard } from '../guard/catching.js';
 import { needsPrivileges } from '../guard/containment.js';
 import type { Guard, Trace } from '../guard/trace.js';
@@ -17,6 +16,8 @@ import { createFile } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import { logExcerpt } from '../system/logs.js';
 import { runToEnd } from '../system/processes.js';
+import { shareCommand } from '../system/sharing.js';
+import { type ShellLine } from '../system/shell-line.js';
 import type { Layer } from '../toolchains/job.js';
 import type { Build } from './builder.js';
 import type { Context } from '../context/context.js';
@@ -111,7 +112,7 @@ function progressOf(name: string, earlier: BuildSetup['earlier'], emit: Emit): (
 export interface ProjectCommand {
   argv: readonly string[];
   /** As the user wrote it. */
-  text: string;
+  text: ShellLine | string;
   /** The config key that it comes from. `configure` is a first part of `build`. */
   role: 'build' | 'configure' | 'clean' | 'test' | 'package';
   cwd?: string;
@@ -123,15 +124,15 @@ export interface ProjectCommand {
   trace?: Trace;
 }
 
-const buildFailed = (message: string, fix: string, detail: string) =>
+const buildFailed = (message: string, fix: string, detail: Detail) =>
   new Failure('build-failed', message, fix, detail);
 
 const FAILURES = {
   build: buildFailed,
   configure: buildFailed,
   clean: buildFailed,
-  test: (message: string, fix: string, detail: string) => new Failure('test-failed', message, fix, detail),
-  package: (message: string, fix: string, detail: string) =>
+  test: (message: string, fix: string, detail: Detail) => new Failure('test-failed', message, fix, detail),
+  package: (message: string, fix: string, detail: Detail) =>
     new Failure('package-failed', message, fix, detail),
 };
 
@@ -165,12 +166,12 @@ export async function runCommand(context: Context, build: Build, command: Projec
       );
     }
     if (status === 0) return;
-    const message = `\`${redact(command.text.trim())}\` ended with status ${status} in ${build.title}. Its log is ${log}.`;
+    const message = `\`${shareCommand(command.text)}\` ended with status ${status} in ${build.title}. Its log is ${log}.`;
     const fix =
       status === 127
         ? 'Install the command that was not found, or correct its name.'
         : (command.fix ?? `Make the ${role} command succeed.`);
-    throw FAILURES[role](message, fix, logExcerpt(log).replaceAll(`${build.root}/`, ''));
+    throw FAILURES[role](message, fix, logExcerpt(log, build.root));
   } finally {
     if (!command.trace) trace.close();
     fs.closeSync(file);

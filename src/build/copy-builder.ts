@@ -16,6 +16,7 @@ import { recipeEnvironment } from '../recipe/recipe.js';
 import { fileVersionAt } from '../system/file-version.js';
 import { emptyFolder, isInside, remove } from '../system/files.js';
 import { shellCommand } from '../system/host.js';
+import { unsafeText, type ShellLine } from '../system/shell-line.js';
 import type { Delivery } from '../workspace/delivery.js';
 import {
   copySnapshot,
@@ -61,7 +62,7 @@ interface Copies {
   snapshot: Snapshot;
   resumption: Resumption;
   containment: Containment | undefined;
-  command: string;
+  command: ShellLine;
   slots: readonly string[];
   taken: Set<string>;
   /** The last delivery may load libraries from this tree, which therefore has to survive a run that fails. */
@@ -232,7 +233,7 @@ export class CopyBuilder implements Builder {
       await runCommand(context, build, { argv: shellCommand(clean), text: clean, role: 'clean' });
     const rest = await this.shortcuts.reuse?.trees.prepare(
       build,
-      command,
+      unsafeText(command),
       await recipeEnvironment(context, build.spec.recipe),
       (line) => runCommand(context, build, { argv: shellCommand(line), text: line, role: 'configure' }),
     );

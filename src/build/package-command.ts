@@ -4,14 +4,14 @@ import { tellingLines } from '../system/logs.js';
 import { isWindows } from '../system/platform.js';
 import { ask } from '../system/processes.js';
 import { shareCommand } from '../system/sharing.js';
-import { isSelfContained, parseShellLine, type ShellLine } from '../system/shell-line.js';
+import { isSelfContained, parseShellLine, type ShellLine, unsafeText } from '../system/shell-line.js';
 import type { Build } from './builder.js';
 import type { Context } from '../context/context.js';
 
 /** `package` may publish what it makes, so it is never tried out. The shell can still read it. */
 export async function requirePackageSyntax({ config, env, signal }: Context): Promise<void> {
   if (config.package === undefined || isWindows) return;
-  const { status, stderr } = await ask(['/bin/sh', '-n', '-c', config.package], { env, signal });
+  const { status, stderr } = await ask(['/bin/sh', '-n', '-c', unsafeText(config.package)], { env, signal });
   if (status === 0) return;
   const message = `The shell cannot read \`${shareCommand(config.package)}\`.`;
   throw new Failure('package-failed', message, 'Correct `package`.', tellingLines(stderr));

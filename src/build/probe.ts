@@ -164,9 +164,11 @@ export class Probe {
       outcomes.push(outcome);
       return outcome;
     });
+    // The probe program has none of the project's macros, so its errors can be shared whole.
     return {
       outcomes,
-      failure: status === 0 ? outcomes.find(({ job }) => job.skip)?.job.skip?.reason : tellingLines(stderr),
+      failure:
+        status === 0 ? outcomes.find(({ job }) => job.skip)?.job.skip?.reason : tellingLines(stderr).local,
     };
   }
 
@@ -177,7 +179,9 @@ export class Probe {
     if ('lacking' in runner) return runner.lacking;
     const env = { ...toolchain.env, ...PROFILE_LOCATIONS, ...runner.env };
     const { status, stderr } = await ask([...runner.words, this.program], { cwd: tree.root, env, signal });
-    return status === 0 ? undefined : tellingLines(stderr).replaceAll(tree.root, '.') || `status ${status}`;
+    return status === 0
+      ? undefined
+      : tellingLines(stderr).local.replaceAll(tree.root, '.') || `status ${status}`;
   }
 
   private failure(problem: string, detail?: string): Failure {

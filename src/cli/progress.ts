@@ -1,5 +1,5 @@
 // Prints events on stderr: a status line that updates in place on a terminal, and plain lines anywhere else.
-import { needsAction, type Diagnostic } from '../base/diagnostic.js';
+import { needsAction, type ReportedDiagnostic } from '../base/diagnostic.js';
 import type { Event } from '../base/events.js';
 import { duration, plural } from '../base/wording.js';
 import { indent, printable, styleFor } from './style.js';
@@ -152,7 +152,7 @@ export class Progress {
     else this.say(parts.join('  '));
   }
 
-  private describe(diagnostic: Diagnostic): string {
+  private describe(diagnostic: ReportedDiagnostic): string {
     const { id, severity, message, detail, fix } = diagnostic;
     const label = this.style([SEVERITY_COLOURS[severity], 'bold'], `${severity}[${id}]`);
     const excerpt = detail ? `\n${this.style('dim', indent(printable(detail), '  | '))}` : '';

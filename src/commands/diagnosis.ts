@@ -1,7 +1,7 @@
 // Turns whatever ended a command into its diagnostic.
 import fs from 'node:fs';
 import path from 'node:path';
-import { error, Failure, UsageFailure, type Diagnostic } from '../base/diagnostic.js';
+import { error, Failure, UsageFailure, type Diagnostic, localText } from '../base/diagnostic.js';
 import { cacheFolder, scratchFolder } from '../system/host.js';
 
 const FULL_BELOW_BYTES = 1 << 20;
@@ -36,7 +36,7 @@ export function diagnose(cause: unknown, stateFolder: string): Diagnostic {
   // A full disk makes any step fail, and the step's own advice would mislead.
   const full = [() => path.dirname(stateFolder), cacheFolder, scratchFolder].flatMap(ifFull)[0];
   if (full !== undefined) return { ...diagnostic, fix: `The disk that holds ${full} is full. ${FREE_SPACE}` };
-  const saysSo = code === 'ENOSPC' || diagnostic.detail?.includes('No space left on device');
+  const saysSo = code === 'ENOSPC' || localText(diagnostic.detail ?? '').includes('No space left on device');
   return saysSo ? { ...diagnostic, fix: FREE_SPACE } : diagnostic;
 }
 

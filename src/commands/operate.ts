@@ -2,7 +2,7 @@
 // A command never throws. Whatever ends it or one of its clean-ups becomes a diagnostic in its result.
 import path from 'node:path';
 import { inspect } from 'node:util';
-import { error, Failure, UsageFailure, type Report } from '../base/diagnostic.js';
+import { error, Failure, UsageFailure, type Report, localText, sharedText } from '../base/diagnostic.js';
 import type { Emit } from '../base/events.js';
 import { withSecretsOf } from '../base/redaction.js';
 import { escapeRegExp } from '../base/wording.js';
@@ -35,6 +35,20 @@ const LEDGERS: Partial<Record<string, string>> = {
 
 const READS_ONLY = ['clean', 'doctor', 'explain', 'export', 'init', 'report'];
 
+/** The result, which is shared, gets the harmless words of an excerpt. The event gets the whole excerpt. */
+function reporterFor(result: Result, emit?: Emit, shorten = (text: string) => text): Report {
+  return ({ id, severity, message, fix, detail }) => {
+    const plain = { id, severity, message: shorten(message), fix: shorten(fix) };
+    const withDetail = (text: typeof localText) => ({
+      ...plain,
+      ...(detail && { detail: shorten(text(detail)) }),
+    });
+    if (result.diagnostics.some((each) => each.id === id && each.message === plain.message)) return;
+    result.diagnostics.push(withDetail(sharedText));
+    emit?.({ type: 'diagnostic', diagnostic: withDetail(localText) });
+  };
+}
+
 function contextFor(
   project: Project,
   state: State,
@@ -49,14 +63,7 @@ function contextFor(
   const toolchains = new ToolchainRegistry(env, signal);
   const ledgers = LEDGERS[command] ?? command;
   const inCwd = new RegExp(`${folderPattern(cwd).source}${escapeRegExp(path.sep)}`, 'g');
-  const report: Report = (diagnostic) => {
-    const shown = { ...diagnostic };
-    for (const key of ['message', 'fix', 'detail'] as const)
-      if (shown[key]) shown[key] = shown[key].replace(inCwd, '');
-    if (result.diagnostics.some(({ id, message }) => id === shown.id && message === shown.message)) return;
-    result.diagnostics.push(shown);
-    emit({ type: 'diagnostic', diagnostic: shown });
-  };
+  const report = reporterFor(result, emit, (text) => text.replace(inCwd, ''));
   return {
     ...project,
     ...{ cwd, env, signal, state, toolchains, emit, report, defer },
@@ -98,10 +105,7 @@ export async function operate<Extra extends object = object>(
   const state = new State(path.dirname(configFileOf(options)));
   const cleanUps: (() => Promise<void> | void)[] = [];
   let unlock: (() => void) | undefined;
-  let report: Report = (diagnostic) => {
-    result.diagnostics.push(diagnostic);
-    options.onEvent?.({ type: 'diagnostic', diagnostic });
-  };
+  let report = reporterFor(result, options.onEvent);
   async function attempt(step: () => unknown): Promise<void> {
     try {
       await step();
@@ -146,7 +150,7 @@ export async function operate<Extra extends object = object>(
     }
     const { env, config } = context;
     const environments = [env, ...[...config.train, ...config.bench].map((workload) => workload.env ?? {})];
-    await withSecretsOf(environments, () => work(context, result));
+    await withSecretsOf(context.root, environments, () => work(context, result));
   });
   for (const cleanUp of cleanUps) await attempt(cleanUp);
   await attempt(() => {

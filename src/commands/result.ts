@@ -1,5 +1,5 @@
 // The result of a command, as written to `.pgokit/result.json` and printed by `--json`.
-import type { Diagnostic } from '../base/diagnostic.js';
+import type { ReportedDiagnostic } from '../base/diagnostic.js';
 import type { Accounts } from '../build/accounts.js';
 import type { CureResult } from '../cure/keeping.js';
 import type { Measurement } from '../workload/measure/measurement.js';
@@ -27,7 +27,7 @@ export interface Result extends Omit<Accounts, 'match'> {
   /** Workloads that were not measured, because they always run for the same time. */
   unmeasured: string[];
   stages: { name: string; seconds: number; reused?: boolean; reason?: string }[];
-  diagnostics: Diagnostic[];
+  diagnostics: ReportedDiagnostic[];
 }
 
 export const newResult = (command: string): Result => ({

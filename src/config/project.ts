@@ -3,7 +3,7 @@ import { remember } from '../base/collections.js';
 import { UsageFailure } from '../base/diagnostic.js';
 import { readText, realPath, statOf } from '../system/files.js';
 import { claimName, shareCommand } from '../system/sharing.js';
-import { unsafeText } from '../system/shell-line.js';
+import { unsafeText, shellLine } from '../system/shell-line.js';
 import { parseConfig } from './parse.js';
 import { configSchema, workloadSchema, type Config, type Workload } from './schema.js';
 
@@ -80,8 +80,8 @@ function withFlags(config: Config, options: ProjectOptions): Config {
     );
   return {
     ...config,
-    build: build ?? config.build,
-    test: test ?? config.test,
+    build: build === undefined ? config.build : shellLine(build),
+    test: test === undefined ? config.test : shellLine(test),
     train: workloads(train, config.train),
     bench: workloads(bench, config.bench),
     artifacts: artifact ?? config.artifacts,

@@ -3,11 +3,12 @@ import { z } from 'zod';
 import { ALLOCATORS } from '../ingredients/ingredient.js';
 import { ALLOWANCES } from '../ingredients/recipe.js';
 import { shareCommand } from '../system/sharing.js';
+import { shellLine } from '../system/shell-line.js';
 import { instrumentSchema } from './instrument.js';
 import { overrideSchema } from './override.js';
 import { recipeSchema } from './recipe.js';
 
-const command = z.string().regex(/\S/, 'must not be empty');
+const command = z.string().regex(/\S/, 'must not be empty').transform(shellLine);
 const globs = z.array(z.string().min(1));
 
 const SECONDS_IN = { ms: 0.001, s: 1, m: 60, h: 3600 };

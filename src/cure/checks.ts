@@ -1,6 +1,7 @@
 // The test and each workload as separate checks, so that a trial runs only the check that failed.
 import { failureKind } from '../recipe/failure-kinds.js';
 import type { Workload } from '../config/schema.js';
+import { type ShellLine } from '../system/shell-line.js';
 import { Sequence } from '../workload/sequence.js';
 import type { Build } from '../build/builder.js';
 import type { Reference } from '../verify/candidate.js';
@@ -11,7 +12,7 @@ import type { Fault } from '../build/fault.js';
 
 export interface TrialCheck {
   /** The shell line that shows the failure, where one line does. */
-  line?: string;
+  line?: ShellLine;
   /** Gives a function that runs the check in this build, and throws if it fails. */
   prepare(context: Context, build: Build): () => Promise<unknown>;
 }
@@ -29,7 +30,7 @@ export function checksFor({ config }: Context, reference: Reference, fault: Faul
     return [{ line: config.test, prepare }];
   }
   const { readOnly } = reference.baselineRuns.tested.sequence;
-  function lineOf({ run, setup, serve, cwd, env }: Workload, index: number): string | undefined {
+  function lineOf({ run, setup, serve, cwd, env }: Workload, index: number): ShellLine | undefined {
     const isAlone = Array.from({ length: index }, (_, earlier) => earlier).every((earlier) =>
       readOnly.has(earlier),
     );

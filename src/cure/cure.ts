@@ -5,8 +5,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { join as joinWords } from 'shlex';
-import { Failure } from '../base/diagnostic.js';
-import { redact } from '../base/redaction.js';
+import { Failure, composeDetail } from '../base/diagnostic.js';
 import { duration, percent, plural } from '../base/wording.js';
 import { configFileOf } from '../config/project.js';
 import { COMPILER_FORMATS } from '../formats/formats.js';
@@ -21,6 +20,8 @@ import {
   type Recipe,
 } from '../ingredients/recipe.js';
 import { carriedNote, describeCures, titleOf } from '../recipe/cures.js';
+import { shareCommand } from '../system/sharing.js';
+import { unsafeText } from '../system/shell-line.js';
 import { makeCandidate, type Candidate, type Reference } from '../verify/candidate.js';
 import { trialContext, type Context } from '../context/context.js';
 import { curedWarning, describeFindings, uncured, type CureReport } from './describe.js';
@@ -197,7 +198,15 @@ function withLogsKept({ logFile }: Context, fault: Fault, number: number): Fault
     if (file.startsWith(name) && isFile(logFile(file))) fs.cpSync(logFile(file), kept(file));
   const moved = (text: string) => text.replaceAll(logFile(name), () => kept(name));
   const { id, message, fix, detail = '' } = fault.diagnostic;
-  return new Fault(new Failure(id, moved(message), fix, moved(detail)), fault);
+  return new Fault(
+    new Failure(
+      id,
+      moved(message),
+      fix,
+      composeDetail((text) => moved(text(detail))),
+    ),
+    fault,
+  );
 }
 
 /** Tells the user how to see the failure without a search, and saves the profile if that command needs it. */
@@ -207,9 +216,13 @@ function reproduction(context: Context, { spec, profile }: Fault, { checks }: Tr
   const isConfigs = JSON.stringify(recipe) === JSON.stringify(config.recipe ?? {});
   // The command line alone would lack the stdin that was redirected into pgokit.
   const line = checks.length === 1 && input === undefined ? checks[0]?.line : undefined;
+  const [build, check] = [shareCommand(config.build ?? ''), shareCommand(line ?? '')];
   const isElsewhere = configFile !== configFileOf({ cwd }) || root !== path.dirname(configFile);
   if (
     isElsewhere ||
+    // A command with hidden words cannot be run.
+    build !== unsafeText(config.build ?? '').trim() ||
+    check !== unsafeText(line ?? '').trim() ||
     (checks.length > 0 && line === undefined) ||
     (spec.purpose === 'instrumented' && (profile ?? !isConfigs))
   )
@@ -217,10 +230,8 @@ function reproduction(context: Context, { spec, profile }: Fault, { checks }: Tr
   const folder = state.subfolder('failed');
   if (profile) saveProfile(profile, folder);
   const step = profile ? ['optimize', '--profile', folder] : ['instrument'];
-  const build = joinWords(['pgokit', ...step, '--', config.build ?? '']);
-  const command = line === undefined ? build : `${build} && ${asOneCommand(line)}`;
-  return `To see it in a clean tree: ${redact(command)}`;
+  const command = joinWords(['pgokit', ...step, '--', build]);
+  return `To see it in a clean tree: ${check === '' ? command : `${command} && ${asOneCommand(check)}`}`;
 }
 
-const asOneCommand = (line: string) =>
-  /[;&|\n]/.test(line.trim()) ? joinWords(['sh', '-c', line]) : line.trim();
+const asOneCommand = (line: string) => (/[;&|]/.test(line) ? joinWords(['sh', '-c', line]) : line);

@@ -1,6 +1,6 @@
 // Makes the one object that takes malloc's place in a program: an allocator, or what gives glibc's own huge pages.
 import path from 'node:path';
-import { Failure } from '../base/diagnostic.js';
+import { Failure, type Excerpt } from '../base/diagnostic.js';
 import { binaryKind } from '../binary/binaries.js';
 import { isFile, statOf, walk } from '../system/files.js';
 import { compileOnce } from '../store/helpers.js';
@@ -101,7 +101,7 @@ export async function heapFor(
   const compiler = await systemCompiler(context, arch);
   const run = (argv: string[]) => ask(argv, { env: compiler.env, signal: context.signal });
   const message = `${allocator ?? 'The code for huge pages'} cannot be built.`;
-  const failure = (detail: string) =>
+  const failure = (detail: Excerpt) =>
     new Failure('bad-recipe', message, 'Change the recipe, or [allocators].', detail);
   const compile = (source: string, flags: readonly string[], sources: readonly string[] = [source]) =>
     compileOnce(userStore(), {

@@ -9,7 +9,7 @@ import { binaryKind } from '../binary/binaries.js';
 import { isFile } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import { isElfImage, linkageOf, type Linkage } from '../binary/linkage.js';
-import { tellingLines } from '../system/logs.js';
+import { tellingLines, gistOf } from '../system/logs.js';
 import { ask } from '../system/processes.js';
 import type { Job } from '../toolchains/family.js';
 import {
@@ -135,9 +135,9 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
 /** rustc may wrap the linker's lines in JSON. */
 function linkerError(stderr: string): string {
   const lines = stderr.split(/\n|\\n/);
-  return (lines.find((line) => /(multiple|duplicate|undefined) \w+/.test(line)) ?? tellingLines(stderr))
-    .trim()
-    .slice(0, 300);
+  return gistOf(
+    tellingLines(lines.find((line) => /(multiple|duplicate|undefined) \w+/.test(line)) ?? stderr),
+  ).trim();
 }
 
 /** Why a program of the baseline cannot have another heap, as far as the file shows. */

@@ -1,7 +1,7 @@
 // The report's sections on the result of `run`, `tune` or `optimize`.
 import type { ComponentChild } from 'preact';
 import { sum } from '../base/collections.js';
-import { NOTHING_TO_DO, type Diagnostic } from '../base/diagnostic.js';
+import { NOTHING_TO_DO, type ReportedDiagnostic } from '../base/diagnostic.js';
 import { duration } from '../base/wording.js';
 import type { Result } from '../commands/result.js';
 import { withLabels } from '../tune/labels.js';
@@ -16,7 +16,7 @@ import { RecipePlot, MeasurementPlots } from './plots.js';
 import { cells, Table } from './table.js';
 import { FILE_STATUSES, fileCount } from './verdict.js';
 
-export function Diagnostics({ diagnostics }: { diagnostics: Diagnostic[] }): ComponentChild {
+export function Diagnostics({ diagnostics }: { diagnostics: ReportedDiagnostic[] }): ComponentChild {
   const order = ['error', 'warning', 'note'];
   return diagnostics
     .toSorted((a, b) => order.indexOf(a.severity) - order.indexOf(b.severity))

@@ -1,7 +1,7 @@
 // pgokit ships no binaries. It compiles its C helpers on first use, and keeps them in a store.
 import fs from 'node:fs';
 import path from 'node:path';
-import { Failure } from '../base/diagnostic.js';
+import { Failure, type Excerpt } from '../base/diagnostic.js';
 import { archiveOf } from '../binary/coff.js';
 import { fileSha256, findProgram, isProgram, remove, searchFolders } from '../system/files.js';
 import { temporaryFolder, type Environment } from '../system/host.js';
@@ -21,7 +21,7 @@ export interface Helper {
 export interface HelperBuild extends Helper {
   compile(output: string): Promise<Pick<Answer, 'status' | 'stderr'>>;
   /** `detail` is an excerpt of the compiler's stderr. */
-  failure(detail: string): Failure;
+  failure(detail: Excerpt): Failure;
   /** Wraps the object in a static archive, whose index has this one symbol. */
   archiveSymbol?: string;
 }

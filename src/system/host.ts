@@ -6,6 +6,7 @@ import { quote } from 'shlex';
 import { Failure } from '../base/diagnostic.js';
 import { isProgram, makeFolder, realPath, statOf, writeWhole } from './files.js';
 import { isLinux, isWindows } from './platform.js';
+import { unsafeText, type ShellLine } from './shell-line.js';
 import { cmdCommand } from './windows/commands.js';
 
 export type Environment = Record<string, string | undefined>;
@@ -13,8 +14,8 @@ export type Environment = Record<string, string | undefined>;
 /** Characters that no build system, linker or profile runtime gives a meaning to. */
 const PLAIN_PATH = /^[\w./+-]+$/;
 
-export const shellCommand = (line: string): string[] =>
-  isWindows ? cmdCommand(line) : ['/bin/sh', '-c', line];
+export const shellCommand = (line: ShellLine | string): string[] =>
+  isWindows ? cmdCommand(unsafeText(line)) : ['/bin/sh', '-c', unsafeText(line)];
 
 /** Runs an argument list through the shell's `exec`, so that a missing program gets the shell's error message. */
 export const wordsCommand = (words: readonly string[]): string[] =>

@@ -1,39 +1,50 @@
-// Excerpts of what programs printed. Secrets go first, since part of one is no longer recognized.
+// Excerpts of what programs printed. Secrets are masked before lines are cut, since part of one is not recognized.
 import { stripVTControlCharacters } from 'node:util';
+import { sharedText, type Detail, type Excerpt } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
 import { readRange, statOf } from './files.js';
+import { shareOutput } from './sharing.js';
 
 const TAIL_BYTES = 1 << 20;
 /** Linux holds an environment variable to this size. */
 const LONGEST_SECRET = 1 << 17;
 const LONGEST_LINE = 300;
+const SHOWN_LINES = 14;
 const TROUBLE =
   /\berror\b(?![-=_.])|undefined (reference|symbol)|not found|No such file|panicked at|\*\*\* /i;
 
+/** `text` has been through `redact`. */
+export const excerptOf = (text: string): Excerpt => ({ local: text, shared: shareOutput(text) });
+
 /** The lines around the first sign of trouble, or else the last lines. */
-export function tellingLines(text: string, count = 14): string {
+export function tellingLines(text: string): Excerpt {
   const lines = redact(stripVTControlCharacters(text))
     .split(/\r?\n/)
     .filter((line) => line.trim() !== '')
     .map((line) => (line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE)}…` : line));
   // Configure checks print "not found" about things that do not matter.
   const first = lines.findIndex((line) => TROUBLE.test(line) && !/^(checking |-- )/.test(line));
-  const tail = Math.max(0, lines.length - count);
-  if (first < 0 || first - 2 >= tail - 4)
-    return lines.slice(first < 0 ? tail : Math.min(tail, Math.max(0, first - 2))).join('\n');
-  const start = Math.max(0, first - 2);
-  return [...lines.slice(start, start + count - 4), '…', ...lines.slice(-4)].join('\n');
+  const tail = Math.max(0, lines.length - SHOWN_LINES);
+  const start = first < 0 ? tail : Math.min(tail, Math.max(0, first - 2));
+  const shown =
+    first < 0 || first - 2 >= tail - 4
+      ? lines.slice(start)
+      : [...lines.slice(start, start + SHOWN_LINES - 4), '…', ...lines.slice(-4)];
+  return excerptOf(shown.join('\n'));
 }
 
-/** An excerpt on one line: its first error, or else its start. */
-export const gistOf = (excerpt: string): string =>
-  /^.*(error|undefined).*/im.exec(excerpt)?.[0] ?? excerpt.split('\n').slice(0, 2).join('; ');
+/** An excerpt on one line, for use in a message: its first error, or else its start. */
+export function gistOf(detail: Detail): string {
+  const text = sharedText(detail);
+  return /^.*(error|undefined).*/im.exec(text)?.[0] ?? text.split('\n').slice(0, 2).join('; ');
+}
 
-export function logExcerpt(log: string): string {
-  const size = statOf(log)?.size;
-  if (!size) return '';
+/** Paths under `root`, the folder that the command ran in, become relative. */
+export function logExcerpt(log: string, root?: string): Excerpt {
+  const size = statOf(log)?.size ?? 0;
   const start = Math.max(0, size - TAIL_BYTES);
-  const text = readRange(log, start, TAIL_BYTES).toString();
+  const tail = size > 0 ? readRange(log, start, TAIL_BYTES).toString() : '';
+  const text = root === undefined ? tail : tail.replaceAll(`${root}/`, '');
   // The tail may begin inside a secret.
   return tellingLines(start > 0 ? redact(stripVTControlCharacters(text)).slice(LONGEST_SECRET) : text);
 }

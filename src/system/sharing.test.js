@@ -108,7 +108,7 @@ test("an old profile's values, variables and digests are dropped, and cause no f
 });
 
 const inProject = (work) =>
-  withSecretsOf([], work, project({ 'src/a.c': 'int main(void) { return frob(PASS); }' }).root);
+  withSecretsOf(project({ 'src/a.c': 'int main(void) { return frob(PASS); }' }).root, [], work);
 
 test('shared output does not depend on a secret in it', () => {
   inProject(() =>
@@ -148,7 +148,8 @@ test('the terminal shows harmless values of variables, and masks the others', ()
     BUILD_TYPE: 'RelWithDebInfo',
     CFLAGS: '-O2 -fno-tree-pre -DA=a1b2c3d4',
   };
-  const shown = (text) => withSecretsOf([harmless, { UPLOAD: 'x9y8z7w6', PIN: '4711' }], () => redact(text));
+  const shown = (text) =>
+    withSecretsOf('.', [harmless, { UPLOAD: 'x9y8z7w6', PIN: '4711' }], () => redact(text));
   expect(shown(`aarch64-linux-gnu-gcc: RelWithDebInfo failed: ${harmless.CFLAGS} x9y8z7w6 4711`)).toBe(
     'aarch64-linux-gnu-gcc: RelWithDebInfo failed: -O2 -fno-tree-pre -DA=$CFLAGS $UPLOAD $PIN',
   );

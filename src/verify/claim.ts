@@ -1,6 +1,6 @@
 // Decides whether a build may be called verified, and says in a line what that rests on.
 import { unique } from '../base/collections.js';
-import { note, warning, type Diagnostic } from '../base/diagnostic.js';
+import { note, warning, type Diagnostic, composeDetail } from '../base/diagnostic.js';
 import { listSome, plural } from '../base/wording.js';
 import { workloadName, type Workload } from '../config/schema.js';
 import type { Agreement, Excuse } from '../workload/compare/finding.js';
@@ -166,7 +166,7 @@ function variationNote(check: Check): Diagnostic[] {
       'output-varies',
       `For ${quoted(check)}, the comparison of ${outputs} leaves out ${excusesOf(excused)}.`,
       'Nothing to do.',
-      example && `For example: ${shownLine(example).trim()}`,
+      example && composeDetail((text) => `For example: ${text(shownLine(example)).trim()}`),
     ),
   ];
 }

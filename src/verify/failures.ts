@@ -1,9 +1,10 @@
 // Says why a build is refused.
 import path from 'node:path';
-import { Failure } from '../base/diagnostic.js';
+import { Failure, composeDetail, type Excerpt } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
 import { listSome } from '../base/wording.js';
 import { workloadName, type Workload } from '../config/schema.js';
+import { excerptOf } from '../system/logs.js';
 import { withSlashes } from '../system/platform.js';
 import type { Line } from '../workload/compare/finding.js';
 import type { Fault, Output } from '../workload/compare/observation.js';
@@ -23,12 +24,12 @@ const decoded = ({ text }: Line) =>
   redact(withRootAsDot(Buffer.from(text, 'latin1').toString())).replace(/\r?\n$|\r$/, '');
 
 /** A long line is shown from shortly before the place where it parts from `other`. */
-export function shownLine(line: Line, other?: Line): string {
+export function shownLine(line: Line, other?: Line): Excerpt {
   const [text, otherText] = [decoded(line), other && decoded(other)];
   const parting =
     otherText === undefined ? 0 : text.split('').findIndex((letter, at) => letter !== otherText[at]);
   const start = text.length > SHOWN_CHARACTERS ? Math.max(0, parting - SHOWN_CHARACTERS / 2) : 0;
-  return `${start > 0 ? '…' : ''}${text.slice(start, start + SHOWN_CHARACTERS)}`;
+  return excerptOf(`${start > 0 ? '…' : ''}${text.slice(start, start + SHOWN_CHARACTERS)}`);
 }
 
 export const outputName = ({ kind, name }: Output): string =>
@@ -58,18 +59,22 @@ export function differenceFailure(
     'output-differs',
     `${name} does not give the baseline's result in ${build.title}: ${outputName(output)} differs${difference.kind === 'order' ? ' in its order' : ''}.`,
     `${undefinedBehaviour} If builds may rightly differ there, ${leaveOut}.`,
-    [...excerpt(difference, build.name), ...logs].join('\n'),
+    composeDetail((text) => [...excerpt(difference, build.name, text), ...logs].join('\n')),
   );
 }
 
-function excerpt(difference: Fault['difference'], buildName: string): string[] {
+function excerpt(
+  difference: Fault['difference'],
+  buildName: string,
+  text: (line: Excerpt) => string,
+): string[] {
   if (difference.kind === 'missing') return ['Only the baseline writes it.'];
   if (difference.kind === 'extra') return ['The baseline does not write it.'];
   if (difference.kind !== 'content' && difference.kind !== 'order') return [];
   const { expected, actual, offset } = difference;
   if (offset !== undefined) return [`The first difference is at byte ${offset}.`];
   const row = (label: string, line: Line | undefined, other: Line | undefined) =>
-    `line ${(line ?? other)?.number}, ${`${label}:`.padEnd(10)} ${line ? shownLine(line, other) : '(no such line)'}`;
+    `line ${(line ?? other)?.number}, ${`${label}:`.padEnd(10)} ${line ? text(shownLine(line, other)) : '(no such line)'}`;
   return expected || actual ? [row('baseline', expected, actual), row(buildName, actual, expected)] : [];
 }
 

@@ -203,9 +203,8 @@ function workloadFailure(
     shareCommand(workload.run, workloadFolder(workload, venue.root)),
   ];
   const subject = name.startsWith(command) ? `\`${name}\`` : `"${name}" (\`${command}\`)`;
-  const [file, excerpt] = [`${log}.log`, `${log}.out`]
-    .map((name) => [name, logExcerpt(name)])
-    .find(([, text]) => text) ?? [`${log}.log`, ''];
-  const message = `The workload ${subject} ${problem} in ${venue.title}. Its log is ${file ?? ''}.`;
+  const logs = [`${log}.log`, `${log}.out`].map((file) => ({ file, excerpt: logExcerpt(file) }));
+  const { file = `${log}.log`, excerpt } = logs.find((each) => each.excerpt.local !== '') ?? {};
+  const message = `The workload ${subject} ${problem} in ${venue.title}. Its log is ${file}.`;
   return new Failure('workload-failed', message, fix, excerpt);
 }

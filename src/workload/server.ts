@@ -6,6 +6,7 @@ import { duration } from '../base/wording.js';
 import { shellCommand } from '../system/host.js';
 import { ProcessTree, runToEnd, type Launch } from '../system/processes.js';
 import { shareCommand } from '../system/sharing.js';
+import { type ShellLine } from '../system/shell-line.js';
 
 const CRASHES = (['SIGILL', 'SIGABRT', 'SIGBUS', 'SIGFPE', 'SIGSEGV'] as const).map(
   (name) => 128 + constants.signals[name],
@@ -25,7 +26,7 @@ export class Server {
   private stopping = false;
 
   constructor(
-    command: string,
+    command: ShellLine,
     launcher: readonly string[],
     private readonly launch: Launch & { signal: AbortSignal },
     private readonly fail: (problem: string, fix: string) => Failure,
@@ -47,7 +48,7 @@ export class Server {
   }
 
   async waitUntil(
-    ready: string | undefined,
+    ready: ShellLine | undefined,
     launcher: readonly string[],
     limitSeconds: number,
   ): Promise<void> {
@@ -58,7 +59,7 @@ export class Server {
   }
 
   /** Returns how often `ready` failed before it succeeded. */
-  private async poll(ready: string, launcher: readonly string[], limitSeconds: number): Promise<number> {
+  private async poll(ready: ShellLine, launcher: readonly string[], limitSeconds: number): Promise<number> {
     const deadline = performance.now() + limitSeconds * 1000;
     for (let refusals = 0; performance.now() < deadline; refusals++) {
       const secondsLeft = (deadline - performance.now()) / 1000;

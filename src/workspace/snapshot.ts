@@ -9,6 +9,7 @@ import { removeTree } from '../system/bulk-files.js';
 import { linkStatOf } from '../system/file-names.js';
 import { cacheFolder, requireRunnable, type Environment } from '../system/host.js';
 import { Pace } from '../system/pace.js';
+import { unsafeText } from '../system/shell-line.js';
 import { LONG_AGO } from './build-output.js';
 import { recordFileOf } from './copy-record.js';
 import { Copying, timeInCopy, type Contents } from './copying.js';
@@ -78,7 +79,7 @@ export async function takeSnapshot(
   await requireRoom(state.privateFolder(), survey.root, packed, pace);
   const pack = new Pack(path.join(folder, 'pack'));
   const relocation = new Relocation(root, commandsOf(config), env, matcher(config.exclude));
-  let hasOwnDate = choosesDate(config.build ?? '');
+  let hasOwnDate = choosesDate(unsafeText(config.build ?? ''));
   const inspect = ({ file, base }: NamedFile, content: Buffer) => {
     relocation.inspect(file, base, content);
     hasOwnDate ||= !file.installed && mayChooseDate(base) && choosesDate(content.toString('latin1'));

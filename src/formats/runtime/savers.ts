@@ -1,7 +1,7 @@
 // Compiles the count saver: the code in runtime/ that writes a process's counts however the process ends.
 import path from 'node:path';
 import { remember } from '../../base/collections.js';
-import { Failure } from '../../base/diagnostic.js';
+import { Failure, type Excerpt } from '../../base/diagnostic.js';
 import { shortDigest } from '../../base/digest.js';
 import { compiledHelper, compileOnce, type Helper } from '../../store/helpers.js';
 import type { Store } from '../../store/store.js';
@@ -111,7 +111,7 @@ export class Savers {
 
 const macrosFor = (features: readonly string[]) => features.map((name) => `WITH_${name.toUpperCase()}`);
 
-const cannotCompile = (toolchain: Toolchain) => (detail: string) =>
+const cannotCompile = (toolchain: Toolchain) => (detail: Excerpt) =>
   new Failure(
     'probe-failed',
     `${toolchain.path} cannot compile the code that saves counts.`,
