@@ -1,6 +1,6 @@
-// Just enough of ELF, PE, Mach-O and ar to tell what a build made.
+// Tells what kind of binary a file is. Only its ELF, PE, Mach-O or ar header decides, never its name.
 import { coffArch } from './coff.js';
-import { elfHeader, elfSection, elfSections } from './elf.js';
+import { elfHeader, elfSection, elfSections, ET_DYN, ET_EXEC, ET_REL, isPie } from './elf.js';
 import { readExtent, wholeFile, textAt, type Extent } from './extents.js';
 import { readRange, statOf } from '../system/files.js';
 import { machOHeader } from './mach-o.js';
@@ -8,9 +8,10 @@ import { machOHeader } from './mach-o.js';
 export type BinaryKind = 'program' | 'shared' | 'object' | 'archive';
 
 const ARCHIVE = '!<arch>\n';
+const ELF_KINDS: Record<number, BinaryKind> = { [ET_REL]: 'object', [ET_EXEC]: 'program' };
 const MACH_O_KINDS: Record<number, BinaryKind> = { 1: 'object', 2: 'program', 6: 'shared', 8: 'shared' };
 
-/** For Apple's systems, bitcode comes in a wrapper with a magic of its own. */
+/** On Apple's systems, bitcode comes in a wrapper with its own magic number. */
 export const isBitcode = (extent: Extent): boolean =>
   ['4243c0de', 'dec0170b'].includes(readExtent(extent, 0, 4).toString('hex'));
 
@@ -29,23 +30,21 @@ export function binaryKind(file: string): BinaryKind | undefined {
     if (text.slice(header, header + 4) !== 'PE\0\0' || header + 24 > head.length) return undefined;
     return head.readUInt16LE(header + 22) & 0x2000 ? 'shared' : 'program';
   }
-  const type = elfHeader(whole)?.type;
-  if (type === 1) return 'object';
-  if (type === 2) return 'program';
-  // A position-independent program has the type of a shared library.
-  if (type === 3) return /\.so(\.|$)/.test(file) ? 'shared' : 'program';
-  return undefined;
+  const elf = elfHeader(whole);
+  if (elf?.type === ET_DYN) return isPie(whole, elf) ? 'program' : 'shared';
+  return elf && ELF_KINDS[elf.type];
 }
 
+/** Whether it is an executable or a shared library. */
 export const isLinked = (file: string): boolean => /^(program|shared)$/.test(binaryKind(file) ?? '');
 
-/** Whether a program or library names this folder where the loader looks: in an RPATH, or a library's path. */
+/** Whether the folder occurs in an RPATH of this binary, or in the path of a library that it needs. */
 export function loadsFrom(file: string, folder: string): boolean {
   const names = elfSection(wholeFile(file), '.dynstr') ?? machOHeader(wholeFile(file))?.loadCommands;
   return names !== undefined && readExtent(names).includes(folder);
 }
 
-/** What `objcopy --only-keep-debug` leaves of a program has its headers, and none of its code. */
+/** The output of `objcopy --only-keep-debug` has a program's headers, but none of its code. */
 export function isDebugFile(file: string): boolean {
   const code = elfSections(wholeFile(file)).filter(({ isCode, span }) => isCode && span > 0);
   return code.length > 0 && code.every(({ size }) => size === 0);

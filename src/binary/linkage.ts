@@ -1,62 +1,224 @@
-// What an ELF file needs from the system that it runs on, and what it offers to others.
+// What an ELF file needs from the system that it runs on, what it exports, and how it is hardened. Linked files are read
+// through their program headers, as the loader reads them. Checks rest on these answers, so a file that cannot be read
+// completely is an error, and never an empty answer.
 import { Failure } from '../base/diagnostic.js';
+import { isFile } from '../system/files.js';
 import { isLinked } from './binaries.js';
-import { elfHeader } from './elf.js';
-import { wholeFile } from './extents.js';
-import type { Environment } from '../system/host.js';
-import { tellingLines } from '../system/logs.js';
-import { ask } from '../system/processes.js';
+import {
+  DT,
+  dynamicTags,
+  elfHeader,
+  elfSections,
+  elfSegments,
+  elfSymbols,
+  ET_DYN,
+  PT_INTERP,
+  PT_LOAD,
+  PT_NOTE,
+  type ElfHeader,
+  type ElfSegment,
+} from './elf.js';
+import { numberReader, readExtent, textAt, wholeFile, type Extent } from './extents.js';
 
-export interface Linkage {
-  /** All that readelf printed. */
-  text: string;
+/** What the loader needs in order to find a file's libraries. */
+export interface Dependencies {
   libraries: string[];
-  /** Such as `GLIBC_2.34`. */
-  versions: string[];
+  /** DT_RUNPATH, or DT_RPATH if there is none. */
   runPaths: string[];
+  /** True for DT_RUNPATH, which comes after LD_LIBRARY_PATH and applies only to direct dependencies. */
+  hasRunpath: boolean;
   interpreter: string | undefined;
-  /** The size of each symbol that other files can bind to. One that has a version is named with it. */
-  exports: Map<string, string>;
-  /** Without their versions. */
-  imports: Set<string>;
-  /** Its start-up code is glibc's, which leaves a note in every program. */
-  usesGlibc: boolean;
 }
+
+export interface Linkage extends Dependencies {
+  /** The symbol versions that it requires, such as `GLIBC_2.34`. */
+  versions: string[];
+  /** The size of each exported symbol that has no version. */
+  exports: Map<string, number>;
+  /** Each undefined symbol, and whether it asks for a version. */
+  imports: Map<string, boolean>;
+  /** Its startup code is glibc's, which leaves an ABI note in every program. */
+  usesGlibc: boolean;
+  hardening: Record<
+    'pie' | 'noExecStack' | 'relro' | 'bindNow' | 'branchProtection' | 'shadowStack',
+    boolean
+  >;
+}
+
+const [PT_GNU_STACK, PT_GNU_RELRO, SHT_SYMTAB, SHT_DYNSYM] = [0x6474e551, 0x6474e552, 2, 11];
+const [DF_BIND_NOW, DF_1_NOW, VER_FLG_WEAK, NT_GNU_ABI_TAG, NT_GNU_PROPERTY_TYPE_0] = [8, 1, 2, 1, 5];
+/** By machine: the GNU property whose bit 0 is IBT or BTI. On x86, bit 1 is SHSTK. */
+const [X86_FEATURES, AARCH64_FEATURES] = [0xc0000002, 0xc0000000];
+const FEATURE_PROPERTY: Record<number, number> = { 3: X86_FEATURES, 62: X86_FEATURES, 183: AARCH64_FEATURES };
+const LONGEST_STRING = 1 << 17;
 
 export const isElfImage = (file: string): boolean =>
   isLinked(file) && elfHeader(wholeFile(file)) !== undefined;
 
-/** For an object too. `subject` is what an error says cannot be checked. */
-export async function linkageOf(file: string, env: Environment, subject = file): Promise<Linkage> {
-  const table = isLinked(file) ? '--dyn-syms' : '--syms';
-  const {
-    status,
-    stdout: text,
-    stderr,
-  } = await ask(['readelf', '-hldnVW', table, file], {
-    env: { ...env, LC_ALL: 'C' },
-  });
-  if (status !== 0) {
-    const message = `${subject} cannot be checked, as readelf ended with status ${status}.`;
-    throw new Failure(
-      'tool-missing',
-      message,
-      'Install it: on Debian, the package binutils.',
-      tellingLines(stderr),
-    );
+export const dependenciesOf = (file: string): Dependencies =>
+  parsing(file, file, (elf) => elf.dependencies());
+
+/** Also takes an object file. `label` names the file in an error. */
+export const linkageOf = (file: string, label = file): Linkage =>
+  parsing(file, label, (elf) => elf.linkage());
+
+/** A read past the end of a table throws a RangeError. */
+function parsing<T>(file: string, label: string, parse: (elf: LinkageReader) => T): T {
+  const header = isFile(file) ? elfHeader(wholeFile(file)) : undefined;
+  try {
+    if (header) return parse(new LinkageReader(wholeFile(file), header));
+  } catch (cause) {
+    if (!(cause instanceof RangeError)) throw cause;
   }
-  const all = (pattern: RegExp) => [...text.matchAll(pattern)].map(([, found = '']) => found);
-  const symbols = [...text.matchAll(/^ *\d+: \w+ +(\w+) \w+ +(?:GLOBAL|WEAK) +DEFAULT +(\w+) (\S+)/gm)].map(
-    ([, size = '', section, name = '']) => ({ name, size, isDefined: section !== 'UND' }),
+  throw new Failure(
+    'binary-unreadable',
+    `${label} is not a complete ELF file, so pgokit cannot check its libraries and its hardening.`,
+    'Look for a build step that truncates or overwrites it.',
   );
-  return {
-    text,
-    libraries: all(/\(NEEDED\).*?\[(.*)\]$/gm),
-    versions: all(/Name: (\S+) +Flags: none +Version/g),
-    runPaths: all(/\(R(?:UN)?PATH\).*?\[(.*)\]$/gm).flatMap((list) => list.split(':')),
-    interpreter: all(/\[Requesting program interpreter: (.*)\]$/gm)[0],
-    exports: new Map(symbols.flatMap(({ name, size, isDefined }) => (isDefined ? [[name, size]] : []))),
-    imports: new Set(symbols.flatMap(({ name, isDefined }) => (isDefined ? [] : name.replace(/@.*/, '')))),
-    usesGlibc: text.includes('NT_GNU_ABI_TAG'),
-  };
 }
+
+class LinkageReader {
+  private readonly read;
+  private readonly segments: ElfSegment[];
+  private readonly tags: Map<number, number[]>;
+
+  constructor(
+    private readonly whole: Extent,
+    private readonly header: ElfHeader,
+  ) {
+    this.read = numberReader(header);
+    this.segments = elfSegments(whole, header);
+    const isCut = this.segments.some(({ offset, size }) => size > 0 && offset + size > whole.size);
+    if (isCut || this.segments.length < header.segmentTable.rows) throw new RangeError('truncated');
+    this.tags = dynamicTags(this.segments, header);
+  }
+
+  dependencies(): Dependencies {
+    const strings = (tag: number) =>
+      (this.tags.get(tag) ?? []).map((at) => textAt(this.table(DT.STRTAB, LONGEST_STRING, at), 0));
+    const hasRunpath = this.tags.has(DT.RUNPATH);
+    const interpreter = this.segment(PT_INTERP);
+    return {
+      libraries: strings(DT.NEEDED),
+      runPaths: strings(hasRunpath ? DT.RUNPATH : DT.RPATH).flatMap((list) => list.split(':')),
+      hasRunpath,
+      interpreter: interpreter && textAt(readExtent(interpreter), 0),
+    };
+  }
+
+  linkage(): Linkage {
+    const [table, names] = this.symbolTable();
+    const symbols = elfSymbols(table, this.header);
+    const versionIndexes = this.table(DT.VERSYM, 2 * symbols.length);
+    const [exports, imports] = [new Map<string, number>(), new Map<string, boolean>()];
+    for (const [index, { nameAt, size, isPublic, isDefined }] of symbols.entries()) {
+      if (!isPublic) continue;
+      // The indexes 0 and 1 mean "no version". The top bit hides a version from the linker.
+      const hasVersion = versionIndexes.length > 0 && (this.read(versionIndexes, 2 * index, 2) & 0x7fff) > 1;
+      if (!isDefined) imports.set(textAt(names, nameAt), hasVersion);
+      else if (!hasVersion) exports.set(textAt(names, nameAt), size);
+    }
+    const notes = this.gnuNotes();
+    const property = FEATURE_PROPERTY[this.header.machine];
+    const features = this.property(notes.get(NT_GNU_PROPERTY_TYPE_0), property);
+    return {
+      ...this.dependencies(),
+      versions: this.requiredVersions(names),
+      exports,
+      imports,
+      usesGlibc: notes.has(NT_GNU_ABI_TAG),
+      hardening: {
+        pie: this.header.type === ET_DYN,
+        noExecStack: this.segment(PT_GNU_STACK)?.isExecutable === false,
+        relro: this.segment(PT_GNU_RELRO) !== undefined,
+        bindNow:
+          this.tags.has(DT.BIND_NOW) ||
+          ((this.value(DT.FLAGS) & DF_BIND_NOW) | (this.value(DT.FLAGS_1) & DF_1_NOW)) !== 0,
+        branchProtection: (features & 1) !== 0,
+        shadowStack: property === X86_FEATURES && (features & 2) !== 0,
+      },
+    };
+  }
+
+  private segment(type: number): ElfSegment | undefined {
+    return this.segments.find((segment) => segment.type === type);
+  }
+
+  private value(tag: number): number {
+    return this.tags.get(tag)?.[0] ?? 0;
+  }
+
+  /** Part of the table that a dynamic tag points to. Empty if the file has no such tag. */
+  private table(tag: number, length: number, start = 0): Buffer {
+    if (!this.tags.has(tag)) return Buffer.alloc(0);
+    const at = this.value(tag) + start;
+    const holder = this.segments.find(
+      ({ type, address, size }) => type === PT_LOAD && at >= address && at < address + size,
+    );
+    if (!holder) throw new RangeError('address outside the file');
+    return readExtent(holder, at - holder.address, length);
+  }
+
+  /** The dynamic symbols and their names, or for an object file all its symbols. */
+  private symbolTable(): [table: Buffer, names: Buffer] {
+    const sections = elfSections(this.whole);
+    if (this.segments.length === 0) {
+      const table = sections.find(({ type }) => type === SHT_SYMTAB);
+      const names = sections[table?.link ?? -1];
+      if (!table || !names) throw new RangeError('no symbol table');
+      return [readExtent(table), readExtent(names)];
+    }
+    // No tag gives the table's size. Without section headers, it ends where the next table begins.
+    const gaps = [DT.STRTAB, DT.VERSYM, DT.VERDEF, DT.VERNEED, DT.HASH, DT.GNU_HASH]
+      .map((tag) => this.value(tag) - this.value(DT.SYMTAB))
+      .filter((gap) => gap > 0);
+    const size = sections.find(({ type }) => type === SHT_DYNSYM)?.size ?? Math.min(...gaps);
+    return [this.table(DT.SYMTAB, size), this.table(DT.STRTAB, this.value(DT.STRSZ))];
+  }
+
+  /** A linked list with a row for each library, each of which heads a list of that library's versions. */
+  private requiredVersions(names: Buffer): string[] {
+    const [{ read }, table] = [this, this.table(DT.VERNEED, LONGEST_STRING)];
+    const versions: string[] = [];
+    const follow = (at: number, count: number, visit: (row: number) => void) => {
+      for (let [row, left] = [at, Math.min(count, table.length)]; left > 0; left--) {
+        visit(row);
+        row += read(table, row + 12, 4) || table.length;
+      }
+    };
+    follow(0, this.value(DT.VERNEEDNUM), (library) =>
+      follow(library + read(table, library + 8, 4), read(table, library + 2, 2), (row) => {
+        if (!(read(table, row + 4, 2) & VER_FLG_WEAK)) versions.push(textAt(names, read(table, row + 8, 4)));
+      }),
+    );
+    return versions;
+  }
+
+  /** The content of each note whose owner is GNU, by its type. */
+  private gnuNotes(): Map<number, Buffer> {
+    const notes = new Map<number, Buffer>();
+    for (const segment of this.segments.filter(({ type }) => type === PT_NOTE)) {
+      const [bytes, alignment] = [readExtent(segment), segment.alignment === 8 ? 8 : 4];
+      for (let at = 0; at + 12 <= bytes.length;) {
+        const start = roundUp(at + 12 + this.read(bytes, at, 4), alignment);
+        const end = start + this.read(bytes, at + 4, 4);
+        if (textAt(bytes, at + 12) === 'GNU')
+          notes.set(this.read(bytes, at + 8, 4), bytes.subarray(start, end));
+        at = roundUp(end, alignment);
+      }
+    }
+    return notes;
+  }
+
+  private property(note: Buffer = Buffer.alloc(0), type: number | undefined): number {
+    for (
+      let at = 0;
+      at + 12 <= note.length;
+      at += 8 + roundUp(this.read(note, at + 4, 4), this.header.wordSize)
+    )
+      if (this.read(note, at, 4) === type) return this.read(note, at + 8, 4);
+    return 0;
+  }
+}
+
+const roundUp = (value: number, step: number) => Math.ceil(value / step) * step;

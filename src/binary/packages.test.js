@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { codeDigest } from './code-digest.ts';
+import { codeId } from './code-id.ts';
 import { binariesIn } from './packages.ts';
 
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'pgokit-packages-'));
@@ -20,6 +20,9 @@ test.each([
   ['a.tar.xz', 'tar cJf a.tar.xz root'],
   ['a.whl', 'python3 -m zipfile -c a.whl root'],
   ['a.deb', 'dpkg-deb --build root a.deb'],
+  ['a64.zip', `python3 -c "import zipfile as z; z.ZIP64_LIMIT = 0; z.main(['-c', 'a64.zip', 'root'])"`],
+  ['app.xz', 'xz <root/bin/app >app.xz'],
+  ['app.bz2', 'bzip2 <root/bin/app >app.bz2'],
   ['app.gz', 'gzip <root/bin/app >app.gz'],
 ])(
   'the stripped program in %s has the code of the one that was built, and of no other',
@@ -27,12 +30,14 @@ test.each([
     sh(pack);
     const members = await open(name);
     expect(members.map((member) => path.basename(member.name))).toEqual(['app']);
-    expect(codeDigest(members[0].file)).toBe(codeDigest(path.join(folder, 'app1')));
-    expect(codeDigest(members[0].file)).not.toBe(codeDigest(path.join(folder, 'app2')));
+    expect(codeId(members[0].file)).toBe(codeId(path.join(folder, 'app1')));
+    expect(codeId(members[0].file)).not.toBe(codeId(path.join(folder, 'app2')));
   },
 );
 
 test('a package that is cut short cannot be opened', async () => {
-  sh('tar czf b.tgz root && python3 -m zipfile -c b.zip root && truncate -s 300 b.tgz b.zip');
-  expect([await open('b.tgz'), await open('b.zip')]).toEqual([undefined, undefined]);
+  sh(`tar czf b.tgz root && tar cJf b.txz root && python3 -m zipfile -c b.zip root && truncate -s 300 b.tgz b.txz b.zip
+    tar cf b.tar root/bin/app && truncate -s 2000 b.tar && gzip -k b.tar`);
+  for (const name of ['b.tgz', 'b.txz', 'b.zip', 'b.tar', 'b.tar.gz'])
+    expect(await open(name), name).toBeUndefined();
 });

@@ -1,76 +1,107 @@
-// Finds what a build made.
+// Searches a private copy for the files that its build made, and decides which of them are the artifacts.
 import path from 'node:path';
 import { globSync } from 'tinyglobby';
 import { unique } from '../base/collections.js';
-import { Failure, UsageFailure } from '../base/diagnostic.js';
-import { listSome } from '../base/wording.js';
+import { UsageFailure } from '../base/diagnostic.js';
 import { binaryKind, isDebugFile, isLinked } from '../binary/binaries.js';
-import { isFile, isSymlink, listFolder, realPath, statOf } from '../system/files.js';
 import { packageKind } from '../binary/packages.js';
+import type { Ledger } from '../intercept/ledger.js';
+import { readFolder } from '../system/file-names.js';
+import { isFile, listFolder, realPath, statOf } from '../system/files.js';
 import { withSlashes } from '../system/platform.js';
-import { isBinary, isPackageName } from '../workspace/build-output.js';
-import { possibleProducts } from '../workspace/new-files.js';
+import { isPackageName, mayBeBinary } from '../workspace/build-output.js';
+import type { FolderItem } from '../workspace/manifest.js';
 import { cameWithSnapshot, type Snapshot } from '../workspace/snapshot.js';
-import type { Build } from './builder.js';
+import type { Tree } from '../workspace/tree.js';
+
+export interface BuiltTree {
+  tree: Tree;
+  ledger: Ledger;
+  /** What the tree held before the build. Undefined for a build in the user's own tree. */
+  snapshot?: Snapshot;
+}
+
+/** Names in the tree. */
+export interface NewFiles {
+  /** Programs, shared libraries and archives, and the symlinks to them. */
+  binaries: string[];
+  /** The output of `objcopy --only-keep-debug`. */
+  debugFiles: string[];
+  /** Wheels and Debian packages, those nearest to the root first. */
+  packages: string[];
+}
 
 const SCRATCH_FOLDERS = /^(\.git|\.dub|CMakeFiles|meson-private|obj\.target)$/;
-/** Cargo links programs here, and then gives the wanted ones a second name in the folder above. */
+/** Cargo links programs in these folders, and then hard-links the requested ones into the parent folder. */
 const isCargoInternal = (folder: string) =>
   /^(deps|build|incremental)$/.test(path.basename(folder)) &&
   statOf(path.join(folder, '../.fingerprint')) !== undefined;
 
-/** What a package manager puts here is not the build's work, unless the build has linked a file of that name. */
+/** What a package manager installs here is not the build's work, unless the build linked a file of that name. */
 const isForDependencies = (folder: string) =>
   /^(node_modules|site-packages)$/.test(path.basename(folder)) || isFile(path.join(folder, 'pyvenv.cfg'));
 
-/** The files in a copy that did not come with the snapshot. */
-function newFiles(
-  { root, tree, ledger }: Build,
-  snapshot: Snapshot,
-  isWanted: (file: string) => boolean,
-): string[] {
-  const dependencies: string[] = [];
-  const enter = (folder: string) => {
-    if (isForDependencies(folder)) dependencies.push(folder + path.sep);
-    return !SCRATCH_FOLDERS.test(path.basename(folder)) && !isCargoInternal(folder);
+/** Whether the file, or the target of the symlink, came with the project and is unchanged. */
+export const isOldFile = ({ tree, snapshot }: BuiltTree, name: string): boolean =>
+  snapshot !== undefined && cameWithSnapshot(snapshot, tree.root, tree.name(realPath(tree.path(name))));
+
+export function findNewFiles(site: BuiltTree): NewFiles {
+  const { tree, ledger, snapshot } = site;
+  const baseNames = (steps: { output: string }[]) =>
+    new Set(steps.map(({ output }) => path.basename(output)));
+  const [written, linked] = [baseNames(ledger.succeeded()), baseNames(ledger.links())];
+  const names: string[] = [];
+  const visit = (folder: string, known: FolderItem | undefined, inDependencies: boolean) => {
+    for (const entry of readFolder(folder)) {
+      const { name } = entry;
+      const [file, item] = [folder + path.sep + name, known?.entries.get(name)];
+      if (entry.isDirectory()) {
+        if (SCRATCH_FOLDERS.test(name) || isCargoInternal(file)) continue;
+        visit(file, item?.type === 'folder' ? item : undefined, inDependencies || isForDependencies(file));
+        continue;
+      }
+      // The project's sources and data are skipped by name, since a `stat` of each can take longer than the build.
+      const isData =
+        item?.type === 'file' && !mayBeBinary(name, item.mode) && !isPackageName(name) && !written.has(name);
+      if ((isData && entry.isFile()) || /\.(o|obj)$/.test(name) || (inDependencies && !linked.has(name)))
+        continue;
+      const isWanted =
+        isPackageName(name) || (isReadable(file) && (binaryKind(file) ?? 'object') !== 'object');
+      if (isWanted && tree.holds(realPath(file))) names.push(tree.name(file));
+    }
   };
-  const outputs = ledger.succeeded().map(({ output }) => output);
-  const linked = new Set(ledger.links().map(({ output }) => path.basename(output)));
-  return possibleProducts(snapshot, root, outputs, enter)
-    .filter(
-      (file) => linked.has(path.basename(file)) || !dependencies.some((folder) => file.startsWith(folder)),
-    )
-    .filter((file) => isWanted(file) && isFile(file) && tree.holds(realPath(file)))
-    .map((file) => tree.name(file))
-    .filter((name) => !cameWithSnapshot(snapshot, root, tree.name(realPath(tree.path(name)))))
-    .sort();
-}
-
-/** Its programs, libraries and archives. */
-export const builtBinaries = (build: Build, snapshot: Snapshot): string[] =>
-  newFiles(build, snapshot, (file) => !/\.(o|obj)$/.test(file) && isBinary(file, statOf(file)?.mode ?? 0));
-
-/** What it has split from its programs with `objcopy --only-keep-debug`. */
-export const builtDebugFiles = (build: Build, snapshot: Snapshot): string[] =>
-  newFiles(build, snapshot, (file) => !/\.(o|obj)$/.test(file) && isLinked(file) && isDebugFile(file));
-
-/** Its wheels and Debian packages, the nearest to the root first. Debian's tools leave theirs above the root. */
-export function builtPackages(build: Build, snapshot: Snapshot): string[] {
-  const above = listFolder(path.dirname(build.root)).map((name) => `../${name}`);
+  visit(tree.root, snapshot?.root, false);
+  const made = names.filter((name) => !isOldFile(site, name)).sort();
+  // Debian's tools leave their packages above the root. pip's cache may be a hidden folder of the project.
+  const above = listFolder(path.dirname(tree.root)).map((name) => `../${name}`);
   const depth = (name: string) => name.split('/').length;
-  // pip keeps wheels in its cache, which may be a hidden folder of the project.
-  const inside = newFiles(build, snapshot, isPackageName).filter((name) => !/(^|\/)\./.test(name));
-  return [...above.filter(isPackageName), ...inside]
-    .filter((name) => packageKind(build.tree.path(name)))
-    .sort((a, b) => depth(a) - depth(b));
+  return {
+    // Build caches hold archives too, but under names that no linker would accept.
+    binaries: made.filter(
+      (name) => !isPackageName(name) && mayBeBinary(name, statOf(tree.path(name))?.mode ?? 0),
+    ),
+    debugFiles: made.filter((name) => isLinked(tree.path(name)) && isDebugFile(tree.path(name))),
+    packages: [...above, ...made.filter((name) => !/(^|\/)\./.test(name))]
+      .filter((name) => isPackageName(name) && packageKind(tree.path(name)))
+      .sort((a, b) => depth(a) - depth(b)),
+  };
 }
 
-/** The programs and shared libraries, with the links to them. For a project that has none, its archives. */
-export function defaultArtifacts(build: Build, snapshot: Snapshot): string[] {
-  const tools = new Set(build.ledger.succeeded().flatMap(({ purpose, output }) => (purpose ? output : [])));
-  const built = builtBinaries(build, snapshot).filter((name) => !tools.has(name));
-  const linked = built.filter((name) => isLinked(build.tree.path(name)));
-  return linked.length > 0 ? linked : built.filter((name) => binaryKind(build.tree.path(name)) === 'archive');
+/** A build may leave a file that even its owner cannot read. */
+const isReadable = (file: string) => ((statOf(file)?.mode ?? 0) & 0o400) !== 0;
+
+/** The programs and shared libraries other than the build's own tools. For a project that has none, its archives. */
+export function mainBinaries({ tree, ledger }: BuiltTree, { binaries }: NewFiles): string[] {
+  const tools = new Set(ledger.succeeded().flatMap(({ purpose, output }) => (purpose ? output : [])));
+  const built = binaries.filter((name) => !tools.has(name));
+  const linked = built.filter((name) => isLinked(tree.path(name)));
+  return linked.length > 0 ? linked : built;
+}
+
+/** What is delivered when `artifacts` is not set. The inventory then drops each file that a package already holds. */
+export function defaultArtifacts(site: BuiltTree, found: NewFiles): string[] {
+  const isWanted = (name: string) => found.packages.length === 0 || isLinked(site.tree.path(name));
+  return [...found.packages, ...mainBinaries(site, found).filter(isWanted)];
 }
 
 export function checkArtifactGlobs(globs: readonly string[] = []): void {
@@ -85,47 +116,11 @@ export function checkArtifactGlobs(globs: readonly string[] = []): void {
   );
 }
 
-/** Files that match a glob, and all that a matching folder holds. Links to files count as files. */
+/** The files that match a glob, and all files in a matching folder. A symlink to a file counts as a file. */
 export function matchFiles(globs: readonly string[], cwd: string): string[] {
-  const [excluded, wanted] = [
-    globs.filter((glob) => glob.startsWith('!')),
-    globs.filter((glob) => !glob.startsWith('!')),
-  ];
-  // A name such as `app[1]` or `lib(x).so` may be meant as it is written.
-  const literal = wanted
-    .filter((glob) => isFile(path.resolve(cwd, glob)))
+  // A name such as `app[1]` or `lib(x).so` may be meant literally.
+  const literal = globs
+    .filter((glob) => !glob.startsWith('!') && isFile(path.resolve(cwd, glob)))
     .map((glob) => withSlashes(path.normalize(glob)));
-  const matched = globSync([...wanted, ...excluded], { cwd, dot: true, ignore: ['**/.git/**'] });
-  return unique([...literal, ...matched]).sort();
-}
-
-export function findArtifacts(
-  build: Build,
-  snapshot: Snapshot,
-  globs: readonly string[] | undefined,
-): string[] {
-  const missing = globs?.find((glob) => !glob.startsWith('!') && matchFiles([glob], build.root).length === 0);
-  const names = globs ? matchFiles(globs, build.root) : defaultArtifacts(build, snapshot);
-  if (missing === undefined && names.length > 0) return names;
-  throw noArtifacts(build, snapshot, missing);
-}
-
-/** `glob` is undefined for the default artifacts. `old` are its matches that were there before the build. */
-export function noArtifacts(
-  build: Build,
-  snapshot: Snapshot,
-  glob?: string,
-  old: readonly string[] = [],
-): Failure {
-  const made = [...builtPackages(build, snapshot), ...defaultArtifacts(build, snapshot)].filter(
-    (name) => !isSymlink(build.tree.path(name)),
-  );
-  const problem =
-    glob === undefined ? 'left no program or library' : `made nothing that matches the artifact ${glob}`;
-  return new Failure(
-    'no-artifacts',
-    `The ${build.name} build ${problem}.${old.length > 0 ? ` ${listSome(old)} was there before it.` : ''}`,
-    'Correct `artifacts`.',
-    made.length > 0 ? `It made:\n${made.slice(0, 10).join('\n')}` : undefined,
-  );
+  return unique([...literal, ...globSync(globs, { cwd, dot: true, ignore: ['**/.git/**'] })]).sort();
 }

@@ -25,12 +25,16 @@ import { layersFor, type BuildSite } from './layers.js';
 import type { BuildPlan } from './spec.js';
 import { recipeEnvironment } from '../recipe/recipe.js';
 import { routingAdvice } from './routing-advice.js';
+import { Inventory } from './inventory.js';
+import type { Snapshot } from '../workspace/snapshot.js';
 
 export interface BuildSetup extends BuildSite {
   /** For what build tools keep outside the tree. */
   toolFolder: string;
   env: Environment;
   ledger: Ledger;
+  /** What a private copy was made from. */
+  snapshot?: Snapshot;
   /** The builder's own layers, outside those of the spec. */
   outer: readonly Layer[];
   /** For its progress: the compiles of an earlier build, or their number. */
@@ -64,12 +68,14 @@ export async function openBuild(context: Context, plan: BuildPlan, setup: BuildS
     ledger: ledger.writeTo(context.ledgerFile(`${name}.jsonl`)),
     onEntry: progressOf(name, setup.earlier, context.emit),
   });
+  const inventory = new Inventory(context, { name, tree, ledger, snapshot: setup.snapshot });
   let isOpen = true;
   const close = () => {
     ledger.close();
     if (!isOpen) return;
     isOpen = false;
     interception.close();
+    inventory.close();
     setup.onClose();
   };
   context.defer(close);
@@ -83,6 +89,7 @@ export async function openBuild(context: Context, plan: BuildPlan, setup: BuildS
     root: tree.root,
     tree,
     ledger,
+    inventory,
     seconds: 0,
     instrumentation,
     tookFlags,

@@ -5,6 +5,7 @@ import type { Guard } from '../guard/trace.js';
 import type { Ledger } from '../intercept/ledger.js';
 import type { Environment } from '../system/host.js';
 import type { Tree } from '../workspace/tree.js';
+import type { Inventory } from './inventory.js';
 import type { BuildPlan, BuildRequest } from './spec.js';
 
 export { buildName, type BuildRequest as BuildSpec } from './spec.js';
@@ -22,6 +23,8 @@ export interface Build extends Pick<BuildPlan, 'spec' | 'profile'> {
   input?: string;
   tree: Tree;
   ledger: Ledger;
+  /** Its binaries and artifacts. Empty for a build in place, which delivers nothing. */
+  inventory: Inventory;
   /** How long it took to make in a private copy, even if an earlier run made it. 0 for a build in place. */
   seconds: number;
   instrumentation: Instrumentation | undefined;

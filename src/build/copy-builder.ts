@@ -205,7 +205,7 @@ export class CopyBuilder implements Builder {
           seconds,
         }),
       });
-      build = await withOwnLibraries(build);
+      build = withOwnLibraries(build);
     } catch (cause) {
       build?.close();
       copies.taken.delete(slot);
@@ -217,6 +217,8 @@ export class CopyBuilder implements Builder {
       copies.baseline = build;
       this.resumption.dependOn({ 'a compiler': compilersIn(build.ledger) });
     }
+    // This comes after markHostTools, because build tools are not delivered.
+    await build.inventory.list();
     return build;
   }
 
@@ -264,6 +266,7 @@ export class CopyBuilder implements Builder {
     const build = await openBuild(context, plan, {
       ...{ tree, slot, env, ledger, learned },
       reuse: this.shortcuts.reuse?.layers(plan, tree),
+      snapshot,
       toolFolder: folder,
       profileFolder: state.privateFolder('profiles', slot),
       guard: containment?.guard(tree.root),

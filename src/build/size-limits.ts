@@ -1,13 +1,9 @@
-// How large a build's artifacts are, and how near to what their formats allow.
+// Measures a build's artifacts against the size limits of their file formats.
 import { Failure } from '../base/diagnostic.js';
 import { describeBytes } from '../base/wording.js';
-import type { Config } from '../config/schema.js';
-import { binaryKind, isLinked } from '../binary/binaries.js';
-import { fileHolds, isFile, isSymlink, readRange, statOf } from '../system/files.js';
+import { isLinked } from '../binary/binaries.js';
+import { fileHolds, isFile, readRange, statOf } from '../system/files.js';
 import { readImage } from '../binary/images.js';
-import { isPackageName } from '../workspace/build-output.js';
-import type { Snapshot } from '../workspace/snapshot.js';
-import { defaultArtifacts, matchFiles } from './artifacts.js';
 import { buildName, type Build, type BuildSpec } from './builder.js';
 import type { Context } from '../context/context.js';
 
@@ -26,22 +22,11 @@ const NEAR = 0.8;
 /** A PDB has at most this many pages, whose size its header gives. */
 const PDB_PAGES = 2 ** 20;
 
-/** The artifacts that instrumentation makes larger. */
-export function binaryArtifacts(config: Config, build: Build, snapshot: Snapshot): string[] {
-  const binaries = (names: string[]) =>
-    names.filter(
-      (name) =>
-        binaryKind(build.tree.path(name)) && !isPackageName(name) && !isSymlink(build.tree.path(name)),
-    );
-  const named = binaries(matchFiles(config.artifacts ?? [], build.root));
-  return named.length > 0 ? named : binaries(defaultArtifacts(build, snapshot));
-}
-
 const sizeOf = (file: string) => statOf(file)?.size ?? 0;
 
 export function measureLimits(
-  { tree }: Build,
-  artifacts: readonly string[],
+  { tree, inventory }: Build,
+  artifacts = inventory.mainFiles(),
 ): { largest: Extreme; near: Limit[] } {
   const files: Extreme[] = [];
   const limits: Limit[] = [];
@@ -82,7 +67,7 @@ const OVERFLOWS = [
   'LNK1248',
 ];
 
-/** Whether that is why this build failed. */
+/** Whether this build failed because it exceeded such a limit. */
 export function overflowed({ logFile }: Context, spec: BuildSpec, cause: unknown): boolean {
   const log = logFile(`${buildName(spec)}.log`);
   return (

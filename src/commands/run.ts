@@ -158,16 +158,14 @@ export async function endRun(
 ): Promise<void> {
   const { builder, baseline } = reference;
   Object.assign(result, measured);
-  const { build, products } =
+  const { build } =
     !measured || isWorthDelivering(measured, context.report, minSpeedup)
       ? candidate
       : reference.baselineRuns.tested;
   const trained = profile === undefined ? context.config.train : [];
-  const { diagnostics, ...earned } = claimFor(candidate.findings, candidate.products, trained);
+  const { diagnostics, ...earned } = claimFor(candidate.findings, candidate.build.inventory, trained);
   diagnostics.forEach(context.report);
-  const handed = await context.stage('deliver', () =>
-    deliver(context, delivery, { build, products }, earned),
-  );
+  const handed = await context.stage('deliver', () => deliver(context, delivery, build, earned));
   Object.assign(result, { delivered: build.spec.purpose, ...handed, earlierDelivery: undefined });
   // Only now has the profile passed every check, so only now may it replace one that the user relies on.
   if (profile === undefined) saveProfile(candidate.profile, context.state.subfolder('profile'));

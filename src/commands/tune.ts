@@ -83,12 +83,9 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
       record.save(verdicts, judges.names());
     }
     tournament = new Tournament(candidates, { ...context, onVerdict }, trialLimits);
-    const { profile, findings, products } = await tournament.open(
-      record.earlier?.verdicts ?? [],
-      interruption,
-    );
+    const { profile, findings, build } = await tournament.open(record.earlier?.verdicts ?? [], interruption);
     // The user should hear of a workload that runs the wrong program before the long search, not after it.
-    claimFor(findings, products, config.train)
+    claimFor(findings, build.inventory, config.train)
       .diagnostics.filter(({ id }) => id === 'workload-ran-nothing')
       .forEach(report);
     const lastMeasuring = Math.max(

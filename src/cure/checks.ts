@@ -20,8 +20,7 @@ export interface TrialCheck {
 export function checksFor({ config }: Context, reference: Reference, fault: Fault): TrialCheck[] {
   const kind = failureKind(fault);
   if (kind === 'build') return [];
-  const underTest = (context: Context, build: Build) =>
-    reference.baselineRuns.underTest(context, build, reference.builder.snapshot);
+  const underTest = (context: Context, build: Build) => reference.baselineRuns.underTest(context, build);
   if (kind === 'test') {
     const prepare: TrialCheck['prepare'] = (context, build) => {
       const tested = underTest(context, build);

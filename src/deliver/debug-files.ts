@@ -1,25 +1,23 @@
-// The debug info that a build keeps outside a program, and where a debugger looks for it once the program is delivered.
+// Finds the debug info that a build keeps outside a binary, and gives it the place in the delivery where a debugger looks.
 import path from 'node:path';
 import { groupBy } from '../base/collections.js';
 import { note, warning } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { binaryKind, objectsIn } from '../binary/binaries.js';
+import { binaryKind } from '../binary/binaries.js';
+import { splitUnitsIn } from '../binary/dwarf.js';
 import { elfSection } from '../binary/elf.js';
 import { readExtent, textAt, wholeFile } from '../binary/extents.js';
-import { fileSha256, isFile, statOf, walk } from '../system/files.js';
 import { readImage } from '../binary/images.js';
-import { ask } from '../system/processes.js';
-import type { Parcel } from '../workspace/delivery.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
+import { fileSha256, isFile, statOf, walk } from '../system/files.js';
+import type { Parcel } from '../workspace/delivery.js';
 
-/** `isNew` tells the build's own files from those that an earlier build left in the user's tree. */
-export async function debugFilesOf(
-  context: Context,
-  build: Build,
-  binary: Parcel,
-  { isNew, debugFiles }: { isNew: (file: string) => boolean; debugFiles: readonly string[] },
-): Promise<Parcel[]> {
+export function debugFilesOf(context: Context, build: Build, binary: Parcel): Parcel[] {
+  const { tree, inventory } = build;
+  // An earlier build may have left debug files in the user's tree.
+  const isNew = (file: string) => !inventory.isOld(tree.name(file));
+  const debugFiles = inventory.debugFiles.map((name) => tree.path(name));
   if (!binaryKind(binary.file)) return [];
   const folder = path.dirname(binary.file);
   const link = elfSection(wholeFile(binary.file), '.gnu_debuglink');
@@ -35,9 +33,9 @@ export async function debugFilesOf(
     file,
     name: path.join(path.dirname(binary.name), name),
   });
-  // GDB looks for the linked name beside the program and in `.debug`. With no link, the user has to name the file anyway.
+  // GDB looks for the name in .gnu_debuglink beside the program and in `.debug`. Without that section, the user has to name the file anyway.
   const placeStripped = (file: string) => {
-    if (!linked) return { file, name: build.tree.name(file) };
+    if (!linked) return { file, name: tree.name(file) };
     return inReach.includes(file) ? beside(file) : beside(file, linked);
   };
   const whole = [
@@ -47,7 +45,7 @@ export async function debugFilesOf(
     ...(pdb ? [beside(pdb, path.basename(pdb))] : []),
   ].filter(({ file }) => isNew(file));
   if (whole.some(({ file }) => file === packed)) return whole;
-  return [...whole, ...(await splitUnits(context, build, binary, stripped ?? binary.file))];
+  return [...whole, ...dwoFilesOf(context, build, binary, stripped ?? binary.file)];
 }
 
 function buildId(file: string): string | undefined {
@@ -56,24 +54,25 @@ function buildId(file: string): string | undefined {
 }
 
 /**
- * The `.dwo` files of `-gsplit-dwarf`. They stay separate, because GNU's dwp does not know DWARF 5 and LLVM's may hang on GCC's.
- * GDB looks for a unit's name in the folder that it was compiled in, and then in the program's.
+ * The `.dwo` files of `-gsplit-dwarf`, as the skeleton units in `holder` name them. They are not packed, because GNU's dwp
+ * does not know DWARF 5 and LLVM's may hang on GCC's output. GDB looks for each in the folder of its compile, and then in
+ * the program's.
  */
-async function splitUnits(
-  context: Context,
-  { tree }: Build,
-  binary: Parcel,
-  holder: string,
-): Promise<Parcel[]> {
-  const { root, report } = context;
-  const units = await skeletonsIn(holder, context);
+function dwoFilesOf({ root, report }: Context, { tree }: Build, binary: Parcel, holder: string): Parcel[] {
+  const units = splitUnitsIn(holder);
+  if (!units) {
+    const message = `pgokit cannot read the debug info of ${binary.name}, so any .dwo files that it refers to are not delivered.`;
+    const fix = `If it was built with -gsplit-dwarf, have the build pack them into ${binary.name}.dwp, or list them in \`artifacts\`.`;
+    report(warning('debug-info-missing', message, fix));
+    return [];
+  }
   const byName = groupBy(units, ({ name }) => name);
   const [lost, shadows]: [string[], string[]] = [[], []];
   const parcels = units.flatMap(({ folder, name }) => {
     const recorded = path.resolve(tree.root, folder, name);
-    // Debug info names the user's own tree in the place of the copy.
+    // The paths in debug info are those of the user's tree, not of the copy.
     const file = tree.holds(recorded) ? recorded : path.join(tree.root, path.relative(root, recorded));
-    // Any other is of a library that was built elsewhere.
+    // A file outside the tree belongs to a library that was built elsewhere.
     if (!tree.holds(file)) return [];
     if (file !== recorded && [file, recorded].every(isFile) && fileSha256(recorded) !== fileSha256(file))
       shadows.push(tree.name(file));
@@ -94,21 +93,4 @@ async function splitUnits(
     report(note('debug-info-hidden', message, 'Clean your tree before you debug the delivered program.'));
   }
   return parcels;
-}
-
-async function skeletonsIn(
-  file: string,
-  { env, signal }: Context,
-): Promise<{ folder: string; name: string }[]> {
-  if (!objectsIn(file).some((object) => elfSection(object, '.debug_addr'))) return [];
-  const { stdout } = await ask(['readelf', '--debug-dump=info,no-follow-links', '--dwarf-depth=1', file], {
-    env: { ...env, LC_ALL: 'C' },
-    signal,
-  });
-  return stdout.split('Compilation Unit @').flatMap((unit) => {
-    const [folder = '', name] = ['comp_dir', '(?:GNU_)?dwo_name'].map(
-      (attribute) => new RegExp(String.raw`DW_AT_${attribute} *: (?:\(in[^)]*\): )?(.*)`).exec(unit)?.[1],
-    );
-    return name === undefined ? [] : { folder, name };
-  });
 }

@@ -1,33 +1,33 @@
-// From a finished build to `.pgokit/out`.
+// Copies a verified build's artifacts and their debug info to `.pgokit/out`, runs `package`, and checks what that added.
 import path from 'node:path';
 import { Failure, note, warning } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { binaryKind, isDebugFile, isLinked, loadsFrom } from '../binary/binaries.js';
-import { fileHolds, isProgram, isSymlink, walk } from '../system/files.js';
-import { shellCommand } from '../system/host.js';
-import { binariesIn, packageKind, type Member } from '../binary/packages.js';
-import { withSlashes } from '../system/platform.js';
-import { describeArtifact, type Artifact, type Delivery, type Parcel } from '../workspace/delivery.js';
-import { matcher } from '../workspace/survey.js';
+import { binariesIn, packageKind } from '../binary/packages.js';
 import { runCommand } from '../build/build.js';
 import type { Build } from '../build/builder.js';
+import { isLoadable, labelOf } from '../build/inventory.js';
 import { scratchFor, type Context } from '../context/context.js';
-import { debugFilesOf } from './debug-files.js';
+import { fileHolds, isProgram, isSymlink, walk } from '../system/files.js';
+import { shellCommand } from '../system/host.js';
+import { withSlashes } from '../system/platform.js';
+import { refuseInstrumented } from '../verify/binary-checks.js';
 import type { Claim } from '../verify/claim.js';
-import { refuseInstrumented } from '../verify/instrumented.js';
-import type { Products } from '../verify/products.js';
+import { describeArtifact, type Artifact, type Delivery, type Parcel } from '../workspace/delivery.js';
+import { matcher } from '../workspace/survey.js';
+import { debugFilesOf } from './debug-files.js';
 
-/** Returns what was delivered, and the claim as it stands after `package`, which may have changed what was verified. */
+/** Returns what was delivered, and the claim as it stands after `package`, which may have rebuilt what was verified. */
 export async function deliver(
   context: Context,
   delivery: Delivery,
-  { build, products }: { build: Build; products: Products },
+  build: Build,
   claim: Claim,
 ): Promise<Claim & { artifacts: Artifact[] }> {
   const { config, report } = context;
   let changed: string[] = [];
-  products.restore();
-  const parcels = await parcelsOf(context, build, products);
+  build.inventory.restoreLateArtifacts();
+  const parcels = parcelsOf(context, build);
   const artifacts = parcels.map(describeArtifact);
   await delivery.replace(parcels, async () => {
     if (config.package !== undefined) {
@@ -37,13 +37,9 @@ export async function deliver(
         env: { PGOKIT_OUT: delivery.folder },
       };
       await runCommand(context, build, { ...command, role: 'package' });
-      const packaged = await binariesBelow(context, delivery.folder);
-      refuseInstrumented(context, packaged);
-      changed = packaged
-        .filter(({ file, name }) => isLinked(file) && products.code.isOtherVersion(file, name))
-        .map(({ label }) => label);
+      changed = await checkPackaged(context, build, delivery.folder);
     }
-    const tied = products.artifacts
+    const tied = build.inventory.artifacts
       .map((artifact) => artifact.path)
       .filter((name) => needsTree(build, build.tree.path(name)));
     if (tied.length === 0) return undefined;
@@ -58,10 +54,10 @@ export async function deliver(
   return { verified: false, verification, artifacts };
 }
 
-/** The artifacts, and the debug info that goes with them. What was left above the root goes to the top. */
-async function parcelsOf(context: Context, build: Build, products: Products): Promise<Parcel[]> {
+/** The artifacts and their debug info. An artifact from above the root goes to the top of the delivery. */
+function parcelsOf(context: Context, build: Build): Parcel[] {
   const parcels = new Map<string, Parcel>();
-  for (const { path: made, sha256 } of products.artifacts) {
+  for (const { path: made, sha256 } of build.inventory.artifacts) {
     const name = made.replace(/^\.\.\//, '');
     if ((parcels.get(name)?.sha256 ?? sha256) !== sha256)
       throw new Failure(
@@ -74,10 +70,8 @@ async function parcelsOf(context: Context, build: Build, products: Products): Pr
   const isUnwanted = matcher(
     context.config.artifacts?.flatMap((glob) => (glob.startsWith('!') ? glob.slice(1) : [])) ?? [],
   );
-  const isNew = (file: string) => !products.isOld(build.tree.name(file));
-  const made = { isNew, debugFiles: products.debugFiles() };
   for (const binary of [...parcels.values()])
-    for (const { file, name: spelled } of await debugFilesOf(context, build, binary, made)) {
+    for (const { file, name: spelled } of debugFilesOf(context, build, binary)) {
       const name = withSlashes(spelled);
       if (!parcels.has(name) && !isUnwanted(name) && !name.startsWith('../'))
         parcels.set(name, { file, name });
@@ -85,22 +79,32 @@ async function parcelsOf(context: Context, build: Build, products: Products): Pr
   return [...parcels.values()];
 }
 
-/** Also those in packages. */
-async function binariesBelow(context: Context, folder: string): Promise<(Member & { label: string })[]> {
+/** Fails on instrumented code in the delivery. Returns the files that have the name of a built binary, but other code. */
+async function checkPackaged(context: Context, { inventory }: Build, folder: string): Promise<string[]> {
   const { env, signal } = context;
-  const binaries = [];
+  const files = [];
   for (const file of walk(folder)) {
     if (isSymlink(file) || isDebugFile(file)) continue;
     const name = withSlashes(path.relative(folder, file));
     const members = packageKind(file) && (await binariesIn(file, scratchFor(context), { env, signal }));
-    if (members)
-      binaries.push(...members.map((member) => ({ ...member, label: `${member.name} in ${name}` })));
-    else binaries.push({ file, name, label: name });
+    const labelled = members?.map((member) => ({
+      ...member,
+      label: labelOf({ path: member.name, container: name }),
+    }));
+    files.push(...(labelled ?? [{ file, name, label: name }]));
   }
-  return binaries;
+  refuseInstrumented(context, files);
+  const builtNames = new Set(
+    inventory.binaries.filter(isLoadable).map((binary) => path.basename(binary.path)),
+  );
+  return files
+    .filter(
+      ({ file, name }) => builtNames.has(path.basename(name)) && isLinked(file) && !inventory.identify(file),
+    )
+    .map(({ label }) => label);
 }
 
-/** By an RPATH, or as a wrapper script. */
+/** Whether the file refers to the private copy, by an RPATH or as a wrapper script. */
 function needsTree({ root }: Build, file: string): boolean {
   if (isSymlink(file)) return false;
   return binaryKind(file) ? loadsFrom(file, root) : isProgram(file) && fileHolds(file, [root]);

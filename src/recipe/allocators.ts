@@ -51,7 +51,7 @@ const BRANCH_PROTECTION: Record<string, string[]> = {
 export interface Heap {
   object: string;
   /** The size of each function that it replaces, by which a linked program shows whose it has. */
-  functions: Map<string, string>;
+  functions: Map<string, number>;
 }
 
 /** The system's compiler for this processor, whichever one the recipe gives the project. */
@@ -109,9 +109,9 @@ export async function heapFor(
       compile: (output) =>
         run([compiler.path, '-c', '-w', ...flags, ...(BRANCH_PROTECTION[arch] ?? []), source, '-o', output]),
     });
-  const described = async (object: string) => ({
+  const described = (object: string) => ({
     object,
-    functions: (await linkageOf(object, context.env)).exports,
+    functions: linkageOf(object).exports,
   });
   if (!allocator)
     return described(await compile(runtimeFile('huge-heap.c'), ['-O2', '-fPIC', '-fno-builtin']));
@@ -148,7 +148,7 @@ export async function heapFor(
     compile: combine,
     failure,
   };
-  const heap = await described(await compileOnce(userStore(), helper));
+  const heap = described(await compileOnce(userStore(), helper));
   const lacking = MALLOC_FAMILY.filter((name) => !heap.functions.has(name));
   if (lacking.length === 0) return heap;
   throw new Failure(

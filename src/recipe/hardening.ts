@@ -3,28 +3,28 @@ import { Failure } from '../base/diagnostic.js';
 import type { Linkage } from '../binary/linkage.js';
 import type { Recipe } from '../ingredients/recipe.js';
 
+type Sign = (linkage: Linkage) => boolean;
+
 /** What the linker decides. */
-const OF_THE_LINK: Record<string, RegExp> = {
-  'position independence': /^\s*Type:\s+DYN/m,
-  'a stack that cannot be executed': /^\s*GNU_STACK(\s+0x\w+){5}\s+RW\s/m,
-  'read-only relocations': /^\s*GNU_RELRO/m,
-  'binding at start-up': /\(BIND_NOW\)|\(FLAGS(_1)?\).*\b(BIND_)?NOW\b/,
-  'branch protection': /(x86|AArch64) feature: .*(IBT|BTI)/,
-  'a shadow stack': /x86 feature: .*SHSTK/,
+const OF_THE_LINK: Record<string, Sign> = {
+  'position independence': ({ hardening }) => hardening.pie,
+  'a stack that cannot be executed': ({ hardening }) => hardening.noExecStack,
+  'read-only relocations': ({ hardening }) => hardening.relro,
+  'binding at start-up': ({ hardening }) => hardening.bindNow,
+  'branch protection': ({ hardening }) => hardening.branchProtection,
+  'a shadow stack': ({ hardening }) => hardening.shadowStack,
 };
 
 /** What differs between compilers' defaults. Optimization can remove the last use of these, too. */
-const OF_THE_COMPILER: Record<string, RegExp> = {
-  'stack protection': /\b__stack_chk_fail\b/,
-  'checked library calls': /\b__\w+_chk\b/,
+const OF_THE_COMPILER: Record<string, Sign> = {
+  'stack protection': ({ imports }) => imports.has('__stack_chk_fail'),
+  'checked library calls': ({ imports }) => [...imports.keys()].some((name) => /^__\w+_chk$/.test(name)),
 };
 
-/** Fails if the artifact lacks hardening that its twin in the baseline has. */
+/** Fails if the artifact lacks hardening that the baseline's file has. */
 export function requireHardening(before: Linkage, after: Linkage, name: string, recipe: Recipe): void {
   const signs = Object.entries({ ...OF_THE_LINK, ...(recipe.compiler !== undefined && OF_THE_COMPILER) });
-  const lost = signs.flatMap(([what, sign]) =>
-    sign.test(before.text) && !sign.test(after.text) ? what : [],
-  );
+  const lost = signs.flatMap(([what, sign]) => (sign(before) && !sign(after) ? what : []));
   if (lost.length === 0) return;
   const fix = "Ask for it in the build's own flags, or change the recipe.";
   throw new Failure('hardening-lost', `With this recipe, ${name} loses ${lost.join(' and ')}.`, fix);

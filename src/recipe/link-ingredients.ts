@@ -10,7 +10,6 @@ import { isFile } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import { isElfImage, linkageOf, type Linkage } from '../binary/linkage.js';
 import { tellingLines, gistOf } from '../system/logs.js';
-import { ask } from '../system/processes.js';
 import type { Job } from '../toolchains/family.js';
 import {
   BY_RECIPE,
@@ -27,6 +26,8 @@ import type { Ledger } from '../intercept/ledger.js';
 import type { Tree } from '../workspace/tree.js';
 import { heapFor, systemCompiler, type Heap } from './allocators.js';
 import type { Context } from '../context/context.js';
+import { librariesOf } from '../binary/loader.js';
+import { OF_GLIBC } from './needs.js';
 
 /** Each completes "Linked without it, because ...". */
 const OWN_ALLOCATOR = 'it brings an allocator of its own';
@@ -35,7 +36,7 @@ const NO_GLIBC = 'its C library is not glibc';
 /** These sanitizers replace malloc, some by weak symbols that another definition would override in silence. */
 const SANITIZES = /sanitizer?=(.*,)?((hw)?address|thread|memory|leak|dataflow|scudo)\b/;
 
-type Examination = (linked: Linkage, file: string) => Promise<string | undefined> | string | undefined;
+type Examination = (linked: Linkage, file: string) => string | undefined;
 
 interface Amendment {
   job: Job;
@@ -72,16 +73,14 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
       };
       if (typeof amendment === 'string') return withObstacle(await next(job), amendment);
       const file = tree.locate(job.cwd, step.output);
-      const examined = async (outcome: Outcome, examine: Examination | undefined) =>
-        examine && outcome.status === 0 && isElfImage(file)
-          ? examine(await linkageOf(file, env), file)
-          : undefined;
+      const examined = (outcome: Outcome, examine: Examination | undefined) =>
+        examine && outcome.status === 0 && isElfImage(file) ? examine(linkageOf(file), file) : undefined;
 
       const amended = await next({ ...amendment.job, captureStderr: true });
-      const obstacle = await examined(amended, amendment.obstacleIn);
+      const obstacle = examined(amended, amendment.obstacleIn);
       if (amended.status === 0 && obstacle === undefined) return withObstacle(amended, null);
       const plain = await next(job);
-      const cause = obstacle ?? (await examined(plain, amendment.causeOfFailure));
+      const cause = obstacle ?? examined(plain, amendment.causeOfFailure);
       return withObstacle(plain, cause ?? `the link fails with it: ${linkerError(amended.stderr)}`);
     };
   }
@@ -159,20 +158,18 @@ async function linksSharedAllocator(context: Context, { step, cwd }: Job, tree: 
     named.push(own ?? (await compiler.ask([`-print-file-name=${name}`])).stdout.trim());
   }
   // glibc's own malloc is a versioned symbol, so this name does not match it.
-  for (const file of named.filter((each) => each.includes('.so') && binaryKind(each) === 'shared'))
-    if ((await linkageOf(file, context.env)).exports.has('malloc')) return true;
+  for (const file of named.filter((each) => binaryKind(each) === 'shared' && isElfImage(each)))
+    if (linkageOf(file).exports.has('malloc')) return true;
   return false;
 }
 
 /** Two copies of the C++ library in one process would each have their own streams and locales. */
-async function staticCxxObstacle(
-  { imports, libraries }: Linkage,
-  file: string,
-  env: Environment,
-): Promise<string | undefined> {
+function staticCxxObstacle({ imports }: Linkage, file: string, env: Environment): string | undefined {
   if (imports.has('dlopen')) return 'a library that it opens may bring a second C++ library';
-  const { stdout } = await ask(['ldd', file], { env: { ...env, LC_ALL: 'C' } });
-  return libraries.length > 0 && /lib(std)?c\+\+|not found/.test(stdout)
+  const libraries = [...librariesOf(file, { cwd: path.dirname(file), libraryPath: env.LD_LIBRARY_PATH })];
+  // A library that is not found may need it too. Those of the C runtime do not, and a cross build's are never found.
+  const isUnknown = (name: string) => !OF_GLIBC.test(name) && !name.startsWith('libgcc_s.');
+  return libraries.some(([name, found]) => /lib(std)?c\+\+/.test(name) || (!found && isUnknown(name)))
     ? 'the shared C++ library would still be loaded, or one of its libraries may load it'
     : undefined;
 }

@@ -7,7 +7,7 @@ import type { Linkage } from '../binary/linkage.js';
 import type { Tree } from '../workspace/tree.js';
 
 /** Every system with glibc has all of these. */
-const OF_GLIBC = /^(ld-linux.*|lib(c|m|mvec|dl|pthread|rt|util|resolv))\.so\.\d+$/;
+export const OF_GLIBC = /^(ld-linux.*|lib(c|m|mvec|dl|pthread|rt|util|resolv))\.so\.\d+$/;
 
 /** No release of these libraries lacks them. */
 const FIRST_VERSIONS = ['GCC_3.0', 'GLIBCXX_3.4', 'CXXABI_1.3'];
@@ -29,7 +29,7 @@ export function needsIn(tree: Tree, needs: Needs): Needs {
 /** A plug-in cannot be loaded without the program whose symbols it imports, so it needs what that does. */
 export function withHostsNeeds(library: Linkage, programs: readonly Linkage[]): Needs {
   // One with a version comes from another library, even if the program replaces it.
-  const wanted = [...library.imports].filter((symbol) => !library.text.includes(` ${symbol}@`));
+  const wanted = [...library.imports].flatMap(([symbol, hasVersion]) => (hasVersion ? [] : symbol));
   const hosts = programs.filter(({ exports }) => wanted.some((symbol) => exports.has(symbol)));
   const ofAllHosts = (key: 'libraries' | 'versions') => [
     ...library[key],

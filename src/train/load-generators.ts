@@ -1,31 +1,27 @@
-// The programs whose counts would dilute a server's profile.
-import path from 'node:path';
-import type { LoadedFile } from '../guard/trace.js';
-import { isLinked } from '../binary/binaries.js';
-import { isProgram, isSymlink, walk } from '../system/files.js';
-import { loadsArtifact } from '../workload/subject.js';
-import { matchFiles } from '../build/artifacts.js';
+// Finds the client programs whose counts would dilute a server's profile.
+import { unique } from '../base/collections.js';
+import { binaryKind } from '../binary/binaries.js';
 import type { Build } from '../build/builder.js';
+import type { LoadedFile } from '../guard/trace.js';
+import { realPath } from '../system/files.js';
 
 /**
- * Where a server runs delivered code: the build's programs that are neither delivered nor part of that server.
- * `server` is what it has loaded by the time that it is ready. With no `globs`, every program is delivered.
+ * If the server runs delivered code: the build's programs that are neither delivered nor part of the server.
+ * `server` is what it had loaded by the time that it was ready.
  */
 export function loadGenerators(
-  { root }: Build,
-  globs: readonly string[] | undefined,
-  server: readonly LoadedFile[] | undefined,
+  { inventory, ledger, tree }: Build,
+  server: readonly LoadedFile[] = [],
 ): string[] {
-  if (!globs || !server) return [];
-  const artifacts = matchFiles(globs, root);
-  if (!loadsArtifact(server, root, artifacts)) return [];
+  if (!inventory.runsDelivered(server)) return [];
   const serving = new Set(server.map((file) => file.path));
-  return [...walk(root, (folder) => path.basename(folder) !== '.git')].filter(
+  // The ledger also has what the workload's `setup` linked.
+  const files = [
+    ...inventory.built.map(({ file }) => file),
+    ...ledger.links().map(({ output }) => tree.path(output)),
+  ];
+  return unique(files.map(realPath)).filter(
     (file) =>
-      !isSymlink(file) &&
-      isProgram(file) &&
-      isLinked(file) &&
-      !serving.has(file) &&
-      !loadsArtifact([{ path: file, content: file }], root, artifacts),
+      binaryKind(file) === 'program' && !serving.has(file) && inventory.identify(file)?.role !== 'delivered',
   );
 }

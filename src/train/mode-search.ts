@@ -3,11 +3,10 @@ import { Failure, note, warning } from '../base/diagnostic.js';
 import { describeBytes } from '../base/wording.js';
 import { allowedModes, availableModes, spelledMode, type Mode } from '../formats/modes.js';
 import { lastingCompiles } from '../intercept/ledger.js';
-import type { Snapshot } from '../workspace/snapshot.js';
 import type { Build, Builder } from '../build/builder.js';
 import type { BuildRequest } from '../build/spec.js';
 import type { Context } from '../context/context.js';
-import { binaryArtifacts, describeLimit, measureLimits, overflowed } from '../build/size-limits.js';
+import { describeLimit, measureLimits, overflowed } from '../build/size-limits.js';
 
 class TooLarge extends Error {}
 
@@ -18,7 +17,6 @@ export type FittedBuild = (builder: Builder, request: BuildRequest) => Promise<B
 export async function inRichestMode<T>(
   context: Context,
   baseline: Build,
-  snapshot: Snapshot,
   attempt: (mode: Mode, fit: FittedBuild) => Promise<T>,
 ): Promise<T> {
   const { instrument } = context.config;
@@ -27,7 +25,6 @@ export async function inRichestMode<T>(
   const modes = allowedModes(instrument).filter(
     (mode) => instrument.kind !== undefined || available.includes(mode),
   );
-  const measure = (build: Build) => measureLimits(build, binaryArtifacts(context.config, build, snapshot));
   const refuse = (problem: string, detail?: string) =>
     new Failure(
       'too-large',
@@ -35,7 +32,7 @@ export async function inRichestMode<T>(
       'Raise it, or leave sources out with `exclude` under [instrument]. `pgokit size` names the files that grow most.',
       detail,
     );
-  const plain = measure(baseline).largest;
+  const plain = measureLimits(baseline).largest;
   if (limit !== undefined && plain.bytes > limit)
     throw refuse(
       `With no instrumentation ${plain.file} has ${describeBytes(plain.bytes)}, which is already above`,
@@ -53,7 +50,7 @@ export async function inRichestMode<T>(
         warn('the program exceeds a limit of its file format');
         throw cause;
       });
-      const measured = measure(made);
+      const measured = measureLimits(made);
       if (measured.largest.bytes > largest.bytes) largest = measured.largest;
       if (limit !== undefined && largest.bytes > limit) {
         made.close();

@@ -132,8 +132,7 @@ export class Tally {
         if (saving === 'all-along') raw.keepFlushing();
       };
       const serverTrace = workload.serve === undefined ? undefined : build.guard.trace();
-      const beforeRun = () =>
-        raw.leaveOut(loadGenerators(build, this.context.config.artifacts, serverTrace?.loaded()));
+      const beforeRun = () => raw.leaveOut(loadGenerators(build, serverTrace?.loaded()));
       const beforeStop = saving === 'on-request' ? () => raw.flush() : undefined;
       const hooks = { afterSetup, beforeRun, beforeStop };
       await runWorkload(workload, build, { ...options, argv, log, serverTrace, ...hooks }).finally(() =>

@@ -8,7 +8,6 @@ import { lastingCompiles } from '../intercept/ledger.js';
 import { hasCounts, totalCounts, type Profile } from '../profile/profile.js';
 import type { Recipe } from '../ingredients/recipe.js';
 import { reportSkipped } from '../build/accounts.js';
-import { builtBinaries } from '../build/artifacts.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import type { CopyBuilder } from '../build/copy-builder.js';
@@ -62,7 +61,7 @@ export async function trainProfile(
 ): Promise<Profile> {
   async function firstCycle(): Promise<Profile> {
     const compiles = await compilesUnder(context, recipe, baseline);
-    return inRichestMode(context, baseline, builder.snapshot, async (mode, fit) => {
+    return inRichestMode(context, baseline, async (mode, fit) => {
       const groups = planGroups(context, baseline, mode, compiles);
       async function build(group: ProfileGroup): Promise<Build> {
         const made = await fit(builder, { purpose: 'instrumented', recipe, group });
@@ -73,9 +72,11 @@ export async function trainProfile(
           made.close();
           throw cause;
         }
-        unseenPrograms(made, builtBinaries(made, builder.snapshot), context.state.countsMark()).forEach(
-          context.report,
-        );
+        unseenPrograms(
+          made,
+          made.inventory.built.map(({ path }) => path),
+          context.state.countsMark(),
+        ).forEach(context.report);
         reportSkipped(context.report, lastingCompiles(made));
         return made;
       }

@@ -6,7 +6,7 @@ import path from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { byCodePoint, sum, unique } from '../base/collections.js';
 import { Failure, type Diagnostic } from '../base/diagnostic.js';
-import { sha256, shortDigest } from '../base/digest.js';
+import { shortDigest } from '../base/digest.js';
 import { Turns } from '../base/turns.js';
 import { requireMatch } from '../build/accounts.js';
 import type { Candidate, Reference } from '../verify/candidate.js';
@@ -19,14 +19,13 @@ import type { BuildShortcuts } from '../build/copy-builder.js';
 import { Reuse } from '../build/reuse/reuse.js';
 import { trainProfile } from '../train/train.js';
 import type { Profile } from '../profile/profile.js';
-import { elfSections } from '../binary/elf.js';
-import { readExtent, wholeFile } from '../binary/extents.js';
-import { fileSha256, isFile } from '../system/files.js';
+import { isFile } from '../system/files.js';
 import { isPlainRecipe, recipeName, type Recipe } from '../ingredients/recipe.js';
 import type { Limits } from '../workload/measure/statistics.js';
 import type { Judges } from './judges.js';
 import type { ProfileCache } from './profile-cache.js';
 import type { Arena, Bout, Entrant } from './tournament.js';
+import { codeId } from '../binary/code-id.js';
 
 export interface Contender extends Candidate, Entrant {
   /** Shown only if this recipe wins. */
@@ -167,7 +166,7 @@ export class Candidates implements Arena<Contender> {
       budget: mayCure ? this.cureBudgets[isPlainRecipe(recipe) ? 'plain' : 'other'] : 0,
       train: (cured, counts) => trainProfile(context, reference, cured, { known: counts }),
     });
-    const { build, products, accounts, profile } = candidate;
+    const { build, accounts, profile } = candidate;
     try {
       requireMatch(build, accounts);
       requireRecipesCompiler(recipe, build);
@@ -184,30 +183,22 @@ export class Candidates implements Arena<Contender> {
       diagnostics,
       buildSeconds: build.seconds,
       wasCured: !isDeepStrictEqual(profile.recipe, recipe),
-      size: sum(products.artifacts, (artifact) => artifact.size),
-      code: codeDigest(candidate, this.reference.baseline.root),
+      size: sum(build.inventory.artifacts, (artifact) => artifact.size),
+      code: buildCodeId(candidate, this.reference.baseline.root),
       isClean: shortcuts.reuse?.count === reusedBefore,
       close: () => build.close(),
     };
   }
 }
 
-/** Hashes the code as if it were built in `commonRoot`, since an RPATH or a string may hold the path of its own copy. */
-function codeDigest({ build: { tree }, products, findings }: Candidate, commonRoot: string): string {
+/** Equal for two builds whose delivered and executed files load the same bytes, apart from the path of their own copy. */
+function buildCodeId({ build: { tree, inventory }, findings }: Candidate, commonRoot: string): string {
   // `package` may deliver more than the artifacts.
   const ran = findings.checks.flatMap(
-    ({ sighting }) => sighting?.code.map(({ name }) => name) ?? products.binaries,
+    ({ sighting }) => sighting?.code.map(({ name }) => name) ?? inventory.built.map((binary) => binary.path),
   );
-  const names = unique([...products.artifacts.map((artifact) => artifact.path), ...ran]).sort(byCodePoint);
-  const files = names.map((name) => products.fileOf(name)).filter(isFile);
-  return shortDigest(
-    files.map((file) => {
-      const loaded = elfSections(wholeFile(file)).filter(
-        ({ isLoaded, name }) => isLoaded && name !== '.note.gnu.build-id',
-      );
-      return loaded.length > 0
-        ? loaded.map((section) => sha256(replaceRoot(readExtent(section), tree.root, commonRoot)))
-        : fileSha256(file);
-    }),
-  );
+  const names = unique([...inventory.artifacts.map((artifact) => artifact.path), ...ran]).sort(byCodePoint);
+  const files = names.map((name) => inventory.fileOf(name)).filter(isFile);
+  const rewrite = (bytes: Buffer) => replaceRoot(bytes, tree.root, commonRoot);
+  return shortDigest(files.map((file) => codeId(file, { scope: 'loaded', rewrite })));
 }

@@ -20,6 +20,7 @@ import { otherCompilers } from './compilers.js';
 import { offersFor, type Branch } from './moves.js';
 import { commonFacts } from './project-facts.js';
 import type { Menu, Wishes } from './search.js';
+import { isLoadable } from '../build/inventory.js';
 
 const onlyOf = <T>(items: readonly T[]) => (items.length === 1 ? items[0] : undefined);
 
@@ -47,7 +48,7 @@ export async function menuFor(context: Context, reference: Reference, profile: P
   const maker = driver ?? onlyOf(families.filter(({ recipes }) => recipes?.lto));
   const readsThem = (name: string) =>
     name === maker?.name || (target.msvc && familyNamed(name)?.languages.length === 0);
-  const deliversObjects = baselineRuns.tested.products.delivered.some(({ isLinked }) => !isLinked);
+  const deliversObjects = !baselineRuns.tested.build.inventory.delivered.every(isLoadable);
   const allowsLto =
     links.length > 0 &&
     !deliversObjects &&

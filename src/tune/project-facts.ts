@@ -1,7 +1,6 @@
 // Finds the facts about a project and this machine that are the same for every compiler that a search tries.
 import { unique } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
-import { binaryKind } from '../binary/binaries.js';
 import { isElfImage, linkageOf } from '../binary/linkage.js';
 import type { Context } from '../context/context.js';
 import { ALLOCATORS, type Allocator, type ProjectFacts } from '../ingredients/ingredient.js';
@@ -13,30 +12,26 @@ import { runnableLevels } from '../toolchains/cpu.js';
 import { familyNamed } from '../toolchains/families.js';
 import { parseTriple } from '../toolchains/target.js';
 import type { Reference } from '../verify/candidate.js';
+import { labelOf } from '../build/inventory.js';
 
 type CommonFacts = Omit<
   ProjectFacts,
   'ltoKinds' | 'switches' | 'usualSwitches' | 'refinements' | 'coldSources'
 >;
 
-export async function commonFacts(
-  context: Context,
-  { baseline, baselineRuns }: Reference,
-): Promise<CommonFacts> {
+export async function commonFacts(context: Context, { baseline }: Reference): Promise<CommonFacts> {
   const profiled = lastingCompiles(baseline).filter(({ rawFormat }) => rawFormat);
   const withRecipes = lastingCompiles(baseline).find(
     ({ toolchain }) => familyNamed(toolchain.family)?.recipes,
   );
   const { arch } = parseTriple(withRecipes?.target ?? '');
-  const delivered = await Promise.all(
-    baselineRuns.tested.products.delivered
-      .filter(({ file }) => isElfImage(file))
-      .map(async ({ file, label }) => ({
-        label,
-        isExecutable: binaryKind(file) === 'program',
-        linkage: await linkageOf(file, context.env),
-      })),
-  );
+  const delivered = baseline.inventory.delivered
+    .filter(({ file }) => isElfImage(file))
+    .map((binary) => ({
+      label: labelOf(binary),
+      isExecutable: binary.kind === 'program',
+      linkage: linkageOf(binary.file, labelOf(binary)),
+    }));
   const obstacles = delivered.flatMap(({ label, isExecutable, linkage }) => {
     const why = heapObstacle(linkage);
     return isExecutable ? [why && `malloc cannot be replaced in ${label}: ${why}`] : [];

@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import { sum } from '../base/collections.js';
 import type { Entry } from '../intercept/ledger.js';
 import { namesOf, objectDigest } from '../intercept/recording.js';
-import { codeDigest } from '../binary/code-digest.js';
+import { codeId } from '../binary/code-id.js';
 import { wholeFile } from '../binary/extents.js';
 import { isFile, statOf } from '../system/files.js';
 import type { Layer } from '../toolchains/job.js';
@@ -12,6 +12,7 @@ import type { Tree } from '../workspace/tree.js';
 import type { Build } from '../build/builder.js';
 import type { Candidate } from '../verify/candidate.js';
 import { copyBetweenTrees } from '../build/reuse/moving.js';
+import { isLoadable } from '../build/inventory.js';
 
 export class UnusedPrograms {
   /** How many links were skipped. */
@@ -54,7 +55,7 @@ export class UnusedPrograms {
 }
 
 /** Empty unless every command was seen to run this build on this machine. */
-function unusedPrograms({ build: { ledger, tree }, products, findings, profile }: Candidate): string[] {
+function unusedPrograms({ build: { ledger, tree, inventory }, findings, profile }: Candidate): string[] {
   const sightings = [...findings.checks, ...(findings.test ? [findings.test] : [])].map(
     ({ sighting }) => sighting,
   );
@@ -63,17 +64,15 @@ function unusedPrograms({ build: { ledger, tree }, products, findings, profile }
     !profile.workloads.some(({ ranElsewhere }) => ranElsewhere?.length);
   if (!isAllSeen) return [];
   const needed = new Set([
-    ...products.delivered.flatMap(({ isLinked, digest }) => (isLinked ? digest : [])),
-    ...sightings.flatMap((sighting) => sighting?.code.map(({ digest }) => digest) ?? []),
+    ...inventory.delivered.filter(isLoadable).map((binary) => binary.codeId),
+    ...sightings.flatMap((sighting) => sighting?.code.map((ran) => ran.codeId) ?? []),
   ]);
   const links = ledger.links().filter(({ output }) => isFile(tree.path(output)));
-  const digests = new Map(links.map(({ output }) => [output, codeDigest(tree.path(output))]));
+  const ids = new Map(links.map(({ output }) => [output, codeId(tree.path(output))]));
   // Code that no link wrote, such as a packer's output, may have been made from any of the programs.
-  const linked = new Set(digests.values());
-  if (![...needed].every((digest) => linked.has(digest))) return [];
-  return [...digests].flatMap(([name, digest]) =>
-    needed.has(digest) || ledger.linkedAgain.has(name) ? [] : name,
-  );
+  const linked = new Set(ids.values());
+  if (![...needed].every((id) => linked.has(id))) return [];
+  return [...ids].flatMap(([name, id]) => (needed.has(id) || ledger.linkedAgain.has(name) ? [] : name));
 }
 
 /** A step that also compiles has a match to report. A file that the build changes after its link would be changed twice. */

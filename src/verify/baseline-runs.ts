@@ -6,7 +6,6 @@ import { workloadInputs } from '../build/resume.js';
 import { compareObservations } from '../workload/compare/observation.js';
 import { OutputStore } from '../workload/compare/store.js';
 import { Sequence } from '../workload/sequence.js';
-import type { Snapshot } from '../workspace/snapshot.js';
 import type { Build } from '../build/builder.js';
 import { scratchFor, type Context } from '../context/context.js';
 import type { CopyBuilder } from '../build/copy-builder.js';
@@ -34,26 +33,26 @@ export class BaselineRuns {
 
   static async observe(
     context: Context,
-    { snapshot, resumption }: CopyBuilder,
+    { resumption }: CopyBuilder,
     baseline: Build,
   ): Promise<BaselineRuns> {
     const store = new OutputStore(scratchFor(context));
-    const tested = new BuildUnderTest(context, baseline, snapshot, store);
-    const { products, sequence } = tested;
+    const tested = new BuildUnderTest(context, baseline, store);
+    const { sequence } = tested;
     const { records } = await resumption.stage<Saved, Saved>(context, {
       name: 'baseline workloads',
       inputs: workloadInputs(context),
       make: async () => ({ records: (await tested.examine()).records, readOnly: [...sequence.readOnly] }),
       save(facts) {
         // A resumed baseline has only the files and the compiles of its build command.
-        if (products.madeLater.size > 0 || facts.records.some(({ compiles }) => compiles)) return undefined;
+        if (baseline.inventory.lateArtifacts.size > 0 || facts.records.some(({ compiles }) => compiles))
+          return undefined;
         const digests = unique(facts.records.flatMap(({ outputs }) => outputs.map(({ digest }) => digest)));
         const files = Object.fromEntries(digests.map((digest) => [digest, store.path(digest)]));
         const bytes = sum(Object.values(files), (file) => fs.statSync(file).size);
         return bytes <= KEPT_BYTES ? { facts, files } : undefined;
       },
       async restore({ facts, files }) {
-        await products.collect();
         for (const file of Object.values(files)) store.add(file, []);
         for (const index of facts.readOnly) sequence.readOnly.add(index);
         return facts;
@@ -67,9 +66,9 @@ export class BaselineRuns {
   }
 
   /** For a build that is held to this baselineRuns. */
-  underTest(context: Context, build: Build, snapshot: Snapshot): BuildUnderTest {
+  underTest(context: Context, build: Build): BuildUnderTest {
     const seconds = this.runs.map(([first]) => first.seconds);
-    return new BuildUnderTest(context, build, snapshot, this.store, this.tested.products.code, seconds);
+    return new BuildUnderTest(context, build, this.store, this.tested.build.inventory, seconds);
   }
 
   firstRunOf(context: Context, workload: Workload): WorkloadRecord {

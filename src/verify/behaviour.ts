@@ -19,7 +19,7 @@ export async function verifyBehaviour(
   const { test, records } = await candidate.examine();
   const workloads = verifiedWorkloads(context);
   const checks: Check[] = [];
-  baselineRuns.tested.rival = candidate.products.code;
+  baselineRuns.tested.rival = candidate.build.inventory;
   for (const [index, record] of records.entries()) {
     const workload = workloads[index] as Workload;
     const verdict = workload.status.includes(record.status)
@@ -68,8 +68,8 @@ export async function recheck(
   }
 }
 
-function factsOf(baseline: BuildUnderTest, { build, products }: BuildUnderTest) {
-  const names = [...products.binaries, ...baseline.products.artifacts.map(({ path }) => path)];
+function factsOf(baseline: BuildUnderTest, { build }: BuildUnderTest) {
+  const names = [...build.inventory.built, ...baseline.build.inventory.artifacts].map(({ path }) => path);
   return ownFileFacts([baseline.build.root, build.root], names);
 }
 
@@ -89,14 +89,14 @@ async function compareRuns(
       async runBaseline(disturbance) {
         const run = await baseline.repeat(index, disturbance, known[0].seconds);
         // A run of the candidate's installed program would make its wrong result look like one of the baseline's.
-        return run && workload.status.includes(run.status) && !run.sighting?.impostors.length
+        return run && workload.status.includes(run.status) && !run.sighting?.substitutes.length
           ? run
           : undefined;
       },
       async runCandidate() {
         const run = await candidate.repeat(index, 'none', record.seconds);
-        if (!run?.sighting?.impostors.length) return run as WorkloadRecord;
-        throw impostorFailure(`\`${workloadName(workload)}\``, candidate.build, run.sighting.impostors);
+        if (!run?.sighting?.substitutes.length) return run as WorkloadRecord;
+        throw impostorFailure(`\`${workloadName(workload)}\``, candidate.build, run.sighting.substitutes);
       },
     });
   } finally {

@@ -14,21 +14,19 @@ import type { OutputStore } from '../workload/compare/store.js';
 import type { Disturbance } from '../workload/compare/trial.js';
 import { readOutput } from '../workload/measure/sample.js';
 import { Sequence, type Doings } from '../workload/sequence.js';
-import type { Snapshot } from '../workspace/snapshot.js';
 import { runCommand } from '../build/build.js';
 import type { Build } from '../build/builder.js';
 import { scratchFor, type Context } from '../context/context.js';
-import type { BuildCode } from './build-code.js';
 import { impostorFailure } from './failures.js';
-import { Products } from './products.js';
+import type { Inventory } from '../build/inventory.js';
 import { requireListedOutputs, storeResults } from './results.js';
 import { Shipment } from './shipment.js';
-import { sightingIn, type Sighting } from './sighting.js';
+import { loadedCode, type LoadedCode } from './loaded-code.js';
 import { undoable } from './undoable.js';
 
 export interface WorkloadRecord extends Observation {
   /** Absent where the system cannot tell. */
-  sighting?: Sighting;
+  sighting?: LoadedCode;
   serverCrash?: number;
   log: string;
   /** It builds what it runs, as `cargo bench` does. */
@@ -47,26 +45,21 @@ const hangsAfter = (baselineSeconds: number) => Math.ceil(30 + 20 * baselineSeco
 export const verifiedWorkloads = ({ config }: Context): Workload[] => [...config.train, ...config.bench];
 
 export class BuildUnderTest {
-  readonly products: Products;
   readonly sequence: Sequence;
   private readonly folder: string;
   private readonly venue: Build;
-  private readonly builtSteps: ReadonlySet<Entry>;
   private readonly logs: string[];
 
-  /** `build` has just ended. `rival` is the code of the build that it is compared with. */
+  /** `build` has just ended. `rival` is the inventory of the build that it is compared with. */
   constructor(
     private readonly context: Context,
     readonly build: Build,
-    snapshot: Snapshot,
     private readonly store: OutputStore,
-    public rival?: BuildCode,
+    public rival?: Inventory,
     /** How long each workload took in the baseline. */
     private readonly usualSeconds: readonly number[] = [],
   ) {
     this.folder = scratchFor(context);
-    this.products = new Products(context, build, snapshot, this.folder);
-    this.builtSteps = new Set(build.ledger.all());
     this.venue = undoable(context, build);
     this.logs = (['train', 'bench'] as const).flatMap((kind) =>
       context.config[kind].map((_, index) => context.logFile(`${build.name}-${kind}-${index + 1}`)),
@@ -79,23 +72,22 @@ export class BuildUnderTest {
   }
 
   /** Runs the test and each workload once, takes the artifacts, and leaves the copy as `build` left it. */
-  async examine(): Promise<{ test: Sighting | undefined; records: WorkloadRecord[] }> {
-    const { build, products, context } = this;
+  async examine(): Promise<{ test: LoadedCode | undefined; records: WorkloadRecord[] }> {
+    const { build, context } = this;
     const isBaseline = build.spec.purpose === 'baseline';
-    await products.collect();
     const test = await this.runTest({ takesArtifacts: true });
-    if (test?.impostors.length && !isBaseline) throw impostorFailure('The test', build, test.impostors);
+    if (test?.substitutes.length && !isBaseline) throw impostorFailure('The test', build, test.substitutes);
     const records: WorkloadRecord[] = [];
-    const shipment = new Shipment(build, products);
+    const shipment = new Shipment(build);
     try {
       for (const [index, workload] of verifiedWorkloads(context).entries()) {
         const record = await this.record(index, workload, { anyStatus: !isBaseline });
-        const [name, impostors] = [`\`${workloadName(workload)}\``, record.sighting?.impostors ?? []];
-        if (impostors.length > 0) throw impostorFailure(name, build, impostors);
+        const [name, substitutes] = [`\`${workloadName(workload)}\``, record.sighting?.substitutes ?? []];
+        if (substitutes.length > 0) throw impostorFailure(name, build, substitutes);
         records.push({ ...record, sighting: shipment.sight(workload, record.sighting) });
         // The workloads after it may need its files.
         if (!workload.status.includes(record.status)) break;
-        await products.collect(name);
+        await build.inventory.collect(name);
       }
     } finally {
       this.sequence.rewind();
@@ -113,7 +105,7 @@ export class BuildUnderTest {
     if (disturbance === 'none') return this.again(index);
     if (disturbance === 'slowed')
       return isLinux ? slowed(seconds, (env) => this.experiment(index, seconds, env)) : undefined;
-    const files = this.products.binaries.map((name) => this.build.tree.path(name));
+    const files = this.build.inventory.built.map(({ file }) => file);
     const programs = files.filter((file) => isLinked(file) && !isSymlink(file));
     const record = await padded(programs, path.join(this.folder, 'aside'), () =>
       this.experiment(index, seconds),
@@ -161,7 +153,7 @@ export class BuildUnderTest {
   }
 
   /** Leaves the copy and the ledger as `build` left them. */
-  async runTest({ takesArtifacts }: { takesArtifacts: boolean }): Promise<Sighting | undefined> {
+  async runTest({ takesArtifacts }: { takesArtifacts: boolean }): Promise<LoadedCode | undefined> {
     const { test } = this.context.config;
     if (test === undefined) return undefined;
     const { ledger, spec } = this.build;
@@ -176,11 +168,12 @@ export class BuildUnderTest {
         fix,
         trace,
       });
-      if (takesArtifacts) await this.products.collect('the test');
+      if (takesArtifacts) await this.build.inventory.collect('the test');
       return this.sight(trace.loaded(), this.stepsSince(new Set(before)));
     } finally {
       // What the test compiled counts only if it is all that there is, or has gone into an artifact.
-      if (before.length > 0) ledger.restore(before, { keepsNew: this.products.madeLater.size > 0 });
+      if (before.length > 0)
+        ledger.restore(before, { keepsNew: this.build.inventory.lateArtifacts.size > 0 });
       try {
         trace.undo();
       } finally {
@@ -194,7 +187,7 @@ export class BuildUnderTest {
     workload: Workload,
     { anyStatus = false, suffix = '' },
   ): Promise<WorkloadRecord> {
-    const { build, store, folder, products } = this;
+    const { build, store, folder } = this;
     const [log, stderrFile] = [`${this.logs[index]}${suffix}`, path.join(folder, 'stderr')];
     const usual = this.usualSeconds[index];
     const limited = {
@@ -209,7 +202,7 @@ export class BuildUnderTest {
       if (!anyStatus) requireListedOutputs(workload, build.root);
       const steps = this.stepsSince(before);
       const run = { streams: { stdout: stdoutFile, stderr: stderrFile }, written, steps };
-      const outputs = workload.verify === 'status' ? [] : storeResults(workload, run, build, products, store);
+      const outputs = workload.verify === 'status' ? [] : storeResults(workload, run, build, store);
       return {
         status,
         seconds,
@@ -231,7 +224,7 @@ export class BuildUnderTest {
     return this.build.ledger.all().filter((entry) => !before.has(entry));
   }
 
-  private sight(loaded: readonly LoadedFile[] | undefined, steps: readonly Entry[]): Sighting | undefined {
-    return loaded && sightingIn(loaded, this.build, this.products, this.builtSteps, steps, this.rival);
+  private sight(loaded: readonly LoadedFile[] | undefined, steps: readonly Entry[]): LoadedCode | undefined {
+    return loaded && loadedCode(loaded, this.build, steps, this.rival);
   }
 }

@@ -6,19 +6,19 @@ import { workloadName, type Workload } from '../config/schema.js';
 import type { Agreement, Excuse } from '../workload/compare/finding.js';
 import type { Output } from '../workload/compare/observation.js';
 import { outputName, shownLine } from './failures.js';
-import type { Products } from './products.js';
-import type { Sighting } from './sighting.js';
+import { labelOf, type Inventory } from '../build/inventory.js';
+import type { LoadedCode } from './loaded-code.js';
 
 export interface Check {
   workload: Workload;
-  sighting: Sighting | undefined;
+  sighting: LoadedCode | undefined;
   agreements: (Agreement & { output: Output })[];
 }
 
 export interface Findings {
   checks: Check[];
   /** Present if there is a test, which has then passed. */
-  test: { sighting: Sighting | undefined } | undefined;
+  test: { sighting: LoadedCode | undefined } | undefined;
 }
 
 export interface Claim {
@@ -51,11 +51,11 @@ const quoted = ({ workload }: Check) => `\`${workloadName(workload)}\``;
 /** `trained` are the workloads whose counts, in this run, have shown that they run each new build's own code. */
 export function claimFor(
   { checks, test }: Findings,
-  products: Products,
+  inventory: Inventory,
   trained: readonly Workload[],
 ): Claim & { diagnostics: Diagnostic[] } {
   const ranDelivered = ({ sighting, workload }: Check) =>
-    sighting ? sighting.delivered.length > 0 : trained.includes(workload) && products.deliversEveryProgram();
+    sighting ? sighting.delivered.length > 0 : trained.includes(workload) && inventory.deliversEveryProgram();
   const hasSubstance = ({ agreements }: Check) => agreements.some(isResult);
   const proofs = checks.filter((check) => ranDelivered(check) && hasSubstance(check));
   const isTested = Boolean(test?.sighting?.delivered.length);
@@ -63,7 +63,7 @@ export function claimFor(
   const idle = checks.filter(({ sighting }) => sighting?.ranOwnCode === false);
 
   if (proofs.length === 0 && !isTested) {
-    const [verification, fix] = whyNot({ checks, test }, products, checks.some(ranDelivered));
+    const [verification, fix] = whyNot({ checks, test }, inventory, checks.some(ranDelivered));
     diagnostics.push(warning('not-verified', `The build is not verified: ${verification}.`, fix));
     return { verified: false, verification, diagnostics };
   }
@@ -84,8 +84,8 @@ export function claimFor(
   const sightings = [...checks, ...(test ? [test] : [])].map(({ sighting }) => sighting);
   const ran = new Set(sightings.flatMap((sighting) => sighting?.delivered ?? []));
   const unrun = [
-    ...products.delivered.map(({ label }) => label).filter((label) => !ran.has(label)),
-    ...products.sealed,
+    ...inventory.delivered.map(labelOf).filter((label) => !ran.has(label)),
+    ...inventory.unopened,
   ];
   if (unrun.length > 0 && sightings.every(Boolean)) {
     const message = `No workload or test was seen to run ${listSome(unrun)}, so the verification does not cover that.`;
@@ -122,7 +122,7 @@ const RUN_IT =
 
 function whyNot(
   { checks, test }: Findings,
-  { delivered, sealed }: Products,
+  { delivered, unopened }: Inventory,
   didRun: boolean,
 ): [string, string] {
   if (checks.length === 0 && !test)
@@ -139,18 +139,12 @@ function whyNot(
     ];
   if (delivered.length === 0)
     return [
-      sealed.length > 0
-        ? `pgokit cannot look inside ${listSome(sealed)}`
+      unopened.length > 0
+        ? `pgokit cannot look inside ${listSome(unopened)}`
         : 'no artifact is a program or a library',
       'List the program itself in `artifacts` too.',
     ];
-  return [
-    `no workload or test ran ${listSome(
-      delivered.map(({ label }) => label),
-      3,
-    )}`,
-    RUN_IT,
-  ];
+  return [`no workload or test ran ${listSome(delivered.map(labelOf), 3)}`, RUN_IT];
 }
 
 function variationNote(check: Check): Diagnostic[] {

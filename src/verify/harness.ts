@@ -4,12 +4,12 @@ import { note, type Diagnostic } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { workloadName, type Workload } from '../config/schema.js';
 import { binaryKind } from '../binary/binaries.js';
-import { codeDigest } from '../binary/code-digest.js';
 import { isFile, isSymlink } from '../system/files.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import { copyBetweenTrees } from '../build/reuse/moving.js';
 import type { BaselineRuns } from './baseline-runs.js';
+import { isLoadable, labelOf } from '../build/inventory.js';
 
 const ASIDE = '.pgokit-own';
 
@@ -51,26 +51,26 @@ function harnessOf(
   baselineRuns: BaselineRuns,
   workload: Workload,
 ): { ran: string[]; exchangeable: string[] } {
-  const { build, products } = baselineRuns.tested;
+  const { tree, inventory } = baselineRuns.tested.build;
   const { sighting, compiles } = baselineRuns.firstRunOf(context, workload);
   // These may deliver any program of the build.
-  if (!sighting || context.config.package !== undefined || products.sealed.length > 0)
+  if (!sighting || context.config.package !== undefined || inventory.unopened.length > 0)
     return { ran: [], exchangeable: [] };
-  const linked = new Set(products.delivered.flatMap(({ isLinked, digest }) => (isLinked ? digest : [])));
-  const kindOf = (name: string) => binaryKind(build.tree.path(name));
+  const delivered = new Set(inventory.delivered.map(({ codeId }) => codeId));
   const harness = sighting.code.filter(
-    ({ digest, name }) => !linked.has(digest) && kindOf(name) !== 'shared',
+    ({ codeId, name }) => !delivered.has(codeId) && binaryKind(tree.path(name)) !== 'shared',
   );
   const ran = harness.map(({ name }) => name);
-  const reached = products.delivered.filter(({ label }) => sighting.delivered.includes(label));
+  const reached = inventory.delivered.filter((binary) => sighting.delivered.includes(labelOf(binary)));
   // From a static library, or with no delivered file loaded, the harness itself holds what is to be measured.
-  const holdsSubject = reached.length === 0 || !reached.every(({ isLinked }) => isLinked);
+  const holdsSubject = reached.length === 0 || !reached.every(isLoadable);
   // One that the workload builds would take the place of the baseline's.
   if (holdsSubject || compiles) return { ran, exchangeable: [] };
-  const digests = new Set(harness.map(({ digest }) => digest));
-  const isHarness = (file: string) => !isSymlink(file) && digests.has(codeDigest(file));
-  const programs = harness.length > 0 ? products.binaries.filter((name) => kindOf(name) === 'program') : [];
-  return { ran, exchangeable: programs.filter((name) => isHarness(build.tree.path(name))) };
+  const ids = new Set(harness.map(({ codeId }) => codeId));
+  const copies = inventory.built.filter(
+    ({ kind, codeId, file }) => kind === 'program' && ids.has(codeId) && !isSymlink(file),
+  );
+  return { ran, exchangeable: copies.map(({ path }) => path) };
 }
 
 function harnessNote(workload: Workload, ran: string[], exchangeable: string[]): Diagnostic {

@@ -6,8 +6,8 @@ import { byCodePoint, groupBy, remember, unique } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
 import { workloadName, type Workload } from '../config/schema.js';
 import type { Entry } from '../intercept/ledger.js';
-import { binaryKind, isLinked } from '../binary/binaries.js';
-import { objectCodeDigest } from '../binary/code-digest.js';
+import { binaryKind } from '../binary/binaries.js';
+import { codeId } from '../binary/code-id.js';
 import { createFile, isFile, isInside, isSymlink, realPath, remove, statOf } from '../system/files.js';
 import { withSlashes } from '../system/platform.js';
 import { linesOf } from '../workload/compare/lines.js';
@@ -16,7 +16,6 @@ import type { OutputStore } from '../workload/compare/store.js';
 import { workloadFolder } from '../workload/run.js';
 import { matchFiles } from '../build/artifacts.js';
 import type { Build } from '../build/builder.js';
-import type { Products } from './products.js';
 
 interface FinishedRun {
   streams: Record<'stdout' | 'stderr', string>;
@@ -39,7 +38,6 @@ export function storeResults(
   workload: Workload,
   { streams, written, steps }: FinishedRun,
   build: Build,
-  products: Products,
   store: OutputStore,
 ): Output[] {
   const { root, tree, env } = build;
@@ -59,7 +57,7 @@ export function storeResults(
   );
   const listed = statOf(folder) ? matchFiles(wanted, folder).map((name) => path.resolve(folder, name)) : [];
   const fresh = new Set(written);
-  const files = unique([...listed, ...resultsAmong(written, steps, build, products)])
+  const files = unique([...listed, ...resultsAmong(written, steps, build)])
     .filter((file) => !isUnwanted(withSlashes(path.relative(folder, file))))
     .map((file): Output => {
       // A copy from an earlier run of the user's must not stand in for a file that this build failed to write.
@@ -75,8 +73,7 @@ const BOOKKEEPING = /(^|\/)(\.[^/]|(CMakeFiles|meson-private|__pycache__|[^/]+\.
 function resultsAmong(
   written: readonly string[],
   steps: readonly Entry[],
-  { root, tree, ledger }: Build,
-  { code, binaries }: Products,
+  { root, tree, ledger, inventory }: Build,
 ): string[] {
   const sources = new Set(steps.flatMap((step) => step.sources.map((source) => path.basename(source.path))));
   // A link map or a list of dependencies is named in the command that made it.
@@ -97,18 +94,13 @@ function resultsAmong(
   const isBuilt = (file: string) =>
     steps.length > 0 &&
     (binaryKind(file) !== undefined || (named.has(path.basename(file)) && !sources.has(path.basename(file))));
-  const made = [...binaries, ...ledger.succeeded().map(({ output }) => output)].map((name) =>
-    tree.path(name),
-  );
+  const made = ledger.succeeded().map(({ output }) => tree.path(output));
   const madeByName = groupBy(made, (file) => path.basename(file));
   // A test suite may begin by installing the build into a folder of its own.
   const isInstalled = (file: string) =>
-    isLinked(file)
-      ? code.recognize(file) !== undefined
-      : binaryKind(file) !== undefined &&
-        madeByName
-          .get(path.basename(file))
-          ?.some((own) => own !== file && objectCodeDigest(own) === objectCodeDigest(file));
+    binaryKind(file) !== undefined &&
+    (inventory.identify(file) !== undefined ||
+      madeByName.get(path.basename(file))?.some((own) => own !== file && codeId(own) === codeId(file)));
   return written.filter(
     (file) =>
       isInside(root, file) &&

@@ -2,11 +2,11 @@
 import fs from 'node:fs';
 import { unique } from '../base/collections.js';
 import { workloadName, type Workload } from '../config/schema.js';
-import { codeDigest } from '../binary/code-digest.js';
+import { codeId } from '../binary/code-id.js';
 import { isFile, readRange } from '../system/files.js';
 import type { Build } from '../build/builder.js';
-import type { Products } from './products.js';
-import type { Sighting } from './sighting.js';
+import type { LoadedCode } from './loaded-code.js';
+import { labelOf } from '../build/inventory.js';
 
 const readAt = (file: string) => fs.statSync(file, { bigint: true }).atimeNs;
 
@@ -20,19 +20,13 @@ export class Shipment {
   private wasRead = false;
 
   /** Comes before the first workload. */
-  constructor(
-    private readonly build: Build,
-    private readonly products: Products,
-  ) {
+  constructor(private readonly build: Build) {
     this.trained = build.profile?.workloads ?? [];
     const programs = this.trained.flatMap(({ ranElsewhere = [] }) => ranElsewhere);
     if (programs.length === 0) return;
     // A workload may send a stripped copy or a package.
-    const packages = products.artifacts.map(({ path }) => path);
-    const holders = products.delivered.flatMap(({ label }) =>
-      packages.filter((name) => label.endsWith(name)),
-    );
-    for (const file of unique([...products.binaries, ...holders]).map((name) => build.tree.path(name))) {
+    const names = build.inventory.binaries.map(({ path, container }) => container ?? path);
+    for (const file of unique(names).map((name) => build.tree.path(name))) {
       if (!isFile(file)) continue;
       // Linux notes an access only if the file has changed since the last one, and this counts as a change.
       fs.chmodSync(file, fs.statSync(file).mode);
@@ -41,22 +35,23 @@ export class Shipment {
   }
 
   /** Completes what the guard saw of a workload that has just run. */
-  sight(workload: Workload, seen: Sighting | undefined): Sighting | undefined {
+  sight(workload: Workload, seen: LoadedCode | undefined): LoadedCode | undefined {
     const own = this.trained.filter(({ name }) => name === workloadName(workload));
     const programs = own.flatMap(({ ranElsewhere = [] }) =>
       ranElsewhere.map((name) => this.build.tree.path(name)),
     );
     if (!seen || programs.length === 0 || !(this.wasRead ||= this.mayHaveBeenRead())) return seen;
-    const digests = new Set(programs.filter(isFile).map(codeDigest));
-    const sent = this.products.delivered.filter(
-      ({ digest, label }) => digests.has(digest) && !seen.delivered.includes(label),
-    );
+    const ids = new Set(programs.filter(isFile).map((file) => codeId(file)));
+    const sent = this.build.inventory.delivered
+      .filter((binary) => ids.has(binary.codeId))
+      .map(labelOf)
+      .filter((label) => !seen.delivered.includes(label));
     if (sent.length === 0) return seen;
     return {
       ...seen,
       ranOwnCode: true,
       ranElsewhere: true,
-      delivered: [...seen.delivered, ...sent.map(({ label }) => label)],
+      delivered: [...seen.delivered, ...sent],
     };
   }
 

@@ -1,7 +1,6 @@
 // Builds with line counters and runs the workloads. The counts of [[bench]] are kept separate from the training's.
 import { Failure } from '../../base/diagnostic.js';
 import { reportSkipped } from '../../build/accounts.js';
-import { builtBinaries } from '../../build/artifacts.js';
 import { instrumentationOf, type Build } from '../../build/builder.js';
 import { buildBaseline } from '../../verify/candidate.js';
 import { scratchFor, type Context } from '../../context/context.js';
@@ -89,7 +88,7 @@ export async function countLines(context: Context, withBench: boolean): Promise<
       ({ tree } = build);
       if (bench) await context.stage(`bench${group.suffix}`, () => bench.add(build, group === groups.at(-1)));
       const { proofs } = instrumentationOf(build).learned;
-      const binaries = () => builtBinaries(build, builder.snapshot);
+      const binaries = () => build.inventory.built.map(({ path }) => path);
       await context.stage(`line counts${group.suffix}`, async () => {
         for (const counter of counters)
           if (trained) await counter.add({ ...build, proofs, binaries, trained, place: context }, lines);

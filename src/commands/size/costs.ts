@@ -6,7 +6,7 @@ import type { Build } from '../../build/builder.js';
 import type { Context } from '../../context/context.js';
 import type { CopyBuilder } from '../../build/copy-builder.js';
 import { benchesFor, measureAgainst } from '../../workload/measure/speedup.js';
-import { binaryArtifacts, measureLimits, type Extreme, type Limit } from '../../build/size-limits.js';
+import { measureLimits, type Extreme, type Limit } from '../../build/size-limits.js';
 import {
   addFootprints,
   footprintOf,
@@ -61,7 +61,7 @@ export class Costs {
   }
 
   bytesOf(build: Build): Bytes {
-    const names = binaryArtifacts(this.context.config, build, this.builder.snapshot);
+    const names = build.inventory.mainFiles();
     const compiles = lastingCompiles(build);
     const needsSymbols = compiles.some(
       ({ rawFormat, notes }) => rawFormat && notes && formatOf(rawFormat).countersNeedSymbols,
@@ -82,7 +82,7 @@ export class Costs {
       .filter(({ baseline, instrumented }) => instrumented > baseline)
       .sort((a, b) => b.instrumented - b.baseline - (a.instrumented - a.baseline))
       .slice(0, LISTED_GROWTH);
-    return { total: addFootprints(artifacts), artifacts, ...measureLimits(build, names), growth };
+    return { total: addFootprints(artifacts), artifacts, ...measureLimits(build), growth };
   }
 
   /** Null if no training workload can be measured. */

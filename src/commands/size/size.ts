@@ -1,7 +1,7 @@
 // `pgokit size`: what each instrumentation mode costs in bytes and in run time.
 import { note, UsageFailure, warning } from '../../base/diagnostic.js';
 import { describeBytes } from '../../base/wording.js';
-import { checkArtifactGlobs, findArtifacts } from '../../build/artifacts.js';
+import { checkArtifactGlobs } from '../../build/artifacts.js';
 import type { Build } from '../../build/builder.js';
 import { buildBaseline } from '../../verify/candidate.js';
 import type { Context } from '../../context/context.js';
@@ -58,9 +58,10 @@ export const size = (options: SizeOptions = {}): Promise<Result & { size?: Sizes
     const recipe = config.recipe ?? {};
     const builder = await CopyBuilder.open(context);
     const baseline = await buildBaseline(context, builder);
-    const { snapshot } = builder;
     const compiles = await compilesUnder(context, recipe, baseline);
-    findArtifacts(baseline, snapshot, config.test === undefined ? config.artifacts : undefined);
+    // The test may be what makes an artifact, and it does not run here.
+    if (config.test === undefined) await baseline.inventory.finish(() => undefined);
+    if (baseline.inventory.mainFiles().length === 0) throw baseline.inventory.noArtifacts();
 
     const costs = new Costs(context, baseline, builder);
     const sizes: Sizes = { baseline: costs.bytesOf(baseline), modes: [] };

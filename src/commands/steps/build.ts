@@ -9,7 +9,7 @@ import { refuseOversized } from '../../train/mode-search.js';
 import { openGroup } from '../../train/groups.js';
 import { openProfile } from '../../train/supplied-profile.js';
 import { trainingItems } from '../../train/tally.js';
-import { refuseInstrumented } from '../../verify/instrumented.js';
+import { refuseInstrumented } from '../../verify/binary-checks.js';
 import { checkInstrumentSettings } from '../../formats/own-flags.js';
 import { compilerOf, lastingCompiles, type Entry } from '../../intercept/ledger.js';
 import { matchProfile } from '../../profile/match.js';

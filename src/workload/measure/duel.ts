@@ -13,12 +13,13 @@ import { isServerTheSubject } from '../subject.js';
 import type { Round } from './measurement.js';
 import { Client } from './same-client.js';
 import { takeSample, type Doings, type Sample, type SampleOptions } from './sample.js';
+import type { Inventory } from '../../build/inventory.js';
 
 export interface Rivals {
   baseline: Venue;
   candidate: Venue;
-  /** The names of what the baseline would deliver. */
-  artifacts: readonly string[];
+  /** The baseline's. */
+  inventory: Inventory;
 }
 
 type Side = keyof Round;
@@ -51,10 +52,11 @@ export class Duel {
   /** The first round, with the runs before it that show how to run the others. */
   async open(): Promise<Round> {
     if (this.workload.serve === undefined) return this.round((side) => this.firstRun(side));
-    const { baseline, candidate, artifacts } = this.rivals;
+    const { baseline, candidate, inventory } = this.rivals;
     const cold = await this.firstRun('baseline', ({ server, client }) => {
       this.hasOwnClients = !server || !client;
-      if (!server || !client || !isServerTheSubject({ server, client }, baseline.root, artifacts)) return;
+      if (!server || !client || !isServerTheSubject({ server, client }, { root: baseline.root, inventory }))
+        return;
       this.client ??= new Client(client, baseline.root);
     });
     await this.firstRun('candidate', ({ client = [], serverLater = [] }) => {
@@ -148,7 +150,9 @@ export class Duel {
 
   /** `make bench` and `cargo bench` first build what they run. That stays, or every round would time the compiler. */
   private async keepingWhatItBuilds(side: Side, inspect: (doings: Doings) => void): Promise<Sample> {
-    const artifacts = new Set(this.rivals.artifacts.map((name) => path.join(this.rivals[side].root, name)));
+    const artifacts = new Set(
+      this.rivals.inventory.mainFiles().map((name) => path.join(this.rivals[side].root, name)),
+    );
     const held: { trace?: Trace; stays?: boolean } = {};
     try {
       const first = await this.run(side, {

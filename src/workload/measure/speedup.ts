@@ -12,7 +12,6 @@ import type { Context } from '../../context/context.js';
 import type { CopyBuilder } from '../../build/copy-builder.js';
 import { emulationNote, emulatorOf } from '../../build/cross-builds.js';
 import { withBaselinesHarness } from '../../verify/harness.js';
-import { binaryArtifacts } from '../../build/size-limits.js';
 import type { BaselineRuns } from '../../verify/baseline-runs.js';
 import { undoable } from '../../verify/undoable.js';
 
@@ -56,7 +55,7 @@ export async function measureAgainst(
   const rivals = {
     baseline: undoable(context, rival),
     candidate: undoable(context, candidate),
-    artifacts: binaryArtifacts(context.config, rival, builder.snapshot),
+    inventory: rival.inventory,
   };
   const comparisons: WorkloadComparison[] = [];
   const unmeasured: string[] = [];

@@ -1,0 +1,76 @@
+// The checks on delivered files that need no run: no instrumentation is left in them, and a recipe has neither weakened
+// their hardening nor raised what they need of the system.
+import path from 'node:path';
+import { lookUpBy } from '../base/collections.js';
+import { Failure, warning } from '../base/diagnostic.js';
+import { listSome } from '../base/wording.js';
+import { binaryKind } from '../binary/binaries.js';
+import { isElfImage, linkageOf } from '../binary/linkage.js';
+import type { Build } from '../build/builder.js';
+import { labelOf, type Binary } from '../build/inventory.js';
+import type { Context } from '../context/context.js';
+import { looksInstrumented } from '../formats/marks.js';
+import { isPlainRecipe, type Recipe } from '../ingredients/recipe.js';
+import { requireHardening } from '../recipe/hardening.js';
+import { needsIn, requireSameCalls, requireSameNeeds, withHostsNeeds } from '../recipe/needs.js';
+import { fileHolds, isFile } from '../system/files.js';
+
+interface CheckedFile {
+  label: string;
+  file: string;
+  /** Where the baseline would have this file. Undefined where there is no baseline to compare with. */
+  plain?: string;
+}
+
+/** Everything that pgokit instruments contains the path of the folder for its counts. */
+export function refuseInstrumented(context: Context, files: readonly CheckedFile[]): void {
+  const mark = context.state.countsMark();
+  const isNewlyInstrumented = ({ file, plain }: CheckedFile) =>
+    plain !== undefined && looksInstrumented(file) && !(isFile(plain) && looksInstrumented(plain));
+  const instrumented = files.filter(
+    (each) => binaryKind(each.file) && (fileHolds(each.file, [mark]) || isNewlyInstrumented(each)),
+  );
+  if (instrumented.length === 0) return;
+  throw new Failure(
+    'still-instrumented',
+    `Instrumented code is left in ${listSome(instrumented.map(({ label }) => label))}.`,
+    'A cache or an incremental build brought it back. Clean the build, or turn that cache off.',
+  );
+}
+
+/** Compares each delivered binary of `build` with the same file of the baseline. */
+export function checkBinaries(context: Context, baseline: Build, build: Build, recipe: Recipe): void {
+  // The name of a package, and of the top folder in it, may contain the date.
+  const inBaseline = lookUpBy<Binary, Binary>(baseline.inventory.binaries, labelOf, (binary) =>
+    binary.container === undefined ? '' : path.basename(binary.path),
+  );
+  const pairs = build.inventory.delivered.map((binary) => ({
+    label: labelOf(binary),
+    file: binary.file,
+    plain:
+      (binary.container === undefined ? undefined : inBaseline(binary)?.file) ??
+      baseline.inventory.fileOf(labelOf(binary)),
+  }));
+  const prebuilt = build.inventory.prebuilt.map(({ path: label, file }) => ({ label, file }));
+  refuseInstrumented(context, [...pairs, ...prebuilt]);
+  if (isPlainRecipe(recipe)) return;
+
+  const images = [];
+  const unchecked: string[] = [];
+  for (const { label, file, plain } of pairs) {
+    if ([plain, file].every((each) => binaryKind(each) === 'archive')) requireSameCalls(plain, file, label);
+    else if (isElfImage(plain)) {
+      const [before, after] = [linkageOf(plain, label), linkageOf(file, label)];
+      requireHardening(before, after, label, recipe);
+      images.push({ label, before, after, isProgram: binaryKind(plain) === 'program' });
+    } else if (isElfImage(file)) unchecked.push(label);
+  }
+  const programs = images.flatMap(({ isProgram, before }) => (isProgram ? before : []));
+  for (const { label, before, after, isProgram } of images) {
+    const needs = withHostsNeeds(before, isProgram ? [] : programs);
+    requireSameNeeds(needsIn(baseline.tree, needs), needsIn(build.tree, after), label);
+  }
+  if (unchecked.length === 0) return;
+  const message = `The baseline has no ${listSome(unchecked)}, so pgokit cannot tell whether the recipe changed its hardening or the libraries that it needs.`;
+  context.report(warning('hardening-unchecked', message, 'Give the file the same name in every build.'));
+}
