@@ -42,7 +42,7 @@ export type { Comparison } from './commands/stats/comparison.js';
 export type { StatsOptions } from './commands/stats/stats.js';
 export type { Result } from './commands/result.js';
 export type { FunctionResult, LanguageResult, UnitResult } from './build/accounts.js';
-export type { CureResult } from './cure/keeping.js';
+export type { CureResult } from './recipe/cures.js';
 export type { RunOptions } from './commands/run.js';
 export type { Options } from './commands/operate.js';
 export type { InstrumentOptions, OptimizeOptions, StepOptions } from './commands/steps/build.js';

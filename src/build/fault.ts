@@ -1,9 +1,8 @@
 // Marks the failures that pgokit's own flags may have caused, so that a cure can be searched for.
 import { Failure } from '../base/diagnostic.js';
 import type { Profile } from '../profile/profile.js';
+import { isCurable } from '../recipe/failure-kinds.js';
 import type { BuildPlan, BuildSpec } from './spec.js';
-
-const SYMPTOMS = ['build-failed', 'bolt-failed', 'test-failed', 'workload-failed', 'output-differs'];
 
 /** A workload was stopped at its timeout. */
 export class WorkloadTimeout extends Failure {}
@@ -20,12 +19,9 @@ export class Fault extends Failure {
   }
 }
 
-export const isSymptom = (cause: unknown): cause is Failure =>
-  cause instanceof Failure && SYMPTOMS.includes(cause.diagnostic.id);
-
 /** What to throw in place of `cause`, which ended this build or a check of it. */
 export function blamed(cause: unknown, build: Pick<BuildPlan, 'spec' | 'profile'>): unknown {
-  if (!isSymptom(cause) || cause instanceof Fault) return cause;
+  if (!isCurable(cause) || cause instanceof Fault) return cause;
   const { purpose } = build.spec;
   // Instrumented code is always slow, and the "cure" for a timeout would be to leave the hottest file uninstrumented.
   const isFault =

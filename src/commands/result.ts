@@ -1,7 +1,7 @@
 // The result of a command, as written to `.pgokit/result.json` and printed by `--json`.
 import type { ReportedDiagnostic } from '../base/diagnostic.js';
 import type { Accounts } from '../build/accounts.js';
-import type { CureResult } from '../cure/keeping.js';
+import type { CureResult } from '../recipe/cures.js';
 import type { Measurement } from '../workload/measure/measurement.js';
 import type { Speedup } from '../workload/measure/statistics.js';
 import type { Artifact } from '../workspace/delivery.js';

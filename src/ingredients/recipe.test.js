@@ -63,7 +63,7 @@ test('a cure blames post-link, link and compile ingredients in that order, and e
   expect(new Set(INGREDIENTS.flatMap(({ blameRank }) => blameRank ?? [])).size).toBe(order.length);
 });
 
-test('cures are added once, and those of functions only to a recipe that has their ingredient', () => {
+test('a cure is added once, and one of functions goes under the key that its ingredient has for that', () => {
   const cures = [
     { files: ['a.c'], against: 'lto' },
     { against: 'bolt', functions: ['fixed'] },
@@ -71,7 +71,6 @@ test('cures are added once, and those of functions only to a recipe that has the
   const cured = withCures(withCures({ bolt: true }, cures), cures);
   expect(curedRecipeSchema.parse(cured)).toEqual({ bolt: true, bolt_skip: ['fixed'], cures: [cures[0]] });
   expect(curesIn(cured)).toEqual(cures);
-  expect(withCures({}, cures)).toEqual({ cures: [cures[0]] });
 });
 
 test.each([

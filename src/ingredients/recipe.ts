@@ -1,7 +1,6 @@
 // A recipe is a choice of ingredients. Its type, identity and name, and the lists of ingredients by property, are all
 // derived here from the table.
 import type { z } from 'zod';
-import { unique } from '../base/collections.js';
 import type { Ingredient, IngredientOption, IngredientScope } from './ingredient.js';
 import type { Cure } from './remedies.js';
 import { INGREDIENT_TABLE, OPTION_TABLE, type IngredientKey, type KeyWithScope } from './table.js';
@@ -120,26 +119,21 @@ export const functionCuresIn = (recipe: Recipe): FunctionCure[] =>
     return key && isSet(recipe[key]) ? { against, functions: recipe[key] as string[] } : [];
   });
 
-/** Adds those of the cures that are against an ingredient of this recipe. */
-export function withFunctionCures(recipe: Recipe, cures: readonly FunctionCure[]): Recipe {
-  let cured = recipe;
-  for (const { against, functions } of cures.filter((cure) => recipe[cure.against])) {
-    const key = curedFunctionsKey(against);
-    if (key) cured = { ...cured, [key]: unique([...((cured[key] ?? []) as string[]), ...functions]) };
-  }
-  return cured;
-}
-
 export type AnyCure = Cure | FunctionCure;
 
 export const curesIn = (recipe: Recipe): AnyCure[] => [...(recipe.cures ?? []), ...functionCuresIn(recipe)];
 
 /** A cure that the recipe already has is not repeated. */
 export function withCures(recipe: Recipe, added: readonly AnyCure[]): Recipe {
-  const all = [...(recipe.cures ?? []), ...added.flatMap((cure) => ('functions' in cure ? [] : cure))];
-  const cures = [...new Map(all.map((cure) => [JSON.stringify(cure), cure])).values()];
-  const ofFunctions = added.filter((cure) => 'functions' in cure);
-  return withFunctionCures({ ...recipe, ...(cures.length > 0 && { cures }) }, ofFunctions);
+  let cured = recipe;
+  for (const cure of added) {
+    const [key, items] =
+      'functions' in cure ? [curedFunctionsKey(cure.against), cure.functions] : (['cures', [cure]] as const);
+    if (key === undefined) continue;
+    const all = [...((cured[key] ?? []) as unknown[]), ...items];
+    cured = { ...cured, [key]: [...new Map(all.map((each) => [JSON.stringify(each), each])).values()] };
+  }
+  return cured;
 }
 
 export const hasScope = <Scope extends IngredientScope>(

@@ -9,7 +9,7 @@ import { compilerOf } from '../intercept/ledger.js';
 import { hasCounts, totalCounts, type Profile } from '../profile/profile.js';
 import { loadProfile } from '../profile/saved.js';
 import { isFile } from '../system/files.js';
-import { recipeName } from '../ingredients/recipe.js';
+import { recipeKey, recipeName } from '../ingredients/recipe.js';
 import { Tree } from '../workspace/tree.js';
 import type { Context } from '../context/context.js';
 
@@ -33,7 +33,7 @@ function reportRecipeGaps({ config, report }: Context, profile: Profile): void {
         'Train with `pgokit run --save-profile`, which follows the whole recipe.',
       ),
     );
-  if (config.recipe && recipeName(config.recipe) !== recipeName(recipe))
+  if (config.recipe && recipeKey(config.recipe) !== recipeKey(recipe))
     warn(`The profile was made for ${recipeName(recipe)}, which is used instead of the config's recipe.`);
   const lacking = refinementsOf(recipe).flatMap((format) => (hasCounts(profile, format) ? [] : format.title));
   if (lacking.length > 0)

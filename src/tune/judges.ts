@@ -1,4 +1,5 @@
-// The workloads that choose the winner, and those that give its figure.
+// Selects the workloads on which a search compares recipes, and those on which the winner's speed-up is measured.
+// The search uses each bench that is not held out, and the training workloads that are long and steady enough to time.
 import { sum } from '../base/collections.js';
 import { note, type Diagnostic } from '../base/diagnostic.js';
 import { doTheSame, workloadName } from '../config/schema.js';
@@ -10,17 +11,17 @@ import type { MeasuredWorkload } from '../workload/measure/measured-workload.js'
 import { halfWidth, type Limits } from '../workload/measure/statistics.js';
 import type { Bout } from './tournament.js';
 
-/** A training workload that is shorter shows little but its start. */
+/** A shorter training workload measures little but process start-up. */
 const SHORTEST_SECONDS = 0.05;
 /** Four rounds of two runs. */
 const FEWEST_RUNS = 8;
-/** With the check by the other method, and the experiment for a fixed time. */
+/** Includes the cross-check by the other measuring method, and the test for a workload that runs for a fixed time. */
 const FEWEST_FINAL_RUNS = 14;
 /** A training workload whose first interval is wider than this, and twice that of any bench, would only add noise. */
 const WIDE_INTERVAL = 0.03;
 
 export class Judges {
-  /** For the winner's own figure. */
+  /** The workloads that give the winner's reported speed-up. */
   readonly final: readonly MeasuredWorkload[];
   private readonly benches: readonly MeasuredWorkload[];
   private training: readonly MeasuredWorkload[];
@@ -30,7 +31,7 @@ export class Judges {
     private readonly context: Context,
     private readonly reference: Reference,
     seconds: number,
-    /** The names of those that a resumed search has to go on with, whatever its budget. */
+    /** The training workloads of an earlier search. A resumed search must use the same, whatever its budget. */
     earlier?: readonly string[],
   ) {
     const { train, bench } = context.config;
@@ -48,12 +49,12 @@ export class Judges {
     if (earlier) this.keepOnly(earlier);
   }
 
-  /** Of the training workloads that choose. */
+  /** The names of the training workloads that the search compares recipes on. */
   names(): string[] {
     return this.training.map(({ workload }) => workloadName(workload));
   }
 
-  /** However short its time is, a measurement runs its benches this long: for one candidate, and for the winner. */
+  /** The shortest possible measurement, whatever its time limit: of one candidate, and of the winner. */
   leastSeconds(): { trial: number; final: number } {
     const once = (benches: readonly MeasuredWorkload[]) =>
       sum(benches, ({ workload }) => this.reference.baselineRuns.firstRunOf(this.context, workload).seconds);
@@ -94,7 +95,7 @@ export class Judges {
     };
   }
 
-  /** What the user has to know of the winner's figure. With no bench at all, the measurement itself says more. */
+  /** Warns if the reported speed-up comes from a bench that chose the winner. With no bench, the measurement warns itself. */
   caveats(): Diagnostic[] {
     const choosers = [...this.benches, ...this.training];
     const hasChosen = ({ workload }: MeasuredWorkload) =>

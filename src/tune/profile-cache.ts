@@ -4,11 +4,11 @@ import { remember } from '../base/collections.js';
 import type { ProfileFormat } from '../formats/format.js';
 import { COMPILER_FORMATS, refinementsOf } from '../formats/formats.js';
 import {
-  functionCuresIn,
+  curesIn,
   keysWhere,
   recipeKey,
   recipeWithOnly,
-  withFunctionCures,
+  withCures,
   type Recipe,
 } from '../ingredients/recipe.js';
 import type { Addition } from '../ingredients/table.js';
@@ -63,13 +63,9 @@ export class ProfileCache {
     const earlier = this.curedRecipes().filter(({ compiler }) => compiler === recipe.compiler);
     const shares = (other: Recipe, key: Addition) =>
       isDeepStrictEqual(other[key as keyof Recipe], recipe[key as keyof Recipe]);
-    const all = earlier.flatMap(
-      (other) => other.cures?.filter(({ against }) => shares(other, against)) ?? [],
-    );
-    const cures = [...new Map(all.map((cure) => [JSON.stringify(cure), cure])).values()];
-    return withFunctionCures(
-      { ...recipe, ...(cures.length > 0 && { cures }) },
-      earlier.flatMap(functionCuresIn),
+    return withCures(
+      recipe,
+      earlier.flatMap((other) => curesIn(other).filter(({ against }) => shares(other, against))),
     );
   }
 
