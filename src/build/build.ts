@@ -1,4 +1,5 @@
-// The one place that makes a build: a tree with shims in front of its compilers, and the commands that run in it.
+// Opens a build, for both builders: puts shims in front of the compilers, with the layers of the build's plan behind them.
+// Also runs the project's own commands in an open build.
 import fs from 'node:fs';
 import { groupBy, sum } from '../base/collections.js';
 import { Failure, type Detail } from '../base/diagnostic.js';
@@ -29,7 +30,7 @@ import { Inventory } from './inventory.js';
 import type { Snapshot } from '../workspace/snapshot.js';
 
 export interface BuildSetup extends BuildSite {
-  /** For what build tools keep outside the tree. */
+  /** For the files that build tools keep outside the tree, such as Bazel's output base. */
   toolFolder: string;
   env: Environment;
   ledger: Ledger;
@@ -37,7 +38,7 @@ export interface BuildSetup extends BuildSite {
   snapshot?: Snapshot;
   /** The builder's own layers, outside those of the spec. */
   outer: readonly Layer[];
-  /** For its progress: the compiles of an earlier build, or their number. */
+  /** For the progress display: the compiles of an earlier build, or their number. */
   earlier: readonly CompileEntry[] | number | undefined;
   guard?: Guard;
   onClose(): void;
@@ -101,7 +102,7 @@ export async function openBuild(context: Context, plan: BuildPlan, setup: BuildS
   };
 }
 
-/** One file can take a third of a build, so an earlier build's times say more of what is left than a count of files does. */
+/** One file can take a third of a build, so an earlier build's compile times predict the rest better than a count of files. */
 function progressOf(name: string, earlier: BuildSetup['earlier'], emit: Emit): (entry: Entry) => void {
   const [compiles, expected] = typeof earlier === 'object' ? [earlier, earlier.length] : [[], earlier];
   const total = sum(compiles, ({ seconds }) => seconds);
@@ -124,10 +125,10 @@ export interface ProjectCommand {
   role: 'build' | 'configure' | 'clean' | 'test' | 'package';
   cwd?: string;
   env?: Environment;
-  /** Shows its output as well as logging it, and lets it read standard input. */
+  /** Shows the command's output as well as logging it, and connects its stdin. */
   attached?: boolean;
   fix?: string;
-  /** Follows it in the place of a trace of its own, and is the caller's to close. */
+  /** A trace that the caller opens and closes. By default the command gets its own. */
   trace?: Trace;
 }
 

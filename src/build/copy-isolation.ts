@@ -1,4 +1,4 @@
-// Keeps a build inside its private copy, and the copy's path out of what it makes.
+// Keeps a build from writing outside its private copy, and keeps the copy's path out of the build's outputs.
 import path from 'node:path';
 import { unique } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
@@ -96,7 +96,7 @@ export const noticingOutputs =
     return outcome;
   };
 
-/** Stops a compiler before it writes into the user's own tree, also with no guard or by way of a running sccache. */
+/** Stops a compiler before it writes into the user's own tree. This works without the guard, and behind an sccache server. */
 export function confining(tree: Tree, folder: string, original: string, baseline?: Build): Layer {
   let wanted: Set<string> | undefined;
   return (job, next) => {
@@ -104,7 +104,7 @@ export function confining(tree: Tree, folder: string, original: string, baseline
     if (isInside(folder, output) || output.startsWith('/dev/')) return next(job);
     if (isInside(original, output)) throw outsideFailure([output]);
     if (!baseline || !isCompileJob(job)) return next(job);
-    // Any added flag might flip a configure script's check.
+    // A compile in a temporary folder is probably a configure check, whose result any added flag might change.
     const files = job.step.sources.map((source) => tree.locate(job.cwd, source.path));
     const isCheck = (file: string) =>
       path.dirname(file) === path.dirname(output) &&
@@ -115,7 +115,7 @@ export function confining(tree: Tree, folder: string, original: string, baseline
   };
 }
 
-/** The base names of sources that are known to last, or whose one object went somewhere unseen, such as an archive. */
+/** The base names of the sources that are not configure checks: they outlast the build, or their object may be in an archive. */
 function namesOfRealCode(baseline: Build): Set<string> {
   const { ledger } = baseline;
   const linked = new Set(ledger.links().flatMap(({ inputs }) => inputs));
@@ -126,7 +126,7 @@ function namesOfRealCode(baseline: Build): Set<string> {
   );
 }
 
-/** What compilers wrote outside the copy, and the build did not remove again. */
+/** The files that compilers wrote outside the copy, and that the build did not remove. */
 export function straysOf({ ledger, tree }: Build, state: State): string[] {
   const outputs = unique(ledger.succeeded().flatMap(outputsOf)).map((name) => tree.path(name));
   return outputs.filter((file) => !isInside(state.privateFolder(), file) && isFile(file));

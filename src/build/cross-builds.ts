@@ -1,4 +1,5 @@
-// A cross build also compiles generators for this machine, and its programs are timed under an emulator.
+// Code that is built for another environment. A cross build also compiles tools for this machine, which must not get the
+// target's profile, and its programs run under an emulator. Freestanding code cannot link a profile runtime.
 import path from 'node:path';
 import { unique } from '../base/collections.js';
 import { note, type Diagnostic } from '../base/diagnostic.js';
@@ -19,8 +20,8 @@ const HOST_TOOL: Skip = { code: 'host-tool', reason: 'a tool for this machine in
 const isNative = ({ target }: Entry) => runsNatively(parseTriple(target));
 
 /**
- * If the baseline is a cross build, marks what it compiled for this machine as build tools. Those stay products if
- * one is an artifact or, where the config names none, if a workload runs one.
+ * If the baseline is a cross build, marks what it compiled for this machine as build tools. Nothing is marked if
+ * one of those outputs is an artifact or, where the config names no artifacts, if a workload runs one.
  */
 export function markHostTools({ ledger, root }: Build, { artifacts, train, bench }: Config): void {
   const entries = ledger.succeeded().filter(({ purpose }) => !purpose);
@@ -41,7 +42,7 @@ export function markHostTools({ ledger, root }: Build, { artifacts, train, bench
     ledger.add({ ...entry, purpose: 'build-tool', skip: HOST_TOOL, rawFormat: undefined });
 }
 
-/** Keeps a later build from profiling them, and so from giving them the counts of the target's code. */
+/** Keeps a later build from profiling the build tools, which would otherwise get the counts of the target's code. */
 export function skippingHostTools({ ledger }: Build): Layer {
   const isCross = ledger.succeeded().some(({ skip }) => skip?.code === HOST_TOOL.code);
   return (job, next) =>
@@ -52,7 +53,7 @@ export function skippingHostTools({ ledger }: Build): Layer {
     );
 }
 
-/** What this build's profiled code needs to run here, if it cannot run by itself. */
+/** The emulator that this build's profiled code needs to run here, if any. */
 export function emulatorOf({ ledger }: Build): string | undefined {
   const profiled = ledger.compiles().filter(({ rawFormat }) => rawFormat);
   return (

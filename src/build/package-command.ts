@@ -8,7 +8,7 @@ import { isSelfContained, parseShellLine, type ShellLine, unsafeText } from '../
 import type { Build } from './builder.js';
 import type { Context } from '../context/context.js';
 
-/** `package` may publish what it makes, so it is never tried out. The shell can still read it. */
+/** `package` may publish what it makes, so it never gets a trial run. `sh -n` only checks its syntax. */
 export async function requirePackageSyntax({ config, env, signal }: Context): Promise<void> {
   if (config.package === undefined || isWindows) return;
   const { status, stderr } = await ask(['/bin/sh', '-n', '-c', unsafeText(config.package)], { env, signal });
@@ -17,7 +17,7 @@ export async function requirePackageSyntax({ config, env, signal }: Context): Pr
   throw new Failure('package-failed', message, 'Correct `package`.', tellingLines(stderr));
 }
 
-/** These bring no new command within reach of those after them. */
+/** None of these can make a new program available to the commands after it. */
 const PLAIN_COMMANDS = /^(mkdir|rm|strip|echo|set|touch|tar|zip|gzip|xz|test|true)$/;
 const SIMPLE_WORD = /^[\w./+-]+$/;
 
@@ -35,7 +35,7 @@ export function certainPrograms(line: ShellLine | string): string[] {
   return programs;
 }
 
-/** `later` are the artifacts that the baseline does not hold now, and will at delivery. */
+/** `later` are the artifacts that a workload or the test makes. They are missing now, but will exist at delivery. */
 export async function requirePackageCommands(
   { config }: Context,
   { root, env, signal }: Build,

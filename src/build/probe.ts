@@ -1,4 +1,7 @@
-// Takes a three-line program through the whole cycle, by the same layers as a real build.
+// The probe proves that a compiler can instrument, train and optimize, before a long build depends on it.
+//
+// It takes a three-line program through the whole cycle, with the same layers as a real build. That finds the profile
+// runtime, a tool that can merge the counts, and a spelling of the flag that really applies a profile.
 import fs from 'node:fs';
 import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
@@ -51,7 +54,7 @@ export class Probe {
     fs.writeFileSync(path.join(folder, profiling.sample.file), profiling.sample.text);
   }
 
-  /** `proveNatively` gives the same compiler's proof for this machine. */
+  /** For a cross compiler, `proveNatively` probes the same compiler for this machine. */
   async run(proveNatively: () => Promise<Proof | undefined>): Promise<ProbeOutcome> {
     const { toolchain, profiling, step, label } = this;
     const format = formatOf(profiling.format);
@@ -96,7 +99,7 @@ export class Probe {
     );
   }
 
-  /** What went wrong with the first way, if none works. */
+  /** Sets `linkArgs` to the first that work. If none do, returns the error of the first attempt. */
   private async findWayToLink(): Promise<string | undefined> {
     let obstacle: string | undefined;
     for (this.linkArgs of this.profiling.waysToLink?.(this.step) ?? [[]]) {
@@ -146,8 +149,8 @@ export class Probe {
       const { status, stdout, stderr } = await (job.program === undefined
         ? toolchain.ask(job.args, job.cwd)
         : ask([...(job.launcher ?? []), job.program, ...job.args], place));
-      const said = Buffer.from(stderr + (status === 0 ? '' : stdout)).toString('latin1');
-      return { job, status, stderr: said, seconds: 0, cpuSeconds: 0, facts: {} };
+      const output = Buffer.from(stderr + (status === 0 ? '' : stdout)).toString('latin1');
+      return { job, status, stderr: output, seconds: 0, cpuSeconds: 0, facts: {} };
     });
     const args = [
       ...this.step.targetArgs,
@@ -172,7 +175,7 @@ export class Probe {
     };
   }
 
-  /** What went wrong, if anything did. */
+  /** Returns the error, if the program fails or cannot run here. */
   private async runProgram(): Promise<string | undefined> {
     const { toolchain, signal, tree } = this;
     const runner = await runnerFor(this.program, toolchain, this.step);

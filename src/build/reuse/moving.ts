@@ -1,3 +1,4 @@
+// Rewrites the path of one private copy to that of another, in text and binary files.
 import fs from 'node:fs';
 
 /** Changes `bytes` in place. The roots of all private copies have the same length, so no offset in a binary file moves. */
