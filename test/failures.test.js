@@ -231,19 +231,6 @@ test('--resume keeps the stages whose inputs are unchanged, says why the others 
   ]);
 });
 
-test('no environment value lands in a result or a profile', async () => {
-  const secret = 'hunter2-0123456789';
-  const app = project(
-    { ...C_PROGRAM, 'pgokit.toml': config(compileAll('cc', '-DTOKEN=$DEPLOY_TOKEN')) },
-    { env: { DEPLOY_TOKEN: secret } },
-  );
-  await app.optimizes();
-  expect((await app.pgokit('explain', 'work.c')).stdout).toContain('-DTOKEN=$DEPLOY_TOKEN');
-  const error = await app.fails('workload-failed', 'run', '--train', 'echo "denied: $DEPLOY_TOKEN"; false');
-  expect(error.detail).toBe('denied: $DEPLOY_TOKEN');
-  expect(await app.sh('zcat -f .pgokit/result.json .pgokit/profile/*')).not.toContain(secret);
-});
-
 test.each([
   [['run'], /no build command/],
   [['run', '--build', 'make'], /nothing to train on/],

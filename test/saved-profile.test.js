@@ -68,15 +68,15 @@ test("saving a profile harms none of the user's files in that folder", async () 
 test('secrets that version 0.1 stored do not pass into a merged profile or a result', async () => {
   const { app, manifest, data, rewrite } = format1();
   const content = JSON.parse(gunzipSync(fs.readFileSync(app.path(data))));
-  content.units[0].flags.push('-DAPI_KEY=sk_HIDDEN');
+  content.units[0].flags.push('-DAPI_KEY=sk_HIDDEN', '-DPIN=#0123abcd');
   const bytes = gzipSync(JSON.stringify(content));
   fs.writeFileSync(app.path(data), bytes);
   rewrite({
-    workloads: [{ ...manifest.workloads[0], name: './app --token=HIDDEN' }],
+    workloads: [{ ...manifest.workloads[0], name: './app -u admin:HIDDEN' }],
     data: { ...manifest.data, sha256: createHash('sha256').update(bytes).digest('hex') },
   });
   await app.pgokit('merge', 'profile', 'profile', '--out', 'merged');
   const stored = await app.sh('zcat -f merged/* .pgokit/result.json');
-  expect(stored).not.toContain('HIDDEN');
-  expect(stored).toMatch(/-DAPI_KEY=#[0-9a-f]{8}/);
+  expect(stored).not.toMatch(/HIDDEN|0123abcd/);
+  expect(stored).toContain('-DAPI_KEY=***');
 });

@@ -2,34 +2,54 @@ import { expect, test } from 'vitest';
 import { C_PROGRAM, compileAll, config } from './support/programs.js';
 import { CLI, project } from './support/project.js';
 
-/** All that a command leaves for others to see. */
+/** What a command printed, and the content of all the files that it leaves for others to see. */
 async function published(app, args, env = {}) {
   const summary = { GITHUB_ACTIONS: 'true', GITHUB_STEP_SUMMARY: app.path('../summary.md') };
   const { said } = await app.start(CLI, args, { ...summary, ...env }).done;
-  return (
-    said +
-    (await app.sh(
-      'find .pgokit/re* .pgokit/profile ../saved ../summary.md -type f -exec zcat -f {} + || true',
-    ))
+  const shared = await app.sh(
+    'find .pgokit/re* .pgokit/profile ../saved ../summary.md -type f -exec zcat -f {} + || true',
   );
+  return { said, shared, all: said + shared };
 }
 
-test.each([
-  ['CFLAGS', (key) => ({ CFLAGS: `-O2 -DLICENSE=${key}` }), () => ''],
-  ['the makefile', () => ({}), (key) => `CFLAGS = -O2 -DAPI_KEY='"${key}"'\n`],
-])('a key in %s is compared, and never shown or stored', async (_, env, lines) => {
-  const app = project(C_PROGRAM);
-  const run = (key, ...args) => {
-    app.write({ Makefile: `${lines(key)}app: main.o work.o ; $(CC) -o $@ $^\n` });
-    return published(app, ['run', '--no-measure', '--build', 'make', '--train', './app', ...args], env(key));
+test("a macro's value is in no profile, result or explanation, and a compiler's error stays readable", async () => {
+  const app = project({ ...C_PROGRAM, 'pgokit.toml': config('make') });
+  const run = (flags, ...args) => {
+    app.write({ Makefile: `CFLAGS = -O2 ${flags}\napp: main.o work.o ; $(CC) -o $@ $^\n` });
+    return published(app, ['run', '--no-measure', ...args]);
   };
-  expect(await run('sk_HIDDEN_first', '--save-profile', '../saved')).not.toContain('HIDDEN');
-  app.edit('main.c', 'printf', 'if (*(volatile char *)"") puts(""); printf');
-  expect(await run('sk_HIDDEN_second', '--profile', '../saved')).not.toContain('HIDDEN');
-  expect(app.diagnostic('flags-differ').message).toMatch(/no longer -D(LICENSE|API_KEY)=\S+, now -D/);
-  app.write({ 'work.c': 'broken' });
-  expect(await run('sk_HIDDEN_third')).not.toContain('HIDDEN');
-  expect(app.diagnostic('build-failed').detail).toMatch(/-D(LICENSE|API_KEY)=|\$CFLAGS/);
+  app.edit('main.c', 'printf', 'if (ID > 5000000 && *(volatile char *)"") puts(""); printf');
+  expect((await run('-DID=4711471', '--save-profile', '../saved')).all).not.toContain('4711471');
+  expect((await app.pgokit('explain', 'work.c')).stdout).toContain('-DID=***');
+
+  expect((await run('-DID=8154711', '--profile', '../saved')).all).not.toMatch(/4711471|8154711/);
+  expect(app.diagnostic('source-changed').message).toContain('or in the value of -DID=***');
+
+  const { said, shared } = await run('-DID=swordfish');
+  expect(said).toMatch(/swordfish. undeclared/);
+  expect(shared).not.toContain('swordfish');
+  expect(app.diagnostic('build-failed').detail).toMatch(
+    /error: \*\*\* undeclared[^]*main\.c:\d+:\d+: note: in expansion of macro .ID/,
+  );
+});
+
+test('workloads that differ only in a password keep distinct names, and a failure does not echo it into a result', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    client: '#!/bin/sh\n[ "$1" != -pswordfish ] || { echo "denied: $1" >&2; exit 1; }\nexec ./app\n',
+    'pgokit.toml': config(
+      compileAll('cc'),
+      'run = "./client -u 4711471"\n[[train]]\nrun = "./client -u 8154711"',
+    ),
+  });
+  const { all } = await published(app, ['run', '--no-measure', '--save-profile', '../saved']);
+  expect(all).not.toMatch(/4711471|8154711/);
+  expect(app.result().workloads.map(({ name }) => name)).toEqual(['./client -u ***', './client -u *** (2)']);
+
+  const { said, shared } = await published(app, ['run', '--train', './client -pswordfish']);
+  expect(said).toContain('denied: -pswordfish');
+  expect(shared).not.toContain('swordfish');
+  expect(app.diagnostic('workload-failed').detail).toBe('denied: ***');
 });
 
 test.each([
@@ -44,7 +64,7 @@ test.each([
 ])('no part of %s gets into an excerpt', async (_, UPLOAD, prints) => {
   const app = project();
   expect(
-    await published(app, ['run', '--build', `${prints}; false`, '--train', 'true'], { UPLOAD }),
+    (await published(app, ['run', '--build', `${prints}; false`, '--train', 'true'], { UPLOAD })).all,
   ).not.toContain('HIDD');
   expect(app.diagnostic('build-failed').detail).toContain('$UPLOAD');
 });

@@ -53,9 +53,9 @@ describe('what is compared', () => {
     ['a line with a time', 'echo "$(./app) in $(date +%N) ns"', /its stdout differs/],
   ])('a wrong answer in %s is refused', async (_, run, cause) => {
     const app = wrongApp(toml('', train(run)), { 'db.txt': 'header\n' });
-    const { message, detail } = await app.fails('output-differs', 'run', '--no-measure');
-    expect(message).toMatch(cause);
-    const [right, wrong] = [...detail.matchAll(/^line \d, \w+: +(\d+)/gm)].map(([, sum]) => Number(sum));
+    const { said } = await app.exits(1, 'run', '--no-measure');
+    expect(app.diagnostic('output-differs').message).toMatch(cause);
+    const [right, wrong] = [...said.matchAll(/\| line \d, \w+: +(\d+)/gm)].map(([, sum]) => Number(sum));
     expect(wrong).toBe(right + 1);
     expect(app.has(OUT)).toBe(false);
   });

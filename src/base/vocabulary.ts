@@ -13,7 +13,7 @@ const IN_COMMANDS = `
   print prod production profile project put query quick quiet random read ready release relwithdebinfo repeat requests right
   rounds run script search seed serve server set setup share shared short silent size slow small sort source src start
   static stats std stdin stdout stderr stop strip target test tests text thin threads time timeout tiny tmp token train
-  training true false type update user verbose verify version warmup work workload workspace write yes zero one two three
+  training true false type unseen update user verbose verify version warmup work workload workspace write yes zero one two three
   four five six seven eight nine ten first second third last`;
 
 const PROGRAMS_AND_FILE_TYPES = `

@@ -1,7 +1,6 @@
 // What became of a profile in each compile of a build.
 import { groupBy, sum, unique } from '../base/collections.js';
 import { Failure, note, warning, type Diagnostic, type Report } from '../base/diagnostic.js';
-import { redact } from '../base/redaction.js';
 import { listSome, percent } from '../base/wording.js';
 import { countsIn } from '../formats/format.js';
 import { refinementsOf } from '../formats/formats.js';
@@ -72,7 +71,7 @@ export function unitResults(
     language,
     toolchain: compilerOf(entry),
     ...details,
-    ...(entry.skip && { reason: redact(entry.skip.reason) }),
+    ...(entry.skip && { reason: entry.skip.reason }),
   }));
 }
 
@@ -82,7 +81,7 @@ export function reportSkipped(report: Report, compiles: readonly Entry[]): void 
     skip && !purpose ? { ...skip, sources } : [],
   );
   for (const [reason, group] of groupBy(skipped, (each) => each.reason)) {
-    const message = `Not profiled, ${listSome(unique(group.flatMap(({ sources }) => sources.map(({ path }) => path))))}: ${redact(reason)}.`;
+    const message = `Not profiled, ${listSome(unique(group.flatMap(({ sources }) => sources.map(({ path }) => path))))}: ${reason}.`;
     report(
       group[0].code === 'rejected'
         ? warning(
@@ -229,7 +228,7 @@ export function nothingToProfile(compiles: readonly CompileEntry[]): Failure {
       `${listSome(
         entries.map(({ sources }) => sources[0].path),
         3,
-      )}: ${redact(reason)}`,
+      )}: ${reason}`,
   );
   const fix = 'Remove the obstacle that is named for each.';
   return new Failure('nothing-to-profile', 'None of the compiles can be profiled.', fix, detail.join('\n'));

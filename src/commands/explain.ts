@@ -35,6 +35,7 @@ export interface Explanation {
   units: UnitResult[];
 }
 
+const NAMES_PATH = /^[^=]*=(\w:)?[/\\][^=]*$/;
 const BUILD_ORDER = ['baseline', 'plain', 'instrumented', 'optimized'];
 
 export const explain = ({
@@ -89,11 +90,13 @@ function explainFile(context: Context, file: string): Explanation {
         given: entry.runsProgram
           ? entry.given.map((word) => (isOrdinary(word) ? word : HIDDEN))
           : entry.given.map(shareFlag),
-        changes: entry.changes.map((change) =>
-          change.by === BY_PGOKIT && change.action === 'added'
-            ? change
-            : { ...change, flags: change.flags.map(shareFlag) },
-        ),
+        // A flag that pgokit adds may repeat one of the build's own, as Go's -ldflags does, so only its paths are safe.
+        changes: entry.changes.map((change) => ({
+          ...change,
+          flags: change.flags.map((flag) =>
+            change.by === BY_PGOKIT && NAMES_PATH.test(flag) ? flag : shareFlag(flag),
+          ),
+        })),
         skip: entry.skip?.reason,
       })),
     units: ((readNote(path.join(folder, 'units.json')) ?? []) as UnitResult[]).filter(

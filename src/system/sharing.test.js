@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { project } from '../../test/support/project.js';
 import { redact, withSecretsOf } from '../base/redaction.ts';
 import { isOrdinary } from '../base/vocabulary.ts';
+import { loadProject } from '../config/project.ts';
 import { flagDifference } from '../formats/unit.ts';
 import { shareCommand, shareFlag, shareOutput } from './sharing.ts';
 
@@ -74,6 +75,21 @@ test.each([
   const { root } = project({ 'data/words.lst': '' });
   expect(shareCommand(line, root)).toBe(shared);
   expect(shareCommand(shared, root)).toBe(shared);
+});
+
+test('a bench has the name of a training workload only if it has the same command', async () => {
+  const options = {
+    cwd: project().root,
+    train: ['./app 4711', './app 4711'],
+    bench: ['./app 8154', './app 4711'],
+  };
+  const { train, bench } = (await loadProject(options)).config;
+  expect([...train, ...bench].map(({ name }) => name)).toEqual([
+    './app ***',
+    './app *** (2)',
+    './app *** (3)',
+    './app ***',
+  ]);
 });
 
 test('a shared flag does not depend on a secret in it', () => {

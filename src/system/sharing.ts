@@ -20,7 +20,7 @@ function isKnownPath(word: string, folder: string): boolean {
 
 /** Options whose value is a word from the compiler's manual, a tuning number, or a name that Cargo chose. */
 const WITH_HARMLESS_VALUE = new RegExp(
-  `^(without )?(-m[a-z][\\w-]*|-W[\\w-]+|-g[\\w-]*|-?-param[ =]?[\\w-]+|(-mllvm )?-[\\w-]*(threshold|opt-disable|-vp)|(--cfg )?feature|${[
+  `^(without )?(-m[a-z][\\w-]*|-W[\\w-]+|-g[\\w-]*|-?-param[ =]?[\\w-]+|(-mllvm )?-[\\w-]*(threshold|opt-disable|-vp)|(--cfg )?feature|-Wl,--wrap|${[
     '--?(std|stdlib|target|edition|crate-type|emit|buildmode|tags|(d-)?version|error-format|json|cap-lints)',
     '--?f(no-)?(lto|visibility|sanitize|fp-|cf-|tls-|use-ld|align-|inline-|vect-|excess-|profile-update|diagnostics-)[\\w-]*',
     '(-C ?)?(metadata|opt-level|lto|panic|strip|debuginfo|codegen-units|target-cpu|target-feature|[a-z]+-model)',
