@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { describe, expect, test, vi } from 'vitest';
 import { operate } from '../src/commands/operate.ts';
 import { otherCompilers } from '../src/tune/compilers.ts';
-import { menuFor } from '../src/tune/menu.ts';
+import { searchSpaceFor } from '../src/tune/search-space.ts';
 import { makeReference } from '../src/verify/candidate.ts';
 import { CopyBuilder } from '../src/build/copy-builder.ts';
 import { needs } from './support/needs.js';
@@ -325,7 +325,7 @@ describe('a search is offered', () => {
     const builder = await CopyBuilder.open(context);
     const baseline = await builder.build(context, { purpose: 'baseline' });
     const reference = await makeReference(context, builder, baseline);
-    const [{ offers }] = (await menuFor(context, reference, { counts: {}, units: [] })).branches;
+    const [{ offers }] = (await searchSpaceFor(context, reference, { counts: {}, units: [] })).branches;
     // The other ingredients under `allow` depend on the machine.
     return ['allocator', 'bind_locally', 'static_cxx'].flatMap(
       (key) => offers[key]?.values.map((value) => ({ [key]: value })) ?? [],

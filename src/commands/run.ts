@@ -8,7 +8,7 @@ import { makeReference, type Candidate, type Reference } from '../verify/candida
 import type { Context } from '../context/context.js';
 import { CopyBuilder } from '../build/copy-builder.js';
 import { makeCuredCandidate } from '../cure/cure.js';
-import { accountForCures, writeCures } from '../cure/keeping.js';
+import { accountForCures, writeCures } from '../recipe/cures.js';
 import { deliver } from '../deliver/deliver.js';
 import { requirePackageSyntax } from '../build/package-command.js';
 import {

@@ -5,21 +5,21 @@ import { writeRecipe } from '../config/write-recipe.js';
 import { makeReference } from '../verify/candidate.js';
 import type { Context } from '../context/context.js';
 import { CopyBuilder } from '../build/copy-builder.js';
-import { writeCures } from '../cure/keeping.js';
+import { writeCures } from '../recipe/cures.js';
 import { measuredWorkloads, measureSpeedup, type Measured } from '../workload/measure/speedup.js';
 import { claimFor } from '../verify/claim.js';
 import { lastingCompiles } from '../intercept/ledger.js';
-import { recipeName, recipeWithout, type Recipe } from '../ingredients/recipe.js';
+import { recipeKey, recipeName, recipeWithout, type Recipe } from '../ingredients/recipe.js';
 import { ADD_A_METRIC } from '../workload/measure/advice.js';
 import { thinTraining } from '../train/train.js';
 import { operate } from './operate.js';
 import type { Result } from './result.js';
 import { beginRun, endRun, takeAccounts, type RunOptions } from './run.js';
-import { Candidates, type Contender } from '../tune/candidates.js';
-import { Judges } from '../tune/judges.js';
-import { menuFor, wishesIn } from '../tune/menu.js';
+import { Candidates, type TuneCandidate } from '../tune/candidates.js';
+import { SearchWorkloads } from '../tune/search-workloads.js';
+import { searchSpaceFor, searchSettingsIn } from '../tune/search-space.js';
 import { SearchRecord } from '../tune/search-record.js';
-import { Tournament, type RecipeResult, type Verdict } from '../tune/tournament.js';
+import { Tournament, type RecipeResult, type RecipeRecord } from '../tune/tournament.js';
 
 export interface TuneOptions extends Omit<RunOptions, 'measure' | 'profile' | 'minMatch'> {
   /** In seconds, for the whole command. */
@@ -46,7 +46,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
   const interruption = options.signal ?? new AbortController().signal;
   // Once there is a verified build, an interruption ends only the search.
   const fatal = new AbortController();
-  let tournament: Tournament<Contender> | undefined;
+  let tournament: Tournament<TuneCandidate> | undefined;
   const onInterruption = () => tournament?.leader ?? fatal.abort(interruption.reason);
   if (interruption.aborted) onInterruption();
   interruption.addEventListener('abort', onInterruption, { once: true });
@@ -70,30 +70,42 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     const { precision } = config.measure;
     context.emit({ type: 'plan', lines: [`searches for up to ${duration(budget)}`] });
     const trialLimits = { seconds: secondsFor(MEASURING.trial), precision: precision / 2 };
-    const wishes = wishesIn(config);
-    const record = new SearchRecord(context, builder.resumption, wishes, options.resume);
-    const judges = new Judges(context, reference, 2 * trialLimits.seconds, record.earlier?.workloads);
+    const settings = searchSettingsIn(config);
+    const savedSearch = new SearchRecord(context, builder.resumption, settings, options.resume);
+    const searchWorkloads = new SearchWorkloads(
+      context,
+      reference,
+      2 * trialLimits.seconds,
+      savedSearch.earlier?.workloads,
+    );
     const cureBudget = options.cureBudget ?? config.cure_budget;
-    const candidates = new Candidates(context, reference, judges, record.profiles, {
+    const candidates = new Candidates(context, reference, searchWorkloads, savedSearch.profiles, {
       plain: cureBudget,
       other: Math.min(cureBudget ?? Infinity, budget * CURING),
     });
-    function onVerdict(verdicts: readonly Verdict[]): void {
-      result.recipes = verdicts.map(({ row }) => row);
-      record.save(verdicts, judges.names());
+    function onRecord(records: readonly RecipeRecord[]): void {
+      result.recipes = records.map(({ row }) => row);
+      savedSearch.save(records, searchWorkloads.names());
     }
-    tournament = new Tournament(candidates, { ...context, onVerdict }, trialLimits);
-    const { profile, findings, build } = await tournament.open(record.earlier?.verdicts ?? [], interruption);
+    tournament = new Tournament(candidates, { ...context, onRecord }, trialLimits);
+    const { profile, findings, build } = await tournament.open(
+      savedSearch.earlier?.records ?? [],
+      interruption,
+    );
     // The user should hear of a workload that runs the wrong program before the long search, not after it.
     claimFor(findings, build.inventory, config.train)
       .diagnostics.filter(({ id }) => id === 'workload-ran-nothing')
       .forEach(report);
     const lastMeasuring = Math.max(
       WITH_CROSS_CHECK * secondsFor(MEASURING.final),
-      judges.leastSeconds().final,
+      searchWorkloads.leastSeconds().final,
     );
     const deadline = started + 1000 * (budget - lastMeasuring);
-    const isWhole = await tournament.run(await menuFor(context, reference, profile), deadline, interruption);
+    const isWhole = await tournament.run(
+      await searchSpaceFor(context, reference, profile),
+      deadline,
+      interruption,
+    );
     if (!isWhole && !interruption.aborted)
       report(
         note(
@@ -102,11 +114,11 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
           '`pgokit tune --resume` tries the rest.',
         ),
       );
-    tournament.verdicts.flatMap(previewNote).forEach(report);
+    tournament.records.flatMap(previewNote).forEach(report);
     await tournament.confirm(interruption);
-    onVerdict(tournament.verdicts);
+    onRecord(tournament.records);
     if (!tournament.leader) throw new Error('the search ended with no leader');
-    const { entrant: candidate, verdict } = tournament.leader;
+    const { candidate, record } = tournament.leader;
     adopt(context, result, candidate);
 
     // The reported speed-up is measured again, because the best of many measurements is biased upwards.
@@ -114,19 +126,19 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
       ...candidate.build,
       signal: AbortSignal.any([candidate.build.signal, interruption]),
     };
-    const limits = { seconds: secondsFor(MEASURING.final) / judges.final.length, precision };
+    const limits = { seconds: secondsFor(MEASURING.final) / searchWorkloads.final.length, precision };
     let measured: Measured | undefined;
     try {
       interruption.throwIfAborted();
       measured = await context.stage('measure', () =>
-        measureSpeedup(context, { ...reference, benches: judges.final }, interruptible, limits),
+        measureSpeedup(context, { ...reference, benches: searchWorkloads.final }, interruptible, limits),
       );
-      const wasChosen = tournament.verdicts.filter(({ standing }) => standing).length > 1;
-      if (measured.speedup && wasChosen) judges.caveats().forEach(report);
+      const wasChosen = tournament.records.filter(({ standing }) => standing).length > 1;
+      if (measured.speedup && wasChosen) searchWorkloads.caveats().forEach(report);
     } catch (cause) {
       if (!interruption.aborted || options.minSpeedup !== undefined) throw cause;
       // The best build so far may be the baseline.
-      const { speedup } = verdict.row;
+      const { speedup } = record.row;
       if (speedup?.verdict === 'slower') measured = { speedup, measurements: [], unmeasured: [] };
       const message =
         'The search was interrupted, so the best build so far is delivered without fresh rounds.';
@@ -135,7 +147,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     await endRun(context, result, { delivery, reference, candidate, measured }, options);
     result.recipe = recipeWithout(candidate.profile.recipe, ['cures']);
     if (!options.write) return;
-    const obstacle = obstacleToWriting(result, tournament, wishes.saved);
+    const obstacle = obstacleToWriting(result, tournament, settings.saved);
     if (obstacle) {
       report(note('recipe-not-written', `The config stays as it is, because ${obstacle.why}.`, obstacle.fix));
       return;
@@ -148,7 +160,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
 /** The config's recipe is replaced only by one that was measured against it. */
 function obstacleToWriting(
   { delivered }: Result,
-  { isBlind, verdicts }: Tournament<Contender>,
+  { cannotMeasure, records }: Tournament<TuneCandidate>,
   saved: Recipe | undefined,
 ): { why: string; fix: string } | undefined {
   if (delivered !== 'optimized')
@@ -156,8 +168,8 @@ function obstacleToWriting(
       why: 'the baseline is faster than the winner',
       fix: 'Keep using the baseline, or train on workloads that are closer to the measured ones.',
     };
-  if (isBlind) return { why: 'no workload can tell recipes apart', fix: ADD_A_METRIC };
-  const own = saved && verdicts.find(({ row }) => row.name === recipeName(saved));
+  if (cannotMeasure) return { why: 'no workload can tell recipes apart', fix: ADD_A_METRIC };
+  const own = saved && records.find(({ row }) => recipeKey(row.recipe) === recipeKey(saved));
   if (own?.isUnavailable)
     return {
       why: 'its [recipe] could not be tried here, for the reason in the table',
@@ -170,7 +182,7 @@ function obstacleToWriting(
   };
 }
 
-function previewNote({ row: { recipe }, preview }: Verdict): Diagnostic[] {
+function previewNote({ row: { recipe }, preview }: RecipeRecord): Diagnostic[] {
   if (!preview) return [];
   const { over, speedup, peakMemory } = preview;
   const memory = peakMemory
@@ -185,7 +197,11 @@ function previewNote({ row: { recipe }, preview }: Verdict): Diagnostic[] {
 }
 
 /** Reports the winner's diagnostics and accounts as the command's. */
-function adopt(context: Context, result: Result, { build, profile, accounts, diagnostics }: Contender): void {
+function adopt(
+  context: Context,
+  result: Result,
+  { build, profile, accounts, diagnostics }: TuneCandidate,
+): void {
   diagnostics.forEach(context.report);
   thinTraining(profile).forEach(context.report);
   takeAccounts(context, result, build, accounts);

@@ -18,16 +18,17 @@ import { replaceRoot } from '../build/reuse/moving.js';
 import type { BuildShortcuts } from '../build/copy-builder.js';
 import { Reuse } from '../build/reuse/reuse.js';
 import { trainProfile } from '../train/train.js';
+import { isInherentInRecipe } from '../recipe/failure-kinds.js';
 import type { Profile } from '../profile/profile.js';
 import { isFile } from '../system/files.js';
 import { isPlainRecipe, recipeName, type Recipe } from '../ingredients/recipe.js';
 import type { Limits } from '../workload/measure/statistics.js';
-import type { Judges } from './judges.js';
+import type { SearchWorkloads } from './search-workloads.js';
 import type { ProfileCache } from './profile-cache.js';
-import type { Arena, Bout, Entrant } from './tournament.js';
+import type { CandidateSource, RecipeComparison, BuiltRecipe } from './tournament.js';
 import { codeId } from '../binary/code-id.js';
 
-export interface Contender extends Candidate, Entrant {
+export interface TuneCandidate extends Candidate, BuiltRecipe {
   /** Shown only if this recipe wins. */
   diagnostics: Diagnostic[];
   /** Whether it failed at first, and a search found a cure. */
@@ -36,12 +37,10 @@ export interface Contender extends Candidate, Entrant {
 
 /** If a reused profile's match drops by more than this, the recipe's flags have changed what is counted. */
 const MATCH_TOLERANCE = 1e-6;
-/** No shortcut causes these, so a second build would only fail again. */
-const RECIPES_OWN_FAULTS = ['tool-missing', 'bad-recipe', 'hardening-lost', 'needs-raised'];
 /** What a further build may need, as for a link with LTO. */
 const BYTES_FOR_A_BUILD = 2 * 2 ** 30;
 
-export class Candidates implements Arena<Contender> {
+export class Candidates implements CandidateSource<TuneCandidate> {
   /** For each recipe so far, the mean time of one build with its training. */
   private readonly costs: { compiler: string | undefined; seconds: number }[] = [];
   private readonly turns = new Turns();
@@ -56,7 +55,7 @@ export class Candidates implements Arena<Contender> {
   constructor(
     private readonly context: Context,
     private readonly reference: Reference,
-    private readonly judges: Judges,
+    private readonly searchWorkloads: SearchWorkloads,
     private readonly profiles: ProfileCache,
     /** In seconds, for the cure of plain PGO, without which there is nothing to deliver, and of any other recipe. */
     private readonly cureBudgets: { plain: number | undefined; other: number },
@@ -85,66 +84,69 @@ export class Candidates implements Arena<Contender> {
   }
 
   leastMeasuringSeconds(): number {
-    return this.judges.leastSeconds().trial;
+    return this.searchWorkloads.leastSeconds().trial;
   }
 
   /** Workloads may need a port or a file to themselves, so candidates take turns at all but building. */
-  make(recipe: Recipe, signal: AbortSignal): Promise<Contender> {
+  make(recipe: Recipe, signal: AbortSignal): Promise<TuneCandidate> {
     return this.turns.take(async (whileBuilding) => {
       const { reuse } = this;
       if (!reuse) return this.makeWithCachedProfile(recipe, signal, {});
       const [started, builds] = [performance.now(), this.profiles.buildsNeeded(recipe)];
       try {
-        const contender = await this.makeWithCachedProfile(recipe, signal, { reuse, whileBuilding });
+        const built = await this.makeWithCachedProfile(recipe, signal, { reuse, whileBuilding });
         this.costs.push({
           compiler: recipe.compiler,
           seconds: (performance.now() - started) / 1000 / builds,
         });
         // Where the build is the training, any program that it runs gives counts.
         if (!this.context.config.train_on_build)
-          reuse.linkSkipper = this.unusedPrograms ??= new UnusedPrograms(this.reference.baseline, contender);
-        return contender;
+          reuse.linkSkipper = this.unusedPrograms ??= new UnusedPrograms(this.reference.baseline, built);
+        return built;
       } catch (cause) {
-        if (!(cause instanceof Failure) || signal.aborted || RECIPES_OWN_FAULTS.includes(cause.diagnostic.id))
-          throw cause;
+        if (!(cause instanceof Failure) || signal.aborted || isInherentInRecipe(cause)) throw cause;
         const text = `${recipeName(recipe)} is built again with nothing shared: ${cause.diagnostic.message}`;
         this.context.emit({ type: 'finding', text });
       }
       // No recipe is blamed or cured for what a shortcut may have caused.
       await this.turns.othersIdle();
-      const contender = await this.makeWithCachedProfile(recipe, signal, {});
-      if (!contender.wasCured) this.reuse = undefined;
-      return contender;
+      const built = await this.makeWithCachedProfile(recipe, signal, {});
+      if (!built.wasCured) this.reuse = undefined;
+      return built;
     });
   }
 
-  /** BOLT's counts fit only the very code that they were taken on. */
-  async makeClean(recipe: Recipe, signal: AbortSignal, like?: Contender): Promise<Contender> {
+  /** A post-link optimizer's counts fit only the exact code that they were taken on, so other code is trained again. */
+  async makeClean(recipe: Recipe, signal: AbortSignal, like?: TuneCandidate): Promise<TuneCandidate> {
     const again = like && (await this.makeWith(like.profile.recipe, like.profile, signal, {}));
     if (again && (again.code === like.code || this.profiles.buildsNeeded(recipe) === 1)) return again;
     again?.close();
     return this.makeWithCachedProfile(recipe, signal, {});
   }
 
-  measure({ build }: Contender, leader: Contender | undefined, limits: Limits): Promise<Bout> {
-    return this.judges.measure(build, leader?.build, limits);
+  measure(
+    { build }: TuneCandidate,
+    leader: TuneCandidate | undefined,
+    limits: Limits,
+  ): Promise<RecipeComparison> {
+    return this.searchWorkloads.measure(build, leader?.build, limits);
   }
 
   private async makeWithCachedProfile(
     given: Recipe,
     signal: AbortSignal,
     shortcuts: BuildShortcuts,
-  ): Promise<Contender> {
+  ): Promise<TuneCandidate> {
     const [recipe, cached] = [this.profiles.withKnownCures(given), this.profiles.find(given)];
     const expected = cached?.match ?? (shortcuts.reuse && this.profiles.plainMatch());
-    let contender = await this.makeWith(recipe, cached?.profile, signal, shortcuts);
-    const fitsWorse = expected !== undefined && contender.accounts.match < expected - MATCH_TOLERANCE;
+    let built = await this.makeWith(recipe, cached?.profile, signal, shortcuts);
+    const fitsWorse = expected !== undefined && built.accounts.match < expected - MATCH_TOLERANCE;
     if (fitsWorse) {
-      contender.close();
-      contender = await this.makeWith(recipe, undefined, signal, { ...shortcuts, reuse: undefined });
+      built.close();
+      built = await this.makeWith(recipe, undefined, signal, { ...shortcuts, reuse: undefined });
     }
-    this.profiles.add(contender.profile, contender.accounts.match, fitsWorse);
-    return contender;
+    this.profiles.add(built.profile, built.accounts.match, fitsWorse);
+    return built;
   }
 
   private async makeWith(
@@ -152,7 +154,7 @@ export class Candidates implements Arena<Contender> {
     known: Profile | undefined,
     signal: AbortSignal,
     shortcuts: BuildShortcuts,
-  ): Promise<Contender> {
+  ): Promise<TuneCandidate> {
     const diagnostics: Diagnostic[] = [];
     const report = (diagnostic: Diagnostic) => diagnostics.push(diagnostic);
     const context = trialContext(this.context, `trial-${++this.made}`, signal, report);

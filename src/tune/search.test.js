@@ -35,8 +35,8 @@ const CLANG = {
     refinements: ['context_sensitive', 'bolt'],
   }),
 };
-const MENU = { branches: [GCC, CLANG], allowed: [] };
-const menuWith = (facts) => ({ ...MENU, branches: [gccWith(facts), CLANG] });
+const SPACE = { branches: [GCC, CLANG], allowed: [] };
+const spaceWith = (facts) => ({ ...SPACE, branches: [gccWith(facts), CLANG] });
 const ALLOCATORS = { installedAllocators: ['mimalloc', 'jemalloc'] };
 const contest = (challenger, leader, { size = 1000, gains = {} } = {}) => ({
   challenger: { recipe: challenger, size },
@@ -50,15 +50,15 @@ const NEVER = new AbortController().signal;
 const tournamentIn = (source) =>
   new Tournament(
     { cleanSeconds: () => 0, leastMeasuringSeconds: () => 0, ...source },
-    { stage: async (_, work) => work(), emit() {}, onVerdict() {} },
+    { stage: async (_, work) => work(), emit() {}, onRecord() {} },
     { seconds: 0, precision: 0 },
   );
-const rowsOf = ({ verdicts }) => verdicts.map(({ row }) => row);
+const rowsOf = ({ records }) => records.map(({ row }) => row);
 
 /** `gains` has each ingredient's effect as a log, or null if it does not build. `failsClean` is an ingredient too. */
 async function search(
   gains,
-  { menu = MENU, most = Infinity, noise = () => 0, width = 1, earlier = [], failsClean } = {},
+  { space = SPACE, most = Infinity, noise = () => 0, width = 1, earlier = [], failsClean } = {},
 ) {
   const truth = (recipe) =>
     recipeWords(recipe).reduce((total, name) => total + (gains[name] === null ? NaN : (gains[name] ?? 0)), 0);
@@ -71,20 +71,20 @@ async function search(
     building--;
     if (Number.isNaN(truth(recipe)) || (isClean && recipeWords(recipe).includes(failsClean)))
       throw new Failure('build-failed', 'It does not build.', '');
-    const entrant = {
+    const candidate = {
       recipe,
       isClean,
       size: 1000,
       code: recipeName(recipe),
-      close: () => open.delete(entrant),
+      close: () => open.delete(candidate),
     };
-    open.add(entrant);
-    return entrant;
+    open.add(candidate);
+    return candidate;
   }
   const tournament = tournamentIn({
     width: () => width,
     // Time stands still here, so a recipe takes its share of whatever the recipes so far have left.
-    expectedSeconds: () => (0.9 * BUDGET) / Math.max(0, most - tournament.verdicts.length),
+    expectedSeconds: () => (0.9 * BUDGET) / Math.max(0, most - tournament.records.length),
     make: (recipe) => build(recipe, false),
     makeClean: (recipe) => build(recipe, true),
     async measure({ recipe }, leader) {
@@ -93,19 +93,19 @@ async function search(
     },
   });
   await tournament.open(earlier, NEVER);
-  await tournament.run(menu, performance.now() + BUDGET * 1000, NEVER);
+  await tournament.run(space, performance.now() + BUDGET * 1000, NEVER);
   await tournament.confirm(NEVER);
-  const { entrant, verdict } = tournament.leader;
+  const { candidate, record } = tournament.leader;
   const rows = rowsOf(tournament);
-  expect([[...open], entrant.isClean]).toEqual([[entrant], true]);
-  expect(rows.filter(({ outcome }) => outcome === 'won')).toEqual([verdict.row]);
-  const { verdicts } = tournament;
+  expect([[...open], candidate.isClean]).toEqual([[candidate], true]);
+  expect(rows.filter(({ outcome }) => outcome === 'won')).toEqual([record.row]);
+  const { records } = tournament;
   return {
-    winner: verdict.row.name,
-    gain: truth(entrant.recipe),
+    winner: record.row.name,
+    gain: truth(candidate.recipe),
     tried: rows.map((row) => row.name),
     built,
-    verdicts,
+    records,
   };
 }
 
@@ -123,7 +123,7 @@ test('a build that outlasts the budget is stopped, also after a garbage collecti
       }),
   });
   await tournament.open([], NEVER);
-  expect(await tournament.run(MENU, performance.now() + 2000, NEVER)).toBe(false);
+  expect(await tournament.run(SPACE, performance.now() + 2000, NEVER)).toBe(false);
   expect(rowsOf(tournament).map(({ reason }) => reason)).toEqual([
     'led until a better recipe was found',
     undefined,
@@ -165,11 +165,11 @@ test('the promising recipes come first, and a hopeless compiler gets one try', a
 });
 
 test('a table names the winner in full, and the other recipes by their difference from it', async () => {
-  const { verdicts } = await search(
+  const { records } = await search(
     { '-O3': 0.02, 'full LTO': 0.04, inlining: 0.02, clang: -0.3 },
     { most: 5 },
   );
-  expect(withLabels(rowsOf({ verdicts })).map(({ label }) => label)).toEqual([
+  expect(withLabels(rowsOf({ records })).map(({ label }) => label)).toEqual([
     'PGO',
     'PGO + -O3 + full LTO + inlining',
     'PGO + clang + -O3 + thin LTO',
@@ -185,17 +185,17 @@ test('a short budget leaves out small steps, and not BOLT', async () => {
 });
 
 test("the config's recipe is tried right after plain PGO", async () => {
-  const menu = { ...MENU, saved: { switches: ['dispatch'], bolt: true } };
-  expect((await search({ BOLT: 0.03 }, { menu, most: 2 })).winner).toBe('PGO + dispatch + BOLT');
+  const space = { ...SPACE, saved: { switches: ['dispatch'], bolt: true } };
+  expect((await search({ BOLT: 0.03 }, { space, most: 2 })).winner).toBe('PGO + dispatch + BOLT');
 });
 
 test("the config's recipe allows its own level of processor and its own allocator, and no other", async () => {
-  const menu = {
-    ...menuWith({ ...ALLOCATORS, cpuLevel: 'x86-64-v3' }),
+  const space = {
+    ...spaceWith({ ...ALLOCATORS, cpuLevel: 'x86-64-v3' }),
     saved: { cpu: 'x86-64-v2', allocator: 'jemalloc' },
   };
   const gains = { 'x86-64-v2': 0.02, 'x86-64-v3': 0.2, jemalloc: 0.02, mimalloc: 0.2 };
-  expect((await search(gains, { menu })).winner).toBe('PGO + x86-64-v2 + jemalloc');
+  expect((await search(gains, { space })).winner).toBe('PGO + x86-64-v2 + jemalloc');
 });
 
 test('a switch is found even if the bold recipe that had it lost', async () => {
@@ -208,18 +208,18 @@ test('several ties do not add up to a loss', async () => {
 });
 
 test('two moves that gain side by side end up together', async () => {
-  const menu = {
-    ...MENU,
+  const space = {
+    ...SPACE,
     branches: [gccWith({ switches: ['inlining', 'dispatch', 'alignment'], refinements: [] })],
   };
   const gains = { '-O3': 0.02, 'full LTO': 0.02, inlining: 0.02, dispatch: 0.05, alignment: 0.03 };
-  expect((await search(gains, { menu, width: 2 })).gain).toBeCloseTo(0.14);
+  expect((await search(gains, { space, width: 2 })).gain).toBeCloseTo(0.14);
 });
 
 test('a core that one step leaves idle takes a recipe of the next, once a bold recipe has been judged', () => {
   const names = (branches, trials) =>
     nextRecipes(
-      { ...MENU, branches },
+      { ...SPACE, branches },
       { trials: trials.map((recipe, merit) => ({ recipe, merit })), leader: trials.at(-1), fits: () => true },
       2,
     ).map(recipeName);
@@ -235,43 +235,43 @@ test("the search leaves time for the winner's clean build", async () => {
   const tournament = tournamentIn({
     width: () => 1,
     expectedSeconds: () => 100,
-    cleanSeconds: () => 400 * tournament.verdicts.length,
+    cleanSeconds: () => 400 * tournament.records.length,
     measure: async () => ({ gains: { bench: measured(0.1) } }),
     make: async (recipe) => ({ code: recipeName(recipe), close() {} }),
   });
   await tournament.open([], NEVER);
-  expect(await tournament.run(MENU, performance.now() + 1_000_000, NEVER)).toBe(false);
-  expect(tournament.verdicts).toHaveLength(3);
+  expect(await tournament.run(SPACE, performance.now() + 1_000_000, NEVER)).toBe(false);
+  expect(tournament.records).toHaveLength(3);
 });
 
 test('a switch that costs the other files is confined to the hottest', async () => {
-  const menu = {
-    ...MENU,
+  const space = {
+    ...SPACE,
     branches: [{ ...gccWith({ coldSources: 9 }), confinesSwitches: 'always' }],
   };
   const gains = { 'full LTO': 0.04, focus: 0.01, dispatch: -0.01, 'dispatch in one file': 0.03 };
-  expect((await search(gains, { menu })).winner).toBe('PGO + full LTO + dispatch in one file + focus');
+  expect((await search(gains, { space })).winner).toBe('PGO + full LTO + dispatch in one file + focus');
 });
 
 test('an older compiler is tried last', async () => {
-  const menu = { ...MENU, branches: [GCC, { ...GCC, compiler: 'gcc-11', isOutdated: true }, CLANG] };
-  const { tried } = await search({ 'full LTO': 0.04, 'gcc-11': -0.1 }, { menu });
+  const space = { ...SPACE, branches: [GCC, { ...GCC, compiler: 'gcc-11', isOutdated: true }, CLANG] };
+  const { tried } = await search({ 'full LTO': 0.04, 'gcc-11': -0.1 }, { space });
   expect(tried.findIndex((name) => name.includes('gcc-11'))).toBe(tried.length - 1);
 });
 
 test('an allocator is measured but cannot win until it is allowed, and a resumed search repeats nothing else', async () => {
   const gains = { 'full LTO': 0.04, mimalloc: 0.1, jemalloc: 0.15, clang: -0.3 };
-  const first = await search(gains, { menu: menuWith(ALLOCATORS), width: 2 });
+  const first = await search(gains, { space: spaceWith(ALLOCATORS), width: 2 });
   expect(first.winner).toBe('PGO + full LTO');
-  const previews = first.verdicts.flatMap(({ preview }) => preview ?? []);
+  const previews = first.records.flatMap(({ preview }) => preview ?? []);
   expect(previews.map(({ over, speedup }) => [over, Math.log(speedup.ratio).toFixed(2)])).toEqual([
     ['PGO', '0.10'],
     ['PGO', '0.15'],
   ]);
 
-  const earlier = JSON.parse(JSON.stringify(first.verdicts.filter(({ preview }) => !preview)));
+  const earlier = JSON.parse(JSON.stringify(first.records.filter(({ preview }) => !preview)));
   const second = await search(gains, {
-    menu: { ...menuWith(ALLOCATORS), allowed: ['allocator'] },
+    space: { ...spaceWith(ALLOCATORS), allowed: ['allocator'] },
     earlier,
   });
   expect(second.winner).toBe('PGO + full LTO + jemalloc');
@@ -279,12 +279,12 @@ test('an allocator is measured but cannot win until it is allowed, and a resumed
 });
 
 test('a winner that fails from a clean copy gives way to the leader before it', async () => {
-  const { winner, verdicts } = await search(
+  const { winner, records } = await search(
     { 'full LTO': 0.04, BOLT: 0.03, clang: -0.3 },
     { failsClean: 'BOLT' },
   );
   expect(winner).toBe('PGO + full LTO');
-  expect(verdicts.find(({ row }) => row.recipe.bolt).row.outcome).toBe('dropped');
+  expect(records.find(({ row }) => row.recipe.bolt).row.outcome).toBe('dropped');
 });
 
 test('on any timings it ends, repeats nothing, and never ends behind plain PGO by more than the noise', async () => {

@@ -17,13 +17,13 @@ import type { IngredientKey } from '../ingredients/table.js';
 import { boldRecipe, keysTried, settingsOf, smallMoves, type Branch, type Move } from './moves.js';
 
 /** What the config asks of a search. */
-export interface Wishes {
+export interface SearchSettings {
   allowed: readonly IngredientKey[];
   /** The config's own recipe, which is tried first so that a shorter search does not lose it. */
   saved?: Recipe;
 }
 
-export interface Menu extends Wishes {
+export interface SearchSpace extends SearchSettings {
   /** The build's own compiler comes first. */
   branches: [Branch, ...Branch[]];
 }
@@ -45,14 +45,14 @@ const WITHIN_LONG_REACH = 0.12;
 const WORTH_REPEATING = 0.01;
 
 /** The config's recipe allows only the values that it has: one CPU level is no consent to a higher one. */
-export const isAllowed = (recipe: Recipe, { allowed, saved }: Wishes): boolean =>
+export const isAllowed = (recipe: Recipe, { allowed, saved }: SearchSettings): boolean =>
   ALLOWANCES.every((key) => !recipe[key] || allowed.includes(key) || recipe[key] === saved?.[key]);
 
 /** Up to `most` recipes that can be built side by side. None once nothing is left to try, or no time to try it. */
-export function nextRecipes(menu: Menu, state: SearchState, most: number): Recipe[] {
+export function nextRecipes(space: SearchSpace, state: SearchState, most: number): Recipe[] {
   const tried = new Set(state.trials.map(({ recipe }) => recipeKey(recipe)));
   const chosen = new Map<string, Recipe>();
-  for (const group of proposals(menu, state)) {
+  for (const group of proposals(space, state)) {
     if (chosen.size >= (group === RESULTS_NEEDED ? 1 : most)) break;
     for (const recipe of group === RESULTS_NEEDED ? [] : group)
       if (!tried.has(recipeKey(recipe)) && state.fits(recipe)) chosen.set(recipeKey(recipe), recipe);
@@ -64,7 +64,7 @@ export function nextRecipes(menu: Menu, state: SearchState, most: number): Recip
 const RESULTS_NEEDED = 'results needed';
 
 /** The most promising first. Each group builds on what has won, and fills the cores that earlier groups leave idle. */
-function* proposals(menu: Menu, state: SearchState): Generator<Recipe[] | typeof RESULTS_NEEDED> {
+function* proposals(space: SearchSpace, state: SearchState): Generator<Recipe[] | typeof RESULTS_NEEDED> {
   const { trials, leader } = state;
   const merits = new Map(trials.map(({ recipe, merit }) => [recipeKey(recipe), merit]));
   const scored = trials
@@ -94,19 +94,19 @@ function* proposals(menu: Menu, state: SearchState): Generator<Recipe[] | typeof
       effectsOf(best, move).every((effect) => effect > WORTH_REPEATING) ? move.apply(best) : [],
     );
 
-  yield menu.saved ? [menu.saved] : [];
+  yield space.saved ? [space.saved] : [];
   yield RESULTS_NEEDED;
 
   // Most of these only link again, and do not depend on the compiler.
   for (const key of keysTried('first')) {
     const isPreviewed = ingredientNamed(key)?.allow === 'previewed';
-    yield (menu.branches[0].offers[key]?.values ?? []).flatMap((value) =>
-      (isPreviewed || isAllowed({ [key]: value }, menu)) &&
+    yield (space.branches[0].offers[key]?.values ?? []).flatMap((value) =>
+      (isPreviewed || isAllowed({ [key]: value }, space)) &&
       !trials.some(({ recipe }) => recipe[key] === value)
         ? { ...leader, [key]: value }
         : [],
     );
-    if (menu.allowed.includes(key)) yield RESULTS_NEEDED;
+    if (space.allowed.includes(key)) yield RESULTS_NEEDED;
   }
 
   const won = recipeWithOnly(leader, ALLOWANCES);
@@ -115,19 +115,19 @@ function* proposals(menu: Menu, state: SearchState): Generator<Recipe[] | typeof
       ({ recipe }) => recipeKey(recipeWithout(recipe, ALLOWANCES)) === recipeKey(boldRecipe(branch)),
     );
   const starts = (isOutdated: boolean) =>
-    menu.branches.flatMap((branch) =>
+    space.branches.flatMap((branch) =>
       Boolean(branch.isOutdated) !== isOutdated || hasStarted(branch)
         ? []
         : { ...boldRecipe(branch), ...won },
     );
   yield starts(false);
-  if (!menu.branches.some(hasStarted)) yield RESULTS_NEEDED;
+  if (!space.branches.some(hasStarted)) yield RESULTS_NEEDED;
   // If the bold recipe did not build, a plain one may.
-  yield menu.branches.flatMap((branch) =>
+  yield space.branches.flatMap((branch) =>
     hasStarted(branch) && meritOf(branch) === -Infinity ? { compiler: branch.compiler, ...won } : [],
   );
 
-  const ranked = menu.branches.toSorted((a, b) => meritOf(b) - meritOf(a));
+  const ranked = space.branches.toSorted((a, b) => meritOf(b) - meritOf(a));
   yield ranked.flatMap((branch) => {
     const best = bestOf(branch, WITHIN_LONG_REACH);
     const lacking = keysTried('early').filter((key) => !best?.[key]);

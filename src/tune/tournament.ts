@@ -16,7 +16,7 @@ import {
   type Speedup,
 } from '../workload/measure/statistics.js';
 import { chain, chainEach, isSettled, meritOf, poolOf, rule, type Challenge, type Gains } from './ruling.js';
-import { isAllowed, nextRecipes, type Menu } from './search.js';
+import { isAllowed, nextRecipes, type SearchSpace } from './search.js';
 
 export interface RecipeResult {
   name: string;
@@ -33,7 +33,7 @@ export interface RecipeResult {
 }
 
 /** A verified build of one recipe. */
-export interface Entrant {
+export interface BuiltRecipe {
   /** Equal for two builds that differ at most in their debug info. */
   code: string;
   size: number;
@@ -43,7 +43,7 @@ export interface Entrant {
   close(): void;
 }
 
-export interface Arena<E extends Entrant> {
+export interface CandidateSource<E extends BuiltRecipe> {
   /** How many builds would keep the cores busy. */
   width(): number;
   expectedSeconds(recipe: Recipe): number;
@@ -56,17 +56,17 @@ export interface Arena<E extends Entrant> {
   /** `like` is an earlier build of the same recipe. */
   makeClean(recipe: Recipe, signal: AbortSignal, like?: E): Promise<E>;
   /** Against the leader, or the baseline if there is none yet. The limits are for all workloads together. */
-  measure(entrant: E, leader: E | undefined, limits: Limits): Promise<Bout>;
+  measure(candidate: E, leader: E | undefined, limits: Limits): Promise<RecipeComparison>;
 }
 
-export interface Bout {
+export interface RecipeComparison {
   /** Of each workload that can be measured. */
   gains: Gains;
   peakMemory?: Pair;
 }
 
 /** All that a search knows of one recipe, and keeps for `--resume`. */
-export interface Verdict {
+export interface RecipeRecord {
   row: RecipeResult;
   /** Over the baseline, and by workload over plain PGO. Absent for a recipe that cannot lead. */
   standing?: { score: Estimate; gains: Gains; hasLed: boolean };
@@ -79,39 +79,41 @@ export interface Verdict {
 }
 
 /** The record of a recipe that was measured, and may lead. */
-type RankedRecord = Verdict & Required<Pick<Verdict, 'standing'>>;
+type RankedRecord = RecipeRecord & Required<Pick<RecipeRecord, 'standing'>>;
 
 /** How much longer than usual a promising challenger may be measured. */
 const OVERTIME = 3;
 
-export class Tournament<E extends Entrant> {
+export class Tournament<E extends BuiltRecipe> {
   /** The best verified build so far. */
-  leader: { entrant: E; verdict: RankedRecord } | undefined;
-  readonly verdicts: Verdict[] = [];
+  leader: { candidate: E; record: RankedRecord } | undefined;
+  readonly records: RecipeRecord[] = [];
   /** Set once it turns out that no workload can tell builds apart, which ends the search. */
-  isBlind = false;
+  cannotMeasure = false;
 
   constructor(
-    private readonly source: Arena<E>,
-    private readonly progress: Pick<Context, 'stage' | 'emit'> & { onVerdict(all: readonly Verdict[]): void },
+    private readonly source: CandidateSource<E>,
+    private readonly progress: Pick<Context, 'stage' | 'emit'> & {
+      onRecord(all: readonly RecipeRecord[]): void;
+    },
     private readonly limits: Limits,
   ) {}
 
   /** Builds plain PGO, or the last leader of an `earlier` search. If that fails, so does the command. */
-  async open(earlier: readonly Verdict[], interruption: AbortSignal): Promise<E> {
-    this.verdicts.push(...earlier);
+  async open(earlier: readonly RecipeRecord[], interruption: AbortSignal): Promise<E> {
+    this.records.push(...earlier);
     const last = this.formerLeaders().at(-1);
     const recipe = last?.row.recipe ?? {};
     return stoppable(interruption, async (signal) => {
-      const entrant = await this.progress.stage(recipeName(recipe), () => this.source.make(recipe, signal));
-      if (last) this.makeLeader(entrant, last);
-      else this.record(await this.evaluate(recipe, entrant, true));
-      return entrant;
+      const candidate = await this.progress.stage(recipeName(recipe), () => this.source.make(recipe, signal));
+      if (last) this.makeLeader(candidate, last);
+      else this.add(await this.evaluate(recipe, candidate, true));
+      return candidate;
     });
   }
 
   /** Returns whether every recipe was tried. It leaves time for `confirm` before the deadline. */
-  async run(menu: Menu, deadline: number, interruption: AbortSignal): Promise<boolean> {
+  async run(space: SearchSpace, deadline: number, interruption: AbortSignal): Promise<boolean> {
     const secondsLeft = () => (deadline - performance.now()) / 1000 - this.source.cleanSeconds();
     let leftOut = 0;
     const fits = (...recipes: Recipe[]) => {
@@ -121,56 +123,56 @@ export class Tournament<E extends Entrant> {
       if (!isInTime) leftOut++;
       return isInTime;
     };
-    while (!interruption.aborted && !this.isBlind) {
-      const trials = this.verdicts.map(({ row, standing }) => ({
+    while (!interruption.aborted && !this.cannotMeasure) {
+      const trials = this.records.map(({ row, standing }) => ({
         recipe: row.recipe,
         merit: standing && meritOf(standing.gains),
       }));
-      const leader = this.leader?.verdict.row.recipe ?? {};
-      const recipes = nextRecipes(menu, { trials, leader, fits }, this.source.width());
+      const leader = this.leader?.record.row.recipe ?? {};
+      const recipes = nextRecipes(space, { trials, leader, fits }, this.source.width());
       if (recipes.length === 0) break;
       // Not AbortSignal.timeout, which Node 20 garbage-collects when only AbortSignal.any refers to it.
       const timeUp = new AbortController();
       const timer = setTimeout(() => timeUp.abort(), 1000 * secondsLeft());
       const stop = AbortSignal.any([interruption, timeUp.signal]);
-      await this.tryBatch(recipes, menu, stop, interruption).finally(() => clearTimeout(timer));
+      await this.tryBatch(recipes, space, stop, interruption).finally(() => clearTimeout(timer));
     }
-    return leftOut === 0 && !interruption.aborted && !this.verdicts.some(({ isUnfinished }) => isUnfinished);
+    return leftOut === 0 && !interruption.aborted && !this.records.some(({ isUnfinished }) => isUnfinished);
   }
 
   /** Builds the winner again with nothing reused. If that fails, the leader before it wins. */
   async confirm(interruption: AbortSignal): Promise<void> {
-    for (const verdict of this.formerLeaders().toReversed()) {
-      const like = verdict === this.leader?.verdict ? this.leader.entrant : undefined;
+    for (const record of this.formerLeaders().toReversed()) {
+      const like = record === this.leader?.record ? this.leader.candidate : undefined;
       if (like?.isClean) return;
-      const { name, recipe } = verdict.row;
+      const { name, recipe } = record.row;
       try {
-        const entrant = await stoppable(interruption, (signal) =>
+        const candidate = await stoppable(interruption, (signal) =>
           this.progress.stage(`${name}, from a clean copy`, () =>
             this.source.makeClean(recipe, signal, like),
           ),
         );
-        this.makeLeader(entrant, verdict);
+        this.makeLeader(candidate, record);
         return;
       } catch (cause) {
         const { row, isUnfinished } = dropped(recipe, cause, interruption);
         // The search's own build of the winner is verified too.
         if (isUnfinished && like) return;
-        if (isUnfinished ?? verdict === this.verdicts[0]) throw cause;
-        Object.assign(verdict, { row, standing: undefined });
-        this.announce(verdict);
+        if (isUnfinished ?? record === this.records[0]) throw cause;
+        Object.assign(record, { row, standing: undefined });
+        this.announce(record);
       }
     }
   }
 
   private formerLeaders(): RankedRecord[] {
-    return this.verdicts.filter((verdict): verdict is RankedRecord => verdict.standing?.hasLed ?? false);
+    return this.records.filter((record): record is RankedRecord => record.standing?.hasLed ?? false);
   }
 
   /** Builds all of them before it measures any. A build that finished in time is measured even after the deadline. */
   private async tryBatch(
     recipes: Recipe[],
-    menu: Menu,
+    space: SearchSpace,
     stop: AbortSignal,
     interruption: AbortSignal,
   ): Promise<void> {
@@ -189,65 +191,69 @@ export class Tournament<E extends Entrant> {
     });
     for (const [index, { recipe, own }] of entries.entries()) {
       const outcome = made[index] as PromiseSettledResult<E>;
-      const verdict =
+      const record =
         outcome.status === 'rejected'
           ? dropped(recipe, outcome.reason, stop)
           : await stoppable(
               interruption,
-              () => this.evaluate(recipe, outcome.value, isAllowed(recipe, menu)),
+              () => this.evaluate(recipe, outcome.value, isAllowed(recipe, space)),
               own,
             )
               .catch((cause: unknown) => dropped(recipe, cause, interruption))
-              .finally(() => outcome.value === this.leader?.entrant || outcome.value.close());
-      this.record(verdict);
+              .finally(() => outcome.value === this.leader?.candidate || outcome.value.close());
+      this.add(record);
     }
   }
 
-  private async evaluate(recipe: Recipe, entrant: E, mayLead: boolean): Promise<Verdict> {
+  private async evaluate(recipe: Recipe, candidate: E, mayLead: boolean): Promise<RecipeRecord> {
     const { leader } = this;
-    const { size, buildSeconds } = entrant;
+    const { size, buildSeconds } = candidate;
     const name = recipeName(recipe);
     const challenge = this.challengeBy(recipe, size);
-    const isSame = entrant.code === leader?.entrant.code;
+    const isSame = candidate.code === leader?.candidate.code;
     const { gains: against, peakMemory } = isSame
       ? { gains: {} }
       : await this.progress.stage(`measure ${name}`, () =>
-          this.source.measure(entrant, leader?.entrant, this.limitsFor(challenge)),
+          this.source.measure(candidate, leader?.candidate, this.limitsFor(challenge)),
         );
-    this.isBlind = !isSame && Object.keys(against).length === 0;
-    const score = leader ? chain(leader.verdict.standing.score, poolOf(against)) : poolOf(against);
-    const speedup = this.isBlind ? undefined : speedupOf(score);
+    this.cannotMeasure = !isSame && Object.keys(against).length === 0;
+    const score = leader ? chain(leader.record.standing.score, poolOf(against)) : poolOf(against);
+    const speedup = this.cannotMeasure ? undefined : speedupOf(score);
     const lost = (reason?: string): RecipeResult => ({
       ...{ name, recipe, outcome: 'lost', reason },
       ...{ speedup, size, peakMemory: peakMemory?.candidate, buildSeconds },
     });
     if (!mayLead) {
       const preview = {
-        over: leader?.verdict.row.name ?? '',
+        over: leader?.record.row.name ?? '',
         speedup: speedupOf(poolOf(against)),
         peakMemory,
       };
-      return { row: lost('not in `allow`'), preview: isSame || this.isBlind ? undefined : preview };
+      return { row: lost('not in `allow`'), preview: isSame || this.cannotMeasure ? undefined : preview };
     }
     const ruling = challenge && rule(challenge, against);
-    const wins = !ruling || (ruling.wins && !this.isBlind);
-    const why = this.isBlind ? 'nothing can be measured' : isSame ? 'the same code as the leader' : undefined;
-    const verdict = {
+    const wins = !ruling || (ruling.wins && !this.cannotMeasure);
+    const why = this.cannotMeasure
+      ? 'nothing can be measured'
+      : isSame
+        ? 'the same code as the leader'
+        : undefined;
+    const record = {
       row: lost(why ?? (ruling?.wins === false ? ruling.why : undefined)),
       standing: { score, gains: challenge ? chainEach(challenge.leader.gains, against) : {}, hasLed: wins },
     };
-    if (wins) this.makeLeader(entrant, verdict);
-    return verdict;
+    if (wins) this.makeLeader(candidate, record);
+    return record;
   }
 
   private challengeBy(recipe: Recipe, size: number): Challenge | undefined {
     if (!this.leader) return undefined;
-    const { entrant, verdict } = this.leader;
-    const { gains } = verdict.standing;
+    const { candidate, record } = this.leader;
+    const { gains } = record.standing;
     const peak = Math.max(...this.formerLeaders().map(({ standing }) => meritOf(standing.gains)));
     return {
       challenger: { recipe, size },
-      leader: { recipe: verdict.row.recipe, size: entrant.size, gains },
+      leader: { recipe: record.row.recipe, size: candidate.size, gains },
       conceded: peak - meritOf(gains),
     };
   }
@@ -264,21 +270,21 @@ export class Tournament<E extends Entrant> {
     };
   }
 
-  private makeLeader(entrant: E, verdict: RankedRecord): void {
+  private makeLeader(candidate: E, record: RankedRecord): void {
     const { leader } = this;
-    if (leader?.verdict.row.outcome === 'won')
-      Object.assign(leader.verdict.row, { outcome: 'lost', reason: 'led until a better recipe was found' });
-    leader?.entrant.close();
-    Object.assign(verdict.row, { outcome: 'won', reason: undefined });
-    this.leader = { entrant, verdict };
+    if (leader?.record.row.outcome === 'won')
+      Object.assign(leader.record.row, { outcome: 'lost', reason: 'led until a better recipe was found' });
+    leader?.candidate.close();
+    Object.assign(record.row, { outcome: 'won', reason: undefined });
+    this.leader = { candidate, record };
   }
 
-  private record(verdict: Verdict): void {
-    this.verdicts.push(verdict);
-    this.announce(verdict);
+  private add(record: RecipeRecord): void {
+    this.records.push(record);
+    this.announce(record);
   }
 
-  private announce({ row: { name, outcome, reason = 'leads', speedup } }: Verdict): void {
+  private announce({ row: { name, outcome, reason = 'leads', speedup } }: RecipeRecord): void {
     const figure = speedup
       ? `${speedup.ratio.toFixed(3)}x`
       : outcome === 'dropped'
@@ -286,7 +292,7 @@ export class Tournament<E extends Entrant> {
         : 'not measured';
     const judgement = `${figure}: ${reason}`;
     this.progress.emit({ type: 'recipe-judged', recipe: name, isDropped: outcome === 'dropped', judgement });
-    this.progress.onVerdict(this.verdicts);
+    this.progress.onRecord(this.records);
   }
 }
 
@@ -302,7 +308,7 @@ async function stoppable<T>(
   return work(own.signal).finally(() => stop.removeEventListener('abort', abort));
 }
 
-function dropped(recipe: Recipe, cause: unknown, stop: AbortSignal): Verdict {
+function dropped(recipe: Recipe, cause: unknown, stop: AbortSignal): RecipeRecord {
   const row = { name: recipeName(recipe), recipe, outcome: 'dropped' } as const;
   if (stop.aborted) return { row: { ...row, reason: 'stopped before it finished' }, isUnfinished: true };
   if (!(cause instanceof Failure)) throw cause;

@@ -19,13 +19,17 @@ import { parseTriple } from '../toolchains/target.js';
 import { otherCompilers } from './compilers.js';
 import { offersFor, type Branch } from './moves.js';
 import { commonFacts } from './project-facts.js';
-import type { Menu, Wishes } from './search.js';
+import type { SearchSpace, SearchSettings } from './search.js';
 import { isLoadable } from '../build/inventory.js';
 
 const onlyOf = <T>(items: readonly T[]) => (items.length === 1 ? items[0] : undefined);
 
 /** `profile` may be any profile of this project. It shows which files are hot. */
-export async function menuFor(context: Context, reference: Reference, profile: Profile): Promise<Menu> {
+export async function searchSpaceFor(
+  context: Context,
+  reference: Reference,
+  profile: Profile,
+): Promise<SearchSpace> {
   const { baseline, baselineRuns } = reference;
   const { config, env, report } = context;
   const compiles = lastingCompiles(baseline).filter(({ rawFormat }) => rawFormat);
@@ -94,7 +98,7 @@ export async function menuFor(context: Context, reference: Reference, profile: P
     };
   }
 
-  const branches: Menu['branches'] = [branch(used)];
+  const branches: SearchSpace['branches'] = [branch(used)];
   const mayChange = config.tune.change_compiler && driver && runsNatively(target) && target.os === 'linux';
   const needsCxx = compilesBy(driver).some(({ sources }) => sources[0].language === 'cpp');
   const ownToolchain = used.find(({ family }) => family === driver);
@@ -111,10 +115,10 @@ export async function menuFor(context: Context, reference: Reference, profile: P
       isOutdated,
     });
   }
-  return { branches, ...wishesIn(config) };
+  return { branches, ...searchSettingsIn(config) };
 }
 
-export const wishesIn = ({ tune, recipe }: Config): Wishes => ({
+export const searchSettingsIn = ({ tune, recipe }: Config): SearchSettings => ({
   allowed: tune.allow,
   // Only Clang takes context-sensitive counts. If it is the project's own, the search adds them again.
   saved:

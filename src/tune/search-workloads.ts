@@ -9,7 +9,7 @@ import type { Context } from '../context/context.js';
 import { benchesFor, measureAgainst } from '../workload/measure/speedup.js';
 import type { MeasuredWorkload } from '../workload/measure/measured-workload.js';
 import { halfWidth, type Limits } from '../workload/measure/statistics.js';
-import type { Bout } from './tournament.js';
+import type { RecipeComparison } from './tournament.js';
 
 /** A shorter training workload measures little but process start-up. */
 const SHORTEST_SECONDS = 0.05;
@@ -20,7 +20,7 @@ const FEWEST_FINAL_RUNS = 14;
 /** A training workload whose first interval is wider than this, and twice that of any bench, would only add noise. */
 const WIDE_INTERVAL = 0.03;
 
-export class Judges {
+export class SearchWorkloads {
   /** The workloads that give the winner's reported speed-up. */
   readonly final: readonly MeasuredWorkload[];
   private readonly benches: readonly MeasuredWorkload[];
@@ -69,7 +69,7 @@ export class Judges {
   }
 
   /** Against the baseline if there is no leader yet. */
-  async measure(build: Build, leader: Build | undefined, limits: Limits): Promise<Bout> {
+  async measure(build: Build, leader: Build | undefined, limits: Limits): Promise<RecipeComparison> {
     const benches = [...this.benches, ...this.training];
     let { comparisons } = await measureAgainst(
       { ...this.context, report: () => undefined },
