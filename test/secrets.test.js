@@ -15,7 +15,7 @@ async function published(app, args, env = {}) {
 test("a macro's value is in no profile, result or explanation, and a compiler's error stays readable", async () => {
   const app = project({ ...C_PROGRAM, 'pgokit.toml': config('make') });
   const run = (flags, ...args) => {
-    app.write({ Makefile: `CFLAGS = -O2 ${flags}\napp: main.o work.o ; $(CC) -o $@ $^\n` });
+    app.write({ Makefile: `CFLAGS = -O2 ${flags}\napp: main.o work.o ; $(CC) -o $@ $^ -Wl,-Map=app.map\n` });
     return published(app, ['run', '--no-measure', ...args]);
   };
   app.edit('main.c', 'printf', 'if (ID > 5000000 && *(volatile char *)"") puts(""); printf');

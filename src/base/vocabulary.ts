@@ -33,7 +33,9 @@ const IN_MESSAGES = `
   leaving library line link linker linking memory missing module must needed not note null of ok only open operation option
   or overflow panic panicked passed permission permitted pipe point process recipe refused required result returned rule
   score segmentation signal space stack status stopped such symbol syntax targets terminated than that the this thread timed
-  to too unable undefined unexpected unrecognized unsupported usage use used value waiting warning was when with wrong`;
+  to too unable undefined unexpected unrecognized unsupported usage use used value waiting warning was when with wrong
+  about aborting above add asked configuration configuring containing did due following help incomplete information installed
+  installation more names occurred previous provided provides providing scope sure try`;
 
 const TOOLS = setOf(`
   ar as c++ cc cc1 cc1plus cl clang clang++ clang-cl collect2 g++ gcc gdc gfortran ld ld.bfd ld.gold ld.lld ld64.lld ldc2

@@ -109,7 +109,7 @@ const SOURCE = String.raw`[\w./\\+-]+\.(?:[chdsSm]|cc|[ch]pp|[ch]xx|hh|mm|rs|go|
 const PLACE = String.raw`${SOURCE}(?::\d+(?::\d+)?|\(\d+(?:,\d+)?\)|:\([\w.+]+\))`;
 const AT_PLACE = new RegExp(String.raw`^(?:${PLACE}|<command.line>[:\d]*|error\[E\d+\]): `);
 const IS_PLACE = new RegExp(
-  String.raw`^(?:${PLACE}|${SOURCE}|\[?Makefile:\d+|error\[E\d+\]|<command-line>)[:,]?$`,
+  String.raw`^(?:${PLACE}|${SOURCE}|\[?(?:Makefile|CMakeLists\.txt):\d+|error\[E\d+\]|<command-line>)[:,]?$`,
 );
 const IDENTIFIER = /[\p{L}\w]+/gu;
 const NAMES_SYMBOL = /: (undefined reference to|multiple definition of|(undefined|duplicate) symbol:) /;
