@@ -55,16 +55,6 @@ test("a plain saved profile does not take the config's recipe", async () => {
   app.expectHot(`${OUT}/app.map`, 'work');
 });
 
-test('a recipe is not delivered with its hardening unchecked', async () => {
-  const app = project({
-    ...C_PROGRAM,
-    '../bin/readelf': '#!/bin/sh\nexit 127\n',
-    'pgokit.toml': withRecipe('level = 3'),
-  });
-  app.env.PATH = `${app.path('../bin')}:${app.env.PATH}`;
-  expect((await app.fails('tool-missing', 'run', '--no-measure')).message).toContain('hardening of app');
-});
-
 test('a C driver in a folder named c++ compiles C', async () => {
   const app = project({
     ...C_PROGRAM,

@@ -12,6 +12,7 @@ import { readImage } from './images.js';
  * The sections that are hashed. A file that has none of them, such as a Mach-O program or an LTO object, is hashed whole.
  * - `stable`: those that `strip` and `patchelf` leave alone.
  * - `instructions`: the executable ones. Unlike data, they hold no paths or dates, and so are the same after a rebuild.
+ *   The stamps in saved PGOKIT_COUNTS folders are made of this id, so it must not change.
  * - `loaded`: all that an ELF file maps into memory, so that any difference that can affect its speed shows.
  */
 type CodeScope = 'stable' | 'instructions' | 'loaded';

@@ -1,4 +1,4 @@
-// Just enough of COFF, the object format of Windows, and of its archives.
+// The headers and sections of COFF, the object format of Windows.
 import type { Extent } from './extents.js';
 import { readRange } from '../system/files.js';
 
@@ -35,7 +35,7 @@ const headerOf = ({ file, offset, size }: Extent) =>
 /** Undefined for anything but a COFF object. */
 export const coffArch = (object: Extent): string | undefined => headerOf(object)?.arch;
 
-/** A name of over eight characters is given as the file has it: a slash and a number. */
+/** A name of more than eight characters is not looked up, and stays a slash and a string table offset. */
 export function coffSections(object: Extent): Extent[] {
   const { table = 0, sections = 0 } = headerOf(object) ?? {};
   if (sections === 0) return [];
@@ -57,7 +57,7 @@ export function coffSections(object: Extent): Extent[] {
 export const isImportStub = (object: Extent): boolean =>
   headerOf(object)?.isImport ?? coffSections(object).some(({ name }) => name.startsWith('.idata$'));
 
-/** An archive of one object, with the index that lets a linker take it only where `symbol` is wanted. */
+/** Makes an archive of one object, with a symbol index, so that a linker takes the object only if it needs `symbol`. */
 export function archiveOf(object: Buffer, symbol: string): Buffer {
   const member = (name: string, content: Buffer) => {
     const fields = [name.padEnd(16), '0'.padEnd(12), '0'.padEnd(6), '0'.padEnd(6), '644'.padEnd(8)];

@@ -1,7 +1,7 @@
-// A linked program or library, ELF or PE, as sections with addresses.
+// Reads a linked program or library, ELF or PE, as a list of sections with their addresses.
 import path from 'node:path';
 import { COFF_MACHINES } from './coff.js';
-import { elfHeader, elfSections, type ElfHeader } from './elf.js';
+import { elfHeader, elfSections, ET_DYN, type ElfHeader } from './elf.js';
 import { numberReader, readExtent, textAt, wholeFile, type Section } from './extents.js';
 import { fileHolds, isFile, readRange } from '../system/files.js';
 
@@ -11,11 +11,11 @@ export interface Image {
   wordSize: 4 | 8;
   isBigEndian: boolean;
   sections: Section[];
-  /** ELF's `ET_DYN`: the loader fills in every address that its data holds. */
+  /** ELF's `ET_DYN`: every address in its data is a relocation. */
   isPositionIndependent?: boolean;
-  /** Where it is entered from outside: its entry point, and for PE its exports. */
+  /** The addresses of its entry point and, for PE, of its exports. */
   entries: number[];
-  /** The debug info beside a PE file, if it is there. */
+  /** The path of a PE file's PDB, if that exists. */
   pdb?: string;
 }
 
@@ -42,7 +42,7 @@ function readElf(file: string, { wordSize, isBigEndian, type, machine, entry }: 
     isBigEndian,
     sections: elfSections(wholeFile(file)),
     entries: [entry],
-    isPositionIndependent: type === 3,
+    isPositionIndependent: type === ET_DYN,
   };
 }
 
@@ -88,7 +88,7 @@ function readPe(file: string, head: Buffer): Image | undefined {
   return { format: 'pe', arch, wordSize, isBigEndian: false, sections, entries, pdb: findPdb(file, debug) };
 }
 
-/** The debug directory's CodeView entry names it, perhaps by a path of another machine. */
+/** The CodeView entry of the debug directory names the PDB, perhaps by a path on another machine. */
 function findPdb(file: string, entries: Buffer): string | undefined {
   const CODEVIEW = 2;
   for (let at = 0; at + 28 <= entries.length; at += 28) {
@@ -100,7 +100,7 @@ function findPdb(file: string, entries: Buffer): string | undefined {
       path.join(folder, path.win32.basename(named)),
       path.resolve(folder, named.replaceAll('\\', '/')),
     ].filter(isFile);
-    // One of the same name beside the program may be left from another build.
+    // A PDB of the same name beside the program may be left from another build.
     return first && second && first !== second && !fileHolds(first, [guid]) ? second : first;
   }
   return undefined;

@@ -5,7 +5,7 @@ export interface MachOHeader {
   type: number;
   /** MH_SUBSECTIONS_VIA_SYMBOLS, which compilers always set, and an assembler only when it is told to. */
   isDivisible: boolean;
-  /** These hold its RPATHs and the paths of its libraries. */
+  /** The load commands hold its RPATHs and the paths of its libraries. */
   loadCommands: Extent;
 }
 
@@ -15,7 +15,7 @@ const HEADER_BYTES = 32;
 export function machOHeader(extent: Extent): MachOHeader | undefined {
   const outer = readExtent(extent, 0, HEADER_BYTES);
   if (outer.length < HEADER_BYTES) return undefined;
-  // A universal binary lists a few slices. A Java class has the same magic, and then a version of 45 or more.
+  // A universal binary lists a few slices. A Java class has the same magic number, and then a version of 45 or more.
   const isUniversal = outer.readUInt32BE(0) === 0xcafebabe && outer.readUInt32BE(4) < 45;
   const start = isUniversal ? Math.min(outer.readUInt32BE(16), extent.size) : 0;
   const head = readExtent(extent, start, HEADER_BYTES);

@@ -22,7 +22,7 @@ export interface BuiltTree {
 }
 
 /** Names in the tree. */
-export interface NewFiles {
+export interface BuiltFiles {
   /** Programs, shared libraries and archives, and the symlinks to them. */
   binaries: string[];
   /** The output of `objcopy --only-keep-debug`. */
@@ -45,7 +45,7 @@ const isForDependencies = (folder: string) =>
 export const isOldFile = ({ tree, snapshot }: BuiltTree, name: string): boolean =>
   snapshot !== undefined && cameWithSnapshot(snapshot, tree.root, tree.name(realPath(tree.path(name))));
 
-export function findNewFiles(site: BuiltTree): NewFiles {
+export function findBuiltFiles(site: BuiltTree): BuiltFiles {
   const { tree, ledger, snapshot } = site;
   const baseNames = (steps: { output: string }[]) =>
     new Set(steps.map(({ output }) => path.basename(output)));
@@ -91,7 +91,7 @@ export function findNewFiles(site: BuiltTree): NewFiles {
 const isReadable = (file: string) => ((statOf(file)?.mode ?? 0) & 0o400) !== 0;
 
 /** The programs and shared libraries other than the build's own tools. For a project that has none, its archives. */
-export function mainBinaries({ tree, ledger }: BuiltTree, { binaries }: NewFiles): string[] {
+export function mainBinaries({ tree, ledger }: BuiltTree, { binaries }: BuiltFiles): string[] {
   const tools = new Set(ledger.succeeded().flatMap(({ purpose, output }) => (purpose ? output : [])));
   const built = binaries.filter((name) => !tools.has(name));
   const linked = built.filter((name) => isLinked(tree.path(name)));
@@ -99,7 +99,7 @@ export function mainBinaries({ tree, ledger }: BuiltTree, { binaries }: NewFiles
 }
 
 /** What is delivered when `artifacts` is not set. The inventory then drops each file that a package already holds. */
-export function defaultArtifacts(site: BuiltTree, found: NewFiles): string[] {
+export function defaultArtifacts(site: BuiltTree, found: BuiltFiles): string[] {
   const isWanted = (name: string) => found.packages.length === 0 || isLinked(site.tree.path(name));
   return [...found.packages, ...mainBinaries(site, found).filter(isWanted)];
 }

@@ -1,4 +1,4 @@
-// Builds in the user's own tree, where the products of other builds may still lie.
+// Builds in the user's own tree, where the outputs of other builds may still lie.
 import fs from 'node:fs';
 import path from 'node:path';
 import { join as joinWords } from 'shlex';
@@ -19,7 +19,7 @@ import type { Build, Builder } from './builder.js';
 import { planBuild, type BuildPlan, type BuildRequest, type BuildSpec } from './spec.js';
 import type { Context } from '../context/context.js';
 import { layersFor, type BuildSite } from './layers.js';
-import { Products } from './products.js';
+import { InPlaceOutputs } from './in-place-outputs.js';
 import { describeUnseen, requireRecipesCompiler, unseenInputs, unseenPrograms } from './provenance.js';
 import { routingAdvice } from './routing-advice.js';
 
@@ -35,7 +35,7 @@ interface TreeRecord {
 
 export class InPlaceBuilder implements Builder {
   private readonly tree: Tree;
-  private readonly products: Products;
+  private readonly outputs: InPlaceOutputs;
   private readonly recordFile: string;
   /** A file's time can lag the clock by a tick, so this is read from a file too. */
   private startedMs = 0;
@@ -46,7 +46,7 @@ export class InPlaceBuilder implements Builder {
     private readonly command: readonly string[] = [],
   ) {
     this.tree = new Tree(context.root, context.env);
-    this.products = new Products(context, this.tree);
+    this.outputs = new InPlaceOutputs(context, this.tree);
     this.recordFile = context.ledgerFile('tree.json');
   }
 
@@ -69,8 +69,8 @@ export class InPlaceBuilder implements Builder {
     const identity = shortDigest(spec, config.override, state.countsMark());
     const isSame = last?.identity === identity;
     const ledger = isSame ? Ledger.read(context.ledgerFile(`${spec.purpose}.jsonl`)) : new Ledger();
-    ledger.drop(({ status, partOf, output }) => status !== 0 || !this.products.isIntact(partOf ?? output));
-    this.products.removeAllBut(new Set(ledger.all().flatMap(outputsOf)));
+    ledger.drop(({ status, partOf, output }) => status !== 0 || !this.outputs.isIntact(partOf ?? output));
+    this.outputs.removeAllBut(new Set(ledger.all().flatMap(outputsOf)));
     if (!isSame) emptyFolder(state.privateFolder('in-place-caches'));
     // A kill must not leave the new record with the ledger of an earlier build.
     ledger.writeTo(context.ledgerFile(`${spec.purpose}.jsonl`));
@@ -199,11 +199,11 @@ export class InPlaceBuilder implements Builder {
       env: environmentFor(context, spec),
       ledger,
       // A link after a kill needs the runtimes that the compiles before it called for.
-      outer: [this.products.layer, (job, next) => next(job).finally(record)],
+      outer: [this.outputs.layer, (job, next) => next(job).finally(record)],
       earlier: (ledger.compiles().length === 0 && earlier) || undefined,
       onClose: () => {
         record();
-        this.products.settle();
+        this.outputs.settle();
       },
     });
   }

@@ -20,12 +20,12 @@ import { fileSha256, isSymlink, realPath, remove } from '../system/files.js';
 import { describeArtifact, type Artifact } from '../workspace/delivery.js';
 import {
   defaultArtifacts,
-  findNewFiles,
+  findBuiltFiles,
   isOldFile,
   mainBinaries,
   matchFiles,
   type BuiltTree,
-  type NewFiles,
+  type BuiltFiles,
 } from './artifacts.js';
 import { unitFinder } from './linked-units.js';
 
@@ -64,7 +64,7 @@ export class Inventory {
   private readonly inArtifacts: Binary[] = [];
   private readonly byCode = new Map<string, Binary>();
   private readonly codeSizes = new Set<number>();
-  private found: NewFiles = { binaries: [], debugFiles: [], packages: [] };
+  private found: BuiltFiles = { binaries: [], debugFiles: [], packages: [] };
   private buildSteps = new Set<Entry>();
   /** The globs that have matched no new file yet. Undefined stands for the default artifacts. */
   private awaited: (string | undefined)[];
@@ -84,7 +84,7 @@ export class Inventory {
   /** The builder calls this once, when the build command has ended. */
   async list(): Promise<void> {
     const { tree, ledger } = this.site;
-    this.found = findNewFiles(this.site);
+    this.found = findBuiltFiles(this.site);
     this.buildSteps = new Set(ledger.all());
     const describe = this.describer();
     for (const name of this.found.binaries)
@@ -234,8 +234,8 @@ export class Inventory {
     return binary;
   }
 
-  private match(glob: string | undefined, found: NewFiles | undefined): string[] {
-    if (glob === undefined) return defaultArtifacts(this.site, found ?? findNewFiles(this.site));
+  private match(glob: string | undefined, found: BuiltFiles | undefined): string[] {
+    if (glob === undefined) return defaultArtifacts(this.site, found ?? findBuiltFiles(this.site));
     const excluded = this.context.config.artifacts?.filter((each) => each.startsWith('!')) ?? [];
     return matchFiles([glob, ...excluded], this.site.tree.root);
   }

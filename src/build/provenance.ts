@@ -4,7 +4,7 @@ import { groupBy, unique } from '../base/collections.js';
 import { Failure, note, warning, type Diagnostic } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { lastingCompiles, outputsOf, type Entry, type ToolchainRecord } from '../intercept/ledger.js';
-import { objectDigest } from '../intercept/recording.js';
+import { quickDigest } from '../binary/code-id.js';
 import { binaryKind, isLinked, objectsIn } from '../binary/binaries.js';
 import { isImportStub } from '../binary/coff.js';
 import { wholeFile, type Extent } from '../binary/extents.js';
@@ -39,7 +39,7 @@ export function unseenInputs(
   const project = lazyInventory(tree.root, isOld);
 
   function originOf(object: Extent): Unseen['origin'] {
-    const wasThere = isOld(object.file) || project().oldObjects.has(objectDigest(object));
+    const wasThere = isOld(object.file) || project().oldObjects.has(quickDigest(object));
     if (wasThere) return isNamedAfterSource(object.name, project().stems) ? 'reused' : 'prebuilt';
     return producerOf(object) === 'compiler' ? 'escaped' : 'foreign';
   }
@@ -52,7 +52,7 @@ export function unseenInputs(
       return isOld(file) && !isSymlink(file) ? [{ name: input, origin: 'prebuilt' }] : [];
     if (kind !== 'object' && kind !== 'archive') return [];
     const isKnown = (object: Extent) =>
-      (kind === 'archive' && baseNames.has(path.basename(object.name))) || digests.has(objectDigest(object));
+      (kind === 'archive' && baseNames.has(path.basename(object.name))) || digests.has(quickDigest(object));
     return objectsIn(file)
       .filter((object) => object.name !== file || kind === 'object')
       .filter((object) => !isKnown(object) && !isImportStub(object))
@@ -84,7 +84,7 @@ function lazyInventory(
     const oldObjects = files.filter((file) => /\.(o|obj)$/.test(file) && isFile(file) && isOld(file));
     return (inventory = {
       stems: new Set(files.flatMap((file) => sourceStem(file) ?? [])),
-      oldObjects: new Set(oldObjects.map((file) => objectDigest(wholeFile(file)))),
+      oldObjects: new Set(oldObjects.map((file) => quickDigest(wholeFile(file)))),
     });
   };
 }
@@ -95,7 +95,7 @@ export function unseenPrograms(build: Build, built: readonly string[], mark: str
   const digests = new Set(ledger.succeeded().map(({ outputDigest }) => outputDigest));
   const linked = built.filter((name) => isLinked(tree.path(name)) && !isSymlink(tree.path(name)));
   const escaped = linked.filter(
-    (name) => !digests.has(objectDigest(wholeFile(tree.path(name)))) && !fileHolds(tree.path(name), [mark]),
+    (name) => !digests.has(quickDigest(wholeFile(tree.path(name)))) && !fileHolds(tree.path(name), [mark]),
   );
   return describeUnseen(
     build,

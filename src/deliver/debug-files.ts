@@ -11,9 +11,9 @@ import { readImage } from '../binary/images.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import { fileSha256, isFile, statOf, walk } from '../system/files.js';
-import type { Parcel } from '../workspace/delivery.js';
+import type { DeliveredFile } from '../workspace/delivery.js';
 
-export function debugFilesOf(context: Context, build: Build, binary: Parcel): Parcel[] {
+export function debugFilesOf(context: Context, build: Build, binary: DeliveredFile): DeliveredFile[] {
   const { tree, inventory } = build;
   // An earlier build may have left debug files in the user's tree.
   const isNew = (file: string) => !inventory.isOld(tree.name(file));
@@ -58,7 +58,12 @@ function buildId(file: string): string | undefined {
  * does not know DWARF 5 and LLVM's may hang on GCC's output. GDB looks for each in the folder of its compile, and then in
  * the program's.
  */
-function dwoFilesOf({ root, report }: Context, { tree }: Build, binary: Parcel, holder: string): Parcel[] {
+function dwoFilesOf(
+  { root, report }: Context,
+  { tree }: Build,
+  binary: DeliveredFile,
+  holder: string,
+): DeliveredFile[] {
   const units = splitUnitsIn(holder);
   if (!units) {
     const message = `pgokit cannot read the debug info of ${binary.name}, so any .dwo files that it refers to are not delivered.`;
@@ -67,15 +72,15 @@ function dwoFilesOf({ root, report }: Context, { tree }: Build, binary: Parcel, 
     return [];
   }
   const byName = groupBy(units, ({ name }) => name);
-  const [lost, shadows]: [string[], string[]] = [[], []];
-  const parcels = units.flatMap(({ folder, name }) => {
+  const [lost, hiding]: [string[], string[]] = [[], []];
+  const files = units.flatMap(({ folder, name }) => {
     const recorded = path.resolve(tree.root, folder, name);
     // The paths in debug info are those of the user's tree, not of the copy.
     const file = tree.holds(recorded) ? recorded : path.join(tree.root, path.relative(root, recorded));
     // A file outside the tree belongs to a library that was built elsewhere.
     if (!tree.holds(file)) return [];
     if (file !== recorded && [file, recorded].every(isFile) && fileSha256(recorded) !== fileSha256(file))
-      shadows.push(tree.name(file));
+      hiding.push(tree.name(file));
     const beside = path.join(path.dirname(binary.name), name);
     const isAmbiguous = byName.get(name)?.some((other) => other.folder !== folder);
     if (isFile(file) && !isAmbiguous && !path.isAbsolute(name) && !beside.startsWith('..'))
@@ -88,9 +93,9 @@ function dwoFilesOf({ root, report }: Context, { tree }: Build, binary: Parcel, 
     const fix = `Have the build pack them into ${binary.name}.dwp, or keep them and give each object a relative path of its own.`;
     report(warning('debug-info-missing', message, fix));
   }
-  if (shadows.length > 0) {
-    const message = `For ${binary.name}, a debugger will find ${listSome(shadows)} in your tree, from another build, before the delivered debug info.`;
+  if (hiding.length > 0) {
+    const message = `For ${binary.name}, a debugger will find ${listSome(hiding)} in your tree, from another build, before the delivered debug info.`;
     report(note('debug-info-hidden', message, 'Clean your tree before you debug the delivered program.'));
   }
-  return parcels;
+  return files;
 }

@@ -13,7 +13,7 @@ import { shellCommand } from '../system/host.js';
 import { withSlashes } from '../system/platform.js';
 import { refuseInstrumented } from '../verify/binary-checks.js';
 import type { Claim } from '../verify/claim.js';
-import { describeArtifact, type Artifact, type Delivery, type Parcel } from '../workspace/delivery.js';
+import { describeArtifact, type Artifact, type Delivery, type DeliveredFile } from '../workspace/delivery.js';
 import { matcher } from '../workspace/survey.js';
 import { debugFilesOf } from './debug-files.js';
 
@@ -27,9 +27,9 @@ export async function deliver(
   const { config, report } = context;
   let changed: string[] = [];
   build.inventory.restoreLateArtifacts();
-  const parcels = parcelsOf(context, build);
-  const artifacts = parcels.map(describeArtifact);
-  await delivery.replace(parcels, async () => {
+  const files = filesToDeliver(context, build);
+  const artifacts = files.map(describeArtifact);
+  await delivery.replace(files, async () => {
     if (config.package !== undefined) {
       const command = {
         argv: shellCommand(config.package),
@@ -55,28 +55,27 @@ export async function deliver(
 }
 
 /** The artifacts and their debug info. An artifact from above the root goes to the top of the delivery. */
-function parcelsOf(context: Context, build: Build): Parcel[] {
-  const parcels = new Map<string, Parcel>();
+function filesToDeliver(context: Context, build: Build): DeliveredFile[] {
+  const files = new Map<string, DeliveredFile>();
   for (const { path: made, sha256 } of build.inventory.artifacts) {
     const name = made.replace(/^\.\.\//, '');
-    if ((parcels.get(name)?.sha256 ?? sha256) !== sha256)
+    if ((files.get(name)?.sha256 ?? sha256) !== sha256)
       throw new Failure(
         'artifact-clash',
         `../${name} and ${name} would be delivered as one file.`,
         'Leave one out of `artifacts`.',
       );
-    parcels.set(name, { file: build.tree.path(made), name, sha256 });
+    files.set(name, { file: build.tree.path(made), name, sha256 });
   }
   const isUnwanted = matcher(
     context.config.artifacts?.flatMap((glob) => (glob.startsWith('!') ? glob.slice(1) : [])) ?? [],
   );
-  for (const binary of [...parcels.values()])
+  for (const binary of [...files.values()])
     for (const { file, name: spelled } of debugFilesOf(context, build, binary)) {
       const name = withSlashes(spelled);
-      if (!parcels.has(name) && !isUnwanted(name) && !name.startsWith('../'))
-        parcels.set(name, { file, name });
+      if (!files.has(name) && !isUnwanted(name) && !name.startsWith('../')) files.set(name, { file, name });
     }
-  return [...parcels.values()];
+  return [...files.values()];
 }
 
 /** Fails on instrumented code in the delivery. Returns the files that have the name of a built binary, but other code. */

@@ -12,7 +12,7 @@ import { BAZEL_NAMES, isolateBazel } from '../workspace/bazel.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Caller, ShimReply } from './caller.js';
 import type { Ledger } from './ledger.js';
-import { objectDigest } from './recording.js';
+import { quickDigest } from '../binary/code-id.js';
 import type { Shims } from './shims.js';
 
 /** Converts to a POSIX regex, which has no `\w` or `\d`. Tool name patterns use `\w` only inside brackets. */
@@ -66,7 +66,7 @@ export class CaughtCalls {
   /** A compiler that this build made is the program under test, so its arguments must not be changed. */
   private isProduct(file: string): boolean {
     const { ledger, tree } = this.build;
-    const [name, digest] = [tree.name(realPath(file)), isFile(file) && objectDigest(wholeFile(file))];
+    const [name, digest] = [tree.name(realPath(file)), isFile(file) && quickDigest(wholeFile(file))];
     return ledger.links().some(({ output, outputDigest }) => output === name || outputDigest === digest);
   }
 }

@@ -1,7 +1,7 @@
 // Turns what a step did into its ledger entry.
-import { sha256 } from '../base/digest.js';
 import { binaryKind, objectsIn } from '../binary/binaries.js';
-import { readExtent, wholeFile, type Extent } from '../binary/extents.js';
+import { quickDigest } from '../binary/code-id.js';
+import { wholeFile, type Extent } from '../binary/extents.js';
 import { fileVersionAt } from '../system/file-version.js';
 import { fileSha256, isFile } from '../system/files.js';
 import type { Inputs, Change, Job } from '../toolchains/family.js';
@@ -12,13 +12,6 @@ import type { Tree } from '../workspace/tree.js';
 import { LEDGER_VERSION, unitKey, type Entry, type Ledger } from './ledger.js';
 
 const KEPT_DIAGNOSTICS = 2000;
-const SAMPLED_BYTES = 1 << 16;
-
-/** Hashes only the size and both ends, because a build's objects add up to gigabytes. */
-export function objectDigest(object: Extent): string {
-  const tail = readExtent(object, Math.max(0, object.size - SAMPLED_BYTES));
-  return `${object.size}-${sha256(Buffer.concat([readExtent(object, 0, SAMPLED_BYTES), tail])).slice(0, 16)}`;
-}
 
 /** A change as it appears in an entry's `flags`. */
 export const changedFlags = ({ action, flags }: Change): string[] =>
@@ -69,7 +62,7 @@ export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Ou
     repeat: step.repeat,
     runsProgram: step.runsProgram,
     partOf: step.partOf && name(step.partOf),
-    outputDigest: status === 0 && isFile(output) ? objectDigest(wholeFile(output)) : undefined,
+    outputDigest: status === 0 && isFile(output) ? quickDigest(wholeFile(output)) : undefined,
     inputs: inputFiles(step.inputs, locate).map((file) => tree.name(file)),
     ...{ link, freestanding, optimized, lto, purpose, status, seconds, cpuSeconds },
     skip: job.skip,
@@ -80,7 +73,7 @@ export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Ou
 
 /** Inspects the inputs right after the step, because the build may delete its objects before it ends. */
 export function withStrangers(entry: Entry, ledger: Ledger, tree: Tree): Entry {
-  const isKnown = (object: Extent) => ledger.hasWritten(objectDigest(object));
+  const isKnown = (object: Extent) => ledger.hasWritten(quickDigest(object));
   const isStranger = (object: Extent) =>
     !ledger.hasWritten(object.name) && !isKnown(object) && producerOf(object) === 'compiler';
   const holdsStranger = (file: string) =>

@@ -3,8 +3,8 @@
 import fs from 'node:fs';
 import { sum } from '../base/collections.js';
 import type { Entry } from '../intercept/ledger.js';
-import { namesOf, objectDigest } from '../intercept/recording.js';
-import { codeId } from '../binary/code-id.js';
+import { namesOf } from '../intercept/recording.js';
+import { codeId, quickDigest } from '../binary/code-id.js';
 import { wholeFile } from '../binary/extents.js';
 import { isFile, statOf } from '../system/files.js';
 import type { Layer } from '../toolchains/job.js';
@@ -79,5 +79,5 @@ function unusedPrograms({ build: { ledger, tree, inventory }, findings, profile 
 function isCopyable({ link, sources, otherOutputs, output, outputDigest }: Entry, tree: Tree): boolean {
   const file = tree.path(output);
   const onlyLinks = link === 'program' && sources.length === 0 && otherOutputs.length === 0;
-  return onlyLinks && tree.holds(file) && isFile(file) && objectDigest(wholeFile(file)) === outputDigest;
+  return onlyLinks && tree.holds(file) && isFile(file) && quickDigest(wholeFile(file)) === outputDigest;
 }

@@ -20,8 +20,8 @@ export interface Artifact {
   sha256: string;
 }
 
-/** A file on its way out. `name` is its path in the delivery, and `sha256` what it had when it was verified. */
-export interface Parcel {
+/** `file` is the source, `name` its path in the delivery, and `sha256` its checksum when it was verified. */
+export interface DeliveredFile {
   file: string;
   name: string;
   sha256?: string;
@@ -29,7 +29,7 @@ export interface Parcel {
 
 const EARLIER_RUN_NOTICE = 'FROM-AN-EARLIER-RUN.txt';
 
-export const describeArtifact = ({ file, name, sha256 = fileSha256(file) }: Parcel): Artifact => ({
+export const describeArtifact = ({ file, name, sha256 = fileSha256(file) }: DeliveredFile): Artifact => ({
   path: name,
   size: fs.statSync(systemPath(file)).size,
   sha256,
@@ -72,14 +72,14 @@ export class Delivery {
   }
 
   /** `finish` runs with the files in their final place, since installers write that path into what they install. */
-  async replace(parcels: readonly Parcel[], finish: () => Promise<string | undefined>): Promise<void> {
+  async replace(files: readonly DeliveredFile[], finish: () => Promise<string | undefined>): Promise<void> {
     if (statOf(this.folder)) fs.renameSync(this.folder, this.previous);
     else makeFolder(this.previous);
     try {
       makeFolder(this.folder);
-      const names = new Set(parcels.map(({ name }) => name));
+      const names = new Set(files.map(({ name }) => name));
       const copies = new Map<string, string>();
-      for (const parcel of parcels) this.copy(parcel, names, copies);
+      for (const file of files) this.copy(file, names, copies);
       writeJson(this.state.privateFolder('tree-in-use.json'), (await finish()) ?? null);
     } catch (cause) {
       this.rollBack();
@@ -93,7 +93,7 @@ export class Delivery {
 
   /** `copies` has the delivered files by their originals' inodes. Git gives its program 140 names. */
   private copy(
-    { file: from, name, sha256 }: Parcel,
+    { file: from, name, sha256 }: DeliveredFile,
     delivered: ReadonlySet<string>,
     copies: Map<string, string>,
   ): void {

@@ -1,8 +1,7 @@
 // Writes a stamp (a hash of the code) into each instrumented program. The program names its counts folder after the
 // stamp, so that counts from another machine can be matched to their build.
-import { createHash } from 'node:crypto';
 import fs from 'node:fs';
-import { readExtent } from '../../binary/extents.js';
+import { codeId } from '../../binary/code-id.js';
 import { chunks, isFile } from '../../system/files.js';
 import { readImage } from '../../binary/images.js';
 import { withFacts, type Layer } from '../../toolchains/job.js';
@@ -11,7 +10,6 @@ import type { Tree } from '../../workspace/tree.js';
 /** The count savers in runtime/ contain this label, followed by the digits. */
 const LABEL = 'pgokit-build=';
 const DIGITS = 16;
-const CHUNK_BYTES = 1 << 20;
 
 /** The stamp of a program whose link pgokit did not intercept. */
 export const NO_STAMP = '0'.repeat(DIGITS);
@@ -35,14 +33,9 @@ export const stampLayer =
  * sections contain paths and timestamps, and would give a rebuild of the same sources another stamp.
  */
 function writeStamp(file: string): string | undefined {
-  const code = readImage(file)?.sections.filter(({ isCode }) => isCode) ?? [];
-  const places = code.length > 0 ? placesOfDigits(file) : [];
+  const places = readImage(file)?.sections.some(({ isCode }) => isCode) ? placesOfDigits(file) : [];
   if (places.length === 0) return undefined;
-  const hash = createHash('sha256');
-  for (const section of code)
-    for (let start = 0; start < section.size; start += CHUNK_BYTES)
-      hash.update(readExtent(section, start, CHUNK_BYTES));
-  const stamp = hash.digest('hex').slice(0, DIGITS);
+  const stamp = codeId(file, { scope: 'instructions' }).slice(0, DIGITS);
   const descriptor = fs.openSync(file, 'r+');
   try {
     for (const place of places) fs.writeSync(descriptor, stamp, place);

@@ -1,8 +1,9 @@
-// The files that pgokit's compiles have written in place. Only those are ever removed from the user's tree.
+// The record of the files that pgokit's compiles and links have written in the user's own tree. pgokit removes a file
+// there only if this record, or the instrumentation in the file, proves that pgokit made it.
 import fs from 'node:fs';
 import path from 'node:path';
 import { note } from '../base/diagnostic.js';
-import { objectDigest } from '../intercept/recording.js';
+import { quickDigest } from '../binary/code-id.js';
 import { binaryKind, isLinked } from '../binary/binaries.js';
 import { wholeFile } from '../binary/extents.js';
 import { fileVersionAt } from '../system/file-version.js';
@@ -13,13 +14,13 @@ import { LONG_AGO } from '../workspace/build-output.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Context } from '../context/context.js';
 
-/** A name with no fingerprint is being written, or was when its command was killed. */
-type ProductLine = [name: string, fingerprint?: string];
+/** A name with no digest is being written, or was when its command was killed. */
+type OutputLine = [name: string, digest?: string];
 
-/** People sign and patch programs, so all of one counts. */
-const fingerprintOf = (file: string) => (isLinked(file) ? fileSha256(file) : objectDigest(wholeFile(file)));
+/** A program is hashed whole, because a user may have signed or patched it. */
+const digestOf = (file: string) => (isLinked(file) ? fileSha256(file) : quickDigest(wholeFile(file)));
 
-export class Products {
+export class InPlaceOutputs {
   private readonly known = new Map<string, string | undefined>();
   private readonly written = new Set<string>();
   private readonly file: string;
@@ -30,10 +31,10 @@ export class Products {
   ) {
     this.file = context.ledgerFile('products');
     for (const line of readJsonLines(this.file))
-      if (Array.isArray(line) && typeof line[0] === 'string') this.known.set(...(line as ProductLine));
+      if (Array.isArray(line) && typeof line[0] === 'string') this.known.set(...(line as OutputLine));
   }
 
-  /** Notes each output before its step runs, so that no kill leaves one that is not on record. */
+  /** Records each output before its step runs, so that a kill cannot leave an unrecorded file. */
   readonly layer: Layer = async (job, next) => {
     if (job.step.purpose === 'check') return next(job);
     const names = [job.step.output, ...(job.step.otherOutputs ?? [])].map((file) =>
@@ -51,14 +52,14 @@ export class Products {
     return outcome;
   };
 
-  /** Comes when the command ends, since a build may strip or sign what a compiler wrote. */
+  /** Hashes the outputs again when the command ends, since a build may strip or sign what a compiler wrote. */
   settle(): void {
     for (const name of this.written) this.take(name);
   }
 
   isIntact(name: string): boolean {
     const file = this.tree.path(name);
-    return isFile(file) && this.known.get(name) === fingerprintOf(file);
+    return isFile(file) && this.known.get(name) === digestOf(file);
   }
 
   removeAllBut(kept: ReadonlySet<string>): void {
@@ -77,14 +78,14 @@ export class Products {
     if (this.isIntact(name) || fileHolds(file, [state.countsMark()])) {
       if (kind) remove(file);
     } else if (this.known.get(name) === undefined) {
-      // It may be half written, and yet pass for up to date. Or the user has put it there since.
+      // The file may be half written and still look up to date to make, or the user may have replaced it since.
       const aside = state.path('set-aside', String(Date.now()), path.basename(file));
       writeWhole(aside, fs.readFileSync(file), statOf(file)?.mode);
       remove(file);
       const message = `A command was stopped while it wrote ${name}, so that file is now ${aside}.`;
       report(note('set-aside', message, 'If you wrote that file yourself, move it back.'));
     } else if (kind === 'object') {
-      // A build without pgokit has made it. With this date the next build makes it again, and until then it stays.
+      // A build without pgokit made it. The file stays, but its mtime is set back so that the next build remakes it.
       fs.utimesSync(file, LONG_AGO, LONG_AGO);
     }
   }
@@ -92,11 +93,11 @@ export class Products {
   private take(name: string): void {
     const file = this.tree.path(name);
     this.written.add(name);
-    this.known.set(name, isFile(file) ? fingerprintOf(file) : 'none');
+    this.known.set(name, isFile(file) ? digestOf(file) : 'none');
     this.note([name, this.known.get(name)]);
   }
 
-  private note(line: ProductLine): void {
+  private note(line: OutputLine): void {
     fs.appendFileSync(this.file, `${JSON.stringify(line)}\n`);
   }
 }
