@@ -198,7 +198,9 @@ class LinkageReader {
   private gnuNotes(): Map<number, Buffer> {
     const notes = new Map<number, Buffer>();
     for (const segment of this.segments.filter(({ type }) => type === PT_NOTE)) {
-      const [bytes, alignment] = [readExtent(segment), segment.alignment === 8 ? 8 : 4];
+      // Not the segment's alignment: mold puts notes that are padded to 4 bytes into a segment that is aligned to 8. The
+      // property note, which is aligned to 8, has a size that needs no padding.
+      const [bytes, alignment] = [readExtent(segment), 4];
       for (let at = 0; at + 12 <= bytes.length;) {
         const start = roundUp(at + 12 + this.read(bytes, at, 4), alignment);
         const end = start + this.read(bytes, at + 4, 4);

@@ -8,7 +8,7 @@ import type { RemedyName } from '../ingredients/remedies.js';
 import type { Addition } from '../ingredients/table.js';
 
 /** The build that failed, with something taken away or added. */
-export interface CureTrial {
+export interface TrialChanges {
   /** Taken out of the whole build. */
   without?: readonly Addition[];
   /** The ingredient that `spared` do without, and that `remedied` get a remedy against. */
@@ -23,7 +23,7 @@ export interface Remedied {
   remedy: RemedyName;
 }
 
-export interface RunCounts {
+export interface CheckResults {
   runs: number;
   failures: number;
 }
@@ -32,7 +32,7 @@ export interface TrialRunner {
   /** In the order of blame. Taking out the last takes out all the others too, except those that act after the link. */
   ingredients: readonly Addition[];
   /** Builds the trial, and repeats the check until either count in `until` is reached. A failed build is one failed run. */
-  run(trial: CureTrial, until: RunCounts): Promise<RunCounts>;
+  run(trial: TrialChanges, until: CheckResults): Promise<CheckResults>;
   /** Files, or functions for an ingredient that acts after the link. Known once the build has passed without the ingredient. */
   suspects(ingredient: Addition): readonly string[];
   remedies(ingredient: Addition, suspect?: string): readonly RemedyName[];
@@ -41,17 +41,17 @@ export interface TrialRunner {
 /** Filled in as the search goes, so that a search that is stopped still has what it found. */
 export interface CureFindings {
   /** How often the failure came back in the unchanged build. */
-  repeats?: RunCounts;
+  repeats?: CheckResults;
   ingredient?: Addition;
   suspects?: number;
   /** Each needs a cure. Until `cure` is set, there may be more. */
   culprits: readonly string[];
-  cure?: Required<Pick<CureTrial, 'against' | 'spared' | 'remedied'>>;
+  cure?: Required<Pick<TrialChanges, 'against' | 'spared' | 'remedied'>>;
   obstacle?: 'too-rare' | 'fails-anyway' | 'no-suspect' | 'unsteady';
 }
 
 /** With the first failure, these make four in a row. */
-const REPEATS: RunCounts = { failures: 3, runs: 30 };
+const REPEATS: CheckResults = { failures: 3, runs: 30 };
 /** The chance that a broken build passes all its runs in one trial. */
 const RISK = 0.01;
 /** Beyond this many culprits, one flag for all files is more likely the cure. */
@@ -60,7 +60,7 @@ const FEW = 4;
 const [ATTEMPTS, MORE_RUNS] = [3, 4];
 
 /** How often a build has to pass. One failure is left out of the rate, which a lucky streak would overstate. */
-export function runsNeeded({ runs, failures }: RunCounts): number {
+export function runsNeeded({ runs, failures }: CheckResults): number {
   return failures === runs ? 1 : Math.ceil(Math.log(RISK) / Math.log(1 - (failures - 1) / runs));
 }
 
@@ -89,7 +89,7 @@ export async function searchCure(
 
 async function searchUntilSteady(
   runner: TrialRunner,
-  repeats: RunCounts,
+  repeats: CheckResults,
   note: AddFindings,
 ): Promise<SearchOutcome> {
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
@@ -105,13 +105,13 @@ async function searchUntilSteady(
 
 async function searchOnce(runner: TrialRunner, runs: number, note: AddFindings): Promise<SearchOutcome> {
   const verdicts = new Map<string, boolean>();
-  async function passes(trial: CureTrial, times = runs): Promise<boolean> {
+  async function passes(trial: TrialChanges, times = runs): Promise<boolean> {
     const key = JSON.stringify([trial, times]);
     if (!verdicts.has(key))
       verdicts.set(key, (await runner.run(trial, { runs: times, failures: 1 })).failures === 0);
     return verdicts.get(key) === true;
   }
-  async function confirm(trial: CureTrial): Promise<void> {
+  async function confirm(trial: TrialChanges): Promise<void> {
     if (!(await passes(trial, runs + REPEATS.failures - 1))) throw new Contradiction();
   }
 
@@ -119,19 +119,19 @@ async function searchOnce(runner: TrialRunner, runs: number, note: AddFindings):
   const isPostLink = (ingredient: Addition) => hasScope(ingredient, 'post-link');
   const aside = (ingredient: Addition) =>
     isPostLink(ingredient) ? [] : runner.ingredients.filter(isPostLink);
-  const lacking = (ingredient: Addition): CureTrial => ({ without: [...aside(ingredient), ingredient] });
+  const lacking = (ingredient: Addition): TrialChanges => ({ without: [...aside(ingredient), ingredient] });
   const last = runner.ingredients.at(-1);
   if (!last || !(await passes(lacking(last)))) return { obstacle: 'fails-anyway' };
   const against = (await firstThat(runner.ingredients, (ingredient) => passes(lacking(ingredient)))) ?? last;
 
   const suspects = runner.suspects(against);
   const base = { without: aside(against), against };
-  const sparing = (spared: readonly string[]): CureTrial => ({ ...base, spared });
+  const sparing = (spared: readonly string[]): TrialChanges => ({ ...base, spared });
   const conclude = async (spared: readonly string[], remedied: readonly Remedied[]) => {
     await confirm({ ...base, spared, remedied });
     return { cure: { against, spared, remedied } };
   };
-  const firstRemedy = (suspect: string | undefined, around: CureTrial) => {
+  const firstRemedy = (suspect: string | undefined, around: TrialChanges) => {
     const choices = runner.remedies(against, suspect).map((remedy): Remedied => ({ suspect, remedy }));
     return firstThat(choices, (choice) =>
       passes({ ...around, remedied: [...(around.remedied ?? []), choice] }),

@@ -25,9 +25,9 @@ import { StepCache } from '../build/reuse/step-cache.js';
 import { checksFor, type TrialCheck } from './checks.js';
 import type { Fault } from '../build/fault.js';
 import type { BuildRequest, BuildSpec } from '../build/spec.js';
-import type { TrialRunner, RunCounts, CureTrial } from './search.js';
+import type { TrialRunner, CheckResults, TrialChanges } from './search.js';
 
-const FAILED_BUILD: RunCounts = { runs: 1, failures: 1 };
+const FAILED_BUILD: CheckResults = { runs: 1, failures: 1 };
 
 export class Trials implements TrialRunner {
   readonly ingredients: readonly Addition[];
@@ -78,7 +78,7 @@ export class Trials implements TrialRunner {
   }
 
   /** What a trial adds to the recipe of the build that failed. */
-  curesOf({ against, spared = [], remedied = [] }: CureTrial): AnyCure[] {
+  curesOf({ against, spared = [], remedied = [] }: TrialChanges): AnyCure[] {
     if (against === undefined || hasScope(against, 'link')) return [];
     if (hasScope(against, 'post-link')) return [{ against, functions: [...spared] }];
     const cures = remedied.flatMap(({ suspect, remedy: name }) =>
@@ -93,7 +93,7 @@ export class Trials implements TrialRunner {
     return spared.length > 0 ? [...cures, { files: [...spared], against }] : cures;
   }
 
-  async run(trial: CureTrial, until: RunCounts): Promise<RunCounts> {
+  async run(trial: TrialChanges, until: CheckResults): Promise<CheckResults> {
     const build = await this.build(trial);
     if (!build) return FAILED_BUILD;
     try {
@@ -118,7 +118,7 @@ export class Trials implements TrialRunner {
     }
   }
 
-  private async build(trial: CureTrial): Promise<Build | undefined> {
+  private async build(trial: TrialChanges): Promise<Build | undefined> {
     this.context.signal.throwIfAborted();
     this.options.onTrial();
     const isPlain = trial.without?.some((name) => name === 'profile' || name === 'instrumentation');
@@ -145,7 +145,7 @@ export class Trials implements TrialRunner {
     }
   }
 
-  private async check(build: Build, until: RunCounts): Promise<RunCounts> {
+  private async check(build: Build, until: CheckResults): Promise<CheckResults> {
     const counts = { runs: 0, failures: 0 };
     if (this.checks.length === 0) return { ...counts, runs: 1 };
     const runners = new Map(this.checks.map((check) => [check, check.prepare(this.context, build)]));

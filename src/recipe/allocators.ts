@@ -1,4 +1,5 @@
-// Makes the one object that takes malloc's place in a program: an allocator, or what gives glibc's own huge pages.
+// Makes the object file that replaces malloc in a program: another allocator, or a wrapper that asks for huge pages for
+// glibc's own. It exports only the malloc family, so it cannot clash with the program's symbols.
 import path from 'node:path';
 import { Failure, type Excerpt } from '../base/diagnostic.js';
 import { binaryKind } from '../binary/binaries.js';
@@ -42,7 +43,7 @@ const SOURCE_FLAGS = [
   ...['-DNDEBUG', '-DMI_MALLOC_OVERRIDE', '-DMI_STATIC_LIB', '-DMI_SKIP_COLLECT_ON_EXIT=1'],
 ];
 
-/** One object without its mark would cost the whole program its branch protection. */
+/** The linker marks a program as having branch protection only if every object has it. */
 const BRANCH_PROTECTION: Record<string, string[]> = {
   x86_64: ['-fcf-protection'],
   aarch64: ['-mbranch-protection=standard'],
@@ -50,7 +51,7 @@ const BRANCH_PROTECTION: Record<string, string[]> = {
 
 export interface Heap {
   object: string;
-  /** The size of each function that it replaces, by which a linked program shows whose it has. */
+  /** The size of each function that it defines. The sizes in a linked program show whether it got these definitions. */
   functions: Map<string, number>;
 }
 
@@ -153,7 +154,7 @@ export async function heapFor(
   if (lacking.length === 0) return heap;
   throw new Failure(
     'bad-recipe',
-    `${found} cannot take malloc's place, as it does not define ${lacking.join(', ')}.`,
+    `${found} cannot replace malloc, because it does not define ${lacking.join(', ')}.`,
     'Under [allocators], name a build of it that has no prefix on those names.',
   );
 }

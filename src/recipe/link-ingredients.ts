@@ -139,7 +139,7 @@ function linkerError(stderr: string): string {
   ).trim();
 }
 
-/** Why a program of the baseline cannot have another heap, as far as the file shows. */
+/** Why a program of the baseline cannot have its malloc replaced, as far as the file shows. */
 export const heapObstacle = ({ usesGlibc, exports, libraries }: Linkage): string | undefined =>
   !usesGlibc
     ? NO_GLIBC
@@ -165,7 +165,7 @@ async function linksSharedAllocator(context: Context, { step, cwd }: Job, tree: 
 
 /** Two copies of the C++ library in one process would each have their own streams and locales. */
 function staticCxxObstacle({ imports }: Linkage, file: string, env: Environment): string | undefined {
-  if (imports.has('dlopen')) return 'a library that it opens may bring a second C++ library';
+  if (imports.has('dlopen')) return 'it calls dlopen, which may load a second copy of the C++ library';
   const libraries = [...librariesOf(file, { cwd: path.dirname(file), libraryPath: env.LD_LIBRARY_PATH })];
   // A library that is not found may need it too. Those of the C runtime do not, and a cross build's are never found.
   const isUnknown = (name: string) => !OF_GLIBC.test(name) && !name.startsWith('libgcc_s.');

@@ -79,7 +79,7 @@ function refuse(name: string, added: readonly string[]): void {
   );
 }
 
-/** Fails if the artifact needs more than its twin in the baseline. */
+/** Fails if the artifact needs more than the same file of the baseline. */
 export const requireSameNeeds = (before: Needs, after: Needs, name: string): void =>
   refuse(name, newNeeds(before, after));
 
