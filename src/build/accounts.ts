@@ -1,4 +1,4 @@
-// What became of a profile in each compile of a build.
+// Reports how much of a profile each compile of a build used: the match, and the functions that lost their counts.
 import { groupBy, sum, unique } from '../base/collections.js';
 import { Failure, note, warning, type Diagnostic, type Report } from '../base/diagnostic.js';
 import { listSome, percent } from '../base/wording.js';
@@ -33,7 +33,7 @@ export interface LanguageResult {
   language: Language;
   toolchain: string;
   files: Partial<Record<UnitResult['profile'], number>>;
-  /** Of all the training's counts. */
+  /** Its share of all the training's counts. */
   share: number;
   match: number | null;
 }
@@ -41,7 +41,7 @@ export interface LanguageResult {
 export interface FunctionResult {
   function: string;
   source?: string;
-  /** Of all the training's counts. */
+  /** Its share of all the training's counts. */
   share: number;
 }
 
@@ -58,7 +58,7 @@ export interface Accounts {
 
 const LISTED_FUNCTIONS = 20;
 const NAMED_LOSSES = 5;
-/** A stray function or two may still match a profile that is otherwise lost. */
+/** Below this, the profile counts as unused: a function or two may match by chance. */
 const LEAST_MATCH = 0.01;
 
 export function unitResults(
@@ -87,7 +87,7 @@ export function reportSkipped(report: Report, compiles: readonly Entry[]): void 
         ? warning(
             'profile-flags-rejected',
             message,
-            'They were compiled without. `pgokit explain FILE` shows the flags.',
+            'These files were compiled without the profile flags. `pgokit explain FILE` shows the flags.',
           )
         : note(
             'not-profiled',
@@ -156,7 +156,7 @@ export function requireMatch(build: Build, { match }: Accounts, minMatch = 0): v
     throw new Failure('profile-unused', `Nothing in ${build.title} could use the profile.`, fix);
   }
   if (match < LEAST_MATCH && match >= minMatch && !build.tookFlags()) {
-    const message = `The match is ${percent(match)}, so ${build.title} is as good as not optimized.`;
+    const message = `The match is ${percent(match)}, so ${build.title} is effectively not optimized.`;
     throw new Failure('profile-unused', message, 'Train again, and save the new profile.');
   }
   if (match >= minMatch) return;
@@ -190,7 +190,7 @@ function staleFunctions({ match, lost }: Match, hottest: readonly FunctionResult
   return warning('stale-function', message, '`pgokit explain FILE` shows the cause for one file.');
 }
 
-/** `match` is of the first round's counts. */
+/** `match` covers only the first training cycle. This warns of the losses in later cycles. */
 function staleRefinements({ ledger }: Build, profile: Profile): Diagnostic[] {
   return refinementsOf(profile.recipe).flatMap((format) => {
     const losses = (format.losses?.(countsIn(profile, format), ledger.links()) ?? [])

@@ -8,8 +8,6 @@ import type { Tree } from '../workspace/tree.js';
 import type { Inventory } from './inventory.js';
 import type { BuildPlan, BuildRequest } from './spec.js';
 
-export { buildName, type BuildRequest as BuildSpec } from './spec.js';
-
 /** Its shims stay active until it is closed, because workloads such as `cargo bench` and `make check` compile too. */
 export interface Build extends Pick<BuildPlan, 'spec' | 'profile'> {
   name: string;

@@ -27,9 +27,9 @@ const SLOT = 'in-place';
 
 /** What the tree was last built as. */
 interface TreeRecord {
-  /** Objects from a build with another identity must not be kept. */
+  /** A digest of the spec and the overrides. Objects that were built under another must not be kept. */
   identity: string;
-  /** For `train`, which takes an instrumented build up. */
+  /** For `train`, which reopens an instrumented build. */
   instrumented?: { spec: BuildSpec & { purpose: 'instrumented' }; learned: Learned; mark: string };
 }
 
@@ -37,7 +37,7 @@ export class InPlaceBuilder implements Builder {
   private readonly tree: Tree;
   private readonly outputs: InPlaceOutputs;
   private readonly recordFile: string;
-  /** A file's time can lag the clock by a tick, so this is read from a file too. */
+  /** An mtime can lag the clock by a tick, so this is the mtime of a file too. */
   private startedMs = 0;
 
   /** `command` is a program and its arguments, or one shell line. If it is empty, the config's is run. */
@@ -50,7 +50,6 @@ export class InPlaceBuilder implements Builder {
     this.recordFile = context.ledgerFile('tree.json');
   }
 
-  /** Removes what other builds made, so that an incremental build makes it again, and keeps what this one did. */
   async build(context: Context, request: BuildRequest): Promise<Build> {
     const plan = planBuild(request);
     const { spec } = plan;
@@ -89,7 +88,7 @@ export class InPlaceBuilder implements Builder {
     return this.build(context, request);
   }
 
-  /** Takes up the instrumented build that an earlier command made. */
+  /** Reopens the instrumented build that an earlier command made. */
   reopen(context: Context): Promise<Build> {
     const { identity, instrumented } = this.lastRecord() ?? {};
     if (identity === undefined || instrumented?.mark !== context.state.countsMark())
@@ -102,7 +101,7 @@ export class InPlaceBuilder implements Builder {
     return this.open(context, planBuild(instrumented.spec), identity, ledger, instrumented.learned);
   }
 
-  /** The flags for a build that runs outside pgokit. Those that instrument are put on record, so that `train` can follow. */
+  /** The flags for a build that runs outside pgokit. Instrumenting flags are recorded, so that `train` can follow. */
   async flags(
     context: Context,
     given: BuildRequest,
@@ -167,7 +166,7 @@ export class InPlaceBuilder implements Builder {
     writeJson(this.recordFile, { identity, instrumented } satisfies TreeRecord);
   }
 
-  /** The profile's files are named after what they hold, and stay: cargo lists them among a crate's inputs. */
+  /** The profile's files are named by their digest and are not removed, because cargo lists them among a crate's inputs. */
   private site({ state }: Context, learned: Learned | undefined): BuildSite {
     return {
       tree: this.tree,
@@ -198,7 +197,7 @@ export class InPlaceBuilder implements Builder {
       toolFolder: context.state.privateFolder('in-place-caches'),
       env: environmentFor(context, spec),
       ledger,
-      // A link after a kill needs the runtimes that the compiles before it called for.
+      // Recorded after each job, because a link after a kill needs the runtimes of the compiles before the kill.
       outer: [this.outputs.layer, (job, next) => next(job).finally(record)],
       earlier: (ledger.compiles().length === 0 && earlier) || undefined,
       onClose: () => {
@@ -220,7 +219,7 @@ function environmentFor({ env, root, state }: Context, { purpose }: BuildSpec): 
   };
 }
 
-/** One word is a shell line, as in the config. Several are a program and its arguments. */
+/** A single argument is a shell line, as in the config. Several are a program and its arguments. */
 export function commandLine(words: readonly string[]): { argv: readonly string[]; text: string } {
   const [only] = words;
   if (only !== undefined && words.length === 1 && !isFile(only))
@@ -228,7 +227,7 @@ export function commandLine(words: readonly string[]): { argv: readonly string[]
   return { argv: wordsCommand(words), text: joinWords(words) };
 }
 
-/** The first compiler that a profile group sees decides which code it instruments, and none of that compiler's code is left. */
+/** A profile group instruments the format of the first compiler that it saw. True if no compile has that format any more. */
 function hasChangedCompiler({ instrumentation, ledger }: Build): boolean {
   const rawFormats = ledger.compiles().flatMap(({ rawFormat }) => rawFormat ?? []);
   return (

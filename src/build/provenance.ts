@@ -1,4 +1,4 @@
-// Finds the code that went into a program without passing a shim.
+// Finds the code that went into a program but was not compiled through a shim, and so cannot get the profile.
 import path from 'node:path';
 import { groupBy, unique } from '../base/collections.js';
 import { Failure, note, warning, type Diagnostic } from '../base/diagnostic.js';
@@ -21,7 +21,7 @@ export interface Unseen {
   /** The object, as in `libfoo.a(bar.o)`, or the program that it went into. */
   name: string;
   /**
-   * `escaped`: compiled during this build, past the shims. `reused`: left by an earlier build of the project's own
+   * `escaped`: compiled during this build, without a shim. `reused`: left by an earlier build of the project's own
    * sources. `prebuilt`: came with no source. `foreign`: made during this build by a tool that is no known compiler.
    */
   origin: 'escaped' | 'reused' | 'prebuilt' | 'foreign';
@@ -36,7 +36,7 @@ export function unseenInputs(
   const outputs = new Set(entries.flatMap(outputsOf));
   const digests = new Set(entries.map(({ outputDigest }) => outputDigest));
   const baseNames = new Set([...outputs].map((name) => path.basename(name)));
-  const project = lazyInventory(tree.root, isOld);
+  const project = lazyTreeScan(tree.root, isOld);
 
   function originOf(object: Extent): Unseen['origin'] {
     const wasThere = isOld(object.file) || project().oldObjects.has(quickDigest(object));
@@ -64,7 +64,7 @@ export function unseenInputs(
 
   const readers = entries.filter(({ purpose }) => !purpose);
   const inputs = unique(readers.flatMap((entry) => entry.inputs)).filter((input) => !outputs.has(input));
-  // The build may have removed its objects, and a driver that got past the shims hands its linker temporary ones.
+  // The build may have removed its objects, and a compiler driver that bypassed the shims links temporary ones.
   const isGone = (name: string) => !isFile(tree.path(name));
   const gone = readers
     .filter(({ strangers, output }) => strangers?.some(isGone) && !isGone(output))
@@ -73,16 +73,16 @@ export function unseenInputs(
 }
 
 /** Walks the tree only if some input turns out to be unknown. */
-function lazyInventory(
+function lazyTreeScan(
   root: string,
   isOld: (file: string) => boolean,
 ): () => { stems: Set<string>; oldObjects: Set<string> } {
-  let inventory: { stems: Set<string>; oldObjects: Set<string> } | undefined;
+  let scan: { stems: Set<string>; oldObjects: Set<string> } | undefined;
   return () => {
-    if (inventory) return inventory;
+    if (scan) return scan;
     const files = [...walk(root, (folder) => !/^\.(git|pgokit)$/.test(path.basename(folder)))];
     const oldObjects = files.filter((file) => /\.(o|obj)$/.test(file) && isFile(file) && isOld(file));
-    return (inventory = {
+    return (scan = {
       stems: new Set(files.flatMap((file) => sourceStem(file) ?? [])),
       oldObjects: new Set(oldObjects.map((file) => quickDigest(wholeFile(file)))),
     });
@@ -103,7 +103,7 @@ export function unseenPrograms(build: Build, built: readonly string[], mark: str
   );
 }
 
-/** A recipe changes the compiler on PATH, which a build need not use. */
+/** A recipe replaces the compiler on PATH, but a build may name its compiler in another way. */
 export function requireRecipesCompiler({ compiler }: Recipe, { ledger }: Build): void {
   const replaceable = ledger.compiles().filter(({ toolchain }) => familyNamed(toolchain.family)?.standIn);
   const [first] = replaceable;
@@ -113,7 +113,7 @@ export function requireRecipesCompiler({ compiler }: Recipe, { ledger }: Build):
   throw chosenByBuild(compiler, first);
 }
 
-/** The profile groups are `planned` for the recipe's compiler, so one that the build chooses beside it may fit in none. */
+/** The profile groups are `planned` for the recipe's compiler, so a second compiler that the build chooses may fit in none. */
 export function requireRoomInGroups({ compiler }: Recipe, first: Build, planned: readonly Entry[]): void {
   const rawFormats = new Set(planned.map(({ rawFormat }) => rawFormat));
   const leftOut = lastingCompiles(first).find(
@@ -126,7 +126,7 @@ const DESCRIPTIONS: Record<Unseen['origin'], (names: string, build: Build) => Di
   escaped: (names, build) =>
     warning(
       'escaped-code',
-      `Built past pgokit's shims, and so not optimized and not part of the match: ${names}.`,
+      `Compiled without pgokit's shims, so not optimized and not counted in the match: ${names}.`,
       routingAdvice(build),
     ),
   reused: (names) =>

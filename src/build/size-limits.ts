@@ -4,7 +4,8 @@ import { describeBytes } from '../base/wording.js';
 import { isLinked } from '../binary/binaries.js';
 import { fileHolds, isFile, readRange, statOf } from '../system/files.js';
 import { readImage } from '../binary/images.js';
-import { buildName, type Build, type BuildSpec } from './builder.js';
+import type { Build } from './builder.js';
+import { buildName, type BuildRequest } from './spec.js';
 import type { Context } from '../context/context.js';
 
 export interface Extreme {
@@ -68,8 +69,8 @@ const OVERFLOWS = [
 ];
 
 /** Whether this build failed because it exceeded such a limit. */
-export function overflowed({ logFile }: Context, spec: BuildSpec, cause: unknown): boolean {
-  const log = logFile(`${buildName(spec)}.log`);
+export function overflowed({ logFile }: Context, request: BuildRequest, cause: unknown): boolean {
+  const log = logFile(`${buildName(request)}.log`);
   return (
     cause instanceof Failure &&
     cause.diagnostic.id === 'build-failed' &&

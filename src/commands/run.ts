@@ -64,13 +64,13 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
     const candidate = await makeCuredCandidate(context, reference, {
       recipe,
       budget: options.cureBudget ?? context.config.cure_budget,
-      async train(recipe, known) {
-        const profile = supplied
-          ? { ...supplied, recipe }
-          : await (known
-              ? trainProfile(context, reference, recipe, { known })
-              : trainOrResume(context, reference, recipe));
-        if (!supplied) thinTraining(profile).forEach(context.report);
+      async train(cured, known) {
+        if (supplied) return { ...supplied, recipe: cured };
+        // A resumed run starts from the uncured recipe again, so that is the training to keep.
+        const profile = await (cured === recipe && !known
+          ? trainOrResume(context, reference, recipe)
+          : trainProfile(context, reference, cured, { known }));
+        thinTraining(profile).forEach(context.report);
         return profile;
       },
     });
@@ -91,7 +91,7 @@ function trainOrResume(context: Context, reference: Reference, recipe: Recipe): 
     name: 'training',
     inputs: {
       'the training workloads': trainingItems(context.config),
-      'the cures': recipe,
+      'the recipe': recipe,
       'the standard input': context.input,
     },
     save: (profile) => ({ facts: profile }),

@@ -11,6 +11,7 @@
 //   In the user's cache, shared by all projects
 //     a C helper        its file name; the contents of its sources; the compiler and flags, where they matter
 //     a probe           the compiler's id and target flags, LLVM_PROFDATA, the sources of the count savers
+//     GCC's list of the functions of a compile behind ccache: its folder and arguments, the object, the counts
 //   In a project's private folder
 //     a count saver     as a C helper, and the raw folder whose path is compiled into it
 //     for --resume      pgokit's version, the snapshot's digest, the build settings, the environment, the file version

@@ -2,8 +2,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { sha256, shortDigest } from '../../base/digest.js';
-import { fileSha256, isFile, readNote, writeWhole } from '../../system/files.js';
-import { cacheFolder } from '../../system/host.js';
+import { fileSha256, isFile } from '../../system/files.js';
+import { userStore } from '../../store/store.js';
 import { linesOf } from '../../system/lines.js';
 import type { Job } from '../../toolchains/family.js';
 import { uncached, withFlags, type Outcome, type RunJob } from '../../toolchains/job.js';
@@ -54,13 +54,18 @@ export async function compileAndList(job: Job, listing: FunctionListing, next: R
     return { outcome, functions: functions ?? [] };
 
   // A compiler cache returns only the object, so keep the list from the compile that filled the cache.
-  const kept = path.join(cacheFolder('gcc-functions'), shortDigest(job.cwd, dumping.args));
-  const cacheKey = shortDigest(fileSha256(object), counters?.toString('base64'));
-  const earlier = readNote(kept) as { cacheKey: string; functions: DumpedFunction[] } | undefined;
-  if (!functions && earlier?.cacheKey === cacheKey) return { outcome, functions: earlier.functions };
+  const store = userStore();
+  const key = {
+    name: `functions of ${shortDigest(job.cwd, dumping.args)}`,
+    inputs: { 'the object': fileSha256(object), 'the counts': counters?.toString('base64') },
+  };
+  const earlier = store.get<DumpedFunction[]>(key);
+  if (!functions && 'facts' in earlier) return { outcome, functions: earlier.facts };
   const real = functions ? { outcome, functions } : await run(uncached(dumping));
-  if (real.outcome.status === 0)
-    writeWhole(kept, JSON.stringify({ cacheKey, functions: real.functions ?? [] }));
+  if (real.outcome.status === 0) {
+    store.deleteNamed(key.name);
+    store.put(key, {}, real.functions ?? []);
+  }
   return { outcome: real.outcome, functions: real.functions ?? [] };
 }
 
