@@ -1,4 +1,4 @@
-// BOLT's text profiles. A line names the two ends of a branch, and then has its mispredictions and its count.
+// BOLT's text profiles (.fdata). Each line has a branch's source and target, its mispredictions, and its count.
 import { remember, sum } from '../../base/collections.js';
 import type { Scaled } from '../counts.js';
 
@@ -26,10 +26,10 @@ export function mergeFdata(parts: Iterable<Scaled<string>>): string {
     .join('');
 }
 
-/** BOLT takes a function for the same whatever number LTO has put after it, and calls a local one `name/file.c/1`. */
+/** BOLT ignores the numeric suffixes that LTO adds to a name, and names a local function `name/file.c/1`. */
 const plainName = (name: string) => name.replace(/\/.*|\.(llvm|lto_priv|constprop)\..*/, '');
 
-/** The counts of functions that a file with these symbols lacks. PLT entries and nameless code never had one. */
+/** Sums the counts of functions that are not among `symbols`. PLT entries and anonymous code never have a symbol. */
 export function countsWithoutSymbol(text: string, symbols: readonly string[]): number {
   const present = new Set(symbols.map(plainName));
   return sum(text.matchAll(BRANCH), ([, ends = '', , count]) => {

@@ -1,4 +1,4 @@
-// BOLT's profiles, one for each linked file, by its name in the tree.
+// The BOLT refinement: one profile for each linked file, keyed by the file's name in the tree.
 import fs from 'node:fs';
 import path from 'node:path';
 import { z } from 'zod';
@@ -18,7 +18,7 @@ import { mergeFdata, totalOfFdata } from './fdata.js';
 import { boltLayer, rewrittenFunctions } from './link.js';
 import { BOLT_ADVICE, findBolt, KEEP_BOLT_TABLES, ORDER_OF_FUNCTIONS, requireBolt } from './tools.js';
 
-/** No folding of equal functions, which would make their addresses equal. */
+/** Identical code folding is left out, because it would give different functions the same address. */
 const REARRANGE = [
   '-reorder-blocks=ext-tsp',
   ORDER_OF_FUNCTIONS,
@@ -26,13 +26,13 @@ const REARRANGE = [
   '-split-all-cold',
   '-split-eh',
 ];
-/** With these, another process writes the counts every second. */
+/** With these options, a separate process writes the counts every second. */
 const WRITE_BY_TIMER = [
   '-instrumentation-sleep-time=1',
   '-instrumentation-no-counters-clear',
   '-instrumentation-wait-forks',
 ];
-/** Waits for that process, which would otherwise be stopped with the rest. */
+/** Waits for that process's next write, before the workload's processes are stopped. */
 const OUTLAST_TIMER = '"$@"; status=$?; sleep 2; exit $status';
 
 const countsPrefix = (output: string) => `bolt-${shortDigest(output)}`;
@@ -78,13 +78,14 @@ export const bolt: Refinement<Record<string, string>> = {
       !/^(x86_64|aarch64)$/.test(target.arch)
     )
       return false;
-    const message = 'There is no BOLT to try. It can add a few percent, most of all to large programs.';
+    const message =
+      'BOLT is not installed, so it is not tried. It can add a few percent, most of all to large programs.';
     return findBolt(env) ? true : note('tool-missing', message, BOLT_ADVICE);
   },
 
   tools: (env) => ({ strip: [requireBolt(env).strip, KEEP_BOLT_TABLES] }),
 
-  // BOLT saves at exit, which a server or a program that ends by `_exit` never reaches.
+  // BOLT saves at exit(), which a killed server or a program that calls `_exit` never reaches.
   ways: (hasServer) => (hasServer ? ['by-timer'] : ['at-exit', 'by-timer']),
 
   instrument: (setting, way) =>
@@ -92,7 +93,7 @@ export const bolt: Refinement<Record<string, string>> = {
       options: [
         '-instrument',
         `-instrumentation-file=${path.join(setting.raw.path, countsPrefix(output))}`,
-        // Without the process's id in the name, each one overwrites the last one's counts.
+        // Without the pid in the name, each process would overwrite the previous one's counts.
         ...(way === 'by-timer' ? WRITE_BY_TIMER : ['-instrumentation-file-append-pid']),
       ],
     })),
@@ -103,12 +104,12 @@ export const bolt: Refinement<Record<string, string>> = {
   rewrittenFunctions,
 
   noCounts: () =>
-    new Failure('bolt-failed', "No program wrote BOLT's counts.", 'Take `bolt` out of the recipe.'),
+    new Failure('bolt-failed', "No program wrote BOLT's counts.", 'Remove `bolt` from the recipe.'),
 
   apply(setting) {
     const counts = new Map(Object.entries(countsIn(setting.profile, bolt)));
     return boltLayer(setting, (output, { flags }) => {
-      // Cargo's name for a program changes with its version.
+      // Cargo's file name for a program changes with its version, so also match by the crate's seed.
       const seed = seedIn(flags);
       const earlier = setting.profile.units.filter(
         (unit) => seed !== undefined && seedIn(unit.flags) === seed,
@@ -133,7 +134,7 @@ export const bolt: Refinement<Record<string, string>> = {
       ['.bolt.org.text', '.symtab'].every((name) => elfSection(wholeFile(file), name)),
     );
     if (strippable.length === 0) return [];
-    const message = `BOLT has rearranged ${listSome(strippable.map(({ label }) => label))}, which GNU strip would destroy.`;
+    const message = `BOLT has rearranged ${listSome(strippable.map(({ label }) => label))}, which GNU strip would corrupt.`;
     return [note('strip-with-llvm', message, `Strip with ${requireBolt(env).strip}, or in \`build\`.`)];
   },
 };

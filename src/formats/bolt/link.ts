@@ -1,4 +1,4 @@
-// BOLT runs as part of each link, so that whatever the build then does to a program, it does to BOLT's output.
+// Runs BOLT as part of each link, so that the build's later steps (strip, copy, package) work on BOLT's output.
 import fs from 'node:fs';
 import path from 'node:path';
 import { Failure } from '../../base/diagnostic.js';
@@ -24,7 +24,7 @@ import { countsWithoutSymbol, totalOfFdata } from './fdata.js';
 import { skipPattern } from './skipping.js';
 import { KEEP_BOLT_TABLES, requireBolt, takesOption } from './tools.js';
 
-/** Without it, the new code is aligned to 2 MB, with as much padding. */
+/** By default, the new code is aligned to 2 MB, which adds up to that much padding. */
 const NO_PADDING = ['-no-huge-pages'];
 
 const KEEP_RELOCATIONS = '--emit-relocs';
@@ -34,11 +34,11 @@ export const rewrittenFunctions = (job: Job, file: string): string[] =>
 
 interface Rewrite {
   options: string[];
-  /** The counts that it applies, and the name of the file that they were taken from. */
+  /** The counts that it applies, and the name of the file that they were collected from. */
   counts?: { of: string; text: string };
 }
 
-/** `rewriteOf` is given a link's name in the tree, and may leave it alone. */
+/** `rewriteOf` is given a link's name in the tree, and returns undefined to leave that link unchanged. */
 export function boltLayer(
   { tree, place, recipe }: { tree: Tree; place: Tooling; recipe?: Recipe },
   rewriteOf: (output: string, step: Step) => Rewrite | undefined,
@@ -56,7 +56,7 @@ export function boltLayer(
     let outcome = await next(
       withLinkerWords(keepingSymbols, [KEEP_RELOCATIONS], 'BOLT needs relocations', BY_RECIPE),
     );
-    // Go's runtime finds its functions by a table of their addresses, which BOLT would leave as it is.
+    // Go's runtime finds functions through its own address table, which BOLT would not update.
     if (outcome.status !== 0 || elfSection(wholeFile(file), '.go.buildinfo')) return outcome;
     const rewritten = `${file}.bolt`;
     const skipList = `${file}.bolt-skip`;
@@ -77,7 +77,7 @@ export function boltLayer(
           (stale + countsWithoutSymbol(counts.text, functionSymbols(file))) / totalOfFdata(counts.text);
         outcome = withFacts(outcome, { refined: { of: counts.of, lost: Math.min(1, lost || 0) } });
       }
-      // BOLT's runtime ends a program that has nothing to count.
+      // BOLT's runtime aborts a program that has no counters, so keep the original.
       if (said.includes('Total number of counters: 0\n')) fs.copyFileSync(file, rewritten);
       if (keepingSymbols !== job)
         await runTool([tools.strip, KEEP_BOLT_TABLES, rewritten], tree.name(file), place);
@@ -93,12 +93,12 @@ export function boltLayer(
 function optionsOfFile(bolt: string, file: string, isProgram: boolean, instruments: boolean): string[] {
   const has = (section: string) => elfSection(wholeFile(file), section);
   if (!instruments) return has('.debug_info') ? ['-update-debug-sections'] : [];
-  // A BOLT that has this option starts its runtime from DT_INIT in a static PIE, where nothing calls that.
+  // A BOLT that has this option starts its runtime from DT_INIT by default, which nothing calls in a static PIE.
   const hook = '-runtime-lib-init-hook=init_array';
   return isProgram && has('.dynamic') && !has('.interp') && takesOption(bolt, hook) ? [hook] : [];
 }
 
-/** BOLT needs the symbols, so only the debug info goes at the link. The job itself if it strips none. */
+/** BOLT needs symbols, so the link strips only debug info. Returns the same job if it strips no symbols. */
 function withoutStripping(job: Job): Job {
   const isDriver = /^(gcc|clang)$/.test(job.toolchain.family.name);
   const soften = (word: string, index: number) => {
@@ -122,10 +122,10 @@ async function runTool(argv: [string, ...string[]], subject: string, place: Plac
   throw new Failure(
     'bolt-failed',
     message,
-    'Take `bolt` out of the recipe.',
+    'Remove `bolt` from the recipe.',
     tellingLines(beforeStackDump(stderr) || stdout),
   );
 }
 
-/** When an LLVM tool crashes, it gives its reason first. */
+/** A crashing LLVM tool prints its reason before the stack dump. */
 const beforeStackDump = (stderr: string) => stderr.split(/^(?:PLEASE submit|Stack dump| #0 0x)/m)[0]?.trim();

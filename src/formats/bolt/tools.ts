@@ -8,7 +8,7 @@ import { installedVersions } from '../../toolchains/installed.js';
 
 export interface BoltTools {
   bolt: string;
-  /** GNU strip, and older llvm-strip, destroy BOLT's output. */
+  /** GNU strip and older versions of llvm-strip corrupt BOLT's output. */
   strip: string;
 }
 
@@ -19,17 +19,17 @@ export const ORDER_OF_FUNCTIONS = '-reorder-functions=cdsort';
 
 const answers = new Map<string, boolean>();
 
-/** BOLT complains of an option that it lacks before it prints its version, but ends with status 0. */
+/** BOLT prints an error for an unknown option before its version, but still exits with status 0. */
 export const takesOption = (bolt: string, option: string): boolean =>
   remember(answers, `${bolt} ${option}`, () => {
     const { status, stderr } = spawnSync(bolt, [option, '--version'], { encoding: 'utf8' });
     return status === 0 && !stderr.includes(option.split('=')[1] ?? option);
   });
 
-/** Newest first, each with its runtime and its llvm-strip. */
+/** The installations that have both the runtime and llvm-strip, newest first. */
 const installedBolts = (env: Environment): BoltTools[] =>
   installedVersions('llvm-bolt', env).flatMap((name) => {
-    // BOLT finds its runtime from the path that it is called by.
+    // BOLT locates its runtime relative to argv[0].
     const bolt = realPath(findProgram(name, searchFolders(env.PATH)) ?? name);
     const beside = (file: string) => path.join(path.dirname(bolt), file);
     const hasRuntime = ['lib', 'lib64'].some((folder) =>

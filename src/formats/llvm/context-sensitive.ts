@@ -7,15 +7,15 @@ import type { LlvmFunction } from './schema.js';
 import { contextCounts } from './counts.js';
 import { withAtomicCounters } from './options.js';
 
-const takesThem = ({ family }: Toolchain) => family.name === 'clang';
+const supportsThem = ({ family }: Toolchain) => family.name === 'clang';
 
-/** `LlvmApplier` applies these counts, in one file with the first. */
+/** `LlvmApplier` applies these counts, in the same file as the first profile. */
 export const contextSensitive: Refinement<LlvmFunction[]> = {
   ...contextCounts,
   ingredient: 'context_sensitive',
   title: 'context-sensitive',
-  suits: ({ toolchains, kind }) => toolchains.some(takesThem) && kind !== 'front-end',
-  // They are taken after inlining, and before the code is laid out.
+  suits: ({ toolchains, kind }) => toolchains.some(supportsThem) && kind !== 'front-end',
+  // The counts are collected after inlining, but before code layout.
   dependsOn: ({ lto, focus, switches }) => ({
     lto,
     focus,
@@ -26,7 +26,10 @@ export const contextSensitive: Refinement<LlvmFunction[]> = {
   instrument: (setting) => async (job, next) => {
     const hasProfile = job.args.some((word) => /^-fprofile-(instr-)?use=/.test(word));
     const proof =
-      takesThem(job.toolchain) && hasProfile && !job.skip && (await setting.prove(job.toolchain, job.step));
+      supportsThem(job.toolchain) &&
+      hasProfile &&
+      !job.skip &&
+      (await setting.prove(job.toolchain, job.step));
     if (!proof || 'unusable' in proof || !setting.admit(proof, job.step.target)) return next(job);
     const counting = withFlags(
       job,
@@ -41,6 +44,6 @@ export const contextSensitive: Refinement<LlvmFunction[]> = {
     new Failure(
       'bad-recipe',
       'The recipe is context-sensitive, which needs trained code that Clang compiles.',
-      'Take `context_sensitive` out of it.',
+      'Remove `context_sensitive` from the recipe.',
     ),
 };

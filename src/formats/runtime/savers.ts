@@ -119,7 +119,7 @@ const cannotCompile = (toolchain: Toolchain) => (detail: Excerpt) =>
     detail,
   );
 
-/** The compiler that links, if it knows C. rustc, LDC and bare linkers borrow one for the same target. */
+/** The linking compiler, if it compiles C. For rustc, LDC and bare linkers, a C compiler for the same target. */
 async function cCompilerFor({ toolchain, step }: Job, toolchains: ToolchainRegistry) {
   if (toolchain.family.compileC && !/gfortran|gdc/.test(path.basename(toolchain.path)))
     return { toolchain, targetArgs: step.targetArgs };

@@ -10,14 +10,14 @@ function withLto(job: Job, { lto }: Recipe): Job {
   const { step, args } = job;
   const isKeptOut = args.findLast((word) => /-f(no-)?lto(=|$)/.test(word))?.endsWith('-fno-lto');
   if (!lto || !(linksImage(job) || (compilesCode(job) && step.optimized && !isKeptOut))) return job;
-  // Microsoft's linker cannot read LLVM's objects.
+  // Microsoft's linker cannot read LLVM bitcode.
   const linker =
     linksImage(job) && !args.some((word) => word.startsWith('-fuse-ld=')) ? ['-fuse-ld=lld'] : [];
   const changed = withRecipeFlags(job, [`-flto=${lto}`, ...linker], 'link-time optimization');
   return { ...changed, step: { ...step, lto: true } };
 }
 
-/** /O2 is level 2 in older releases and level 3 in newer ones, so it gets the recipe's in both. */
+/** /O2 means -O2 in older releases and -O3 in newer ones, so the recipe's level is always spelled out. */
 function withLevel(job: Job, { level }: Recipe): Job {
   const own = job.args.findLast((word) => /^[-/](clang:-)?O.*(?<!b)[0-3dxstz]/.test(word)) ?? '';
   const isOverridden = job.changes.some(({ flags }) => flags.includes(own));

@@ -31,7 +31,7 @@ export const clangStandIn: StandIn = {
   packages: 'clang-22, libclang-rt-22-dev, llvm-22 and lld-22',
   archiver: (_driver, tool) => `llvm-${tool}`,
   keepDefaults(job, replaced) {
-    // In ISO C, GCC never fuses a multiplication and an addition. Clang does within a statement.
+    // In ISO C mode, GCC never contracts a multiply and an add into an FMA. Clang does within a statement.
     const isIso = /=(c|iso)|-ansi/.test(job.args.findLast((word) => /^(--?std=|-ansi$)/.test(word)) ?? '');
     return withDefaultsOf(
       replaced,

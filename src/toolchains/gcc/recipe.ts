@@ -7,19 +7,20 @@ import { withDefaultsOf } from './hardening.js';
 import { fitToSystem } from './stand-in.js';
 
 const FLAGS: Partial<Record<Switch, string[]>> = {
-  // GCC optimizes for size all but the hottest code: under LTO, the blocks that make up the last 1% of the counts.
+  // GCC optimizes all but the hottest code for size. With LTO, that affects the blocks with the last 1% of the counts.
   warm: ['--param=hot-bb-count-ws-permille=1000', '--param=hot-bb-count-fraction=1000000'],
-  // With other counts, GCC may copy memory by `rep movs`, which is slow to start, or leave an interpreter one jump for all.
+  // Depending on the counts, GCC may copy memory with `rep movs`, which is slow to start, or merge an interpreter's
+  // computed gotos into one indirect branch.
   steady: ['-mstringop-strategy=libcall', '--param=max-goto-duplication-insns=100'],
   inlining: [
     '--param=max-inline-insns-auto=120',
     '--param=inline-unit-growth=150',
     '--param=large-function-growth=300',
   ],
-  // An interpreter predicts better with an indirect jump at the end of each instruction than with a shared one.
+  // An interpreter's branches predict better with one indirect jump per opcode handler than with a shared one.
   dispatch: ['-fno-gcse', '-fno-crossjumping', '--param=max-goto-duplication-insns=100'],
   alignment: ['-falign-functions=64', '-falign-jumps=32', '-falign-loops=32'],
-  // Gains where real use takes branches that the training did not, and costs a little where it does not.
+  // Helps if real use takes branches that the training did not, and costs a little otherwise.
   unreached: ['-fprofile-partial-training'],
 };
 
@@ -50,7 +51,7 @@ export const gccStandIn: StandIn = {
   cxxDriver: 'g++',
   packages: 'gcc and g++',
   archiver: (driver, tool) => driver.replace(/(gcc|g\+\+)(?=(-\d+)?$)/, `gcc-${tool}`),
-  // GCC fuses across statements, and Clang only within one.
+  // GCC contracts into FMAs across statements, and Clang only within one.
   keepDefaults: (job, replaced) =>
     withDefaultsOf(replaced, replaced.family === job.toolchain.family ? job : withStrictArithmetic(job)),
   fitTo: fitToSystem,

@@ -1,4 +1,5 @@
-// Makes another GCC build as the system's compiler does, so that its programs run wherever that one's do.
+// Makes another GCC use the system compiler's headers, libraries and language defaults, so that its programs run
+// wherever the system compiler's programs do.
 import fs from 'node:fs';
 import path from 'node:path';
 import { remember } from '../../base/collections.js';
@@ -12,11 +13,11 @@ import { runtimeFile } from '../../system/runtime-files.js';
 import type { Toolchain } from '../family.js';
 import { findReal } from '../installed.js';
 
-/** A newer GCC has its own of these, which the systems that the program is for do not. */
+/** A newer GCC has its own versions of these, which the target systems lack. */
 const RUNTIME_LIBRARIES = ['libgcc_s.so', 'libgcc_s.so.1', 'libgomp.so', 'libatomic.so', 'libquadmath.so'];
 const CXX_LIBRARIES = ['libstdc++.so', 'libstdc++.a'];
 
-/** By the year in `__STDC_VERSION__` or `__cplusplus`. */
+/** Keyed by the year in `__STDC_VERSION__` or `__cplusplus`. */
 const STANDARDS: Record<string, string> = { 2011: '11', 2014: '14', 2017: '17', 2020: '20', 2023: '2x' };
 
 const fitted = new Map<string, Promise<string[]>>();
@@ -34,18 +35,18 @@ async function defaultsOf(system: Toolchain, language: string) {
 }
 
 /**
- * GCC looks in a folder that `-B` names before its own, for libraries, the linker and `specs`. A file of the built-in
- * specs there also drops the RPATH that conda's file adds.
+ * Builds a folder for `-B`, where GCC looks first for libraries, the linker and `specs`. The specs file there starts
+ * from the built-in specs, which also drops the RPATH that conda's specs file adds.
  */
 async function fit(gcc: Toolchain, system: Toolchain): Promise<string[]> {
   const [c, cxx] = await Promise.all([defaultsOf(system, 'c'), defaultsOf(system, 'c++')]);
   const cxxHeaders = cxx.folders.filter((folder) => folder.includes('/c++/'));
   const major = parseInt(gcc.version);
-  // Headers of a later release than the compiler's own would not compile, and its own need nothing new.
+  // An older GCC keeps its own headers: the system's would not compile, and its own need no newer library.
   const isNewer = major > parseInt(path.basename(cxxHeaders[0] ?? gcc.version));
   const standard = (prefix: string, name: string | undefined) =>
     name ? `%{!std=*:%{!ansi:-std=${prefix}${name}}}` : '';
-  // From GCC 14, old-style C is an error, and configure checks that use it would get other answers.
+  // From GCC 14, old-style C is an error, which would change the results of configure checks that use it.
   const isStricter = major >= 14 && parseInt(system.version) < (system.family === gcc.family ? 14 : 16);
   const forC = [standard('gnu', c.standard), isStricter ? '-fpermissive' : ''];
   const headers = cxxHeaders.map((folder) => `-isystem ${folder.replaceAll(' ', '\\ ')}`).join(' ');

@@ -18,7 +18,7 @@ const LOOSE_ARITHMETIC =
 
 export function withLtoAndLevel(given: Job, recipe: Recipe, ltoFlags: readonly string[]): Job {
   const { step } = given;
-  // A partial link would need flags of its own to stay an ordinary object.
+  // Partial links are left alone, because they need extra flags to produce an ordinary object.
   const isKeptOut = given.args.findLast((word) => /^-f(no-)?lto(=|$)/.test(word)) === '-fno-lto';
   const takesLto = recipe.lto && (linksImage(given) || (compilesCode(given) && step.optimized && !isKeptOut));
   const job = takesLto
@@ -30,24 +30,26 @@ export function withLtoAndLevel(given: Job, recipe: Recipe, ltoFlags: readonly s
     : job;
 }
 
-/** A file that names its own processor keeps it. Under loose floating point, wider vectors would change sums. */
+/**
+ * A file with its own -march keeps it. So does one with relaxed floating point, where wider vectors would change sums.
+ */
 export function withCpu(job: Job, { cpu }: Recipe): Job {
   const own = job.args.findLast((word) => word.startsWith('-march='))?.slice('-march='.length);
   const isLoose = job.args.some((word) => LOOSE_ARITHMETIC.test(word));
   if (!cpu || !compilesCode(job) || isLoose || (own && !/^x86-64(-v2)?$/.test(own))) return job;
-  // GCC's vectorizer fuses even under -ffp-contract=off, so the instructions themselves are taken away.
+  // GCC's vectorizer emits FMAs even with -ffp-contract=off, so the instructions are disabled altogether.
   const unfused = withLeadingFlags(job, ['-mno-fma'], 'keeps floating point as it was', BY_RECIPE);
   return withRecipeFlags(unfused, [`-march=${cpu}`], 'the CPU level');
 }
 
-/** The unwinder stays shared: its archive would need a newer glibc, and exceptions pass through other libraries. */
+/** libgcc stays shared: its archive would need a newer glibc, and exceptions propagate through other libraries. */
 export function withStaticCxx(job: Job): Job | undefined {
   const why = 'the static C++ library';
-  // Code that the program does not reach, such as that of random_device, would need a newer glibc too.
+  // Without --gc-sections, unused code such as random_device would need a newer glibc too.
   const flags = ['-static-libstdc++', '-Wl,--gc-sections'];
   if (!job.args.includes('-lstdc++'))
     return path.basename(job.toolchain.path).includes('++') ? withRecipeFlags(job, flags, why) : undefined;
-  // The drivers leave alone a library that the command names.
+  // -static-libstdc++ does not affect an explicit -lstdc++.
   const args = job.args.filter((word) => word !== '-lstdc++');
   const without = changed(job, args, { action: 'removed', flags: ['-lstdc++'], by: BY_RECIPE, why });
   return withRecipeFlags(without, [...flags, '-l:libstdc++.a', '-lm'], why);
@@ -61,7 +63,7 @@ export function withLinesOnly(job: Job): Job {
     : withFlags(job, ['-g1'], 'this build is only counted');
 }
 
-/** For a compiler that would fuse a multiplication and an addition where the one that it replaces does not. */
+/** For a compiler that would contract into FMAs where the compiler that it replaces does not. */
 export function withStrictArithmetic(job: Job): Job {
   const isChosen = job.args.some((word) => /^-(ffp-contract|ffast-math|Ofast)/.test(word));
   return compilesCode(job) && !isChosen

@@ -8,7 +8,7 @@ const has = (job: Job, pattern: RegExp) => job.args.some((word) => pattern.test(
 
 function withLto(job: Job, { lto }: Recipe): Job {
   const { step } = job;
-  // The parts of a split command may be merged into one ordinary object.
+  // The objects of a split command may be merged into one ordinary object.
   const takesLto = linksImage(job) || (compilesCode(job) && step.optimized && !step.partOf);
   if (!lto || !takesLto || has(job, /^--?flto/)) return job;
   return {

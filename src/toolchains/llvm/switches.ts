@@ -1,4 +1,4 @@
-// A recipe's switches, as options of LLVM itself.
+// A recipe's switches, as LLVM options.
 import { BY_RECIPE, compilesCode, withLinkerWords, withRecipeFlags } from '../job.js';
 import type { RecipeSupport } from '../family.js';
 import type { Switch } from '../../ingredients/ingredient.js';
@@ -19,7 +19,7 @@ export const llvmSwitches = (llvmOption: (option: string) => string[]): RecipeSu
     return parseInt(llvmVersion) >= since && onlyFor === `${arch}-${os}` ? options : [];
   },
   addSwitch(job, spelled, name) {
-    // The link makes the machine code, so the same objects serve for each of these switches.
+    // With LTO the link generates the code, so leaving the compiles unchanged lets these switches share objects.
     if (job.step.lto && !job.step.link && name !== 'inlining') return job;
     const options = spelled.filter((option) => !job.args.some((word) => optionPattern(option).test(word)));
     const forLinker = options.flatMap((option) => ltoOption(option, job.step.target));

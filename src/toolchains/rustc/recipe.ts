@@ -7,7 +7,7 @@ import { llvmOption } from './optimizer.js';
 export const rustcRecipes: RecipeSupport = {
   ...llvmSwitches(llvmOption),
   hasOwnAllocator: hasGlobalAllocator,
-  // Set here and not through cargo, which would rename every symbol.
+  // Set here instead of through Cargo's profile, which would rename every symbol.
   follow(given, recipe) {
     const { rust_lto, codegen_units, cpu } = recipe;
     const line = given.args.join(' ');
@@ -17,7 +17,7 @@ export const rustcRecipes: RecipeSupport = {
       given.args.findLast((word) => /opt.level=/.test(word))?.at(-1),
       '-Copt-level=',
     );
-    // rustc never fuses by itself, but a crate may where it sees that the processor can.
+    // rustc never contracts into FMAs itself, but a crate may use them when it sees the target feature.
     if (cpu && !/target.cpu=(?!x86-64(-v2)?( |$))/.test(line)) {
       job = withLeadingFlags(job, ['-Ctarget-feature=-fma'], 'keeps floating point as it was', BY_RECIPE);
       job = withRecipeFlags(job, [`-Ctarget-cpu=${cpu}`], 'the CPU level');
