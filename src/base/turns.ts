@@ -1,7 +1,7 @@
-/** Runs `work` outside the caller's turn, and waits for a new turn after it. */
+/** Releases the lock while `work` runs, and then acquires it again. */
 export type Aside = <T>(work: () => Promise<T>) => Promise<T>;
 
-/** Lets tasks run one at a time, but for the parts that they set aside. */
+/** A mutex for asynchronous tasks. A task may release it for a while, through `aside`, so that slow work overlaps. */
 export class Turns {
   private last = Promise.resolve();
   private readonly aside = new Set<Promise<unknown>>();
@@ -25,12 +25,12 @@ export class Turns {
     }
   }
 
-  /** For the task whose turn it is. */
+  /** Waits for the other tasks' `aside` work. Call it while holding the lock. */
   async othersIdle(): Promise<void> {
     await Promise.allSettled(this.aside);
   }
 
-  /** Gives the function that ends the turn. */
+  /** Acquires the lock, and returns the function that releases it. */
   private wait(): Promise<() => void> {
     const before = this.last;
     let end: () => void;

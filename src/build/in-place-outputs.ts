@@ -8,7 +8,7 @@ import { binaryKind, isLinked } from '../binary/binaries.js';
 import { wholeFile } from '../binary/extents.js';
 import { fileVersionAt } from '../system/file-version.js';
 import { fileHolds, fileSha256, isFile, remove, statOf, writeWhole } from '../system/files.js';
-import { readJsonLines } from '../system/json-lines.js';
+import { readJsonLines } from '../system/lines.js';
 import type { Layer } from '../toolchains/job.js';
 import { LONG_AGO } from '../workspace/build-output.js';
 import type { Tree } from '../workspace/tree.js';

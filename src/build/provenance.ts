@@ -1,7 +1,7 @@
 // Finds the code that went into a program but was not compiled through a shim, and so cannot get the profile.
 import path from 'node:path';
 import { groupBy, unique } from '../base/collections.js';
-import { Failure, note, warning, type Diagnostic } from '../base/diagnostic.js';
+import { Failure, note, NOTHING_TO_DO, warning, type Diagnostic } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { lastingCompiles, outputsOf, type Entry, type ToolchainRecord } from '../intercept/ledger.js';
 import { quickDigest } from '../binary/code-id.js';
@@ -142,11 +142,7 @@ const DESCRIPTIONS: Record<Unseen['origin'], (names: string, build: Build) => Di
       'Build them from source in `build` if they are hot.',
     ),
   foreign: (names) =>
-    note(
-      'not-profiled',
-      `Made by an assembler or another tool, so not optimized: ${names}.`,
-      'Nothing to do.',
-    ),
+    note('not-profiled', `Made by an assembler or another tool, so not optimized: ${names}.`, NOTHING_TO_DO),
 };
 
 export const describeUnseen = (build: Build, unseen: readonly Unseen[]): Diagnostic[] =>

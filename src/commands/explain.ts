@@ -105,7 +105,7 @@ function explainFile(context: Context, file: string): Explanation {
   };
 }
 
-/** Those of `run`, or those of the single steps. */
+/** The newer of two folders of ledgers: that of `run`, and that of the commands that build in the user's tree. */
 function latestLedgers({ state }: Context): string {
   const [copies, inPlace] = [state.path('ledgers', 'run'), state.path('ledgers', 'in-place')];
   return (statOf(inPlace)?.mtimeMs ?? 0) > (statOf(copies)?.mtimeMs ?? 0) ? inPlace : copies;

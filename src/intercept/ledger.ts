@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { basename } from 'node:path';
 import { remember } from '../base/collections.js';
 import { createFile } from '../system/files.js';
-import { readJsonLines } from '../system/json-lines.js';
+import { readJsonLines } from '../system/lines.js';
 import { isCompile, type Compiling, type Source, type Step, type Change } from '../toolchains/family.js';
 import type { Facts } from '../toolchains/job.js';
 import type { Tree } from '../workspace/tree.js';

@@ -2,7 +2,7 @@
 // link failed or the file shows an obstacle, it runs again without the change, so the usual cost is one link.
 import path from 'node:path';
 import { groupBy, remember } from '../base/collections.js';
-import { Failure, note, type Report } from '../base/diagnostic.js';
+import { Failure, note, NOTHING_TO_DO, type Report } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { STATIC_LIBC } from '../formats/runtime/linking.js';
 import { binaryKind } from '../binary/binaries.js';
@@ -185,7 +185,7 @@ export function accountForLinks(report: Report, recipe: Recipe, { ledger }: { le
     );
     if (links.some(({ obstacles }) => obstacles?.[key] === null)) {
       for (const reason of reasons)
-        report(note('ingredient-left-out', `Linked without ${title}: ${reason}.`, 'Nothing to do.'));
+        report(note('ingredient-left-out', `Linked without ${title}: ${reason}.`, NOTHING_TO_DO));
       continue;
     }
     const why =

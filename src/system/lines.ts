@@ -1,4 +1,4 @@
-import { chunks } from './files.js';
+import { chunks, isFile } from './files.js';
 
 /** The lines of a text file that may be larger than a string can be. */
 export function* linesOf(file: string): Generator<string> {
@@ -10,4 +10,15 @@ export function* linesOf(file: string): Generator<string> {
     yield* lines;
   }
   yield unfinished;
+}
+
+/** Reads a file with one JSON value on each line, if it exists. A line that a crash truncated is skipped. */
+export function* readJsonLines(file: string): Generator {
+  for (const line of isFile(file) ? linesOf(file) : []) {
+    try {
+      if (line) yield JSON.parse(line);
+    } catch {
+      continue;
+    }
+  }
 }

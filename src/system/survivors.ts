@@ -1,4 +1,4 @@
-// Which processes are still running, and how to reach them.
+// Finds and signals the processes that a command has left running.
 import { isLinux } from './platform.js';
 import { processIds, processStatus, readProcessFile } from './proc.js';
 
@@ -23,14 +23,11 @@ export function isRunning(pid: number): boolean {
 /** Set in the environment of each command, so that a workload's daemons can be found after they leave its group. */
 export const FAMILY_MARK = 'PGOKIT_WORKLOAD';
 
-/** Compile servers and Wine's own services belong to no one workload. */
+/** Compile servers and Wine's services are shared between workloads, and are never killed. */
 export const SHARED_SERVICE =
   /^(sccache|wineserver[0-9]*|(services|winedevice|plugplay|svchost|rpcss|explorer)\.exe)$/;
 
-/**
- * What is left running of a process group, and of the processes that carry `mark`.
- * A negative id stands for the whole group.
- */
+/** The running processes that are in `group` or have `mark` in their environment. A negative id is a whole group. */
 export function survivors(group: number, mark?: string): number[] {
   const groupLives = signalProcess(-group, 0);
   if (!isLinux) return groupLives ? [-group] : [];
@@ -52,9 +49,9 @@ export function survivors(group: number, mark?: string): number[] {
 
 const EXEC_PATIENCE_MS = 200;
 
-/** In the middle of `exec` a process seems to have no environment, and a daemon that has just been started is there. */
+/** Reads /proc/PID/environ, with retries: it is empty during `exec`, which a new daemon is likely to be in. */
 function environmentOf(pid: number): string {
-  // An `exec` may end between the two questions, so one answer is not enough.
+  // The `exec` may finish between the two reads, so one negative answer is not enough.
   for (let waitedMs = 0, denials = 0; waitedMs < EXEC_PATIENCE_MS && denials < 4;) {
     const environment = readProcessFile(pid, 'environ');
     if (environment !== '') return environment;
@@ -67,7 +64,7 @@ function environmentOf(pid: number): string {
   return '';
 }
 
-/** It has memory, but no code in that yet. For another user's process the kernel gives 1 as the code's start. */
+/** Whether it is in `exec`: it has an address space, but `startcode` is 0. For another user's process that field is 1. */
 function isLoading(pid: number): boolean {
   const stat = readProcessFile(pid, 'stat');
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');

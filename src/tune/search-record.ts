@@ -1,5 +1,5 @@
 // What `tune --resume` needs of a search. It is saved after each recipe.
-import { note } from '../base/diagnostic.js';
+import { note, NOTHING_TO_DO } from '../base/diagnostic.js';
 import { plural } from '../base/wording.js';
 import { workloadInputs, type Resumption } from '../build/resume.js';
 import type { Context } from '../context/context.js';
@@ -49,7 +49,7 @@ export class SearchRecord {
     if ('facts' in found && found.facts.records.every(stillCounts)) return found.facts;
     const reason = 'miss' in found ? found.miss : 'a leader had ingredients that are no longer allowed';
     report(
-      note('search-restarted', `The search starts from the beginning, because ${reason}.`, 'Nothing to do.'),
+      note('search-restarted', `The search starts from the beginning, because ${reason}.`, NOTHING_TO_DO),
     );
     return undefined;
   }

@@ -45,7 +45,7 @@ function tryToLink(from: string, to: string): boolean {
   }
 }
 
-/** `.pgokit/out`, which holds either a whole verified delivery or nothing. */
+/** Manages `.pgokit/out`, which always ends up with one complete delivery or none, even after a kill. */
 export class Delivery {
   readonly folder: string;
   /** While this exists, `folder` is unfinished. */
@@ -56,7 +56,7 @@ export class Delivery {
     this.previous = state.subfolder('out.previous');
   }
 
-  /** Undoes a delivery that was cut short, and marks what is there as not of this run. Says whether anything is. */
+  /** Rolls back an interrupted delivery, and marks existing files as from an earlier run. False if there are none. */
   markAsEarlier(): boolean {
     this.rollBack();
     if (!statOf(this.folder)) return false;
@@ -91,7 +91,7 @@ export class Delivery {
     remove(discarded);
   }
 
-  /** `copies` has the delivered files by their originals' inodes. Git gives its program 140 names. */
+  /** Preserves hard links, since git gives one program 140 names. `copies` maps an original's inode to its copy. */
   private copy(
     { file: from, name, sha256 }: DeliveredFile,
     delivered: ReadonlySet<string>,
@@ -105,8 +105,9 @@ export class Delivery {
       return;
     }
     const { dev, ino, nlink } = fs.statSync(systemPath(from), { bigint: true });
-    const twin = nlink > 1 ? copies.get(`${dev} ${ino}`) : undefined;
-    if (twin === undefined || !tryToLink(twin, to)) fs.copyFileSync(systemPath(from), systemPath(to));
+    const linkTarget = nlink > 1 ? copies.get(`${dev} ${ino}`) : undefined;
+    if (linkTarget === undefined || !tryToLink(linkTarget, to))
+      fs.copyFileSync(systemPath(from), systemPath(to));
     copies.set(`${dev} ${ino}`, to);
     if (sha256 !== undefined && fileSha256(to) !== sha256) {
       throw new Failure(
