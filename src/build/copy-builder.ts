@@ -9,7 +9,7 @@ import { UsageFailure } from '../base/diagnostic.js';
 import type { Aside } from '../base/turns.js';
 import { listSome } from '../base/wording.js';
 import type { Context } from '../context/context.js';
-import type { Learned } from '../formats/instrumentation.js';
+import type { InstrumentationState } from '../formats/instrumentation.js';
 import type { Containment } from '../guard/containment.js';
 import { Ledger } from '../intercept/ledger.js';
 import { recipeEnvironment } from '../recipe/recipe.js';
@@ -75,7 +75,7 @@ interface Copies {
 /** What `--resume` needs of a build, beside its private copy and its ledger. */
 interface SavedBuild {
   seconds: number;
-  learned: Learned | undefined;
+  instrumentationState: InstrumentationState | undefined;
   startedMs: number;
   treeDigest: string;
   compilers: CompilerVersions;
@@ -188,9 +188,15 @@ export class CopyBuilder implements Builder {
           if (copies.containment?.hasInstalled()) return undefined;
           const digest = await treeDigest(folder, startedMs, context.signal);
           if (digest === undefined) return undefined;
-          const { learned } = instrumentation ?? {};
+          const { instrumentationState } = instrumentation ?? {};
           return {
-            facts: { seconds, learned, startedMs, treeDigest: digest, compilers: compilersIn(ledger) },
+            facts: {
+              seconds,
+              instrumentationState,
+              startedMs,
+              treeDigest: digest,
+              compilers: compilersIn(ledger),
+            },
             files: { ledger: context.ledgerFile(`${spec.name}.jsonl`) },
           };
         },
@@ -200,8 +206,14 @@ export class CopyBuilder implements Builder {
           const isIntact = saved.treeDigest === (await treeDigest(folder, saved.startedMs, context.signal));
           return isIntact ? undefined : 'its private copy is no longer as the build left it';
         },
-        restore: async ({ facts: { learned, seconds }, files }) => ({
-          ...(await this.open(context, plan, slot, Ledger.read(files.ledger as string), learned)),
+        restore: async ({ facts: { instrumentationState, seconds }, files }) => ({
+          ...(await this.open(
+            context,
+            plan,
+            slot,
+            Ledger.read(files.ledger as string),
+            instrumentationState,
+          )),
           seconds,
         }),
       });
@@ -252,7 +264,7 @@ export class CopyBuilder implements Builder {
     plan: BuildPlan,
     slot: string,
     ledger: Ledger,
-    learned?: Learned,
+    instrumentationState?: InstrumentationState,
   ): Promise<Build> {
     const { baseline, snapshot, state, containment, taken, expectedCompiles } = this.copies;
     const folder = this.folder(slot);
@@ -264,7 +276,7 @@ export class CopyBuilder implements Builder {
     );
     const env = copyEnvironment(context, tree, folder, snapshot);
     const build = await openBuild(context, plan, {
-      ...{ tree, slot, env, ledger, learned },
+      ...{ tree, slot, env, ledger, instrumentationState },
       reuse: this.shortcuts.reuse?.layers(plan, tree),
       snapshot,
       toolFolder: folder,

@@ -10,7 +10,7 @@ import { allWords } from '../system/shell-line.js';
 import { NO_C_LIBRARY, type Skip } from '../toolchains/family.js';
 import { skipping, type Layer } from '../toolchains/job.js';
 import type { Tree } from '../workspace/tree.js';
-import { emulatorFor, runsNatively } from '../toolchains/runners.js';
+import { emulatorFor, runsNatively } from '../toolchains/emulators.js';
 import { parseTriple } from '../toolchains/target.js';
 import { matchFiles } from './artifacts.js';
 import type { Build } from './builder.js';

@@ -5,7 +5,7 @@ import { join as joinWords } from 'shlex';
 import { Failure, UsageFailure } from '../base/diagnostic.js';
 import { shortDigest } from '../base/digest.js';
 import { listSome } from '../base/wording.js';
-import { nothingLearned, type Learned } from '../formats/instrumentation.js';
+import { emptyInstrumentationState, type InstrumentationState } from '../formats/instrumentation.js';
 import type { FlagsKind } from '../intercept/interception.js';
 import { Ledger, outputsOf } from '../intercept/ledger.js';
 import { emptyFolder, isFile, makeFolder, readNote, remove, statOf, writeJson } from '../system/files.js';
@@ -30,7 +30,11 @@ interface TreeRecord {
   /** A digest of the spec and the overrides. Objects that were built under another must not be kept. */
   identity: string;
   /** For `train`, which reopens an instrumented build. */
-  instrumented?: { spec: BuildSpec & { purpose: 'instrumented' }; learned: Learned; mark: string };
+  instrumented?: {
+    spec: BuildSpec & { purpose: 'instrumented' };
+    instrumentationState: InstrumentationState;
+    mark: string;
+  };
 }
 
 export class InPlaceBuilder implements Builder {
@@ -78,7 +82,7 @@ export class InPlaceBuilder implements Builder {
       plan,
       identity,
       ledger,
-      isSame ? last.instrumented?.learned : undefined,
+      isSame ? last.instrumented?.instrumentationState : undefined,
     );
     build.instrumentation?.raw.clear();
     await runCommand(context, build, { ...line, role: 'build', attached: true });
@@ -98,7 +102,13 @@ export class InPlaceBuilder implements Builder {
         'Run `pgokit instrument` first.',
       );
     const ledger = Ledger.read(context.ledgerFile('instrumented.jsonl'));
-    return this.open(context, planBuild(instrumented.spec), identity, ledger, instrumented.learned);
+    return this.open(
+      context,
+      planBuild(instrumented.spec),
+      identity,
+      ledger,
+      instrumented.instrumentationState,
+    );
   }
 
   /** The flags for a build that runs outside pgokit. Instrumenting flags are recorded, so that `train` can follow. */
@@ -112,13 +122,18 @@ export class InPlaceBuilder implements Builder {
     const { stack, instrumentation } = layersFor(
       context,
       plan,
-      this.site(context, last?.instrumented?.learned),
+      this.site(context, last?.instrumented?.instrumentationState),
     );
     const flagsFor = async (kind: FlagsKind) => (await stack.flagsFor?.(toolchain, kind)) ?? [];
     const flags = { compile: await flagsFor('compile'), link: await flagsFor('link') };
     if (!instrumentation) return flags;
     if (!last?.instrumented) remove(context.ledgerFile('instrumented.jsonl'));
-    this.record(context, plan.spec, last?.instrumented ? last.identity : 'flags', instrumentation.learned);
+    this.record(
+      context,
+      plan.spec,
+      last?.instrumented ? last.identity : 'flags',
+      instrumentation.instrumentationState,
+    );
     return flags;
   }
 
@@ -160,18 +175,25 @@ export class InPlaceBuilder implements Builder {
     return record?.instrumented && !Object.hasOwn(record.instrumented.spec, 'observers') ? undefined : record;
   }
 
-  private record({ state }: Context, spec: BuildSpec, identity: string, learned: Learned | undefined): void {
+  private record(
+    { state }: Context,
+    spec: BuildSpec,
+    identity: string,
+    instrumentationState: InstrumentationState | undefined,
+  ): void {
     const instrumented =
-      learned && spec.purpose === 'instrumented' ? { spec, learned, mark: state.countsMark() } : undefined;
+      instrumentationState && spec.purpose === 'instrumented'
+        ? { spec, instrumentationState, mark: state.countsMark() }
+        : undefined;
     writeJson(this.recordFile, { identity, instrumented } satisfies TreeRecord);
   }
 
   /** The profile's files are named by their digest and are not removed, because cargo lists them among a crate's inputs. */
-  private site({ state }: Context, learned: Learned | undefined): BuildSite {
+  private site({ state }: Context, instrumentationState: InstrumentationState | undefined): BuildSite {
     return {
       tree: this.tree,
       slot: SLOT,
-      learned,
+      instrumentationState,
       profileFolder: makeFolder(state.privateFolder('in-place-caches', 'use')),
     };
   }
@@ -181,19 +203,21 @@ export class InPlaceBuilder implements Builder {
     plan: BuildPlan,
     identity: string,
     ledger: Ledger,
-    known?: Learned,
+    known?: InstrumentationState,
   ): Promise<Build> {
     const { spec } = plan;
-    const learned = spec.purpose === 'instrumented' ? (known ?? nothingLearned()) : undefined;
+    const instrumentationState =
+      spec.purpose === 'instrumented' ? (known ?? emptyInstrumentationState()) : undefined;
     let recorded: string | undefined;
     const record = () => {
-      if (recorded !== (recorded = JSON.stringify([learned]))) this.record(context, spec, identity, learned);
+      if (recorded !== (recorded = JSON.stringify([instrumentationState])))
+        this.record(context, spec, identity, instrumentationState);
     };
     record();
     this.startedMs = fs.statSync(this.recordFile).mtimeMs;
     const earlier = Ledger.read(context.ledgerFile('instrumented.jsonl')).compiles().length;
     return openBuild(context, plan, {
-      ...this.site(context, learned),
+      ...this.site(context, instrumentationState),
       toolFolder: context.state.privateFolder('in-place-caches'),
       env: environmentFor(context, spec),
       ledger,

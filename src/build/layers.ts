@@ -1,7 +1,7 @@
 // Turns a build's plan into the layers that each compile and link passes through, outermost first.
 import { applying } from '../formats/application.js';
-import { Instrumentation, type Learned } from '../formats/instrumentation.js';
-import { whereProfilable } from '../formats/proof.js';
+import { Instrumentation, type InstrumentationState } from '../formats/instrumentation.js';
+import { whereProfilable } from '../formats/profilable.js';
 import { RawFolder } from '../formats/raw-folder.js';
 import { Savers } from '../formats/runtime/savers.js';
 import type { LayerStack } from '../intercept/interception.js';
@@ -33,31 +33,37 @@ export interface BuildSite {
   /** Where the profile is written in each compiler's own format. */
   profileFolder: string;
   /** What an earlier command, which began this build, recorded of its instrumentation. */
-  learned?: Learned;
+  instrumentationState?: InstrumentationState;
   reuse?: ReuseLayers;
 }
 
 export function layersFor(
   context: Context,
   { spec, profile, observers }: BuildPlan,
-  { tree, slot, profileFolder: folder, learned, reuse }: BuildSite,
+  { tree, slot, profileFolder: folder, instrumentationState, reuse }: BuildSite,
 ): Pick<Build, 'instrumentation' | 'tookFlags'> & { stack: LayerStack } {
-  const { prove, state, toolchains } = context;
+  const { probeCompiler, state, toolchains } = context;
   const { recipe } = spec;
-  const common = { tree, prove, recipe, place: { env: context.env, signal: context.signal } };
+  const common = { tree, probeCompiler, recipe, place: { env: context.env, signal: context.signal } };
   let tookFlags = false;
   const application = profile && applying({ ...common, profile, folder }, () => (tookFlags = true));
   let instrumentation: Instrumentation | undefined;
   if (spec.purpose === 'instrumented') {
     const raw = new RawFolder(state.rawFolder(slot));
     const savers = new Savers(new Store(state.privateFolder('savers')), raw.path, toolchains);
-    instrumentation = new Instrumentation({ ...common, group: spec.group, raw }, savers, learned);
+    instrumentation = new Instrumentation(
+      { ...common, group: spec.group, raw },
+      savers,
+      instrumentationState,
+    );
   }
   const own = Object.values(observers).map((layersIn) => layersIn(tree));
   const layers = [
     skippingNonUtf8,
     ...own.flatMap(({ outer = [] }) => outer),
-    ...(spec.purpose === 'baseline' ? [whereProfilable(prove, (job, _proof, next) => next(job))] : []),
+    ...(spec.purpose === 'baseline'
+      ? [whereProfilable(probeCompiler, (job, _probed, next) => next(job))]
+      : []),
     ...(profile ? focusing(profile, tree) : []),
     ...(reuse ? [reuse.lean] : []),
     ...recipeLayers(context, recipe),

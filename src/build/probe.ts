@@ -10,7 +10,7 @@ import type { CompilerFormat, ProfileGroup, ProbeProgram } from '../formats/form
 import { formatOf } from '../formats/formats.js';
 import { Instrumentation } from '../formats/instrumentation.js';
 import { PROFILE_LOCATIONS } from '../formats/marks.js';
-import type { ProbeOutcome, Proof } from '../formats/proof.js';
+import type { ProbeOutcome, ProbeResult } from '../formats/profilable.js';
 import { RawFolder } from '../formats/raw-folder.js';
 import { Savers } from '../formats/runtime/savers.js';
 import { entryFor } from '../intercept/recording.js';
@@ -28,7 +28,7 @@ import {
 } from '../toolchains/family.js';
 import { newJob, runSteps, stackLayers, withFlags, type Layer, type Outcome } from '../toolchains/job.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
-import { canTrainElsewhere, runnerFor } from '../toolchains/runners.js';
+import { canTrainElsewhere, emulatorCommandFor } from '../toolchains/emulators.js';
 import { targetName } from '../toolchains/target.js';
 import { Tree } from '../workspace/tree.js';
 
@@ -51,11 +51,11 @@ export class Probe {
     this.tree = new Tree(folder, toolchain.env);
     this.program = path.join(folder, step.target.os === 'windows' ? 'sample.exe' : 'sample');
     this.label = `${toolchainLabel(toolchain)} (${toolchain.path})`;
-    fs.writeFileSync(path.join(folder, profiling.sample.file), profiling.sample.text);
+    fs.writeFileSync(path.join(folder, profiling.probeProgram.file), profiling.probeProgram.text);
   }
 
-  /** For a cross compiler, `proveNatively` probes the same compiler for this machine. */
-  async run(proveNatively: () => Promise<Proof | undefined>): Promise<ProbeOutcome> {
+  /** For a cross compiler, `probeNatively` probes the same compiler for this machine. */
+  async run(probeNatively: () => Promise<ProbeResult | undefined>): Promise<ProbeOutcome> {
     const { toolchain, profiling, step, label } = this;
     const format = formatOf(profiling.format);
     const unusable = format.rulesOut?.(toolchain);
@@ -74,7 +74,7 @@ export class Probe {
       const message = `${label} has no profile runtime${runtime ? ` at ${runtime}` : ''}.`;
       throw new Failure('runtime-missing', message, profiling.runtimeAdvice(toolchain, step.target));
     }
-    const sample = await this.train(format, runtime, obstacle === undefined);
+    const probeProgram = await this.train(format, runtime, obstacle === undefined);
     if (obstacle !== undefined && probeUnrun) {
       const filesWith = async (flags: readonly string[]) => {
         await this.build([(job, next) => next(withFlags(job, flags, 'for the probe'))]);
@@ -82,15 +82,15 @@ export class Probe {
       };
       return {
         ...(await probeUnrun(
-          { ...sample, filesWith },
-          step.targetArgs.length > 0 ? await proveNatively() : undefined,
+          { ...probeProgram, filesWith },
+          step.targetArgs.length > 0 ? await probeNatively() : undefined,
         )),
         unrun: obstacle,
       };
     }
-    const proof = await format.probe(sample);
-    if (proof === 'no-counts') throw this.failure('made an instrumented program that wrote no counts');
-    if (proof !== 'ignored') return proof;
+    const probed = await format.probe(probeProgram);
+    if (probed === 'no-counts') throw this.failure('made an instrumented program that wrote no counts');
+    if (probed !== 'ignored') return probed;
     const message = `${label} accepts the flag that applies a profile, but its code shows no sign of one.`;
     throw new Failure(
       'profile-ignored',
@@ -113,10 +113,10 @@ export class Probe {
   private async train({ name }: CompilerFormat, runtime: string, canRun: boolean): Promise<ProbeProgram> {
     const { tree, toolchain, signal } = this;
     const inside = (folder: string) => makeFolder(path.join(tree.root, folder));
-    const assuming = (proof: Proof) => ({
+    const assuming = (probed: ProbeResult) => ({
       tree,
       place: { env: toolchain.env, signal },
-      prove: () => Promise.resolve(proof),
+      probeCompiler: () => Promise.resolve(probed),
     });
     const raw = new RawFolder(inside('raw'));
     const instrumentation = new Instrumentation(
@@ -129,13 +129,13 @@ export class Probe {
     if (obstacle !== undefined) throw this.failure('cannot build and run an instrumented program', obstacle);
     return {
       ...{ toolchain, runtime, raw, signal },
-      collect: async (proof) => {
-        const trained = await instrumentation.collect(entries, () => undefined, { [name]: proof });
+      collect: async (probed) => {
+        const trained = await instrumentation.collect(entries, () => undefined, { [name]: probed });
         return { ...trained, units: unitsOf(trained, entries.filter(isCompile)) };
       },
-      apply: async (profile, proof) => {
+      apply: async (profile, probed) => {
         const { outcomes, failure } = await this.build(
-          applying({ ...assuming(proof), profile, folder: inside('use') }).layers,
+          applying({ ...assuming(probed), profile, folder: inside('use') }).layers,
         );
         return failure === undefined ? outcomes.filter(({ facts }) => facts.usage?.used.length) : [];
       },
@@ -154,7 +154,7 @@ export class Probe {
     });
     const args = [
       ...this.step.targetArgs,
-      ...this.profiling.sample.args(path.basename(this.program)),
+      ...this.profiling.probeProgram.args(path.basename(this.program)),
       ...this.linkArgs,
     ];
     const call = { args, cwd: tree.root, env: {}, toolchain };
@@ -178,10 +178,10 @@ export class Probe {
   /** Returns the error, if the program fails or cannot run here. */
   private async runProgram(): Promise<string | undefined> {
     const { toolchain, signal, tree } = this;
-    const runner = await runnerFor(this.program, toolchain, this.step);
-    if ('lacking' in runner) return runner.lacking;
-    const env = { ...toolchain.env, ...PROFILE_LOCATIONS, ...runner.env };
-    const { status, stderr } = await ask([...runner.words, this.program], { cwd: tree.root, env, signal });
+    const emulator = await emulatorCommandFor(this.program, toolchain, this.step);
+    if ('lacking' in emulator) return emulator.lacking;
+    const env = { ...toolchain.env, ...PROFILE_LOCATIONS, ...emulator.env };
+    const { status, stderr } = await ask([...emulator.words, this.program], { cwd: tree.root, env, signal });
     return status === 0
       ? undefined
       : tellingLines(stderr).local.replaceAll(tree.root, '.') || `status ${status}`;

@@ -67,7 +67,7 @@ export function unseenInputs(
   // The build may have removed its objects, and a compiler driver that bypassed the shims links temporary ones.
   const isGone = (name: string) => !isFile(tree.path(name));
   const gone = readers
-    .filter(({ strangers, output }) => strangers?.some(isGone) && !isGone(output))
+    .filter(({ untrackedInputs, output }) => untrackedInputs?.some(isGone) && !isGone(output))
     .map(({ output }): Unseen => ({ name: output, origin: 'escaped' }));
   return [...inputs.filter((input) => tree.holds(tree.path(input))).flatMap(examine), ...gone];
 }

@@ -2,8 +2,8 @@ import path from 'node:path';
 import { groupBy } from '../base/collections.js';
 import { Failure, warning, type Report } from '../base/diagnostic.js';
 import type { Context } from '../context/context.js';
-import { cachingProver } from '../build/prover.js';
-import type { Prover } from '../formats/proof.js';
+import { cachedProbe } from '../build/probe-cache.js';
+import type { CompilerProbe } from '../formats/profilable.js';
 import { listFolder, realPath, searchFolders } from '../system/files.js';
 import { FAMILIES, isToolName } from '../toolchains/families.js';
 import { toolchainLabel, type Toolchain } from '../toolchains/family.js';
@@ -35,7 +35,7 @@ export function doctor({ compilers = [], ...options }: DoctorOptions = {}): Prom
   Result & { checkups?: Checkup[] }
 > {
   return operate<{ checkups: Checkup[] }>('doctor', options, async (context, result) => {
-    const prove = cachingProver(context.toolchains, context.signal, context.report, true);
+    const probeCompiler = cachedProbe(context.toolchains, context.signal, context.report, true);
     const checkups: Checkup[] = (result.checkups = []);
     for (const toolchain of await findCompilers(context, compilers)) {
       const target = targetName(parseTriple(toolchain.triple));
@@ -43,7 +43,7 @@ export function doctor({ compilers = [], ...options }: DoctorOptions = {}): Prom
         compiler: toolchainLabel(toolchain),
         path: toolchain.path,
         target,
-        ...(await check(toolchain, prove, context.report)),
+        ...(await check(toolchain, probeCompiler, context.report)),
       });
     }
     const working = checkups.filter(({ works }) => works).length;
@@ -60,15 +60,15 @@ export function doctor({ compilers = [], ...options }: DoctorOptions = {}): Prom
   });
 }
 
-async function check(toolchain: Toolchain, prove: Prover, report: Report) {
+async function check(toolchain: Toolchain, probeCompiler: CompilerProbe, report: Report) {
   try {
-    const proof = await prove(toolchain);
-    if (!('unusable' in proof))
-      return { works: true, format: proof.rawFormat, runtime: proof.runtime, merger: proof.merger };
+    const probed = await probeCompiler(toolchain);
+    if (!('unusable' in probed))
+      return { works: true, format: probed.rawFormat, runtime: probed.runtime, merger: probed.merger };
     const fix =
       'docs/toolchains.md lists the oldest supported versions. A cross compiler needs an emulator: on Debian, the package qemu-user or wine.';
-    report(warning('not-profiled', `${proof.unusable}.`, fix));
-    return { works: false, problem: proof.unusable };
+    report(warning('not-profiled', `${probed.unusable}.`, fix));
+    return { works: false, problem: probed.unusable };
   } catch (cause) {
     if (!(cause instanceof Failure)) throw cause;
     report({ ...cause.diagnostic, severity: 'warning' });

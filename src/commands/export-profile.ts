@@ -69,12 +69,12 @@ async function compilerFor({ toolchains, cwd, env }: Context, { units }: Profile
 }
 
 async function exportFor(context: Context, profile: Profile, toolchain: Toolchain): Promise<Export> {
-  const { prove, root, env, report } = context;
+  const { probeCompiler, root, env, report } = context;
   const label = toolchainLabel(toolchain);
-  const proof = await prove(toolchain);
-  if ('unusable' in proof)
-    throw new Failure('nothing-to-profile', `${proof.unusable}.`, 'Name another --compiler.');
-  const format = formatOf(proof.rawFormat);
+  const probed = await probeCompiler(toolchain);
+  if ('unusable' in probed)
+    throw new Failure('nothing-to-profile', `${probed.unusable}.`, 'Name another --compiler.');
+  const format = formatOf(probed.rawFormat);
   const trainedWith = unique(profile.units.map((unit) => unit.toolchain));
   const [own, all] = [[format], COMPILER_FORMATS].map(
     (formats) => formats.filter((each) => each.total(countsIn(profile, each)) > 0).length,
@@ -98,9 +98,9 @@ async function exportFor(context: Context, profile: Profile, toolchain: Toolchai
   const folder = temporaryFolder('export');
   context.defer(() => remove(folder));
   return format.export(
-    { profile, tree: new Tree(root, env), place: context, prove, folder },
+    { profile, tree: new Tree(root, env), place: context, probeCompiler, folder },
     toolchain,
-    proof,
+    probed,
   );
 }
 

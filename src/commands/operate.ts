@@ -9,7 +9,7 @@ import { escapeRegExp } from '../base/wording.js';
 import { configFileOf, loadProject, type Project, type ProjectOptions } from '../config/project.js';
 import type { Context } from '../context/context.js';
 import { keepStandardInput } from '../context/standard-input.js';
-import { cachingProver } from '../build/prover.js';
+import { cachedProbe } from '../build/probe-cache.js';
 import { realPath, remove, writeJson } from '../system/files.js';
 import { hostEnvironment, type Environment } from '../system/host.js';
 import { ToolchainRegistry } from '../toolchains/registry.js';
@@ -71,7 +71,7 @@ function contextFor(
       options.stdin === undefined
         ? undefined
         : keepStandardInput({ state, report, env, defer }, options.stdin),
-    prove: cachingProver(toolchains, signal, report),
+    probeCompiler: cachedProbe(toolchains, signal, report),
     logFile: (name) => state.path('logs', ledgers === 'run' ? '' : command, name),
     ledgerFile: (name) => state.path('ledgers', ledgers, name),
     async stage(name, work, reason) {

@@ -5,7 +5,7 @@ import path from 'node:path';
 import type { Report } from '../base/diagnostic.js';
 import type { Emit } from '../base/events.js';
 import type { Project } from '../config/project.js';
-import type { Prover } from '../formats/proof.js';
+import type { CompilerProbe } from '../formats/profilable.js';
 import { makeFolder, remove } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
@@ -21,7 +21,7 @@ interface CommandServices {
   input?: string;
   state: State;
   toolchains: ToolchainRegistry;
-  prove: Prover;
+  probeCompiler: CompilerProbe;
   emit: Emit;
   report: Report;
   /** Paths in this command's own folders for logs and ledgers. */

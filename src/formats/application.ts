@@ -6,20 +6,20 @@ import type { Applier, Applying, CompilerFormat } from './format.js';
 import { formatOf, REFINEMENTS } from './formats.js';
 import { trainedSeedsLayer } from './llvm/crate-seeds.js';
 import { pathFilter } from './path-filter.js';
-import { whereProfilable, withFallbacks } from './proof.js';
+import { whereProfilable, withFallbacks } from './profilable.js';
 
 /** `onFlagsTaken` is called when a build asks for the flags, after which some of its compiles may bypass the shims. */
 export function applying(setting: Applying, onFlagsTaken?: () => void): LayerStack {
-  const { profile, tree, prove, folder } = setting;
+  const { profile, tree, probeCompiler, folder } = setting;
   const appliers = new Map<CompilerFormat, Applier>();
   const applierFor = (name: string) =>
     remember(appliers, formatOf(name), () => formatOf(name).apply(setting));
 
-  const compileLayer = whereProfilable(prove, (job, proof, next) =>
+  const compileLayer = whereProfilable(probeCompiler, (job, probed, next) =>
     withFallbacks(
       'profile',
       job,
-      (attempt) => applierFor(proof.rawFormat).compile(attempt, proof, next),
+      (attempt) => applierFor(probed.rawFormat).compile(attempt, probed, next),
       next,
     ),
   );
@@ -46,10 +46,10 @@ export function applying(setting: Applying, onFlagsTaken?: () => void): LayerSta
     ],
     isOwnFlag: (word) => /^-(f|C)profile-(instr-)?use=/.test(word) && word.includes(folder),
     async flagsFor(toolchain) {
-      const proof = await prove(toolchain);
-      if ('unusable' in proof) return [];
+      const probed = await probeCompiler(toolchain);
+      if ('unusable' in probed) return [];
       onFlagsTaken?.();
-      return applierFor(proof.rawFormat).flags(toolchain, proof);
+      return applierFor(probed.rawFormat).flags(toolchain, probed);
     },
   };
 }

@@ -16,7 +16,7 @@ import type { Target } from '../toolchains/target.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Scaled } from './counts.js';
 import type { LineCounts } from './line-counts.js';
-import type { Proof, Prover } from './proof.js';
+import type { ProbeResult, CompilerProbe } from './profilable.js';
 import type { RawFolder } from './raw-folder.js';
 import type { Unit } from './unit.js';
 
@@ -73,9 +73,9 @@ export interface Instrumenting {
   tree: Tree;
   raw: RawFolder;
   place: Tooling;
-  prove: Prover;
+  probeCompiler: CompilerProbe;
   /** Whether this group instruments the compiler's raw format. If so, links for that target get its runtime. */
-  admit(proof: Proof, target: Target): boolean;
+  admit(probed: ProbeResult, target: Target): boolean;
 }
 
 export interface Applying {
@@ -83,7 +83,7 @@ export interface Applying {
   profile: Trained;
   tree: Tree;
   place: Tooling;
-  prove: Prover;
+  probeCompiler: CompilerProbe;
   /** Where the profile is written in each compiler's native format. */
   folder: string;
 }
@@ -92,7 +92,7 @@ export interface CountSource extends Pick<Instrumenting, 'tree' | 'raw' | 'place
   /** The instrumented build's steps. */
   entries: readonly Entry[];
   /** The probe results of the build's compilers, by format. */
-  proofs: Partial<Record<string, Proof>>;
+  probeResults: Partial<Record<string, ProbeResult>>;
   onDamaged: (file: string, problem: string) => void;
 }
 
@@ -143,9 +143,9 @@ export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> 
   /** A reason to skip the probe, if this compiler cannot work. */
   rulesOut?(toolchain: Toolchain): string | undefined;
   /** Uses the probe program to find out how this compiler's counts are read and applied. */
-  probe(program: ProbeProgram): Promise<Proof | 'no-counts' | 'ignored'>;
+  probe(program: ProbeProgram): Promise<ProbeResult | 'no-counts' | 'ignored'>;
   /** The probe for a target that cannot run here. `native` is the same compiler's result for this machine, if any. */
-  probeUnrun?(program: UnrunProbeProgram, native: Proof | undefined): Promise<Proof>;
+  probeUnrun?(program: UnrunProbeProgram, native: ProbeResult | undefined): Promise<ProbeResult>;
   /** Why a family cannot instrument with these settings, if it cannot. */
   lacks?(family: Family, group: Pick<ProfileGroup, 'settings' | 'countsLines'>): Skip | undefined;
   instrument(setting: Instrumenting): {
@@ -162,7 +162,7 @@ export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> 
    * The profile in the compiler's native format, for a build without pgokit. `setting.folder` is only for temporary
    * files.
    */
-  export(setting: Applying, toolchain: Toolchain, proof: Proof): Promise<Export>;
+  export(setting: Applying, toolchain: Toolchain, probed: ProbeResult): Promise<Export>;
   /** Reads a profile in the compiler's native format. */
   open?(file: string, tree: Tree, place: Tooling): Promise<Pick<Trained, 'settings' | 'counts'>>;
   /** Whether a file looks like this format, in which case the error from `open` is the one to show. */
@@ -183,11 +183,11 @@ export interface Export {
 
 export interface Applier {
   /** Compiles with the profile, and sets the outcome's `usage` from what the compiler reports that it applied. */
-  compile(job: CompileJob, proof: Proof, next: RunJob): Promise<Outcome>;
+  compile(job: CompileJob, probed: ProbeResult, next: RunJob): Promise<Outcome>;
   /** The flags for a link with LTO. */
   ltoFlags(job: Job): Promise<string[]>;
   /** For builds that ask for flags instead of going through the shims. */
-  flags(toolchain: Toolchain, proof: Proof): Promise<string[]>;
+  flags(toolchain: Toolchain, probed: ProbeResult): Promise<string[]>;
 }
 
 /** A small program that the probe has built with instrumentation, and run. */
@@ -196,9 +196,9 @@ export interface ProbeProgram {
   runtime: string;
   raw: RawFolder;
   signal: AbortSignal;
-  collect(proof: Proof): Promise<Trained>;
+  collect(probed: ProbeResult): Promise<Trained>;
   /** Rebuilds it with the profile, and returns the compiles that used counts. */
-  apply(profile: Trained, proof: Proof): Promise<Outcome[]>;
+  apply(profile: Trained, probed: ProbeResult): Promise<Outcome[]>;
 }
 
 /** The probe program for a target that cannot run on this machine. */
@@ -213,7 +213,7 @@ export interface LineCounter {
   add(source: LineSource, lines: LineCounts): Promise<void>;
 }
 
-export interface LineSource extends Pick<CountSource, 'tree' | 'place' | 'proofs'> {
+export interface LineSource extends Pick<CountSource, 'tree' | 'place' | 'probeResults'> {
   ledger: Ledger;
   trained: Trained;
   /** The programs, libraries and archives that the build made. */
@@ -222,19 +222,19 @@ export interface LineSource extends Pick<CountSource, 'tree' | 'place' | 'proofs
 
 /** A format that a later training cycle makes, on a build that already has the counts of the earlier cycles. */
 export interface Refinement<Counts = unknown> extends ProfileFormat<Counts> {
-  /** The key that asks for it in a recipe. */
+  /** The recipe key that enables it. */
   ingredient: IngredientKey;
   title: string;
-  /** Whether `tune` can try it on this project, or else what the user could install. */
+  /** Whether `tune` can try it on this project, or a note on what the user could install. */
   suits(project: TunedProject): boolean | Diagnostic;
-  /** The ingredients, beside those of the first round, that its counts depend on. Absent if that is all of them. */
+  /** The ingredients that its counts depend on, beyond those of the first profile. Absent means all of them. */
   dependsOn?(recipe: Recipe): Recipe;
-  /** Commands that take the place of the build's usual tools, by name. */
+  /** Commands that replace the build's usual tools, by tool name. */
   tools?(env: Environment): Record<string, string[]>;
-  /** The ways to count, which are tried in turn until one gives counts. */
+  /** The ways to collect counts. They are tried in order until one works. */
   ways(hasServer: boolean): string[];
   instrument(setting: Instrumenting, way: string): Layer;
-  /** What to run in the place of a workload's command. */
+  /** Wraps a workload's command. */
   wrap?(argv: readonly string[], way: string): readonly string[];
   noCounts(): Failure;
   apply?(setting: Applying): Layer;
@@ -244,7 +244,7 @@ export interface Refinement<Counts = unknown> extends ProfileFormat<Counts> {
   rewrittenFunctions?(job: Job, file: string): string[];
   /** The share of each linked file's counts that a build could not use. */
   losses?(counts: Counts, links: readonly Entry[]): { output: string; lost: number }[];
-  /** What the user should know of the files that it has changed. */
+  /** Notes for the user about the files that it has rewritten. */
   advice?(files: readonly { label: string; file: string }[], env: Environment): Diagnostic[];
 }
 

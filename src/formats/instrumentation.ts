@@ -9,19 +9,19 @@ import type { CountSource, Instrumenting, ProfileFormat, Refinement, Settings, T
 import { COMPILER_FORMATS, formatOf, REFINEMENTS } from './formats.js';
 import { linesEnvironment } from './llvm/instrument.js';
 import { pathFilter } from './path-filter.js';
-import { whereProfilable, withFallbacks, type Proof } from './proof.js';
+import { whereProfilable, withFallbacks, type ProbeResult } from './profilable.js';
 import type { RawFolder } from './raw-folder.js';
 import { runtimeLayer, wordsForUnseenLinks, type LinkNeeds } from './runtime/linking.js';
 import type { Savers } from './runtime/savers.js';
 import { stampLayer } from './runtime/stamps.js';
 
 /** What an instrumented build discovers as it runs. It is plain JSON, so that a later command can resume the build. */
-export interface Learned extends LinkNeeds {
+export interface InstrumentationState extends LinkNeeds {
   /** For each format, the probe result of the first compiler that was instrumented. */
-  proofs: Partial<Record<string, Proof>>;
+  probeResults: Partial<Record<string, ProbeResult>>;
 }
 
-export const nothingLearned = (): Learned => ({ proofs: {}, runtimes: {} });
+export const emptyInstrumentationState = (): InstrumentationState => ({ probeResults: {}, runtimes: {} });
 
 export class Instrumentation {
   readonly formats: readonly ProfileFormat[];
@@ -34,7 +34,7 @@ export class Instrumentation {
   constructor(
     private readonly setting: Omit<Instrumenting, 'admit'>,
     savers: Savers,
-    readonly learned = nothingLearned(),
+    readonly instrumentationState = emptyInstrumentationState(),
   ) {
     const { group, raw } = setting;
     const format = REFINEMENTS.find(({ name }) => name === group.refinement?.name);
@@ -42,14 +42,17 @@ export class Instrumentation {
     this.formats = format ? [format] : COMPILER_FORMATS;
     this.raw = raw;
     this.env = { ...raw.environment(), ...(group.countsLines && linesEnvironment(raw)) };
-    const admitting = { ...setting, admit: (proof: Proof, target: Target) => this.admit(proof, target) };
+    const admitting = {
+      ...setting,
+      admit: (probed: ProbeResult, target: Target) => this.admit(probed, target),
+    };
     const counting = this.refinement
       ? { layers: [this.refinement.format.instrument(admitting, this.refinement.way)] }
       : firstCycle(admitting);
     this.stack = {
       ...counting,
-      layers: [...counting.layers, stampLayer(setting.tree), runtimeLayer(learned, savers)],
-      forUnseenLinks: () => wordsForUnseenLinks(learned),
+      layers: [...counting.layers, stampLayer(setting.tree), runtimeLayer(instrumentationState, savers)],
+      forUnseenLinks: () => wordsForUnseenLinks(instrumentationState),
     };
   }
 
@@ -59,7 +62,7 @@ export class Instrumentation {
 
   /** Whether this build has instrumented code of that raw format. */
   takes(rawFormat: string): boolean {
-    return this.learned.proofs[formatOf(rawFormat).name]?.rawFormat === rawFormat;
+    return this.instrumentationState.probeResults[formatOf(rawFormat).name]?.rawFormat === rawFormat;
   }
 
   /** Call before each workload, because code generators and configure checks write counts during the build. */
@@ -75,40 +78,42 @@ export class Instrumentation {
   async collect(
     entries: readonly Entry[],
     onDamaged: CountSource['onDamaged'],
-    proofs = this.learned.proofs,
+    probeResults = this.instrumentationState.probeResults,
   ): Promise<Trained> {
     const counts: Trained['counts'] = {};
     for (const format of this.formats)
-      counts[format.name] = await format.collect({ ...this.setting, entries, proofs, onDamaged });
+      counts[format.name] = await format.collect({ ...this.setting, entries, probeResults, onDamaged });
     return { settings: this.setting.group.settings, units: [], counts };
   }
 
   /** The input that `collect` gives a format, for reading counts from another machine. */
   source(entries: readonly Entry[], onDamaged: CountSource['onDamaged']): CountSource {
-    return { ...this.setting, entries, proofs: this.learned.proofs, onDamaged };
+    return { ...this.setting, entries, probeResults: this.instrumentationState.probeResults, onDamaged };
   }
 
-  private admit(proof: Proof, target: Target): boolean {
-    const { name, compilesItsRuntime } = formatOf(proof.rawFormat);
+  private admit(probed: ProbeResult, target: Target): boolean {
+    const { name, compilesItsRuntime } = formatOf(probed.rawFormat);
     const planned = this.setting.group.rawFormats[name];
-    if (planned !== undefined && planned !== proof.rawFormat) return false;
-    if ((this.learned.proofs[name] ??= proof).rawFormat !== proof.rawFormat) return false;
-    if (!compilesItsRuntime) (this.learned.runtimes[targetName(target)] ??= {})[name] ??= proof.runtime;
+    if (planned !== undefined && planned !== probed.rawFormat) return false;
+    if ((this.instrumentationState.probeResults[name] ??= probed).rawFormat !== probed.rawFormat)
+      return false;
+    if (!compilesItsRuntime)
+      (this.instrumentationState.runtimes[targetName(target)] ??= {})[name] ??= probed.runtime;
     return true;
   }
 }
 
 function firstCycle(setting: Instrumenting): LayerStack {
-  const { group, tree, raw, prove } = setting;
-  const instrumenterFor = ({ rawFormat }: Proof) => formatOf(rawFormat).instrument(setting);
-  const compileLayer = whereProfilable(prove, (job, proof, next) => {
-    const lack = formatOf(proof.rawFormat).lacks?.(job.toolchain.family, group);
+  const { group, tree, raw, probeCompiler } = setting;
+  const instrumenterFor = ({ rawFormat }: ProbeResult) => formatOf(rawFormat).instrument(setting);
+  const compileLayer = whereProfilable(probeCompiler, (job, probed, next) => {
+    const lack = formatOf(probed.rawFormat).lacks?.(job.toolchain.family, group);
     if (lack) return next(skipping(job, lack));
-    if (!setting.admit(proof, job.step.target)) return next(job);
+    if (!setting.admit(probed, job.step.target)) return next(job);
     return withFallbacks(
       'instrumentation',
       job,
-      (attempt) => instrumenterFor(proof).compile(attempt, next),
+      (attempt) => instrumenterFor(probed).compile(attempt, next),
       next,
     );
   });
@@ -116,9 +121,9 @@ function firstCycle(setting: Instrumenting): LayerStack {
     layers: [pathFilter(group.settings, tree), compileLayer],
     isOwnFlag: (word) => /^-(f|C)profile-(instr-)?generate=/.test(word) && word.includes(raw.path),
     async flagsFor(toolchain, kind) {
-      const proof = await prove(toolchain);
-      const isTaken = !('unusable' in proof) && setting.admit(proof, parseTriple(toolchain.triple));
-      return isTaken ? instrumenterFor(proof).flags(toolchain, kind) : [];
+      const probed = await probeCompiler(toolchain);
+      const isTaken = !('unusable' in probed) && setting.admit(probed, parseTriple(toolchain.triple));
+      return isTaken ? instrumenterFor(probed).flags(toolchain, kind) : [];
     },
   };
 }

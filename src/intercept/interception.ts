@@ -30,7 +30,7 @@ import { routedEnvironment } from './environment.js';
 import { startFifoBroker } from './fifo-broker.js';
 import type { Entry, Ledger } from './ledger.js';
 import { startPipeBroker } from './pipe-broker.js';
-import { entryFor, namesOf, withStrangers } from './recording.js';
+import { entryFor, namesOf, withUntrackedInputs } from './recording.js';
 import { redirectCaller, redirectWords } from './redirection.js';
 import { Shims } from './shims.js';
 import { UnseenLinks } from './unseen-links.js';
@@ -177,7 +177,7 @@ async function serve(
     const job = repeat > 0 ? { ...planned, step: { ...planned.step, repeat } } : planned;
     const outcome = await throughLayers(job);
     if (job.step.purpose !== 'check') {
-      const entry = withStrangers(entryFor(outcome, tree), ledger, tree);
+      const entry = withUntrackedInputs(entryFor(outcome, tree), ledger, tree);
       ledger.add(entry);
       options.onEntry?.(entry);
     }

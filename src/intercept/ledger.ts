@@ -7,7 +7,7 @@ import { readJsonLines } from '../system/lines.js';
 import { isCompile, type Compiling, type Source, type Step, type Change } from '../toolchains/family.js';
 import type { Facts } from '../toolchains/job.js';
 import type { Tree } from '../workspace/tree.js';
-import { lastingOf } from './lasting.js';
+import { lastingOf } from './configure-scripts.js';
 
 /** Increase this whenever the format of an entry changes. */
 export const LEDGER_VERSION = 2;
@@ -44,7 +44,7 @@ export interface Entry
   /** The objects and archives that it read. */
   inputs: string[];
   /** The inputs that contain a compiled object which no intercepted step wrote. */
-  strangers?: string[];
+  untrackedInputs?: string[];
   status: number;
   seconds: number;
   cpuSeconds: number;

@@ -72,18 +72,18 @@ export function entryFor({ job, status, stderr, seconds, cpuSeconds, facts }: Ou
 }
 
 /** Inspects the inputs right after the step, because the build may delete its objects before it ends. */
-export function withStrangers(entry: Entry, ledger: Ledger, tree: Tree): Entry {
+export function withUntrackedInputs(entry: Entry, ledger: Ledger, tree: Tree): Entry {
   const isKnown = (object: Extent) => ledger.hasWritten(quickDigest(object));
-  const isStranger = (object: Extent) =>
+  const isUntracked = (object: Extent) =>
     !ledger.hasWritten(object.name) && !isKnown(object) && producerOf(object) === 'compiler';
-  const holdsStranger = (file: string) =>
+  const holdsUntracked = (file: string) =>
     /^(object|archive)$/.test(binaryKind(file) ?? '') &&
     !isKnown(wholeFile(file)) &&
-    objectsIn(file).some(isStranger);
-  const strangers = entry.inputs.filter(
-    (input) => !ledger.hasWritten(input) && holdsStranger(tree.path(input)),
+    objectsIn(file).some(isUntracked);
+  const untrackedInputs = entry.inputs.filter(
+    (input) => !ledger.hasWritten(input) && holdsUntracked(tree.path(input)),
   );
-  return strangers.length > 0 ? { ...entry, strangers } : entry;
+  return untrackedInputs.length > 0 ? { ...entry, untrackedInputs } : entry;
 }
 
 /** Includes only libraries found in the command's own `-L` folders. System libraries are not the project's code. */

@@ -151,14 +151,14 @@ export async function compilesUnder(
 ): Promise<CompileEntry[]> {
   const compiles = lastingCompiles(baseline);
   const toolchain = compiler === undefined ? undefined : (await requireCompiler(context, compiler)).toolchain;
-  const proof = toolchain && (await context.prove(toolchain));
-  if (!toolchain || !proof || 'unusable' in proof) return compiles;
+  const probed = toolchain && (await context.probeCompiler(toolchain));
+  if (!toolchain || !probed || 'unusable' in probed) return compiles;
   const { family, version } = toolchain;
   return compiles.map((entry) =>
     entry.rawFormat && /^(c|cpp)$/.test(entry.sources[0].language) && standInFor(entry.toolchain.family)
       ? {
           ...entry,
-          rawFormat: proof.rawFormat,
+          rawFormat: probed.rawFormat,
           toolchain: { ...entry.toolchain, family: family.name, version },
         }
       : entry,

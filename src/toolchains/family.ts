@@ -12,7 +12,7 @@ import type { Sparable } from '../ingredients/table.js';
 import type { Switch } from '../ingredients/ingredient.js';
 import type { Recipe } from '../ingredients/recipe.js';
 import type { Misses, Origin } from './reports/misses.js';
-import type { Figures } from './reports/tally.js';
+import type { Figures } from './reports/figures.js';
 
 /** Maps the name used in configs and results to the display name. */
 export const LANGUAGES = {
@@ -140,7 +140,7 @@ export interface Profiling {
   /** The name of a profile format. */
   format: string;
   /** The probe program, which has one hot function, and the arguments that build it. */
-  sample: { file: string; text: string; args(output: string): string[] };
+  probeProgram: { file: string; text: string; args(output: string): string[] };
   /** Alternative extra arguments for linking the probe program. The probe keeps the first that works. */
   waysToLink?(step: Pick<Step, 'target' | 'targetArgs'>): string[][];
   /** Its profile is the same for every target, so the probe program is built for this machine. */
@@ -246,7 +246,7 @@ export interface Job {
   args: readonly string[];
   changes: readonly Change[];
   skip?: Skip;
-  /** The parts of the recipe that it does without. */
+  /** The ingredients that this job is built without, from an override's `spare`. */
   spared?: readonly (Sparable | Switch)[];
   /** Captures the compiler's stderr, so that a layer can read and edit it. */
   captureStderr?: boolean;
@@ -255,45 +255,45 @@ export interface Job {
 export interface RecipeSupport {
   /** Adds the ingredients that this family has, other than switches. */
   follow?(job: Job, recipe: Recipe): Job | Promise<Job>;
-  /** Makes a program's link take the archive of the C++ library. Undefined if it links no such library. */
+  /** Links the C++ standard library statically. Undefined if the link does not use that library. */
   withStaticCxx?(job: Job): Job | undefined;
-  /** Whether the language gives a program's link an allocator that no symbol shows. `run` runs a variant of the job. */
+  /** Whether the program has a custom allocator that no symbol reveals. `run` runs a variant of the job. */
   hasOwnAllocator?(job: Job, run: (job: Job) => Promise<unknown>): Promise<boolean>;
-  /** Leaves out the debug info that is slow to make. Only for a family whose code is the same without. */
+  /** Reduces debug info to line tables, to save time. Only for a family whose generated code stays the same. */
   withLinesOnly?(job: Job): Job;
-  /** The values of `lto` that differ for it, the likeliest to help first. */
+  /** The values of `lto` that it distinguishes, likeliest to help first. */
   lto?: readonly NonNullable<Recipe['lto']>[];
-  /** None if this compiler lacks the switch. */
+  /** The flags for a switch. Empty if this compiler does not support it. */
   spell(name: Switch, toolchain: Toolchain, target: Target): readonly string[];
-  /** Adds what `spell` gave to a compile, or to a link that optimizes. */
+  /** Adds the flags from `spell` to a compile, or to a link with LTO. */
   addSwitch(job: Job, spelled: readonly string[], name: Switch): Job;
-  /** Under LTO, a file's code is still made with that file's own switches. */
+  /** With LTO, each file's code is still generated with that file's own switches. */
   keepsSwitchesUnderLto?: boolean;
-  /** Those that gained on most programs that were measured, so that a search starts with them. */
+  /** The switches that helped most of the programs measured. A search starts with them. */
   usualSwitches: readonly Switch[];
 }
 
-/** For a family that a recipe's `compiler` can put in the place of another that has this too. */
+/** Lets a recipe's `compiler` replace the build's own. Both compilers' families must implement this. */
 export interface StandIn {
   cxxDriver: string;
-  /** The Debian packages that make it work. */
+  /** The Debian packages that it needs. */
   packages: string;
-  /** The name of the `ar`, `ranlib` or `nm` that lies beside this driver and reads its LTO objects. */
+  /** The name of the `ar`, `ranlib` or `nm` beside this driver that reads its LTO objects. */
   archiver(driver: string, tool: string): string;
   /** Keeps the stricter defaults of the compiler that it replaces. */
   keepDefaults(job: Job, replaced: Toolchain): Promise<Job>;
-  /** Flags that make every call use the same headers and libraries as the system's compiler. */
+  /** Flags that make it use the same headers and libraries as the system's compiler. */
   fitTo?(toolchain: Toolchain, system: Toolchain): Promise<string[]>;
 }
 
-export interface Request {
+export interface ReportRequest {
   /** An empty folder for this run only, so that parallel jobs never share a file. */
   folder: string;
   /** The build has a profile, so its remarks include hotness. */
   profiled: boolean;
 }
 
-export interface Harvest extends Request {
+export interface CompileReport extends ReportRequest {
   job: Job;
   origin: Origin;
   figures: Figures;
@@ -306,11 +306,11 @@ export interface Reporter {
   /** For LLVM, which keeps statistics only if it was built to: how to get such a build. */
   statisticsAdvice?: string;
   /** Adds the flags for statistics and pass timings. */
-  askForFigures(job: Job, request: Request): Job | Promise<Job>;
+  askForFigures(job: Job, request: ReportRequest): Job | Promise<Job>;
   /** With a profile this needs a separate run, because remarks made LLVM's LICM and GCC's SLP ten times slower. */
-  askForRemarks(job: Job, request: Request): Job | Promise<Job>;
+  askForRemarks(job: Job, request: ReportRequest): Job | Promise<Job>;
   /** Reads the reports in the compiler's stderr, and returns the rest. */
   takeFromStderr(stderr: string, figures: Figures): string;
   /** Reads the report files, and deletes those that are in the build's own folders. */
-  harvest(harvest: Harvest): Promise<void>;
+  readReports(report: CompileReport): Promise<void>;
 }

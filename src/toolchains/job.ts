@@ -165,10 +165,10 @@ export async function runSteps(
 export const withRecipeFlags = (job: Job, flags: readonly string[], why: string): Job =>
   withFlags(job, flags, why, BY_RECIPE);
 
-/** `given` is the command's own level. Code at any but 2 and 3, or at one that an override set, is there for a reason. */
+/** Switches between -O2 and -O3. `given` is the command's level: any other, or one from an override, is deliberate. */
 export function withLevel(job: Job, { level }: Recipe, given: string | undefined, prefix: string): Job {
   const isOverridden = job.changes.some(({ flags }) => flags.some((flag) => /^-O|opt-level/.test(flag)));
-  // A link that names no level optimizes at that of its objects.
+  // An LTO link with no level would use the level of its objects.
   const isOther = level && (given === undefined ? !compilesCode(job) : given === String(5 - level));
   return isOther && !isOverridden ? withRecipeFlags(job, [`${prefix}${level}`], 'the level') : job;
 }

@@ -157,9 +157,9 @@ export class CopiedCounts {
     const onForeign = (file: string, problem: string) => void found.foreign.push({ file, problem });
     const counts: Counts = {};
     const unread = new Set(files);
-    // A later training cycle writes files of the format that it refines, and has that format's proof.
+    // A later training cycle writes files of the format that it refines, and has that format's probe result.
     const isTaken = (suffix: string) =>
-      COMPILER_FORMATS.some(({ name, copied }) => copied?.suffix === suffix && source.proofs[name]);
+      COMPILER_FORMATS.some(({ name, copied }) => copied?.suffix === suffix && source.probeResults[name]);
     for (const { name, copied, empty } of formats) {
       const own =
         copied && isTaken(copied.suffix) ? files.filter((file) => file.endsWith(copied.suffix)) : [];

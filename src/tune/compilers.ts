@@ -41,9 +41,13 @@ export async function otherCompilers(
     .map(({ name, toolchain }) => ({ name, toolchain }));
 }
 
-async function passesProbe({ prove }: Context, toolchain: Toolchain, target: Target): Promise<boolean> {
+async function passesProbe(
+  { probeCompiler }: Context,
+  toolchain: Toolchain,
+  target: Target,
+): Promise<boolean> {
   try {
-    return !('unusable' in (await prove(toolchain, { target, targetArgs: [] })));
+    return !('unusable' in (await probeCompiler(toolchain, { target, targetArgs: [] })));
   } catch (cause) {
     if (cause instanceof Failure) return false;
     throw cause;

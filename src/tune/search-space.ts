@@ -14,7 +14,7 @@ import { familyNamed } from '../toolchains/families.js';
 import type { Family, Toolchain } from '../toolchains/family.js';
 import { SWITCHES, type Switch } from '../ingredients/ingredient.js';
 import { recipeWithout } from '../ingredients/recipe.js';
-import { runsNatively } from '../toolchains/runners.js';
+import { runsNatively } from '../toolchains/emulators.js';
 import { parseTriple } from '../toolchains/target.js';
 import { otherCompilers } from './compilers.js';
 import { offersFor, type Branch } from './moves.js';

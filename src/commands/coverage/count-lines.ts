@@ -87,11 +87,12 @@ export async function countLines(context: Context, withBench: boolean): Promise<
     async onTrained(build, group) {
       ({ tree } = build);
       if (bench) await context.stage(`bench${group.suffix}`, () => bench.add(build, group === groups.at(-1)));
-      const { proofs } = instrumentationOf(build).learned;
+      const { probeResults } = instrumentationOf(build).instrumentationState;
       const binaries = () => build.inventory.built.map(({ path }) => path);
       await context.stage(`line counts${group.suffix}`, async () => {
         for (const counter of counters)
-          if (trained) await counter.add({ ...build, proofs, binaries, trained, place: context }, lines);
+          if (trained)
+            await counter.add({ ...build, probeResults, binaries, trained, place: context }, lines);
       });
     },
   });

@@ -16,7 +16,7 @@ import {
   type Toolchain,
   type Job,
   type Reporter,
-  type Request,
+  type ReportRequest,
 } from '../../toolchains/family.js';
 import {
   compilesCode,
@@ -27,7 +27,7 @@ import {
   type RunJob,
 } from '../../toolchains/job.js';
 import { Misses } from '../../toolchains/reports/misses.js';
-import { emptyFigures, type Figures } from '../../toolchains/reports/tally.js';
+import { emptyFigures, type Figures } from '../../toolchains/reports/figures.js';
 import type { Tree } from '../../workspace/tree.js';
 import { describeMisses } from './describe-misses.js';
 import type { BuildStats, UnitStats } from './findings.js';
@@ -37,7 +37,12 @@ const runsOptimizer = (job: Job) =>
 
 const placeOf = ({ cwd, step }: Job) => [cwd, step.sources[0]?.path, step.output].join('\n');
 
-async function runReporting(job: Job, reporter: Reporter, request: Request, next: RunJob): Promise<Outcome> {
+async function runReporting(
+  job: Job,
+  reporter: Reporter,
+  request: ReportRequest,
+  next: RunJob,
+): Promise<Outcome> {
   const remarking = await reporter.askForRemarks(job, request);
   if (!request.profiled) return next(await reporter.askForFigures(remarking, request));
   const first = await next(remarking);
@@ -92,7 +97,7 @@ export class ReportGatherer {
       const { file, output, key } = namesOf(job, tree);
       const origin = { unit: file, cwd: job.cwd };
       const { misses, profiled } = this;
-      await reporter.harvest({ ...run, job, profiled, origin, misses, lacks });
+      await reporter.readReports({ ...run, job, profiled, origin, misses, lacks });
       remove(run.folder);
       const timings = Object.entries(run.figures.timings)
         .map(([pass, seconds]) => [pass, Math.round(seconds * 1e6) / 1e6] as const)

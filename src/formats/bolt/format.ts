@@ -11,7 +11,7 @@ import { wholeFile } from '../../binary/extents.js';
 import { statOf, writeWhole } from '../../system/files.js';
 import { shellCommand } from '../../system/host.js';
 import { seedIn } from '../../toolchains/families.js';
-import { runsNatively } from '../../toolchains/runners.js';
+import { runsNatively } from '../../toolchains/emulators.js';
 import { mergeBy, piecesOf, type Scaled } from '../counts.js';
 import { countsIn, type Refinement } from '../format.js';
 import { mergeFdata, totalOfFdata } from './fdata.js';

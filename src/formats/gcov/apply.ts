@@ -11,7 +11,7 @@ import type { Toolchain, Job } from '../../toolchains/family.js';
 import { auxiliaryNameOf } from '../../toolchains/gcc/auxiliary-name.js';
 import { withFacts, withFlags, type Outcome, type RunJob } from '../../toolchains/job.js';
 import type { Applier, Applying } from '../format.js';
-import type { Proof } from '../proof.js';
+import type { ProbeResult } from '../profilable.js';
 import { flagDifference, type Unit } from '../unit.js';
 import { arcCounts, type GcovUnit, type NamedFunction } from './counts.js';
 import { counterFileFor, exportGcov } from './export.js';
@@ -48,10 +48,10 @@ export class GccApplier implements Applier {
     return Promise.resolve(this.units.length > 0 ? [...gcovFlags.use, ...gcovFlags.tolerate] : []);
   }
 
-  flags(_toolchain: Toolchain, proof: Proof): Promise<string[]> {
+  flags(_toolchain: Toolchain, probed: ProbeResult): Promise<string[]> {
     const { tree } = this.options;
-    const { files, flags } = exportGcov(this.units, proof, tree);
-    const folder = path.join(this.options.folder, shortDigest(this.units, tree.root, proof.rawFormat));
+    const { files, flags } = exportGcov(this.units, probed, tree);
+    const folder = path.join(this.options.folder, shortDigest(this.units, tree.root, probed.rawFormat));
     for (const [name, bytes] of files) {
       const file = path.join(folder, name);
       if (isInside(folder, file)) writeWhole(file, bytes);
@@ -59,26 +59,26 @@ export class GccApplier implements Applier {
     return Promise.resolve(files.size === 0 ? [] : flags(folder));
   }
 
-  async compile(job: Job, proof: Proof, next: RunJob): Promise<Outcome> {
+  async compile(job: Job, probed: ProbeResult, next: RunJob): Promise<Outcome> {
     const [closest, ...others] = this.unitsFor(job);
     // Without counts, -fprofile-use would only enable passes that work from guesses. Omitting it gives the baseline's
     // code.
     if (!closest) return next(job);
     // Repeated compiles may differ only in a header that the build rewrites, so try each until all its counts fit.
     for (const unit of others.length > 0 ? [closest, ...others] : []) {
-      const outcome = await this.compileWith(unit, job, proof, next);
+      const outcome = await this.compileWith(unit, job, probed, next);
       const trained = unit.functions.filter((fn) => arcCounts(fn).some(Boolean));
       if (outcome.status !== 0 || outcome.facts.usage?.used.length === trained.length) return outcome;
     }
-    return this.compileWith(closest, job, proof, next);
+    return this.compileWith(closest, job, probed, next);
   }
 
-  private async compileWith(unit: PlacedUnit, job: Job, proof: Proof, next: RunJob): Promise<Outcome> {
+  private async compileWith(unit: PlacedUnit, job: Job, probed: ProbeResult, next: RunJob): Promise<Outcome> {
     const { tree } = this.options;
     const { key } = namesOf(job, tree);
     const auxiliary = await auxiliaryNameOf(job);
     const print = (numbered: readonly Pick<NamedFunction, 'name' | 'ident'>[]) =>
-      counterFileFor(proof, { ...unit, functions: renumber(unit.functions, numbered) });
+      counterFileFor(probed, { ...unit, functions: renumber(unit.functions, numbered) });
     let using = withFlags(job, gcovFlags.use, 'applies the profile');
     using = withFlags(using, gcovFlags.tolerate, 'pgokit reports mismatches itself');
     const compileAgainst = (counters: Buffer) =>

@@ -4,7 +4,7 @@ import { withSlashes } from '../../system/platform.js';
 import type { CompileJob } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
 import type { Export } from '../format.js';
-import type { Proof } from '../proof.js';
+import type { ProbeResult } from '../profilable.js';
 import { arcCounts, type GcovUnit } from './counts.js';
 import { printCounterFile, type CounterFile } from './files.js';
 import { predictIdent, renumber } from './fit.js';
@@ -15,7 +15,7 @@ import { counterFile, gcovFlags, RAW_PREFIX } from './flags.js';
  * normally. This has the intended effect of -fprofile-partial-training without its cost: that flag made Lua's trained
  * code 5% slower.
  */
-export const counterFileFor = ({ rawFormat }: Proof, file: CounterFile): Buffer =>
+export const counterFileFor = ({ rawFormat }: ProbeResult, file: CounterFile): Buffer =>
   printCounterFile({
     ...file,
     version: rawFormat.slice(RAW_PREFIX.length),
@@ -44,9 +44,9 @@ const guessedPlace = ({ key }: GcovUnit): CounterLocation => ({
   names: [key.replace(/^.* -> |\.[^./]*$/g, '')],
 });
 
-export function exportGcov(units: readonly GcovUnit[], proof: Proof, tree: Tree): Export {
+export function exportGcov(units: readonly GcovUnit[], probed: ProbeResult, tree: Tree): Export {
   const filesOf = (unit: GcovUnit): [string, Buffer][] => {
-    if (unit.direct) return [[tree.local(unit.key), counterFileFor(proof, unit)]];
+    if (unit.direct) return [[tree.local(unit.key), counterFileFor(probed, unit)]];
     const { folder, names } = unit.place ?? guessedPlace(unit);
     // GCC omits the root from the name only if it runs inside the root.
     const cwd = tree.holds(tree.path(folder)) ? folder : withSlashes(tree.path(folder));
@@ -59,7 +59,7 @@ export function exportGcov(units: readonly GcovUnit[], proof: Proof, tree: Tree)
       const isWhole = path.isAbsolute(auxiliary) || cwd === '.';
       return [
         counterFile(isWhole ? auxiliary : `${cwd.replace(/^\//, '#')}/${auxiliary}`),
-        counterFileFor(proof, { ...unit, functions: renumber(unit.functions, numbered) }),
+        counterFileFor(probed, { ...unit, functions: renumber(unit.functions, numbered) }),
       ];
     });
   };

@@ -49,11 +49,11 @@ export const gcov: CompilerFormat<GcovUnit[]> = {
     const trained = await program.collect({ rawFormat: RAW_PREFIX, runtime: program.runtime });
     const [unit] = countsIn(trained, gcov);
     if (!unit) return 'no-counts';
-    const proof = { rawFormat: RAW_PREFIX + unit.version, runtime: program.runtime };
+    const probed = { rawFormat: RAW_PREFIX + unit.version, runtime: program.runtime };
     // GCC does not report which functions got counts, but it puts hot functions in .text.hot.
     const hasHotSection = ({ job }: Outcome) =>
       /text[._$]hot/.test(fs.readFileSync(path.resolve(job.cwd, job.step.output), 'latin1'));
-    return (await program.apply(trained, proof)).some(hasHotSection) ? proof : 'ignored';
+    return (await program.apply(trained, probed)).some(hasHotSection) ? probed : 'ignored';
   },
 
   // A .gcno file begins as a .gcda file does, with a magic word and then the version.
@@ -73,8 +73,8 @@ export const gcov: CompilerFormat<GcovUnit[]> = {
   instrument: instrumentGcc,
   counterFiles: (entries) => notedCompiles(entries).map(({ notes }) => notes.counterFile),
   apply: (setting) => new GccApplier(countsIn(setting.profile, gcov), setting),
-  export: ({ profile, tree }, _toolchain, proof) =>
-    Promise.resolve(exportGcov(countsIn(profile, gcov), proof, tree)),
+  export: ({ profile, tree }, _toolchain, probed) =>
+    Promise.resolve(exportGcov(countsIn(profile, gcov), probed, tree)),
   lines: (folder) => new GccLines(folder, (trained) => countsIn(trained, gcov)),
   countersNeedSymbols: true,
 };

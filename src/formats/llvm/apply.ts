@@ -9,7 +9,7 @@ import type { Toolchain, Job } from '../../toolchains/family.js';
 import { skipping, uncached, withFacts, withFlags, type Outcome, type RunJob } from '../../toolchains/job.js';
 import { totalOf } from '../counts.js';
 import { countsIn, type Applier, type Applying } from '../format.js';
-import type { Proof } from '../proof.js';
+import type { ProbeResult } from '../profilable.js';
 import { nameDigest } from '../unit.js';
 import { LIST_USED_FUNCTIONS, readCompileLog } from './compile-log.js';
 import type { LlvmCounts, LlvmFunction } from './schema.js';
@@ -59,12 +59,12 @@ export class LlvmApplier implements Applier {
 
   /** Context-sensitive counts are collected and applied in the link. */
   async ltoFlags({ toolchain, step }: Job): Promise<string[]> {
-    const { profile, prove } = this.options;
-    const proof = contextCounts.name in profile.counts && (await prove(toolchain, step));
-    return proof && !('unusable' in proof) ? this.flags(toolchain, proof) : [];
+    const { profile, probeCompiler } = this.options;
+    const probed = contextCounts.name in profile.counts && (await probeCompiler(toolchain, step));
+    return probed && !('unusable' in probed) ? this.flags(toolchain, probed) : [];
   }
 
-  async flags(toolchain: Toolchain, { merger, spelling = 0 }: Proof): Promise<string[]> {
+  async flags(toolchain: Toolchain, { merger, spelling = 0 }: ProbeResult): Promise<string[]> {
     const { profile } = this.options;
     if (merger === undefined) throw new Error(`the probe found no llvm-profdata for ${toolchain.path}`);
     if (this.counts.functions.length === 0) return [];
@@ -79,12 +79,12 @@ export class LlvmApplier implements Applier {
   /**
    * If a crate leaves counts unused, it is instrumented to get its functions' current names, and then compiled again.
    */
-  async compile(job: Job, proof: Proof, next: RunJob): Promise<Outcome> {
+  async compile(job: Job, probed: ProbeResult, next: RunJob): Promise<Outcome> {
     const noting = (outcome: Outcome) => {
       for (const position of outcome.facts.usage?.used ?? []) this.used.add(position);
       return outcome;
     };
-    const outcome = noting(await this.compileOnce(job, proof, next));
+    const outcome = noting(await this.compileOnce(job, probed, next));
     const unused = outcome.status === 0 ? this.unusedOfCrate(job) : [];
     if (unused.length === 0) return outcome;
     const { tree, folder, place } = this.options;
@@ -95,7 +95,7 @@ export class LlvmApplier implements Applier {
     const unknown = [...present].filter((name) => !this.byName.has(name));
     // Renaming changes no count, so an LTO link finds the same profile summary in every crate.
     const renaming = new LlvmApplier(this.options, await pairRenamed(gone, unknown, place.env));
-    return noting(await renaming.compileOnce(job, proof, next));
+    return noting(await renaming.compileOnce(job, probed, next));
   }
 
   /**
@@ -120,13 +120,13 @@ export class LlvmApplier implements Applier {
     return this.options.tree.local(this.renamed?.get(name) ?? name);
   }
 
-  private async compileOnce(job: Job, proof: Proof, next: RunJob): Promise<Outcome> {
+  private async compileOnce(job: Job, probed: ProbeResult, next: RunJob): Promise<Outcome> {
     const { settings } = this.options.profile;
     const { functions } = this.counts;
     const isFrontEnd = settings.kind === 'front-end';
     if (isFrontEnd && !llvmProfilingOf(job.toolchain.family).frontEnd)
       return next(skipping(job, NO_FRONT_END));
-    const flags = await this.flags(job.toolchain, proof);
+    const flags = await this.flags(job.toolchain, probed);
     if (flags.length === 0) return next(job);
     let using = withValueProfiling(
       withFlags(withStableNames(job, this.options.tree), flags, 'applies the profile'),

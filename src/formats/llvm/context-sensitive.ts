@@ -25,12 +25,12 @@ export const contextSensitive: Refinement<LlvmFunction[]> = {
 
   instrument: (setting) => async (job, next) => {
     const hasProfile = job.args.some((word) => /^-fprofile-(instr-)?use=/.test(word));
-    const proof =
+    const probed =
       supportsThem(job.toolchain) &&
       hasProfile &&
       !job.skip &&
-      (await setting.prove(job.toolchain, job.step));
-    if (!proof || 'unusable' in proof || !setting.admit(proof, job.step.target)) return next(job);
+      (await setting.probeCompiler(job.toolchain, job.step));
+    if (!probed || 'unusable' in probed || !setting.admit(probed, job.step.target)) return next(job);
     const counting = withFlags(
       job,
       [`-fcs-profile-generate=${setting.raw.path}`],

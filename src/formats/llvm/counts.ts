@@ -75,13 +75,19 @@ export const contextCounts: ProfileFormat<LlvmFunction[]> = {
   total: totalOfFunctions,
 };
 
-async function collectRawProfiles({ raw, tree, proofs, place, onDamaged }: CountSource): Promise<LlvmCounts> {
+async function collectRawProfiles({
+  raw,
+  tree,
+  probeResults,
+  place,
+  onDamaged,
+}: CountSource): Promise<LlvmCounts> {
   const files = raw.files().filter((file) => file.endsWith('.profraw'));
   // llvm-profdata silently accepts an empty file.
   const readable = files.filter((file) => statOf(file)?.size);
   for (const file of files) if (!statOf(file)?.size) onDamaged(file, 'it is empty');
   if (readable.length === 0) return llvmCounts.empty;
-  const merger = proofs.llvm?.merger;
+  const merger = probeResults.llvm?.merger;
   if (merger === undefined) {
     const message = 'The training wrote LLVM counts, but the build used no LLVM compiler.';
     throw new Failure('merge-failed', message, 'Build again with `pgokit instrument`.');

@@ -4,7 +4,7 @@ import path from 'node:path';
 import { Failure } from '../../base/diagnostic.js';
 import { toolchainLabel, type Toolchain } from '../../toolchains/family.js';
 import { countsIn, type Applying, type Export } from '../format.js';
-import type { Proof } from '../proof.js';
+import type { ProbeResult } from '../profilable.js';
 import { contextCounts, llvmCounts } from './counts.js';
 import { llvmProfilingOf } from './options.js';
 import { writeIndexedProfile } from './profdata.js';
@@ -27,8 +27,12 @@ export function writeWholeProfile(
   return writeIndexedProfile(merger, counts, rename, folder, place);
 }
 
-export async function exportLlvm(setting: Applying, toolchain: Toolchain, proof: Proof): Promise<Export> {
-  const { merger, spelling = 0 } = proof;
+export async function exportLlvm(
+  setting: Applying,
+  toolchain: Toolchain,
+  probed: ProbeResult,
+): Promise<Export> {
+  const { merger, spelling = 0 } = probed;
   if (merger === undefined) throw new Error(`the probe found no llvm-profdata for ${toolchain.path}`);
   const { kind, valueProfiling } = setting.profile.settings;
   const profiling = llvmProfilingOf(toolchain.family);

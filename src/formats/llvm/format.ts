@@ -10,7 +10,7 @@ import {
   type Trained,
   type UnrunProbeProgram,
 } from '../format.js';
-import type { Proof } from '../proof.js';
+import type { ProbeResult } from '../profilable.js';
 import { LlvmApplier } from './apply.js';
 import type { LlvmCounts } from './schema.js';
 import { llvmCounts, splitStaticName } from './counts.js';
@@ -56,8 +56,8 @@ async function probe(program: ProbeProgram): ReturnType<CompilerFormat['probe']>
     signal.throwIfAborted();
     if (!trained || llvm.total(countsIn(trained, llvm)) === 0) continue;
     for (const spelling of profiling.useSpellings.keys()) {
-      const proof = { rawFormat, runtime, merger, spelling };
-      if ((await program.apply(trained, proof)).length > 0) return proof;
+      const probed = { rawFormat, runtime, merger, spelling };
+      if ((await program.apply(trained, probed)).length > 0) return probed;
     }
     // A newer llvm-profdata may read the raw file, but write a profile that this compiler cannot read.
     ownMergerFailed ||= !((await mergerVersion(merger)) > parseInt(toolchain.llvmVersion ?? ''));
@@ -70,8 +70,8 @@ async function probe(program: ProbeProgram): ReturnType<CompilerFormat['probe']>
 /** The raw format, llvm-profdata and the flag are the same for every target of one compiler. */
 async function probeUnrun(
   { toolchain, runtime }: UnrunProbeProgram,
-  native: Proof | undefined,
-): Promise<Proof> {
+  native: ProbeResult | undefined,
+): Promise<ProbeResult> {
   if (native) return { ...native, runtime };
   const major = parseInt(toolchain.llvmVersion ?? '');
   for (const merger of await mergerCandidates(toolchain, llvmProfilingOf(toolchain.family)))

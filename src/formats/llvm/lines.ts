@@ -54,8 +54,8 @@ export const llvmLines = (folder: string): LineCounter => ({
 });
 
 async function addLines(source: LineSource, scratch: string, counts: LineCounts): Promise<void> {
-  const { tree, place, proofs, trained } = source;
-  const merger = proofs.llvm?.merger;
+  const { tree, place, probeResults, trained } = source;
+  const merger = probeResults.llvm?.merger;
   if (merger === undefined) return;
   const llvmCov = llvmCovBeside(merger);
   const [first, ...others] = mappedBinaries(source);

@@ -7,7 +7,7 @@ import type { GoPackage } from '../../toolchains/go/listing.js';
 import type { Job } from '../../toolchains/family.js';
 import { withFacts, type Facts, type Outcome, type RunJob } from '../../toolchains/job.js';
 import type { Applier } from '../format.js';
-import type { Proof } from '../proof.js';
+import type { ProbeResult } from '../profilable.js';
 import { PackageSource } from './call-sites.js';
 import { programFunctions, weightOf, type GoCall, type GoFunction, type PprofCounts } from './counts.js';
 import { printPprof } from './files.js';
@@ -34,7 +34,7 @@ export class PprofApplier implements Applier {
     return Promise.resolve(this.counts.functions.length > 0 ? [`-pgo=${this.fileFor([])}`] : []);
   }
 
-  async compile(job: Job, _proof: Proof, next: RunJob): Promise<Outcome> {
+  async compile(job: Job, _probed: ProbeResult, next: RunJob): Promise<Outcome> {
     if (this.counts.functions.length === 0) return next(job);
     const { verb, packages } = goOf(job);
     const tested = packages.flatMap((each) => (verb === 'test' && each.isMain ? each.path : []));

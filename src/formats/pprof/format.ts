@@ -60,16 +60,16 @@ export const pprof: CompilerFormat<PprofCounts> = {
 };
 
 async function probe(program: ProbeProgram): ReturnType<CompilerFormat['probe']> {
-  const proof = { rawFormat: RAW_FORMAT, runtime: program.runtime };
-  const trained = await program.collect(proof);
+  const probed = { rawFormat: RAW_FORMAT, runtime: program.runtime };
+  const trained = await program.collect(probed);
   const main = countsIn(trained, pprof).functions.find(({ name }) => name === 'main.main');
   const hot = main?.calls.find(([, callee]) => callee === 'main.step');
   // Only the exit hook marks a process as saved.
   if (!main || !hot || program.raw.unsavedProcesses().length > 0) return 'no-counts';
   // Apply a constant profile, so that later probes find the standard library in Go's build cache.
   const steady: PprofCounts = { functions: [{ ...main, calls: [[hot[0], hot[1], 1]] }] };
-  const outcomes = await program.apply({ ...trained, counts: { [RAW_FORMAT]: steady } }, proof);
-  return outcomes.some(({ stderr }) => stderr.includes('inlining call to step')) ? proof : 'ignored';
+  const outcomes = await program.apply({ ...trained, counts: { [RAW_FORMAT]: steady } }, probed);
+  return outcomes.some(({ stderr }) => stderr.includes('inlining call to step')) ? probed : 'ignored';
 }
 
 /** Go gzips its profiles. An uncompressed one begins with the protobuf tag of `sample_type` or `time_nanos`. */

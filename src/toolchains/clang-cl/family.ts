@@ -19,7 +19,7 @@ const profiling: LlvmProfiling = {
   ...clangProfiling,
   remedies: llvmRemedies(llvmOption),
   ...clangFrontEnd(forClangCl),
-  sample: { ...C_PROBE_PROGRAM, args: (output) => ['/O2', 'sample.c', `/Fe${output}`] },
+  probeProgram: { ...C_PROBE_PROGRAM, args: (output) => ['/O2', 'sample.c', `/Fe${output}`] },
   waysToLink({ target, targetArgs }) {
     const folders = librariesBeside(valuesOf(parseCl(targetArgs), /^-imsvc$/), target.arch);
     return withEitherLinker(folders.length > 0 ? ['/link', ...folders.map((lib) => `/libpath:${lib}`)] : []);

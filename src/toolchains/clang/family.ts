@@ -10,7 +10,7 @@ import { GNU_REMEDIES } from '../gnu/remedies.js';
 import type { LlvmProfiling } from '../llvm/profiling.js';
 import { llvmRemedies } from '../llvm/remedies.js';
 import { runtimeInLinkLine } from '../llvm/runtime.js';
-import { runsNatively } from '../runners.js';
+import { runsNatively } from '../emulators.js';
 import { targetName } from '../target.js';
 import { clangFrontEnd } from './front-end.js';
 import { clangOptimizer, llvmOption, waysWithout } from './optimizer.js';
@@ -20,7 +20,7 @@ import { clangReporter } from './reporter.js';
 
 export const clangProfiling: LlvmProfiling = {
   format: 'llvm',
-  sample: C_PROBE_PROGRAM,
+  probeProgram: C_PROBE_PROGRAM,
   silence: ['-w'],
   remedies: { ...GNU_REMEDIES, ...llvmRemedies(llvmOption) },
   generate: (folder) => [`-fprofile-generate=${folder}`],

@@ -2,7 +2,7 @@ import type { Job, Reporter } from '../family.js';
 import { withFlags, withLinkerWords } from '../job.js';
 import { ltoOption, takesPluginOptions } from '../llvm/lto-options.js';
 import { takeLlvmReports } from '../llvm/reports.js';
-import { harvestLlvm, LLVM_ADVICE, llvmFiles, WHY } from '../reports/reporter.js';
+import { readLlvmReports, LLVM_ADVICE, llvmFiles, WHY } from '../reports/reporter.js';
 
 const withLtoOptions = (job: Job, options: string[]) =>
   takesPluginOptions(job.step.target)
@@ -46,13 +46,13 @@ export const clangReporter = (spell: (flag: string) => string): Reporter => ({
   // Clang 14 prints the code generator's timers here, whatever file it was given.
   takeFromStderr: takeLlvmReports,
 
-  harvest(harvest) {
-    const { lto, link, target } = harvest.job.step;
+  readReports(report) {
+    const { lto, link, target } = report.job.step;
     if (link && !takesPluginOptions(target))
-      harvest.lacks(
+      report.lacks(
         "This target's linker does not report its link-time optimization",
         'Build without -flto to see every pass.',
       );
-    return harvestLlvm(harvest, Boolean(lto) && !link);
+    return readLlvmReports(report, Boolean(lto) && !link);
   },
 });

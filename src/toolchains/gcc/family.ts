@@ -34,7 +34,7 @@ export const gcc: Family = {
 
   profiling: {
     format: 'gcov',
-    sample: C_PROBE_PROGRAM,
+    probeProgram: C_PROBE_PROGRAM,
     silence: ['-w'],
     remedies: GCC_REMEDIES,
     runtime: async (toolchain, targetArgs) =>

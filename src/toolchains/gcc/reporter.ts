@@ -39,8 +39,8 @@ export const gccReporter: Reporter = {
 
   takeFromStderr: takeGccTimes,
 
-  async harvest(harvest) {
-    const { job, folder, profiled, origin, figures, misses } = harvest;
+  async readReports(report) {
+    const { job, folder, profiled, origin, figures, misses } = report;
     addGccStatistics(textIn(statisticsFile(folder)), figures);
     for (const file of filesBesideOutput(job)) {
       if (!file.endsWith(RECORDS)) addGccStatistics(textIn(file), figures);
@@ -52,7 +52,7 @@ export const gccReporter: Reporter = {
       remove(file);
     }
     if (profiled && job.step.lto)
-      harvest.lacks(
+      report.lacks(
         'GCC does not record its inlining at link time',
         'Build without -flto to see those calls.',
       );

@@ -1,5 +1,5 @@
 // Parses the output of GCC's -fdump-statistics-stats and -ftime-report (gcc/statistics.cc and timevar.cc).
-import { addTo, count, type Figures } from '../reports/tally.js';
+import { addTo, count, type Figures } from '../reports/figures.js';
 
 /** A pass that runs several times is summed over its instances. */
 export function addGccStatistics(text: string, { counters }: Figures): void {

@@ -66,7 +66,7 @@ export const go: Family = {
   },
   profiling: {
     format: 'pprof',
-    sample: PROBE_PROGRAM,
+    probeProgram: PROBE_PROGRAM,
     silence: [],
     fitsEveryTarget: true,
     runtime: () => Promise.resolve(runtimeFile('go/profiler.go')),

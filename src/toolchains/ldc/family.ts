@@ -25,7 +25,7 @@ void main() { foreach (n; 0 .. 1000) step(n); }
 
 const profiling: LlvmProfiling = {
   format: 'llvm',
-  sample: PROBE_PROGRAM,
+  probeProgram: PROBE_PROGRAM,
   silence: ['-wi'],
   remedies: llvmRemedies((option) => [option]),
   // LDC takes a file here, where Clang and rustc take a folder.

@@ -1,7 +1,7 @@
 import { withFlags } from '../job.js';
 import { takeLlvmReports } from '../llvm/reports.js';
 import type { Reporter } from '../family.js';
-import { harvestLlvm, LLVM_ADVICE, llvmFiles, WHY, withStdoutIn } from '../reports/reporter.js';
+import { readLlvmReports, LLVM_ADVICE, llvmFiles, WHY, withStdoutIn } from '../reports/reporter.js';
 
 export const ldcReporter: Reporter = {
   statisticsAdvice: LLVM_ADVICE,
@@ -21,10 +21,10 @@ export const ldcReporter: Reporter = {
 
   takeFromStderr: takeLlvmReports,
 
-  harvest(harvest) {
-    const beforeLto = harvest.job.args.some((word) => /^--?flto=/.test(word));
+  readReports(report) {
+    const beforeLto = report.job.args.some((word) => /^--?flto=/.test(word));
     if (beforeLto)
-      harvest.lacks("LDC's link-time optimization is not reported", 'Build without -flto to see every pass.');
-    return harvestLlvm(harvest, beforeLto);
+      report.lacks("LDC's link-time optimization is not reported", 'Build without -flto to see every pass.');
+    return readLlvmReports(report, beforeLto);
   },
 };

@@ -1,6 +1,6 @@
 // Parses LLVM's pass timers and progress output.
 import type { PassTime, CompilerProgress } from '../optimizer.js';
-import { emptyFigures } from '../reports/tally.js';
+import { emptyFigures } from '../reports/figures.js';
 import { takeLlvmReports } from './reports.js';
 
 export function readPassTimers(report: string): PassTime[] {

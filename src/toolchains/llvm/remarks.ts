@@ -1,6 +1,6 @@
 // Streams LLVM's remarks. Each is counted from its first lines, and only a hot missed optimization is fully parsed.
 import type { Miss, Misses, Origin, RawMiss } from '../reports/misses.js';
-import { count, type Figures } from '../reports/tally.js';
+import { count, type Figures } from '../reports/figures.js';
 import { messageOf, parseRemark, type Remark } from './remark-text.js';
 
 export interface RemarkSource extends Origin {

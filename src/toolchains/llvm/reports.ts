@@ -1,5 +1,5 @@
 // The statistics and timer reports that LLVM prints (llvm/lib/Support/Statistic.cpp and Timer.cpp).
-import { addTo, count, type Figures } from '../reports/tally.js';
+import { addTo, count, type Figures } from '../reports/figures.js';
 
 const RULE = String.raw`===-{20,}===\r?\n`;
 const STATISTICS = new RegExp(

@@ -1,6 +1,6 @@
 // Pass times from one of LLVM's time traces (llvm/lib/Support/TimeProfiler.cpp).
 import { RUNS_OTHER_PASSES } from './reports.js';
-import { addTo, type Figures } from '../reports/tally.js';
+import { addTo, type Figures } from '../reports/figures.js';
 
 const EVENT =
   /\{"pid":\d+,"tid":(\d+),"ts":(\d+),"ph":"X","dur":(\d+),"name":"((?:[^"\\]|\\.)*)"(?:,"args":\{"detail":"((?:[^"\\]|\\.)*)")?/g;

@@ -7,7 +7,7 @@ import { ask } from '../../system/processes.js';
 import { toolchainLabel, type Toolchain } from '../family.js';
 import { newJob } from '../job.js';
 import { Misses } from './misses.js';
-import { emptyFigures } from './tally.js';
+import { emptyFigures } from './figures.js';
 
 /** Every compile increments a counter of these passes. Clang's front end has counters even without statistics. */
 const BACK_END = /^(asm-printer|assembler|instcombine|isel|regalloc)$/;
@@ -20,9 +20,14 @@ export async function missingStatistics(
 ): Promise<Diagnostic | undefined> {
   const { reporter, profiling } = toolchain.family;
   if (!reporter?.statisticsAdvice || !profiling) return undefined;
-  const { sample } = profiling;
-  fs.writeFileSync(path.join(scratch, sample.file), sample.text);
-  const [step] = toolchain.family.plan({ args: sample.args('sample'), cwd: scratch, env: {}, toolchain });
+  const { probeProgram } = profiling;
+  fs.writeFileSync(path.join(scratch, probeProgram.file), probeProgram.text);
+  const [step] = toolchain.family.plan({
+    args: probeProgram.args('sample'),
+    cwd: scratch,
+    env: {},
+    toolchain,
+  });
   if (!step) return undefined;
   const request = { folder: makeFolder(path.join(scratch, 'reports')), profiled: false };
   const job = await reporter.askForFigures(newJob(toolchain, step, scratch), request);
@@ -32,8 +37,15 @@ export async function missingStatistics(
 
   const figures = emptyFigures();
   reporter.takeFromStderr(stderr, figures);
-  const origin = { unit: sample.file, cwd: scratch };
-  await reporter.harvest({ ...request, job, origin, figures, misses: new Misses(), lacks: () => undefined });
+  const origin = { unit: probeProgram.file, cwd: scratch };
+  await reporter.readReports({
+    ...request,
+    job,
+    origin,
+    figures,
+    misses: new Misses(),
+    lacks: () => undefined,
+  });
   if (Object.keys(figures.counters).some((pass) => BACK_END.test(pass))) return undefined;
   const message = `The LLVM in ${toolchainLabel(toolchain)} was built without assertions, so it keeps no optimizer statistics. Counts of its remarks are shown instead.`;
   return note('llvm-stats-unavailable', message, reporter.statisticsAdvice);

@@ -12,7 +12,7 @@ import { addLlvmRemarks } from '../llvm/remarks.ts';
 import { addJsonStatistics, takeLlvmReports } from '../llvm/reports.ts';
 import { Misses } from './misses.ts';
 import { parseRemark } from '../llvm/remark-text.ts';
-import { emptyFigures } from './tally.ts';
+import { emptyFigures } from './figures.ts';
 import { addTimeTrace } from '../llvm/time-trace.ts';
 
 function cut(whole, cuts) {

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { isFile, listFolder } from '../../system/files.js';
-import type { Job, Harvest } from '../family.js';
+import type { Job, CompileReport } from '../family.js';
 import { launchedBy } from '../job.js';
 import { addLlvmRemarks } from '../llvm/remarks.js';
 import { addJsonStatistics, takeLlvmReports } from '../llvm/reports.js';
@@ -13,7 +13,7 @@ export const WHY = 'reports what the optimizer does';
 export const LLVM_ADVICE =
   'Use a compiler whose LLVM was built with -DLLVM_ENABLE_ASSERTIONS=ON or -DLLVM_FORCE_ENABLE_STATS=ON.';
 
-/** The names that `harvestLlvm` looks for. */
+/** The names that `readLlvmReports` looks for. */
 export const llvmFiles = (folder: string) => ({
   statistics: path.join(folder, 'statistics.json'),
   reports: path.join(folder, 'reports.txt'),
@@ -44,8 +44,8 @@ export async function* bytesAsText(file: string): AsyncGenerator<string> {
 export const withStdoutIn = (job: Job, file: string): Job =>
   launchedBy(job, ['/bin/sh', '-c', 'exec "$@" >"$0"', file]);
 
-export async function harvestLlvm(
-  { folder, origin, figures, misses }: Harvest,
+export async function readLlvmReports(
+  { folder, origin, figures, misses }: CompileReport,
   beforeLto: boolean,
 ): Promise<void> {
   const files = llvmFiles(folder);

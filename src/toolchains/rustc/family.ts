@@ -18,7 +18,7 @@ const libraryFolder = async (toolchain: Toolchain, targetArgs: readonly string[]
 const profiling: LlvmProfiling = {
   format: 'llvm',
   threaded: true,
-  sample: {
+  probeProgram: {
     file: 'sample.rs',
     // `std::hint::black_box` came only with Rust 1.66.
     text: `fn opaque(n: u32) -> u32 { unsafe { std::ptr::read_volatile(&n) } }

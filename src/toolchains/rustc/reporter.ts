@@ -7,7 +7,7 @@ import { ask } from '../../system/processes.js';
 import type { Toolchain, Job, Reporter } from '../family.js';
 import { launchedBy, withFlags } from '../job.js';
 import { addTimeTrace } from '../llvm/time-trace.js';
-import { bytesAsText, harvestLlvm, llvmFiles, WHY, withStdoutIn } from '../reports/reporter.js';
+import { bytesAsText, readLlvmReports, llvmFiles, WHY, withStdoutIn } from '../reports/reporter.js';
 import { codegenOptions, parseRustc } from './plan.js';
 
 /** Not `all`, which makes LLVM count the whole module's instructions again for each function. */
@@ -86,15 +86,15 @@ export const rustcReporter: Reporter = {
 
   takeFromStderr: (stderr) => stderr,
 
-  async harvest(harvest) {
-    const { job, folder, figures } = harvest;
+  async readReports(report) {
+    const { job, folder, figures } = report;
     const trace = timeTraceOf(job);
     if (trace) {
       const traced = await addTimeTrace(bytesAsText(trace), figures);
       remove(trace);
       // On a busy machine rustc may write the trace before its last thread has submitted its events.
       if (traced < listFolder(folder).filter((name) => name.endsWith('.codegen.opt.yaml')).length)
-        harvest.lacks(
+        report.lacks(
           'rustc left a codegen unit out of its pass times',
           'Run again, or with one codegen unit.',
         );
@@ -104,11 +104,11 @@ export const rustcReporter: Reporter = {
     const lto = options.get('lto') ?? options.get('linker-plugin-lto');
     const beforeLto = job.step.optimized && (lto === undefined ? units > 1 : !/^(off|no?|false)$/.test(lto));
     if (beforeLto) {
-      harvest.lacks(
+      report.lacks(
         'rustc writes no remarks from its LTO stage, where it inlines across codegen units and vectorizes',
         'To see those too, run with CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1 and CARGO_PROFILE_RELEASE_LTO=off.',
       );
     }
-    await harvestLlvm(harvest, beforeLto);
+    await readLlvmReports(report, beforeLto);
   },
 };

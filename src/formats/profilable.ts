@@ -16,7 +16,7 @@ import { remediesAgainst } from '../ingredients/remedies.js';
 import type { Addition } from '../ingredients/table.js';
 
 /** What the probe found to work for one compiler and target. */
-export interface Proof {
+export interface ProbeResult {
   /** Two versions of one format cannot share an instrumented program. Different formats can. */
   rawFormat: string;
   runtime: string;
@@ -29,26 +29,26 @@ export interface Proof {
 }
 
 /** `unusable` says why the compiler cannot be profiled. Its code is then built without a profile. */
-export type ProbeOutcome = Proof | { unusable: string };
+export type ProbeOutcome = ProbeResult | { unusable: string };
 
-export type Prover = (
+export type CompilerProbe = (
   toolchain: Toolchain,
   step?: Pick<Step, 'target' | 'targetArgs'>,
 ) => Promise<ProbeOutcome>;
 
 /** Calls `profile` for compiles that can be profiled. Other compiles run unchanged, with the reason recorded. */
 export function whereProfilable(
-  prove: Prover,
-  profile: (job: CompileJob, proof: Proof, next: RunJob) => Promise<Outcome>,
+  probeCompiler: CompilerProbe,
+  profile: (job: CompileJob, probed: ProbeResult, next: RunJob) => Promise<Outcome>,
 ): Layer {
   return async (job, next) => {
     if (!isCompileJob(job) || job.step.purpose || job.skip) return next(job);
     const { language } = job.step.sources[0];
     if (!job.toolchain.family.languages.includes(language))
       return next(skipping(job, unsupported(`${languageTitle(language)} cannot be instrumented`)));
-    const proof = await prove(job.toolchain, job.step);
-    if ('unusable' in proof) return next(skipping(job, unsupported(proof.unusable)));
-    return withFacts(await profile(job, proof, next), { rawFormat: proof.rawFormat });
+    const probed = await probeCompiler(job.toolchain, job.step);
+    if ('unusable' in probed) return next(skipping(job, unsupported(probed.unusable)));
+    return withFacts(await profile(job, probed, next), { rawFormat: probed.rawFormat });
   };
 }
 

@@ -23,7 +23,7 @@ export function emulatorFor(target: Pick<Target, 'arch' | 'os'>): string | undef
   return target.os === 'macos' && HOST.os === 'macos' ? 'Rosetta' : 'QEMU';
 }
 
-export type Runner = { words: string[]; env?: Environment } | { lacking: string };
+export type EmulatorCommand = { words: string[]; env?: Environment } | { lacking: string };
 
 const QEMU_NAMES: Record<string, string> = {
   x86: 'i386',
@@ -33,11 +33,11 @@ const QEMU_NAMES: Record<string, string> = {
 };
 
 /** The command prefix that runs `program`, which `toolchain` has just linked. */
-export async function runnerFor(
+export async function emulatorCommandFor(
   program: string,
   toolchain: Toolchain,
   { target, targetArgs }: Pick<Step, 'target' | 'targetArgs'>,
-): Promise<Runner> {
+): Promise<EmulatorCommand> {
   const { env } = toolchain;
   const find = (...names: string[]) =>
     names.map((name) => findProgram(name, searchFolders(env.PATH))).find((file) => file !== undefined);

@@ -1,32 +1,32 @@
-// Runs the probe once for each compiler and target, and caches its proof.
+// Runs the probe once for each compiler and target, and caches the result.
 import { remember } from '../base/collections.js';
 import { Failure, note, type Report } from '../base/diagnostic.js';
-import type { ProbeOutcome, Proof, Prover } from '../formats/proof.js';
+import type { ProbeOutcome, ProbeResult, CompilerProbe } from '../formats/profilable.js';
 import { saverDigest } from '../formats/runtime/savers.js';
 import { userStore } from '../store/store.js';
 import { isFile, remove } from '../system/files.js';
 import { runnableFolder } from '../system/host.js';
 import { toolchainLabel, type Toolchain } from '../toolchains/family.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
-import { runsNatively } from '../toolchains/runners.js';
+import { runsNatively } from '../toolchains/emulators.js';
 import { parseTriple, targetName, type Target } from '../toolchains/target.js';
 import { Probe } from './probe.js';
 
-/** Raised whenever a probe would prove something new. */
+/** Increase this whenever the probe finds out something new. */
 const PROBE_VERSION = 2;
 
-/** Only complete proofs are stored, so that installing a missing package helps at once. `fresh` ignores the stored ones. */
-export function cachingProver(
+/** Only complete results are stored, so that installing a missing package helps at once. `fresh` ignores the stored ones. */
+export function cachedProbe(
   toolchains: ToolchainRegistry,
   signal: AbortSignal,
   report: Report,
   fresh = false,
-): Prover {
+): CompilerProbe {
   const outcomes = new Map<string, Promise<ProbeOutcome>>();
-  async function proveNatively(toolchain: Toolchain): Promise<Proof | undefined> {
+  async function probeNatively(toolchain: Toolchain): Promise<ProbeResult | undefined> {
     if (!runsNatively(parseTriple(toolchain.triple))) return undefined;
     try {
-      const outcome = await prove(toolchain);
+      const outcome = await probeCompiler(toolchain);
       return 'unusable' in outcome ? undefined : outcome;
     } catch (cause) {
       // A compiler may have been installed with only the runtime of its target.
@@ -34,7 +34,7 @@ export function cachingProver(
       throw cause;
     }
   }
-  const prove: Prover = (toolchain, given) => {
+  const probeCompiler: CompilerProbe = (toolchain, given) => {
     const own = { target: parseTriple(toolchain.triple), targetArgs: [] };
     const step = given && !toolchain.family.profiling?.fitsEveryTarget ? given : own;
     return remember(outcomes, JSON.stringify([toolchain.id, step.targetArgs]), async () => {
@@ -46,7 +46,7 @@ export function cachingProver(
           pgokit: [PROBE_VERSION, saverDigest()],
         },
       };
-      const stored = userStore().get<Proof>(key);
+      const stored = userStore().get<ProbeResult>(key);
       if (!fresh && 'facts' in stored && hasItsTools(stored.facts)) return stored.facts;
       const { profiling } = toolchain.family;
       if (!profiling)
@@ -56,7 +56,7 @@ export function cachingProver(
       const folder = runnableFolder('probe');
       try {
         const outcome = await new Probe(toolchain, profiling, step, folder, toolchains, signal).run(() =>
-          proveNatively(toolchain),
+          probeNatively(toolchain),
         );
         if ('unusable' in outcome) return outcome;
         if (outcome.unrun === undefined) userStore().put(key, {}, outcome);
@@ -67,10 +67,10 @@ export function cachingProver(
       }
     });
   };
-  return prove;
+  return probeCompiler;
 }
 
-const hasItsTools = ({ runtime, merger }: Proof) =>
+const hasItsTools = ({ runtime, merger }: ProbeResult) =>
   isFile(runtime) && (merger === undefined || isFile(merger));
 
 const notProven = (toolchain: Toolchain, target: Target, obstacle: string) =>
