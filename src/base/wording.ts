@@ -30,3 +30,11 @@ export const ratioWithInterval = ({
 }): string => `${ratio.toFixed(3)}x (${low.toFixed(3)} to ${high.toFixed(3)})`;
 
 export const escapeRegExp = (text: string): string => text.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');
+
+/** Adds a number to a name that is taken, and marks the result as taken. */
+export function claimName(name: string, taken: Set<string>): string {
+  let free = name;
+  for (let number = 2; taken.has(free); number++) free = `${name} (${number})`;
+  taken.add(free);
+  return free;
+}

@@ -1,8 +1,9 @@
 import path from 'node:path';
 import { remember } from '../base/collections.js';
 import { UsageFailure } from '../base/diagnostic.js';
+import { claimName } from '../base/wording.js';
 import { readText, realPath, statOf } from '../system/files.js';
-import { claimName, shareCommand } from '../system/sharing.js';
+import { shareCommand } from '../system/sharing.js';
 import { unsafeText, shellLine } from '../system/shell-line.js';
 import { parseConfig } from './parse.js';
 import { configSchema, workloadSchema, type Config, type Workload } from './schema.js';

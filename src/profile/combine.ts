@@ -1,11 +1,11 @@
 // Adds profiles together.
 import { sum, unique } from '../base/collections.js';
 import { HIDDEN } from '../base/redaction.js';
+import { claimName } from '../base/wording.js';
 import { mergeBy, piecesOf, type Scaled } from '../formats/counts.js';
 import { countsIn, type ProfileFormat } from '../formats/format.js';
 import { COMPILER_FORMATS } from '../formats/formats.js';
 import { unitKey } from '../intercept/ledger.js';
-import { claimName } from '../system/sharing.js';
 import { totalCounts, type Profile } from './profile.js';
 
 /**
@@ -21,6 +21,7 @@ export function combineProfiles(
   const counts = formats.map(
     (format) => [format.name, format.merge(piecesOf(parts, (each) => [countsIn(each, format)]))] as const,
   );
+  // Different commands can look alike once their values are hidden.
   const taken = new Set<string>();
   return {
     ...profiles[0],

@@ -96,14 +96,6 @@ function shareWord(
   return isHarmless(text, /^-[^=]*$/.test(previous) ? previous : '') ? raw : HIDDEN;
 }
 
-/** Different commands can look alike once their values are hidden, so a name that is taken gets a number. */
-export function claimName(name: string, taken: Set<string>): string {
-  let free = name;
-  for (let number = 2; taken.has(free); number++) free = `${name} (${number})`;
-  taken.add(free);
-  return free;
-}
-
 const SOURCE = String.raw`[\w./\\+-]+\.(?:[chdsSm]|cc|[ch]pp|[ch]xx|hh|mm|rs|go|zig|f\d*)`;
 /** How compilers name a place: `a.c:3:5`, `a.d(3)`, and the linkers' `a.c:(.text+0x5)`. */
 const PLACE = String.raw`${SOURCE}(?::\d+(?::\d+)?|\(\d+(?:,\d+)?\)|:\([\w.+]+\))`;
