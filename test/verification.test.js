@@ -73,7 +73,9 @@ describe('what is compared', () => {
       verified: true,
       diagnostics: [{ id: 'output-varies', severity: 'note' }],
     });
-    expect(said).toMatch(/^verified: .*, apart from what depends on the build's own files, times and /m);
+    expect(said).toMatch(
+      /^verified: .*, apart from the sizes and checksums of the build's own files, timings and /m,
+    );
   });
 
   test('a bare number of seconds is seen to vary when the baseline is slowed down', async () => {
@@ -99,7 +101,7 @@ echo $((($(date +%s%N) - start) / 550000000))`;
       toml('', train('./app'), bench('./app 1', 'verify = "status"')),
     ).optimizes();
     expect(result.verification).toBe(
-      "1 workload gave the baseline's exit status and stdout; 1 more had no results of the delivered code to compare",
+      "1 workload gave the baseline's exit status and stdout; 1 more ran no delivered code, or printed and wrote nothing to compare",
     );
   });
 

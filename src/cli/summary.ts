@@ -8,10 +8,14 @@ import type { Checkup } from '../commands/doctor.js';
 import type { Explanation } from '../commands/explain.js';
 import type { Result } from '../commands/result.js';
 import { FILE_STATUSES, fileCount } from '../report/verdict.js';
-import { describeSpeedup } from '../workload/measure/speedup.js';
 import { LANGUAGES } from '../toolchains/family.js';
 import type { Measurement } from '../workload/measure/measurement.js';
-import { describeMemory, describeRole, describeValues } from '../workload/measure/wording.js';
+import {
+  describeMemory,
+  describeRole,
+  describeValues,
+  describeSpeedup,
+} from '../workload/measure/wording.js';
 import { andMore, shortened } from './figures.js';
 import { indent, printable, table, type Style } from './style.js';
 

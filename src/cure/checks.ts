@@ -2,12 +2,12 @@
 import { failureKind } from '../recipe/failure-kinds.js';
 import type { Workload } from '../config/schema.js';
 import { type ShellLine } from '../system/shell-line.js';
+import { ProcessRunner } from '../workload/process-runner.js';
 import { Sequence } from '../workload/sequence.js';
 import type { Build } from '../build/builder.js';
 import type { Reference } from '../verify/candidate.js';
 import type { Context } from '../context/context.js';
 import { recheck } from '../verify/behaviour.js';
-import { undoable } from '../verify/undoable.js';
 import type { Fault } from '../build/fault.js';
 
 export interface TrialCheck {
@@ -39,9 +39,9 @@ export function checksFor({ config }: Context, reference: Reference, fault: Faul
     return config.train.map((workload, index) => ({
       line: lineOf(workload, index),
       prepare(context, build) {
-        const items = config.train.map((each) => ({ workload: each, log: context.logFile('trial-train') }));
-        const sequence = new Sequence(undoable(context, build), items);
-        return () => sequence.run(index, () => undefined).finally(() => sequence.rewind());
+        const log = context.logFile('trial-train');
+        const sequence = new Sequence(new ProcessRunner(context), build, config.train, () => log);
+        return () => sequence.run(index).finally(() => sequence.rewind());
       },
     }));
   return [...config.train, ...config.bench].map((workload, index) => ({

@@ -12,6 +12,7 @@ import { fileHolds, isProgram, isSymlink, walk } from '../system/files.js';
 import { shellCommand } from '../system/host.js';
 import { withSlashes } from '../system/platform.js';
 import { refuseInstrumented } from '../verify/binary-checks.js';
+import { handleSignals } from '../system/pace.js';
 import type { Claim } from '../verify/claim.js';
 import { describeArtifact, type Artifact, type Delivery, type DeliveredFile } from '../workspace/delivery.js';
 import { matcher } from '../workspace/survey.js';
@@ -29,6 +30,8 @@ export async function deliver(
   build.inventory.restoreLateArtifacts();
   const files = filesToDeliver(context, build);
   const artifacts = files.map(describeArtifact);
+  // The last moment at which an interruption leaves the earlier delivery untouched.
+  await handleSignals(context.signal);
   await delivery.replace(files, async () => {
     if (config.package !== undefined) {
       const command = {

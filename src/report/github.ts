@@ -2,7 +2,6 @@
 import { withLabels } from '../tune/labels.js';
 import type { Diagnostic } from '../base/diagnostic.js';
 import { percent } from '../base/wording.js';
-import { describeSpeedup } from '../workload/measure/speedup.js';
 import type { Result } from '../commands/result.js';
 import type { Tuning } from '../commands/tune.js';
 import {
@@ -10,6 +9,7 @@ import {
   describeRole,
   describeValues,
   measurementName,
+  describeSpeedup,
 } from '../workload/measure/wording.js';
 import { conclusionOf, fileCount } from './verdict.js';
 

@@ -51,8 +51,8 @@ export interface CacheMiss {
   miss: string;
 }
 
-/** By name: the path of a file to copy, or the bytes in pieces. */
-export type NewFiles = Record<string, string | Iterable<Uint8Array>>;
+/** By name: the path of a file to copy, a file on the same file system to move, or the bytes in pieces. */
+export type NewFiles = Record<string, string | { movedFrom: string } | Iterable<Uint8Array>>;
 
 interface EntryManifest {
   inputs: Record<string, string>;
@@ -184,6 +184,7 @@ const entryOf = <Facts>(folder: string, { facts, files }: EntryManifest): StoreE
 
 function write(file: string, content: NewFiles[string]): { size: number; mode: number } {
   if (typeof content === 'string') fs.copyFileSync(systemPath(content), file, fs.constants.COPYFILE_FICLONE);
+  else if ('movedFrom' in content) fs.renameSync(content.movedFrom, file);
   else {
     fs.writeFileSync(file, '');
     for (const piece of content) fs.appendFileSync(file, piece);

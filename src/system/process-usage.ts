@@ -2,7 +2,7 @@
 import { groupBy } from '../base/collections.js';
 import { processIds, processStatus, readProcessFile } from './proc.js';
 
-export interface Usage {
+export interface ProcessUsage {
   pid: number;
   cpuSeconds: number;
   /** Of the children that have ended. */
@@ -34,11 +34,11 @@ export class ProcessTable {
     return (this.children.get(parent) ?? []).flatMap((pid) => [pid, ...this.idsBelow(pid)]);
   }
 
-  below(parent: number): Usage[] {
+  below(parent: number): ProcessUsage[] {
     return this.idsBelow(parent).map((pid) => this.usageOf(pid));
   }
 
-  usageOf(pid: number): Usage {
+  usageOf(pid: number): ProcessUsage {
     const { cpuTime, childrenCpuTime } = processStatus(pid);
     // Some sandboxes give the present size only.
     const kilobytes = Number(/^Vm(?:HWM|RSS):\s*(\d+)/m.exec(readProcessFile(pid, 'status'))?.[1] ?? 0);

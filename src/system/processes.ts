@@ -65,6 +65,8 @@ export interface Launch extends Place {
   stderr: number | ((data: Buffer) => void);
   /** Also stop the daemons that leave the command's process group. */
   sweep?: boolean;
+  /** Gets the command's process id, which without `terminal` is also the id of its process group. */
+  onStart?: (pid: number) => void;
 }
 
 const GRACE_MS = 5000;
@@ -105,6 +107,7 @@ export class ProcessTree {
     if (typeof stdout !== 'number') this.child.stdout?.on('data', stdout);
     if (typeof stderr !== 'number') this.child.stderr?.on('data', stderr);
     const { pid } = this.child;
+    if (pid !== undefined) launch.onStart?.(pid);
     const forgetId =
       pid === undefined || isWindows ? undefined : killIfOrphaned(this.isForeground ? pid : -pid);
     if (this.mark === undefined) forgetMark?.();

@@ -1,33 +1,39 @@
-// Slows processes down by stopping and continuing them in turn, which no program can refuse.
+// Slows processes down by sending them SIGSTOP and SIGCONT in turn. That works on static programs too, and no program
+// can ignore it.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ProcessTable } from './process-usage.js';
 import { signalProcess } from './survivors.js';
 
 export interface Throttling {
-  /** They run for a slice, and then stand still for `pauses` times as long. */
+  /** The processes run for a slice, and are then stopped for `pauses` times as long. */
   sliceMs: number;
   pauses: number;
-  /** They are let go once they have run, or stood still, for this long in all. */
-  runMs: number;
-  stopMs: number;
+  /** Throttling ends once they have run, or been stopped, for this long in all. By default it does not end. */
+  runMs?: number;
+  stopMs?: number;
+  /** Single long stops, each at a time since the start that does not count the long stops before it. */
+  longStops?: readonly { atMs: number; forMs: number }[];
 }
 
-/** Throttles all that is below `parents`, of which there are none at first. Returns the seconds that they stood still. */
-export async function throttle(parents: () => number[], plan: Throttling, end: AbortSignal): Promise<number> {
-  const table = new ProcessTable();
+/**
+ * Throttles from the first moment that there are `targets` until `end`. A negative id stands for a process group.
+ * Returns the seconds for which they were stopped.
+ */
+export async function throttle(targets: () => number[], plan: Throttling, end: AbortSignal): Promise<number> {
+  const { runMs: runLimit = Infinity, stopMs: stopLimit = Infinity } = plan;
+  const longStops = [...(plan.longStops ?? [])];
   const pause = (ms: number) => sleep(ms, undefined, { signal: end }).catch(() => undefined);
-  table.refresh();
-  while (parents().length === 0 && !end.aborted) await pause(1);
-  let [runMs, stopMs] = [0, 0];
-  while (!end.aborted && runMs < plan.runMs && stopMs < plan.stopMs) {
+  while (targets().length === 0 && !end.aborted) await pause(1);
+  let [origin, runMs, stopMs] = [performance.now(), 0, 0];
+  while (!end.aborted && runMs < runLimit && stopMs < stopLimit) {
     const continued = performance.now();
     await pause(plan.sliceMs);
-    table.refresh();
-    const pids = parents().flatMap((parent) => table.idsBelow(parent));
+    const pids = targets();
     for (const pid of pids) signalProcess(pid, 'SIGSTOP');
     const stopped = performance.now();
-    // On a busy machine a slice lasts longer than was asked.
-    await pause(Math.min(plan.pauses * (stopped - continued), plan.stopMs / 4));
+    const long = stopped - origin >= (longStops[0]?.atMs ?? Infinity) ? longStops.shift() : undefined;
+    origin += long?.forMs ?? 0;
+    // On a busy machine a slice lasts longer than was asked for.
+    await pause(long?.forMs ?? Math.min(plan.pauses * (stopped - continued), stopLimit / 4));
     for (const pid of pids) signalProcess(pid, 'SIGCONT');
     runMs += stopped - continued;
     if (pids.length > 0) stopMs += performance.now() - stopped;

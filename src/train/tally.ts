@@ -13,8 +13,8 @@ import { combineProfiles } from '../profile/combine.js';
 import { totalCounts, type Profile } from '../profile/profile.js';
 import { unitsOf } from '../profile/units.js';
 import { writeWhole } from '../system/files.js';
-import { shellCommand } from '../system/host.js';
-import { runWorkload, type WorkloadOptions } from '../workload/run.js';
+import { ProcessRunner } from '../workload/process-runner.js';
+import type { WorkloadOptions } from '../workload/runner.js';
 import { instrumentationOf, type Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import { Inbox } from './inbox.js';
@@ -26,7 +26,7 @@ export interface TrainingItem {
   weight: number | undefined;
   /** Absent for `train_on_build`, whose counts the build has already written. */
   workload?: Workload;
-  options?: Omit<WorkloadOptions, 'log'>;
+  options?: Pick<WorkloadOptions, 'echo' | 'stdin' | 'terminal'> & { argv?: readonly string[] };
   /** A folder of counts from another machine, instead of a workload. */
   from?: string;
 }
@@ -124,20 +124,21 @@ export class Tally {
       return { trained: await this.inbox.addCopied(build, item, trained), damaged, hasLostCounts };
     };
     if (!workload) return this.keep(await collect());
-    const argv = instrumentation.wrap(options?.argv ?? shellCommand(workload.run));
     const run = async (saving: 'at-exit' | 'on-request' | 'all-along') => {
-      const afterSetup = () => {
-        instrumentation.reset(build.ledger.compiles());
-        if (saving !== 'at-exit') raw.startWatching();
-        if (saving === 'all-along') raw.keepFlushing();
-      };
-      const serverTrace = workload.serve === undefined ? undefined : build.guard.trace();
-      const beforeRun = () => raw.leaveOut(loadGenerators(build, serverTrace?.loaded()));
-      const beforeStop = saving === 'on-request' ? () => raw.flush() : undefined;
-      const hooks = { afterSetup, beforeRun, beforeStop };
-      await runWorkload(workload, build, { ...options, argv, log, serverTrace, ...hooks }).finally(() =>
-        serverTrace?.close(),
-      );
+      await new ProcessRunner(this.context).run(build, workload, {
+        ...options,
+        log,
+        undo: 'never',
+        wrap: (argv) => instrumentation.wrap(options?.argv ?? argv),
+        tracesServer: true,
+        afterSetup() {
+          instrumentation.reset(build.ledger.compiles());
+          if (saving !== 'at-exit') raw.startWatching();
+          if (saving === 'all-along') raw.keepFlushing();
+        },
+        beforeRun: (serverLoaded) => raw.leaveOut(loadGenerators(build, serverLoaded)),
+        afterRun: saving === 'on-request' ? () => raw.flush() : undefined,
+      });
       return collect(raw.hasLostCounts([`${log}.log`, `${log}.out`]));
     };
     const first = await run(workload.serve === undefined ? 'at-exit' : 'on-request');

@@ -197,7 +197,7 @@ export class Candidates implements CandidateSource<TuneCandidate> {
 function buildCodeId({ build: { tree, inventory }, findings }: Candidate, commonRoot: string): string {
   // `package` may deliver more than the artifacts.
   const ran = findings.checks.flatMap(
-    ({ sighting }) => sighting?.code.map(({ name }) => name) ?? inventory.built.map((binary) => binary.path),
+    ({ loaded }) => loaded?.code.map(({ name }) => name) ?? inventory.built.map((binary) => binary.path),
   );
   const names = unique([...inventory.artifacts.map((artifact) => artifact.path), ...ran]).sort(byCodePoint);
   const files = names.map((name) => inventory.fileOf(name)).filter(isFile);

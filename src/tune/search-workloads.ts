@@ -2,7 +2,7 @@
 // The search uses each bench that is not held out, and the training workloads that are long and steady enough to time.
 import { sum } from '../base/collections.js';
 import { note, type Diagnostic } from '../base/diagnostic.js';
-import { doTheSame, workloadName } from '../config/schema.js';
+import { doTheSame, workloadName, type Workload } from '../config/schema.js';
 import type { Build } from '../build/builder.js';
 import type { Reference } from '../verify/candidate.js';
 import type { Context } from '../context/context.js';
@@ -78,19 +78,23 @@ export class SearchWorkloads {
       build,
       { ...limits, seconds: limits.seconds / benches.length },
     );
-    const isBench = (name: string) => this.benches.some(({ workload }) => workloadName(workload) === name);
+    const isBench = (workload: Workload) => this.benches.some((each) => each.workload === workload);
     const widths = comparisons.flatMap(({ workload, estimate }) =>
       isBench(workload) ? halfWidth(estimate) : [],
     );
     if (!leader && widths.length > 0) {
       const widest = Math.max(WIDE_INTERVAL, 2 * Math.max(...widths));
       comparisons = comparisons.filter(({ estimate }) => halfWidth(estimate) <= widest);
-      this.keepOnly(comparisons.map(({ workload }) => workload));
+      this.training = this.training.filter((each) =>
+        comparisons.some(({ workload }) => workload === each.workload),
+      );
     }
     const peaks = comparisons.flatMap(({ peakMemory }) => peakMemory ?? []);
     const most = (side: 'baseline' | 'candidate') => Math.max(...peaks.map((pair) => pair[side]));
     return {
-      gains: Object.fromEntries(comparisons.map(({ workload, estimate }) => [workload, estimate])),
+      gains: Object.fromEntries(
+        comparisons.map(({ workload, estimate }) => [workloadName(workload), estimate]),
+      ),
       peakMemory: peaks.length > 0 ? { baseline: most('baseline'), candidate: most('candidate') } : undefined,
     };
   }

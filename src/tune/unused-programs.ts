@@ -56,16 +56,16 @@ export class UnusedPrograms {
 
 /** Empty unless every command was seen to run this build on this machine. */
 function unusedPrograms({ build: { ledger, tree, inventory }, findings, profile }: Candidate): string[] {
-  const sightings = [...findings.checks, ...(findings.test ? [findings.test] : [])].map(
-    ({ sighting }) => sighting,
+  const allLoaded = [...findings.checks, ...(findings.test ? [findings.test] : [])].map(
+    ({ loaded }) => loaded,
   );
   const isAllSeen =
-    sightings.every((sighting) => sighting?.ranOwnCode) &&
+    allLoaded.every((loaded) => loaded?.ranOwnCode) &&
     !profile.workloads.some(({ ranElsewhere }) => ranElsewhere?.length);
   if (!isAllSeen) return [];
   const needed = new Set([
     ...inventory.delivered.filter(isLoadable).map((binary) => binary.codeId),
-    ...sightings.flatMap((sighting) => sighting?.code.map((ran) => ran.codeId) ?? []),
+    ...allLoaded.flatMap((loaded) => loaded?.code.map((ran) => ran.codeId) ?? []),
   ]);
   const links = ledger.links().filter(({ output }) => isFile(tree.path(output)));
   const ids = new Map(links.map(({ output }) => [output, codeId(tree.path(output))]));

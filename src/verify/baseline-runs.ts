@@ -1,27 +1,33 @@
-// What the baseline did in its test and its workloads, which every optimized build is held to.
-import type { Workload } from '../config/schema.js';
+// What the baseline did in its test and its workloads. Every optimized build is compared with these records.
+// Only runs of the baseline are ever added to them, so no candidate can affect how a later one is judged.
 import fs from 'node:fs';
 import { sum, unique } from '../base/collections.js';
+import type { Build } from '../build/builder.js';
+import type { CopyBuilder } from '../build/copy-builder.js';
 import { workloadInputs } from '../build/resume.js';
+import type { Workload } from '../config/schema.js';
+import { scratchFor, type Context } from '../context/context.js';
+import { Pace } from '../system/pace.js';
 import { compareObservations } from '../workload/compare/observation.js';
 import { OutputStore } from '../workload/compare/store.js';
+import { ProcessRunner } from '../workload/process-runner.js';
+import type { Replacement } from '../workload/replacement.js';
+import type { Runner } from '../workload/runner.js';
 import { Sequence } from '../workload/sequence.js';
-import type { Build } from '../build/builder.js';
-import { scratchFor, type Context } from '../context/context.js';
-import type { CopyBuilder } from '../build/copy-builder.js';
 import { BuildUnderTest, verifiedWorkloads, type WorkloadRecord } from './build-under-test.js';
-import { isUnguarded, undoable } from './undoable.js';
+import { baselineHarness } from './harness.js';
+import { isUnguarded } from './undoable.js';
 
 /** Outputs are kept for `--resume` only if they take less room than this. */
 const KEPT_BYTES = 16 << 20;
 
-interface Saved {
+interface SavedRuns {
   records: WorkloadRecord[];
   readOnly: number[];
 }
 
 export class BaselineRuns {
-  /** By the workload's position: whether it needs the files of those before it. */
+  /** By a workload's index: whether it needs the files of the workloads before it. */
   private readonly needsEarlier = new Map<number, boolean>();
 
   private constructor(
@@ -29,20 +35,22 @@ export class BaselineRuns {
     /** The runs of each workload. Repeats are added to them, and serve later candidates too. */
     readonly runs: [WorkloadRecord, ...WorkloadRecord[]][],
     readonly store: OutputStore,
+    private readonly runnerFor: (context: Context) => Runner,
   ) {}
 
   static async observe(
     context: Context,
     { resumption }: CopyBuilder,
     baseline: Build,
+    runnerFor = (each: Context): Runner => new ProcessRunner(each),
   ): Promise<BaselineRuns> {
     const store = new OutputStore(scratchFor(context));
-    const tested = new BuildUnderTest(context, baseline, store);
+    const tested = new BuildUnderTest(context, runnerFor(context), baseline, store);
     const { sequence } = tested;
-    const { records } = await resumption.stage<Saved, Saved>(context, {
+    const { records } = await resumption.stage<SavedRuns, SavedRuns>(context, {
       name: 'baseline workloads',
       inputs: workloadInputs(context),
-      make: async () => ({ records: (await tested.examine()).records, readOnly: [...sequence.readOnly] }),
+      make: async () => ({ records: (await tested.runAll()).records, readOnly: [...sequence.readOnly] }),
       save(facts) {
         // A resumed baseline has only the files and the compiles of its build command.
         if (baseline.inventory.lateArtifacts.size > 0 || facts.records.some(({ compiles }) => compiles))
@@ -53,7 +61,7 @@ export class BaselineRuns {
         return bytes <= KEPT_BYTES ? { facts, files } : undefined;
       },
       async restore({ facts, files }) {
-        for (const file of Object.values(files)) store.add(file, []);
+        for (const file of Object.values(files)) await store.add(file, [], new Pace(context.signal));
         for (const index of facts.readOnly) sequence.readOnly.add(index);
         return facts;
       },
@@ -62,61 +70,75 @@ export class BaselineRuns {
       tested,
       records.map((record) => [record]),
       store,
+      runnerFor,
     );
   }
 
-  /** For a build that is held to this baselineRuns. */
   underTest(context: Context, build: Build): BuildUnderTest {
-    const seconds = this.runs.map(([first]) => first.seconds);
-    return new BuildUnderTest(context, build, this.store, this.tested.build.inventory, seconds);
+    const baseline = {
+      inventory: this.tested.build.inventory,
+      seconds: this.runs.map(([first]) => first.seconds),
+    };
+    return new BuildUnderTest(context, this.runnerFor(context), build, this.store, baseline);
+  }
+
+  of(index: number): [WorkloadRecord, ...WorkloadRecord[]] {
+    return this.runs[index] as [WorkloadRecord];
   }
 
   firstRunOf(context: Context, workload: Workload): WorkloadRecord {
-    return (this.runs[verifiedWorkloads(context).indexOf(workload)] as [WorkloadRecord])[0];
+    return this.of(verifiedWorkloads(context).indexOf(workload))[0];
   }
 
-  /** Drops the outputs of a candidate that has been judged. */
-  tidy(): void {
+  /** Deletes the stored outputs of a candidate that has been judged. */
+  dropOtherOutputs(): void {
     this.store.keepOnly(this.runs.flat().flatMap(({ outputs }) => outputs.map(({ digest }) => digest)));
   }
 
-  /** While `work` runs `workload` in these builds, they have the files that it needs from the workloads before it. */
-  async withEarlierFiles<T>(
+  /** Prepares builds for measuring a workload. During `work` they have the files that it needs from earlier workloads. */
+  async whilePrepared<T>(
     context: Context,
     workload: Workload,
     builds: readonly Build[],
-    work: () => Promise<T>,
+    work: (harness: readonly Replacement[]) => Promise<T>,
   ): Promise<T> {
     const workloads = verifiedWorkloads(context);
     const index = workloads.indexOf(workload);
+    const [first] = this.of(index);
     if (!this.needsEarlier.has(index)) this.needsEarlier.set(index, await this.differsAlone(index));
-    const items = workloads.map((each) => ({ workload: each, log: context.logFile('lead-up') }));
-    const undoings: (() => void)[] = [];
+    const {
+      runner,
+      sequence: { readOnly },
+      build: baseline,
+    } = this.tested;
+    const sequences: Sequence[] = [];
     try {
       for (const build of builds) {
-        const venue = undoable(context, build);
-        const sequence = new Sequence(venue, items, this.tested.sequence.readOnly);
-        // With no guard the measuring undoes nothing, and cannot see that its first run would time the compiler.
-        const whole = isUnguarded(build) ? venue.guard.trace({ undoable: true }) : undefined;
-        undoings.push(() => (whole ? whole.undo() : sequence.rewind()));
+        const sequence = new Sequence(runner, build, workloads, () => context.logFile('lead-up'), readOnly);
+        sequences.push(sequence);
         if (!this.needsEarlier.get(index)) sequence.skipTo(index);
-        await sequence.moveTo(whole && this.runs[index]?.[0].compiles ? index + 1 : index);
+        // A guard that only scans for changes cannot keep what `run` compiles while it undoes `setup`.
+        await sequence.moveTo(isUnguarded(build) && first.compiles ? index + 1 : index);
       }
-      return await work();
+      return await work(baselineHarness(context, baseline, workload, first));
     } finally {
-      for (const undo of undoings) undo();
+      for (const sequence of sequences) sequence.rewind();
     }
   }
 
-  /** One run without them costs less than running the earlier workloads before each measurement. */
+  /** One run without the earlier workloads costs less than running them before each measurement. */
   private async differsAlone(index: number): Promise<boolean> {
     const { tested, store } = this;
-    const known = this.runs[index] as WorkloadRecord[];
+    const known = this.of(index);
     if (this.runs.slice(0, index).every((_, earlier) => tested.sequence.readOnly.has(earlier))) return false;
-    const alone = await tested.runAlone(index, (known[0] as WorkloadRecord).seconds);
-    const verdict =
-      alone &&
-      compareObservations(known, alone, store, { isLastResort: false, describesOwnFile: () => false });
-    return !verdict || 'fault' in verdict || !verdict.agreements.some(({ hasSubstance }) => hasSubstance);
+    const alone = await tested.runAlone(index, known[0].seconds);
+    if (!alone) return true;
+    const strict = {
+      isLastResort: false,
+      describesOwnFile: () => false,
+      pace: new Pace(tested.build.signal),
+    };
+    const verdict = await compareObservations(known, alone, store, strict);
+    return 'fault' in verdict || !verdict.agreements.some(({ hasResults }) => hasResults);
   }
 }

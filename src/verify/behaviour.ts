@@ -1,102 +1,101 @@
-// Checks that a build does what the baseline does, and that it was really that build which ran.
-import { Failure } from '../base/diagnostic.js';
-import { workloadName, type Workload } from '../config/schema.js';
-import { ownFileFacts } from '../workload/compare/file-facts.js';
-import { compareObservations, type Verdict } from '../workload/compare/observation.js';
-import { CANDIDATE_REPEATS, judge } from '../workload/compare/trial.js';
+// Checks that a build gives the baseline's results, and that it was really this build's code that ran.
+// Equal results cost one run of each workload. Only a difference makes either build run again.
 import type { Build } from '../build/builder.js';
+import { workloadName, type Workload } from '../config/schema.js';
 import type { Context } from '../context/context.js';
-import type { Check, Findings } from './claim.js';
-import { verifiedWorkloads, type BuildUnderTest, type WorkloadRecord } from './build-under-test.js';
-import { differenceFailure, impostorFailure } from './failures.js';
+import { Pace } from '../system/pace.js';
+import { ownFileFacts } from '../workload/compare/file-facts.js';
+import { compareObservations, type RunVerdict } from '../workload/compare/observation.js';
+import { CANDIDATE_REPEATS, judge, type RunSource } from '../workload/compare/trial.js';
 import type { BaselineRuns } from './baseline-runs.js';
+import { verifiedWorkloads, type BuildUnderTest, type WorkloadRecord } from './build-under-test.js';
+import type { Verification, WorkloadCheck } from './claim.js';
+import { differenceFailure, serverCrashFailure, substituteFailure } from './failures.js';
 
 export async function verifyBehaviour(
   context: Context,
   baselineRuns: BaselineRuns,
   candidate: BuildUnderTest,
-): Promise<Findings> {
-  const { test, records } = await candidate.examine();
-  const workloads = verifiedWorkloads(context);
-  const checks: Check[] = [];
-  baselineRuns.tested.rival = candidate.build.inventory;
+): Promise<Verification> {
+  const { test, records } = await candidate.runAll();
+  const checks: WorkloadCheck[] = [];
   for (const [index, record] of records.entries()) {
-    const workload = workloads[index] as Workload;
+    const workload = verifiedWorkloads(context)[index] as Workload;
     const verdict = workload.status.includes(record.status)
       ? await compareRuns(baselineRuns, candidate, workload, index, record)
       : ({ fault: { difference: { kind: 'status' } } } as const);
-    const [expected] = baselineRuns.runs[index] as [WorkloadRecord];
-    if ('fault' in verdict)
-      throw differenceFailure(workload, candidate.build, expected, record, verdict.fault);
-    refuseServerCrash(workload, candidate.build, baselineRuns.runs[index] as WorkloadRecord[], record);
-    checks.push({ workload, sighting: record.sighting, agreements: verdict.agreements });
+    const agreements = requireAgreement(workload, candidate.build, baselineRuns.of(index), record, verdict);
+    checks.push({ workload, loaded: record.loaded, agreements });
   }
-  baselineRuns.tidy();
-  return { checks, test: context.config.test === undefined ? undefined : { sighting: test } };
+  baselineRuns.dropOtherOutputs();
+  return { checks, test: context.config.test === undefined ? undefined : { loaded: test } };
 }
 
-/** One run of one workload, for the search for a cure. The refusal before it has shown what varies in the baseline. */
+/** Checks one workload in a trial build of the search for a cure. The refusal before it has shown what varies in the baseline. */
 export async function recheck(
   baselineRuns: BaselineRuns,
   trial: BuildUnderTest,
   workload: Workload,
   index: number,
 ): Promise<void> {
-  const { tested: baseline, store } = baselineRuns;
-  const known = baselineRuns.runs[index] as [WorkloadRecord];
-  const allowances = { isLastResort: true, describesOwnFile: factsOf(baseline, trial) };
+  const [baseline, known] = [baselineRuns.tested, baselineRuns.of(index)];
+  const compare = comparer(baselineRuns, trial.build);
   try {
-    const record = (await trial.repeat(index, 'none', known[0].seconds)) as WorkloadRecord;
-    let verdict = compareObservations(known, record, store, allowances);
+    const record = await trial.repeat(index);
+    let verdict = await compare(known, record, true);
     if ('fault' in verdict && verdict.fault.output) {
-      // A date in the output may have moved on since the baseline last ran.
-      const fresh = await baseline.repeat(index, 'none', known[0].seconds);
-      const expected = fresh && workload.status.includes(fresh.status) ? [...known, fresh] : known;
+      // A date in the output may have changed since the baseline last ran.
+      const fresh = await baseline.repeat(index);
+      const expected = workload.status.includes(fresh.status) ? [...known, fresh] : known;
       const repeats: WorkloadRecord[] = [];
-      verdict = compareObservations(expected, record, store, allowances);
+      verdict = await compare(expected, record, true);
       while ('fault' in verdict && verdict.fault.needsRepeat && repeats.length < CANDIDATE_REPEATS) {
-        repeats.push((await trial.repeat(index, 'none', known[0].seconds)) as WorkloadRecord);
-        verdict = compareObservations(expected, { ...record, repeats }, store, allowances);
+        repeats.push(await trial.repeat(index));
+        verdict = await compare(expected, { ...record, repeats }, true);
       }
     }
-    if ('fault' in verdict) throw differenceFailure(workload, trial.build, known[0], record, verdict.fault);
-    refuseServerCrash(workload, trial.build, known, record);
+    requireAgreement(workload, trial.build, known, record, verdict);
   } finally {
     trial.sequence.rewind();
     baseline.sequence.rewind();
-    baselineRuns.tidy();
+    baselineRuns.dropOtherOutputs();
   }
 }
 
-function factsOf(baseline: BuildUnderTest, { build }: BuildUnderTest) {
-  const names = [...build.inventory.built, ...baseline.build.inventory.artifacts].map(({ path }) => path);
-  return ownFileFacts([baseline.build.root, build.root], names);
+function comparer({ tested: { build: baseline }, store }: BaselineRuns, build: Build): RunSource['compare'] {
+  const names = [...build.inventory.built, ...baseline.inventory.artifacts].map(({ path }) => path);
+  const describesOwnFile = ownFileFacts([baseline.root, build.root], names);
+  return (expected, actual, isLastResort) =>
+    compareObservations(expected, actual, store, {
+      isLastResort,
+      describesOwnFile,
+      pace: new Pace(build.signal),
+    });
 }
 
 async function compareRuns(
-  { tested: baseline, runs, store }: BaselineRuns,
+  baselineRuns: BaselineRuns,
   candidate: BuildUnderTest,
   workload: Workload,
   index: number,
   record: WorkloadRecord,
-): Promise<Verdict> {
-  const known = runs[index] as [WorkloadRecord];
-  const describesOwnFile = factsOf(baseline, candidate);
+): Promise<RunVerdict> {
+  const [baseline, known, { build }] = [baselineRuns.tested, baselineRuns.of(index), candidate];
   try {
     return await judge(known, record, {
-      compare: (expected, actual, isLastResort) =>
-        compareObservations(expected, actual, store, { isLastResort, describesOwnFile }),
+      pace: new Pace(build.signal),
+      compare: comparer(baselineRuns, build),
       async runBaseline(disturbance) {
-        const run = await baseline.repeat(index, disturbance, known[0].seconds);
-        // A run of the candidate's installed program would make its wrong result look like one of the baseline's.
-        return run && workload.status.includes(run.status) && !run.sighting?.substitutes.length
+        const run = await baseline.repeatDisturbed(index, disturbance, known[0].seconds, build.inventory);
+        // If the candidate's installed program ran here, its wrong result would pass for one of the baseline's.
+        return run && workload.status.includes(run.status) && !run.loaded?.substitutes.length
           ? run
           : undefined;
       },
       async runCandidate() {
-        const run = await candidate.repeat(index, 'none', record.seconds);
-        if (!run?.sighting?.substitutes.length) return run as WorkloadRecord;
-        throw impostorFailure(`\`${workloadName(workload)}\``, candidate.build, run.sighting.substitutes);
+        const run = await candidate.repeat(index);
+        if (!run.loaded?.substitutes.length) return run;
+        throw substituteFailure(`\`${workloadName(workload)}\``, build, run.loaded.substitutes);
       },
     });
   } finally {
@@ -105,16 +104,15 @@ async function compareRuns(
   }
 }
 
-function refuseServerCrash(
+function requireAgreement(
   workload: Workload,
   build: Build,
-  baseline: readonly WorkloadRecord[],
-  { serverCrash, log }: WorkloadRecord,
-): void {
-  if (serverCrash === undefined || baseline.some((run) => run.serverCrash !== undefined)) return;
-  throw new Failure(
-    'output-differs',
-    `The server of \`${workloadName(workload)}\` crashed with status ${serverCrash} as it was stopped in ${build.title}, and not in the baseline. Its log is ${log}.log.`,
-    'Look for undefined behaviour with -fsanitize=undefined,address.',
-  );
+  known: readonly [WorkloadRecord, ...WorkloadRecord[]],
+  record: WorkloadRecord,
+  verdict: RunVerdict,
+): WorkloadCheck['agreements'] {
+  if ('fault' in verdict) throw differenceFailure(workload, build, known[0], record, verdict.fault);
+  if (record.serverCrash !== undefined && known.every((run) => run.serverCrash === undefined))
+    throw serverCrashFailure(workload, build, record.serverCrash, record.log);
+  return verdict.agreements;
 }

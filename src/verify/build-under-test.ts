@@ -1,36 +1,42 @@
-// Runs the test and the workloads in one build, and records what they did and whose code they ran.
+// Runs the test and the workloads in one build, and records their results and which binaries they loaded.
+// Every run is undone afterwards, so the build's files stay as the build command left them.
 import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
+import type { Build } from '../build/builder.js';
+import { isLoadable, type Inventory } from '../build/inventory.js';
 import { workloadName, type Workload } from '../config/schema.js';
-import type { LoadedFile } from '../guard/trace.js';
+import { scratchFor, type Context } from '../context/context.js';
 import type { Entry } from '../intercept/ledger.js';
-import { isLinked } from '../binary/binaries.js';
 import { isSymlink, remove } from '../system/files.js';
 import { shellCommand } from '../system/host.js';
 import { isLinux } from '../system/platform.js';
-import { padded, slowed, slowedSeconds } from '../workload/compare/disturbance.js';
+import type { Throttling } from '../system/throttle.js';
 import type { Observation } from '../workload/compare/observation.js';
 import type { OutputStore } from '../workload/compare/store.js';
 import type { Disturbance } from '../workload/compare/trial.js';
-import { readOutput } from '../workload/measure/sample.js';
-import { Sequence, type Doings } from '../workload/sequence.js';
-import { runCommand } from '../build/build.js';
-import type { Build } from '../build/builder.js';
-import { scratchFor, type Context } from '../context/context.js';
-import { impostorFailure } from './failures.js';
-import type { Inventory } from '../build/inventory.js';
-import { requireListedOutputs, storeResults } from './results.js';
-import { Shipment } from './shipment.js';
+import { timedRunOf } from '../workload/measure/timed-run.js';
+import type { Runner, WorkloadOptions } from '../workload/runner.js';
+import { Sequence } from '../workload/sequence.js';
+import { substituteFailure } from './failures.js';
 import { loadedCode, type LoadedCode } from './loaded-code.js';
-import { undoable } from './undoable.js';
+import { RemoteRuns } from './remote-runs.js';
+import { requireListedOutputs, storeResults } from './results.js';
 
 export interface WorkloadRecord extends Observation {
-  /** Absent where the system cannot tell. */
-  sighting?: LoadedCode;
+  /** Absent where the guard cannot tell. */
+  loaded?: LoadedCode;
   serverCrash?: number;
+  /** The path of its logs, without a suffix. */
   log: string;
-  /** It builds what it runs, as `cargo bench` does. */
+  /** Whether it compiled or linked anything, as `cargo bench` does. */
   compiles: boolean;
+}
+
+/** What an optimized build needs to know of the baseline. */
+interface BaselineFacts {
+  inventory: Inventory;
+  /** How long each workload took. */
+  seconds: readonly number[];
 }
 
 const TEST_FIXES = {
@@ -40,52 +46,54 @@ const TEST_FIXES = {
 };
 
 /** A miscompiled loop may never end. */
-const hangsAfter = (baselineSeconds: number) => Math.ceil(30 + 20 * baselineSeconds);
+const timeoutFor = (baselineSeconds: number) => Math.ceil(30 + 20 * baselineSeconds);
+
+/**
+ * Makes a run four times as long, so that the times that it prints change. Two stops of over a second also change a time
+ * in whole seconds. A command that only sleeps has ended before the second.
+ */
+const slowdownFor = (seconds: number): Throttling => ({
+  sliceMs: 4,
+  pauses: 3,
+  longStops: [1 / 3, 2].map((share) => ({ atMs: share * seconds * 1000, forMs: 1100 })),
+});
+/** Three times the length of such a run, and ten seconds more. */
+const experimentTimeoutFor = (seconds: number) => 10 + 3 * (4 * seconds + 2.2);
 
 export const verifiedWorkloads = ({ config }: Context): Workload[] => [...config.train, ...config.bench];
 
 export class BuildUnderTest {
   readonly sequence: Sequence;
-  private readonly folder: string;
-  private readonly venue: Build;
-  private readonly logs: string[];
+  private readonly workloads: Workload[];
+  private readonly stderrFile: string;
 
-  /** `build` has just ended. `rival` is the inventory of the build that it is compared with. */
   constructor(
     private readonly context: Context,
+    readonly runner: Runner,
     readonly build: Build,
     private readonly store: OutputStore,
-    public rival?: Inventory,
-    /** How long each workload took in the baseline. */
-    private readonly usualSeconds: readonly number[] = [],
+    private readonly baseline?: BaselineFacts,
   ) {
-    this.folder = scratchFor(context);
-    this.venue = undoable(context, build);
-    this.logs = (['train', 'bench'] as const).flatMap((kind) =>
-      context.config[kind].map((_, index) => context.logFile(`${build.name}-${kind}-${index + 1}`)),
-    );
-    const items = verifiedWorkloads(context).map((workload, index) => ({
-      workload,
-      log: this.logs[index] as string,
-    }));
-    this.sequence = new Sequence(this.venue, items);
+    this.workloads = verifiedWorkloads(context);
+    this.stderrFile = path.join(scratchFor(context), 'stderr');
+    this.sequence = new Sequence(runner, build, this.workloads, (index) => this.logOf(index));
   }
 
-  /** Runs the test and each workload once, takes the artifacts, and leaves the copy as `build` left it. */
-  async examine(): Promise<{ test: LoadedCode | undefined; records: WorkloadRecord[] }> {
-    const { build, context } = this;
-    const isBaseline = build.spec.purpose === 'baseline';
+  /** Runs the test and each workload once, and adds the artifacts that they make to the inventory. */
+  async runAll(): Promise<{ test: LoadedCode | undefined; records: WorkloadRecord[] }> {
+    const { build, baseline } = this;
     const test = await this.runTest({ takesArtifacts: true });
-    if (test?.substitutes.length && !isBaseline) throw impostorFailure('The test', build, test.substitutes);
+    if (baseline && test?.substitutes.length) throw substituteFailure('The test', build, test.substitutes);
     const records: WorkloadRecord[] = [];
-    const shipment = new Shipment(build);
+    const remote = new RemoteRuns(build);
     try {
-      for (const [index, workload] of verifiedWorkloads(context).entries()) {
-        const record = await this.record(index, workload, { anyStatus: !isBaseline });
-        const [name, substitutes] = [`\`${workloadName(workload)}\``, record.sighting?.substitutes ?? []];
-        if (substitutes.length > 0) throw impostorFailure(name, build, substitutes);
-        records.push({ ...record, sighting: shipment.sight(workload, record.sighting) });
-        // The workloads after it may need its files.
+      for (const [index, workload] of this.workloads.entries()) {
+        const record = await this.record(index, { anyStatus: baseline !== undefined }, baseline?.inventory);
+        const name = `\`${workloadName(workload)}\``;
+        if (record.loaded?.substitutes.length)
+          throw substituteFailure(name, build, record.loaded.substitutes);
+        records.push({ ...record, loaded: remote.complete(workload, record.loaded) });
+        // The later workloads may need the files of one that has failed.
         if (!workload.status.includes(record.status)) break;
         await build.inventory.collect(name);
       }
@@ -95,136 +103,135 @@ export class BuildUnderTest {
     return { test, records };
   }
 
-  /** Runs a workload again from the same state, and undoes it. `seconds` is how long it took before. */
-  async repeat(
+  /** Runs a workload again from the same files. `other` belongs to the build whose programs must not run in place of these. */
+  repeat(index: number, other = this.baseline?.inventory): Promise<WorkloadRecord> {
+    return this.recordAndUndo(index, { log: `${this.logOf(index)}-again` }, other);
+  }
+
+  /** The same under a disturbance. `seconds` is the workload's usual time. Undefined if the experiment fails. */
+  async repeatDisturbed(
     index: number,
     disturbance: Disturbance,
     seconds: number,
+    other: Inventory,
   ): Promise<WorkloadRecord | undefined> {
+    if (disturbance === 'none') return this.repeat(index, other);
     await this.sequence.moveTo(index);
-    if (disturbance === 'none') return this.again(index);
     if (disturbance === 'slowed')
-      return isLinux ? slowed(seconds, (env) => this.experiment(index, seconds, env)) : undefined;
-    const files = this.build.inventory.built.map(({ file }) => file);
-    const programs = files.filter((file) => isLinked(file) && !isSymlink(file));
-    const record = await padded(programs, path.join(this.folder, 'aside'), () =>
-      this.experiment(index, seconds),
-    );
+      return isLinux ? this.experiment(index, seconds, { throttle: slowdownFor(seconds) }, other) : undefined;
+    const replace = this.build.inventory.built
+      .filter((binary) => isLoadable(binary) && !isSymlink(binary.file))
+      .map((binary) => ({ name: binary.path }));
+    const record = await this.experiment(index, seconds, { replace }, other);
     return record && { ...record, isPadded: true };
   }
 
-  /** Runs a workload without the files of those before it, and undoes it. */
+  /** Runs a workload without the files of the workloads before it. Undefined if it then fails. */
   async runAlone(index: number, seconds: number): Promise<WorkloadRecord | undefined> {
     this.sequence.skipTo(index);
     try {
-      return await this.experiment(index, seconds);
+      return await this.experiment(index, seconds, {});
     } finally {
       this.sequence.rewind();
     }
   }
 
-  /** A program that checks its own file, or that has time limits, may fail or hang when it is disturbed. */
-  private async experiment(index: number, seconds: number, env = {}): Promise<WorkloadRecord | undefined> {
+  async runTest({ takesArtifacts }: { takesArtifacts: boolean }): Promise<LoadedCode | undefined> {
+    const { context, runner, build, baseline } = this;
+    const { test } = context.config;
+    if (test === undefined) return undefined;
+    const fix = TEST_FIXES[baseline ? 'candidate' : 'baseline'];
+    const before = build.ledger.all();
     try {
-      return await this.again(index, (workload) => ({
-        timeout: 10 + 3 * slowedSeconds(seconds),
-        env: { ...workload.env, ...env },
-      }));
+      const run = await runner.runTest(build, { argv: shellCommand(test), text: test, role: 'test', fix });
+      try {
+        if (takesArtifacts) await build.inventory.collect('the test');
+        return run.loaded && loadedCode(run.loaded, build, this.stepsSince(before), baseline?.inventory);
+      } finally {
+        runner.undo(run);
+      }
+    } finally {
+      // The test's compiles stay in the ledger only if the build had none, or if they went into an artifact.
+      if (before.length > 0)
+        build.ledger.restore(before, { keepsNew: build.inventory.lateArtifacts.size > 0 });
+    }
+  }
+
+  /** A program that checks its own file, or that has timeouts, may fail or hang in an experiment. */
+  private async experiment(
+    index: number,
+    seconds: number,
+    options: Partial<WorkloadOptions>,
+    other?: Inventory,
+  ) {
+    const log = `${this.logOf(index)}-experiment`;
+    try {
+      return await this.recordAndUndo(index, { ...options, log }, other, experimentTimeoutFor(seconds));
     } catch (cause) {
       if (cause instanceof Failure && !this.build.signal.aborted) return undefined;
       throw cause;
     }
   }
 
-  private async again(
+  private recordAndUndo(
     index: number,
-    change?: (workload: Workload) => Partial<Workload>,
-  ): Promise<WorkloadRecord> {
-    const workload = verifiedWorkloads(this.context)[index] as Workload;
-    try {
-      return await this.record(
-        index,
-        { ...workload, ...change?.(workload) },
-        { anyStatus: true, suffix: change ? '-experiment' : '-again' },
-      );
-    } finally {
-      this.sequence.rewind(index);
-    }
-  }
-
-  /** Leaves the copy and the ledger as `build` left them. */
-  async runTest({ takesArtifacts }: { takesArtifacts: boolean }): Promise<LoadedCode | undefined> {
-    const { test } = this.context.config;
-    if (test === undefined) return undefined;
-    const { ledger, spec } = this.build;
-    const fix = TEST_FIXES[spec.purpose === 'baseline' ? 'baseline' : 'candidate'];
-    const before = ledger.all();
-    const trace = this.venue.guard.trace({ undoable: true });
-    try {
-      await runCommand(this.context, this.build, {
-        argv: shellCommand(test),
-        text: test,
-        role: 'test',
-        fix,
-        trace,
-      });
-      if (takesArtifacts) await this.build.inventory.collect('the test');
-      return this.sight(trace.loaded(), this.stepsSince(new Set(before)));
-    } finally {
-      // What the test compiled counts only if it is all that there is, or has gone into an artifact.
-      if (before.length > 0)
-        ledger.restore(before, { keepsNew: this.build.inventory.lateArtifacts.size > 0 });
-      try {
-        trace.undo();
-      } finally {
-        trace.close();
-      }
-    }
+    options: Partial<WorkloadOptions>,
+    other?: Inventory,
+    timeout?: number,
+  ) {
+    return this.record(index, { ...options, anyStatus: true }, other, timeout).finally(() =>
+      this.sequence.rewind(index),
+    );
   }
 
   private async record(
     index: number,
-    workload: Workload,
-    { anyStatus = false, suffix = '' },
+    options: Partial<WorkloadOptions>,
+    other: Inventory | undefined,
+    timeout?: number,
   ): Promise<WorkloadRecord> {
-    const { build, store, folder } = this;
-    const [log, stderrFile] = [`${this.logs[index]}${suffix}`, path.join(folder, 'stderr')];
-    const usual = this.usualSeconds[index];
-    const limited = {
-      ...workload,
-      timeout: workload.timeout ?? (usual === undefined ? usual : hangsAfter(usual)),
-    };
-    const before = new Set(build.ledger.all());
-    const inspect = ({ ran, loaded, written }: Doings): WorkloadRecord => {
-      const { status, seconds, stdoutFile, serverCrash } = ran;
-      // A misspelled pattern should not cost two more builds.
-      if (!anyStatus && workload.metric) readOutput(workload, build, ran);
-      if (!anyStatus) requireListedOutputs(workload, build.root);
+    const { build, stderrFile } = this;
+    const workload = this.workloads[index] as Workload;
+    const { log = this.logOf(index) } = options;
+    const usual = this.baseline?.seconds[index];
+    timeout ??= workload.timeout ?? (usual === undefined ? undefined : timeoutFor(usual));
+    await this.sequence.moveTo(index);
+    const before = build.ledger.all();
+    try {
+      const run = await this.sequence.run(index, { ...options, stderrFile }, { timeout });
+      if (!options.anyStatus) {
+        // A misspelled `metric` or `outputs` fails here, in the baseline, and not two builds later.
+        if (workload.metric) timedRunOf(workload, run, build.title);
+        requireListedOutputs(workload, build.root);
+      }
       const steps = this.stepsSince(before);
-      const run = { streams: { stdout: stdoutFile, stderr: stderrFile }, written, steps };
-      const outputs = workload.verify === 'status' ? [] : storeResults(workload, run, build, store);
+      const streams = { stdout: `${log}.out`, stderr: stderrFile };
+      const written = (run.written ?? []).flatMap((file) => (file.isFromSetup ? [] : file.path));
       return {
-        status,
-        seconds,
-        serverCrash,
-        outputs,
+        status: run.status,
+        seconds: run.seconds,
+        serverCrash: run.serverCrash,
+        outputs:
+          workload.verify === 'status'
+            ? []
+            : await storeResults(workload, { streams, written, steps }, build, this.store),
         log,
         compiles: steps.length > 0,
-        sighting: this.sight(loaded, steps),
+        loaded: run.loaded && loadedCode(run.loaded, build, steps, other),
       };
-    };
-    try {
-      return await this.sequence.run(index, inspect, { workload: limited, log, anyStatus, stderrFile });
     } finally {
       remove(stderrFile);
     }
   }
 
-  private stepsSince(before: ReadonlySet<Entry>): Entry[] {
-    return this.build.ledger.all().filter((entry) => !before.has(entry));
+  private logOf(index: number): string {
+    const trained = this.context.config.train.length;
+    const name = index < trained ? `train-${index + 1}` : `bench-${index - trained + 1}`;
+    return this.context.logFile(`${this.build.name}-${name}`);
   }
 
-  private sight(loaded: readonly LoadedFile[] | undefined, steps: readonly Entry[]): LoadedCode | undefined {
-    return loaded && loadedCode(loaded, this.build, steps, this.rival);
+  private stepsSince(before: readonly Entry[]): Entry[] {
+    const known = new Set(before);
+    return this.build.ledger.all().filter((entry) => !known.has(entry));
   }
 }

@@ -1,4 +1,5 @@
-// The baseline that builds are held against, and all that an optimized build must pass before it is measured or delivered.
+// Makes the reference (the baseline with its recorded runs) and candidates (optimized builds that have passed every check
+// against it). Only a candidate or the baseline is ever measured or delivered.
 import { REFINEMENTS } from '../formats/formats.js';
 import { lastingCompiles } from '../intercept/ledger.js';
 import { hasCounts, type Profile } from '../profile/profile.js';
@@ -14,7 +15,7 @@ import { requirePackageCommands } from '../build/package-command.js';
 import { benchesFor, measuredWorkloads } from '../workload/measure/speedup.js';
 import { describeUnseen, unseenInputs } from '../build/provenance.js';
 import { verifyBehaviour } from './behaviour.js';
-import type { Findings } from './claim.js';
+import type { Verification } from './claim.js';
 import { checkBinaries } from './binary-checks.js';
 import { BaselineRuns } from './baseline-runs.js';
 
@@ -28,11 +29,11 @@ export interface Reference {
 export interface Candidate {
   profile: Profile;
   build: Build;
-  findings: Findings;
+  findings: Verification;
   accounts: Accounts;
 }
 
-/** For a command that only looks. */
+/** For a command that only analyses the build, and verifies nothing. */
 export async function buildBaseline(
   context: Context,
   builder: CopyBuilder,
@@ -43,7 +44,7 @@ export async function buildBaseline(
   return baseline;
 }
 
-/** A workload may be what compiles, so the baseline's compiles are judged only after the workloads. */
+/** A workload may be what compiles, so the baseline's compiles are checked only after the workloads. */
 export async function makeReference(
   context: Context,
   builder: CopyBuilder,
@@ -85,7 +86,7 @@ async function verifyCandidate(
   { baseline, baselineRuns }: Reference,
   build: Build,
   profile: Profile,
-): Promise<Findings> {
+): Promise<Verification> {
   const tested = baselineRuns.underTest(context, build);
   const { inventory } = build;
   const findings = await verifyBehaviour(context, baselineRuns, tested);

@@ -1,24 +1,26 @@
-// Decides whether a build may be called verified, and says in a line what that rests on.
+// Decides whether a build may be called verified, and states the evidence in one line. It is verified if a workload ran
+// delivered code and gave the baseline's results, or if the test ran delivered code and passed. No I/O.
 import { unique } from '../base/collections.js';
-import { note, warning, type Diagnostic, composeDetail } from '../base/diagnostic.js';
+import { composeDetail, note, NOTHING_TO_DO, warning, type Diagnostic } from '../base/diagnostic.js';
+import { redact } from '../base/redaction.js';
 import { listSome, plural } from '../base/wording.js';
 import { workloadName, type Workload } from '../config/schema.js';
-import type { Agreement, Excuse } from '../workload/compare/finding.js';
+import type { Agreement, IgnoredKind } from '../workload/compare/finding.js';
 import type { Output } from '../workload/compare/observation.js';
-import { outputName, shownLine } from './failures.js';
+import { shownLine } from './failures.js';
 import { labelOf, type Inventory } from '../build/inventory.js';
 import type { LoadedCode } from './loaded-code.js';
 
-export interface Check {
+export interface WorkloadCheck {
   workload: Workload;
-  sighting: LoadedCode | undefined;
+  loaded: LoadedCode | undefined;
   agreements: (Agreement & { output: Output })[];
 }
 
-export interface Findings {
-  checks: Check[];
+export interface Verification {
+  checks: WorkloadCheck[];
   /** Present if there is a test, which has then passed. */
-  test: { sighting: LoadedCode | undefined } | undefined;
+  test: { loaded: LoadedCode | undefined } | undefined;
 }
 
 export interface Claim {
@@ -27,49 +29,49 @@ export interface Claim {
   verification: string;
 }
 
-const EXCUSES: Record<Excuse, string> = {
-  times: 'times',
-  varying: "what varies between the baseline's own runs",
+const IGNORED: Record<IgnoredKind, string> = {
+  times: 'timings',
+  varying: 'text that varies between runs of the baseline',
   order: 'the order of lines',
-  remark: 'a message on stderr that came only once',
-  chance: 'logs in which no difference came again in every run',
-  sizes: "what depends on the build's own files",
+  remark: 'a message on stderr that appeared only once',
+  chance: 'log lines that differed only intermittently',
+  sizes: "the sizes and checksums of the build's own files",
 };
 
 const inWords = (items: readonly string[]) =>
   items.length > 1 ? `${items.slice(0, -1).join(', ')} and ${items.at(-1)}` : items.join('');
-const excusesOf = (agreements: readonly Agreement[]) =>
+const describeIgnored = (agreements: readonly Agreement[]) =>
   inWords(
-    unique(agreements.flatMap(({ excuses }) => excuses))
+    unique(agreements.flatMap(({ ignored }) => ignored))
       .sort()
-      .map((excuse) => EXCUSES[excuse]),
+      .map((reason) => IGNORED[reason]),
   );
-const isResult = ({ hasSubstance, output }: Check['agreements'][number]) =>
-  hasSubstance && output.kind !== 'untouched';
-const quoted = ({ workload }: Check) => `\`${workloadName(workload)}\``;
+const isResult = ({ hasResults, output }: WorkloadCheck['agreements'][number]) =>
+  hasResults && output.kind !== 'untouched';
+const quoted = ({ workload }: WorkloadCheck) => `\`${workloadName(workload)}\``;
 
-/** `trained` are the workloads whose counts, in this run, have shown that they run each new build's own code. */
+/** Where no guard sees what is loaded, the `trained` workloads count: their counts show that they run the build's code. */
 export function claimFor(
-  { checks, test }: Findings,
+  { checks, test }: Verification,
   inventory: Inventory,
   trained: readonly Workload[],
 ): Claim & { diagnostics: Diagnostic[] } {
-  const ranDelivered = ({ sighting, workload }: Check) =>
-    sighting ? sighting.delivered.length > 0 : trained.includes(workload) && inventory.deliversEveryProgram();
-  const hasSubstance = ({ agreements }: Check) => agreements.some(isResult);
-  const proofs = checks.filter((check) => ranDelivered(check) && hasSubstance(check));
-  const isTested = Boolean(test?.sighting?.delivered.length);
+  const ranDelivered = ({ loaded, workload }: WorkloadCheck) =>
+    loaded ? loaded.delivered.length > 0 : trained.includes(workload) && inventory.deliversEveryProgram();
+  const hasResults = ({ agreements }: WorkloadCheck) => agreements.some(isResult);
+  const proofs = checks.filter((check) => ranDelivered(check) && hasResults(check));
+  const isTested = Boolean(test?.loaded?.delivered.length);
   const diagnostics = checks.flatMap(variationNote);
-  const idle = checks.filter(({ sighting }) => sighting?.ranOwnCode === false);
+  const idle = checks.filter(({ loaded }) => loaded?.ranOwnCode === false);
 
   if (proofs.length === 0 && !isTested) {
     const [verification, fix] = whyNot({ checks, test }, inventory, checks.some(ranDelivered));
     diagnostics.push(warning('not-verified', `The build is not verified: ${verification}.`, fix));
     return { verified: false, verification, diagnostics };
   }
-  const isElsewhere = proofs.some(({ sighting }) => sighting?.ranElsewhere);
+  const isElsewhere = proofs.some(({ loaded }) => loaded?.ranElsewhere);
   if (idle.length > 0 && isElsewhere) {
-    const message = `${listSome(idle.map(quoted))} ran none of this build's code on this machine, and no counts show what it ran elsewhere, so the verification does not rest on it.`;
+    const message = `${listSome(idle.map(quoted))} ran none of this build's code on this machine, and no counts show what it ran elsewhere, so it does not count as evidence.`;
     diagnostics.push(
       note(
         'workload-ran-nothing',
@@ -81,14 +83,14 @@ export function claimFor(
     const message = `${listSome(idle.map(quoted))} ran none of this build's code on this machine, and so proves nothing.`;
     diagnostics.push(warning('workload-ran-nothing', message, RUN_IT));
   }
-  const sightings = [...checks, ...(test ? [test] : [])].map(({ sighting }) => sighting);
-  const ran = new Set(sightings.flatMap((sighting) => sighting?.delivered ?? []));
+  const allLoaded = [...checks, ...(test ? [test] : [])].map(({ loaded }) => loaded);
+  const ran = new Set(allLoaded.flatMap((loaded) => loaded?.delivered ?? []));
   const unrun = [
     ...inventory.delivered.map(labelOf).filter((label) => !ran.has(label)),
     ...inventory.unopened,
   ];
-  if (unrun.length > 0 && sightings.every(Boolean)) {
-    const message = `No workload or test was seen to run ${listSome(unrun)}, so the verification does not cover that.`;
+  if (unrun.length > 0 && allLoaded.every(Boolean)) {
+    const message = `No workload or test was seen to run ${listSome(unrun)}, so the verification does not cover it.`;
     diagnostics.push(
       note('artifact-not-run', message, 'Add a workload that runs it, or leave it out of `artifacts`.'),
     );
@@ -101,7 +103,7 @@ export function claimFor(
   return { verified: true, verification: parts.flat().join('; '), diagnostics };
 }
 
-function describeProofs(proofs: readonly Check[], total: number): string {
+function describeProofs(proofs: readonly WorkloadCheck[], total: number): string {
   const agreements = proofs.flatMap((check) => check.agreements);
   const compared = agreements.filter(isResult).map(({ output }) => output);
   const streams = unique(compared.flatMap(({ kind, name }) => (kind === 'stream' ? name : [])))
@@ -109,19 +111,19 @@ function describeProofs(proofs: readonly Check[], total: number): string {
     .reverse();
   const files = compared.filter(({ kind }) => kind !== 'stream').length;
   const what = inWords(['exit status', ...streams, ...(files > 0 ? [plural(files, 'file')] : [])]);
-  const excuses = excusesOf(agreements);
+  const ignored = describeIgnored(agreements);
   const others =
     total > proofs.length
-      ? `; ${total - proofs.length} more had no results of the delivered code to compare`
+      ? `; ${total - proofs.length} more ran no delivered code, or printed and wrote nothing to compare`
       : '';
-  return `${plural(proofs.length, 'workload')} gave the baseline's ${what}${excuses ? `, apart from ${excuses}` : ''}${others}`;
+  return `${plural(proofs.length, 'workload')} gave the baseline's ${what}${ignored ? `, apart from ${ignored}` : ''}${others}`;
 }
 
 const RUN_IT =
   'Have a workload or `test` run the delivered program, by a path relative to the root. One that runs it elsewhere has to copy it there in every build.';
 
 function whyNot(
-  { checks, test }: Findings,
+  { checks, test }: Verification,
   { delivered, unopened }: Inventory,
   didRun: boolean,
 ): [string, string] {
@@ -132,7 +134,7 @@ function whyNot(
       'only exit statuses could be compared',
       'Have a workload print or write its results, or add a `test`.',
     ];
-  if ([...checks, ...(test ? [test] : [])].some(({ sighting }) => !sighting))
+  if ([...checks, ...(test ? [test] : [])].some(({ loaded }) => !loaded))
     return [
       'pgokit cannot see here which programs a workload runs',
       'Check by hand that the workloads run the delivered program.',
@@ -147,19 +149,19 @@ function whyNot(
   return [`no workload or test ran ${listSome(delivered.map(labelOf), 3)}`, RUN_IT];
 }
 
-function variationNote(check: Check): Diagnostic[] {
-  const excused = check.agreements.filter(({ excuses }) => excuses.length > 0);
-  if (excused.length === 0) return [];
+function variationNote(check: WorkloadCheck): Diagnostic[] {
+  const masked = check.agreements.filter(({ ignored }) => ignored.length > 0);
+  if (masked.length === 0) return [];
   const outputs = listSome(
-    excused.map(({ output }) => outputName(output)),
+    masked.map(({ output }) => redact(output.name)),
     3,
   );
-  const example = excused.find((each) => each.example)?.example;
+  const example = masked.find((each) => each.example)?.example;
   return [
     note(
       'output-varies',
-      `For ${quoted(check)}, the comparison of ${outputs} leaves out ${excusesOf(excused)}.`,
-      'Nothing to do.',
+      `These parts of the output of ${quoted(check)} (${outputs}) were not compared: ${describeIgnored(masked)}.`,
+      NOTHING_TO_DO,
       example && composeDetail((text) => `For example: ${text(shownLine(example)).trim()}`),
     ),
   ];

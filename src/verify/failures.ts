@@ -1,4 +1,4 @@
-// Says why a build is refused.
+// The failures that refuse a build.
 import path from 'node:path';
 import { Failure, composeDetail, type Excerpt } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
@@ -7,23 +7,24 @@ import { workloadName, type Workload } from '../config/schema.js';
 import { excerptOf } from '../system/logs.js';
 import { withSlashes } from '../system/platform.js';
 import type { Line } from '../workload/compare/finding.js';
-import type { Fault, Output } from '../workload/compare/observation.js';
+import type { RunDifference, Output } from '../workload/compare/observation.js';
 import { withRootAsDot } from '../workload/compare/store.js';
-import { workloadFolder } from '../workload/run.js';
+import { workloadFolder } from '../workload/commands.js';
 import type { Build } from '../build/builder.js';
 
 interface LoggedRun {
   status: number;
-  /** The path of its logs, less their suffix. */
+  /** The path of its logs, without a suffix. */
   log: string;
 }
 
 const SHOWN_CHARACTERS = 200;
+const FIND_UNDEFINED_BEHAVIOUR = 'Look for undefined behaviour with -fsanitize=undefined,address.';
 
 const decoded = ({ text }: Line) =>
   redact(withRootAsDot(Buffer.from(text, 'latin1').toString())).replace(/\r?\n$|\r$/, '');
 
-/** A long line is shown from shortly before the place where it parts from `other`. */
+/** A long line is shown from shortly before the place where it first differs from `other`. */
 export function shownLine(line: Line, other?: Line): Excerpt {
   const [text, otherText] = [decoded(line), other && decoded(other)];
   const parting =
@@ -32,21 +33,23 @@ export function shownLine(line: Line, other?: Line): Excerpt {
   return excerptOf(`${start > 0 ? '…' : ''}${text.slice(start, start + SHOWN_CHARACTERS)}`);
 }
 
-export const outputName = ({ kind, name }: Output): string =>
-  kind === 'stream' ? `its ${name}` : redact(name);
+const outputName = ({ kind, name }: Output): string => (kind === 'stream' ? `its ${name}` : redact(name));
 
 export function differenceFailure(
   workload: Workload,
   build: Build,
   expected: LoggedRun,
   actual: LoggedRun,
-  { output, difference }: Fault,
+  { output, difference }: RunDifference,
 ): Failure {
   const name = `\`${workloadName(workload)}\``;
-  const undefinedBehaviour = 'Look for undefined behaviour with -fsanitize=undefined,address.';
   if (!output) {
     const message = `${name} ended with status ${actual.status} in ${build.title}, and with ${expected.status} in the baseline.`;
-    return new Failure('output-differs', `${message} Its log is ${actual.log}.log.`, undefinedBehaviour);
+    return new Failure(
+      'output-differs',
+      `${message} Its log is ${actual.log}.log.`,
+      FIND_UNDEFINED_BEHAVIOUR,
+    );
   }
   const suffix = output.name === 'stdout' ? 'out' : 'log';
   const logs =
@@ -58,13 +61,13 @@ export function differenceFailure(
   return new Failure(
     'output-differs',
     `${name} does not give the baseline's result in ${build.title}: ${outputName(output)} differs${difference.kind === 'order' ? ' in its order' : ''}.`,
-    `${undefinedBehaviour} If builds may rightly differ there, ${leaveOut}.`,
+    `${FIND_UNDEFINED_BEHAVIOUR} If builds are expected to differ there, ${leaveOut}.`,
     composeDetail((text) => [...excerpt(difference, build.name, text), ...logs].join('\n')),
   );
 }
 
 function excerpt(
-  difference: Fault['difference'],
+  difference: RunDifference['difference'],
   buildName: string,
   text: (line: Excerpt) => string,
 ): string[] {
@@ -78,9 +81,16 @@ function excerpt(
   return expected || actual ? [row('baseline', expected, actual), row(buildName, actual, expected)] : [];
 }
 
-export const impostorFailure = (who: string, build: Build, impostors: readonly string[]): Failure =>
+export const serverCrashFailure = (workload: Workload, build: Build, status: number, log: string): Failure =>
+  new Failure(
+    'output-differs',
+    `The server of \`${workloadName(workload)}\` crashed with status ${status} as it was stopped in ${build.title}, and not in the baseline. Its log is ${log}.log.`,
+    FIND_UNDEFINED_BEHAVIOUR,
+  );
+
+export const substituteFailure = (who: string, build: Build, substitutes: readonly string[]): Failure =>
   new Failure(
     'other-program-ran',
-    `${who} ran ${redact(listSome(impostors))} in the place of what ${build.title} made.`,
+    `${who} ran ${redact(listSome(substitutes))} instead of the file that ${build.title} made.`,
     "Name the program by a path relative to the root. If it must be installed, have `setup` replace the old copy, as pip's --force-reinstall does.",
   );

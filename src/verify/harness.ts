@@ -1,80 +1,54 @@
-// A program that drives the delivered code, and is not delivered, must not add its own gain to the speed-up.
-import fs from 'node:fs';
+// A harness is a program of the build that is not delivered, and that calls the delivered library. It gets optimized
+// too, and its own gain must not count as speed-up. So where possible, both builds are measured with the baseline's.
 import { note, type Diagnostic } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { workloadName, type Workload } from '../config/schema.js';
 import { binaryKind } from '../binary/binaries.js';
-import { isFile, isSymlink } from '../system/files.js';
 import type { Build } from '../build/builder.js';
-import type { Context } from '../context/context.js';
-import { copyBetweenTrees } from '../build/reuse/moving.js';
-import type { BaselineRuns } from './baseline-runs.js';
 import { isLoadable, labelOf } from '../build/inventory.js';
+import { workloadName, type Workload } from '../config/schema.js';
+import type { Context } from '../context/context.js';
+import { isSymlink } from '../system/files.js';
+import type { Replacement } from '../workload/replacement.js';
+import type { WorkloadRecord } from './build-under-test.js';
 
-const ASIDE = '.pgokit-own';
-
-/** Runs `work` with the baseline's harness of this workload in each of `builds`, as far as one can be exchanged. */
-export async function withBaselinesHarness<T>(
-  context: Context,
-  baselineRuns: BaselineRuns,
+/** The files that give another build the harness that the baseline ran in `record`. Reports which harness is measured. */
+export function baselineHarness(
+  { config, report }: Context,
+  { inventory, tree, root }: Build,
   workload: Workload,
-  builds: readonly Build[],
-  work: () => Promise<T>,
-): Promise<T> {
-  const { build: baseline } = baselineRuns.tested;
-  const { ran, exchangeable } = harnessOf(context, baselineRuns, workload);
-  // A server's client has its own rules.
-  if (ran.length > 0 && workload.serve === undefined)
-    context.report(harnessNote(workload, ran, exchangeable));
-  const displaced: string[] = [];
-  try {
-    for (const { tree } of builds.filter((build) => build !== baseline))
-      for (const name of exchangeable.filter((each) => isFile(tree.path(each)))) {
-        const file = tree.path(name);
-        const { mode, atime, mtime } = fs.statSync(file);
-        fs.renameSync(file, file + ASIDE);
-        displaced.push(file);
-        // Its RPATH has to lead to this build's libraries, and make must not find it out of date.
-        copyBetweenTrees(baseline.tree.path(name), file, baseline.root, tree.root);
-        fs.chmodSync(file, mode);
-        fs.utimesSync(file, atime, mtime);
-      }
-    return await work();
-  } finally {
-    for (const file of displaced) fs.renameSync(file + ASIDE, file);
-  }
+  { loaded, compiles }: WorkloadRecord,
+): Replacement[] {
+  // A `package` command, or a package that cannot be opened, may deliver any program of the build.
+  if (!loaded || config.package !== undefined || inventory.unopened.length > 0) return [];
+  const deliveredIds = new Set(inventory.delivered.map(({ codeId }) => codeId));
+  const harness = loaded.code.filter(
+    ({ codeId, name }) => !deliveredIds.has(codeId) && binaryKind(tree.path(name)) !== 'shared',
+  );
+  const reached = inventory.delivered.filter((binary) => loaded.delivered.includes(labelOf(binary)));
+  // With a static library, or with no delivered file loaded, the code to be measured is inside the harness.
+  // A workload that compiles would overwrite the replacement.
+  const isReplaceable = reached.length > 0 && reached.every(isLoadable) && !compiles;
+  const replaced = inventory.built.filter(
+    ({ kind, codeId, file }) =>
+      isReplaceable &&
+      kind === 'program' &&
+      harness.some((each) => each.codeId === codeId) &&
+      !isSymlink(file),
+  );
+  // A server's client is handled by workload/measure/baseline-client.ts.
+  if (harness.length > 0 && workload.serve === undefined)
+    report(
+      harnessNote(
+        workload,
+        harness.map(({ name }) => name),
+        replaced.map(({ path }) => path),
+      ),
+    );
+  return replaced.map(({ path: name, file: source }) => ({ name, source, sourceRoot: root }));
 }
 
-/** The build's undelivered programs that it ran in the baseline, and every file that holds one of them. */
-function harnessOf(
-  context: Context,
-  baselineRuns: BaselineRuns,
-  workload: Workload,
-): { ran: string[]; exchangeable: string[] } {
-  const { tree, inventory } = baselineRuns.tested.build;
-  const { sighting, compiles } = baselineRuns.firstRunOf(context, workload);
-  // These may deliver any program of the build.
-  if (!sighting || context.config.package !== undefined || inventory.unopened.length > 0)
-    return { ran: [], exchangeable: [] };
-  const delivered = new Set(inventory.delivered.map(({ codeId }) => codeId));
-  const harness = sighting.code.filter(
-    ({ codeId, name }) => !delivered.has(codeId) && binaryKind(tree.path(name)) !== 'shared',
-  );
-  const ran = harness.map(({ name }) => name);
-  const reached = inventory.delivered.filter((binary) => sighting.delivered.includes(labelOf(binary)));
-  // From a static library, or with no delivered file loaded, the harness itself holds what is to be measured.
-  const holdsSubject = reached.length === 0 || !reached.every(isLoadable);
-  // One that the workload builds would take the place of the baseline's.
-  if (holdsSubject || compiles) return { ran, exchangeable: [] };
-  const ids = new Set(harness.map(({ codeId }) => codeId));
-  const copies = inventory.built.filter(
-    ({ kind, codeId, file }) => kind === 'program' && ids.has(codeId) && !isSymlink(file),
-  );
-  return { ran, exchangeable: copies.map(({ path }) => path) };
-}
-
-function harnessNote(workload: Workload, ran: string[], exchangeable: string[]): Diagnostic {
-  const own = ran.filter((name) => !exchangeable.includes(name));
+function harnessNote(workload: Workload, ran: string[], replaced: string[]): Diagnostic {
+  const own = ran.filter((name) => !replaced.includes(name));
   const runs = (names: string[]) =>
     `\`${workloadName(workload)}\` runs ${listSome(names)}, which is not delivered`;
   return own.length > 0
@@ -85,7 +59,7 @@ function harnessNote(workload: Workload, ran: string[], exchangeable: string[]):
       )
     : note(
         'undelivered-harness',
-        `${runs(ran)}, so both builds were measured with the baseline's.`,
-        'Nothing to do.',
+        `${runs(ran)}, so both builds were measured with the baseline's copy of it.`,
+        'Nothing to do. If it should be delivered, list it in `artifacts`.',
       );
 }

@@ -1,4 +1,5 @@
-// Takes a workload's results, less what it leaves or prints because it builds, as `make check` does.
+// Stores what a run of a workload printed and wrote, for comparison. What comes from compiling, as in `make check`, is
+// left out, because it differs between the builds by design.
 import fs from 'node:fs';
 import path from 'node:path';
 import picomatch from 'picomatch';
@@ -8,12 +9,13 @@ import { workloadName, type Workload } from '../config/schema.js';
 import type { Entry } from '../intercept/ledger.js';
 import { binaryKind } from '../binary/binaries.js';
 import { codeId } from '../binary/code-id.js';
-import { createFile, isFile, isInside, isSymlink, realPath, remove, statOf } from '../system/files.js';
+import { isFile, isInside, isSymlink, realPath, remove, statOf } from '../system/files.js';
+import { Pace } from '../system/pace.js';
 import { withSlashes } from '../system/platform.js';
 import { linesOf } from '../workload/compare/lines.js';
 import type { Output } from '../workload/compare/observation.js';
 import type { OutputStore } from '../workload/compare/store.js';
-import { workloadFolder } from '../workload/run.js';
+import { workloadFolder } from '../workload/commands.js';
 import { matchFiles } from '../build/artifacts.js';
 import type { Build } from '../build/builder.js';
 
@@ -34,20 +36,22 @@ export function requireListedOutputs(workload: Workload, root: string): void {
   throw new Failure('workload-failed', message, 'Correct its `outputs`.');
 }
 
-export function storeResults(
+export async function storeResults(
   workload: Workload,
   { streams, written, steps }: FinishedRun,
   build: Build,
   store: OutputStore,
-): Output[] {
+): Promise<Output[]> {
   const { root, tree, env } = build;
   const ownFolders = [root, path.dirname(root), env.PGOKIT_BROKER ?? []].flat();
-  const printed = Object.entries(streams).map(([name, file]): Output => {
+  const pace = new Pace(build.signal);
+  const outputs: Output[] = [];
+  for (const [name, file] of Object.entries(streams)) {
     const filtered = `${streams.stderr}-filtered`;
-    const digest = store.add(steps.length > 0 ? withoutWarnings(file, filtered) : file, ownFolders);
+    const source = steps.length > 0 ? await withoutWarnings(file, filtered, pace) : file;
+    outputs.push({ kind: 'stream', name, digest: await store.add(source, ownFolders, pace) });
     remove(filtered);
-    return { kind: 'stream', name, digest };
-  });
+  }
   const folder = workloadFolder(workload, root);
   const unwanted = workload.outputs.filter((glob) => glob.startsWith('!')).map((glob) => glob.slice(1));
   const wanted = workload.outputs.filter((glob) => !glob.startsWith('!'));
@@ -59,15 +63,16 @@ export function storeResults(
   const fresh = new Set(written);
   const files = unique([...listed, ...resultsAmong(written, steps, build)])
     .filter((file) => !isUnwanted(withSlashes(path.relative(folder, file))))
-    .map((file): Output => {
-      // A copy from an earlier run of the user's must not stand in for a file that this build failed to write.
-      const kind = fresh.has(realPath(file)) || !tree.holds(realPath(file)) ? 'file' : 'untouched';
-      return { kind, name: tree.name(file), digest: store.add(file, ownFolders) };
-    });
-  return [...printed, ...files.sort((a, b) => byCodePoint(a.name, b.name))];
+    .map((file) => ({ file, name: tree.name(file) }));
+  for (const { file, name } of files.sort((a, b) => byCodePoint(a.name, b.name))) {
+    // A file left in the project by an earlier run must not pass for one that this build failed to write.
+    const kind = fresh.has(realPath(file)) || !tree.holds(realPath(file)) ? 'file' : 'untouched';
+    outputs.push({ kind, name, digest: await store.add(file, ownFolders, pace) });
+  }
+  return outputs;
 }
 
-/** Hidden files, and what CMake and pip note of a build's own paths and checksums. */
+/** Hidden files, and the folders in which build tools record a build's own paths and checksums. */
 const BOOKKEEPING = /(^|\/)(\.[^/]|(CMakeFiles|meson-private|__pycache__|[^/]+\.dist-info)\/)/;
 
 function resultsAmong(
@@ -83,7 +88,7 @@ function resultsAmong(
       .map((word) => path.basename(word)),
   );
   const caches = new Map<string, boolean>();
-  // Cargo and pytest mark their folders in this way.
+  // Cargo and pytest mark their cache folders with this file.
   const isCache = (folder: string): boolean =>
     folder !== root &&
     remember(
@@ -119,17 +124,17 @@ const COMPILER_WARNING =
 const REST_OF_WARNING = /^( +(inlined )?from \S.*:\d+[:,]\s*$| *\d* +\|( |\s*$)| *\+{3} \|\+|\.{4,}\s*$)/;
 
 /** With a profile, a compiler inlines other functions, and so warns of other things. */
-function withoutWarnings(file: string, copy: string): string {
-  const descriptor = createFile(copy);
+async function withoutWarnings(file: string, copy: string, pace: Pace): Promise<string> {
   let [pending, isWarning] = ['', false];
+  fs.writeFileSync(copy, '');
   for (const { text } of linesOf(file)) {
+    if (pace.isDue()) await pace.rest();
     isWarning = COMPILER_WARNING.test(text) || (isWarning && REST_OF_WARNING.test(text));
     if (!isWarning) pending += text;
     if (pending.length < 1 << 16) continue;
-    fs.appendFileSync(descriptor, pending, 'latin1');
+    fs.appendFileSync(copy, pending, 'latin1');
     pending = '';
   }
-  fs.appendFileSync(descriptor, pending, 'latin1');
-  fs.closeSync(descriptor);
+  fs.appendFileSync(copy, pending, 'latin1');
   return copy;
 }

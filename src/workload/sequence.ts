@@ -1,92 +1,64 @@
-// Runs a build's workloads so that each finds the files that the build and the workloads before it left, and no others.
+// Runs the workloads of one build in any order and any number of times. Each run starts from the files that the build
+// and the workloads before it in the list would leave, and sees no others.
+import type { Build } from '../build/builder.js';
 import type { Workload } from '../config/schema.js';
-import type { LoadedFile, Trace } from '../guard/trace.js';
-import { statOf } from '../system/files.js';
-import { runWorkload, type Venue, type WorkloadOptions, type WorkloadRun } from './run.js';
-
-export interface SequenceItem {
-  workload: Workload;
-  /** The path of its logs, less their suffix. */
-  log: string;
-}
-
-export interface Doings {
-  ran: WorkloadRun;
-  /** Both leave out what `setup` did. `loaded` is undefined where the system cannot tell. */
-  loaded: LoadedFile[] | undefined;
-  written: string[];
-}
+import type { Runner, RunRecord, WorkloadOptions } from './runner.js';
 
 export class Sequence {
-  /** The traces of the runs whose files are in the copy, oldest first. */
-  private readonly applied: { index: number; trace: Trace }[] = [];
+  /** The runs whose changes are in place, oldest first. */
+  private readonly applied: { index: number; record: RunRecord }[] = [];
   private position = 0;
 
-  /** `readOnly` has the positions of the workloads that are known to write nothing, and need not run for a later one. */
   constructor(
-    private readonly venue: Venue,
-    private readonly items: readonly SequenceItem[],
+    private readonly runner: Runner,
+    private readonly build: Build,
+    private readonly workloads: readonly Workload[],
+    private readonly logOf: (index: number) => string,
+    /** The indices of the workloads that are known to write nothing, and so need not run for a later one. */
     readonly readOnly = new Set<number>(),
   ) {}
 
-  /** Runs one workload, and leaves its files in place. `inspect` sees them, and the programs that it loaded. */
-  async run<T>(
+  /** Runs one workload, with `change` made to its keys, and leaves its files in place until `rewind`. */
+  async run(
     index: number,
-    inspect: (doings: Doings) => T | Promise<T>,
-    options: Partial<WorkloadOptions> & { workload?: Workload } = {},
-  ): Promise<T> {
+    options: Partial<WorkloadOptions> = {},
+    change: Partial<Workload> = {},
+  ): Promise<RunRecord> {
     await this.moveTo(index);
-    const item = this.items[index] as SequenceItem;
-    const { workload = item.workload } = options;
-    const start = () => {
-      const trace = this.venue.guard.trace({ undoable: true });
-      this.applied.push({ index, trace });
-      return trace;
-    };
-    const [setupTrace, trace] = [workload.setup === undefined ? undefined : start(), start()];
-    const prepared = new Map<string, number | undefined>();
-    const afterSetup = () =>
-      setupTrace?.written()?.forEach((file) => prepared.set(file, statOf(file)?.mtimeMs));
-    this.position = index + 1;
-    const ran = await runWorkload(workload, this.venue, {
-      log: item.log,
+    const workload = { ...(this.workloads[index] as Workload), ...change };
+    const record = await this.runner.run(this.build, workload, {
+      log: this.logOf(index),
       ...options,
-      trace,
-      setupTrace,
-      afterSetup,
+      undo: 'later',
     });
-    const written = trace.written();
-    const isNew = (file: string) => !prepared.has(file) || prepared.get(file) !== statOf(file)?.mtimeMs;
-    if (written?.length === 0 && !setupTrace) this.readOnly.add(index);
-    return inspect({ ran, loaded: trace.loaded(), written: written?.filter(isNew) ?? [] });
+    this.applied.push({ index, record });
+    this.position = index + 1;
+    if (record.written?.length === 0 && workload.setup === undefined) this.readOnly.add(index);
+    return record;
   }
 
-  /** Brings the copy to the state in which this workload starts. */
+  /** Brings the build to the state in which this workload starts. */
   async moveTo(index: number): Promise<void> {
     this.rewind(index);
     for (let earlier = this.position; earlier < index; earlier++) {
       this.position = earlier;
-      if (!this.readOnly.has(earlier)) await this.run(earlier, () => undefined);
+      if (!this.readOnly.has(earlier)) await this.run(earlier);
     }
     this.position = index;
   }
 
-  /** Lets this workload start from the copy as the build left it. */
+  /** Lets this workload start without the files of the earlier ones. */
   skipTo(index: number): void {
     this.rewind();
     this.position = index;
   }
 
-  /** Undoes this workload and those after it. By default the copy is then as the build left it. */
+  /** Undoes this workload and those after it. By default that restores the files as the build left them. */
   rewind(index = 0): void {
     this.position = Math.min(this.position, index);
     for (let last = this.applied.at(-1); last && last.index >= index; last = this.applied.at(-1)) {
       this.applied.pop();
-      try {
-        last.trace.undo();
-      } finally {
-        last.trace.close();
-      }
+      this.runner.undo(last.record);
     }
   }
 }

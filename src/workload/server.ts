@@ -1,4 +1,4 @@
-// The server of a workload, from its start to its stop.
+// Starts a workload's server, waits until it is ready, notices if it dies, and stops it.
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Failure } from '../base/diagnostic.js';
@@ -12,13 +12,13 @@ const CRASHES = (['SIGILL', 'SIGABRT', 'SIGBUS', 'SIGFPE', 'SIGSEGV'] as const).
   (name) => 128 + constants.signals[name],
 );
 
-/** A server that polls for work never comes to rest. */
-const REST_PATIENCE_MS = 2000;
+/** How long to wait for a server to become idle. One that polls for work never does. */
+const IDLE_TIMEOUT_MS = 2000;
 
 export class Server {
   /** Aborted if the server fails, since a client might wait for it for ever. */
   readonly signal: AbortSignal;
-  /** Its status, if it crashed as it was stopped. */
+  /** Its exit status, if it crashed while shutting down. */
   crash: number | undefined;
   private readonly tree: ProcessTree;
   private readonly failure = new AbortController();
@@ -52,24 +52,24 @@ export class Server {
     launcher: readonly string[],
     limitSeconds: number,
   ): Promise<void> {
-    const refusals = ready === undefined ? 0 : await this.poll(ready, launcher, limitSeconds);
-    // A check that never failed may have seen only the socket or the file that an earlier server left.
-    if (refusals === 0) await this.tree.comeToRest(REST_PATIENCE_MS);
+    const failures = ready === undefined ? 0 : await this.poll(ready, launcher, limitSeconds);
+    // If `ready` succeeded at once, it may have seen a socket or a file that an earlier server left behind.
+    if (failures === 0) await this.tree.comeToRest(IDLE_TIMEOUT_MS);
     this.isReady = ready !== undefined;
   }
 
   /** Returns how often `ready` failed before it succeeded. */
   private async poll(ready: ShellLine, launcher: readonly string[], limitSeconds: number): Promise<number> {
     const deadline = performance.now() + limitSeconds * 1000;
-    for (let refusals = 0; performance.now() < deadline; refusals++) {
+    for (let failures = 0; performance.now() < deadline; failures++) {
       const secondsLeft = (deadline - performance.now()) / 1000;
       const { status } = await runToEnd(
         [...launcher, ...shellCommand(ready)],
         { ...this.launch, signal: this.signal },
         secondsLeft,
       );
-      if (status === 0) return refusals;
-      await sleep(Math.min(10 * 1.5 ** refusals, 250));
+      if (status === 0) return failures;
+      await sleep(Math.min(10 * 1.5 ** failures, 250));
     }
     throw this.fail(
       `was not ready after ${duration(limitSeconds)}, as \`${shareCommand(ready)}\` kept failing,`,

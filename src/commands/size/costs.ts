@@ -1,10 +1,8 @@
 // Measures what one instrumented build costs in size and run time, relative to the baseline.
 import { remember, unique } from '../../base/collections.js';
 import type { Report } from '../../base/diagnostic.js';
-import type { Trace } from '../../guard/trace.js';
 import type { Build } from '../../build/builder.js';
 import type { Context } from '../../context/context.js';
-import type { CopyBuilder } from '../../build/copy-builder.js';
 import { benchesFor, measureAgainst } from '../../workload/measure/speedup.js';
 import { measureLimits, type Extreme, type Limit } from '../../build/size-limits.js';
 import {
@@ -19,7 +17,8 @@ import { isFile } from '../../system/files.js';
 import type { MeasuredWorkload, WorkloadComparison } from '../../workload/measure/measured-workload.js';
 import { pool, speedupOf, type Pair } from '../../workload/measure/statistics.js';
 import { describeQuantity } from '../../workload/measure/wording.js';
-import { runWorkload } from '../../workload/run.js';
+import { ProcessRunner } from '../../workload/process-runner.js';
+import { Sequence } from '../../workload/sequence.js';
 
 export interface Bytes {
   total: Footprint;
@@ -55,7 +54,6 @@ export class Costs {
   constructor(
     private readonly context: Context,
     private readonly baseline: Build,
-    private readonly builder: CopyBuilder,
   ) {
     this.benches = benchesFor(context, context.config.train);
   }
@@ -103,7 +101,7 @@ export class Costs {
 
   /** Each workload finds the files that those before it wrote, as it does in the training. */
   private async compareWith(candidate: Build): Promise<WorkloadComparison[]> {
-    const { context, baseline, builder, benches } = this;
+    const { context, baseline, benches } = this;
     const { measure } = context.config;
     const limits = {
       seconds: Math.min(measure.time, LONGEST_MEASUREMENT_SECONDS),
@@ -113,24 +111,25 @@ export class Costs {
     const report: Report = (diagnostic) =>
       diagnostic.severity === 'note' ? undefined : context.report(diagnostic);
     const comparisons: WorkloadComparison[] = [];
-    const traces: Trace[] = [];
+    const [runner, log] = [new ProcessRunner(context), context.logFile('measure')];
+    const sequences = [baseline, candidate].map(
+      (build) => new Sequence(runner, build, context.config.train, () => log),
+    );
     try {
-      for (const bench of benches) {
-        const course = { builder, benches: [bench] };
-        const measured = await measureAgainst({ ...context, report }, course, baseline, candidate, limits);
+      for (const [index, bench] of benches.entries()) {
+        for (const sequence of sequences) await sequence.moveTo(index);
+        const measured = await measureAgainst(
+          { ...context, report },
+          { benches: [bench] },
+          baseline,
+          candidate,
+          limits,
+        );
         comparisons.push(...measured.comparisons);
-        for (const build of bench === benches.at(-1) ? [] : [baseline, candidate]) {
-          const trace = build.guard.trace({ undoable: true });
-          traces.unshift(trace);
-          await runWorkload(bench.workload, build, { log: context.logFile('measure'), trace });
-        }
       }
       return comparisons;
     } finally {
-      for (const trace of traces) {
-        trace.undo();
-        trace.close();
-      }
+      for (const sequence of sequences) sequence.rewind();
     }
   }
 

@@ -63,7 +63,7 @@ export const size = (options: SizeOptions = {}): Promise<Result & { size?: Sizes
     if (config.test === undefined) await baseline.inventory.finish(() => undefined);
     if (baseline.inventory.mainFiles().length === 0) throw baseline.inventory.noArtifacts();
 
-    const costs = new Costs(context, baseline, builder);
+    const costs = new Costs(context, baseline);
     const sizes: Sizes = { baseline: costs.bytesOf(baseline), modes: [] };
     for (const { name: mode, givesUp, plan } of chooseModes(context, baseline, compiles, options.mode)) {
       const groups = plan();

@@ -3,6 +3,7 @@ import os from 'node:os';
 import path from 'node:path';
 import fc from 'fast-check';
 import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Pace } from '../../system/pace.js';
 import { compareTextFiles } from './large-text.ts';
 import { linesOf } from './lines.ts';
 import { compareObservations } from './observation.ts';
@@ -13,11 +14,15 @@ const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'pgokit-compare-'));
 afterAll(() => fs.rmSync(folder, { recursive: true }));
 const store = new OutputStore(path.join(folder, 'store'));
 const ROOT = '/cache/pgokit/a/project';
-const STRICT = { isLastResort: false, seconds: 1, describesOwnFile: () => false };
+const pace = new Pace();
+const STRICT = { pace, isLastResort: false, seconds: 1, describesOwnFile: () => false };
+
+let written = 0;
 
 function stored(content, root = ROOT) {
-  fs.writeFileSync(path.join(folder, 'output'), content);
-  return store.add(path.join(folder, 'output'), [root, path.dirname(root)]);
+  const file = path.join(folder, `output-${written++}`);
+  fs.writeFileSync(file, content);
+  return store.add(file, [root, path.dirname(root)], pace).finally(() => fs.rmSync(file));
 }
 
 /** Numbers from 0 to 1, by Mulberry32. */
@@ -33,7 +38,7 @@ async function trial(program, seed, answers = [4242, 4242]) {
   const random = randomFrom(seed);
   const pick = (count) => Math.floor(random() * count);
   const runs = { baseline: 0, candidate: 0 };
-  const observe = (build, pace) => {
+  const observe = async (build, pace) => {
     const wrote = program({
       answer: answers[build === 'baseline' ? 0 : 1],
       build,
@@ -47,16 +52,17 @@ async function trial(program, seed, answers = [4242, 4242]) {
           .map(([, item]) => item),
     });
     const isStream = typeof wrote === 'string' || Buffer.isBuffer(wrote);
-    const outputs = Object.entries(isStream ? { stdout: wrote } : wrote).map(([name, content]) => ({
+    const outputs = Object.entries(isStream ? { stdout: wrote } : wrote).map(async ([name, content]) => ({
       kind: isStream ? 'stream' : 'file',
       name,
-      digest: stored(content),
+      digest: await stored(content),
     }));
-    return { status: 0, seconds: 0.05, outputs };
+    return { status: 0, seconds: 0.05, outputs: await Promise.all(outputs) };
   };
-  const verdict = await judge([observe('baseline', 1)], observe('candidate', 0.67), {
-    runBaseline: (disturbance) => Promise.resolve(observe('baseline', disturbance === 'slowed' ? 4 : 1)),
-    runCandidate: () => Promise.resolve(observe('candidate', 0.67)),
+  const verdict = await judge([await observe('baseline', 1)], await observe('candidate', 0.67), {
+    pace,
+    runBaseline: (disturbance) => observe('baseline', disturbance === 'slowed' ? 4 : 1),
+    runCandidate: () => observe('candidate', 0.67),
     compare: (baseline, candidate, isLastResort) =>
       compareObservations(baseline, candidate, store, { ...STRICT, isLastResort }),
   });
@@ -195,7 +201,7 @@ test('equal output costs no further run, and neither does a coarse time', async 
       1,
     );
     expect(runs).toEqual({ baseline: 1, candidate: 1 });
-    expect(agreements[0].hasSubstance).toBe(true);
+    expect(agreements[0].hasResults).toBe(true);
   }
 });
 
@@ -207,7 +213,7 @@ test('a time of day since pgokit started is left out as a time', async () => {
     ({ build }) => lines(`at ${clock(build === 'baseline' ? 30_000 : 0)}`, 'ok'),
     1,
   );
-  expect(agreements[0].excuses).toEqual(['times']);
+  expect(agreements[0].ignored).toEqual(['times']);
 });
 
 test.each([
@@ -216,7 +222,7 @@ test.each([
   ['a time that is repeated', () => 'took 0.00 s\n'],
   ['random bytes', ({ pick }) => Buffer.from([0, ...times(300, () => pick(256))])],
 ])('output of %s alone vouches for nothing', async (_, program) => {
-  expect((await trial(program, 1)).agreements).toMatchObject([{ hasSubstance: false }]);
+  expect((await trial(program, 1)).agreements).toMatchObject([{ hasResults: false }]);
 });
 
 test.each([
@@ -281,7 +287,7 @@ test('a result that is wrong only now and then is refused, unless the baseline h
 test('threads that race only in the candidate are no fault, even within a line', async () => {
   for (const mixed of ['b done\na done\n', 'a doneb done\n\n']) {
     const program = ({ build, run }) => (build === 'candidate' && run === 1 ? mixed : 'a done\nb done\n');
-    expect((await trial(program, 1)).agreements[0].excuses).toContain('order');
+    expect((await trial(program, 1)).agreements[0].ignored).toContain('order');
   }
 });
 
@@ -292,7 +298,7 @@ test('a remark on stderr that comes once is no fault, and hides none in another 
       const isOdd = build === 'candidate' && run === 1;
       return { stderr: isOdd ? 'Blocking waiting for file lock\n' : '', written: isOdd ? last : '1' };
     };
-  expect((await trial(program('1'), 1)).agreements[0].excuses).toEqual(['remark']);
+  expect((await trial(program('1'), 1)).agreements[0].ignored).toEqual(['remark']);
   expect((await trial(program('2'), 1)).fault.output.name).toBe('written');
   expect(
     (await trial(({ build }) => ({ stderr: build === 'candidate' ? 'overflow\n' : '' }), 1)).fault,
@@ -316,7 +322,7 @@ describe('logs in which the commands of pipelines trace themselves at once', () 
     seeds(async (seed) => {
       const { fault, agreements } = await trial(suite, seed);
       expect(fault).toBeUndefined();
-      expect(agreements.flatMap(({ excuses }) => excuses)).toContain('chance');
+      expect(agreements.flatMap(({ ignored }) => ignored)).toContain('chance');
     }));
 
   test('are refused for the line that is off by one', () =>
@@ -328,7 +334,7 @@ describe('logs in which the commands of pipelines trace themselves at once', () 
   test.each([
     ['a log that never varies', 'run.log', () => ''],
     ['a file that is no log', 'catalog.txt', ({ time }) => time(1e9)],
-  ])('excuse no rare wrong result in %s', async (_, name, noise) => {
+  ])('reason no rare wrong result in %s', async (_, name, noise) => {
     const program = (run) => ({ [name]: lines(noise(run), `sum ${run.run === 1 ? run.answer : 4242}`) });
     expect((await trial(program, 1, [4242, 4243])).fault.output.name).toBe(name);
   });
@@ -348,23 +354,23 @@ test('a file that only one build writes is a difference', async () => {
   });
 });
 
-test("a build's own path is masked in any spelling, also across the end of a chunk", () => {
+test("a build's own path is masked in any spelling, also across the end of a chunk", async () => {
   const output = (root) => `${'x'.repeat((1 << 20) - 7)}${root}/f Z:${root.replaceAll('/', '\\')}`;
   const other = ROOT.replace('/a/', '/b/');
-  expect(stored(output(ROOT))).toBe(stored(output(other), other));
-  expect(stored(output(ROOT))).not.toBe(stored(output(other)));
+  expect(await stored(output(ROOT))).toBe(await stored(output(other), other));
+  expect(await stored(output(ROOT))).not.toBe(await stored(output(other)));
 });
 
 test('lines are the whole file, however long they are', () =>
   fc.assert(
-    fc.property(
+    fc.asyncProperty(
       fc.array(
         fc.tuple(fc.constantFrom('ab', '1, ', '\n', '\r', '\r\n', ' '), fc.constantFrom(1, 3, 300, 70_000)),
         { maxLength: 8 },
       ),
-      (parts) => {
+      async (parts) => {
         const text = parts.map(([part, count]) => part.repeat(count)).join('');
-        const found = [...linesOf(store.path(stored(text)))].map((line) => line.text);
+        const found = [...linesOf(store.path(await stored(text)))].map((line) => line.text);
         expect(found.join('')).toBe(text);
         expect(found.every(({ length }) => length <= 1 << 16)).toBe(true);
       },
@@ -385,27 +391,55 @@ describe.each([
   ],
 ])('output too large for memory, in which %s,', (variation, vary) => {
   const random = randomFrom(1);
-  const compare = (change) => {
+  const compare = async (change) => {
     const rows = times(3000, (n) => `row ${n} is ${n * 31}`);
-    const files = [rows, rows, rows, change(rows)].map((each) =>
-      store.path(stored(lines(vary(each, () => Math.floor(random() * 1e9))))),
+    const files = [rows, rows, rows, change(rows)].map(async (each) =>
+      store.path(await stored(lines(vary(each, () => Math.floor(random() * 1e9))))),
     );
-    return compareTextFiles(files, STRICT, { lines: 200, bytes: 10_000, buckets: 1 << 12 });
+    return compareTextFiles(await Promise.all(files), STRICT, {
+      lines: 200,
+      bytes: 10_000,
+      buckets: 1 << 12,
+    });
   };
 
-  test('agrees when right', () =>
-    expect(compare((rows) => rows)).toMatchObject({ kind: 'agrees', hasSubstance: true }));
+  test('agrees when right', async () =>
+    expect(await compare((rows) => rows)).toMatchObject({ kind: 'agrees', hasResults: true }));
 
-  test('differs in one line', () =>
-    expect(compare((rows) => rows.with(2500, 'row 2500 is 1')).expected.text).toMatch(
+  test('differs in one line', async () =>
+    expect((await compare((rows) => rows.with(2500, 'row 2500 is 1'))).expected.text).toMatch(
       /^row 2500 is 77500\b/,
     ));
 
-  test('differs in every line', () =>
-    expect(compare((rows) => rows.map((row) => `${row}1`)).kind).toBe('content'));
+  test('differs in every line', async () =>
+    expect((await compare((rows) => rows.map((row) => `${row}1`))).kind).toBe('content'));
 
-  test('differs in its order only if the baseline has one', () =>
-    expect(compare((rows) => rows.toReversed()).kind).toBe(
+  test('differs in its order only if the baseline has one', async () =>
+    expect((await compare((rows) => rows.toReversed())).kind).toBe(
       variation === 'the order varies' ? 'agrees' : 'order',
     ));
+});
+
+describe('an interruption', () => {
+  /** Its time slice is always over, and its signal is aborted. */
+  const interrupted = Object.assign(new Pace(AbortSignal.abort('interrupted')), { isDue: () => true });
+
+  test('ends the storing of an output', async () => {
+    await expect(store.add(store.path(await stored('text')), [], interrupted)).rejects.toBe('interrupted');
+  });
+
+  test.each([
+    ['text', 'a\n', 'b\n'],
+    ['binary files', '\0a', '\0b'],
+  ])('ends the comparison of %s', async (_, ...contents) => {
+    const [baseline, candidate] = await Promise.all(
+      contents.map(async (content) => ({
+        status: 0,
+        seconds: 1,
+        outputs: [{ kind: 'file', name: 'result', digest: await stored(content) }],
+      })),
+    );
+    const comparison = compareObservations([baseline], candidate, store, { ...STRICT, pace: interrupted });
+    await expect(comparison).rejects.toBe('interrupted');
+  });
 });

@@ -1,4 +1,5 @@
-// What the comparison of one output comes to.
+// The result of comparing one output.
+import type { Pace } from '../../system/pace.js';
 
 /** A line as Latin-1 text, in which each byte is one character. It includes its line break. */
 export interface Line {
@@ -22,13 +23,13 @@ export interface Difference {
  * `varying` differs between the baseline's own runs. `sizes` are facts about the build's own files.
  * `remark` is a line on stderr that did not come again, and `chance` a difference in a log that did not.
  */
-export type Excuse = 'times' | 'varying' | 'order' | 'sizes' | 'remark' | 'chance';
+export type IgnoredKind = 'times' | 'varying' | 'order' | 'sizes' | 'remark' | 'chance';
 
 export interface Agreement {
   kind: 'agrees';
-  /** False if the output is empty, or if nothing that could be a result is left once the excuses are made. */
-  hasSubstance: boolean;
-  excuses: Excuse[];
+  /** False if the output is empty, or if nothing that could be a result is left once the ignored parts are taken out. */
+  hasResults: boolean;
+  ignored: IgnoredKind[];
   /** One of the lines that were not compared in full. */
   example?: Line;
 }
@@ -36,6 +37,8 @@ export interface Agreement {
 export type Finding = Agreement | Difference;
 
 export interface Allowances {
+  /** Lets a signal interrupt the comparison of large files. */
+  pace: Pace;
   /** No more runs will come, so a value that the baseline may have repeated by chance is let pass. */
   isLastResort: boolean;
   /** How long the longest of the compared runs took. */

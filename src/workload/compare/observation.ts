@@ -1,8 +1,9 @@
 // Compares all that one run of a workload did with what the baseline's runs did.
 import { byCodePoint, groupBy, unique } from '../../base/collections.js';
 import { chunks, statOf } from '../../system/files.js';
+import type { Pace } from '../../system/pace.js';
 import { compareBinaryFiles, isText } from './binary.js';
-import { LEAST_PADDING } from './disturbance.js';
+import { LEAST_PADDING } from '../replacement.js';
 import type { Agreement, Allowances, Difference, Finding } from './finding.js';
 import { compareTextFiles } from './large-text.js';
 import type { OutputStore } from './store.js';
@@ -25,7 +26,7 @@ export interface Observation {
   repeats?: readonly Observation[];
 }
 
-export interface Fault {
+export interface RunDifference {
   /** Absent if it is the exit status that differs. */
   output?: Output;
   /** `missing` and `extra` are files that only one of the builds wrote. */
@@ -36,14 +37,14 @@ export interface Fault {
   needsRepeat?: boolean;
 }
 
-export type Verdict = { agreements: (Agreement & { output: Output })[] } | { fault: Fault };
+export type RunVerdict = { agreements: (Agreement & { output: Output })[] } | { fault: RunDifference };
 
-export function compareObservations(
+export async function compareObservations(
   baseline: readonly Observation[],
   candidate: Observation,
   store: OutputStore,
   allowances: Omit<Allowances, 'seconds'>,
-): Verdict {
+): Promise<RunVerdict> {
   const { repeats = [] } = candidate;
   if (![candidate, ...repeats].every((run) => baseline.some(({ status }) => status === run.status)))
     return { fault: { difference: { kind: 'status' } } };
@@ -65,23 +66,23 @@ export function compareObservations(
     const files = [...expected, actual].map(({ digest }) => store.path(digest));
     const finding: Finding =
       expected.length < Math.min(2, known.length)
-        ? { kind: 'agrees', hasSubstance: false, excuses: ['varying'] }
+        ? { kind: 'agrees', hasResults: false, ignored: ['varying'] }
         : followsOwnFiles(
               baseline,
               known.map((run) => run.get(key)),
               store,
             )
-          ? { kind: 'agrees', hasSubstance: false, excuses: ['sizes'] }
-          : compareFiles(files, { ...allowances, seconds });
+          ? { kind: 'agrees', hasResults: false, ignored: ['sizes'] }
+          : await compareFiles(files, { ...allowances, seconds });
     if (finding.kind === 'agrees') {
       agreements.push({ ...finding, output: actual });
       continue;
     }
     const needsRepeat = LOG.test(actual.name) && unique(files.slice(0, -1)).length > 1;
-    const twins = repeats.flatMap(({ outputs }) => outputs.filter(({ name }) => name === actual.name));
-    const again = (needsRepeat ? twins : []).map(({ digest }) =>
-      compareFiles(files.with(-1, store.path(digest)), { ...allowances, seconds }),
-    );
+    const counterparts = repeats.flatMap(({ outputs }) => outputs.filter(({ name }) => name === actual.name));
+    const again: Finding[] = [];
+    for (const { digest } of needsRepeat ? counterparts : [])
+      again.push(await compareFiles(files.with(-1, store.path(digest)), { ...allowances, seconds }));
     const difference = recurring(finding, again);
     if (difference)
       return {
@@ -92,7 +93,7 @@ export function compareObservations(
           needsRepeat,
         },
       };
-    agreements.push({ kind: 'agrees', hasSubstance: false, excuses: ['chance'], output: actual });
+    agreements.push({ kind: 'agrees', hasResults: false, ignored: ['chance'], output: actual });
   }
   return { agreements };
 }
@@ -130,7 +131,7 @@ function followsOwnFiles(
   return padded !== undefined && sizesOf(false).every((size) => padded > size + LEAST_PADDING / 2);
 }
 
-/** Gives each run's outputs by a key that they share with their twins, also if a name holds a time or a process id. */
+/** Gives each run's outputs by a key that they share with their counterparts, also if a name holds a time or a process id. */
 function pairOutputs(observations: readonly Observation[]): Map<string, Output>[] {
   const exact = ({ kind, name }: Output) => `${kind} ${name}`;
   const baselineCounts = groupBy(
@@ -143,7 +144,7 @@ function pairOutputs(observations: readonly Observation[]): Map<string, Output>[
       outputs.toSorted((a, b) => byCodePoint(a.name, b.name)),
       (output) => (isSteady(output) ? exact(output) : exact(output).replace(/\d+/g, '\0')),
     );
-    // Of several files that are named alike, nothing tells which is whose twin.
+    // Of several files that are named alike, nothing tells which is whose counterpart.
     return new Map(
       [...alike].flatMap(([key, group]) =>
         group.map((output) => [group.length > 1 ? exact(output) : key, output] as const),
@@ -153,25 +154,30 @@ function pairOutputs(observations: readonly Observation[]): Map<string, Output>[
 }
 
 /** The candidate's file comes last. Equal contents have equal paths. */
-export function compareFiles(files: readonly string[], allowances: Allowances): Finding {
+async function compareFiles(files: readonly string[], allowances: Allowances): Promise<Finding> {
   const [baseline, candidate] = [unique(files.slice(0, -1)), files.at(-1) as string];
   const isTextual = files.every(isText);
   const isCheap = (statOf(candidate)?.size ?? 0) < 4096;
   // A short text is read even if it is equal, because it may hold nothing but a time.
   if (baseline.length === 1 && baseline[0] === candidate && !(isTextual && isCheap))
-    return { kind: 'agrees', hasSubstance: true, excuses: [] };
-  if (!isTextual) return compareBinaryFiles([...baseline, candidate]);
+    return { kind: 'agrees', hasResults: true, ignored: [] };
+  if (!isTextual) return compareBinaryFiles([...baseline, candidate], allowances.pace);
   // Two runs that are the same say more than one does, but further ones add nothing.
   const again = baseline.length === 1 ? files.slice(0, -1).slice(0, 2) : baseline;
   return compareTextFiles([...again, candidate], allowances);
 }
 
 /** Whether two files hold the same bytes in another order, as when two threads write within one line. */
-export function isRearrangement(files: readonly [string, string]): boolean {
-  const [first, second] = files.map((file) => {
-    const counts = new Float64Array(256);
-    for (const chunk of chunks(file)) for (const byte of chunk) counts[byte] = (counts[byte] ?? 0) + 1;
-    return counts.join();
-  });
-  return first === second;
+export async function isRearrangement(files: readonly [string, string], pace: Pace): Promise<boolean> {
+  const balance = new Float64Array(256);
+  for (const [file, step] of [
+    [files[0], 1],
+    [files[1], -1],
+  ] as const) {
+    for (const chunk of chunks(file)) {
+      if (pace.isDue()) await pace.rest();
+      for (const byte of chunk) balance[byte] = (balance[byte] ?? 0) + step;
+    }
+  }
+  return balance.every((count) => count === 0);
 }

@@ -1,7 +1,7 @@
 // Compares the order of lines, less those kinds of line that change places between the baseline's own runs.
 import { groupBy } from '../../base/collections.js';
 import type { Difference, Line } from './finding.js';
-import { firstExpected, groupRuns, isSameEverywhere, mapRuns, steadyCount, type Runs } from './tally.js';
+import { firstExpected, groupRuns, isSameEverywhere, mapRuns, steadyCount, type Runs } from './runs.js';
 
 export interface Keyed {
   line: Line;

@@ -1,7 +1,10 @@
 // Keeps what workloads wrote, once for each content, while builds are being compared.
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
+import fs from 'node:fs';
+import path from 'node:path';
 import { Store } from '../../store/store.js';
-import { chunks } from '../../system/files.js';
+import { chunks, makeFolder } from '../../system/files.js';
+import type { Pace } from '../../system/pace.js';
 
 const ROOT_MARK = '<root';
 
@@ -11,7 +14,7 @@ export const withRootAsDot = (text: string): string => text.replace(/<root_*>/g,
 export class OutputStore {
   private readonly store: Store;
 
-  constructor(folder: string) {
+  constructor(private readonly folder: string) {
     this.store = new Store(folder);
   }
 
@@ -22,11 +25,20 @@ export class OutputStore {
   }
 
   /** Stores a file, and returns its digest. `folders` are those of the build that wrote it, the root first. */
-  add(file: string, folders: readonly string[]): string {
+  async add(file: string, folders: readonly string[], pace: Pace): Promise<string> {
     const hash = createHash('sha256');
-    for (const piece of masked(file, folders)) hash.update(piece);
+    const eachPiece = async (take: (piece: Buffer) => void) => {
+      for (const piece of masked(file, folders)) {
+        if (pace.isDue()) await pace.rest();
+        take(piece);
+      }
+    };
+    await eachPiece((piece) => hash.update(piece));
     const key = { name: hash.digest('hex') };
-    if ('miss' in this.store.get(key)) this.store.put(key, { output: masked(file, folders) }, null);
+    if (!('miss' in this.store.get(key))) return key.name;
+    const draft = path.join(makeFolder(this.folder), `draft-${randomUUID()}`);
+    await eachPiece((piece) => fs.appendFileSync(draft, piece));
+    this.store.put(key, { output: { movedFrom: draft } }, null);
     return key.name;
   }
 

@@ -1,7 +1,7 @@
 // Compares the lines that share an outline, as the rows of a table in which some cells vary.
 import { sum } from '../../base/collections.js';
 import { isCoarse, isNumber, type Row } from './row.js';
-import { firstExpected, groupRuns, mapRuns, runsWithItems, steadyCount, type Runs } from './tally.js';
+import { firstExpected, groupRuns, mapRuns, runsWithItems, steadyCount, type Runs } from './runs.js';
 
 /** A value that the baseline always has and the candidate lacks, or one that only the candidate has. */
 export interface Mismatch {
@@ -94,16 +94,16 @@ export class Table {
   private compareColumn(rows: Runs<Row>, column: number, depth: number) {
     const groups = groupRuns(rows, ({ values }) => values[column]);
     const isAmongIrregular = steadyCount(rows) === undefined;
-    const witnesses = runsWithItems(rows);
+    const source = runsWithItems(rows);
     const [keys, lacking, novel] = [new Set<string>(), [] as Row[], [] as Row[]];
-    let [covered, isClosed] = [0, witnesses > 1];
+    let [covered, isClosed] = [0, source > 1];
     for (const [value, group] of groups) {
       const [count, expected] = [steadyCount(group), firstExpected(group)];
       if (!expected) {
         novel.push(...group.candidate.slice(0, 1));
         continue;
       }
-      const isInEveryRun = runsWithItems(group) === witnesses;
+      const isInEveryRun = runsWithItems(group) === source;
       isClosed &&= isInEveryRun;
       if (count === undefined) {
         // A value does not vary merely because the number of lines that hold it does.

@@ -1,6 +1,6 @@
 // Compares lines of text: what is the same in all the baseline's runs must be the same in the candidate's.
 import { groupBy, sum } from '../../base/collections.js';
-import type { Allowances, Difference, Excuse, Finding, Line } from './finding.js';
+import type { Allowances, Difference, IgnoredKind, Finding, Line } from './finding.js';
 import { compareOrder, shuffledLists } from './order.js';
 import { isCoarse, isRecent, parseRow, type Row } from './row.js';
 import { Table, type Mismatch } from './table.js';
@@ -12,7 +12,7 @@ import {
   runsWithItems,
   steadyCount,
   type Runs,
-} from './tally.js';
+} from './runs.js';
 
 export function compareLines(lines: Runs<Line>, allowances: Allowances): Finding {
   const byText = groupRuns(lines, ({ text }) => text);
@@ -28,29 +28,29 @@ export function compareLines(lines: Runs<Line>, allowances: Allowances): Finding
   const tables = new Map(
     [...groupRuns(rows, ({ outline }) => outline)].map(([outline, group]) => [outline, new Table(group)]),
   );
-  const excuses = new Set<Excuse>();
-  if (shuffled.size > 0 || [...tables.values()].some(({ varies }) => varies)) excuses.add('varying');
-  if (rows.candidate.some(({ values }) => values.includes(undefined))) excuses.add('times');
+  const ignored = new Set<IgnoredKind>();
+  if (shuffled.size > 0 || [...tables.values()].some(({ varies }) => varies)) ignored.add('varying');
+  if (rows.candidate.some(({ values }) => values.includes(undefined))) ignored.add('times');
 
   const allRows = allowances.isLastResort
     ? groupBy(lines.candidate, (line) => parse(line).outline)
     : undefined;
-  const unexcused = [...tables.values()]
+  const unexplained = [...tables.values()]
     .flatMap(({ mismatches }) => mismatches)
     .concat(wanderingWords(rows, tables))
     .filter((mismatch) => {
       const { outline } = (mismatch.expected ?? mismatch.actual) as Row;
-      const excuse =
-        excuseOf(mismatch, rows.candidate, allowances) ??
+      const reason =
+        reasonToIgnore(mismatch, rows.candidate, allowances) ??
         (allRows && tables.get(outline)?.mayBeChance(mismatch, allRows.get(outline)?.length ?? 0)
           ? 'varying'
           : undefined);
-      if (excuse) excuses.add(excuse);
-      return !excuse;
+      if (reason) ignored.add(reason);
+      return !reason;
     })
     .map(({ expected, actual }) => differenceOf(expected, actual));
   const differences = [
-    ...unexcused,
+    ...unexplained,
     ...spoiled,
     ...missingOrExtra([...tables.values()]),
     ...respaced(rows),
@@ -68,13 +68,13 @@ export function compareLines(lines: Runs<Line>, allowances: Allowances): Finding
     mapRuns(lines, (run) => run.map((line) => ({ line, key: keys.get(line) ?? line.text }))),
   );
   if (typeof order === 'object') return order;
-  if (order === 'varies') excuses.add('order');
+  if (order === 'varies') ignored.add('order');
   return {
     kind: 'agrees',
-    hasSubstance:
+    hasResults:
       [...same].some((text) => /\S/.test(text) && !parse({ text, number: 0 }).values.includes(undefined)) ||
       [...tables.values()].some(({ hasSteadyNumber }) => hasSteadyNumber),
-    excuses: [...excuses],
+    ignored: [...ignored],
     example: rows.candidate[0]?.line,
   };
 }
@@ -87,29 +87,29 @@ const differenceOf = (expected: Row | undefined, actual: Row | undefined): Diffe
 
 const placeOf = ({ expected, actual }: Difference): number => (expected ?? actual)?.number ?? 0;
 
-/** Where only one side is known, the other side's line of the same number is likely to be its twin. */
+/** Where only one side is known, the other side's line of the same number is likely to be its counterpart. */
 function withCounterpart({ expected, actual }: Difference, rows: Runs<Row>): Difference {
-  const twin = (among: readonly Row[] = []) =>
+  const counterpart = (among: readonly Row[] = []) =>
     among.find(({ line }) => line.number === (expected ?? actual)?.number)?.line;
   return {
     kind: 'content',
-    expected: expected ?? twin(rows.baseline[0]),
-    actual: actual ?? twin(rows.candidate),
+    expected: expected ?? counterpart(rows.baseline[0]),
+    actual: actual ?? counterpart(rows.candidate),
   };
 }
 
-/** How many of the candidate's rows are searched for the twin of one that it lacks. */
-const TWINS = 200;
+/** How many of the candidate's rows are searched for the counterpart of one that it lacks. */
+const COUNTERPARTS = 200;
 
-function excuseOf(
+function reasonToIgnore(
   { column, expected, actual }: Mismatch,
   candidates: readonly Row[],
   allowances: Allowances,
-): Excuse | undefined {
+): IgnoredKind | undefined {
   const wanted = expected?.words[column];
   if (wanted === undefined) return undefined;
-  const twins = actual ? [actual] : candidates.slice(0, TWINS);
-  const found = twins.flatMap(({ outline, words }) =>
+  const counterparts = actual ? [actual] : candidates.slice(0, COUNTERPARTS);
+  const found = counterparts.flatMap(({ outline, words }) =>
     outline === expected?.outline ? (words[column] ?? []) : [],
   );
   if (isRecent(wanted) && found.some(isRecent)) return 'times';

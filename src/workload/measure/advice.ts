@@ -1,4 +1,4 @@
-// What a measurement has to tell its user.
+// The warnings and notes of measuring.
 import { sum } from '../../base/collections.js';
 import { Failure, note, warning, type Diagnostic } from '../../base/diagnostic.js';
 import { workloadName, type Workload } from '../../config/schema.js';
@@ -21,26 +21,26 @@ export const ownClientsWarning = (workload: Workload): Diagnostic =>
     'Start the client by its own path, or use one that the build does not make.',
   );
 
-export const unsteadyNames = (workload: Workload): Failure =>
+export const varyingNamesFailure = (workload: Workload): Failure =>
   new Failure(
     'metric-not-found',
     `\`${workloadName(workload)}\` printed no score under the same name in every run.`,
-    'Leave what varies out of the (?<name>...) in its `metric`.',
+    'Change the group (?<name>...) in its `metric`, so that it captures only text that is the same in every run.',
   );
 
 const ratioOf = (series: Series[]) => `${speedupOf(estimateOf(series)).ratio.toFixed(3)}x`;
 
-export const sharedCoreWarning = (workload: Workload, shared: Series[], apart: Series[]): Diagnostic =>
+export const sharedCoreWarning = (workload: Workload, shared: Series[], alternating: Series[]): Diagnostic =>
   warning(
     'methods-disagree',
-    `\`${workloadName(workload)}\` measured ${ratioOf(shared)} on a shared core, but ${ratioOf(apart)} with the builds in turn, which is the figure given.`,
+    `\`${workloadName(workload)}\` measured ${ratioOf(shared)} on a shared core, but ${ratioOf(alternating)} with the builds taking turns. The second figure is the one reported.`,
     'Remove `concurrent` if it waits for input and output, or uses several cores.',
   );
 
 export const waitingServerWarning = (workload: Workload, server: Series[], wall: Series[]): Diagnostic =>
   warning(
     'methods-disagree',
-    `\`${workloadName(workload)}\` measured ${ratioOf(server)} by its server's processor time, but ${ratioOf(wall)} by wall time, which is the figure given.`,
+    `\`${workloadName(workload)}\` measured ${ratioOf(server)} by its server's CPU time, but ${ratioOf(wall)} by wall time. The second figure is the one reported.`,
     'The server waits longer in one build than in the other. A `metric` measures what its client sees.',
   );
 

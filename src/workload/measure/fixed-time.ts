@@ -1,49 +1,50 @@
-// Recognizes a workload that runs until a clock says stop, so that its time says nothing of its speed.
+// Recognizes a workload that runs for a fixed time, and whose time therefore says nothing about its speed.
+// The experiment is to throttle it: a fixed amount of work then takes longer, while a fixed time does less work.
 import type { Throttling } from '../../system/throttle.js';
 import type { Round } from './measurement.js';
-import type { Sample } from './sample.js';
+import type { TimedRun } from './timed-run.js';
 import { estimate, median, speedupOf } from './statistics.js';
 
 const SHORTEST_SECONDS = 0.05;
 const LEAST_CPU_SECONDS = 0.015;
-/** A throttled run gets a quarter of the processor time. One that ends on less than this share has left work undone. */
+/** A throttled run gets a quarter of a core. If it ends with less than this share of the usual work, it has skipped work. */
 const SHRUNK = 0.55;
 const UNSHRUNK = 0.85;
-/** With fewer, a sleeper cannot be seen to do less. */
+/** A workload that mostly sleeps must wake at least this often for a drop in its work to show. */
 const FEWEST_WAITS = 12;
 
-const cpuSecondsOf = ({ used, server }: Sample) => (used?.cpuSeconds ?? 0) + (server?.cpuSeconds ?? 0);
-/** Its work shows in how often it wakes, and not in its processor time. */
-const isSleeper = (sample: Sample) =>
-  cpuSecondsOf(sample) < sample.seconds / 8 && (sample.used?.waits ?? 0) >= FEWEST_WAITS;
+const cpuSecondsOf = ({ used, server }: TimedRun) => (used?.cpuSeconds ?? 0) + (server?.cpuSeconds ?? 0);
+/** The work of a run that mostly sleeps shows in how often it wakes, and not in its CPU time. */
+const mostlySleeps = (run: TimedRun) =>
+  cpuSecondsOf(run) < run.seconds / 8 && (run.used?.waits ?? 0) >= FEWEST_WAITS;
 
 /** How to slow down a run like this one. Undefined if that could show nothing. */
-function throttlingFor(usual: Sample): Throttling | undefined {
+function throttlingFor(usual: TimedRun): Throttling | undefined {
   const ms = 1000 * usual.seconds;
   // Starting up takes its share of the pauses.
   const limits = { runMs: ms, stopMs: 1.5 * ms + 3000 };
   if (usual.seconds < SHORTEST_SECONDS) return undefined;
-  // A sleeper would sleep through short pauses.
-  if (isSleeper(usual)) return { sliceMs: ms / 20, pauses: 8, ...limits };
+  // Such a run would sleep through short pauses.
+  if (mostlySleeps(usual)) return { sliceMs: ms / 20, pauses: 8, ...limits };
   if (cpuSecondsOf(usual) < LEAST_CPU_SECONDS) return undefined;
   // On a busy machine a process has only part of a core, but may get all of it after a pause.
   const share = Math.min(1, cpuSecondsOf(usual) / usual.seconds);
-  // Short slices feel like a slower processor, also to a harness that first times a few calls.
+  // Short slices feel like a slower processor, also to a benchmark framework that first times a few calls.
   return { sliceMs: 2, pauses: 4 / share - 1, ...limits };
 }
 
 const TRIES = 4;
 
 /**
- * A fixed amount of work takes longer when it is held up. A fixed time does less work. But the processor time of the
- * same work varies too, by half where it touches fresh memory, so two runs must do far less than any that ran freely.
+ * The CPU time of the same work varies too, by as much as half where it touches fresh memory. So two throttled runs must
+ * each do far less work than any unthrottled run did.
  */
 export async function hasFixedTime(
-  first: Sample,
-  run: (throttled?: Throttling) => Promise<Sample | undefined>,
+  first: TimedRun,
+  run: (throttled?: Throttling) => Promise<TimedRun | undefined>,
 ): Promise<boolean> {
-  const workOf = isSleeper(first) ? ({ used }: Sample) => used?.waits ?? Infinity : cpuSecondsOf;
-  const held: Sample[] = [];
+  const workOf = mostlySleeps(first) ? ({ used }: TimedRun) => used?.waits ?? Infinity : cpuSecondsOf;
+  const notLonger: TimedRun[] = [];
   let least = Infinity;
   for (let tries = 0; tries < TRIES; tries++) {
     const usual = tries === 0 ? first : await run();
@@ -51,12 +52,12 @@ export async function hasFixedTime(
     const throttled = throttling && (await run(throttling));
     if (!throttled) return false;
     least = Math.min(least, workOf(usual));
-    if (throttled.seconds - throttled.stoppedSeconds < usual.seconds) held.push(throttled);
-    // The same results speak for the same work.
-    const limitFor = ({ lastOutput }: Sample) =>
+    if (throttled.seconds - throttled.stoppedSeconds < usual.seconds) notLonger.push(throttled);
+    // Equal output suggests equal work, so the evidence has to be stronger.
+    const limitFor = ({ lastOutput }: TimedRun) =>
       lastOutput.trim() !== '' && lastOutput === usual.lastOutput ? SHRUNK / 2 : SHRUNK;
-    if (held.filter((each) => workOf(each) < limitFor(each) * least).length >= 2) return true;
-    if (!held.some((each) => workOf(each) < UNSHRUNK * least)) return false;
+    if (notLonger.filter((each) => workOf(each) < limitFor(each) * least).length >= 2) return true;
+    if (!notLonger.some((each) => workOf(each) < UNSHRUNK * least)) return false;
   }
   return false;
 }
@@ -66,7 +67,7 @@ const CLEAR_CHANGE = 1.05;
 const NUMBER = /\d+(?:\.\d+)?/g;
 
 /** Each number that a run printed, by the words of its line and its place there. */
-function printedNumbers({ lastOutput }: Sample): Map<string, number> {
+function printedNumbers({ lastOutput }: TimedRun): Map<string, number> {
   return new Map(
     lastOutput.split('\n').flatMap((line) => {
       const words = line.replace(NUMBER, '').replace(/\s+/g, ' ');
@@ -78,12 +79,12 @@ function printedNumbers({ lastOutput }: Sample): Map<string, number> {
 }
 
 /**
- * Whether both builds take the very same time, while most of the figures that they measure and print clearly differ.
- * This finds a limit on processor time, which holding a run up does not touch.
+ * Whether both builds take exactly the same time, while most of the varying numbers that they print clearly differ.
+ * This finds a workload that runs for a fixed CPU time, which throttling does not reveal.
  */
-export function timeMissesScores(rounds: readonly Round[]): boolean {
+export function onlyScoresDiffer(rounds: readonly Round[]): boolean {
   const sides = [rounds.map(({ baseline }) => baseline), rounds.map(({ candidate }) => candidate)];
-  const isSteady = (read: (sample: Sample) => number) => {
+  const isSteady = (read: (run: TimedRun) => number) => {
     const usual = median(sides.flat().map(read));
     return sides.every((runs) => median(runs.map((run) => Math.abs(read(run) / usual - 1))) < STEADY);
   };

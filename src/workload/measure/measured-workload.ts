@@ -1,16 +1,16 @@
-// Measures two builds against each other on one workload, until the answer is clear or the time is up.
-import { workloadName, type Workload } from '../../config/schema.js';
-import type { Environment } from '../../system/host.js';
-import { meterProgram } from './meter.js';
+// Compares two builds on one workload, and chooses the quantity that decides: the scores that the workload prints, else
+// its server's CPU time, else its own time. A workload that runs for a fixed time and prints no score gives no figure.
+import { type Workload } from '../../config/schema.js';
+import type { Runner } from '../runner.js';
 import {
   waitingServerWarning,
   fixedTimeWarning,
-  unsteadyNames,
+  varyingNamesFailure,
   ownClientsWarning,
   wideIntervalNote,
 } from './advice.js';
-import { Duel, LEAST_SERVER_SECONDS, type Rivals } from './duel.js';
-import { hasFixedTime, timeMissesScores } from './fixed-time.js';
+import { PairedRuns, LEAST_SERVER_SECONDS, type BuildPair } from './paired-runs.js';
+import { hasFixedTime, onlyScoresDiffer } from './fixed-time.js';
 import {
   estimateOf,
   kernelShareOf,
@@ -22,12 +22,12 @@ import {
   type Measurement,
   type Round,
 } from './measurement.js';
-import { Rounds, TOLERANCE, type Finding, type Observer } from './rounds.js';
+import { Rounds, TOLERANCE, type RoundsResult, type RoundObserver } from './rounds.js';
 import { halfWidth, isBeyondDilution, type Estimate, type Limits, type Pair } from './statistics.js';
 
 export interface WorkloadComparison {
-  workload: string;
-  /** Over all the measurements that decide. */
+  workload: Workload;
+  /** Pooled over the measurements that decide. */
   estimate: Estimate;
   measurements: Measurement[];
   peakMemory: Pair | undefined;
@@ -39,34 +39,37 @@ export interface WorkloadComparison {
 const SHORTEST_CPU_SECONDS = 0.03;
 const WIDE_INTERVAL = 0.02;
 
-/** A workload that is measured, with what has been learned of it, since `tune` measures it many times. */
+/** Remembers whether its time is fixed, since `tune` measures a workload many times. */
 export class MeasuredWorkload {
   private hasFixedTime: boolean | undefined;
 
   constructor(
     readonly workload: Workload,
     private readonly log: string,
-    /** Leads to a C compiler for the meter, and not by way of a build's shims. */
-    private readonly env: Environment,
+    private readonly runner: Runner,
   ) {}
 
   /** Undefined if its time is fixed, and it prints no score that is understood. */
-  async compare(rivals: Rivals, limits: Limits, observer: Observer): Promise<WorkloadComparison | undefined> {
+  async compare(
+    builds: BuildPair,
+    limits: Limits,
+    observer: RoundObserver,
+  ): Promise<WorkloadComparison | undefined> {
     const { workload } = this;
-    const duel = new Duel(workload, rivals, { log: this.log, meter: await meterProgram(this.env) });
+    const runs = new PairedRuns(this.runner, workload, builds, this.log);
     try {
-      const finding = await this.find(duel, limits, observer);
-      if (!finding) {
+      const found = await this.find(runs, limits, observer);
+      if (!found) {
         observer.report(fixedTimeWarning(workload));
         return undefined;
       }
-      const { method, rounds, deciding, beside = [], crossCheck } = finding;
+      const { method, rounds, deciding, beside = [], crossCheck } = found;
       const [estimate, quantity] = [estimateOf(deciding), deciding[0]?.quantity];
-      if (duel.hasOwnClients && quantity !== 'server-processor-time')
+      if (runs.hasOwnClients && quantity !== 'server-processor-time')
         observer.report(ownClientsWarning(workload));
       if (halfWidth(estimate) > Math.max(WIDE_INTERVAL, limits.precision))
         observer.report(wideIntervalNote(workload, halfWidth(estimate), rounds));
-      const peakMemory = peakMemoryOf(rounds, duel.client !== undefined);
+      const peakMemory = peakMemoryOf(rounds, runs.client !== undefined);
       const measurements = [...deciding, ...beside].map((series, index) =>
         measurementOf(workload, series, {
           method,
@@ -76,49 +79,53 @@ export class MeasuredWorkload {
           kernelShare: workload.serve === undefined ? kernelShareOf(rounds) : undefined,
         }),
       );
-      return { workload: workloadName(workload), estimate, measurements, peakMemory, ranHere: duel.runsHere };
+      return { workload, estimate, measurements, peakMemory, ranHere: runs.runsHere };
     } finally {
-      duel.close();
+      runs.close();
     }
   }
 
-  private async find(duel: Duel, limits: Limits, observer: Observer): Promise<Finding | undefined> {
+  private async find(
+    runs: PairedRuns,
+    limits: Limits,
+    observer: RoundObserver,
+  ): Promise<RoundsResult | undefined> {
     const { workload } = this;
-    const first = await duel.open();
+    const first = await runs.open();
     observer.onRound();
-    const apart = [first];
+    const alternating = [first];
     const isFixed = async () =>
-      (this.hasFixedTime ??= await hasFixedTime(first.baseline, (throttled) =>
-        duel.unlessItFails(duel.run('baseline', { throttled })),
+      (this.hasFixedTime ??= await hasFixedTime(first.baseline, (throttle) =>
+        runs.unlessItFails(runs.run('baseline', { throttle })),
       ));
     const [isServed, { used, server }] = [workload.serve !== undefined, first.baseline];
     const canShare = (cpuSeconds = 0) => workload.concurrent && cpuSeconds >= SHORTEST_CPU_SECONDS;
-    const rounds = new Rounds(duel, apart, limits, observer);
+    const rounds = new Rounds(runs, alternating, limits, observer);
 
     const scores = (all: Round[]) => scoresOf(all, workload);
-    if (scores(apart).length > 0) {
+    if (scores(alternating).length > 0) {
       const found = await rounds.take(scores, !isServed && canShare(used?.cpuSeconds) ? scores : undefined);
-      // In a fixed time a faster server does more work, so its processor time cannot be compared.
-      const beside = duel.client && !(await isFixed()) ? serverTimes(apart) : [];
+      // In a fixed time a faster server does more work, so its CPU time cannot be compared.
+      const beside = runs.client && !(await isFixed()) ? serverTimes(alternating) : [];
       if (found.deciding.length > 0) return { ...found, beside };
     }
-    if (workload.metric) throw unsteadyNames(workload);
+    if (workload.metric) throw varyingNamesFailure(workload);
     if (await isFixed()) return undefined;
 
-    const found = duel.client
+    const found = runs.client
       ? await rounds.take(serverOrWallTimes, canShare(server?.cpuSeconds) ? serverTimes : undefined)
       : await rounds.take(wallTimes, !isServed && canShare(used?.cpuSeconds) ? processorTimes : undefined);
-    this.hasFixedTime = timeMissesScores(found.rounds);
+    this.hasFixedTime = onlyScoresDiffer(found.rounds);
     if (this.hasFixedTime) return undefined;
-    if (found.deciding[0]?.quantity !== 'server-processor-time' || duel.hasOwnClients) return found;
+    if (found.deciding[0]?.quantity !== 'server-processor-time' || runs.hasOwnClients) return found;
 
-    // A server that waits longer is slower, though it uses no more of the processor.
-    const wall = wallTimes(apart);
-    if (apart.length < 2) return found;
+    // A server that waits longer is slower, even if it uses no more CPU time.
+    const wall = wallTimes(alternating);
+    if (alternating.length < 2) return found;
     if (!isBeyondDilution(estimateOf(wall), estimateOf(found.deciding), TOLERANCE))
       return { ...found, beside: found.method === 'alternating' ? wall : [] };
     observer.report(waitingServerWarning(workload, found.deciding, wall));
-    return { method: 'alternating', rounds: apart, deciding: wall, beside: serverTimes(apart) };
+    return { method: 'alternating', rounds: alternating, deciding: wall, beside: serverTimes(alternating) };
   }
 }
 

@@ -1,9 +1,9 @@
-// What a measurement holds, and how rounds become one. No I/O.
+// Turns rounds into the measurements of a result. A round is one timed run of each build. No I/O.
 import { sum } from '../../base/collections.js';
 import { redact } from '../../base/redaction.js';
 import { workloadName, type Workload } from '../../config/schema.js';
-import type { Harness } from './harnesses.js';
-import type { Sample } from './sample.js';
+import type { BenchmarkFramework } from './frameworks.js';
+import type { TimedRun } from './timed-run.js';
 import {
   estimate,
   geometricMean,
@@ -15,37 +15,38 @@ import {
 } from './statistics.js';
 
 export type Method = 'shared-core' | 'alternating';
-export type Quantity = 'wall-time' | 'processor-time' | 'server-processor-time' | 'metric' | Harness;
-export type Round = Record<keyof Pair, Sample>;
+export type Quantity =
+  'wall-time' | 'processor-time' | 'server-processor-time' | 'metric' | BenchmarkFramework;
+export type Round = Record<keyof Pair, TimedRun>;
 
 /** One quantity in both builds, round by round. */
 export interface Series {
   /** Its name in the workload's output, where that has several. */
   benchmark?: string;
   quantity: Quantity;
-  /** Of the samples. Empty for a `metric` that is printed without one. */
+  /** The unit of `samples`. Empty for a `metric` that is printed without one. */
   unit: string;
   better: 'higher' | 'lower';
   samples: Pair[];
-  /** The variance that comes of printing few digits, which more rounds do not lessen. */
+  /** The variance that comes from printing few digits, which more rounds do not reduce. */
   rounding?: number;
 }
 
 export interface Measurement extends Speedup, Omit<Series, 'rounding'> {
   workload: string;
   method: Method;
-  /** False for a figure that stands beside the speed-up, and is no part of it. */
+  /** False for a figure that is shown for information, and is not part of the speed-up. */
   decides: boolean;
   /** Rounds by the other method, which this one was checked against. */
   crossCheck?: Pair[];
   /** In bytes: the resident memory of the workload's largest process, or its server's. */
   peakMemory?: Pair;
-  /** The share of the optimized build's processor time that the kernel spent, and that no build changes. */
+  /** The share of the optimized build's CPU time that was spent in the kernel, which no optimization changes. */
   kernelShare?: number;
 }
 
 /** Undefined unless every run has a value. */
-function pairsOf(rounds: readonly Round[], read: (sample: Sample) => number | undefined): Pair[] | undefined {
+function pairsOf(rounds: readonly Round[], read: (run: TimedRun) => number | undefined): Pair[] | undefined {
   const pairs = rounds.map(({ baseline, candidate }) => ({
     baseline: read(baseline) ?? 0,
     candidate: read(candidate) ?? 0,
@@ -54,9 +55,9 @@ function pairsOf(rounds: readonly Round[], read: (sample: Sample) => number | un
 }
 
 const CLOCKS = {
-  'wall-time': ({ seconds }: Sample) => seconds,
-  'processor-time': ({ used }: Sample) => used?.cpuSeconds,
-  'server-processor-time': ({ server }: Sample) => server?.cpuSeconds,
+  'wall-time': ({ seconds }: TimedRun) => seconds,
+  'processor-time': ({ used }: TimedRun) => used?.cpuSeconds,
+  'server-processor-time': ({ server }: TimedRun) => server?.cpuSeconds,
 };
 
 /** One series, or none if some run lacks this time. */
@@ -67,7 +68,7 @@ export function timesOf(rounds: readonly Round[], quantity: keyof typeof CLOCKS)
 
 /** A series for each score that every run printed. */
 export function scoresOf(rounds: readonly Round[], { metric }: Workload): Series[] {
-  const keyOf = ({ source, name }: Sample['scores'][number]) => `${source} ${name}`;
+  const keyOf = ({ source, name }: TimedRun['scores'][number]) => `${source} ${name}`;
   const runs = rounds.flatMap(({ baseline, candidate }) => [baseline, candidate]);
   const values = new Map(
     runs.map((run) => [run, new Map(run.scores.map((score) => [keyOf(score), score.value]))]),
@@ -126,11 +127,11 @@ export const typical = (pairs: readonly Pair[]): Pair => ({
 });
 
 export function peakMemoryOf(rounds: readonly Round[], isServer: boolean): Pair | undefined {
-  const peaks = pairsOf(rounds, (sample) => (isServer ? sample.server : sample.used)?.peakBytes);
+  const peaks = pairsOf(rounds, (run) => (isServer ? run.server : run.used)?.peakBytes);
   return peaks && typical(peaks);
 }
 
-/** The kernel splits the time by ticks of its clock, so it takes a hundred or so of them to tell. */
+/** The kernel splits CPU time into user and system time by sampling at clock ticks, so about a hundred ticks are needed. */
 const SECONDS_TO_SPLIT = 0.5;
 
 export function kernelShareOf(rounds: readonly Round[]): number | undefined {

@@ -1,27 +1,27 @@
-// Repeats rounds, by the better of the two methods, until the answer is clear or the time is up.
+// Repeats rounds until the interval is narrow or the time is up. Sharing a core is less noisy than taking turns, but is
+// trusted only if a few alternating rounds agree with it.
 import type { Report } from '../../base/diagnostic.js';
 import { sharedCoreWarning } from './advice.js';
-import type { Duel } from './duel.js';
+import type { PairedRuns } from './paired-runs.js';
 import { costsOf, estimateOf, type Method, type Round, type Series } from './measurement.js';
 import { disagree, isEnough, type Limits } from './statistics.js';
 
-export interface Observer {
+export interface RoundObserver {
   onRound(): void;
   report: Report;
 }
 
-/** What the rounds came to. */
-export interface Finding {
+export interface RoundsResult {
   method: Method;
   rounds: Round[];
   deciding: Series[];
   beside?: Series[];
-  /** The same by the other method. */
+  /** The deciding quantity as the other method measured it. */
   crossCheck?: Series[];
 }
 
 /** Picks what is compared out of the rounds. */
-type Reading = (rounds: Round[]) => Series[];
+type SeriesReader = (rounds: Round[]) => Series[];
 
 /** How far two ways of measuring may differ beyond their noise. */
 export const TOLERANCE = 0.02;
@@ -29,51 +29,52 @@ const CROSS_CHECK_ROUNDS = 4;
 
 export class Rounds {
   constructor(
-    private readonly duel: Duel,
+    private readonly runs: PairedRuns,
     /** The alternating rounds so far. */
-    private readonly apart: Round[],
+    private readonly alternating: Round[],
     private readonly limits: Limits,
-    private readonly observer: Observer,
+    private readonly observer: RoundObserver,
   ) {}
 
-  /** Shares a core if there is a way to read such rounds. */
-  async take(readApart: Reading, readShared: Reading | undefined): Promise<Finding> {
-    const { duel, apart, limits } = this;
-    const alternate = () => duel.alternate();
-    const inTurn = (crossCheck?: Series[]): Finding => ({
+  /** Shares a core if `readShared` is given. */
+  async take(readAlternating: SeriesReader, readShared: SeriesReader | undefined): Promise<RoundsResult> {
+    const { runs, alternating, limits } = this;
+    const alternate = () => runs.alternate();
+    const inTurn = (crossCheck?: Series[]): RoundsResult => ({
       method: 'alternating',
-      rounds: apart,
-      deciding: readApart(apart),
+      rounds: alternating,
+      deciding: readAlternating(alternating),
       crossCheck,
     });
-    const shared = readShared ? await this.shareCore(readShared, readShared === readApart) : [];
+    const shared = readShared ? await this.shareCore(readShared, readShared === readAlternating) : [];
     const deciding = readShared?.(shared) ?? [];
     if (deciding.length === 0) {
-      await this.untilClear(apart, alternate, readApart);
+      await this.untilClear(alternating, alternate, readAlternating);
       return inTurn();
     }
     if (limits.trial) return { method: 'shared-core', rounds: shared, deciding };
 
-    // Sharing a core shares its caches too, and processor time leaves out waiting and other cores.
-    const agree = () => !disagree(estimateOf(deciding), estimateOf(readApart(apart)), TOLERANCE);
+    // Sharing a core shares its caches too, and CPU time leaves out waiting and the use of several cores.
+    const agree = () => !disagree(estimateOf(deciding), estimateOf(readAlternating(alternating)), TOLERANCE);
     const isChecked = (seconds: number) =>
-      apart.length >= (seconds > limits.seconds / 3 ? 2 : CROSS_CHECK_ROUNDS);
-    await this.until(apart, alternate, isChecked);
-    if (!agree()) await this.untilClear(apart, alternate, readApart);
-    if (agree()) return { method: 'shared-core', rounds: shared, deciding, crossCheck: readApart(apart) };
-    this.observer.report(sharedCoreWarning(duel.workload, deciding, readApart(apart)));
+      alternating.length >= (seconds > limits.seconds / 3 ? 2 : CROSS_CHECK_ROUNDS);
+    await this.until(alternating, alternate, isChecked);
+    if (!agree()) await this.untilClear(alternating, alternate, readAlternating);
+    if (agree())
+      return { method: 'shared-core', rounds: shared, deciding, crossCheck: readAlternating(alternating) };
+    this.observer.report(sharedCoreWarning(runs.workload, deciding, readAlternating(alternating)));
     return inTurn(deciding);
   }
 
-  /** No rounds if two servers turn out to want the same port. One then fails, or stands idle. */
-  private async shareCore(read: Reading, isScored: boolean): Promise<Round[]> {
-    const { duel, apart } = this;
+  /** Returns no rounds if the two servers need the same port, which shows in one of them failing or staying idle. */
+  private async shareCore(read: SeriesReader, isScored: boolean): Promise<Round[]> {
+    const { runs, alternating } = this;
     const rounds: Round[] = [];
-    const next = () => duel.shareCore(isScored);
-    if (duel.client) {
-      const first = await duel.unlessItFails(next());
+    const next = () => runs.shareCore(isScored);
+    if (runs.client) {
+      const first = await runs.unlessItFails(next());
       const wasBusy = (side: keyof Round) =>
-        (first?.[side].server?.cpuSeconds ?? 0) > (apart[0]?.[side].server?.cpuSeconds ?? 0) / 4;
+        (first?.[side].server?.cpuSeconds ?? 0) > (alternating[0]?.[side].server?.cpuSeconds ?? 0) / 4;
       if (!first || !wasBusy('baseline') || !wasBusy('candidate')) return [];
       rounds.push(first);
     }
@@ -81,8 +82,8 @@ export class Rounds {
     return rounds;
   }
 
-  /** Also stops if the rounds no longer have anything to read in common. */
-  private untilClear(rounds: Round[], next: () => Promise<Round>, read: Reading): Promise<void> {
+  /** Also stops if the rounds no longer have a score in common. */
+  private untilClear(rounds: Round[], next: () => Promise<Round>, read: SeriesReader): Promise<void> {
     const { limits } = this;
     return this.until(rounds, next, (seconds) => {
       if (rounds.length === 0) return false;
@@ -93,7 +94,8 @@ export class Rounds {
   }
 
   private async until(rounds: Round[], next: () => Promise<Round>, isDone: (seconds: number) => boolean) {
-    for (const started = performance.now(); !isDone((performance.now() - started) / 1000);) {
+    const { runner } = this.runs;
+    for (const started = runner.now(); !isDone(runner.now() - started);) {
       rounds.push(await next());
       this.observer.onRound();
     }

@@ -1,10 +1,10 @@
 import fs from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { harnessScores } from './harnesses.ts';
+import { frameworkScores } from './frameworks.ts';
 import { metricScores, readFigure, shownLines } from './scores.ts';
 
-/** Each is what the harness itself printed. */
+/** Each is what the framework itself printed. */
 const printed = (name) =>
   fs.readFileSync(new URL(`../../../test/fixtures/harnesses/${name}.txt`, import.meta.url), 'utf8');
 
@@ -45,18 +45,18 @@ test.each([
   ],
 ])(
   '%s gives each benchmark its nanoseconds, also with CRLF and under ctest -V',
-  (file, harness, expected) => {
+  (file, framework, expected) => {
     const text = printed(file);
     for (const variant of [text, text.replaceAll('\n', '\r\n'), text.replace(/^/gm, '12: ')]) {
-      const scores = harnessScores(shownLines(variant));
+      const scores = frameworkScores(shownLines(variant));
       expect(rounded(scores, 1e9)).toEqual(expected);
-      expect(new Set(scores.map((score) => score.harness))).toEqual(new Set([harness]));
+      expect(new Set(scores.map((score) => score.framework))).toEqual(new Set([framework]));
     }
   },
 );
 
 test('colours change nothing, and a time of zero is left out', () => {
-  const names = (text) => harnessScores(shownLines(text)).map(({ name }) => name);
+  const names = (text) => frameworkScores(shownLines(text)).map(({ name }) => name);
   expect(names(printed('criterion-colour'))).toEqual(names(printed('criterion')));
   const libtest = `itest small    ... \x1b[36mbench\x1b(B\x1b[m:           3.04 ns/iter (+/- 4.50)
 test empty ... bench:           0 ns/iter (+/- 0)`;
@@ -65,7 +65,7 @@ test empty ... bench:           0 ns/iter (+/- 0)`;
 
 test('other output has no benchmarks', () => {
   const text = 'test a ... ok\nload 12 ms 11 ms 3\ntime: 3 s\n  "real_time": 4,\n  "name": "x",\n5 12 ns/op';
-  expect(harnessScores(shownLines(text))).toEqual([]);
+  expect(frameworkScores(shownLines(text))).toEqual([]);
 });
 
 test.each([

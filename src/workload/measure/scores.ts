@@ -1,4 +1,4 @@
-// The figures that a workload prints of itself. No I/O.
+// Reads the scores that a workload prints, with their units. No I/O.
 import { stripVTControlCharacters } from 'node:util';
 import { groupBy } from '../../base/collections.js';
 import type { Metric } from '../../config/schema.js';
@@ -18,9 +18,9 @@ export interface Score extends Figure {
   name: string;
 }
 
-/** The lines as they would be left on a terminal, where a progress line gives way to the next. */
+/** The lines as they would be left on a terminal, where a carriage return lets one line overwrite another. */
 export const shownLines = (output: string): string[] =>
-  // Rust's test harness ends a colour by choosing the character set again, which Node does not know.
+  // libtest ends a colour with an escape sequence that selects the character set, which Node does not strip.
   stripVTControlCharacters(output.replaceAll('\x1b(B', ''))
     .split('\n')
     .map((line) => line.split('\r').findLast((part) => part.trim() !== '') ?? '');
@@ -73,7 +73,7 @@ export function readFigure(text: string, following = ''): Figure | undefined {
   return value > 0 && value < Infinity ? { value, unit, step } : undefined;
 }
 
-/** One score for each name. Several of one name, such as repetitions, give their geometric mean. */
+/** One score for each name. Several scores with one name, such as repetitions, give their geometric mean. */
 export const mergedByName = (scores: readonly Score[]): Score[] =>
   [...groupBy(scores, ({ name }) => name).values()].map((alike) =>
     alike.length === 1

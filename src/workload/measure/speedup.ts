@@ -1,19 +1,18 @@
-// Decides by measurement which build to deliver.
+// Measures a build against the baseline over all benches, and decides from the figures whether to deliver it.
 import { Failure, note, warning, type Report } from '../../base/diagnostic.js';
 import { listSome } from '../../base/wording.js';
+import type { Build } from '../../build/builder.js';
+import { emulationNote, emulatorOf } from '../../build/cross-builds.js';
 import { doTheSame, workloadName, type Workload } from '../../config/schema.js';
+import type { Context } from '../../context/context.js';
+import { ProcessRunner } from '../process-runner.js';
+import type { Replacement } from '../replacement.js';
+import type { Runner } from '../runner.js';
 import { ADD_A_METRIC } from './advice.js';
 import { MeasuredWorkload, type WorkloadComparison } from './measured-workload.js';
 import type { Measurement } from './measurement.js';
 import { pool, speedupOf, type Limits, type Speedup } from './statistics.js';
-import { measurementName } from './wording.js';
-import type { Build } from '../../build/builder.js';
-import type { Context } from '../../context/context.js';
-import type { CopyBuilder } from '../../build/copy-builder.js';
-import { emulationNote, emulatorOf } from '../../build/cross-builds.js';
-import { withBaselinesHarness } from '../../verify/harness.js';
-import type { BaselineRuns } from '../../verify/baseline-runs.js';
-import { undoable } from '../../verify/undoable.js';
+import { describeSpeedup, measurementName } from './wording.js';
 
 export interface Measured {
   /** Null if no workload could be measured. */
@@ -23,40 +22,41 @@ export interface Measured {
   unmeasured: string[];
 }
 
-/** What builds are measured on. */
-interface Course {
-  builder: CopyBuilder;
-  /** Knows which benches need the files of earlier workloads, and what they run. */
-  baselineRuns?: BaselineRuns;
+interface MeasuringPlan {
   benches: readonly MeasuredWorkload[];
+  /** Gives the builds the files that a workload needs from earlier ones while `work` runs, and names the baseline's harness. */
+  baselineRuns?: {
+    whilePrepared<T>(
+      context: Context,
+      workload: Workload,
+      builds: readonly Build[],
+      work: (replace: readonly Replacement[]) => Promise<T>,
+    ): Promise<T>;
+  };
 }
 
-/** One of a harness's many benchmarks is likely to look a little slower by chance. */
+/** Among a framework's many benchmarks, some look a little slower by chance. */
 const SURELY_SLOWER = 0.98;
 
-export const describeSpeedup = ({ ratio, low, high, emulator }: Speedup): string =>
-  `${ratio.toFixed(3)}x (95% interval ${low.toFixed(3)} to ${high.toFixed(3)})${emulator ? ` under ${emulator}` : ''}`;
-
-/** Without `bench`, the training workloads stand in. */
+/** Without a [[bench]], the training workloads are measured. */
 export const measuredWorkloads = ({ config }: Context) =>
   config.bench.length > 0 ? config.bench : config.train;
 
-export const benchesFor = ({ logFile, env }: Context, workloads: readonly Workload[]): MeasuredWorkload[] =>
-  workloads.map((workload) => new MeasuredWorkload(workload, logFile('measure'), env));
+export const benchesFor = (
+  context: Context,
+  workloads: readonly Workload[],
+  runner: Runner = new ProcessRunner(context),
+): MeasuredWorkload[] =>
+  workloads.map((workload) => new MeasuredWorkload(workload, context.logFile('measure'), runner));
 
-/** `rival` is the baseline, or the best build so far. */
+/** In a search, `baseline` may be the best build so far. */
 export async function measureAgainst(
   context: Context,
-  { builder, baselineRuns, benches }: Course,
-  rival: Build,
+  { baselineRuns, benches }: MeasuringPlan,
+  baseline: Build,
   candidate: Build,
   limits: Limits,
 ): Promise<Measured & { comparisons: WorkloadComparison[] }> {
-  const rivals = {
-    baseline: undoable(context, rival),
-    candidate: undoable(context, candidate),
-    inventory: rival.inventory,
-  };
   const comparisons: WorkloadComparison[] = [];
   const unmeasured: string[] = [];
   let done = 0;
@@ -65,15 +65,18 @@ export async function measureAgainst(
     onRound: () => context.emit({ type: 'progress', done: ++done, unit: 'round' }),
   };
   for (const bench of benches) {
-    const compare = () => bench.compare(rivals, limits, observer);
-    const [{ workload }, builds] = [bench, [rival, candidate]];
-    const comparison = await (baselineRuns?.withEarlierFiles(context, workload, builds, () =>
-      withBaselinesHarness(context, baselineRuns, workload, builds, compare),
+    const compare = (replace?: readonly Replacement[]) =>
+      bench.compare({ baseline, candidate, replace }, limits, observer);
+    const comparison = await (baselineRuns?.whilePrepared(
+      context,
+      bench.workload,
+      [baseline, candidate],
+      compare,
     ) ?? compare());
     if (comparison) comparisons.push(comparison);
-    else unmeasured.push(workloadName(workload));
+    else unmeasured.push(workloadName(bench.workload));
   }
-  const emulator = comparisons.some(({ ranHere }) => ranHere) ? emulatorOf(rival) : undefined;
+  const emulator = comparisons.some(({ ranHere }) => ranHere) ? emulatorOf(baseline) : undefined;
   const estimates = comparisons.map(({ estimate }) => estimate);
   return {
     speedup: estimates.length > 0 ? { ...speedupOf(pool(estimates)), emulator } : null,
@@ -85,14 +88,14 @@ export async function measureAgainst(
 
 export async function measureSpeedup(
   context: Context,
-  reference: Course & { baseline: Build },
+  reference: MeasuringPlan & { baseline: Build },
   optimized: Build,
   limits: Limits,
 ): Promise<Measured> {
   const { config, report } = context;
   const measure = () => measureAgainst(context, reference, reference.baseline, optimized, limits);
   const first = await measure();
-  // Up to one measurement in forty calls an equal build slower.
+  // Up to 2 measurements in 100 call an equal build slower, so that verdict has to be confirmed.
   const { speedup, measurements, unmeasured } = first.speedup?.verdict === 'slower' ? await measure() : first;
   const isTrainedOn = ({ workload }: MeasuredWorkload) =>
     config.train.some((other) => doTheSame(other, workload));
@@ -100,7 +103,7 @@ export async function measureSpeedup(
     report(
       note(
         'measured-on-training',
-        'The speed-up was measured on the training workload, which flatters it.',
+        'The speed-up was measured on the training workload, so other input is likely to gain less.',
         'Add a [[bench]] with other input.',
       ),
     );
@@ -109,7 +112,7 @@ export async function measureSpeedup(
   return { speedup, measurements, unmeasured };
 }
 
-/** Whether the optimized build earns delivery. */
+/** False if the optimized build is slower than the baseline. Fails if it misses `minSpeedup`. */
 export function isWorthDelivering(
   { speedup, measurements, unmeasured }: Measured,
   report: Report,

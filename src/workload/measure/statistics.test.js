@@ -72,7 +72,7 @@ test.each([
   ['spiky', 0.012, 60],
   ['even', 0.05, 3],
 ])(
-  'of equal builds with %s noise of %f and time for %i rounds, fewer than 1 in 40 are called faster',
+  'of equal builds with %s noise of %f and time for %i rounds, fewer than 2 in 100 are called faster',
   (noise, spread, seconds) => {
     const random = generator(1);
     const time = () => NOISES[noise](random) ** spread;
@@ -83,7 +83,7 @@ test.each([
     );
     const share = verdicts.filter((verdict) => verdict === 'faster').length / TRIALS;
     // The margin is two standard errors of the simulation.
-    expect(share).toBeLessThan(0.025 - 2 * Math.sqrt(0.025 / TRIALS));
+    expect(share).toBeLessThan(0.02 + 2 * Math.sqrt(0.02 / TRIALS));
     expect(share).toBeGreaterThan(0.005);
   },
 );

@@ -1,3 +1,4 @@
+// The statistics of paired rounds: a speed-up, its 95% interval, and when there have been enough rounds. No I/O.
 import { sum } from '../../base/collections.js';
 
 /** Baseline time over candidate time, with its 95% interval. Above 1 is faster. */
@@ -19,7 +20,7 @@ export interface Pair {
 /** The mean of the rounds' log ratios. Noise multiplies times, so logs make it symmetric. */
 export interface Estimate {
   mean: number;
-  /** Of the mean. */
+  /** The variance of the mean. */
   variance: number;
   degrees: number;
 }
@@ -49,8 +50,9 @@ export function pool(estimates: readonly Estimate[]): Estimate {
 }
 
 /**
- * Rounds stop once they agree, so they tend to stop when they agree by luck. Student's interval would then call one of
- * two equal builds faster up to 3.5 times in 100. This much wider, it stays below 2.5.
+ * Measuring stops once the interval is narrow, so it tends to stop when the rounds agree by chance. In simulations with
+ * equal builds, Student's interval then gives a false "faster" up to 3.3 times in 100, where 2.5 is nominal. Widened by
+ * this factor it does so at most 1.9 times in 100, and gives a false "slower" equally often.
  */
 const WIDENING = 1.15;
 
@@ -73,7 +75,7 @@ export function disagree(a: Estimate, b: Estimate, tolerance: number): boolean {
   return Math.abs(a.mean - b.mean) > Math.hypot(halfWidth(a), halfWidth(b)) + tolerance;
 }
 
-/** A whole shows the change in its part, or less of it. This says whether `whole` shows more, or the opposite. */
+/** A change in `part` of a time shows in the `whole` at most as strongly. True if `whole` changes more, or the other way. */
 export function isBeyondDilution(whole: Estimate, part: Estimate, tolerance: number): boolean {
   const reach = halfWidth(whole) + tolerance;
   return (
@@ -98,7 +100,7 @@ export function studentT975(degrees: number): number {
 export interface Limits {
   seconds: number;
   precision: number;
-  /** One of many in a search, which is not checked by the other method, and may end early. `spent` is a share of `seconds`. */
+  /** Set for a measurement in a search, which has no cross-check and may end early. `spent` is the share of `seconds` used. */
   trial?: { isSettled(soFar: Estimate, spent: number): boolean };
 }
 

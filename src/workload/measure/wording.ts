@@ -1,12 +1,12 @@
-// A measurement in words, for the summary and the reports.
+// Describes a measurement in words, for the summary and the reports.
 import { describeBytes } from '../../base/wording.js';
 import type { Measurement, Quantity } from './measurement.js';
-import { geometricMean, type Pair } from './statistics.js';
+import { geometricMean, type Pair, type Speedup } from './statistics.js';
 
 const QUANTITIES: Record<Quantity, string> = {
   'wall-time': 'wall time',
-  'processor-time': 'processor time',
-  'server-processor-time': "the server's processor time",
+  'processor-time': 'CPU time',
+  'server-processor-time': "the server's CPU time",
   metric: 'its metric',
   criterion: 'time by criterion',
   libtest: 'time by libtest',
@@ -14,15 +14,18 @@ const QUANTITIES: Record<Quantity, string> = {
   'go-test': 'time by go test',
 };
 
+export const describeSpeedup = ({ ratio, low, high, emulator }: Speedup): string =>
+  `${ratio.toFixed(3)}x (95% interval ${low.toFixed(3)} to ${high.toFixed(3)})${emulator ? ` under ${emulator}` : ''}`;
+
 export const describeQuantity = ({ quantity, better, method }: Measurement): string =>
-  `${QUANTITIES[quantity]}${method === 'shared-core' ? ' on a shared core' : ''}${quantity === 'metric' ? ` (${better} is better)` : ''}`;
+  `${QUANTITIES[quantity]}${method === 'shared-core' ? ', with both builds sharing one core' : ''}${quantity === 'metric' ? ` (${better} is better)` : ''}`;
 
 export const describeRole = (measurement: Measurement): string =>
   describeQuantity(measurement) + (measurement.decides ? '' : ', not in the speed-up');
 
 const PREFIXES = ['p', 'n', 'µ', 'm', '', 'k', 'M', 'G', 'T'];
 
-/** The unit with the prefix that suits a value, and what to divide by. Only seconds are split, and never multiplied. */
+/** The unit with the prefix that suits a value, and what to divide by. Seconds get only small prefixes, and bytes only large ones. */
 export function scaleFor(value: number, unit: string): { scale: number; unit: string } {
   const [lowest, highest] = /^s(\/|$)/.test(unit)
     ? [-4, 0]

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { project } from '../../../test/support/project.js';
+import { project } from '../../test/support/project.js';
 import { Meter } from './meter.ts';
 
 // An earlier workload may leave the file that `ready` waits for, so the clients can come before their server.

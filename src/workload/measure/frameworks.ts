@@ -1,32 +1,32 @@
-// The results that common benchmark harnesses print: a time for each benchmark. No I/O.
+// Reads the time of each benchmark from the output of common benchmark frameworks. No I/O.
 import { mergedByName, readFigure, type Score } from './scores.js';
 
-export type Harness = 'criterion' | 'libtest' | 'google-benchmark' | 'go-test';
+export type BenchmarkFramework = 'criterion' | 'libtest' | 'google-benchmark' | 'go-test';
 
-type Reader = (lines: readonly string[]) => Score[];
+type ScoreReader = (lines: readonly string[]) => Score[];
 
-/** Nothing for a time of zero, which is what an empty loop may get. */
+/** A time of zero, which an empty loop may get, gives no score. */
 function timed(name: string | undefined, time: string | undefined): Score[] {
   const figure = time === undefined ? undefined : readFigure(time);
   return name && figure ? [{ ...figure, name: name.trim(), unit: 's/iteration' }] : [];
 }
 
-/** `parse/small   time:   [1.45 µs 1.46 µs 1.47 µs]`, whose middle is the estimate. A long name has a line to itself. */
-const criterion: Reader = (lines) =>
+/** `parse/small   time:   [1.45 µs 1.46 µs 1.47 µs]`, where the middle time is the estimate. A long name is on the line before. */
+const criterion: ScoreReader = (lines) =>
   lines.flatMap((line, index) => {
     const found = /time: {3}\[[\d.]+ \S?s ([\d.]+ \S?s) [\d.]+ \S?s\]/.exec(line);
     return found ? timed(line.slice(0, found.index).trim() || lines[index - 1], found[1]) : [];
   });
 
 /** `test parse ... bench:   1,468.20 ns/iter (+/- 6.00)`. With `--quiet`, marks for other tests come first. */
-const libtest: Reader = (lines) =>
+const libtest: ScoreReader = (lines) =>
   lines.flatMap((line) => {
     const [, name, time] = /^[i.F]*test (.+) \.\.\. bench: +([\d,.]+ ns)\/iter /.exec(line) ?? [];
     return timed(name, time);
   });
 
 /** `BenchmarkParse-8   5146696   4.000 ns/op`. What a benchmark prints may come between its name and its figures. */
-const goTest: Reader = (lines) => {
+const goTest: ScoreReader = (lines) => {
   const isAmbiguous = new Set(lines.filter((line) => line.startsWith('pkg: '))).size > 1;
   let [prefix, name] = ['', ''];
   return lines.flatMap((line) => {
@@ -37,7 +37,7 @@ const goTest: Reader = (lines) => {
   });
 };
 
-/** Names and times from the table, the CSV form and the JSON form. The time is the real one, which comes first. */
+/** Names and times from the table, the CSV form and the JSON form. The time is the wall time, which comes before the CPU time. */
 function* googleRows(lines: readonly string[]): Generator<[name: string | undefined, time: string]> {
   let hasHeading = false;
   const fields = new Map<string, string>();
@@ -56,8 +56,8 @@ function* googleRows(lines: readonly string[]): Generator<[name: string | undefi
   }
 }
 
-/** Repetitions are followed by their statistics, and may be left out for them. */
-const googleBenchmark: Reader = (lines) => {
+/** For a repeated benchmark the median row is used, since the rows of the repetitions may be left out. */
+const googleBenchmark: ScoreReader = (lines) => {
   const rows = [...googleRows(lines)];
   const repeated = new Set(rows.flatMap(([name]) => /^(.+)_stddev$/.exec(name ?? '')?.[1] ?? []));
   return rows.flatMap(([name = '', time]) => {
@@ -67,7 +67,7 @@ const googleBenchmark: Reader = (lines) => {
   });
 };
 
-const READERS: Record<Harness, Reader> = {
+const READERS: Record<BenchmarkFramework, ScoreReader> = {
   criterion,
   libtest,
   'google-benchmark': googleBenchmark,
@@ -77,10 +77,10 @@ const READERS: Record<Harness, Reader> = {
 /** Longer lines are data, and would only slow the search. */
 const LONGEST_LINE = 2000;
 
-export function harnessScores(output: readonly string[]): (Score & { harness: Harness })[] {
+export function frameworkScores(output: readonly string[]): (Score & { framework: BenchmarkFramework })[] {
   // `ctest -V` puts each test's number in front of its output.
   const lines = output.map((line) => (line.length > LONGEST_LINE ? '' : line.replace(/^\d+: /, '')));
-  return (Object.keys(READERS) as Harness[]).flatMap((harness) =>
-    mergedByName(READERS[harness](lines)).map((score) => ({ ...score, harness })),
+  return (Object.keys(READERS) as BenchmarkFramework[]).flatMap((framework) =>
+    mergedByName(READERS[framework](lines)).map((score) => ({ ...score, framework })),
   );
 }

@@ -1,24 +1,25 @@
-// What a command uses, with all that it starts. See runtime/meter.c.
+// Measures the time and memory of a command and all its descendants. Node cannot get a child's rusage, so runtime/meter.c
+// runs in front of the command. system/process-usage.ts says when the other two sources of CPU time are used.
 import fs from 'node:fs';
-import { fileURLToPath } from 'node:url';
-import { sum } from '../../base/collections.js';
-import { isFile } from '../../system/files.js';
-import { helperProgram } from '../../store/helpers.js';
-import type { Environment } from '../../system/host.js';
-import { isLinux } from '../../system/platform.js';
-import { readProcessFile } from '../../system/proc.js';
-import { ProcessTable } from '../../system/process-usage.js';
-import { ask, ProcessTree } from '../../system/processes.js';
+import { sum } from '../base/collections.js';
+import { isFile } from '../system/files.js';
+import { helperProgram } from '../store/helpers.js';
+import type { Environment } from '../system/host.js';
+import { isLinux } from '../system/platform.js';
+import { readProcessFile } from '../system/proc.js';
+import { ProcessTable } from '../system/process-usage.js';
+import { ask, ProcessTree } from '../system/processes.js';
+import { runtimeFile } from '../system/runtime-files.js';
 
-const SOURCE = fileURLToPath(new URL('../runtime/meter.c', import.meta.url));
+const SOURCE = runtimeFile('meter.c');
 
-export interface Consumption {
+export interface Usage {
   cpuSeconds: number;
   /** The resident memory of the largest process. */
   peakBytes: number;
 }
 
-export interface FinalConsumption extends Consumption {
+export interface FinalUsage extends Usage {
   seconds: number;
   /** The part of `cpuSeconds` that the kernel spent. */
   kernelSeconds: number;
@@ -26,10 +27,10 @@ export interface FinalConsumption extends Consumption {
   waits: number;
 }
 
-/** The meter's program. Undefined on other systems than Linux, and where no C compiler builds for this machine. */
+/** The meter's executable. Undefined on systems other than Linux, and where no C compiler builds for this machine. */
 export async function meterProgram(env: Environment): Promise<string | undefined> {
   const program = isLinux ? await helperProgram('meter', [SOURCE], env) : undefined;
-  // A cross compiler's program does not start.
+  // If a cross compiler built it, it does not start.
   return program !== undefined && (await ask([program, 'clock'])).status === 0 ? program : undefined;
 }
 
@@ -51,34 +52,34 @@ export class Meter {
     private readonly report: string,
   ) {}
 
-  /** Goes in front of the command's words. A server is followed into the background. */
+  /** The arguments to put in front of the command line. A server is followed into the background. */
   launcher(role: 'run' | 'serve', core = -1): string[] {
     return [this.program, role, this.report, String(core)];
   }
 
-  /** The process that all of the command's processes are below. Undefined before its start and after its end. */
+  /** The ancestor of all the command's processes. Undefined before its start and after its end. */
   pid(): number | undefined {
     const [pid, ...figures] = this.numbers();
     return figures.length === 0 ? pid : undefined;
   }
 
-  /** Undefined if the command has not ended, or was killed outright. */
-  final(): FinalConsumption | undefined {
+  /** Undefined if the command has not ended, or if the meter got SIGKILL. */
+  final(): FinalUsage | undefined {
     const [, seconds = 0, cpuSeconds = 0, kernelSeconds = 0, kilobytes = 0, waits] = this.numbers();
     return waits === undefined
       ? undefined
       : { seconds, cpuSeconds, kernelSeconds, peakBytes: kilobytes * 1024, waits };
   }
 
-  /** Nothing before the command's start. `tries` bounds the wait for a moment in which none of its processes ends. */
-  async soFar(tries = 3): Promise<Consumption> {
+  /** The usage up to now, which is zero before the start. The reading is retried if a process ends during it. */
+  async soFar(tries = 3): Promise<Usage> {
     const pid = this.pid();
     if (pid === undefined) return this.final() ?? { cpuSeconds: 0, peakBytes: 0 };
     const table = new ProcessTable();
     table.refresh();
     const processes = [table.usageOf(pid), ...table.below(pid)];
     const { stdout } = await ask([this.program, 'clock', ...processes.map((each) => String(each.pid))]);
-    // One that has gone since has no clock, and was not yet among its parent's children that have ended.
+    // A process that has just ended has no clock any more, and its parent's total for its children was read too early.
     if (tries > 1 && processes.some((each) => !fs.existsSync(`/proc/${each.pid}`)))
       return this.soFar(tries - 1);
     return (
