@@ -1,4 +1,8 @@
-// Builds in the user's own tree, where the outputs of other builds may still lie.
+// Builds in the user's own tree, for `instrument`, `optimize` and `exec`.
+//
+// The user's build is incremental, and the tree may hold objects of a build with other flags. Before each build, this
+// removes the outputs that pgokit made under another spec. It never removes a file that pgokit did not make: a build
+// that reuses such an object is refused.
 import fs from 'node:fs';
 import path from 'node:path';
 import { join as joinWords } from 'shlex';

@@ -1,7 +1,7 @@
 // Finds the code that went into a program but was not compiled through a shim, and so cannot get the profile.
 import path from 'node:path';
 import { groupBy, unique } from '../base/collections.js';
-import { Failure, note, NOTHING_TO_DO, warning, type Diagnostic } from '../base/diagnostic.js';
+import { note, NOTHING_TO_DO, warning, type Diagnostic } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { lastingCompiles, outputsOf, type Entry, type ToolchainRecord } from '../intercept/ledger.js';
 import { quickDigest } from '../binary/code-id.js';
