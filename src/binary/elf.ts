@@ -88,7 +88,6 @@ export const elfSection = (extent: Extent, name: string): Section | undefined =>
 export interface ElfSegment extends Extent {
   type: number;
   address: number;
-  alignment: number;
   isExecutable: boolean;
 }
 
@@ -99,7 +98,7 @@ export function elfSegments(whole: Extent, header: ElfHeader): ElfSegment[] {
     const word = (index: number) => read(row, index * wordSize, wordSize);
     return {
       ...{ ...whole, offset: word(1), size: word(4) },
-      ...{ type: read(row, 0, 4), address: word(2), alignment: word(wordSize === 8 ? 6 : 7) },
+      ...{ type: read(row, 0, 4), address: word(2) },
       isExecutable: (read(row, wordSize === 8 ? 4 : 24, 4) & 1) !== 0,
     };
   });

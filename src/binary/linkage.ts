@@ -198,15 +198,15 @@ class LinkageReader {
   private gnuNotes(): Map<number, Buffer> {
     const notes = new Map<number, Buffer>();
     for (const segment of this.segments.filter(({ type }) => type === PT_NOTE)) {
-      // Not the segment's alignment: mold puts notes that are padded to 4 bytes into a segment that is aligned to 8. The
+      // Notes are padded to 4 bytes whatever the alignment of the segment, since mold puts them all into one. The
       // property note, which is aligned to 8, has a size that needs no padding.
-      const [bytes, alignment] = [readExtent(segment), 4];
+      const bytes = readExtent(segment);
       for (let at = 0; at + 12 <= bytes.length;) {
-        const start = roundUp(at + 12 + this.read(bytes, at, 4), alignment);
+        const start = roundUp(at + 12 + this.read(bytes, at, 4), 4);
         const end = start + this.read(bytes, at + 4, 4);
         if (textAt(bytes, at + 12) === 'GNU')
           notes.set(this.read(bytes, at + 8, 4), bytes.subarray(start, end));
-        at = roundUp(end, alignment);
+        at = roundUp(end, 4);
       }
     }
     return notes;
