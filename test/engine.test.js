@@ -3,7 +3,7 @@ import { operate } from '../src/commands/operate.ts';
 import { buildBaseline } from '../src/verify/candidate.ts';
 import { CopyBuilder } from '../src/build/copy-builder.ts';
 import { openGroup } from '../src/train/groups.ts';
-import { Tally, trainingItems } from '../src/train/tally.ts';
+import { ProfileAccumulator, trainingItems } from '../src/train/accumulator.ts';
 import { totalCounts } from '../src/profile/profile.ts';
 import { C_PROGRAM, compileAll, config } from './support/programs.js';
 import { CACHE, OUT, project } from './support/project.js';
@@ -32,9 +32,9 @@ test('two builds can be made and trained at once, and each has its own counts', 
         recipe: {},
         group: { ...openGroup(context.config), suffix },
       });
-      const tally = new Tally(context, trainingItems(context.config));
-      await tally.add(build, true);
-      counts.push(totalCounts(tally.complete()));
+      const accumulator = new ProfileAccumulator(context, trainingItems(context.config));
+      await accumulator.add(build, true);
+      counts.push(totalCounts(accumulator.complete()));
     }
     await Promise.all([train('-one'), train('-other')]);
     await train('-alone');

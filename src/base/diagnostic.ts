@@ -65,3 +65,6 @@ export class Failure extends Error {
 
 /** A failure caused by the command line or the config. The exit status is 2. */
 export class UsageFailure extends Failure {}
+
+export const badUsage = (message: string, fix: string): Failure =>
+  new UsageFailure('bad-usage', message, fix);

@@ -2,7 +2,7 @@
 import path from 'node:path';
 import { globSync } from 'tinyglobby';
 import { unique } from '../base/collections.js';
-import { UsageFailure } from '../base/diagnostic.js';
+import { badUsage } from '../base/diagnostic.js';
 import { binaryKind, isDebugFile, isLinked } from '../binary/binaries.js';
 import { packageKind } from '../binary/packages.js';
 import type { Ledger } from '../intercept/ledger.js';
@@ -109,8 +109,7 @@ export function checkArtifactGlobs(globs: readonly string[] = []): void {
     (glob) => path.isAbsolute(glob) || path.normalize(glob).split(path.sep)[1] === '..',
   );
   if (outside === undefined) return;
-  throw new UsageFailure(
-    'bad-usage',
+  throw badUsage(
     `The artifact ${outside} is neither inside the root nor in the folder above it.`,
     'Give it relative to the root, or set `root`.',
   );

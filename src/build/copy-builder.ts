@@ -5,7 +5,7 @@
 // one copy to another by overwriting the path in it.
 import path from 'node:path';
 import { unique } from '../base/collections.js';
-import { UsageFailure } from '../base/diagnostic.js';
+import { badUsage } from '../base/diagnostic.js';
 import type { Aside } from '../base/turns.js';
 import { listSome } from '../base/wording.js';
 import type { Context } from '../context/context.js';
@@ -97,11 +97,7 @@ export class CopyBuilder implements Builder {
   static async open(context: Context, delivery?: Delivery, resume = false): Promise<CopyBuilder> {
     const { config, state, signal } = context;
     if (config.build === undefined)
-      throw new UsageFailure(
-        'bad-usage',
-        'There is no build command.',
-        'Pass --build, or set `build` in pgokit.toml.',
-      );
+      throw badUsage('There is no build command.', 'Pass --build, or set `build` in pgokit.toml.');
     context.defer(() => discardSnapshot(state, signal));
     const snapshot = await context.stage('copy', async () => {
       await removeAbandonedFiles(signal);

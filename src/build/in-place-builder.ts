@@ -6,7 +6,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { join as joinWords } from 'shlex';
-import { Failure, UsageFailure } from '../base/diagnostic.js';
+import { badUsage, Failure } from '../base/diagnostic.js';
 import { shortDigest } from '../base/digest.js';
 import { listSome } from '../base/wording.js';
 import { emptyInstrumentationState, type InstrumentationState } from '../formats/instrumentation.js';
@@ -67,11 +67,7 @@ export class InPlaceBuilder implements Builder {
         ? { ...commandLine(this.command), cwd }
         : config.build && { argv: shellCommand(config.build), text: config.build, cwd: root };
     if (!line)
-      throw new UsageFailure(
-        'bad-usage',
-        'There is no build command.',
-        'Give one after --, or set `build` in pgokit.toml.',
-      );
+      throw badUsage('There is no build command.', 'Give one after --, or set `build` in pgokit.toml.');
     const last = this.lastRecord();
     const identity = shortDigest(spec, config.override, state.countsMark());
     const isSame = last?.identity === identity;

@@ -2,7 +2,7 @@
 import path from 'node:path';
 import { closest } from 'fastest-levenshtein';
 import { unique } from '../base/collections.js';
-import { Failure, UsageFailure } from '../base/diagnostic.js';
+import { badUsage, Failure } from '../base/diagnostic.js';
 import { HIDDEN } from '../base/redaction.js';
 import { isOrdinary } from '../base/vocabulary.js';
 import type { UnitResult } from '../build/accounts.js';
@@ -71,8 +71,7 @@ function explainFile(context: Context, file: string): Explanation {
     sources.find((each) => each.path === wanted) ??
     sources.find((each) => each.crate === file.replaceAll('-', '_') || `/${each.path}`.endsWith(`/${file}`));
   if (!found) {
-    throw new UsageFailure(
-      'bad-usage',
+    throw badUsage(
       `${file} was not compiled in the last builds.`,
       `Did you mean ${closest(wanted, unique(sources.map((each) => each.path)))}?`,
     );

@@ -1,6 +1,6 @@
 // `pgokit export cmake`: the overrides, for builds that do not use pgokit.
 import path from 'node:path';
-import { UsageFailure } from '../base/diagnostic.js';
+import { badUsage } from '../base/diagnostic.js';
 import type { Context } from '../context/context.js';
 import { cmakeExport } from '../overrides/cmake/export.js';
 import { quoted } from '../overrides/cmake/syntax.js';
@@ -27,11 +27,7 @@ export const exportCmake = (options: ExportOptions = {}): Promise<Result & { cma
 function exportTo({ config, root, cwd, report }: Context, out: string | undefined): string {
   const file = out === undefined ? undefined : claimDestination(path.resolve(cwd, out), EXPORT);
   if (file === undefined && config.override.length === 0)
-    throw new UsageFailure(
-      'bad-usage',
-      'The config has no [[override]] to export.',
-      'Add one, or name the config with --config.',
-    );
+    throw badUsage('The config has no [[override]] to export.', 'Add one, or name the config with --config.');
   const cmakeRoot =
     file === undefined
       ? '"${CMAKE_CURRENT_SOURCE_DIR}"'

@@ -1,6 +1,6 @@
 // `pgokit run`: baseline, instrument, train, optimize, verify, measure, deliver. `tune` begins and ends the same way.
 import path from 'node:path';
-import { Failure, UsageFailure } from '../base/diagnostic.js';
+import { badUsage, Failure } from '../base/diagnostic.js';
 import { requireMatch, type Accounts } from '../build/accounts.js';
 import { checkArtifactGlobs } from '../build/artifacts.js';
 import type { Build } from '../build/builder.js';
@@ -19,7 +19,7 @@ import {
 } from '../workload/measure/speedup.js';
 import { recipeEnvironment } from '../recipe/recipe.js';
 import { openProfile, requireUsableProfile } from '../train/supplied-profile.js';
-import { trainingItems } from '../train/tally.js';
+import { trainingItems } from '../train/accumulator.js';
 import { requireTraining, thinTraining, trainProfile } from '../train/train.js';
 import { claimFor } from '../verify/claim.js';
 import { lastingCompiles } from '../intercept/ledger.js';
@@ -107,11 +107,7 @@ export async function beginRun(context: Context, result: Result, options: RunOpt
     options.minSpeedup !== undefined &&
     (options.measure === false || measuredWorkloads(context).length === 0)
   )
-    throw new UsageFailure(
-      'bad-usage',
-      '--min-speedup needs a measurement.',
-      'Give a workload, and leave --no-measure out.',
-    );
+    throw badUsage('--min-speedup needs a measurement.', 'Give a workload, and leave --no-measure out.');
   checkArtifactGlobs(context.config.artifacts);
   if (options.saveProfile !== undefined) checkProfileFolder(context, options.saveProfile);
   if (!options.resume) remove(context.state.subfolder('damaged'));

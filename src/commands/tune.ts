@@ -1,5 +1,5 @@
 // `pgokit tune`: `run`, with a search for the fastest recipe in the place of its one candidate.
-import { note, UsageFailure, type Diagnostic } from '../base/diagnostic.js';
+import { badUsage, note, type Diagnostic } from '../base/diagnostic.js';
 import { describeBytes, duration, ratioWithInterval } from '../base/wording.js';
 import { writeRecipe } from '../config/write-recipe.js';
 import { makeReference } from '../verify/candidate.js';
@@ -56,7 +56,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     const { config, report } = context;
     const delivery = await beginRun(context, result, options);
     if (measuredWorkloads(context).length === 0)
-      throw new UsageFailure('bad-usage', 'There is nothing to measure.', 'Add a [[bench]].');
+      throw badUsage('There is nothing to measure.', 'Add a [[bench]].');
     const builder = await CopyBuilder.open(context, delivery, options.resume);
     const baseline = await builder.build(context, { purpose: 'baseline' });
     const reference = await makeReference(context, builder, baseline);

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { remember } from '../base/collections.js';
-import { UsageFailure } from '../base/diagnostic.js';
+import { badUsage, UsageFailure } from '../base/diagnostic.js';
 import { claimName } from '../base/wording.js';
 import { readText, realPath, statOf } from '../system/files.js';
 import { shareCommand } from '../system/sharing.js';
@@ -69,11 +69,7 @@ async function readConfig(file: string, namedAs: string | undefined): Promise<Co
 function withFlags(config: Config, options: ProjectOptions): Config {
   const { build, test, train, bench, artifact } = options;
   if ([build, test, train, bench, artifact].flat().some((value) => value?.trim() === '')) {
-    throw new UsageFailure(
-      'bad-usage',
-      'A command or artifact on the command line is empty.',
-      'Check its quoting.',
-    );
+    throw badUsage('A command or artifact on the command line is empty.', 'Check its quoting.');
   }
   const workloads = (lines: string[] | undefined, stated: Workload[]) =>
     (lines?.map((run) => workloadSchema.parse({ run })) ?? stated).map((workload) =>

@@ -1,4 +1,4 @@
-import { UsageFailure } from '../base/diagnostic.js';
+import { badUsage } from '../base/diagnostic.js';
 import type { Recipe } from '../ingredients/recipe.js';
 import { bolt } from './bolt/format.js';
 import type { CompilerFormat, ProfileFormat, Refinement } from './format.js';
@@ -21,8 +21,7 @@ export const refinementsOf = (recipe: Recipe): Refinement[] =>
 export function formatOf(rawFormat: string): CompilerFormat {
   const format = COMPILER_FORMATS.find(({ name }) => `${rawFormat}-`.startsWith(`${name}-`));
   if (format) return format;
-  throw new UsageFailure(
-    'bad-usage',
+  throw badUsage(
     `There is no raw format ${rawFormat}.`,
     '`pgokit doctor` lists the raw format of each compiler.',
   );

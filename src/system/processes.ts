@@ -1,3 +1,5 @@
+// Runs child processes. Each command of the user's gets its own process group and a mark in its environment, so that
+// everything it starts can be stopped: when it ends, on a timeout, on an interruption, or if pgokit is killed.
 import { execFile, spawn, type ChildProcess } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
@@ -73,7 +75,7 @@ const GRACE_MS = 5000;
 /** Enough for make to delete a half-written file, and short enough that Ctrl-C takes under a second. */
 const INTERRUPTED_GRACE_MS = 500;
 
-/** A command of the user's, with all that it starts. */
+/** A command of the user's, with all of its descendants. */
 export class ProcessTree {
   /** The status of the command itself. What it started may still run. */
   readonly exited: Promise<number>;
@@ -122,7 +124,7 @@ export class ProcessTree {
     });
   }
 
-  /** Waits until all of its processes wait for something. Only Linux can tell. */
+  /** Waits until none of its threads is runnable or in disk I/O. Does nothing except on Linux. */
   async comeToRest(patienceMs: number): Promise<void> {
     const [group, deadline] = [this.child.pid, performance.now() + patienceMs];
     if (!isLinux || group === undefined) return;
@@ -135,7 +137,7 @@ export class ProcessTree {
     }
   }
 
-  /** Asks everything that is left to end, and kills what has not after a grace period. */
+  /** Sends SIGTERM to every remaining process, and SIGKILL after the grace period. */
   stop(graceMs = GRACE_MS): Promise<void> {
     return (this.stopping ??= this.endAll(graceMs));
   }
@@ -157,7 +159,7 @@ export class ProcessTree {
     let deadline = performance.now() + patienceMs;
     let left: number[] = [];
     for (let round = 0; ; round++) {
-      // A process that is ending loses its environment, and so its mark, before it lets go of its ports.
+      // An exiting process loses its environment, and so its mark, before it closes its sockets.
       left = unique([...survivors(group, this.mark), ...this.foregroundLeader(), ...left.filter(isRunning)]);
       if (left.length === 0) return true;
       if (signal === 'SIGTERM' && this.signal?.aborted)
@@ -208,7 +210,7 @@ export async function runToEnd(
   return ending;
 }
 
-/** The processor time of a shell's children, from what its `times` printed. */
+/** The CPU time of a shell's children, from the output of `times`. */
 export function childrenCpuSeconds(times: string): number {
   const [, , user = 0, system = 0] = [...times.matchAll(/(\d+)m([\d.,]+)s/g)].map(
     ([, minutes = '', seconds = '']) => Number(minutes) * 60 + Number(seconds.replace(',', '.')),

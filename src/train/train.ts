@@ -1,6 +1,6 @@
 // Trains a profile. The first training cycle uses the compilers' own counters. Each refinement in the recipe, such as
 // context-sensitive PGO or BOLT, adds a cycle on a build that is optimized with the counts so far.
-import { UsageFailure, warning, type Diagnostic } from '../base/diagnostic.js';
+import { badUsage, warning, type Diagnostic } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { countsIn, type ProfileGroup, type Refinement } from '../formats/format.js';
 import { COMPILER_FORMATS, refinementsOf } from '../formats/formats.js';
@@ -16,7 +16,7 @@ import { inRichestMode } from './mode-search.js';
 import { planGroups } from './groups.js';
 import { requireRecipesCompiler, requireRoomInGroups, unseenPrograms } from '../build/provenance.js';
 import { compilesUnder } from '../recipe/recipe.js';
-import { Tally, trainingItems } from './tally.js';
+import { ProfileAccumulator, trainingItems } from './accumulator.js';
 
 interface TrainingCycle {
   groups: readonly ProfileGroup[];
@@ -31,15 +31,15 @@ interface TrainingCycle {
 }
 
 /** Builds each group in turn, and runs the training workloads in it. */
-export async function runTrainingCycle(context: Context, cycle: TrainingCycle): Promise<Tally> {
-  const tally = new Tally(context, trainingItems(context.config));
+export async function runTrainingCycle(context: Context, cycle: TrainingCycle): Promise<ProfileAccumulator> {
+  const accumulator = new ProfileAccumulator(context, trainingItems(context.config));
   for (const group of cycle.groups) {
     const build = await cycle.build(group);
     try {
       const stage = cycle.title ? `${cycle.title} training` : `training${group.suffix}`;
       await context.stage(
         stage,
-        () => tally.add(build, group === cycle.groups.at(-1), cycle.onCounts),
+        () => accumulator.add(build, group === cycle.groups.at(-1), cycle.onCounts),
         cycle.reason,
       );
       await cycle.onTrained?.(build, group);
@@ -49,7 +49,7 @@ export async function runTrainingCycle(context: Context, cycle: TrainingCycle): 
       build.close();
     }
   }
-  return tally;
+  return accumulator;
 }
 
 /** Runs each cycle that the recipe needs, except those whose counts are in `known`. */
@@ -118,8 +118,7 @@ export async function trainProfile(
 
 export function requireTraining({ config }: Context, otherFlags = ''): void {
   if (config.build === undefined || trainingItems(config).length > 0) return;
-  throw new UsageFailure(
-    'bad-usage',
+  throw badUsage(
     'There is nothing to train on.',
     `Pass --train${otherFlags}, or add a [[train]] to pgokit.toml.`,
   );

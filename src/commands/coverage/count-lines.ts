@@ -7,7 +7,7 @@ import { scratchFor, type Context } from '../../context/context.js';
 import { CopyBuilder } from '../../build/copy-builder.js';
 import { compilesIn, planGroups } from '../../train/groups.js';
 import { compilesUnder } from '../../recipe/recipe.js';
-import { Tally, trainingItems } from '../../train/tally.js';
+import { ProfileAccumulator, trainingItems } from '../../train/accumulator.js';
 import { runTrainingCycle } from '../../train/train.js';
 import type { LineCounter, ProfileGroup } from '../../formats/format.js';
 import { COMPILER_FORMATS, formatOf } from '../../formats/formats.js';
@@ -59,13 +59,13 @@ export async function countLines(context: Context, withBench: boolean): Promise<
     throw new Failure('nothing-to-profile', 'None of the compilers in this build can count lines.', fix);
   }
   const benchItems = trainingItems({ train: withBench ? config.bench : [], train_on_build: false });
-  const bench = benchItems.length > 0 ? new Tally(context, benchItems, 'bench') : undefined;
+  const bench = benchItems.length > 0 ? new ProfileAccumulator(context, benchItems, 'bench') : undefined;
   const lines = new LineCounts();
   let { tree } = baseline;
   let counters: LineCounter[] = [];
   let trained: Profile | undefined;
 
-  const tally = await runTrainingCycle(context, {
+  const accumulator = await runTrainingCycle(context, {
     groups,
     async build(group) {
       trained = undefined;
@@ -96,5 +96,5 @@ export async function countLines(context: Context, withBench: boolean): Promise<
       });
     },
   });
-  return { lines, train: tally.complete(), bench: bench?.complete(), tree };
+  return { lines, train: accumulator.complete(), bench: bench?.complete(), tree };
 }

@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { stringify } from 'smol-toml';
-import { Failure, note, UsageFailure } from '../../base/diagnostic.js';
+import { badUsage, Failure, note } from '../../base/diagnostic.js';
 import { configFileOf } from '../../config/project.js';
 import type { Result } from '../result.js';
 import { operate, type Options } from '../operate.js';
@@ -73,8 +73,7 @@ async function choose(root: string, { ask, ...given }: InitOptions): Promise<Cho
   const chosenBuild =
     given.build ?? (await answer(`The command for a release build${system ? ` with ${system}` : ''}`, build));
   if (chosenBuild === undefined) {
-    throw new UsageFailure(
-      'bad-usage',
+    throw badUsage(
       'No supported build system was found in this folder.',
       'Pass the build command with --build.',
     );

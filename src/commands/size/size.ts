@@ -1,5 +1,5 @@
 // `pgokit size`: what each instrumentation mode costs in bytes and in run time.
-import { note, UsageFailure, warning } from '../../base/diagnostic.js';
+import { badUsage, note, warning } from '../../base/diagnostic.js';
 import { describeBytes } from '../../base/wording.js';
 import { checkArtifactGlobs } from '../../build/artifacts.js';
 import type { Build } from '../../build/builder.js';
@@ -49,11 +49,7 @@ export const size = (options: SizeOptions = {}): Promise<Result & { size?: Sizes
     const { config } = context;
     const unknown = options.mode?.find((name) => !MODE_NAMES.includes(name));
     if (unknown !== undefined)
-      throw new UsageFailure(
-        'bad-usage',
-        `There is no mode ${unknown}.`,
-        `Choose from ${MODE_NAMES.join(', ')}.`,
-      );
+      throw badUsage(`There is no mode ${unknown}.`, `Choose from ${MODE_NAMES.join(', ')}.`);
     checkArtifactGlobs(config.artifacts);
     const recipe = config.recipe ?? {};
     const builder = await CopyBuilder.open(context);
@@ -107,7 +103,7 @@ function chooseModes(
   const lacking = wanted?.find((name) => !offered.some((mode) => mode.name === name));
   if (lacking === undefined) return offered.filter(({ name }) => wanted?.includes(name) ?? true);
   const fix = `Choose from ${offered.map(({ name }) => name).join(', ')}.`;
-  throw new UsageFailure('bad-usage', `The compilers of this build do not support the mode ${lacking}.`, fix);
+  throw badUsage(`The compilers of this build do not support the mode ${lacking}.`, fix);
 }
 
 function reportLimits({ config, report }: Context, costs: readonly ModeCost[]): void {

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { groupBy, lookUpBy, sum } from '../../base/collections.js';
-import { UsageFailure } from '../../base/diagnostic.js';
+import { badUsage } from '../../base/diagnostic.js';
 import type { Context } from '../../context/context.js';
 import { compilerOf, Ledger, unitKey } from '../../intercept/ledger.js';
 import { matchProfile } from '../../profile/match.js';
@@ -74,7 +74,7 @@ export function savedTimes(
   shownAs: string,
 ): (time: CompileTime) => CompileTime['earlier'] {
   const refuse = (problem: string) =>
-    new UsageFailure('bad-usage', `${shownAs} ${problem}.`, 'Make it with `pgokit slow --json > FILE`.');
+    badUsage(`${shownAs} ${problem}.`, 'Make it with `pgokit slow --json > FILE`.');
   if (text === undefined) throw refuse('is not a file that can be read');
   let json: unknown;
   try {

@@ -2,7 +2,7 @@
 import path from 'node:path';
 import { closest } from 'fastest-levenshtein';
 import { sum, unique } from '../../base/collections.js';
-import { UsageFailure, warning } from '../../base/diagnostic.js';
+import { badUsage, warning } from '../../base/diagnostic.js';
 import { listSome } from '../../base/wording.js';
 import type { Context } from '../../context/context.js';
 import { openProfile } from '../../train/supplied-profile.js';
@@ -103,7 +103,7 @@ function named(
       name,
       compiles.map(({ source, crate }) => crate ?? source),
     );
-    throw new UsageFailure('bad-usage', `The build does not compile ${file}.`, `Did you mean ${nearest}?`);
+    throw badUsage(`The build does not compile ${file}.`, `Did you mean ${nearest}?`);
   });
   return unique(found).map((time) => ({
     time,

@@ -1,6 +1,6 @@
 // `pgokit stats`: which optimizations fired, how often, at what cost, and what the profile changed.
 import path from 'node:path';
-import { UsageFailure, warning } from '../../base/diagnostic.js';
+import { badUsage, warning } from '../../base/diagnostic.js';
 import { listSome, percent } from '../../base/wording.js';
 import { buildBaseline } from '../../verify/candidate.js';
 import { scratchFor, type Context } from '../../context/context.js';
@@ -71,17 +71,16 @@ async function gather(context: Context, result: StatsResult, options: StatsOptio
 }
 
 function checkOptions({ saved = [], side, baselineOnly, profile, save }: StatsOptions): void {
-  const refuse = (message: string, fix: string) => new UsageFailure('bad-usage', message, fix);
-  if (saved.length > 2) throw refuse('At most two saved results can be compared.', 'Name one or two.');
+  if (saved.length > 2) throw badUsage('At most two saved results can be compared.', 'Name one or two.');
   if (saved.length > 0 && (baselineOnly || profile !== undefined || save !== undefined))
-    throw refuse(
+    throw badUsage(
       '--baseline-only, --profile and --save are for a new build.',
       'Leave them out, or name no saved result.',
     );
   if (side && saved.length !== 2)
-    throw refuse('--side is for comparing two saved results.', 'Name two, or leave it out.');
+    throw badUsage('--side is for comparing two saved results.', 'Name two, or leave it out.');
   if (baselineOnly && profile !== undefined)
-    throw refuse('--baseline-only uses no profile.', 'Leave one of the two out.');
+    throw badUsage('--baseline-only uses no profile.', 'Leave one of the two out.');
 }
 
 async function observe(context: Context, result: Result, options: StatsOptions): Promise<SavedStats> {
@@ -123,11 +122,7 @@ function savedSides({ cwd }: Context, names: readonly string[], { side }: StatsO
   return results.map(({ label, saved }) => {
     const stats = saved[build];
     if (stats) return { label: `${label} (${build})`, stats };
-    throw new UsageFailure(
-      'bad-usage',
-      `${label} holds no optimized build.`,
-      'Compare with --side baseline.',
-    );
+    throw badUsage(`${label} holds no optimized build.`, 'Compare with --side baseline.');
   });
 }
 

@@ -8,7 +8,7 @@ import { InPlaceBuilder } from '../../build/in-place-builder.js';
 import { refuseOversized } from '../../train/mode-search.js';
 import { openGroup } from '../../train/groups.js';
 import { openProfile } from '../../train/supplied-profile.js';
-import { trainingItems } from '../../train/tally.js';
+import { trainingItems } from '../../train/accumulator.js';
 import { refuseInstrumented } from '../../verify/binary-checks.js';
 import { checkInstrumentSettings } from '../../formats/own-flags.js';
 import { compilerOf, lastingCompiles, type Entry } from '../../intercept/ledger.js';

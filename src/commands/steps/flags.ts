@@ -1,5 +1,5 @@
 // `pgokit flags`, for builds that accept compiler flags but cannot be intercepted, such as a compiler's bootstrap.
-import { note, UsageFailure } from '../../base/diagnostic.js';
+import { badUsage, note } from '../../base/diagnostic.js';
 import type { BuildRequest } from '../../build/spec.js';
 import type { Context } from '../../context/context.js';
 import { InPlaceBuilder } from '../../build/in-place-builder.js';
@@ -46,7 +46,7 @@ async function askRunningBuild({ env, cwd }: Context, compiler: string): Promise
   const launcher = env.PGOKIT_LAUNCHER;
   if (!launcher || !env.PGOKIT_BROKER) {
     const message = 'This command was not started by a pgokit build, so the phase is unknown.';
-    throw new UsageFailure('bad-usage', message, 'Pass --phase instrument or --phase optimize.');
+    throw badUsage(message, 'Pass --phase instrument or --phase optimize.');
   }
   const flagsFor = async (kind: FlagsKind) => {
     const { status, stdout } = await ask([launcher, `${FLAGS_REQUEST}${kind}`, compiler], { env, cwd });

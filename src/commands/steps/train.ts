@@ -1,14 +1,14 @@
 // `pgokit train`: runs workloads in the user's own tree, on the build that `pgokit instrument` made.
 import path from 'node:path';
-import { Failure, note, UsageFailure } from '../../base/diagnostic.js';
+import { badUsage, Failure, note } from '../../base/diagnostic.js';
 import { redact } from '../../base/redaction.js';
 import { workloadName, workloadSchema } from '../../config/schema.js';
 import { instrumentationOf, type Build } from '../../build/builder.js';
 import type { Context } from '../../context/context.js';
 import { originsOf } from '../../train/copied-counts.js';
 import { commandLine, InPlaceBuilder } from '../../build/in-place-builder.js';
-import { Inbox } from '../../train/inbox.js';
-import { Tally, trainingItems, type TrainingItem } from '../../train/tally.js';
+import { CountImporter } from '../../train/count-importer.js';
+import { ProfileAccumulator, trainingItems, type TrainingItem } from '../../train/accumulator.js';
 import { lastingCompiles } from '../../intercept/ledger.js';
 import { combineProfiles } from '../../profile/combine.js';
 import type { Profile } from '../../profile/profile.js';
@@ -50,14 +50,9 @@ export const train = ({
 }: TrainOptions = {}): Promise<Result> =>
   operate('train', options, async (context, result) => {
     if (from.length > 0 && (command.length > 0 || shard))
-      throw new UsageFailure(
-        'bad-usage',
-        '--from runs nothing, so it takes no command and no --shard.',
-        'Use two commands.',
-      );
+      throw badUsage('--from runs nothing, so it takes no command and no --shard.', 'Use two commands.');
     if (weight !== undefined && (from.length + command.length === 0 || !(weight > 0 && weight < Infinity)))
-      throw new UsageFailure(
-        'bad-usage',
+      throw badUsage(
         '--weight takes a positive number, and goes with --from or a command.',
         'A configured workload has its `weight` in pgokit.toml.',
       );
@@ -84,8 +79,7 @@ function chooseWorkloads(
   const echo = (stream: 'stdout' | 'stderr', data: Buffer) => context.emit({ type: 'output', stream, data });
   if (command.length > 0) {
     if (shard)
-      throw new UsageFailure(
-        'bad-usage',
+      throw badUsage(
         '--shard splits the configured workloads, so it takes no command.',
         'Leave one of the two out.',
       );
@@ -103,14 +97,12 @@ function chooseWorkloads(
   const items = trainingItems(context.config).filter(({ workload }) => workload);
   const { index, count } = shard ?? { index: 1, count: 1 };
   if (items.length === 0)
-    throw new UsageFailure(
-      'bad-usage',
+    throw badUsage(
       'There is nothing to train on.',
       'Give a command after --, or add a [[train]] to pgokit.toml.',
     );
   if (index > items.length)
-    throw new UsageFailure(
-      'bad-usage',
+    throw badUsage(
       `Shard ${index} of ${count} is empty: there are only ${items.length} workloads.`,
       'Use fewer shards.',
     );
@@ -137,15 +129,15 @@ export async function addToProfile(
       ...untrained,
       units: unitsOf(untrained, lastingCompiles(build)),
     });
-  const tally = new Tally(
+  const accumulator = new ProfileAccumulator(
     context,
     items,
     'train',
-    new Inbox(context, originsOf(isKept ? earlier.workloads : [])),
+    new CountImporter(context, originsOf(isKept ? earlier.workloads : [])),
   );
-  await context.stage('training', () => tally.add(build, true));
-  if (isKept && !tally.profile && items.every(({ from }) => from)) return earlier;
-  let profile = tally.complete();
+  await context.stage('training', () => accumulator.add(build, true));
+  if (isKept && !accumulator.profile && items.every(({ from }) => from)) return earlier;
+  let profile = accumulator.complete();
   const difference = earlier && buildDifference(earlier, profile);
   if (earlier && difference === undefined) profile = combineProfiles([earlier, profile]);
   else if (difference !== undefined && named !== undefined) {

@@ -18,16 +18,16 @@ import {
 } from './copied-counts.js';
 import { noSamples, wasSampled } from './sampling.js';
 
-type Receipt = Pick<Profile['workloads'][number], 'origins' | 'ranElsewhere'>;
+type CountSources = Pick<Profile['workloads'][number], 'origins' | 'ranElsewhere'>;
 
 const LISTED_REJECTIONS = 10;
 
 const COPY_AGAIN =
   'Copy the whole folder again while no program is writing to it. If that does not help, remove the listed files.';
 
-export class Inbox {
+export class CountImporter {
   private readonly known: Origins;
-  private readonly receipts = new Map<object, Receipt>();
+  private readonly sourcesByItem = new Map<object, CountSources>();
   private historyFolder: string | undefined;
 
   /** `earlier` lists the origins in the profile, if the counts go into a profile that outlasts the command. */
@@ -40,8 +40,8 @@ export class Inbox {
   }
 
   /** Where an item's counts came from, for the profile's list of workloads. */
-  receiptFor(item: object): Receipt | undefined {
-    return this.receipts.get(item);
+  sourcesOf(item: object): CountSources | undefined {
+    return this.sourcesByItem.get(item);
   }
 
   /** Adds the counts that a workload copied into PGOKIT_COUNTS to its local counts. */
@@ -132,9 +132,9 @@ export class Inbox {
       );
     if (Object.keys(origins).length === 0) return;
     Object.assign(this.known, origins);
-    const receipt = remember(this.receipts, item, (): Receipt => ({}));
-    receipt.origins = { ...receipt.origins, ...origins };
-    receipt.ranElsewhere = unique([...(receipt.ranElsewhere ?? []), ...programs]);
+    const sources = remember(this.sourcesByItem, item, (): CountSources => ({}));
+    sources.origins = { ...sources.origins, ...origins };
+    sources.ranElsewhere = unique([...(sources.ranElsewhere ?? []), ...programs]);
   }
 }
 

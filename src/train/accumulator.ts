@@ -17,7 +17,7 @@ import { ProcessRunner } from '../workload/process-runner.js';
 import type { WorkloadOptions } from '../workload/runner.js';
 import { instrumentationOf, type Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
-import { Inbox } from './inbox.js';
+import { CountImporter } from './count-importer.js';
 import { loadGenerators } from './load-generators.js';
 import { noSamples, wasSampled, withEnoughSamples } from './sampling.js';
 
@@ -48,7 +48,7 @@ export function trainingItems({
 }
 
 /** The counts of one training cycle, over all of its profile groups. */
-export class Tally {
+export class ProfileAccumulator {
   /** Undefined until some workload has produced counts. */
   profile: Profile | undefined;
   /** Counts that await other profile groups. A workload is weighted only once it has run in all of them. */
@@ -59,7 +59,7 @@ export class Tally {
     private readonly context: Context,
     private readonly items: readonly TrainingItem[],
     private readonly role: 'train' | 'bench' = 'train',
-    private readonly inbox = new Inbox(context),
+    private readonly importer = new CountImporter(context),
   ) {}
 
   /** Runs every workload in `build`. `onCounts` receives the unweighted counts of each. */
@@ -70,7 +70,8 @@ export class Tally {
       const log = context.logFile(`${build.name}-${this.role}-${index + 1}`);
       // A command that the user typed is not repeated, because it may read stdin and its output is shown.
       const mayRepeat = item.workload !== undefined && !item.options?.stdin;
-      const taken = item.from === undefined ? undefined : await this.inbox.takeFolder(build, item, item.from);
+      const taken =
+        item.from === undefined ? undefined : await this.importer.takeFolder(build, item, item.from);
       if (item.from !== undefined && !taken) continue;
       const trained = await withEnoughSamples(
         { name: item.name, mayRepeat, report: context.report },
@@ -105,7 +106,7 @@ export class Tally {
     const counts = totalCounts(counted, formats);
     const weighed = {
       ...counted,
-      workloads: [{ name: item.name, counts, weight: item.weight, ...this.inbox.receiptFor(item) }],
+      workloads: [{ name: item.name, counts, weight: item.weight, ...this.importer.sourcesOf(item) }],
     };
     if (counts > 0)
       this.profile = combineProfiles(this.profile ? [this.profile, weighed] : [weighed], formats);
@@ -121,7 +122,7 @@ export class Tally {
       const trained = await instrumentation.collect(build.ledger.succeeded(), (file, problem) =>
         damaged.push({ name: path.basename(file), bytes: fs.readFileSync(file), problem }),
       );
-      return { trained: await this.inbox.addCopied(build, item, trained), damaged, hasLostCounts };
+      return { trained: await this.importer.addCopied(build, item, trained), damaged, hasLostCounts };
     };
     if (!workload) return this.keep(await collect());
     const run = async (saving: 'at-exit' | 'on-request' | 'all-along') => {
