@@ -1,6 +1,6 @@
 // Checks the `package` command before the long builds, so that a typing mistake does not fail the run at its end.
 import { Failure } from '../base/diagnostic.js';
-import { tellingLines } from '../system/logs.js';
+import { errorExcerpt } from '../system/logs.js';
 import { isWindows } from '../system/platform.js';
 import { ask } from '../system/processes.js';
 import { shareCommand } from '../system/sharing.js';
@@ -14,7 +14,7 @@ export async function requirePackageSyntax({ config, env, signal }: Context): Pr
   const { status, stderr } = await ask(['/bin/sh', '-n', '-c', unsafeText(config.package)], { env, signal });
   if (status === 0) return;
   const message = `The shell cannot read \`${shareCommand(config.package)}\`.`;
-  throw new Failure('package-failed', message, 'Correct `package`.', tellingLines(stderr));
+  throw new Failure('package-failed', message, 'Correct `package`.', errorExcerpt(stderr));
 }
 
 /** None of these can make a new program available to the commands after it. */

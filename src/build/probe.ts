@@ -17,7 +17,7 @@ import { entryFor } from '../intercept/recording.js';
 import { unitsOf } from '../profile/units.js';
 import { Store } from '../store/store.js';
 import { isFile, makeFolder, walk } from '../system/files.js';
-import { tellingLines } from '../system/logs.js';
+import { errorExcerpt } from '../system/logs.js';
 import { ask } from '../system/processes.js';
 import {
   isCompile,
@@ -171,7 +171,7 @@ export class Probe {
     return {
       outcomes,
       failure:
-        status === 0 ? outcomes.find(({ job }) => job.skip)?.job.skip?.reason : tellingLines(stderr).local,
+        status === 0 ? outcomes.find(({ job }) => job.skip)?.job.skip?.reason : errorExcerpt(stderr).local,
     };
   }
 
@@ -184,7 +184,7 @@ export class Probe {
     const { status, stderr } = await ask([...emulator.words, this.program], { cwd: tree.root, env, signal });
     return status === 0
       ? undefined
-      : tellingLines(stderr).local.replaceAll(tree.root, '.') || `status ${status}`;
+      : errorExcerpt(stderr).local.replaceAll(tree.root, '.') || `status ${status}`;
   }
 
   private failure(problem: string, detail?: string): Failure {

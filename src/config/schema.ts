@@ -176,4 +176,4 @@ export const workloadName = (workload: Workload): string => workload.name ?? sha
 
 const workOf = ({ run, setup, serve, cwd, env }: Workload) => ({ run, setup, serve, cwd, env });
 
-export const doTheSame = (a: Workload, b: Workload): boolean => isDeepStrictEqual(workOf(a), workOf(b));
+export const runTheSameWork = (a: Workload, b: Workload): boolean => isDeepStrictEqual(workOf(a), workOf(b));

@@ -1,5 +1,5 @@
 // Decides which compiles can be profiled, and retries a compile that fails with profile flags.
-import { gistOf, tellingLines } from '../system/logs.js';
+import { firstErrorLine, errorExcerpt } from '../system/logs.js';
 import { languageTitle, unsupported, type Step, type Toolchain } from '../toolchains/family.js';
 import {
   BY_RETRY,
@@ -86,4 +86,5 @@ export async function withFallbacks(
   return plain(skipping(captured, { code: 'rejected', reason }));
 }
 
-const errorIn = ({ stderr }: Outcome) => gistOf(tellingLines(Buffer.from(stderr, 'latin1').toString()));
+const errorIn = ({ stderr }: Outcome) =>
+  firstErrorLine(errorExcerpt(Buffer.from(stderr, 'latin1').toString()));

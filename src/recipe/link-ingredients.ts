@@ -9,7 +9,7 @@ import { binaryKind } from '../binary/binaries.js';
 import { isFile } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import { isElfImage, linkageOf, type Linkage } from '../binary/linkage.js';
-import { tellingLines, gistOf } from '../system/logs.js';
+import { errorExcerpt, firstErrorLine } from '../system/logs.js';
 import type { Job } from '../toolchains/family.js';
 import {
   BY_RECIPE,
@@ -134,8 +134,8 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
 /** rustc may wrap the linker's lines in JSON. */
 function linkerError(stderr: string): string {
   const lines = stderr.split(/\n|\\n/);
-  return gistOf(
-    tellingLines(lines.find((line) => /(multiple|duplicate|undefined) \w+/.test(line)) ?? stderr),
+  return firstErrorLine(
+    errorExcerpt(lines.find((line) => /(multiple|duplicate|undefined) \w+/.test(line)) ?? stderr),
   ).trim();
 }
 

@@ -5,7 +5,7 @@ import { Failure, type Excerpt } from '../base/diagnostic.js';
 import { archiveOf } from '../binary/coff.js';
 import { fileSha256, findProgram, isProgram, remove, searchFolders } from '../system/files.js';
 import { temporaryFolder, type Environment } from '../system/host.js';
-import { tellingLines } from '../system/logs.js';
+import { errorExcerpt } from '../system/logs.js';
 import { ask, type Answer } from '../system/processes.js';
 import { userStore, type CacheKey, type Store } from './store.js';
 
@@ -45,7 +45,7 @@ export async function compileOnce(store: Store, helper: HelperBuild): Promise<st
   const output = path.join(temporaryFolder('helper'), archiveSymbol ? 'helper.o' : file);
   try {
     const { status, stderr } = await helper.compile(output);
-    if (status !== 0) throw helper.failure(tellingLines(stderr));
+    if (status !== 0) throw helper.failure(errorExcerpt(stderr));
     const content = archiveSymbol ? [archiveOf(fs.readFileSync(output), archiveSymbol)] : output;
     return store.put(keyOf(helper), { [file]: content }, null).files[file] as string;
   } finally {

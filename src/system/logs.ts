@@ -17,7 +17,7 @@ const TROUBLE =
 export const excerptOf = (text: string): Excerpt => ({ local: text, shared: shareOutput(text) });
 
 /** The lines around the first sign of trouble, or else the last lines. */
-export function tellingLines(text: string): Excerpt {
+export function errorExcerpt(text: string): Excerpt {
   const lines = redact(stripVTControlCharacters(text))
     .split(/\r?\n/)
     .filter((line) => line.trim() !== '')
@@ -34,7 +34,7 @@ export function tellingLines(text: string): Excerpt {
 }
 
 /** An excerpt on one line, for use in a message: its first error, or else its start. */
-export function gistOf(detail: Detail): string {
+export function firstErrorLine(detail: Detail): string {
   const text = sharedText(detail);
   return /^.*(error|undefined).*/im.exec(text)?.[0] ?? text.split('\n').slice(0, 2).join('; ');
 }
@@ -46,5 +46,5 @@ export function logExcerpt(log: string, root?: string): Excerpt {
   const tail = size > 0 ? readRange(log, start, TAIL_BYTES).toString() : '';
   const text = root === undefined ? tail : tail.replaceAll(`${root}/`, '');
   // The tail may begin inside a secret.
-  return tellingLines(start > 0 ? redact(stripVTControlCharacters(text)).slice(LONGEST_SECRET) : text);
+  return errorExcerpt(start > 0 ? redact(stripVTControlCharacters(text)).slice(LONGEST_SECRET) : text);
 }

@@ -14,7 +14,7 @@ class TooLarge extends Error {}
 export type FittedBuild = (builder: Builder, request: BuildRequest) => Promise<Build>;
 
 /** Calls `attempt` with one mode after another, until none of its builds is too large. */
-export async function inRichestMode<T>(
+export async function inLargestFittingMode<T>(
   context: Context,
   baseline: Build,
   attempt: (mode: Mode, fit: FittedBuild) => Promise<T>,

@@ -12,7 +12,7 @@ import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import type { CopyBuilder } from '../build/copy-builder.js';
 import { blamed } from '../build/fault.js';
-import { inRichestMode } from './mode-search.js';
+import { inLargestFittingMode } from './mode-search.js';
 import { planGroups } from './groups.js';
 import { requireRecipesCompiler, requireRoomInGroups, unseenPrograms } from '../build/provenance.js';
 import { compilesUnder } from '../recipe/recipe.js';
@@ -61,7 +61,7 @@ export async function trainProfile(
 ): Promise<Profile> {
   async function firstCycle(): Promise<Profile> {
     const compiles = await compilesUnder(context, recipe, baseline);
-    return inRichestMode(context, baseline, async (mode, fit) => {
+    return inLargestFittingMode(context, baseline, async (mode, fit) => {
       const groups = planGroups(context, baseline, mode, compiles);
       async function build(group: ProfileGroup): Promise<Build> {
         const made = await fit(builder, { purpose: 'instrumented', recipe, group });

@@ -2,7 +2,7 @@
 // The search uses each bench that is not held out, and the training workloads that are long and steady enough to time.
 import { sum } from '../base/collections.js';
 import { note, type Diagnostic } from '../base/diagnostic.js';
-import { doTheSame, workloadName, type Workload } from '../config/schema.js';
+import { runTheSameWork, workloadName, type Workload } from '../config/schema.js';
 import type { Build } from '../build/builder.js';
 import type { Reference } from '../verify/candidate.js';
 import type { Context } from '../context/context.js';
@@ -41,7 +41,7 @@ export class SearchWorkloads {
     const timeable = train.filter((workload, index) => {
       const took = reference.baselineRuns.runs[index]?.[0].seconds ?? 0;
       const isBench = bench.some(
-        (other) => workloadName(other) === workloadName(workload) || doTheSame(other, workload),
+        (other) => workloadName(other) === workloadName(workload) || runTheSameWork(other, workload),
       );
       return !isBench && took >= SHORTEST_SECONDS && took * FEWEST_RUNS <= seconds;
     });
@@ -103,7 +103,7 @@ export class SearchWorkloads {
   caveats(): Diagnostic[] {
     const choosers = [...this.benches, ...this.training];
     const hasChosen = ({ workload }: MeasuredWorkload) =>
-      choosers.some((other) => doTheSame(other.workload, workload));
+      choosers.some((other) => runTheSameWork(other.workload, workload));
     if (this.context.config.bench.length === 0 || !this.final.some(hasChosen)) return [];
     const which =
       this.final.length === 1 ? 'The bench that gave the speed-up' : 'The benches that gave the speed-up';

@@ -6,7 +6,7 @@ import { sum } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
 import { failureKind } from '../recipe/failure-kinds.js';
 import type { Context } from '../context/context.js';
-import { gistOf } from '../system/logs.js';
+import { firstErrorLine } from '../system/logs.js';
 import { recipeName, type Recipe } from '../ingredients/recipe.js';
 import {
   speedupOf,
@@ -314,7 +314,7 @@ function dropped(recipe: Recipe, cause: unknown, stop: AbortSignal): RecipeRecor
   if (!(cause instanceof Failure)) throw cause;
   const { message, detail } = cause.diagnostic;
   return {
-    row: { ...row, reason: detail === undefined ? message : `${message} ${gistOf(detail)}` },
+    row: { ...row, reason: detail === undefined ? message : `${message} ${firstErrorLine(detail)}` },
     ...(failureKind(cause) === 'unavailable' && { isUnavailable: true }),
   };
 }

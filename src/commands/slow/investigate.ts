@@ -4,7 +4,7 @@ import { warning } from '../../base/diagnostic.js';
 import { duration } from '../../base/wording.js';
 import type { Context } from '../../context/context.js';
 import { applyEdits, isOptimized, subjectOf } from '../../overrides/editing.js';
-import { tellingLines } from '../../system/logs.js';
+import { errorExcerpt } from '../../system/logs.js';
 import { demangle } from '../../toolchains/demangle.js';
 import type { Job } from '../../toolchains/family.js';
 import type { Optimizer } from '../../toolchains/optimizer.js';
@@ -163,5 +163,5 @@ const notReplayed = (source: string, said: string) =>
     'slow-replay-failed',
     `The command for ${source} fails when it is run again after the build, so it could not be examined.`,
     'Give `slow` a --build that leaves its generated files in place.',
-    tellingLines(said),
+    errorExcerpt(said),
   );

@@ -10,7 +10,7 @@ import { scratchFor, type Context } from '../../context/context.js';
 import { lastingCompiles, unitKey } from '../../intercept/ledger.js';
 import { namesOf } from '../../intercept/recording.js';
 import { remove } from '../../system/files.js';
-import { gistOf, tellingLines } from '../../system/logs.js';
+import { firstErrorLine, errorExcerpt } from '../../system/logs.js';
 import {
   toolchainLabel,
   type Toolchain,
@@ -143,7 +143,7 @@ export class ReportGatherer {
       remove(folder);
       const plain = await next(job);
       if (plain.status === 0) {
-        const reason = gistOf(tellingLines(Buffer.from(stderr, 'latin1').toString()));
+        const reason = firstErrorLine(errorExcerpt(Buffer.from(stderr, 'latin1').toString()));
         const what = `${toolchainLabel(job.toolchain)} fails when it is asked for reports (${reason.replaceAll(folder, '.').slice(0, 200)})`;
         this.noteGap(
           job,

@@ -5,7 +5,7 @@ import { Failure } from '../../base/diagnostic.js';
 import { elfSection } from '../../binary/elf.js';
 import { wholeFile } from '../../binary/extents.js';
 import { remove } from '../../system/files.js';
-import { tellingLines } from '../../system/logs.js';
+import { errorExcerpt } from '../../system/logs.js';
 import { ask, type Place } from '../../system/processes.js';
 import type { Step, Job } from '../../toolchains/family.js';
 import {
@@ -123,7 +123,7 @@ async function runTool(argv: [string, ...string[]], subject: string, place: Plac
     'bolt-failed',
     message,
     'Remove `bolt` from the recipe.',
-    tellingLines(beforeStackDump(stderr) || stdout),
+    errorExcerpt(beforeStackDump(stderr) || stdout),
   );
 }
 

@@ -7,7 +7,7 @@ import { shortDigest } from '../../base/digest.js';
 import { isFile, makeFolder, readRange, remove } from '../../system/files.js';
 import { temporaryFolder } from '../../system/host.js';
 import { linesOf } from '../../system/lines.js';
-import { tellingLines } from '../../system/logs.js';
+import { errorExcerpt } from '../../system/logs.js';
 import { ask, type Place } from '../../system/processes.js';
 import { LONG_AGO } from '../../workspace/build-output.js';
 import type { LlvmCounts } from './schema.js';
@@ -102,5 +102,5 @@ const mergerFailure = (merger: string, status: number, stderr: string) =>
     'merge-failed',
     `${merger} ended with status ${status}.`,
     'Run `pgokit doctor`, and check that the disk is not full.',
-    tellingLines(stderr),
+    errorExcerpt(stderr),
   );

@@ -3,7 +3,7 @@ import { Failure, note, warning, type Report } from '../../base/diagnostic.js';
 import { listSome } from '../../base/wording.js';
 import type { Build } from '../../build/builder.js';
 import { emulationNote, emulatorOf } from '../../build/cross-builds.js';
-import { doTheSame, workloadName, type Workload } from '../../config/schema.js';
+import { runTheSameWork, workloadName, type Workload } from '../../config/schema.js';
 import type { Context } from '../../context/context.js';
 import { ProcessRunner } from '../process-runner.js';
 import type { Replacement } from '../replacement.js';
@@ -98,7 +98,7 @@ export async function measureSpeedup(
   // Up to 2 measurements in 100 call an equal build slower, so that verdict has to be confirmed.
   const { speedup, measurements, unmeasured } = first.speedup?.verdict === 'slower' ? await measure() : first;
   const isTrainedOn = ({ workload }: MeasuredWorkload) =>
-    config.train.some((other) => doTheSame(other, workload));
+    config.train.some((other) => runTheSameWork(other, workload));
   if (speedup && reference.benches.every(isTrainedOn)) {
     report(
       note(

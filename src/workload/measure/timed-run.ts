@@ -2,7 +2,7 @@
 import { Failure } from '../../base/diagnostic.js';
 import { redact } from '../../base/redaction.js';
 import { workloadName, type Workload } from '../../config/schema.js';
-import { tellingLines } from '../../system/logs.js';
+import { errorExcerpt } from '../../system/logs.js';
 import type { RunRecord } from '../runner.js';
 import { frameworkScores, type BenchmarkFramework } from './frameworks.js';
 import { metricScores, shownLines, type Score } from './scores.js';
@@ -34,7 +34,7 @@ export function timedRunOf(workload: Workload, record: RunRecord, title: string)
       'metric-not-found',
       `\`${workloadName(workload)}\` printed no number above zero that matches '${redact(metric.pattern)}' in ${title}.`,
       'Correct the `pattern` of its `metric`. In single quotes, TOML leaves backslashes as they are.',
-      tellingLines(lastLines.join('\n')),
+      errorExcerpt(lastLines.join('\n')),
     );
   // The text is copied through a buffer, because a substring would keep the whole output in memory.
   const lastOutput = Buffer.from(
