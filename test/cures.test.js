@@ -163,7 +163,7 @@ test('an optimized build that never ends is stopped', async () => {
     'build.sh': `cc -O2 -ffunction-sections -c work.c
 cc -O2 -DHOT=$(grep -c text.hot work.o) main.c work.o -o app -Wl,-Map=app.map`,
     'main.c': mainWith(`${exercise()} while (HOT) pause();`, '#include <unistd.h>'),
-    'pgokit.toml': config('sh build.sh', undefined, 'cure_budget = 0'),
+    'pgokit.toml': config('sh build.sh', 'run = "./app"\ntimeout = 4', 'cure_budget = 0'),
   });
   const { message } = await app.fails('workload-failed', 'run', '--no-measure');
   expect(message).toMatch(/stopped at its time limit of .* in the optimized build/);

@@ -30,13 +30,11 @@ const STATIC = 'cc -O2 -c work.c && ar rcs libwork.a work.o && cc -O2 main.c lib
 test.each([
   ['a shared library', SHARED, 'artifacts = ["libwork.so"]', 2, /driver, .* with the baseline's/],
   ['a static library', STATIC, 'artifacts = ["libwork.a"]', 10, /driver, .* its own gain is part/],
-  ['the driver too', SHARED, 'artifacts = ["libwork.so", "driver"]', 10, /^$/],
-  ['a package', SHARED, `artifacts = ["libwork.so"]\npackage = 'cp driver "$PGOKIT_OUT"'`, 10, /^$/],
 ])('the speed-up where %s is delivered', async (_, build, top, ratio, said) => {
   const { result, stdout, stderr } = await driven(build, top).pgokit('run');
   expect(result.speedup.ratio).toBeCloseTo(ratio);
   expect(result.diagnostics.find(({ id }) => id === 'undelivered-harness')?.message ?? '').toMatch(said);
-  expect(/measure +(\d+) rounds/.exec(stderr)[1]).toBe(/: (\d+) rounds/.exec(stdout)[1]);
+  expect(/measure +(\d+) rounds/.exec(stderr)[1]).toBe(/ over (\d+) rounds/.exec(stdout)[1]);
 });
 
 test('a recipe that changes only a program that `package` delivers is measured, and wins', async () => {

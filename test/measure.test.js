@@ -204,7 +204,7 @@ describe('servers', () => {
       { run: './server', serve: 'i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done; exec ./server listen' },
       2,
     ],
-    ['where only the client is delivered, each build runs its own', { artifacts: 'client' }, 10],
+    ['where only the client is delivered, it is what is measured', { artifacts: 'client' }, 5],
   ])('%s', async (_, keys, ratio) => {
     const app = served(keys);
     const { result } = await app.pgokit('run');

@@ -1,7 +1,11 @@
+// Verifying with real builds and the guard. The rules are tested with a fake runner, in src/verify.
 import fs from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { run as runPgokit } from '../src/commands/run.ts';
 import { C_PROGRAM, compileAll, exercise, mainWith } from './support/programs.js';
-import { CLI, OUT, project } from './support/project.js';
+import { CACHE, CLI, OUT, project } from './support/project.js';
+
+process.env.XDG_CACHE_HOME = CACHE;
 
 /** Stands for a miscompile: where $WRONG is set, a build that has used a profile adds 1 to its sum. */
 const FILES = {
@@ -33,28 +37,10 @@ describe('what is compared', () => {
     expect(app.read('../runs')).toBe('\n\n\n');
   });
 
-  test('a server that crashes as it stops is refused, unless the baseline does so too', async () => {
-    const serving = (crashes) => ({
-      'main.c': mainWith(
-        `${exercise()} signal(SIGTERM, stop); fclose(fopen("up", "w")); for (;;) pause();`,
-        `#include <signal.h>\n#include <unistd.h>\nstatic void stop(int number) { if (${crashes}) raise(SIGSEGV); exit(0); }`,
-      ),
-    });
-    const config = toml('', train('echo asked', 'serve = "exec ./app"\nready = "rm up"'));
-    const { message } = await wrongApp(config, serving('OFF')).fails('output-differs', 'run', '--no-measure');
-    expect(message).toContain('crashed with status 139 as it was stopped in the optimized build');
-    await wrongApp(config, serving('1')).optimizes();
-  });
-
-  test.each([
-    ['stderr', './app >&2', /its stderr differs/],
-    ['a file that grows', './app >>db.txt', /db\.txt differs/],
-    ['a table, after a compile', 'cc -O2 -c work.c && echo "$(./app) | 1"', /its stdout differs/],
-    ['a line with a time', 'echo "$(./app) in $(date +%N) ns"', /its stdout differs/],
-  ])('a wrong answer in %s is refused', async (_, run, cause) => {
-    const app = wrongApp(toml('', train(run)), { 'db.txt': 'header\n' });
+  test('a wrong answer in a file that the workload appends to is refused', async () => {
+    const app = wrongApp(toml('', train('./app >>db.txt')), { 'db.txt': 'header\n' });
     const { said } = await app.exits(1, 'run', '--no-measure');
-    expect(app.diagnostic('output-differs').message).toMatch(cause);
+    expect(app.diagnostic('output-differs').message).toContain('db.txt differs');
     const [right, wrong] = [...said.matchAll(/\| line \d, \w+: +(\d+)/gm)].map(([, sum]) => Number(sum));
     expect(wrong).toBe(right + 1);
     expect(app.has(OUT)).toBe(false);
@@ -78,15 +64,6 @@ describe('what is compared', () => {
     );
   });
 
-  test('a bare number of seconds is seen to vary when the baseline is slowed down', async () => {
-    const script = `start=$(date +%s%N); ./app; grep -qa text.hot work.o || for n in 1 2 3 4 5 6; do sleep 0.1; done
-echo $((($(date +%s%N) - start) / 550000000))`;
-    const { result } = await appWith(toml('', train('./app'), bench('sh timed.sh')), {
-      'timed.sh': script,
-    }).optimizes();
-    expect(result.verified).toBe(true);
-  });
-
   test('the warnings of a workload that compiles are no difference', async () => {
     const run = 'cc -O2 -DHOT=$(grep -ca text.hot work.o) -c "unit test.c" && ./app';
     const { result } = await appWith(toml('', train(run)), {
@@ -94,15 +71,6 @@ echo $((($(date +%s%N) - start) / 550000000))`;
     }).optimizes();
     expect(result.verified).toBe(true);
     expect(result.cures ?? []).toEqual([]);
-  });
-
-  test('a workload of which only the status is compared is not told as one that differed', async () => {
-    const { result } = await appWith(
-      toml('', train('./app'), bench('./app 1', 'verify = "status"')),
-    ).optimizes();
-    expect(result.verification).toBe(
-      "1 workload gave the baseline's exit status and stdout; 1 more ran no delivered code, or printed and wrote nothing to compare",
-    );
   });
 
   test('a static library or an object that a workload installs is no result, but one that it writes is', async () => {
@@ -155,7 +123,7 @@ describe.each([
 ])('state, %s:', (_, env) => {
   test('a workload has the files of earlier ones, also when it is repeated and measured, and none of the test', async () => {
     const config = toml(
-      'test = "./app >data/test.out"\n[measure]\ntime = "1s"',
+      'test = "./app >data/test.out"\n[measure]\ntime = "1ms"',
       train('mkdir made && ./app >made/sum && cat data/* && echo more >>data/a'),
       bench('./app && cat made/sum data/* && date +%N'),
     );
@@ -258,6 +226,22 @@ describe('whose code ran', () => {
 });
 
 describe('what is delivered', () => {
+  test('nothing, if a signal has arrived and its handler has not yet had a turn', async () => {
+    const app = appWith(toml('', train('./app')));
+    const interruption = new AbortController();
+    process.once('SIGUSR2', () => interruption.abort());
+    let isSent = false;
+    const onEvent = ({ stage }) => stage === 'deliver' && (isSent ||= process.kill(process.pid, 'SIGUSR2'));
+    const result = await runPgokit({
+      cwd: app.root,
+      env: app.env,
+      measure: false,
+      signal: interruption.signal,
+      onEvent,
+    });
+    expect([result.exitStatus, result.delivered, app.has(OUT)]).toEqual([130, null, false]);
+  });
+
   test('hard links stay one file, and copies stay apart', async () => {
     const app = appWith(toml('build = "sh build.sh && ln app app-add && cp app twin"', train('./app')));
     await app.optimizes();

@@ -1,11 +1,14 @@
-// What running processes have used so far.
+// Reads the CPU time of other processes. pgokit has three sources, because none works everywhere that it is needed:
+//   /proc           for processes that are still running. Linux only, and in steps of 10 ms.
+//   `times`         for a compiler that a shell has run. It needs no helper and no extra process, on any POSIX system.
+//   runtime/meter.c for timed runs, which need microseconds, peak memory and daemons too. It needs Linux and a compiler.
 import { groupBy } from '../base/collections.js';
 import { processIds, processStatus, readProcessFile } from './proc.js';
 
 export interface ProcessUsage {
   pid: number;
   cpuSeconds: number;
-  /** Of the children that have ended. */
+  /** The CPU time of its children that have ended. */
   childrenCpuSeconds: number;
   peakBytes: number;
 }
@@ -23,7 +26,7 @@ export class ProcessTable {
     const living = new Set(pids);
     const parentOf = (pid: number) => {
       const known = this.parents.get(pid);
-      // A process whose parent has ended has got another.
+      // A process whose parent has ended has been reparented.
       return known === 0 || (known !== undefined && living.has(known)) ? known : processStatus(pid).parent;
     };
     this.parents = new Map(pids.map((pid) => [pid, parentOf(pid)]));
@@ -40,7 +43,7 @@ export class ProcessTable {
 
   usageOf(pid: number): ProcessUsage {
     const { cpuTime, childrenCpuTime } = processStatus(pid);
-    // Some sandboxes give the present size only.
+    // Some sandboxes give only the current size, and not the peak.
     const kilobytes = Number(/^Vm(?:HWM|RSS):\s*(\d+)/m.exec(readProcessFile(pid, 'status'))?.[1] ?? 0);
     return {
       pid,
@@ -49,4 +52,12 @@ export class ProcessTable {
       peakBytes: kilobytes * 1024,
     };
   }
+}
+
+/** The CPU time of a shell's children, from the output of `times`. */
+export function childrenCpuSeconds(times: string): number {
+  const [, , user = 0, system = 0] = [...times.matchAll(/(\d+)m([\d.,]+)s/g)].map(
+    ([, minutes = '', seconds = '']) => Number(minutes) * 60 + Number(seconds.replace(',', '.')),
+  );
+  return user + system;
 }

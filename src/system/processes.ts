@@ -209,11 +209,3 @@ export async function runToEnd(
   launch.signal?.throwIfAborted();
   return ending;
 }
-
-/** The CPU time of a shell's children, from the output of `times`. */
-export function childrenCpuSeconds(times: string): number {
-  const [, , user = 0, system = 0] = [...times.matchAll(/(\d+)m([\d.,]+)s/g)].map(
-    ([, minutes = '', seconds = '']) => Number(minutes) * 60 + Number(seconds.replace(',', '.')),
-  );
-  return user + system;
-}

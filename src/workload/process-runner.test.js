@@ -79,6 +79,12 @@ test.each([false, true])('a throttled run is stopped and continued (meter: %s)',
   expect([record.status, record.stoppedSeconds > 0]).toEqual([7, true]);
 });
 
+test('a long stop takes the place of one pause', async () => {
+  const throttle = { sliceMs: 2, pauses: 0, longStops: [{ atMs: 0, forMs: 100 }] };
+  const record = await setUp().run({ run: SPIN }, { throttle });
+  expect(record.stoppedSeconds).toBeGreaterThan(0.09);
+});
+
 test('runs on one core overlap, and a failure of one leaves none waiting', async () => {
   const { app, runner, request } = setUp();
   await app.sh('mkfifo pipe');

@@ -7,8 +7,7 @@ import { isFile, remove } from '../../system/files.js';
 import { temporaryFolder, type Environment } from '../../system/host.js';
 import { isWindows } from '../../system/platform.js';
 import { signalProcess } from '../../system/survivors.js';
-import { ProcessTable } from '../../system/process-usage.js';
-import { childrenCpuSeconds } from '../../system/processes.js';
+import { childrenCpuSeconds, ProcessTable } from '../../system/process-usage.js';
 
 /** `ulimit` is the fallback for stopping a compile on systems without /proc. */
 const SCRIPT = `at=$1 limit=$2; shift 2
