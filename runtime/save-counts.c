@@ -245,9 +245,7 @@ static void save_all(void) {
 
 /* ---- Signals that would end the process ---- */
 
-/*
- * These flags have no effect except on SIGCHLD, so they mark a handler as pgokit's in a way that every module can see.
- */
+/* These flags have no effect except on SIGCHLD, so they mark a handler as pgokit's in a way that every module can see. */
 #define MARK (SA_NOCLDSTOP | SA_NOCLDWAIT)
 #define SAVE_TIME_LIMIT 30
 
@@ -564,9 +562,7 @@ static void in_child(void) {
   errno = error;
 }
 
-/*
- * Excludes a load generator, whose counts would dilute those of code that it shares with the server. Matched by inode.
- */
+/* Excludes a load generator, whose counts would dilute those of code that it shares with the server. Matched by inode. */
 static int is_left_out(void) {
   char marker[sizeof RAW_FOLDER + 40];
   struct stat program;

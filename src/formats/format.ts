@@ -136,9 +136,7 @@ export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> 
   functions(counts: Counts): TrainedFunction[];
   /** Set for a sampling profiler. `taken` is undefined if no such program ran. */
   sampling?: { taken(counts: Counts): number | undefined; enough: number; perSecond: number };
-  /**
-   * Set if its programs save counts at other times than C programs. `marker` is the suffix of their `pending-` files.
-   */
+  /** Set if its programs save counts at other times than C programs. `marker` is the suffix of their `pending-` files. */
   unsaved?: { marker: string; advice: string };
   /** A reason to skip the probe, if this compiler cannot work. */
   rulesOut?(toolchain: Toolchain): string | undefined;
@@ -158,10 +156,7 @@ export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> 
   /** The files that instrumented programs will update, if they are known in advance. */
   counterFiles?(entries: readonly Entry[]): string[];
   apply(setting: Applying): Applier;
-  /**
-   * The profile in the compiler's native format, for a build without pgokit. `setting.folder` is only for temporary
-   * files.
-   */
+  /** The profile in the compiler's native format, for a build without pgokit. `setting.folder` is only for temporary files. */
   export(setting: Applying, toolchain: Toolchain, probed: ProbeResult): Promise<Export>;
   /** Reads a profile in the compiler's native format. */
   open?(file: string, tree: Tree, place: Tooling): Promise<Pick<Trained, 'settings' | 'counts'>>;

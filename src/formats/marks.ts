@@ -17,9 +17,7 @@ const GO_MARK = 'runtime/pprof.pgokitAtExit';
 /** The names of LLVM's counter sections, and a variable that only libgcov reads. */
 const INSTRUMENTATION_MARKS = ['__llvm_prf_cnts', '.lprfc', 'GCOV_PREFIX_STRIP', GO_MARK];
 
-/**
- * Gives false positives for programs such as compilers, which have these strings as data. Compare with the baseline.
- */
+/** Gives false positives for programs such as compilers, which have these strings as data. Compare with the baseline. */
 export function looksInstrumented(file: string): boolean {
   const objects = objectsIn(file).map(elfSections);
   if (objects.every((sections) => sections.length === 0)) return fileHolds(file, INSTRUMENTATION_MARKS);

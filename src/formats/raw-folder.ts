@@ -17,10 +17,7 @@ export class RawFolder {
     return listFolder(this.path).map((name) => path.join(this.path, name));
   }
 
-  /**
-   * The environment for workloads, which may also copy counts here. The `.home` file tells a program that it runs
-   * locally.
-   */
+  /** The environment for workloads, which may also copy counts here. The `.home` file tells a program that it runs locally. */
   environment(): Environment {
     fs.writeFileSync(`${this.path}.home`, '');
     return { PGOKIT_COUNTS: this.path };
@@ -73,9 +70,7 @@ export class RawFolder {
     );
   }
 
-  /**
-   * Has every watched program save its counts now, and only once: the kill that follows could truncate a second save.
-   */
+  /** Has every watched program save its counts now, and only once: the kill that follows could truncate a second save. */
   async flush(): Promise<void> {
     fs.writeFileSync(path.join(this.path, 'flush'), '');
     const deadline = performance.now() + FLUSH_TIME_LIMIT_MS;

@@ -7,9 +7,7 @@ import { logExcerpt } from '../system/logs.js';
 import { runToEnd } from '../system/processes.js';
 import type { Tooling } from './format.js';
 
-/**
- * Runs a coverage tool in `folder`. Its output goes through a file, because it may exceed the maximum string length.
- */
+/** Runs a coverage tool in `folder`. Its output goes through a file, because it may exceed the maximum string length. */
 export async function* linesFrom(
   argv: readonly string[],
   folder: string,

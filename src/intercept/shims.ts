@@ -51,10 +51,7 @@ export class Shims {
     );
   }
 
-  /**
-   * The shim that the guard execs instead of a compiler. Its first argument is an exemption file in the broker's
-   * folder.
-   */
+  /** The shim that the guard execs instead of a compiler. Its first argument is an exemption file in the broker's folder. */
   catcher(): string {
     const script = `#!${shellFor(true)}
 pgokit_at=\${1%/*}

@@ -22,9 +22,7 @@ export function isOptimized({ toolchain, args, cwd, step }: Job): boolean {
   return toolchain.family.plan({ args, cwd, env: {}, toolchain })[0]?.optimized ?? step.optimized;
 }
 
-/**
- * Applies each edit's `remove` and `add` in order, and then every `without`, at the optimization level that results.
- */
+/** Applies each edit's `remove` and `add` in order, and then every `without`, at the optimization level that results. */
 export async function applyEdits(given: Job, edits: readonly Edit[], report: Report): Promise<Job> {
   const { optimizer } = given.toolchain.family;
   if (!optimizer)

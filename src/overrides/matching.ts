@@ -36,9 +36,7 @@ export type FileTest = (source: Pick<CompiledSource, 'file' | 'crate'>) => boole
 
 export const plainGlob = (pattern: string): string => pattern.replace(/^!/, '').replace(/^(\.\/)+/, '');
 
-/**
- * A pattern matches literally too, since file names may contain brackets. Cargo spells hyphens in crate names as `_`.
- */
+/** A pattern matches literally too, since file names may contain brackets. Cargo spells hyphens in crate names as `_`. */
 export function patternTest(pattern: string): FileTest {
   const glob = plainGlob(pattern);
   const unescaped = glob.replace(/\\(.)/g, '$1');

@@ -174,9 +174,7 @@ function newerOverrides({ entries }: Match): Diagnostic[] {
   );
 }
 
-/**
- * Finds moved files when the profile does not record each function's compile: a static function's name has the path.
- */
+/** Finds moved files when the profile does not record each function's compile: a static function's name has the path. */
 function unownedStatics({ lost, entries }: Match): (Cause & { file: string })[] {
   const built = new Map(
     entries.flatMap(({ entry }) => entry.sources.map((source) => [path.basename(source.path), source.path])),

@@ -4,7 +4,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { quote } from 'shlex';
 import { Failure } from '../base/diagnostic.js';
-import { isProgram, makeFolder, realPath, statOf, writeWhole } from './files.js';
+import { isProgram, makeFolder, realPath, statOf, writeWhole, remove } from './files.js';
 import { isLinux, isWindows } from './platform.js';
 import { unsafeText, type ShellLine } from './shell-line.js';
 import { cmdCommand } from './windows/commands.js';
@@ -69,6 +69,19 @@ export function scratchFolder(): string {
 
 export const temporaryFolder = (purpose: string): string =>
   fs.mkdtempSync(path.join(scratchFolder(), `${purpose}-`));
+
+/** Runs `work` with a temporary folder, and then deletes the folder. */
+export async function withTemporaryFolder<T>(
+  purpose: string,
+  work: (folder: string) => T | Promise<T>,
+): Promise<T> {
+  const folder = temporaryFolder(purpose);
+  try {
+    return await work(folder);
+  } finally {
+    remove(folder);
+  }
+}
 
 /** A folder for files that outlive a run. Makefiles see its path, so a path with special characters is avoided. */
 export function cacheFolder(...parts: string[]): string {

@@ -101,10 +101,7 @@ export interface Step {
   otherOutputs?: string[];
   /** Set if the output is pgokit's temporary object, which is linked into this file and then deleted. */
   partOf?: string;
-  /**
-   * How often the build has already compiled this source to this output, as it may with other macros for another
-   * archive.
-   */
+  /** How often the build has already compiled this source to this output, as it may with other macros for another archive. */
   repeat?: number;
   inputs: Inputs;
   /** Set if the step runs a linker. `partial` is a relocatable link (`-r`). */

@@ -32,9 +32,7 @@ export interface Facts {
   stamps?: Record<string, string>;
   /** Indexes into the profile's functions of this compile's format. */
   usage?: { used: number[]; mismatched: number[]; valueSitesDiffer?: boolean };
-  /**
-   * Set if a link used a refinement's counts: the trained link's output, and the share of counts that no longer match.
-   */
+  /** Set if a link used a refinement's counts: the trained link's output, and the share of counts that no longer match. */
   refined?: { of: string; lost: number };
   /** The compiler's error before a remedy made the file compile. */
   curedError?: string;
@@ -145,9 +143,7 @@ export const withFacts = (outcome: Outcome, facts: Facts): Outcome => ({
   facts: { ...outcome.facts, ...facts },
 });
 
-/**
- * Runs the steps of one command. Like the drivers, it compiles every source even if one fails, but then does not link.
- */
+/** Runs the steps of one command. Like the drivers, it compiles every source even if one fails, but then does not link. */
 export async function runSteps(
   jobs: readonly Job[],
   run: RunJob,

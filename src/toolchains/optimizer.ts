@@ -1,6 +1,5 @@
 // What a family knows about its optimizer: how to disable one optimization, and how to see where compile time goes.
-import { remove } from '../system/files.js';
-import { temporaryFolder, type Environment } from '../system/host.js';
+import type { Environment } from '../system/host.js';
 import type { Answer } from '../system/processes.js';
 import type { Argument } from './arguments/arguments.js';
 
@@ -74,16 +73,6 @@ export interface Optimizer {
     /** Set if the compiler names its current pass only when this signal kills it. */
     crashReport?: { signal: NodeJS.Signals; position(stderr: string): CompilerProgress };
   };
-}
-
-/** Runs `work` in a temporary folder, because compilers leave files behind. */
-export async function inScratch<T>(work: (folder: string) => Promise<T>): Promise<T> {
-  const folder = temporaryFolder('question');
-  try {
-    return await work(folder);
-  } finally {
-    remove(folder);
-  }
 }
 
 /** The GCC-style optimizing levels below `level`, highest first. */

@@ -5,9 +5,8 @@ import { sum } from '../../base/collections.js';
 import type { Job } from '../../toolchains/family.js';
 import { takeOut } from '../../overrides/removal.js';
 import { isFile, makeFolder, writeWhole } from '../../system/files.js';
-import type { Environment } from '../../system/host.js';
+import { withTemporaryFolder, type Environment } from '../../system/host.js';
 import { runToEnd } from '../../system/processes.js';
-import { inScratch } from '../../toolchains/optimizer.js';
 import type { Recording } from './timed-build.js';
 import { HAS_SHELL, type TimeLimit, type CompileUsage, type CompileMonitor } from './watch.js';
 
@@ -59,7 +58,7 @@ export class Replayer {
       options.listen?.(said);
     };
     const limit = { signal: options.signal, seconds: Math.min(options.seconds, this.secondsLeft()) };
-    return inScratch(async (folder) => {
+    return withTemporaryFolder('replay', async (folder) => {
       const args = commandLine(job, path.join(folder, 'arguments'));
       const launch = { cwd: job.cwd, env, signal, stdout: hear, stderr: hear };
       // On a busy machine the budget runs out before the CPU time does.

@@ -3,8 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { groupBy, remember, unique } from '../../base/collections.js';
 import type { Entry } from '../../intercept/ledger.js';
-import { remove } from '../../system/files.js';
-import { temporaryFolder } from '../../system/host.js';
+import { withTemporaryFolder } from '../../system/host.js';
 import { withSlashes } from '../../system/platform.js';
 import type { CopiedFiles, CountSource } from '../format.js';
 import { RawFolder } from '../raw-folder.js';
@@ -42,18 +41,15 @@ export const copiedCounterFiles: CopiedFiles<GcovUnit[]> = {
       onForeign,
     );
     const numbers = new Map(placed.flatMap((each) => each.numbers));
-    const folder = temporaryFolder('copied');
-    try {
+    return withTemporaryFolder('copied', (folder) => {
       // Each file replaces the one that its compile would have written on this machine.
       const entries = placed.map(({ counters, noted, numbers: own }, index) => {
         const counterFile = path.join(folder, `${index}.gcda`);
         fs.writeFileSync(counterFile, printCounterFile(renumbered(counters, new Map(own), numbers)));
         return { ...noted.entry, notes: { ...noted.notes, counterFile } };
       });
-      return Promise.resolve(mergeUnits([...direct, collect(folder, entries)]));
-    } finally {
-      remove(folder);
-    }
+      return mergeUnits([...direct, collect(folder, entries)]);
+    });
   },
   // These are the fields of libgcov's `gcov_fn_info`.
   signatures: (units) =>

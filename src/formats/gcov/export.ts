@@ -24,10 +24,7 @@ export const counterFileFor = ({ rawFormat }: ProbeResult, file: CounterFile): B
 
 type CounterLocation = NonNullable<GcovUnit['place']>;
 
-/**
- * In a command that also links, GCC names auxiliary files `PROGRAM-SOURCE`, or `PROGRAM` if the only source has that
- * name.
- */
+/** In a command that also links, GCC names auxiliary files `PROGRAM-SOURCE`, or `PROGRAM` if the only source has that name. */
 export function placeOf({ step, cwd }: CompileJob, auxiliary: string, tree: Tree): CounterLocation {
   const program = step.partOf?.replace(/\.exe$|(?<=(^|\/)a)\.out$/, '');
   const { name } = path.parse(step.sources[0].path);

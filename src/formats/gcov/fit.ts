@@ -17,16 +17,11 @@ function identOf(...words: string[]): number {
   return crc & 0x7fffffff || 1;
 }
 
-/**
- * The id that GCC will give a function in a compile with this auxiliary name. A wrong guess only costs a second
- * compile.
- */
+/** The id that GCC will give a function in a compile with this auxiliary name. A wrong guess only costs a second compile. */
 export const predictIdent = ({ name, file, ident }: NamedFunction, auxiliary: string): number =>
   ident === identOf(name) ? ident : identOf(file, name, auxiliary);
 
-/**
- * Finds the file that defines each function, whose body may have inlined other files. A static function's id decides.
- */
+/** Finds the file that defines each function, whose body may have inlined other files. A static function's id decides. */
 export function withOwnFiles(
   functions: readonly DumpedFunction[],
   source: string,

@@ -69,9 +69,7 @@ export async function compileAndList(job: Job, listing: FunctionListing, next: R
   return { outcome: real.outcome, functions: real.functions ?? [] };
 }
 
-/**
- * Moves the user's own coverage file of this name aside during `work`, because GCC does not let pgokit choose the name.
- */
+/** Moves the user's own coverage file of this name aside during `work`, because GCC does not let pgokit choose the name. */
 export async function borrowingName<T>(file: string, work: (file: string) => Promise<T>): Promise<T> {
   const aside = `${file}.before-pgokit`;
   if (isFile(file) && !isSigned(fs.readFileSync(file))) fs.renameSync(file, aside);
@@ -83,9 +81,7 @@ export async function borrowingName<T>(file: string, work: (file: string) => Pro
   }
 }
 
-/**
- * Appends a hash after the zero tag at which GCC stops reading. It tells a killed run's leftover from a user's file.
- */
+/** Appends a hash after the zero tag at which GCC stops reading. It tells a killed run's leftover from a user's file. */
 export function signed(counters: Buffer): Buffer {
   const ended = Buffer.concat([counters, Buffer.alloc(4)]);
   return Buffer.concat([ended, Buffer.from(sha256(ended))]);

@@ -76,9 +76,7 @@ export class LlvmApplier implements Applier {
     return [...(useSpellings[spelling]?.(file) ?? []), ...tolerateMismatch];
   }
 
-  /**
-   * If a crate leaves counts unused, it is instrumented to get its functions' current names, and then compiled again.
-   */
+  /** If a crate leaves counts unused, it is instrumented to get its functions' current names, and then compiled again. */
   async compile(job: Job, probed: ProbeResult, next: RunJob): Promise<Outcome> {
     const noting = (outcome: Outcome) => {
       for (const position of outcome.facts.usage?.used ?? []) this.used.add(position);
@@ -98,9 +96,7 @@ export class LlvmApplier implements Applier {
     return noting(await renaming.compileOnce(job, probed, next));
   }
 
-  /**
-   * This crate's trained functions that got no counts. Empty unless they are hot enough to justify two more compiles.
-   */
+  /** This crate's trained functions that got no counts. Empty unless they are hot enough to justify two more compiles. */
   private unusedOfCrate({ step }: Job): string[] {
     const seed = seedIn(step.flags);
     const unit =
@@ -160,9 +156,7 @@ export class LlvmApplier implements Applier {
     return withFacts({ ...outcome, stderr: log.rest }, { usage });
   }
 
-  /**
-   * Clang's front end cannot list the functions that got counts, so first emit its IR and read the entry counts there.
-   */
+  /** Clang's front end cannot list the functions that got counts, so first emit its IR and read the entry counts there. */
   private async compileFrontEnd(job: Job, next: RunJob): Promise<Outcome> {
     const scratch = fs.mkdtempSync(path.join(makeFolder(this.options.folder), 'ir-'));
     let defined: DefinedFunction[] = [];
@@ -192,9 +186,7 @@ export class LlvmApplier implements Applier {
     return withFacts(await next(job), { usage });
   }
 
-  /**
-   * Finds records by the bare symbol in a warning, and excludes static functions of other files with the same symbol.
-   */
+  /** Finds records by the bare symbol in a warning, and excludes static functions of other files with the same symbol. */
   private recordsOf(symbol: string, { step }: Job): number[] {
     const isOwnFile = (file: string | undefined) =>
       file === undefined ||

@@ -1,8 +1,6 @@
 // Parses what LLVM prints on stderr while it applies a profile, and removes that from the compiler's output.
 
-/**
- * Makes LLVM list each function whose counts it applied. Its warnings name only some of the functions that got none.
- */
+/** Makes LLVM list each function whose counts it applied. Its warnings name only some of the functions that got none. */
 export const LIST_USED_FUNCTIONS = '-pgo-view-raw-counts=text';
 
 export interface CompileLog {

@@ -1,8 +1,7 @@
 // Reads .profraw files that were written on another machine.
 import fs from 'node:fs';
 import path from 'node:path';
-import { remove } from '../../system/files.js';
-import { temporaryFolder } from '../../system/host.js';
+import { withTemporaryFolder } from '../../system/host.js';
 import type { CopiedFiles, CountSource } from '../format.js';
 import { RawFolder } from '../raw-folder.js';
 
@@ -15,11 +14,10 @@ export const copiedRawProfiles = <Counts>(
 ): CopiedFiles<Counts> => ({
   suffix: '.profraw',
   isLocal: (name) => !name.includes('/'),
-  async read(files, source, onForeign) {
+  read(files, source, onForeign) {
     // Copy to plain names: llvm-profdata reads one path per line, and the user's paths may contain anything.
-    const folder = temporaryFolder('copied');
-    const original = (copy: string) => files[parseInt(path.basename(copy))] ?? copy;
-    try {
+    return withTemporaryFolder('copied', async (folder) => {
+      const original = (copy: string) => files[parseInt(path.basename(copy))] ?? copy;
       for (const [index, file] of files.entries())
         fs.copyFileSync(file, path.join(folder, `${index}.profraw`), fs.constants.COPYFILE_FICLONE);
       return await collect({
@@ -28,9 +26,7 @@ export const copiedRawProfiles = <Counts>(
         onDamaged: (copy, problem) =>
           (OF_ANOTHER_BUILD.test(problem) ? onForeign : source.onDamaged)(original(copy), problem),
       });
-    } finally {
-      remove(folder);
-    }
+    });
   },
   // Each function's record in the program has its 64-bit control-flow hash. With front-end instrumentation it may be
   // zero.

@@ -34,10 +34,7 @@ function countersIn(bitcode: Extent): string[] {
   return [...counters].map(([, name = '']) => Buffer.from(name, 'latin1').toString());
 }
 
-/**
- * A static function's counter symbol has `_` for punctuation in and after its file name. An inline one ends in its
- * hash.
- */
+/** A static function's counter symbol has `_` for punctuation in and after its file name. An inline one ends in its hash. */
 function nameInFiles(counter: string, sources: readonly Source[], separator: string): string {
   const name = counter.replace(/\.\d+$/, '');
   const prefix = sources

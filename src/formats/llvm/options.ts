@@ -21,10 +21,7 @@ export function withLlvmOption(job: Job, option: string, why: string): Job {
 export const withAtomicCounters = (job: Job): Job =>
   withLlvmOption(job, '-instrprof-atomic-counter-update-all', 'threads would lose counts');
 
-/**
- * A static function's profile name includes its file's path, which changes in each build if it is in a temporary
- * folder.
- */
+/** A static function's profile name includes its file's path, which changes in each build if it is in a temporary folder. */
 export function withStableNames(job: Job, tree: Tree): Job {
   const isInTemporary = ({ path, crate }: Source) => {
     const file = tree.locate(job.cwd, path);

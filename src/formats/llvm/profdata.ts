@@ -5,7 +5,7 @@ import path from 'node:path';
 import { Failure } from '../../base/diagnostic.js';
 import { shortDigest } from '../../base/digest.js';
 import { isFile, makeFolder, readRange, remove } from '../../system/files.js';
-import { temporaryFolder } from '../../system/host.js';
+import { withTemporaryFolder } from '../../system/host.js';
 import { linesOf } from '../../system/lines.js';
 import { errorExcerpt } from '../../system/logs.js';
 import { ask, type Place } from '../../system/processes.js';
@@ -25,15 +25,14 @@ export const mergerVersion = async (merger: string, place?: Place): Promise<numb
   Number(/LLVM version (\d+)/.exec((await ask([merger, 'merge', '--version'], place)).stdout)?.[1]);
 
 /** Reports damaged files, and merges again without them, so that none of their counts are in the result. */
-export async function readLlvmProfiles(
+export function readLlvmProfiles(
   merger: string,
   files: readonly string[],
   rename: Rename,
   place: Place,
   onDamaged: (file: string, problem: string) => void,
 ): Promise<LlvmCounts> {
-  const scratch = temporaryFolder('merge');
-  try {
+  return withTemporaryFolder('merge', async (scratch) => {
     const [list, text] = [path.join(scratch, 'inputs'), path.join(scratch, 'profile.txt')];
     const damaged = new Set<string>();
     for (let left = files; left.length > 0; left = left.filter((file) => !damaged.has(file))) {
@@ -58,9 +57,7 @@ export async function readLlvmProfiles(
       return parseLlvmText(linesOf(text), rename);
     }
     return { header: [], functions: [] };
-  } finally {
-    remove(scratch);
-  }
+  });
 }
 
 /** The returned file is named after a hash of its content, so that compiler caches can key on its name. */

@@ -65,10 +65,7 @@ export class PprofApplier implements Applier {
   }
 }
 
-/**
- * A function's samples count as used if its package is unchanged since the training, or its calls are on the same
- * lines.
- */
+/** A function's samples count as used if its package is unchanged since the training, or its calls are on the same lines. */
 function usageIn(job: Job, functions: readonly GoFunction[]): Facts['usage'] {
   const go = goOf(job);
   const overlay = ownOverlay(go);

@@ -2,8 +2,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { shortDigest } from '../../base/digest.js';
-import { isInside, isSymlink, makeFolder, readText, remove } from '../../system/files.js';
-import { cacheFolder, temporaryFolder } from '../../system/host.js';
+import { isInside, isSymlink, makeFolder, readText } from '../../system/files.js';
+import { cacheFolder, withTemporaryFolder } from '../../system/host.js';
 import { runtimeFile } from '../../system/runtime-files.js';
 import { parseGoCommand } from '../../toolchains/go/arguments.js';
 import { FROM_FILES, hasOwnC } from '../../toolchains/go/plan.js';
@@ -25,12 +25,11 @@ export const instrumentGo: CompilerFormat['instrument'] = ({ raw }) => ({
       ...each,
       digest: packageDigest(each, overlay),
     }));
-    const scratch = temporaryFolder('go');
-    const written = (name: string, text: string) => {
-      fs.writeFileSync(path.join(scratch, name), text);
-      return path.join(scratch, name);
-    };
-    try {
+    return withTemporaryFolder('go', async (scratch) => {
+      const written = (name: string, text: string) => {
+        fs.writeFileSync(path.join(scratch, name), text);
+        return path.join(scratch, name);
+      };
       const { job: reaching, root } = outsideModuleCache(given);
       const inPprof = (name: string) => path.join(root, 'src/runtime/pprof', name);
       const renamed = readText(overlay.get(inPprof('pprof.go')) ?? inPprof('pprof.go')).replace(
@@ -56,9 +55,7 @@ export const instrumentGo: CompilerFormat['instrument'] = ({ raw }) => ({
       return withFacts(outcome, {
         notes: { isTest: go.verb === 'test', packages: noted } satisfies PprofNotes,
       });
-    } finally {
-      remove(scratch);
-    }
+    });
   },
 });
 
@@ -73,9 +70,7 @@ function withImporterNamed(job: Job): Job {
   return { ...job, args };
 }
 
-/**
- * Go refuses overlays inside its module cache, where it keeps a toolchain that go.mod requested. A symlink avoids that.
- */
+/** Go refuses overlays inside its module cache, where it keeps a toolchain that go.mod requested. A symlink avoids that. */
 function outsideModuleCache(job: Job): { job: Job; root: string } {
   const { GOROOT, GOMODCACHE } = goOf(job).settings;
   if (!isInside(GOMODCACHE, GOROOT)) return { job, root: GOROOT };

@@ -1,8 +1,6 @@
 // The part of an exported CMake file that is the same for every config.
 
-/**
- * Defines CMake functions whose names begin with `prefix`, and arranges to call `<prefix>_options` for every source.
- */
+/** Defines CMake functions whose names begin with `prefix`, and arranges to call `<prefix>_options` for every source. */
 export const cmakeHelpers = (prefix: string): string =>
   String.raw`
 # Sets language, compiler, version, arch and os as pgokit names them.

@@ -4,9 +4,7 @@ import Range from 'semver/classes/range.js';
 /** One quoted argument, in which nothing is expanded. */
 export const quoted = (text: string): string => `"${text.replace(/[\\"$]/g, '\\$&')}"`;
 
-/**
- * Escapes an item of COMPILE_OPTIONS, which CMake evaluates and then splits. Undefined if no escaping survives both.
- */
+/** Escapes an item of COMPILE_OPTIONS, which CMake evaluates and then splits. Undefined if no escaping survives both. */
 export function optionText(word: string): string | undefined {
   const hidesSeparator = word.endsWith('\\') || word.split('[').length !== word.split(']').length;
   if (hidesSeparator || /\[.*;|\\;/.test(word)) return undefined;

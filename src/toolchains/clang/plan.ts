@@ -5,9 +5,7 @@ import { planGnu } from '../gnu/plan.js';
 /** An empty IR source. It ignores language flags, and with LTO it makes the driver keep the linker's object. */
 const EMPTY_SOURCE = ['-Wno-override-module', '-x', 'ir', devNull, '-x', 'none'];
 
-/**
- * On macOS the driver runs dsymutil only if the link has a source, so the link of a split command gets an empty one.
- */
+/** On macOS the driver runs dsymutil only if the link has a source, so the link of a split command gets an empty one. */
 export function planClang(call: Call, splitsSkipped = false): Step[] {
   const steps = planGnu(call, ['-Qunused-arguments'], splitsSkipped);
   const needsDsym = ({ link, target, flags }: Step) =>

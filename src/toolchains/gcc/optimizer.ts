@@ -2,7 +2,8 @@
 import { remember } from '../../base/collections.js';
 import { withFlag } from '../arguments/arguments.js';
 import { parseGnu } from '../gnu/flags.js';
-import { inScratch, levelsBelow, type AskableCompiler, type Optimizer, type Subject } from '../optimizer.js';
+import { withTemporaryFolder } from '../../system/host.js';
+import { levelsBelow, type AskableCompiler, type Optimizer, type Subject } from '../optimizer.js';
 import { gccProgress, gccRemedies, gccTimers } from './pass-timers.js';
 
 /** GCC lists these as optimizers too, but they control hardening, floating-point semantics or the ABI. */
@@ -18,7 +19,7 @@ const answers = new Map<string, Promise<Map<string, string>>>();
 /** The state of each boolean optimizer flag under these flags. */
 function statesUnder(compiler: AskableCompiler, flags: readonly string[]): Promise<Map<string, string>> {
   return remember(answers, JSON.stringify([compiler.id, flags]), async () => {
-    const { stdout } = await inScratch((folder) =>
+    const { stdout } = await withTemporaryFolder('question', (folder) =>
       compiler.ask([...flags, '-Q', '--help=optimizers'], folder),
     );
     return new Map(

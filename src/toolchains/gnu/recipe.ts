@@ -30,9 +30,7 @@ export function withLtoAndLevel(given: Job, recipe: Recipe, ltoFlags: readonly s
     : job;
 }
 
-/**
- * A file with its own -march keeps it. So does one with relaxed floating point, where wider vectors would change sums.
- */
+/** A file with its own -march keeps it. So does one with relaxed floating point, where wider vectors would change sums. */
 export function withCpu(job: Job, { cpu }: Recipe): Job {
   const own = job.args.findLast((word) => word.startsWith('-march='))?.slice('-march='.length);
   const isLoose = job.args.some((word) => LOOSE_ARITHMETIC.test(word));

@@ -2,7 +2,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { remember, unique } from '../../base/collections.js';
-import { inScratch, type Optimizer, type Subject } from '../optimizer.js';
+import { withTemporaryFolder } from '../../system/host.js';
+import type { Optimizer, Subject } from '../optimizer.js';
 import { GATE_LINE, positionInLlvm, readPassTimers } from './pass-timers.js';
 import { LLVM_PASSES, NOT_AN_OPTIMIZATION, passNamed } from './passes.js';
 
@@ -37,7 +38,7 @@ export function llvmOptimizer(driver: LlvmDriver): Optimizer {
   /** The compiler's stderr with these LLVM options. Undefined if it rejects them. */
   const compileWith = ({ compiler, targetArgs }: Subject, options: readonly string[]) =>
     remember(answers, JSON.stringify([compiler.id, targetArgs, options]), () =>
-      inScratch(async (folder) => {
+      withTemporaryFolder('question', async (folder) => {
         fs.writeFileSync(path.join(folder, loopProgram.file), loopProgram.text);
         const { status, stderr } = await compiler.ask(
           [...targetArgs, ...spell(options), ...loopProgram.args],

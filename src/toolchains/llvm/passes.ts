@@ -5,10 +5,7 @@ export interface LlvmPass {
   name: string;
   /** Its names in timer reports and in older versions. */
   labels: RegExp;
-  /**
-   * For an LLVM without `-opt-disable`: an option that disables the pass, or else sets its limits so that it does
-   * little.
-   */
+  /** For an LLVM without `-opt-disable`: an option that disables the pass, or else sets its limits so that it does little. */
   ownSwitch?: string;
   /** `-opt-disable` does not accept this name. */
   ungated?: boolean;

@@ -1,8 +1,8 @@
 // Finds a program's #[global_allocator], which leaves no symbol once it is inlined or stripped.
 import fs from 'node:fs';
 import path from 'node:path';
-import { isFile, listFolder, readRange, remove } from '../../system/files.js';
-import { temporaryFolder } from '../../system/host.js';
+import { isFile, listFolder, readRange } from '../../system/files.js';
+import { withTemporaryFolder } from '../../system/host.js';
 import { printArguments, withoutFlag } from '../arguments/arguments.js';
 import type { Job } from '../family.js';
 import { launchedBy, uncached } from '../job.js';
@@ -26,13 +26,11 @@ export async function hasGlobalAllocator(job: Job, run: (job: Job) => Promise<un
   const crates = [...files, ...inFolders].map((file) => path.resolve(job.cwd, file));
   if (crates.some((file) => file.endsWith('.rlib') && isFile(file) && definesAllocator(file))) return true;
 
-  const expanded = path.join(temporaryFolder('expanded'), 'crate.rs');
-  const kept = printArguments(withoutFlag(parseRustc(job.step.args), /^(-o|--emit|--out-dir)$/));
-  const args = ['-Zunpretty=expanded', '-o', expanded, ...kept];
-  try {
+  return withTemporaryFolder('expanded', async (folder) => {
+    const expanded = path.join(folder, 'crate.rs');
+    const kept = printArguments(withoutFlag(parseRustc(job.step.args), /^(-o|--emit|--out-dir)$/));
+    const args = ['-Zunpretty=expanded', '-o', expanded, ...kept];
     await run(launchedBy({ ...uncached(job), args, captureStderr: true }, ['env', 'RUSTC_BOOTSTRAP=1']));
     return isFile(expanded) && RegExp(`fn ${ALLOCATES}\\(`).test(fs.readFileSync(expanded, 'latin1'));
-  } finally {
-    remove(path.dirname(expanded));
-  }
+  });
 }

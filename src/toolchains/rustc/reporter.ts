@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { remember } from '../../base/collections.js';
 import { isFile, listFolder, remove } from '../../system/files.js';
-import { temporaryFolder } from '../../system/host.js';
+import { withTemporaryFolder } from '../../system/host.js';
 import { ask } from '../../system/processes.js';
 import type { Toolchain, Job, Reporter } from '../family.js';
 import { launchedBy, withFlags } from '../job.js';
@@ -25,9 +25,8 @@ const known = new Map<string, Promise<Abilities>>();
 
 const abilitiesOf = (toolchain: Toolchain) => remember(known, toolchain.id, () => findAbilities(toolchain));
 
-async function findAbilities(toolchain: Toolchain): Promise<Abilities> {
-  const folder = temporaryFolder('rustc');
-  try {
+function findAbilities(toolchain: Toolchain): Promise<Abilities> {
+  return withTemporaryFolder('rustc', async (folder) => {
     fs.writeFileSync(path.join(folder, 'sample.rs'), '#[inline(never)] pub fn step() {}');
     const [help, code] = await Promise.all([
       ask([toolchain.path, '-Zhelp'], { env: { ...toolchain.env, RUSTC_BOOTSTRAP: '1' } }),
@@ -37,9 +36,7 @@ async function findAbilities(toolchain: Toolchain): Promise<Abilities> {
       hasJsonStatistics: help.stdout.includes('print-codegen-stats-json'),
       manglesLegacy: code.stdout.includes('_ZN6sample4step'),
     };
-  } finally {
-    remove(folder);
-  }
+  });
 }
 
 /** Only remarks need line tables, but every run gets them, so that all runs compile the same code. */
