@@ -3,7 +3,7 @@ import { build } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
 await build({
-  entryPoints: { cli: 'src/cli/main.ts', index: 'src/index.ts', janitor: 'src/guard/janitor.ts' },
+  entryPoints: { cli: 'src/cli/main.ts', index: 'src/index.ts', 'after-kill': 'src/guard/after-kill.ts' },
   outdir: 'dist',
   bundle: true,
   splitting: true,

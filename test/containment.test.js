@@ -247,10 +247,73 @@ test.for([['run', '--no-measure'], ['clean']])(
     const { app, prefix, before } = await installed(STALL);
     const { child, done } = app.start(app.env.PGOKIT, ['run', '--no-measure']);
     await until(() => app.has('../stalled'));
-    process.kill(Number(await app.sh(`pgrep -P ${child.pid} -f 'janitor[.]js'`)), 'SIGKILL');
+    process.kill(Number(await app.sh(`pgrep -P ${child.pid} -f 'read -r action entr[y]'`)), 'SIGKILL');
     child.kill('SIGKILL');
     await done;
     await app.pgokit(...args);
     expect(await prefix()).toBe(before);
+  },
+);
+
+test('with no guard, workloads are undone in each build of a project that is a subfolder of its repository', async () => {
+  const app = project(
+    {
+      ...C_PROGRAM,
+      state: 'first\n',
+      'pgokit.toml': config(
+        'cc -O2 main.c work.c -o app -Wl,-Map=app.map; cksum app >state',
+        `run = './app; cksum app | cmp - state && echo >>state && date +%N'`,
+      ),
+    },
+    { name: 'repository/project', env: { PGOKIT_GUARD: 'off' } },
+  );
+  await app.sh('git init -q ..');
+  expect((await app.optimizes('--cure-budget', '0')).result.verified).toBe(true);
+});
+
+test("another process's seccomp listener is named as the reason for having no guard", async () => {
+  const listen = NO_NAMESPACES.replace(
+    'prctl(PR_SET_SECCOMP, 2, &filter)',
+    'fcntl(syscall(SYS_seccomp, 1, 8, &filter), F_SETFD, 0)',
+  );
+  const app = project({ ...C_PROGRAM, '../listen.c': `#include <fcntl.h>\n${listen}` });
+  await app.sh(`gcc ../listen.c -o ../listen; ../listen $PGOKIT run --build false --train ./app || true`);
+  expect(app.diagnostic('unguarded').fix).toContain('networkingMode');
+});
+
+test.runIf(HAS_NAMESPACES)('the lock holds across network namespaces', async () => {
+  const app = project(C_PROGRAM);
+  const { child, done } = app.start(app.env.PGOKIT, [
+    'run',
+    '--build',
+    'touch $SCRATCH/building; sleep 600',
+    '--train',
+    'true',
+  ]);
+  await until(() => app.has('../building'));
+  const second = await app.start('unshare', [
+    '-rn',
+    app.env.PGOKIT,
+    'run',
+    '--build',
+    'false',
+    '--train',
+    'true',
+  ]).done;
+  child.kill();
+  await done;
+  expect(second.said).toContain('already-running');
+});
+
+test.runIf(process.getuid() === 0)(
+  'a tool that needs a file capability fails with the guard named as the cause',
+  async () => {
+    const app = project(C_PROGRAM, { env: { PGOKIT_GUARD: 'refuse' } });
+    // Not in the project's scratch folder, whose change of owner would clear the capability.
+    const tool = project().path('tool');
+    const capability = `os.setxattr("${tool}", "security.capability", struct.pack("<5I", 0x2000000, 0, 8, 0, 0))`;
+    await app.sh(`cp /bin/false ${tool}; python3 -Sc 'import os, struct; ${capability}'`);
+    await runUnprivileged(app, [], ['run', '--build', tool, '--train', './app']);
+    expect(app.diagnostic('setuid-blocked').message).toContain(tool);
   },
 );

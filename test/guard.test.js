@@ -31,10 +31,9 @@ function guarded(files = {}) {
     const folder = fs.mkdtempSync(path.join(copy.scratch, 'trace-'));
     const plan = { original: user.root, copy: copy.root, daemons, owner: process.pid, ...settings };
     const made = new SupervisedTrace(GUARD, folder, plan, {
-      launching: () => undefined,
-      closing: () => fs.rmSync(folder, { recursive: true }),
+      report: () => undefined,
     });
-    const run = (line) => copy.start('setsid', [...made.launcher, 'sh', '-ec', line]).done;
+    const run = async (line) => copy.start('setsid', [...(await made.prepare()), 'sh', '-ec', line]).done;
     const sh = async (line) => {
       const { status, said, stdout } = await run(line);
       expect(status, `${line}\n${said}`).toBe(0);
@@ -231,7 +230,7 @@ test('statuses, signals, descriptors and AddressSanitizer work as without it', a
   expect(await command.run('kill -SEGV $$')).toMatchObject({ signal: 'SIGSEGV' });
   expect(await command.run('trap "exit 7" TERM; kill 0; sleep 60')).toMatchObject({ status: 7 });
   const list = 'sh -c "ls /proc/self/fd; grep -E \'^Sig(Blk|Ign)\' /proc/self/status" 5</dev/null';
-  expect(await copy.sh(`${command.launcher.join(' ')} ${list}`)).toBe(await copy.sh(list));
+  expect(await copy.sh(`${(await command.prepare()).join(' ')} ${list}`)).toBe(await copy.sh(list));
   expect((await command.run('gcc -fsanitize=address leak.c && ./a.out')).stderr).toContain(
     '7 byte(s) leaked',
   );
@@ -265,3 +264,66 @@ test.runIf(HAS_NAMESPACES)(
     }
   },
 );
+
+const WITH_SIGNALS = `#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ptrace.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+static volatile sig_atomic_t ticks;
+static void tick(int signal) { ticks++; }
+static void *churn(void *name) {
+  for (int count = 0; count < 1500 || ticks < 20; count++)
+    if (close(open(name, O_WRONLY | O_CREAT, 0666)) != 0 || unlink(name) != 0) perror(name), exit(1);
+  return NULL;
+}
+static void start_timer(void) { setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL); }
+int main(void) {
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = tick}, NULL);
+  int status;
+  if (fork() == 0) return start_timer(), churn("child"), 0;
+  if (wait(&status) < 0 || status != 0) return 2;
+  if (fork() == 0) return ptrace(PTRACE_TRACEME, 0, 0, 0) != 0;
+  if (wait(&status) < 0 || status != 0) return 3;
+  pthread_t thread;
+  start_timer();
+  pthread_create(&thread, NULL, churn, "thread");
+  churn("main");
+  pthread_join(thread, NULL);
+  mkfifo("pipe", 0600);
+  printf("%d\\n", open("pipe", O_WRONLY) < 0 && errno == EINTR);
+}`;
+
+test('a signal whose handler lacks SA_RESTART interrupts only the calls that block without the guard', async () => {
+  const { copy, trace } = guarded({ 'app.c': WITH_SIGNALS });
+  await copy.sh('gcc app.c -o app -pthread');
+  expect(await trace().sh('./app')).toBe('1\n');
+});
+
+test('a process with such a handler can still be stopped, and be traced by LeakSanitizer', async () => {
+  const { copy, trace } = guarded({
+    'app.c': `#include <signal.h>\n#include <stdlib.h>\nstatic void tick(int signal) {}
+int main(void) { sigaction(SIGUSR1, &(struct sigaction){.sa_handler = tick}, 0); raise(SIGSTOP); return !malloc(7); }`,
+  });
+  await copy.sh('gcc -fsanitize=address app.c -o app');
+  const stopped = `until grep -q '^State:.[Tt]' /proc/$!/status; do sleep 0.01; done; sleep 0.2; grep -q '^State:.[Tt]' /proc/$!/status`;
+  const { stderr } = await trace().run(`./app & ${stopped}; kill -CONT $!; wait $!`);
+  expect(stderr).toContain('7 byte(s) leaked');
+});
+
+test("it compiles without the kernel's definitions for user notification, and its files form no cycle", async () => {
+  const { copy } = guarded({
+    'old/linux/seccomp.h': `#define SECCOMP_SET_MODE_FILTER 1\n#define SECCOMP_RET_ALLOW 0x7fff0000U
+struct seccomp_data { int nr; unsigned arch; unsigned long long instruction_pointer, args[6]; };`,
+  });
+  await copy.sh(`gcc -Iold -c ${REPOSITORY}/runtime/guard/*.c
+    nm -A --defined-only -g *.o | awk '{ sub(/:.*/, "", $1); print $3, $1 }' | sort >defined
+    nm -A -u *.o | awk '{ sub(/:.*/, "", $1); print $3, $1 }' | sort | join - defined | cut -d' ' -f2,3 | tsort >order`);
+  expect(copy.read('order')).toMatch(/^main\.o\n/);
+});

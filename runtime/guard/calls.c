@@ -3,22 +3,12 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <sys/xattr.h>
 
 enum { NO_REPLACE = 1, EXCHANGE = 2 };
 
 /* The command's own output, which it may open again as /dev/stdout wherever that is. */
 struct stat streams[2];
-
-static pid_t caller;
-
-static const char *program_of_caller(void) {
-  static char program[PATH_MAX];
-  char link[40];
-  sprintf(link, "/proc/%d/exe", caller);
-  ssize_t length = readlink(link, program, sizeof program - 1);
-  program[length < 0 ? 0 : length] = 0;
-  return program;
-}
 
 /* Tools that only read make these changes in passing, and do as well without: Python saves what it has compiled,
  * `git status` refreshes the index, and git renews the time of an object that it would otherwise write. */
@@ -28,26 +18,24 @@ static bool is_optional(const char *path) {
 }
 
 static int refuse(const struct target *target) {
-  if (!is_optional(target->path)) record("refused", target->path, program_of_caller());
+  if (!is_optional(target->path)) record(plan.journal, "refused", target->path, "");
   return EROFS;
 }
 
 static int allow_change(const struct target *target, enum change change) {
   if (target->zone == USERS) return refuse(target);
-  bool is_in_place = target->exists && change != REMOVES;
-  if (is_in_place && target->zone == ELSEWHERE && is_linked_into_original(&target->stat)) return refuse(target);
+  bool is_in_place = target->exists && change < REPLACES;
+  if (is_in_place && target->zone == OUTSIDE && is_linked_into_original(&target->stat)) return refuse(target);
   return is_inside("/proc", target->path) || is_inside("/sys", target->path) ? 0 : before_change(target, change);
 }
 
 static int judge_open(const struct target *target, uint64_t flags) {
-  if (!target->exists) return flags & O_CREAT ? allow_change(target, REPLACES) : 0;
+  if (!target->exists) return flags & O_CREAT ? allow_change(target, TRUNCATES) : 0;
   bool writes = flags & (O_WRONLY | O_RDWR | O_TRUNC), must_be_new = (flags & O_CREAT) && (flags & O_EXCL);
   if (!writes || must_be_new || !S_ISREG(target->stat.st_mode)) return 0;
   for (int index = 0; index < 2; index++)
     if (streams[index].st_ino == target->stat.st_ino && streams[index].st_dev == target->stat.st_dev) return 0;
-  int error = allow_change(target, flags & O_TRUNC ? REPLACES : flags & O_APPEND ? APPENDS : EDITS);
-  if (!error && (flags & O_TRUNC)) part_from_other_names(target);
-  return error;
+  return allow_change(target, flags & O_TRUNC ? TRUNCATES : flags & O_APPEND ? APPENDS : EDITS);
 }
 
 static bool holds_original(const struct target *target) {
@@ -58,8 +46,8 @@ static int judge_rename(const struct target *from, const struct target *to, uint
   if (!from->exists || (to->exists && (flags & NO_REPLACE))) return 0;
   if (holds_original(from)) return refuse(from);
   if (holds_original(to)) return refuse(to);
-  int error = before_move(from, to);
-  return !error && to->exists && (flags & EXCHANGE) ? before_move(to, from) : error;
+  int error = before_rename(from, to);
+  return !error && to->exists && (flags & EXCHANGE) ? before_rename(to, from) : error;
 }
 
 static int judge_link(const struct target *from, const struct target *to) {
@@ -90,10 +78,16 @@ static void load_descriptor(int descriptor, bool is_code) {
   char link[60];
   sprintf(link, "/proc/%d/fd/%d", caller, descriptor);
   enum finding finding = resolve(caller, descriptor, "", true, &target);
-  if (finding == HIDDEN) record("unseen-load", "", "");
+  if (finding == HIDDEN) record(plan.journal, "unseen-load", "", "");
   bool has_name = finding == FOUND && target.exists;
   if (finding != FOUND || stat(link, &target.stat) != 0 || !S_ISREG(target.stat.st_mode)) return;
   if ((is_code && has_name) || is_binary(link)) record_load(&target, has_name ? NULL : link);
+}
+
+/* The filter takes no_new_privs for a user other than root, which turns off setuid bits and file capabilities. */
+static bool needs_privileges(const struct target *target) {
+  bool is_setuid = (target->stat.st_mode & S_ISUID) && target->stat.st_uid != geteuid();
+  return geteuid() != 0 && (is_setuid || getxattr(target->path, "security.capability", NULL, 0) > 0);
 }
 
 /* The kernel starts a script's interpreter without another call. */
@@ -101,8 +95,7 @@ static void load_program(struct target *target) {
   for (int depth = 0; depth < 5 && target->exists && S_ISREG(target->stat.st_mode); depth++) {
     if (!(target->stat.st_mode & 0111)) return;
     record_load(target, NULL);
-    if ((target->stat.st_mode & S_ISUID) && geteuid() != 0 && target->stat.st_uid != geteuid())
-      record("setuid", target->path, "");
+    if (needs_privileges(target)) record(plan.journal, "privileged", target->path, "");
     char head[256] = "";
     int file = open(target->path, O_RDONLY);
     bool is_script = read(file, head, sizeof head - 1) > 2 && !strncmp(head, "#!", 2);
@@ -113,7 +106,7 @@ static void load_program(struct target *target) {
 }
 
 /* A user namespace turns EPERM into EINVAL for owners that it does not know, which fakeroot and tar take badly. */
-static bool gives_away(const __u64 *ids) {
+static bool gives_away(const uint64_t *ids) {
   uint32_t user = ids[0], group = ids[1];
   return (user != (uint32_t)-1 && user != geteuid()) || (group != (uint32_t)-1 && group != getegid());
 }
@@ -125,10 +118,10 @@ static bool follows_links(const struct call *call, uint64_t flags) {
 }
 
 /* Returns 0 to let the call go ahead, or the error that it gets. */
-int judge(const struct seccomp_notif *request) {
-  const struct call *call = find_call(&request->data);
-  __u64 args[7] = {0};
-  memcpy(args + 1, request->data.args, sizeof request->data.args);
+int judge(const struct request *request) {
+  const struct call *call = find_call(request->arch, request->number);
+  uint64_t args[7] = {0};
+  memcpy(args + 1, request->args, sizeof request->args);
   caller = request->pid;
   int folder = call->folder ? (int)args[(int)call->folder] : AT_FDCWD, path = call->path;
   if (call->action == MAP) return load_descriptor(folder, args[3] & PROT_EXEC), 0;
@@ -143,7 +136,7 @@ int judge(const struct seccomp_notif *request) {
     finding = call->folder ? resolve_argument(caller, args[3], args[4], false, &second)
                            : resolve_argument(caller, AT_FDCWD, args[2], false, &second);
   }
-  if (finding == HIDDEN) record(call->action == EXECUTE ? "unseen-load" : "unseen-write", "", "");
+  if (finding == HIDDEN) record(plan.journal, call->action == EXECUTE ? "unseen-load" : "unseen-write", "", "");
   if (finding != FOUND) return 0;
 
   if (target.zone == COPY && (call->action == REMOVE || call->action == RENAME)) free_mount_point(target.path);
@@ -160,6 +153,6 @@ int judge(const struct seccomp_notif *request) {
   case CHOWN:
     if (target.exists && in_user_namespace && gives_away(args + (path ? path : 1) + 1)) return EPERM;
     /* fall through */
-  default: return target.exists ? allow_change(&target, EDITS) : 0;
+  default: return target.exists ? allow_change(&target, ALTERS) : 0;
   }
 }

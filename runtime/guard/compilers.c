@@ -16,13 +16,13 @@ static bool is_tool_name(const char *path) {
   return compiled && regexec(&names, base_name(path), 0, NULL, 0) == 0;
 }
 
-bool may_start_tool(const struct seccomp_notif *request) {
-  const struct call *call = find_call(&request->data);
+bool may_start_tool(const struct request *request) {
+  const struct call *call = find_call(request->arch, request->number);
   char path[PATH_MAX];
   struct target target;
   if (!plan.broker || call->action != EXECUTE) return false;
-  int folder = call->folder ? (int)request->data.args[0] : AT_FDCWD;
-  if (read_path(request->pid, request->data.args[call->path - 1], path) != FOUND) return false;
+  int folder = call->folder ? (int)request->args[0] : AT_FDCWD;
+  if (read_path(request->pid, request->args[call->path - 1], path) != FOUND) return false;
   if (resolve(request->pid, folder, path, true, &target) != FOUND || !target.exists) return false;
   return !is_inside(plan.shims, target.path) && (is_tool_name(path) || is_tool_name(target.path));
 }
@@ -145,15 +145,15 @@ static bool choose_path(pid_t pid, const char *real, const struct stat *program,
 }
 
 void catch_tool(pid_t pid) {
-  char link[40], real[PATH_MAX], path[PATH_MAX + 2], pass[2 * PATH_MAX];
+  char link[40], real[PATH_MAX], path[PATH_MAX + 2], exemption[2 * PATH_MAX];
   struct stat program;
   sprintf(link, "/proc/%d/exe", pid);
   if (!plan.broker || !read_link(AT_FDCWD, link, real) || stat(link, &program) != 0) return;
   if (!choose_path(pid, real, &program, path) || is_handled(pid, path, real)) return;
   const char *broker = broker_of(pid);
-  /* The broker makes this file for a program that it wants no more calls of. */
-  snprintf(pass, sizeof pass, "%s/pass-%lu-%ld.%ld-%s", broker, (unsigned long)program.st_ino,
+  /* The broker makes this file for a program that turned out not to be a compiler. */
+  snprintf(exemption, sizeof exemption, "%s/exempt-%lu-%ld.%ld-%s", broker, (unsigned long)program.st_ino,
            (long)program.st_mtim.tv_sec, program.st_mtim.tv_nsec, base_name(path));
-  if (access(pass, F_OK) == 0 || !is_our_user(pid) || !sees_our_files(pid, real, &program, broker)) return;
-  replace_program(pid, (const char *[]){plan.catcher, pass, path}, 3);
+  if (access(exemption, F_OK) == 0 || !is_our_user(pid) || !sees_our_files(pid, real, &program, broker)) return;
+  replace_program(pid, (const char *[]){plan.catcher, exemption, path}, 3);
 }

@@ -48,7 +48,6 @@ void follow_later_command(int server) {
   /* A server that has put itself in the background stays with its own workload for as long as that lasts. */
   if (recv(peer, trace, sizeof trace - 1, 0) > 0 && !trace_is_open()) {
     show_original();
-    forget_recorded();
     if (read_plan(trace) && plan.redirect) show_copy();
   }
   close(peer);
@@ -69,7 +68,8 @@ static bool is_live_descendant(pid_t pid) {
   return parent == getpid() || (parent > 1 && is_live_descendant(parent));
 }
 
-/* Daemons have sessions of their own. What has only left the process group, as ninja's jobs do, is part of the build. */
+/* Runs when pgokit has been killed. Its watchdog reaches only process groups and marked processes.
+ * Daemons have sessions of their own. What has only left the process group, as ninja's jobs do, is part of the build. */
 void kill_session(pid_t session) {
   /* A process may fork just before it is killed. One that waits for a dead network disk never ends. */
   for (int round = 0, killed = 1; killed > 0 && round < 100; round++, usleep(1000)) {

@@ -1,12 +1,15 @@
-/* The system calls that wait for the supervisor: those that change a file by name, and those that load code.
- * In the user's own tree, only those that start a program do. */
+/* The system calls that wait for the supervisor: those that change a file by name, those that load code, and two
+ * that interrupts.c needs. In the user's own tree, only those that start a program do. */
 #include "guard.h"
 #include <linux/audit.h>
 #include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
 #include <stddef.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 
 /* The numbers are the kernel's for 64-bit and for 32-bit programs. Old headers lack the newer ones. */
 #define NONE (-1)
@@ -68,17 +71,38 @@ static const struct call calls[] = {
     {NUMBERS(260, 298, 54, 325), CHOWN, 1, 2, 5, true},      /* fchownat */
     {NUMBERS(59, 11, 221, 11), EXECUTE, 0, 1, 0, true},      /* execve */
     {NUMBERS(322, 358, 281, 387), EXECUTE, 1, 2, 5, true},   /* execveat */
+    {NUMBERS(13, NONE, 134, NONE), SIGACTION, 0, 0, 0, false}, /* rt_sigaction */
+    {NUMBERS(101, NONE, 117, NONE), PTRACE, 0, 0, 0, false},   /* ptrace */
 };
 #define CALL_COUNT (sizeof calls / sizeof *calls)
 
 static int number_of(const struct call *call, unsigned arch) {
-  return arch == NATIVE ? call->native : call->compat;
+  return !arch || arch == NATIVE ? call->native : call->compat;
 }
 
-const struct call *find_call(const struct seccomp_data *data) {
-  const struct call *call = calls;
-  while (number_of(call, data->arch) != data->nr) call++;
-  return call;
+const struct call *find_call(uint32_t arch, int number) {
+  for (const struct call *call = calls; number != NONE && call < calls + CALL_COUNT; call++)
+    if (number_of(call, arch) == number) return call;
+  return NULL;
+}
+
+/* These too are missing from old headers. */
+enum { NOTIFY = 0x7fc00000, LET_CONTINUE = 1 };
+struct response {
+  uint64_t id;
+  int64_t value;
+  int32_t error;
+  uint32_t flags;
+};
+
+bool receive(int listener, struct request *request) {
+  *request = (struct request){0};
+  return ioctl(listener, _IOWR('!', 0, struct request), request) == 0;
+}
+
+void respond(int listener, const struct request *request, int error) {
+  struct response response = {.id = request->id, .error = -error, .flags = error ? 0 : LET_CONTINUE};
+  ioctl(listener, _IOWR('!', 1, struct response), &response);
 }
 
 static struct sock_filter program[CALL_COUNT * 8];
@@ -90,14 +114,26 @@ static void emit(unsigned short code, unsigned value, int skip_if_true, int skip
 
 #define LOAD(field) emit(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field), 0, 0)
 #define JUMP(test, value, if_true, if_false) emit(BPF_JMP | test | BPF_K, value, if_true, if_false)
-#define TRAP() emit(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF, 0, 0)
+#define TRAP() emit(BPF_RET | BPF_K, NOTIFY, 0, 0)
 #define ALLOW() emit(BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0, 0)
 
 /* save-counts.c opens the files in pgokit's own folder for counts with this. */
 enum { UNGUARDED_MODE = 0x70670000 | 0666 };
 
+/* The signals that arrive while a program is at work and is meant to go on. 34 is SIGRTMIN under glibc. */
+static const int routine_signals[] = {SIGALRM, SIGVTALRM, SIGPROF, SIGCHLD, SIGUSR1, SIGUSR2, SIGIO, SIGURG, 34, 35, 36, 37};
+static const int attaching_requests[] = {PTRACE_ATTACH, PTRACE_SEIZE, PTRACE_TRACEME};
+
+static void trap_if_first_argument(const int *values, int count) {
+  LOAD(args[0]);
+  for (int index = 0; index < count; index++) JUMP(BPF_JEQ, values[index], count - index, 0);
+  ALLOW();
+}
+
 static void emit_verdict(const struct call *call) {
-  if (call->action == OPEN) {
+  if (call->action == SIGACTION) trap_if_first_argument(routine_signals, sizeof routine_signals / sizeof(int));
+  else if (call->action == PTRACE) trap_if_first_argument(attaching_requests, sizeof attaching_requests / sizeof(int));
+  else if (call->action == OPEN) {
     if (call->flags == 2) LOAD(args[2]);
     else LOAD(args[3]);
     JUMP(BPF_JEQ, UNGUARDED_MODE, 3, 0);

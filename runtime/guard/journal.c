@@ -1,5 +1,7 @@
-/* What a command loaded, and what each path held before the command changed it. src/guard/journal.ts reads it.
- * A record is a kind, a path and a detail, each ended by NUL. It is written before the change that it tells of. */
+/* Writes journals and backups. src/guard/journal.ts reads them.
+ *
+ * A record has five fields, each ended by NUL: its kind, a path, a detail, the caller's executable, and the time in
+ * milliseconds. A record and its backup are written before the change that they describe, so a kill loses neither. */
 #include "guard.h"
 #include <search.h>
 #include <sys/ioctl.h>
@@ -7,36 +9,68 @@
 #include <sys/uio.h>
 #include <time.h>
 
-/* Outside the copy, larger files are saved only if they are programs or libraries. */
-enum { LARGEST_SAVED = 8 << 20, LARGEST_INSTALLED = 1 << 30 };
+pid_t caller;
 
-static void *recorded;
-
-void record(const char *kind, const char *path, const char *detail) {
-  struct iovec fields[] = {
-      {(void *)kind, strlen(kind) + 1}, {(void *)path, strlen(path) + 1}, {(void *)detail, strlen(detail) + 1}};
-  /* One write, since the supervisors of a server and its client share the journal. */
-  if (writev(plan.journal, fields, 3) < 0) return;
+int64_t now_ms(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
 }
 
-static int compare_paths(const void *left, const void *right) { return strcmp(left, right); }
+/* Sets errno to 0 if the record was written whole. */
+void record(int journal, const char *kind, const char *path, const char *detail) {
+  char link[40], program[PATH_MAX] = "", time[24];
+  sprintf(link, "/proc/%d/exe", caller);
+  read_link(AT_FDCWD, link, program);
+  sprintf(time, "%jd", (intmax_t)now_ms());
+  const char *texts[] = {kind, path, detail, program, time};
+  struct iovec fields[5];
+  ssize_t size = 0;
+  for (int index = 0; index < 5; size += fields[index++].iov_len)
+    fields[index] = (struct iovec){(void *)texts[index], strlen(texts[index]) + 1};
+  /* One write, since several supervisors share a journal. Half a record would shift the fields of all later ones. */
+  ssize_t written = writev(journal, fields, 5);
+  if (written > 0 && written < size && ftruncate(journal, lseek(journal, 0, SEEK_CUR) - written) != 0) return;
+  if (written >= 0) errno = written == size ? 0 : ENOSPC;
+}
 
-void mark_recorded(const char *path) { tsearch(strdup(path), &recorded, compare_paths); }
+struct recorded {
+  const char *path;
+  uint64_t generation;
+  int64_t time;
+};
 
-void forget_recorded(void) {
-  while (recorded) {
-    char *path = *(char **)recorded;
-    tdelete(path, &recorded, compare_paths);
-    free(path);
+static int compare_paths(const void *left, const void *right) {
+  return strcmp(((const struct recorded *)left)->path, ((const struct recorded *)right)->path);
+}
+
+/* Where the time of this path's last record is kept. It is 0 at first, and again when the plan or `generation` changes. */
+int64_t *last_recorded(const char *path, uint64_t generation) {
+  static void *tree;
+  struct recorded key = {.path = path}, **found = tfind(&key, &tree, compare_paths);
+  if (!found) {
+    key.path = strdup(path);
+    found = tsearch(memcpy(malloc(sizeof key), &key, sizeof key), &tree, compare_paths);
   }
+  generation |= (uint64_t)plan.number << 32;
+  if ((*found)->generation != generation) (*found)->generation = generation, (*found)->time = 0;
+  return &(*found)->time;
 }
 
-bool is_binary(const char *path) {
+static bool has_magic(const char *path, const char *const *magics, off_t offset) {
   char head[8] = "";
   int file = open(path, O_RDONLY | O_NONBLOCK);
-  bool has_head = read(file, head, sizeof head) == sizeof head;
+  bool has_head = pread(file, head, sizeof head, offset) == sizeof head;
   close(file);
-  return has_head && (!memcmp(head, "\177ELF", 4) || !memcmp(head, "MZ", 2) || !memcmp(head, "!<arch>\n", 8));
+  while (has_head && *magics && strncmp(head, *magics, strlen(*magics))) magics++;
+  return has_head && *magics;
+}
+
+bool is_binary(const char *path) { return has_magic(path, (const char *[]){"\177ELF", "MZ", "!<arch>\n", NULL}, 0); }
+
+bool is_archive(const char *path) {
+  return has_magic(path, (const char *[]){"PK\3\4", "\37\213", "\3757zXZ", "\50\265\57\375", "BZh", NULL}, 0) ||
+         has_magic(path, (const char *[]){"ustar", NULL}, 257);
 }
 
 static bool copy_bytes(int from, int to, off_t size) {
@@ -51,114 +85,73 @@ static bool copy_bytes(int from, int to, off_t size) {
   return errno == ENXIO && ftruncate(to, size) == 0;
 }
 
-static bool save(const char *path, const struct stat *file, enum change change, const char *saved) {
-  /* A file that is losing its only name needs no copy. */
-  if ((change == REMOVES && file->st_nlink == 1) || S_ISLNK(file->st_mode))
-    if (link(path, saved) == 0) return true;
+/* Copies a file with its owner, mode and times, or a symlink. */
+bool copy_file(const struct target *target, const char *backup) {
+  const struct stat *file = &target->stat;
   if (S_ISLNK(file->st_mode)) {
-    char target[PATH_MAX] = "";
-    return readlink(path, target, sizeof target - 1) > 0 && symlink(target, saved) == 0;
+    char text[PATH_MAX];
+    return read_link(AT_FDCWD, target->path, text) && symlink(text, backup) == 0;
   }
-  int from = open(path, O_RDONLY), to = open(saved, O_WRONLY | O_CREAT | O_EXCL, 0600);
-  bool done = from >= 0 && to >= 0 && copy_bytes(from, to, file->st_size);
+  int from = open(target->path, O_RDONLY), to = from < 0 ? -1 : open(backup, O_WRONLY | O_CREAT | O_EXCL, 0600);
+  bool done = to >= 0 && copy_bytes(from, to, file->st_size);
   int cause = errno;
   if (done && (fchown(to, file->st_uid, file->st_gid) == 0 || errno == EPERM || errno == EINVAL)) {
     fchmod(to, file->st_mode);
     futimens(to, (struct timespec[]){file->st_atim, file->st_mtim});
   }
   close(from), close(to);
-  if (!done && to >= 0) unlink(saved);
+  if (!done && to >= 0) unlink(backup);
   errno = cause;
   return done;
 }
 
-/* Names one content of one file. */
-static void loaded_name(const struct stat *file, char *name) {
-  sprintf(name, "loaded-%ju-%ju-%ju-%jd%09ld", (uintmax_t)file->st_dev, (uintmax_t)file->st_ino,
-          (uintmax_t)file->st_size, (intmax_t)file->st_mtim.tv_sec, file->st_mtim.tv_nsec);
-}
-
-/* What was loaded is only linked to, until it is about to change. `open_file` is for a file that has no name. */
-void record_load(const struct target *target, const char *open_file) {
-  char name[100], kept[PATH_MAX];
-  if (!plan.copy) return;
-  loaded_name(&target->stat, name);
-  snprintf(kept, sizeof kept, "%s/%s", plan.trace, name);
-  if (open_file ? save(open_file, &target->stat, EDITS, kept) : symlink(target->path, kept) == 0)
-    record("loaded", target->path, name);
-}
-
-static void keep_if_loaded(const struct target *target, enum change change) {
-  char name[100], kept[PATH_MAX];
-  struct stat found;
-  loaded_name(&target->stat, name);
-  snprintf(kept, sizeof kept, "%s/%s", plan.trace, name);
-  if (lstat(kept, &found) == 0 && S_ISLNK(found.st_mode) && unlink(kept) == 0)
-    save(target->path, &target->stat, change, kept);
-}
-
-static bool is_worth_saving(const struct target *target, enum change change) {
-  if (!S_ISREG(target->stat.st_mode) && !S_ISLNK(target->stat.st_mode)) return false;
-  if (target->zone == COPY) return plan.undoable;
-  /* Logs and databases are written in place, and others may be writing to them too. */
-  if (change >= REPLACES && target->stat.st_size <= (plan.saves_large ? LARGEST_INSTALLED : LARGEST_SAVED))
-    return true;
-  return change != APPENDS && is_binary(target->path);
-}
-
-/* Returns the error with which the call has to fail, because what it would destroy could not be saved. */
-int before_change(const struct target *target, enum change change) {
+/* Records what is at a path. A file is backed up in `folder` and recorded as `kind`, unless that is NULL. With a
+ * `link_name`, the backup is a hard link of that name if it can be. Returns an error only if the disk is full. */
+int record_state(int journal, const char *folder, const struct target *target, const char *kind, const char *link_name) {
   static unsigned count;
-  if (target->exists && S_ISREG(target->stat.st_mode)) keep_if_loaded(target, change);
-  if (target->zone == PGOKITS || (target->zone == ELSEWHERE && plan.keeps_installs)) return 0;
-  if (tfind(target->path, &recorded, compare_paths)) return 0;
-  char detail[40], saved[PATH_MAX];
-  if (!target->exists) record("absent", target->path, "");
-  else if (S_ISDIR(target->stat.st_mode)) {
-    sprintf(detail, "%o", target->stat.st_mode & 07777);
-    record("folder", target->path, detail);
-  } else if (!is_worth_saving(target, change)) record("unsaved", target->path, "");
+  char detail[80] = "", backup[PATH_MAX];
+  mode_t mode = target->stat.st_mode;
+  if (!target->exists) kind = "absent";
+  else if (S_ISDIR(mode)) kind = "folder", sprintf(detail, "%o", mode & 07777);
+  else if (!kind || !(S_ISREG(mode) || S_ISLNK(mode))) kind = "unsaved";
   else {
-    sprintf(detail, "saved-%d-%u", getpid(), count++);
-    snprintf(saved, sizeof saved, "%s/%s", plan.trace, detail);
-    if (save(target->path, &target->stat, change, saved)) record("saved", target->path, detail);
-    else if (errno == ENOSPC || errno == EDQUOT) return errno;
-    else record("unsaved", target->path, "");
+    snprintf(detail, sizeof detail, "%s", link_name ? link_name : "");
+    snprintf(backup, sizeof backup, "%s/%s", folder, detail);
+    if (!link_name || link(target->path, backup) != 0) {
+      sprintf(detail, "copy-%d-%jd-%u", getpid(), (intmax_t)now_ms(), count++);
+      snprintf(backup, sizeof backup, "%s/%s", folder, detail);
+      if (!copy_file(target, backup)) {
+        if (errno == ENOSPC || errno == EDQUOT) return errno;
+        kind = "unsaved";
+      }
+    }
   }
-  mark_recorded(target->path);
-  return 0;
+  record(journal, kind, target->path, detail);
+  return errno == ENOSPC || errno == EDQUOT ? errno : 0;
 }
 
-/* `cp` writes into the file that is there. If that program has hard links, they would all get the unverified build, and
- * the journal knows only one of them. So this name gets a file of its own first. */
-void part_from_other_names(const struct target *target) {
-  char own[PATH_MAX];
-  if (target->zone != ELSEWHERE || plan.keeps_installs || target->stat.st_nlink == 1) return;
-  if (!is_binary(target->path) || access(target->path, W_OK) != 0) return;
-  if (snprintf(own, sizeof own, "%s.pgokit-%d", target->path, getpid()) >= PATH_MAX) return;
-  if (save(target->path, &target->stat, REPLACES, own) && rename(own, target->path) != 0) unlink(own);
+/* Where the trace keeps one version of one loaded file. */
+static const char *loaded_path(const struct stat *file, char path[PATH_MAX]) {
+  snprintf(path, PATH_MAX, "%s/loaded-%ju-%ju-%ju-%jd%09ld", plan.trace, (uintmax_t)file->st_dev, (uintmax_t)file->st_ino,
+           (uintmax_t)file->st_size, (intmax_t)file->st_mtim.tv_sec, file->st_mtim.tv_nsec);
+  return strrchr(path, '/') + 1;
 }
 
-static bool find_child(const struct target *folder, const char *name, struct target *child) {
-  child->zone = folder->zone;
-  if (snprintf(child->path, PATH_MAX, "%s/%s", folder->path, name) >= PATH_MAX) return false;
-  child->exists = lstat(child->path, &child->stat) == 0;
-  return true;
+/* The trace gets a symlink to a loaded file, until that is about to change. `open_file` is for a file with no name. */
+void record_load(const struct target *target, const char *open_file) {
+  if (!plan.copy) return;
+  char kept[PATH_MAX];
+  const char *name = loaded_path(&target->stat, kept);
+  struct target source = {.stat = target->stat};
+  if (open_file ? strcpy(source.path, open_file) && copy_file(&source, kept) : symlink(target->path, kept) == 0)
+    record(plan.journal, "loaded", target->path, name);
 }
 
-/* Moving a folder changes every path in it. */
-int before_move(const struct target *from, const struct target *to) {
-  int error = before_change(from, REPLACES);
-  if (!error) error = before_change(to, REPLACES);
-  DIR *listing = S_ISDIR(from->stat.st_mode) ? opendir(from->path) : NULL;
-  if (!listing) return error;
-  struct target *children = malloc(2 * sizeof *children);
-  for (struct dirent *entry; !error && (entry = readdir(listing));) {
-    const char *name = entry->d_name;
-    if (!is_dot(name) && find_child(from, name, children) && children->exists && find_child(to, name, children + 1))
-      error = before_move(children, children + 1);
-  }
-  free(children);
-  closedir(listing);
-  return error;
+void keep_if_loaded(const struct target *target, enum change change) {
+  char kept[PATH_MAX];
+  struct stat found;
+  loaded_path(&target->stat, kept);
+  if (lstat(kept, &found) != 0 || !S_ISLNK(found.st_mode) || unlink(kept) != 0) return;
+  bool loses_only_name = change >= REPLACES && target->stat.st_nlink == 1 && target->zone != OUTSIDE;
+  if (!loses_only_name || link(target->path, kept) != 0) copy_file(target, kept);
 }

@@ -114,7 +114,7 @@ static bool name_target(const struct walk *walk, struct target *target) {
   size_t end = end_of_place(walk);
   const struct place *place = end > 0 ? walk->places[end] : NULL;
   /* What a link in the user's tree leads to is part of that tree, as it is part of the copy. */
-  target->zone = place ? place->zone : walk->took_users_link ? USERS : ELSEWHERE;
+  target->zone = place ? place->zone : walk->took_users_link ? USERS : OUTSIDE;
   return snprintf(target->path, PATH_MAX, "%s%s", place ? place->path : walk->root_path, walk->done + end) < PATH_MAX;
 }
 

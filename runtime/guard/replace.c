@@ -28,20 +28,36 @@ static const uint32_t code[6] = {0xaa0303e0, 0xd2801ba8, 0xd4000001, 0xd2800fc0,
 #define VARIABLES regs[2]
 #endif
 
-bool stop_after_exec(int listener, const struct seccomp_notif *request) {
-  if (ptrace(PTRACE_SEIZE, request->pid, 0, PTRACE_O_TRACEEXEC) != 0) return false;
+/* The threads that are expected to stop. */
+static pid_t awaited[1024];
+
+static pid_t *find_awaited(pid_t thread) {
+  for (pid_t *each = awaited; each < awaited + sizeof awaited / sizeof *awaited; each++)
+    if (*each == thread) return each;
+  return NULL;
+}
+
+bool stop_after_exec(int listener, const struct request *request) {
+  pid_t *free_place = find_awaited(0);
+  if (!free_place) return false;
+  if (ptrace(PTRACE_SEIZE, request->pid, 0, PTRACE_O_TRACEEXEC) != 0 && !is_traced_by_us(request->pid)) return false;
+  *free_place = request->pid;
   respond(listener, request, 0);
-  /* It has to stop even if the exec fails, so that it can be let go. */
+  /* It has to stop even if the exec fails, so that it can be detached. */
   ptrace(PTRACE_INTERRUPT, request->pid, 0, 0);
   return true;
 }
 
-bool has_new_program(int status) { return status >> 16 == PTRACE_EVENT_EXEC; }
-
-void let_go(pid_t pid, int status) {
-  long signal_on_its_way = status >> 16 ? 0 : WSTOPSIG(status);
-  ptrace(PTRACE_DETACH, pid, 0, signal_on_its_way);
+bool take_exec_stop(pid_t thread, int status) {
+  /* After an exec by a second thread, the process has its main thread's id. */
+  unsigned long former = thread;
+  if (has_new_program(status)) ptrace(PTRACE_GETEVENTMSG, thread, 0, &former);
+  pid_t *place = find_awaited(former);
+  if (place) *place = 0;
+  return place;
 }
+
+bool has_new_program(int status) { return status >> 16 == PTRACE_EVENT_EXEC; }
 
 /* Unlike other ways to write, this one can change code. */
 static bool write_memory(pid_t pid, uint64_t address, const void *from, size_t size) {

@@ -2,23 +2,28 @@
 #include "guard.h"
 #include <poll.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 enum { CALLS, CHILDREN, OWNER, LATER_COMMANDS, SOURCE_COUNT };
-enum { LET_CONTINUE = 1, PIDFD_OPEN = 434, LOOK_EVERY_MS = 250 };
-
-void respond(int listener, const struct seccomp_notif *request, int error) {
-  struct seccomp_notif_resp response = {.id = request->id, .error = -error, .flags = error ? 0 : LET_CONTINUE};
-  ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
-}
+enum { PIDFD_OPEN = 434, LOOK_EVERY_MS = 250 };
 
 static void answer(int listener, bool is_guarding) {
-  struct seccomp_notif request = {0};
-  if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) != 0) return;
-  int error = is_guarding ? judge(&request) : 0;
+  struct request request;
+  if (!receive(listener, &request)) return;
+  enum action action = find_call(request.arch, request.number)->action;
+  if (action == PTRACE) return yield_to_debugger(listener, &request);
+  if (action == SIGACTION) watch_handler(&request);
+  int error = is_guarding && action != SIGACTION ? judge(&request) : 0;
   if (!(is_guarding && may_start_tool(&request) && stop_after_exec(listener, &request))) respond(listener, &request, error);
+}
+
+/* A thread is traced either to catch a compiler or to defer its signals. Both end when it executes a program. */
+static void handle_stop(pid_t thread, int status) {
+  bool is_catching = take_exec_stop(thread, status);
+  if (is_catching && has_new_program(status)) catch_tool(thread);
+  if (is_catching || has_new_program(status)) detach(thread, status);
+  else resume_watched(thread, status);
 }
 
 void supervise(int listener, pid_t command, pid_t session, int status_pipe) {
@@ -34,7 +39,7 @@ void supervise(int listener, pid_t command, pid_t session, int status_pipe) {
   bool is_guarding = true, command_has_ended = false;
   for (;;) {
     int ready = poll(sources, SOURCE_COUNT, is_guarding ? LOOK_EVERY_MS : -1);
-    /* Whoever cleans up after a kill has to tell the command's changes from later ones. */
+    /* The journal's mtime tells the clean-up after a kill how long the command was alive. */
     if (ready == 0) futimens(plan.journal, NULL);
     /* pgokit removes the folder when its last build is closed, and as a library it lives on after that. */
     bool is_over = sources[OWNER].revents || (ready == 0 && kill(plan.owner, 0) != 0) ||
@@ -58,10 +63,8 @@ void supervise(int listener, pid_t command, pid_t session, int status_pipe) {
     bool ends_now = false;
     pid_t child;
     for (int status; (child = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-      if (WIFSTOPPED(status)) {
-        if (has_new_program(status)) catch_tool(child);
-        let_go(child, status);
-      } else if (child == command && !command_has_ended) ending.status = status, ends_now = command_has_ended = true;
+      if (WIFSTOPPED(status)) handle_stop(child, status);
+      else if (child == command && !command_has_ended) ending.status = status, ends_now = command_has_ended = true;
     }
     ending.leaves_processes = child == 0;
     if (ends_now && ending.leaves_processes && is_guarding) sources[LATER_COMMANDS].fd = await_later_commands();

@@ -43,7 +43,7 @@ bool show_copy(void) {
   tree = open(plan.original, O_PATH | O_CLOEXEC);
   if (tree < 0 || mount(plan.copy, plan.original, NULL, MS_BIND | MS_REC, NULL) != 0) return false;
   snprintf(covered, sizeof covered, "%s", plan.original);
-  for (const char **part = plan.shared; part < plan.shared + plan.shared_count; part++) {
+  for (const char **part = plan.shared; *part; part++) {
     char hidden[PATH_MAX];
     snprintf(hidden, sizeof hidden, "%s%s", uncovered_original(), *part + strlen(plan.original));
     /* Either end is missing if the build has removed it. */
@@ -61,6 +61,6 @@ void show_original(void) {
 
 /* The empty folder in the copy that a shared part is mounted on could not be removed, as `git clean` wants to. */
 void free_mount_point(const char *path) {
-  for (const char **part = plan.shared; covered[0] && part < plan.shared + plan.shared_count; part++)
+  for (const char **part = plan.shared; covered[0] && *part; part++)
     if (!strcmp(*part + strlen(plan.original), path + strlen(plan.copy))) umount2(*part, MNT_DETACH);
 }

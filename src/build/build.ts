@@ -155,10 +155,11 @@ export async function runCommand(context: Context, build: Build, command: Projec
           context.emit({ type: 'output', stream, data });
         }
       : file;
-  const trace = command.trace ?? build.guard.trace({ delivers: role === 'package', savesLarge: true });
+  const trace = command.trace ?? build.guard.trace({ delivers: role === 'package', builds: role !== 'test' });
   try {
     const mayInstall = role === 'package' || build.root === context.root;
-    const launcher = mayInstall && needsPrivileges(command.text) ? [] : trace.launcher;
+    const guard = await trace.prepare();
+    const launcher = mayInstall && needsPrivileges(command.text) ? [] : guard;
     const { status } = await runToEnd([...launcher, ...command.argv], {
       cwd: command.cwd ?? build.root,
       env: { ...build.env, ...command.env },

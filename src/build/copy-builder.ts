@@ -11,6 +11,7 @@ import { listSome } from '../base/wording.js';
 import type { Context } from '../context/context.js';
 import type { InstrumentationState } from '../formats/instrumentation.js';
 import type { Containment } from '../guard/containment.js';
+import { scanningGuard } from '../guard/scanning-guard.js';
 import { Ledger } from '../intercept/ledger.js';
 import { recipeEnvironment } from '../recipe/recipe.js';
 import { fileVersionAt } from '../system/file-version.js';
@@ -144,6 +145,7 @@ export class CopyBuilder implements Builder {
   async discardAllBut(kept: readonly Build[], signal: AbortSignal): Promise<void> {
     const folders = this.copies.slots.map((slot) => this.folder(slot));
     const isKept = (folder: string) => kept.some(({ root }) => isInside(folder, root));
+    await this.copies.containment?.inspect();
     await discardCopies(
       folders.filter((folder) => !isKept(folder)),
       signal,
@@ -173,11 +175,14 @@ export class CopyBuilder implements Builder {
         name: `${spec.name} build`,
         inputs: this.isResumable(context, plan) ? { 'the instrumentation': spec } : undefined,
         make: async () => {
+          await copies.containment?.inspect();
           await copySnapshot(this.snapshot, folder, context.signal);
           emptyFolder(copies.state.privateFolder('profiles', slot));
           build = await this.open(context, plan, slot, new Ledger());
           await this.run(context, build);
-          return { ...build, seconds: (performance.now() - started) / 1000 };
+          const seconds = (performance.now() - started) / 1000;
+          await copies.containment?.inspect();
+          return { ...build, seconds };
         },
         async save({ seconds, instrumentation, ledger }) {
           // An install is undone when the command ends, so the next run has to build and install again.
@@ -270,6 +275,8 @@ export class CopyBuilder implements Builder {
       containment?.redirection,
       new TemporaryFolders(context.env),
     );
+    const backups = state.privateFolder('backups', slot);
+    if (!containment) context.defer(() => remove(backups));
     const env = copyEnvironment(context, tree, folder, snapshot);
     const build = await openBuild(context, plan, {
       ...{ tree, slot, env, ledger, instrumentationState },
@@ -277,7 +284,7 @@ export class CopyBuilder implements Builder {
       snapshot,
       toolFolder: folder,
       profileFolder: state.privateFolder('profiles', slot),
-      guard: containment?.guard(tree.root),
+      guard: containment?.guard(tree.root) ?? scanningGuard(tree.root, context.root, backups),
       outer: [
         ...(containment ? [noticingOutputs(tree, containment.built)] : []),
         confining(tree, folder, context.root, baseline),

@@ -72,7 +72,7 @@ export function reproducing(mapping: PathMapping, epoch: number | undefined): La
 
 /** Undefined where the system has no guard. */
 export async function contain(context: Context, snapshot: Snapshot): Promise<Containment | undefined> {
-  const { root: original, state, env, report, signal } = context;
+  const { root: original, state, env, report } = context;
   const { borrowed, leftOut, lacksData } = snapshot;
   const containment = await Containment.open({
     original,
@@ -82,7 +82,6 @@ export async function contain(context: Context, snapshot: Snapshot): Promise<Con
     state,
     env,
     report,
-    signal,
   });
   context.defer(() => containment?.close());
   return containment;

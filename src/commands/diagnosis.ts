@@ -2,7 +2,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { error, Failure, UsageFailure, type Diagnostic, localText } from '../base/diagnostic.js';
-import { cacheFolder, scratchFolder } from '../system/host.js';
+import { cacheFolder, scratchFolder, type Environment } from '../system/host.js';
+import { isLinux } from '../system/platform.js';
 
 const FULL_BELOW_BYTES = 1 << 20;
 const FREE_SPACE =
@@ -17,7 +18,13 @@ export const interruption = (command: string): Diagnostic =>
       : 'Run the same command again.',
   );
 
-export function diagnose(cause: unknown, stateFolder: string): Diagnostic {
+/** The errors that the guard can cause, through its mount namespace, its seccomp filter or no_new_privs. */
+const GUARD_ERRORS =
+  /Operation not permitted|Interrupted system call|cross-device link|Read-only file system|resource busy|no new privileges/i;
+const GUARD_ADVICE =
+  'If the command works without pgokit, its guard is the likely cause: try PGOKIT_GUARD=off.';
+
+export function diagnose(cause: unknown, stateFolder: string, env: Environment): Diagnostic {
   const { code, syscall, message } = cause as NodeJS.ErrnoException;
   const isSystemError = Boolean(code && syscall);
   if (cause instanceof UsageFailure) return cause.diagnostic;
@@ -36,8 +43,11 @@ export function diagnose(cause: unknown, stateFolder: string): Diagnostic {
   // A full disk makes any step fail, and the step's own advice would mislead.
   const full = [() => path.dirname(stateFolder), cacheFolder, scratchFolder].flatMap(ifFull)[0];
   if (full !== undefined) return { ...diagnostic, fix: `The disk that holds ${full} is full. ${FREE_SPACE}` };
-  const saysSo = code === 'ENOSPC' || localText(diagnostic.detail ?? '').includes('No space left on device');
-  return saysSo ? { ...diagnostic, fix: FREE_SPACE } : diagnostic;
+  const output = localText(diagnostic.detail ?? '');
+  if (code === 'ENOSPC' || output.includes('No space left on device'))
+    return { ...diagnostic, fix: FREE_SPACE };
+  const mayBeGuard = isLinux && env.PGOKIT_GUARD !== 'off' && GUARD_ERRORS.test(output);
+  return mayBeGuard ? { ...diagnostic, fix: `${diagnostic.fix} ${GUARD_ADVICE}` } : diagnostic;
 }
 
 function ifFull(find: () => string): string[] {

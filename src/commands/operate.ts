@@ -116,7 +116,7 @@ export async function operate<Extra extends object = object>(
       if (signal?.aborted) report(interruption(command));
       // Any other error after Ctrl-C is a clean-up that failed, and the user has to know what it left behind.
       if (signal?.aborted && (cause === signal.reason || (cause as Error).name === 'AbortError')) return;
-      report(diagnose(cause, state.folder));
+      report(diagnose(cause, state.folder, options.env ?? process.env));
       if (cause instanceof Error && !(cause instanceof Failure))
         onEvent?.({ type: 'detail', text: inspect(cause) });
     }

@@ -1,65 +1,85 @@
-// Reads what runtime/guard/journal.c writes.
+// Reads and extends the journals that runtime/guard/journal.c writes. A journal's folder also holds its backups.
 import fs from 'node:fs';
 import path from 'node:path';
-import { readRange } from '../system/files.js';
+import { decodePath, systemPath } from '../system/file-names.js';
+import type { FileState } from '../system/file-state.js';
+import { makeFolder, readRange } from '../system/files.js';
 
-/** What a path held before it was changed. The detail is the mode of a `folder`, or the file that has a `saved` one. */
-const CHANGES = ['absent', 'folder', 'saved', 'unsaved'] as const;
+/** What a path held before a change. The detail is the mode of a `folder`, or the backup of a `saved` or `removed` file. */
+type StateKind = 'absent' | 'folder' | 'saved' | 'removed' | 'unsaved';
+
+/** A change that the guard did not allow: in the user's tree, to another run's install, or with no room for a backup. */
+export type RefusalKind = 'refused' | 'busy' | 'no-room';
+
+type TraceKind = 'loaded' | 'privileged' | 'unseen-load' | 'unseen-write';
+
+/** installs.ts explains these. */
+type InstallKind = 'touched' | 'renamed' | 'installed' | 'settled' | 'checkpoint' | 'copy';
 
 export interface JournalEntry {
-  kind: (typeof CHANGES)[number] | 'loaded' | 'refused' | 'setuid' | 'unseen-load' | 'unseen-write';
+  kind: StateKind | RefusalKind | TraceKind | InstallKind;
   path: string;
-  /** The path as the system has it, which need not be UTF-8. */
-  bytes: Buffer;
   detail: string;
+  /** The executable of the process that made the call. */
+  program: string;
+  timeMs: number;
 }
 
-export const journalIn = (folder: string): string => path.join(folder, 'journal');
+const FIELDS = 5;
 
 /** A journal that may still be growing. */
 export class Journal {
-  private readonly known: JournalEntry[] = [];
+  readonly file: string;
   private offset = 0;
 
-  constructor(private readonly folder: string) {}
+  constructor(readonly folder: string) {
+    this.file = path.join(makeFolder(folder), 'journal');
+    fs.closeSync(fs.openSync(this.file, 'a'));
+  }
 
-  entries(): readonly JournalEntry[] {
-    const rest = readRange(journalIn(this.folder), this.offset, Infinity);
-    const fields: Buffer[] = [];
-    // A record that is not whole yet is left for the next time.
-    for (let start = 0, end; (end = rest.indexOf(0, start)) >= 0; start = end + 1) {
-      if (fields.push(rest.subarray(start, end)) < 3) continue;
-      const [kind, bytes, detail] = fields.splice(0) as [Buffer, Buffer, Buffer];
-      this.offset += kind.length + bytes.length + detail.length + 3;
-      this.known.push({
-        kind: kind.toString() as JournalEntry['kind'],
-        path: bytes.toString(),
-        bytes,
-        detail: detail.toString(),
-      });
+  /** The entries that were added since the last call. A record that is still incomplete is left for the next. */
+  readNew(): JournalEntry[] {
+    const bytes = readRange(this.file, this.offset, Infinity);
+    const [entries, fields, base] = [[] as JournalEntry[], [] as string[], this.offset];
+    for (let start = 0, end; (end = bytes.indexOf(0, start)) >= 0; start = end + 1) {
+      if (fields.push(decodePath(bytes.subarray(start, end))) < FIELDS) continue;
+      const [kind, file = '', detail = '', program = '', time] = fields.splice(0);
+      entries.push({ kind: kind as JournalEntry['kind'], path: file, detail, program, timeMs: Number(time) });
+      this.offset = base + end + 1;
     }
-    return this.known;
+    return entries;
+  }
+
+  append(entries: readonly Partial<JournalEntry>[]): void {
+    const fields = entries.flatMap(({ kind = '', path: file = '', detail = '' }) =>
+      [kind, file, detail, '', String(Date.now())].map((field) => Buffer.from(systemPath(`${field}\0`))),
+    );
+    if (fields.length > 0) fs.appendFileSync(this.file, Buffer.concat(fields));
+  }
+
+  /** Undefined for an entry that describes no state. */
+  stateOf({ kind, detail }: JournalEntry): FileState | undefined {
+    if (kind === 'saved' || kind === 'removed')
+      return { kind: 'saved', backup: path.join(this.folder, detail) };
+    if (kind === 'folder') return { kind, mode: parseInt(detail, 8) };
+    return kind === 'absent' || kind === 'unsaved' ? { kind } : undefined;
   }
 }
 
-export const readJournal = (folder: string): readonly JournalEntry[] => new Journal(folder).entries();
+/** The reverse of `stateOf`, for a backup in the journal's folder. */
+export const entryOf = (file: string, state: FileState): Partial<JournalEntry> => ({
+  kind: state.kind,
+  path: file,
+  detail:
+    state.kind === 'saved'
+      ? path.basename(state.backup)
+      : state.kind === 'folder'
+        ? state.mode.toString(8)
+        : '',
+});
 
-export function appendToJournal(folder: string, entries: readonly JournalEntry[]): void {
-  const parts = entries.flatMap(({ kind, bytes, detail }) => [
-    Buffer.from(`${kind}\0`),
-    bytes,
-    Buffer.from(`\0${detail}\0`),
-  ]);
-  fs.appendFileSync(journalIn(folder), Buffer.concat(parts));
-}
-
-export const keyOf = ({ bytes }: JournalEntry): string => bytes.toString('latin1');
-
-/** Each changed path once, with what it held at first. */
-export function changesIn(entries: readonly JournalEntry[]): JournalEntry[] {
-  const first = new Map<string, JournalEntry>();
-  for (const entry of entries)
-    if (CHANGES.some((kind) => kind === entry.kind) && !first.has(keyOf(entry)))
-      first.set(keyOf(entry), entry);
-  return [...first.values()];
+/** Innermost first. */
+export function foldersAbove(file: string): string[] {
+  const folder = path.dirname(file);
+  return folder === file ? [] : [folder, ...foldersAbove(folder)];
 }

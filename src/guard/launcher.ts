@@ -17,15 +17,33 @@ export interface Launcher {
   catches: boolean;
 }
 
-/** Gives the launcher, or the reason why there is none. `PGOKIT_GUARD` can ask for less than the system allows. */
-export async function findLauncher(env: Environment): Promise<Launcher | string> {
-  if (env.PGOKIT_GUARD === 'off') return 'PGOKIT_GUARD is off';
-  if (!isLinux || !['x64', 'arm64'].includes(process.arch)) return 'that needs Linux on x86-64 or AArch64';
+/** Why there is no launcher, as the end of a sentence, and what would change that. */
+export interface NoLauncher {
+  obstacle: string;
+  remedy?: string;
+}
+
+/** `PGOKIT_GUARD` can ask for less than the system allows. */
+export async function findLauncher(env: Environment): Promise<Launcher | NoLauncher> {
+  if (env.PGOKIT_GUARD === 'off') return { obstacle: 'PGOKIT_GUARD is off' };
+  if (!isLinux || !['x64', 'arm64'].includes(process.arch))
+    return { obstacle: 'that needs Linux on x86-64 or AArch64' };
   const files = listFolder(SOURCES).map((name) => path.join(SOURCES, name));
   const program = await helperProgram('guard', files, env);
-  if (program === undefined) return 'no C compiler with Linux headers could build its guard';
-  const { status, stdout } = await ask([program, '--probe', path.dirname(program)]);
-  if (status !== 0) return 'this system does not allow seccomp user notification';
+  if (program === undefined)
+    return {
+      obstacle: 'no C compiler could build its guard',
+      remedy: "Install one, with the C library's and the kernel's headers.",
+    };
+  const { status, stdout, stderr } = await ask([program, '--probe', path.dirname(program)]);
+  // The kernel allows a process one listener.
+  if (stderr.includes('second seccomp listener'))
+    return {
+      obstacle:
+        'a seccomp listener is already in place, as in WSL2 with mirrored networking and in some containers',
+      remedy: 'In WSL2, set `networkingMode=nat` in .wslconfig.',
+    };
+  if (status !== 0) return { obstacle: 'this system does not allow seccomp user notification' };
   const allows = (word: string) => stdout.split('\n').includes(word);
   return {
     program,

@@ -1,4 +1,5 @@
 // Which folders a guarded command may change, and which of the user's it can still see.
+import os from 'node:os';
 import path from 'node:path';
 import { unique } from '../base/collections.js';
 import { isInside, makeFolder, realPath, searchFolders, statOf } from '../system/files.js';
@@ -26,7 +27,9 @@ export interface Places {
   /** Folders in the user's tree that may change, like those elsewhere. */
   open: string[];
   /** Folders in the user's tree that stay visible when the copy is mounted over it. */
-  shared: string[];
+  shared: readonly string[];
+  /** Where build tools keep downloads and compiled files, which are no part of an install. */
+  caches: string[];
   /** Mounting the copy would hide something that the commands need. */
   needsOriginal: boolean;
 }
@@ -53,5 +56,21 @@ export function findPlaces(surroundings: Surroundings): Places {
   // The tools on PATH may be in a build folder.
   const needsTools = [env.PATH, env[LIBRARY_PATH]].flatMap(searchFolders).some(isHidden);
   const repositories = borrowed.map((objects) => (isBelowRoot(objects) ? objects : path.dirname(objects)));
-  return { protected: repositories, own, open, shared, needsOriginal: lacksData || needsTools };
+  return {
+    protected: repositories,
+    own,
+    open,
+    shared,
+    caches: cachesIn(env),
+    needsOriginal: lacksData || needsTools,
+  };
+}
+
+function cachesIn(env: Environment): string[] {
+  const home = env.HOME ?? os.homedir();
+  const named = Object.entries(env).flatMap(([name, value]) =>
+    value && TOOL_FOLDERS.test(name) && name.toUpperCase().includes('CACHE') ? value : [],
+  );
+  const cargo = path.join(env.CARGO_HOME ?? path.join(home, '.cargo'), 'registry');
+  return [...named, path.join(home, '.cache'), cargo].filter((each) => path.isAbsolute(each)).map(realPath);
 }

@@ -1,59 +1,93 @@
-// Undoes the installs of a run that was killed. The janitor does so at once, or else the next run.
+// The folders in which runs keep their journals and backups, and the undo for a run that was killed. The watchdog
+// starts that at once. If it was killed too, the next command that builds in a copy does it.
 import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isFile, listFolder, readNote, remove } from '../system/files.js';
-import { isRunning } from '../system/survivors.js';
+import type { Diagnostic, Report } from '../base/diagnostic.js';
+import { shortDigest } from '../base/digest.js';
+import { listFolder, readNote, remove, statOf, writeJson } from '../system/files.js';
+import { cacheFolder, viewOfFiles } from '../system/host.js';
+import { tryLock } from '../system/lock.js';
 import type { State } from '../workspace/state.js';
-import { BuiltCode, savesCounts } from './built-code.js';
+import { BuiltCode } from './built-code.js';
+import { describeOutcome } from './install-outcome.js';
 import { Installs } from './installs.js';
-import { journalIn, readJournal } from './journal.js';
-import { entryAt } from './revert.js';
 
-export const buildsIn = (run: string): string => path.join(run, 'builds');
-export const tracesIn = (build: string): string => path.join(build, 'traces');
-export const copyNoteIn = (build: string): string => path.join(build, 'copy.json');
-
-const within = (folder: string) => listFolder(folder).map((name) => path.join(folder, name));
-/** A supervisor touches its journal several times within this. */
-const HEARTBEAT_MS = 1000;
 const PATIENCE_MS = 10_000;
 
-/** Whoever renames the run's folder first does the work. */
-export function recoverRun(run: string): void {
-  const claimed = `${run}.${process.pid}`;
-  try {
-    fs.renameSync(run, claimed);
-  } catch {
-    return;
-  }
-  const built = new BuiltCode(claimed);
-  for (const build of within(buildsIn(claimed)).reverse()) {
-    const [installs, copy] = [new Installs(build), readNote(copyNoteIn(build))];
-    const traces = within(tracesIn(build)).filter((folder) => isFile(journalIn(folder)));
-    const signsOfLife = [...within(build), ...traces.map(journalIn)].map((file) => fs.statSync(file).mtimeMs);
-    const ended = Math.max(...signsOfLife) + HEARTBEAT_MS;
-    if (typeof copy === 'string')
-      for (const folder of traces)
-        installs.addFrom({ folder, entries: readJournal(folder), copy, wasKilled: true }, built);
-    // Days may have passed, in which the user has installed a build of their own.
-    installs.undo(({ path: file, bytes }) => {
-      const now = entryAt(bytes);
-      return now !== undefined && !now.isDirectory() && now.ctimeMs > ended && !savesCounts(file);
-    });
-  }
-  remove(claimed);
+/** Not in the project's private folder, which `pgokit clean` removes. Backups may be anyone's private files. */
+function runsFolder(): string {
+  const folder = cacheFolder('runs');
+  fs.chmodSync(folder, 0o700);
+  return folder;
 }
 
-/** The caller holds the project's lock, so none of its runs is under way. Returns the folder that they go in. */
-export async function recoverRuns(state: State): Promise<string> {
-  const folder = state.privateFolder('guard');
-  const isBeingRecovered = (name: string) =>
-    /\.\d+$/.test(name) && isRunning(Number(path.extname(name).slice(1)));
-  const deadline = performance.now() + PATIENCE_MS;
-  for (let round = 0; round < 2; round++) {
-    while (listFolder(folder).some(isBeingRecovered) && performance.now() < deadline) await sleep(20);
-    within(folder).forEach(recoverRun);
+/** The name says which files the run saw, and which project it was for. runtime/guard/changes.c reads the first. */
+export const newRunFolder = (state: State): string =>
+  fs.mkdtempSync(path.join(runsFolder(), `${shortDigest(viewOfFiles())}-${state.id}-`));
+
+export const tracesIn = (run: string): string => path.join(run, 'traces');
+
+/** `caches` is given for a new run. */
+export function openInstalls(
+  run: string,
+  caches?: readonly string[],
+): { installs: Installs; built: BuiltCode } {
+  const settings = path.join(run, 'caches.json');
+  if (caches) writeJson(settings, caches);
+  const killedMs = caches ? undefined : lastSignOfLife(run);
+  const built = new BuiltCode(run, caches ?? (readNote(settings) as string[] | undefined) ?? []);
+  const rescued = path.join(run, '..', '..', 'rescued');
+  return { installs: new Installs(run, built, rescued, killedMs), built };
+}
+
+/** A supervisor touches its trace's journal several times a second. */
+function lastSignOfLife(run: string): number {
+  const traces = listFolder(tracesIn(run)).map((name) => path.join(tracesIn(run), name));
+  const files = [...traces, path.join(run, 'installs')].map((folder) => path.join(folder, 'journal'));
+  return Math.max(0, ...files.map((file) => statOf(file)?.mtimeMs ?? 0));
+}
+
+/** Undoes the last install, and removes the run's folder unless that still has a backup which is needed. */
+export async function finishRun(run: string, installs: Installs): Promise<Diagnostic[]> {
+  await installs.undo();
+  const { outcome } = installs;
+  if (![...outcome.failed.values()].some(({ isBackupInRun }) => isBackupInRun)) {
+    // The journal goes first. Without its backups it would read as a list of files that are already restored.
+    remove(installs.journal.file);
+    remove(run);
   }
-  return folder;
+  return describeOutcome(outcome);
+}
+
+/** Leaves its diagnostics in a file for the project's next run. False if the run is alive, or is being recovered. */
+export async function recoverRun(run: string): Promise<boolean> {
+  const unlock = await tryLock(run);
+  if (!unlock) return !statOf(run);
+  try {
+    const diagnostics = await finishRun(run, openInstalls(run).installs);
+    if (diagnostics.length > 0) writeJson(`${run}.json`, diagnostics);
+    return true;
+  } finally {
+    unlock();
+  }
+}
+
+/** The caller holds the project's lock, so none of that project's runs is alive. */
+export async function recoverRuns(state: State, report: Report): Promise<void> {
+  const folder = runsFolder();
+  const isOwn = (name: string) => name.split('-')[1] === state.id;
+  const deadline = performance.now() + PATIENCE_MS;
+  for (const name of listFolder(folder).filter((each) => !each.endsWith('.json'))) {
+    const run = path.join(folder, name);
+    // Another project's run may be starting, or be in a container whose paths mean other files.
+    const isAbandoned = name.startsWith(shortDigest(viewOfFiles())) && statOf(path.join(run, 'started'));
+    if (isOwn(name)) while (!(await recoverRun(run)) && performance.now() < deadline) await sleep(20);
+    else if (isAbandoned) await recoverRun(run);
+  }
+  for (const name of listFolder(folder).filter((each) => isOwn(each) && each.endsWith('.json'))) {
+    for (const diagnostic of (readNote(path.join(folder, name)) ?? []) as Diagnostic[])
+      report({ ...diagnostic, message: `An earlier run was killed. ${diagnostic.message}` });
+    remove(path.join(folder, name));
+  }
 }

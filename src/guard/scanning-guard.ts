@@ -1,97 +1,93 @@
-// Where commands cannot be followed, finds what they wrote by listing the copy before and after, and undoes it from spare copies.
-import fs from 'node:fs';
+// Undoes a workload's changes to a private copy on systems where commands cannot be followed. It lists the copy before
+// and after, and restores what differs from backups that it made beforehand.
+import type fs from 'node:fs';
 import path from 'node:path';
-import { NO_GUARD, type Guard, type Trace } from './trace.js';
-import { emptyFolder, makeFolder, remove } from '../system/files.js';
+import { Failure } from '../base/diagnostic.js';
+import { readFolder } from '../system/file-names.js';
+import { captureState, entryAt, restoreStates, type FileState } from '../system/file-state.js';
+import { fileVersionAt, fileVersionWithoutCtime } from '../system/file-version.js';
+import { emptyFolder } from '../system/files.js';
+import { NO_TRACE, type Guard, type Trace } from './trace.js';
 
-interface Seen {
-  stats: fs.Stats;
-  /** A copy of the file, or the target of the link. */
-  spare?: string;
+interface Scanned {
+  version: number;
+  state: FileState;
+  /** Set where the backup is the user's own file, which must still have this version. */
+  originalVersion?: number;
 }
 
-/** The newest files, which are the build's products, get spare copies first. */
-const MOST_SPARE_BYTES = 2e9;
+/** A larger file that came with the project is restored from the user's tree, so that data sets are not copied twice. */
+const LARGE_BYTES = 16 << 20;
 
-const isSame = (a: fs.Stats, b: fs.Stats | undefined) =>
-  a.mode === b?.mode &&
-  (a.isDirectory() || (a.size === b.size && a.mtimeMs === b.mtimeMs && a.ino === b.ino));
+const versionOf = (stats: fs.Stats) => (stats.isDirectory() ? stats.mode : fileVersionWithoutCtime(stats));
 
-export class ScanningGuard implements Guard {
-  private latest = new Map<string, Seen>();
-  private spares = { count: 0, bytes: 0 };
+/** `backups` is a folder that no other open build uses. */
+export function scanningGuard(copy: string, original: string, backups: string): Guard {
+  let latest: Map<string, Scanned> | undefined;
+  let count = 0;
 
-  constructor(
-    private readonly root: string,
-    private readonly folder: string,
-  ) {
-    emptyFolder(folder);
+  function backUp(file: string, stats: fs.Stats): Scanned {
+    const [version, own] = [versionOf(stats), path.join(original, path.relative(copy, file))];
+    const source = stats.isFile() && stats.size > LARGE_BYTES ? entryAt(own) : undefined;
+    if (source?.isFile() && source.size === stats.size && Math.abs(source.mtimeMs - stats.mtimeMs) < 1)
+      return { version, state: { kind: 'saved', backup: own }, originalVersion: fileVersionAt(own) };
+    return { version, state: captureState(file, path.join(backups, String(count++))) };
   }
 
-  trace(): Trace {
-    const before = this.survey();
-    const changed = (now: Map<string, fs.Stats>) => [
-      ...[...now].flatMap(([file, stats]) => (isSame(stats, before.get(file)?.stats) ? [] : file)),
-      ...[...before.keys()].filter((file) => !now.has(file)),
-    ];
+  function startTrace(): Trace {
+    if (!latest) emptyFolder(backups);
+    const before = new Map(
+      [...listTree(copy)].map(([file, stats]) => {
+        const known = latest?.get(file);
+        return [file, known?.version === versionOf(stats) ? known : backUp(file, stats)];
+      }),
+    );
+    latest = before;
+    function changed(): string[] {
+      const now = listTree(copy);
+      const differing = [...now].filter(([file, stats]) => versionOf(stats) !== before.get(file)?.version);
+      return [...differing.map(([file]) => file), ...[...before.keys()].filter((file) => !now.has(file))];
+    }
+    const isFolder = (file: string) =>
+      entryAt(file)?.isDirectory() ?? before.get(file)?.state.kind === 'folder';
     return {
-      ...NO_GUARD.trace(),
-      written: () => {
-        const now = this.list();
-        return changed(now).filter((file) => !(now.get(file) ?? before.get(file)?.stats)?.isDirectory());
-      },
-      undo: () => {
-        for (const file of changed(this.list()).sort()) this.restore(file, before.get(file));
-        this.latest = before;
+      ...NO_TRACE,
+      written: () => changed().filter((file) => !isFolder(file)),
+      undo() {
+        restore(changed(), before);
+        latest = before;
       },
     };
   }
 
-  private list(folder = this.root, found = new Map<string, fs.Stats>()): Map<string, fs.Stats> {
-    for (const name of fs.readdirSync(folder).filter((each) => each !== '.git')) {
-      const file = path.join(folder, name);
-      const stats = fs.lstatSync(file, { throwIfNoEntry: false });
-      if (stats) found.set(file, stats);
-      if (stats?.isDirectory()) this.list(file, found);
-    }
-    return found;
-  }
+  return { trace: (options) => (options?.undoable ? startTrace() : NO_TRACE) };
+}
 
-  private survey(): Map<string, Seen> {
-    const newestFirst = [...this.list()].sort(([, a], [, b]) => b.mtimeMs - a.mtimeMs);
-    this.latest = new Map(
-      newestFirst.map(([file, stats]) => {
-        const known = this.latest.get(file);
-        return [
-          file,
-          known && isSame(stats, known.stats) ? known : { stats, spare: this.spare(file, stats) },
-        ];
-      }),
-    );
-    return this.latest;
+function restore(files: readonly string[], before: ReadonlyMap<string, Scanned>): void {
+  const states = new Map<string, FileState>();
+  for (const file of files) {
+    const { state = { kind: 'absent' }, originalVersion }: Partial<Scanned> = before.get(file) ?? {};
+    if (state.kind === 'saved' && originalVersion && fileVersionAt(state.backup) !== originalVersion)
+      throw new Failure(
+        'system-error',
+        `A workload changed its copy of ${state.backup}, which cannot be restored because the original has changed too.`,
+        'Run again, and leave that file alone until pgokit ends.',
+      );
+    states.set(file, state);
   }
+  for (const [, cause] of restoreStates(states, { removesTrees: true })) throw cause;
+  for (const file of files) {
+    const [scanned, stats] = [before.get(file), entryAt(file)];
+    if (scanned && stats) scanned.version = versionOf(stats);
+  }
+}
 
-  private spare(file: string, stats: fs.Stats): string | undefined {
-    if (stats.isSymbolicLink()) return fs.readlinkSync(file);
-    if (!stats.isFile() || this.spares.bytes + stats.size > MOST_SPARE_BYTES) return undefined;
-    this.spares.bytes += stats.size;
-    const copy = path.join(this.folder, String(this.spares.count++));
-    fs.copyFileSync(file, copy, fs.constants.COPYFILE_FICLONE);
-    return copy;
+function listTree(folder: string, found = new Map<string, fs.Stats>()): Map<string, fs.Stats> {
+  for (const { name } of readFolder(folder)) {
+    const file = path.join(folder, name);
+    const stats = name === '.git' ? undefined : entryAt(file);
+    if (stats) found.set(file, stats);
+    if (stats?.isDirectory()) listTree(file, found);
   }
-
-  private restore(file: string, seen: Seen | undefined): void {
-    if (seen?.stats.isDirectory()) {
-      if (!fs.lstatSync(file, { throwIfNoEntry: false })?.isDirectory()) remove(file);
-      fs.chmodSync(makeFolder(file), seen.stats.mode);
-      return;
-    }
-    if (seen && seen.spare === undefined) return;
-    remove(file);
-    if (seen?.spare === undefined) return;
-    if (seen.stats.isSymbolicLink()) fs.symlinkSync(seen.spare, file);
-    else fs.copyFileSync(seen.spare, file, fs.constants.COPYFILE_FICLONE);
-    fs.lutimesSync(file, seen.stats.atimeMs / 1000, seen.stats.mtimeMs / 1000);
-    seen.stats = fs.lstatSync(file);
-  }
+  return found;
 }

@@ -1,76 +1,87 @@
-// A trace whose commands run under runtime/guard. Its folder holds their plan, their journal and the files they replaced.
+// A trace whose commands run under runtime/guard. Its folder holds their plan, their journal and their backups.
 import fs from 'node:fs';
 import path from 'node:path';
 import { unique } from '../base/collections.js';
-import { Failure } from '../base/diagnostic.js';
-import { redact } from '../base/redaction.js';
+import { Failure, warning, type Report } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { isFile, isInside, isSymlink, makeFolder } from '../system/files.js';
-import { appendToJournal, changesIn, Journal, journalIn, type JournalEntry } from './journal.js';
+import { systemPath } from '../system/file-names.js';
+import { captureState, entryAt, restoreStates, type FileState } from '../system/file-state.js';
+import { isFile, isInside, isSymlink, remove } from '../system/files.js';
+import { entryOf, foldersAbove, Journal, type JournalEntry, type RefusalKind } from './journal.js';
 import type { Places } from './places.js';
-import { copyEntry, entryAt, revert } from './revert.js';
 import type { Catching, LoadedFile, Trace } from './trace.js';
 
-/** runtime/guard/plan.c reads these. */
-export interface Plan extends Pick<Places, 'own' | 'open'>, Partial<Catching> {
-  original: string;
-  copy: string;
-  /** Folders beside `original` that must not change. */
-  protected: readonly string[];
-  shared: readonly string[];
-  /** Where the supervisors of daemons wait for later commands. */
-  daemons: string;
+/** runtime/guard/guard.h explains these. With no `copy`, the guard only catches compilers. */
+export interface Plan extends Partial<Omit<Places, 'needsOriginal'> & Catching> {
   owner: number;
-  redirect: boolean;
-  undoable: boolean;
-  'keeps-installs': boolean;
-  'saves-large': boolean;
+  daemons: string;
+  original?: string;
+  copy?: string;
+  installs?: string;
+  started?: number;
+  redirect?: boolean;
+  undoable?: boolean;
+  builds?: boolean;
 }
 
-export function writePlan(folder: string, plan: Partial<Plan>): void {
-  const pairs = Object.entries(plan).flatMap(([key, values]) =>
-    [values].flat().map((value) => (value === false ? '' : `${key}\0${String(value)}\0`)),
-  );
-  fs.writeFileSync(journalIn(makeFolder(folder)), '');
-  fs.writeFileSync(path.join(folder, 'plan'), pairs.join(''));
+export interface TraceOwner {
+  report: Report;
+  beforeCommand?(): Promise<void>;
+  onClose?(): void;
 }
 
 export class SupervisedTrace implements Trace {
-  readonly journal: Journal;
-  private isOpen = true;
-  /** How many entries of the journal tell of changes that have been undone. */
+  private readonly journal: Journal;
+  private readonly known: JournalEntry[] = [];
+  /** How many entries describe changes that have been undone. */
   private undone = 0;
+  private isOpen = true;
 
   constructor(
     private readonly program: string,
     private readonly folder: string,
     private readonly plan: Plan,
-    private readonly owner: { launching(): void; closing(setuidPrograms: string[]): void },
+    private readonly owner: TraceOwner,
   ) {
     this.journal = new Journal(folder);
-    writePlan(folder, plan);
+    this.addToPlan(plan);
   }
 
-  get launcher(): readonly string[] {
-    this.owner.launching();
+  async prepare(): Promise<readonly string[]> {
+    await this.owner.beforeCommand?.();
     return [this.program, this.folder];
   }
 
   check(): void {
-    const refusals = this.entries('refused');
-    const [first] = refusals;
-    if (!first) return;
-    const files = listSome(unique(refusals.map((refusal) => refusal.path)));
-    const programs = listSome(unique(refusals.map(({ detail }) => path.basename(detail))), 3);
-    const fix =
-      this.plan.redirect || !isInside(this.plan.original, first.path)
-        ? 'Use paths relative to the root, so that they stay in the private copy.'
-        : "Use paths relative to the root, or have the build command configure again. The project's own path leads to the copy only where the system allows a mount namespace and `exclude` is not set.";
-    throw new Failure(
-      'writes-outside',
-      redact(`${programs} tried to change ${files}, outside the private copy. Nothing was changed there.`),
-      fix,
-    );
+    const refusal = (kind: RefusalKind) => {
+      const entries = this.entries(kind);
+      const programs = listSome(unique(entries.map(({ program }) => path.basename(program))), 3);
+      const files = unique(entries.map((entry) => entry.path));
+      return files.length > 0 && { files, attempt: `${programs} tried to change ${listSome(files)}` };
+    };
+    const [refused, busy, noRoom] = [refusal('refused'), refusal('busy'), refusal('no-room')];
+    if (refused) {
+      const { redirect, original = '/' } = this.plan;
+      throw new Failure(
+        'writes-outside',
+        `${refused.attempt}, outside the private copy. Nothing was changed there.`,
+        redirect || !refused.files.some((file) => isInside(original, file))
+          ? 'Use paths relative to the root, so that they stay in the private copy.'
+          : "Use paths relative to the root, or have the build command configure again. The project's own path leads to the copy only where the system allows a mount namespace and `exclude` is not set.",
+      );
+    }
+    if (busy)
+      throw new Failure(
+        'already-running',
+        `${busy.attempt}, which another run of pgokit has installed and has yet to restore.`,
+        'Wait for that run, or give each checkout a prefix of its own.',
+      );
+    if (noRoom)
+      throw new Failure(
+        'system-error',
+        `${noRoom.attempt}. pgokit's guard refused, because there is no room for a backup in ${this.folder}.`,
+        'Free some disk space, or set XDG_CACHE_HOME to a folder on a larger disk. With PGOKIT_GUARD=off, nothing is backed up.',
+      );
   }
 
   loaded(): LoadedFile[] | undefined {
@@ -82,60 +93,83 @@ export class SupervisedTrace implements Trace {
 
   written(): string[] | undefined {
     if (this.entries('unseen-write').length > 0) return undefined;
-    const isFileNow = ({ bytes }: JournalEntry) => entryAt(bytes)?.isDirectory() === false;
-    return this.changesInCopy(this.journal.entries())
-      .filter((change) => change.kind === 'saved' || change.kind === 'unsaved' || isFileNow(change))
-      .map((change) => change.path);
+    return [...this.firstStates(0)].flatMap(([file, { kind }]) =>
+      kind === 'saved' || kind === 'unsaved' || entryAt(file)?.isDirectory() === false ? file : [],
+    );
   }
 
   undo(): void {
     if (!this.plan.undoable) throw new Error('The trace was not started as undoable.');
-    const entries = this.journal.entries();
-    const changes = this.changesInCopy(entries.slice(this.undone));
-    this.undone = entries.length;
-    this.keepLoaded(new Set(changes.map((change) => change.path)));
-    const failed = revert(changes, this.folder, { isPrivate: true });
-    if (failed.length > 0) throw new Error(`${listSome(failed)} could not be put back as before.`);
+    const states = this.firstStates(this.undone);
+    this.undone = this.known.length;
+    this.keepLoaded(states);
+    // The guard misses a file that one process creates while another is still making its folder, and backs the file up
+    // when it changes again. But nothing was below a folder that did not exist.
+    for (const file of states.keys())
+      if (foldersAbove(file).some((folder) => states.get(folder)?.kind === 'absent'))
+        states.set(file, { kind: 'absent' });
+    for (const [file, cause] of restoreStates(states, { consumesBackups: true, removesTrees: true }))
+      throw new Error(`${file} could not be restored: ${cause.message}`);
   }
 
   saveAhead(files: readonly string[]): void {
-    const present = unique(files).filter((file) => entryAt(file)?.isFile());
-    const entries = present.map((file, index): JournalEntry => {
-      const detail = `ahead-${index}`;
-      // A link would not do, since the command may change the file in place.
-      copyEntry(file, path.join(this.folder, detail));
-      return { kind: 'saved', path: file, bytes: Buffer.from(file), detail };
-    });
-    appendToJournal(this.folder, entries);
-    fs.appendFileSync(path.join(this.folder, 'plan'), present.map((file) => `saved\0${file}\0`).join(''));
+    const saved = unique(files).filter((file) => entryAt(file)?.isFile());
+    this.journal.append(
+      saved.map((file, index) => entryOf(file, captureState(file, path.join(this.folder, `ahead-${index}`)))),
+    );
+    this.addToPlan({ saved });
   }
 
   close(): void {
     if (!this.isOpen) return;
     this.isOpen = false;
-    this.owner.closing(unique(this.entries('setuid').map((entry) => entry.path)));
+    const privileged = isFile(this.journal.file) ? this.entries('privileged') : [];
+    remove(this.folder);
+    this.owner.onClose?.();
+    if (privileged.length === 0) return;
+    this.owner.report(
+      warning(
+        'setuid-blocked',
+        `${listSome(unique(privileged.map((entry) => entry.path)))} is setuid or has file capabilities, and gains no privileges under the guard that pgokit puts in front of each command. sudo and snaps fail without them.`,
+        'Install with `package`, whose line may use sudo. For any other step, set PGOKIT_GUARD=off.',
+      ),
+    );
   }
 
-  private entries(kind: JournalEntry['kind']): JournalEntry[] {
-    return this.journal.entries().filter((entry) => entry.kind === kind);
+  private addToPlan(settings: object): void {
+    const pairs = Object.entries(settings).flatMap(([key, values]) =>
+      [values as unknown].flat().map((value) => (value ? `${key}\0${value as string}\0` : '')),
+    );
+    fs.appendFileSync(path.join(this.folder, 'plan'), systemPath(pairs.join('')));
   }
 
-  private changesInCopy(entries: readonly JournalEntry[]): JournalEntry[] {
-    return changesIn(entries).filter((change) => isInside(this.plan.copy, change.path));
+  private entries(kind?: JournalEntry['kind']): JournalEntry[] {
+    for (const entry of this.journal.readNew()) this.known.push(entry);
+    return kind ? this.known.filter((entry) => entry.kind === kind) : this.known;
   }
 
-  /** The supervisor only links to a loaded file for as long as nothing changes it. */
-  private keepLoaded(changing: ReadonlySet<string>): void {
-    for (const { path: file, bytes, detail } of this.entries('loaded')) {
+  /** Each path that has changed since the entry `start`, with what it held at first. */
+  private firstStates(start: number): Map<string, FileState> {
+    const states = new Map<string, FileState>();
+    for (const entry of this.entries().slice(start)) {
+      const state = this.journal.stateOf(entry);
+      if (state && !states.has(entry.path)) states.set(entry.path, state);
+    }
+    return states;
+  }
+
+  /** The supervisor keeps only a symlink to a loaded file, which an undo would leave pointing at other bytes. */
+  private keepLoaded(changing: ReadonlyMap<string, FileState>): void {
+    for (const { path: file, detail } of this.entries('loaded')) {
       const content = path.join(this.folder, detail);
       if (!changing.has(file) || !isAsLoaded(content) || !isSymlink(content)) continue;
       fs.unlinkSync(content);
-      fs.linkSync(bytes, content);
+      captureState(file, content, { links: true });
     }
   }
 }
 
-/** A link is named after the file that it was made for, which pgokit or another trace's command may have replaced. */
+/** The symlink is named after the version of the file that was loaded, which something unguarded may have replaced. */
 function isAsLoaded(content: string): boolean {
   if (!isFile(content)) return false;
   if (!isSymlink(content)) return true;

@@ -3,53 +3,56 @@
 /** A program that was started, or a library whose code was mapped. */
 export interface LoadedFile {
   path: string;
-  /** Has the bytes that were loaded until the trace is closed, also if `path` has been replaced or removed. */
+  /** A file with the bytes that were loaded. It lasts until the trace is closed, also if `path` has been replaced. */
   content: string;
 }
 
-/** Follows a group of commands, such as a workload and its server, with all that they start. */
+/** Follows a group of commands, such as a workload and its server, with all the processes that they start. */
 export interface Trace {
-  /** Goes in front of each command's words. Asking for it puts this build's install in place of any other's. */
-  readonly launcher: readonly string[];
-  /** Throws the failure of a write that was refused, which is the real cause if a command failed. */
+  /**
+   * Call this before each command. It puts this build's install in place of any other build's, and returns the
+   * arguments that go in front of the command's own.
+   */
+  prepare(): Promise<readonly string[]>;
+  /** Throws if the guard refused a change, which is then the real cause of a command's failure. */
   check(): void;
   /** Undefined where the system cannot tell. */
   loaded(): LoadedFile[] | undefined;
   /** The full paths of the files in the copy that were made, changed or removed. Undefined where the system cannot tell. */
   written(): string[] | undefined;
-  /** Puts those files back as they were when the trace began. Only for a trace that was started as undoable. */
+  /** Restores those files to their state when the trace began. Only for a trace that was started as undoable. */
   undo(): void;
-  /** Saves these files for `undo` now, where that would otherwise hold up the command that changes them. */
+  /** Backs these files up for `undo` now, so that the copying does not delay a command that is timed. */
   saveAhead?(files: readonly string[]): void;
   close(): void;
 }
 
-/** How a compiler that is reached past the shims is sent through one. runtime/guard/guard.h explains the parts. */
+/** How a compiler that is started past the shims is sent through one. runtime/guard/guard.h explains the parts. */
 export type Catching = Record<'broker' | 'tools' | 'shims' | 'catcher', string>;
 
 export interface TraceOptions {
   catching?: Catching;
   undoable?: boolean;
-  /** For `package`, which writes to `.pgokit/out`. What the build has installed is verified by then, and stays. */
+  /** For `package`, which writes to `.pgokit/out`. The build is verified by then, so what it has installed stays. */
   delivers?: boolean;
-  /** For commands that may install large data. A workload's large files are its output, which is not worth saving. */
-  savesLarge?: boolean;
+  /** For the build command. What it leaves in the copy is a product that it may install, not a workload's result. */
+  builds?: boolean;
 }
 
 export interface Guard {
-  /** Whether it sends a compiler that was reached past the shims through one. */
+  /** Whether it sees what commands load and write as they run. */
+  followsCommands?: boolean;
+  /** Whether it sends a compiler that was started past the shims through one. */
   catchesCompilers?: boolean;
   trace(options?: TraceOptions): Trace;
 }
 
-/** For systems on which commands cannot be followed. */
-export const NO_GUARD: Guard = {
-  trace: () => ({
-    launcher: [],
-    check: () => undefined,
-    loaded: () => undefined,
-    written: () => undefined,
-    undo: () => undefined,
-    close: () => undefined,
-  }),
+/** For commands that are not followed. */
+export const NO_TRACE: Trace = {
+  prepare: () => Promise.resolve([]),
+  check: () => undefined,
+  loaded: () => undefined,
+  written: () => undefined,
+  undo: () => undefined,
+  close: () => undefined,
 };

@@ -44,7 +44,7 @@ export class CaughtCalls {
   ) {}
 
   exemptionIn([word]: readonly string[]): string | undefined {
-    return word?.startsWith(path.join(this.broker, 'pass-')) ? word : undefined;
+    return word?.startsWith(path.join(this.broker, 'exempt-')) ? word : undefined;
   }
 
   /** Answers calls of Bazel and of the build's own products. Returns undefined for a call to be handled as usual. */

@@ -40,14 +40,24 @@ export function copyEntry(from: string, to: string): void {
   fs.lutimesSync(target, stats.atimeMs / 1000, stats.mtimeMs / 1000);
 }
 
-/** A file or a symlink is copied to `backup`. */
-export function captureState(file: string, backup: string): FileState {
+/** A file or a symlink is copied to `backup`. With `links`, for one that is about to be replaced, a hard link will do. */
+export function captureState(file: string, backup: string, { links = false } = {}): FileState {
   const stats = entryAt(file);
   if (!stats) return { kind: 'absent' };
   if (stats.isDirectory()) return { kind: 'folder', mode: stats.mode & 0o7777 };
   if (!stats.isFile() && !stats.isSymbolicLink()) return { kind: 'unsaved' };
-  copyEntry(file, backup);
+  if (!links || !tryLink(file, backup)) copyEntry(file, backup);
   return { kind: 'saved', backup };
+}
+
+function tryLink(file: string, link: string): boolean {
+  try {
+    makeFolder(path.dirname(link));
+    fs.linkSync(systemPath(file), systemPath(link));
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 export interface RestoreOptions {
@@ -101,7 +111,7 @@ export function restoreStates(
 }
 
 /** Such a path now names another file than the one that was captured. */
-function isBelowSymlink(file: string): boolean {
+export function isBelowSymlink(file: string): boolean {
   const folder = path.dirname(file);
   if (folder === file) return false;
   return fs.existsSync(systemPath(folder)) ? resolveLinks(folder) !== folder : isBelowSymlink(folder);

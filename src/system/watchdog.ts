@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { Socket } from 'node:net';
 import type { Writable } from 'node:stream';
+import { join } from 'shlex';
 import { SHARED_SERVICE } from './survivors.js';
 
 /**
@@ -8,10 +9,11 @@ import { SHARED_SERVICE } from './survivors.js';
  * process, a group, or a variable that marks processes. Those may start others while they are looked for.
  */
 const SCRIPT = `
-list=' '
+list=' ' commands=
 while read -r action entry; do
   case $action in
     watch) list="$list$entry " ;;
+    finally) commands="$commands$entry; " ;;
     forget) list="\${list%% $entry *} \${list#* $entry }" ;;
   esac
 done
@@ -27,6 +29,7 @@ for entry in $list $list $list; do
     done ;;
   esac
 done
+eval "$commands"
 `;
 
 let orders: Writable | undefined;
@@ -50,4 +53,9 @@ export function killIfOrphaned(target: number | string): () => void {
   const pipe = (orders ??= startWatchdog());
   pipe.write(`watch ${target}\n`);
   return () => pipe.write(`forget ${target}\n`);
+}
+
+/** Runs `argv` when this process has ended and its commands have been killed, if `folder` still exists by then. */
+export function cleanUpIfOrphaned(folder: string, argv: readonly string[]): void {
+  (orders ??= startWatchdog()).write(`finally ${join(['test', '-d', folder])} && ${join([...argv])}\n`);
 }

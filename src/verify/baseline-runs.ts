@@ -16,7 +16,6 @@ import type { Runner } from '../workload/runner.js';
 import { Sequence } from '../workload/sequence.js';
 import { BuildUnderTest, verifiedWorkloads, type WorkloadRecord } from './build-under-test.js';
 import { baselineHarness } from './harness.js';
-import { isUnguarded } from './undoable.js';
 
 /** Outputs are kept for `--resume` only if they take less room than this. */
 const KEPT_BYTES = 16 << 20;
@@ -118,7 +117,7 @@ export class BaselineRuns {
         sequences.push(sequence);
         if (!this.needsEarlier.get(index)) sequence.skipTo(index);
         // A guard that only scans for changes cannot keep what `run` compiles while it undoes `setup`.
-        await sequence.moveTo(isUnguarded(build) && first.compiles ? index + 1 : index);
+        await sequence.moveTo(!build.guard.followsCommands && first.compiles ? index + 1 : index);
       }
       return await work(baselineHarness(context, baseline, workload, first));
     } finally {

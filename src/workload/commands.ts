@@ -17,7 +17,7 @@ import { Server } from './server.js';
 /** How the runner takes part, in the order of the calls. */
 interface RunHooks {
   /** The arguments in front of each command. `untimed` is for `ready` and for a warm-up. */
-  launchers: Record<'setup' | 'serve' | 'untimed' | 'run', () => readonly string[]>;
+  launchers: Record<'setup' | 'serve' | 'untimed' | 'run', readonly string[]>;
   onStart: Launch['onStart'];
   afterSetup(): void;
   whenReady(): void;
@@ -93,7 +93,7 @@ export async function runCommands(
     if (!statOf(cwd)?.isDirectory())
       throw fail(`has no folder ${workload.cwd ?? ''} to run in`, 'Correct its `cwd`.');
     if (workload.setup !== undefined) {
-      const { status } = await runToEnd([...launchers.setup(), ...shellCommand(workload.setup)], launch);
+      const { status } = await runToEnd([...launchers.setup, ...shellCommand(workload.setup)], launch);
       if (status !== 0)
         throw fail(
           `could not be set up, as \`${shareCommand(workload.setup)}\` ended with status ${status}`,
@@ -101,14 +101,14 @@ export async function runCommands(
         );
     }
     hooks.afterSetup();
-    if (workload.serve !== undefined) server = new Server(workload.serve, launchers.serve(), launch, fail);
-    await server?.waitUntil(workload.ready, launchers.untimed(), workload.timeout ?? READY_TIMEOUT_SECONDS);
+    if (workload.serve !== undefined) server = new Server(workload.serve, launchers.serve, launch, fail);
+    await server?.waitUntil(workload.ready, launchers.untimed, workload.timeout ?? READY_TIMEOUT_SECONDS);
     hooks.whenReady();
-    if (options.warmUp) await run(launchers.untimed());
+    if (options.warmUp) await run(launchers.untimed);
     await hooks.beforeRun();
     const logStart = fs.fstatSync(log).size;
     const streams = { stdin, terminal, stdout: sink('stdout', stdout), stderr: sink('stderr', log) };
-    const ending = await run(launchers.run(), streams, options.stderrFile);
+    const ending = await run(launchers.run, streams, options.stderrFile);
     await hooks.afterRun();
     await server?.stop();
     return {

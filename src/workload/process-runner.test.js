@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { expect, test } from 'vitest';
 import { CACHE, project } from '../../test/support/project.js';
 import { workloadSchema } from '../config/schema.js';
-import { NO_GUARD } from '../guard/trace.js';
+import { scanningGuard } from '../guard/scanning-guard.js';
 import { ProcessRunner } from './process-runner.ts';
 
 process.env.XDG_CACHE_HOME = CACHE;
@@ -16,7 +16,7 @@ function setUp(files = {}) {
     title: 'the build',
     root: app.root,
     env: app.env,
-    guard: { ...NO_GUARD },
+    guard: scanningGuard(app.root, app.path('../original'), app.path('../backups')),
     signal: new AbortController().signal,
   };
   const request = (keys, options, log = 'log') => [

@@ -14,7 +14,6 @@ import { keepCoreBusy, lastCore, Meter, meterProgram, type Usage } from './meter
 import { ProcessTable } from '../system/process-usage.js';
 import { signalProcess } from '../system/survivors.js';
 import { throttle } from '../system/throttle.js';
-import { undoable as withUndo } from '../verify/undoable.js';
 import { runCommands } from './commands.js';
 import { replaceFiles, type Replacement } from './replacement.js';
 import type { RunEffects, Runner, RunRecord, WorkloadOptions } from './runner.js';
@@ -68,7 +67,7 @@ export class ProcessRunner implements Runner {
 
   runTest(build: Build, command: ProjectCommand): Promise<RunEffects> {
     return this.withUndo('later', async (pending) => {
-      const trace = (pending.trace = withUndo(this.context, build).guard.trace({ undoable: true }));
+      const trace = (pending.trace = build.guard.trace({ undoable: true }));
       await runCommand(this.context, build, { ...command, trace });
       return { id: pending.id, loaded: trace.loaded() };
     });
@@ -133,12 +132,17 @@ export class ProcessRunner implements Runner {
   ): Promise<RunRecord> {
     const meters = metersFor(options.meter ? await this.meterProgram() : undefined, workload, pending);
     this.replace(build, options.replace, pending);
-    const traces = tracesFor(
-      options.undo === 'never' ? build : withUndo(this.context, build),
-      workload,
-      options,
-      pending,
-    );
+    const traces = tracesFor(build, workload, options, pending);
+    const guard = await traces.run.prepare();
+    const launchers = {
+      setup: (await traces.setup?.prepare()) ?? guard,
+      serve: [
+        ...((await traces.server?.prepare()) ?? guard),
+        ...(meters.server?.launcher('serve', shared?.core) ?? []),
+      ],
+      untimed: guard,
+      run: [...guard, ...(meters.run?.launcher('run', shared?.core) ?? [])],
+    };
     const groups = new Set<number>();
     const runEnded = new AbortController();
     const stopped =
@@ -149,15 +153,7 @@ export class ProcessRunner implements Runner {
     };
     const setupMtimes = new Map<string, number | undefined>();
     const ending = await runCommands(build, workload, options, {
-      launchers: {
-        setup: () => (traces.setup ?? traces.run).launcher,
-        serve: () => [
-          ...(traces.server ?? traces.run).launcher,
-          ...(meters.server?.launcher('serve', shared?.core) ?? []),
-        ],
-        untimed: () => traces.run.launcher,
-        run: () => [...traces.run.launcher, ...(meters.run?.launcher('run', shared?.core) ?? [])],
-      },
+      launchers,
       onStart: (pid) => groups.add(pid),
       afterSetup: () => {
         if (options.undo === 'later')
