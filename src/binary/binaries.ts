@@ -1,4 +1,5 @@
 // Tells what kind of binary a file is. Only its ELF, PE, Mach-O or ar header decides, never its name.
+import path from 'node:path';
 import { coffArch } from './coff.js';
 import { elfHeader, elfSection, elfSections, ET_DYN, ET_EXEC, ET_REL, isPie } from './elf.js';
 import { readExtent, wholeFile, textAt, type Extent } from './extents.js';
@@ -7,7 +8,7 @@ import { machOHeader } from './mach-o.js';
 
 export type BinaryKind = 'program' | 'shared' | 'object' | 'archive';
 
-const ARCHIVE = '!<arch>\n';
+const [ARCHIVE, THIN_ARCHIVE] = ['!<arch>\n', '!<thin>\n'];
 const ELF_KINDS: Record<number, BinaryKind> = { [ET_REL]: 'object', [ET_EXEC]: 'program' };
 const MACH_O_KINDS: Record<number, BinaryKind> = { 1: 'object', 2: 'program', 6: 'shared', 8: 'shared' };
 
@@ -19,7 +20,7 @@ export function binaryKind(file: string): BinaryKind | undefined {
   if (!statOf(file)?.isFile()) return undefined;
   const head = readRange(file, 0, 1024);
   const text = head.toString('latin1');
-  if (text.startsWith(ARCHIVE) || text.startsWith('!<thin>\n')) return 'archive';
+  if (text.startsWith(ARCHIVE) || text.startsWith(THIN_ARCHIVE)) return 'archive';
   if (head.length < 64) return undefined;
   const whole = wholeFile(file);
   if (isBitcode(whole) || coffArch(whole)) return 'object';
@@ -80,4 +81,16 @@ export function objectsIn(file: string): Extent[] {
       members.push({ ...member, name: member.name.replace(/\/$/, '') });
   }
   return members.filter(({ name }) => !name.startsWith('__.SYMDEF'));
+}
+
+/** A thin archive holds only the paths of its members, in a table of names that follows the symbol index. */
+export function thinMembers(file: string): string[] {
+  if (!statOf(file)?.isFile() || readRange(file, 0, 8).toString('latin1') !== THIN_ARCHIVE) return [];
+  const sizeAt = (at: number) => parseInt(readRange(file, at + 48, 10).toString()) || 0;
+  const at = readRange(file, 8, 2).toString() === '//' ? 8 : 68 + sizeAt(8) + (sizeAt(8) % 2);
+  const names = readRange(file, at + 60, sizeAt(at))
+    .toString()
+    .split('/\n')
+    .slice(0, -1);
+  return names.map((name) => path.resolve(path.dirname(file), name));
 }

@@ -8,6 +8,7 @@ import { wholeFile } from '../binary/extents.ts';
 import { Ledger } from '../intercept/ledger.ts';
 import { Tree } from '../workspace/tree.ts';
 import { Inventory, labelOf } from './inventory.ts';
+import { unitFinder } from './linked-units.ts';
 
 const top = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'pgokit-inventory-')));
 afterAll(() => fs.rmSync(top, { recursive: true }));
@@ -77,4 +78,21 @@ test('an artifact that a workload makes outlasts the undoing of that workload', 
   inventory.restoreLateArtifacts();
   expect(fs.readFileSync(tree.path('late/tool'))).toEqual(fs.readFileSync(path.join(top, 'late/tool')));
   sh('rm -r late');
+});
+
+test('units are followed through a thin archive, and through the metadata of a Rust crate', () => {
+  sh('ar rcT ../thin.a g.o');
+  const crates = new Ledger();
+  for (const entry of ledger.all()) crates.add(entry);
+  const add = (name, output, rest) =>
+    crates.add({ ...ledger.all()[0], sources: [{ path: name }], output, outputDigest: undefined, ...rest });
+  add('b.rs', 'libb.rlib');
+  add('a.rs', 'liba.rlib', { given: ['--extern', `b=${tree.path('libb.rmeta')}`] });
+  add('main.rs', 'main', { link: 'program', inputs: ['liba.rlib', path.join(top, 'thin.a')] });
+  expect(unitFinder({ tree, ledger: crates })(tree.path('main'), 'main', '')).toEqual([
+    'a.rs -> liba.rlib',
+    'b.rs -> libb.rlib',
+    'g.c -> g.o',
+    'main.rs -> main',
+  ]);
 });

@@ -1,7 +1,7 @@
 // Follows a build's ledger from a binary back to the compiles whose code it holds.
 import path from 'node:path';
 import { groupBy, remember } from '../base/collections.js';
-import { binaryKind, isLinked, objectsIn } from '../binary/binaries.js';
+import { binaryKind, isLinked, objectsIn, thinMembers } from '../binary/binaries.js';
 import { codeId, quickDigest } from '../binary/code-id.js';
 import { wholeFile } from '../binary/extents.js';
 import { unitKey, type Entry } from '../intercept/ledger.js';
@@ -24,11 +24,13 @@ export function unitFinder({
   let linksByCode: Map<string, Entry[]> | undefined;
 
   const writers = new Map<string, Entry[]>();
-  const writersOf = (file: string) =>
+  const writersOf = (file: string): Entry[] =>
     remember(writers, file, () => {
       const own =
         byOutput.get(tree.name(file)) ?? (isFile(file) ? byDigest.get(quickDigest(wholeFile(file))) : []);
       if (own) return own.slice(-1);
+      const thin = thinMembers(file);
+      if (thin.length > 0) return thin.flatMap((member) => byOutput.get(tree.name(member))?.slice(-1) ?? []);
       // The members of a stripped archive are known only by name.
       return (binaryKind(file) === 'archive' ? objectsIn(file) : []).flatMap(
         (member) => byDigest.get(quickDigest(member)) ?? byBaseName.get(path.basename(member.name)) ?? [],
@@ -48,12 +50,13 @@ export function unitFinder({
   return (file, name, code) => {
     const known = writersOf(file);
     const reached = new Set(known.length === 0 && isLinked(file) ? linkOf(name, code) : known);
-    for (const { inputs, output } of reached)
-      for (const step of [
-        ...inputs.flatMap((input) => writersOf(tree.path(input))),
-        ...(byWhole.get(output) ?? []),
-      ])
+    for (const { inputs, given, output } of reached) {
+      // Cargo gives a library crate only the metadata of its dependencies, but their code reaches the final link.
+      const crates = given.flatMap((word) => /^[^=]+=(.*)\.rmeta$/.exec(word)?.[1]?.concat('.rlib') ?? []);
+      const written = [...inputs, ...crates].flatMap((input) => writersOf(tree.path(input)));
+      for (const step of [...written, ...(byWhole.get(output) ?? [])])
         if (step.link !== 'shared' && step.link !== 'program') reached.add(step);
+    }
     return [...reached].flatMap((step) => (step.sources.length > 0 ? unitKey(step) : [])).sort();
   };
 }
