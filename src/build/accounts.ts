@@ -4,7 +4,7 @@ import { Failure, note, warning, type Diagnostic, type Report } from '../base/di
 import { listSome, percent } from '../base/wording.js';
 import { countsIn } from '../formats/format.js';
 import { refinementsOf } from '../formats/formats.js';
-import { compilerOf, lastingCompiles, type CompileEntry, type Entry } from '../intercept/ledger.js';
+import { compilerOf, projectCompiles, type CompileEntry, type Entry } from '../intercept/ledger.js';
 import { explainLosses } from '../profile/causes.js';
 import { matchProfile, type EntryMatch, type Match, type PlacedFunction } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
@@ -114,7 +114,7 @@ export async function accountFor(
   profile: Profile,
 ): Promise<Accounts> {
   accountForLinks(report, profile.recipe, build);
-  const compiles = lastingCompiles(build);
+  const compiles = projectCompiles(build);
   const match = matchProfile(profile, compiles, build.tookFlags());
   const { diagnostics, causes } = explainLosses(match);
   const units = match.entries.flatMap((each) => {
@@ -149,7 +149,7 @@ export async function accountFor(
 
 /** Fails if the build made no use of the profile, or too little. */
 export function requireMatch(build: Build, { match }: Accounts, minMatch = 0): void {
-  const compiles = lastingCompiles(build);
+  const compiles = projectCompiles(build);
   if (!compiles.some(({ rawFormat }) => rawFormat)) throw nothingToProfile(compiles);
   if (!compiles.some(({ usage }) => usage?.used.length || usage?.mismatched.length) && !build.tookFlags()) {
     const fix = 'Check that it is the profile of this project, and of this kind of compiler.';

@@ -5,7 +5,7 @@ import { Failure } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import type { BuiltCode } from '../guard/built-code.js';
 import { Containment } from '../guard/containment.js';
-import { lastingCompiles, outputsOf } from '../intercept/ledger.js';
+import { projectCompiles, outputsOf } from '../intercept/ledger.js';
 import { isFile, isInside, realPath, searchFolders } from '../system/files.js';
 import { LIBRARY_PATH, type Environment } from '../system/host.js';
 import { unsupported, type PathMapping } from '../toolchains/family.js';
@@ -121,7 +121,7 @@ function namesOfRealCode(baseline: Build): Set<string> {
   const reused = new Set(ledger.all().flatMap(({ repeat, output }) => (repeat ? output : [])));
   const unseen = ledger.compiles().filter(({ output }) => !linked.has(output) && !reused.has(output));
   return new Set(
-    [...lastingCompiles(baseline), ...unseen].map(({ sources }) => path.basename(sources[0].path)),
+    [...projectCompiles(baseline), ...unseen].map(({ sources }) => path.basename(sources[0].path)),
   );
 }
 

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { groupBy, unique } from '../base/collections.js';
 import { note, NOTHING_TO_DO, warning, type Diagnostic } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { lastingCompiles, outputsOf, type Entry, type ToolchainRecord } from '../intercept/ledger.js';
+import { projectCompiles, outputsOf, type Entry, type ToolchainRecord } from '../intercept/ledger.js';
 import { quickDigest } from '../binary/code-id.js';
 import { binaryKind, isLinked, objectsIn } from '../binary/binaries.js';
 import { isImportStub } from '../binary/coff.js';
@@ -116,7 +116,7 @@ export function requireRecipesCompiler({ compiler }: Recipe, { ledger }: Build):
 /** The profile groups are `planned` for the recipe's compiler, so a second compiler that the build chooses may fit in none. */
 export function requireRoomInGroups({ compiler }: Recipe, first: Build, planned: readonly Entry[]): void {
   const rawFormats = new Set(planned.map(({ rawFormat }) => rawFormat));
-  const leftOut = lastingCompiles(first).find(
+  const leftOut = projectCompiles(first).find(
     ({ rawFormat }) => rawFormat && !rawFormats.has(rawFormat) && !first.instrumentation?.takes(rawFormat),
   );
   if (compiler !== undefined && leftOut) throw chosenByBuild(compiler, leftOut);

@@ -22,7 +22,7 @@ import { openProfile, requireUsableProfile } from '../train/supplied-profile.js'
 import { trainingItems } from '../train/accumulator.js';
 import { requireTraining, thinTraining, trainProfile } from '../train/train.js';
 import { claimFor } from '../verify/claim.js';
-import { lastingCompiles } from '../intercept/ledger.js';
+import { projectCompiles } from '../intercept/ledger.js';
 import type { Profile } from '../profile/profile.js';
 import { profileDestination, saveProfile } from '../profile/saved.js';
 import { isInside, realPath, remove, writeJson } from '../system/files.js';
@@ -83,7 +83,7 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
             measureSpeedup(context, reference, candidate.build, { seconds, precision }),
           );
     await endRun(context, result, { delivery, reference, candidate, measured }, options);
-    if (options.write) writeCures(context, candidate.profile.recipe, lastingCompiles(candidate.build));
+    if (options.write) writeCures(context, candidate.profile.recipe, projectCompiles(candidate.build));
   });
 
 function trainOrResume(context: Context, reference: Reference, recipe: Recipe): Promise<Profile> {
@@ -135,7 +135,7 @@ export function takeAccounts(
   minMatch?: number,
 ): void {
   Object.assign(result, accounts);
-  result.cures = accountForCures(report, build.spec.recipe, lastingCompiles(build));
+  result.cures = accountForCures(report, build.spec.recipe, projectCompiles(build));
   writeJson(ledgerFile('units.json'), accounts.units);
   requireMatch(build, accounts, minMatch);
 }

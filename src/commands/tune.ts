@@ -8,7 +8,7 @@ import { CopyBuilder } from '../build/copy-builder.js';
 import { writeCures } from '../recipe/cures.js';
 import { measuredWorkloads, measureSpeedup, type Measured } from '../workload/measure/speedup.js';
 import { claimFor } from '../verify/claim.js';
-import { lastingCompiles } from '../intercept/ledger.js';
+import { projectCompiles } from '../intercept/ledger.js';
 import { recipeKey, recipeName, recipeWithout, type Recipe } from '../ingredients/recipe.js';
 import { ADD_A_METRIC } from '../workload/measure/advice.js';
 import { thinTraining } from '../train/train.js';
@@ -152,7 +152,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
       report(note('recipe-not-written', `The config stays as it is, because ${obstacle.why}.`, obstacle.fix));
       return;
     }
-    writeCures(context, candidate.profile.recipe, lastingCompiles(candidate.build));
+    writeCures(context, candidate.profile.recipe, projectCompiles(candidate.build));
     writeRecipe(context.configFile, result.recipe);
   }).finally(() => interruption.removeEventListener('abort', onInterruption));
 }

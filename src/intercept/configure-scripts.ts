@@ -33,7 +33,7 @@ function filesNamed(tree: Tree, steps: number, name: string): string[] {
  * Drops configure checks, which leave neither their source nor their output behind. A real build in a temporary folder
  * leaves neither too, but its sources are copies of project files, or its objects reach a link that is kept.
  */
-export function lastingOf<T extends Compiling<RecordedStep>>(
+export function withoutConfigureChecks<T extends Compiling<RecordedStep>>(
   compiles: readonly T[],
   links: readonly RecordedStep[],
   tree: Tree,

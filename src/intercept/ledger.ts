@@ -7,7 +7,7 @@ import { readJsonLines } from '../system/lines.js';
 import { isCompile, type Compiling, type Source, type Step, type Change } from '../toolchains/family.js';
 import type { Facts } from '../toolchains/job.js';
 import type { Tree } from '../workspace/tree.js';
-import { lastingOf } from './configure-scripts.js';
+import { withoutConfigureChecks } from './configure-scripts.js';
 
 /** Increase this whenever the format of an entry changes. */
 export const LEDGER_VERSION = 2;
@@ -70,8 +70,8 @@ export const unitKey = ({
 export const outputsOf = (entry: Entry): string[] => [entry.output, ...entry.otherOutputs];
 
 /** The build's compiles, without the checks of hand-written configure scripts. */
-export const lastingCompiles = ({ ledger, tree }: { ledger: Ledger; tree: Tree }): CompileEntry[] =>
-  lastingOf(ledger.compiles(), ledger.links(), tree);
+export const projectCompiles = ({ ledger, tree }: { ledger: Ledger; tree: Tree }): CompileEntry[] =>
+  withoutConfigureChecks(ledger.compiles(), ledger.links(), tree);
 
 export class Ledger {
   /** Outputs that were linked more than once. Only the last link has an entry. */

@@ -4,7 +4,7 @@ import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
 import { shortDigest } from '../base/digest.js';
 import { refinementsOf } from '../formats/formats.js';
-import { lastingCompiles, type CompileEntry, type Ledger } from '../intercept/ledger.js';
+import { projectCompiles, type CompileEntry, type Ledger } from '../intercept/ledger.js';
 import { shellWord } from '../intercept/shell.js';
 import { fileVersionAt } from '../system/file-version.js';
 import { isProgram, realPath, searchFolders, writeWhole } from '../system/files.js';
@@ -149,7 +149,7 @@ export async function compilesUnder(
   { compiler }: Recipe,
   baseline: { ledger: Ledger; tree: Tree },
 ): Promise<CompileEntry[]> {
-  const compiles = lastingCompiles(baseline);
+  const compiles = projectCompiles(baseline);
   const toolchain = compiler === undefined ? undefined : (await requireCompiler(context, compiler)).toolchain;
   const probed = toolchain && (await context.probeCompiler(toolchain));
   if (!toolchain || !probed || 'unusable' in probed) return compiles;

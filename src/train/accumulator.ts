@@ -8,7 +8,7 @@ import { workloadName, type Config, type Workload } from '../config/schema.js';
 import type { ProfileFormat, Trained } from '../formats/format.js';
 import { COMPILER_FORMATS } from '../formats/formats.js';
 import type { RawFolder } from '../formats/raw-folder.js';
-import { lastingCompiles } from '../intercept/ledger.js';
+import { projectCompiles } from '../intercept/ledger.js';
 import { combineProfiles } from '../profile/combine.js';
 import { totalCounts, type Profile } from '../profile/profile.js';
 import { unitsOf } from '../profile/units.js';
@@ -77,7 +77,7 @@ export class ProfileAccumulator {
         { name: item.name, mayRepeat, report: context.report },
         async () => taken ?? this.count(build, item, log),
       );
-      const units = unitsOf(trained, lastingCompiles(build));
+      const units = unitsOf(trained, projectCompiles(build));
       const counted = { ...trained, units, recipe: build.spec.recipe, workloads: [] };
       onCounts?.(counted);
       const earlier = this.unfinished.get(item);

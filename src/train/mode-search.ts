@@ -2,7 +2,7 @@
 import { Failure, note, warning } from '../base/diagnostic.js';
 import { describeBytes } from '../base/wording.js';
 import { allowedModes, availableModes, spelledMode, type Mode } from '../formats/modes.js';
-import { lastingCompiles } from '../intercept/ledger.js';
+import { projectCompiles } from '../intercept/ledger.js';
 import type { Build, Builder } from '../build/builder.js';
 import type { BuildRequest } from '../build/spec.js';
 import type { Context } from '../context/context.js';
@@ -21,7 +21,7 @@ export async function inLargestFittingMode<T>(
 ): Promise<T> {
   const { instrument } = context.config;
   const { max_size: limit } = instrument;
-  const available = availableModes(lastingCompiles(baseline));
+  const available = availableModes(projectCompiles(baseline));
   const modes = allowedModes(instrument).filter(
     (mode) => instrument.kind !== undefined || available.includes(mode),
   );

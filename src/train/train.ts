@@ -4,7 +4,7 @@ import { badUsage, warning, type Diagnostic } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { countsIn, type ProfileGroup, type Refinement } from '../formats/format.js';
 import { COMPILER_FORMATS, refinementsOf } from '../formats/formats.js';
-import { lastingCompiles } from '../intercept/ledger.js';
+import { projectCompiles } from '../intercept/ledger.js';
 import { hasCounts, totalCounts, type Profile } from '../profile/profile.js';
 import type { Recipe } from '../ingredients/recipe.js';
 import { reportSkipped } from '../build/accounts.js';
@@ -77,7 +77,7 @@ export async function trainProfile(
           made.inventory.built.map(({ path }) => path),
           context.state.countsMark(),
         ).forEach(context.report);
-        reportSkipped(context.report, lastingCompiles(made));
+        reportSkipped(context.report, projectCompiles(made));
         return made;
       }
       return (await runTrainingCycle(context, { groups, build, reason })).complete();

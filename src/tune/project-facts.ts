@@ -4,7 +4,7 @@ import { Failure } from '../base/diagnostic.js';
 import { isElfImage, linkageOf } from '../binary/linkage.js';
 import type { Context } from '../context/context.js';
 import { ALLOCATORS, type Allocator, type ProjectFacts } from '../ingredients/ingredient.js';
-import { lastingCompiles } from '../intercept/ledger.js';
+import { projectCompiles } from '../intercept/ledger.js';
 import { findAllocator, systemCompiler } from '../recipe/allocators.js';
 import { heapObstacle } from '../recipe/link-ingredients.js';
 import { givesHugePagesOnRequest } from '../system/huge-pages.js';
@@ -20,8 +20,8 @@ type CommonFacts = Omit<
 >;
 
 export async function commonFacts(context: Context, { baseline }: Reference): Promise<CommonFacts> {
-  const profiled = lastingCompiles(baseline).filter(({ rawFormat }) => rawFormat);
-  const withRecipes = lastingCompiles(baseline).find(
+  const profiled = projectCompiles(baseline).filter(({ rawFormat }) => rawFormat);
+  const withRecipes = projectCompiles(baseline).find(
     ({ toolchain }) => familyNamed(toolchain.family)?.recipes,
   );
   const { arch } = parseTriple(withRecipes?.target ?? '');

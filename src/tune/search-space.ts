@@ -8,7 +8,7 @@ import type { Context } from '../context/context.js';
 import { rankSources } from '../recipe/focus.js';
 import { nothingToProfile } from '../build/accounts.js';
 import { REFINEMENTS } from '../formats/formats.js';
-import { lastingCompiles } from '../intercept/ledger.js';
+import { projectCompiles } from '../intercept/ledger.js';
 import type { Profile } from '../profile/profile.js';
 import { familyNamed } from '../toolchains/families.js';
 import type { Family, Toolchain } from '../toolchains/family.js';
@@ -32,10 +32,10 @@ export async function searchSpaceFor(
 ): Promise<SearchSpace> {
   const { baseline, baselineRuns } = reference;
   const { config, env, report } = context;
-  const compiles = lastingCompiles(baseline).filter(({ rawFormat }) => rawFormat);
+  const compiles = projectCompiles(baseline).filter(({ rawFormat }) => rawFormat);
   const links = baseline.ledger.links();
   const last = links.at(-1) ?? compiles[0];
-  if (!last) throw nothingToProfile(lastingCompiles(baseline));
+  if (!last) throw nothingToProfile(projectCompiles(baseline));
   const target = parseTriple(last.target);
   const identify = (file: string) => context.toolchains.identify({ path: baseline.tree.path(file) });
   const used = (

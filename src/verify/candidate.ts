@@ -1,7 +1,7 @@
 // Makes the reference (the baseline with its recorded runs) and candidates (optimized builds that have passed every check
 // against it). Only a candidate or the baseline is ever measured or delivered.
 import { REFINEMENTS } from '../formats/formats.js';
-import { lastingCompiles } from '../intercept/ledger.js';
+import { projectCompiles } from '../intercept/ledger.js';
 import { hasCounts, type Profile } from '../profile/profile.js';
 import type { MeasuredWorkload } from '../workload/measure/measured-workload.js';
 import { accountFor, reportSkipped, type Accounts } from '../build/accounts.js';
@@ -56,7 +56,7 @@ export async function makeReference(
   const isOld = (file: string) => baseline.inventory.isOld(baseline.tree.name(file));
   describeUnseen(baseline, unseenInputs(baseline, isOld)).forEach(report);
   requireCompiles(baseline);
-  reportSkipped(report, lastingCompiles(baseline));
+  reportSkipped(report, projectCompiles(baseline));
   // A misspelled artifact or `package` should not cost two more builds.
   await baseline.inventory.finish(report);
   await requirePackageCommands(context, baseline, [...baseline.inventory.lateArtifacts.keys()]);

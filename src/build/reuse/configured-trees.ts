@@ -1,7 +1,7 @@
 // Lets the builds of a search share the files that `./configure` makes in a build command like `./configure && make`.
 import fs from 'node:fs';
 import path from 'node:path';
-import { lastingCompiles } from '../../intercept/ledger.js';
+import { projectCompiles } from '../../intercept/ledger.js';
 import { Store, type CacheKey, type StoreEntry } from '../../store/store.js';
 import { fileVersion } from '../../system/file-version.js';
 import { makeFolder, remove } from '../../system/files.js';
@@ -75,7 +75,7 @@ export class ConfiguredTrees {
     for (const [index, { command, rest }] of commands.entries()) {
       await run(command);
       left = rest;
-      if (lastingCompiles(build).length === 0) this.save(key, root, fresh, listing(root), rest);
+      if (projectCompiles(build).length === 0) this.save(key, root, fresh, listing(root), rest);
       else {
         if (index === 0) this.save(key, root, fresh, fresh, line);
         break;

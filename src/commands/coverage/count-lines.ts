@@ -12,7 +12,7 @@ import { runTrainingCycle } from '../../train/train.js';
 import type { LineCounter, ProfileGroup } from '../../formats/format.js';
 import { COMPILER_FORMATS, formatOf } from '../../formats/formats.js';
 import { LineCounts } from '../../formats/line-counts.js';
-import { lastingCompiles, type CompileEntry } from '../../intercept/ledger.js';
+import { projectCompiles, type CompileEntry } from '../../intercept/ledger.js';
 import { combineProfiles } from '../../profile/combine.js';
 import type { Profile } from '../../profile/profile.js';
 import { familyNamed } from '../../toolchains/families.js';
@@ -79,7 +79,7 @@ export async function countLines(context: Context, withBench: boolean): Promise<
       // Suppress the warning about unoptimized code, which does not matter for counting lines.
       reportSkipped(
         report,
-        lastingCompiles(build).map((entry) => ({ ...entry, optimized: true })),
+        projectCompiles(build).map((entry) => ({ ...entry, optimized: true })),
       );
       return build;
     },

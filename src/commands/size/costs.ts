@@ -12,7 +12,7 @@ import {
   type Footprint,
 } from '../../formats/footprint/footprint.js';
 import { formatOf } from '../../formats/formats.js';
-import { lastingCompiles, unitKey, type Entry } from '../../intercept/ledger.js';
+import { projectCompiles, unitKey, type Entry } from '../../intercept/ledger.js';
 import { isFile } from '../../system/files.js';
 import type { MeasuredWorkload, WorkloadComparison } from '../../workload/measure/measured-workload.js';
 import { pool, speedupOf, type Pair } from '../../workload/measure/statistics.js';
@@ -60,7 +60,7 @@ export class Costs {
 
   bytesOf(build: Build): Bytes {
     const names = build.inventory.mainFiles();
-    const compiles = lastingCompiles(build);
+    const compiles = projectCompiles(build);
     const needsSymbols = compiles.some(
       ({ rawFormat, notes }) => rawFormat && notes && formatOf(rawFormat).countersNeedSymbols,
     );
@@ -69,7 +69,7 @@ export class Costs {
       return { path, ...footprintOf(build.tree.path(path), inBaseline, needsSymbols) };
     });
     const before = new Map(
-      lastingCompiles(this.baseline).map((entry) => [unitKey(entry), objectSize(entry)]),
+      projectCompiles(this.baseline).map((entry) => [unitKey(entry), objectSize(entry)]),
     );
     const growth = compiles
       .map((entry) => ({

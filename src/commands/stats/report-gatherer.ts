@@ -7,7 +7,7 @@ import { listSome } from '../../base/wording.js';
 import type { Build } from '../../build/builder.js';
 import type { BuildObservers } from '../../build/spec.js';
 import { scratchFor, type Context } from '../../context/context.js';
-import { lastingCompiles, unitKey } from '../../intercept/ledger.js';
+import { projectCompiles, unitKey } from '../../intercept/ledger.js';
 import { namesOf } from '../../intercept/recording.js';
 import { remove } from '../../system/files.js';
 import { firstErrorLine, errorExcerpt } from '../../system/logs.js';
@@ -74,7 +74,7 @@ export class ReportGatherer {
     for (const [what, { fix, files }] of this.gaps)
       this.context.report(note('stats-incomplete', `${what}: ${listSome(unique(files).sort(), 3)}.`, fix));
     const links = build.ledger.succeeded().filter(({ sources }) => sources.length === 0);
-    const units = [...lastingCompiles(build), ...links]
+    const units = [...projectCompiles(build), ...links]
       .flatMap((entry) => this.units.get(unitKey(entry)) ?? [])
       .sort((a, b) => byCodePoint(a.file, b.file) || byCodePoint(a.output, b.output));
     return { units, misses: await describeMisses(this.misses.all(), build, this.context) };

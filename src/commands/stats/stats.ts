@@ -7,7 +7,7 @@ import { scratchFor, type Context } from '../../context/context.js';
 import { CopyBuilder } from '../../build/copy-builder.js';
 import { openProfile } from '../../train/supplied-profile.js';
 import { requireTraining, trainProfile } from '../../train/train.js';
-import { lastingCompiles } from '../../intercept/ledger.js';
+import { projectCompiles } from '../../intercept/ledger.js';
 import { matchProfile } from '../../profile/match.js';
 import { writeWhole } from '../../system/files.js';
 import { missingStatistics } from '../../toolchains/reports/counter-probe.js';
@@ -101,7 +101,7 @@ async function observe(context: Context, result: Result, options: StatsOptions):
     supplied ?? (await trainProfile(context, { builder, baseline }, context.config.recipe ?? {}));
   const profiled = new ReportGatherer(context, true);
   const build = await builder.build(context, { purpose: 'optimized', profile }, { reports: profiled.layers });
-  const { match } = matchProfile(profile, lastingCompiles(build));
+  const { match } = matchProfile(profile, projectCompiles(build));
   Object.assign(result, { match, workloads: profile.workloads });
   if (match < LOW_MATCH) {
     const message = `The optimized build could use only ${percent(match)} of the profile, so these figures understate its effect.`;

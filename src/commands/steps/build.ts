@@ -11,7 +11,7 @@ import { openProfile } from '../../train/supplied-profile.js';
 import { trainingItems } from '../../train/accumulator.js';
 import { refuseInstrumented } from '../../verify/binary-checks.js';
 import { checkInstrumentSettings } from '../../formats/own-flags.js';
-import { compilerOf, lastingCompiles, type Entry } from '../../intercept/ledger.js';
+import { compilerOf, projectCompiles, type Entry } from '../../intercept/ledger.js';
 import { matchProfile } from '../../profile/match.js';
 import { unsupported } from '../../toolchains/family.js';
 import { operate, type Options } from '../operate.js';
@@ -45,7 +45,7 @@ export const instrument = ({ command, group, ...options }: InstrumentOptions = {
     });
     builder.refuseLeftovers(context, build);
 
-    const compiles = lastingCompiles(build);
+    const compiles = projectCompiles(build);
     const waitsFor = ({ rawFormat, skip }: Entry) =>
       rawFormat && !skip && !instrumentationOf(build).takes(rawFormat) ? rawFormat : undefined;
     result.units = compiles.flatMap((entry) => {

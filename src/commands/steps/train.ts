@@ -9,7 +9,7 @@ import { originsOf } from '../../train/copied-counts.js';
 import { commandLine, InPlaceBuilder } from '../../build/in-place-builder.js';
 import { CountImporter } from '../../train/count-importer.js';
 import { ProfileAccumulator, trainingItems, type TrainingItem } from '../../train/accumulator.js';
-import { lastingCompiles } from '../../intercept/ledger.js';
+import { projectCompiles } from '../../intercept/ledger.js';
 import { combineProfiles } from '../../profile/combine.js';
 import type { Profile } from '../../profile/profile.js';
 import {
@@ -127,7 +127,7 @@ export async function addToProfile(
     !buildDifference(earlier, {
       ...earlier,
       ...untrained,
-      units: unitsOf(untrained, lastingCompiles(build)),
+      units: unitsOf(untrained, projectCompiles(build)),
     });
   const accumulator = new ProfileAccumulator(
     context,

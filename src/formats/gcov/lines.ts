@@ -4,7 +4,7 @@ import path from 'node:path';
 import { groupBy, remember } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { shortDigest } from '../../base/digest.js';
-import { lastingCompiles, unitKey } from '../../intercept/ledger.js';
+import { projectCompiles, unitKey } from '../../intercept/ledger.js';
 import { namesOf } from '../../intercept/recording.js';
 import { sourceNamer } from '../source-names.js';
 import { findProgram, isFile, realPath, searchFolders } from '../../system/files.js';
@@ -96,7 +96,7 @@ export class GccLines implements LineCounter {
     for (const unit of this.unitsIn(source.trained))
       fs.writeFileSync(`${this.stemOf(unit.key)}.gcda`, printCounterFile(unit));
     const nameOf = sourceNamer(source);
-    const compiles = notedCompiles(lastingCompiles(source)).flatMap(({ entry, notes }) =>
+    const compiles = notedCompiles(projectCompiles(source)).flatMap(({ entry, notes }) =>
       notes.functions.length > 0 ? entry : [],
     );
     for (const [id, entries] of groupBy(compiles, ({ toolchain }) => toolchain.id)) {
