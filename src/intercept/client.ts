@@ -33,7 +33,8 @@ pgokit_channel=0 pgokit_tries=0 pgokit_news=new
 set -C
 until { true >"$pgokit_at/$pgokit_channel.claim"; } 2>/dev/null; do
   pgokit_tries=$((pgokit_tries + 1))
-  pgokit_channel=$((pgokit_tries % ${CHANNELS}))
+  pgokit_channel=$((pgokit_channel + 1))
+  [ -p "$pgokit_at/$pgokit_channel.reply" ] || pgokit_channel=0
   [ -p "$pgokit_at/calls" ] || { set +C; return; }
   # A channel is free, so only a full disk can make every claim fail repeatedly.
   [ $pgokit_tries -lt ${CHANNELS * 100} ] || { echo "pgokit: cannot write to $pgokit_at" >&2; exit 1; }

@@ -1,4 +1,5 @@
 // The broker's transport on POSIX hosts: files and FIFOs. client.ts has the shim's side and describes the protocol.
+import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
@@ -22,18 +23,26 @@ let openChannels = 0;
 export async function startFifoBroker(serve: Serve, onError: (cause: unknown) => void): Promise<Broker> {
   const folder = temporaryFolder('broker');
   const [calls, turns] = [path.join(folder, 'calls'), path.join(folder, 'turns')];
-  const prefixes = Array.from({ length: CHANNELS }, (_, index) => path.join(folder, String(index)));
-  const fifos = [calls, turns, ...prefixes.map((prefix) => `${prefix}.reply`)];
+  const channels: Channel[] = [];
+  /** Returns the FIFOs to make. Channels are added on demand, since all of them would cost each build 512 files. */
+  const addChannels = (count: number) =>
+    Array.from({ length: count }, () => {
+      const prefix = path.join(folder, String(channels.length));
+      channels.push(new Channel(prefix));
+      return `${prefix}.reply`;
+    });
+  const fifos = [calls, turns, ...addChannels(MIN_CHANNELS)];
   const made = await ask([...shellCommand('mkfifo "$@" && ulimit -n'), 'sh', ...fifos]);
   if (made.status !== 0) throw new Error(made.stderr);
   const descriptorLimit = (Number(made.stdout) || Infinity) - OTHER_DESCRIPTORS;
   fs.writeFileSync(path.join(folder, 'client.sh'), CLIENT_SCRIPT);
 
-  const channels = prefixes.map((prefix) => new Channel(prefix));
   const turnsFifo = openFifo(turns);
   let waiting = 0;
   const admit = () => {
     for (; waiting > 0; waiting--) {
+      if (channels.length < CHANNELS && channels.every((channel) => channel.isOpen))
+        execFileSync('mkfifo', addChannels(channels.length), { stdio: 'pipe' });
       const index = channels.findIndex((channel) => !channel.isOpen);
       if (index < 0 || (index >= MIN_CHANNELS && openChannels >= descriptorLimit)) return;
       channels[index]?.open();
