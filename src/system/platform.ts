@@ -16,7 +16,7 @@ export const hasFolder = (word: string): boolean => withSlashes(word).includes('
 /** `C:\LLVM\bin\Clang-CL.exe` is `clang-cl`. */
 export function programName(file: string): string {
   const name = comparable(path.basename(file));
-  return PROGRAM_SUFFIXES.includes(path.extname(name)) ? path.parse(name).name : name;
+  return isWindows && PROGRAM_SUFFIXES.includes(path.extname(name)) ? path.parse(name).name : name;
 }
 
 /** The files that a command's first word may mean. */

@@ -8,7 +8,7 @@ export const processIds = (): number[] =>
 /** Empty for a process that has ended. */
 export function readProcessFile(pid: number, name: string): string {
   try {
-    return fs.readFileSync(`/proc/${pid}/${name}`, 'latin1');
+    return fs.readFileSync(`/proc/${pid}/${name}`, 'utf8');
   } catch {
     return '';
   }

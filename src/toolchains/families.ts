@@ -29,8 +29,10 @@ export const familyNamed = (name: string): Family | undefined =>
   FAMILIES.find((family) => family.name === name);
 
 /** A name only decides where shims go. A program is identified by running it. */
-export const isToolName = (name: string): boolean =>
-  FAMILIES.some(({ commands }) => commands.test(programName(name)));
+export function isToolName(file: string): boolean {
+  const name = programName(file);
+  return FAMILIES.some(({ commands }) => commands.test(name));
+}
 
 /** The value of a family's `symbolSeed` flag, in a command's arguments or a unit's flags. */
 export const seedIn = (words: readonly string[]): string | undefined =>
