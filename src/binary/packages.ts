@@ -6,7 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import zlib from 'node:zlib';
 import yauzl from 'yauzl';
 import { isSymlink, makeFolder, readRange, statOf, walk } from '../system/files.js';
-import { ask, type Place } from '../system/processes.js';
+import { runAndCapture, type Place } from '../system/processes.js';
 import { binaryKind, isDebugFile, isLinked, objectsIn } from './binaries.js';
 
 export interface PackageMember {
@@ -86,7 +86,10 @@ async function unpack(file: string, folder: string, place: Place): Promise<Packa
   } else {
     const tree = makeFolder(path.join(folder, 'tree'));
     // The path is relative because GNU tar takes a Windows drive letter for a remote host.
-    const { status } = await ask(['tar', '-xf', path.relative(tree, file)], { ...place, cwd: tree });
+    const { status } = await runAndCapture(['tar', '-xf', path.relative(tree, file)], {
+      ...place,
+      cwd: tree,
+    });
     const files = status === 0 ? [...walk(tree)].filter((each) => !isSymlink(each)) : [];
     if (files.length > 0) return files.map((each) => ({ name: path.relative(tree, each), file: each }));
     if (kind === 'tar' || kind === undefined) return undefined;
@@ -101,5 +104,5 @@ async function unpack(file: string, folder: string, place: Place): Promise<Packa
 async function decompress(tool: keyof typeof SUFFIXES, file: string, member: PackageMember, place: Place) {
   const copy = member.file + SUFFIXES[tool];
   fs.copyFileSync(file, copy, fs.constants.COPYFILE_FICLONE);
-  return (await ask([tool, '-d', copy], place)).status === 0 ? [member] : undefined;
+  return (await runAndCapture([tool, '-d', copy], place)).status === 0 ? [member] : undefined;
 }

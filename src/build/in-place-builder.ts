@@ -12,7 +12,7 @@ import { listSome } from '../base/wording.js';
 import { emptyInstrumentationState, type InstrumentationState } from '../formats/instrumentation.js';
 import type { FlagsKind } from '../intercept/interception.js';
 import { Ledger, outputsOf } from '../intercept/ledger.js';
-import { emptyFolder, isFile, makeFolder, readNote, remove, statOf, writeJson } from '../system/files.js';
+import { emptyFolder, isFile, makeFolder, tryReadJson, remove, statOf, writeJson } from '../system/files.js';
 import { shellCommand, wordsCommand, type Environment } from '../system/host.js';
 import type { Toolchain } from '../toolchains/family.js';
 import { redirectCargo, redirectDub } from '../workspace/build-caches.js';
@@ -170,7 +170,7 @@ export class InPlaceBuilder implements Builder {
   }
 
   private lastRecord(): TreeRecord | undefined {
-    const record = readNote(this.recordFile) as TreeRecord | undefined;
+    const record = tryReadJson(this.recordFile) as TreeRecord | undefined;
     // An earlier release of pgokit wrote its spec in another form.
     return record?.instrumented && !Object.hasOwn(record.instrumented.spec, 'observers') ? undefined : record;
   }

@@ -2,7 +2,7 @@
 import { Failure } from '../base/diagnostic.js';
 import { errorExcerpt } from '../system/logs.js';
 import { isWindows } from '../system/platform.js';
-import { ask } from '../system/processes.js';
+import { runAndCapture } from '../system/processes.js';
 import { shareCommand } from '../system/sharing.js';
 import { isSelfContained, parseShellLine, type ShellLine, unsafeText } from '../system/shell-line.js';
 import type { Build } from './builder.js';
@@ -11,7 +11,10 @@ import type { Context } from '../context/context.js';
 /** `package` may publish what it makes, so it never gets a trial run. `sh -n` only checks its syntax. */
 export async function requirePackageSyntax({ config, env, signal }: Context): Promise<void> {
   if (config.package === undefined || isWindows) return;
-  const { status, stderr } = await ask(['/bin/sh', '-n', '-c', unsafeText(config.package)], { env, signal });
+  const { status, stderr } = await runAndCapture(['/bin/sh', '-n', '-c', unsafeText(config.package)], {
+    env,
+    signal,
+  });
   if (status === 0) return;
   const message = `The shell cannot read \`${shareCommand(config.package)}\`.`;
   throw new Failure('package-failed', message, 'Correct `package`.', errorExcerpt(stderr));
@@ -45,7 +48,7 @@ export async function requirePackageCommands(
   for (const name of certainPrograms(config.package)) {
     // Some shells' `command -v` passes any file that exists.
     const probe = name.includes('/') ? 'test -f "$1" && test -x "$1"' : 'command -v "$1"';
-    const { status } = await ask(['/bin/sh', '-c', probe, 'sh', name], { cwd: root, env, signal });
+    const { status } = await runAndCapture(['/bin/sh', '-c', probe, 'sh', name], { cwd: root, env, signal });
     if (status === 0 || later.includes(name.replace(/^\.\//, ''))) continue;
     throw new Failure(
       'package-failed',

@@ -18,7 +18,7 @@ import { unitsOf } from '../profile/units.js';
 import { Store } from '../store/store.js';
 import { isFile, makeFolder, walk } from '../system/files.js';
 import { errorExcerpt } from '../system/logs.js';
-import { ask } from '../system/processes.js';
+import { runAndCapture } from '../system/processes.js';
 import {
   isCompile,
   toolchainLabel,
@@ -148,7 +148,7 @@ export class Probe {
       const place = { cwd: job.cwd, env: { ...toolchain.env, PWD: job.cwd }, signal: this.signal };
       const { status, stdout, stderr } = await (job.program === undefined
         ? toolchain.ask(job.args, job.cwd)
-        : ask([...(job.launcher ?? []), job.program, ...job.args], place));
+        : runAndCapture([...(job.launcher ?? []), job.program, ...job.args], place));
       const output = Buffer.from(stderr + (status === 0 ? '' : stdout)).toString('latin1');
       return { job, status, stderr: output, seconds: 0, cpuSeconds: 0, facts: {} };
     });
@@ -181,7 +181,11 @@ export class Probe {
     const emulator = await emulatorCommandFor(this.program, toolchain, this.step);
     if ('lacking' in emulator) return emulator.lacking;
     const env = { ...toolchain.env, ...PROFILE_LOCATIONS, ...emulator.env };
-    const { status, stderr } = await ask([...emulator.words, this.program], { cwd: tree.root, env, signal });
+    const { status, stderr } = await runAndCapture([...emulator.words, this.program], {
+      cwd: tree.root,
+      env,
+      signal,
+    });
     return status === 0
       ? undefined
       : errorExcerpt(stderr).local.replaceAll(tree.root, '.') || `status ${status}`;

@@ -8,7 +8,7 @@ import { isOrdinary } from '../base/vocabulary.js';
 import type { UnitResult } from '../build/accounts.js';
 import type { Context } from '../context/context.js';
 import { compilerOf, Ledger } from '../intercept/ledger.js';
-import { listFolder, readNote, statOf } from '../system/files.js';
+import { listFolder, tryReadJson, statOf } from '../system/files.js';
 import { shareFlag } from '../system/sharing.js';
 import type { Change } from '../toolchains/family.js';
 import { BY_PGOKIT } from '../toolchains/job.js';
@@ -98,7 +98,7 @@ function explainFile(context: Context, file: string): Explanation {
         })),
         skip: entry.skip?.reason,
       })),
-    units: ((readNote(path.join(folder, 'units.json')) ?? []) as UnitResult[]).filter(
+    units: ((tryReadJson(path.join(folder, 'units.json')) ?? []) as UnitResult[]).filter(
       (unit) => unit.source === source,
     ),
   };

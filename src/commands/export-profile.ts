@@ -14,7 +14,7 @@ import {
   fileSha256,
   isFile,
   isInside,
-  readNote,
+  tryReadJson,
   realPath,
   remove,
   writeJson,
@@ -107,10 +107,10 @@ async function exportFor(context: Context, profile: Profile, toolchain: Toolchai
 /** Checks every destination before writing any. Removes the files that only an earlier export had. */
 function writeExport({ files, isSigned }: Export, folder: string): string[] {
   const listFile = path.join(folder, LIST);
-  const isList = (_text: string, file: string) => listSchema.safeParse(readNote(file)).success;
+  const isList = (_text: string, file: string) => listSchema.safeParse(tryReadJson(file)).success;
   const list = isSigned ? undefined : claimDestination(listFile, { what: 'an export', isOwn: isList });
   const earlier = new Map(
-    Object.entries((list && listSchema.safeParse(readNote(list)).data?.exported) || {}),
+    Object.entries((list && listSchema.safeParse(tryReadJson(list)).data?.exported) || {}),
   );
   const isOwn = (name: string, file: string) =>
     isSigned?.(file) ?? earlier.get(name)?.includes(fileSha256(file)) ?? false;

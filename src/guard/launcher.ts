@@ -4,7 +4,7 @@ import { listFolder } from '../system/files.js';
 import { helperProgram } from '../store/helpers.js';
 import type { Environment } from '../system/host.js';
 import { isLinux } from '../system/platform.js';
-import { ask } from '../system/processes.js';
+import { runAndCapture } from '../system/processes.js';
 import { runtimeFile } from '../system/runtime-files.js';
 
 const SOURCES = runtimeFile('guard');
@@ -35,7 +35,7 @@ export async function findLauncher(env: Environment): Promise<Launcher | NoLaunc
       obstacle: 'no C compiler could build its guard',
       remedy: "Install one, with the C library's and the kernel's headers.",
     };
-  const { status, stdout, stderr } = await ask([program, '--probe', path.dirname(program)]);
+  const { status, stdout, stderr } = await runAndCapture([program, '--probe', path.dirname(program)]);
   // The kernel allows a process one listener.
   if (stderr.includes('second seccomp listener'))
     return {

@@ -5,7 +5,7 @@ import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Diagnostic, Report } from '../base/diagnostic.js';
 import { shortDigest } from '../base/digest.js';
-import { listFolder, readNote, remove, statOf, writeJson } from '../system/files.js';
+import { listFolder, tryReadJson, remove, statOf, writeJson } from '../system/files.js';
 import { cacheFolder, viewOfFiles } from '../system/host.js';
 import { tryLock } from '../system/lock.js';
 import type { State } from '../workspace/state.js';
@@ -36,7 +36,7 @@ export function openInstalls(
   const settings = path.join(run, 'caches.json');
   if (caches) writeJson(settings, caches);
   const killedMs = caches ? undefined : lastSignOfLife(run);
-  const built = new BuiltCode(run, caches ?? (readNote(settings) as string[] | undefined) ?? []);
+  const built = new BuiltCode(run, caches ?? (tryReadJson(settings) as string[] | undefined) ?? []);
   const rescued = path.join(run, '..', '..', 'rescued');
   return { installs: new Installs(run, built, rescued, killedMs), built };
 }
@@ -86,7 +86,7 @@ export async function recoverRuns(state: State, report: Report): Promise<void> {
     else if (isAbandoned) await recoverRun(run);
   }
   for (const name of listFolder(folder).filter((each) => isOwn(each) && each.endsWith('.json'))) {
-    for (const diagnostic of (readNote(path.join(folder, name)) ?? []) as Diagnostic[])
+    for (const diagnostic of (tryReadJson(path.join(folder, name)) ?? []) as Diagnostic[])
       report({ ...diagnostic, message: `An earlier run was killed. ${diagnostic.message}` });
     remove(path.join(folder, name));
   }

@@ -7,7 +7,7 @@ import { createInterface } from 'node:readline';
 import { remove } from '../system/files.js';
 import { shellCommand, temporaryFolder } from '../system/host.js';
 import { childrenCpuSeconds } from '../system/process-usage.js';
-import { ask } from '../system/processes.js';
+import { runAndCapture } from '../system/processes.js';
 import type { Broker, Serve } from './caller.js';
 import { CLIENT_SCRIPT, FORWARDED, CHANNELS } from './client.js';
 import { shellWord } from './shell.js';
@@ -32,7 +32,7 @@ export async function startFifoBroker(serve: Serve, onError: (cause: unknown) =>
       return `${prefix}.reply`;
     });
   const fifos = [calls, turns, ...addChannels(MIN_CHANNELS)];
-  const made = await ask([...shellCommand('mkfifo "$@" && ulimit -n'), 'sh', ...fifos]);
+  const made = await runAndCapture([...shellCommand('mkfifo "$@" && ulimit -n'), 'sh', ...fifos]);
   if (made.status !== 0) throw new Error(made.stderr);
   const descriptorLimit = (Number(made.stdout) || Infinity) - OTHER_DESCRIPTORS;
   fs.writeFileSync(path.join(folder, 'client.sh'), CLIENT_SCRIPT);

@@ -11,7 +11,7 @@ import {
   isSymlink,
   listFolder,
   makeFolder,
-  readNote,
+  tryReadJson,
   remove,
   writeJson,
   writeWhole,
@@ -120,7 +120,7 @@ PGOKIT_INSIDE=1 exec "$@"
   /** Maps a shim to its real program and a launcher to nothing. Any other word is returned unchanged. */
   unwrap(word: string): string[] {
     if (!this.holds(word)) return [word];
-    const origin = readNote(path.join(path.dirname(word), ORIGIN));
+    const origin = tryReadJson(path.join(path.dirname(word), ORIGIN));
     return typeof origin === 'string' ? [path.join(origin, path.basename(word))] : [];
   }
 

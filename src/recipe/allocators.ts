@@ -7,7 +7,7 @@ import { isFile, statOf, walk } from '../system/files.js';
 import { compileOnce } from '../store/helpers.js';
 import { userStore } from '../store/store.js';
 import { linkageOf } from '../binary/linkage.js';
-import { ask } from '../system/processes.js';
+import { runAndCapture } from '../system/processes.js';
 import { runtimeFile } from '../system/runtime-files.js';
 import type { Toolchain } from '../toolchains/family.js';
 import type { Allocator } from '../ingredients/ingredient.js';
@@ -100,7 +100,7 @@ export async function heapFor(
   arch: string,
 ): Promise<Heap> {
   const compiler = await systemCompiler(context, arch);
-  const run = (argv: string[]) => ask(argv, { env: compiler.env, signal: context.signal });
+  const run = (argv: string[]) => runAndCapture(argv, { env: compiler.env, signal: context.signal });
   const message = `${allocator ?? 'The code for huge pages'} cannot be built.`;
   const failure = (detail: Excerpt) =>
     new Failure('bad-recipe', message, 'Change the recipe, or [allocators].', detail);

@@ -4,7 +4,7 @@ import type { Sizes } from '../commands/size/size.js';
 import type { SlowFindings } from '../commands/slow/findings.js';
 import type { Comparison } from '../commands/stats/comparison.js';
 import type { Result } from '../commands/result.js';
-import { readNote, statOf } from '../system/files.js';
+import { tryReadJson, statOf } from '../system/files.js';
 import type { Tuning } from '../commands/tune.js';
 import type { State } from '../workspace/state.js';
 
@@ -26,8 +26,8 @@ const OPTIMIZING_COMMANDS = ['run', 'tune', 'optimize'];
 
 export function loadReportData(state: State): ReportData | undefined {
   const file = (command: string) => state.path('results', `${command}.json`);
-  const last = (command: string) => readNote(file(command)) as (Result & Insights) | undefined;
-  const latest = readNote(state.path('result.json')) as Result | undefined;
+  const last = (command: string) => tryReadJson(file(command)) as (Result & Insights) | undefined;
+  const latest = tryReadJson(state.path('result.json')) as Result | undefined;
   if (!latest) return undefined;
   const mtime = (command: string) => statOf(file(command))?.mtimeMs ?? 0;
   const [newest = ''] = OPTIMIZING_COMMANDS.toSorted((a, b) => mtime(b) - mtime(a));

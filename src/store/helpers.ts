@@ -6,7 +6,7 @@ import { archiveOf } from '../binary/coff.js';
 import { fileSha256, findProgram, isProgram, remove, searchFolders } from '../system/files.js';
 import { temporaryFolder, type Environment } from '../system/host.js';
 import { errorExcerpt } from '../system/logs.js';
-import { ask, type Answer } from '../system/processes.js';
+import { runAndCapture, type Answer } from '../system/processes.js';
 import { userStore, type CacheKey, type Store } from './store.js';
 
 export interface Helper {
@@ -65,7 +65,7 @@ export function helperProgram(name: string, files: string[], env: Environment): 
     for (const compiler of new Set(compilers))
       // A static executable starts sooner, and a workload's LD_PRELOAD does not affect it.
       for (const linking of [['-static'], []]) {
-        const answer = await ask([compiler, '-O1', ...linking, ...sources, '-o', output], { env });
+        const answer = await runAndCapture([compiler, '-O1', ...linking, ...sources, '-o', output], { env });
         if (answer.status === 0 && isProgram(output)) return answer;
       }
     return { status: 1, stderr: '' };

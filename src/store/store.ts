@@ -31,7 +31,7 @@ import path from 'node:path';
 import { sum } from '../base/collections.js';
 import { shortDigest } from '../base/digest.js';
 import { systemPath } from '../system/file-names.js';
-import { listFolder, makeFolder, readNote, remove, statOf } from '../system/files.js';
+import { listFolder, makeFolder, tryReadJson, remove, statOf } from '../system/files.js';
 import { cacheFolder } from '../system/host.js';
 
 export interface CacheKey {
@@ -168,7 +168,7 @@ export const userStore = (): Store => new Store(cacheFolder('store'));
 const digestsOf = ({ inputs = {} }: CacheKey): Record<string, string> =>
   Object.fromEntries(Object.entries(inputs).map(([name, value]) => [name, shortDigest(value)]));
 
-const manifestIn = (folder: string) => readNote(path.join(folder, MANIFEST)) as EntryManifest | undefined;
+const manifestIn = (folder: string) => tryReadJson(path.join(folder, MANIFEST)) as EntryManifest | undefined;
 
 /** A cache that was restored from an archive may have lost its executable bits. */
 const isIntact = (folder: string, { files }: EntryManifest): boolean =>

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { linkStatOf, readFolder, systemPath } from './file-names.js';
 import type { Pace } from './pace.js';
 import { isLinux, isWindows } from './platform.js';
-import { ask } from './processes.js';
+import { runAndCapture } from './processes.js';
 
 export interface FileOffset {
   descriptor: number;
@@ -104,7 +104,7 @@ export async function copyContent(from: string, to: string, pace: Pace): Promise
 
 /** Node lacks SEEK_HOLE, which GNU `cp` uses. BusyBox's `cp` rejects the flag. */
 async function copyAroundHoles(from: string, to: string, { signal }: Pace): Promise<boolean> {
-  return (await ask(['cp', '--sparse=always', '--', from, to], { signal })).status === 0;
+  return (await runAndCapture(['cp', '--sparse=always', '--', from, to], { signal })).status === 0;
 }
 
 /** Like `rm -rf`. Symlinks are not followed. */

@@ -97,7 +97,7 @@ export const writeJson = (file: string, value: unknown): void =>
   writeWhole(file, `${JSON.stringify(value, null, 2)}\n`);
 
 /** Reads a JSON file that pgokit wrote for itself. Undefined if it is missing or damaged. */
-export function readNote(file: string): unknown {
+export function tryReadJson(file: string): unknown {
   try {
     return JSON.parse(fs.readFileSync(file, 'utf8'));
   } catch {

@@ -40,7 +40,7 @@ function spawning(
 }
 
 /** Runs a tool that ends by itself. One that cannot be started has status 127, as in a shell. */
-export function ask(argv: readonly string[], place: Place = {}): Promise<Answer> {
+export function runAndCapture(argv: readonly string[], place: Place = {}): Promise<Answer> {
   const { file, args, options: verbatim } = spawning(argv, place, direct);
   return new Promise((resolve, reject) => {
     const options = { ...place, ...verbatim, maxBuffer: 1 << 28, timeout: TOOL_TIME_LIMIT_MS };

@@ -5,8 +5,9 @@ import { join } from 'shlex';
 import { SHARED_SERVICE } from './survivors.js';
 
 /**
- * Keeps a list, and kills what is still on it when its input ends, as it does when pgokit is killed. An entry is a
- * process, a group, or a variable that marks processes. Those may start others while they are looked for.
+ * A shell that keeps a list, and kills everything on it when its stdin closes, as it does when pgokit is killed. An
+ * entry is a pid, a process group, or an environment variable that marks processes. Marked processes are searched for
+ * three times, because they may fork during a search.
  */
 const SCRIPT = `
 list=' ' commands=

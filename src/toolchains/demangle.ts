@@ -1,6 +1,6 @@
 import { findProgram, listFolder, searchFolders } from '../system/files.js';
 import type { Environment } from '../system/host.js';
-import { ask } from '../system/processes.js';
+import { runAndCapture } from '../system/processes.js';
 
 const BATCH = 500;
 
@@ -15,7 +15,7 @@ export async function demangle(symbols: readonly string[], env: Environment): Pr
     const mangled = symbols.filter((symbol) => pattern.test(symbol));
     for (let start = 0; tool && start < mangled.length; start += BATCH) {
       const batch = mangled.slice(start, start + BATCH);
-      const lines = (await ask([tool, ...options, ...batch], { env })).stdout.split('\n');
+      const lines = (await runAndCapture([tool, ...options, ...batch], { env })).stdout.split('\n');
       batch.forEach((symbol, index) => readable.set(symbol, lines[index] || symbol));
     }
   };

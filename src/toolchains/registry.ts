@@ -4,7 +4,7 @@ import { shortDigest } from '../base/digest.js';
 import { findProgram, realPath, searchFolders, statOf } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import { hasFolder } from '../system/platform.js';
-import { ask, type Answer } from '../system/processes.js';
+import { runAndCapture, type Answer } from '../system/processes.js';
 import { FAMILIES } from './families.js';
 import type { Toolchain } from './family.js';
 
@@ -47,7 +47,7 @@ export class ToolchainRegistry {
     const answers = new Map<string, Promise<Answer>>();
     const askOnce = (args: readonly string[]) =>
       remember(answers, args.join('\0'), () =>
-        ask([path, ...selector, ...args], { cwd: location.cwd, env, signal }),
+        runAndCapture([path, ...selector, ...args], { cwd: location.cwd, env, signal }),
       );
     for (const family of FAMILIES) {
       const identity = await family.identify(askOnce, path);
@@ -60,7 +60,7 @@ export class ToolchainRegistry {
         path,
         env: pinned,
         ask: (args, cwd, given = pinned) =>
-          ask([path, ...selector, ...args], { cwd, env: { ...given, PWD: cwd }, signal }),
+          runAndCapture([path, ...selector, ...args], { cwd, env: { ...given, PWD: cwd }, signal }),
       };
     }
     return undefined;

@@ -12,7 +12,7 @@ import { COMPILER_FORMATS } from '../formats/formats.js';
 import { originsIn, type StampedOrigin } from '../formats/origins.js';
 import { findInBuild } from '../formats/signatures.js';
 import type { Profile } from '../profile/profile.js';
-import { readNote, writeJson } from '../system/files.js';
+import { tryReadJson, writeJson } from '../system/files.js';
 import { instrumentationOf, type Build } from '../build/builder.js';
 
 type Counts = Trained['counts'];
@@ -142,7 +142,7 @@ export class CopiedCounts {
     writeJson(stateAt(total), counts);
     found.origins[origin.id] = total;
     if (before === undefined) return counts;
-    const earlier = readNote(stateAt(before)) as Counts | undefined;
+    const earlier = tryReadJson(stateAt(before)) as Counts | undefined;
     if (!earlier)
       throw new Failure(
         'counts-repeated',

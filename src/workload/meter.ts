@@ -8,7 +8,7 @@ import type { Environment } from '../system/host.js';
 import { isLinux } from '../system/platform.js';
 import { readProcessFile } from '../system/proc.js';
 import { ProcessTable } from '../system/process-usage.js';
-import { ask, ProcessTree } from '../system/processes.js';
+import { runAndCapture, ProcessTree } from '../system/processes.js';
 import { runtimeFile } from '../system/runtime-files.js';
 
 const SOURCE = runtimeFile('meter.c');
@@ -31,7 +31,9 @@ export interface FinalUsage extends Usage {
 export async function meterProgram(env: Environment): Promise<string | undefined> {
   const program = isLinux ? await helperProgram('meter', [SOURCE], env) : undefined;
   // If a cross compiler built it, it does not start.
-  return program !== undefined && (await ask([program, 'clock'])).status === 0 ? program : undefined;
+  return program !== undefined && (await runAndCapture([program, 'clock'])).status === 0
+    ? program
+    : undefined;
 }
 
 /** The last core that this process may run on. */
@@ -78,7 +80,11 @@ export class Meter {
     const table = new ProcessTable();
     table.refresh();
     const processes = [table.usageOf(pid), ...table.below(pid)];
-    const { stdout } = await ask([this.program, 'clock', ...processes.map((each) => String(each.pid))]);
+    const { stdout } = await runAndCapture([
+      this.program,
+      'clock',
+      ...processes.map((each) => String(each.pid)),
+    ]);
     // A process that has just ended has no clock any more, and its parent's total for its children was read too early.
     if (tries > 1 && processes.some((each) => !fs.existsSync(`/proc/${each.pid}`)))
       return this.soFar(tries - 1);

@@ -6,7 +6,7 @@ import {
   fileSha256,
   isSymlink,
   makeFolder,
-  readNote,
+  tryReadJson,
   remove,
   statOf,
   writeJson,
@@ -68,7 +68,7 @@ export class Delivery {
 
   /** The private copy that delivered files load libraries from, if there is one. */
   treeInUse(): unknown {
-    return statOf(this.folder) ? readNote(this.state.privateFolder('tree-in-use.json')) : undefined;
+    return statOf(this.folder) ? tryReadJson(this.state.privateFolder('tree-in-use.json')) : undefined;
   }
 
   /** `finish` runs with the files in their final place, since installers write that path into what they install. */

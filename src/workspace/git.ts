@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { isFile, makeFolder, realPath, statOf, writeWhole } from '../system/files.js';
 import type { Environment } from '../system/host.js';
-import { ask } from '../system/processes.js';
+import { runAndCapture } from '../system/processes.js';
 
 export interface Repository {
   top: string;
@@ -14,7 +14,7 @@ export interface Repository {
 export const GIT_LOCATIONS = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
 
 const git = (args: string[], cwd: string, env: Environment) =>
-  ask(['git', ...args], { cwd, env: { ...env, ...GIT_LOCATIONS } });
+  runAndCapture(['git', ...args], { cwd, env: { ...env, ...GIT_LOCATIONS } });
 
 export async function findRepository(folder: string, env: Environment): Promise<Repository | undefined> {
   const { status, stdout } = await git(
@@ -65,5 +65,8 @@ export async function borrowRepository(
   // Files outside the root were not copied, and `git describe --dirty` would see them as deleted.
   const hideTheRest =
     'git ls-files -z -- . ":(exclude,literal)$1" | git update-index -z --skip-worktree --stdin';
-  await ask(['/bin/sh', '-c', hideTheRest, 'sh', prefix], { cwd: top, env: { ...env, ...GIT_LOCATIONS } });
+  await runAndCapture(['/bin/sh', '-c', hideTheRest, 'sh', prefix], {
+    cwd: top,
+    env: { ...env, ...GIT_LOCATIONS },
+  });
 }

@@ -8,7 +8,7 @@ import {
   isSymlink,
   listFolder,
   makeFolder,
-  readNote,
+  tryReadJson,
   remove,
   statOf,
   writeJson,
@@ -63,7 +63,7 @@ export class State {
   /** A random string in the path of every raw folder, and therefore in every binary instrumented for this project. */
   countsMark(): string {
     const file = this.path('raw-folder.json');
-    const stored = readNote(file);
+    const stored = tryReadJson(file);
     const token =
       typeof stored === 'string' && /^[0-9a-f]{24}$/.test(stored) ? stored : randomBytes(12).toString('hex');
     if (token !== stored) writeJson(file, token);
@@ -116,10 +116,10 @@ const isIdle = (folder: string) => Date.now() - (statOf(folder)?.mtimeMs ?? 0) >
 export async function removeAbandonedFiles(signal?: AbortSignal): Promise<void> {
   const within = (folder: string) => listFolder(folder).map((name) => path.join(folder, name));
   const copies = within(cacheFolder('projects')).filter((folder) => {
-    const origin = readNote(path.join(folder, 'origin.json'));
+    const origin = tryReadJson(path.join(folder, 'origin.json'));
     if (typeof origin !== 'string' || statOf(origin)) return false;
     // A container that shares the cache may be using a project that is not visible here.
-    return readNote(path.join(folder, 'view.json')) === viewOfFiles() || isIdle(folder);
+    return tryReadJson(path.join(folder, 'view.json')) === viewOfFiles() || isIdle(folder);
   });
   const scratch = within(scratchFolder()).filter(
     (folder) => /-\w+$/.test(path.basename(folder)) && isIdle(folder),

@@ -6,7 +6,7 @@ import { InPlaceBuilder } from '../../build/in-place-builder.js';
 import { openGroup } from '../../train/groups.js';
 import { openProfile } from '../../train/supplied-profile.js';
 import { FLAGS_REQUEST, type FlagsKind } from '../../intercept/interception.js';
-import { ask } from '../../system/processes.js';
+import { runAndCapture } from '../../system/processes.js';
 import { unknownCompiler } from '../../toolchains/registry.js';
 import { operate, type Options } from '../operate.js';
 import type { Result } from '../result.js';
@@ -49,7 +49,10 @@ async function askRunningBuild({ env, cwd }: Context, compiler: string): Promise
     throw badUsage(message, 'Pass --phase instrument or --phase optimize.');
   }
   const flagsFor = async (kind: FlagsKind) => {
-    const { status, stdout } = await ask([launcher, `${FLAGS_REQUEST}${kind}`, compiler], { env, cwd });
+    const { status, stdout } = await runAndCapture([launcher, `${FLAGS_REQUEST}${kind}`, compiler], {
+      env,
+      cwd,
+    });
     if (status !== 0) throw unknownCompiler(compiler);
     return stdout.split('\n').slice(0, -1);
   };

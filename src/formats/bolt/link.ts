@@ -6,7 +6,7 @@ import { elfSection } from '../../binary/elf.js';
 import { wholeFile } from '../../binary/extents.js';
 import { remove } from '../../system/files.js';
 import { errorExcerpt } from '../../system/logs.js';
-import { ask, type Place } from '../../system/processes.js';
+import { runAndCapture, type Place } from '../../system/processes.js';
 import type { Step, Job } from '../../toolchains/family.js';
 import {
   BY_RECIPE,
@@ -116,7 +116,7 @@ function withoutStripping(job: Job): Job {
 }
 
 async function runTool(argv: [string, ...string[]], subject: string, place: Place): Promise<string> {
-  const { status, stderr, stdout } = await ask(argv, place);
+  const { status, stderr, stdout } = await runAndCapture(argv, place);
   if (status === 0) return stdout + stderr;
   const message = `${path.basename(argv[0])} ended with status ${status} on ${subject}.`;
   throw new Failure(

@@ -8,7 +8,7 @@ import { projectCompiles, unitKey } from '../../intercept/ledger.js';
 import { namesOf } from '../../intercept/recording.js';
 import { sourceNamer } from '../source-names.js';
 import { findProgram, isFile, realPath, searchFolders } from '../../system/files.js';
-import { ask } from '../../system/processes.js';
+import { runAndCapture } from '../../system/processes.js';
 import { toolchainLabel, type Toolchain } from '../../toolchains/family.js';
 import { auxiliaryNameOf } from '../../toolchains/gcc/auxiliary-name.js';
 import { withFlags, type Layer } from '../../toolchains/job.js';
@@ -49,7 +49,7 @@ async function gcovFor(toolchain: Toolchain): Promise<string> {
   for (const name of names) {
     const file = findProgram(name, searchFolders(toolchain.env.PATH));
     const { stdout } =
-      file === undefined ? { stdout: '' } : await ask([file, '--version'], { env: toolchain.env });
+      file === undefined ? { stdout: '' } : await runAndCapture([file, '--version'], { env: toolchain.env });
     if (file !== undefined && Number(/^\S*gcov\S* .*\) (\d+)/.exec(stdout)?.[1]) === major) return file;
   }
   const message = `No installed gcov matches ${toolchainLabel(toolchain)}.`;

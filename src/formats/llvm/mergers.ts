@@ -4,7 +4,7 @@ import { unique } from '../../base/collections.js';
 import { isProgram, listFolder, realPath, searchFolders } from '../../system/files.js';
 import type { Environment } from '../../system/host.js';
 import { programName } from '../../system/platform.js';
-import { ask } from '../../system/processes.js';
+import { runAndCapture } from '../../system/processes.js';
 import type { Toolchain } from '../../toolchains/family.js';
 import type { LlvmProfiling } from '../../toolchains/llvm/profiling.js';
 
@@ -17,7 +17,7 @@ const mergersIn = (folder: string) =>
 
 /** For a file from an unknown compiler. Newest first, because each version reads the indexed profiles of older ones. */
 export async function installedMergers(env: Environment): Promise<string[]> {
-  const libraries = (await ask(['rustc', '--print', 'target-libdir'], { env })).stdout.trim();
+  const libraries = (await runAndCapture(['rustc', '--print', 'target-libdir'], { env })).stdout.trim();
   const folders = [...searchFolders(env.PATH), ...(libraries ? [path.join(libraries, '..', 'bin')] : [])];
   const version = (file: string) => Number(/-(\d+)$/.exec(file)?.[1] ?? 0);
   const newestFirst = folders.flatMap(mergersIn).sort((a, b) => version(b) - version(a));

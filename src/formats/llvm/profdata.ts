@@ -8,7 +8,7 @@ import { isFile, makeFolder, readRange, remove } from '../../system/files.js';
 import { withTemporaryFolder } from '../../system/host.js';
 import { linesOf } from '../../system/lines.js';
 import { errorExcerpt } from '../../system/logs.js';
-import { ask, type Place } from '../../system/processes.js';
+import { runAndCapture, type Place } from '../../system/processes.js';
 import { LONG_AGO } from '../../workspace/build-output.js';
 import type { LlvmCounts } from './schema.js';
 import { forVersion, hasVtables, parseLlvmText, printLlvmText, type Rename } from './text.js';
@@ -22,7 +22,7 @@ export function rawFormatOf(file: string): string | undefined {
 
 /** NaN if the tool does not print its version. */
 export const mergerVersion = async (merger: string, place?: Place): Promise<number> =>
-  Number(/LLVM version (\d+)/.exec((await ask([merger, 'merge', '--version'], place)).stdout)?.[1]);
+  Number(/LLVM version (\d+)/.exec((await runAndCapture([merger, 'merge', '--version'], place)).stdout)?.[1]);
 
 /** Reports damaged files, and merges again without them, so that none of their counts are in the result. */
 export function readLlvmProfiles(
@@ -39,7 +39,7 @@ export function readLlvmProfiles(
       fs.writeFileSync(list, left.map((file) => `1,${file}\n`).join(''));
       // Sparse, because LLVM optimizes a function with all-zero counts for size, but one with no record normally.
       const args = ['merge', '--text', '--sparse', '--failure-mode=all', `--input-files=${list}`, '-o', text];
-      const { status, stderr } = await ask([merger, ...args], place);
+      const { status, stderr } = await runAndCapture([merger, ...args], place);
       const complaints = [...stderr.matchAll(/^(?:warning|error): (.+?): (.*)$/gm)].filter(([, file = '']) =>
         left.includes(file),
       );
@@ -52,7 +52,7 @@ export function readLlvmProfiles(
       const counts = parseLlvmText(linesOf(text), rename);
       if (!hasVtables(counts)) return counts;
       // Without this option, which older versions lack, every vtable is an "External Symbol".
-      const named = await ask([merger, ...args, '--keep-vtable-symbols'], place);
+      const named = await runAndCapture([merger, ...args, '--keep-vtable-symbols'], place);
       if (named.status !== 0) throw mergerFailure(merger, named.status, named.stderr);
       return parseLlvmText(linesOf(text), rename);
     }
@@ -82,7 +82,7 @@ export async function writeIndexedProfile(
     fs.closeSync(descriptor);
     const file = path.join(folder, `${shortDigest(merger, hash.digest('hex'))}.profdata`);
     if (isFile(file)) return file;
-    const { status, stderr } = await ask([merger, 'merge', text, '-o', indexed], place);
+    const { status, stderr } = await runAndCapture([merger, 'merge', text, '-o', indexed], place);
     if (status !== 0) throw mergerFailure(merger, status, stderr);
     // The file is written during a build's first compile. With a current mtime, cargo would consider that compile
     // stale.

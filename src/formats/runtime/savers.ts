@@ -7,7 +7,7 @@ import { compiledHelper, compileOnce, type Helper } from '../../store/helpers.js
 import type { Store } from '../../store/store.js';
 import { fileSha256 } from '../../system/files.js';
 import { isWindows, withSlashes } from '../../system/platform.js';
-import { ask } from '../../system/processes.js';
+import { runAndCapture } from '../../system/processes.js';
 import { runtimeFile } from '../../system/runtime-files.js';
 import type { Toolchain, Job } from '../../toolchains/family.js';
 import type { ToolchainRegistry } from '../../toolchains/registry.js';
@@ -87,7 +87,7 @@ export class Savers {
         ...macros.map((name) => `--cfg=${name}`),
       ];
       const env = { ...toolchain.env, RAW_FOLDER: withSlashes(this.rawFolder) };
-      return ask([toolchain.path, ...step.targetArgs, ...rustFlags], { cwd, env });
+      return runAndCapture([toolchain.path, ...step.targetArgs, ...rustFlags], { cwd, env });
     };
     const failure = cannotCompile(toolchain);
     return this.once(settings, () =>

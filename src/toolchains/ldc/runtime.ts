@@ -2,7 +2,7 @@
 import path from 'node:path';
 import { globSync } from 'tinyglobby';
 import { remove, statOf } from '../../system/files.js';
-import { ask } from '../../system/processes.js';
+import { runAndCapture } from '../../system/processes.js';
 import type { Toolchain } from '../family.js';
 import { runtimeInLinkLine } from '../llvm/runtime.js';
 import { parseTriple } from '../target.js';
@@ -25,7 +25,7 @@ export async function findLdcRuntime(
   for (const candidate of clangRuntimes(toolchain)) {
     remove(counts);
     if ((await link([`-L=${candidate}`])).status !== 0) continue;
-    const { status } = await ask([path.join(scratch, 'runtime-search')], {
+    const { status } = await runAndCapture([path.join(scratch, 'runtime-search')], {
       env: { ...toolchain.env, LLVM_PROFILE_FILE: counts },
     });
     if (status === 0 && statOf(counts)?.size) return candidate;

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { note, type Diagnostic } from '../../base/diagnostic.js';
 import { makeFolder } from '../../system/files.js';
-import { ask } from '../../system/processes.js';
+import { runAndCapture } from '../../system/processes.js';
 import { toolchainLabel, type Toolchain } from '../family.js';
 import { newJob } from '../job.js';
 import { Misses } from './misses.js';
@@ -32,7 +32,7 @@ export async function missingStatistics(
   const request = { folder: makeFolder(path.join(scratch, 'reports')), profiled: false };
   const job = await reporter.askForFigures(newJob(toolchain, step, scratch), request);
   const line = [...(job.launcher ?? []), toolchain.path, ...job.args];
-  const { status, stderr } = await ask(line, { cwd: scratch, env: toolchain.env, signal });
+  const { status, stderr } = await runAndCapture(line, { cwd: scratch, env: toolchain.env, signal });
   if (status !== 0) return undefined;
 
   const figures = emptyFigures();

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { remember } from '../../base/collections.js';
 import { isFile, listFolder, remove } from '../../system/files.js';
 import { withTemporaryFolder } from '../../system/host.js';
-import { ask } from '../../system/processes.js';
+import { runAndCapture } from '../../system/processes.js';
 import type { Toolchain, Job, Reporter } from '../family.js';
 import { launchedBy, withFlags } from '../job.js';
 import { addTimeTrace } from '../llvm/time-trace.js';
@@ -29,7 +29,7 @@ function findAbilities(toolchain: Toolchain): Promise<Abilities> {
   return withTemporaryFolder('rustc', async (folder) => {
     fs.writeFileSync(path.join(folder, 'sample.rs'), '#[inline(never)] pub fn step() {}');
     const [help, code] = await Promise.all([
-      ask([toolchain.path, '-Zhelp'], { env: { ...toolchain.env, RUSTC_BOOTSTRAP: '1' } }),
+      runAndCapture([toolchain.path, '-Zhelp'], { env: { ...toolchain.env, RUSTC_BOOTSTRAP: '1' } }),
       toolchain.ask(['--crate-type=lib', '--emit=llvm-ir=-', 'sample.rs'], folder),
     ]);
     return {
