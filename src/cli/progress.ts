@@ -74,13 +74,13 @@ export class Progress {
         const steps = step ? `${plural(step.done, step.unit)}, ` : '';
         // With several profile groups, a stage's name ends in the number of its group.
         const purpose = STAGE_PURPOSES[event.stage.replace(/-\d+$/, '')];
-        return this.sayDone(
-          event.stage,
-          `${steps}${duration(event.seconds)}${purpose ? `  (${purpose})` : ''}`,
-        );
+        const details = `${steps}${duration(event.seconds)}${purpose ? `  (${purpose})` : ''}`;
+        this.sayDone(event.stage, details);
+        return;
       }
       case 'stage-reused':
-        return this.sayDone(event.stage, 'reused from the last run, because its inputs are unchanged');
+        this.sayDone(event.stage, 'reused from the last run, because its inputs are unchanged');
+        return;
       case 'recipe-judged':
         this.stop();
         if (event.isDropped) this.say(`${style('red', '✗')} ${event.recipe}`);

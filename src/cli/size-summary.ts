@@ -1,4 +1,4 @@
-import type { Bytes } from '../commands/size/costs.js';
+import type { Bytes, Slowdown } from '../commands/size/costs.js';
 import { FIGURES } from '../formats/footprint/footprint.js';
 import type { ModeCost, Sizes } from '../commands/size/size.js';
 import { unique } from '../base/collections.js';
@@ -43,26 +43,17 @@ export function summarizeSizes({ size }: { size?: Sizes }, style: Style, { top }
   const rows = [
     ['', 'baseline', ...modes.map(labelOf)],
     ...figures.toSpliced(1, 0, ['relative to the baseline', '', ...ratios]),
-    ...(slowdowns.some(Boolean)
-      ? [
-          ['training slowdown', '', ...slowdowns.map((each) => (each ? `${each.ratio.toFixed(2)}x` : ''))],
-          [
-            'its 95% interval',
-            '',
-            ...slowdowns.map((each) => (each ? `${each.low.toFixed(2)} to ${each.high.toFixed(2)}` : '')),
-          ],
-        ]
-      : []),
-    ...(memory
-      ? [
-          [
-            'peak memory',
-            describeBytes(memory.baseline),
-            ...slowdowns.map((each) => (each?.peakMemory ? describeBytes(each.peakMemory.candidate) : '')),
-          ],
-        ]
-      : []),
   ];
+  const addRow = (label: string, first: string, cell: (slowdown: Slowdown) => string) =>
+    rows.push([label, first, ...slowdowns.map((each) => (each ? cell(each) : ''))]);
+  if (slowdowns.some(Boolean)) {
+    addRow('training slowdown', '', ({ ratio }) => `${ratio.toFixed(2)}x`);
+    addRow('its 95% interval', '', ({ low, high }) => `${low.toFixed(2)} to ${high.toFixed(2)}`);
+  }
+  if (memory)
+    addRow('peak memory', describeBytes(memory.baseline), ({ peakMemory }) =>
+      peakMemory ? describeBytes(peakMemory.candidate) : '',
+    );
   const subject =
     baseline.artifacts.length === 1
       ? (baseline.artifacts[0]?.path ?? '')

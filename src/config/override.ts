@@ -8,18 +8,8 @@ const COMPILERS = FAMILIES.flatMap(({ name, languages }) => (languages.length > 
 export const SYSTEMS = ['linux', 'windows', 'macos'] as const;
 /** A fixed list, because a misspelled name would silently disable an override. */
 export const ARCHITECTURES = [
-  ...[
-    'x86_64',
-    'x86',
-    'aarch64',
-    'arm',
-    'arm64ec',
-    'riscv64',
-    'riscv32',
-    'powerpc64le',
-    'powerpc64',
-    'powerpc',
-  ],
+  ...['x86_64', 'x86', 'aarch64', 'arm', 'arm64ec', 'riscv64', 'riscv32'],
+  ...['powerpc64le', 'powerpc64', 'powerpc'],
   ...['s390x', 'loongarch64', 'mips64el', 'mips64', 'mipsel', 'mips', 'sparc64', 'wasm32'],
   ...['amd64', 'x64', 'i386', 'i686', 'arm64', 'ARM64'],
 ] as const;

@@ -19,10 +19,8 @@ export async function parseConfig(text: string, file: string): Promise<Config> {
   if (parsed.success) return parsed.data;
   // A misspelled key is also reported as a missing one. The misspelling is the more useful message.
   const { issues } = parsed.error;
-  const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0];
-  const { path, problem, fix } = issue
-    ? describe(issue)
-    : { path: [], problem: 'is not valid', fix: undefined };
+  const issue = (issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0]) as z.core.$ZodIssue;
+  const { path, problem, fix } = describe(issue);
   const { lineOfKey } = await import('./positions.js');
   const key = path.filter((part) => typeof part === 'string').join('.');
   throw new UsageFailure(

@@ -59,22 +59,11 @@ export const Slow = ({ slow }: Props<'slow'>): ComponentChild => (
 export function Size({ size }: Props<'size'>): ComponentChild {
   const modes = [{ mode: 'baseline', bytes: size.baseline, slowdown: null, givesUp: '' }, ...size.modes];
   const parts = ['file', 'code', 'counters', 'records', 'names', 'debugInfo'] as const;
+  const headings = ['File', 'Code', 'Counters', 'Records', 'Names', 'Debug info'];
   return (
     <Table
       title="Instrumentation modes"
-      columns={[
-        'Mode',
-        'File',
-        'Code',
-        'Counters',
-        'Records',
-        'Names',
-        'Debug info',
-        'Slowdown',
-        'Measured by',
-        'Peak memory',
-        'Gives up',
-      ]}
+      columns={['Mode', ...headings, 'Slowdown', 'Measured by', 'Peak memory', 'Gives up']}
       rows={modes.map(({ mode, bytes, slowdown, givesUp }) => [
         mode,
         ...parts.map((part) => cells.bytes(bytes?.total[part])),

@@ -1,6 +1,6 @@
 // A harness is a program of the build that is not delivered, and that calls the delivered library. It gets optimized
 // too, and its own gain must not count as speed-up. So where possible, both builds are measured with the baseline's.
-import { note, type Diagnostic } from '../base/diagnostic.js';
+import { note, NOTHING_TO_DO, type Diagnostic } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { binaryKind } from '../binary/binaries.js';
 import type { Build } from '../build/builder.js';
@@ -60,6 +60,6 @@ function harnessNote(workload: Workload, ran: string[], replaced: string[]): Dia
     : note(
         'undelivered-harness',
         `${runs(ran)}, so both builds were measured with the baseline's copy of it.`,
-        'Nothing to do. If it should be delivered, list it in `artifacts`.',
+        NOTHING_TO_DO,
       );
 }

@@ -19,13 +19,12 @@ const RECOGNIZED_BYTES = 1 << 22;
 export function claimDestination(named: string, kind: OutputKind): string {
   const file = realPath(named);
   const refuse = (problem: string) => {
-    const [message, fix] = [
+    const fix = 'Choose another path, or move the existing file away.';
+    return new (kind.isUsage ? UsageFailure : Failure)(
+      'bad-destination',
       `Cannot write ${named}: ${problem}.`,
-      'Choose another path, or move the existing file away.',
-    ];
-    return kind.isUsage
-      ? new UsageFailure('bad-destination', message, fix)
-      : new Failure('bad-destination', message, fix);
+      fix,
+    );
   };
   let folder = path.dirname(file);
   while (!statOf(folder)) folder = path.dirname(folder);

@@ -52,11 +52,8 @@ export async function surround(
 }
 
 function inheritSettings(root: string, to: string, env: Environment): void {
-  for (
-    let above = path.dirname(root);
-    above !== path.dirname(above) && above !== env.HOME;
-    above = path.dirname(above)
-  ) {
+  const isTop = (folder: string) => folder === path.dirname(folder) || folder === env.HOME;
+  for (let above = path.dirname(root); !isTop(above); above = path.dirname(above)) {
     for (const name of INHERITED_SETTINGS) {
       const [from, copy] = [path.join(above, name), path.join(to, name)];
       if (!isFile(from) || isFile(copy)) continue;

@@ -114,22 +114,15 @@ function named(
 function compare({ report }: Context, compiles: readonly CompileTime[]): SlowFindings['against'] {
   const shared = compiles.filter(({ earlier }) => earlier);
   const slower = unique(shared.filter(gotSlower).map(({ source }) => source));
-  if (shared.length === 0)
+  if (shared.length === 0) {
+    const message = 'The saved result has no file in common with this build.';
+    report(warning('slow-nothing-shared', message, 'Name a result of this project.'));
+  } else if (slower.length > 0) {
+    const message = `Slower to compile than in the saved result: ${listSome(slower)}.`;
     report(
-      warning(
-        'slow-nothing-shared',
-        'The saved result has no file in common with this build.',
-        'Name a result of this project.',
-      ),
+      warning('slow-regression', message, 'The summary says whether the source or the compiler changed.'),
     );
-  if (slower.length > 0)
-    report(
-      warning(
-        'slow-regression',
-        `Slower to compile than in the saved result: ${listSome(slower)}.`,
-        'The summary says whether the source or the compiler changed.',
-      ),
-    );
+  }
   return {
     seconds: sum(shared, ({ seconds }) => seconds),
     earlierSeconds: sum(shared, ({ earlier }) => earlier?.seconds ?? 0),

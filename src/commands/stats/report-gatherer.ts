@@ -119,12 +119,8 @@ export class ReportGatherer {
       const { reporter } = job.toolchain.family;
       if (!runsOptimizer(job)) return next(job);
       if (!reporter) {
-        this.noteGap(
-          job,
-          tree,
-          `pgokit cannot read the optimization reports of ${toolchainLabel(job.toolchain)}, so the figures omit`,
-          "Use that compiler's own reporting flags for these files.",
-        );
+        const what = `pgokit cannot read the reports of ${toolchainLabel(job.toolchain)}, so the figures omit`;
+        this.noteGap(job, tree, what, "Use that compiler's own reporting flags for these files.");
         return next(job);
       }
       const earlier = this.lastRuns.get(placeOf(job));
