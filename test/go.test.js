@@ -22,6 +22,9 @@ func ${work}(rounds int) (x uint32) {
 }
 `;
 
+/** Go's compiler spends a fifth of its time collecting garbage. */
+const FASTER_COMPILER = { GOGC: '800' };
+
 const MODULE = { 'go.mod': 'module example.com/app\n\ngo 1.23\n' };
 
 /** An inlined function keeps its name in Go's own tables, but has no symbol. */
@@ -123,7 +126,7 @@ run = "make try"
 };
 
 test('Go programs under a makefile are trained by a run, a benchmark and a server, with no edit', async () => {
-  const app = project(TOOLS);
+  const app = project(TOOLS, { env: FASTER_COMPILER });
   const { result } = await app.optimizes('--save-profile', '../saved');
   const [tool, server] = [`${OUT}/bin/tool`, `${OUT}/bin/server`];
   await expectInlined(app, tool, 'example.com/app/lib.Work', 'example.com/app/lib.step');
@@ -185,7 +188,7 @@ import "C"
 func main() { println(C.last_work(C.uint(work(30_000_000)))) }
 ${kernel('step', 'work')}`,
     },
-    { env: { CGO_CFLAGS: '-O2 -ffunction-sections' } },
+    { env: { ...FASTER_COMPILER, CGO_CFLAGS: '-O2 -ffunction-sections' } },
   );
   // Go's own programs are static, and here neither it nor the compiler is found on PATH.
   const build =
