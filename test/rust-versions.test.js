@@ -15,7 +15,8 @@ const loop = (factor) =>
 const digits = (version, factor) => ({
   [`vendor/digits-${version}/.cargo-checksum.json`]: '{"files":{}}',
   [`vendor/digits-${version}/Cargo.toml`]: manifest('digits', version),
-  [`vendor/digits-${version}/src/lib.rs`]: `pub struct Mill;
+  [`vendor/digits-${version}/src/lib.rs`]: `#![no_std]
+pub struct Mill;
 impl Mill { #[inline(never)] pub fn grind(&self, n: u32) -> u32 { ${loop(factor)} } }
 #[inline(never)] pub fn edited(n: u32) -> u32 { ${loop(factor + 2)} }
 `,
@@ -24,31 +25,43 @@ impl Mill { #[inline(never)] pub fn grind(&self, n: u32) -> u32 { ${loop(factor)
 const dependencies = (old, recent) =>
   `[dependencies]\nengine = { path = "engine" }\nold = { package = "digits", version = "${old}" }\nnew = { package = "digits", version = "${recent}" }\n`;
 
+/** It is `no_std`, because LTO and BOLT would spend nearly all their time on the standard library. */
 const workspace = ({ rustflags = [], profile = '' } = {}) => ({
-  'Cargo.toml': manifest('app', '0.1.0', `${dependencies(1, 2)}[profile.release]\n${profile}`),
+  'Cargo.toml': manifest(
+    'app',
+    '0.1.0',
+    `${dependencies(1, 2)}[profile.release]\npanic = "abort"\n${profile}`,
+  ),
   '.cargo/config.toml': `[source.crates-io]\nreplace-with = "local"\n[source.local]\ndirectory = "vendor"
 [build]\nrustflags = ${JSON.stringify(['-Clink-arg=-Wl,-Map=app.map', ...rustflags])}\n`,
   ...digits('1.0.0', 5),
   ...digits('2.0.0', 11),
   'engine/Cargo.toml': manifest('engine', '0.1.0'),
-  'engine/src/lib.rs': `pub trait Step { fn step(&self, n: u32) -> u32; }
+  'engine/src/lib.rs': `#![no_std]
+pub trait Step { fn step(&self, n: u32) -> u32; }
 pub struct Often; pub struct Rare;
 impl Step for Often { fn step(&self, n: u32) -> u32 { n ^ 0x51f3 } }
 impl Step for Rare { fn step(&self, n: u32) -> u32 { n / 3 } }
 #[inline(never)] pub fn generic<S: Step>(step: S, n: u32) -> u32 { (0..n % 31).fold(n, |sum, at| step.step(sum) + at) }
 #[inline(never)] pub fn each(n: u32, f: impl Fn(u32) -> u32) -> u32 { (0..n % 29).fold(n, |sum, _| f(sum)) }
 `,
-  'src/main.rs': `use engine::*;
-use std::hint::black_box;
+  'src/main.rs': `#![no_std]
+#![no_main]
+use engine::*;
+use core::hint::black_box;
+#[link(name = "c")] extern "C" { fn printf(format: *const u8, ...) -> i32; fn abort() -> !; }
+#[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { unsafe { abort() } }
+#[no_mangle] extern "C" fn rust_eh_personality() {}
+#[export_name = "main"] extern "C" fn start() -> i32 { main(); 0 }
 #[inline(never)] fn dispatch(step: &dyn Step, n: u32) -> u32 { step.step(n).wrapping_mul(7) }
-fn main() {
+#[inline(never)] fn main() {
     let mut sum = generic(Rare, black_box(9));
     for n in 0..20000u32 {
         let step: &dyn Step = if n % 512 == 0 { &Rare } else { &Often };
         sum ^= dispatch(black_box(step), n) ^ generic(Often, n) ^ each(n, |x| if x % 5 == 0 { x / 5 } else { x + 3 });
         sum ^= old::Mill.grind(n) ^ old::edited(n) ^ new::Mill.grind(n + 1) ^ new::edited(n + 1);
     }
-    println!("{} {sum}", env!("CARGO_PKG_VERSION"));
+    unsafe { printf(concat!(env!("CARGO_PKG_VERSION"), " %u\\n\\0").as_ptr(), sum) };
 }
 `,
 });
