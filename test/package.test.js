@@ -9,17 +9,10 @@ const SNAPSHOT = `mkdir ../repository && git -C '${REPOSITORY}' ls-files -zco --
   tar -C '${REPOSITORY}' --null --ignore-failed-read -T - -c | tar -C ../repository -x`;
 const INSTALL = 'npm install --prefix ../installed --prefer-offline --no-audit --no-fund';
 
-test.each([
-  [
-    'npm pack',
-    `(cd ../repository && ln -s '${REPOSITORY}/node_modules' . && npm pack) && ${INSTALL} ../repository/*.tgz`,
-  ],
-  [
-    'a git URL',
-    `(cd ../repository && git init -q && git add . && git -c user.name=test -c user.email=test@example.invalid commit -qm all) &&
-    ${INSTALL} "git+file://$SCRATCH/repository"`,
-  ],
-])('installed from %s, it optimizes a program', async (_, install) => {
+// npm prepares and packs a git dependency as `npm pack` does, so this also tests the list of published files.
+test('installed from a git URL, it optimizes a program', async () => {
+  const install = `(cd ../repository && git init -q && git add . && git -c user.name=test -c user.email=test@example.invalid commit -qm all) &&
+    ${INSTALL} "git+file://$SCRATCH/repository"`;
   const app = project({ ...C_PROGRAM, 'pgokit.toml': config(compileAll('cc')) });
   await app.sh(
     `${SNAPSHOT} && ${install} && rm -rf ../repository && ../installed/node_modules/.bin/pgokit run --no-measure`,
