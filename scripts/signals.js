@@ -20,9 +20,15 @@ unsigned work(unsigned);
 int main(void) { unsigned sum = 0; for (unsigned n = 0; n < 1000; n++) sum += work(n); printf("%u\\n", sum); }
 `,
   'work.c': 'unsigned work(unsigned n) { return n % 7 ? n : 1; }\n',
-  Makefile:
-    'CFLAGS = -O2\napp: main.o work.o ; $(CC) -o $@ $^\ninstall: app ; cp app $(HOME)/bin && cp app $(HOME)/new\n',
+  Makefile: `CFLAGS = -O2
+app: main.o work.o ; $(CC) -o $@ $^
+install: app
+\tcp app $(HOME)/bin && cp app $(HOME)/new && install work.c $(HOME)/include
+\trm -r $(HOME)/opt/app && mkdir $(HOME)/opt/app && cp app $(HOME)/opt/app/app-2
+`,
   '../home/bin/app': 'What was installed before.\n',
+  '../home/include/work.c': 'An earlier header.\n',
+  '../home/opt/app/app-1': 'An earlier release.\n',
   'notes/mine.txt': 'Not to be touched.\n',
   'pgokit.toml': `build = "sleep 600 >&- 2>&- & make -s $GOAL"
 [[train]]
@@ -206,9 +212,11 @@ check(
   Number(count) > 0 && names.every((name) => name in TRIALS),
   `Give a count, and any of: ${Object.keys(TRIALS).join(' ')}`,
 );
-for (const folder of [path.join(home, 'bin'), env.TMPDIR, path.join(root, 'notes')])
-  fs.mkdirSync(folder, { recursive: true });
-for (const [name, text] of Object.entries(FILES)) fs.writeFileSync(path.join(root, name), text);
+fs.mkdirSync(env.TMPDIR, { recursive: true });
+for (const [name, text] of Object.entries(FILES)) {
+  fs.mkdirSync(path.dirname(path.join(root, name)), { recursive: true });
+  fs.writeFileSync(path.join(root, name), text);
+}
 // The first run proves the compiler, and so takes longer than the rest will.
 await succeed(RUN);
 

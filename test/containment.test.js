@@ -262,13 +262,15 @@ test('with no guard, workloads are undone in each build of a project that is a s
       state: 'first\n',
       'pgokit.toml': config(
         'cc -O2 main.c work.c -o app -Wl,-Map=app.map; cksum app >state',
-        `run = './app; cksum app | cmp - state && echo >>state && date +%N'`,
+        `run = './app; cksum app | cmp - state || touch $SCRATCH/mixed; touch state; date +%N'\noutputs = ["!state"]`,
+        '[measure]\ntime = "0.2s"',
       ),
     },
     { name: 'repository/project', env: { PGOKIT_GUARD: 'off' } },
   );
   await app.sh('git init -q ..');
-  expect((await app.optimizes('--cure-budget', '0')).result.verified).toBe(true);
+  const { result } = await app.pgokit('run', '--cure-budget', '0');
+  expect([result.verified, app.has('../../mixed')]).toEqual([true, false]);
 });
 
 test("another process's seccomp listener is named as the reason for having no guard", async () => {

@@ -55,7 +55,7 @@ function run(setUp, { prefix, cache = fs.mkdtempSync(path.join(top, 'cache-')) }
   const folder = fs.mkdtempSync(path.join(cache, 'runs', 'view-project-'));
   const { installs, built } = openInstalls(folder, []);
   built.add(path.join(COPY, 'app'));
-  installs.noteCopy(COPY, Infinity);
+  installs.changes.mark('copy', [COPY], String(Infinity));
   let count = 0;
   return {
     ...{ prefix, cache, folder, installs, before: contents(prefix) },
@@ -63,7 +63,7 @@ function run(setUp, { prefix, cache = fs.mkdtempSync(path.join(top, 'cache-')) }
       const plan = {
         original: path.join(top, 'none'),
         copy: COPY,
-        installs: installs.journal.folder,
+        installs: installs.changes.journal.folder,
         own: [cache],
       };
       const trace = new SupervisedTrace(
@@ -73,7 +73,7 @@ function run(setUp, { prefix, cache = fs.mkdtempSync(path.join(top, 'cache-')) }
         {},
       );
       sh(prefix, line, await trace.prepare());
-      installs.update();
+      installs.changes.update();
       return trace;
     },
     finish: () => finishRun(folder, installs),
@@ -230,7 +230,7 @@ test('no sequence of changes, edits by the user and kills loses content or leave
       else {
         beforeUndo();
         const installed = now();
-        installs.reinstate(await installs.undo({ liftTo: path.join(folder, 'lifted') }));
+        installs.reinstate(await installs.undo(path.join(folder, 'lifted')));
         if (installs.outcome.failed.size === 0) expect(now()).toEqual(installed);
         // Commands may now destroy it, so it is checked here.
         expect([...Object.values(now()), ...rescued()]).toEqual(expect.arrayContaining([...precious]));

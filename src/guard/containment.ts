@@ -115,7 +115,7 @@ export class Containment {
     if (current === build) return;
     if (current) {
       const runningSinceMs = Math.min(...this.traces.values());
-      current.lifted = await installs.undo({ liftTo: path.join(this.folder, 'lifted'), runningSinceMs });
+      current.lifted = await installs.undo(path.join(this.folder, 'lifted'), runningSinceMs);
     }
     this.current = build;
     const failed = [...installs.outcome.failed.keys()];
@@ -148,7 +148,7 @@ export class Containment {
         caches: places.caches,
       },
       protected: [...places.protected, ...(delivers ? [] : [state.path('out')]), state.path('profile')],
-      installs: delivers ? undefined : installs.journal.folder,
+      installs: delivers ? undefined : installs.changes.journal.folder,
       started: Math.floor(this.built.startedMs / 1000),
       daemons: path.join(this.folder, 'daemons'),
       owner: process.pid,
@@ -163,12 +163,12 @@ export class Containment {
           await this.switchTo(build);
           if (delivers) installs.keep();
           else if (builds || !this.built.copies.has(copy))
-            installs.noteCopy(copy, builds ? Infinity : Date.now());
+            installs.changes.mark('copy', [copy], String(builds ? Infinity : Date.now()));
         }),
       onClose: () => {
         this.traces.delete(trace);
-        if (builds && !delivers) installs.noteCopy(copy, Date.now() + 1);
-        else installs.update();
+        if (builds && !delivers) installs.changes.mark('copy', [copy], String(Date.now() + 1));
+        else installs.changes.update();
       },
     });
     this.traces.set(trace, Date.now());

@@ -16,7 +16,7 @@ export interface ChangedPath {
   /** It was unlinked or renamed, and not just overwritten. */
   wasRemoved: boolean;
   /** `code` is this run's code. `copy` equals a file in a private copy. */
-  now: 'absent' | 'folder' | 'code' | 'copy' | 'other';
+  now: 'folder' | 'code' | 'copy' | 'other';
   /** Where it led and leads, if it was or is a symlink. */
   oldTarget?: string;
   target?: string;

@@ -4,218 +4,125 @@
 // 1. An undo deletes only what this run is proven to have made. Anything else that it takes away, and any backup that it
 //    does not restore, goes to the rescue folder.
 // 2. A backup is removed only by a restore that succeeded.
-// 3. It can be killed at any point. The journal is all of its state, and each decision is written there before it is acted on.
-//
-// The guard journals a path's state before its first change, and later changes as `touched` and `renamed`. This module
-// adds `installed` (the path belongs to the install), `settled` (the path is dealt with), `checkpoint` (so are all
-// paths that were last changed before that time) and `copy` (a private copy, and when its build command ended).
-import fs from 'node:fs';
+// 3. It can be killed at any point, since each decision is in the journal before it is acted on.
 import path from 'node:path';
-import { groupBy, remember } from '../base/collections.js';
+import { groupBy } from '../base/collections.js';
 import { binaryKind } from '../binary/binaries.js';
 import { packageKind } from '../binary/packages.js';
 import { readLink } from '../system/file-names.js';
 import { captureState, entryAt, restoreStates, type FileState } from '../system/file-state.js';
+import { fileVersionWithoutCtime } from '../system/file-version.js';
 import { isInside, realPath, remove } from '../system/files.js';
 import { isInstrumented, type BuiltCode } from './built-code.js';
 import type { InstallOutcome } from './install-outcome.js';
 import { installAmong, type ChangedPath } from './install-rules.js';
-import { entryOf, Journal, type JournalEntry } from './journal.js';
+import { entryOf } from './journal.js';
+import { backupsOf, OutsideChanges, WRITE_TIME_MS, type OutsideChange } from './outside-changes.js';
 import { contentOf, Rescue } from './rescue.js';
-
-interface OutsideChange {
-  before: FileState;
-  wasRemoved: boolean;
-  /** A backup of what someone else wrote there between two commands. */
-  laterBackup?: string;
-  writers: Set<string>;
-  renamedWith: Set<string>;
-  touchedMs: number;
-  isInstalled: boolean;
-}
 
 /** An install that is not in place, as the states of its paths. */
 export type LiftedInstall = Map<string, FileState>;
 
-/** A file that has changed this long after the guard last saw it opened is taken to have been edited by someone else. */
-const WRITE_TIME_MS = 1000;
-
 export class Installs {
-  readonly journal: Journal;
+  readonly changes: OutsideChanges;
   readonly outcome: InstallOutcome;
-  private readonly changes = new Map<string, OutsideChange>();
-  private readonly rescue: Rescue;
   private holdingCode = new Set<string>();
-  /** The guard stopped an install before its code was in place, as another run had installed to the same path. */
-  private wasRefused = false;
   private count = 0;
 
   /** `killedMs` is for a run that was killed: the last time at which it was known to be alive. */
   constructor(
-    private readonly run: string,
+    run: string,
     private readonly built: BuiltCode,
     rescueFolder: string,
     private readonly killedMs = Infinity,
   ) {
-    this.journal = new Journal(path.join(run, 'installs'));
-    this.rescue = new Rescue(rescueFolder);
+    this.changes = new OutsideChanges(path.join(run, 'installs'), built.copies, killedMs !== Infinity);
     this.outcome = {
       programs: new Set(),
       restored: new Set(),
       left: new Set(),
       failed: new Map(),
-      rescue: this.rescue,
+      rescue: new Rescue(rescueFolder),
     };
-  }
-
-  noteCopy(copy: string, builtMs: number): void {
-    this.log([{ kind: 'copy', path: copy, detail: String(builtMs) }]);
-  }
-
-  /** Reads what the guard has journalled since the last call. */
-  update(): void {
-    for (const entry of this.journal.readNew()) this.apply(entry);
   }
 
   /** Decides what belongs to the install. The evidence is in the private copies, so this comes before they change. */
   async inspect(): Promise<void> {
-    this.update();
-    this.built.forgetListing();
-    const code = (this.holdingCode = new Set<string>());
-    for (const [file, change] of this.changes) if (await this.holdsCode(file, change)) code.add(file);
-    if (code.size === 0 && !this.wasRefused && this.installed().length === 0) return;
-    for (const file of code) this.outcome.programs.add(file);
-    const facts = new Map([...this.changes].map(([file, change]) => [file, this.describe(file, change)]));
-    const fresh = [...installAmong(facts)].filter((file) => !this.changes.get(file)?.isInstalled);
-    this.log(fresh.map((file) => ({ kind: 'installed', path: file })));
+    const { changes, built } = this;
+    changes.update();
+    built.forgetListing();
+    this.holdingCode = new Set();
+    for (const [file, change] of changes.byPath)
+      if (await this.holdsCode(file, change)) this.holdingCode.add(file);
+    const known = changes.installed();
+    if (this.holdingCode.size === 0 && known.size === 0 && !changes.wasRefused) return;
+    for (const file of this.holdingCode) this.outcome.programs.add(file);
+    for (const [file, change] of changes.byPath) change.version ??= versionAt(file);
+    const facts = new Map([...changes.byPath].map(([file, change]) => [file, this.describe(file, change)]));
+    changes.mark(
+      'installed',
+      [...installAmong(facts)].filter((file) => !known.has(file)),
+    );
   }
 
   /**
    * Undoes the install. With `liftTo`, it is kept in that folder for `reinstate`. Other changes are forgotten, unless they
    * came after `runningSinceMs`, since the command that made them may still be installing.
    */
-  async undo({
-    liftTo,
-    runningSinceMs = Infinity,
-  }: { liftTo?: string; runningSinceMs?: number } = {}): Promise<LiftedInstall> {
+  async undo(liftTo?: string, runningSinceMs = Infinity): Promise<LiftedInstall> {
     await this.inspect();
-    const installed = new Map(this.installed());
-    const [states, lifted]: [LiftedInstall, LiftedInstall] = [
-      new Map<string, FileState>(),
-      new Map<string, FileState>(),
-    ];
+    const { changes, outcome } = this;
+    const installed = changes.installed();
     const disposable = await this.disposableAmong(installed);
+    const states = new Map<string, FileState>();
+    const lifted = new Map<string, FileState>();
     for (const [file, change] of installed) {
       const { before } = change;
-      this.attempt(file, () => {
-        // An earlier undo that was killed has restored it.
-        if (before.kind === 'saved' && !entryAt(before.backup)) return;
-        const now = entryAt(file);
-        if (now && !now.isDirectory()) {
-          if (this.isSomeoneElses(file, change, disposable.has(file)))
-            return void this.outcome.left.add(file);
-          if (!disposable.has(file)) this.rescue.keep(file, file, 'copy');
-        }
-        if (liftTo)
-          lifted.set(file, captureState(file, path.join(liftTo, String(this.count++)), { links: true }));
-        states.set(file, before.kind === 'unsaved' && disposable.has(file) ? { kind: 'absent' } : before);
-      });
+      // An earlier undo that was killed has restored it.
+      if (before.kind === 'saved' && !entryAt(before.backup)) continue;
+      const isFile = entryAt(file)?.isDirectory() === false;
+      if (isFile && this.isSomeoneElses(file, change, disposable.has(file))) outcome.left.add(file);
+      else
+        this.attempt(file, () => {
+          if (isFile && !disposable.has(file)) outcome.rescue.keep(file, file, 'copy');
+          if (liftTo)
+            lifted.set(file, captureState(file, path.join(liftTo, String(this.count++)), { links: true }));
+          states.set(file, before.kind === 'unsaved' && disposable.has(file) ? { kind: 'absent' } : before);
+        });
     }
     this.restore(states, disposable);
     this.rescueBackups(installed);
-    const unrescued = (file: string) => this.outcome.failed.get(file)?.isBackupInRun;
-    this.log(
-      [...installed.keys()].flatMap((file) => (unrescued(file) ? [] : { kind: 'settled', path: file })),
+    changes.mark(
+      'settled',
+      [...installed.keys()].filter((file) => !outcome.failed.get(file)?.isBackupInRun),
     );
-    this.checkpoint(runningSinceMs);
+    changes.checkpoint(runningSinceMs);
     return lifted;
   }
 
   /** Puts a lifted install back in place. It is journalled as a command's changes are, and undone in the same way. */
   reinstate(lifted: LiftedInstall): void {
+    const { journal } = this.changes;
     // A folder that stayed, because it also holds the user's files, must not count as one that the install replaced.
-    for (const [file, { kind }] of lifted)
-      if (kind === 'folder' && entryAt(file)?.isDirectory()) lifted.delete(file);
-    const entries = [...lifted.keys()].flatMap((file): Partial<JournalEntry>[] => {
-      const backup = path.join(this.journal.folder, `own-${this.count++}`);
-      return [entryOf(file, captureState(file, backup, { links: true })), { kind: 'installed', path: file }];
-    });
-    this.journal.append(entries);
-    for (const [, cause] of restoreStates(lifted, { consumesBackups: true })) throw cause;
-    this.log([...lifted.keys()].map((file) => ({ kind: 'touched', path: file })));
+    const states = new Map(
+      [...lifted].filter(([file, { kind }]) => kind !== 'folder' || !entryAt(file)?.isDirectory()),
+    );
+    const backup = () => path.join(journal.folder, `own-${this.count++}`);
+    journal.append(
+      [...states.keys()].map((file) => entryOf(file, captureState(file, backup(), { links: true }))),
+    );
+    this.changes.mark('installed', states.keys());
+    for (const [, cause] of restoreStates(states, { consumesBackups: true })) throw cause;
+    this.changes.mark('touched', states.keys());
   }
 
   /** Leaves the install in place for good. */
   keep(): void {
-    this.update();
-    for (const [file] of this.installed()) this.outcome.programs.delete(file);
-    this.log([...this.changes.keys()].map((file) => ({ kind: 'settled', path: file })));
-    this.checkpoint(Infinity);
-  }
-
-  private installed(): [string, OutsideChange][] {
-    return [...this.changes].filter(([, { isInstalled }]) => isInstalled);
-  }
-
-  private apply(entry: JournalEntry): void {
-    const { kind, path: file, detail, program, timeMs } = entry;
-    if (kind === 'copy') this.built.copies.set(file, Number(detail));
-    if (kind === 'busy') this.wasRefused = true;
-    if (kind === 'settled') this.forget(file);
-    if (kind === 'checkpoint')
-      for (const [each, { touchedMs, isInstalled }] of this.changes)
-        if (touchedMs < Number(detail) && !isInstalled) this.forget(each);
-    const state = this.journal.stateOf(entry);
-    const change = state
-      ? remember(this.changes, file, (): OutsideChange => ({
-          ...{ before: state, wasRemoved: kind === 'removed', touchedMs: timeMs, isInstalled: false },
-          ...{ writers: new Set<string>(), renamedWith: new Set<string>() },
-        }))
-      : this.changes.get(file);
-    if (!change) return;
-    if (kind === 'installed') change.isInstalled = true;
-    if (kind === 'renamed') {
-      change.renamedWith.add(detail);
-      this.changes.get(detail)?.renamedWith.add(file);
-    }
-    if (state?.kind === 'saved' && state !== change.before) {
-      const isForeign = (entryAt(state.backup)?.mtimeMs ?? 0) > change.touchedMs + WRITE_TIME_MS;
-      this.discard(isForeign ? change.laterBackup : state.backup);
-      if (isForeign) change.laterBackup = state.backup;
-    }
-    if (!state && kind !== 'touched') return;
-    change.touchedMs = timeMs;
-    if (program) change.writers.add(program);
-  }
-
-  private forget(file: string): void {
-    const change = this.changes.get(file);
-    for (const backup of change ? backupsOf(change) : []) this.discard(backup);
-    this.changes.delete(file);
-  }
-
-  /** A backup that is a hard link is named after its inode, so in a replay an old entry may name a newer backup. */
-  private discard(backup: string | undefined): void {
-    if (backup !== undefined && this.killedMs === Infinity) remove(backup);
-  }
-
-  private log(entries: Partial<JournalEntry>[]): void {
-    try {
-      this.journal.append(entries);
-      this.update();
-    } catch {
-      // On a full disk the undo has to go on all the same.
-      for (const entry of entries)
-        this.apply({ kind: 'touched', path: '', detail: '', program: '', timeMs: Date.now(), ...entry });
-    }
-  }
-
-  private checkpoint(beforeMs: number): void {
-    if (this.changes.size > 0) this.log([{ kind: 'checkpoint', detail: String(beforeMs) }]);
-    // This makes the supervisors that are still running back each path up again. Growing a sparse file needs no room.
-    const generation = path.join(this.journal.folder, 'generation');
-    fs.closeSync(fs.openSync(generation, 'a'));
-    fs.truncateSync(generation, fs.statSync(generation).size + 1);
+    const { changes } = this;
+    changes.update();
+    for (const file of changes.installed().keys()) this.outcome.programs.delete(file);
+    changes.mark('settled', changes.byPath.keys());
+    changes.checkpoint(Infinity);
   }
 
   private async holdsCode(file: string, { before }: OutsideChange): Promise<boolean> {
@@ -227,55 +134,58 @@ export class Installs {
     return !this.isInCache(file) && (Boolean(replacedCode) || this.built.hasBuiltOneNamed(file));
   }
 
-  private describe(file: string, change: OutsideChange): ChangedPath {
-    const { before, wasRemoved, isInstalled } = change;
-    const [now, writers] = [entryAt(file), [...change.writers]];
-    const isCopy = () => !this.isInCache(file) && this.built.isCopy(file);
+  private describe(
+    file: string,
+    { before, wasRemoved, isInstalled, writers, renamedWith }: OutsideChange,
+  ): ChangedPath {
     return {
       before: before.kind === 'absent' || before.kind === 'folder' ? before.kind : 'file',
-      now: this.holdingCode.has(file)
-        ? 'code'
-        : !now
-          ? 'absent'
-          : now.isDirectory()
-            ? 'folder'
-            : isCopy()
-              ? 'copy'
-              : 'other',
+      wasRemoved,
+      now: this.contentAt(file),
       oldTarget: before.kind === 'saved' ? targetOf(file, before.backup) : undefined,
       target: targetOf(file, file),
-      isByBuiltProgram: writers.some((writer) => this.isInCopy(writer) || this.outcome.programs.has(writer)),
-      renamedWith: [...change.renamedWith],
-      ...{ wasRemoved, writers, isInstalled },
+      writers: [...writers],
+      isByBuiltProgram: [...writers].some((each) => this.isInCopy(each) || this.outcome.programs.has(each)),
+      renamedWith: [...renamedWith],
+      isInstalled,
     };
+  }
+
+  private contentAt(file: string): ChangedPath['now'] {
+    if (this.holdingCode.has(file)) return 'code';
+    if (entryAt(file)?.isDirectory()) return 'folder';
+    return !this.isInCache(file) && this.built.isCopy(file) ? 'copy' : 'other';
   }
 
   /** The paths whose present content can be deleted: this run made it, or a backup has it too. */
   private async disposableAmong(installed: ReadonlyMap<string, OutsideChange>): Promise<Set<string>> {
-    const disposable = new Set<string>();
     const backups = groupBy([...installed.values()].flatMap(backupsOf), (backup) => entryAt(backup)?.size);
-    for (const [file, change] of installed) {
+    const isDisposable = async (file: string, { touchedMs }: OutsideChange) => {
       const [now, target] = [entryAt(file), targetOf(file, file)];
-      if (!now || now.isDirectory()) continue;
-      const isEdited = now.mtimeMs > change.touchedMs + WRITE_TIME_MS;
-      const isBackedUp = () => backups.get(now.size)?.some((backup) => contentOf(backup) === contentOf(file));
-      const isProven =
-        target === undefined
-          ? (await this.built.provenanceOf(file)) === 'built'
-            ? !isEdited || isInstrumented(file)
-            : (now.size === 0 && !isEdited) || this.built.isCopy(file)
-          : !isEdited && (installed.has(target) || this.isInCopy(realPath(file)));
-      if (isProven || isBackedUp()) disposable.add(file);
-    }
+      if (!now || !(now.isFile() || now.isSymbolicLink())) return false;
+      if (backups.get(now.size)?.some((backup) => contentOf(backup) === contentOf(file))) return true;
+      const isEdited = now.mtimeMs > touchedMs + WRITE_TIME_MS;
+      if (target !== undefined) return !isEdited && (installed.has(target) || this.isInCopy(realPath(file)));
+      if ((await this.built.provenanceOf(file)) === 'built') return !isEdited || isInstrumented(file);
+      return (now.size === 0 && !isEdited) || this.built.isCopy(file);
+    };
+    const disposable = new Set<string>();
+    for (const [file, change] of installed)
+      if (await isDisposable(file, change).catch(() => false)) disposable.add(file);
     return disposable;
   }
 
   /** Such a file stays where it is. */
-  private isSomeoneElses(file: string, { touchedMs }: OutsideChange, isDisposable: boolean): boolean {
-    const changedMs = entryAt(file)?.ctimeMs ?? 0;
+  private isSomeoneElses(
+    file: string,
+    { touchedMs, version }: OutsideChange,
+    isDisposable: boolean,
+  ): boolean {
+    const { mtimeMs = 0, ctimeMs = 0 } = entryAt(file) ?? {};
     // Days may have passed since a kill, in which the user has installed a build of their own.
-    if (changedMs > this.killedMs + WRITE_TIME_MS) return !isInstrumented(file);
-    return !isDisposable && !this.holdingCode.has(file) && changedMs > touchedMs + WRITE_TIME_MS;
+    if (mtimeMs > this.killedMs + WRITE_TIME_MS) return !isInstrumented(file);
+    if (isDisposable || this.holdingCode.has(file)) return false;
+    return ctimeMs > touchedMs + WRITE_TIME_MS || version !== versionAt(file);
   }
 
   private restore(states: Map<string, FileState>, disposable: ReadonlySet<string>): void {
@@ -291,7 +201,7 @@ export class Installs {
     for (const [file, { kind }] of states) {
       if (kind !== 'saved' || this.outcome.failed.has(file)) continue;
       this.outcome.restored.add(file);
-      (this.changes.get(file) as OutsideChange).before = { kind: 'unsaved' };
+      (this.changes.byPath.get(file) as OutsideChange).before = { kind: 'unsaved' };
     }
   }
 
@@ -299,7 +209,7 @@ export class Installs {
   private rescueBackups(installed: ReadonlyMap<string, OutsideChange>): void {
     const folders = new Set([...installed.keys()].map((file) => path.dirname(file)));
     const installers = new Set([...installed.values()].flatMap(({ writers }) => [...writers]));
-    for (const [file, change] of this.changes) {
+    for (const [file, change] of this.changes.byPath) {
       const isNear =
         folders.has(path.dirname(file)) || [...change.writers].some((each) => installers.has(each));
       for (const backup of backupsOf(change)) {
@@ -308,7 +218,7 @@ export class Installs {
         if (!stats || !(installed.has(file) || (isNear && isLost))) continue;
         const failure = this.outcome.failed.get(file);
         try {
-          const place = this.rescue.keep(file, backup, installed.has(file) ? 'move' : 'copy');
+          const place = this.outcome.rescue.keep(file, backup, installed.has(file) ? 'move' : 'copy');
           if (failure) failure.backup ??= place;
         } catch (cause) {
           const problem = failure?.problem ?? (cause as Error).message;
@@ -338,8 +248,10 @@ export class Installs {
   }
 }
 
-const backupsOf = ({ before, laterBackup }: OutsideChange): string[] =>
-  [before.kind === 'saved' ? before.backup : undefined, laterBackup].filter((each) => each !== undefined);
+function versionAt(file: string): number {
+  const stats = entryAt(file);
+  return stats ? fileVersionWithoutCtime(stats) : 0;
+}
 
 /** The path that the symlink `link` would name if it were at `file`. Undefined if it is no symlink. */
 function targetOf(file: string, link: string): string | undefined {

@@ -13,7 +13,7 @@ export type RefusalKind = 'refused' | 'busy' | 'no-room';
 
 type TraceKind = 'loaded' | 'privileged' | 'unseen-load' | 'unseen-write';
 
-/** installs.ts explains these. */
+/** outside-changes.ts explains these. */
 type InstallKind = 'touched' | 'renamed' | 'installed' | 'settled' | 'checkpoint' | 'copy';
 
 export interface JournalEntry {
@@ -54,7 +54,15 @@ export class Journal {
     const fields = entries.flatMap(({ kind = '', path: file = '', detail = '' }) =>
       [kind, file, detail, '', String(Date.now())].map((field) => Buffer.from(systemPath(`${field}\0`))),
     );
-    if (fields.length > 0) fs.appendFileSync(this.file, Buffer.concat(fields));
+    if (fields.length === 0) return;
+    const { size } = fs.statSync(this.file);
+    try {
+      fs.appendFileSync(this.file, Buffer.concat(fields));
+    } catch (cause) {
+      // Half a record would shift the fields of all later ones.
+      fs.truncateSync(this.file, size);
+      throw cause;
+    }
   }
 
   /** Undefined for an entry that describes no state. */

@@ -54,7 +54,7 @@ export async function finishRun(run: string, installs: Installs): Promise<Diagno
   const { outcome } = installs;
   if (![...outcome.failed.values()].some(({ isBackupInRun }) => isBackupInRun)) {
     // The journal goes first. Without its backups it would read as a list of files that are already restored.
-    remove(installs.journal.file);
+    remove(installs.changes.journal.file);
     remove(run);
   }
   return describeOutcome(outcome);
