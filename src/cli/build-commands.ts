@@ -20,7 +20,7 @@ const MIN_MATCH = [
   'fail if the build uses less than this fraction of the profile, from 0 to 1',
   numberBetween(0, 1),
 ] as const;
-export const CURE_BUDGET = [
+const CURE_BUDGET = [
   '--cure-budget <time>',
   'if PGO breaks the build, how long to search for per-file changes that fix it; 0 fails at once',
   (text: string) => (text === '0' ? 0 : parseSeconds(text)),
@@ -77,6 +77,16 @@ export function addBuildCommands(program: Command): void {
     .option('--write', 'save any cures (per-file fixes of a broken build) in the config, as overrides')
     .option('--resume', 'reuse the stages of the last run whose inputs are unchanged')
     .action((options) => perform(pgokit.run, { ...options, stdin: 0 }, summary.summarizeRun));
+
+  defineRunCommand(program, 'tune', 'pgokit tune --budget 30m --write')
+    .description('like run, with a search for the fastest recipe')
+    .option('--budget <time>', 'how long it may take (default: 100 plain builds)', parseSeconds)
+    .option(...CURE_BUDGET)
+    .option('--write', 'save the winner in the config, for run and optimize to follow')
+    .option('--resume', 'go on from the last search, if the sources and workloads are unchanged')
+    .option('--min-speedup <ratio>', 'fail if the measured speed-up is below this', numberBetween(0, 1000))
+    .option('--save-profile <folder>', "also save the winner's profile here")
+    .action((options) => perform(pgokit.tune, { ...options, stdin: 0 }, summary.summarizeTuning));
 
   defineCommand(program, 'instrument', 'pgokit instrument -- make -j8')
     .description('build in your own tree, with counters for `pgokit train`')

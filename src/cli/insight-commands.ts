@@ -10,10 +10,8 @@ import {
   SUPPLIED_PROFILE,
   TRAIN,
 } from './command.js';
-import { summarizeCoverage } from './coverage-summary.js';
-import { summarizeSizes } from './size-summary.js';
+import { summarizeCoverage, summarizeSizes, summarizeStats } from './insight-summaries.js';
 import { summarizeSlow } from './slow-summary.js';
-import { summarizeStats } from './stats-summary.js';
 
 function parseRows(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.');

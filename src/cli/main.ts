@@ -5,7 +5,6 @@ import { addInsightCommands } from './insight-commands.js';
 import { addBuildCommands } from './build-commands.js';
 import { addSetupCommands } from './setup-commands.js';
 import { addExportCommand } from './export-command.js';
-import { addTuneCommand } from './tune-command.js';
 
 const { version, description } = createRequire(import.meta.url)('../package.json') as {
   version: string;
@@ -29,7 +28,6 @@ const program = new Command('pgokit')
   .enablePositionalOptions()
   .exitOverride();
 addBuildCommands(program);
-addTuneCommand(program);
 addExportCommand(program);
 addInsightCommands(program);
 addSetupCommands(program);

@@ -1,21 +1,19 @@
-import { duration, percent, plural, describeBytes } from '../base/wording.js';
+import { duration, percent, plural } from '../base/wording.js';
+import type { Result } from '../commands/result.js';
 import {
   describeChange,
-  type CompileTime,
+  describeTime,
   type Outlier,
   type Share,
   type SlowFindings,
 } from '../commands/slow/findings.js';
-import type { Result } from '../commands/result.js';
-import { indent, printable, table, type Style } from './style.js';
+import { compileName, compilesTable } from '../report/insight-tables.js';
+import { indent, printable, type Style } from './style.js';
+import { aligned, titledTable } from './tables.js';
 
 const [SLOWEST, LARGEST] = [5, 3];
 
-const timeOf = ({ seconds, stopped }: Pick<CompileTime, 'seconds' | 'stopped'>) =>
-  `${stopped ? 'over ' : ''}${duration(seconds)}`;
-const nameOf = ({ source, crate }: Pick<CompileTime, 'source' | 'crate'>) =>
-  crate ? `${crate} (${source})` : source;
-const indented = (lines: string[]) => lines.map((line) => indent(line));
+const indented = (rows: string[][]) => aligned(rows).map((line) => indent(line));
 
 export function summarizeSlow(
   { slow: findings, status }: Result & { slow?: SlowFindings },
@@ -28,28 +26,16 @@ export function summarizeSlow(
     .filter(({ peakBytes }) => peakBytes)
     .sort((a, b) => (b.peakBytes ?? 0) - (a.peakBytes ?? 0));
   return [
-    `${plural(compiles.length, 'compile')}, ${duration(totalSeconds)} of CPU time. The slowest:`,
-    ...indented(
-      table(compiles.slice(0, SLOWEST).map((each) => [timeOf(each), nameOf(each), comparisons(each)])),
-    ),
-    ...(largest.length > 0 ? ['The highest peak memory:'] : []),
-    ...indented(
-      table(largest.slice(0, LARGEST).map((each) => [describeBytes(each.peakBytes ?? 0), nameOf(each)])),
-    ),
+    `${plural(compiles.length, 'compile')}, ${duration(totalSeconds)} of CPU time`,
+    ...titledTable(compilesTable('The slowest', compiles.slice(0, SLOWEST)), style),
+    ...titledTable(compilesTable('The highest peak memory', largest.slice(0, LARGEST)), style),
     ...summarizeAgainst(findings),
     ...outliers.flatMap((outlier) => ['', ...summarizeOutlier(outlier, style)]),
-    ...(outliers.length === 0 && replay && status === 'ok' ? ['No file is unusually slow to compile.'] : []),
+    ...(outliers.length === 0 && replay && status === 'ok'
+      ? ['', 'No file is unusually slow to compile.']
+      : []),
     ...(written === undefined ? [] : ['', `Added to ${printable(written)}.`]),
   ];
-}
-
-function comparisons({ expectedSeconds, builds = {} }: CompileTime): string {
-  return [
-    ...(expectedSeconds === undefined ? [] : [`${duration(expectedSeconds)} expected for its size`]),
-    ...(['instrumented', 'optimized'] as const).flatMap((build) =>
-      builds[build] === undefined ? [] : `${duration(builds[build])} ${build}`,
-    ),
-  ].join(', ');
 }
 
 function summarizeAgainst({ against, compiles }: SlowFindings): string[] {
@@ -60,17 +46,13 @@ function summarizeAgainst({ against, compiles }: SlowFindings): string[] {
       ...(earlier.toolchain === now.toolchain ? [] : [`${earlier.toolchain} became ${now.toolchain}`]),
       ...(earlier.sourceChanged ? ['the source changed'] : []),
     ];
-    return [
-      [
-        nameOf(now),
-        `${duration(earlier.seconds)} -> ${timeOf(now)}`,
-        causes.join(', ') || 'same compiler and source: look at its headers, modules and flags',
-      ],
-    ];
+    const why = causes.join(', ') || 'same compiler and source: look at its headers, modules and flags';
+    return [[compileName(now), `${duration(earlier.seconds)} -> ${describeTime(now)}`, why]];
   });
   return [
+    '',
     `Compared with the saved result: ${duration(against.earlierSeconds)} -> ${duration(against.seconds)}. ${rows.length > 0 ? 'Slower:' : 'No file is clearly slower.'}`,
-    ...indented(table(rows)),
+    ...indented(rows),
   ];
 }
 
@@ -84,14 +66,14 @@ function summarizeOutlier(outlier: Outlier, style: Style): string[] {
     [
       'cure',
       cure
-        ? `${describeChange(cure)}: ${timeOf(outlier)} -> ${duration(cure.seconds)}`
+        ? `${describeChange(cure)}: ${describeTime(outlier)} -> ${duration(cure.seconds)}`
         : `none found in ${plural(trials.length, 'trial')}`,
     ],
     ['run time', cure ? describeHeat(heat) : ''],
   ];
   return [
-    `${style('bold', printable(nameOf(outlier)))}: ${timeOf(outlier)} with ${toolchain}${build === 'baseline' ? '' : `, in the ${build} build`}`,
-    ...indented(table(rows.filter(([, text]) => text))),
+    `${style('bold', printable(compileName(outlier)))}: ${describeTime(outlier)} with ${toolchain}${build === 'baseline' ? '' : `, in the ${build} build`}`,
+    ...indented(rows.filter(([, text]) => text)),
     ...(cure ? ['', indent(printable(cure.override))] : []),
   ];
 }

@@ -7,7 +7,10 @@ import { describeBytes, percent, plural, ratioWithInterval } from '../base/wordi
 import type { Checkup } from '../commands/doctor.js';
 import type { Explanation } from '../commands/explain.js';
 import type { Result } from '../commands/result.js';
-import { FILE_STATUSES, fileCount } from '../report/verdict.js';
+import type { Tuning } from '../commands/tune.js';
+import { recipesTable } from '../report/result-tables.js';
+import { tableOf } from '../report/table.js';
+import { describeWinner, FILE_STATUSES, fileCount } from '../report/verdict.js';
 import { LANGUAGES } from '../toolchains/family.js';
 import type { Measurement } from '../workload/measure/measurement.js';
 import {
@@ -16,8 +19,8 @@ import {
   describeValues,
   describeSpeedup,
 } from '../workload/measure/wording.js';
-import { andMore, shortened } from './figures.js';
-import { indent, printable, table, type Style } from './style.js';
+import { indent, printable, type Style } from './style.js';
+import { aligned, andMore, shortened, tableLines } from './tables.js';
 
 const LISTED_ARTIFACTS = 8;
 const NOTABLE_KERNEL_SHARE = 0.1;
@@ -40,7 +43,7 @@ export function summarizeMatch({ match, languages, diagnostics }: Result): strin
   const isPartial = diagnostics.some(({ id }) => id === 'escaped-code' || id === 'match-partial');
   return [
     `match: ${percent(match)} of the profile was used by the optimized build${isPartial ? ', counting only the code that pgokit saw compiled' : ''}`,
-    ...table(rows).map((row) => indent(row)),
+    ...aligned(rows).map((row) => indent(row)),
   ];
 }
 
@@ -63,7 +66,7 @@ function summarizeMeasurements(measurements: readonly Measurement[]): string[] {
     ]);
     const heading = `${firstLine(workload)}: baseline -> optimized over ${plural(samples.length, 'round')}${memory}${kernel}`;
     const isUsed = (_: string, column: number) => rows.some((row) => row[column] !== '');
-    return [heading, ...table(rows.map((row) => row.filter(isUsed))).map((row) => indent(row))];
+    return [heading, ...aligned(rows.map((row) => row.filter(isUsed))).map((row) => indent(row))];
   });
 }
 
@@ -89,7 +92,7 @@ export function summarizeRun(result: Result, style: Style): string[] {
     );
     lines.push(`delivered: the ${delivered} build${speedup ? '' : ', not measured'}`);
     const largest = artifacts.toSorted((a, b) => b.size - a.size).slice(0, LISTED_ARTIFACTS);
-    lines.push(...table(largest.map(({ path, size }) => [`  .pgokit/out/${path}`, describeBytes(size)])));
+    lines.push(...aligned(largest.map(({ path, size }) => [`  .pgokit/out/${path}`, describeBytes(size)])));
     lines.push(...andMore(artifacts.length, LISTED_ARTIFACTS));
   } else if (result.exitStatus !== 2) {
     lines.push(
@@ -100,6 +103,14 @@ export function summarizeRun(result: Result, style: Style): string[] {
   const notes = hidden > 0 ? ` (has ${plural(hidden, 'note')} for your information)` : '';
   if (result.stages.length > 0) lines.push(`report: .pgokit/report.html${notes}`);
   return lines;
+}
+
+export function summarizeTuning(result: Result & Partial<Tuning>, style: Style): string[] {
+  const { recipe, recipes = [] } = result;
+  const fastestFirst = recipes.toSorted((a, b) => (b.speedup?.ratio ?? 0) - (a.speedup?.ratio ?? 0));
+  const lines = recipes.length > 0 ? [...tableLines(recipesTable(fastestFirst), style), ''] : [];
+  if (recipe) lines.push(`winner: ${style('bold', describeWinner(recipe))}`);
+  return [...lines, ...summarizeRun(result, style)];
 }
 
 export const summarizeInstrumented = ({ units }: Result): string[] =>
@@ -114,22 +125,20 @@ export function summarizeWorkloads({ workloads }: Result): string[] {
     weight === undefined ? '' : `weight ${weight}`,
   ]);
   return rows.length > 0
-    ? [`the profile holds ${plural(rows.length, 'workload')}`, ...table(rows.slice(-LISTED_ARTIFACTS))]
+    ? [`the profile holds ${plural(rows.length, 'workload')}`, ...aligned(rows.slice(-LISTED_ARTIFACTS))]
     : [];
 }
 
-export function summarizeCheckups({ checkups = [] }: { checkups?: Checkup[] }): string[] {
-  const rows = checkups.map(({ works, compiler, target, path, format = '', merger = '' }) => [
-    works ? 'ok' : 'no',
-    compiler,
-    target,
-    path,
-    format,
-    merger,
-  ]);
-  return rows.length > 0
-    ? table([['PGO', 'compiler', 'target', 'path', 'profile format', 'merge tool'], ...rows])
-    : [];
+export function summarizeCheckups({ checkups = [] }: { checkups?: Checkup[] }, style: Style): string[] {
+  const table = tableOf('Compilers', checkups, {
+    PGO: ({ works }) => (works ? 'ok' : 'no'),
+    compiler: ({ compiler }) => compiler,
+    target: ({ target }) => target,
+    path: ({ path }) => path,
+    'profile format': ({ format }) => format,
+    'merge tool': ({ merger }) => merger,
+  });
+  return tableLines(table, style);
 }
 
 export function summarizeExplanation({ explanation }: { explanation?: Explanation }, style: Style): string[] {

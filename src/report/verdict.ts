@@ -2,7 +2,8 @@ import { sum } from '../base/collections.js';
 import { percent } from '../base/wording.js';
 import type { Result } from '../commands/result.js';
 import type { Tuning } from '../commands/tune.js';
-import { recipeName } from '../ingredients/recipe.js';
+import { recipeName, type Recipe } from '../ingredients/recipe.js';
+import { describeSpeedup } from '../workload/measure/wording.js';
 
 /** Describes each value of a unit's `profile` field, in the order in which the report lists files. */
 export const FILE_STATUSES: Record<Result['units'][number]['profile'], string> = {
@@ -15,6 +16,9 @@ export const FILE_STATUSES: Record<Result['units'][number]['profile'], string> =
 
 export const fileCount = (files: Record<string, number>): number => sum(Object.values(files), Number);
 
+export const describeWinner = (recipe: Recipe): string =>
+  `${recipeName(recipe)}${recipe.compiler ? ', which changes the compiler' : ''}`;
+
 interface ResultSummary {
   tone: 'good' | 'bad' | 'neutral';
   headline: string;
@@ -26,11 +30,9 @@ interface ResultSummary {
 export function conclusionOf(result: Result & Partial<Tuning>): ResultSummary {
   const { speedup, delivered, match, command, recipe } = result;
   const facts = [
-    speedup &&
-      `The speed-up is ${speedup.ratio.toFixed(3)}x, with a 95% interval of ${speedup.low.toFixed(3)} to ${speedup.high.toFixed(3)}.`,
+    speedup && `The speed-up is ${describeSpeedup(speedup)}.`,
     ...result.unmeasured.map((name) => `${name} always runs for the same time, so it was not measured.`),
-    recipe &&
-      `The winning recipe is ${recipeName(recipe)}${recipe.compiler ? ', which changes the compiler' : ''}.`,
+    recipe && `The winning recipe is ${describeWinner(recipe)}.`,
     match !== null && `The optimized build used ${percent(match)} of the profile.`,
     delivered &&
       `The ${delivered} build was ${result.verified ? 'verified and delivered' : 'delivered, but is not verified'}${result.verification ? `: ${result.verification}` : ''}.`,

@@ -1,4 +1,5 @@
 // What `pgokit slow` adds to its result. Times are seconds of CPU time.
+import { duration } from '../../base/wording.js';
 
 export type ProfiledBuild = 'instrumented' | 'optimized';
 
@@ -79,6 +80,9 @@ export interface SlowFindings {
   /** The config that `--write` added to. */
   written?: string;
 }
+
+export const describeTime = ({ seconds, stopped }: Pick<CompileTime, 'seconds' | 'stopped'>): string =>
+  `${stopped ? 'over ' : ''}${duration(seconds)}`;
 
 export const describeChange = ({ without, add, pgo }: FlagChange): string =>
   [
