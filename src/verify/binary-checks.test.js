@@ -10,7 +10,7 @@ const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'pgokit-checks-'));
 afterAll(() => fs.rmSync(folder, { recursive: true }));
 execSync(
   `set -e; echo 'int main(void) { return 0; }' | cc -c -x c - -o main.o
-  cc main.o -o hardened -Wl,-z,now; cc main.o -o lazy -Wl,-z,lazy; head -c 5000 hardened >cut`,
+  cc main.o -o hardened -Wl,-z,now; cc main.o -o lazy -Wl,-z,lazy; head -c 5000 hardened >cut; cc main.o -o static -static`,
   { cwd: folder },
 );
 
@@ -24,11 +24,11 @@ function delivering(file, container = 'app.tar', name = 'app') {
   };
 }
 
-function reported(build) {
+function reported(build, baseline = delivering('hardened'), recipe = { level: 3 }) {
   const ids = [];
   const context = { state: { countsMark: () => '/counts-' }, report: ({ id }) => ids.push(id) };
   try {
-    checkBinaries(context, delivering('hardened'), build, { level: 3 });
+    checkBinaries(context, baseline, build, recipe);
   } catch (cause) {
     ids.push(cause.diagnostic?.id ?? cause);
   }
@@ -43,4 +43,11 @@ test.each([
   ['a file that the baseline lacks', delivering('lazy', 'app.tar', 'other'), ['hardening-unchecked']],
 ])('a recipe that delivers %s', (_, build, ids) => {
   expect(reported(build)).toEqual(ids);
+});
+
+test("another compiler's stack protection is reported as unchecked in a static program only", () => {
+  const unchanged = (file, recipe) => reported(delivering(file), delivering(file), recipe);
+  expect(unchanged('static', { compiler: 'clang' })).toEqual(['hardening-unchecked']);
+  expect(unchanged('static', { level: 3 })).toEqual([]);
+  expect(unchanged('hardened', { compiler: 'clang' })).toEqual([]);
 });

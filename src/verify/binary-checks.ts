@@ -70,6 +70,16 @@ export function checkBinaries(context: Context, baseline: Build, build: Build, r
     const needs = withHostsNeeds(before, isProgram ? [] : programs);
     requireSameNeeds(needsIn(baseline.tree, needs), needsIn(build.tree, after), label);
   }
+  // These two show only as imports, and a static C library brings its own copies of both.
+  const statics = images.flatMap(({ label, before, isProgram }) =>
+    isProgram && before.libraries.length === 0 ? label : [],
+  );
+  if (recipe.compiler !== undefined && statics.length > 0) {
+    const message = `pgokit cannot tell whether ${recipe.compiler} keeps the stack protection and the checked library calls of the statically linked ${listSome(statics)}.`;
+    const fix =
+      "If you rely on them, put -fstack-protector-strong and -D_FORTIFY_SOURCE in the build's own flags.";
+    context.report(warning('hardening-unchecked', message, fix));
+  }
   if (unchecked.length === 0) return;
   const message = `The baseline has no ${listSome(unchecked)}, so pgokit cannot tell whether the recipe changed its hardening or the libraries that it needs.`;
   context.report(warning('hardening-unchecked', message, 'Give the file the same name in every build.'));
