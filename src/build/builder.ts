@@ -21,7 +21,7 @@ export interface Build extends Pick<BuildPlan, 'spec' | 'profile'> {
   input?: string;
   tree: Tree;
   ledger: Ledger;
-  /** Its binaries and artifacts. Empty for a build in place, which delivers nothing. */
+  /** Its binaries and artifacts. Empty until something that needs them calls `list`. */
   inventory: Inventory;
   /** How long it took to make in a private copy, even if an earlier run made it. 0 for a build in place. */
   seconds: number;

@@ -230,8 +230,9 @@ export class CopyBuilder implements Builder {
       copies.baseline = build;
       this.resumption.dependOn({ 'a compiler': compilersIn(build.ledger) });
     }
-    // This comes after markHostTools, because build tools are not delivered.
-    await build.inventory.list();
+    // Only the inventory tells a server from its client. This comes after markHostTools, as build tools are not delivered.
+    const { train, bench } = context.config;
+    if ([...train, ...bench].some(({ serve }) => serve !== undefined)) await build.inventory.list();
     return build;
   }
 

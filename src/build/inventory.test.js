@@ -36,14 +36,29 @@ step('', ['app.o', 'libf.a', './addon.node'], 'app', 'program');
 step('', ['tool.o'], 'tool', 'program');
 sh('strip app -o ../app; python3 -m zipfile -c app.whl ../app addon.node');
 
-async function inventoryFor(artifacts) {
+function unlisted(artifacts) {
   const state = { privateFolder: (name) => path.join(top, name) };
   const context = { config: { artifacts }, state, env: process.env, defer() {} };
-  const inventory = new Inventory(context, { name: 'baseline', tree, ledger });
+  return new Inventory(context, { name: 'baseline', tree, ledger });
+}
+
+async function inventoryFor(artifacts) {
+  const inventory = unlisted(artifacts);
   await inventory.list();
   return inventory;
 }
 const rows = (binaries) => binaries.map((each) => [labelOf(each), each.kind, each.role, each.units.join()]);
+
+test('the names of the binaries are known without unpacking a package', async () => {
+  const inventory = unlisted(['*.whl', 'tool']);
+  expect(inventory.found.binaries).toEqual(['addon.node', 'app', 'libf.a', 'tool']);
+  expect(inventory.mainFiles()).toEqual(['tool']);
+  expect(fs.existsSync(path.join(top, 'scratch'))).toBe(false);
+  await inventory.list();
+  await inventory.list();
+  expect(inventory.built).toHaveLength(4);
+  expect(fs.existsSync(path.join(top, 'scratch'))).toBe(true);
+});
 
 test('each binary has its kind, its role and its compiles, also when it is stripped and packed', async () => {
   const inventory = await inventoryFor(['*.whl']);

@@ -1,10 +1,10 @@
 // The one list of a build's binaries: what each is, which compiles went into it, and whether it is delivered.
 //
-// The list is made when the build command ends, before any test or workload runs, and each artifact's checksum is taken
-// then, so that nothing can replace an artifact unnoticed. An artifact that only the test or a workload makes is added by
-// `collect`, which keeps a copy because that command's changes are undone. Binaries are recognized by their code id and
-// never by their path, since workloads install, strip and pack them.
-import fs from 'node:fs';
+// Listing reads every binary and unpacks every package, so it is done only for a build that is verified or that runs a
+// server. `list` comes before any test or workload, and takes each artifact's checksum, so that nothing can replace an
+// artifact unnoticed. An artifact that only the test or a workload makes is added by `collect`, which keeps a copy because
+// that command's changes are undone. Binaries are recognized by their code id and never by their path, since workloads
+// install, strip and pack them.
 import path from 'node:path';
 import { remember, unique } from '../base/collections.js';
 import { Failure, note, warning, type Report } from '../base/diagnostic.js';
@@ -14,8 +14,8 @@ import { codeId, codeSize } from '../binary/code-id.js';
 import { binariesIn, packageKind } from '../binary/packages.js';
 import { scratchFor, type Context } from '../context/context.js';
 import type { Entry } from '../intercept/ledger.js';
-import { systemPath } from '../system/file-names.js';
 import { copyEntry } from '../system/file-state.js';
+import { fileVersionAt } from '../system/file-version.js';
 import { fileSha256, isSymlink, realPath, remove } from '../system/files.js';
 import { describeArtifact, type Artifact } from '../workspace/delivery.js';
 import {
@@ -38,19 +38,20 @@ export interface Binary {
   file: string;
   kind: BinaryKind;
   codeId: string;
-  /** The `unitKey` of each compile that went into it. */
-  units: string[];
+  /** The `unitKey` of each compile that went into it. Worked out when it is read. */
+  readonly units: string[];
   /** The code decides, so the unstripped original of a delivered file is `delivered` too. `prebuilt` came with the project. */
   role: 'delivered' | 'helper' | 'prebuilt';
 }
-
-type Describe = (name: string, file: string, role: Binary['role']) => Binary;
 
 /** For messages: `app`, or `lib/x.so in dist/x.whl`. */
 export const labelOf = ({ path: name, container }: Pick<Binary, 'path' | 'container'>): string =>
   container === undefined ? name : `${name} in ${container}`;
 
 export const isLoadable = ({ kind }: Binary): boolean => kind === 'program' || kind === 'shared';
+
+/** A Debian package is an ar archive, and a separate debug file has a program's headers. */
+const isBinary = (file: string) => binaryKind(file) !== undefined && !packageKind(file) && !isDebugFile(file);
 
 export class Inventory {
   /** What the build command left in the tree, with a record for each symlink too. */
@@ -64,7 +65,11 @@ export class Inventory {
   private readonly inArtifacts: Binary[] = [];
   private readonly byCode = new Map<string, Binary>();
   private readonly codeSizes = new Set<number>();
-  private found: BuiltFiles = { binaries: [], debugFiles: [], packages: [] };
+  /** By file version, so that a file with several names is read once: Git's program has 140. */
+  private readonly codeIds = new Map<number | undefined, string>();
+  private builtFiles: BuiltFiles | undefined;
+  private findUnits: ReturnType<typeof unitFinder> | undefined;
+  private isListed = false;
   private buildSteps = new Set<Entry>();
   /** The globs that have matched no new file yet. Undefined stands for the default artifacts. */
   private awaited: (string | undefined)[];
@@ -81,27 +86,38 @@ export class Inventory {
     this.awaited = context.config.artifacts?.filter((glob) => !glob.startsWith('!')) ?? [undefined];
   }
 
-  /** The builder calls this once, when the build command has ended. */
-  async list(): Promise<void> {
-    const { tree, ledger } = this.site;
-    this.found = findBuiltFiles(this.site);
-    this.buildSteps = new Set(ledger.all());
-    const describe = this.describer();
-    for (const name of this.found.binaries)
-      this.built.push(this.index(describe(name, tree.path(name), 'helper')));
-    await this.takeNewArtifacts(describe);
+  /** The names of the files that the build made. This needs no `list`. The tree is searched at the first use. */
+  get found(): BuiltFiles {
+    return (this.builtFiles ??= findBuiltFiles(this.site));
   }
 
-  /** Adds the artifacts that `maker` has just made: the test or a workload, before its changes are undone. */
-  collect(maker: string): Promise<void> {
-    return this.takeNewArtifacts(this.describer(), maker);
+  /** Fills in the binaries and the artifacts, which are empty until then. A second call does nothing. */
+  async list(): Promise<void> {
+    if (this.isListed) return;
+    this.isListed = true;
+    const { tree, ledger } = this.site;
+    this.buildSteps = new Set(ledger.all());
+    for (const name of this.found.binaries)
+      this.built.push(this.describe({ path: name, file: tree.path(name), role: 'helper' }));
+    await this.collect();
+  }
+
+  /** Adds the artifacts that are new. `maker` is the test or the workload that has just run, and is not yet undone. */
+  async collect(maker?: string): Promise<void> {
+    this.findUnits = undefined;
+    const made = this.awaited
+      .map((glob) => ({ glob, names: this.match(glob, maker === undefined ? this.found : undefined) }))
+      .filter(({ names }) => names.some((name) => !this.isOld(name)));
+    this.awaited = this.awaited.filter((glob) => !made.some((each) => each.glob === glob));
+    for (const name of unique(made.flatMap(({ names }) => names))) await this.take(name, maker);
   }
 
   /** Comes after the last `collect`, and fails if an artifact is missing. A glob may also name a project file, such as a licence. */
   async finish(report: Report): Promise<void> {
+    await this.list();
     for (const glob of this.awaited.splice(0)) {
       const names = this.match(glob, this.found);
-      for (const name of names) await this.take(name, this.describer());
+      for (const name of names) await this.take(name);
       if (names.every((name) => this.stale.includes(name))) throw this.noArtifacts(glob, this.stale);
     }
     const old = this.artifacts
@@ -135,13 +151,9 @@ export class Inventory {
     return this.inArtifacts.filter(({ role }) => role === 'prebuilt');
   }
 
-  get debugFiles(): string[] {
-    return this.found.debugFiles;
-  }
-
   /** The binary of this build that has this file's code. */
   identify(file: string): Binary | undefined {
-    return this.codeSizes.has(codeSize(file)) ? this.byCode.get(codeId(file)) : undefined;
+    return this.codeSizes.has(codeSize(file)) ? this.byCode.get(this.codeIdOf(file)) : undefined;
   }
 
   /** Whether any of the files that a command loaded has delivered code. */
@@ -151,13 +163,12 @@ export class Inventory {
 
   /** The binaries in the tree that stand for the delivery when sizes are compared, even if only packages are delivered. */
   mainFiles(): string[] {
-    const isRegular = (name: string) =>
-      !isSymlink(this.site.tree.path(name)) && !this.lateArtifacts.has(name);
-    const named = this.inArtifacts
-      .flatMap(({ path: name, container }) => (container ? [] : name))
-      .filter(isRegular);
-    const isNamed = this.context.config.artifacts !== undefined && named.length > 0;
-    return isNamed ? named.sort() : mainBinaries(this.site, this.found).filter(isRegular);
+    const { tree } = this.site;
+    const isRegular = (name: string) => !isSymlink(tree.path(name)) && !this.lateArtifacts.has(name);
+    const named = matchFiles(this.context.config.artifacts ?? [], tree.root).filter(
+      (name) => isRegular(name) && isBinary(tree.path(name)),
+    );
+    return named.length > 0 ? named : mainBinaries(this.site, this.found).filter(isRegular);
   }
 
   /** The full paths of what the test and the workloads have linked since the build. */
@@ -209,28 +220,28 @@ export class Inventory {
     );
   }
 
-  /** Makes records of the files as they are now. A file with several names is read once: Git's program has 140. */
-  private describer(): Describe {
-    const known = new Map<string, Pick<Binary, 'kind' | 'codeId' | 'units'>>();
-    let unitsOf: ReturnType<typeof unitFinder> | undefined;
-    return (name, file, role) => {
-      const { dev, ino } = fs.statSync(systemPath(file), { bigint: true });
-      const facts = remember(known, `${dev} ${ino}`, () => {
-        const id = codeId(file);
-        unitsOf ??= unitFinder(this.site);
-        this.codeSizes.add(codeSize(file));
-        return { kind: binaryKind(file) as BinaryKind, codeId: id, units: unitsOf(realPath(file), name, id) };
-      });
-      return { path: name, file, role, ...facts };
-    };
+  private codeIdOf(file: string): string {
+    return remember(this.codeIds, fileVersionAt(file), () => codeId(file));
   }
 
-  /** A code id stands for the first delivered record that has it, or else for any. */
-  private index(binary: Binary): Binary {
-    if (this.byCode.get(binary.codeId)?.role === 'delivered') return binary;
-    this.byCode.set(binary.codeId, binary);
-    if (binary.role === 'delivered')
-      for (const same of this.built) if (same.codeId === binary.codeId) same.role = 'delivered';
+  /** Makes a record, with the code that `file` has now. */
+  private describe(known: Omit<Binary, 'kind' | 'codeId' | 'units'>, file = known.file): Binary {
+    const id = this.codeIdOf(file);
+    const findUnits = () => (this.findUnits ??= unitFinder(this.site));
+    const binary: Binary = {
+      ...known,
+      kind: binaryKind(file) as BinaryKind,
+      codeId: id,
+      get units() {
+        return findUnits()(realPath(known.file), known.path, id);
+      },
+    };
+    // A code id stands for the first delivered record that has it, or else for any helper.
+    if (known.role === 'prebuilt' || this.byCode.get(id)?.role === 'delivered') return binary;
+    this.byCode.set(id, binary);
+    this.codeSizes.add(codeSize(file));
+    if (known.role === 'delivered')
+      for (const same of this.built) if (same.codeId === id) same.role = 'delivered';
     return binary;
   }
 
@@ -240,15 +251,7 @@ export class Inventory {
     return matchFiles([glob, ...excluded], this.site.tree.root);
   }
 
-  private async takeNewArtifacts(describe: Describe, maker?: string): Promise<void> {
-    const made = this.awaited
-      .map((glob) => ({ glob, names: this.match(glob, maker === undefined ? this.found : undefined) }))
-      .filter(({ names }) => names.some((name) => !this.isOld(name)));
-    this.awaited = this.awaited.filter((glob) => !made.some((each) => each.glob === glob));
-    for (const name of unique(made.flatMap(({ names }) => names))) await this.take(name, describe, maker);
-  }
-
-  private async take(name: string, describe: Describe, maker?: string): Promise<void> {
+  private async take(name: string, maker?: string): Promise<void> {
     if (this.artifacts.some((artifact) => artifact.path === name) || this.stale.includes(name)) return;
     const file = this.site.tree.path(name);
     if (this.context.config.artifacts === undefined && this.isPacked(file)) return;
@@ -261,22 +264,26 @@ export class Inventory {
     }
     const artifact = describeArtifact({ file, name });
     this.artifacts.push(artifact);
-    const isBinary = !isPackage && binaryKind(file) !== undefined && !isDebugFile(file);
     if (isOld) {
-      if (isBinary) this.inArtifacts.push(describe(name, file, 'prebuilt'));
+      if (isBinary(file)) this.inArtifacts.push(this.describe({ path: name, file, role: 'prebuilt' }));
       return;
     }
     if (maker !== undefined) {
-      this.refuseRebuilt(maker, name, isBinary ? [file] : (members ?? []).map((member) => member.file));
+      this.refuseRebuilt(maker, name, [file, ...(members ?? []).map((member) => member.file)]);
       this.lateArtifacts.set(name, path.join(scratchFor(this.context), 'copy'));
       copyEntry(file, this.fileOf(name));
     }
     if (!members) this.unopened.push(name);
     if (isPackage) this.packed.add(artifact.sha256);
-    if (isBinary)
-      this.inArtifacts.push(this.index({ ...describe(name, file, 'delivered'), file: this.fileOf(name) }));
+    if (isBinary(file))
+      this.inArtifacts.push(this.describe({ path: name, file: this.fileOf(name), role: 'delivered' }, file));
     for (const member of members ?? []) {
-      const binary = this.index({ ...describe(member.name, member.file, 'delivered'), container: name });
+      const binary = this.describe({
+        path: member.name,
+        container: name,
+        file: member.file,
+        role: 'delivered',
+      });
       this.inArtifacts.push(binary);
       this.packed.add(binary.codeId);
     }
@@ -291,15 +298,15 @@ export class Inventory {
   /** By default a package is delivered in place of the files that went into it, and of its own copies. */
   private isPacked(file: string): boolean {
     if (this.packed.size === 0) return false;
-    return isDebugFile(file) || this.packed.has(isLinked(file) ? codeId(file) : fileSha256(file));
+    return isDebugFile(file) || this.packed.has(isLinked(file) ? this.codeIdOf(file) : fileSha256(file));
   }
 
   /** A test that rebuilds with other flags and then packs the result has not packed the release build. */
   private refuseRebuilt(maker: string, name: string, files: readonly string[]): void {
     const rebuilt = this.built
       .filter(({ file }) => isLinked(file) && !this.identify(file))
-      .map(({ file }) => codeId(file));
-    if (!files.some((file) => isLinked(file) && rebuilt.includes(codeId(file)))) return;
+      .map(({ file }) => this.codeIdOf(file));
+    if (!files.some((file) => isLinked(file) && rebuilt.includes(this.codeIdOf(file)))) return;
     throw new Failure(
       'artifact-changed',
       `The artifact ${name} is made by ${maker}, from a program that it has built again with other code.`,

@@ -44,7 +44,10 @@ export function planBuild(request: BuildRequest, observers: BuildObservers = {})
     name: buildName(request),
     // A profile fits only the flags that it was trained with.
     recipe: 'recipe' in request ? request.recipe : (profile?.recipe ?? {}),
-    profileDigest: profile && profileDigest(profile),
+    // Hashed only if the spec is used as a key, which few builds with a profile are.
+    get profileDigest() {
+      return profile && profileDigest(profile);
+    },
     observers: Object.keys(observers),
     ...(request.purpose === 'instrumented'
       ? { purpose: request.purpose, group: request.group }

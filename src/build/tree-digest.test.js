@@ -12,13 +12,14 @@ test.each([
   ['another mode', 'chmod +x out/app', false],
   ['another symlink target', 'ln -sfn main.c link', false],
   ['a binary with other content', SAME_SIZE_AND_MTIME('out/app'), false],
+  ['an object with other content', SAME_SIZE_AND_MTIME('out/main.o'), false],
   ['a source with other content', SAME_SIZE_AND_MTIME('main.c'), false],
   ['a binary that was swapped back', 'mv out/app ../aside; cp ../aside out/app', true],
   ['a file that was created and removed', 'touch out/totals; rm out/totals', true],
 ])('after %s (%s), the tree counts as unchanged: %s', async (_, change, isUnchanged) => {
   const tree = project({ 'main.c': 'source' });
   const builtFromMs = fs.statSync(tree.path('main.c')).ctimeMs + 1;
-  await tree.sh('sleep 0.02; mkdir out; echo code >out/app; ln -s out/app link');
+  await tree.sh('sleep 0.02; mkdir out; echo code >out/app; echo code >out/main.o; ln -s out/app link');
   const built = await treeDigest(tree.root, builtFromMs);
   await tree.sh(change);
   expect((await treeDigest(tree.root, builtFromMs)) === built).toBe(isUnchanged);

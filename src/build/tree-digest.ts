@@ -10,11 +10,13 @@ import { fileSha256 } from '../system/files.js';
 import { Pace } from '../system/pace.js';
 
 const LARGEST_HASHED_BYTES = 256 << 20;
+/** These are most of a build's bytes, and only a compiler, an archiver or the undoing of one writes them again. */
+const INTERMEDIATE = /\.(o|obj|a|lib|rlib|rmeta|dwo|gch|pch|pcm|bc)$|\/incremental\/.*\.bin$/;
 
 /**
  * Files that changed after `builtFromMs` are hashed, because pgokit itself swaps and restores a build's binaries, which
- * changes their ctime. The sources and very large files are not read, and any change of their file version counts.
- * Undefined if a part of the folder cannot be read.
+ * changes their ctime. Sources, intermediate files and very large files are not read, and any change of their file
+ * version counts. Undefined if a part of the folder cannot be read.
  */
 export async function treeDigest(
   folder: string,
@@ -30,7 +32,8 @@ export async function treeDigest(
       for (const name of names.sort(byCodePoint)) await add(`${file}/${name}`);
     } else if (stats?.isSymbolicLink()) hash.update(readLink(file));
     else if (stats?.isFile()) {
-      const isHashed = stats.ctimeMs >= builtFromMs && stats.size <= LARGEST_HASHED_BYTES;
+      const isHashed =
+        stats.ctimeMs >= builtFromMs && stats.size <= LARGEST_HASHED_BYTES && !INTERMEDIATE.test(file);
       hash.update(isHashed ? fileSha256(file) : String(fileVersion(stats)));
     }
     if (pace.isDue()) await pace.rest();

@@ -148,6 +148,7 @@ export class Trials implements TrialRunner {
   private async check(build: Build, until: CheckResults): Promise<CheckResults> {
     const counts = { runs: 0, failures: 0 };
     if (this.checks.length === 0) return { ...counts, runs: 1 };
+    if (build.spec.purpose === 'optimized') await build.inventory.list();
     const runners = new Map(this.checks.map((check) => [check, check.prepare(this.context, build)]));
     while (counts.runs < until.runs && counts.failures < until.failures) {
       counts.runs++;

@@ -14,11 +14,11 @@ import { fileSha256, isFile, statOf, walk } from '../system/files.js';
 import type { DeliveredFile } from '../workspace/delivery.js';
 
 export function debugFilesOf(context: Context, build: Build, binary: DeliveredFile): DeliveredFile[] {
+  if (!binaryKind(binary.file)) return [];
   const { tree, inventory } = build;
   // An earlier build may have left debug files in the user's tree.
   const isNew = (file: string) => !inventory.isOld(tree.name(file));
-  const debugFiles = inventory.debugFiles.map((name) => tree.path(name));
-  if (!binaryKind(binary.file)) return [];
+  const debugFiles = inventory.found.debugFiles.map((name) => tree.path(name));
   const folder = path.dirname(binary.file);
   const link = elfSection(wholeFile(binary.file), '.gnu_debuglink');
   const linked = link && path.basename(textAt(readExtent(link), 0));

@@ -72,11 +72,9 @@ export async function trainProfile(
           made.close();
           throw cause;
         }
-        unseenPrograms(
-          made,
-          made.inventory.built.map(({ path }) => path),
-          context.state.countsMark(),
-        ).forEach(context.report);
+        unseenPrograms(made, made.inventory.found.binaries, context.state.countsMark()).forEach(
+          context.report,
+        );
         reportSkipped(context.report, projectCompiles(made));
         return made;
       }

@@ -51,6 +51,7 @@ export async function makeReference(
   baseline: Build,
 ): Promise<Reference> {
   const { report } = context;
+  await baseline.inventory.list();
   const baselineRuns = await BaselineRuns.observe(context, builder, baseline);
   builder.refuseStrays(baseline);
   const isOld = (file: string) => baseline.inventory.isOld(baseline.tree.name(file));
@@ -89,6 +90,7 @@ async function verifyCandidate(
 ): Promise<Verification> {
   const tested = baselineRuns.underTest(context, build);
   const { inventory } = build;
+  await inventory.list();
   const findings = await verifyBehaviour(context, baselineRuns, tested);
   // The baseline has already given the same warnings.
   await inventory.finish(() => undefined);

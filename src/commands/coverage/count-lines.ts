@@ -88,7 +88,7 @@ export async function countLines(context: Context, withBench: boolean): Promise<
       ({ tree } = build);
       if (bench) await context.stage(`bench${group.suffix}`, () => bench.add(build, group === groups.at(-1)));
       const { probeResults } = instrumentationOf(build).instrumentationState;
-      const binaries = () => build.inventory.built.map(({ path }) => path);
+      const binaries = () => build.inventory.found.binaries;
       await context.stage(`line counts${group.suffix}`, async () => {
         for (const counter of counters)
           if (trained)
