@@ -1,6 +1,5 @@
 // The headers and sections of COFF, the object format of Windows.
-import type { Extent } from './extents.js';
-import { readRange } from '../system/files.js';
+import { readExtent, rowsOf, textAt, type Extent } from './extents.js';
 
 export const COFF_MACHINES: Record<number, 'x86' | 'x86_64' | 'aarch64'> = {
   0x14c: 'x86',
@@ -8,12 +7,13 @@ export const COFF_MACHINES: Record<number, 'x86' | 'x86_64' | 'aarch64'> = {
   0xaa64: 'aarch64',
 };
 const HEADER_BYTES = 56;
-const SECTION_ROW_BYTES = 40;
+export const SECTION_ROW_BYTES = 40;
 
 /** /bigobj objects and the short members of import libraries both begin with 0 and 0xffff, and then a version. */
-function parseHeader(
-  head: Buffer,
+function headerOf(
+  object: Extent,
 ): { arch: string; isImport?: true; table: number; sections: number } | undefined {
+  const head = object.size > 0 ? readExtent(object, 0, HEADER_BYTES) : Buffer.alloc(0);
   if (head.length < 20) return undefined;
   if (head.readUInt32LE(0) !== 0xffff0000) {
     const arch = COFF_MACHINES[head.readUInt16LE(0)];
@@ -29,9 +29,6 @@ function parseHeader(
   return { arch, table: HEADER_BYTES, sections: isBig ? head.readUInt32LE(44) : 0 };
 }
 
-const headerOf = ({ file, offset, size }: Extent) =>
-  size > 0 ? parseHeader(readRange(file, offset, Math.min(size, HEADER_BYTES))) : undefined;
-
 /** Undefined for anything but a COFF object. */
 export const coffArch = (object: Extent): string | undefined => headerOf(object)?.arch;
 
@@ -39,18 +36,12 @@ export const coffArch = (object: Extent): string | undefined => headerOf(object)
 export function coffSections(object: Extent): Extent[] {
   const { table = 0, sections = 0 } = headerOf(object) ?? {};
   if (sections === 0) return [];
-  const length = Math.min(sections * SECTION_ROW_BYTES, object.size - table);
-  const rows = readRange(object.file, object.offset + table, length);
-  return Array.from({ length: Math.floor(rows.length / SECTION_ROW_BYTES) }, (_, index) => {
-    const row = rows.subarray(index * SECTION_ROW_BYTES);
-    const name = row.toString('latin1', 0, 8).replace(/\0+$/, '');
-    return {
-      file: object.file,
-      name,
-      offset: object.offset + row.readUInt32LE(20),
-      size: row.readUInt32LE(16),
-    };
-  });
+  return rowsOf(readExtent(object, table, sections * SECTION_ROW_BYTES), SECTION_ROW_BYTES).map((row) => ({
+    file: object.file,
+    name: textAt(row.subarray(0, 8), 0),
+    offset: object.offset + row.readUInt32LE(20),
+    size: row.readUInt32LE(16),
+  }));
 }
 
 /** A member of an import library only points at code in a DLL. */

@@ -11,27 +11,22 @@ export interface SplitUnit {
 }
 
 const [AT_COMP_DIR, AT_STR_OFFSETS_BASE, AT_DWO_NAME, AT_GNU_DWO_NAME] = [0x1b, 0x72, 0x76, 0x2130];
-const [STRING, LINE_STRP, IMPLICIT_CONST, UT_SKELETON] = [0x08, 0x1f, 0x21, 4];
+const [ADDRESS, STRING, LINE_STRP, IMPLICIT_CONST, UT_SKELETON] = [0x01, 0x08, 0x1f, 0x21, 4];
 const STRX_FORMS = [0x1a, 0x25, 0x26, 0x27, 0x28];
 /** More than a unit's first entry, its table of abbreviations or a path takes. */
 const WINDOW_BYTES = 1 << 16;
 
-/** The size in bytes of each form that a skeleton unit may use. */
-const FORM_SIZES: Record<number, number | 'address' | 'offset' | 'leb'> = {
-  ...{
-    0x01: 'address',
-    0x05: 2,
-    0x06: 4,
-    0x07: 8,
-    0x0b: 1,
-    0x0c: 1,
-    0x0d: 'leb',
-    0x0e: 'offset',
-    0x0f: 'leb',
-  },
-  ...{ 0x17: 'offset', 0x19: 0, 0x1a: 'leb', 0x1b: 'leb', 0x1f: 'offset', 0x21: 0, 0x23: 'leb' },
-  ...{ 0x25: 1, 0x26: 2, 0x27: 3, 0x28: 4, 0x29: 1, 0x2a: 2, 0x2b: 3, 0x2c: 4 },
-} as const;
+/** The forms that a skeleton unit may use, by how their values are stored. */
+const FIXED_FORMS = [
+  { bytes: 0, forms: [0x19, IMPLICIT_CONST] },
+  { bytes: 1, forms: [0x0b, 0x0c, 0x25, 0x29] },
+  { bytes: 2, forms: [0x05, 0x26, 0x2a] },
+  { bytes: 3, forms: [0x27, 0x2b] },
+  { bytes: 4, forms: [0x06, 0x28, 0x2c] },
+  { bytes: 8, forms: [0x07] },
+];
+const LEB_FORMS = [0x0d, 0x0f, 0x1a, 0x1b, 0x23];
+const OFFSET_FORMS = [0x0e, 0x17, LINE_STRP];
 
 /** Takes a linked file or an archive. Undefined if its debug info is damaged, or in a form that is not known here. */
 export function splitUnitsIn(file: string): SplitUnit[] | undefined {
@@ -58,27 +53,17 @@ function skeletonsIn(object: Extent): SplitUnit[] {
     start += offsetSize === 8 ? 12 + unit.number(8) : 4 + short;
     const isVersion5 = unit.number(2) >= 5;
     if (isVersion5 && unit.number(1) !== UT_SKELETON) continue;
-    const [first, second] = (isVersion5 ? [1, offsetSize] : [offsetSize, 1]).map(unit.number) as [
-      number,
-      number,
-    ];
-    const [addressSize, abbrevAt] = isVersion5 ? [first, second] : [second, first];
+    // DWARF 5 has the address size first and then an 8-byte id. Older versions have the address size last.
+    let addressSize = isVersion5 ? unit.number(1) : 0;
+    const abbrevAt = unit.number(offsetSize);
     if (isVersion5) unit.number(8);
+    else addressSize = unit.number(1);
     const forms = attributesOf(abbrev.cursor(abbrevAt), unit.leb());
     const nameAttribute = isVersion5 ? AT_DWO_NAME : AT_GNU_DWO_NAME;
     if (!forms.has(nameAttribute)) continue;
-    const values = new Map<number, number | string>();
-    for (const [attribute, form] of forms) {
-      const size = FORM_SIZES[form];
-      if (form === STRING) values.set(attribute, unit.text());
-      else if (size === undefined) throw new RangeError('unknown form');
-      else if (size === 'leb') values.set(attribute, unit.leb());
-      else
-        values.set(
-          attribute,
-          unit.number(size === 'address' ? addressSize : size === 'offset' ? offsetSize : size),
-        );
-    }
+    const values = new Map(
+      [...forms].map(([key, form]) => [key, readValue(unit, form, addressSize, offsetSize)]),
+    );
     const text = (attribute: number) => {
       const [form = STRING, value = ''] = [forms.get(attribute), values.get(attribute)];
       if (typeof value === 'string') return value;
@@ -94,6 +79,16 @@ function skeletonsIn(object: Extent): SplitUnit[] {
 
 type Cursor = ReturnType<ReturnType<typeof openSection>['cursor']>;
 
+function readValue(unit: Cursor, form: number, addressSize: number, offsetSize: number): number | string {
+  if (form === STRING) return unit.text();
+  if (form === ADDRESS) return unit.number(addressSize);
+  if (LEB_FORMS.includes(form)) return unit.leb();
+  if (OFFSET_FORMS.includes(form)) return unit.number(offsetSize);
+  const fixed = FIXED_FORMS.find(({ forms }) => forms.includes(form));
+  if (!fixed) throw new RangeError('unknown form');
+  return unit.number(fixed.bytes);
+}
+
 /** The form of each attribute of the abbreviation with this code. */
 function attributesOf(table: Cursor, wanted: number): Map<number, number> {
   for (let code = table.leb(); code !== 0; code = table.leb()) {
@@ -101,11 +96,9 @@ function attributesOf(table: Cursor, wanted: number): Map<number, number> {
     table.leb();
     table.number(1);
     const forms = new Map<number, number>();
-    for (
-      let [attribute, form] = [table.leb(), table.leb()];
-      attribute;
-      [attribute, form] = [table.leb(), table.leb()]
-    ) {
+    for (;;) {
+      const [attribute, form] = [table.leb(), table.leb()];
+      if (attribute === 0) break;
       forms.set(attribute, form);
       if (form === IMPLICIT_CONST) table.leb();
     }
@@ -155,11 +148,8 @@ function decompress(bytes: Buffer, header: ElfHeader): Buffer {
 function relocationsOf(table: Section | undefined, sections: readonly Section[], header: ElfHeader) {
   const symbolTable = sections[table?.link ?? -1];
   if (!table || !symbolTable) return new Map<number, number>();
-  const [read, { wordSize }, symbols] = [
-    numberReader(header),
-    header,
-    elfSymbols(readExtent(symbolTable), header),
-  ];
+  const [read, { wordSize }] = [numberReader(header), header];
+  const symbols = elfSymbols(readExtent(symbolTable), header);
   return new Map(
     rowsOf(readExtent(table), 3 * wordSize).map((row) => {
       const word = (index: number) => read(row, index * wordSize, wordSize);

@@ -1,8 +1,8 @@
 // Reads a linked program or library, ELF or PE, as a list of sections with their addresses.
 import path from 'node:path';
-import { COFF_MACHINES } from './coff.js';
+import { COFF_MACHINES, SECTION_ROW_BYTES } from './coff.js';
 import { elfHeader, elfSections, ET_DYN, type ElfHeader } from './elf.js';
-import { numberReader, readExtent, textAt, wholeFile, type Section } from './extents.js';
+import { numberReader, readExtent, rowsOf, textAt, wholeFile, type Section } from './extents.js';
 import { fileHolds, isFile, readRange } from '../system/files.js';
 
 export interface Image {
@@ -53,11 +53,10 @@ function readPe(file: string, head: Buffer): Image | undefined {
   const optional = readRange(file, start + 24, coff.readUInt16LE(20));
   const wordSize = optional.readUInt16LE(0) === 0x20b ? 8 : 4;
   const base = numberReader({ isBigEndian: false })(optional, 32 - wordSize, wordSize);
-  const table = readRange(file, start + 24 + optional.length, coff.readUInt16LE(6) * 40);
+  const table = readRange(file, start + 24 + optional.length, coff.readUInt16LE(6) * SECTION_ROW_BYTES);
   const longNames = coff.readUInt32LE(12) + coff.readUInt32LE(16) * 18;
   const [EXECUTABLE, DISCARDABLE] = [0x20000000, 0x02000000];
-  const sections = Array.from({ length: Math.floor(table.length / 40) }, (_, index): Section => {
-    const row = table.subarray(index * 40);
+  const sections = rowsOf(table, SECTION_ROW_BYTES).map((row): Section => {
     const short = textAt(row.subarray(0, 8), 0);
     const name = /^\/\d+$/.test(short)
       ? textAt(readRange(file, longNames + Number(short.slice(1)), 64), 0)
@@ -82,8 +81,7 @@ function readPe(file: string, head: Buffer): Image | undefined {
   const [exports, debug] = [directory(0), directory(6)];
   const exported =
     exports.length >= 40 ? at(exports.readUInt32LE(28), exports.readUInt32LE(20) * 4) : Buffer.alloc(0);
-  const entries = [base + optional.readUInt32LE(16)];
-  for (let row = 0; row + 4 <= exported.length; row += 4) entries.push(base + exported.readUInt32LE(row));
+  const entries = [optional.subarray(16), ...rowsOf(exported, 4)].map((row) => base + row.readUInt32LE(0));
   const arch = COFF_MACHINES[coff.readUInt16LE(4)] ?? 'other';
   return { format: 'pe', arch, wordSize, isBigEndian: false, sections, entries, pdb: findPdb(file, debug) };
 }
@@ -91,17 +89,15 @@ function readPe(file: string, head: Buffer): Image | undefined {
 /** The CodeView entry of the debug directory names the PDB, perhaps by a path on another machine. */
 function findPdb(file: string, entries: Buffer): string | undefined {
   const CODEVIEW = 2;
-  for (let at = 0; at + 28 <= entries.length; at += 28) {
-    if (entries.readUInt32LE(at + 12) !== CODEVIEW) continue;
-    const entry = readExtent(wholeFile(file), entries.readUInt32LE(at + 24), entries.readUInt32LE(at + 16));
-    const [guid, named] = [entry.subarray(4, 20), textAt(entry, 24)];
-    const folder = path.dirname(file);
-    const [first, second] = [
-      path.join(folder, path.win32.basename(named)),
-      path.resolve(folder, named.replaceAll('\\', '/')),
-    ].filter(isFile);
-    // A PDB of the same name beside the program may be left from another build.
-    return first && second && first !== second && !fileHolds(first, [guid]) ? second : first;
-  }
-  return undefined;
+  const row = rowsOf(entries, 28).find((each) => each.readUInt32LE(12) === CODEVIEW);
+  if (!row) return undefined;
+  const entry = readExtent(wholeFile(file), row.readUInt32LE(24), row.readUInt32LE(16));
+  const [guid, named] = [entry.subarray(4, 20), textAt(entry, 24)];
+  const folder = path.dirname(file);
+  const [first, second] = [
+    path.join(folder, path.win32.basename(named)),
+    path.resolve(folder, named.replaceAll('\\', '/')),
+  ].filter(isFile);
+  // A PDB of the same name beside the program may be left from another build.
+  return first && second && first !== second && !fileHolds(first, [guid]) ? second : first;
 }

@@ -224,11 +224,10 @@ function languagesOf({ entries, total }: Match): LanguageResult[] {
 
 export function nothingToProfile(compiles: readonly CompileEntry[]): Failure {
   const detail = [...groupBy(compiles, ({ skip }) => skip?.reason ?? 'no reason')].map(
-    ([reason, entries]) =>
-      `${listSome(
-        entries.map(({ sources }) => sources[0].path),
-        3,
-      )}: ${reason}`,
+    ([reason, entries]) => {
+      const files = entries.map(({ sources }) => sources[0].path);
+      return `${listSome(files, 3)}: ${reason}`;
+    },
   );
   const fix = 'Remove the obstacle that is named for each.';
   return new Failure('nothing-to-profile', 'None of the compiles can be profiled.', fix, detail.join('\n'));

@@ -2,7 +2,7 @@
 // Also runs the project's own commands in an open build.
 import fs from 'node:fs';
 import { groupBy, sum } from '../base/collections.js';
-import { Failure, type Detail } from '../base/diagnostic.js';
+import { Failure } from '../base/diagnostic.js';
 import type { Emit } from '../base/events.js';
 import { catchingGuard } from '../guard/catching.js';
 import { needsPrivileges } from '../guard/containment.js';
@@ -81,12 +81,11 @@ export async function openBuild(context: Context, plan: BuildPlan, setup: BuildS
   };
   context.defer(close);
   const signal = AbortSignal.any([context.signal, interception.failed]);
-  const title = `the ${name} build`;
   return {
     spec,
     profile,
     name,
-    title,
+    title: `the ${name} build`,
     root: tree.root,
     tree,
     ledger,
@@ -132,20 +131,9 @@ export interface ProjectCommand {
   trace?: Trace;
 }
 
-const buildFailed = (message: string, fix: string, detail: Detail) =>
-  new Failure('build-failed', message, fix, detail);
-
-const FAILURES = {
-  build: buildFailed,
-  configure: buildFailed,
-  clean: buildFailed,
-  test: (message: string, fix: string, detail: Detail) => new Failure('test-failed', message, fix, detail),
-  package: (message: string, fix: string, detail: Detail) =>
-    new Failure('package-failed', message, fix, detail),
-};
-
 export async function runCommand(context: Context, build: Build, command: ProjectCommand): Promise<void> {
   const { role, attached } = command;
+  const isCopy = build.root !== context.root;
   const log = context.logFile(role === 'build' ? `${build.name}.log` : `${build.name}-${role}.log`);
   const file = createFile(log);
   const sink = (stream: 'stdout' | 'stderr') =>
@@ -157,7 +145,7 @@ export async function runCommand(context: Context, build: Build, command: Projec
       : file;
   const trace = command.trace ?? build.guard.trace({ delivers: role === 'package', builds: role !== 'test' });
   try {
-    const mayInstall = role === 'package' || build.root === context.root;
+    const mayInstall = role === 'package' || !isCopy;
     const guard = await trace.prepare();
     const launcher = mayInstall && needsPrivileges(command.text) ? [] : guard;
     const { status } = await runToEnd([...launcher, ...command.argv], {
@@ -168,19 +156,20 @@ export async function runCommand(context: Context, build: Build, command: Projec
       stdout: sink('stdout'),
       stderr: sink('stderr'),
     }).finally(() => trace.check());
-    if (status === 0 && role === 'build') {
-      const isCopy = build.root !== context.root;
+    if (status === 0 && role === 'build')
       unmatchedOverrides(context.config.override, build.ledger.all(), build.tree, isCopy).forEach(
         context.report,
       );
-    }
     if (status === 0) return;
     const message = `\`${shareCommand(command.text)}\` ended with status ${status} in ${build.title}. Its log is ${log}.`;
     const fix =
       status === 127
         ? 'Install the command that was not found, or correct its name.'
         : (command.fix ?? `Make the ${role} command succeed.`);
-    throw FAILURES[role](message, fix, logExcerpt(log, build.root));
+    const detail = logExcerpt(log, build.root);
+    if (role === 'test') throw new Failure('test-failed', message, fix, detail);
+    if (role === 'package') throw new Failure('package-failed', message, fix, detail);
+    throw new Failure('build-failed', message, fix, detail);
   } finally {
     if (!command.trace) trace.close();
     fs.closeSync(file);

@@ -78,20 +78,19 @@ interface SavedBuild {
   seconds: number;
   instrumentationState: InstrumentationState | undefined;
   startedMs: number;
-  treeDigest: string;
+  /** Of the private copy. */
+  digest: string;
   compilers: CompilerVersions;
 }
 
 export class CopyBuilder implements Builder {
-  readonly snapshot: Snapshot;
-  readonly resumption: Resumption;
-
   private constructor(
     private readonly copies: Copies,
     private readonly shortcuts: BuildShortcuts = {},
-  ) {
-    this.snapshot = copies.snapshot;
-    this.resumption = copies.resumption;
+  ) {}
+
+  get resumption(): Resumption {
+    return this.copies.resumption;
   }
 
   /** A command without a `delivery` only inspects: it uses other slots than `run`, and removes its copies at the end. */
@@ -176,7 +175,7 @@ export class CopyBuilder implements Builder {
         inputs: this.isResumable(context, plan) ? { 'the instrumentation': spec } : undefined,
         make: async () => {
           await copies.containment?.inspect();
-          await copySnapshot(this.snapshot, folder, context.signal);
+          await copySnapshot(copies.snapshot, folder, context.signal);
           emptyFolder(copies.state.privateFolder('profiles', slot));
           build = await this.open(context, plan, slot, new Ledger());
           await this.run(context, build);
@@ -191,32 +190,20 @@ export class CopyBuilder implements Builder {
           if (digest === undefined) return undefined;
           const { instrumentationState } = instrumentation ?? {};
           return {
-            facts: {
-              seconds,
-              instrumentationState,
-              startedMs,
-              treeDigest: digest,
-              compilers: compilersIn(ledger),
-            },
+            facts: { seconds, instrumentationState, startedMs, digest, compilers: compilersIn(ledger) },
             files: { ledger: context.ledgerFile(`${spec.name}.jsonl`) },
           };
         },
         async whyStale(saved) {
           if (saved.compilers.some(([file, version]) => fileVersionAt(file) !== version))
             return 'a compiler changed';
-          const isIntact = saved.treeDigest === (await treeDigest(folder, saved.startedMs, context.signal));
+          const isIntact = saved.digest === (await treeDigest(folder, saved.startedMs, context.signal));
           return isIntact ? undefined : 'its private copy is no longer as the build left it';
         },
-        restore: async ({ facts: { instrumentationState, seconds }, files }) => ({
-          ...(await this.open(
-            context,
-            plan,
-            slot,
-            Ledger.read(files.ledger as string),
-            instrumentationState,
-          )),
-          seconds,
-        }),
+        restore: async ({ facts: { instrumentationState, seconds }, files }) => {
+          const ledger = Ledger.read(files.ledger as string);
+          return { ...(await this.open(context, plan, slot, ledger, instrumentationState)), seconds };
+        },
       });
       build = withOwnLibraries(build);
     } catch (cause) {
@@ -230,7 +217,7 @@ export class CopyBuilder implements Builder {
       copies.baseline = build;
       this.resumption.dependOn({ 'a compiler': compilersIn(build.ledger) });
     }
-    // Only the inventory tells a server from its client. This comes after markHostTools, as build tools are not delivered.
+    // Only the inventory tells a server from its client. It needs markHostTools, as build tools are not delivered.
     const { train, bench } = context.config;
     if ([...train, ...bench].some(({ serve }) => serve !== undefined)) await build.inventory.list();
     return build;
@@ -306,7 +293,7 @@ export class CopyBuilder implements Builder {
   }
 
   private baselineAdvice(): string {
-    const { leftOut } = this.snapshot;
+    const { leftOut } = this.copies.snapshot;
     const lacking =
       leftOut.length > 0
         ? ` The copy lacks ${listSome(leftOut)}, so the command has to configure as well as build.`

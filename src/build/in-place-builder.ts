@@ -55,7 +55,7 @@ export class InPlaceBuilder implements Builder {
   ) {
     this.tree = new Tree(context.root, context.env);
     this.outputs = new InPlaceOutputs(context, this.tree);
-    this.recordFile = context.ledgerFile('tree.json');
+    this.recordFile = context.ledgerFile('last-build.json');
   }
 
   async build(context: Context, request: BuildRequest): Promise<Build> {
@@ -71,19 +71,15 @@ export class InPlaceBuilder implements Builder {
     const last = this.lastRecord();
     const identity = shortDigest(spec, config.override, state.countsMark());
     const isSame = last?.identity === identity;
-    const ledger = isSame ? Ledger.read(context.ledgerFile(`${spec.purpose}.jsonl`)) : new Ledger();
+    const ledgerFile = context.ledgerFile(`${spec.purpose}.jsonl`);
+    const ledger = isSame ? Ledger.read(ledgerFile) : new Ledger();
     ledger.drop(({ status, partOf, output }) => status !== 0 || !this.outputs.isIntact(partOf ?? output));
     this.outputs.removeAllBut(new Set(ledger.all().flatMap(outputsOf)));
     if (!isSame) emptyFolder(state.privateFolder('in-place-caches'));
     // A kill must not leave the new record with the ledger of an earlier build.
-    ledger.writeTo(context.ledgerFile(`${spec.purpose}.jsonl`));
-    const build = await this.open(
-      context,
-      plan,
-      identity,
-      ledger,
-      isSame ? last.instrumented?.instrumentationState : undefined,
-    );
+    ledger.writeTo(ledgerFile);
+    const known = isSame ? last.instrumented?.instrumentationState : undefined;
+    const build = await this.open(context, plan, identity, ledger, known);
     build.instrumentation?.raw.clear();
     await runCommand(context, build, { ...line, role: 'build', attached: true });
     if (!isSame || !hasChangedCompiler(build)) return build;
@@ -102,13 +98,8 @@ export class InPlaceBuilder implements Builder {
         'Run `pgokit instrument` first.',
       );
     const ledger = Ledger.read(context.ledgerFile('instrumented.jsonl'));
-    return this.open(
-      context,
-      planBuild(instrumented.spec),
-      identity,
-      ledger,
-      instrumented.instrumentationState,
-    );
+    const { spec, instrumentationState } = instrumented;
+    return this.open(context, planBuild(spec), identity, ledger, instrumentationState);
   }
 
   /** The flags for a build that runs outside pgokit. Instrumenting flags are recorded, so that `train` can follow. */
@@ -118,22 +109,18 @@ export class InPlaceBuilder implements Builder {
     toolchain: Toolchain,
   ): Promise<Record<FlagsKind, string[]>> {
     const last = given.purpose === 'instrumented' ? this.lastRecord() : undefined;
-    const plan = planBuild(last?.instrumented?.spec ?? given);
+    const earlier = last?.instrumented;
+    const plan = planBuild(earlier?.spec ?? given);
     const { stack, instrumentation } = layersFor(
       context,
       plan,
-      this.site(context, last?.instrumented?.instrumentationState),
+      this.site(context, earlier?.instrumentationState),
     );
     const flagsFor = async (kind: FlagsKind) => (await stack.flagsFor?.(toolchain, kind)) ?? [];
     const flags = { compile: await flagsFor('compile'), link: await flagsFor('link') };
     if (!instrumentation) return flags;
-    if (!last?.instrumented) remove(context.ledgerFile('instrumented.jsonl'));
-    this.record(
-      context,
-      plan.spec,
-      last?.instrumented ? last.identity : 'flags',
-      instrumentation.instrumentationState,
-    );
+    if (!earlier) remove(context.ledgerFile('instrumented.jsonl'));
+    this.record(context, plan.spec, earlier ? last.identity : 'flags', instrumentation.instrumentationState);
     return flags;
   }
 
@@ -170,9 +157,7 @@ export class InPlaceBuilder implements Builder {
   }
 
   private lastRecord(): TreeRecord | undefined {
-    const record = tryReadJson(this.recordFile) as TreeRecord | undefined;
-    // An earlier release of pgokit wrote its spec in another form.
-    return record?.instrumented && !Object.hasOwn(record.instrumented.spec, 'observers') ? undefined : record;
+    return tryReadJson(this.recordFile) as TreeRecord | undefined;
   }
 
   private record(
@@ -210,8 +195,9 @@ export class InPlaceBuilder implements Builder {
       spec.purpose === 'instrumented' ? (known ?? emptyInstrumentationState()) : undefined;
     let recorded: string | undefined;
     const record = () => {
-      if (recorded !== (recorded = JSON.stringify([instrumentationState])))
-        this.record(context, spec, identity, instrumentationState);
+      const now = JSON.stringify([instrumentationState]);
+      if (now !== recorded) this.record(context, spec, identity, instrumentationState);
+      recorded = now;
     };
     record();
     this.startedMs = fs.statSync(this.recordFile).mtimeMs;

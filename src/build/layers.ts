@@ -17,11 +17,11 @@ import { linkLayers } from '../recipe/link-ingredients.js';
 import { recipeLayers } from '../recipe/recipe.js';
 
 export interface ReuseLayers {
-  /** Goes outside the recipe's layers. */
+  /** Skips work that a trial build does not need. Goes outside the recipe's layers. */
   lean: Layer;
-  /** Goes outside the profile's layers, whose flags name files that differ from one copy to the next. */
+  /** Caches compiles. Goes outside the profile's layers, whose flags name files that differ from one copy to the next. */
   compiles: Layer;
-  /** Goes inside all other layers. */
+  /** Caches links. Goes inside all other layers. */
   links: Layer;
 }
 

@@ -36,11 +36,13 @@ export function unseenInputs(
   const outputs = new Set(entries.flatMap(outputsOf));
   const digests = new Set(entries.map(({ outputDigest }) => outputDigest));
   const baseNames = new Set([...outputs].map((name) => path.basename(name)));
-  const project = lazyTreeScan(tree.root, isOld);
+  // The tree is walked only if some input turns out to be unknown.
+  let project: ReturnType<typeof scanTree> | undefined;
 
   function originOf(object: Extent): Unseen['origin'] {
-    const wasThere = isOld(object.file) || project().oldObjects.has(quickDigest(object));
-    if (wasThere) return isNamedAfterSource(object.name, project().stems) ? 'reused' : 'prebuilt';
+    project ??= scanTree(tree.root, isOld);
+    if (isOld(object.file) || project.oldObjects.has(quickDigest(object)))
+      return isNamedAfterSource(object.name, project.stems) ? 'reused' : 'prebuilt';
     return producerOf(object) === 'compiler' ? 'escaped' : 'foreign';
   }
 
@@ -72,20 +74,13 @@ export function unseenInputs(
   return [...inputs.filter((input) => tree.holds(tree.path(input))).flatMap(examine), ...gone];
 }
 
-/** Walks the tree only if some input turns out to be unknown. */
-function lazyTreeScan(
-  root: string,
-  isOld: (file: string) => boolean,
-): () => { stems: Set<string>; oldObjects: Set<string> } {
-  let scan: { stems: Set<string>; oldObjects: Set<string> } | undefined;
-  return () => {
-    if (scan) return scan;
-    const files = [...walk(root, (folder) => !/^\.(git|pgokit)$/.test(path.basename(folder)))];
-    const oldObjects = files.filter((file) => /\.(o|obj)$/.test(file) && isFile(file) && isOld(file));
-    return (scan = {
-      stems: new Set(files.flatMap((file) => sourceStem(file) ?? [])),
-      oldObjects: new Set(oldObjects.map((file) => quickDigest(wholeFile(file)))),
-    });
+/** The stems of the project's sources, and the digests of the object files that were there before the build. */
+function scanTree(root: string, isOld: (file: string) => boolean) {
+  const files = [...walk(root, (folder) => !/^\.(git|pgokit)$/.test(path.basename(folder)))];
+  const oldObjects = files.filter((file) => /\.(o|obj)$/.test(file) && isFile(file) && isOld(file));
+  return {
+    stems: new Set(files.flatMap((file) => sourceStem(file) ?? [])),
+    oldObjects: new Set(oldObjects.map((file) => quickDigest(wholeFile(file)))),
   };
 }
 

@@ -39,12 +39,8 @@ export function measureLimits(
       const bytes =
         Math.max(...loaded.map(({ address, span }) => address + span)) -
         Math.min(...loaded.map(({ address }) => address));
-      limits.push({
-        file,
-        bytes,
-        limit: 2 ** 31,
-        what: 'code and data that x86-64 can reach with 32-bit offsets',
-      });
+      const what = 'code and data that x86-64 can reach with 32-bit offsets';
+      limits.push({ file, bytes, limit: 2 ** 31, what });
     }
     if (image?.pdb === undefined) continue;
     const pdb = { file: tree.name(image.pdb), bytes: sizeOf(image.pdb) };
