@@ -98,7 +98,7 @@ test('a helper is compiled again only if its source or settings changed, or it f
         fs.writeFileSync(output, String(++compiles));
         return { status, stderr: 'error: no' };
       },
-      failure: (detail) => new Failure('probe-failed', detail, ''),
+      failure: (detail) => new Failure('probe-failed', detail.local, ''),
     }).then((file) => fs.readFileSync(file, 'utf8'));
   expect([await compile('-O1'), await compile('-O1'), await compile('-O2')]).toEqual(['1', '1', '2']);
   folder.write({ 'a.c': 'two' });
