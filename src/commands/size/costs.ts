@@ -3,7 +3,12 @@ import { remember, unique } from '../../base/collections.js';
 import type { Report } from '../../base/diagnostic.js';
 import type { Build } from '../../build/builder.js';
 import type { Context } from '../../context/context.js';
-import { benchesFor, measureAgainst } from '../../workload/measure/speedup.js';
+import {
+  benchesFor,
+  measureAgainst,
+  type Measured,
+  type MeasuringPlan,
+} from '../../workload/measure/speedup.js';
 import { measureLimits, type Extreme, type Limit } from '../../build/size-limits.js';
 import {
   addFootprints,
@@ -14,8 +19,8 @@ import {
 import { formatOf } from '../../formats/formats.js';
 import { projectCompiles, unitKey, type Entry } from '../../intercept/ledger.js';
 import { isFile } from '../../system/files.js';
-import type { MeasuredWorkload, WorkloadComparison } from '../../workload/measure/measured-workload.js';
-import { pool, speedupOf, type Pair } from '../../workload/measure/statistics.js';
+import type { MeasuredWorkload } from '../../workload/measure/measured-workload.js';
+import type { Pair } from '../../workload/measure/statistics.js';
 import { describeQuantity } from '../../workload/measure/wording.js';
 import { ProcessRunner } from '../../workload/process-runner.js';
 import { Sequence } from '../../workload/sequence.js';
@@ -85,10 +90,8 @@ export class Costs {
 
   /** Null if no training workload can be measured. */
   async slowdownOf(candidate: Build): Promise<Slowdown | null> {
-    const comparisons = await this.compareWith(candidate);
-    if (comparisons.length === 0) return null;
-    const speedup = speedupOf(pool(comparisons.map(({ estimate }) => estimate)));
-    const measurements = comparisons.flatMap((each) => each.measurements);
+    const { speedup, measurements } = await this.measure(candidate);
+    if (!speedup) return null;
     const peaks = measurements.flatMap(({ peakMemory }) => peakMemory ?? []);
     return {
       ratio: 1 / speedup.ratio,
@@ -99,10 +102,9 @@ export class Costs {
     };
   }
 
-  /** Each workload finds the files that those before it wrote, as it does in the training. */
-  private async compareWith(candidate: Build): Promise<WorkloadComparison[]> {
+  private async measure(candidate: Build): Promise<Measured> {
     const { context, baseline, benches } = this;
-    const { measure } = context.config;
+    const { measure, train } = context.config;
     const limits = {
       seconds: Math.min(measure.time, LONGEST_MEASUREMENT_SECONDS),
       precision: Math.max(measure.precision, PRECISION),
@@ -110,24 +112,23 @@ export class Costs {
     // Drop notes: the summary shows each interval, and advice on it would repeat for every mode.
     const report: Report = (diagnostic) =>
       diagnostic.severity === 'note' ? undefined : context.report(diagnostic);
-    const comparisons: WorkloadComparison[] = [];
     const [runner, log] = [new ProcessRunner(context), context.logFile('measure')];
-    const sequences = [baseline, candidate].map(
-      (build) => new Sequence(runner, build, context.config.train, () => log),
-    );
+    const sequences = [baseline, candidate].map((build) => new Sequence(runner, build, train, () => log));
+    // Each workload finds the files that those before it wrote, as it does in the training.
+    const baselineRuns: MeasuringPlan['baselineRuns'] = {
+      async whilePrepared(_context, workload, _builds, work) {
+        for (const sequence of sequences) await sequence.moveTo(train.indexOf(workload));
+        return work([]);
+      },
+    };
     try {
-      for (const [index, bench] of benches.entries()) {
-        for (const sequence of sequences) await sequence.moveTo(index);
-        const measured = await measureAgainst(
-          { ...context, report },
-          { benches: [bench] },
-          baseline,
-          candidate,
-          limits,
-        );
-        comparisons.push(...measured.comparisons);
-      }
-      return comparisons;
+      return await measureAgainst(
+        { ...context, report },
+        { benches, baselineRuns },
+        baseline,
+        candidate,
+        limits,
+      );
     } finally {
       for (const sequence of sequences) sequence.rewind();
     }

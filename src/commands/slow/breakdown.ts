@@ -21,18 +21,20 @@ const sharesOf = <T extends { seconds: number }>(times: readonly T[], total: num
     .map((time) => ({ ...time, share: total > 0 ? Math.min(1, time.seconds / total) : 0 }))
     .sort((a, b) => b.seconds - a.seconds);
 
-/** Timers are printed at exit, so the progress output is used for a compile that may never finish. */
+/**
+ * `seconds` is how long the compile took in the build. Timers are printed at exit, so the progress output is used for
+ * a compile that may never finish.
+ */
 export async function breakDown(
   replayer: Replayer,
   job: Job,
-  limitSeconds: number,
+  seconds: number,
   ends: boolean,
 ): Promise<Breakdown> {
+  const limit = ends ? seconds * 3 + 5 : Math.min(seconds, Math.max(1, replayer.secondsLeft() / 5));
   const { timers } = job.toolchain.family.optimizer ?? {};
-  if (!timers || !ends) return follow(replayer, job, limitSeconds);
-  const replayed = await replayer.run(withFlags(job, timers.flags, 'times its passes'), {
-    seconds: limitSeconds,
-  });
+  if (!timers || !ends) return follow(replayer, job, limit);
+  const replayed = await replayer.run(withFlags(job, timers.flags, 'times its passes'), { seconds: limit });
   const times = timers.read(replayed.said);
   const timed = sum(times, (time) => time.seconds);
   return { replayed, passes: sharesOf(times, Math.max(replayed.seconds, timed)) };

@@ -4,7 +4,7 @@ import { compilesOf } from '../../overrides/audit.js';
 import { plainVersion } from '../../overrides/matching.js';
 import { literalGlob, overrideText } from '../../overrides/writing.js';
 import { ARCHITECTURES } from '../../config/override.js';
-import type { CompileCure, Outlier, CureTrial } from './findings.js';
+import { describeTime, type CompileCure, type CureTrial, type Outlier } from './findings.js';
 import type { Recording } from './timed-build.js';
 
 export function cureFor(
@@ -25,7 +25,7 @@ export function cureFor(
     crate && !crate.startsWith('build_script_') ? crate : literalGlob(file),
   );
   const culprit = before.passes[0] ? `, most of all in ${before.passes[0].name}` : '';
-  const comment = `pgokit slow: compiles in ${duration(seconds)}. It took ${before.stopped ? 'over ' : ''}${duration(before.seconds)}${culprit}.`;
+  const comment = `pgokit slow: compiles in ${duration(seconds)}. It took ${describeTime(before)}${culprit}.`;
   const override = overrideText({ files, when, without, add, pgo }, comment);
   return { without, add, pgo, seconds, peakBytes, override };
 }

@@ -20,17 +20,13 @@ export function earlierBuilds({ state }: Context): (recording: Recording) => Com
     )
     .sort((a, b) => (statOf(a)?.mtimeMs ?? 0) - (statOf(b)?.mtimeMs ?? 0))
     .flatMap((file) => {
-      const build = /^(baseline|instrumented|optimized)(-\d+)?\.jsonl$/.exec(path.basename(file));
-      if (!build?.[1]) return [];
-      return {
-        build: build[1],
-        isOnePass: build[2] !== undefined,
-        entries: groupBy(Ledger.read(file).compiles(), unitKey),
-      };
+      const [, build, group] =
+        /^(baseline|instrumented|optimized)(-\d+)?\.jsonl$/.exec(path.basename(file)) ?? [];
+      return build ? { build, group, entries: groupBy(Ledger.read(file).compiles(), unitKey) } : [];
     });
   return ({ entry }) => {
     const builds: Record<string, number> = {};
-    for (const { build, isOnePass, entries } of ledgers) {
+    for (const { build, group, entries } of ledgers) {
       const old = entries.get(unitKey(entry))?.[0];
       const isSame =
         old !== undefined &&
@@ -38,8 +34,8 @@ export function earlierBuilds({ state }: Context): (recording: Recording) => Com
         old.sources[0].digest === entry.sources[0].digest &&
         (old.skip !== undefined) === (entry.skip !== undefined) &&
         isDeepStrictEqual(old.flags, entry.flags);
-      // Of several instrumented passes, only one instruments this file.
-      if (isSame) builds[build] = Math.max(old.cpuSeconds, isOnePass ? (builds[build] ?? 0) : 0);
+      // Of several profile groups, only one instruments this file.
+      if (isSame) builds[build] = Math.max(old.cpuSeconds, group ? (builds[build] ?? 0) : 0);
     }
     return Object.keys(builds).length > 0 ? builds : undefined;
   };

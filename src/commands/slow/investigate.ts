@@ -13,7 +13,7 @@ import { describeChange, type CureTrial, type FlagChange, type Outlier, type Sha
 import type { Replayer } from './replay.js';
 import { searchCure, type CureTester } from './search.js';
 
-export interface SlowCompile {
+interface SlowCompile {
   source: string;
   job: Job;
   seconds: number;
@@ -47,13 +47,11 @@ export async function investigate(
   suspect: SlowCompile,
 ): Promise<Investigation> {
   const { job, stopped = false, isCertain } = suspect;
-  const limitFor = (ends: boolean) =>
-    ends ? suspect.seconds * 3 + 5 : Math.min(suspect.seconds, Math.max(1, replayer.secondsLeft() / 5));
-  const first = await breakDown(replayer, job, limitFor(!stopped), !stopped);
+  const first = await breakDown(replayer, job, suspect.seconds, !stopped);
   const { replayed } = first;
   // Parallel jobs may have inflated the time in the build, and the pass timers the time of the replay.
   const seconds = replayed.status === 0 ? Math.min(suspect.seconds, replayed.seconds) : suspect.seconds;
-  const found = { seconds, passes: listed(first.passes), functions: [], trials: [] as CureTrial[] };
+  const found = { seconds, passes: listed(first.passes), functions: [], trials: [] };
   const isUsable = replayed.status === 0 || (replayed.stopped && (stopped || first.passes.length > 0));
   if (!isUsable) {
     if (!replayed.stopped) context.report(notReplayed(suspect.source, replayed.said));
@@ -66,96 +64,97 @@ export async function investigate(
   if (!isCertain && share < SUSPICIOUS_SHARE) return { ...found, verdict: 'ordinary' };
 
   const isOutlier = isCertain || share >= DOMINANT_SHARE;
-  const progress = { cutShort: false, trials: found.trials };
-  const canSearch = optimizer && (isOptimized(job) || suspect.isProfiled);
-  const cure = canSearch
-    ? await searchCure(
-        testerFor({ context, replayer, suspect, optimizer, first, isOutlier, limitFor, progress }),
-        { seconds, stopped },
-      )
-    : undefined;
-  if (!cure && !isOutlier)
-    return { ...found, ...progress, verdict: progress.cutShort ? 'unknown' : 'ordinary' };
+  const tester =
+    optimizer && (isOptimized(job) || suspect.isProfiled)
+      ? new ReplayingTester(context, replayer, suspect, optimizer, first, isOutlier)
+      : undefined;
+  const cure = tester && (await searchCure(tester, { seconds, stopped }));
+  const searched = { ...found, trials: tester?.trials ?? [], cutShort: tester?.cutShort, cure };
+  if (!cure && !isOutlier) return { ...searched, verdict: searched.cutShort ? 'unknown' : 'ordinary' };
 
-  // Narration slows the compile down, so it comes last, and only for outliers.
+  // Progress output slows the compile down, so it comes last, and only for outliers.
   const canFollowProgress = optimizer?.progress && replayer.secondsLeft() >= 1;
-  const narrated = first.functions || !canFollowProgress ? first : await follow(replayer, job, seconds * 2);
-  const functions = listed(narrated.functions ?? []);
+  const followed = first.functions || !canFollowProgress ? first : await follow(replayer, job, seconds * 2);
+  const functions = listed(followed.functions ?? []);
   const names = await demangle(
     functions.map(({ name }) => name),
     context.env,
   );
-  return {
-    ...found,
-    ...progress,
-    verdict: 'outlier',
-    functions: functions.map((each, index) => ({ ...each, name: names[index] ?? each.name })),
-    cure,
-  };
+  const readable = functions.map((each, index) => ({ ...each, name: names[index] ?? each.name }));
+  return { ...searched, verdict: 'outlier', functions: readable };
 }
 
-interface TesterInput {
-  context: Context;
-  replayer: Replayer;
-  suspect: SlowCompile;
-  optimizer: Optimizer;
-  first: Breakdown;
-  /** A lower -O level speeds up any file, so it is tried only on a known outlier. */
-  isOutlier: boolean;
-  limitFor: (ends: boolean) => number;
-  progress: { cutShort: boolean; trials: CureTrial[] };
-}
+/** Tests changes of flags by replaying the compile with them. */
+class ReplayingTester implements CureTester {
+  readonly trials: CureTrial[] = [];
+  cutShort = false;
 
-function testerFor(input: TesterInput): CureTester {
-  const { context, replayer, suspect, optimizer, first, isOutlier, limitFor, progress } = input;
-  const { job, source } = suspect;
-  // Use the code that applies overrides, so that the timed command is the one that the override will produce.
-  const edited = ({ without, add }: FlagChange) =>
-    applyEdits(job, [{ label: 'slow', without, add, remove: [], pgo: true }], () => undefined);
-  async function available(names: readonly string[]): Promise<string[]> {
+  constructor(
+    private readonly context: Context,
+    private readonly replayer: Replayer,
+    private readonly suspect: SlowCompile,
+    private readonly optimizer: Optimizer,
+    private readonly unchanged: Breakdown,
+    /** A lower -O level speeds up any file, so it is tried only on a known outlier. */
+    private readonly isOutlier: boolean,
+  ) {}
+
+  get lastResorts(): FlagChange[] {
+    if (!this.isOutlier || this.suspect.isProfiled) return [];
+    return this.optimizer.lowerLevels(this.suspect.job.args).map((level) => ({ without: [], add: [level] }));
+  }
+
+  async others(): Promise<string[]> {
+    if (!this.isOutlier || !this.hasTime()) return [];
+    return this.available((await this.optimizer.otherRemedies?.(subjectOf(this.suspect.job))) ?? []);
+  }
+
+  async suspects(without: string[], ends: boolean): Promise<string[]> {
+    if (!this.hasTime()) return [];
+    const { passes } =
+      without.length === 0
+        ? this.unchanged
+        : await breakDown(this.replayer, await this.edited({ without, add: [] }), this.suspect.seconds, ends);
+    return this.available(unique(listed(passes).flatMap(({ name }) => this.optimizer.remediesFor(name))));
+  }
+
+  async attempt(change: FlagChange, limitSeconds: number): Promise<CureTrial | undefined> {
+    const { context, replayer, suspect, trials } = this;
+    if (!this.hasTime()) return undefined;
+    // This trial may never finish either, so leave time for the next.
+    const seconds = suspect.stopped ? Math.min(limitSeconds, replayer.secondsLeft() / 2) : limitSeconds;
+    const ran = await replayer.run(await this.edited(change), { seconds });
+    const outcome = ran.stopped ? 'stopped' : ran.status === 0 ? 'finished' : 'failed';
+    trials.push({ ...change, outcome, seconds: ran.seconds, peakBytes: ran.peakBytes });
+    this.hasTime();
+    const text = `${suspect.source} ${describeChange(change)}: ${outcome} after ${duration(ran.seconds)}`;
+    context.emit({ type: 'progress', done: trials.length, unit: 'trial' });
+    context.emit({ type: 'detail', text });
+    return trials.at(-1);
+  }
+
+  /** Also records when the budget has run out. */
+  private hasTime(): boolean {
+    return !(this.cutShort ||= this.replayer.secondsLeft() < 1);
+  }
+
+  /** Uses the code that applies overrides, so that the timed command is the one that the override will produce. */
+  private edited({ without, add }: FlagChange): Promise<Job> {
+    return applyEdits(
+      this.suspect.job,
+      [{ label: 'slow', without, add, remove: [], pgo: true }],
+      () => undefined,
+    );
+  }
+
+  private async available(names: readonly string[]): Promise<string[]> {
     const usable: string[] = [];
     for (const name of names) {
-      const answer = await optimizer.without(name, subjectOf(job));
-      if ('add' in answer && (!answer.wasOff || suspect.isProfiled)) usable.push(name);
+      const answer = await this.optimizer.without(name, subjectOf(this.suspect.job));
+      if ('add' in answer && (!answer.wasOff || this.suspect.isProfiled)) usable.push(name);
     }
     return usable;
   }
-  const hasTime = () => !(progress.cutShort ||= replayer.secondsLeft() < 1);
-
-  return {
-    lastResorts:
-      isOutlier && !suspect.isProfiled
-        ? optimizer.lowerLevels(job.args).map((level) => ({ without: [], add: [level] }))
-        : [],
-    others: async () =>
-      isOutlier && hasTime() ? available((await optimizer.otherRemedies?.(subjectOf(job))) ?? []) : [],
-
-    async suspects(without, ends) {
-      if (!hasTime()) return [];
-      const { passes } =
-        without.length === 0
-          ? first
-          : await breakDown(replayer, await edited({ without: [...without], add: [] }), limitFor(ends), ends);
-      return available(unique(listed(passes).flatMap(({ name }) => optimizer.remediesFor(name))));
-    },
-
-    async attempt(change, limitSeconds) {
-      if (!hasTime()) return undefined;
-      // This trial may never finish either, so leave time for the next.
-      const seconds = suspect.stopped ? Math.min(limitSeconds, replayer.secondsLeft() / 2) : limitSeconds;
-      const ran = await replayer.run(await edited(change), { seconds });
-      const outcome = ran.stopped ? 'stopped' : ran.status === 0 ? 'finished' : 'failed';
-      const trial: CureTrial = { ...change, outcome, seconds: ran.seconds, peakBytes: ran.peakBytes };
-      progress.trials.push(trial);
-      hasTime();
-      context.emit({ type: 'progress', done: progress.trials.length, unit: 'trial' });
-      context.emit({
-        type: 'detail',
-        text: `${source} ${describeChange(change)}: ${outcome} after ${duration(ran.seconds)}`,
-      });
-      return trial;
-    },
-  };
 }
 
 const notReplayed = (source: string, said: string) =>

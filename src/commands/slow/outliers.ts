@@ -28,16 +28,15 @@ interface ExamineInput {
   context: Context;
   watch: CompileMonitor;
   profile: Profile | undefined;
-  recordingOf: (time: CompileTime) => Recording | undefined;
+  recordings: readonly Recording[];
 }
 
 export async function examineAll(
-  setting: ExamineInput,
+  { context, watch, profile, recordings }: ExamineInput,
   suspects: readonly RankedCompile[],
   budget: number,
   outliers: Outlier[],
 ): Promise<void> {
-  const { context, watch, profile } = setting;
   const endMs = performance.now() + budget * 1000;
   const heatOf = profile && heatBySource(profile);
   const unfinished: string[] = [];
@@ -46,7 +45,8 @@ export async function examineAll(
     const isCertain =
       reasons.some((reason) => reason !== 'slowest' && reason !== 'size') ||
       timesItsSize(time) >= CERTAIN_TIMES_ITS_SIZE;
-    const recording = setting.recordingOf(time);
+    const { source, crate, output, toolchain, stopped, peakBytes } = time;
+    const recording = recordings.find((each) => each.time.source === source && each.time.output === output);
     if (!recording || (reasons.includes('slowest') && ordinary >= ORDINARY_FILES)) continue;
     // One file must not use up the budget while another is about as slow.
     const isAnotherAsSlow = suspects
@@ -58,7 +58,6 @@ export async function examineAll(
     const [profiled] = slowerWhenProfiled(time);
     const job = profiled && (await commandIn(context, profiled, recording, profile));
     const build: Outlier['build'] = profiled && job ? profiled : 'baseline';
-    const { source, crate, output, toolchain, stopped, peakBytes } = time;
     const isProfiled = build !== 'baseline';
     const seconds = isProfiled ? (time.builds?.[build] ?? 0) : time.seconds;
     const suspect = { source, job: job ?? recording.job, seconds, stopped, isCertain, isProfiled };

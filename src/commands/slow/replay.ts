@@ -16,7 +16,7 @@ export interface Replayed extends CompileUsage {
   said: string;
 }
 
-export interface ReplayOptions extends TimeLimit {
+interface ReplayOptions extends TimeLimit {
   env?: Environment;
   /** Called with the tail of the output whenever more arrives. */
   listen?(said: string): void;
@@ -33,7 +33,7 @@ const AFTER_THE_BUILD = {
 };
 const LONGEST_COMMAND = HAS_SHELL ? 100_000 : 8000;
 const KEPT_REPORT = 1 << 22;
-const KEPT_NARRATION = 1 << 15;
+const KEPT_PROGRESS = 1 << 15;
 
 export class Replayer {
   constructor(
@@ -54,7 +54,7 @@ export class Replayer {
     const env = { ...recording.env, ...AFTER_THE_BUILD, ...options.env };
     let said = '';
     const hear = (data: Buffer) => {
-      said = (said + data.toString()).slice(options.listen ? -KEPT_NARRATION : -KEPT_REPORT);
+      said = (said + data.toString()).slice(options.listen ? -KEPT_PROGRESS : -KEPT_REPORT);
       options.listen?.(said);
     };
     const limit = { signal: options.signal, seconds: Math.min(options.seconds, this.secondsLeft()) };

@@ -7,7 +7,7 @@ export interface CureTester {
   /** Undefined once the budget is spent. */
   attempt(change: FlagChange, limitSeconds: number): Promise<CureTrial | undefined>;
   /** The optimizations behind the slowest passes once `without` are disabled, the likeliest first. */
-  suspects(without: readonly string[], ends: boolean): Promise<string[]>;
+  suspects(without: string[], ends: boolean): Promise<string[]>;
   /** Optimizations to try all together, and then to narrow down. */
   others(): Promise<string[]>;
   /** Changes that give up more than a few optimizations, the mildest first. */

@@ -6,7 +6,6 @@ import { badUsage, warning } from '../../base/diagnostic.js';
 import { listSome } from '../../base/wording.js';
 import type { Context } from '../../context/context.js';
 import { openProfile } from '../../train/supplied-profile.js';
-import { unitKey } from '../../intercept/ledger.js';
 import { appendOverrides } from '../../overrides/writing.js';
 import { intactProfile } from '../../profile/saved.js';
 import { Tree } from '../../workspace/tree.js';
@@ -65,12 +64,8 @@ export function slow(options: SlowOptions = {}): Promise<Result & { slow?: SlowF
     result.slow = findings;
 
     const suspects = options.files?.length ? named(context, compiles, options.files) : ranked(compiles);
-    if (options.replay !== false) {
-      const byKey = new Map(recordings.map((each) => [unitKey(each.entry), each]));
-      const recordingOf = ({ source, output }: CompileTime) =>
-        byKey.get(unitKey({ sources: [{ path: source }], output }));
-      await examineAll({ context, watch, profile, recordingOf }, suspects, budget, findings.outliers);
-    }
+    if (options.replay !== false)
+      await examineAll({ context, watch, profile, recordings }, suspects, budget, findings.outliers);
     const cures = unique(findings.outliers.flatMap(({ cure }) => cure?.override ?? []));
     if (options.write && cures.length > 0) {
       appendOverrides(context.configFile, cures);
@@ -79,12 +74,13 @@ export function slow(options: SlowOptions = {}): Promise<Result & { slow?: SlowF
   });
 }
 
+/** Compiles that are merely the slowest come last. */
 function ranked(compiles: readonly CompileTime[]): RankedCompile[] {
-  const all = compiles
+  const isOnlySlow = ({ reasons }: RankedCompile) => Number(reasons.includes('slowest'));
+  return compiles
     .map((time) => ({ time, reasons: reasonsFor(time) }))
-    .filter(({ reasons }) => reasons.length > 0);
-  const isOnlySlow = ({ reasons }: RankedCompile) => reasons.includes('slowest');
-  return [...all.filter((each) => !isOnlySlow(each)), ...all.filter(isOnlySlow)];
+    .filter(({ reasons }) => reasons.length > 0)
+    .sort((a, b) => isOnlySlow(a) - isOnlySlow(b));
 }
 
 function named(

@@ -17,7 +17,7 @@ export interface Filter {
 }
 
 export const MEASURES = ['counters', 'remarks', 'timings'] as const;
-export type Measure = (typeof MEASURES)[number];
+type Measure = (typeof MEASURES)[number];
 
 export interface StatsRow {
   pass: string;

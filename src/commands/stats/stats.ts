@@ -31,8 +31,6 @@ export interface StatsOptions extends Options, Filter {
   csv?: string;
 }
 
-type StatsResult = Result & { stats?: Comparison };
-
 const LOW_MATCH = 0.95;
 const SAVED_STATS = {
   what: 'a saved result',
@@ -45,29 +43,24 @@ const CSV = {
   isOwn: (text: string) => text.startsWith('"kind","file","line","pass","name",'),
 };
 
-export const stats = (options: StatsOptions = {}): Promise<StatsResult> =>
-  operate(
-    'stats',
-    options,
-    (context, result) => gather(context, result, options),
-    Boolean(options.saved?.length),
-  );
-
-async function gather(context: Context, result: StatsResult, options: StatsOptions): Promise<void> {
+export function stats(options: StatsOptions = {}): Promise<Result & { stats?: Comparison }> {
   const { saved = [] } = options;
-  checkOptions(options);
-  const save = destination(context.cwd, options.save, SAVED_STATS);
-  const csv = destination(context.cwd, options.csv, CSV);
-  const findings = saved.length > 0 ? undefined : await observe(context, result, options);
-  if (findings) {
-    const text = `${JSON.stringify(findings)}\n`;
-    writeWhole(context.state.path('stats.json'), text);
-    save(() => text);
+  async function work(context: Context, result: Result & { stats?: Comparison }): Promise<void> {
+    checkOptions(options);
+    const save = destination(context.cwd, options.save, SAVED_STATS);
+    const csv = destination(context.cwd, options.csv, CSV);
+    const findings = saved.length > 0 ? undefined : await observe(context, result, options);
+    if (findings) {
+      const text = `${JSON.stringify(findings)}\n`;
+      writeWhole(context.state.path('stats.json'), text);
+      save(() => text);
+    }
+    const sides = findings ? sidesOf(findings) : savedSides(context, saved, options);
+    csv(() => printCsv(sides, options));
+    result.stats = compare(sides, options);
+    reportEmptyFilter(context, result.stats, options);
   }
-  const sides = findings ? sidesOf(findings) : savedSides(context, saved, options);
-  csv(() => printCsv(sides, options));
-  result.stats = compare(sides, options);
-  reportEmptyFilter(context, result.stats, options);
+  return operate('stats', options, work, saved.length > 0);
 }
 
 function checkOptions({ saved = [], side, baselineOnly, profile, save }: StatsOptions): void {

@@ -22,7 +22,7 @@ export interface Measured {
   unmeasured: string[];
 }
 
-interface MeasuringPlan {
+export interface MeasuringPlan {
   benches: readonly MeasuredWorkload[];
   /** Gives the builds the files that a workload needs from earlier ones while `work` runs, and names the baseline's harness. */
   baselineRuns?: {
