@@ -39,3 +39,10 @@ test('the verdict says when the speed-up was measured under an emulator', () => 
     'The speed-up is 1.200x (95% interval 1.100 to 1.300) under qemu-aarch64.',
   );
 });
+
+test.each([
+  ['optimize', 'Optimized, but not measured'],
+  ['stats', 'pgokit stats finished'],
+])('the headline of an unmeasured `%s` is "%s"', (command, headline) => {
+  expect(stepSummary({ ...newResult(command), match: 1 })).toContain(`### pgokit: ${headline}`);
+});

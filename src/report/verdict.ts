@@ -50,9 +50,11 @@ export function conclusionOf(result: Result & Partial<Tuning>): ResultSummary {
     return { tone: 'good', headline: `${speedup.ratio.toFixed(2)}x faster`, facts };
   if (speedup?.verdict === 'slower') return { tone: 'bad', headline: 'Slower than the baseline', facts };
   if (speedup) return { tone: 'neutral', headline: 'No clear difference', facts };
+  // `stats` has a match too, but keeps no build.
+  const isOptimized = match !== null && command !== 'stats';
   return {
     tone: 'neutral',
-    headline: match === null ? `pgokit ${command} finished` : 'Optimized, but not measured',
+    headline: isOptimized ? 'Optimized, but not measured' : `pgokit ${command} finished`,
     facts,
   };
 }
