@@ -128,7 +128,7 @@ export function isPie(whole: Extent, header: ElfHeader): boolean {
 }
 
 /** The rows of a symbol table. `nameAt` is an offset into its string table. */
-export function elfSymbols(table: Buffer, header: ElfHeader) {
+export function elfSymbols(table: Buffer, header: Pick<ElfHeader, 'wordSize' | 'isBigEndian'>) {
   const [read, { wordSize }] = [numberReader(header), header];
   const infoAt = wordSize === 8 ? 4 : 12;
   return rowsOf(table, 8 + 2 * wordSize).map((row) => ({

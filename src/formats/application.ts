@@ -28,9 +28,8 @@ export function applying(setting: Applying, onFlagsTaken?: () => void): LayerSta
     const { link, lto, purpose } = job.step;
     const format = job.toolchain.family.profiling?.format;
     if (!link || !lto || purpose || job.skip || format === undefined) return next(job);
-    return next(
-      withFlags(job, await applierFor(format).ltoFlags(job), 'link-time optimization uses the profile too'),
-    );
+    const flags = (await applierFor(format).ltoFlags?.(job)) ?? [];
+    return next(withFlags(job, flags, 'link-time optimization uses the profile too'));
   };
 
   const refining = REFINEMENTS.flatMap(

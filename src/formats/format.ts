@@ -180,7 +180,7 @@ export interface Applier {
   /** Compiles with the profile, and sets the outcome's `usage` from what the compiler reports that it applied. */
   compile(job: CompileJob, probed: ProbeResult, next: RunJob): Promise<Outcome>;
   /** The flags for a link with LTO. */
-  ltoFlags(job: Job): Promise<string[]>;
+  ltoFlags?(job: Job): Promise<string[]>;
   /** For builds that ask for flags instead of going through the shims. */
   flags(toolchain: Toolchain, probed: ProbeResult): Promise<string[]>;
 }

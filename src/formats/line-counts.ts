@@ -49,14 +49,14 @@ export const functionsReached = ({ functions }: FileCounts): Reach =>
   );
 
 /** `nameOf` maps a recorded path to the name that its counts are stored under. */
-export async function addLcov(
-  records: AsyncIterable<string> | Iterable<string>,
+export function addLcov(
+  records: Iterable<string>,
   nameOf: (path: string) => string,
   counts: LineCounts,
-): Promise<void> {
+): void {
   let file = '';
   const starts = new Map<string, number>();
-  for await (const record of records) {
+  for (const record of records) {
     const [, tag, number = '', rest = ''] = /^(DA|FN|FNDA):(\d+),(.*)/.exec(record) ?? [];
     if (tag === 'DA') counts.addLine(file, Number(number), parseInt(rest));
     else if (tag === 'FN') starts.set(rest, Number(number));

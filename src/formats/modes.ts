@@ -15,11 +15,9 @@ export interface Mode {
 const VALUES = 'promotion of indirect calls and tuning of copies';
 const FRONT_END = 'counts of early-inlined code in its callers';
 
-const MOST_DETAILED: Mode = { name: 'ir', kind: 'ir', valueProfiling: true, givesUp: 'nothing' };
-
 /** Most detailed first. Only the last keeps function addresses out of LLVM's profile records. */
 export const MODES: readonly Mode[] = [
-  MOST_DETAILED,
+  { name: 'ir', kind: 'ir', valueProfiling: true, givesUp: 'nothing' },
   { name: 'ir-no-values', kind: 'ir', valueProfiling: false, givesUp: VALUES },
   {
     name: 'front-end',
@@ -64,7 +62,7 @@ export const allowedModes = ({ kind, value_profiling }: InstrumentConfig): Mode[
 export function settingsFor(
   config: InstrumentConfig,
   usesThreads: () => boolean,
-  { kind, valueProfiling } = allowedModes(config)[0] ?? MOST_DETAILED,
+  { kind, valueProfiling } = { kind: config.kind, valueProfiling: config.value_profiling ?? true },
 ): Settings {
   const { atomic = usesThreads(), include, exclude } = config;
   return {

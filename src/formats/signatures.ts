@@ -15,12 +15,12 @@ const BUCKETS = 1 << 24;
 const bucketAt = (bytes: Buffer, at: number) =>
   (bytes.readInt32LE(at) ^ Math.imul(bytes.readInt32LE(at + WORD), 0x9e3779b1)) & (BUCKETS - 1);
 
-/** For each sequence that is found, returns the words that directly precede it. */
+/** Returns a lookup that gives, for one of `runs`, the word before each place where it was found. */
 export function findInBuild(
   runs: readonly Words[],
   { entries, tree }: Pick<CountSource, 'entries' | 'tree'>,
-): Map<Words, Set<number>> {
-  if (runs.length === 0) return new Map();
+): (words: Words) => ReadonlySet<number> {
+  if (runs.length === 0) return () => new Set();
   // Thousands of small functions have the same checksum.
   const patterns = [...groupBy(runs, String)].flatMap(([key, [words]]) => {
     const little = Buffer.alloc(words.length * WORD);
@@ -44,12 +44,7 @@ export function findInBuild(
               chunk[isBig ? 'readUInt32BE' : 'readUInt32LE'](at - WORD),
             );
       }
-  return new Map(
-    runs.flatMap((words) => {
-      const before = found.get(String(words));
-      return before ? [[words, before] as const] : [];
-    }),
-  );
+  return (words) => found.get(String(words)) ?? new Set();
 }
 
 /** The linked programs, or all outputs if a program has been moved away. */

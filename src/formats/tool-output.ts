@@ -1,18 +1,18 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { createInterface } from 'node:readline';
 import { Failure } from '../base/diagnostic.js';
 import { createFile } from '../system/files.js';
+import { linesOf } from '../system/lines.js';
 import { logExcerpt } from '../system/logs.js';
 import { runToEnd } from '../system/processes.js';
 import type { Tooling } from './format.js';
 
 /** Runs a coverage tool in `folder`. Its output goes through a file, because it may exceed the maximum string length. */
-export async function* linesFrom(
+export async function linesFrom(
   argv: readonly string[],
   folder: string,
   { env, signal }: Tooling,
-): AsyncGenerator<string> {
+): Promise<Iterable<string>> {
   const [output, errors] = [path.join(folder, 'output'), path.join(folder, 'errors')];
   const [stdout, stderr] = [createFile(output), createFile(errors)];
   const { status } = await runToEnd(argv, { cwd: folder, env, signal, stdout, stderr }).finally(() => {
@@ -28,5 +28,5 @@ export async function* linesFrom(
       logExcerpt(errors),
     );
   }
-  yield* createInterface(fs.createReadStream(output));
+  return linesOf(output);
 }

@@ -24,51 +24,37 @@ export interface Cause {
 
 const RETRAIN = 'Train again, and save the new profile.';
 
+/** By diagnostic id. The message is `lead`, followed by the files. */
 const CAUSES = {
-  'source-changed': (files: string, what: string) =>
-    warning('source-changed', `The code changed since the training: ${files}${what}.`, RETRAIN),
-  'flags-differ': (files: string, what: string) =>
-    warning(
-      'flags-differ',
-      `Compiled with other flags than in the training: ${files}${what}.`,
-      'Build with the same flags in both phases, or train again.',
-    ),
-  'compiler-changed': (files: string, what: string) =>
-    warning(
-      'compiler-changed',
-      `Compiled by another compiler than in the training: ${files}${what}.`,
-      'Use the same compiler as in the training, or train again and save the new profile.',
-    ),
-  'instrumentation-differs': (files: string, what: string) =>
-    warning(
-      'instrumentation-differs',
-      `The project's own profile flags keep the profile from being applied: ${files}${what}.`,
-      "Remove the project's own profile flags from this build.",
-    ),
-  'value-profiling-differs': (files: string, what: string) =>
-    warning(
-      'value-profiling-differs',
-      `Value profiling was on in only one of the builds, so indirect call targets and memcpy sizes are lost: ${files}${what}.`,
-      'Set it with `value_profiling` under [instrument], and not in the build.',
-    ),
-  'path-moved': (files: string, what: string) =>
-    warning(
-      'path-moved',
-      `The profile identifies static functions by their file's path, and the compiler is now given another path: ${files}${what}.`,
-      'Build with the same folder layout and generator as in the training, or train again and save the new profile.',
-    ),
-  'cargo-renamed': (files: string, what: string) =>
-    warning(
-      'cargo-renamed',
-      `Cargo renamed every symbol in ${files}${what}.`,
-      `The crate was renamed, or another crate of the same name took over its symbols. ${RETRAIN}`,
-    ),
-  'source-not-built': (files: string) =>
-    warning(
-      'source-not-built',
-      `The training ran code that this build did not compile: ${files}.`,
-      'Build the same targets as for the training, from a clean tree, or train again.',
-    ),
+  'source-changed': { lead: 'The code changed since the training:', fix: RETRAIN },
+  'flags-differ': {
+    lead: 'Compiled with other flags than in the training:',
+    fix: 'Build with the same flags in both phases, or train again.',
+  },
+  'compiler-changed': {
+    lead: 'Compiled by another compiler than in the training:',
+    fix: 'Use the same compiler as in the training, or train again and save the new profile.',
+  },
+  'instrumentation-differs': {
+    lead: "The project's own profile flags keep the profile from being applied:",
+    fix: "Remove the project's own profile flags from this build.",
+  },
+  'value-profiling-differs': {
+    lead: 'Value profiling was on in only one of the builds, so indirect call targets and memcpy sizes are lost:',
+    fix: 'Set it with `value_profiling` under [instrument], and not in the build.',
+  },
+  'path-moved': {
+    lead: "The profile identifies static functions by their file's path, and the compiler is now given another path:",
+    fix: 'Build with the same folder layout and generator as in the training, or train again and save the new profile.',
+  },
+  'cargo-renamed': {
+    lead: 'Cargo renamed every symbol in',
+    fix: `The crate was renamed, or another crate of the same name took over its symbols. ${RETRAIN}`,
+  },
+  'source-not-built': {
+    lead: 'The training ran code that this build did not compile:',
+    fix: 'Build the same targets as for the training, from a clean tree, or train again.',
+  },
 };
 
 function causesOf({ entry, trainedAs, match }: EntryMatch, lost: readonly PlacedFunction[]): Cause[] {
@@ -78,21 +64,14 @@ function causesOf({ entry, trainedAs, match }: EntryMatch, lost: readonly Placed
   if (match !== undefined && (entry.usage?.valueSitesDiffer || valueFlags.length > 0))
     causes.push({ id: 'value-profiling-differs', particulars: valueFlags });
   if (match === undefined || match === 1) return causes;
-  if (entry.skip)
-    return [
-      {
-        id: entry.skip.code === 'own-profiling' ? 'instrumentation-differs' : 'flags-differ',
-        particulars: [entry.skip.reason],
-      },
-    ];
-  if (!trainedAs)
-    return [
-      ...causes,
-      {
-        id: 'source-changed',
-        particulars: ["or its flags did: a profile in the compiler's own form does not say"],
-      },
-    ];
+  if (entry.skip) {
+    const id = entry.skip.code === 'own-profiling' ? 'instrumentation-differs' : 'flags-differ';
+    return [{ id, particulars: [entry.skip.reason] }];
+  }
+  if (!trainedAs) {
+    const particulars = ["or its flags did: a profile in the compiler's own form does not say"];
+    return [...causes, { id: 'source-changed', particulars }];
+  }
 
   const found: Cause[] = [];
   const isSeed = (flag: string) => seedIn(flag.split(' ')) !== undefined;
@@ -148,10 +127,9 @@ export function explainLosses(match: Match): { diagnostics: Diagnostic[]; causes
   ];
   const diagnostics = [...groupBy(findings, ({ id }) => id)].map(([id, group]) => {
     const particulars = unique(group.flatMap((finding) => finding.particulars));
-    return CAUSES[id](
-      listSome(unique(group.map(({ file }) => file))),
-      particulars.length > 0 ? ` (${listSome(particulars, 8)})` : '',
-    );
+    const files = listSome(unique(group.map(({ file }) => file)));
+    const details = particulars.length > 0 ? ` (${listSome(particulars, 8)})` : '';
+    return warning(id, `${CAUSES[id].lead} ${files}${details}.`, CAUSES[id].fix);
   });
   return { diagnostics: [...diagnostics, ...newerOverrides(match)], causes };
 }

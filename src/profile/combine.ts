@@ -3,7 +3,7 @@ import { sum, unique } from '../base/collections.js';
 import { HIDDEN } from '../base/redaction.js';
 import { claimName } from '../base/wording.js';
 import { mergeBy, piecesOf, type Scaled } from '../formats/counts.js';
-import { countsIn, type ProfileFormat } from '../formats/format.js';
+import { countsIn, type ProfileFormat, type Trained } from '../formats/format.js';
 import { COMPILER_FORMATS } from '../formats/formats.js';
 import { unitKey } from '../intercept/ledger.js';
 import { totalCounts, type Profile } from './profile.js';
@@ -18,9 +18,7 @@ export function combineProfiles(
   formats: readonly ProfileFormat[] = COMPILER_FORMATS,
 ): Profile {
   const parts = scaled(profiles, formats);
-  const counts = formats.map(
-    (format) => [format.name, format.merge(piecesOf(parts, (each) => [countsIn(each, format)]))] as const,
-  );
+  const counts = piecesOf(parts, (each) => [each.counts]);
   // Different commands can look alike once their values are hidden.
   const taken = new Set<string>();
   return {
@@ -36,8 +34,18 @@ export function combineProfiles(
         names: unique(all.flatMap(({ item }) => item.names)).sort((a, b) => a - b),
       }),
     ),
-    counts: Object.fromEntries(counts),
+    counts: mergeCounts(counts, formats),
   };
+}
+
+/** Scales the counts of each part, and adds them up format by format. */
+export function mergeCounts(
+  parts: readonly Scaled<Trained['counts']>[],
+  formats: readonly ProfileFormat[],
+): Trained['counts'] {
+  const merged = (format: ProfileFormat) =>
+    format.merge(piecesOf(parts, (counts) => [countsIn({ counts }, format)]));
+  return Object.fromEntries(formats.map((format) => [format.name, merged(format)]));
 }
 
 /** Counts are only scaled up, so that a rare branch is never rounded to zero. */

@@ -89,16 +89,10 @@ export function matchProfile(profile: Trained, entries: readonly CompileEntry[],
     const [own, lost] = [usageOf(entry, 'used'), lostBy.get(entry) ?? []];
     for (const position of [...own, ...lost]) remember(sources, position, () => entry.sources[0].path);
     const [usedCounts, lostCounts] = [countsOf(own), countsOf(lost)];
+    const status = lostCounts > 0 ? 'stale' : usedCounts > 0 ? 'used' : 'untrained';
     return {
       entry,
-      status:
-        entry.skip !== undefined
-          ? 'skipped'
-          : lostCounts > 0
-            ? 'stale'
-            : usedCounts > 0
-              ? 'used'
-              : 'untrained',
+      status: entry.skip ? 'skipped' : status,
       match: usedCounts + lostCounts > 0 ? usedCounts / (usedCounts + lostCounts) : undefined,
       counts: { used: claim(own), lost: claim(lost) },
       trainedAs: trainedAs.get(entry),

@@ -21,8 +21,10 @@ export interface Profile extends Trained {
   workloads: z.infer<typeof trainedWorkloadSchema>[];
 }
 
-export const totalCounts = (profile: Trained, formats: readonly ProfileFormat[] = COMPILER_FORMATS): number =>
-  sum(formats, (format) => format.total(countsIn(profile, format)));
+export const totalCounts = (
+  profile: Pick<Trained, 'counts'>,
+  formats: readonly ProfileFormat[] = COMPILER_FORMATS,
+): number => sum(formats, (format) => format.total(countsIn(profile, format)));
 
 export const functionsOf = (profile: Trained): TrainedFunction[] =>
   COMPILER_FORMATS.flatMap((format) => format.functions(countsIn(profile, format)));

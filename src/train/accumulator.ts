@@ -19,7 +19,7 @@ import { instrumentationOf, type Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import { CountImporter } from './count-importer.js';
 import { loadGenerators } from './load-generators.js';
-import { noSamples, wasSampled, withEnoughSamples } from './sampling.js';
+import { ignoreFailedWorkload, noSamples, wasSampled, withEnoughSamples } from './sampling.js';
 
 export interface TrainingItem {
   name: string;
@@ -146,11 +146,8 @@ export class ProfileAccumulator {
     if (!first.hasLostCounts) return this.keep(first);
     const advice = adviceOnUnsaved(raw);
 
-    // Some workloads work only once in a tree, and the first run's counts are still worth having.
-    const second = await run('all-along').catch((cause: unknown) => {
-      if (cause instanceof Failure && cause.diagnostic.id === 'workload-failed') return first;
-      throw cause;
-    });
+    // If this run fails, the first run's counts are still worth having.
+    const second = (await run('all-along').catch(ignoreFailedWorkload)) ?? first;
     const total = ({ trained }: RunCounts) => totalCounts(trained, formats);
     this.context.report(second.hasLostCounts ? countsUnsaved(name, advice) : ranAgain(name, advice));
     return this.keep(total(second) > total(first) ? second : first);

@@ -1,21 +1,24 @@
-// Reads counts that were recorded on another machine. Only counts from this build are accepted, and none is added
-// twice.
+// Reads counts from another machine. Only counts from this build are accepted, and none is added twice.
 // An origin is one folder of counts that one program keeps adding to. The profile records each origin's total, and its
 // counts are kept on disk, so that importing a later copy of the same origin adds only the difference.
 import path from 'node:path';
-import { groupBy, sum, unique } from '../base/collections.js';
+import { groupBy, unique } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
 import { shortDigest } from '../base/digest.js';
 import { listSome } from '../base/wording.js';
+import type { Scaled } from '../formats/counts.js';
 import type { CountSource, ProfileFormat, Trained } from '../formats/format.js';
 import { COMPILER_FORMATS } from '../formats/formats.js';
 import { originsIn, type StampedOrigin } from '../formats/origins.js';
 import { findInBuild } from '../formats/signatures.js';
-import type { Profile } from '../profile/profile.js';
+import { mergeCounts } from '../profile/combine.js';
+import { totalCounts, type Profile } from '../profile/profile.js';
 import { tryReadJson, writeJson } from '../system/files.js';
 import { instrumentationOf, type Build } from '../build/builder.js';
 
 type Counts = Trained['counts'];
+
+const BATCH = 16;
 
 /** Each origin's total count when it was last imported. */
 export type Origins = Record<string, number>;
@@ -42,26 +45,17 @@ export interface CopiedFolder {
   damaged: RejectedCounts[];
 }
 
-export const addedCounts = (
-  parts: readonly Counts[],
-  formats: readonly ProfileFormat[],
-  factors: number[] = [],
-): Counts =>
-  Object.fromEntries(
-    formats.map((format) => [
-      format.name,
-      format.merge(
-        parts.map((counts, at) => ({ item: counts[format.name] ?? format.empty, factor: factors[at] ?? 1 })),
-      ),
-    ]),
-  );
-
 export class CopiedCounts {
   private readonly formats: readonly ProfileFormat[];
   private readonly source: CountSource;
   private readonly found: CopiedFolder = {
-    ...{ counts: {}, origins: {}, programs: [], repeats: 0, hasUnsaved: false },
-    ...{ foreign: [], damaged: [] },
+    counts: {},
+    origins: {},
+    programs: [],
+    repeats: 0,
+    hasUnsaved: false,
+    foreign: [],
+    damaged: [],
   };
 
   constructor(
@@ -84,24 +78,23 @@ export class CopiedCounts {
         ({ copied }) => copied && name.endsWith(copied.suffix) && !(isRaw && copied.isLocal(name)),
       ),
     );
-    const gathered = new RunningSum(formats);
     const stamps = this.source.entries.flatMap(({ stamps = {} }) => Object.entries(stamps));
     const programsByStamp = groupBy(stamps, ([, stamp]) => stamp);
-    const ours = stamped.filter(({ stamp, folder: file, files }) => {
-      if (stamp === undefined || programsByStamp.has(stamp)) return true;
-      if (files.length > 0)
-        found.foreign.push({
-          file,
-          problem: 'the program that wrote it is not from this build',
-        });
-      return false;
-    });
-    for (const copies of groupBy(ours, ({ id }) => id).values()) {
+    // Merged in batches, so that the counts of a thousand machines are never in memory together.
+    let parts: Scaled<Counts>[] = [];
+    for (const copies of groupBy(stamped, ({ id }) => id).values()) {
+      const { stamp } = copies[0];
+      const programs = stamp === undefined ? [] : programsByStamp.get(stamp);
+      if (!programs) {
+        for (const { folder: file } of copies.filter(({ files }) => files.length > 0))
+          found.foreign.push({ file, problem: 'the program that wrote it is not from this build' });
+        continue;
+      }
       const gain = await this.readOrigin(copies);
       if (!gain) continue;
-      gathered.add(gain);
-      const { stamp } = copies[0];
-      if (stamp) found.programs.push(...(programsByStamp.get(stamp) ?? []).map(([name]) => name));
+      found.programs.push(...programs.map(([name]) => name));
+      parts.push({ item: gain, factor: 1 });
+      if (parts.length > BATCH) parts = [{ item: mergeCounts(parts, formats), factor: 1 }];
     }
 
     const fresh = plain.filter(({ id }) => !(id in known));
@@ -109,23 +102,21 @@ export class CopiedCounts {
     const files = fresh.map(({ file }) => file);
     const counts = await this.readFiles(files);
     if (files.length > 0 && this.fitsPrograms(counts, folder)) {
-      gathered.add(counts);
+      parts.push({ item: counts, factor: 1 });
       for (const { id } of fresh) found.origins[id] = 0;
     }
-    return { ...found, counts: gathered.total(), programs: unique(found.programs) };
+    return { ...found, counts: mergeCounts(parts, formats), programs: unique(found.programs) };
   }
 
   /** Copies of one origin are snapshots from different times. Counts only grow, so the largest includes the others. */
-  private async readOrigin(
-    copies: readonly [StampedOrigin, ...StampedOrigin[]],
-  ): Promise<Counts | undefined> {
+  private async readOrigin(copies: readonly StampedOrigin[]): Promise<Counts | undefined> {
     const { found, formats } = this;
     let largest: { origin: StampedOrigin; counts: Counts; total: number } | undefined;
     for (const origin of copies) {
       if (origin.isIncomplete)
         found.damaged.push({ file: origin.folder, problem: 'some of its files are missing' });
       const counts = await this.readFiles(origin.files);
-      const total = sum(formats, (format) => format.total(counts[format.name]));
+      const total = totalCounts({ counts }, formats);
       if (!largest || total > largest.total) largest = { origin, counts, total };
     }
     if (!largest) return undefined;
@@ -149,7 +140,11 @@ export class CopiedCounts {
         `An earlier copy of ${origin.folder} was added to the profile in another checkout, so pgokit cannot tell which counts are new.`,
         'Add the folder to a new profile, or in the checkout that added it before.',
       );
-    return addedCounts([counts, earlier], formats, [1, -1]);
+    const difference = [
+      { item: counts, factor: 1 },
+      { item: earlier, factor: -1 },
+    ];
+    return mergeCounts(difference, formats);
   }
 
   private async readFiles(files: readonly string[]): Promise<Counts> {
@@ -175,31 +170,12 @@ export class CopiedCounts {
     // A build that used only `pgokit flags` has no ledger to check against.
     if (this.source.entries.length === 0) return true;
     const signatures = this.formats.flatMap(({ name, copied }) => copied?.signatures?.(counts[name]) ?? []);
-    const held = findInBuild(
-      signatures.flatMap(({ spellings }) => spellings),
-      this.source,
-    );
-    const missing = signatures.flatMap(({ name, spellings }) =>
-      spellings.some((each) => held.has(each)) ? [] : name,
-    );
+    const wanted = signatures.flatMap(({ spellings }) => spellings);
+    const placesOf = findInBuild(wanted, this.source);
+    const missing = signatures.filter(({ spellings }) => !spellings.some((each) => placesOf(each).size > 0));
     if (missing.length === 0) return true;
-    const problem = `${listSome(unique(missing), 3)} differs in this build, or is missing from it`;
+    const problem = `${listSome(unique(missing.map(({ name }) => name)), 3)} differs in this build, or is missing from it`;
     this.found.foreign.push({ file: folder, problem });
     return false;
-  }
-}
-
-/** Adds in batches, so that the counts of a thousand machines are never in historyFolder together. */
-class RunningSum {
-  private parts: Counts[] = [];
-
-  constructor(private readonly formats: readonly ProfileFormat[]) {}
-
-  add(counts: Counts): void {
-    if (this.parts.push(counts) > 16) this.parts = [this.total()];
-  }
-
-  total(): Counts {
-    return addedCounts(this.parts, this.formats);
   }
 }

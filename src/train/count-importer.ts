@@ -5,17 +5,12 @@ import { remember, unique } from '../base/collections.js';
 import { Failure, note, warning } from '../base/diagnostic.js';
 import { plural } from '../base/wording.js';
 import type { Trained } from '../formats/format.js';
+import { mergeCounts } from '../profile/combine.js';
 import { totalCounts, type Profile } from '../profile/profile.js';
 import { isFile, realPath, statOf } from '../system/files.js';
 import { instrumentationOf, type Build } from '../build/builder.js';
 import { scratchFor, type Context } from '../context/context.js';
-import {
-  addedCounts,
-  CopiedCounts,
-  type CopiedFolder,
-  type RejectedCounts,
-  type Origins,
-} from './copied-counts.js';
+import { CopiedCounts, type CopiedFolder, type RejectedCounts, type Origins } from './copied-counts.js';
 import { noSamples, wasSampled } from './sampling.js';
 
 type CountSources = Pick<Profile['workloads'][number], 'origins' | 'ranElsewhere'>;
@@ -49,10 +44,9 @@ export class CountImporter {
     const { raw, formats } = instrumentationOf(build);
     const copied = await this.read(build, raw.path);
     const { foreign, damaged } = copied;
+    const parts = [local, copied].map(({ counts }) => ({ item: counts, factor: 1 }));
     const hasCounts = Object.keys(copied.origins).length > 0;
-    const trained = hasCounts
-      ? { ...local, counts: addedCounts([local.counts, copied.counts], formats) }
-      : local;
+    const trained = hasCounts ? { ...local, counts: mergeCounts(parts, formats) } : local;
     if (foreign.length > 0) {
       const message = `\`${item.name}\` copied counts of another build into PGOKIT_COUNTS`;
       const fix =
@@ -94,31 +88,23 @@ export class CountImporter {
     }
     const trained = { settings: instrumentationOf(build).settings, units: [], counts: copied.counts };
     const isEmpty = totalCounts(trained) === 0;
-    if (isEmpty && repeats === 0 && !copied.hasUnsaved && wasSampled(trained)) throw noSamples();
-    if (isEmpty && repeats === 0)
-      throw empty(
-        copied.hasUnsaved
-          ? 'has no counts: a program started, but was killed or has not saved yet'
-          : 'has no counts',
-      );
+    if (isEmpty && repeats === 0) {
+      if (copied.hasUnsaved)
+        throw empty('has no counts: a program started, but was killed or has not saved yet');
+      throw wasSampled(trained) ? noSamples() : empty('has no counts');
+    }
     if (repeats > 0) {
       const message = `${isEmpty ? 'All' : 'Some'} of the counts in ${from} are in the profile already, and were not added again.`;
-      this.context.report(
-        note(
-          'counts-repeated',
-          message,
-          'If you expected new counts, copy the folder again after the program has run.',
-        ),
-      );
+      const fix = 'If you expected new counts, copy the folder again after the program has run.';
+      this.context.report(note('counts-repeated', message, fix));
     }
     this.accept(item, copied, from);
     return isEmpty ? undefined : trained;
   }
 
   private read(build: Build, folder: string): Promise<CopiedFolder> {
-    return new CopiedCounts(build, this.known, () => (this.historyFolder ??= scratchFor(this.context))).read(
-      folder,
-    );
+    const historyFolder = () => (this.historyFolder ??= scratchFor(this.context));
+    return new CopiedCounts(build, this.known, historyFolder).read(folder);
   }
 
   private accept(item: object, { origins, programs, hasUnsaved }: CopiedFolder, subject: string): void {

@@ -65,13 +65,8 @@ export async function inLargestFittingMode<T>(
       const passedOver =
         rejected.length > 0 ? ` It gives up ${mode.givesUp}. Too large: ${rejected.join('; ')}.` : '';
       const message = `The mode ${mode.name} is the most detailed that stays within ${describeBytes(limit)}: ${largest.file} has ${describeBytes(largest.bytes)}.${passedOver}`;
-      context.report(
-        note(
-          'mode-chosen',
-          message,
-          `Set ${spelledMode(mode)} under [instrument] to use it without a search.`,
-        ),
-      );
+      const fix = `Set ${spelledMode(mode)} under [instrument] to use it without a search.`;
+      context.report(note('mode-chosen', message, fix));
       return product;
     } catch (cause) {
       if (!(cause instanceof TooLarge)) throw cause;

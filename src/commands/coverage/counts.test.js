@@ -3,18 +3,18 @@ import { expect, test } from 'vitest';
 import { addLcov, LineCounts, printLcov } from '../../formats/line-counts.ts';
 import { compareWorkloads } from './overlap.ts';
 
-test('LCOV reads back as it was written', async () => {
+test('LCOV reads back as it was written', () => {
   const name = fc.stringMatching(/^[a-z_:/. ]{1,8}$/);
-  await fc.assert(
-    fc.asyncProperty(
+  fc.assert(
+    fc.property(
       fc.array(fc.tuple(name, name, fc.integer({ min: 1, max: 20 }), fc.nat(2 ** 31 - 1))),
-      async (entries) => {
+      (entries) => {
         const [written, read] = [new LineCounts(), new LineCounts()];
         for (const [file, symbol, line, count] of entries) {
           written.addLine(file, line, count * 2 ** 40);
           written.addFunction(file, symbol, line, count);
         }
-        await addLcov(printLcov(written.files).toString().split('\n'), (file) => file, read);
+        addLcov(printLcov(written.files).toString().split('\n'), (file) => file, read);
         expect(read.files).toEqual(written.files);
       },
     ),

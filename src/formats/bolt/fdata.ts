@@ -17,13 +17,10 @@ export function mergeFdata(parts: Iterable<Scaled<string>>): string {
     }
   }
   const whole = (count: number) => BigInt(Math.round(count));
-  const lines = [...branches].map(([ends, { mispredicted, count }]) =>
-    [ends, whole(mispredicted), whole(count)].join(' '),
+  const lines = [...branches].map(
+    ([ends, { mispredicted, count }]) => `${ends} ${whole(mispredicted)} ${whole(count)}\n`,
   );
-  return lines
-    .sort()
-    .map((line) => `${line}\n`)
-    .join('');
+  return lines.sort().join('');
 }
 
 /** BOLT ignores the numeric suffixes that LTO adds to a name, and names a local function `name/file.c/1`. */

@@ -50,13 +50,12 @@ export const bolt: Refinement<Record<string, string>> = {
 
   collect({ raw, entries }) {
     const written = raw.files().filter((file) => statOf(file)?.size);
-    const counted = entries.flatMap(({ link, output }) => {
-      const files = link
-        ? written.filter((file) => path.basename(file).startsWith(countsPrefix(output)))
-        : [];
-      return files.length > 0 ? [[output, mergeFdata(contentsOf(files))] as const] : [];
-    });
-    return Promise.resolve(Object.fromEntries(counted));
+    const counts: Record<string, string> = {};
+    for (const { output } of entries.filter(({ link }) => link)) {
+      const files = written.filter((file) => path.basename(file).startsWith(countsPrefix(output)));
+      if (files.length > 0) counts[output] = mergeFdata(contentsOf(files));
+    }
+    return Promise.resolve(counts);
   },
 
   merge: (parts) =>
@@ -71,13 +70,8 @@ export const bolt: Refinement<Record<string, string>> = {
   total: (counts) => sum(Object.values(counts), totalOfFdata),
 
   suits({ target, hasLinks, env }) {
-    if (
-      !hasLinks ||
-      !runsNatively(target) ||
-      target.os !== 'linux' ||
-      !/^(x86_64|aarch64)$/.test(target.arch)
-    )
-      return false;
+    const isSupported = target.os === 'linux' && /^(x86_64|aarch64)$/.test(target.arch);
+    if (!hasLinks || !isSupported || !runsNatively(target)) return false;
     const message =
       'BOLT is not installed, so it is not tried. It can add a few percent, most of all to large programs.';
     return findBolt(env) ? true : note('tool-missing', message, BOLT_ADVICE);

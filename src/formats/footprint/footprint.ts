@@ -23,18 +23,6 @@ export interface Footprint {
   keptForAddress: number | null;
 }
 
-export const FIGURES = [
-  'file',
-  'code',
-  'counters',
-  'records',
-  'names',
-  'coverageMapping',
-  'debugInfo',
-  'functions',
-  'keptForAddress',
-] as const;
-
 /** LLVM's sections in ELF and in PE (InstrProfData.inc). */
 const SECTIONS = {
   counters: /^(__llvm_prf_(cnts|bits)|\.lprf[cb])$/,
@@ -47,7 +35,8 @@ const SECTIONS = {
 /** GCC puts counters and records in the ordinary data sections, so only symbols identify them. */
 const GCC_SYMBOLS = { counters: /^__gcov\d\./, records: /^__gcov_\./ };
 
-const UNKNOWN = {
+const UNKNOWN: Footprint = {
+  file: 0,
   code: null,
   counters: null,
   records: null,
@@ -58,13 +47,12 @@ const UNKNOWN = {
   keptForAddress: null,
 };
 
+export const FIGURES = Object.keys(UNKNOWN) as (keyof Footprint)[];
+
 export function functionNames(file: string): Set<string> {
   const image = readImage(file);
-  return new Set(
-    (image && (symbolsOf(image) ?? exportedFunctions(image)))?.flatMap(({ name, isFunction }) =>
-      isFunction ? name : [],
-    ),
-  );
+  const symbols = image ? (symbolsOf(image) ?? exportedFunctions(image)) : [];
+  return new Set(symbols.filter(({ isFunction }) => isFunction).map(({ name }) => name));
 }
 
 export function footprintOf(
@@ -109,7 +97,7 @@ export function footprintOf(
 
 /** A figure that is null for every binary stays null. */
 export function addFootprints(footprints: readonly Footprint[]): Footprint {
-  const total: Footprint = { ...UNKNOWN, file: 0 };
+  const total = { ...UNKNOWN };
   for (const footprint of footprints) {
     for (const figure of FIGURES) {
       const value = footprint[figure];

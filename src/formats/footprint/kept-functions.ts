@@ -4,50 +4,36 @@ import type { Image } from '../../binary/images.js';
 import { relocatedPointers } from './symbols.js';
 
 const CHUNK_BYTES = 1 << 24;
-/** The widest value that is read at one offset. */
-const OVERLAP = 8;
 
 const holds = ({ address, span }: Section, target: number) => target >= address && target < address + span;
 
-function scan(
-  section: Section,
-  step: number,
-  visit: (bytes: Buffer, at: number, address: number) => void,
-  width: number,
-): void {
+/** Yields the section in overlapping chunks. A value of `width` bytes may be read at each offset below `end`. */
+function* chunksOf(section: Section, width: number) {
   for (let start = 0; start < section.size; start += CHUNK_BYTES) {
-    const bytes = readExtent(section, start, CHUNK_BYTES + OVERLAP);
-    const end = Math.min(CHUNK_BYTES - 1, bytes.length - width);
-    for (let at = 0; at <= end; at += step) visit(bytes, at, section.address + start + at);
+    const bytes = readExtent(section, start, CHUNK_BYTES + width - 1);
+    yield { bytes, address: section.address + start, end: bytes.length - width + 1 };
   }
 }
+
+const isArmBranch = (word: number) => (word & 0x7c000000) === 0x14000000;
+
+const endsX86Opcode = (byte = 0) =>
+  byte === 0xe8 || byte === 0xe9 || (byte & 0xf0) === 0x80 || (byte & 0xc7) === 0x05;
 
 /** Calls `visit` with each address that a call, a jump or a PC-relative operand in this section may refer to. */
 function scanCode({ arch }: Image, section: Section, visit: (target: number) => void): void {
   if (arch === 'aarch64') {
-    const isBranch = (word: number) => (word & 0x7c000000) === 0x14000000;
-    scan(
-      section,
-      4,
-      (bytes, at, address) => {
+    for (const { bytes, address, end } of chunksOf(section, 4))
+      for (let at = 0; at < end; at += 4) {
         const word = bytes.readInt32LE(at);
-        if (isBranch(word)) visit(address + ((word << 6) >> 4));
-      },
-      4,
-    );
+        if (isArmBranch(word)) visit(address + at + ((word << 6) >> 4));
+      }
     return;
   }
   // x86 instructions vary in length, so try every offset. A false match with the start of a function is rare.
-  const endsOpcode = (byte = 0) =>
-    byte === 0xe8 || byte === 0xe9 || (byte & 0xf0) === 0x80 || (byte & 0xc7) === 0x05;
-  scan(
-    section,
-    1,
-    (bytes, at, address) => {
-      if (endsOpcode(bytes[at])) visit(address + 5 + bytes.readInt32LE(at + 1));
-    },
-    5,
-  );
+  for (const { bytes, address, end } of chunksOf(section, 5))
+    for (let at = 0; at < end; at++)
+      if (endsX86Opcode(bytes[at])) visit(address + at + 5 + bytes.readInt32LE(at + 1));
 }
 
 /** The code addresses that `records` contains and nothing else refers to. Undefined on unsupported architectures. */
@@ -56,8 +42,10 @@ export function heldOnlyByRecords(image: Image, records: Section): Set<number> |
   if (arch === 'other') return undefined;
   const read = numberReader(image);
   const code = sections.filter(({ isCode }) => isCode);
-  const eachWord = (section: Section, visit: (word: number, address: number) => void) =>
-    scan(section, wordSize, (bytes, at, address) => visit(read(bytes, at, wordSize), address), wordSize);
+  const eachWord = (section: Section, visit: (word: number, address: number) => void) => {
+    for (const { bytes, address, end } of chunksOf(section, wordSize))
+      for (let at = 0; at < end; at += wordSize) visit(read(bytes, at, wordSize), address + at);
+  };
 
   const held = new Set<number>();
   const hold = (target: number) => code.some((section) => holds(section, target)) && held.add(target);

@@ -1,5 +1,6 @@
 // The symbol tables and dynamic relocations of an ELF file.
 import { unique } from '../../base/collections.js';
+import { elfSymbols } from '../../binary/elf.js';
 import { numberReader, readExtent, textAt, type Section } from '../../binary/extents.js';
 import { readImage, type Image } from '../../binary/images.js';
 
@@ -13,21 +14,14 @@ export interface ElfSymbol {
 const [SHT_SYMTAB, SHT_RELA, SHT_DYNSYM, STT_FUNC] = [2, 4, 11, 2];
 
 function readTable(image: Image, table: Section): ElfSymbol[] {
-  const read = numberReader(image);
   const strings = image.sections[table.link ?? 0];
-  const [rows, names] = [readExtent(table), strings ? readExtent(strings) : Buffer.alloc(0)];
-  const { wordSize } = image;
-  const [rowSize, infoAt] = wordSize === 8 ? [24, 4] : [16, 12];
-  return Array.from({ length: Math.floor(rows.length / rowSize) }, (_, index) => {
-    const at = index * rowSize;
-    const isDefined = read(rows, at + infoAt + 2, 2) !== 0;
-    return {
-      name: textAt(names, read(rows, at, 4)),
-      address: isDefined ? read(rows, at + wordSize, wordSize) : 0,
-      size: read(rows, at + 2 * wordSize, wordSize),
-      isFunction: isDefined && (read(rows, at + infoAt, 1) & 0xf) === STT_FUNC,
-    };
-  });
+  const names = strings ? readExtent(strings) : Buffer.alloc(0);
+  return elfSymbols(readExtent(table), image).map(({ nameAt, value, size, type, isDefined }) => ({
+    name: textAt(names, nameAt),
+    address: isDefined ? value : 0,
+    size,
+    isFunction: isDefined && type === STT_FUNC,
+  }));
 }
 
 /** Undefined for a stripped file, and for PE, whose symbols are in its PDB. */

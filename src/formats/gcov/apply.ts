@@ -15,7 +15,7 @@ import type { ProbeResult } from '../profilable.js';
 import { flagDifference, type Unit } from '../unit.js';
 import { arcCounts, type GcovUnit, type NamedFunction } from './counts.js';
 import { counterFileFor, exportGcov } from './export.js';
-import { predictIdent, renumber } from './fit.js';
+import { predictIdents, renumber } from './fit.js';
 import { gcovFlags } from './flags.js';
 import { borrowingName, compileAndList, signed } from './listing.js';
 
@@ -88,10 +88,7 @@ export class GccApplier implements Applier {
         return compileAndList(using, { valueProfiling: unit.valueProfiling, counters }, next);
       });
 
-    const predicted = unit.functions.map((fn) => ({
-      name: fn.name,
-      ident: predictIdent({ ...fn, file: tree.local(fn.file) }, auxiliary),
-    }));
+    const predicted = predictIdents(unit.functions, auxiliary, tree);
     const first = await compileAgainst(print(predicted));
     if (first.outcome.status !== 0) return first.outcome;
     const present = new Set(first.functions.map(({ name }) => name));

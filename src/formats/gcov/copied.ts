@@ -1,24 +1,18 @@
 // Finds the compile that each .gcda file from another machine belongs to.
-import fs from 'node:fs';
 import path from 'node:path';
 import { groupBy, remember, unique } from '../../base/collections.js';
-import type { Entry } from '../../intercept/ledger.js';
-import { withTemporaryFolder } from '../../system/host.js';
 import { withSlashes } from '../../system/platform.js';
 import type { CopiedFiles, CountSource } from '../format.js';
-import { RawFolder } from '../raw-folder.js';
 import { findInBuild } from '../signatures.js';
-import { arcCounts, mergeUnits, type GcovUnit } from './counts.js';
-import { parseCounterFile, printCounterFile, type CountedFunction, type CounterFile } from './files.js';
+import { mergeUnits, type GcovUnit } from './counts.js';
+import type { CountedFunction, CounterFile } from './files.js';
 import { RAW_PREFIX } from './flags.js';
-import { collectCounterFiles, notedCompiles } from './instrument.js';
+import { directUnits, namedUnits, notedCompiles, readCounterFile, type NotedCompile } from './instrument.js';
 import { withCallTargets } from './fit.js';
-
-type Noted = ReturnType<typeof notedCompiles>[number];
 
 interface Placed {
   counters: CounterFile;
-  noted: Noted;
+  noted: NotedCompile;
   /** Pairs of a function's id in the file and its id in this build. */
   numbers: [number, number][];
 }
@@ -30,26 +24,17 @@ export const copiedCounterFiles: CopiedFiles<GcovUnit[]> = {
   suffix: '.gcda',
   isLocal: (name) => /^gcc(-direct)?\//.test(name),
   read(files, source, onForeign) {
-    const collect = (home: string, entries: Entry[]) => ({
-      item: collectCounterFiles({ ...source, raw: new RawFolder(home), entries }),
-      factor: 1,
-    });
-    const direct = unique(files.flatMap((file) => directHome(file) ?? [])).map((home) => collect(home, []));
-    const placed = place(
-      files.filter((file) => directHome(file) === undefined),
-      source,
-      onForeign,
+    const direct = unique(files.flatMap((file) => directHome(file) ?? [])).flatMap((home) =>
+      directUnits(home, source),
     );
-    const numbers = new Map(placed.flatMap((each) => each.numbers));
-    return withTemporaryFolder('copied', (folder) => {
-      // Each file replaces the one that its compile would have written on this machine.
-      const entries = placed.map(({ counters, noted, numbers: own }, index) => {
-        const counterFile = path.join(folder, `${index}.gcda`);
-        fs.writeFileSync(counterFile, printCounterFile(renumbered(counters, new Map(own), numbers)));
-        return { ...noted.entry, notes: { ...noted.notes, counterFile } };
-      });
-      return mergeUnits([...direct, collect(folder, entries)]);
-    });
+    const throughShims = files.filter((file) => directHome(file) === undefined);
+    const placed = place(throughShims, source, onForeign);
+    const allNumbers = new Map(placed.flatMap(({ numbers }) => numbers));
+    const compiles = placed.map(({ counters, noted, numbers }) => ({
+      ...noted,
+      counters: renumbered(counters, new Map(numbers), allNumbers),
+    }));
+    return Promise.resolve(mergeUnits([{ item: [...direct, ...namedUnits(compiles, source)], factor: 1 }]));
   },
   // These are the fields of libgcov's `gcov_fn_info`.
   signatures: (units) =>
@@ -63,13 +48,8 @@ export const copiedCounterFiles: CopiedFiles<GcovUnit[]> = {
 
 function place(files: readonly string[], source: CountSource, onForeign: CountSource['onDamaged']): Placed[] {
   const counted = files.flatMap((file) => {
-    try {
-      const counters = parseCounterFile(fs.readFileSync(file));
-      return counters.functions.some((fn) => arcCounts(fn).some(Boolean)) ? { file, counters } : [];
-    } catch (cause) {
-      source.onDamaged(file, (cause as Error).message);
-      return [];
-    }
+    const counters = readCounterFile(file, source);
+    return counters ? { file, counters } : [];
   });
   const compiles = notedCompiles(source.entries).map((noted) => ({
     noted,
@@ -80,16 +60,12 @@ function place(files: readonly string[], source: CountSource, onForeign: CountSo
     ({ ident }) => ident,
   );
   // A static function's id depends on its object's name, which a build without pgokit may spell differently.
-  const unknownIds = new Map(
-    counted
-      .flatMap(({ counters }) => counters.functions.filter(({ ident }) => !holders.has(ident)))
-      .map((fn) => [fn, [fn.lineChecksum, fn.cfgChecksum]]),
-  );
-  const found = findInBuild([...unknownIds.values()], source);
-  const possibleNumbers = (fn: CountedFunction) => {
-    const checksums = unknownIds.get(fn);
-    return checksums ? [...(found.get(checksums) ?? [])] : [fn.ident];
-  };
+  const isKnown = ({ ident }: CountedFunction) => holders.has(ident);
+  const checksumsOf = (fn: CountedFunction) => [fn.lineChecksum, fn.cfgChecksum];
+  const unknown = counted.flatMap(({ counters }) => counters.functions.filter((fn) => !isKnown(fn)));
+  const idsBefore = findInBuild(unknown.map(checksumsOf), source);
+  const possibleNumbers = (fn: CountedFunction) =>
+    isKnown(fn) ? [fn.ident] : [...idsBefore(checksumsOf(fn))];
   const versions = new Map<string, string>();
 
   return counted.flatMap(({ file, counters }): Placed[] => {
@@ -113,8 +89,8 @@ function place(files: readonly string[], source: CountSource, onForeign: CountSo
     if (!best) return refuse('no compile of this build has its functions');
     if (best.noted.entry.rawFormat !== RAW_PREFIX + version) return refuse('another version of GCC wrote it');
     // Merging would keep the first of two versions of a function and silently drop the other.
-    const differs = functions.some(({ lineChecksum, cfgChecksum }, index) => {
-      const own = `${lineChecksum} ${cfgChecksum}`;
+    const differs = functions.some((fn, index) => {
+      const own = checksumsOf(fn).join();
       return (
         remember(versions, `${best.noted.notes.counterFile} ${best.numbers[index]?.[1]}`, () => own) !== own
       );
@@ -139,7 +115,7 @@ function renumbered(counters: CounterFile, own: Map<number, number>, all: Map<nu
  * The number of trailing path components that agree. This breaks ties, as between two files that have only a `main`.
  * GCOV_PREFIX keeps the end of a path, and GCC may spell `/` as `#`.
  */
-function pathSimilarity(file: string, { entry, notes }: Noted): number {
+function pathSimilarity(file: string, { entry, notes }: NotedCompile): number {
   const parts = (name: string) => name.split(/[/\\#]/).reverse();
   const beside = path.posix.format({ ...path.posix.parse(entry.output), base: '', ext: '.gcda' });
   const given = parts(file);

@@ -7,7 +7,7 @@ import type { Export } from '../format.js';
 import type { ProbeResult } from '../profilable.js';
 import { arcCounts, type GcovUnit } from './counts.js';
 import { printCounterFile, type CounterFile } from './files.js';
-import { predictIdent, renumber } from './fit.js';
+import { predictIdents, renumber } from './fit.js';
 import { counterFile, gcovFlags, RAW_PREFIX } from './flags.js';
 
 /**
@@ -49,10 +49,7 @@ export function exportGcov(units: readonly GcovUnit[], probed: ProbeResult, tree
     const cwd = tree.holds(tree.path(folder)) ? folder : withSlashes(tree.path(folder));
     return names.map((portable) => {
       const auxiliary = tree.local(portable);
-      const numbered = unit.functions.map((fn) => ({
-        name: fn.name,
-        ident: predictIdent({ ...fn, file: tree.local(fn.file) }, auxiliary),
-      }));
+      const numbered = predictIdents(unit.functions, auxiliary, tree);
       const isWhole = path.isAbsolute(auxiliary) || cwd === '.';
       return [
         counterFile(isWhole ? auxiliary : `${cwd.replace(/^\//, '#')}/${auxiliary}`),

@@ -1,4 +1,5 @@
 // Renumbers a unit's functions for a compile in which GCC gives them other ids, as it does in another checkout.
+import type { Tree } from '../../workspace/tree.js';
 import { GCOV_KIND, type GcovCounters, type GcovFunction, type NamedFunction } from './counts.js';
 import type { DumpedFunction } from './dump.js';
 import type { CountedFunction } from './files.js';
@@ -17,9 +18,12 @@ function identOf(...words: string[]): number {
   return crc & 0x7fffffff || 1;
 }
 
-/** The id that GCC will give a function in a compile with this auxiliary name. A wrong guess only costs a second compile. */
-export const predictIdent = ({ name, file, ident }: NamedFunction, auxiliary: string): number =>
-  ident === identOf(name) ? ident : identOf(file, name, auxiliary);
+/** The ids that GCC will give functions in a compile with this auxiliary name. A wrong guess only costs a second compile. */
+export const predictIdents = (functions: readonly NamedFunction[], auxiliary: string, tree: Tree) =>
+  functions.map(({ name, file, ident }) => ({
+    name,
+    ident: ident === identOf(name) ? ident : identOf(tree.local(file), name, auxiliary),
+  }));
 
 /** Finds the file that defines each function, whose body may have inlined other files. A static function's id decides. */
 export function withOwnFiles(

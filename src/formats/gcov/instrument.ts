@@ -10,7 +10,6 @@ import { fileHolds, statOf, walk } from '../../system/files.js';
 import { auxiliaryNameOf } from '../../toolchains/gcc/auxiliary-name.js';
 import { withFacts, withFlags, type CompileJob, type Outcome, type RunJob } from '../../toolchains/job.js';
 import type { CompilerFormat, CountSource } from '../format.js';
-import type { RawFolder } from '../raw-folder.js';
 import { arcCounts, mergeUnits, type GcovUnit, type NamedFunction } from './counts.js';
 import { placeOf } from './export.js';
 import { parseCounterFile, type CounterFile } from './files.js';
@@ -28,13 +27,18 @@ interface GcovNotes {
   shape: string;
 }
 
-export const notedCompiles = (entries: readonly Entry[]): { entry: Entry; notes: GcovNotes }[] =>
+export interface NotedCompile {
+  entry: Entry;
+  notes: GcovNotes;
+}
+
+export const notedCompiles = (entries: readonly Entry[]): NotedCompile[] =>
   entries.flatMap((entry) =>
     entry.rawFormat?.startsWith(RAW_PREFIX) && entry.notes ? { entry, notes: entry.notes as GcovNotes } : [],
   );
 
-/** For compiles that got their flags directly, not through a shim. */
-const directFolder = (raw: RawFolder) => path.join(raw.path, 'gcc-direct');
+/** The subfolder of the raw folder for compiles that got their flags directly, not through a shim. */
+const DIRECT_FOLDER = 'gcc-direct';
 
 export const instrumentGcc: CompilerFormat['instrument'] = ({ group, tree, raw }) => {
   async function compile(
@@ -75,55 +79,65 @@ export const instrumentGcc: CompilerFormat['instrument'] = ({ group, tree, raw }
   return {
     compile,
     flags: (_toolchain, kind) => [
-      ...gcovFlags.generate(directFolder(raw)),
+      ...gcovFlags.generate(path.join(raw.path, DIRECT_FOLDER)),
       ...(kind === 'compile' ? gcovFlags.relativeTo(tree.root) : []),
     ],
   };
 };
 
-export function collectCounterFiles({ raw, tree, entries, onDamaged }: CountSource): GcovUnit[] {
-  const read = (file: string, describe: (counters: CounterFile) => GcovUnit): GcovUnit[] => {
-    if (!statOf(file)?.size) return [];
-    try {
-      const unit = describe(parseCounterFile(fs.readFileSync(file)));
-      const hottest = unit.functions.reduce(
-        (most, fn) => arcCounts(fn).reduce((a, b) => Math.max(a, b), most),
-        0,
-      );
-      // libgcov updates sum_max only the first time that a process saves.
-      return hottest > 0 ? [{ ...unit, sumMax: Math.max(unit.sumMax, hottest) }] : [];
-    } catch (cause) {
-      onDamaged(file, (cause as Error).message);
-      return [];
-    }
-  };
-  const direct = directFolder(raw);
+export function collectCounterFiles(source: CountSource): GcovUnit[] {
+  const compiles = notedCompiles(source.entries).map((compile) => {
+    const file = compile.notes.counterFile;
+    return { ...compile, counters: statOf(file)?.size ? readCounterFile(file, source) : undefined };
+  });
+  return [...namedUnits(compiles, source), ...directUnits(source.raw.path, source)];
+}
+
+/** Undefined if the file is damaged, or if all its counts are zero. */
+export function readCounterFile(file: string, { onDamaged }: CountSource): CounterFile | undefined {
+  try {
+    const counters = parseCounterFile(fs.readFileSync(file));
+    const hottest = counters.functions.flatMap(arcCounts).reduce((a, b) => Math.max(a, b), 0);
+    // libgcov updates sum_max only the first time that a process saves.
+    return hottest > 0 ? { ...counters, sumMax: Math.max(counters.sumMax, hottest) } : undefined;
+  } catch (cause) {
+    onDamaged(file, (cause as Error).message);
+    return undefined;
+  }
+}
+
+/** Gives the counted functions the names that their compiles recorded. */
+export function namedUnits(
+  compiles: readonly (NotedCompile & { counters: CounterFile | undefined })[],
+  { onDamaged }: CountSource,
+): GcovUnit[] {
   // A workload may rebuild the program. Counts of identical code are merged under its first compile.
   const firstKeys = new Map<string, string>();
-  const named = notedCompiles(entries).flatMap(({ entry, notes }) => {
+  const units = compiles.flatMap(({ entry, notes, counters }) => {
     const code = shortDigest(entry.sources, entry.output, entry.flags, notes.shape);
     const key = remember(firstKeys, code, () => unitKey(entry));
-    return read(notes.counterFile, (counters) => namedUnit(key, notes, counters));
+    if (!counters) return [];
+    const byIdent = new Map(notes.functions.map((fn) => [fn.ident, fn]));
+    const functions = counters.functions.flatMap((counted) => {
+      const named = byIdent.get(counted.ident);
+      return named ? { ...named, ...counted } : [];
+    });
+    if (functions.length === counters.functions.length)
+      return { ...counters, key, place: notes.place, valueProfiling: notes.valueProfiling, functions };
+    onDamaged(notes.counterFile, 'it counts a function that this build of its source does not have');
+    return [];
   });
-  return [
-    ...mergeUnits([{ item: named, factor: 1 }]),
-    ...(statOf(direct) ? [...walk(direct)] : []).flatMap((file) =>
-      read(file, (counters) => directUnit(tree.portable(file.slice(direct.length)), counters)),
-    ),
-  ];
+  return mergeUnits([{ item: units, factor: 1 }]);
 }
 
-function namedUnit(key: string, notes: GcovNotes, counters: CounterFile): GcovUnit {
-  const byNumber = new Map(notes.functions.map((fn) => [fn.ident, fn]));
-  const functions = counters.functions.map((counted) => {
-    const named = byNumber.get(counted.ident);
-    if (!named) throw new Error('it counts a function that this build of its source does not have');
-    return { ...named, ...counted };
+/** The counts of compiles that bypassed the shims, whose functions have ids but no names. */
+export function directUnits(rawFolder: string, source: CountSource): GcovUnit[] {
+  const folder = path.join(rawFolder, DIRECT_FOLDER);
+  return (statOf(folder) ? [...walk(folder)] : []).flatMap((file) => {
+    const counters = statOf(file)?.size ? readCounterFile(file, source) : undefined;
+    if (!counters) return [];
+    const key = source.tree.portable(file.slice(folder.length));
+    const functions = counters.functions.map((fn) => ({ ...fn, name: `#${fn.ident}`, file: '' }));
+    return { ...counters, key, direct: true, valueProfiling: true, functions };
   });
-  return { ...counters, key, place: notes.place, valueProfiling: notes.valueProfiling, functions };
-}
-
-function directUnit(key: string, counters: CounterFile): GcovUnit {
-  const functions = counters.functions.map((fn) => ({ ...fn, name: `#${fn.ident}`, file: '' }));
-  return { ...counters, key, direct: true, valueProfiling: true, functions };
 }

@@ -48,9 +48,9 @@ async function gcovFor(toolchain: Toolchain): Promise<string> {
   const names = [sibling(realPath(toolchain.path)), sibling(toolchain.path), `gcov-${major}`, 'gcov'];
   for (const name of names) {
     const file = findProgram(name, searchFolders(toolchain.env.PATH));
-    const { stdout } =
-      file === undefined ? { stdout: '' } : await runAndCapture([file, '--version'], { env: toolchain.env });
-    if (file !== undefined && Number(/^\S*gcov\S* .*\) (\d+)/.exec(stdout)?.[1]) === major) return file;
+    if (file === undefined) continue;
+    const { stdout } = await runAndCapture([file, '--version'], { env: toolchain.env });
+    if (Number(/^\S*gcov\S* .*\) (\d+)/.exec(stdout)?.[1]) === major) return file;
   }
   const message = `No installed gcov matches ${toolchainLabel(toolchain)}.`;
   throw new Failure(
@@ -104,7 +104,7 @@ export class GccLines implements LineCounter {
       const notes = entries.map((entry) => `${path.basename(this.stemOf(unitKey(entry)))}.gcno`);
       for (let start = 0; start < notes.length; start += FILES_AT_ONCE) {
         const argv = [gcov, '--json-format', '--stdout', ...notes.slice(start, start + FILES_AT_ONCE)];
-        for await (const line of linesFrom(argv, this.folder, source.place))
+        for (const line of await linesFrom(argv, this.folder, source.place))
           if (line.startsWith('{')) addReport(JSON.parse(line) as GcovReport, nameOf, counts);
       }
     }

@@ -1,9 +1,9 @@
 // Applies an LLVM profile, and finds out from the compiler's output which functions got their counts.
 import fs from 'node:fs';
 import path from 'node:path';
-import { createInterface } from 'node:readline';
 import { groupBy, remember, sum, unique } from '../../base/collections.js';
 import { isFile, makeFolder, remove } from '../../system/files.js';
+import { linesOf } from '../../system/lines.js';
 import { seedIn } from '../../toolchains/families.js';
 import type { Toolchain, Job } from '../../toolchains/family.js';
 import { skipping, uncached, withFacts, withFlags, type Outcome, type RunJob } from '../../toolchains/job.js';
@@ -21,6 +21,7 @@ import { nameCutter } from './garbled-names.js';
 import {
   llvmProfilingOf,
   NO_FRONT_END,
+  useFlags,
   withLlvmOption,
   withStableNames,
   withValueProfiling,
@@ -36,7 +37,7 @@ const WORTH_RENAMING = 0.001;
  */
 export class LlvmApplier implements Applier {
   private readonly counts: LlvmCounts;
-  private readonly files = new Map<string, Promise<string>>();
+  private readonly files = new Map<string | undefined, Promise<string>>();
   /** Indexes of functions, by their name in this checkout and by their bare symbol. */
   private readonly byName: Map<string, number[]>;
   private readonly bySymbol: Map<string, number[]>;
@@ -64,25 +65,16 @@ export class LlvmApplier implements Applier {
     return probed && !('unusable' in probed) ? this.flags(toolchain, probed) : [];
   }
 
-  async flags(toolchain: Toolchain, { merger, spelling = 0 }: ProbeResult): Promise<string[]> {
-    const { profile } = this.options;
-    if (merger === undefined) throw new Error(`the probe found no llvm-profdata for ${toolchain.path}`);
-    if (this.counts.functions.length === 0) return [];
-    const file = await remember(this.files, merger, () =>
-      writeWholeProfile(this.options, merger, (name) => this.localName(name)),
-    );
-    const { useSpellings, tolerateMismatch, frontEnd } = llvmProfilingOf(toolchain.family);
-    if (profile.settings.kind === 'front-end') return frontEnd?.use(file) ?? [];
-    return [...(useSpellings[spelling]?.(file) ?? []), ...tolerateMismatch];
+  async flags({ family }: Toolchain, probed: ProbeResult): Promise<string[]> {
+    const use = useFlags(family, this.options.profile.settings, probed.spelling);
+    if (!use || this.counts.functions.length === 0) return [];
+    const write = () => writeWholeProfile(this.options, probed, (name) => this.localName(name));
+    return use(await remember(this.files, probed.merger, write));
   }
 
   /** If a crate leaves counts unused, it is instrumented to get its functions' current names, and then compiled again. */
   async compile(job: Job, probed: ProbeResult, next: RunJob): Promise<Outcome> {
-    const noting = (outcome: Outcome) => {
-      for (const position of outcome.facts.usage?.used ?? []) this.used.add(position);
-      return outcome;
-    };
-    const outcome = noting(await this.compileOnce(job, probed, next));
+    const outcome = this.noteUsed(await this.compileOnce(job, probed, next));
     const unused = outcome.status === 0 ? this.unusedOfCrate(job) : [];
     if (unused.length === 0) return outcome;
     const { tree, folder, place } = this.options;
@@ -93,7 +85,12 @@ export class LlvmApplier implements Applier {
     const unknown = [...present].filter((name) => !this.byName.has(name));
     // Renaming changes no count, so an LTO link finds the same profile summary in every crate.
     const renaming = new LlvmApplier(this.options, await pairRenamed(gone, unknown, place.env));
-    return noting(await renaming.compileOnce(job, probed, next));
+    return this.noteUsed(await renaming.compileOnce(job, probed, next));
+  }
+
+  private noteUsed(outcome: Outcome): Outcome {
+    for (const position of outcome.facts.usage?.used ?? []) this.used.add(position);
+    return outcome;
   }
 
   /** This crate's trained functions that got no counts. Empty unless they are hot enough to justify two more compiles. */
@@ -162,13 +159,10 @@ export class LlvmApplier implements Applier {
     let defined: DefinedFunction[] = [];
     try {
       const file = path.join(scratch, 'unit.ll');
-      const args = job.toolchain.family.addFlags(
-        job.args,
-        llvmProfilingOf(job.toolchain.family).frontEnd?.emitIr(file) ?? [],
-      );
+      const { family } = job.toolchain;
+      const args = family.addFlags(job.args, llvmProfilingOf(family).frontEnd?.emitIr(file) ?? []);
       await next(uncached({ ...job, args, captureStderr: true }));
-      if (isFile(file))
-        defined = await definedFunctions(createInterface(fs.createReadStream(file, 'latin1')));
+      if (isFile(file)) defined = definedFunctions(linesOf(file));
     } finally {
       remove(scratch);
     }
@@ -193,11 +187,8 @@ export class LlvmApplier implements Applier {
       step.sources.some(({ path: source, crate }) =>
         crate ? file.startsWith(`${crate}.`) : path.basename(file) === path.basename(source),
       );
-    const { functions } = this.counts;
-    return (
-      this.bySymbol
-        .get(symbol)
-        ?.filter((position) => isOwnFile(splitStaticName(functions[position]?.name ?? '').pathInName)) ?? []
+    return (this.bySymbol.get(symbol) ?? []).filter((position) =>
+      isOwnFile(splitStaticName(this.counts.functions[position]?.name ?? '').pathInName),
     );
   }
 }

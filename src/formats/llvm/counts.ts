@@ -20,26 +20,21 @@ const mergeFunctions = (parts: readonly Scaled<LlvmFunction[]>[]): LlvmFunction[
   mergeBy(
     piecesOf(parts, (functions) => functions),
     ({ name, hash }) => `${name}\n${hash}`,
-    (first, all) => {
-      const alike = all.filter(({ item }) => item.counts.length === first.counts.length);
-      const kinds = Object.entries(first.sites ?? {}).map(
-        ([kind, own]) =>
-          [
-            kind,
-            addSites(
-              own,
-              piecesOf(alike, ({ sites }) => [sites?.[kind] ?? []]),
-              MOST_VALUES,
-            ),
-          ] as const,
-      );
-      const counts = addCounts(
-        first.counts,
-        piecesOf(alike, (fn) => [fn.counts]),
-      );
-      return { ...first, counts, ...(first.sites && { sites: Object.fromEntries(kinds) }) };
-    },
+    addFunctions,
   );
+
+function addFunctions(first: LlvmFunction, all: readonly Scaled<LlvmFunction>[]): LlvmFunction {
+  const alike = all.filter(({ item }) => item.counts.length === first.counts.length);
+  const lists = piecesOf(alike, (fn) => [fn.counts]);
+  const counts = addCounts(first.counts, lists);
+  if (!first.sites) return { ...first, counts };
+  const sites: LlvmFunction['sites'] = {};
+  for (const [kind, own] of Object.entries(first.sites)) {
+    const ofKind = piecesOf(alike, (fn) => [fn.sites?.[kind] ?? []]);
+    sites[kind] = addSites(own, ofKind, MOST_VALUES);
+  }
+  return { ...first, counts, sites };
+}
 
 export const llvmCounts: ProfileFormat<LlvmCounts> = {
   name: 'llvm',
@@ -75,13 +70,8 @@ export const contextCounts: ProfileFormat<LlvmFunction[]> = {
   total: totalOfFunctions,
 };
 
-async function collectRawProfiles({
-  raw,
-  tree,
-  probeResults,
-  place,
-  onDamaged,
-}: CountSource): Promise<LlvmCounts> {
+async function collectRawProfiles(source: CountSource): Promise<LlvmCounts> {
+  const { raw, tree, probeResults, place, onDamaged } = source;
   const files = raw.files().filter((file) => file.endsWith('.profraw'));
   // llvm-profdata silently accepts an empty file.
   const readable = files.filter((file) => statOf(file)?.size);
@@ -92,7 +82,7 @@ async function collectRawProfiles({
     const message = 'The training wrote LLVM counts, but the build used no LLVM compiler.';
     throw new Failure('merge-failed', message, 'Build again with `pgokit instrument`.');
   }
-  return readLlvmProfiles(merger, readable, (name) => tree.portable(name), place, onDamaged);
+  return readLlvmProfiles(merger, readable, tree, place, onDamaged);
 }
 
 /** LLVM prefixes a static function's name with its file's path and `:`, or `;` from version 18. */

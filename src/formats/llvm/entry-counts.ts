@@ -21,12 +21,10 @@ const unquoted = (name: string) =>
     'latin1',
   ).toString();
 
-export async function definedFunctions(
-  lines: AsyncIterable<string> | Iterable<string>,
-): Promise<DefinedFunction[]> {
+export function definedFunctions(lines: Iterable<string>): DefinedFunction[] {
   const defined: { symbol: string; isLocal: boolean; node?: string }[] = [];
   const counts = new Map<string | undefined, number>();
-  for await (const line of lines) {
+  for (const line of lines) {
     const [definition, local, quoted, plain = ''] = DEFINITION.exec(line) ?? [];
     const [, node, count] = ENTRY_COUNT.exec(line) ?? [];
     if (node) counts.set(node, Number(count));

@@ -6,7 +6,7 @@ import { toolchainLabel, type Toolchain } from '../../toolchains/family.js';
 import { countsIn, type Applying, type Export } from '../format.js';
 import type { ProbeResult } from '../profilable.js';
 import { contextCounts, llvmCounts } from './counts.js';
-import { llvmProfilingOf } from './options.js';
+import { llvmProfilingOf, useFlags, valueOption } from './options.js';
 import { writeIndexedProfile } from './profdata.js';
 import type { Rename } from './text.js';
 
@@ -16,9 +16,10 @@ const NAME = 'default.profdata';
 /** Context-sensitive counts go in the same file as those of the first training cycle. */
 export function writeWholeProfile(
   { profile, tree, folder, place }: Applying,
-  merger: string,
+  { merger }: ProbeResult,
   rename: Rename = (name) => tree.local(name),
 ): Promise<string> {
+  if (merger === undefined) throw new Error('the probe found no llvm-profdata');
   const [first, inContext] = [countsIn(profile, llvmCounts), countsIn(profile, contextCounts)];
   const counts =
     inContext.length > 0
@@ -32,26 +33,21 @@ export async function exportLlvm(
   toolchain: Toolchain,
   probed: ProbeResult,
 ): Promise<Export> {
-  const { merger, spelling = 0 } = probed;
-  if (merger === undefined) throw new Error(`the probe found no llvm-profdata for ${toolchain.path}`);
-  const { kind, valueProfiling } = setting.profile.settings;
-  const profiling = llvmProfilingOf(toolchain.family);
-  const { useSpellings, tolerateMismatch, frontEnd } = profiling;
-  const use =
-    kind === 'front-end' ? frontEnd && ((file: string) => frontEnd.use(file)) : useSpellings[spelling];
+  const { settings } = setting.profile;
+  const use = useFlags(toolchain.family, settings, probed.spelling);
   if (!use) {
     const message = `The profile comes from front-end instrumentation, which ${toolchainLabel(toolchain)} cannot read.`;
     throw new Failure('profile-unused', message, 'Train again without `kind` under [instrument].');
   }
-  const values =
-    kind === 'front-end' ? valueProfiling && '-enable-value-profiling' : !valueProfiling && '-disable-vp';
-  const options = ['-pgso=false', ...(values ? [values] : [])].flatMap((option) =>
-    profiling.llvmOption(option),
+  const profiling = llvmProfilingOf(toolchain.family);
+  const [name, isOn] = valueOption(settings);
+  const options = ['-pgso=false', ...(isOn ? [`-${name}`] : [])].flatMap((each) =>
+    profiling.llvmOption(each),
   );
   // Links get the same flags, and Clang would warn there that these are unused.
   if (options.includes('-mllvm')) options.push('-Qunused-arguments');
   return {
-    files: new Map([[NAME, fs.readFileSync(await writeWholeProfile(setting, merger))]]),
-    flags: (folder) => [...use(path.join(folder, NAME)), ...(kind ? [] : tolerateMismatch), ...options],
+    files: new Map([[NAME, fs.readFileSync(await writeWholeProfile(setting, probed))]]),
+    flags: (folder) => [...use(path.join(folder, NAME)), ...options],
   };
 }

@@ -16,7 +16,7 @@ import type { LlvmCounts } from './schema.js';
 import { llvmCounts, splitStaticName } from './counts.js';
 import { exportLlvm } from './export.js';
 import { instrumentLlvm, lacksKind } from './instrument.js';
-import { llvmLines } from './lines.js';
+import { addLines } from './lines.js';
 import { installedMergers, mergerAdvice, mergerCandidates } from './mergers.js';
 import { llvmProfilingOf } from './options.js';
 import { mergerVersion, rawFormatOf, readLlvmProfiles } from './profdata.js';
@@ -40,7 +40,7 @@ export const llvm: CompilerFormat<LlvmCounts> = {
   apply: (setting) => new LlvmApplier(setting),
   export: exportLlvm,
   open,
-  lines: llvmLines,
+  lines: (folder) => ({ add: (source, counts) => addLines(source, folder, counts) }),
 };
 
 /** Finds an llvm-profdata that reads this compiler's counts, and a profile-use flag that really applies its output. */
@@ -49,13 +49,12 @@ async function probe(program: ProbeProgram): ReturnType<CompilerFormat['probe']>
   const rawFile = raw.files().find((file) => file.endsWith('.profraw'));
   const rawFormat = rawFile && rawFormatOf(rawFile);
   if (!rawFormat) return 'no-counts';
-  const profiling = llvmProfilingOf(toolchain.family);
   let ownMergerFailed = false;
-  for (const merger of await mergerCandidates(toolchain, profiling)) {
+  for (const merger of await mergerCandidates(toolchain)) {
     const trained = await program.collect({ rawFormat, runtime, merger }).catch(() => undefined);
     signal.throwIfAborted();
     if (!trained || llvm.total(countsIn(trained, llvm)) === 0) continue;
-    for (const spelling of profiling.useSpellings.keys()) {
+    for (const spelling of llvmProfilingOf(toolchain.family).useSpellings.keys()) {
       const probed = { rawFormat, runtime, merger, spelling };
       if ((await program.apply(trained, probed)).length > 0) return probed;
     }
@@ -74,7 +73,7 @@ async function probeUnrun(
 ): Promise<ProbeResult> {
   if (native) return { ...native, runtime };
   const major = parseInt(toolchain.llvmVersion ?? '');
-  for (const merger of await mergerCandidates(toolchain, llvmProfilingOf(toolchain.family)))
+  for (const merger of await mergerCandidates(toolchain))
     if ((await mergerVersion(merger)) === major)
       return { rawFormat: `llvm-of-${major}`, runtime, merger, spelling: 0 };
   const message = `No installed llvm-profdata has the version of ${toolchainLabel(toolchain)} (${toolchain.path}).`;
@@ -85,13 +84,7 @@ async function open(file: string, tree: Tree, place: Tooling): Promise<Pick<Trai
   let problem = 'no llvm-profdata is installed';
   for (const merger of await installedMergers(place.env)) {
     const problems: string[] = [];
-    const counts = await readLlvmProfiles(
-      merger,
-      [file],
-      (name) => tree.portable(name),
-      place,
-      (_, found) => problems.push(found),
-    );
+    const counts = await readLlvmProfiles(merger, [file], tree, place, (_, found) => problems.push(found));
     problem = problems.join();
     if (problem) continue;
     const valueProfiling = counts.functions.some(({ sites }) => sites);

@@ -10,7 +10,7 @@ import { elfSections } from '../../binary/elf.js';
 import { isProgram, realPath } from '../../system/files.js';
 import { readImage } from '../../binary/images.js';
 import { gnuResponseFiles } from '../../toolchains/arguments/response-files.js';
-import { countsIn, type LineCounter, type LineSource } from '../format.js';
+import { countsIn, type LineSource } from '../format.js';
 import { addLcov, type LineCounts } from '../line-counts.js';
 import { linesFrom } from '../tool-output.js';
 import { llvmCounts } from './counts.js';
@@ -49,11 +49,7 @@ function mappedBinaries({ ledger, tree, binaries }: LineSource): string[] {
     .sort((a, b) => Number(isLinked(b)) - Number(isLinked(a)));
 }
 
-export const llvmLines = (folder: string): LineCounter => ({
-  add: (source, counts) => addLines(source, folder, counts),
-});
-
-async function addLines(source: LineSource, scratch: string, counts: LineCounts): Promise<void> {
+export async function addLines(source: LineSource, scratch: string, counts: LineCounts): Promise<void> {
   const { tree, place, probeResults, trained } = source;
   const merger = probeResults.llvm?.merger;
   if (merger === undefined) return;
@@ -75,6 +71,6 @@ async function addLines(source: LineSource, scratch: string, counts: LineCounts)
     gnuResponseFiles.join([`-instr-profile=${indexed}`, first, ...others.map((file) => `-object=${file}`)]),
   );
   const nameOf = sourceNamer(source);
-  const records = linesFrom([llvmCov, 'export', '-format=lcov', `@${list}`], scratch, place);
-  await addLcov(records, (file) => nameOf(file) ?? file, counts);
+  const records = await linesFrom([llvmCov, 'export', '-format=lcov', `@${list}`], scratch, place);
+  addLcov(records, (file) => nameOf(file) ?? file, counts);
 }

@@ -6,7 +6,7 @@ import type { Environment } from '../../system/host.js';
 import { programName } from '../../system/platform.js';
 import { runAndCapture } from '../../system/processes.js';
 import type { Toolchain } from '../../toolchains/family.js';
-import type { LlvmProfiling } from '../../toolchains/llvm/profiling.js';
+import { llvmProfilingOf } from './options.js';
 
 const MERGER = /^(llvm|ldc)-profdata(?:-(\d+))?$/;
 
@@ -21,23 +21,21 @@ export async function installedMergers(env: Environment): Promise<string[]> {
   const folders = [...searchFolders(env.PATH), ...(libraries ? [path.join(libraries, '..', 'bin')] : [])];
   const version = (file: string) => Number(/-(\d+)$/.exec(file)?.[1] ?? 0);
   const newestFirst = folders.flatMap(mergersIn).sort((a, b) => version(b) - version(a));
-  return unique(
-    [...(env.LLVM_PROFDATA ? [env.LLVM_PROFDATA] : []), ...newestFirst].filter(isProgram).map(keepingName),
-  );
+  return withUsersChoiceFirst(newestFirst, env);
 }
 
 /** Every llvm-profdata on this machine, likeliest first. Only the probe can tell which one works. */
-export async function mergerCandidates(toolchain: Toolchain, profiling: LlvmProfiling): Promise<string[]> {
+export async function mergerCandidates(toolchain: Toolchain): Promise<string[]> {
   const major = parseInt(toolchain.llvmVersion ?? '0');
   const distance = (file: string) => Math.abs(Number(/-(\d+)$/.exec(file)?.[1] ?? major + 0.5) - major);
-  const bundled = [...(await profiling.toolFolders(toolchain)), `/usr/lib/llvm-${major}/bin`].flatMap(
-    mergersIn,
-  );
-  const installed = searchFolders(toolchain.env.PATH).flatMap(mergersIn);
-  const likeliestFirst = [...bundled, ...installed].sort((a, b) => distance(a) - distance(b));
-  const named = toolchain.env.LLVM_PROFDATA;
-  return unique([...(named ? [named] : []), ...likeliestFirst].filter(isProgram).map(keepingName));
+  const bundled = await llvmProfilingOf(toolchain.family).toolFolders(toolchain);
+  const folders = [...bundled, `/usr/lib/llvm-${major}/bin`, ...searchFolders(toolchain.env.PATH)];
+  const likeliestFirst = folders.flatMap(mergersIn).sort((a, b) => distance(a) - distance(b));
+  return withUsersChoiceFirst(likeliestFirst, toolchain.env);
 }
+
+const withUsersChoiceFirst = (files: readonly string[], { LLVM_PROFDATA }: Environment) =>
+  unique([...(LLVM_PROFDATA ? [LLVM_PROFDATA] : []), ...files].filter(isProgram).map(keepingName));
 
 /** Resolves only the folder, because a multi-call binary chooses its tool by argv[0]. */
 const keepingName = (file: string) => path.join(realPath(path.dirname(file)), path.basename(file));

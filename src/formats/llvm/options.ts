@@ -42,14 +42,28 @@ export const NO_FRONT_END = unsupported(
   'its compiler has no front-end instrumentation, and the two kinds do not mix',
 );
 
+/** The flags that apply an indexed profile. Undefined if the family cannot read this kind of profile. */
+export function useFlags(
+  family: Family,
+  { kind }: Settings,
+  spelling = 0,
+): ((file: string) => string[]) | undefined {
+  const { useSpellings, tolerateMismatch, frontEnd } = llvmProfilingOf(family);
+  if (kind === 'front-end') return frontEnd?.use;
+  return (file) => [...(useSpellings[spelling]?.(file) ?? []), ...tolerateMismatch];
+}
+
+/** IR and front-end instrumentation have different options for value profiling. Both options are off by default. */
+export const valueOption = ({ kind, valueProfiling }: Settings): [name: string, isOn: boolean] =>
+  kind === 'front-end' ? ['enable-value-profiling', valueProfiling] : ['disable-vp', !valueProfiling];
+
 /**
- * LLVM needs the same value profiling setting in every file, both to instrument and to apply the profile. IR and
- * front-end instrumentation have different options. A conflicting option in the project's flags is rewritten in place.
+ * LLVM needs the same value profiling setting in every file, both to instrument and to apply the profile. A
+ * conflicting option in the project's flags is rewritten in place.
  */
-export function withValueProfiling(job: Job, { kind, valueProfiling }: Settings): Job {
-  const [name, isOn] =
-    kind === 'front-end' ? ['enable-value-profiling', valueProfiling] : ['disable-vp', !valueProfiling];
-  const why = `value profiling is ${valueProfiling ? 'on' : 'off'} for this profile`;
+export function withValueProfiling(job: Job, settings: Settings): Job {
+  const [name, isOn] = valueOption(settings);
+  const why = `value profiling is ${settings.valueProfiling ? 'on' : 'off'} for this profile`;
   const own = new RegExp(`(?<=^|[= :])--?${name}(?:=(\\w+))?(?= |$)`, 'g');
   const overruled: string[] = [];
   const args = job.args.map((word) =>

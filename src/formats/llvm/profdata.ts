@@ -1,15 +1,15 @@
 // Converts LLVM's binary profiles to and from pgokit's own form, with llvm-profdata.
-import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { Failure } from '../../base/diagnostic.js';
 import { shortDigest } from '../../base/digest.js';
-import { isFile, makeFolder, readRange, remove } from '../../system/files.js';
+import { fileSha256, isFile, makeFolder, readRange, remove } from '../../system/files.js';
 import { withTemporaryFolder } from '../../system/host.js';
 import { linesOf } from '../../system/lines.js';
 import { errorExcerpt } from '../../system/logs.js';
 import { runAndCapture, type Place } from '../../system/processes.js';
 import { LONG_AGO } from '../../workspace/build-output.js';
+import type { Tree } from '../../workspace/tree.js';
 import type { LlvmCounts } from './schema.js';
 import { forVersion, hasVtables, parseLlvmText, printLlvmText, type Rename } from './text.js';
 
@@ -28,12 +28,13 @@ export const mergerVersion = async (merger: string, place?: Place): Promise<numb
 export function readLlvmProfiles(
   merger: string,
   files: readonly string[],
-  rename: Rename,
+  tree: Tree,
   place: Place,
   onDamaged: (file: string, problem: string) => void,
 ): Promise<LlvmCounts> {
   return withTemporaryFolder('merge', async (scratch) => {
     const [list, text] = [path.join(scratch, 'inputs'), path.join(scratch, 'profile.txt')];
+    const readText = () => parseLlvmText(linesOf(text), (name) => tree.portable(name));
     const damaged = new Set<string>();
     for (let left = files; left.length > 0; left = left.filter((file) => !damaged.has(file))) {
       fs.writeFileSync(list, left.map((file) => `1,${file}\n`).join(''));
@@ -48,13 +49,12 @@ export function readLlvmProfiles(
         onDamaged(file, problem);
       }
       if (complaints.length > 0) continue;
-      if (status !== 0) throw mergerFailure(merger, status, stderr);
-      const counts = parseLlvmText(linesOf(text), rename);
+      requireSuccess(merger, { status, stderr });
+      const counts = readText();
       if (!hasVtables(counts)) return counts;
       // Without this option, which older versions lack, every vtable is an "External Symbol".
-      const named = await runAndCapture([merger, ...args, '--keep-vtable-symbols'], place);
-      if (named.status !== 0) throw mergerFailure(merger, named.status, named.stderr);
-      return parseLlvmText(linesOf(text), rename);
+      requireSuccess(merger, await runAndCapture([merger, ...args, '--keep-vtable-symbols'], place));
+      return readText();
     }
     return { header: [], functions: [] };
   });
@@ -73,17 +73,12 @@ export async function writeIndexedProfile(
   const scratch = fs.mkdtempSync(path.join(makeFolder(folder), 'writing-'));
   try {
     const [text, indexed] = [path.join(scratch, 'profile.txt'), path.join(scratch, 'profile.profdata')];
-    const hash = createHash('sha256');
     const descriptor = fs.openSync(text, 'w');
-    for (const record of printLlvmText(readable, rename)) {
-      hash.update(record);
-      fs.appendFileSync(descriptor, record);
-    }
+    for (const record of printLlvmText(readable, rename)) fs.appendFileSync(descriptor, record);
     fs.closeSync(descriptor);
-    const file = path.join(folder, `${shortDigest(merger, hash.digest('hex'))}.profdata`);
+    const file = path.join(folder, `${shortDigest(merger, fileSha256(text))}.profdata`);
     if (isFile(file)) return file;
-    const { status, stderr } = await runAndCapture([merger, 'merge', text, '-o', indexed], place);
-    if (status !== 0) throw mergerFailure(merger, status, stderr);
+    requireSuccess(merger, await runAndCapture([merger, 'merge', text, '-o', indexed], place));
     // The file is written during a build's first compile. With a current mtime, cargo would consider that compile
     // stale.
     fs.utimesSync(indexed, LONG_AGO, LONG_AGO);
@@ -94,10 +89,8 @@ export async function writeIndexedProfile(
   }
 }
 
-const mergerFailure = (merger: string, status: number, stderr: string) =>
-  new Failure(
-    'merge-failed',
-    `${merger} ended with status ${status}.`,
-    'Run `pgokit doctor`, and check that the disk is not full.',
-    errorExcerpt(stderr),
-  );
+function requireSuccess(merger: string, { status, stderr }: { status: number; stderr: string }): void {
+  if (status === 0) return;
+  const fix = 'Run `pgokit doctor`, and check that the disk is not full.';
+  throw new Failure('merge-failed', `${merger} ended with status ${status}.`, fix, errorExcerpt(stderr));
+}

@@ -21,14 +21,10 @@ export async function pairRenamed(
   const pairs = new Map<string, string>();
   for (const keyOf of [symbolOf, (name: string) => paths.get(symbolOf(name))]) {
     const taken = new Set(pairs.values());
-    const successors = groupBy(
-      unknown.filter((name) => !taken.has(name)),
-      keyOf,
-    );
-    for (const [key, [was, ...others]] of groupBy(
-      gone.filter((name) => !pairs.has(name)),
-      keyOf,
-    )) {
+    const unpairedOld = gone.filter((name) => !pairs.has(name));
+    const unpairedNew = unknown.filter((name) => !taken.has(name));
+    const successors = groupBy(unpairedNew, keyOf);
+    for (const [key, [was, ...others]] of groupBy(unpairedOld, keyOf)) {
       const [successor, ...alternatives] = successors.get(key) ?? [];
       if (successor !== undefined && others.length + alternatives.length === 0) pairs.set(was, successor);
     }

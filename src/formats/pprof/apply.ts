@@ -26,10 +26,6 @@ export class PprofApplier implements Applier {
     private readonly folder: string,
   ) {}
 
-  ltoFlags(): Promise<string[]> {
-    return Promise.resolve([]);
-  }
-
   flags(): Promise<string[]> {
     return Promise.resolve(this.counts.functions.length > 0 ? [`-pgo=${this.fileFor([])}`] : []);
   }

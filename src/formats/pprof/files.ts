@@ -1,9 +1,11 @@
 // Reads and writes pprof files.
+import fs from 'node:fs';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { Profile, StringTable, type FunctionInput, type LocationInput } from 'pprof-format';
 import { remember } from '../../base/collections.js';
 import type { GoCall, GoFunction } from './counts.js';
 
+const SIGNATURE = 'Written by pgokit.';
 const LARGEST_BYTES = 1 << 30;
 /** Go's usual rate is 100 samples a second. */
 const USUAL_PERIOD = 10_000_000;
@@ -104,15 +106,23 @@ export function printPprof(functions: readonly Pick<GoFunction, 'name' | 'file' 
   );
   const kind = { type: stringTable.dedup('cpu'), unit: stringTable.dedup('nanoseconds') };
   const profile = new Profile({
-    ...{
-      sampleType: [kind],
-      periodType: kind,
-      period: USUAL_PERIOD,
-      comment: [stringTable.dedup(SIGNATURE)],
-    },
-    ...{ sample, location, function: [...declared.values()], stringTable },
+    sampleType: [kind],
+    periodType: kind,
+    period: USUAL_PERIOD,
+    comment: [stringTable.dedup(SIGNATURE)],
+    sample,
+    location,
+    function: [...declared.values()],
+    stringTable,
   });
   return gzipSync(profile.encode());
 }
 
-export const SIGNATURE = 'Written by pgokit.';
+/** Whether `printPprof` wrote this file. */
+export function isSigned(file: string): boolean {
+  try {
+    return gunzipSync(fs.readFileSync(file)).includes(SIGNATURE);
+  } catch {
+    return false;
+  }
+}

@@ -1,5 +1,6 @@
 // The pprof format: sampled CPU profiles, which Go's compiler reads.
 import fs from 'node:fs';
+import path from 'node:path';
 import { sum } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { readRange } from '../../system/files.js';
@@ -8,12 +9,13 @@ import { countsIn, type CompilerFormat, type ProbeProgram, type Trained } from '
 import { PprofApplier } from './apply.js';
 import { collectPprof, RAW_FORMAT } from './collect.js';
 import { mergePprof, pprofSchema, programFunctions, weightOf, type PprofCounts } from './counts.js';
-import { exportPprof } from './export.js';
-import { isGzip, parsePprof, shortPath } from './files.js';
+import { isGzip, isSigned, parsePprof, printPprof, shortPath } from './files.js';
 import { instrumentGo } from './instrument.js';
 
 /** Earlier minor versions lack the package internal/runtime/exithook. */
 const OLDEST_GO = 23;
+/** Go applies a file of this name automatically, if it is in the folder of a main package. */
+const EXPORTED = 'default.pgo';
 
 export const pprof: CompilerFormat<PprofCounts> = {
   name: RAW_FORMAT,
@@ -54,7 +56,12 @@ export const pprof: CompilerFormat<PprofCounts> = {
   instrument: instrumentGo,
   compilesItsRuntime: true,
   apply: ({ profile, folder }) => new PprofApplier(countsIn(profile, pprof), folder),
-  export: ({ profile }) => Promise.resolve(exportPprof(countsIn(profile, pprof))),
+  export: ({ profile }) =>
+    Promise.resolve({
+      files: new Map([[EXPORTED, printPprof(countsIn(profile, pprof).functions)]]),
+      flags: (folder) => [`-pgo=${path.join(folder, EXPORTED)}`],
+      isSigned,
+    }),
   recognizes,
   open,
 };
@@ -81,15 +88,8 @@ function recognizes(file: string): boolean {
 function open(file: string): Promise<Pick<Trained, 'settings' | 'counts'>> {
   try {
     const { functions, samples } = parsePprof(fs.readFileSync(file));
-    const item = {
-      functions: functions.map(({ name, path: spelled, calls }) => ({
-        name,
-        file: shortPath(spelled),
-        calls,
-      })),
-      samples,
-    };
-    const counts = { [RAW_FORMAT]: mergePprof([{ item, factor: 1 }]) };
+    const shortened = functions.map((fn) => ({ name: fn.name, file: shortPath(fn.path), calls: fn.calls }));
+    const counts = { [RAW_FORMAT]: mergePprof([{ item: { functions: shortened, samples }, factor: 1 }]) };
     return Promise.resolve({ settings: { valueProfiling: true, atomic: false }, counts });
   } catch (cause) {
     const message = `${file} cannot be read as a pprof profile: ${(cause as Error).message}.`;
