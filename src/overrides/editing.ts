@@ -5,17 +5,11 @@ import type { Override } from '../config/override.js';
 import type { Argument } from '../toolchains/arguments/arguments.js';
 import { toolchainLabel, type Job } from '../toolchains/family.js';
 import { changed, skipping, withFlags } from '../toolchains/job.js';
-import type { Optimizer, Subject } from '../toolchains/optimizer.js';
+import type { Optimizer } from '../toolchains/optimizer.js';
 import { flagMatcher, takeOut } from './removal.js';
 
 export type Edit = Pick<Override, 'add' | 'remove' | 'without' | 'pgo'> &
   Partial<Pick<Override, 'spare'>> & { label: string };
-
-export const subjectOf = ({ toolchain, args, step }: Job): Subject => ({
-  compiler: toolchain,
-  args,
-  targetArgs: step.targetArgs,
-});
 
 /** Uses the job's current arguments, because an override may have changed the optimization level. */
 export function isOptimized({ toolchain, args, cwd, step }: Job): boolean {
@@ -32,13 +26,8 @@ export async function applyEdits(given: Job, edits: readonly Edit[], report: Rep
     job = withoutArguments(job, optimizer, flagMatcher(remove, optimizer.parse), label, 'its `remove`');
     job = withFlags(job, add, 'its `add`', label);
     if (spare.length > 0) {
-      const sparing = changed(job, job.args, {
-        action: 'removed',
-        flags: spare,
-        by: label,
-        why: 'its `spare`',
-      });
-      job = { ...sparing, spared: [...(job.spared ?? []), ...spare] };
+      job = changed(job, job.args, { action: 'removed', flags: spare, by: label, why: 'its `spare`' });
+      job = { ...job, spared: [...(job.spared ?? []), ...spare] };
     }
     if (!pgo) job = skipping(job, { code: 'override', reason: `${label} has pgo = false` });
   }
@@ -69,7 +58,7 @@ async function subtract(
   report: Report,
 ): Promise<Job> {
   const compiler = toolchainLabel(job.toolchain);
-  const answer = await optimizer.without(name, subjectOf(job));
+  const answer = await optimizer.without(name, job);
   if ('problem' in answer) {
     const hint = answer.known.length > 0 ? `Did you mean ${closest(name, answer.known)}? ` : '';
     report(

@@ -1,3 +1,4 @@
+import path from 'node:path';
 import { withSlashes } from '../system/platform.js';
 
 const CHECK_PATHS = new RegExp(
@@ -12,6 +13,6 @@ const CHECK_PATHS = new RegExp(
   ].join('|'),
 );
 
-/** Whether these absolute paths belong to a configure check, whose result any added flag could change. */
-export const isConfigureCheck = (paths: readonly string[]): boolean =>
-  paths.some((path) => CHECK_PATHS.test(withSlashes(path)));
+/** Whether these files belong to a configure check, whose result any added flag could change. */
+export const isConfigureCheck = (cwd: string, files: readonly string[]): boolean =>
+  files.some((file) => CHECK_PATHS.test(withSlashes(path.resolve(cwd, file))));

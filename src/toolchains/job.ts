@@ -9,7 +9,6 @@ import {
   type Change,
   type Job,
 } from './family.js';
-import type { Recipe } from '../ingredients/recipe.js';
 import type { LinkIngredient } from '../ingredients/table.js';
 
 export const BY_PGOKIT = 'pgokit';
@@ -160,11 +159,3 @@ export async function runSteps(
 
 export const withRecipeFlags = (job: Job, flags: readonly string[], why: string): Job =>
   withFlags(job, flags, why, BY_RECIPE);
-
-/** Switches between -O2 and -O3. `given` is the command's level: any other, or one from an override, is deliberate. */
-export function withLevel(job: Job, { level }: Recipe, given: string | undefined, prefix: string): Job {
-  const isOverridden = job.changes.some(({ flags }) => flags.some((flag) => /^-O|opt-level/.test(flag)));
-  // An LTO link with no level would use the level of its objects.
-  const isOther = level && (given === undefined ? !compilesCode(job) : given === String(5 - level));
-  return isOther && !isOverridden ? withRecipeFlags(job, [`${prefix}${level}`], 'the level') : job;
-}

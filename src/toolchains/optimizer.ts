@@ -3,18 +3,11 @@ import type { Environment } from '../system/host.js';
 import type { Answer } from '../system/processes.js';
 import type { Argument } from './arguments/arguments.js';
 
-/** The part of a toolchain that is needed to query it. */
-export interface AskableCompiler {
-  id: string;
-  ask(args: readonly string[], cwd?: string): Promise<Answer>;
-}
-
-/** One optimized compile. */
+/** The part of a `Job` that is needed to query its compiler. */
 export interface Subject {
-  compiler: AskableCompiler;
+  toolchain: { id: string; ask(args: readonly string[], cwd?: string): Promise<Answer> };
   args: readonly string[];
-  /** The flags that choose the target. */
-  targetArgs: readonly string[];
+  step: { targetArgs: readonly string[] };
 }
 
 export interface Subtraction {

@@ -1,11 +1,12 @@
-// Translates overrides into a file that a CMake project can include(). No I/O.
+// Translates overrides into a file that a CMake project can include().
 import { unique } from '../../base/collections.js';
 import { warning, type Diagnostic } from '../../base/diagnostic.js';
 import { shortDigest } from '../../base/digest.js';
 import type { Conditions, Override } from '../../config/override.js';
+import { readText } from '../../system/files.js';
+import { runtimeFile } from '../../system/runtime-files.js';
 import { canonicalArch } from '../../toolchains/target.js';
 import { isExclusion, plainGlob, rulesOf, type Rule } from '../matching.js';
-import { cmakeHelpers } from './helpers.js';
 import { anyOf, globExpression, optionText, quoted, versionCondition } from './syntax.js';
 import { FAMILIES } from '../../toolchains/families.js';
 
@@ -90,7 +91,9 @@ export function cmakeExport(
     ]),
     'endfunction()',
   ];
-  return { text: `${lines.join('\n')}\n${cmakeHelpers(prefix)}`, diagnostics };
+  // The rest is the same for every config. It calls `<prefix>_options` for each source.
+  const helpers = readText(runtimeFile('overrides.cmake')).replaceAll('_pgokit_', `${prefix}_`);
+  return { text: [...lines, '', helpers].join('\n'), diagnostics };
 }
 
 function obstacleIn({ files, add, when }: Rule): string | undefined {

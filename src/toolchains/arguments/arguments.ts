@@ -17,8 +17,10 @@ export interface FlagTable {
   attached?: readonly string[];
   /** Flags that only happen to begin like an attachable flag, such as `-undef` and `-u`. */
   lookalikes?: RegExp;
-  /** By default, a flag is a word that begins with a dash. */
-  isFlag?: (word: string) => boolean;
+  /** This flag and all the words after it are one argument. */
+  takesRest?: string;
+  /** Respells a flag that does not begin with a dash, for looking it up. Any other word is returned unchanged. */
+  dashed?: (word: string) => string;
 }
 
 export const wordList = (text: string): string[] => text.trim().split(/\s+/);
@@ -27,38 +29,43 @@ export const wordList = (text: string): string[] => text.trim().split(/\s+/);
 export const withBothDashes = (names: string): string[] =>
   wordList(names).flatMap((name) => [`-${name}`, `--${name}`]);
 
-const beginsWithDash = (word: string) => word.startsWith('-') && word !== '-';
+/** `flagAt` parses the flag that begins at an index, or returns undefined for a file. */
+export function parseWords(
+  words: readonly string[],
+  flagAt: (words: readonly string[], index: number) => Argument | undefined,
+): Argument[] {
+  const parsed: Argument[] = [];
+  let flagsEnded = false;
+  for (let index = 0; index < words.length;) {
+    const word = words[index] ?? '';
+    const flag: Argument | undefined = flagsEnded ? undefined : flagAt(words, index);
+    flagsEnded ||= flag?.flag === '--';
+    parsed.push(flag ?? { words: [word], value: word });
+    index += flag?.words.length ?? 1;
+  }
+  return parsed;
+}
 
 export function argumentParser(table: FlagTable): (words: readonly string[]) => Argument[] {
   const takesNext = new Set([...table.separate, ...table.attachable]);
   const prefixes = [...table.attachable, ...(table.attached ?? [])].sort((a, b) => b.length - a.length);
-  const isFlag = table.isFlag ?? beginsWithDash;
 
-  function parseFlag(word: string, next: string | undefined): Argument {
-    if (takesNext.has(word) && next !== undefined) return { words: [word, next], flag: word, value: next };
+  function flagAt(all: readonly string[], index: number): Argument | undefined {
+    const [given = '', next] = all.slice(index, index + 2);
+    const word = table.dashed?.(given) ?? given;
+    if (!word.startsWith('-') || word === '-') return undefined;
+    if (word === table.takesRest) return { words: all.slice(index), flag: word };
+    if (takesNext.has(word) && next !== undefined) return { words: [given, next], flag: word, value: next };
+    const words = [given];
     const equals = word.indexOf('=');
     const name = equals < 0 ? word : word.slice(0, equals);
     const isOwnFlag = table.separate.includes(name) || table.lookalikes?.test(word);
     const prefix = isOwnFlag ? undefined : prefixes.find((candidate) => word.startsWith(candidate));
-    if (prefix !== undefined) return { words: [word], flag: prefix, value: word.slice(prefix.length) };
-    return equals < 0
-      ? { words: [word], flag: word }
-      : { words: [word], flag: name, value: word.slice(equals + 1) };
+    if (prefix !== undefined) return { words, flag: prefix, value: word.slice(prefix.length) };
+    return equals < 0 ? { words, flag: word } : { words, flag: name, value: word.slice(equals + 1) };
   }
 
-  return (words) => {
-    const parsed: Argument[] = [];
-    let flagsEnded = false;
-    for (let index = 0; index < words.length;) {
-      const word = words[index] ?? '';
-      const argument: Argument =
-        !flagsEnded && isFlag(word) ? parseFlag(word, words[index + 1]) : { words: [word], value: word };
-      flagsEnded ||= argument.flag === '--';
-      parsed.push(argument);
-      index += argument.words.length;
-    }
-    return parsed;
-  };
+  return (words) => parseWords(words, flagAt);
 }
 
 export const printArguments = (parsed: readonly Argument[]): string[] => parsed.flatMap(({ words }) => words);
@@ -69,8 +76,12 @@ export const hasFlag = (parsed: readonly Argument[], pattern: RegExp): boolean =
 export const withFlag = (parsed: readonly Argument[], pattern: RegExp): Argument[] =>
   parsed.filter(({ flag }) => flag !== undefined && pattern.test(flag));
 
-export const withoutFlag = (parsed: readonly Argument[], pattern: RegExp): Argument[] =>
-  parsed.filter(({ flag }) => flag === undefined || !pattern.test(flag));
+export const withoutFlag = (parsed: readonly Argument[], ...patterns: RegExp[]): Argument[] =>
+  parsed.filter(({ flag }) => flag === undefined || !patterns.some((pattern) => pattern.test(flag)));
+
+/** The words of all other flags, without the files. */
+export const flagsExcept = (parsed: readonly Argument[], ...patterns: RegExp[]): string[] =>
+  printArguments(withoutFlag(parsed, ...patterns).filter(({ flag }) => flag !== undefined));
 
 export const valuesOf = (parsed: readonly Argument[], pattern: RegExp): string[] =>
   withFlag(parsed, pattern).flatMap(({ value }) => value ?? []);

@@ -14,43 +14,27 @@ const ATTACHABLE = wordList(`
 
 const ATTACHED = wordList(`-Fo -Fe -Fa -Fd -Fp -Fi -Fm -FR -Fr -Yc -Yu -Yl -clang: -doc -pathmap: -d1 -d2`);
 
-const LOOKALIKES = /^-(openmp|options:|object)/;
-
-const parseDashed = argumentParser({
-  separate: SEPARATE,
-  attachable: ATTACHABLE,
-  attached: ATTACHED,
-  lookalikes: LOOKALIKES,
-});
-
 const TAKES_A_PATH = [...ATTACHABLE, ...ATTACHED].filter((flag) => !/^-d(oc|\d)$/.test(flag));
 
 /** Distinguishes a flag such as /O2 from a path such as /tmp/a.c, as clang-cl does by its table of flags. */
-function isSlashedFlag(word: string): boolean {
-  if (!word.startsWith('/') || word.length < 2) return false;
-  const dashed = `-${word.slice(1)}`;
-  return TAKES_A_PATH.some((flag) => dashed.startsWith(flag)) || !/^[^:=]*[./\\]/.test(dashed);
+function dashed(word: string): string {
+  if (!word.startsWith('/') || word.length < 2) return word;
+  const flag = `-${word.slice(1)}`;
+  return TAKES_A_PATH.some((each) => flag.startsWith(each)) || !/^[^:=]*[./\\]/.test(flag) ? flag : word;
 }
 
 /**
  * `words` keeps the spelling, and `flag` always begins with a dash: `/O2` has the flag `-O2`.
  * `/link` and all that follows it is one argument, whose flag is `-link`.
  */
-export function parseCl(given: readonly string[]): Argument[] {
-  const parsed: Argument[] = [];
-  let flagsEnded = false;
-  for (let index = 0; index < given.length;) {
-    const [word = '', ...next] = given.slice(index, index + 2);
-    const dashed = isSlashedFlag(word) ? `-${word.slice(1)}` : word;
-    if (!flagsEnded && dashed === '-link') return [...parsed, { words: given.slice(index), flag: '-link' }];
-    const argument: Argument | undefined = flagsEnded ? undefined : parseDashed([dashed, ...next])[0];
-    const spelled = given.slice(index, index + (argument?.words.length ?? 1));
-    parsed.push(argument?.flag ? { ...argument, words: spelled } : { words: spelled, value: word });
-    flagsEnded ||= argument?.flag === '--';
-    index += spelled.length;
-  }
-  return parsed;
-}
+export const parseCl = argumentParser({
+  separate: SEPARATE,
+  attachable: ATTACHABLE,
+  attached: ATTACHED,
+  lookalikes: /^-(openmp|options:|object)/,
+  takesRest: '-link',
+  dashed,
+});
 
 /** What follows `/link`. */
 export const linkerWordsOf = (parsed: readonly Argument[]): string[] =>

@@ -1,22 +1,17 @@
 // The dialect of link.exe and lld-link, and of the arguments after `/link`.
-import { filesOf, valuesOf, type Argument } from '../arguments/arguments.js';
+import { filesOf, parseWords, valuesOf, type Argument } from '../arguments/arguments.js';
 import type { Inputs } from '../family.js';
 
-/** `flag` is in lower case and begins with a dash: `/OUT:a.exe` has the flag `-out` and the value `a.exe`. */
-export function parseLink(words: readonly string[]): Argument[] {
-  const parsed: Argument[] = [];
-  for (let index = 0; index < words.length; index++) {
-    const word = words[index] ?? '';
-    // A word with a slash or dot before its first colon is a path.
-    const [, name, value] = /^[-/](-?[\w?-]+)(?:[:=](.*))?$/s.exec(word) ?? [];
-    const next = word === '-flavor' ? words[++index] : undefined;
-    if (name === undefined) parsed.push({ words: [word], value: word });
-    else if (next !== undefined) parsed.push({ words: [word, next], flag: word, value: next });
-    else
-      parsed.push({ words: [word], flag: `-${name.toLowerCase()}`, ...(value !== undefined && { value }) });
-  }
-  return parsed;
+function flagAt(words: readonly string[], index: number): Argument | undefined {
+  const [word = '', next] = words.slice(index, index + 2);
+  if (word === '-flavor' && next !== undefined) return { words: [word, next], flag: word, value: next };
+  // A word with a slash or dot before its first colon is a path.
+  const [, name, value] = /^[-/](-?[\w?][\w?-]*)(?:[:=](.*))?$/s.exec(word) ?? [];
+  return name === undefined ? undefined : { words: [word], flag: `-${name.toLowerCase()}`, value };
 }
+
+/** `flag` is in lower case and begins with a dash: `/OUT:a.exe` has the flag `-out` and the value `a.exe`. */
+export const parseLink = (words: readonly string[]): Argument[] => parseWords(words, flagAt);
 
 /** The linker looks for a bare name in the current folder, and then in each /libpath. */
 export function linkInputs(parsed: readonly Argument[]): Inputs {
@@ -27,7 +22,7 @@ export function linkInputs(parsed: readonly Argument[]): Inputs {
   return {
     files: named.filter((file) => !isBareLibrary(file)),
     libraries: named.filter(isBareLibrary).map((file) => `:${file.includes('.') ? file : `${file}.lib`}`),
-    folders: ['.', ...parsed.flatMap(({ flag, value }) => (flag === '-libpath' ? (value ?? []) : []))],
+    folders: ['.', ...valuesOf(parsed, /^-libpath$/)],
   };
 }
 

@@ -1,8 +1,8 @@
 // Splits a cl-style command into steps of one source each, so that each source can have its own flags.
 import path from 'node:path';
 import {
+  flagsExcept,
   hasFlag,
-  printArguments,
   spelledFlags,
   valuesOf,
   withFlag,
@@ -24,7 +24,7 @@ import { OWN_PROFILING } from '../gnu/flags.js';
 import { parseTriple, withWordSize } from '../target.js';
 import * as cl from './flags.js';
 import { isFreestanding, linkInputs, parseLink } from './link-arguments.js';
-import { NO_INPUTS, type SourceArgument, type StepTraits } from '../arguments/planning.js';
+import { NO_INPUTS, splitBySource, type SourceArgument, type StepTraits } from '../arguments/planning.js';
 
 export interface ClOptions {
   /** Flags that stop one step of a split command from warning about flags meant for another step. */
@@ -48,9 +48,8 @@ export function planCl(call: Call, options: ClOptions = {}): Step[] {
 
   const objectName = valuesOf(parsed, links ? cl.OBJECT_NAME : /^-(Fo:?|o)$/).at(-1);
   const objectOf = (source: string) => outputName(objectName, source, '.obj');
-  const common = describe(call, parsed, options);
   const whole: Step = {
-    ...common,
+    ...describe(call, parsed, options),
     args: [...call.args],
     sources: sources.map(({ path, language }) => ({ path, language })),
     ...(links
@@ -58,8 +57,7 @@ export function planCl(call: Call, options: ClOptions = {}): Step[] {
       : { output: objectOf(sources[0]?.path ?? ''), inputs: NO_INPUTS }),
   };
   const paths = [whole.output, ...sources.map((source) => source.path)];
-  if (isConfigureCheck(paths.map((file) => path.resolve(call.cwd, file))))
-    return [{ ...whole, purpose: 'check' }];
+  if (isConfigureCheck(call.cwd, paths)) return [{ ...whole, purpose: 'check' }];
   if (sources.some((source) => source.path === '-')) return [{ ...whole, skip: FROM_STDIN }];
   if (whole.freestanding) return [{ ...whole, skip: NO_C_LIBRARY }];
   // One object name for several sources is an error, which the compiler should report itself.
@@ -68,38 +66,18 @@ export function planCl(call: Call, options: ClOptions = {}): Step[] {
 
   // /LD also chooses a C runtime, unless another flag does.
   const runtime = hasFlag(parsed, /^-LDd$/) && !hasFlag(parsed, /^-M[DT]d?$/) ? ['/MTd'] : [];
-  const flags = printArguments(withoutFlag(parsed, NAMES_FILES).filter(({ flag }) => flag !== undefined));
-  const isTemporary = links && !keepsObjects && objectName === undefined;
-  const objects = new Map<Argument, string>();
-  const compiles = sources.map(({ argument, ...source }, index): Step => {
-    const output = isTemporary
-      ? `${whole.output}-${index}-${stem(source.path)}.pgokit.obj`
-      : objectOf(source.path);
-    objects.set(argument, output);
-    const separator = argument.flag === undefined && cl.looksLikeFlag(source.path) ? ['--'] : [];
-    return {
-      ...common,
-      args: [...flags, ...runtime, ...ignoreUnused, '/c', `/Fo${output}`, ...separator, ...argument.words],
-      sources: [source],
-      output,
-      inputs: NO_INPUTS,
-      ...(isTemporary && { partOf: whole.output }),
-    };
+  const shared = [...flagsExcept(parsed, NAMES_FILES), ...runtime, ...ignoreUnused];
+  const partOf = links && !keepsObjects && objectName === undefined ? whole.output : undefined;
+  const compile = ({ argument, path: file }: SourceArgument, index: number) => {
+    const output = partOf ? `${partOf}-${index}-${stem(file)}.pgokit.obj` : objectOf(file);
+    const separator = argument.flag === undefined && cl.looksLikeFlag(file) ? ['--'] : [];
+    return { args: [...shared, '/c', `/Fo${output}`, ...separator, ...argument.words], output, partOf };
+  };
+  return splitBySource(whole, sources, compile, {
+    // The program would otherwise be named after the first object.
+    leading: [...ignoreUnused, `/Fe${whole.output}`],
+    rest: withoutFlag(parsed, /^-(T[CP]|Fo:?|Fe:?|o)$/),
   });
-  if (!links) return compiles;
-  const linkArgs = withoutFlag(parsed, /^-(T[CP]|Fo:?|Fe:?|o)$/).flatMap(
-    (argument) => objects.get(argument) ?? argument.words,
-  );
-  return [
-    ...compiles,
-    {
-      ...whole,
-      sources: [],
-      inputs: { ...whole.inputs, files: [...whole.inputs.files, ...objects.values()] },
-      // The program would otherwise be named after the first object.
-      args: [...ignoreUnused, `/Fe${whole.output}`, ...linkArgs],
-    },
-  ];
 }
 
 function sourcesOf(parsed: readonly Argument[]): SourceArgument[] {
@@ -142,7 +120,7 @@ function describe(call: Call, parsed: readonly Argument[], options: ClOptions): 
         ? [flag, path.resolve(call.cwd, value)]
         : words,
     ),
-    flags: spelledFlags(withoutFlag(withoutFlag(parsed, NAMES_FILES), NOT_SHAPING)),
+    flags: spelledFlags(withoutFlag(parsed, NAMES_FILES, NOT_SHAPING)),
     optimized: /[^0d]/.test(levels.at(-1) ?? ''),
     lto: /^-(flto|GL)$/.test(last(/^-(f(no-)?lto|GL-?)$/)?.flag ?? ''),
     skip:

@@ -11,8 +11,7 @@ import { clangClOptimizer, forClangCl, llvmOption, waysWithout } from '../clang/
 import { clangReporter } from '../clang/reporter.js';
 import type { Family, Toolchain } from '../family.js';
 import { C_PROBE_PROGRAM } from '../gnu/driver.js';
-import type { LlvmProfiling } from '../llvm/profiling.js';
-import { llvmRemedies } from '../llvm/remedies.js';
+import { llvmRemedies, type LlvmProfiling } from '../llvm/profiling.js';
 import { clangClRecipes } from './recipe.js';
 
 const profiling: LlvmProfiling = {

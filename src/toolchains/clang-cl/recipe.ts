@@ -2,20 +2,10 @@ import { forClangCl, llvmOption } from '../clang/optimizer.js';
 import type { Job, RecipeSupport } from '../family.js';
 import { BY_RECIPE, compilesCode, linksImage, withLinkerWords, withRecipeFlags } from '../job.js';
 import { llvmSwitches } from '../llvm/switches.js';
+import { withLto } from '../recipe.js';
 import type { Recipe } from '../../ingredients/recipe.js';
 
 const switches = llvmSwitches(llvmOption);
-
-function withLto(job: Job, { lto }: Recipe): Job {
-  const { step, args } = job;
-  const isKeptOut = args.findLast((word) => /-f(no-)?lto(=|$)/.test(word))?.endsWith('-fno-lto');
-  if (!lto || !(linksImage(job) || (compilesCode(job) && step.optimized && !isKeptOut))) return job;
-  // Microsoft's linker cannot read LLVM bitcode.
-  const linker =
-    linksImage(job) && !args.some((word) => word.startsWith('-fuse-ld=')) ? ['-fuse-ld=lld'] : [];
-  const changed = withRecipeFlags(job, [`-flto=${lto}`, ...linker], 'link-time optimization');
-  return { ...changed, step: { ...step, lto: true } };
-}
 
 /** /O2 means -O2 in older releases and -O3 in newer ones, so the recipe's level is always spelled out. */
 function withLevel(job: Job, { level }: Recipe): Job {
@@ -28,15 +18,16 @@ function withLevel(job: Job, { level }: Recipe): Job {
 
 export const clangClRecipes: RecipeSupport = {
   ...switches,
-  follow: (job, recipe) => withLto(withLevel(job, recipe), recipe),
-  addSwitch: (job, spelled, name) =>
-    compilesCode(job)
-      ? switches.addSwitch(job, spelled, name)
-      : withLinkerWords(
-          job,
-          spelled.map((option) => `/mllvm:${option}`),
-          name,
-          BY_RECIPE,
-        ),
+  follow(job, recipe) {
+    // Microsoft's linker cannot read LLVM bitcode.
+    const needsLld = linksImage(job) && !job.args.some((word) => word.startsWith('-fuse-ld='));
+    const flags = [`-flto=${recipe.lto}`, ...(needsLld ? ['-fuse-ld=lld'] : [])];
+    return withLto(withLevel(job, recipe), recipe, flags);
+  },
+  addSwitch(job, spelled, name) {
+    if (compilesCode(job)) return switches.addSwitch(job, spelled, name);
+    const words = spelled.map((option) => `/mllvm:${option}`);
+    return withLinkerWords(job, words, name, BY_RECIPE);
+  },
   lto: ['thin', 'full'],
 };

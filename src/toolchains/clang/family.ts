@@ -1,20 +1,18 @@
+import { devNull } from 'node:os';
 import path from 'node:path';
 import { realPath } from '../../system/files.js';
 import { appleTool } from '../../system/xcode.js';
 import { valuesOf } from '../arguments/arguments.js';
 import { librariesBeside, withEitherLinker } from '../cl/system-libraries.js';
-import type { Family } from '../family.js';
-import { C_PROBE_PROGRAM, gnuDriver, prefixMaps } from '../gnu/driver.js';
+import type { Call, Family, Step } from '../family.js';
+import { C_PROBE_PROGRAM, GNU_REMEDIES, gnuDriver, prefixMaps } from '../gnu/driver.js';
 import { parseGnu } from '../gnu/flags.js';
-import { GNU_REMEDIES } from '../gnu/remedies.js';
-import type { LlvmProfiling } from '../llvm/profiling.js';
-import { llvmRemedies } from '../llvm/remedies.js';
-import { runtimeInLinkLine } from '../llvm/runtime.js';
+import { planGnu } from '../gnu/plan.js';
+import { llvmRemedies, runtimeInLinkLine, type LlvmProfiling } from '../llvm/profiling.js';
 import { runsNatively } from '../emulators.js';
 import { targetName } from '../target.js';
 import { clangFrontEnd } from './front-end.js';
 import { clangOptimizer, llvmOption, waysWithout } from './optimizer.js';
-import { planClang } from './plan.js';
 import { clangRecipes, clangStandIn } from './recipe.js';
 import { clangReporter } from './reporter.js';
 
@@ -95,4 +93,15 @@ function fixedDate(epoch: number): string[] {
   const [, day = '', month = '', year = '', time = ''] = new Date(epoch * 1000).toUTCString().split(' ');
   const date = `${month} ${day.replace(/^0/, ' ')} ${year}`;
   return ['-Wno-builtin-macro-redefined', `-D__DATE__="${date}"`, `-D__TIME__="${time}"`];
+}
+
+/** An empty IR source. It ignores language flags, and with LTO it makes the driver keep the linker's object. */
+const EMPTY_SOURCE = ['-Wno-override-module', '-x', 'ir', devNull, '-x', 'none'];
+
+/** On macOS the driver runs dsymutil only if the link has a source, so the link of a split command gets an empty one. */
+function planClang(call: Call, splitsSkipped = false): Step[] {
+  const steps = planGnu(call, ['-Qunused-arguments'], splitsSkipped);
+  const needsDsym = ({ link, target, flags }: Step) =>
+    steps.length > 1 && link && target.os === 'macos' && flags.some((flag) => flag.startsWith('-g'));
+  return steps.map((step) => (needsDsym(step) ? { ...step, args: [...EMPTY_SOURCE, ...step.args] } : step));
 }

@@ -1,17 +1,13 @@
 import type { Job, Reporter } from '../family.js';
 import { withFlags, withLinkerWords } from '../job.js';
-import { ltoOption, takesPluginOptions } from '../llvm/lto-options.js';
+import { takesPluginOptions } from '../llvm/switches.js';
 import { takeLlvmReports } from '../llvm/reports.js';
 import { readLlvmReports, LLVM_ADVICE, llvmFiles, WHY } from '../reports/reporter.js';
 
-const withLtoOptions = (job: Job, options: string[]) =>
-  takesPluginOptions(job.step.target)
-    ? withLinkerWords(
-        job,
-        options.flatMap((option) => ltoOption(option, job.step.target)),
-        WHY,
-      )
-    : job;
+function withLtoOptions(job: Job, options: string[]): Job {
+  const words = options.map((option) => `-plugin-opt=${option}`);
+  return takesPluginOptions(job.step.target) ? withLinkerWords(job, words, WHY) : job;
+}
 
 /** `spell` translates a flag of the clang driver into this driver's dialect. */
 export const clangReporter = (spell: (flag: string) => string): Reporter => ({

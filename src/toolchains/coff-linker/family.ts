@@ -3,18 +3,19 @@ import path from 'node:path';
 import { wholeFile } from '../../binary/extents.js';
 import { coffArch } from '../../binary/coff.js';
 import { filesOf, hasFlag, valuesOf } from '../arguments/arguments.js';
+import { linkerStep } from '../arguments/planning.js';
 import { isFreestanding, linkInputs, parseLink } from '../cl/link-arguments.js';
 import { windowsResponseFiles } from '../cl/response-files.js';
-import { isConfigureCheck } from '../configure-checks.js';
 import type { Call, Family, Step } from '../family.js';
-import { canonicalArch, parseTriple } from '../target.js';
+import { canonicalArch } from '../target.js';
 
 /** As the first argument, these turn link.exe into another tool. */
 const OTHER_TOOL = /^[-/](lib|dump|edit)$/i;
 /** The names of the generic LLD driver, which needs `-flavor`. */
 const ANY_FLAVOR = /^(rust-)?lld(-\d+)?(\.exe)?$/i;
 
-function plan({ args, cwd, toolchain }: Call): Step[] {
+function plan(call: Call): Step[] {
+  const { args, cwd, toolchain } = call;
   const parsed = parseLink(args);
   const files = filesOf(parsed);
   const flavor =
@@ -25,30 +26,18 @@ function plan({ args, cwd, toolchain }: Call): Step[] {
   const isShared = hasFlag(parsed, /^-dll$/);
   const output =
     valuesOf(parsed, /^-out$/).at(-1) ?? `${path.win32.parse(files[0]).name}${isShared ? '.dll' : '.exe'}`;
-  const paths = [output, ...files].map((file) => path.resolve(cwd, file));
   const machine = valuesOf(parsed, /^-machine$/).at(-1);
-  const target = parseTriple(toolchain.triple);
-  const arch = machine === undefined ? archOfFirstObject(paths.slice(1)) : canonicalArch(machine);
+  const object = files.find((file) => /\.o(bj)?$/i.test(file));
+  const arch = machine ? canonicalArch(machine) : object && coffArch(wholeFile(path.resolve(cwd, object)));
+  const link = isShared ? 'shared' : 'program';
   return [
-    {
-      args: [...args],
-      sources: [],
+    linkerStep(call, arch, {
       output,
       inputs: linkInputs(parsed),
-      link: isShared ? 'shared' : 'program',
+      link,
       freestanding: isFreestanding(parsed),
-      target: { ...target, arch: arch ?? target.arch },
-      targetArgs: [],
-      flags: [],
-      optimized: false,
-      ...(isConfigureCheck(paths) && { purpose: 'check' }),
-    },
+    }),
   ];
-}
-
-function archOfFirstObject(files: readonly string[]): string | undefined {
-  const object = files.find((file) => /\.o(bj)?$/i.test(file));
-  return object === undefined ? undefined : coffArch(wholeFile(object));
 }
 
 export const coffLinker: Family = {

@@ -1,10 +1,9 @@
 import type { Family } from '../family.js';
-import { C_PROBE_PROGRAM, gnuDriver, prefixMaps } from '../gnu/driver.js';
+import { C_PROBE_PROGRAM, GNU_REMEDIES, gnuDriver, prefixMaps } from '../gnu/driver.js';
 import { planGnu } from '../gnu/plan.js';
 import { gccOptimizer, gccSwitch } from './optimizer.js';
 import { gccRecipes, gccStandIn } from './recipe.js';
 import { gccReporter } from './reporter.js';
-import { GCC_REMEDIES } from './remedies.js';
 
 export const gcc: Family = {
   ...gnuDriver,
@@ -36,7 +35,17 @@ export const gcc: Family = {
     format: 'gcov',
     probeProgram: C_PROBE_PROGRAM,
     silence: ['-w'],
-    remedies: GCC_REMEDIES,
+    remedies: {
+      ...GNU_REMEDIES,
+      'no-value-profiling': ['-fno-profile-values'],
+      'small-frames': ['-fconserve-stack'],
+      'no-unrolling': ['-fno-unroll-loops', '-fno-peel-loops'],
+      'no-vectorizing': ['-fno-tree-loop-vectorize', '-fno-tree-slp-vectorize'],
+      'no-call-promotion': ['-fno-vpt'],
+      'no-copied-code': ['-fno-tracer', '-fno-unswitch-loops', '-fno-split-loops', '-fno-ipa-cp-clone'],
+      'no-splitting': ['-fno-reorder-blocks-and-partition'],
+      'less-inlining': ['-fno-inline-functions'],
+    },
     runtime: async (toolchain, targetArgs) =>
       (await toolchain.ask([...targetArgs, '-print-file-name=libgcov.a'])).stdout.trim(),
     runtimeAdvice: ({ version }) =>

@@ -3,7 +3,7 @@ import { remember } from '../../base/collections.js';
 import { withFlag } from '../arguments/arguments.js';
 import { parseGnu } from '../gnu/flags.js';
 import { withTemporaryFolder } from '../../system/host.js';
-import { levelsBelow, type AskableCompiler, type Optimizer, type Subject } from '../optimizer.js';
+import { levelsBelow, type Optimizer, type Subject } from '../optimizer.js';
 import { gccProgress, gccRemedies, gccTimers } from './pass-timers.js';
 
 /** GCC lists these as optimizers too, but they control hardening, floating-point semantics or the ABI. */
@@ -17,17 +17,12 @@ const BEFORE_PROFILING =
 const answers = new Map<string, Promise<Map<string, string>>>();
 
 /** The state of each boolean optimizer flag under these flags. */
-function statesUnder(compiler: AskableCompiler, flags: readonly string[]): Promise<Map<string, string>> {
-  return remember(answers, JSON.stringify([compiler.id, flags]), async () => {
-    const { stdout } = await withTemporaryFolder('question', (folder) =>
-      compiler.ask([...flags, '-Q', '--help=optimizers'], folder),
-    );
-    return new Map(
-      [...stdout.matchAll(/^ {2}(-f[\w-]+)(?:[ \t]+(.*))?$/gm)].map(([, flag = '', state = '']) => [
-        flag,
-        state,
-      ]),
-    );
+function statesUnder({ toolchain }: Subject, flags: readonly string[]): Promise<Map<string, string>> {
+  return remember(answers, JSON.stringify([toolchain.id, flags]), async () => {
+    const question = [...flags, '-Q', '--help=optimizers'];
+    const { stdout } = await withTemporaryFolder('question', (folder) => toolchain.ask(question, folder));
+    const rows = [...stdout.matchAll(/^ {2}(-f[\w-]+)(?:[ \t]+(.*))?$/gm)];
+    return new Map(rows.map(([, flag = '', state = '']) => [flag, state]));
   });
 }
 
@@ -38,9 +33,9 @@ export const gccSwitch = (name: string): string | undefined =>
   NOT_AN_OPTIMIZATION.test(positive(name)) ? undefined : positive(name).replace('-f', '-fno-');
 
 /** The flags of a command that decide which optimizations are enabled. */
-async function decidingFlags({ compiler, args }: Subject): Promise<string[]> {
-  const known = await statesUnder(compiler, []);
-  return parseGnu(args).flatMap(({ flag = '', value }) =>
+async function decidingFlags(subject: Subject): Promise<string[]> {
+  const known = await statesUnder(subject, []);
+  return parseGnu(subject.args).flatMap(({ flag = '', value }) =>
     value === undefined &&
     (/^-(O.*|g\d?)$/.test(flag) || (flag.startsWith('-f') && known.has(positive(flag))))
       ? flag
@@ -64,7 +59,7 @@ export const gccOptimizer: Optimizer = {
     const flags = (await decidingFlags(subject)).filter(
       (each) => !each.startsWith('-fno-') || positive(each) === flag,
     );
-    const before = await statesUnder(subject.compiler, flags);
+    const before = await statesUnder(subject, flags);
     const known = [...before.keys()].filter((each) => !NOT_AN_OPTIMIZATION.test(each));
     const negated = gccSwitch(name);
     if (negated === undefined)
@@ -75,7 +70,7 @@ export const gccOptimizer: Optimizer = {
     if (!before.has(flag)) return { problem: `has no optimization ${name}`, known };
     if (before.get(flag) !== '[disabled]') return { add: [negated] };
     // A flag such as -ftree-vectorize is listed as disabled, but its negation still disables others.
-    const after = await statesUnder(subject.compiler, [...flags, negated]);
+    const after = await statesUnder(subject, [...flags, negated]);
     const isUnchanged = [...before].every(([each, state]) => after.get(each) === state);
     // GCC decides on variable tracking only after it has printed the list.
     const tracksVariables =
@@ -86,7 +81,7 @@ export const gccOptimizer: Optimizer = {
 
   async otherRemedies(subject) {
     const [now, unoptimized, highest] = await Promise.all(
-      [await decidingFlags(subject), ['-O0'], ['-O3']].map((flags) => statesUnder(subject.compiler, flags)),
+      [await decidingFlags(subject), ['-O0'], ['-O3']].map((flags) => statesUnder(subject, flags)),
     );
     // Only flags that -O3 enables, which excludes the floating-point flags of -Ofast.
     return [...(now ?? [])].flatMap(([flag, state]) =>

@@ -1,5 +1,6 @@
 // Reads GCC's -ftime-report and -Q.
-import type { Optimizer, PassTime } from '../optimizer.js';
+import type { Optimizer } from '../optimizer.js';
+import { readGccTimes } from './reports.js';
 
 /** Each flag, with the timers (timevar.def) and passes (-fdump-passes) whose work it disables. */
 const REMEDIES: [string, RegExp][] = [
@@ -66,34 +67,15 @@ const REMEDIES: [string, RegExp][] = [
 export const gccRemedies = (pass: string): string[] =>
   REMEDIES.flatMap(([flag, passes]) => (passes.test(pass) ? flag : []));
 
-/** These overlap the other timers, and would count the same time twice. */
-const OVERLAPPING = /^(phase |\||callgraph (functions expansion|ipa passes)|TOTAL)/;
-/** Analyses that run on behalf of a pass. Their time is attributed to that pass. */
-const SERVICE =
-  /^(alias (stmt walking|analysis)|df |tree (SSA (incremental|rewrite|other)|operand scan)|dominance)/;
 const FRONT_END =
   /^(preprocessing|lexical|parser|template|constant expression|constraint|name lookup|overload|module)/;
-/** Up to GCC 14 the columns are user, system and wall time. From 15 there is only wall time. */
-const ROW = /^ (`- )?(\S.*?) *: *(\d+\.\d+) \( *\d+%\)(?: +(\d+\.\d+) \()?/gm;
 
 export const gccTimers: Optimizer['timers'] = {
   flags: ['-ftime-report', '-ftime-report-details'],
-  read(report) {
-    const times = new Map<string, number>();
-    const add = (name: string, seconds: number) => times.set(name, (times.get(name) ?? 0) + seconds);
-    let parent = '';
-    for (const [, isChild, name = '', first, second = 0] of report.matchAll(ROW)) {
-      const seconds = Number(first) + Number(second);
-      if (!isChild) add((parent = name), seconds);
-      else if (SERVICE.test(name) && !OVERLAPPING.test(parent)) {
-        add(parent, seconds);
-        add(name, -seconds);
-      }
-    }
-    return [...times].flatMap(([name, seconds]): PassTime[] =>
-      OVERLAPPING.test(name) || seconds <= 0 ? [] : [{ name, seconds, isFrontEnd: FRONT_END.test(name) }],
-    );
-  },
+  read: (report) =>
+    readGccTimes(report).flatMap(([name, seconds]) =>
+      seconds > 0 ? { name, seconds, isFrontEnd: FRONT_END.test(name) } : [],
+    ),
 };
 
 export const gccProgress: Optimizer['progress'] = {

@@ -1,5 +1,6 @@
 // What the GCC and Clang families have in common.
 import path from 'node:path';
+import type { RemedyFlags } from '../../ingredients/remedies.js';
 import { hasFlag, insertBefore, valuesOf } from '../arguments/arguments.js';
 import { gnuResponseFiles } from '../arguments/response-files.js';
 import type { Family, PathMapping } from '../family.js';
@@ -7,14 +8,12 @@ import { parseGnu } from './flags.js';
 
 const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, /^--$/);
 
+export const forLinker = (words: readonly string[]): string[] => words.flatMap((word) => ['-Xlinker', word]);
+
 export const gnuDriver = {
   responseFiles: gnuResponseFiles,
   addFlags,
-  addLinkerWords: (args, words) =>
-    addFlags(
-      args,
-      words.flatMap((word) => ['-Xlinker', word]),
-    ),
+  addLinkerWords: (args, words) => addFlags(args, forLinker(words)),
   dependencies({ args, step }, fallback) {
     if (!step.sources.every(({ language }) => language === 'c' || language === 'cpp')) return undefined;
     const parsed = parseGnu(args);
@@ -45,4 +44,12 @@ __attribute__((noinline)) void step(unsigned n) { if (n % 7) sum = sum + n; }
 int main(void) { unsigned n; for (n = 0; n < 1000; n++) step(n); return 0; }
 `,
   args: (output: string) => ['-O2', 'sample.c', '-o', output],
+};
+
+export const GNU_REMEDIES: RemedyFlags = {
+  'fat-objects': ['-ffat-lto-objects'],
+  'no-fusing': ['-ffp-contract=off'],
+  'no-strict-aliasing': ['-fno-strict-aliasing'],
+  'wrapping-integers': ['-fwrapv'],
+  'null-checks': ['-fno-delete-null-pointer-checks'],
 };

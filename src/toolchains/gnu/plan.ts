@@ -1,8 +1,8 @@
 // Splits a GCC-style command into steps of one source each, so that each source can have its own flags.
 import path from 'node:path';
 import {
+  flagsExcept,
   hasFlag,
-  printArguments,
   spelledFlags,
   valuesOf,
   withFlag,
@@ -23,7 +23,7 @@ import {
 } from '../family.js';
 import { canonicalArch, parseTriple, withWordSize } from '../target.js';
 import * as gnu from './flags.js';
-import { NO_INPUTS, type SourceArgument, type StepTraits } from '../arguments/planning.js';
+import { NO_INPUTS, splitBySource, type SourceArgument, type StepTraits } from '../arguments/planning.js';
 
 /** `ignoreUnused` stops one step of a split command from warning about flags meant for another step. */
 export function planGnu(call: Call, ignoreUnused: readonly string[], splitsSkipped = false): Step[] {
@@ -34,8 +34,7 @@ export function planGnu(call: Call, ignoreUnused: readonly string[], splitsSkipp
   if (!sources || hasFlag(parsed, gnu.MAKES_NO_CODE) || !(links ? hasInputs : sources.length > 0)) return [];
 
   const named = valuesOf(parsed, gnu.OUTPUT).at(-1);
-  const objectOf = (source: Source) =>
-    `${path.parse(source.path).name}${hasFlag(parsed, /^-S$/) ? '.s' : '.o'}`;
+  const objectOf = (source: Source) => stem(source) + (hasFlag(parsed, /^-S$/) ? '.s' : '.o');
   const common = describe(call, parsed);
   const whole: Step = {
     ...common,
@@ -47,46 +46,27 @@ export function planGnu(call: Call, ignoreUnused: readonly string[], splitsSkipp
   // MinGW adds the extension to a name that has none.
   if (links && common.target.os === 'windows' && !common.target.msvc && !path.extname(whole.output))
     whole.output += '.exe';
-  const paths = [whole.output, ...sources.map((source) => source.path)].map((file) =>
-    path.resolve(call.cwd, file),
-  );
-  if (whole.output === '-' || isConfigureCheck(paths)) return [{ ...whole, purpose: 'check' }];
+  const paths = [whole.output, ...sources.map((source) => source.path)];
+  if (whole.output === '-' || isConfigureCheck(call.cwd, paths)) return [{ ...whole, purpose: 'check' }];
   if (sources.some((source) => source.path === '-')) return [{ ...whole, skip: FROM_STDIN }];
   if (whole.freestanding) whole.skip ??= NO_C_LIBRARY;
   // One `-o` for several objects is an error, which the compiler should report itself.
   const isOneStep = links ? sources.length === 0 : sources.length === 1 || named !== undefined;
   if (isOneStep || (whole.skip && !splitsSkipped)) return [whole];
 
-  const flags = printArguments(
-    withoutFlag(parsed, gnu.FOR_LINKER).filter(
-      ({ flag }) => flag && !/^(-c|--|-o|--output|-x|--language)$/.test(flag),
-    ),
-  );
-  const objects = new Map<Argument, string>();
-  const compiles = sources.map((source, index): Step => {
-    const output = links
-      ? `${whole.output}-${index}-${path.parse(source.path).name}.pgokit.o`
-      : objectOf(source);
-    objects.set(source.argument, output);
+  const flags = flagsExcept(parsed, gnu.FOR_LINKER, gnu.OUTPUT, gnu.LANGUAGE, /^(-c|--)$/);
+  const shared = [...flags, ...ignoreUnused, ...(links ? dependencyFlags(parsed, named) : [])];
+  const partOf = links ? whole.output : undefined;
+  const compile = (source: SourceArgument, index: number) => {
+    const output = links ? `${whole.output}-${index}-${stem(source)}.pgokit.o` : objectOf(source);
     const language = source.forcedLanguage === undefined ? [] : ['-x', source.forcedLanguage];
-    const dependencies = links ? dependencyFlags(parsed, named) : [];
-    return {
-      ...common,
-      args: [...flags, ...ignoreUnused, ...dependencies, '-c', ...language, source.path, '-o', output],
-      sources: [{ path: source.path, language: source.language }],
-      output,
-      inputs: NO_INPUTS,
-      skip: whole.skip,
-      ...(links && { partOf: whole.output }),
-    };
-  });
-  if (!links) return compiles;
-  const linkArgs = withoutFlag(parsed, gnu.LANGUAGE).flatMap(
-    (argument) => objects.get(argument) ?? argument.words,
-  );
-  const inputs = { ...whole.inputs, files: [...whole.inputs.files, ...objects.values()] };
-  return [...compiles, { ...whole, sources: [], inputs, args: [...ignoreUnused, ...linkArgs] }];
+    return { args: [...shared, '-c', ...language, source.path, '-o', output], output, partOf };
+  };
+  const link = { leading: ignoreUnused, rest: withoutFlag(parsed, gnu.LANGUAGE) };
+  return splitBySource(whole, sources, compile, link);
 }
+
+const stem = (source: Source) => path.parse(source.path).name;
 
 /** Undefined if the command precompiles a header. */
 function sourcesOf(parsed: readonly Argument[], isCxxDriver: boolean): SourceArgument[] | undefined {
@@ -107,7 +87,6 @@ function sourcesOf(parsed: readonly Argument[], isCxxDriver: boolean): SourceArg
 function describe(call: Call, parsed: readonly Argument[]): StepTraits {
   const last = (pattern: RegExp) => withFlag(parsed, pattern).at(-1);
   const triple = last(/^--?target$/)?.value ?? call.toolchain.triple;
-  const shaping = [gnu.OUTPUT, gnu.FOR_LINKER, gnu.DEPENDENCY_FILE, /^-c$/].reduce(withoutFlag, [...parsed]);
   const target = withWordSize(parseTriple(triple), last(/^-m(32|64)$/)?.flag);
   // Microsoft's libraries are located relative to its headers.
   const headers = target.msvc ? withFlag(parsed, /^-isystem$/) : [];
@@ -119,7 +98,7 @@ function describe(call: Call, parsed: readonly Argument[]): StepTraits {
         ? [flag, path.resolve(call.cwd, value)]
         : words,
     ),
-    flags: spelledFlags(shaping),
+    flags: spelledFlags(withoutFlag(parsed, gnu.OUTPUT, gnu.FOR_LINKER, gnu.DEPENDENCY_FILE, /^-c$/)),
     optimized: !/^(-O0)?$/.test(last(/^-O/)?.flag ?? ''),
     lto: last(/^-f(no-)?lto$/)?.flag === '-flto',
     skip: reasonToSkip(parsed),

@@ -1,29 +1,15 @@
 // The ingredients of a recipe that GCC and Clang spell alike.
 import path from 'node:path';
 import type { Job } from '../family.js';
-import {
-  BY_RECIPE,
-  changed,
-  compilesCode,
-  linksImage,
-  withFlags,
-  withLeadingFlags,
-  withLevel,
-  withRecipeFlags,
-} from '../job.js';
+import { BY_RECIPE, changed, compilesCode, linksImage, withFlags, withRecipeFlags } from '../job.js';
+import { withCpuLevel, withLevel, withLto } from '../recipe.js';
 import type { Recipe } from '../../ingredients/recipe.js';
 
 const LOOSE_ARITHMETIC =
   /^-(Ofast|ffast-math|funsafe-math-optimizations|fassociative-math|ffp-model=(fast|aggressive)|fopenmp(-simd)?)(=|$)/;
 
 export function withLtoAndLevel(given: Job, recipe: Recipe, ltoFlags: readonly string[]): Job {
-  const { step } = given;
-  // Partial links are left alone, because they need extra flags to produce an ordinary object.
-  const isKeptOut = given.args.findLast((word) => /^-f(no-)?lto(=|$)/.test(word)) === '-fno-lto';
-  const takesLto = recipe.lto && (linksImage(given) || (compilesCode(given) && step.optimized && !isKeptOut));
-  const job = takesLto
-    ? { ...withRecipeFlags(given, ltoFlags, 'link-time optimization'), step: { ...step, lto: true } }
-    : given;
+  const job = withLto(given, recipe, ltoFlags);
   const level = job.args.findLast((word) => word.startsWith('-O'))?.slice(2);
   return compilesCode(job) || (linksImage(job) && job.step.lto)
     ? withCpu(withLevel(job, recipe, level, '-O'), recipe)
@@ -31,13 +17,12 @@ export function withLtoAndLevel(given: Job, recipe: Recipe, ltoFlags: readonly s
 }
 
 /** A file with its own -march keeps it. So does one with relaxed floating point, where wider vectors would change sums. */
-export function withCpu(job: Job, { cpu }: Recipe): Job {
+function withCpu(job: Job, { cpu }: Recipe): Job {
   const own = job.args.findLast((word) => word.startsWith('-march='))?.slice('-march='.length);
   const isLoose = job.args.some((word) => LOOSE_ARITHMETIC.test(word));
   if (!cpu || !compilesCode(job) || isLoose || (own && !/^x86-64(-v2)?$/.test(own))) return job;
   // GCC's vectorizer emits FMAs even with -ffp-contract=off, so the instructions are disabled altogether.
-  const unfused = withLeadingFlags(job, ['-mno-fma'], 'keeps floating point as it was', BY_RECIPE);
-  return withRecipeFlags(unfused, [`-march=${cpu}`], 'the CPU level');
+  return withCpuLevel(job, `-march=${cpu}`, '-mno-fma');
 }
 
 /** libgcc stays shared: its archive would need a newer glibc, and exceptions propagate through other libraries. */

@@ -1,5 +1,5 @@
 // The command line of `go build`, `go install`, `go run` and `go test`.
-import { printArguments, type Argument } from '../arguments/arguments.js';
+import { parseWords, printArguments, type Argument } from '../arguments/arguments.js';
 
 const VERBS = ['build', 'install', 'run', 'test'] as const;
 
@@ -70,15 +70,7 @@ export function parseGoCommand(words: readonly string[]): GoCommand | undefined 
 }
 
 /** Parses flags without a command, as in GOFLAGS or an override. */
-export function parseGoFlags(words: readonly string[]): Argument[] {
-  const parsed: Argument[] = [];
-  for (let index = 0; index < words.length;) {
-    const argument = flagAt(words, index) ?? { words: words.slice(index, index + 1), value: words[index] };
-    parsed.push(argument);
-    index += argument.words.length;
-  }
-  return parsed;
-}
+export const parseGoFlags = (words: readonly string[]): Argument[] => parseWords(words, flagAt);
 
 export function addGoFlags(args: readonly string[], flags: readonly string[]): string[] {
   const { parsed, leading } = parseGoCommand(args) ?? { parsed: parseGoFlags(args), leading: args.length };

@@ -3,6 +3,7 @@ import path from 'node:path';
 import { unique } from '../../base/collections.js';
 import { isInside, realPath, statOf } from '../../system/files.js';
 import { printArguments, spelledFlags, withFlag, type Argument } from '../arguments/arguments.js';
+import { NO_INPUTS } from '../arguments/planning.js';
 import { unsupported, type Driver, type Skip, type Step } from '../family.js';
 import { parseTriple } from '../target.js';
 import { parseGoCommand, parseGoFlags, splitGoFlags, type GoCommand } from './arguments.js';
@@ -76,7 +77,7 @@ export const planGo: Driver['plan'] = async ({ args, cwd, toolchain }, { environ
     sources: unique(sources).map((file) => ({ path: file, language: 'go' })),
     output: output ?? path.join(folder, `(go ${[verb, ...patterns].join(' ').replace(/[/\\]/g, '|')})`),
     otherOutputs,
-    inputs: { files: [], libraries: [], folders: [] },
+    inputs: NO_INPUTS,
     link: makesProgram && !runs ? 'program' : undefined,
     runsProgram: runs,
     target: parseTriple(`${settings.GOARCH.replace(/^386$/, 'x86')}-${settings.GOOS}`),

@@ -1,13 +1,6 @@
-import { withFlag } from '../arguments/arguments.js';
 import { llvmOptimizer } from '../llvm/optimizer.js';
 import { levelsBelow } from '../optimizer.js';
-import { parseLdc } from './plan.js';
-
-export function levelOf(args: readonly string[]): string | undefined {
-  const flag = withFlag(parseLdc(args), /^--?O\w?$/).at(-1)?.flag;
-  // For LDC, a bare -O means -O3.
-  return flag && (flag.replace(/^-+O/, '') || '3');
-}
+import { levelOf, parseLdc } from './plan.js';
 
 export const ldcOptimizer = llvmOptimizer({
   parse: parseLdc,

@@ -23,6 +23,12 @@ export const parseLdc = argumentParser({
 /** The arguments after this flag belong to the program that is run. */
 export const RUN = /^--?run$/;
 
+export function levelOf(args: readonly string[]): string | undefined {
+  const flag = withFlag(parseLdc(args), /^--?O\w?$/).at(-1)?.flag;
+  // For LDC, a bare -O means -O3.
+  return flag && (flag.replace(/^-+O/, '') || '3');
+}
+
 export function planLdc(call: Call): Step[] {
   const parsed = parseLdc(call.args);
   const values = (pattern: RegExp) => valuesOf(parsed, pattern).map((value) => value.replace(/^=/, ''));
@@ -56,8 +62,7 @@ export function planLdc(call: Call): Step[] {
   const after = (prefix: string) =>
     linkerWords.flatMap((word) => (word.startsWith(prefix) ? word.slice(2) : []));
   const own = withFlag(parsed, /^--?(fprofile-(instr-|sample-)?(generate|use)|cov)$/)[0]?.flag;
-  const isCheck =
-    hasFlag(parsed, RUN) || isConfigureCheck([output, ...files].map((file) => path.resolve(call.cwd, file)));
+  const isCheck = hasFlag(parsed, RUN) || isConfigureCheck(call.cwd, [output, ...files]);
   return [
     {
       args: [...call.args],
@@ -76,7 +81,7 @@ export function planLdc(call: Call): Step[] {
       target,
       targetArgs: printArguments(withFlag(parsed, /^--?(mtriple|target|m32|m64|gcc|linker)$/)),
       flags: spelledFlags(withoutFlag(parsed, /^(--?o[fd]|-L|-c)$/)),
-      optimized: !/^(--?O0)?$/.test(withFlag(parsed, /^--?O\w?$/).at(-1)?.flag ?? ''),
+      optimized: (levelOf(call.args) ?? '0') !== '0',
       skip: ownProfiling(own),
       ...(isCheck && { purpose: 'check' }),
     },

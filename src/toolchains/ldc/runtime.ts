@@ -4,7 +4,7 @@ import { globSync } from 'tinyglobby';
 import { remove, statOf } from '../../system/files.js';
 import { runAndCapture } from '../../system/processes.js';
 import type { Toolchain } from '../family.js';
-import { runtimeInLinkLine } from '../llvm/runtime.js';
+import { runtimeInLinkLine } from '../llvm/profiling.js';
 import { parseTriple } from '../target.js';
 
 /** `buildArgs` has the arguments that build a program named `runtime-search` in `scratch`. */

@@ -2,7 +2,7 @@
 import path from 'node:path';
 import { unique } from '../../base/collections.js';
 import { isFile, readText } from '../../system/files.js';
-import { hasFlag, printArguments, valuesOf, withoutFlag } from '../arguments/arguments.js';
+import { flagsExcept, hasFlag, printArguments, valuesOf, withoutFlag } from '../arguments/arguments.js';
 import type { Call, Source, Step } from '../family.js';
 import { parseLdc, planLdc } from './plan.js';
 
@@ -40,9 +40,7 @@ export function splitLdc(whole: Step, groups: readonly Source[][], call: Call): 
     return groups.flatMap((group) => plan([...printArguments(keeping(group)), ...importsFor(group)]));
   if (isOneObject && valuesOf(parsed, /^--?flto$/).length > 0) return undefined;
 
-  const flags = printArguments(
-    withoutFlag(withoutFlag(parsed, ONLY_FOR_THE_WHOLE), DESCRIBES_THE_WHOLE).filter(({ flag }) => flag),
-  );
+  const flags = flagsExcept(parsed, ONLY_FOR_THE_WHOLE, DESCRIBES_THE_WHOLE);
   const suffix = whole.target.os === 'windows' ? 'obj' : 'o';
   const parts = groups.flatMap((group, index) => {
     const output = `${whole.output}-${index}.pgokit.${suffix}`;
@@ -56,7 +54,7 @@ export function splitLdc(whole: Step, groups: readonly Source[][], call: Call): 
   const describing: Step[] = hasFlag(parsed, DESCRIBES_THE_WHOLE)
     ? [{ ...whole, sources: [], link: undefined, args: [...whole.args, '-o-'], purpose: 'check' }]
     : [];
-  const rest = printArguments(withoutFlag(withoutFlag(keeping([]), DESCRIBES_THE_WHOLE), /^(-c|--?of)$/));
+  const rest = printArguments(withoutFlag(keeping([]), DESCRIBES_THE_WHOLE, /^(-c|--?of)$/));
   const named = hasFlag(parsed, /^--?of$/) || !hasFlag(parsed, /^--?od$/);
   const joining: Step = {
     ...whole,

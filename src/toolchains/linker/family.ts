@@ -8,10 +8,10 @@ import {
   valuesOf,
   withBothDashes,
 } from '../arguments/arguments.js';
+import { linkerStep } from '../arguments/planning.js';
 import { gnuResponseFiles } from '../arguments/response-files.js';
-import { isConfigureCheck } from '../configure-checks.js';
 import type { Call, Family, Step } from '../family.js';
-import { HOST_TRIPLE, parseTriple } from '../target.js';
+import { HOST_TRIPLE } from '../target.js';
 
 export const parseLinker = argumentParser({
   separate: [
@@ -31,8 +31,8 @@ const EMULATED_ARCHS: [RegExp, string][] = [
 
 const C_LIBRARY = /^-lc$|(^|\/)libc\.(a|so[.\d]*)$/;
 
-function plan({ args, cwd, toolchain }: Call): Step[] {
-  const parsed = parseLinker(args);
+function plan(call: Call): Step[] {
+  const parsed = parseLinker(call.args);
   const files = filesOf(parsed);
   if (files.length === 0 || hasFlag(parsed, /^--(version|help)$/)) return [];
   const output = valuesOf(parsed, /^(-o|--?output)$/).at(-1) ?? 'a.out';
@@ -42,31 +42,14 @@ function plan({ args, cwd, toolchain }: Call): Step[] {
       ? 'shared'
       : 'program';
   const emulation = valuesOf(parsed, /^-m$/).at(-1) ?? '';
-  const target = parseTriple(toolchain.triple);
-  return [
-    {
-      args: [...args],
-      sources: [],
-      output,
-      inputs: {
-        files,
-        libraries: valuesOf(parsed, /^(-l|--?library)$/),
-        folders: valuesOf(parsed, /^(-L|--?library-path)$/),
-      },
-      link,
-      freestanding: link === 'program' && !args.some((word) => C_LIBRARY.test(word)),
-      target: {
-        ...target,
-        arch: EMULATED_ARCHS.find(([pattern]) => pattern.test(emulation))?.[1] ?? target.arch,
-      },
-      targetArgs: [],
-      flags: [],
-      optimized: false,
-      ...(isConfigureCheck([output, ...files].map((file) => path.resolve(cwd, file))) && {
-        purpose: 'check',
-      }),
-    },
-  ];
+  const arch = EMULATED_ARCHS.find(([pattern]) => pattern.test(emulation))?.[1];
+  const inputs = {
+    files,
+    libraries: valuesOf(parsed, /^(-l|--?library)$/),
+    folders: valuesOf(parsed, /^(-L|--?library-path)$/),
+  };
+  const freestanding = link === 'program' && !call.args.some((word) => C_LIBRARY.test(word));
+  return [linkerStep(call, arch, { output, inputs, link, freestanding })];
 }
 
 export const linker: Family = {
@@ -84,9 +67,6 @@ export const linker: Family = {
 
   plan,
   addFlags: (args, flags) => [...args, ...flags],
-
-  addLinkerWords(args, words) {
-    // crtend.o terminates the unwind tables, so no object may follow it.
-    return insertBefore(args, words, /crt(endS?|n)\.o$/);
-  },
+  // crtend.o terminates the unwind tables, so no object may follow it.
+  addLinkerWords: (args, words) => insertBefore(args, words, /crt(endS?|n)\.o$/),
 };

@@ -36,11 +36,11 @@ export function llvmOptimizer(driver: LlvmDriver): Optimizer {
   const answers = new Map<string, Promise<string | undefined>>();
 
   /** The compiler's stderr with these LLVM options. Undefined if it rejects them. */
-  const compileWith = ({ compiler, targetArgs }: Subject, options: readonly string[]) =>
-    remember(answers, JSON.stringify([compiler.id, targetArgs, options]), () =>
+  const compileWith = ({ toolchain, step: { targetArgs } }: Subject, options: readonly string[]) =>
+    remember(answers, JSON.stringify([toolchain.id, targetArgs, options]), () =>
       withTemporaryFolder('question', async (folder) => {
         fs.writeFileSync(path.join(folder, loopProgram.file), loopProgram.text);
-        const { status, stderr } = await compiler.ask(
+        const { status, stderr } = await toolchain.ask(
           [...targetArgs, ...spell(options), ...loopProgram.args],
           folder,
         );

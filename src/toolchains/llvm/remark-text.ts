@@ -1,18 +1,12 @@
 // One optimization remark, in the flat YAML that LLVM writes (llvm/lib/Remarks/YAMLRemarkSerializer.cpp).
 
-export interface Location {
+/** Only the fields that describe a miss. The kind, pass and name are read while streaming. */
+export interface Remark {
+  function: string;
   file: string;
   line: number;
   column: number;
-}
-
-export interface Remark {
-  kind: string;
-  pass: string;
-  name: string;
-  function: string;
-  location?: Location;
-  hotness?: number;
+  hotness: number;
   args: [key: string, value: string][];
 }
 
@@ -46,26 +40,15 @@ function scalar(text: string): string {
     );
 }
 
-/** `text` runs from `--- !` to the end of the document. */
-export function parseRemark(text: string): Remark {
-  const remark: Remark = {
-    kind: /^--- !(\w+)/.exec(text)?.[1] ?? '',
-    pass: '',
-    name: '',
-    function: '',
-    args: [],
-  };
-  for (const [, indent, key = '', value = '', file, line, column] of text.matchAll(FIELD)) {
+export function parseRemark(document: string): Remark {
+  const remark: Remark = { function: '', file: '', line: 0, column: 0, hotness: 0, args: [] };
+  for (const [, indent, key = '', value = '', file, line, column] of document.matchAll(FIELD)) {
     if (indent === '  - ') remark.args.push([scalar(key), scalar(value)]);
     else if (indent) continue;
-    else if (key === 'Pass') remark.pass = scalar(value);
-    else if (key === 'Name') remark.name = scalar(value);
     else if (key === 'Function') remark.function = scalar(value);
     else if (key === 'Hotness') remark.hotness = Number(value);
     else if (key === 'DebugLoc' && file !== undefined)
-      remark.location = { file: scalar(file), line: Number(line), column: Number(column) };
+      Object.assign(remark, { file: scalar(file), line: Number(line), column: Number(column) });
   }
   return remark;
 }
-
-export const messageOf = ({ args }: Remark): string => args.map(([, value]) => value).join('');

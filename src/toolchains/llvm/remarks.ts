@@ -1,7 +1,8 @@
 // Streams LLVM's remarks. Each is counted from its first lines, and only a hot missed optimization is fully parsed.
-import type { Miss, Misses, Origin, RawMiss } from '../reports/misses.js';
+import { unique } from '../../base/collections.js';
+import type { Misses, Origin, RawMiss } from '../reports/misses.js';
 import { count, type Figures } from '../reports/figures.js';
-import { messageOf, parseRemark, type Remark } from './remark-text.js';
+import { parseRemark, type Remark } from './remark-text.js';
 
 export interface RemarkSource extends Origin {
   /** Link-time optimization follows, and will see the definitions that this compile lacks. */
@@ -114,39 +115,22 @@ class RemarkReader {
   }
 }
 
-const parse = (document: string) => parseRemark(`--- ${decoded(document)}`);
-
-function missOf(kind: Miss['kind'], remark: Remark, reason: string, origin: Origin): RawMiss {
-  const { file = '', line = 0, column = 0 } = remark.location ?? {};
-  return {
-    kind,
-    hotness: remark.hotness ?? 0,
-    file,
-    line,
-    column,
-    function: remark.function,
-    reason,
-    ...origin,
-  };
-}
+const parse = (document: string) => parseRemark(decoded(document));
+const messageOf = (args: Remark['args']) => args.map(([, value]) => value).join('');
 
 const describingCall = (document: string, origin: Origin) => (): RawMiss => {
-  const remark = parse(document);
-  const afterNames = remark.args.slice(remark.args.findIndex(([label]) => label === 'Caller') + 1);
-  const reason = messageOf({ ...remark, args: afterNames }).replace(/^'?:? ?(because )?/, '');
-  const callee = remark.args.find(([label]) => label === 'Callee')?.[1];
-  return { ...missOf('not-inlined', remark, reason, origin), callee };
+  const { args, ...place } = parse(document);
+  const afterNames = args.slice(args.findIndex(([label]) => label === 'Caller') + 1);
+  const reason = messageOf(afterNames).replace(/^'?:? ?(because )?/, '');
+  const callee = args.find(([label]) => label === 'Callee')?.[1];
+  return { kind: 'not-inlined', ...place, callee, reason, ...origin };
 };
 
 const describingLoop = (analyses: string[], verdict: string, origin: Origin) => (): RawMiss => {
-  const remark = parse(verdict);
-  const reasons = [...analyses.map(parse), remark].map((each) =>
-    messageOf(each).replace(/^loop not vectorized:? ?/, ''),
+  const { args, ...place } = parse(verdict);
+  const messages = [...analyses.map((each) => parse(each).args), args].map(messageOf);
+  const reasons = unique(messages.map((each) => each.replace(/^loop not vectorized:? ?/, ''))).filter(
+    Boolean,
   );
-  return missOf(
-    'not-vectorized',
-    remark,
-    [...new Set(reasons)].filter(Boolean).join('; ') || 'no reason given',
-    origin,
-  );
+  return { kind: 'not-vectorized', ...place, reason: reasons.join('; ') || 'no reason given', ...origin };
 };

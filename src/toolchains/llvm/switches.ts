@@ -2,7 +2,7 @@
 import { BY_RECIPE, compilesCode, withLinkerWords, withRecipeFlags } from '../job.js';
 import type { RecipeSupport } from '../family.js';
 import type { Switch } from '../../ingredients/ingredient.js';
-import { ltoOption } from './lto-options.js';
+import type { Target } from '../target.js';
 import { optionPattern } from './optimizer.js';
 
 const OPTIONS: Partial<Record<Switch, { since: number; options: string[]; onlyFor?: string }>> = {
@@ -29,3 +29,14 @@ export const llvmSwitches = (llvmOption: (option: string) => string[]): RecipeSu
   },
   usualSwitches: ['dispatch'],
 });
+
+/** Mach-O and Microsoft linkers have no `-plugin-opt`, and so none of the plugin's options, such as `stats-file`. */
+export const takesPluginOptions = ({ os, msvc }: Target): boolean => os !== 'macos' && !msvc;
+
+/** The linker arguments that pass an option to LLVM during LTO. */
+const ltoOption = (option: string, target: Target): string[] =>
+  takesPluginOptions(target)
+    ? [`-plugin-opt=${option}`]
+    : target.msvc
+      ? [`-mllvm:${option}`]
+      : ['-mllvm', option];

@@ -56,19 +56,12 @@ int main() { std::vector<unsigned> all; for (int n = 0; n < 999; n++) all.push_b
         .split(/^(?=--- !)/m)
         .map(parseRemark),
     ).toEqual(
-      expected.map(({ tag, Pass, Name, Function, DebugLoc, Hotness, Args = [] }) => ({
-        ...{
-          kind: tag.slice(1),
-          pass: Pass,
-          name: Name,
-          function: Function,
-          hotness: Hotness && Number(Hotness),
-        },
-        location: DebugLoc && {
-          file: DebugLoc.File,
-          line: Number(DebugLoc.Line),
-          column: Number(DebugLoc.Column),
-        },
+      expected.map(({ Function, DebugLoc, Hotness = 0, Args = [] }) => ({
+        function: Function,
+        hotness: Number(Hotness),
+        file: DebugLoc?.File ?? '',
+        line: Number(DebugLoc?.Line ?? 0),
+        column: Number(DebugLoc?.Column ?? 0),
         args: Args.map((argument) => Object.entries(argument)[0]),
       })),
     );

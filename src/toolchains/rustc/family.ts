@@ -3,10 +3,10 @@ import { listFolder } from '../../system/files.js';
 import { insertBefore } from '../arguments/arguments.js';
 import { lineResponseFiles } from '../arguments/response-files.js';
 import type { Family, Step, Toolchain } from '../family.js';
-import type { LlvmProfiling } from '../llvm/profiling.js';
-import { llvmRemedies } from '../llvm/remedies.js';
+import { forLinker } from '../gnu/driver.js';
+import { llvmRemedies, type LlvmProfiling } from '../llvm/profiling.js';
 import { llvmOption, rustcOptimizer } from './optimizer.js';
-import { codegenOptions, parseRustc, planRustc } from './plan.js';
+import { codegenOption, parseRustc, planRustc } from './plan.js';
 import { rustcRecipes } from './recipe.js';
 import { rustcReporter } from './reporter.js';
 
@@ -77,17 +77,15 @@ export const rustc: Family = {
 
   // Adding an `--emit` would change the crate's hash, so this relies on the command asking for the file, as Cargo's do.
   dependencies({ args, step }) {
-    const stem = `${step.sources[0]?.crate ?? ''}${codegenOptions(parseRustc(args)).get('extra-filename') ?? ''}`;
+    const stem = `${step.sources[0]?.crate ?? ''}${codegenOption(parseRustc(args), 'extra-filename') ?? ''}`;
     return { file: path.join(path.dirname(step.output), `${stem}.d`) };
   },
 
   addLinkerWords(args, words, step) {
-    const wrap = callsLinkerDirectly(args, step)
-      ? (word: string) => [word]
-      : (word: string) => ['-Xlinker', word];
+    const wrapped = callsLinkerDirectly(args, step) ? words : forLinker(words);
     return addFlags(
       args,
-      words.flatMap(wrap).map((word) => `-Clink-arg=${word}`),
+      wrapped.map((word) => `-Clink-arg=${word}`),
     );
   },
 
@@ -101,8 +99,8 @@ export const rustc: Family = {
 
 /** rustc decides by `-C linker-flavor`, then by the linker's name, then by the target. */
 function callsLinkerDirectly(args: readonly string[], { target }: Step): boolean {
-  const options = codegenOptions(parseRustc(args));
-  const flavor = options.get('linker-flavor');
+  const parsed = parseRustc(args);
+  const flavor = codegenOption(parsed, 'linker-flavor');
   if (flavor) return !flavor.endsWith('cc');
-  return target.msvc || /(^|-)(ld|lld)(\.\w+)?$/.test(path.basename(options.get('linker') ?? ''));
+  return target.msvc || /(^|-)(ld|lld)(\.\w+)?$/.test(path.basename(codegenOption(parsed, 'linker') ?? ''));
 }

@@ -22,15 +22,17 @@ export const parseRustc = argumentParser({
   attachable: ['-C', '-Z', '-L', '-l', '-o', '-A', '-W', '-D', '-F'],
 });
 
-/** The value of each `-C` option. The last one wins, and `_` may stand for `-`. */
-export function codegenOptions(parsed: readonly Argument[]): Map<string, string> {
-  return new Map(
-    valuesOf(parsed, /^(-C|--codegen)$/).map((option) => {
-      const [name = '', ...value] = option.split('=');
-      return [name.replaceAll('_', '-'), value.join('=')];
-    }),
-  );
+/** Every value of one `-C` option, in whose name `_` may stand for `-`. */
+function codegenValues(parsed: readonly Argument[], name: string): string[] {
+  return valuesOf(parsed, /^(-C|--codegen)$/).flatMap((option) => {
+    const [given = '', ...value] = option.split('=');
+    return given.replaceAll('_', '-') === name ? value.join('=') : [];
+  });
 }
+
+/** The last value wins. */
+export const codegenOption = (parsed: readonly Argument[], name: string): string | undefined =>
+  codegenValues(parsed, name).at(-1);
 
 export function levelOf(args: readonly string[]): string | undefined {
   const levels = withFlag(parseRustc(args), /^(-O|-C|--codegen)$/).flatMap(({ flag, value = '' }) =>
@@ -39,6 +41,7 @@ export function levelOf(args: readonly string[]): string | undefined {
   return levels.at(-1);
 }
 
+const OWN_PROFILING = ['profile-generate', 'profile-use', 'instrument-coverage'];
 const NOT_SHAPING =
   /^(-[oLlAWDF]|--(out-dir|extern|emit|json|error-format|color|diagnostic-width|check-cfg|cap-lints|allow|warn|deny|forbid))$/;
 
@@ -51,7 +54,7 @@ export function planRustc(call: Call): Step[] {
   const onlyPrints = list(/^--print$/).some((topic) => !/^(native-static-libs|link-args)/.test(topic));
   if (source === undefined || source === '-' || !makesCode || onlyPrints) return [];
 
-  const options = codegenOptions(parsed);
+  const option = (name: string) => codegenOption(parsed, name);
   const triple = list(/^--target$/).at(-1) ?? call.toolchain.triple;
   const target = parseTriple(triple);
   const stem = path.parse(source).name;
@@ -61,14 +64,14 @@ export function planRustc(call: Call): Step[] {
     emits.length > 0 && !emits.includes('link') ? ['obj'] : declared.length > 0 ? declared : ['bin'];
   const outputs = types.map((type) => {
     const name = type === 'bin' && !hasFlag(parsed, /^--crate-name$/) ? stem : crate;
-    const file = fileName(type, name + (options.get('extra-filename') ?? ''), target);
+    const file = fileName(type, name + (option('extra-filename') ?? ''), target);
     return path.join(valuesOf(parsed, /^--out-dir$/).at(-1) ?? '.', file);
   });
   const linked = types.findIndex((type) => /^(bin|c?dylib|proc-macro)$/.test(type));
   const output = valuesOf(parsed, /^-o$/).at(-1) ?? outputs[Math.max(0, linked)] ?? crate;
-  const toolReason = buildToolReason(call, crate, types, options);
-  const own = ['profile-generate', 'profile-use', 'instrument-coverage'].find((name) => options.has(name));
-  const isCheck = isConfigureCheck([path.resolve(call.cwd, output)]) || isFeatureProbe(call, parsed);
+  const toolReason = buildToolReason(call, parsed, crate, types);
+  const own = OWN_PROFILING.find((name) => option(name) !== undefined);
+  const isCheck = isConfigureCheck(call.cwd, [output]) || isFeatureProbe(call, parsed);
   return [
     {
       args: [...call.args],
@@ -98,8 +101,8 @@ export function planRustc(call: Call): Step[] {
 
 /** All `-C target-feature` options accumulate. Without `crt-static`, only musl executables are static. */
 function linksStatically(parsed: readonly Argument[], triple: string, type: string | undefined): boolean {
-  const choice = valuesOf(parsed, /^(-C|--codegen)$/)
-    .flatMap((option) => /^target.feature=(.*)/.exec(option)?.[1]?.split(',') ?? [])
+  const choice = codegenValues(parsed, 'target-feature')
+    .flatMap((features) => features.split(','))
     .findLast((feature) => feature.endsWith('crt-static'));
   return type === 'bin' && (choice === undefined ? triple.includes('-musl') : choice.startsWith('+'));
 }
@@ -112,18 +115,12 @@ function fileName(type: string, name: string, { os, msvc }: Target): string {
   return os === 'windows' ? `${name}.dll` : `lib${name}.${os === 'macos' ? 'dylib' : 'so'}`;
 }
 
-function buildToolReason(
-  call: Call,
-  crate: string,
-  types: string[],
-  options: Map<string, string>,
-): string | undefined {
+function buildToolReason(call: Call, parsed: readonly Argument[], crate: string, types: string[]) {
   if (crate.startsWith('build_script_')) return 'a build script';
   if (types.includes('proc-macro')) return 'a procedural macro';
   // In a release build, Cargo compiles the dependencies of build scripts and macros without optimization or assertions.
-  const isHostOnly =
-    call.env.CARGO_CRATE_NAME && !options.has('opt-level') && options.get('debug-assertions') === 'off';
-  return isHostOnly ? 'used only by build scripts and macros' : undefined;
+  const isPlain = !codegenOption(parsed, 'opt-level') && codegenOption(parsed, 'debug-assertions') === 'off';
+  return call.env.CARGO_CRATE_NAME && isPlain ? 'used only by build scripts and macros' : undefined;
 }
 
 /** Build scripts, for which Cargo sets HOST and OUT_DIR, compile small files to test what the compiler supports. */
@@ -133,34 +130,28 @@ function isFeatureProbe({ env }: Call, parsed: readonly Argument[]): boolean {
 
 function inputsOf(parsed: readonly Argument[]): Inputs {
   const afterKind = (value: string) => value.slice(value.indexOf('=') + 1);
-  const linkArgs = valuesOf(parsed, /^(-C|--codegen)$/).filter((option) =>
-    /^link.arg=[^-].*\.[ao]$/.test(option),
-  );
+  const objects = codegenValues(parsed, 'link-arg').filter((word) => /^[^-].*\.[ao]$/.test(word));
   const crates = valuesOf(parsed, /^--extern$/).filter((value) => value.endsWith('.rlib'));
   return {
-    files: [...crates, ...linkArgs].map(afterKind),
+    files: [...crates.map(afterKind), ...objects],
     libraries: valuesOf(parsed, /^-l$/).map((value) => afterKind(value).split(':')[0] ?? ''),
     folders: valuesOf(parsed, /^-L$/).map((value) => value.replace(/^\w+=/, '')),
   };
 }
 
 function targetArgs(parsed: readonly Argument[], cwd: string): string[] {
-  const anchored = (value: string) => (hasFolder(value) ? path.resolve(cwd, value) : value);
-  const options = codegenOptions(parsed);
+  const spell = (flag: string, values: string[]) =>
+    values.slice(-1).map((value) => `${flag}=${hasFolder(value) ? path.resolve(cwd, value) : value}`);
   return [
-    ...withFlag(parsed, /^--(target|sysroot)$/).map(
-      ({ flag = '', value = '' }) => `${flag}=${anchored(value)}`,
-    ),
-    ...['linker', 'linker-flavor'].flatMap((name) =>
-      options.has(name) ? `-C${name}=${anchored(options.get(name) ?? '')}` : [],
-    ),
+    ...['--target', '--sysroot'].flatMap((flag) => spell(flag, valuesOf(parsed, RegExp(`^${flag}$`)))),
+    ...['linker', 'linker-flavor'].flatMap((name) => spell(`-C${name}`, codegenValues(parsed, name))),
   ];
 }
 
 /** Outside a developer prompt, only the command line says where Microsoft's libraries are. */
 function systemLibraries(parsed: readonly Argument[], cwd: string): string[] {
-  const named = valuesOf(parsed, /^(-C|--codegen)$/).flatMap(
-    (option) => /^link.arg=[-/]libpath:(.+)/i.exec(option)?.[1] ?? [],
+  const named = codegenValues(parsed, 'link-arg').flatMap(
+    (word) => /^[-/]libpath:(.+)/i.exec(word)?.[1] ?? [],
   );
   const folders = [...inputsOf(parsed).folders, ...named].map((folder) => path.resolve(cwd, folder));
   return folders.filter(holdsSystemLibraries).map((folder) => `-Lnative=${folder}`);

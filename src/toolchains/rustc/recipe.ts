@@ -1,5 +1,6 @@
-import { BY_RECIPE, withLeadingFlags, withLevel, withRecipeFlags } from '../job.js';
+import { withRecipeFlags } from '../job.js';
 import { llvmSwitches } from '../llvm/switches.js';
+import { withCpuLevel, withLevel } from '../recipe.js';
 import type { RecipeSupport } from '../family.js';
 import { hasGlobalAllocator } from './allocator.js';
 import { llvmOption } from './optimizer.js';
@@ -11,17 +12,11 @@ export const rustcRecipes: RecipeSupport = {
   follow(given, recipe) {
     const { rust_lto, codegen_units, cpu } = recipe;
     const line = given.args.join(' ');
-    let job = withLevel(
-      given,
-      recipe,
-      given.args.findLast((word) => /opt.level=/.test(word))?.at(-1),
-      '-Copt-level=',
-    );
+    const level = given.args.findLast((word) => /opt.level=/.test(word))?.at(-1);
+    let job = withLevel(given, recipe, level, '-Copt-level=');
     // rustc never contracts into FMAs itself, but a crate may use them when it sees the target feature.
-    if (cpu && !/target.cpu=(?!x86-64(-v2)?( |$))/.test(line)) {
-      job = withLeadingFlags(job, ['-Ctarget-feature=-fma'], 'keeps floating point as it was', BY_RECIPE);
-      job = withRecipeFlags(job, [`-Ctarget-cpu=${cpu}`], 'the CPU level');
-    }
+    if (cpu && !/target.cpu=(?!x86-64(-v2)?( |$))/.test(line))
+      job = withCpuLevel(job, `-Ctarget-cpu=${cpu}`, '-Ctarget-feature=-fma');
     if (codegen_units)
       job = withRecipeFlags(job, [`-Ccodegen-units=${codegen_units}`], 'fewer codegen units');
     if (!rust_lto || /prefer-dynamic|crate-type[ =]dylib/.test(line)) return job;

@@ -8,12 +8,14 @@ import type { Toolchain, Job, Reporter } from '../family.js';
 import { launchedBy, withFlags } from '../job.js';
 import { addTimeTrace } from '../llvm/time-trace.js';
 import { bytesAsText, readLlvmReports, llvmFiles, WHY, withStdoutIn } from '../reports/reporter.js';
-import { codegenOptions, parseRustc } from './plan.js';
+import { codegenOption, parseRustc } from './plan.js';
 
 /** Not `all`, which makes LLVM count the whole module's instructions again for each function. */
 const REMARKING_PASSES = `inline licm gvn loop-vectorize slp-vectorizer loop-unroll loop-delete loop-idiom
   loop-distribute tailcallelim argpromotion deadargelim instcombine chr pgo-icall-prom pgo-memop-opt
   regalloc shrink-wrap`.split(/\s+/);
+
+const optionOf = ({ args }: Job, name: string) => codegenOption(parseRustc(args), name);
 
 interface Abilities {
   hasJsonStatistics: boolean;
@@ -41,10 +43,9 @@ function findAbilities(toolchain: Toolchain): Promise<Abilities> {
 
 /** Only remarks need line tables, but every run gets them, so that all runs compile the same code. */
 async function withUnstableFlags(job: Job, flags: readonly string[]): Promise<Job> {
-  const options = codegenOptions(parseRustc(job.args));
-  const hasLines = job.args.includes('-g') || !/^(0|none)$/.test(options.get('debuginfo') ?? '0');
+  const hasLines = job.args.includes('-g') || !/^(0|none)$/.test(optionOf(job, 'debuginfo') ?? '0');
   const keepsLegacy =
-    (await abilitiesOf(job.toolchain)).manglesLegacy && !options.has('symbol-mangling-version');
+    (await abilitiesOf(job.toolchain)).manglesLegacy && !optionOf(job, 'symbol-mangling-version');
   const common = [
     ...(hasLines ? [] : ['-Cdebuginfo=line-tables-only']),
     ...(keepsLegacy ? ['-Zunstable-options', '-Csymbol-mangling-version=legacy'] : []),
@@ -71,9 +72,7 @@ export const rustcReporter: Reporter = {
         ? `-Zprint-codegen-stats-json=${statistics}`
         : '-Zprint-codegen-stats',
       // -Z time-llvm-passes prints nothing for a crate of several codegen units.
-      codegenOptions(parseRustc(job.args)).get('codegen-units') === '1'
-        ? '-Ztime-llvm-passes'
-        : '-Zllvm-time-trace',
+      optionOf(job, 'codegen-units') === '1' ? '-Ztime-llvm-passes' : '-Zllvm-time-trace',
     ];
     return withStdoutIn(await withUnstableFlags(job, flags), reports);
   },
@@ -96,9 +95,8 @@ export const rustcReporter: Reporter = {
           'Run again, or with one codegen unit.',
         );
     }
-    const options = codegenOptions(parseRustc(job.args));
     const units = listFolder(folder).filter((name) => /-cgu\.\d+.*\.opt\.opt\.yaml$/.test(name)).length;
-    const lto = options.get('lto') ?? options.get('linker-plugin-lto');
+    const lto = optionOf(job, 'lto') ?? optionOf(job, 'linker-plugin-lto');
     const beforeLto = job.step.optimized && (lto === undefined ? units > 1 : !/^(off|no?|false)$/.test(lto));
     if (beforeLto) {
       report.lacks(
