@@ -19,7 +19,19 @@ import type { Shims } from './shims.js';
 export const posixPattern = ({ source }: RegExp): string =>
   source.replaceAll(String.raw`\w`, '[:alnum:]_').replaceAll(String.raw`\d`, '[0-9]');
 
-export const catchingFor = (broker: string, shims: Shims): Catching => ({
+export interface CatchingState {
+  /** The broker's folder. */
+  broker: string;
+  shims: Shims;
+  buildId: string;
+  ledger: Ledger;
+  tree: Tree;
+  toolFolder: string;
+  /** Caches `isProduct`, by exemption file. */
+  products: Map<string, boolean>;
+}
+
+export const catchingFor = ({ broker, shims }: CatchingState): Catching => ({
   broker,
   tools: [...FAMILIES.map(({ commands }) => commands), CACHE_NAMES, BAZEL_NAMES].map(posixPattern).join('|'),
   shims: shims.folder,
@@ -32,41 +44,22 @@ export function exempt(exemption: string, { argv }: Caller): ShimReply {
   return { become: argv.slice(1) };
 }
 
-/** The calls that the guard redirects to one broker. The first argument of each is the path of its exemption file. */
-export class CaughtCalls {
-  private readonly products = new Map<string, boolean>();
+/** Answers calls of Bazel and of the build's own products. Returns undefined for a call to be handled as usual. */
+export function answerCaught(exemption: string, caller: Caller, state: CatchingState): ShimReply | undefined {
+  const { broker, shims, buildId, tree, toolFolder: folder } = state;
+  const { cwd, env } = caller;
+  const [, program = '', ...args] = caller.argv;
+  const file = path.resolve(cwd, program);
+  if (remember(state.products, exemption, () => isProduct(file, state))) return exempt(exemption, caller);
+  if (![file, realPath(file)].some((each) => BAZEL_NAMES.test(path.basename(each)))) return undefined;
+  // Bazel rebuilds everything when PATH changes, and the broker's folder differs in each command.
+  const folders = searchFolders(env.PATH).filter((each) => !shims.holds(each) && each !== broker);
+  caller.setEnv({ PATH: folders.join(path.delimiter), PGOKIT_DRIVER: posixPattern(BAZEL_NAMES) });
+  return { become: [program, ...isolateBazel(args, cwd, { root: tree.root, folder, buildId })] };
+}
 
-  constructor(
-    private readonly broker: string,
-    private readonly shims: Shims,
-    private readonly buildId: string,
-    private readonly build: { ledger: Ledger; tree: Tree; toolFolder: string },
-  ) {}
-
-  exemptionIn([word]: readonly string[]): string | undefined {
-    return word?.startsWith(path.join(this.broker, 'exempt-')) ? word : undefined;
-  }
-
-  /** Answers calls of Bazel and of the build's own products. Returns undefined for a call to be handled as usual. */
-  conclude(exemption: string, caller: Caller): ShimReply | undefined {
-    const { cwd, env } = caller;
-    const [, program = '', ...args] = caller.argv;
-    const file = path.resolve(cwd, program);
-    if (remember(this.products, exemption, () => this.isProduct(file))) return exempt(exemption, caller);
-    if (![file, realPath(file)].some((each) => BAZEL_NAMES.test(path.basename(each)))) return undefined;
-    // Bazel rebuilds everything when PATH changes, and the broker's folder differs in each command.
-    const folders = searchFolders(env.PATH).filter((each) => !this.shims.holds(each) && each !== this.broker);
-    caller.setEnv({ PATH: folders.join(path.delimiter), PGOKIT_DRIVER: posixPattern(BAZEL_NAMES) });
-    const { tree, toolFolder: folder } = this.build;
-    return {
-      become: [program, ...isolateBazel(args, cwd, { root: tree.root, folder, buildId: this.buildId })],
-    };
-  }
-
-  /** A compiler that this build made is the program under test, so its arguments must not be changed. */
-  private isProduct(file: string): boolean {
-    const { ledger, tree } = this.build;
-    const [name, digest] = [tree.name(realPath(file)), isFile(file) && quickDigest(wholeFile(file))];
-    return ledger.links().some(({ output, outputDigest }) => output === name || outputDigest === digest);
-  }
+/** A compiler that this build made is the program under test, so its arguments must not be changed. */
+function isProduct(file: string, { ledger, tree }: CatchingState): boolean {
+  const [name, digest] = [tree.name(realPath(file)), isFile(file) && quickDigest(wholeFile(file))];
+  return ledger.links().some(({ output, outputDigest }) => output === name || outputDigest === digest);
 }

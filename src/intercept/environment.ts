@@ -19,6 +19,8 @@ const CMAKE_LAUNCHERS = ['C', 'CXX', 'Fortran', 'OBJC', 'OBJCXX'].flatMap((langu
 /** A cache in front of a shim cannot see the flags that the shim adds, so it is disabled. The shim restores both. */
 export const IN_FRONT_OF_CACHES = { CCACHE_DISABLE: '1', SCCACHE_RECACHE: '1' };
 
+const needsShim = (name: string) => isToolName(name) || isCacheName(name) || readsCompileCommands(name);
+
 /** `root` is the user's own tree, where cargo's config is read from. */
 export function routedEnvironment(env: Environment, root: string, shims: Shims): Environment {
   const folders = searchFolders(env.PATH).filter((folder) => !shims.holds(folder));
@@ -26,18 +28,10 @@ export function routedEnvironment(env: Environment, root: string, shims: Shims):
 
   function mirrorOf(folder: string, evenIfEmpty = false): string[] {
     const names = path.isAbsolute(folder) ? readableNames(folder) : [];
-    const tools = names.filter(
-      (name) =>
-        (isToolName(name) || isCacheName(name) || readsCompileCommands(name)) &&
-        canShim(path.join(folder, name)),
-    );
+    const tools = names.filter((name) => needsShim(name) && canShim(path.join(folder, name)));
     if (tools.length === 0 && !evenIfEmpty) return [];
-    if (!mirrored.has(folder)) {
-      mirrored.add(folder);
-      shims.accompany(folder, companionsOf(folder, names, folders));
-      shims.prune(folder, new Set(names));
-      for (const name of tools) shims.inFrontOf(path.join(folder, name));
-    }
+    if (!mirrored.has(folder)) shims.fill(folder, names, tools, companionsOf(folder, names, folders));
+    mirrored.add(folder);
     return [shims.mirror(folder)];
   }
 
@@ -78,12 +72,8 @@ export function routedEnvironment(env: Environment, root: string, shims: Shims):
   }
   for (const name of CMAKE_LAUNCHERS) routed[name] = env[name] ? `${launcher};${env[name]}` : launcher;
   const wrapper = rustcWrapper(env, root, folders);
-  routed.RUSTC_WRAPPER =
-    wrapper === undefined
-      ? shims.launcher('rustc-launcher')
-      : canShim(wrapper)
-        ? shimFor(wrapper, true)
-        : wrapper;
+  if (wrapper === undefined) routed.RUSTC_WRAPPER = shims.launcher('rustc-launcher');
+  else routed.RUSTC_WRAPPER = canShim(wrapper) ? shimFor(wrapper, true) : wrapper;
   return routed;
 }
 

@@ -50,21 +50,22 @@ export async function startFifoBroker(serve: Serve, onError: (cause: unknown) =>
     }
   };
   const notifications = new net.Socket({ fd: openFifo(calls), readable: true, writable: false });
-  createInterface({ input: notifications }).on('line', (line) => {
+  async function handle(line: string): Promise<void> {
     const [index, news] = line.split(' ');
     const channel = channels[Number(index)];
-    if (news === 'new')
-      channel?.answer(serve).catch((cause: unknown) => notifications.destroyed || onError(cause));
-    else if (news === 'ran') channel?.resume();
-    else {
-      if (news === 'left') channel?.close();
-      else waiting++;
-      try {
-        admit();
-      } catch (cause) {
-        onError(cause);
-      }
+    if (news === 'ran') return channel?.resume();
+    if (news === 'new') {
+      return channel?.converse(serve).catch((cause: unknown) => {
+        channel.send('stop');
+        throw cause;
+      });
     }
+    if (news === 'left') channel?.close();
+    else waiting++;
+    admit();
+  }
+  createInterface({ input: notifications }).on('line', (line) => {
+    handle(line).catch((cause: unknown) => notifications.destroyed || onError(cause));
   });
   return {
     folder,
@@ -104,15 +105,6 @@ class Channel {
     fs.unlinkSync(`${this.prefix}.claim`);
   }
 
-  async answer(serve: Serve): Promise<void> {
-    try {
-      await this.converse(serve);
-    } catch (cause) {
-      this.send('stop');
-      throw cause;
-    }
-  }
-
   close(): void {
     if (this.reply === undefined) return;
     fs.closeSync(this.reply);
@@ -120,7 +112,7 @@ class Channel {
     openChannels--;
   }
 
-  private async converse(serve: Serve): Promise<void> {
+  async converse(serve: Serve): Promise<void> {
     const [cwd = '/', ...fields] = fs.readFileSync(`${this.prefix}.request`, 'utf8').split('\0').slice(0, -1);
     const env = Object.fromEntries(FORWARDED.map((name, index) => [name, fields[index] || undefined]));
     const argv = fields.slice(FORWARDED.length);
@@ -180,7 +172,7 @@ class Channel {
     this.send('go');
   }
 
-  private send(reply: 'go' | 'stop'): void {
+  send(reply: 'go' | 'stop'): void {
     if (this.reply !== undefined) fs.writeSync(this.reply, `${reply}\n`);
   }
 }

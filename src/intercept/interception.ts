@@ -23,7 +23,7 @@ import type { ToolchainRegistry } from '../toolchains/registry.js';
 import { dismissBazelServers } from '../workspace/bazel.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Caller, ShimReply } from './caller.js';
-import { CaughtCalls, catchingFor, exempt } from './catching.js';
+import { answerCaught, catchingFor, exempt, type CatchingState } from './catching.js';
 import { resolveCommand } from './command.js';
 import { planCall } from './driving.js';
 import { routedEnvironment } from './environment.js';
@@ -33,7 +33,7 @@ import { startPipeBroker } from './pipe-broker.js';
 import { entryFor, namesOf, withUntrackedInputs } from './recording.js';
 import { redirectCaller, redirectWords } from './redirection.js';
 import { Shims } from './shims.js';
-import { UnseenLinks } from './unseen-links.js';
+import { routeUnseenLinks } from './unseen-links.js';
 
 export type FlagsKind = 'compile' | 'link';
 
@@ -80,24 +80,21 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
   const shims = new Shims();
   const env = routedEnvironment(options.env, options.original, shims);
   const failure = new AbortController();
-  const buildId = randomUUID();
   const broker = await (isWindows ? startPipeBroker : startFifoBroker)(
-    (caller) =>
-      serve(redirectCaller(caller, options.tree), shims, catches, buildId, options).finally(() =>
-        unseenLinks.update(),
-      ),
+    (caller) => serve(redirectCaller(caller, options.tree), session).finally(updateUnseenLinks),
     (cause) => failure.abort(cause),
   );
-  const catches: CaughtCalls = new CaughtCalls(broker.folder, shims, buildId, options);
-  const unseenLinks = new UnseenLinks(broker.folder, env, options.stack.forUnseenLinks);
+  const session: Session = {
+    ...options,
+    shims,
+    broker: broker.folder,
+    buildId: randomUUID(),
+    products: new Map(),
+  };
+  const updateUnseenLinks = routeUnseenLinks(env, broker.folder, options.stack.forUnseenLinks);
   return {
-    env: {
-      ...env,
-      ...unseenLinks.env,
-      PGOKIT_BROKER: broker.folder,
-      PATH: `${env.PATH ?? ''}${path.delimiter}${broker.folder}`,
-    },
-    catching: catchingFor(broker.folder, shims),
+    env: { ...env, PGOKIT_BROKER: broker.folder, PATH: `${env.PATH ?? ''}${path.delimiter}${broker.folder}` },
+    catching: catchingFor(session),
     failed: failure.signal,
     close() {
       broker.close();
@@ -106,21 +103,18 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
   };
 }
 
-async function serve(
-  caller: Caller,
-  shims: Shims,
-  catches: CaughtCalls,
-  buildId: string,
-  options: InterceptionOptions,
-): Promise<ShimReply> {
+type Session = InterceptionOptions & CatchingState;
+
+async function serve(caller: Caller, session: Session): Promise<ShimReply> {
   const { cwd, argv } = caller;
-  const { stack, tree, ledger } = options;
+  const { stack, tree, ledger, shims } = session;
   const folders = searchFolders(caller.env.PATH).filter((folder) => !shims.holds(folder));
   const env = { ...caller.env, PATH: folders.join(path.delimiter) };
-  const { CCACHE_DISABLE, SCCACHE_RECACHE } = options.env;
+  const { CCACHE_DISABLE, SCCACHE_RECACHE } = session.env;
 
-  const exemption = catches.exemptionIn(argv);
-  const ending = exemption && catches.conclude(exemption, caller);
+  // A call that the guard redirected begins with the path of its exemption file.
+  const exemption = argv[0]?.startsWith(path.join(session.broker, 'exempt-')) ? argv[0] : undefined;
+  const ending = exemption && answerCaught(exemption, caller, session);
   if (ending) return ending;
   const wantedFlags = argv[0]?.startsWith(FLAGS_REQUEST)
     ? (argv[0].slice(FLAGS_REQUEST.length) as FlagsKind)
@@ -130,7 +124,7 @@ async function serve(
   const toolchain =
     compiler === undefined
       ? undefined
-      : await options.toolchains.identify({ path: compiler, selector, cwd, env });
+      : await session.toolchains.identify({ path: compiler, selector, cwd, env });
   if (wantedFlags) {
     const flags = toolchain && ((await stack.flagsFor?.(toolchain, wantedFlags)) ?? []);
     return flags ? { status: 0, stdout: flags.map((flag) => `${flag}\n`).join('') } : { status: 1 };
@@ -149,7 +143,7 @@ async function serve(
     : { args: command.args, expanded: false };
   const redirected = expanded ? redirectWords(args, tree) : args;
   const given = { args: redirected.filter((word) => !stack.isOwnFlag?.(word)), cwd, env, toolchain };
-  const { call, steps: planned } = await planCall(given, caller, buildId);
+  const { call, steps: planned } = await planCall(given, caller, session.buildId);
   const steps = planned.flatMap((step) => stack.split?.(step, call) ?? step);
   if (steps.length === 0) return unchanged;
 
@@ -159,11 +153,9 @@ async function serve(
       words = command.args;
     else if (responseFiles && (expanded || !fitsCommandLine([...head, ...words]))) {
       // Keep using a response file if the build did, or if the added flags make the command line too long.
-      fs.writeFileSync(
-        caller.scratchFile('arguments'),
-        responseFiles.join(words.filter((word) => word !== CCACHE_SKIP)),
-      );
-      words = [`@${caller.scratchFile('arguments')}`];
+      const file = caller.scratchFile('arguments');
+      fs.writeFileSync(file, responseFiles.join(words.filter((word) => word !== CCACHE_SKIP)));
+      words = [`@${file}`];
     }
     const isDirect = job.program !== undefined || job.caches.length < command.caches.length;
     const program = isDirect ? [job.program ?? toolchain.path, ...selector] : head;
@@ -179,7 +171,7 @@ async function serve(
     if (job.step.purpose !== 'check') {
       const entry = withUntrackedInputs(entryFor(outcome, tree), ledger, tree);
       ledger.add(entry);
-      options.onEntry?.(entry);
+      session.onEntry?.(entry);
     }
     return outcome;
   };

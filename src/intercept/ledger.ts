@@ -56,16 +56,11 @@ export type CompileEntry = Compiling<Entry>;
 
 export const compilerOf = ({ toolchain }: Entry): string => `${toolchain.family} ${toolchain.version}`;
 
+type UnitNames = Pick<Entry, 'output' | 'repeat'> & { sources: readonly { path: string }[] };
+
 /** Identifies the same compile across builds. */
-export const unitKey = ({
-  sources,
-  output,
-  repeat,
-}: {
-  sources: readonly { path: string }[];
-  output: string;
-  repeat?: number;
-}): string => `${sources[0]?.path ?? ''} -> ${output}${repeat ? ` #${repeat + 1}` : ''}`;
+export const unitKey = ({ sources, output, repeat }: UnitNames): string =>
+  `${sources[0]?.path ?? ''} -> ${output}${repeat ? ` #${repeat + 1}` : ''}`;
 
 export const outputsOf = (entry: Entry): string[] => [entry.output, ...entry.otherOutputs];
 

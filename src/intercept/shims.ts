@@ -10,7 +10,6 @@ import {
   isProgram,
   isSymlink,
   listFolder,
-  makeFolder,
   tryReadJson,
   remove,
   writeJson,
@@ -45,10 +44,8 @@ export class Shims {
 
   /** A shim that takes the real command as its arguments, as CMake's launchers and RUSTC_WRAPPER do. */
   launcher(name: 'launcher' | 'rustc-launcher'): string {
-    return this.write(
-      path.join(this.folder, 'bin', `pgokit-${name}${isWindows ? '.exe' : ''}`),
-      name === 'rustc-launcher',
-    );
+    const file = path.join(this.folder, 'bin', `pgokit-${name}${isWindows ? '.exe' : ''}`);
+    return this.write(file, name === 'rustc-launcher');
   }
 
   /** The shim that the guard execs instead of a compiler. Its first argument is an exemption file in the broker's folder. */
@@ -59,7 +56,7 @@ pgokit_at=\${1%/*}
 shift
 PGOKIT_INSIDE=1 exec "$@"
 `;
-    return this.save(path.join(this.folder, 'bin', 'pgokit-catcher'), Buffer.from(script));
+    return save(path.join(this.folder, 'bin', 'pgokit-catcher'), script);
   }
 
   /** The folder of shims for a folder of real tools. */
@@ -76,8 +73,7 @@ PGOKIT_INSIDE=1 exec "$@"
   inFrontOf(program: string, wrapsRustc = false): string {
     const name = path.basename(program);
     const shim = path.join(this.mirror(path.dirname(program)), name);
-    if (readsCompileCommands(name) && !isWindows)
-      return this.save(shim, Buffer.from(unwrappingShim(this.folder, program)));
+    if (readsCompileCommands(name) && !isWindows) return save(shim, unwrappingShim(this.folder, program));
     const readsOdd = FAMILIES.some(
       ({ commands, readsOddVariables }) => readsOddVariables && commands.test(name),
     );
@@ -85,32 +81,24 @@ PGOKIT_INSIDE=1 exec "$@"
   }
 
   /**
-   * Links these tools of `realFolder` into its mirror. Call it before making that folder's shims: the set depends on
-   * PATH, so each set gets its own mirror.
+   * Fills the mirror of `realFolder` with shims for `tools` and symlinks to `companions`. The companions depend on PATH,
+   * so each set of them gets its own mirror. `realNames` lists the whole real folder.
    */
-  accompany(realFolder: string, names: readonly string[]): void {
-    this.companions.set(realFolder, names);
-    for (const name of names) this.linkBeside(realFolder, path.join(realFolder, name));
-  }
-
-  /** Uses a shim on Windows, where most users may not create symlinks. */
-  private linkBeside(realFolder: string, program: string): void {
-    if (isWindows) return void this.inFrontOf(program);
-    const link = path.join(makeFolder(this.mirror(realFolder)), path.basename(program));
-    if (isSymlink(link) && fs.readlinkSync(link) === program) return;
-    const temporary = `${link}.${process.pid}`;
-    fs.symlinkSync(program, temporary);
-    fs.renameSync(temporary, link);
-  }
-
-  /** Removes the shims of uninstalled tools, which would make a build believe that those tools still exist. */
-  prune(realFolder: string, realNames: ReadonlySet<string>): void {
+  fill(realFolder: string, realNames: readonly string[], tools: string[], companions: string[]): void {
+    this.companions.set(realFolder, companions);
     const mirror = this.mirror(realFolder);
+    // The shim of an uninstalled tool would make a build believe that the tool still exists.
     for (const name of listFolder(mirror)) {
       // A pid suffix marks a file that another run is still writing.
-      if (!/^\.|\.\d+$/.test(name) && !realNames.has(name) && !isSymlink(path.join(mirror, name)))
+      if (!/^\.|\.\d+$/.test(name) && !realNames.includes(name) && !isSymlink(path.join(mirror, name)))
         remove(path.join(mirror, name));
     }
+    for (const name of companions) {
+      // On Windows, most users may not create symlinks.
+      if (isWindows) this.inFrontOf(path.join(realFolder, name));
+      else ensureSymlink(path.join(realFolder, name), path.join(mirror, name));
+    }
+    for (const name of tools) this.inFrontOf(path.join(realFolder, name));
   }
 
   holds(file: string): boolean {
@@ -129,15 +117,22 @@ PGOKIT_INSIDE=1 exec "$@"
     const own = path.dirname(file);
     const content = isWindows
       ? windowsShim(this.folder, own, program)
-      : Buffer.from(shellShim(this.scratch, own, program, keepsOddVariables));
-    return this.save(file, content);
+      : shellShim(this.scratch, own, program, keepsOddVariables);
+    return save(file, content);
   }
+}
 
-  private save(file: string, content: Buffer): string {
-    if (!isFile(file) || isSymlink(file) || !fs.readFileSync(file).equals(content))
-      writeWhole(file, content, 0o755);
-    return file;
-  }
+function save(file: string, content: string | Buffer): string {
+  if (!isFile(file) || isSymlink(file) || !fs.readFileSync(file).equals(Buffer.from(content)))
+    writeWhole(file, content, 0o755);
+  return file;
+}
+
+function ensureSymlink(target: string, link: string): void {
+  if (isSymlink(link) && fs.readlinkSync(link) === target) return;
+  const temporary = `${link}.${process.pid}`;
+  fs.symlinkSync(target, temporary);
+  fs.renameSync(temporary, link);
 }
 
 function shellShim(

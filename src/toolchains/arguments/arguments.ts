@@ -35,13 +35,11 @@ export function parseWords(
   flagAt: (words: readonly string[], index: number) => Argument | undefined,
 ): Argument[] {
   const parsed: Argument[] = [];
-  let flagsEnded = false;
   for (let index = 0; index < words.length;) {
     const word = words[index] ?? '';
-    const flag: Argument | undefined = flagsEnded ? undefined : flagAt(words, index);
-    flagsEnded ||= flag?.flag === '--';
-    parsed.push(flag ?? { words: [word], value: word });
-    index += flag?.words.length ?? 1;
+    const argument = flagAt(words, index) ?? { words: [word], value: word };
+    parsed.push(argument);
+    index += argument.words.length;
   }
   return parsed;
 }
@@ -65,7 +63,14 @@ export function argumentParser(table: FlagTable): (words: readonly string[]) => 
     return equals < 0 ? { words, flag: word } : { words, flag: name, value: word.slice(equals + 1) };
   }
 
-  return (words) => parseWords(words, flagAt);
+  return (words) => {
+    let flagsEnded = false;
+    return parseWords(words, (all, index) => {
+      const argument = flagsEnded ? undefined : flagAt(all, index);
+      flagsEnded ||= argument?.flag === '--';
+      return argument;
+    });
+  };
 }
 
 export const printArguments = (parsed: readonly Argument[]): string[] => parsed.flatMap(({ words }) => words);

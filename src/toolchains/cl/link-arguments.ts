@@ -6,7 +6,7 @@ function flagAt(words: readonly string[], index: number): Argument | undefined {
   const [word = '', next] = words.slice(index, index + 2);
   if (word === '-flavor' && next !== undefined) return { words: [word, next], flag: word, value: next };
   // A word with a slash or dot before its first colon is a path.
-  const [, name, value] = /^[-/](-?[\w?][\w?-]*)(?:[:=](.*))?$/s.exec(word) ?? [];
+  const [, name, value] = /^[-/](-?[\w?-]+)(?:[:=](.*))?$/s.exec(word) ?? [];
   return name === undefined ? undefined : { words: [word], flag: `-${name.toLowerCase()}`, value };
 }
 
