@@ -3,7 +3,6 @@
 import { sum } from '../../base/collections.js';
 import type { Job } from '../../toolchains/family.js';
 import { withFlags } from '../../toolchains/job.js';
-import { subjectOf } from '../../overrides/editing.js';
 import type { PassTime, CompilerProgress } from '../../toolchains/optimizer.js';
 import type { Share } from './findings.js';
 import type { Replayed, Replayer } from './replay.js';
@@ -44,7 +43,7 @@ export async function breakDown(
 export async function follow(replayer: Replayer, job: Job, limitSeconds: number): Promise<Breakdown> {
   const { progress } = job.toolchain.family.optimizer ?? {};
   const spent = { pass: new Map<string, number>(), function: new Map<string, number>() };
-  const flags = (await progress?.flags(subjectOf(job))) ?? [];
+  const flags = (await progress?.flags(job)) ?? [];
   const startedMs = performance.now();
   let [position, sinceMs]: [CompilerProgress, number] = [{}, startedMs];
   const charge = (next: CompilerProgress | undefined) => {

@@ -3,7 +3,7 @@ import { unique } from '../../base/collections.js';
 import { warning } from '../../base/diagnostic.js';
 import { duration } from '../../base/wording.js';
 import type { Context } from '../../context/context.js';
-import { applyEdits, isOptimized, subjectOf } from '../../overrides/editing.js';
+import { applyEdits, isOptimized } from '../../overrides/editing.js';
 import { errorExcerpt } from '../../system/logs.js';
 import { demangle } from '../../toolchains/demangle.js';
 import type { Job } from '../../toolchains/family.js';
@@ -106,7 +106,7 @@ class ReplayingTester implements CureTester {
 
   async others(): Promise<string[]> {
     if (!this.isOutlier || !this.hasTime()) return [];
-    return this.available((await this.optimizer.otherRemedies?.(subjectOf(this.suspect.job))) ?? []);
+    return this.available((await this.optimizer.otherRemedies?.(this.suspect.job)) ?? []);
   }
 
   async suspects(without: string[], ends: boolean): Promise<string[]> {
@@ -150,7 +150,7 @@ class ReplayingTester implements CureTester {
   private async available(names: readonly string[]): Promise<string[]> {
     const usable: string[] = [];
     for (const name of names) {
-      const answer = await this.optimizer.without(name, subjectOf(this.suspect.job));
+      const answer = await this.optimizer.without(name, this.suspect.job);
       if ('add' in answer && (!answer.wasOff || this.suspect.isProfiled)) usable.push(name);
     }
     return usable;
