@@ -102,7 +102,7 @@ test("output that varies by itself leaves the status to compare, and that is sai
 });
 
 test('instrumented code that a cache of the build brings back is not delivered', async () => {
-  const build = `${compileAll('cc')}; if [ -e "$SCRATCH/cached" ]; then zcat <"$SCRATCH/cached" >app; elif grep -q GCOV_PREFIX app; then gzip <app >"$SCRATCH/cached"; fi`;
+  const build = `${compileAll('cc')}; if [ -e "$SCRATCH/cached" ]; then base64 -d "$SCRATCH/cached" >app; elif grep -q GCOV_PREFIX app; then base64 app >"$SCRATCH/cached"; fi`;
   await project({ ...C_PROGRAM, 'pgokit.toml': config(build) }).fails(
     'still-instrumented',
     'run',

@@ -183,6 +183,36 @@ test('written() has the files that were made, changed or removed, and no others'
   );
 });
 
+test('writes() says who wrote which file and from where, also outside the copy', async () => {
+  const { copy, trace } = guarded();
+  const command = trace();
+  await command.sh(
+    'echo >>notes; cp notes $SCRATCH/draft; mv $SCRATCH/draft $SCRATCH/result; echo >gone; rm gone',
+  );
+  expect(command.writes()).toEqual([
+    { path: copy.path('notes'), program: fs.realpathSync('/bin/sh'), start: 4 },
+    { path: copy.path('../result'), program: fs.realpathSync('/bin/mv'), start: 0 },
+  ]);
+});
+
+test('a timed run is not held up at its writes, and the expected ones are undone', async () => {
+  const { copy, trace } = guarded();
+  // Node restores times only to the microsecond.
+  await copy.sh('touch -d 2020-01-01 notes out/deep/more');
+  const before = describeTree(copy.root);
+  const line = 'echo >>notes; rm -r out/deep; mkdir new; echo >new/file; echo >out/$$.log';
+  const first = trace({ undoable: true });
+  await first.sh(line);
+  const written = first.written();
+  first.undo();
+  const timed = trace({ undoable: true, timed: true });
+  timed.saveAhead(written);
+  await timed.sh(line);
+  expect(timed.writes()).toEqual([]);
+  timed.undo();
+  expect(describeTree(copy.root)).toBe(before);
+});
+
 test('what appeared unseen in a new folder, as when two processes race, is not put back', async () => {
   const { copy, trace } = guarded();
   const before = describeTree(copy.root);

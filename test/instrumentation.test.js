@@ -12,8 +12,8 @@ import {
 import { OUT, project } from './support/project.js';
 
 const settings = (build, lines, train) => `${config(build, train)}[instrument]\n${lines}\n`;
-/** Keeps the instrumented program, packed so that it is not taken for an install. The other builds run this too. */
-const KEEPING = 'run = "./app && if grep -q __llvm_prf_cnts app; then gzip <app >$SCRATCH/trained.gz; fi"';
+/** Keeps the instrumented program, encoded so that it is not taken for an install. The other builds run this too. */
+const KEEPING = 'run = "./app && if grep -q __llvm_prf_cnts app; then base64 app >$SCRATCH/kept; fi"';
 
 /** Inline functions, of which front-end value profiling and all IR instrumentation keep a copy. */
 const steps = Array.from({ length: 100 }, (_, n) => n);
@@ -118,7 +118,7 @@ test('size agrees with the binary tools, and run takes the richest mode that fit
     'pgokit.toml': settings(build, '', KEEPING) + '[measure]\ntime = "10ms"\n',
   });
   const { size } = (await app.pgokit('size', '--mode', 'front-end')).result;
-  const sections = await app.sh('gunzip -f $SCRATCH/trained.gz; size -A $SCRATCH/trained');
+  const sections = await app.sh('base64 -d $SCRATCH/kept >$SCRATCH/trained; size -A $SCRATCH/trained');
   const sizeOf = (pattern) =>
     [...sections.matchAll(new RegExp(`^(?:${pattern}) +(\\d+)`, 'gm'))].reduce(
       (total, [, bytes]) => total + Number(bytes),
@@ -143,9 +143,9 @@ test('size agrees with the binary tools, and run takes the richest mode that fit
   expect(app.diagnostic('mode-chosen').message).toMatch(
     /mode front-end-no-values is the most detailed.*Too large: front-end, where app has/,
   );
-  expect(Number(await app.sh('gunzip -f $SCRATCH/trained.gz; wc -c <$SCRATCH/trained'))).toBeLessThanOrEqual(
-    limit,
-  );
+  expect(
+    Number(await app.sh('base64 -d $SCRATCH/kept >$SCRATCH/trained; wc -c <$SCRATCH/trained')),
+  ).toBeLessThanOrEqual(limit);
   expect(await app.sh('nm $SCRATCH/trained')).not.toMatch(/ W .*step/);
 });
 

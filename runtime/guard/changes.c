@@ -99,7 +99,7 @@ static int before_change_outside(const struct target *target, enum change change
   if (changes_backup && lstat(linked, &found) == 0 && found.st_ino == file->st_ino && !unshare_file(target, linked))
     return refuse("no-room", target, errno);
 
-  int64_t *recorded = last_recorded(target->path, generation()), now = now_ms();
+  int64_t *recorded = last_recorded(target->path, generation()), now = now_us() / 1000;
   if (*recorded && (!target->exists || now - *recorded >= TOUCH_EVERY_MS))
     record(plan.installs_journal, "touched", target->path, "");
   else if (!*recorded && destroys) {
@@ -118,8 +118,19 @@ static int before_change_outside(const struct target *target, enum change change
   return 0;
 }
 
+/* Once for each process that writes a file. The detail is where its bytes begin, if it appends. */
+static void record_write(const struct target *target, enum change change) {
+  char key[PATH_MAX + 20], start[24];
+  sprintf(key, "%d %s", caller, target->path);
+  int64_t *recorded = last_recorded(key, 0);
+  sprintf(start, "%jd", change == APPENDS ? (intmax_t)target->stat.st_size : 0);
+  if (!*recorded) record(plan.journal, "wrote", target->path, start);
+  *recorded = 1;
+}
+
 static int before(const struct target *target, enum change change, bool is_renamed) {
   if (target->exists && S_ISREG(target->stat.st_mode)) keep_if_loaded(target, is_renamed ? EDITS : change);
+  if (target->zone != PGOKITS && !plan.builds && change > ALTERS && change < REMOVES) record_write(target, change);
   if (target->zone == COPY) return before_change_in_copy(target, change >= REPLACES && !is_renamed);
   return target->zone == OUTSIDE && plan.installs ? before_change_outside(target, change) : 0;
 }

@@ -1,5 +1,5 @@
 /* The system calls that wait for the supervisor: those that change a file by name, those that load code, and two
- * that interrupts.c needs. In the user's own tree, only those that start a program do. */
+ * that interrupts.c needs. In the user's own tree and in a timed run, only those that start a program do. */
 #include "guard.h"
 #include <linux/audit.h>
 #include <linux/filter.h>
@@ -161,7 +161,7 @@ static void emit_calls(unsigned arch) {
   int start = length;
   LOAD(nr);
   for (const struct call *call = calls; call < calls + CALL_COUNT; call++) {
-    if (number_of(call, arch) == NONE || (!plan.copy && call->action != EXECUTE)) continue;
+    if (number_of(call, arch) == NONE || ((!plan.copy || plan.timed) && call->action != EXECUTE)) continue;
     JUMP(BPF_JEQ, number_of(call, arch), 0, 0);
     int verdict = length;
     emit_verdict(call);

@@ -46,6 +46,8 @@ struct plan {
   /* When the run began, in seconds since the epoch. */
   time_t started;
   bool redirect, undoable, builds;
+  /* The command is being timed, so it is delayed only when it starts a program. */
+  bool timed;
   struct place *places;
   int place_count;
   /* Lists that end with NULL: the parts of the user's tree that stay visible when the copy is mounted over it, the
@@ -118,7 +120,7 @@ bool is_linked_into_original(const struct stat *file);
 enum change { ALTERS, APPENDS, EDITS, TRUNCATES, REPLACES, REMOVES };
 /* The process whose call is being handled. */
 extern pid_t caller;
-int64_t now_ms(void);
+int64_t now_us(void);
 void record(int journal, const char *kind, const char *path, const char *detail);
 int64_t *last_recorded(const char *path, uint64_t generation);
 bool is_binary(const char *path);

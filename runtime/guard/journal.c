@@ -11,10 +11,10 @@
 
 pid_t caller;
 
-int64_t now_ms(void) {
+int64_t now_us(void) {
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
-  return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+  return now.tv_sec * 1000000LL + now.tv_nsec / 1000;
 }
 
 /* Sets errno to 0 if the record was written whole. */
@@ -22,7 +22,7 @@ void record(int journal, const char *kind, const char *path, const char *detail)
   char link[40], program[PATH_MAX] = "", time[24];
   sprintf(link, "/proc/%d/exe", caller);
   read_link(AT_FDCWD, link, program);
-  sprintf(time, "%jd", (intmax_t)now_ms());
+  sprintf(time, "%jd", (intmax_t)now_us() / 1000);
   const char *texts[] = {kind, path, detail, program, time};
   struct iovec fields[5];
   ssize_t size = 0;
@@ -118,7 +118,7 @@ int record_state(int journal, const char *folder, const struct target *target, c
     snprintf(detail, sizeof detail, "%s", link_name ? link_name : "");
     snprintf(backup, sizeof backup, "%s/%s", folder, detail);
     if (!link_name || link(target->path, backup) != 0) {
-      sprintf(detail, "copy-%d-%jd-%u", getpid(), (intmax_t)now_ms(), count++);
+      sprintf(detail, "copy-%d-%jd-%u", getpid(), (intmax_t)now_us(), count++);
       snprintf(backup, sizeof backup, "%s/%s", folder, detail);
       if (!copy_file(target, backup)) {
         if (errno == ENOSPC || errno == EDQUOT) return errno;

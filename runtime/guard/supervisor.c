@@ -7,6 +7,8 @@
 
 enum { CALLS, CHILDREN, OWNER, LATER_COMMANDS, SOURCE_COUNT };
 enum { PIDFD_OPEN = 434, LOOK_EVERY_MS = 250 };
+/* About what a trapped call costs beside the supervisor's own work. */
+enum { SWITCH_US = 10 };
 
 static void answer(int listener, bool is_guarding) {
   struct request request;
@@ -37,6 +39,7 @@ void supervise(int listener, pid_t command, pid_t session, int status_pipe) {
       [LATER_COMMANDS] = {-1, POLLIN, 0},
   };
   bool is_guarding = true, command_has_ended = false;
+  int64_t delay_us = 0;
   for (;;) {
     int ready = poll(sources, SOURCE_COUNT, is_guarding ? LOOK_EVERY_MS : -1);
     /* The journal's mtime tells the clean-up after a kill how long the command was alive. */
@@ -53,8 +56,11 @@ void supervise(int listener, pid_t command, pid_t session, int status_pipe) {
       continue;
     }
     if (sources[LATER_COMMANDS].revents) follow_later_command(sources[LATER_COMMANDS].fd);
-    if (sources[CALLS].revents & POLLIN) answer(listener, is_guarding);
-    else if (sources[CALLS].revents) sources[CALLS].fd = -1;
+    if (sources[CALLS].revents & POLLIN) {
+      int64_t started = now_us();
+      answer(listener, is_guarding);
+      delay_us += now_us() - started + SWITCH_US;
+    } else if (sources[CALLS].revents) sources[CALLS].fd = -1;
     if (!sources[CHILDREN].revents) continue;
 
     struct signalfd_siginfo signal;
@@ -68,6 +74,8 @@ void supervise(int listener, pid_t command, pid_t session, int status_pipe) {
     }
     ending.leaves_processes = child == 0;
     if (ends_now && ending.leaves_processes && is_guarding) sources[LATER_COMMANDS].fd = await_later_commands();
+    char delay[24];
+    if (ends_now && sprintf(delay, "%jd", (intmax_t)delay_us)) record(plan.journal, "delayed", "", delay);
     if (ends_now && write(status_pipe, &ending, sizeof ending) > 0) close(status_pipe);
     if (!ending.leaves_processes) return;
   }

@@ -130,7 +130,7 @@ export class Containment {
   }
 
   private startTrace(build: GuardedBuild, options: TraceOptions): Trace {
-    const { undoable, delivers, builds } = options;
+    const { undoable, delivers, builds, timed } = options;
     const { original, state, report } = this.options;
     const { copy } = build;
     const { installs, places } = this;
@@ -142,6 +142,7 @@ export class Containment {
         copy,
         undoable,
         builds,
+        timed,
         shared,
         own: places.own,
         open: places.open,

@@ -1,15 +1,15 @@
 // A trace whose commands run under runtime/guard. Its folder holds their plan, their journal and their backups.
 import fs from 'node:fs';
 import path from 'node:path';
-import { unique } from '../base/collections.js';
+import { sum, unique } from '../base/collections.js';
 import { Failure, warning, type Report } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { systemPath } from '../system/file-names.js';
+import { readFolder, systemPath } from '../system/file-names.js';
 import { captureState, entryAt, restoreStates, type FileState } from '../system/file-state.js';
 import { isFile, isInside, isSymlink, remove } from '../system/files.js';
 import { entryOf, foldersAbove, Journal, type JournalEntry, type RefusalKind } from './journal.js';
 import type { Places } from './places.js';
-import type { Catching, LoadedFile, Trace } from './trace.js';
+import type { Catching, FileWrite, LoadedFile, Trace } from './trace.js';
 
 /** runtime/guard/guard.h explains these. With no `copy`, the guard only catches compilers. */
 export interface Plan extends Partial<Omit<Places, 'needsOriginal'> & Catching> {
@@ -22,6 +22,7 @@ export interface Plan extends Partial<Omit<Places, 'needsOriginal'> & Catching> 
   redirect?: boolean;
   undoable?: boolean;
   builds?: boolean;
+  timed?: boolean;
 }
 
 export interface TraceOwner {
@@ -36,6 +37,8 @@ export class SupervisedTrace implements Trace {
   /** How many entries describe changes that have been undone. */
   private undone = 0;
   private isOpen = true;
+  /** For a timed run: the folders that it is known to write in, with the paths that each held. */
+  private readonly listings = new Map<string, Set<string>>();
 
   constructor(
     private readonly program: string,
@@ -98,10 +101,23 @@ export class SupervisedTrace implements Trace {
     );
   }
 
+  writes(): FileWrite[] | undefined {
+    if (this.entries('unseen-write').length > 0) return undefined;
+    return this.entries('wrote')
+      .filter((entry) => entryAt(entry.path)?.isDirectory() === false)
+      .map(({ path: file, program, detail }) => ({ path: file, program, start: Number(detail) }));
+  }
+
+  delaySeconds(): number {
+    return sum(this.entries('delayed'), ({ detail }) => Number(detail)) / 1e6;
+  }
+
   undo(): void {
     if (!this.plan.undoable) throw new Error('The trace was not started as undoable.');
     const states = this.firstStates(this.undone);
     this.undone = this.known.length;
+    for (const [folder, before] of this.listings)
+      for (const file of pathsIn(folder)) if (!before.has(file)) states.set(file, { kind: 'absent' });
     this.keepLoaded(states);
     // The guard misses a file that one process creates while another is still making its folder, and backs the file up
     // when it changes again. But nothing was below a folder that did not exist.
@@ -118,6 +134,9 @@ export class SupervisedTrace implements Trace {
       saved.map((file, index) => entryOf(file, captureState(file, path.join(this.folder, `ahead-${index}`)))),
     );
     this.addToPlan({ saved });
+    const { timed, copy = '' } = this.plan;
+    for (const folder of timed ? unique(files.flatMap(foldersAbove)) : [])
+      if (isInside(copy, folder)) this.listings.set(folder, new Set(pathsIn(folder)));
   }
 
   close(): void {
@@ -168,6 +187,9 @@ export class SupervisedTrace implements Trace {
     }
   }
 }
+
+const pathsIn = (folder: string): string[] =>
+  entryAt(folder)?.isDirectory() ? readFolder(folder).map(({ name }) => path.join(folder, name)) : [];
 
 /** The symlink is named after the version of the file that was loaded, which something unguarded may have replaced. */
 function isAsLoaded(content: string): boolean {

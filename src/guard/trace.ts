@@ -7,6 +7,15 @@ export interface LoadedFile {
   content: string;
 }
 
+/** A file that a command opened for writing, or renamed into place. */
+export interface FileWrite {
+  path: string;
+  /** The writer's executable. */
+  program: string;
+  /** The file's size before, if it was opened for appending, and otherwise 0. */
+  start: number;
+}
+
 /** Follows a group of commands, such as a workload and its server, with all the processes that they start. */
 export interface Trace {
   /**
@@ -20,7 +29,11 @@ export interface Trace {
   loaded(): LoadedFile[] | undefined;
   /** The full paths of the files in the copy that were made, changed or removed. Undefined where the system cannot tell. */
   written(): string[] | undefined;
-  /** Restores those files to their state when the trace began. Only for a trace that was started as undoable. */
+  /** The writes to files that still exist, in the copy and outside it, oldest first. Undefined where the system cannot tell. */
+  writes(): FileWrite[] | undefined;
+  /** For how long the guard has held up the commands that have ended. */
+  delaySeconds(): number;
+  /** Restores the copy's files to their state when the trace began. Only for a trace that was started as undoable. */
   undo(): void;
   /** Backs these files up for `undo` now, so that the copying does not delay a command that is timed. */
   saveAhead?(files: readonly string[]): void;
@@ -37,6 +50,11 @@ export interface TraceOptions {
   delivers?: boolean;
   /** For the build command. What it leaves in the copy is a product that it may install, not a workload's result. */
   builds?: boolean;
+  /**
+   * For a timed run, which must not pay for the guard. Its changes are neither seen nor refused, so it has to be a repeat
+   * of a run that was followed. `undo` restores the files given to `saveAhead`, and removes what is new beside them.
+   */
+  timed?: boolean;
 }
 
 export interface Guard {
@@ -53,6 +71,8 @@ export const NO_TRACE: Trace = {
   check: () => undefined,
   loaded: () => undefined,
   written: () => undefined,
+  writes: () => undefined,
+  delaySeconds: () => 0,
   undo: () => undefined,
   close: () => undefined,
 };

@@ -245,7 +245,7 @@ function tracesFor(build: Build, workload: Workload, options: WorkloadOptions, p
     setup: workload.setup !== undefined && undoable ? separate() : undefined,
     // Only a shared trace knows the order in which a server and its client changed a file, so sharing is the default.
     server: workload.serve !== undefined && options.tracesServer ? separate() : undefined,
-    run: (pending.trace = build.guard.trace({ undoable })),
+    run: (pending.trace = build.guard.trace({ undoable, timed: options.unfollowed })),
   };
 }
 
@@ -262,14 +262,12 @@ function effectsOf(
     serverLoadedLate: serverLoaded?.filter(
       (file) => !loadedEarly?.some(({ content }) => content === file.content),
     ),
-    written: written?.map((file) => {
-      const { size = 0, mtimeMs } = statOf(file) ?? {};
-      return {
-        path: file,
-        bytes: size,
-        isFromSetup: setupMtimes.has(file) && setupMtimes.get(file) === mtimeMs,
-      };
-    }),
+    written: written?.map((file) => ({
+      path: file,
+      isFromSetup: setupMtimes.has(file) && setupMtimes.get(file) === statOf(file)?.mtimeMs,
+    })),
+    writes: run.writes()?.concat(server?.writes() ?? []),
+    guardSeconds: run.delaySeconds(),
   };
 }
 

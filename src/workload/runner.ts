@@ -5,7 +5,7 @@
 import type { ProjectCommand } from '../build/build.js';
 import type { Build } from '../build/builder.js';
 import type { Workload } from '../config/schema.js';
-import type { LoadedFile } from '../guard/trace.js';
+import type { FileWrite, LoadedFile } from '../guard/trace.js';
 import type { FinalUsage, Usage } from './meter.js';
 import type { Launch } from '../system/processes.js';
 import type { Throttling } from '../system/throttle.js';
@@ -58,6 +58,8 @@ export interface WorkloadOptions {
   throttle?: Throttling;
   /** Files that the run is known to change. They are backed up before the timed part begins. */
   expectedWrites?: readonly string[];
+  /** Keeps the guard from delaying `serve` and `run`. Only `expectedWrites` are then undone. */
+  unfollowed?: boolean;
 
   /** For training, which resets and saves counters between the commands. */
   afterSetup?: () => void;
@@ -72,8 +74,6 @@ export interface WorkloadOptions {
 
 export interface WrittenFile {
   path: string;
-  /** Its size afterwards. 0 if it was removed. */
-  bytes: number;
   /** `setup` wrote it, and its mtime has not changed since. */
   isFromSetup: boolean;
 }
@@ -90,6 +90,10 @@ export interface RunEffects {
   /** The part of `serverLoaded` that came after `ready` succeeded. Without `ready`, all of it. */
   serverLoadedLate?: LoadedFile[];
   written?: WrittenFile[];
+  /** Each write by `run` or the server, also outside the copy. */
+  writes?: FileWrite[];
+  /** For how long the guard held up `run`. */
+  guardSeconds?: number;
 }
 
 export interface RunRecord extends RunEffects {

@@ -3,9 +3,9 @@
 // Each run starts from the same files, and the builds take turns in random order. The first runs show what else has to
 // be made equal: the client of a server, a warm-up, and a program that the workload compiles before it runs.
 import path from 'node:path';
-import { sum } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
-import { isLinked } from '../../binary/binaries.js';
+import { binaryKind, isLinked } from '../../binary/binaries.js';
+import { packageKind } from '../../binary/packages.js';
 import type { Build } from '../../build/builder.js';
 import type { Workload } from '../../config/schema.js';
 import type { LoadedFile } from '../../guard/trace.js';
@@ -27,8 +27,8 @@ export interface BuildPair extends Record<BuildRole, Build> {
 const ROLES = ['baseline', 'candidate'] as const;
 const inRandomOrder = () => (Math.random() < 0.5 ? ROLES : ROLES.toReversed());
 
-/** Backing up less than this takes too little time to matter. */
-const NEGLIGIBLE_BYTES = 1 << 20;
+/** A first run counts as a round if the guard took less than this share of its time. */
+const NEGLIGIBLE_SHARE = 0.002;
 /** A longer run is its own warm-up. */
 const LONGEST_WARM_UP_SECONDS = 5;
 /** A server that uses less CPU time than this has had nothing to do. */
@@ -42,7 +42,9 @@ export class PairedRuns {
   /** False if the runs were seen to start neither a program of the build nor an emulator on this machine. */
   runsHere = false;
   private warmUp = false;
-  private readonly writes: Partial<Record<BuildRole, string[]>> = {};
+  /** What each build's first run has shown. */
+  private readonly known: Partial<Record<BuildRole, Pick<WorkloadOptions, 'expectedWrites' | 'unfollowed'>>> =
+    {};
 
   constructor(
     readonly runner: Runner,
@@ -125,7 +127,7 @@ export class PairedRuns {
       replace: this.builds.replace,
       replaceClient: this.client?.replacements(),
       warmUp: this.warmUp,
-      expectedWrites: this.writes[role],
+      ...this.known[role],
     };
   }
 
@@ -176,13 +178,17 @@ export class PairedRuns {
     } finally {
       for (const record of held) runner.undo(record);
     }
-    const { written = [] } = last;
-    this.writes[role] = written.map((file) => file.path);
-    // This run's time includes the guard's backups of what it changed. From now on they are made beforehand.
-    const isInflated = workload.serve === undefined && sum(written, ({ bytes }) => bytes) > NEGLIGIBLE_BYTES;
+    const { written = [], writes, guardSeconds = 0, seconds } = last;
+    // A run that may be installing code has to stay under the guard, which undoes that.
+    const mayInstall =
+      !writes || writes.some(({ path: file }) => !isInside(build.root, file) && holdsCode(file));
+    this.known[role] = { expectedWrites: written.map((file) => file.path), unfollowed: !mayInstall };
+    const isInflated = workload.serve === undefined && guardSeconds > NEGLIGIBLE_SHARE * seconds;
     return isInflated ? this.run(role) : this.timed(role, last);
   }
 }
+
+const holdsCode = (file: string) => Boolean(binaryKind(file) ?? packageKind(file));
 
 function runsHere({ loaded, serverLoaded = [] }: RunEffects, root: string): boolean {
   const isEvidence = ({ path: file, content }: LoadedFile) =>

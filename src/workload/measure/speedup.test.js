@@ -101,11 +101,11 @@ describe('time', () => {
     expect([speedup.verdict, ids()]).toEqual(['slower', expect.arrayContaining(['methods-disagree'])]);
   });
 
-  test('a large file that a run changes is backed up before the runs that count', async () => {
+  test('the runs that count do not pay for the guard', async () => {
     const program = (run) => {
       const path = `${run.build.root}/data`;
-      const backup = run.options.expectedWrites?.includes(path) ? 0 : 5;
-      return { seconds: 0.1 + backup, written: [{ path, bytes: 1e8 }] };
+      const guardSeconds = run.options.unfollowed && run.options.expectedWrites.includes(path) ? 0 : 5;
+      return { seconds: 0.1 + guardSeconds, guardSeconds, written: [{ path }], writes: [{ path }] };
     };
     const [{ samples }] = (await measure(program)).measurements;
     expect(new Set(samples.flatMap(Object.values))).toEqual(new Set([0.1]));
@@ -117,7 +117,7 @@ describe('time', () => {
     ['over an artifact leaves nothing behind', 'server', true, 9.1],
   ])('a bench that builds its program %s', async (_, name, isIncremental, seconds) => {
     const program = ({ build }, { inPlace, kept }) => {
-      const file = { path: `${build.root}/${name}`, content: `${build.root}/client`, bytes: 1 };
+      const file = { path: `${build.root}/${name}`, content: `${build.root}/client` };
       const isBuilt = isIncremental && [...inPlace, ...kept].some((run) => run.build === build);
       return { seconds: isBuilt ? 0.1 : 9.1, loaded: [file], written: isBuilt ? [] : [file] };
     };
