@@ -1,15 +1,15 @@
-import { findProgram, listFolder, searchFolders } from '../system/files.js';
+import { findProgram, searchFolders } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import { runAndCapture } from '../system/processes.js';
+import { installedVersions } from './installed.js';
 
 const BATCH = 500;
 
 /** Demangles C++, Rust (both schemes) and D symbols. A symbol that no installed tool recognizes is unchanged. */
 export async function demangle(symbols: readonly string[], env: Environment): Promise<string[]> {
   const folders = searchFolders(env.PATH);
-  const llvmName = () => folders.flatMap(listFolder).findLast((name) => /^llvm-cxxfilt(-\d+)?$/.test(name));
   const gnu = findProgram('c++filt', folders);
-  const tool = gnu ?? findProgram(llvmName() ?? 'llvm-cxxfilt', folders);
+  const tool = gnu ?? findProgram(installedVersions('llvm-cxxfilt', env)[0] ?? 'llvm-cxxfilt', folders);
   const readable = new Map<string, string>();
   const translate = async (pattern: RegExp, options: string[]) => {
     const mangled = symbols.filter((symbol) => pattern.test(symbol));

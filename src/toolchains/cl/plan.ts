@@ -17,7 +17,6 @@ import {
   ownProfiling,
   type Call,
   type Language,
-  type Skip,
   type Step,
 } from '../family.js';
 import { OWN_PROFILING } from '../gnu/flags.js';
@@ -31,15 +30,12 @@ export interface ClOptions {
   ignoreUnused?: readonly string[];
   /** cl keeps the objects of a command that also links. clang-cl does so only with /Fo. */
   keepsObjects?: boolean;
-  /** Why none of this compiler's sources can be profiled. */
-  skip?: Skip;
 }
 
 const NAMES_FILES = /^(-c|--|-link|-o|-F[oe]:?|-T[cp]|-LDd?)$/;
 const NOT_SHAPING = /^-(F[adpimRrS]:?|showIncludes.*|sourceDependencies.*|nologo|MP\d*)$/;
 
-export function planCl(call: Call, options: ClOptions = {}): Step[] {
-  const { ignoreUnused = [], keepsObjects = false } = options;
+export function planCl(call: Call, { ignoreUnused = [], keepsObjects }: ClOptions = {}): Step[] {
   const parsed = cl.parseCl(call.args);
   const sources = sourcesOf(parsed);
   const links = !hasFlag(parsed, /^-c$/);
@@ -49,7 +45,7 @@ export function planCl(call: Call, options: ClOptions = {}): Step[] {
   const objectName = valuesOf(parsed, links ? cl.OBJECT_NAME : /^-(Fo:?|o)$/).at(-1);
   const objectOf = (source: string) => outputName(objectName, source, '.obj');
   const whole: Step = {
-    ...describe(call, parsed, options),
+    ...describe(call, parsed),
     args: [...call.args],
     sources: sources.map(({ path, language }) => ({ path, language })),
     ...(links
@@ -100,7 +96,7 @@ function outputName(named = '', input: string, extension: string): string {
   return path.win32.extname(named) === '' ? named + extension : named;
 }
 
-function describe(call: Call, parsed: readonly Argument[], options: ClOptions): StepTraits {
+function describe(call: Call, parsed: readonly Argument[]): StepTraits {
   const passedOn = valuesOf(parsed, /^-clang:$/).flatMap((word) => cl.parseCl([word]));
   const all = [...parsed, ...passedOn];
   const last = (pattern: RegExp) => withFlag(all, pattern).at(-1);
@@ -123,10 +119,7 @@ function describe(call: Call, parsed: readonly Argument[], options: ClOptions): 
     flags: spelledFlags(withoutFlag(parsed, NAMES_FILES, NOT_SHAPING)),
     optimized: /[^0d]/.test(levels.at(-1) ?? ''),
     lto: /^-(flto|GL)$/.test(last(/^-(f(no-)?lto|GL-?)$/)?.flag ?? ''),
-    skip:
-      options.skip ??
-      ownProfiling(last(OWN_PROFILING)?.flag) ??
-      (last(/^-(ffreestanding|kernel)$/) && FREESTANDING),
+    skip: ownProfiling(last(OWN_PROFILING)?.flag) ?? (last(/^-(ffreestanding|kernel)$/) && FREESTANDING),
   };
 }
 

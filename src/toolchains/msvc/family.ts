@@ -37,8 +37,9 @@ export const msvc: Family = {
   },
 
   plan: (call) =>
-    planCl(call, { keepsObjects: true, skip: NOT_PROFILED }).map((step) => ({
+    planCl(call, { keepsObjects: true }).map((step) => ({
       ...step,
+      skip: NOT_PROFILED,
       optimized: optimizesGlobally(parseCl(step.args)),
     })),
   addFlags: addClFlags,
