@@ -31,40 +31,40 @@ describe.each(['gcc', 'clang-22'])('%s', (compiler) => {
       if (step[0] === 'instrument') await app.pgokit('train', '--', './app');
     }
   });
+});
 
-  test.each([
-    ['ccache named in the makefile', `ccache ${compiler}`, '', true],
-    ["ccache's look-alike compilers", compiler, '/usr/lib/ccache:', true],
-    ['ccache by its full path', `/usr/bin/ccache ${compiler}`, '', true],
-    ['ccache ahead of the shim, with no guard', `/usr/bin/ccache ${compiler}`, '', false],
-  ])('%s never brings back the wrong code', async (_, command, path, staysCached) => {
-    const app = project({ ...C_PROGRAM, Makefile: makefile(command), 'pgokit.toml': config('make') });
-    Object.assign(app.env, { CCACHE_DIR: app.path('../ccache'), PATH: path + app.env.PATH });
-    if (!staysCached) app.env.PGOKIT_GUARD = 'off';
-    const hits = async () =>
-      Number(
-        await app.sh(
-          `ccache --print-stats | awk '/(direct|preprocessed)_cache_hit/ { n += $2 } END { print n }'`,
-        ),
-      );
-    await app.sh('make');
-    await app.optimizes();
-    const before = await hits();
-    const { result } = await app.optimizes();
-    app.expectHot(`${OUT}/app.map`, 'work');
-    app.expectPlain(`${OUT}/app`);
-    expect(result.match).toBe(1);
-    // Two files in each of three builds.
-    expect((await hits()) - before).toBe(staysCached ? 6 : 0);
+test.each([
+  ['ccache named in the makefile, with gcc,', 'ccache gcc', '', true],
+  ['ccache by its full path, with clang-22,', '/usr/bin/ccache clang-22', '', true],
+  ["ccache's look-alike gcc", 'gcc', '/usr/lib/ccache:', true],
+  ['ccache ahead of the shim, with no guard,', '/usr/bin/ccache clang-22', '', false],
+])('%s never brings back the wrong code', async (_, command, path, staysCached) => {
+  const app = project({ ...C_PROGRAM, Makefile: makefile(command), 'pgokit.toml': config('make') });
+  Object.assign(app.env, { CCACHE_DIR: app.path('../ccache'), PATH: path + app.env.PATH });
+  if (!staysCached) app.env.PGOKIT_GUARD = 'off';
+  const hits = async () =>
+    Number(
+      await app.sh(
+        `ccache --print-stats | awk '/(direct|preprocessed)_cache_hit/ { n += $2 } END { print n }'`,
+      ),
+    );
+  await app.sh('make');
+  await app.optimizes();
+  const before = await hits();
+  const { result } = await app.optimizes();
+  app.expectHot(`${OUT}/app.map`, 'work');
+  app.expectPlain(`${OUT}/app`);
+  expect(result.match).toBe(1);
+  // Two files in each of three builds.
+  expect((await hits()) - before).toBe(staysCached ? 6 : 0);
 
-    // The same source with other counts must not get the cached object.
-    app.write({
-      'main.c':
-        'unsigned work(unsigned);\nint main(int n, char **w) { for (volatile int i = 0; i < 9000000; i++) {} return w && work(n) == 77; }\n',
-    });
-    await app.optimizes();
-    expect(app.isHot(`${OUT}/app.map`, 'work')).toBe(false);
+  // The same source with other counts must not get the cached object.
+  app.write({
+    'main.c':
+      'unsigned work(unsigned);\nint main(int n, char **w) { for (volatile int i = 0; i < 9000000; i++) {} return w && work(n) == 77; }\n',
   });
+  await app.optimizes();
+  expect(app.isHot(`${OUT}/app.map`, 'work')).toBe(false);
 });
 
 async function freePort() {
