@@ -30,7 +30,8 @@ test.each(['gcc', 'gcc-11', 'clang-14', 'clang-22'])(
 
 const CMAKE_PROJECT = {
   ...C_PROGRAM,
-  'idle.cpp': '#include <vector>\nint main(int n, char **) { return std::vector<int>(n).size() > 7; }\n',
+  'idle.cpp':
+    'template <class T> T *many(int n) { return new T[n](); }\nint *kept;\nint main(int n, char **) { kept = many<int>(n); }\n',
   'common.h': '#include <string.h>\n',
   'CMakeLists.txt': `cmake_minimum_required(VERSION 3.21)
 project(demo C CXX)

@@ -54,14 +54,14 @@ test.each([
 
 test("a workspace with a macro, LTO, strip, --target, rustflags and a wrapper of the user's own", async () => {
   const app = project({
-    'Cargo.toml': `${manifest('my-app', '[dependencies]\nengine = { path = "engine" }\nidentity = { path = "identity" }')}[workspace]\n[profile.release]\nlto = true\nstrip = true\n`,
+    'Cargo.toml': `${manifest('my-app', '[dependencies]\nengine = { path = "engine" }\nidentity = { path = "identity" }')}[workspace]\n[profile.release]\nlto = true\nstrip = true\n[[test]]\nname = "runs"\nharness = false\n`,
     '.cargo/config.toml':
       '[build]\nrustflags = ["--cfg", "from_config", "-Aunexpected_cfgs", "-Dwarnings"]\nrustc-wrapper = "./wrapper"\n',
     wrapper: '#!/bin/bash\necho "$*" >>"$SCRATCH/wrapped"\nexec "$@"\n',
     'build.rs': RUST_APP['build.rs'],
     'src/main.rs': `#[cfg(not(from_config))]\ncompile_error!("the rustflags were lost");\n${sumOf('engine::rust_work(identity::same!(n))')}`,
     'tests/runs.rs':
-      '#[test] fn runs() { assert!(std::process::Command::new(env!("CARGO_BIN_EXE_my-app")).status().unwrap().success()); }',
+      'fn main() { assert!(std::process::Command::new(env!("CARGO_BIN_EXE_my-app")).status().unwrap().success()); }',
     'engine/Cargo.toml': manifest('engine'),
     'engine/src/lib.rs': RUST_WORK,
     'identity/Cargo.toml': manifest('identity', '[lib]\nproc-macro = true'),

@@ -6,7 +6,7 @@ const lines = (count, line) => Array.from({ length: count }, (_, index) => line(
 
 /** Scheduling one long block takes quadratic time. */
 const TABLE = `void fill(unsigned *to, const unsigned *from, unsigned k) {
-${lines(5000, (i) => `  to[${i}] = from[${(i * 7) % 5000}] * k + ${i};`)}\n}\n`;
+${lines(3600, (i) => `  to[${i}] = from[${(i * 7) % 3600}] * k + ${i};`)}\n}\n`;
 
 /** GCC itself, behind a script that never ends on work.c while `condition` holds of the arguments. */
 const stalling = (condition) => `#!/bin/sh

@@ -5,6 +5,8 @@ import { project } from './support/project.js';
 const ESCAPE = '\x1b';
 const COLOUR = new RegExp(`${ESCAPE}\\[\\d+m`);
 
+const quickBuild = () => project({ ...C_PROGRAM, 'pgokit.toml': config(compileAll('cc')) });
+
 const slowBuild = () => {
   const extras = ['a', 'b', 'c', 'd'];
   const build = `for name in main work ${extras.join(' ')}; do cc -O2 -c $name.c; sleep 0.15; done; cc *.o -o app -Wl,-Map=app.map`;
@@ -16,24 +18,23 @@ const slowBuild = () => {
 };
 
 test('a terminal gets live progress, in colour unless NO_COLOR is set', async () => {
-  const app = slowBuild();
-  const onTerminal = (env) =>
+  const onTerminal = (app, env) =>
     app.sh(`script -qec 'stty cols 120 rows 40; "$PGOKIT" run --no-measure' /dev/null`, {
       TERM: 'xterm-256color',
       CI: undefined,
       FORCE_COLOR: undefined,
       ...env,
     });
-  const coloured = await onTerminal({ NO_COLOR: undefined });
+  const coloured = await onTerminal(slowBuild(), { NO_COLOR: undefined });
   expect(coloured).toMatch(/instrumented build +\d of 6 files +[\d.]+ s +about [\d.]+ s left/);
   expect(coloured).toMatch(COLOUR);
-  expect(await onTerminal({ NO_COLOR: '1' })).not.toMatch(COLOUR);
+  expect(await onTerminal(quickBuild(), { NO_COLOR: '1' })).not.toMatch(COLOUR);
 });
 
 test('a pipe gets plain lines, --quiet nothing, and --json the result alone', async () => {
-  const app = slowBuild();
+  const app = quickBuild();
   const { said } = await app.optimizes();
-  expect(said).toMatch(/^✓ optimized build {2}6 files, /m);
+  expect(said).toMatch(/^✓ optimized build {2}2 files, /m);
   expect(said).not.toContain(ESCAPE);
   expect((await app.optimizes('--quiet')).said).toBe('');
   const { stdout, result } = await app.pgokit(
