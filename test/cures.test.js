@@ -17,9 +17,10 @@ const PARTS = ['a', 'b', 'c', 'd'];
 
 /**
  * Four files, and a compiler that gets some wrong when `trigger` is among its flags. `wrong` maps each of those to the
- * flag that prevents it. The build needs each compile's dependency file, as Automake's does.
+ * flag that prevents it. The build needs each compile's dependency file, as Automake's does. `also` is more of the
+ * compiler's script.
  */
-function planted(compiler, wrong, { trigger = '-fprofile-use', train, top, recipe = '' } = {}) {
+function planted(compiler, wrong, { trigger = '-fprofile-use', train, top, recipe = '', also = '' } = {}) {
   const rules = Object.entries(wrong).map(
     ([part, flag]) =>
       `case " $* " in *"${flag ?? 'no-flag'}"*) ;; *" ${part}.c "*) case "$*" in *${trigger}*) off=1 ;; esac ;; esac`,
@@ -40,6 +41,7 @@ function planted(compiler, wrong, { trigger = '-fprofile-use', train, top, recip
     [`../bin/${compiler}`]: `#!/bin/sh
 off=0
 ${rules.join('\n')}
+${also}
 case " $* " in *" -c d.c "*) echo "$*" >>"$SCRATCH/compiles" ;; esac
 exec /usr/bin/${compiler} -DOFF=$off "$@"\n`,
     'pgokit.toml': `${config('make', train, top)}${recipe}`,
@@ -93,6 +95,18 @@ test('`--write` keeps a cure of LTO as an override, and the next run needs no se
   expect(result.stages.map(({ name }) => name)).not.toContain('cure');
   expect(result.match).toBe(1);
   expect(app.read(`${OUT}/app.map`)).toContain('ltrans');
+  await expectRight(app);
+});
+
+test('a cure that passed only because its trials reused a compile is withdrawn', async () => {
+  // The first remedy fixes b.c, but then breaks c.c through a file that the cache of compiles does not know of.
+  const also = `case "$*" in *-fno-strict-aliasing*) case "$*" in *b.c*) off=0; touch side-effect ;; esac ;; esac
+case " $* " in *" c.c "*) test -e side-effect && off=1 ;; esac`;
+  const app = planted('gcc', { b: '-fwrapv' }, { also });
+  const { result, said } = await app.optimizes();
+  expect(said).toMatch(/cure: b\.c with -fno-strict-aliasing[^]*A fresh build still fails with that cure/);
+  expect(result.cures).toEqual([{ against: 'profile', files: ['b.c'], flags: ['-fwrapv'] }]);
+  expect(result.diagnostics.filter(({ id }) => id === 'cured')).toHaveLength(1);
   await expectRight(app);
 });
 

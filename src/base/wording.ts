@@ -19,15 +19,8 @@ export function describeBytes(bytes: number): string {
   return bytes < 1000 ? `${bytes} B` : `${(bytes / scale).toFixed(scale === 1e3 ? 1 : 2)} ${unit}`;
 }
 
-export const ratioWithInterval = ({
-  ratio,
-  low,
-  high,
-}: {
-  ratio: number;
-  low: number;
-  high: number;
-}): string => `${ratio.toFixed(3)}x (${low.toFixed(3)} to ${high.toFixed(3)})`;
+export const ratioWithInterval = ({ ratio, low, high }: Record<'ratio' | 'low' | 'high', number>): string =>
+  `${ratio.toFixed(3)}x (${low.toFixed(3)} to ${high.toFixed(3)})`;
 
 export const escapeRegExp = (text: string): string => text.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');
 

@@ -1,7 +1,6 @@
 // The test and each workload as separate checks, so that a trial runs only the check that failed.
 import { failureKind } from '../recipe/failure-kinds.js';
-import type { Workload } from '../config/schema.js';
-import { type ShellLine } from '../system/shell-line.js';
+import type { ShellLine } from '../system/shell-line.js';
 import { ProcessRunner } from '../workload/process-runner.js';
 import { Sequence } from '../workload/sequence.js';
 import type { Build } from '../build/builder.js';
@@ -14,41 +13,36 @@ export interface TrialCheck {
   /** The shell line that shows the failure, where one line does. */
   line?: ShellLine;
   /** Gives a function that runs the check in this build, and throws if it fails. */
-  prepare(context: Context, build: Build): () => Promise<unknown>;
+  prepare(build: Build): () => Promise<unknown>;
 }
 
-export function checksFor({ config }: Context, reference: Reference, fault: Fault): TrialCheck[] {
+export function checksFor(context: Context, { baselineRuns }: Reference, fault: Fault): TrialCheck[] {
+  const { config } = context;
   const kind = failureKind(fault);
   if (kind === 'build') return [];
-  const underTest = (context: Context, build: Build) => reference.baselineRuns.underTest(context, build);
   if (kind === 'test') {
-    const prepare: TrialCheck['prepare'] = (context, build) => {
-      const tested = underTest(context, build);
+    const prepare = (build: Build) => {
+      const tested = baselineRuns.underTest(context, build);
       return () => tested.runTest({ takesArtifacts: false });
     };
     return [{ line: config.test, prepare }];
   }
-  const { readOnly } = reference.baselineRuns.tested.sequence;
-  function lineOf({ run, setup, serve, cwd, env }: Workload, index: number): ShellLine | undefined {
-    const isAlone = Array.from({ length: index }, (_, earlier) => earlier).every((earlier) =>
-      readOnly.has(earlier),
-    );
-    return isAlone && (setup ?? serve ?? cwd ?? env) === undefined ? run : undefined;
-  }
-  if (fault.spec.purpose === 'instrumented')
-    return config.train.map((workload, index) => ({
-      line: lineOf(workload, index),
-      prepare(context, build) {
-        const log = context.logFile('trial-train');
-        const sequence = new Sequence(new ProcessRunner(context), build, config.train, () => log);
-        return () => sequence.run(index).finally(() => sequence.rewind());
-      },
-    }));
-  return [...config.train, ...config.bench].map((workload, index) => ({
-    line: lineOf(workload, index),
-    prepare(context, build) {
-      const tested = underTest(context, build);
-      return () => recheck(reference.baselineRuns, tested, workload, index);
-    },
-  }));
+  const isTraining = fault.spec.purpose === 'instrumented';
+  const workloads = isTraining ? config.train : [...config.train, ...config.bench];
+  const { readOnly } = baselineRuns.tested.sequence;
+  return workloads.map((workload, index) => {
+    const { run, setup, serve, cwd, env } = workload;
+    const isIndependent = workloads.slice(0, index).every((_, earlier) => readOnly.has(earlier));
+    function train(build: Build) {
+      const log = context.logFile('trial-train');
+      const sequence = new Sequence(new ProcessRunner(context), build, workloads, () => log);
+      return () => sequence.run(index).finally(() => sequence.rewind());
+    }
+    function verify(build: Build) {
+      const tested = baselineRuns.underTest(context, build);
+      return () => recheck(baselineRuns, tested, workload, index);
+    }
+    const line = isIndependent && (setup ?? serve ?? cwd ?? env) === undefined ? run : undefined;
+    return { line, prepare: isTraining ? train : verify };
+  });
 }

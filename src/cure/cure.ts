@@ -5,7 +5,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { join as joinWords } from 'shlex';
-import { Failure, composeDetail } from '../base/diagnostic.js';
+import { Failure, composeDetail, type Diagnostic } from '../base/diagnostic.js';
 import { duration, percent, plural } from '../base/wording.js';
 import { configFileOf } from '../config/project.js';
 import { COMPILER_FORMATS } from '../formats/formats.js';
@@ -17,6 +17,7 @@ import {
   hasScope,
   ingredientNamed,
   withCures,
+  type AnyCure,
   type Recipe,
 } from '../ingredients/recipe.js';
 import { carriedNote, describeCures, titleOf } from '../recipe/cures.js';
@@ -24,7 +25,7 @@ import { shareCommand } from '../system/sharing.js';
 import { unsafeText } from '../system/shell-line.js';
 import { makeCandidate, type Candidate, type Reference } from '../verify/candidate.js';
 import { trialContext, type Context } from '../context/context.js';
-import { curedWarning, describeFindings, uncured, type CureReport } from './describe.js';
+import { curedWarning, describeFindings, uncured } from './describe.js';
 import { Fault } from '../build/fault.js';
 import { searchCure, type CureFindings } from './search.js';
 import { Trials } from './trials.js';
@@ -67,8 +68,12 @@ export async function makeCuredCandidate(
   }
 }
 
-interface FinishedSearch extends CureReport {
+interface FinishedSearch {
   fault: Fault;
+  findings: CureFindings;
+  cures: readonly AnyCure[];
+  /** The warning to give once a build with its cure has passed. */
+  warning: Diagnostic;
   /** The failure to give if its cure is refused after all. */
   refusal(ending: string): Failure;
   usedCache: boolean;
@@ -130,7 +135,7 @@ class CureSearch {
         `No flag fixes it, and building ${describeCures(costly.cures)} would leave only ${percent(match)} of the counts in use.`,
       );
     }
-    for (const each of this.finished) this.context.report(curedWarning(each.fault.diagnostic, each));
+    for (const { warning } of this.finished) this.context.report(warning);
     return candidate;
   }
 
@@ -150,15 +155,11 @@ class CureSearch {
       ...trialContext(context, 'cure', timeUp.signal, () => undefined),
       emit: (event) => event.type === 'detail' && context.emit(event),
     };
-    const open = (withCache: boolean) =>
-      new Trials(quiet, this.reference, fault, { isCached: withCache, onTrial });
+    const open = (withCache: boolean) => new Trials(quiet, this.reference, fault, withCache, onTrial);
     let [trials, findings]: [Trials, CureFindings] = [open(isCached), { culprits: [] }];
     const run = () => searchCure(trials, findings, () => describeFindings(findings).forEach(say));
     const refusal = (ending?: string) =>
-      uncured(fault.diagnostic, fault.spec.recipe, findings, {
-        ending,
-        reproduction: reproduction(context, fault, trials),
-      });
+      uncured(fault.diagnostic, fault.spec.recipe, findings, reproduction(context, fault, trials), ending);
     say(fault.diagnostic.message);
     try {
       await run();
@@ -186,7 +187,9 @@ class CureSearch {
     }
     const cures = trials.curesOf(cure);
     say(`It passes with this cure: ${describeCures(cures)}.`);
-    return { fault, findings, cures, trials: count, seconds, refusal, usedCache: trials.reusedCompiles > 0 };
+    const cost = `${plural(count, 'trial')} in ${duration(seconds)}`;
+    const warning = curedWarning(fault.diagnostic, findings, cures, cost);
+    return { fault, findings, cures, warning, refusal, usedCache: trials.reusedCompiles > 0 };
   }
 }
 
@@ -198,15 +201,8 @@ function withLogsKept({ logFile }: Context, fault: Fault, number: number): Fault
     if (file.startsWith(name) && isFile(logFile(file))) fs.cpSync(logFile(file), kept(file));
   const moved = (text: string) => text.replaceAll(logFile(name), () => kept(name));
   const { id, message, fix, detail = '' } = fault.diagnostic;
-  return new Fault(
-    new Failure(
-      id,
-      moved(message),
-      fix,
-      composeDetail((text) => moved(text(detail))),
-    ),
-    fault,
-  );
+  const movedDetail = composeDetail((text) => moved(text(detail)));
+  return new Fault(new Failure(id, moved(message), fix, movedDetail), fault);
 }
 
 /** Tells the user how to see the failure without a search, and saves the profile if that command needs it. */

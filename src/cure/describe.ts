@@ -1,27 +1,14 @@
 // The messages of a search for a cure: its progress, its success and its failure.
 import { Failure, warning, type Diagnostic } from '../base/diagnostic.js';
-import { duration, plural } from '../base/wording.js';
+import { plural } from '../base/wording.js';
 import { hasScope, type AnyCure, type Recipe } from '../ingredients/recipe.js';
 import { REMEDIES } from '../ingredients/remedies.js';
 import { describeCures, POSSIBLE_CAUSES, titleOf } from '../recipe/cures.js';
 import type { CureFindings } from './search.js';
 
-/** What a successful search found, and what that cost. */
-export interface CureReport {
-  findings: CureFindings;
-  cures: readonly AnyCure[];
-  trials: number;
-  seconds: number;
-}
-
 /** One sentence for each fact that the trials have established. */
-export function describeFindings({
-  repeats,
-  ingredient,
-  suspects,
-  culprits,
-  obstacle,
-}: CureFindings): string[] {
+export function describeFindings(findings: CureFindings): string[] {
+  const { repeats, ingredient, suspects, culprits, obstacle } = findings;
   const lines: string[] = [];
   if (repeats && repeats.failures < repeats.runs)
     lines.push(
@@ -43,20 +30,22 @@ export function describeFindings({
   return lines;
 }
 
+/** `cost` says how long the search took, as in "9 trials in 4.0 s". */
 export function curedWarning(
   failure: Diagnostic,
-  { findings, cures, trials, seconds }: CureReport,
+  { repeats, ingredient = 'profile' }: CureFindings,
+  cures: readonly AnyCure[],
+  cost: string,
 ): Diagnostic {
   const hints = new Set(
     cures.flatMap((cure) => ('remedy' in cure && cure.remedy && REMEDIES[cure.remedy.name].suggests) || []),
   );
-  const { repeats, ingredient = 'profile' } = findings;
   const message = [
     failure.message,
     ...(repeats && repeats.failures < repeats.runs
       ? [`It failed in ${repeats.failures} of ${repeats.runs} more runs.`]
       : []),
-    `It passes without ${titleOf(ingredient)}, and ${plural(trials, 'trial')} in ${duration(seconds)} found the cure: ${describeCures(cures)}.`,
+    `It passes without ${titleOf(ingredient)}, and ${cost} found the cure: ${describeCures(cures)}.`,
     ...[...hints].map((hint) => `That suggests that ${hint}.`),
     POSSIBLE_CAUSES,
   ];
@@ -70,7 +59,8 @@ export function uncured(
   { id, message, fix, detail }: Diagnostic,
   recipe: Recipe,
   findings: CureFindings,
-  { ending, reproduction }: { ending?: string; reproduction: string },
+  reproduction: string,
+  ending?: string,
 ): Failure {
   const { ingredient = '', obstacle } = findings;
   let advice = ingredient in recipe ? `Take \`${ingredient}\` out of the recipe.` : fix;

@@ -67,6 +67,7 @@ export function runsNeeded({ runs, failures }: CheckResults): number {
 type AddFindings = (more: Partial<CureFindings>) => void;
 type SearchOutcome = Pick<CureFindings, 'cure' | 'obstacle'>;
 
+/** Two trials disagree, so one of them passed by chance. */
 class Contradiction extends Error {}
 
 export async function searchCure(
@@ -80,27 +81,20 @@ export async function searchCure(
   };
   const repeats = await runner.run({}, REPEATS);
   note({ repeats });
-  note(
-    repeats.failures < Math.min(2, repeats.runs)
-      ? { obstacle: 'too-rare' }
-      : await searchUntilSteady(runner, repeats, note),
-  );
-}
-
-async function searchUntilSteady(
-  runner: TrialRunner,
-  repeats: CheckResults,
-  note: AddFindings,
-): Promise<SearchOutcome> {
+  if (repeats.failures < Math.min(2, repeats.runs)) {
+    note({ obstacle: 'too-rare' });
+    return;
+  }
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     try {
-      return await searchOnce(runner, runsNeeded(repeats) * MORE_RUNS ** attempt, note);
+      note(await searchOnce(runner, runsNeeded(repeats) * MORE_RUNS ** attempt, note));
+      return;
     } catch (cause) {
       if (!(cause instanceof Contradiction)) throw cause;
       note({ ingredient: undefined, suspects: undefined, culprits: [] });
     }
   }
-  return { obstacle: 'unsteady' };
+  note({ obstacle: 'unsteady' });
 }
 
 async function searchOnce(runner: TrialRunner, runs: number, note: AddFindings): Promise<SearchOutcome> {

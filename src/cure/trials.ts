@@ -45,7 +45,8 @@ export class Trials implements TrialRunner {
     private readonly context: Context,
     private readonly reference: Reference,
     private readonly fault: Fault,
-    private readonly options: { isCached: boolean; onTrial(): void },
+    isCached: boolean,
+    private readonly onTrial: () => void,
   ) {
     const { spec } = fault;
     const present = ingredientsIn(spec.recipe).flatMap(({ key, scope }) =>
@@ -57,7 +58,7 @@ export class Trials implements TrialRunner {
       fault.profile ? 'profile' : 'instrumentation',
     ];
     this.checks = checksFor(context, reference, fault);
-    this.cache = options.isCached ? new StepCache(path.join(scratchFor(context), 'compiles')) : undefined;
+    this.cache = isCached ? new StepCache(path.join(scratchFor(context), 'compiles')) : undefined;
   }
 
   get reusedCompiles(): number {
@@ -120,7 +121,7 @@ export class Trials implements TrialRunner {
 
   private async build(trial: TrialChanges): Promise<Build | undefined> {
     this.context.signal.throwIfAborted();
-    this.options.onTrial();
+    this.onTrial();
     const isPlain = trial.without?.some((name) => name === 'profile' || name === 'instrumentation');
     const without = [...(trial.without ?? []), ...(isPlain ? keysWithScope('link') : [])];
     const layers = (tree: Tree) => ({
@@ -132,13 +133,9 @@ export class Trials implements TrialRunner {
       ].flat(),
     });
     const cured = withCures(this.fault.spec.recipe, this.curesOf(trial));
-    const request = requestWith(this.fault, recipeWithout(cured, without));
+    const request = { ...requestWith(this.fault, recipeWithout(cured, without)), name: 'trial' };
     try {
-      return await this.reference.builder.build(
-        this.context,
-        { ...request, name: 'trial' },
-        { trial: layers },
-      );
+      return await this.reference.builder.build(this.context, request, { trial: layers });
     } catch (cause) {
       if (isCurable(cause) && !this.context.signal.aborted) return undefined;
       throw cause;
@@ -146,10 +143,10 @@ export class Trials implements TrialRunner {
   }
 
   private async check(build: Build, until: CheckResults): Promise<CheckResults> {
+    if (this.checks.length === 0) return { runs: 1, failures: 0 };
     const counts = { runs: 0, failures: 0 };
-    if (this.checks.length === 0) return { ...counts, runs: 1 };
     if (build.spec.purpose === 'optimized') await build.inventory.list();
-    const runners = new Map(this.checks.map((check) => [check, check.prepare(this.context, build)]));
+    const runners = new Map(this.checks.map((check) => [check, check.prepare(build)]));
     while (counts.runs < until.runs && counts.failures < until.failures) {
       counts.runs++;
       for (const check of this.checks) {

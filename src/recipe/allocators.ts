@@ -19,10 +19,10 @@ import type { Context } from '../context/context.js';
  * What glibc's manual asks of a replacement. An allocator's `operator new` is left out: the C++ library's own calls
  * malloc, and unlike mimalloc's it throws where memory runs out.
  */
-const MALLOC_FAMILY =
-  'malloc free calloc realloc aligned_alloc malloc_usable_size memalign posix_memalign pvalloc valloc'.split(
-    ' ',
-  );
+const MALLOC_FAMILY = [
+  ...['malloc', 'free', 'calloc', 'realloc'],
+  ...['aligned_alloc', 'malloc_usable_size', 'memalign', 'posix_memalign', 'pvalloc', 'valloc'],
+];
 
 const PACKAGES: Record<Allocator, { files: string[]; advice: string }> = {
   mimalloc: {
@@ -110,10 +110,7 @@ export async function heapFor(
       compile: (output) =>
         run([compiler.path, '-c', '-w', ...flags, ...(BRANCH_PROTECTION[arch] ?? []), source, '-o', output]),
     });
-  const described = (object: string) => ({
-    object,
-    functions: linkageOf(object).exports,
-  });
+  const described = (object: string): Heap => ({ object, functions: linkageOf(object).exports });
   if (!allocator)
     return described(await compile(runtimeFile('huge-heap.c'), ['-O2', '-fPIC', '-fno-builtin']));
 

@@ -1,6 +1,8 @@
 // Copies and removes large amounts of data. The work may take minutes, but stops within a second of an interruption.
 import fs from 'node:fs';
+import { succeeds } from '../base/attempts.js';
 import { linkStatOf, readFolder, systemPath } from './file-names.js';
+import { remove } from './files.js';
 import type { Pace } from './pace.js';
 import { isLinux, isWindows } from './platform.js';
 import { runAndCapture } from './processes.js';
@@ -58,11 +60,8 @@ export async function copyBytes(
 ): Promise<number> {
   let done = 0;
   while (done < size) {
-    const data = readFully(
-      { descriptor: from.descriptor, offset: from.offset + done },
-      piece,
-      Math.min(piece.length, size - done),
-    );
+    const position = { descriptor: from.descriptor, offset: from.offset + done };
+    const data = readFully(position, piece, Math.min(piece.length, size - done));
     if (data.length === 0) break;
     writeFully({ descriptor: to.descriptor, offset: to.offset + done }, data, keepHoles);
     done += data.length;
@@ -73,14 +72,8 @@ export async function copyBytes(
 }
 
 /** Makes a reflink (a copy-on-write clone). False if the file system cannot. */
-export function cloneFile(from: string, to: string): boolean {
-  try {
-    fs.copyFileSync(systemPath(from), systemPath(to), fs.constants.COPYFILE_FICLONE_FORCE);
-    return true;
-  } catch {
-    return false;
-  }
-}
+export const cloneFile = (from: string, to: string): boolean =>
+  succeeds(() => fs.copyFileSync(systemPath(from), systemPath(to), fs.constants.COPYFILE_FICLONE_FORCE));
 
 /** Copies a file's content to a new path, keeping it sparse. The caller sets the mode and times. */
 export async function copyContent(from: string, to: string, pace: Pace): Promise<void> {
@@ -116,19 +109,11 @@ export async function removeTree(target: string, pace: Pace): Promise<void> {
     if ((stats.mode & 0o700) !== 0o700) fs.chmodSync(systemPath(target), 0o700);
     for (const entry of readFolder(target)) {
       const file = `${target}/${entry.name}`;
-      if (entry.isFile()) removeFile(file);
+      // A plain unlink is the fastest, but Windows needs the retries of `remove`.
+      if (entry.isFile() && !isWindows) fs.unlinkSync(systemPath(file));
       else await removeTree(file, pace);
       if (pace.isDue()) await pace.rest();
     }
   }
-  removeWithRetries(target);
+  remove(target);
 }
-
-function removeFile(file: string): void {
-  if (isWindows) removeWithRetries(file);
-  else fs.unlinkSync(systemPath(file));
-}
-
-/** Windows keeps a file locked for a moment after its process is killed. */
-const removeWithRetries = (file: string) =>
-  fs.rmSync(systemPath(file), { recursive: true, force: true, maxRetries: isWindows ? 10 : 0 });

@@ -2,17 +2,13 @@ import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
+import { orUndefined } from '../base/attempts.js';
 import { linkStatOf, readFolder, resolveLinks, systemPath } from './file-names.js';
 import { comparable, isWindows, PROGRAM_SUFFIXES, programSpellings } from './platform.js';
 
 /** Like `fs.statSync`, but undefined for anything that cannot be reached. */
-export function statOf(file: string): fs.Stats | undefined {
-  try {
-    return fs.statSync(systemPath(file), { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
-}
+export const statOf = (file: string): fs.Stats | undefined =>
+  orUndefined(() => fs.statSync(systemPath(file), { throwIfNoEntry: false }));
 
 export const isFile = (file: string): boolean => statOf(file)?.isFile() ?? false;
 
@@ -97,13 +93,8 @@ export const writeJson = (file: string, value: unknown): void =>
   writeWhole(file, `${JSON.stringify(value, null, 2)}\n`);
 
 /** Reads a JSON file that pgokit wrote for itself. Undefined if it is missing or damaged. */
-export function tryReadJson(file: string): unknown {
-  try {
-    return JSON.parse(fs.readFileSync(file, 'utf8'));
-  } catch {
-    return undefined;
-  }
-}
+export const tryReadJson = (file: string): unknown =>
+  orUndefined((): unknown => JSON.parse(fs.readFileSync(file, 'utf8')));
 
 /** Reads UTF-8 text, and drops any byte order mark. */
 export const readText = (file: string): string => new TextDecoder().decode(fs.readFileSync(file));

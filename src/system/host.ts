@@ -3,8 +3,9 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { quote } from 'shlex';
+import { succeeds } from '../base/attempts.js';
 import { Failure } from '../base/diagnostic.js';
-import { isProgram, makeFolder, realPath, statOf, writeWhole, remove } from './files.js';
+import { isFile, isProgram, makeFolder, readText, realPath, statOf, writeWhole, remove } from './files.js';
 import { isLinux, isWindows } from './platform.js';
 import { unsafeText, type ShellLine } from './shell-line.js';
 import { cmdCommand } from './windows/commands.js';
@@ -114,23 +115,16 @@ function allowsPrograms(folder: string): boolean {
   if (!statOf(trial)) writeWhole(trial, '', 0o755);
   // A cache that was restored from an archive may have lost its modes.
   else if (!isProgram(trial)) fs.chmodSync(trial, 0o755);
-  try {
-    fs.accessSync(trial, fs.constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
+  return succeeds(() => fs.accessSync(trial, fs.constants.X_OK));
 }
 
-function canCreate(folder: string): boolean {
-  try {
-    fs.mkdirSync(folder, { recursive: true });
-    fs.accessSync(folder, fs.constants.W_OK);
-    return true;
-  } catch {
-    return false;
-  }
-}
+const canCreate = (folder: string) => succeeds(() => fs.accessSync(makeFolder(folder), fs.constants.W_OK));
+
+const HUGE_PAGES = '/sys/kernel/mm/transparent_hugepage/enabled';
+
+/** With `always` or `never`, a program's request for transparent huge pages changes nothing. */
+export const givesHugePagesOnRequest = (): boolean =>
+  isFile(HUGE_PAGES) && readText(HUGE_PAGES).includes('[madvise]');
 
 /** Identifies the host and mount namespace: processes with the same value see the same files at the same paths. */
 export const viewOfFiles = (): string => `${os.hostname()} ${statOf('/proc/self/ns/mnt')?.ino ?? ''}`;

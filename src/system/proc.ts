@@ -1,22 +1,19 @@
 // Reads Linux's /proc. On other systems, no processes are listed.
 import fs from 'node:fs';
+import { orUndefined } from '../base/attempts.js';
 import { isLinux } from './platform.js';
 
 export const processIds = (): number[] =>
   isLinux ? fs.readdirSync('/proc').map(Number).filter(Boolean) : [];
 
 /** Empty for a process that has ended. */
-export function readProcessFile(pid: number, name: string): string {
-  try {
-    return fs.readFileSync(`/proc/${pid}/${name}`, 'utf8');
-  } catch {
-    return '';
-  }
-}
+export const readProcessFile = (pid: number, name: string): string =>
+  orUndefined(() => fs.readFileSync(`/proc/${pid}/${name}`, 'utf8')) ?? '';
 
 export interface ProcessStatus {
   name: string;
   isZombie: boolean;
+  isInExec: boolean;
   parent: number;
   group: number;
   /** All three in clock ticks. */
@@ -35,6 +32,8 @@ export function processStatus(pid: number): ProcessStatus {
   return {
     name: stat.slice(stat.indexOf('(') + 1, nameEnd),
     isZombie: fields[0] === 'Z',
+    // It has an address space, but `startcode` is 0. For another user's process that field is 1.
+    isInExec: fields[20] !== '0' && fields[23] === '0',
     parent: field(1),
     group: field(2),
     cpuTime: field(11) + field(12),
@@ -45,12 +44,8 @@ export function processStatus(pid: number): ProcessStatus {
 
 /** Equal at two moments if no thread of the process ran in between. Undefined while a thread is in state R or D. */
 export function restingState(pid: number): string | undefined {
-  let threads: string[];
-  try {
-    threads = fs.readdirSync(`/proc/${pid}/task`);
-  } catch {
-    return undefined;
-  }
+  const threads = orUndefined(() => fs.readdirSync(`/proc/${pid}/task`));
+  if (!threads) return undefined;
   const states = threads.map((thread) => readProcessFile(pid, `task/${thread}/status`));
   if (states.some((state) => /^State:\s*[RD]/m.test(state))) return undefined;
   return [pid, ...states.map((state) => state.match(/ctxt_switches:.*/g))].join();

@@ -1,14 +1,10 @@
 // Finds and signals the processes that a command has left running.
+import { succeeds } from '../base/attempts.js';
 import { isLinux } from './platform.js';
 import { processIds, processStatus, readProcessFile } from './proc.js';
 
-export function signalProcess(pid: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(pid, signal);
-  } catch {
-    return false;
-  }
-}
+export const signalProcess = (pid: number, signal: NodeJS.Signals | 0): boolean =>
+  succeeds(() => process.kill(pid, signal));
 
 export function isRunning(pid: number): boolean {
   try {
@@ -55,19 +51,11 @@ function environmentOf(pid: number): string {
   for (let waitedMs = 0, denials = 0; waitedMs < EXEC_PATIENCE_MS && denials < 4;) {
     const environment = readProcessFile(pid, 'environ');
     if (environment !== '') return environment;
-    if (!isLoading(pid)) denials++;
+    if (!processStatus(pid).isInExec) denials++;
     else {
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
       waitedMs++;
     }
   }
   return '';
-}
-
-/** Whether it is in `exec`: it has an address space, but `startcode` is 0. For another user's process that field is 1. */
-function isLoading(pid: number): boolean {
-  const stat = readProcessFile(pid, 'stat');
-  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  const [memorySize, codeStart] = [fields[20], fields[23]];
-  return memorySize !== '0' && codeStart === '0';
 }

@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import { isatty } from 'node:tty';
+import { succeeds } from '../base/attempts.js';
 
 /** Lets a command use pgokit's terminal. Each stream that is given goes straight to that descriptor, and is not logged. */
 export interface Terminal {
@@ -14,11 +15,4 @@ export function ownTerminal(stdout: 1 | 2): Terminal | undefined {
 }
 
 /** A password prompt opens /dev/tty even if all three streams are redirected. */
-function hasControllingTerminal(): boolean {
-  try {
-    fs.closeSync(fs.openSync('/dev/tty', 'r'));
-    return true;
-  } catch {
-    return false;
-  }
-}
+const hasControllingTerminal = () => succeeds(() => fs.closeSync(fs.openSync('/dev/tty', 'r')));

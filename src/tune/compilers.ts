@@ -5,19 +5,15 @@ import type { Context } from '../context/context.js';
 import type { Toolchain } from '../toolchains/family.js';
 import type { Target } from '../toolchains/target.js';
 
-interface CompilerDemands {
-  own: Toolchain | undefined;
-  target: Target;
-  needsCxx: boolean;
-}
-
 const majorOf = ({ version }: Toolchain) => parseInt(version);
 
 /** Each major version that passes the probe. The newest of each family come first, and those older than `own` last. */
 export async function otherCompilers(
   context: Context,
-  { own, target, needsCxx }: CompilerDemands,
-): Promise<{ name: string; toolchain: Toolchain }[]> {
+  own: Toolchain | undefined,
+  target: Target,
+  needsCxx: boolean,
+): Promise<{ name: string; toolchain: Toolchain; isOutdated: boolean }[]> {
   const ranked = [];
   for (const standIn of STAND_INS) {
     const ownMajor = own?.family.name === standIn.name ? majorOf(own) : undefined;
@@ -33,12 +29,12 @@ export async function otherCompilers(
       );
     }
     const newestFirst = [...working].sort(([, a], [, b]) => majorOf(b) - majorOf(a));
-    for (const [rank, [name, toolchain]] of newestFirst.entries())
-      ranked.push({ name, toolchain, rank, isOlder: Number(majorOf(toolchain) < (ownMajor ?? 0)) });
+    for (const [rank, [name, toolchain]] of newestFirst.entries()) {
+      const isOlder = majorOf(toolchain) < (ownMajor ?? 0);
+      ranked.push({ name, toolchain, rank, isOlder, isOutdated: isOlder || rank > 0 });
+    }
   }
-  return ranked
-    .sort((a, b) => a.isOlder - b.isOlder || a.rank - b.rank)
-    .map(({ name, toolchain }) => ({ name, toolchain }));
+  return ranked.sort((a, b) => Number(a.isOlder) - Number(b.isOlder) || a.rank - b.rank);
 }
 
 async function passesProbe(

@@ -7,7 +7,7 @@ import { ALLOCATORS, type Allocator, type ProjectFacts } from '../ingredients/in
 import { projectCompiles } from '../intercept/ledger.js';
 import { findAllocator, systemCompiler } from '../recipe/allocators.js';
 import { heapObstacle } from '../recipe/link-ingredients.js';
-import { givesHugePagesOnRequest } from '../system/huge-pages.js';
+import { givesHugePagesOnRequest } from '../system/host.js';
 import { runnableLevels } from '../toolchains/cpu.js';
 import { familyNamed } from '../toolchains/families.js';
 import { parseTriple } from '../toolchains/target.js';

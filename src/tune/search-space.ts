@@ -98,23 +98,14 @@ export async function searchSpaceFor(
     };
   }
 
-  const branches: SearchSpace['branches'] = [branch(used)];
   const mayChange = config.tune.change_compiler && driver && runsNatively(target) && target.os === 'linux';
   const needsCxx = compilesBy(driver).some(({ sources }) => sources[0].language === 'cpp');
-  const ownToolchain = used.find(({ family }) => family === driver);
-  const newest = [...(ownToolchain ? [ownToolchain] : [])];
-  for (const { name, toolchain } of mayChange
-    ? await otherCompilers(context, { own: ownToolchain, target, needsCxx })
-    : []) {
-    const isOutdated = newest.some(
-      ({ family, version }) => family === toolchain.family && parseInt(version) > parseInt(toolchain.version),
-    );
-    newest.push(toolchain);
-    branches.push({
-      ...branch([toolchain, ...used.filter(({ family }) => family !== driver)], name),
-      isOutdated,
-    });
-  }
+  const own = used.find(({ family }) => family === driver);
+  const kept = used.filter(({ family }) => family !== driver);
+  const branches: SearchSpace['branches'] = [branch(used)];
+  const others = mayChange ? await otherCompilers(context, own, target, needsCxx) : [];
+  for (const { name, toolchain, isOutdated } of others)
+    branches.push({ ...branch([toolchain, ...kept], name), isOutdated });
   return { branches, ...searchSettingsIn(config) };
 }
 

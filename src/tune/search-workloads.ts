@@ -46,7 +46,8 @@ export class SearchWorkloads {
       return !isBench && took >= SHORTEST_SECONDS && took * FEWEST_RUNS <= seconds;
     });
     this.training = benchesFor(context, this.benches.length > 0 && !earlier ? timeable : train);
-    if (earlier) this.keepOnly(earlier);
+    if (earlier)
+      this.training = this.training.filter(({ workload }) => earlier.includes(workloadName(workload)));
   }
 
   /** The names of the training workloads that the search compares recipes on. */
@@ -62,10 +63,6 @@ export class SearchWorkloads {
       trial: FEWEST_RUNS * once([...this.benches, ...this.training]),
       final: FEWEST_FINAL_RUNS * once(this.final),
     };
-  }
-
-  private keepOnly(names: readonly string[]): void {
-    this.training = this.training.filter(({ workload }) => names.includes(workloadName(workload)));
   }
 
   /** Against the baseline if there is no leader yet. */

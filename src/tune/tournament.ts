@@ -219,10 +219,8 @@ export class Tournament<E extends BuiltRecipe> {
     this.cannotMeasure = !isSame && Object.keys(against).length === 0;
     const score = leader ? chain(leader.record.standing.score, poolOf(against)) : poolOf(against);
     const speedup = this.cannotMeasure ? undefined : speedupOf(score);
-    const lost = (reason?: string): RecipeResult => ({
-      ...{ name, recipe, outcome: 'lost', reason },
-      ...{ speedup, size, peakMemory: peakMemory?.candidate, buildSeconds },
-    });
+    const measured = { speedup, size, peakMemory: peakMemory?.candidate, buildSeconds };
+    const lost = (reason?: string): RecipeResult => ({ name, recipe, outcome: 'lost', reason, ...measured });
     if (!mayLead) {
       const preview = {
         over: leader?.record.row.name ?? '',
@@ -233,13 +231,11 @@ export class Tournament<E extends BuiltRecipe> {
     }
     const ruling = challenge && rule(challenge, against);
     const wins = !ruling || (ruling.wins && !this.cannotMeasure);
-    const why = this.cannotMeasure
-      ? 'nothing can be measured'
-      : isSame
-        ? 'the same code as the leader'
-        : undefined;
+    let reason = ruling?.wins === false ? ruling.why : undefined;
+    if (isSame) reason = 'the same code as the leader';
+    if (this.cannotMeasure) reason = 'nothing can be measured';
     const record = {
-      row: lost(why ?? (ruling?.wins === false ? ruling.why : undefined)),
+      row: lost(reason),
       standing: { score, gains: challenge ? chainEach(challenge.leader.gains, against) : {}, hasLed: wins },
     };
     if (wins) this.makeLeader(candidate, record);
@@ -285,13 +281,9 @@ export class Tournament<E extends BuiltRecipe> {
   }
 
   private announce({ row: { name, outcome, reason = 'leads', speedup } }: RecipeRecord): void {
-    const figure = speedup
-      ? `${speedup.ratio.toFixed(3)}x`
-      : outcome === 'dropped'
-        ? outcome
-        : 'not measured';
-    const judgement = `${figure}: ${reason}`;
-    this.progress.emit({ type: 'recipe-judged', recipe: name, isDropped: outcome === 'dropped', judgement });
+    const isDropped = outcome === 'dropped';
+    const figure = speedup ? `${speedup.ratio.toFixed(3)}x` : isDropped ? 'dropped' : 'not measured';
+    this.progress.emit({ type: 'recipe-judged', recipe: name, isDropped, judgement: `${figure}: ${reason}` });
     this.progress.onRecord(this.records);
   }
 }

@@ -3,6 +3,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { parse as parseToml } from 'smol-toml';
+import { orUndefined } from '../base/attempts.js';
 import { isFile, isInside, listFolder, makeFolder, readText, realPath, statOf } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 
@@ -28,14 +29,9 @@ export function cargoSetting(
   return undefined;
 }
 
-function buildTable(file: string): Record<string, unknown> | undefined {
-  try {
-    return parseToml(readText(file)).build as Record<string, unknown> | undefined;
-  } catch {
-    // If this build uses cargo at all, cargo will report the error.
-    return undefined;
-  }
-}
+/** A config that cannot be parsed is ignored. If this build uses cargo at all, cargo will report the error. */
+const buildTable = (file: string) =>
+  orUndefined(() => parseToml(readText(file)).build as Record<string, unknown> | undefined);
 
 /** Redirects cargo's output folders to the same place under `root`, or to `fallback` if they are outside the project. */
 export function redirectCargo(
@@ -62,10 +58,9 @@ export function redirectCargo(
 export function redirectDub(folder: string, env: Environment): Environment {
   const usual = env.DUB_HOME ?? path.join(env.DPATH ?? home(env), env.DPATH ? 'dub' : '.dub');
   makeFolder(folder);
-  for (const name of listFolder(usual).filter(
-    (name) => name !== 'cache' && !statOf(path.join(folder, name)),
-  )) {
-    fs.symlinkSync(path.resolve(usual, name), path.join(folder, name));
+  for (const name of listFolder(usual)) {
+    const link = path.join(folder, name);
+    if (name !== 'cache' && !statOf(link)) fs.symlinkSync(path.resolve(usual, name), link);
   }
   return { DUB_HOME: folder };
 }

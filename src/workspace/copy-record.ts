@@ -1,5 +1,5 @@
 // Records which files of a private copy are unchanged since pgokit wrote them, so that they need not be written again.
-// The record is a sorted array of doubles. Each hashes the `stat` of a copied file together with that of its original,
+// The record is an array of doubles. Each hashes the `stat` of a copied file together with that of its original,
 // so a change to either stops the entry from matching, and an old record is never wrong.
 import fs from 'node:fs';
 import path from 'node:path';
@@ -22,30 +22,22 @@ export const pairVersion = (original: FileItem, copy: fs.Stats): number =>
   fileVersion(copy, original.version - (original.backdatedMs ?? 0));
 
 /** A record that is missing or damaged matches nothing, so the files are written again. */
-export class CopyRecord {
-  private readonly versions: Float64Array;
+export function readRecord(copy: string): Set<number> {
+  const file = recordFileOf(copy);
+  const bytes = statOf(file)?.isFile() ? new Uint8Array(fs.readFileSync(file)) : new Uint8Array();
+  return new Set(new Float64Array(bytes.buffer, 0, Math.floor(bytes.length / 8)));
+}
 
-  constructor(copy: string) {
-    const file = recordFileOf(copy);
-    const bytes = statOf(file)?.isFile() ? new Uint8Array(fs.readFileSync(file)) : new Uint8Array();
-    this.versions = new Float64Array(bytes.buffer, 0, Math.floor(bytes.length / 8));
-  }
+export const writeRecord = (copy: string, versions: readonly number[]): void =>
+  writeWhole(recordFileOf(copy), Buffer.from(Float64Array.from(versions).buffer));
 
-  static write(copy: string, versions: readonly number[]): void {
-    writeWhole(recordFileOf(copy), Buffer.from(Float64Array.from(versions).sort().buffer));
-  }
-
-  /** The `pairVersion`, if `copy` still has the content of `original`. */
-  versionIfUnchanged(original: FileItem, copy: string): number | undefined {
-    const stats = linkStatOf(copy);
-    if (!stats) return undefined;
-    const version = pairVersion(original, stats);
-    let [low, high] = [0, this.versions.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if ((this.versions[middle] as number) < version) low = middle + 1;
-      else high = middle;
-    }
-    return this.versions[low] === version ? version : undefined;
-  }
+/** The `pairVersion`, if `copy` still has the content of `original`. */
+export function versionIfUnchanged(
+  record: Set<number>,
+  original: FileItem,
+  copy: string,
+): number | undefined {
+  const stats = linkStatOf(copy);
+  const version = stats && pairVersion(original, stats);
+  return version !== undefined && record.has(version) ? version : undefined;
 }

@@ -6,10 +6,10 @@ import { remember } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
 import { copyBytes, copyContent, readFully, removeTree } from '../system/bulk-files.js';
 import { linkStatOf, readFolder, readLink, systemPath } from '../system/file-names.js';
-import { fileVersion } from '../system/file-version.js';
+import { fileVersionAt } from '../system/file-version.js';
 import { statOf } from '../system/files.js';
 import type { Pace } from '../system/pace.js';
-import { CopyRecord, pairVersion, recordedCopies } from './copy-record.js';
+import { pairVersion, readRecord, recordedCopies, versionIfUnchanged, writeRecord } from './copy-record.js';
 import { updateFile, type FileItem, type FolderItem } from './manifest.js';
 import type { Pack } from './pack.js';
 import type { Relocation } from './relocation.js';
@@ -33,9 +33,9 @@ const CLOCK_TICK_MS = 2000;
 export const timeInCopy = (file: FileItem): number => file.backdatedMs ?? file.mtimeMs;
 
 export class Copying {
-  private readonly record: CopyRecord;
+  private readonly record: Set<number>;
   private readonly versions: number[] = [];
-  private readonly otherRecords = new Map<string, CopyRecord>();
+  private readonly otherRecords = new Map<string, Set<number>>();
   private pack = -1;
 
   constructor(
@@ -45,7 +45,7 @@ export class Copying {
     private readonly root: string,
     private readonly pace: Pace,
   ) {
-    this.record = new CopyRecord(copy);
+    this.record = readRecord(copy);
   }
 
   async run(): Promise<void> {
@@ -55,7 +55,7 @@ export class Copying {
     } finally {
       fs.closeSync(this.pack);
     }
-    CopyRecord.write(this.copy, this.versions);
+    writeRecord(this.copy, this.versions);
   }
 
   private async folder({ mode, entries }: FolderItem, folder: string): Promise<void> {
@@ -86,9 +86,8 @@ export class Copying {
   }
 
   private keeps(file: FileItem, to: string): boolean {
-    const version = this.contents.relocation.applies(file)
-      ? undefined
-      : this.record.versionIfUnchanged(file, to);
+    if (this.contents.relocation.applies(file)) return false;
+    const version = versionIfUnchanged(this.record, file, to);
     if (version === undefined) return false;
     this.versions.push(version);
     if (this.contents.pack.offsetOf(file) === undefined) this.contents.alreadyCopied.add(file);
@@ -145,22 +144,12 @@ export class Copying {
   }
 
   private async fetchUnchanged(file: FileItem, to: string): Promise<boolean> {
-    const isAsSurveyed = () => {
-      const stats = statOf(file.from);
-      return stats !== undefined && fileVersion(stats) === file.version;
-    };
-    if (await this.copyWhile(isAsSurveyed, file.from, to)) return true;
+    if (await this.copyWhile(() => fileVersionAt(file.from) === file.version, file.from, to)) return true;
     for (const other of recordedCopies(path.dirname(this.copy))) {
-      const record = remember(this.otherRecords, other, () => new CopyRecord(other));
+      const record = remember(this.otherRecords, other, () => readRecord(other));
       const inOtherCopy = other + to.slice(this.copy.length);
-      if (
-        await this.copyWhile(
-          () => record.versionIfUnchanged(file, inOtherCopy) !== undefined,
-          inOtherCopy,
-          to,
-        )
-      )
-        return true;
+      const isIntact = () => versionIfUnchanged(record, file, inOtherCopy) !== undefined;
+      if (await this.copyWhile(isIntact, inOtherCopy, to)) return true;
     }
     return false;
   }

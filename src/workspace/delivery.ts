@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { succeeds } from '../base/attempts.js';
 import { Failure } from '../base/diagnostic.js';
 import { systemPath } from '../system/file-names.js';
 import {
@@ -36,14 +37,7 @@ export const describeArtifact = ({ file, name, sha256 = fileSha256(file) }: Deli
 });
 
 /** Not every file system has hard links. */
-function tryToLink(from: string, to: string): boolean {
-  try {
-    fs.linkSync(systemPath(from), systemPath(to));
-    return true;
-  } catch {
-    return false;
-  }
-}
+const tryToLink = (from: string, to: string) => succeeds(() => fs.linkSync(systemPath(from), systemPath(to)));
 
 /** Manages `.pgokit/out`, which always ends up with one complete delivery or none, even after a kill. */
 export class Delivery {

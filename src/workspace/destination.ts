@@ -1,6 +1,7 @@
 // Guards every output path that the user names: pgokit overwrites its own earlier output, and nothing else.
 import fs from 'node:fs';
 import path from 'node:path';
+import { succeeds } from '../base/attempts.js';
 import { Failure, UsageFailure } from '../base/diagnostic.js';
 import { isSymlink, readRange, realPath, statOf, writeWhole } from '../system/files.js';
 
@@ -18,14 +19,10 @@ const RECOGNIZED_BYTES = 1 << 22;
 /** Checks that a file may be written, and returns its real path, so that a symlink at that name is preserved. */
 export function claimDestination(named: string, kind: OutputKind): string {
   const file = realPath(named);
-  const refuse = (problem: string) => {
-    const fix = 'Choose another path, or move the existing file away.';
-    return new (kind.isUsage ? UsageFailure : Failure)(
-      'bad-destination',
-      `Cannot write ${named}: ${problem}.`,
-      fix,
-    );
-  };
+  const Refusal = kind.isUsage ? UsageFailure : Failure;
+  const fix = 'Choose another path, or move the existing file away.';
+  const refuse = (problem: string) =>
+    new Refusal('bad-destination', `Cannot write ${named}: ${problem}.`, fix);
   let folder = path.dirname(file);
   while (!statOf(folder)) folder = path.dirname(folder);
   if (!statOf(folder)?.isDirectory()) throw refuse(`${folder} is not a folder`);
@@ -34,11 +31,7 @@ export function claimDestination(named: string, kind: OutputKind): string {
   const text = stats && new TextDecoder().decode(readRange(file, 0, RECOGNIZED_BYTES));
   if (text?.trim() && !kind.isOwn(text, file))
     throw refuse(`it already exists, and is not ${kind.what} that pgokit wrote`);
-  try {
-    fs.accessSync(folder, fs.constants.W_OK);
-  } catch {
-    throw refuse(`${folder} is read-only`);
-  }
+  if (!succeeds(() => fs.accessSync(folder, fs.constants.W_OK))) throw refuse(`${folder} is read-only`);
   return file;
 }
 
