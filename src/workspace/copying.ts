@@ -11,18 +11,13 @@ import { statOf } from '../system/files.js';
 import type { Pace } from '../system/pace.js';
 import { pairVersion, readRecord, recordedCopies, versionIfUnchanged, writeRecord } from './copy-record.js';
 import { updateFile, type FileItem, type FolderItem } from './manifest.js';
-import type { Pack } from './pack.js';
 import type { Relocation } from './relocation.js';
 
 /** Everything that is needed to make a copy. */
 export interface Contents {
   top: FolderItem;
-  pack: Pack;
+  packFile: string;
   relocation: Relocation;
-  /** Unpacked files that some copy already has. Every later copy must get the same bytes. */
-  alreadyCopied: Set<FileItem>;
-  /** Unpacked files that the user removed before the first copy. No copy gets them. */
-  gone: Set<FileItem>;
   /** When the survey began. */
   takenMs: number;
 }
@@ -49,7 +44,7 @@ export class Copying {
   }
 
   async run(): Promise<void> {
-    this.pack = fs.openSync(this.contents.pack.file, 'r');
+    this.pack = fs.openSync(this.contents.packFile, 'r');
     try {
       await this.folder(this.contents.top, this.copy);
     } finally {
@@ -90,13 +85,13 @@ export class Copying {
     const version = versionIfUnchanged(this.record, file, to);
     if (version === undefined) return false;
     this.versions.push(version);
-    if (this.contents.pack.offsetOf(file) === undefined) this.contents.alreadyCopied.add(file);
+    if (file.packOffset === undefined) file.firstCopy = 'copied';
     return true;
   }
 
   private async write(file: FileItem, to: string): Promise<void> {
-    const { pack, relocation, takenMs } = this.contents;
-    const offset = pack.offsetOf(file);
+    const { relocation, takenMs } = this.contents;
+    const offset = file.packOffset;
     if (offset !== undefined) await this.unpack(file, offset, to);
     else if (!(await this.fetch(file, to))) return;
     const target = systemPath(to);
@@ -127,18 +122,17 @@ export class Copying {
 
   /** Copies an unpacked file from the project or another copy. False if it was removed before any build saw it. */
   private async fetch(file: FileItem, to: string): Promise<boolean> {
-    const { alreadyCopied, gone } = this.contents;
-    if (gone.has(file)) return false;
+    if (file.firstCopy === 'gone') return false;
     if (!(await this.fetchUnchanged(file, to))) {
-      if (alreadyCopied.has(file)) throw changedFailure(file);
+      if (file.firstCopy === 'copied') throw changedFailure(file);
       const stats = statOf(file.from);
       if (!stats?.isFile()) {
-        gone.add(file);
+        file.firstCopy = 'gone';
         return false;
       }
       await copyContent(updateFile(file, stats).from, to, this.pace);
     }
-    alreadyCopied.add(file);
+    file.firstCopy = 'copied';
     fs.utimesSync(systemPath(to), timeInCopy(file) / 1000, timeInCopy(file) / 1000);
     return true;
   }

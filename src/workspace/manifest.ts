@@ -20,6 +20,10 @@ export interface FileItem {
   backdatedMs?: number;
   /** It is part of a Python environment, whose files contain their own absolute path. */
   installed: boolean;
+  /** Where its content starts in the pack. Undefined for a file that is copied from its original. */
+  packOffset?: number;
+  /** For an unpacked file: all later copies must agree with the first, which either got its bytes or found it gone. */
+  firstCopy?: 'copied' | 'gone';
 }
 
 export interface FolderItem {

@@ -33,58 +33,48 @@ export function chooseForPack(files: NamedFile[], isReplaced: (file: NamedFile) 
   return files.filter((file) => chosen.has(file));
 }
 
-export class Pack {
-  private readonly offsets = new Map<FileItem, number>();
-
-  constructor(readonly file: string) {}
-
-  /** `inspect` receives each file that is read whole. A file that was removed since the survey is skipped. */
-  async fill(
-    files: readonly NamedFile[],
-    inspect: (file: NamedFile, content: Buffer) => void,
-    pace: Pace,
-  ): Promise<void> {
-    const pack = fs.openSync(this.file, 'wx', 0o600);
-    let [offset, buffer] = [0, Buffer.allocUnsafeSlow(1 << 16)];
-    try {
-      for (const named of files) {
-        if (pace.isDue()) await pace.rest();
-        const { file } = named;
-        const descriptor = openIfThere(file.from);
-        if (descriptor === undefined) continue;
-        try {
-          const stats = fs.fstatSync(descriptor);
-          if (fileVersion(stats) !== file.version) updateFile(file, stats);
-          const { size, stored } = file;
-          if (size > READ_WHOLE) {
-            const extent = { size, keepHoles: stored < size };
-            file.size = await copyBytes(
-              { descriptor, offset: 0 },
-              { descriptor: pack, offset },
-              extent,
-              pace,
-            );
-          } else {
-            if (size > buffer.length) buffer = Buffer.allocUnsafeSlow(Math.min(2 * size, READ_WHOLE));
-            const content = readFully({ descriptor, offset: 0 }, buffer, size);
-            inspect(named, content);
-            writeFully({ descriptor: pack, offset }, content, stored < size);
-            file.size = content.length;
-          }
-        } finally {
-          fs.closeSync(descriptor);
+/** Sets each file's `packOffset`, unless it was removed since the survey. `inspect` receives those that are read whole. */
+export async function writePack(
+  packFile: string,
+  files: readonly NamedFile[],
+  inspect: (file: NamedFile, content: Buffer) => void,
+  pace: Pace,
+): Promise<void> {
+  const end = { descriptor: fs.openSync(packFile, 'wx', 0o600), offset: 0 };
+  let buffer = Buffer.allocUnsafeSlow(1 << 16);
+  try {
+    for (const named of files) {
+      if (pace.isDue()) await pace.rest();
+      const { file } = named;
+      const descriptor = openIfThere(file.from);
+      if (descriptor === undefined) continue;
+      try {
+        const stats = fs.fstatSync(descriptor);
+        if (fileVersion(stats) !== file.version) updateFile(file, stats);
+        const { size, stored } = file;
+        if (size > READ_WHOLE) {
+          file.size = await copyBytes(
+            { descriptor, offset: 0 },
+            end,
+            { size, keepHoles: stored < size },
+            pace,
+          );
+        } else {
+          if (size > buffer.length) buffer = Buffer.allocUnsafeSlow(Math.min(2 * size, READ_WHOLE));
+          const content = readFully({ descriptor, offset: 0 }, buffer, size);
+          inspect(named, content);
+          writeFully(end, content, stored < size);
+          file.size = content.length;
         }
-        this.offsets.set(file, offset);
-        offset += file.size;
+      } finally {
+        fs.closeSync(descriptor);
       }
-      fs.ftruncateSync(pack, offset);
-    } finally {
-      fs.closeSync(pack);
+      file.packOffset = end.offset;
+      end.offset += file.size;
     }
-  }
-
-  offsetOf(file: FileItem): number | undefined {
-    return this.offsets.get(file);
+    fs.ftruncateSync(end.descriptor, end.offset);
+  } finally {
+    fs.closeSync(end.descriptor);
   }
 }
 

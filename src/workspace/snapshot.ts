@@ -19,7 +19,7 @@ import { forEachItem, itemAt, type FolderItem } from './manifest.js';
 import { describeOmissions } from './omissions.js';
 import { commandsOf } from './outside-links.js';
 import { choosesDate, mayChooseDate } from './own-date.js';
-import { chooseForPack, Pack, type NamedFile } from './pack.js';
+import { chooseForPack, writePack, type NamedFile } from './pack.js';
 import { isBuildFile, Relocation } from './relocation.js';
 import type { State } from './state.js';
 import { surround } from './surroundings.js';
@@ -65,11 +65,8 @@ export async function takeSnapshot(
   const repository = await findRepository(root, env);
   const commitTime = repository && (await lastCommitTime(root, env));
   const { digest, epoch } = versionOf(survey.root, project.configFile, commitTime);
-  const { top, rootName, repositories } = await surround(
-    { root, survey, repository, env },
-    path.join(folder, 'more'),
-    pace,
-  );
+  const staging = path.join(folder, 'more');
+  const { top, rootName, repositories } = await surround({ root, survey, repository, env }, staging, pace);
 
   const files: NamedFile[] = [];
   forEachItem(top, (file, base) => file.type === 'file' && files.push({ file, base }));
@@ -77,14 +74,14 @@ export async function takeSnapshot(
   const packed = chooseForPack(files, ({ file, base }) => file.outdated || isBuildFile(base));
   await pace.rest();
   await requireRoom(state.privateFolder(), survey.root, packed, pace);
-  const pack = new Pack(path.join(folder, 'pack'));
+  const packFile = path.join(folder, 'pack');
   const relocation = new Relocation(root, commandsOf(config), env, matcher(config.exclude));
   let hasOwnDate = choosesDate(unsafeText(config.build ?? ''));
   const inspect = ({ file, base }: NamedFile, content: Buffer) => {
     relocation.inspect(file, base, content);
     hasOwnDate ||= !file.installed && mayChooseDate(base) && choosesDate(content.toString('latin1'));
   };
-  await pack.fill(packed, inspect, pace);
+  await writePack(packFile, packed, inspect, pace);
   relocation.decide();
   return {
     rootName,
@@ -100,7 +97,7 @@ export async function takeSnapshot(
     borrowed: repositories.map(({ commonFolder }) => path.join(commonFolder, 'objects')),
     diagnostics: describeOmissions(survey.omissions),
     root: survey.root,
-    contents: { top, pack, relocation, alreadyCopied: new Set(), gone: new Set(), takenMs },
+    contents: { top, packFile, relocation, takenMs },
   };
 }
 
