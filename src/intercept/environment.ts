@@ -1,12 +1,14 @@
 // The environment that routes a build's compilers through the shims, and changes nothing else.
 import path from 'node:path';
-import { findProgram, listFolder, realPath, searchFolders } from '../system/files.js';
+import { remember } from '../base/collections.js';
+import { fileVersionAt } from '../system/file-version.js';
+import { findProgram, listFolder, searchFolders } from '../system/files.js';
 import { cacheFolder, type Environment } from '../system/host.js';
-import { hasFolder, programName, programSpellings } from '../system/platform.js';
+import { comparable, hasFolder, programName, programSpellings } from '../system/platform.js';
 import { isToolName } from '../toolchains/families.js';
 import { FOUND_BESIDE_COMPILER, isCacheName, readsCompileCommands } from '../toolchains/installed.js';
 import { cargoSetting } from '../workspace/build-caches.js';
-import { canShim, type Shims } from './shims.js';
+import { canShim, type Shims, type ToolFolder } from './shims.js';
 
 const NAMES_A_COMPILER =
   /^(CC|CXX|FC|DC|DMD|LD|RUSTC|GO|OBJC|OBJCXX|(HOST|TARGET|BUILD)_?(CC|CXX)|(CC|CXX)_(FOR_BUILD|[a-z]\w*[_-][\w.-]+))$/;
@@ -21,16 +23,20 @@ export const IN_FRONT_OF_CACHES = { CCACHE_DISABLE: '1', SCCACHE_RECACHE: '1' };
 
 const needsShim = (name: string) => isToolName(name) || isCacheName(name) || readsCompileCommands(name);
 
+/** Scanning PATH takes thousands of system calls, so a process repeats it only when a folder's listing has changed. */
+const scans = new Map<string, ToolFolder>();
+
 /** `root` is the user's own tree, where cargo's config is read from. */
 export function routedEnvironment(env: Environment, root: string, shims: Shims): Environment {
   const folders = searchFolders(env.PATH).filter((folder) => !shims.holds(folder));
+  const versions = folders.map(fileVersionAt);
   const mirrored = new Set<string>();
 
   function mirrorOf(folder: string, evenIfEmpty = false): string[] {
-    const names = path.isAbsolute(folder) ? readableNames(folder) : [];
-    const tools = names.filter((name) => needsShim(name) && canShim(path.join(folder, name)));
-    if (tools.length === 0 && !evenIfEmpty) return [];
-    if (!mirrored.has(folder)) shims.fill(folder, names, tools, companionsOf(folder, names, folders));
+    const key = JSON.stringify([folder, fileVersionAt(folder), folders, versions]);
+    const found = remember(scans, key, () => scan(folder, folders));
+    if (found.tools.length === 0 && !evenIfEmpty) return [];
+    if (!mirrored.has(folder)) shims.fill(folder, found);
     mirrored.add(folder);
     return [shims.mirror(folder)];
   }
@@ -77,6 +83,12 @@ export function routedEnvironment(env: Environment, root: string, shims: Shims):
   return routed;
 }
 
+function scan(folder: string, searched: readonly string[]): ToolFolder {
+  const names = path.isAbsolute(folder) ? readableNames(folder) : [];
+  const tools = names.filter((name) => needsShim(name) && canShim(path.join(folder, name)));
+  return { names, tools, companions: companionsOf(folder, names, searched) };
+}
+
 function readableNames(folder: string): string[] {
   try {
     return listFolder(folder);
@@ -90,15 +102,19 @@ function readableNames(folder: string): string[] {
  * paths.
  */
 function companionsOf(folder: string, names: readonly string[], searched: readonly string[]): string[] {
+  const candidates = names.filter((name) => FOUND_BESIDE_COMPILER.test(programName(name)));
+  if (candidates.length === 0) return [];
   // Ignore a recipe's tool folders, which are meant to shadow the usual tools.
   const recipes = cacheFolder('recipes');
   const usual = searched.filter((each) => path.dirname(each) !== recipes);
-  return names
-    .filter((name) => FOUND_BESIDE_COMPILER.test(programName(name)))
-    .filter((name) => {
-      const [beside, onPath] = [path.join(folder, name), findProgram(name, usual)];
-      return canShim(beside) && (!onPath || realPath(onPath) !== realPath(beside));
-    });
+  const listings = usual.map((each) => new Set(readableNames(each).map(comparable)));
+  return candidates.filter((name) => {
+    const holders = usual.filter((_, index) => listings[index]?.has(comparable(name)));
+    const [beside, onPath] = [path.join(folder, name), findProgram(name, holders)];
+    return (
+      onPath !== beside && canShim(beside) && (!onPath || fileVersionAt(onPath) !== fileVersionAt(beside))
+    );
+  });
 }
 
 function rustcWrapper(env: Environment, root: string, folders: readonly string[]): string | undefined {

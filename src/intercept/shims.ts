@@ -4,6 +4,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { shortDigest } from '../base/digest.js';
+import { fileVersionAt } from '../system/file-version.js';
 import {
   isFile,
   isInside,
@@ -32,6 +33,18 @@ const shellFor = (keepsOddVariables: boolean) =>
 
 /** A shim on Windows is an .exe, so it cannot replace a batch file. */
 export const canShim = (file: string): boolean => isProgram(file) && (!isWindows || /\.exe$/i.test(file));
+
+/** A folder of real tools. All three lists hold file names. */
+export interface ToolFolder {
+  names: readonly string[];
+  /** These get shims. */
+  tools: readonly string[];
+  /** These get symlinks. They depend on PATH, so each set of them gets its own mirror. */
+  companions: readonly string[];
+}
+
+/** The file version of each folder's mirror when it was last filled. */
+const filled = new WeakMap<ToolFolder, number | undefined>();
 
 export class Shims {
   readonly folder = cacheFolder('shims');
@@ -80,17 +93,16 @@ PGOKIT_INSIDE=1 exec "$@"
     return this.write(shim, wrapsRustc || readsOdd || name === 'sccache', program);
   }
 
-  /**
-   * Fills the mirror of `realFolder` with shims for `tools` and symlinks to `companions`. The companions depend on PATH,
-   * so each set of them gets its own mirror. `realNames` lists the whole real folder.
-   */
-  fill(realFolder: string, realNames: readonly string[], tools: string[], companions: string[]): void {
+  /** Brings the mirror of `realFolder` up to date. */
+  fill(realFolder: string, found: ToolFolder): void {
+    const { names, tools, companions } = found;
     this.companions.set(realFolder, companions);
     const mirror = this.mirror(realFolder);
+    if (filled.get(found) === fileVersionAt(mirror)) return;
     // The shim of an uninstalled tool would make a build believe that the tool still exists.
     for (const name of listFolder(mirror)) {
       // A pid suffix marks a file that another run is still writing.
-      if (!/^\.|\.\d+$/.test(name) && !realNames.includes(name) && !isSymlink(path.join(mirror, name)))
+      if (!/^\.|\.\d+$/.test(name) && !names.includes(name) && !isSymlink(path.join(mirror, name)))
         remove(path.join(mirror, name));
     }
     for (const name of companions) {
@@ -99,6 +111,7 @@ PGOKIT_INSIDE=1 exec "$@"
       else ensureSymlink(path.join(realFolder, name), path.join(mirror, name));
     }
     for (const name of tools) this.inFrontOf(path.join(realFolder, name));
+    filled.set(found, fileVersionAt(mirror));
   }
 
   holds(file: string): boolean {
