@@ -8,7 +8,7 @@ import { REPOSITORY } from './support/project.js';
 const read = (name) => fs.readFileSync(path.join(REPOSITORY, name), 'utf8');
 const find = (...globs) => globSync(globs, { cwd: REPOSITORY });
 const matches = (text, pattern) => [...text.matchAll(pattern)].map(([, match]) => match);
-const PAGES = find('*.md', 'docs/*.md');
+const PAGES = find('*.md', 'docs/**/*.md');
 
 test('the manual has an entry for each diagnostic, and for no other', () => {
   const source = find('src/**/*.{ts,tsx}').map(read).join('\n');
