@@ -1,6 +1,6 @@
 // `pgokit export profile`: writes a profile in a compiler's own format, for builds that do not use pgokit.
 import path from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { unique } from '../base/collections.js';
 import { Failure, warning } from '../base/diagnostic.js';
 import { sha256 } from '../base/digest.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 const BYTES_IN = { b: 1, kb: 1e3, mb: 1e6, gb: 1e9, kib: 2 ** 10, mib: 2 ** 20, gib: 2 ** 30 };
 const SIZE = /^(\d+(?:\.\d+)?) ?([bB]|[kKmMgG]i?[bB])?$/;

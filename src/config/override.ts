@@ -1,5 +1,5 @@
 import validRange from 'semver/ranges/valid.js';
-import { z } from 'zod';
+import * as z from 'zod';
 import { keysWithScope } from '../ingredients/recipe.js';
 import { FAMILIES } from '../toolchains/families.js';
 import { LANGUAGES } from '../toolchains/family.js';

@@ -1,5 +1,5 @@
 // The schema of a recipe, as the config and a saved profile hold it.
-import { z } from 'zod';
+import * as z from 'zod';
 import { INGREDIENTS, keysWithScope, type Recipe } from '../ingredients/recipe.js';
 import { REMEDY_NAMES } from '../ingredients/remedies.js';
 import { FAMILIES } from '../toolchains/families.js';

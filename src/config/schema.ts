@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ALLOCATORS } from '../ingredients/ingredient.js';
 import { ALLOWANCES } from '../ingredients/recipe.js';
 import { shareCommand } from '../system/sharing.js';

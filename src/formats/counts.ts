@@ -1,5 +1,5 @@
 // The counters and value profiles that all formats share, and the arithmetic for merging them.
-import { z } from 'zod';
+import * as z from 'zod';
 import { byCodePoint, groupBy, sum } from '../base/collections.js';
 
 // A plain loop, because z.array() is too slow for the millions of numbers in a profile.

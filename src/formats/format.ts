@@ -2,7 +2,7 @@
 // compilers, and is made by the first training cycle. A `Refinement` (context-sensitive PGO, BOLT) is made by a later
 // cycle. Only a format knows the shape of its counts; other code merges, totals and applies them through this
 // interface.
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Diagnostic, Failure } from '../base/diagnostic.js';
 import type { InstrumentConfig } from '../config/instrument.js';
 import type { IngredientKey } from '../ingredients/table.js';

@@ -1,6 +1,6 @@
 // What a profile records about one compile, in order to explain a mismatch later.
 import { createHash } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import { HIDDEN } from '../base/redaction.js';
 import { shareFlag } from '../system/sharing.js';
 import { countsSchema } from './counts.js';

@@ -3,7 +3,7 @@
 // The `Recipe` type, the config's schema, recipe names, `allow`, the search for a cure and the search of `tune` are all
 // derived from this table. To add an ingredient, add an entry here, and its flags where its `scope` says.
 // The keys and the words are released: configs, saved profiles and results hold them.
-import { z } from 'zod';
+import * as z from 'zod';
 import {
   ALLOCATORS,
   CPU_LEVELS,

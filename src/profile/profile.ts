@@ -1,5 +1,5 @@
 // The counts of a training, in a form that depends on neither the compiler version nor the checkout's path.
-import { z } from 'zod';
+import * as z from 'zod';
 import { sum } from '../base/collections.js';
 import { countsIn, type ProfileFormat, type Trained, type TrainedFunction } from '../formats/format.js';
 import { COMPILER_FORMATS } from '../formats/formats.js';

@@ -3,7 +3,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { z } from 'zod';
+import * as z from 'zod';
 import { unique } from '../base/collections.js';
 import { Failure, type Report } from '../base/diagnostic.js';
 import { sha256 } from '../base/digest.js';

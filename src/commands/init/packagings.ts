@@ -2,7 +2,7 @@
 import path from 'node:path';
 import { quote } from 'shlex';
 import { parse } from 'smol-toml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../base/diagnostic.js';
 import { isFile, listFolder } from '../../system/files.js';
 import { isWindows } from '../../system/platform.js';

@@ -1,7 +1,7 @@
 // Reads what earlier commands left to compare with: their builds' ledgers, a saved result, and a profile.
 import path from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import { groupBy, lookUpBy, sum } from '../../base/collections.js';
 import { badUsage } from '../../base/diagnostic.js';
 import type { Context } from '../../context/context.js';

@@ -1,6 +1,6 @@
 // The format of `.pgokit/stats.json`.
 import fs from 'node:fs';
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageFailure } from '../../base/diagnostic.js';
 import { isFile } from '../../system/files.js';
 import { missSchema } from '../../toolchains/reports/misses.js';

@@ -1,7 +1,7 @@
 // The BOLT refinement: one profile for each linked file, keyed by the file's name in the tree.
 import fs from 'node:fs';
 import path from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { sum } from '../../base/collections.js';
 import { Failure, note } from '../../base/diagnostic.js';
 import { shortDigest } from '../../base/digest.js';

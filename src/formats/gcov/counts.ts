@@ -1,5 +1,5 @@
 // GCC's counts, in a form that does not depend on the checkout's path.
-import { z } from 'zod';
+import * as z from 'zod';
 import { sum } from '../../base/collections.js';
 import {
   addCounts,

@@ -1,7 +1,7 @@
 // The gcov format, which GCC writes and reads.
 import fs from 'node:fs';
 import path from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { sum } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { readRange } from '../../system/files.js';

@@ -1,5 +1,5 @@
 // Collects and merges LLVM's counts.
-import { z } from 'zod';
+import * as z from 'zod';
 import { byCodePoint, sum } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { statOf } from '../../system/files.js';

@@ -1,5 +1,5 @@
 // LLVM's counts, in a form that depends on neither the LLVM version nor the checkout's path.
-import { z } from 'zod';
+import * as z from 'zod';
 import { countsSchema, oneLine, valueSiteSchema } from '../counts.js';
 
 export const llvmFunctionSchema = z.object({

@@ -1,5 +1,5 @@
 // The part of a CPU profile that Go's compiler uses: the time spent in each call site of each function.
-import { z } from 'zod';
+import * as z from 'zod';
 import { sum } from '../../base/collections.js';
 import { mergeBy, oneLine, piecesOf, scaledSum, type Scaled } from '../counts.js';
 

@@ -1,5 +1,5 @@
 // Asks the go command for its settings, and for the packages that a command builds.
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Answer } from '../../system/processes.js';
 
 export type AskGo = (args: readonly string[]) => Promise<Answer>;

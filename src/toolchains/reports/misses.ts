@@ -1,5 +1,5 @@
 // Keeps the hottest missed optimizations of a build, in bounded memory.
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const missSchema = z.object({
   kind: z.enum(['not-inlined', 'not-vectorized']),
