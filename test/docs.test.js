@@ -12,7 +12,7 @@ const PAGES = find('*.md', 'docs/**/*.md');
 
 test('the manual has an entry for each diagnostic, and for no other', () => {
   const source = find('src/**/*.{ts,tsx}').map(read).join('\n');
-  const raised = matches(source, /\b(?:\w*Failure|error|warning|note)\(\s*'([a-z]+(?:-[a-z]+)*)',/g);
+  const raised = matches(source, /\b(?:\w*Failure|error|warning|note|severity)\(\s*'([a-z]+(?:-[a-z]+)*)',/g);
   // The causes of a low match are the keys of a table.
   raised.push(...matches(read('src/profile/causes.ts'), /^ {2}'([a-z-]+)': \{/gm));
   const documented = matches(read('docs/diagnostics.md'), /^\| `([a-z-]+)`/gm);
