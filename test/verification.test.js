@@ -32,7 +32,7 @@ describe('what is compared', () => {
     const { result, said } = await app.optimizes();
     expect(result).toMatchObject({ verified: true, diagnostics: [] });
     expect(said).toContain(
-      "verified: 1 workload gave the baseline's exit status, stdout, stderr and 1 file\n",
+      "verified: 1 workload gave the baseline's exit status, stdout, stderr and 2 files\n",
     );
     expect(app.read('../runs')).toBe('\n\n\n');
   });
@@ -48,20 +48,15 @@ describe('what is compared', () => {
 
   test("times, variables, and the sizes and checksums of a build's own files are no difference", async () => {
     const noisy = [
-      './app; cat banner',
-      'grep -qa text.hot work.o && echo took 0.02 s || echo took 0.03 s',
-      'env >variables.log; ls -l app; size app; sha256sum app; gzip <app | wc -c; tar cf app.tar app',
+      './app; date; bash -c "time ./app"',
+      'env >variables.log; ls -l app; sha256sum app; gzip <app | wc -c; tar cf app.tar app',
     ];
-    const { result, said } = await appWith(
-      toml('build = "sh build.sh && date +%T >banner"', train(noisy.join('; '))),
-    ).optimizes();
+    const { result, said } = await appWith(toml('', train(noisy.join('; ')))).optimizes();
     expect(result).toMatchObject({
       verified: true,
       diagnostics: [{ id: 'output-varies', severity: 'note' }],
     });
-    expect(said).toMatch(
-      /^verified: .*, apart from the sizes and checksums of the build's own files, timings and /m,
-    );
+    expect(said).toMatch(/^verified: .*, apart from what varies between runs of the baseline/m);
   });
 
   test('the warnings of a workload that compiles are no difference', async () => {

@@ -3,6 +3,7 @@
 import fs from 'node:fs';
 import { groupBy, sum } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
+import { duration } from '../base/wording.js';
 import type { Emit } from '../base/events.js';
 import { catchingGuard } from '../guard/catching.js';
 import { needsPrivileges } from '../guard/containment.js';
@@ -127,6 +128,8 @@ export interface ProjectCommand {
   /** Shows the command's output as well as logging it, and connects its stdin. */
   attached?: boolean;
   fix?: string;
+  /** In seconds. By default there is no limit. */
+  timeout?: number;
   /** A trace that the caller opens and closes. By default the command gets its own. */
   trace?: Trace;
 }
@@ -148,20 +151,27 @@ export async function runCommand(context: Context, build: Build, command: Projec
     const mayInstall = role === 'package' || !isCopy;
     const guard = await trace.prepare();
     const launcher = mayInstall && needsPrivileges(command.text) ? [] : guard;
-    const { status } = await runToEnd([...launcher, ...command.argv], {
-      cwd: command.cwd ?? build.root,
-      env: { ...build.env, ...command.env },
-      signal: build.signal,
-      stdin: attached ? 'inherit' : 'ignore',
-      stdout: sink('stdout'),
-      stderr: sink('stderr'),
-    }).finally(() => trace.check());
+    const { status, timedOut } = await runToEnd(
+      [...launcher, ...command.argv],
+      {
+        cwd: command.cwd ?? build.root,
+        env: { ...build.env, ...command.env },
+        signal: build.signal,
+        stdin: attached ? 'inherit' : 'ignore',
+        stdout: sink('stdout'),
+        stderr: sink('stderr'),
+      },
+      command.timeout,
+    ).finally(() => trace.check());
     if (status === 0 && role === 'build')
       unmatchedOverrides(context.config.override, build.ledger.all(), build.tree, isCopy).forEach(
         context.report,
       );
-    if (status === 0) return;
-    const message = `\`${shareCommand(command.text)}\` ended with status ${status} in ${build.title}. Its log is ${log}.`;
+    if (status === 0 && !timedOut) return;
+    const ending = timedOut
+      ? `was stopped at its time limit of ${duration(command.timeout ?? 0)}`
+      : `ended with status ${status}`;
+    const message = `\`${shareCommand(command.text)}\` ${ending} in ${build.title}. Its log is ${log}.`;
     const fix =
       status === 127
         ? 'Install the command that was not found, or correct its name.'

@@ -24,13 +24,16 @@ export const duration = z
   })
   .pipe(z.number().positive().max(LONGEST_SECONDS, 'must be at most 500 hours'));
 
-/** What is wrong with a metric's pattern, if anything. */
-function patternProblem(pattern: string): string | undefined {
+function syntaxProblem(pattern: string): string | undefined {
   try {
     new RegExp(pattern);
   } catch (cause) {
     return `must be a regular expression: ${(cause as Error).message.split(': ').at(-1) ?? ''}`;
   }
+  return undefined;
+}
+
+function captureProblem(pattern: string): string | undefined {
   // An empty alternative makes the pattern match, and the match shows how many groups it has.
   const match = new RegExp(`${pattern}|`).exec('');
   const numbers = (match?.length ?? 1) - (match?.groups && 'name' in match.groups ? 2 : 1);
@@ -39,16 +42,19 @@ function patternProblem(pattern: string): string | undefined {
     : 'must have one pair of brackets, around the number. Write others as (?:...)';
 }
 
-const metricSchema = z.strictObject({
-  pattern: z
+const regularExpression = (otherProblem?: (pattern: string) => string | undefined) =>
+  z
     .string()
+    .min(1)
     .superRefine((pattern, context) => {
-      const problem = patternProblem(pattern);
+      const problem = syntaxProblem(pattern) ?? otherProblem?.(pattern);
       if (problem !== undefined) context.addIssue(problem);
-    })
-    .describe(
-      'A regular expression with a capture group for the number, and optionally (?<name>...) for its name.',
-    ),
+    });
+
+const metricSchema = z.strictObject({
+  pattern: regularExpression(captureProblem).describe(
+    'A regular expression with a capture group for the number, and optionally (?<name>...) for its name.',
+  ),
   better: z.enum(['higher', 'lower']).describe('Which way the number goes in a faster build.'),
 });
 
@@ -71,6 +77,10 @@ const workloadKeys = {
     .describe(
       'Files to compare between builds, besides those that the workload is seen to write. `!glob` excludes files.',
     ),
+  ignore: z
+    .array(regularExpression())
+    .default([])
+    .describe('Regular expressions for text that is left out of each line before builds are compared.'),
   verify: z
     .enum(['output', 'status'])
     .default('output')

@@ -5,7 +5,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { join as joinWords } from 'shlex';
-import { Failure, composeDetail, type Diagnostic } from '../base/diagnostic.js';
+import { localText, Failure, composeDetail, type Diagnostic } from '../base/diagnostic.js';
 import { duration, percent, plural } from '../base/wording.js';
 import { configFileOf } from '../config/project.js';
 import { COMPILER_FORMATS } from '../formats/formats.js';
@@ -160,7 +160,10 @@ class CureSearch {
     const run = () => searchCure(trials, findings, () => describeFindings(findings).forEach(say));
     const refusal = (ending?: string) =>
       uncured(fault.diagnostic, fault.spec.recipe, findings, reproduction(context, fault, trials), ending);
-    say(fault.diagnostic.message);
+    const { id, message, detail } = fault.diagnostic;
+    say(message);
+    // The user may see from the two lines that the difference is harmless, and need not wait for the search.
+    if (id === 'output-differs' && detail) say(localText(detail));
     try {
       await run();
       // A compile may have a side output that the build needs and the cache does not keep.

@@ -53,8 +53,19 @@ export async function compileOnce(store: Store, helper: HelperBuild): Promise<st
   }
 }
 
-/** An executable for this machine. `files` are its sources and headers. Undefined if no C compiler can build it. */
-export function helperProgram(name: string, files: string[], env: Environment): Promise<string | undefined> {
+/** A static executable starts sooner, and a workload's LD_PRELOAD does not affect it. */
+const STATIC_IF_POSSIBLE = [['-static'], []];
+
+/**
+ * An executable or a library for this machine. `files` are its sources and headers, and `linkings` the flags to try in
+ * turn. Undefined if no C compiler can build it.
+ */
+export function helperProgram(
+  name: string,
+  files: string[],
+  env: Environment,
+  linkings = STATIC_IF_POSSIBLE,
+): Promise<string | undefined> {
   async function compile(output: string): Promise<Pick<Answer, 'status' | 'stderr'>> {
     // The system's own compiler comes first, since the one on PATH may be a cross compiler.
     const compilers = [['/usr/bin'], searchFolders(env.PATH)].flatMap((folders) =>
@@ -63,9 +74,8 @@ export function helperProgram(name: string, files: string[], env: Environment): 
     );
     const sources = files.filter((file) => file.endsWith('.c'));
     for (const compiler of new Set(compilers))
-      // A static executable starts sooner, and a workload's LD_PRELOAD does not affect it.
-      for (const linking of [['-static'], []]) {
-        const answer = await runAndCapture([compiler, '-O1', ...linking, ...sources, '-o', output], { env });
+      for (const linking of linkings) {
+        const answer = await runAndCapture([compiler, '-O1', ...sources, ...linking, '-o', output], { env });
         if (answer.status === 0 && isProgram(output)) return answer;
       }
     return { status: 1, stderr: '' };

@@ -112,10 +112,10 @@ export function readRange(file: string, offset: number, length: number): Buffer 
 const CHUNK_BYTES = 1 << 20;
 
 /** The file in pieces, each of which starts with the last `overlap` bytes of the one before. */
-export function* chunks(file: string, overlap = 0): Generator<Buffer> {
+export function* chunks(file: string, overlap = 0, from = 0): Generator<Buffer> {
   const { size } = fs.statSync(systemPath(file));
-  for (let offset = 0; offset < size; offset += CHUNK_BYTES) {
-    const start = Math.max(0, offset - overlap);
+  for (let offset = from; offset < size; offset += CHUNK_BYTES) {
+    const start = Math.max(from, offset - overlap);
     yield readRange(file, start, offset + CHUNK_BYTES - start);
   }
 }

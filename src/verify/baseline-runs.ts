@@ -8,7 +8,7 @@ import { workloadInputs } from '../build/resume.js';
 import type { Workload } from '../config/schema.js';
 import { scratchFor, type Context } from '../context/context.js';
 import { Pace } from '../system/pace.js';
-import { compareObservations } from '../workload/compare/observation.js';
+import { comparerFor } from '../workload/compare/observation.js';
 import { OutputStore } from '../workload/compare/store.js';
 import { ProcessRunner } from '../workload/process-runner.js';
 import type { Replacement } from '../workload/replacement.js';
@@ -23,6 +23,7 @@ const KEPT_BYTES = 16 << 20;
 interface SavedRuns {
   records: WorkloadRecord[];
   readOnly: number[];
+  testSeconds: number;
 }
 
 export class BaselineRuns {
@@ -49,7 +50,11 @@ export class BaselineRuns {
     const { records } = await resumption.stage<SavedRuns, SavedRuns>(context, {
       name: 'baseline workloads',
       inputs: workloadInputs(context),
-      make: async () => ({ records: (await tested.runAll()).records, readOnly: [...sequence.readOnly] }),
+      make: async () => ({
+        records: (await tested.runAll()).records,
+        readOnly: [...sequence.readOnly],
+        testSeconds: tested.testSeconds,
+      }),
       save(facts) {
         // A resumed baseline has only the files and the compiles of its build command.
         if (baseline.inventory.lateArtifacts.size > 0 || facts.records.some(({ compiles }) => compiles))
@@ -62,6 +67,7 @@ export class BaselineRuns {
       async restore({ facts, files }) {
         for (const file of Object.values(files)) await store.add(file, [], new Pace(context.signal));
         for (const index of facts.readOnly) sequence.readOnly.add(index);
+        tested.testSeconds = facts.testSeconds;
         return facts;
       },
     });
@@ -77,6 +83,7 @@ export class BaselineRuns {
     const baseline = {
       inventory: this.tested.build.inventory,
       seconds: this.runs.map(([first]) => first.seconds),
+      testSeconds: this.tested.testSeconds,
     };
     return new BuildUnderTest(context, this.runnerFor(context), build, this.store, baseline);
   }
@@ -104,7 +111,7 @@ export class BaselineRuns {
     const workloads = verifiedWorkloads(context);
     const index = workloads.indexOf(workload);
     const [first] = this.of(index);
-    if (!this.needsEarlier.has(index)) this.needsEarlier.set(index, await this.differsAlone(index));
+    if (!this.needsEarlier.has(index)) this.needsEarlier.set(index, await this.differsAlone(workload, index));
     const {
       runner,
       sequence: { readOnly },
@@ -126,18 +133,13 @@ export class BaselineRuns {
   }
 
   /** One run without the earlier workloads costs less than running them before each measurement. */
-  private async differsAlone(index: number): Promise<boolean> {
+  private async differsAlone({ ignore }: Workload, index: number): Promise<boolean> {
     const { tested, store } = this;
     const known = this.of(index);
     if (this.runs.slice(0, index).every((_, earlier) => tested.sequence.readOnly.has(earlier))) return false;
     const alone = await tested.runAlone(index, known[0].seconds);
     if (!alone) return true;
-    const strict = {
-      isLastResort: false,
-      describesOwnFile: () => false,
-      pace: new Pace(tested.build.signal),
-    };
-    const verdict = await compareObservations(known, alone, store, strict);
-    return 'fault' in verdict || !verdict.agreements.some(({ hasResults }) => hasResults);
+    const verdict = await comparerFor(store, ignore, new Pace(tested.build.signal))(known, alone);
+    return verdict.some(({ difference }) => difference) || !verdict.some(({ hasResults }) => hasResults);
   }
 }

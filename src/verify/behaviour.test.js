@@ -1,4 +1,5 @@
 // The rules of verifying, against simulated programs.
+import { parse } from 'smol-toml';
 import { describe, expect, test } from 'vitest';
 import { FakeRunner } from '../../test/support/fake-runner.js';
 import { project } from '../../test/support/project.js';
@@ -100,6 +101,7 @@ describe('what is compared', () => {
 
   test.each([
     ['stderr', ({ answer }) => ({ stderr: `${answer}\n` }), 'its stderr differs'],
+    ['a hidden file', ({ answer }) => ({ files: { '.index/terms': `${answer}\n` } }), '.index/terms differs'],
     ['a file', ({ answer }) => ({ files: { 'db.txt': `header\n${answer}\n` } }), 'db.txt differs'],
     [
       'a table, after a compile',
@@ -133,7 +135,7 @@ describe('what is compared', () => {
   });
 
   test.each([
-    ['a bare number of seconds, when the baseline is slowed down', 'throttle'],
+    ['a bare number of seconds, when the baseline is under a slow clock', 'clock'],
     ["the program's own size, when the baseline is padded", 'replace'],
   ])('a number that is seen to vary is not compared: %s', async (_, disturbance) => {
     const program = ({ answer, isBaseline, options }) => ({
@@ -141,6 +143,70 @@ describe('what is compared', () => {
     });
     expect(await verified(program)).toMatchObject({ verified: true, diagnostics: [{ id: 'output-varies' }] });
     expect((await wrong(program)).id).toBe('output-differs');
+  });
+
+  test('the baseline is paused only if a slow clock shows nothing, and a run that fails widens nothing', async () => {
+    const pauses = async (failsUnderClock) => {
+      const { verify, runner } = await setUp((run) =>
+        run.options.clock && failsUnderClock ? { status: 1, stdout: 'timed out\n' } : printing(run),
+      );
+      expect((await verify(43)).id).toBe('output-differs');
+      return runner.runs.filter(({ options }) => options.throttle).length;
+    };
+    expect([await pauses(false), await pauses(true)]).toEqual([0, 1]);
+  });
+
+  test('the `ignore` line that accepts a difference is shown on the terminal only', async () => {
+    const program = ({ answer }) => ({ stdout: `sum 1\nxyzzy ${answer} ms\n` });
+    const { detail } = await wrong(program);
+    const { ignore } = parse(/ignore = .*/.exec(detail.local)[0]);
+    expect(detail.shared).not.toContain('xyzzy');
+    expect((await wrong(program, [{ ignore }])).verification).toMatch(
+      /stdout, apart from text that matches `ignore`$/,
+    );
+  });
+
+  test("a server's own output is compared", async () => {
+    const program = ({ answer }) => ({ stdout: 'sent\n', serverOutput: `${answer}\n` });
+    expect((await wrong(program, [{ serve: './app' }])).message).toContain('its server output differs');
+  });
+
+  describe('a file outside the copy', () => {
+    const writing = (name, program, isAppended) => {
+      const outside = project();
+      return ({ answer, build }) => {
+        const file = outside.path(name);
+        const before = isAppended && outside.has(name) ? outside.read(name) : '';
+        outside.write({ [name]: `${before}${answer}\n` });
+        const writes = [{ path: file, program: program ?? build.files.path('app'), start: before.length }];
+        return { stdout: 'converted 1 file\n', writes };
+      };
+    };
+
+    test.each([
+      ['the program writes', 'result'],
+      ['the program appends to', 'result', undefined, true],
+      ["the program writes into a tool's folder", '__pycache__/result'],
+      ['a shell opens for it', 'result', '/bin/sh'],
+    ])('is compared if it is one that %s', async (_, ...how) => {
+      expect((await verified(writing(...how))).verification).toMatch(/stdout and 1 file$/);
+      expect((await wrong(writing(...how))).message).toContain('result differs');
+    });
+
+    test("is no result if it is a tool's own", async () => {
+      expect((await wrong(writing('.global-cache', '/usr/bin/cargo'))).verified).toBe(true);
+    });
+  });
+
+  test('a build is not verified if part of what it writes cannot be compared', async () => {
+    const program = ({ id }) => ({
+      stdout: 'packed\n',
+      files: { packed: `\0${String(id % 10).repeat(99)}` },
+    });
+    expect(await verified(program)).toMatchObject({
+      verified: false,
+      verification: 'packed of `./app` varies too much between runs of the baseline to be compared',
+    });
   });
 
   test("a compiler's warnings are no difference, but only in a workload that compiles", async () => {

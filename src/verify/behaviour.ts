@@ -4,9 +4,8 @@ import type { Build } from '../build/builder.js';
 import { workloadName, type Workload } from '../config/schema.js';
 import type { Context } from '../context/context.js';
 import { Pace } from '../system/pace.js';
-import { ownFileFacts } from '../workload/compare/file-facts.js';
-import { compareObservations, type RunVerdict } from '../workload/compare/observation.js';
-import { CANDIDATE_REPEATS, judge, type RunSource } from '../workload/compare/trial.js';
+import { comparerFor, type RunVerdict } from '../workload/compare/observation.js';
+import { faultsIn, judge } from '../workload/compare/trial.js';
 import type { BaselineRuns } from './baseline-runs.js';
 import { verifiedWorkloads, type BuildUnderTest, type WorkloadRecord } from './build-under-test.js';
 import type { Verification, WorkloadCheck } from './claim.js';
@@ -23,9 +22,9 @@ export async function verifyBehaviour(
     const workload = verifiedWorkloads(context)[index] as Workload;
     const verdict = workload.status.includes(record.status)
       ? await compareRuns(baselineRuns, candidate, workload, index, record)
-      : ({ fault: { difference: { kind: 'status' } } } as const);
-    const agreements = requireAgreement(workload, candidate.build, baselineRuns.of(index), record, verdict);
-    checks.push({ workload, loaded: record.loaded, agreements });
+      : [{ difference: { kind: 'status' as const } }];
+    const findings = requireAgreement(workload, candidate.build, baselineRuns.of(index), record, verdict);
+    checks.push({ workload, loaded: record.loaded, findings });
   }
   baselineRuns.dropOtherOutputs();
   return { checks, test: context.config.test === undefined ? undefined : { loaded: test } };
@@ -39,20 +38,14 @@ export async function recheck(
   index: number,
 ): Promise<void> {
   const [baseline, known] = [baselineRuns.tested, baselineRuns.of(index)];
-  const compare = comparer(baselineRuns, trial.build);
+  const compare = comparerFor(baselineRuns.store, workload.ignore, new Pace(trial.build.signal));
   try {
     const record = await trial.repeat(index);
-    let verdict = await compare(known, record, true);
-    if ('fault' in verdict && verdict.fault.output) {
+    let verdict = await compare(known, record);
+    if (faultsIn(verdict)[0]?.output) {
       // A date in the output may have changed since the baseline last ran.
       const fresh = await baseline.repeat(index);
-      const expected = workload.status.includes(fresh.status) ? [...known, fresh] : known;
-      const repeats: WorkloadRecord[] = [];
-      verdict = await compare(expected, record, true);
-      while ('fault' in verdict && verdict.fault.needsRepeat && repeats.length < CANDIDATE_REPEATS) {
-        repeats.push(await trial.repeat(index));
-        verdict = await compare(expected, { ...record, repeats }, true);
-      }
+      if (workload.status.includes(fresh.status)) verdict = await compare([...known, fresh], record);
     }
     requireAgreement(workload, trial.build, known, record, verdict);
   } finally {
@@ -60,17 +53,6 @@ export async function recheck(
     baseline.sequence.rewind();
     baselineRuns.dropOtherOutputs();
   }
-}
-
-function comparer({ tested: { build: baseline }, store }: BaselineRuns, build: Build): RunSource['compare'] {
-  const names = [...build.inventory.built, ...baseline.inventory.artifacts].map(({ path }) => path);
-  const describesOwnFile = ownFileFacts([baseline.root, build.root], names);
-  return (expected, actual, isLastResort) =>
-    compareObservations(expected, actual, store, {
-      isLastResort,
-      describesOwnFile,
-      pace: new Pace(build.signal),
-    });
 }
 
 async function compareRuns(
@@ -83,18 +65,20 @@ async function compareRuns(
   const [baseline, known, { build }] = [baselineRuns.tested, baselineRuns.of(index), candidate];
   try {
     return await judge(known, record, {
-      pace: new Pace(build.signal),
-      compare: comparer(baselineRuns, build),
+      compare: comparerFor(baselineRuns.store, workload.ignore, new Pace(build.signal)),
       async runBaseline(disturbance) {
+        // Pauses are the cruder way to change times, so they are kept for programs that a slow clock does not reach.
+        const wasSlowed = known.some((run) => typeof run.disturbance === 'number' && run.disturbance < 1);
+        if (disturbance === 'paused' && wasSlowed && known[0].followsClock) return undefined;
         const run = await baseline.repeatDisturbed(index, disturbance, known[0].seconds, build.inventory);
         // If the candidate's installed program ran here, its wrong result would pass for one of the baseline's.
         return run && workload.status.includes(run.status) && !run.loaded?.substitutes.length
           ? run
           : undefined;
       },
-      async runCandidate() {
-        const run = await candidate.repeat(index);
-        if (!run.loaded?.substitutes.length) return run;
+      async runCandidate(disturbance) {
+        const run = await candidate.repeatDisturbed(index, disturbance, known[0].seconds);
+        if (!run?.loaded?.substitutes.length) return run;
         throw substituteFailure(`\`${workloadName(workload)}\``, build, run.loaded.substitutes);
       },
     });
@@ -110,9 +94,10 @@ function requireAgreement(
   known: readonly [WorkloadRecord, ...WorkloadRecord[]],
   record: WorkloadRecord,
   verdict: RunVerdict,
-): WorkloadCheck['agreements'] {
-  if ('fault' in verdict) throw differenceFailure(workload, build, known[0], record, verdict.fault);
+): WorkloadCheck['findings'] {
+  const [{ output, difference } = {}] = faultsIn(verdict);
+  if (difference) throw differenceFailure(workload, build, known[0], record, output, difference);
   if (record.serverCrash !== undefined && known.every((run) => run.serverCrash === undefined))
     throw serverCrashFailure(workload, build, record.serverCrash, record.log);
-  return verdict.agreements;
+  return verdict.flatMap(({ output, ...finding }) => (output ? { ...finding, output } : []));
 }

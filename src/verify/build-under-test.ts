@@ -11,11 +11,11 @@ import { isSymlink, remove } from '../system/files.js';
 import { shellCommand } from '../system/host.js';
 import { isLinux } from '../system/platform.js';
 import type { Throttling } from '../system/throttle.js';
-import type { Observation } from '../workload/compare/observation.js';
+import type { Disturbance, Observation } from '../workload/compare/observation.js';
 import type { OutputStore } from '../workload/compare/store.js';
-import type { Disturbance } from '../workload/compare/trial.js';
 import { timedRunOf } from '../workload/measure/timed-run.js';
 import type { Runner, WorkloadOptions } from '../workload/runner.js';
+import { ignoresScaledClock } from '../workload/scaled-clock.js';
 import { Sequence } from '../workload/sequence.js';
 import { substituteFailure } from './failures.js';
 import { loadedCode, type LoadedCode } from './loaded-code.js';
@@ -30,6 +30,8 @@ export interface WorkloadRecord extends Observation {
   log: string;
   /** Whether it compiled or linked anything, as `cargo bench` does. */
   compiles: boolean;
+  /** All the programs that it ran read their times through the C library. */
+  followsClock: boolean;
 }
 
 /** What an optimized build needs to know of the baseline. */
@@ -37,6 +39,7 @@ interface BaselineFacts {
   inventory: Inventory;
   /** How long each workload took. */
   seconds: readonly number[];
+  testSeconds: number;
 }
 
 const TEST_FIXES = {
@@ -64,6 +67,8 @@ export const verifiedWorkloads = ({ config }: Context): Workload[] => [...config
 
 export class BuildUnderTest {
   readonly sequence: Sequence;
+  /** How long the test took when it last ran. */
+  testSeconds = 0;
   private readonly workloads: Workload[];
   private readonly stderrFile: string;
 
@@ -111,19 +116,22 @@ export class BuildUnderTest {
   /** The same under a disturbance. `seconds` is the workload's usual time. Undefined if the experiment fails. */
   async repeatDisturbed(
     index: number,
-    disturbance: Disturbance,
+    disturbance: Disturbance | undefined,
     seconds: number,
-    other: Inventory,
+    other = this.baseline?.inventory,
   ): Promise<WorkloadRecord | undefined> {
-    if (disturbance === 'none') return this.repeat(index, other);
+    if (disturbance === undefined) return this.repeat(index, other);
+    if (disturbance !== 'padded' && !isLinux) return undefined;
     await this.sequence.moveTo(index);
-    if (disturbance === 'slowed')
-      return isLinux ? this.experiment(index, seconds, { throttle: slowdownFor(seconds) }, other) : undefined;
     const replace = this.build.inventory.built
       .filter((binary) => isLoadable(binary) && !isSymlink(binary.file))
       .map((binary) => ({ name: binary.path }));
-    const record = await this.experiment(index, seconds, { replace }, other);
-    return record && { ...record, isPadded: true };
+    const options =
+      typeof disturbance === 'number'
+        ? { clock: { speed: disturbance, seconds: 2 + 2 * seconds } }
+        : { paused: { throttle: slowdownFor(seconds) }, padded: { replace } }[disturbance];
+    const record = await this.experiment(index, seconds, options, other);
+    return record && { ...record, disturbance };
   }
 
   /** Runs a workload without the files of the workloads before it. Undefined if it then fails. */
@@ -143,7 +151,15 @@ export class BuildUnderTest {
     const fix = TEST_FIXES[baseline ? 'candidate' : 'baseline'];
     const before = build.ledger.all();
     try {
-      const run = await runner.runTest(build, { argv: shellCommand(test), text: test, role: 'test', fix });
+      const [started, timeout] = [runner.now(), baseline && timeoutFor(baseline.testSeconds)];
+      const run = await runner.runTest(build, {
+        argv: shellCommand(test),
+        text: test,
+        role: 'test',
+        fix,
+        timeout,
+      });
+      this.testSeconds = runner.now() - started;
       try {
         if (takesArtifacts) await build.inventory.collect('the test');
         return run.loaded && loadedCode(run.loaded, build, this.stepsSince(before), baseline?.inventory);
@@ -193,19 +209,24 @@ export class BuildUnderTest {
     const { build, stderrFile } = this;
     const workload = this.workloads[index] as Workload;
     const { log = this.logOf(index) } = options;
+    const serverFile = workload.serve === undefined ? undefined : `${stderrFile}-server`;
     const usual = this.baseline?.seconds[index];
     timeout ??= workload.timeout ?? (usual === undefined ? undefined : timeoutFor(usual));
     await this.sequence.moveTo(index);
     const before = build.ledger.all();
     try {
-      const run = await this.sequence.run(index, { ...options, stderrFile }, { timeout });
+      const run = await this.sequence.run(index, { ...options, stderrFile, serverFile }, { timeout });
       if (!options.anyStatus) {
         // A misspelled `metric` or `outputs` fails here, in the baseline, and not two builds later.
         if (workload.metric) timedRunOf(workload, run, build.title);
         requireListedOutputs(workload, build.root);
       }
       const steps = this.stepsSince(before);
-      const streams = { stdout: `${log}.out`, stderr: stderrFile };
+      const streams = {
+        stdout: `${log}.out`,
+        stderr: stderrFile,
+        ...(serverFile && { 'server output': serverFile }),
+      };
       const written = (run.written ?? []).flatMap((file) => (file.isFromSetup ? [] : file.path));
       return {
         status: run.status,
@@ -214,13 +235,19 @@ export class BuildUnderTest {
         outputs:
           workload.verify === 'status'
             ? []
-            : await storeResults(workload, { streams, written, steps }, build, this.store),
+            : await storeResults(
+                workload,
+                { streams, written, writes: run.writes, steps },
+                build,
+                this.store,
+              ),
         log,
         compiles: steps.length > 0,
+        followsClock: run.loaded?.every(({ content }) => !ignoresScaledClock(content)) ?? false,
         loaded: run.loaded && loadedCode(run.loaded, build, steps, other),
       };
     } finally {
-      remove(stderrFile);
+      for (const file of [stderrFile, serverFile ?? []].flat()) remove(file);
     }
   }
 

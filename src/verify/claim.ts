@@ -5,7 +5,7 @@ import { composeDetail, note, NOTHING_TO_DO, warning, type Diagnostic } from '..
 import { redact } from '../base/redaction.js';
 import { listSome, plural } from '../base/wording.js';
 import { workloadName, type Workload } from '../config/schema.js';
-import type { Agreement, IgnoredKind } from '../workload/compare/finding.js';
+import type { Finding } from '../workload/compare/finding.js';
 import type { Output } from '../workload/compare/observation.js';
 import { shownLine } from './failures.js';
 import { labelOf, type Inventory } from '../build/inventory.js';
@@ -14,7 +14,7 @@ import type { LoadedCode } from './loaded-code.js';
 export interface WorkloadCheck {
   workload: Workload;
   loaded: LoadedCode | undefined;
-  agreements: (Agreement & { output: Output })[];
+  findings: (Finding & { output: Output })[];
 }
 
 export interface Verification {
@@ -29,25 +29,18 @@ export interface Claim {
   verification: string;
 }
 
-const IGNORED: Record<IgnoredKind, string> = {
-  times: 'timings',
-  varying: 'text that varies between runs of the baseline',
-  order: 'the order of lines',
-  remark: 'a message on stderr that appeared only once',
-  chance: 'log lines that differed only intermittently',
-  sizes: "the sizes and checksums of the build's own files",
-};
+const LEFT_OUT = [
+  ['varies', 'what varies between runs of the baseline'],
+  ['reorders', 'the order of lines'],
+  ['ignores', 'text that matches `ignore`'],
+] as const;
 
 const inWords = (items: readonly string[]) =>
   items.length > 1 ? `${items.slice(0, -1).join(', ')} and ${items.at(-1)}` : items.join('');
-const describeIgnored = (agreements: readonly Agreement[]) =>
-  inWords(
-    unique(agreements.flatMap(({ ignored }) => ignored))
-      .sort()
-      .map((reason) => IGNORED[reason]),
-  );
-const isResult = ({ hasResults, output }: WorkloadCheck['agreements'][number]) =>
-  hasResults && output.kind !== 'untouched';
+const describeIgnored = (findings: readonly Finding[]) =>
+  inWords(LEFT_OUT.flatMap(([key, words]) => (findings.some((finding) => finding[key]) ? words : [])));
+const isResult = ({ hasResults, output }: WorkloadCheck['findings'][number]) =>
+  hasResults === true && output.kind !== 'untouched';
 const quoted = ({ workload }: WorkloadCheck) => `\`${workloadName(workload)}\``;
 
 /** Where no guard sees what is loaded, the `trained` workloads count: their counts show that they run the build's code. */
@@ -58,14 +51,15 @@ export function claimFor(
 ): Claim & { diagnostics: Diagnostic[] } {
   const ranDelivered = ({ loaded, workload }: WorkloadCheck) =>
     loaded ? loaded.delivered.length > 0 : trained.includes(workload) && inventory.deliversEveryProgram();
-  const hasResults = ({ agreements }: WorkloadCheck) => agreements.some(isResult);
+  const hasResults = ({ findings }: WorkloadCheck) => findings.some(isResult);
   const proofs = checks.filter((check) => ranDelivered(check) && hasResults(check));
   const isTested = Boolean(test?.loaded?.delivered.length);
   const diagnostics = checks.flatMap(variationNote);
   const idle = checks.filter(({ loaded }) => loaded?.ranOwnCode === false);
 
-  if (proofs.length === 0 && !isTested) {
-    const [verification, fix] = whyNot({ checks, test }, inventory, checks.some(ranDelivered));
+  const gap = checks.flatMap(whyIncomplete)[0];
+  if (gap || (proofs.length === 0 && !isTested)) {
+    const [verification, fix] = gap ?? whyNot({ checks, test }, inventory, checks.some(ranDelivered));
     diagnostics.push(warning('not-verified', `The build is not verified: ${verification}.`, fix));
     return { verified: false, verification, diagnostics };
   }
@@ -104,14 +98,14 @@ export function claimFor(
 }
 
 function describeProofs(proofs: readonly WorkloadCheck[], total: number): string {
-  const agreements = proofs.flatMap((check) => check.agreements);
-  const compared = agreements.filter(isResult).map(({ output }) => output);
+  const findings = proofs.flatMap((check) => check.findings);
+  const compared = findings.filter(isResult).map(({ output }) => output);
   const streams = unique(compared.flatMap(({ kind, name }) => (kind === 'stream' ? name : [])))
     .sort()
     .reverse();
   const files = compared.filter(({ kind }) => kind !== 'stream').length;
   const what = inWords(['exit status', ...streams, ...(files > 0 ? [plural(files, 'file')] : [])]);
-  const ignored = describeIgnored(agreements);
+  const ignored = describeIgnored(findings);
   const others =
     total > proofs.length
       ? `; ${total - proofs.length} more ran no delivered code, or printed and wrote nothing to compare`
@@ -121,6 +115,16 @@ function describeProofs(proofs: readonly WorkloadCheck[], total: number): string
 
 const RUN_IT =
   'Have a workload or `test` run the delivered program, by a path relative to the root. One that runs it elsewhere has to copy it there in every build.';
+
+function whyIncomplete(check: WorkloadCheck): [string, string][] {
+  const outputs = check.findings.flatMap(({ isIncomplete, output }) =>
+    isIncomplete ? redact(output.name) : [],
+  );
+  const cause = `${listSome(outputs, 3)} of ${quoted(check)} varies too much between runs of the baseline to be compared`;
+  const fix =
+    'Make the workload write the same each time. If that output holds no result, leave it out with `ignore`, or with "!file" in `outputs`.';
+  return outputs.length > 0 ? [[cause, fix]] : [];
+}
 
 function whyNot(
   { checks, test }: Verification,
@@ -150,7 +154,7 @@ function whyNot(
 }
 
 function variationNote(check: WorkloadCheck): Diagnostic[] {
-  const masked = check.agreements.filter(({ ignored }) => ignored.length > 0);
+  const masked = check.findings.filter((finding) => describeIgnored([finding]) !== '');
   if (masked.length === 0) return [];
   const outputs = listSome(
     masked.map(({ output }) => redact(output.name)),

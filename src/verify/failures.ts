@@ -1,13 +1,15 @@
 // The failures that refuse a build.
 import path from 'node:path';
+import { unique } from '../base/collections.js';
 import { Failure, composeDetail, type Excerpt } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
 import { listSome } from '../base/wording.js';
 import { workloadName, type Workload } from '../config/schema.js';
 import { excerptOf } from '../system/logs.js';
 import { withSlashes } from '../system/platform.js';
-import type { Line } from '../workload/compare/finding.js';
-import type { RunDifference, Output } from '../workload/compare/observation.js';
+import type { Difference } from '../workload/compare/finding.js';
+import type { Line } from '../workload/compare/lines.js';
+import type { Output } from '../workload/compare/observation.js';
 import { withRootAsDot } from '../workload/compare/store.js';
 import { workloadFolder } from '../workload/commands.js';
 import type { Build } from '../build/builder.js';
@@ -40,7 +42,8 @@ export function differenceFailure(
   build: Build,
   expected: LoggedRun,
   actual: LoggedRun,
-  { output, difference }: RunDifference,
+  output: Output | undefined,
+  difference: Difference,
 ): Failure {
   const name = `\`${workloadName(workload)}\``;
   if (!output) {
@@ -54,26 +57,57 @@ export function differenceFailure(
   const suffix = output.name === 'stdout' ? 'out' : 'log';
   const logs =
     output.kind === 'stream' ? [`Compare ${expected.log}.${suffix} and ${actual.log}.${suffix}.`] : [];
+  const folder = workloadFolder(workload, build.root);
   const file = redact(
-    withSlashes(path.relative(workloadFolder(workload, build.root), build.tree.path(output.name))),
+    withSlashes(
+      path.isAbsolute(output.name) ? output.name : path.relative(folder, build.tree.path(output.name)),
+    ),
   );
-  const leaveOut = output.kind === 'stream' ? 'set `verify = "status"`' : `add "!${file}" to its \`outputs\``;
+  const setting = ignoreSetting(workload, difference);
+  const others = output.kind === 'stream' ? 'set `verify = "status"`' : `add "!${file}" to its \`outputs\``;
+  const leaveOut =
+    setting.length > 0 ? `give the workload an \`ignore\` pattern for the line, or ${others}` : others;
+  const detail = composeDetail((text) => [...excerpt(difference, build.name, text), ...logs].join('\n'));
   return new Failure(
     'output-differs',
     `${name} does not give the baseline's result in ${build.title}: ${outputName(output)} differs${difference.kind === 'order' ? ' in its order' : ''}.`,
     `${FIND_UNDEFINED_BEHAVIOUR} If builds are expected to differ there, ${leaveOut}.`,
-    composeDetail((text) => [...excerpt(difference, build.name, text), ...logs].join('\n')),
+    // The pattern holds the line's words, so it stays out of shared files.
+    { ...detail, local: [detail.local, ...setting].join('\n') },
   );
 }
 
-function excerpt(
-  difference: RunDifference['difference'],
-  buildName: string,
-  text: (line: Excerpt) => string,
-): string[] {
+const SUGGESTED_FIELDS = 16;
+
+/** A pattern for the whole line, in which any number may change, and any field that `other` has in another form. */
+export function patternFor(line: Line, other = line): string {
+  const fieldsOf = ({ text }: Line) => Buffer.from(text, 'latin1').toString().match(/\S+/g) ?? [];
+  const generalized = (field = '') =>
+    field
+      .split(/\d+(?:[.,]\d+)*/)
+      .map((part) => part.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&').replace(/['\p{Cc}]/gu, '.'))
+      .join('\\d[\\d.,]*');
+  const [fields, others] = [fieldsOf(line), fieldsOf(other)];
+  const shown = redact(fields.join(' ')).split(' ');
+  const parts = fields.slice(0, SUGGESTED_FIELDS).map((field, at) => {
+    const differs = others.length === fields.length && generalized(field) !== generalized(others[at]);
+    return differs || !shown.includes(field) || field.length > SHOWN_CHARACTERS ? '\\S+' : generalized(field);
+  });
+  return `^\\s*${parts.join('\\s+')}${fields.length > SUGGESTED_FIELDS ? '.*' : '\\s*$'}`;
+}
+
+/** The line of TOML that would accept a difference, if it is one of lines. */
+function ignoreSetting({ ignore }: Workload, { expected, actual }: Difference): string[] {
+  const patterns = [expected && patternFor(expected, actual), actual && patternFor(actual, expected)];
+  const quoted = unique([...ignore, ...patterns.filter((each) => each !== undefined)]).map((pattern) =>
+    pattern.includes("'") ? JSON.stringify(pattern) : `'${pattern}'`,
+  );
+  return expected || actual ? [`To accept this, add to the workload: ignore = [${quoted.join(', ')}]`] : [];
+}
+
+function excerpt(difference: Difference, buildName: string, text: (line: Excerpt) => string): string[] {
   if (difference.kind === 'missing') return ['Only the baseline writes it.'];
   if (difference.kind === 'extra') return ['The baseline does not write it.'];
-  if (difference.kind !== 'content' && difference.kind !== 'order') return [];
   const { expected, actual, offset } = difference;
   if (offset !== undefined) return [`The first difference is at byte ${offset}.`];
   const row = (label: string, line: Line | undefined, other: Line | undefined) =>

@@ -3,9 +3,11 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import picomatch from 'picomatch';
-import { byCodePoint, groupBy, remember, unique } from '../base/collections.js';
+import { groupBy, remember, unique } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
 import { workloadName, type Workload } from '../config/schema.js';
+import { isBuildTool } from '../base/vocabulary.js';
+import type { FileWrite } from '../guard/trace.js';
 import type { Entry } from '../intercept/ledger.js';
 import { binaryKind } from '../binary/binaries.js';
 import { codeId } from '../binary/code-id.js';
@@ -20,8 +22,12 @@ import { matchFiles } from '../build/artifacts.js';
 import type { Build } from '../build/builder.js';
 
 interface FinishedRun {
-  streams: Record<'stdout' | 'stderr', string>;
+  /** The files that hold its streams, by name. */
+  streams: Record<string, string>;
+  /** The files in the copy that changed. */
   written: readonly string[];
+  /** Who wrote which file, also outside the copy. Absent where the guard cannot tell. */
+  writes: readonly FileWrite[] | undefined;
   /** The compiles and links that the workload made itself. */
   steps: readonly Entry[];
 }
@@ -38,11 +44,11 @@ export function requireListedOutputs(workload: Workload, root: string): void {
 
 export async function storeResults(
   workload: Workload,
-  { streams, written, steps }: FinishedRun,
+  { streams, written, writes = [], steps }: FinishedRun,
   build: Build,
   store: OutputStore,
 ): Promise<Output[]> {
-  const { root, tree, env } = build;
+  const { root, tree, env, inventory } = build;
   const ownFolders = [root, path.dirname(root), env.PGOKIT_BROKER ?? []].flat();
   const pace = new Pace(build.signal);
   const outputs: Output[] = [];
@@ -60,25 +66,75 @@ export async function storeResults(
     { dot: true },
   );
   const listed = statOf(folder) ? matchFiles(wanted, folder).map((name) => path.resolve(folder, name)) : [];
-  const fresh = new Set(written);
-  const files = unique([...listed, ...resultsAmong(written, steps, build)])
-    .filter((file) => !isUnwanted(withSlashes(path.relative(folder, file))))
-    .map((file) => ({ file, name: tree.name(file) }));
-  for (const { file, name } of files.sort((a, b) => byCodePoint(a.name, b.name))) {
-    // A file left in the project by an earlier run must not pass for one that this build failed to write.
-    const kind = fresh.has(realPath(file)) || !tree.holds(realPath(file)) ? 'file' : 'untouched';
-    outputs.push({ kind, name, digest: await store.add(file, ownFolders, pace) });
+  const writers = groupBy(writes, (write) => write.path);
+  const fresh = new Set([...writers.keys(), ...written]);
+  const own = new Map<string, boolean>();
+  const isOwn = ({ program }: FileWrite) =>
+    remember(
+      own,
+      program,
+      () =>
+        (tree.holds(program) && !TOOL.test(path.basename(program))) ||
+        (isFile(program) && inventory.identify(program) !== undefined),
+    );
+  const isBookkeeping = bookkeepingIn(build);
+  const results = withoutBuildProducts([...fresh], steps, build).filter(
+    (file) => writers.get(file)?.some(isOwn) === true || !isBookkeeping(file, writers.get(file) ?? []),
+  );
+  for (const file of unique([...results, ...listed])) {
+    if (isUnwanted(withSlashes(path.relative(folder, file))) || isUnwanted(withSlashes(file))) continue;
+    const [isInCopy, its] = [tree.holds(realPath(file)), writers.get(file) ?? []];
+    // Files outside the copy are not restored between runs, so only what this run has appended is its result.
+    const start = isInCopy
+      ? 0
+      : its.reduce((least, write) => Math.min(least, write.start), its[0]?.start ?? 0);
+    outputs.push({
+      // A file left in the project by an earlier run must not pass for one that this build failed to write.
+      kind: fresh.has(realPath(file)) || !isInCopy ? 'file' : 'untouched',
+      name: isInCopy ? tree.name(file) : file,
+      digest: await store.add(file, ownFolders, pace, start),
+      isNamedByOthers: !isInCopy && !its.some(isOwn),
+    });
   }
   return outputs;
 }
 
-/** Hidden files, and the folders in which build tools record a build's own paths and checksums. */
-const BOOKKEEPING = /(^|\/)(\.[^/]|(CMakeFiles|meson-private|__pycache__|[^/]+\.dist-info)\/)/;
+/** The folders in which tools record a build's own paths, checksums and times. */
+const TOOL_FOLDER =
+  /(^|\/)(\.git|\.deps|\.libs|\.wine|go-build\d*|CMakeFiles|meson-private|__pycache__|[^/]+\.dist-info)\//;
+/** What these write in hidden files or outside the copy is their own record. */
+const TOOL =
+  /^(cargo|rustup|rustdoc|go|compile|vet|ninja|samu|g?make|git|s?ccache|zig|dub|uv|wineserver\d*)$/;
 
-function resultsAmong(
+/** Tells whether a file that no program of the build wrote is only a tool's cache or record. */
+function bookkeepingIn({ root, env }: Build): (file: string, writes: readonly FileWrite[]) => boolean {
+  const named = [env.XDG_CACHE_HOME, path.join(env.HOME ?? '/', '.cache'), env.GOCACHE, env.WINEPREFIX];
+  const caches = new Map<string, boolean>();
+  // Cargo and pytest mark their cache folders with this file.
+  const isCache = (folder: string): boolean =>
+    folder !== root &&
+    folder !== path.dirname(folder) &&
+    remember(
+      caches,
+      folder,
+      () =>
+        named.includes(folder) || isFile(path.join(folder, 'CACHEDIR.TAG')) || isCache(path.dirname(folder)),
+    );
+  const isTool = ({ program }: FileWrite) => isBuildTool(program) || TOOL.test(path.basename(program));
+  return (file, writes) => {
+    const name = withSlashes(isInside(root, file) ? path.relative(root, file) : file);
+    const isAside = !isInside(root, file) || /(^|\/)\./.test(name);
+    const isByTools = writes.length > 0 ? isAside && writes.every(isTool) : /(^|\/)\.ninja_\w+$/.test(name);
+    // A shell opens the file that a program's output is redirected to.
+    const isRedirected = writes.some(({ program }) => /\/(ba|da|z|k)?sh$|\/(busybox|tee)$/.test(program));
+    return isByTools || TOOL_FOLDER.test(name) || (!isRedirected && isCache(path.dirname(file)));
+  };
+}
+
+function withoutBuildProducts(
   written: readonly string[],
   steps: readonly Entry[],
-  { root, tree, ledger, inventory }: Build,
+  { tree, ledger, inventory }: Build,
 ): string[] {
   const sources = new Set(steps.flatMap((step) => step.sources.map((source) => path.basename(source.path))));
   // A link map or a list of dependencies is named in the command that made it.
@@ -87,15 +143,6 @@ function resultsAmong(
       .flatMap(({ given }) => given.flatMap((word) => word.split(/[=,]/)))
       .map((word) => path.basename(word)),
   );
-  const caches = new Map<string, boolean>();
-  // Cargo and pytest mark their cache folders with this file.
-  const isCache = (folder: string): boolean =>
-    folder !== root &&
-    remember(
-      caches,
-      folder,
-      () => isFile(path.join(folder, 'CACHEDIR.TAG')) || isCache(path.dirname(folder)),
-    );
   const isBuilt = (file: string) =>
     steps.length > 0 &&
     (binaryKind(file) !== undefined || (named.has(path.basename(file)) && !sources.has(path.basename(file))));
@@ -108,11 +155,9 @@ function resultsAmong(
       madeByName.get(path.basename(file))?.some((own) => own !== file && codeId(own) === codeId(file)));
   return written.filter(
     (file) =>
-      isInside(root, file) &&
+      !/^\/(proc|sys)\//.test(file) &&
       isFile(file) &&
       !isSymlink(file) &&
-      !BOOKKEEPING.test(withSlashes(path.relative(root, file))) &&
-      !isCache(path.dirname(file)) &&
       !isBuilt(file) &&
       !isInstalled(file),
   );

@@ -7,7 +7,7 @@ import type { Build } from '../build/builder.js';
 import { WorkloadTimeout } from '../build/fault.js';
 import { workloadName, type Workload } from '../config/schema.js';
 import { chunks, createFile, readRange, statOf } from '../system/files.js';
-import { shellCommand } from '../system/host.js';
+import { shellCommand, type Environment } from '../system/host.js';
 import { logExcerpt } from '../system/logs.js';
 import { runToEnd, type Launch } from '../system/processes.js';
 import { shareCommand } from '../system/sharing.js';
@@ -19,7 +19,8 @@ interface RunHooks {
   /** The arguments in front of each command. `untimed` is for `ready` and for a warm-up. */
   launchers: Record<'setup' | 'serve' | 'untimed' | 'run', readonly string[]>;
   onStart: Launch['onStart'];
-  afterSetup(): void;
+  /** May change the environment of the later commands. */
+  afterSetup(env: Environment): void;
   whenReady(): void;
   beforeRun(): Promise<void>;
   /** The server is still running. */
@@ -52,11 +53,21 @@ export async function runCommands(
     sweep: true,
     onStart: hooks.onStart,
   };
+  const { serverFile } = options;
+  const serverLog = serverFile === undefined ? log : createFile(serverFile);
   let server: Server | undefined;
+
+  let isServerLogged = false;
+  function logServer(): void {
+    if (serverFile !== undefined && !isServerLogged)
+      for (const chunk of chunks(serverFile)) fs.appendFileSync(log, chunk);
+    isServerLogged = true;
+  }
 
   function fail(problem: string, fix: string, Kind = Failure): Failure {
     const [name, command] = [workloadName(workload), shareCommand(workload.run, cwd)];
     const subject = name.startsWith(command) ? `\`${name}\`` : `"${name}" (\`${command}\`)`;
+    logServer();
     const file = [logFile, stdoutFile].find((each) => logExcerpt(each).local !== '') ?? logFile;
     const message = `The workload ${subject} ${problem} in ${build.title}. Its log is ${file}.`;
     return new Kind('workload-failed', message, fix, logExcerpt(file));
@@ -100,9 +111,20 @@ export async function runCommands(
           'Correct its `setup`.',
         );
     }
-    hooks.afterSetup();
-    if (workload.serve !== undefined) server = new Server(workload.serve, launchers.serve, launch, fail);
-    await server?.waitUntil(workload.ready, launchers.untimed, workload.timeout ?? READY_TIMEOUT_SECONDS);
+    hooks.afterSetup(env);
+    if (workload.serve !== undefined)
+      server = new Server(
+        workload.serve,
+        launchers.serve,
+        { ...launch, stdout: serverLog, stderr: serverLog },
+        fail,
+      );
+    await server?.waitUntil(
+      workload.ready,
+      launchers.untimed,
+      launch,
+      workload.timeout ?? READY_TIMEOUT_SECONDS,
+    );
     hooks.whenReady();
     if (options.warmUp) await run(launchers.untimed);
     await hooks.beforeRun();
@@ -119,8 +141,8 @@ export async function runCommands(
     };
   } finally {
     await server?.stop();
-    fs.closeSync(stdout);
-    fs.closeSync(log);
+    logServer();
+    for (const descriptor of new Set([stdout, log, serverLog])) fs.closeSync(descriptor);
   }
 }
 

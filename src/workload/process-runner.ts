@@ -16,6 +16,7 @@ import { signalProcess } from '../system/survivors.js';
 import { throttle } from '../system/throttle.js';
 import { runCommands } from './commands.js';
 import { replaceFiles, type Replacement } from './replacement.js';
+import { clockLibrary, clockVariables } from './scaled-clock.js';
 import type { RunEffects, Runner, RunRecord, WorkloadOptions } from './runner.js';
 
 /** What has to be undone of one run. */
@@ -131,6 +132,7 @@ export class ProcessRunner implements Runner {
     shared: SharedCore | undefined,
   ): Promise<RunRecord> {
     const meters = metersFor(options.meter ? await this.meterProgram() : undefined, workload, pending);
+    const library = options.clock && (await clockLibrary(this.context.env));
     this.replace(build, options.replace, pending);
     const traces = tracesFor(build, workload, options, pending);
     const guard = await traces.run.prepare();
@@ -155,7 +157,8 @@ export class ProcessRunner implements Runner {
     const ending = await runCommands(build, workload, options, {
       launchers,
       onStart: (pid) => groups.add(pid),
-      afterSetup: () => {
+      afterSetup: (env) => {
+        if (library && options.clock) Object.assign(env, clockVariables(library, options.clock, env));
         if (options.undo === 'later')
           for (const file of traces.setup?.written() ?? []) setupMtimes.set(file, statOf(file)?.mtimeMs);
         if (options.expectedWrites) traces.run.saveAhead?.(options.expectedWrites);

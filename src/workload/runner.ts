@@ -10,6 +10,7 @@ import type { FinalUsage, Usage } from './meter.js';
 import type { Launch } from '../system/processes.js';
 import type { Throttling } from '../system/throttle.js';
 import type { Replacement } from './replacement.js';
+import type { ClockScaling } from './scaled-clock.js';
 
 export interface Runner {
   /** Runs `setup`, `serve`, `ready` and `run`. If that fails, the run's changes are undone unless `undo` is `never`. */
@@ -40,6 +41,8 @@ export interface WorkloadOptions {
   anyStatus?: boolean;
   /** Also gets the stderr of `run`, without the output of the other commands. */
   stderrFile?: string;
+  /** Also gets all that `serve` prints, without the output of the other commands. */
+  serverFile?: string;
 
   /** In place from before `setup` until the run is undone. */
   replace?: readonly Replacement[];
@@ -56,6 +59,8 @@ export interface WorkloadOptions {
   warmUp?: boolean;
   /** Slows the workload down. With `meter` it applies to `run` and the server, and otherwise to every command. */
   throttle?: Throttling;
+  /** Scales the clocks of the commands after `setup`, where a library can be compiled for that. */
+  clock?: ClockScaling;
   /** Files that the run is known to change. They are backed up before the timed part begins. */
   expectedWrites?: readonly string[];
   /** Keeps the guard from delaying `serve` and `run`. Only `expectedWrites` are then undone. */

@@ -28,7 +28,7 @@ export class Server {
   constructor(
     command: ShellLine,
     launcher: readonly string[],
-    private readonly launch: Launch & { signal: AbortSignal },
+    launch: Launch & { signal: AbortSignal },
     private readonly fail: (problem: string, fix: string) => Failure,
   ) {
     this.tree = new ProcessTree([...launcher, ...shellCommand(command)], launch);
@@ -50,22 +50,28 @@ export class Server {
   async waitUntil(
     ready: ShellLine | undefined,
     launcher: readonly string[],
+    launch: Launch,
     limitSeconds: number,
   ): Promise<void> {
-    const failures = ready === undefined ? 0 : await this.poll(ready, launcher, limitSeconds);
+    const failures = ready === undefined ? 0 : await this.poll(ready, launcher, launch, limitSeconds);
     // If `ready` succeeded at once, it may have seen a socket or a file that an earlier server left behind.
     if (failures === 0) await this.tree.comeToRest(IDLE_TIMEOUT_MS);
     this.isReady = ready !== undefined;
   }
 
   /** Returns how often `ready` failed before it succeeded. */
-  private async poll(ready: ShellLine, launcher: readonly string[], limitSeconds: number): Promise<number> {
+  private async poll(
+    ready: ShellLine,
+    launcher: readonly string[],
+    launch: Launch,
+    limitSeconds: number,
+  ): Promise<number> {
     const deadline = performance.now() + limitSeconds * 1000;
     for (let failures = 0; performance.now() < deadline; failures++) {
       const secondsLeft = (deadline - performance.now()) / 1000;
       const { status } = await runToEnd(
         [...launcher, ...shellCommand(ready)],
-        { ...this.launch, signal: this.signal },
+        { ...launch, signal: this.signal },
         secondsLeft,
       );
       if (status === 0) return failures;

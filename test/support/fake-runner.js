@@ -28,6 +28,7 @@ export class FakeRunner {
       fs.writeFileSync(`${options.log}.out`, record.stdout);
       fs.writeFileSync(options.stderrFile, record.stderr);
     }
+    if (options.serverFile !== undefined) fs.writeFileSync(options.serverFile, record.serverOutput ?? '');
     if (options.undo === 'later') this.inPlace.push(run);
     return record;
   }

@@ -2,20 +2,20 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import fc from 'fast-check';
-import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { afterAll, describe, expect, test } from 'vitest';
+import { patternFor } from '../../verify/failures.ts';
 import { Pace } from '../../system/pace.js';
-import { compareTextFiles } from './large-text.ts';
-import { linesOf } from './lines.ts';
-import { compareObservations } from './observation.ts';
+import { compareText } from './large-text.ts';
+import { linesOf, linesWithout } from './lines.ts';
+import { comparerFor } from './observation.ts';
 import { OutputStore } from './store.ts';
-import { judge } from './trial.ts';
+import { faultsIn, judge } from './trial.ts';
 
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'pgokit-compare-'));
 afterAll(() => fs.rmSync(folder, { recursive: true }));
 const store = new OutputStore(path.join(folder, 'store'));
 const ROOT = '/cache/pgokit/a/project';
 const pace = new Pace();
-const STRICT = { pace, isLastResort: false, seconds: 1, describesOwnFile: () => false };
 
 let written = 0;
 
@@ -34,12 +34,15 @@ const randomFrom = (seed) => () => {
 };
 
 /** Judges a simulated program, which gives its stdout or a table of files. The candidate is a third faster. */
-async function trial(program, seed, answers = [4242, 4242]) {
+async function trial(program, seed, answers = [4242, 4242], ignore = []) {
   const random = randomFrom(seed);
   const pick = (count) => Math.floor(random() * count);
   const runs = { baseline: 0, candidate: 0 };
-  const observe = async (build, pace) => {
+  const observe = async (build, disturbance) => {
+    const speed = { paused: 4, padded: 1 }[disturbance] ?? disturbance ?? 1;
+    const pace = speed * (build === 'baseline' ? 1 : 0.67);
     const wrote = program({
+      speed,
       answer: answers[build === 'baseline' ? 0 : 1],
       build,
       run: ++runs[build],
@@ -57,16 +60,15 @@ async function trial(program, seed, answers = [4242, 4242]) {
       name,
       digest: await stored(content),
     }));
-    return { status: 0, seconds: 0.05, outputs: await Promise.all(outputs) };
+    return { status: 0, seconds: 0.05, disturbance, outputs: await Promise.all(outputs) };
   };
-  const verdict = await judge([await observe('baseline', 1)], await observe('candidate', 0.67), {
-    pace,
-    runBaseline: (disturbance) => observe('baseline', disturbance === 'slowed' ? 4 : 1),
-    runCandidate: () => observe('candidate', 0.67),
-    compare: (baseline, candidate, isLastResort) =>
-      compareObservations(baseline, candidate, store, { ...STRICT, isLastResort }),
+  const findings = await judge([await observe('baseline')], await observe('candidate'), {
+    runBaseline: async (disturbance) =>
+      disturbance === 'paused' ? undefined : observe('baseline', disturbance),
+    runCandidate: (disturbance) => observe('candidate', disturbance),
+    compare: comparerFor(store, ignore, pace),
   });
-  return { ...verdict, runs };
+  return { fault: faultsIn(findings)[0], findings, runs };
 }
 
 const lines = (...parts) => `${parts.flat().join('\n')}\n`;
@@ -79,10 +81,22 @@ const PROGRAMS = {
     lines(`sum ${answer}`, `took ${Math.round(time(1e7))} ns`),
   'a time on the line of the answer': ({ answer, time }) => `sum=${answer} in ${time(0.5).toFixed(4)}s\n`,
   'a bare answer and a bare time': ({ answer, time }) => lines(answer, Math.round(time(5000))),
-  'a time that the baseline repeats': ({ answer, build }) =>
+  'a time that the baseline repeats': ({ answer, time }) =>
+    lines(`${answer} in ${time(0.03).toFixed(2)} s`, `cpu_time: ${Math.round(time(3))}`),
+  'a time that is zero in the baseline': ({ answer, build, speed }) =>
+    `${answer} in ${((build === 'baseline' ? 0.001 : 0.008) * speed).toFixed(2)} s\n`,
+  'a table whose unit and widths follow its times': ({ answer, time }) => {
+    const ms = time(1.3);
+    const cell = (scale) =>
+      ((ms < 1 ? 1000 * ms : ms) * scale).toLocaleString('en', { minimumFractionDigits: 4 });
+    const rows = [`read ${cell(1)} ${cell(3)}   ${answer}`, `write ${cell(1.2)} ${cell(4)}   1`];
+    return lines(`Name (time in ${ms < 1 ? 'us' : 'ms'})`, '-'.repeat(rows[0].length), rows);
+  },
+  'numbered jobs behind a count of those that are done': ({ answer, jumbled }) =>
     lines(
-      `${answer} in ${build === 'baseline' ? '0.03' : '0.02'} s`,
-      `cpu_time: ${build === 'baseline' ? 3 : 2}`,
+      jumbled(times(30, (job) => `job ${job} gives ${job === 9 ? answer : job % 3}`)).map(
+        (line, n) => `[${n}/30] ${line}`,
+      ),
     ),
   'whole seconds with no unit': ({ answer, time }) => lines(`sum ${answer}`, Math.floor(time(1.3))),
   'a unit that changes': ({ answer, time }) => {
@@ -102,7 +116,7 @@ const PROGRAMS = {
   'CSV with answers and times in one column': ({ answer, time }) =>
     lines(`1,${answer},${Math.round(time(9e5))}`, `2,${Math.round(time(9e5))},17`),
   'JSON on one long line': ({ answer, time }) =>
-    JSON.stringify(times(300, (id) => ({ id, value: id === 250 ? answer : id * 7, spent: time(1 + id) }))),
+    JSON.stringify(times(90, (id) => ({ id, value: id === 80 ? answer : id * 7, spent: time(1 + id) }))),
   'two threads that seldom change places': ({ answer, pick }) =>
     lines(pick(4) ? ['a done', 'b done'] : ['b done', 'a done'], answer),
   'jobs that any thread may take': ({ answer, pick, jumbled }) =>
@@ -130,10 +144,10 @@ const PROGRAMS = {
   'a random token of any shape': ({ answer, pick }) =>
     lines(`token ${letters(pick, 'abcXYZ019+/-=', 40)}`, `sum ${answer}`),
   'a progress meter': ({ answer, time }) =>
-    `${times(Math.floor(time(9)), (n) => `${'|/-'[n % 3]} 9000 -> ${answer}, ${time(800).toFixed(1)} MB/s\r`).join('')}\n`,
+    `${times(Math.min(200, 3 + Math.floor(time(9))), (n) => `${'|/-'[n % 3]} 9000 -> ${answer}, ${time(800).toFixed(1)} MB/s\r`).join('')}\n`,
   'a tick for each second': ({ answer, time }) =>
     lines(
-      times(Math.floor(time(3.5)), (n) => `tick ${n}`),
+      times(Math.min(200, Math.floor(time(3.5))), (n) => `tick ${n}`),
       `sum ${answer}`,
     ),
   'ctest -j': ({ answer, time, jumbled }) => {
@@ -169,7 +183,7 @@ const PROGRAMS = {
   'a binary file with a time stamp': ({ answer, run, pick }) => {
     const bytes = Buffer.alloc(200);
     bytes.writeUInt32LE(1.8e9 + run * 100 + pick(50), 4);
-    bytes.writeUInt32LE(answer, 100);
+    bytes.writeUInt32LE(answer, 8);
     return bytes;
   },
   'binary data and then a time': ({ answer, time }) =>
@@ -191,38 +205,97 @@ describe.each(Object.entries(PROGRAMS))('%s', (_, program) => {
     seeds(async (seed) => expect((await trial(program, seed)).fault).toBeUndefined()));
 
   test('is refused when off by one', () =>
-    seeds(async (seed) => expect((await trial(program, seed, [4242, 4243])).fault).toBeDefined(), 4));
+    seeds(async (seed) => expect((await trial(program, seed, [4242, 4243])).fault).toBeDefined(), 2));
 });
 
-test('equal output costs no further run, and neither does a coarse time', async () => {
-  for (const program of [() => 'same\n', PROGRAMS.pytest, PROGRAMS['a time that the baseline repeats']]) {
-    const { runs, agreements } = await trial(
-      ({ time, ...rest }) => program({ ...rest, time: () => time(1) }),
-      1,
-    );
-    expect(runs).toEqual({ baseline: 1, candidate: 1 });
-    expect(agreements[0].hasResults).toBe(true);
-  }
+test('equal output costs no further run', async () => {
+  const { runs, findings } = await trial(() => 'same\n', 1);
+  expect([runs, findings[0].hasResults]).toEqual([{ baseline: 1, candidate: 1 }, true]);
 });
 
-test('a time of day since pgokit started is left out as a time', async () => {
-  const clock = (ago) => new Date(Date.now() - ago).toISOString().slice(11, 19);
-  vi.spyOn(process, 'uptime').mockReturnValue(60);
-  onTestFinished(() => vi.restoreAllMocks());
-  const { agreements } = await trial(
-    ({ build }) => lines(`at ${clock(build === 'baseline' ? 30_000 : 0)}`, 'ok'),
-    1,
-  );
-  expect(agreements[0].ignored).toEqual(['times']);
+test('a result that only a fast clock changes, by cutting the work short, is still compared', async () => {
+  const program = ({ answer, speed, time }) =>
+    `best ${speed > 10 ? 7 : answer} in ${time(0.4).toFixed(1)} s\n`;
+  expect((await trial(program, 1)).fault).toBeUndefined();
+  expect((await trial(program, 1, [4242, 4243])).fault.difference.actual.text).toMatch(/^best 4243/);
 });
+
+test.each([
+  ['random bytes', ({ pick }) => Buffer.from([0, ...times(300, () => pick(256))])],
+  [
+    'bytes of varying length',
+    ({ pick }) => Buffer.from([...Buffer.alloc(900), ...times(300 + pick(99), () => pick(256))]),
+  ],
+  [
+    'a file that only the first run writes',
+    ({ build, run }) => (build === 'baseline' && run === 1 ? { kept: '42' } : {}),
+  ],
+])('%s cannot be compared, and that is said', async (_, program) => {
+  expect(await trial(program, 1)).toMatchObject({ fault: undefined, findings: [{ isIncomplete: true }] });
+});
+
+test('`ignore` leaves out what it matches and no more, and a line of which nothing is left', async () => {
+  const program = ({ build, answer }) =>
+    lines(`é built by ${build}, sum ${answer}`, build === 'baseline' ? [] : 'note: hot');
+  const ignore = ['é built by \\w+', '^note: .*$'];
+  expect((await trial(program, 1, [1, 1], ignore)).findings[0].ignores).toBe(true);
+  expect((await trial(program, 1, [1, 2], ignore)).fault.difference.actual.text).toBe(', sum 2\n');
+});
+
+test('the suggested patterns accept any two lines', () =>
+  fc.assert(
+    fc.asyncProperty(
+      fc.string({ unit: 'grapheme' }),
+      fc.string({ maxLength: 90, size: 'max' }),
+      async (a, b) => {
+        const program = ({ build }) => `${build === 'baseline' ? a : b}\n`;
+        const { expected, actual } = (await trial(program, 1)).fault?.difference ?? {};
+        const ignore = expected ? [patternFor(expected, actual), patternFor(actual, expected)] : [];
+        expect((await trial(program, 1, [1, 1], ignore)).fault).toBeUndefined();
+      },
+    ),
+    { numRuns: 40 },
+  ));
+
+test('a wrong value that is planted among varying ones is found', () =>
+  fc.assert(
+    fc.asyncProperty(
+      fc.array(fc.array(fc.option(fc.nat(20), { freq: 2 }), { minLength: 1, maxLength: 5 }), {
+        minLength: 1,
+        maxLength: 12,
+      }),
+      fc.constantFrom(' ', ',', ' ms, ', '\t'),
+      fc.nat(),
+      fc.integer(),
+      async (rows, separator, place, seed) => {
+        const steady = rows.flatMap((row, y) => row.flatMap((cell, x) => (cell === null ? [] : `${y} ${x}`)));
+        fc.pre(steady.length > 0);
+        const planted = steady[place % steady.length];
+        // The times are small whole numbers, so they often equal each other and the results.
+        const program = ({ answer, time, pick }) =>
+          lines(
+            rows.map((row, y) =>
+              row
+                .map((cell, x) =>
+                  cell === null
+                    ? Math.round(time(1 + pick(20)))
+                    : cell + (`${y} ${x}` === planted ? answer : 0),
+                )
+                .join(separator),
+            ),
+          );
+        expect((await trial(program, seed, [0, 0])).fault).toBeUndefined();
+        expect((await trial(program, seed, [0, 1])).fault).toBeDefined();
+      },
+    ),
+    { numRuns: 40 },
+  ));
 
 test.each([
   ['nothing', () => ''],
   ['a time', ({ time }) => `took ${time(1e9)} ns\n`],
-  ['a time that is repeated', () => 'took 0.00 s\n'],
-  ['random bytes', ({ pick }) => Buffer.from([0, ...times(300, () => pick(256))])],
 ])('output of %s alone vouches for nothing', async (_, program) => {
-  expect((await trial(program, 1)).agreements).toMatchObject([{ hasResults: false }]);
+  expect((await trial(program, 1)).findings).toMatchObject([{ hasResults: false }]);
 });
 
 test.each([
@@ -234,6 +307,10 @@ test.each([
   ['another line break', 'a\n', 'a\r\n'],
   ['another sign', 'x = 0.5\n', 'x = -0.5\n'],
   ['another last digit', 'e 0.30000000000000004\n', 'e 0.3\n'],
+  ['a short delay', 'delay 10 ms\n', 'delay 40 ms\n'],
+  ['a rate', '44100 frames/s\n', '22050 frames/s\n'],
+  ['a duration in JSON', '"duration": 12\n', '"duration": 97\n'],
+  ['a name that ends like a unit', 'population_us 331\n', 'population_us 999\n'],
   ['a computed time', 'lands after 12.3456 s\n', 'lands after 12.3457 s\n'],
   ['a time that is longer than the run', 'the trip takes 42 min\n', 'the trip takes 43 min\n'],
   ['a speed in metres', 'hits at 9.8 m/s\n', 'hits at 9.7 m/s\n'],
@@ -284,31 +361,15 @@ test('a result that is wrong only now and then is refused, unless the baseline h
   expect((await trial(program(20), 1)).fault).toBeUndefined();
 });
 
-test('threads that race only in the candidate are no fault, even within a line', async () => {
-  for (const mixed of ['b done\na done\n', 'a doneb done\n\n']) {
-    const program = ({ build, run }) => (build === 'candidate' && run === 1 ? mixed : 'a done\nb done\n');
-    expect((await trial(program, 1)).agreements[0].ignored).toContain('order');
-  }
-});
-
-test('a remark on stderr that comes once is no fault, and hides none in another output', async () => {
-  const program =
-    (last) =>
-    ({ build, run }) => {
-      const isOdd = build === 'candidate' && run === 1;
-      return { stderr: isOdd ? 'Blocking waiting for file lock\n' : '', written: isOdd ? last : '1' };
-    };
-  expect((await trial(program('1'), 1)).agreements[0].ignored).toEqual(['remark']);
-  expect((await trial(program('2'), 1)).fault.output.name).toBe('written');
-  expect(
-    (await trial(({ build }) => ({ stderr: build === 'candidate' ? 'overflow\n' : '' }), 1)).fault,
-  ).toBeDefined();
+test('an order that the baseline never has is refused, even if it is rare', async () => {
+  const program = ({ build, run }) => (build === 'candidate' && run === 1 ? 'b\na\n' : 'a\nb\n');
+  expect((await trial(program, 1)).fault.difference.kind).toBe('order');
 });
 
 describe('logs in which the commands of pipelines trace themselves at once', () => {
-  const suite = ({ answer, pick }) => {
+  const suite = ({ answer, pick, jumbled }) => {
     const pipeline = (n) =>
-      pick(8) ? [`+ pack in${n}`, `+ cmp out${n}`] : [`+ + packcmp out${n} in${n}`, ''];
+      pick(8) ? jumbled([`+ pack in${n}`, `+ cmp out${n}`], 1.5) : [`+ + packcmp out${n} in${n}`, ''];
     const log = (id) =>
       lines(
         `+ cd /tmp/gt.${letters(pick, 'abcXYZ019', 4)}`,
@@ -319,11 +380,7 @@ describe('logs in which the commands of pipelines trace themselves at once', () 
   };
 
   test('are not refused when right', () =>
-    seeds(async (seed) => {
-      const { fault, agreements } = await trial(suite, seed);
-      expect(fault).toBeUndefined();
-      expect(agreements.flatMap(({ ignored }) => ignored)).toContain('chance');
-    }));
+    seeds(async (seed) => expect((await trial(suite, seed)).fault).toBeUndefined()));
 
   test('are refused for the line that is off by one', () =>
     seeds(async (seed) => {
@@ -334,7 +391,7 @@ describe('logs in which the commands of pipelines trace themselves at once', () 
   test.each([
     ['a log that never varies', 'run.log', () => ''],
     ['a file that is no log', 'catalog.txt', ({ time }) => time(1e9)],
-  ])('reason no rare wrong result in %s', async (_, name, noise) => {
+  ])('hide no rare wrong result in %s', async (_, name, noise) => {
     const program = (run) => ({ [name]: lines(noise(run), `sum ${run.run === 1 ? run.answer : 4242}`) });
     expect((await trial(program, 1, [4242, 4243])).fault.output.name).toBe(name);
   });
@@ -396,7 +453,9 @@ describe.each([
     const files = [rows, rows, rows, change(rows)].map(async (each) =>
       store.path(await stored(lines(vary(each, () => Math.floor(random() * 1e9))))),
     );
-    return compareTextFiles(await Promise.all(files), STRICT, {
+    const runs = (await Promise.all(files)).map((file) => () => linesWithout(file, []));
+    return compareText(runs, pace, {
+      windows: 30,
       lines: 200,
       bytes: 10_000,
       buckets: 1 << 12,
@@ -404,19 +463,19 @@ describe.each([
   };
 
   test('agrees when right', async () =>
-    expect(await compare((rows) => rows)).toMatchObject({ kind: 'agrees', hasResults: true }));
+    expect(await compare((rows) => rows)).toMatchObject({ difference: undefined, hasResults: true }));
 
   test('differs in one line', async () =>
-    expect((await compare((rows) => rows.with(2500, 'row 2500 is 1'))).expected.text).toMatch(
+    expect((await compare((rows) => rows.with(2500, 'row 2500 is 1'))).difference.expected.text).toMatch(
       /^row 2500 is 77500\b/,
     ));
 
   test('differs in every line', async () =>
-    expect((await compare((rows) => rows.map((row) => `${row}1`))).kind).toBe('content'));
+    expect((await compare((rows) => rows.map((row) => `${row}1`))).difference.kind).toBe('content'));
 
   test('differs in its order only if the baseline has one', async () =>
-    expect((await compare((rows) => rows.toReversed())).kind).toBe(
-      variation === 'the order varies' ? 'agrees' : 'order',
+    expect((await compare((rows) => rows.toReversed())).difference === undefined).toBe(
+      variation === 'the order varies',
     ));
 });
 
@@ -439,7 +498,7 @@ describe('an interruption', () => {
         outputs: [{ kind: 'file', name: 'result', digest: await stored(content) }],
       })),
     );
-    const comparison = compareObservations([baseline], candidate, store, { ...STRICT, pace: interrupted });
+    const comparison = comparerFor(store, [], interrupted)([baseline], candidate);
     await expect(comparison).rejects.toBe('interrupted');
   });
 });

@@ -1,6 +1,11 @@
 // Reads any file as lines of bounded length.
 import { chunks } from '../../system/files.js';
-import type { Line } from './finding.js';
+
+/** A line as Latin-1 text, in which each byte is one character. It includes its line break. */
+export interface Line {
+  text: string;
+  number: number;
+}
 
 const LONGEST_LINE = 1 << 16;
 /** A progress meter ends its lines with a carriage return. */
@@ -29,4 +34,19 @@ export function* linesOf(file: string): Generator<Line> {
     yield* take(false);
   }
   yield* take(true);
+}
+
+/** The lines without the text that matches `ignore`. A line of which only white space is left is dropped. */
+export function* linesWithout(file: string, ignore: readonly RegExp[]): Generator<Line> {
+  for (const line of linesOf(file)) {
+    const text =
+      ignore.length > 0
+        ? Buffer.from(line.text, 'latin1')
+            .toString()
+            .replace(/\r?\n$|\r$/, '')
+        : '';
+    const rest = ignore.reduce((left, pattern) => left.replace(pattern, ''), text);
+    if (rest === text && !(text === '' && ignore.some((pattern) => ''.match(pattern)))) yield line;
+    else if (/\S/.test(rest)) yield { ...line, text: Buffer.from(`${rest}\n`).toString('latin1') };
+  }
 }

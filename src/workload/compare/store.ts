@@ -24,11 +24,11 @@ export class OutputStore {
     return found.files.output as string;
   }
 
-  /** Stores a file, and returns its digest. `folders` are those of the build that wrote it, the root first. */
-  async add(file: string, folders: readonly string[], pace: Pace): Promise<string> {
+  /** Stores a file from `start` on, and returns its digest. `folders` are those of the build that wrote it, the root first. */
+  async add(file: string, folders: readonly string[], pace: Pace, start = 0): Promise<string> {
     const hash = createHash('sha256');
     const eachPiece = async (take: (piece: Buffer) => void) => {
-      for (const piece of masked(file, folders)) {
+      for (const piece of masked(file, folders, start)) {
         if (pace.isDue()) await pace.rest();
         take(piece);
       }
@@ -48,7 +48,7 @@ export class OutputStore {
 }
 
 /** Each build has folders of its own, whose paths a program may print. The paths have the same length in every build. */
-function* masked(file: string, folders: readonly string[]): Generator<Buffer> {
+function* masked(file: string, folders: readonly string[], start: number): Generator<Buffer> {
   // Wine prints backslashes, and JSON may escape either kind of slash.
   const spellings = folders.flatMap((folder) =>
     ['/', '\\', '\\\\', '\\/'].map((slash) => Buffer.from(folder.split(/[\\/]/).join(slash))),
@@ -60,7 +60,7 @@ function* masked(file: string, folders: readonly string[]): Generator<Buffer> {
         bytes.write(`${ROOT_MARK.padEnd(folder.length - 1, '_')}>`, at, folder.length, 'latin1');
   }
   let held: Buffer = Buffer.alloc(0);
-  for (const chunk of chunks(file)) {
+  for (const chunk of chunks(file, 0, start)) {
     const bytes = Buffer.concat([held, chunk]);
     // The root's parent must not be masked where the chunk ends in the middle of the root.
     const end = Math.max(0, bytes.length - longest);

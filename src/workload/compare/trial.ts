@@ -1,92 +1,72 @@
-// Decides how often each build must run before a difference is held against the candidate.
-import type { Pace } from '../../system/pace.js';
-import { isRearrangement, type Observation, type RunVerdict } from './observation.js';
-
-/** `slowed` shows what depends on the clock, and `padded` what depends on the bytes of the build's own files. */
-export type Disturbance = 'none' | 'slowed' | 'padded';
+// Decides how often each build must run before a difference is held against the candidate. Equal results cost no further run.
+import { remember, unique } from '../../base/collections.js';
+import type { Comparer, Disturbance, Observation, RunVerdict } from './observation.js';
 
 export interface RunSource {
-  pace: Pace;
+  compare: Comparer;
   /** Undefined if the run failed, or cannot be disturbed in that way. */
-  runBaseline(disturbance: Disturbance): Promise<Observation | undefined>;
-  runCandidate(): Promise<Observation>;
-  compare(
-    baseline: readonly Observation[],
-    candidate: Observation,
-    isLastResort: boolean,
-  ): Promise<RunVerdict>;
+  runBaseline(disturbance?: Disturbance): Promise<Observation | undefined>;
+  runCandidate(disturbance?: Disturbance): Promise<Observation | undefined>;
 }
 
+const SLOW = 1 / 23;
 /** A plain run comes first: it follows the candidate's, so a date that has moved on is seen to vary. */
-const ALWAYS: Disturbance[] = ['none', 'slowed', 'padded'];
-const IF_QUICK: Disturbance[] = ['none', 'none', 'none', 'none'];
-export const CANDIDATE_REPEATS = 4;
-/** How many runs the baseline gets to show a difference that the candidate shows only now and then. */
+const ALWAYS = [undefined, SLOW, 37, 'paused', 'padded'] as const;
+/** Other speeds bring other units and widths. Plain runs follow, for as long as the output is seen to vary. */
+const PLAN = [...ALWAYS, 1 / 1700, 1300, undefined, 1 / 3, 3];
 const MOST_RUNS = 30;
+const CANDIDATE_REPEATS = 4;
 /** Once the repeats have taken this long, only the necessary ones follow. */
-const REPEAT_BUDGET_SECONDS = 120;
+const BUDGET_SECONDS = 120;
 
-/** Adds the runs that it makes to `baseline`, which holds at least one. Equal results cost no further run. */
-export async function judge(
-  baseline: Observation[],
-  first: Observation,
-  source: RunSource,
-): Promise<RunVerdict> {
-  let spent = 0;
-  const repeats = [...(first.repeats ?? [])];
-  const candidate = { ...first, repeats };
-  const runCandidate = async () => {
-    const again = await source.runCandidate();
-    spent += again.seconds;
-    return again;
-  };
-  let verdict = await source.compare(baseline, candidate, false);
-  async function repeat(disturbance: Disturbance, isLastResort: boolean): Promise<void> {
-    const run = await source.runBaseline(disturbance);
-    spent += (run ?? candidate).seconds;
-    if (!run) return;
-    // The oldest repeat makes way, so that a search over many candidates keeps a bounded number.
-    if (baseline.push(run) > MOST_RUNS) baseline.splice(1 + ALWAYS.length, 1);
-    verdict = await source.compare(baseline, candidate, isLastResort);
-    while ('fault' in verdict && verdict.fault.needsRepeat && repeats.length < CANDIDATE_REPEATS) {
-      repeats.push(await runCandidate());
-      verdict = await source.compare(baseline, candidate, isLastResort);
+const isFast = ({ disturbance }: Observation) => typeof disturbance === 'number' && disturbance > 1;
+export const faultsIn = (verdict: RunVerdict): RunVerdict => verdict.filter(({ difference }) => difference);
+const agrees = (verdict: RunVerdict) => faultsIn(verdict).length === 0;
+
+/** Adds the runs that it makes to `baseline`, which holds at least one. */
+export async function judge(baseline: Observation[], candidate: Observation, source: RunSource) {
+  const deadline = performance.now() + BUDGET_SECONDS * 1000;
+  const repeats = new Map<number, Promise<Observation>>();
+  const repeat = (id: number, speed?: number) =>
+    remember(repeats, id, async () => (await source.runCandidate(speed)) ?? candidate);
+
+  /** Where the baseline's lines race, a mixed order is held against the candidate only if each of its runs has one. */
+  async function compare(known: readonly Observation[], run: Observation): Promise<RunVerdict> {
+    const verdict = await source.compare(known, run);
+    const races = verdict.some(({ reorders }) => reorders);
+    const kinds = () => String(unique(faultsIn(verdict).map(({ difference }) => difference?.kind)));
+    for (let id = 0; races && id < CANDIDATE_REPEATS && kinds() === 'order'; id++) {
+      const again = await source.compare(known, await repeat(id));
+      for (const fault of faultsIn(verdict))
+        if (again.some(({ output, difference }) => output?.name === fault.output?.name && !difference))
+          Object.assign(fault, { difference: undefined, reorders: true });
     }
+    return verdict;
   }
-  const isOpen = () => 'fault' in verdict && spent < REPEAT_BUDGET_SECONDS;
 
-  for (const disturbance of ALWAYS) if ('fault' in verdict) await repeat(disturbance, false);
-  for (const disturbance of IF_QUICK) if (isOpen()) await repeat(disturbance, false);
-  if ('fault' in verdict) verdict = await source.compare(baseline, candidate, true);
-  if (!('fault' in verdict)) return verdict;
+  /** A fast clock may cut work short at a time limit. So what only it explains must agree under a slow clock. */
+  async function decide(): Promise<RunVerdict> {
+    const [verdict, others] = [await compare(baseline, candidate), baseline.filter((run) => !isFast(run))];
+    if (!agrees(verdict) || agrees(await compare(others, candidate))) return verdict;
+    const confirmation = await compare(others, await repeat(-1, SLOW));
+    return agrees(confirmation) ? verdict : confirmation;
+  }
 
-  const { difference, files, output } = verdict.fault;
-  const isReordered =
-    difference.kind === 'order' || (files !== undefined && (await isRearrangement(files, source.pace)));
-  // Cargo says when it waits for a lock, and Wine when it starts its server.
-  const isRemark =
-    output?.name === 'stderr' && difference.kind === 'content' && difference.isExtraLine === true;
-  let agreeing: Observation | undefined;
-  const attempts = CANDIDATE_REPEATS * (isReordered ? 3 : 1);
-  for (let count = 0; !agreeing && count < attempts && (count === 0 || isOpen()); count++) {
-    const again = await runCandidate();
-    if (!('fault' in (await source.compare(baseline, { ...again, repeats }, true)))) agreeing = again;
+  /** A wrong result is not forgiven for being rare, but the baseline may have the same rare result. */
+  async function isNoisy(name?: string): Promise<boolean> {
+    const varies = (runs: Observation[]) =>
+      unique(runs.map(({ outputs }) => outputs.find((output) => output.name === name)?.digest)).length > 1;
+    return varies(baseline.filter(({ disturbance }) => !disturbance)) || varies([candidate, await repeat(0)]);
   }
-  // A build that prints the right lines in the baseline's order, and also in another, has threads that race.
-  const agreeingOutput = agreeing?.outputs.find(({ name }) => name === output?.name);
-  if (agreeingOutput && (isReordered || isRemark)) {
-    const outputs = candidate.outputs.map((each) =>
-      each.name === agreeingOutput.name ? agreeingOutput : each,
-    );
-    const rest = await judge(baseline, { ...candidate, outputs }, source);
-    if ('agreements' in rest)
-      rest.agreements
-        .find((each) => each.output === agreeingOutput)
-        ?.ignored.push(isReordered ? 'order' : 'remark');
-    return rest;
+
+  let verdict = await decide();
+  for (let count = 0; !agrees(verdict) && count < MOST_RUNS; count++) {
+    if (count >= ALWAYS.length && performance.now() > deadline) break;
+    if (count === PLAN.length && !(await isNoisy(faultsIn(verdict)[0]?.output?.name))) break;
+    const run = await source.runBaseline(PLAN[count]);
+    // The oldest plain repeat makes way, so that a search over many candidates keeps a bounded number.
+    if (run && baseline.push(run) > MOST_RUNS) baseline.splice(1 + PLAN.length, 1);
+    if (run) verdict = await decide();
   }
-  // A wrong result is not forgiven for being rare. But the baseline may have the same rare result.
-  if (agreeing || isReordered)
-    for (let count = baseline.length; count < MOST_RUNS && isOpen(); count++) await repeat('none', true);
   return verdict;
 }

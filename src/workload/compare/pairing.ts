@@ -1,0 +1,61 @@
+// Finds each line's counterpart in another run, also where lines have changed places, come or gone.
+import { groupBy } from '../../base/collections.js';
+import type { Row } from './pattern.js';
+
+/** A count of finished jobs, which is steady but moves from line to line, is looked for in these columns. */
+const COUNTER_COLUMNS = [...Array(12).keys()];
+
+/** Equal for lines that differ only in their numbers and padding. */
+export const shapeOf = ({ tokens }: Row): string =>
+  `=${tokens.map((token) => (/\d/.test(token) ? '0' : token.replace(/^(\W)\1+$/, '$1'))).join(' ')}`;
+
+/** The items that all the lists have equally often, with their counts. */
+export function steadyIn(lists: readonly string[][]): Map<string, number> {
+  const [first = [], ...others] = lists.map((items) => groupBy(items, (item) => item));
+  const counts = [...first].map(([item, { length }]) => [item, length] as const);
+  return new Map(counts.filter(([item, count]) => others.every((list) => list.get(item)?.length === count)));
+}
+
+/** Makes a function that pairs the lines of a run with those of the baseline's first run. */
+export function pairingFor(baseline: readonly Row[][]) {
+  const [first = []] = baseline;
+  const cellsOf = ({ tokens }: Row) => tokens.map((token, column) => `${column} ${token}`);
+  const texts = steadyIn(baseline.map((rows) => rows.map(({ text }) => text)));
+  const cells = steadyIn(baseline.map((rows) => rows.flatMap(cellsOf)));
+  const steadyWordsBut = (skipped: number) => (row: Row) =>
+    String(cellsOf(row).filter((cell, at) => at !== skipped && cells.has(cell) && / \w/.test(cell)));
+  return (rows: readonly Row[]) => {
+    const [counterparts, missing, extra] = [new Map<Row, Row>(), new Set(first), new Set(rows)];
+    function pair(own: Row, theirs: Row | undefined): void {
+      if (theirs && extra.has(own) && missing.delete(theirs)) counterparts.set(own, theirs);
+      if (counterparts.has(own)) extra.delete(own);
+    }
+    /** Lines that share a key are paired in their order, unless there are more than `most`. An empty key pairs nothing. */
+    function pairBy(keyOf: (row: Row) => string, most = Infinity): void {
+      const theirs = groupBy(missing, keyOf);
+      for (const [key, own] of groupBy(extra, keyOf))
+        if (key !== '' && own.length + (theirs.get(key)?.length ?? 0) <= most)
+          for (const [nth, row] of own.entries()) pair(row, theirs.get(key)?.[nth]);
+    }
+    pairBy(({ text }) => (texts.has(text) ? text : ''));
+    pairBy(steadyWordsBut(-1));
+    for (const column of COUNTER_COLUMNS) pairBy(steadyWordsBut(column), 2);
+    pairBy(shapeOf);
+    // What is left is paired by its place after a paired line.
+    for (const row of extra)
+      pair(row, first[row.index && (counterparts.get(rows[row.index - 1] as Row)?.index ?? NaN) + 1]);
+    const pairs = [...counterparts].map(([actual, expected]) => ({ expected, actual }));
+    return { pairs: pairs.sort((a, b) => a.actual.index - b.actual.index), missing, extra };
+  };
+}
+
+/** The fewest rows that must move to restore their order: all but a longest rising subsequence. */
+export function outOfOrder(rows: readonly Row[]): Row[] {
+  const [ends, before, moved] = [[] as Row[], new Map<Row, Row | undefined>(), new Set(rows)];
+  for (const row of rows) {
+    const place = ends.findLastIndex(({ index }) => index < row.index) + 1;
+    before.set((ends[place] = row), ends[place - 1]);
+  }
+  for (let row = ends.at(-1); row; row = before.get(row)) moved.delete(row);
+  return [...moved];
+}
