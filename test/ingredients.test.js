@@ -362,7 +362,7 @@ describe('a search is offered', () => {
     const { offered } = await within(app, async (context) => {
       const own = await context.toolchains.find('gcc', app.root);
       const target = { arch: 'x86_64', os: 'linux', msvc: false };
-      return (await otherCompilers(context, { own, target, needsCxx: false })).map(({ name }) => name);
+      return (await otherCompilers(context, own, target, false)).map(({ name }) => name);
     });
     expect(offered.slice(0, 2).sort()).toEqual(['clang-22', 'gcc-16']);
     expect(offered).toContain('clang-14');
