@@ -7,14 +7,12 @@ const SLOWEST = [
   'go',
   'cures',
   'tune',
-  'measure',
-  'shims',
   'builds',
-  'steps',
-  'rust',
-  'tune-shortcuts',
-  'package',
+  'windows-builds',
+  'windows-host',
   'bazel',
+  'package',
+  'rust',
 ];
 
 /** Starts the slowest files first, so that none runs alone at the end. In a new clone Vitest knows only their sizes. */
