@@ -22,7 +22,7 @@ func ${work}(rounds int) (x uint32) {
 }
 `;
 
-/** Go's compiler spends a fifth of its time collecting garbage. */
+/** Go's compiler is about 15% faster when it collects garbage less often. */
 const FASTER_COMPILER = { GOGC: '800' };
 
 const MODULE = { 'go.mod': 'module example.com/app\n\ngo 1.23\n' };
