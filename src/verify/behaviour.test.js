@@ -26,7 +26,7 @@ function fakeBuild(name) {
     env: {},
     guard: { followsCommands: true },
     signal: new AbortController().signal,
-    ledger: { all: () => [...steps], succeeded: () => [], links: () => [] },
+    ledger: { restore() {}, all: () => [...steps], succeeded: () => [], links: () => [] },
     inventory: {
       ...lists,
       identify: (file) => (file === app.file ? app : undefined),
@@ -42,19 +42,23 @@ const loading = ({ files }) => [{ path: files.path('app'), content: files.path('
  * `program` gets each run with `isBaseline` and `answer`, which is 42 in the baseline. It returns fields of the run's
  * record, with `files` for what it writes, and `compiles` if it runs a compiler.
  */
-async function setUp(program, workloads = [{}]) {
+async function setUp(program, workloads = [{}], testCommand = undefined) {
   const [baseline, logs] = [fakeBuild('baseline'), project()];
   const runner = new FakeRunner((run, runner) => {
     const { build } = run;
     const facts = { ...run, baseline, isBaseline: build === baseline, answer: build.answer ?? 42 };
     const { files = {}, compiles, ...record } = program(facts, runner);
-    if (compiles) build.steps.push({ sources: [], given: [] });
+    if (compiles) build.steps.push({ sources: [{ path: 'unit test.c' }], given: [] });
     build.files.write(files);
     const written = Object.keys(files).map((name) => ({ path: build.files.path(name), bytes: 1 }));
     return { loaded: loading(build), written, ...record };
   });
   const context = {
-    config: { train: workloads.map((keys) => workloadSchema.parse({ run: './app', ...keys })), bench: [] },
+    config: {
+      test: testCommand,
+      train: workloads.map((keys) => workloadSchema.parse({ run: './app', ...keys })),
+      bench: [],
+    },
     state: { privateFolder: (name) => logs.path(name) },
     logFile: (name) => logs.path(name),
     defer() {},
@@ -198,6 +202,11 @@ describe('what is compared', () => {
     });
   });
 
+  test('a build is not verified if the guard could not see what it writes', async () => {
+    const { verification } = await verified((run) => ({ ...printing(run), written: undefined }));
+    expect(verification).toBe('pgokit could not see which files `./app` writes');
+  });
+
   test('a build is not verified if part of what it writes cannot be compared', async () => {
     const program = ({ id }) => ({
       stdout: 'packed\n',
@@ -219,6 +228,8 @@ describe('what is compared', () => {
     });
     expect((await verified(program(true))).verified).toBe(true);
     expect((await verified(program(false))).id).toBe('output-differs');
+    const linter = ({ answer }) => ({ stdout: `input.c:3: warning: ${answer} paths\n`, compiles: true });
+    expect((await wrong(linter)).id).toBe('output-differs');
   });
 
   test('what `setup` wrote is no result', async () => {
@@ -241,6 +252,12 @@ describe('what is compared', () => {
     await verify();
     expect(runner.runs.map(({ workload }) => workload.timeout)).toEqual([undefined, 5, 70, 5]);
   });
+});
+
+test('the test gets the same time limit in an optimized build as a workload does', async () => {
+  const { verify, runner } = await setUp(printing, [{}], './app selftest');
+  await verify();
+  expect(runner.tests.map(({ timeout }) => timeout)).toEqual([undefined, 30 + 20 * 1]);
 });
 
 describe('whose code ran', () => {

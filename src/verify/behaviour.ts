@@ -24,7 +24,7 @@ export async function verifyBehaviour(
       ? await compareRuns(baselineRuns, candidate, workload, index, record)
       : [{ difference: { kind: 'status' as const } }];
     const findings = requireAgreement(workload, candidate.build, baselineRuns.of(index), record, verdict);
-    checks.push({ workload, loaded: record.loaded, findings });
+    checks.push({ workload, loaded: record.loaded, hidesWrites: record.hidesWrites, findings });
   }
   baselineRuns.dropOtherOutputs();
   return { checks, test: context.config.test === undefined ? undefined : { loaded: test } };

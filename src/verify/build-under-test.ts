@@ -32,6 +32,8 @@ export interface WorkloadRecord extends Observation {
   compiles: boolean;
   /** All the programs that it ran read their times through the C library. */
   followsClock: boolean;
+  /** The guard, which sees writes on this system, could not see those of some process. */
+  hidesWrites: boolean;
 }
 
 /** What an optimized build needs to know of the baseline. */
@@ -243,6 +245,7 @@ export class BuildUnderTest {
               ),
         log,
         compiles: steps.length > 0,
+        hidesWrites: build.guard.followsCommands === true && !run.written && workload.verify !== 'status',
         followsClock: run.loaded?.every(({ content }) => !ignoresScaledClock(content)) ?? false,
         loaded: run.loaded && loadedCode(run.loaded, build, steps, other),
       };

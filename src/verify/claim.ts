@@ -14,6 +14,7 @@ import type { LoadedCode } from './loaded-code.js';
 export interface WorkloadCheck {
   workload: Workload;
   loaded: LoadedCode | undefined;
+  hidesWrites?: boolean;
   findings: (Finding & { output: Output })[];
 }
 
@@ -117,6 +118,8 @@ const RUN_IT =
   'Have a workload or `test` run the delivered program, by a path relative to the root. One that runs it elsewhere has to copy it there in every build.';
 
 function whyIncomplete(check: WorkloadCheck): [string, string][] {
+  if (check.hidesWrites && check.workload.outputs.length === 0)
+    return [[`pgokit could not see which files ${quoted(check)} writes`, 'List them in its `outputs`.']];
   const outputs = check.findings.flatMap(({ isIncomplete, output }) =>
     isIncomplete ? redact(output.name) : [],
   );

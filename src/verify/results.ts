@@ -54,7 +54,7 @@ export async function storeResults(
   const outputs: Output[] = [];
   for (const [name, file] of Object.entries(streams)) {
     const filtered = `${streams.stderr}-filtered`;
-    const source = steps.length > 0 ? await withoutWarnings(file, filtered, pace) : file;
+    const source = steps.length > 0 ? await withoutWarnings(file, filtered, steps, pace) : file;
     outputs.push({ kind: 'stream', name, digest: await store.add(source, ownFolders, pace) });
     remove(filtered);
   }
@@ -78,9 +78,12 @@ export async function storeResults(
         (isFile(program) && inventory.identify(program) !== undefined),
     );
   const isBookkeeping = bookkeepingIn(build);
-  const results = withoutBuildProducts([...fresh], steps, build).filter(
-    (file) => writers.get(file)?.some(isOwn) === true || !isBookkeeping(file, writers.get(file) ?? []),
-  );
+  const { isBuilt, isInstalled } = buildProducts(steps, build);
+  const results = [...fresh].filter((file) => {
+    if (/^\/(proc|sys)\//.test(file) || !isFile(file) || isSymlink(file)) return false;
+    const its = writers.get(file) ?? [];
+    return (its.some(isOwn) || !(isBookkeeping(file, its) || isBuilt(file))) && !isInstalled(file);
+  });
   for (const file of unique([...results, ...listed])) {
     if (isUnwanted(withSlashes(path.relative(folder, file))) || isUnwanted(withSlashes(file))) continue;
     const [isInCopy, its] = [tree.holds(realPath(file)), writers.get(file) ?? []];
@@ -101,7 +104,7 @@ export async function storeResults(
 
 /** The folders in which tools record a build's own paths, checksums and times. */
 const TOOL_FOLDER =
-  /(^|\/)(\.git|\.deps|\.libs|\.wine|go-build\d*|CMakeFiles|meson-private|__pycache__|[^/]+\.dist-info)\//;
+  /(^|\/)(\.git|\.deps|\.libs|\.wine|go-build\d*|go\/telemetry|CMakeFiles|meson-private|__pycache__|[^/]+\.dist-info)\//;
 /** What these write in hidden files or outside the copy is their own record. */
 const TOOL =
   /^(cargo|rustup|rustdoc|go|compile|vet|ninja|samu|g?make|git|s?ccache|zig|dub|uv|wineserver\d*)$/;
@@ -131,12 +134,9 @@ function bookkeepingIn({ root, env }: Build): (file: string, writes: readonly Fi
   };
 }
 
-function withoutBuildProducts(
-  written: readonly string[],
-  steps: readonly Entry[],
-  { tree, ledger, inventory }: Build,
-): string[] {
-  const sources = new Set(steps.flatMap((step) => step.sources.map((source) => path.basename(source.path))));
+/** Recognizes what the workload's own compiles made, and copies of the build's binaries. */
+function buildProducts(steps: readonly Entry[], { tree, ledger, inventory }: Build) {
+  const sources = sourceNames(steps);
   // A link map or a list of dependencies is named in the command that made it.
   const named = new Set(
     steps
@@ -153,28 +153,36 @@ function withoutBuildProducts(
     binaryKind(file) !== undefined &&
     (inventory.identify(file) !== undefined ||
       madeByName.get(path.basename(file))?.some((own) => own !== file && codeId(own) === codeId(file)));
-  return written.filter(
-    (file) =>
-      !/^\/(proc|sys)\//.test(file) &&
-      isFile(file) &&
-      !isSymlink(file) &&
-      !isBuilt(file) &&
-      !isInstalled(file),
-  );
+  return { isBuilt, isInstalled };
 }
 
+const sourceNames = (steps: readonly Entry[]) =>
+  new Set(steps.flatMap((step) => step.sources.map((source) => path.basename(source.path))));
+
+const HEADER = /^[^.]*$|\.(h\w*|inc|inl|tcc|[it]pp|def|[ly]y?)$/;
 const COMPILER_WARNING =
   /^(\S.*:\d+(:\d+)?: (warning|note): |(\S.*: )?(In (\w+ )*(function|constructor|destructor) |At (top level|global scope):)|In file included from |\d+ warnings? generated)/;
 /** A row of a program's own table looks like a quoted source line, so these count only right after a warning. */
 const REST_OF_WARNING = /^( +(inlined )?from \S.*:\d+[:,]\s*$| *\d* +\|( |\s*$)| *\+{3} \|\+|\.{4,}\s*$)/;
 
 /** With a profile, a compiler inlines other functions, and so warns of other things. */
-async function withoutWarnings(file: string, copy: string, pace: Pace): Promise<string> {
+async function withoutWarnings(
+  file: string,
+  copy: string,
+  steps: readonly Entry[],
+  pace: Pace,
+): Promise<string> {
+  const compiled = sourceNames(steps);
+  // The delivered program may print warnings of its own, about other files.
+  const isCompiled = (name: string | undefined) =>
+    name === undefined || compiled.has(name) || HEADER.test(name);
   let [pending, isWarning] = ['', false];
   fs.writeFileSync(copy, '');
   for (const { text } of linesOf(file)) {
     if (pace.isDue()) await pace.rest();
-    isWarning = COMPILER_WARNING.test(text) || (isWarning && REST_OF_WARNING.test(text));
+    const place = /([^/\\:]+):\d+(:\d+)?: (warning|note): /.exec(text)?.[1];
+    isWarning =
+      (COMPILER_WARNING.test(text) && isCompiled(place)) || (isWarning && REST_OF_WARNING.test(text));
     if (!isWarning) pending += text;
     if (pending.length < 1 << 16) continue;
     fs.appendFileSync(copy, pending, 'latin1');

@@ -7,6 +7,8 @@ export class FakeRunner {
   /** The runs whose changes have been neither undone nor kept, oldest first. */
   inPlace = [];
   kept = [];
+  /** The commands of the tests that were run. Each takes a second. */
+  tests = [];
   #clock = 0;
 
   /** `program` gets `{ build, workload, options, sharesCore }`, and returns the fields of a record that matter to it. */
@@ -31,6 +33,14 @@ export class FakeRunner {
     if (options.serverFile !== undefined) fs.writeFileSync(options.serverFile, record.serverOutput ?? '');
     if (options.undo === 'later') this.inPlace.push(run);
     return record;
+  }
+
+  async runTest(build, command) {
+    this.tests.push(command);
+    this.#clock += 1;
+    const run = { id: this.runs.length, build };
+    for (const list of [this.runs, this.inPlace]) list.push(run);
+    return { id: run.id };
   }
 
   runOnOneCore(runs) {

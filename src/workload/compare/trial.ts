@@ -9,17 +9,19 @@ export interface RunSource {
   runCandidate(disturbance?: Disturbance): Promise<Observation | undefined>;
 }
 
-const SLOW = 1 / 23;
-/** A plain run comes first: it follows the candidate's, so a date that has moved on is seen to vary. */
-const ALWAYS = [undefined, SLOW, 37, 'paused', 'padded'] as const;
+/**
+ * A plain run comes first: it follows the candidate's, so a date that has moved on is seen to vary. The first slow clock
+ * is mild, because a benchmark that sizes its work by the clock takes that much longer.
+ */
+const ALWAYS = [undefined, 1 / 4, 37, 'paused', 'padded'] as const;
 /** Other speeds bring other units and widths. Plain runs follow, for as long as the output is seen to vary. */
-const PLAN = [...ALWAYS, 1 / 1700, 1300, undefined, 1 / 3, 3];
+const PLAN = [...ALWAYS, 1 / 60, 1300, 1 / 1700, undefined, 3];
 const MOST_RUNS = 30;
 const CANDIDATE_REPEATS = 4;
 /** Once the repeats have taken this long, only the necessary ones follow. */
 const BUDGET_SECONDS = 120;
 
-const isFast = ({ disturbance }: Observation) => typeof disturbance === 'number' && disturbance > 1;
+const speedOf = ({ disturbance }: Observation) => (typeof disturbance === 'number' ? disturbance : 1);
 export const faultsIn = (verdict: RunVerdict): RunVerdict => verdict.filter(({ difference }) => difference);
 const agrees = (verdict: RunVerdict) => faultsIn(verdict).length === 0;
 
@@ -46,9 +48,13 @@ export async function judge(baseline: Observation[], candidate: Observation, sou
 
   /** A fast clock may cut work short at a time limit. So what only it explains must agree under a slow clock. */
   async function decide(): Promise<RunVerdict> {
-    const [verdict, others] = [await compare(baseline, candidate), baseline.filter((run) => !isFast(run))];
+    const [verdict, others] = [
+      await compare(baseline, candidate),
+      baseline.filter((run) => speedOf(run) <= 1),
+    ];
     if (!agrees(verdict) || agrees(await compare(others, candidate))) return verdict;
-    const confirmation = await compare(others, await repeat(-1, SLOW));
+    const slowest = Math.min(...others.map(speedOf));
+    const confirmation = await compare(others, slowest < 1 ? await repeat(slowest, slowest) : candidate);
     return agrees(confirmation) ? verdict : confirmation;
   }
 
