@@ -12,18 +12,30 @@ const layers = [
     'guard',
     'intercept',
   ],
-  ...['overrides', 'formats', 'profile', '(context|recipe|build|workload|train|verify|cure|tune|deliver)'],
+  ...[
+    'overrides',
+    'formats',
+    'profile',
+    'context',
+    'recipe',
+    'build',
+    'workload',
+    'train',
+    'verify',
+    'cure',
+    'tune',
+    'deliver',
+  ],
   ...['commands', 'report', 'cli'],
 ];
 
 module.exports = {
   forbidden: [
     {
-      // An interface and the types of its arguments may name each other.
       name: 'no-cycles',
       severity: 'error',
       from: {},
-      to: { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } },
+      to: { circular: true },
     },
     ...layers.slice(0, -1).map((layer, index) => ({
       name: `${layer}-imports-downwards`,

@@ -27,8 +27,8 @@ test('a failed build gives its command, its status, the telling part of its log 
 test.each([
   [
     'workload-failed',
-    [...BUILD, '--train', './app && echo out of coffee >&2 && exit 73'],
-    /73[^]*out of coffee/,
+    [...BUILD, '--train', './app && echo out of memory >&2 && exit 73'],
+    /73[^]*out of memory/,
   ],
   ['no-compiler-seen', ['--build', 'cp /bin/true app', '--train', './app'], /PGOKIT_LAUNCHER/],
   ['test-failed', [...BUILD, '--train', './app', '--test', 'exit 4'], /status 4/],
@@ -97,7 +97,7 @@ test("output that varies by itself leaves the status to compare, and that is sai
   });
   const { result } = await app.optimizes();
   expect(result.diagnostics).toMatchObject([
-    { id: 'output-varies', message: expect.stringContaining('date +%N') },
+    { id: 'output-varies', message: expect.stringContaining('./app; date') },
   ]);
 });
 

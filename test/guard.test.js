@@ -172,14 +172,14 @@ test('any run of changes to the copy can be undone, and none of that reaches out
   await fc.assert(fc.asyncProperty(steps, steps, undoes), { numRuns: 30 });
 });
 
-test('written() has the files that were made, changed or removed, and no others', async () => {
+test('written() has the paths that were made, changed or removed, and no others', async () => {
   const { copy, trace } = guarded();
   const command = trace();
   await command.sh(
     'echo >>notes; mv out/deep moved; echo >gone; rm gone; cat out/result >$SCRATCH/elsewhere',
   );
   expect(command.written().sort()).toEqual(
-    ['moved/more', 'notes', 'out/deep/more'].map((name) => copy.path(name)),
+    ['moved', 'moved/more', 'notes', 'out/deep', 'out/deep/more'].map((name) => copy.path(name)),
   );
 });
 
@@ -198,9 +198,9 @@ test('writes() says who wrote which file and from where, also outside the copy',
 test('a timed run is not held up at its writes, and the expected ones are undone', async () => {
   const { copy, trace } = guarded();
   // Node restores times only to the microsecond.
-  await copy.sh('touch -d 2020-01-01 notes out/deep/more');
+  await copy.sh('mkdir gone; touch -d 2020-01-01 notes out/deep/more');
   const before = describeTree(copy.root);
-  const line = 'echo >>notes; rm -r out/deep; mkdir new; echo >new/file; echo >out/$$.log';
+  const line = 'echo >>notes; rm -r out/deep; mkdir new empty; rmdir gone; echo >new/file; echo >out/$$.log';
   const first = trace({ undoable: true });
   await first.sh(line);
   const written = first.written();

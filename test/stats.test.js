@@ -83,7 +83,7 @@ test('Clang without assertions says why, counts remarks, and can be filtered, sa
 
 test('a Clang whose optimizer counts is believed, and one that refuses to report still builds', async () => {
   const wrapper = `#!/bin/sh
-case "$*" in *-ftime-report*main.c* | *main.c*-ftime-report*) echo 'error: no reports here' >&2; exit 1 ;; esac
+case "$*" in *-ftime-report*main.c* | *main.c*-ftime-report*) echo 'error: unsupported option' >&2; exit 1 ;; esac
 clang-22 "$@" || exit
 for word; do case $word in -stats-file=*) printf '{\\n\\t"instcombine.NumCombined": 7\\n}\\n' >"\${word#*=}" ;; esac; done
 `;
@@ -92,7 +92,7 @@ for word; do case $word in -stats-file=*) printf '{\\n\\t"instcombine.NumCombine
   const { result } = await app.pgokit('stats', '--baseline-only', '--build', 'clang -O2 *.c');
   expect(row(result.stats.counters, 'instcombine', 'NumCombined')).toEqual([14]);
   expect(result.diagnostics).toMatchObject([
-    { id: 'stats-incomplete', message: expect.stringMatching(/no reports here.*main\.c/) },
+    { id: 'stats-incomplete', message: expect.stringMatching(/unsupported option.*main\.c/) },
   ]);
 });
 

@@ -5,7 +5,7 @@ import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Diagnostic, Report } from '../base/diagnostic.js';
 import { shortDigest } from '../base/digest.js';
-import { listFolder, tryReadJson, remove, statOf, writeJson } from '../system/files.js';
+import { listFolder, makeFolder, tryReadJson, remove, statOf, writeJson } from '../system/files.js';
 import { cacheFolder, viewOfFiles } from '../system/host.js';
 import { tryLock } from '../system/lock.js';
 import type { State } from '../workspace/state.js';
@@ -53,9 +53,10 @@ export async function finishRun(run: string, installs: Installs): Promise<Diagno
   await installs.undo();
   const { outcome } = installs;
   if (![...outcome.failed.values()].some(({ isBackupInRun }) => isBackupInRun)) {
-    // The journal goes first. Without its backups it would read as a list of files that are already restored.
-    remove(installs.changes.journal.file);
-    remove(run);
+    // Half a run must never be taken up, and another run may be trying this folder's lock just now.
+    const finished = path.join(makeFolder(path.join(run, '..', '..', 'finished-runs')), path.basename(run));
+    fs.renameSync(run, finished);
+    fs.rmSync(finished, { recursive: true, maxRetries: 5 });
   }
   return describeOutcome(outcome);
 }
@@ -65,7 +66,7 @@ export async function recoverRun(run: string): Promise<boolean> {
   const unlock = await tryLock(run);
   if (!unlock) return !statOf(run);
   try {
-    const diagnostics = await finishRun(run, openInstalls(run).installs);
+    const diagnostics = statOf(run) ? await finishRun(run, openInstalls(run).installs) : [];
     if (diagnostics.length > 0) writeJson(`${run}.json`, diagnostics);
     return true;
   } finally {

@@ -48,11 +48,9 @@ export function scanningGuard(copy: string, original: string, backups: string): 
       const differing = [...now].filter(([file, stats]) => versionOf(stats) !== before.get(file)?.version);
       return [...differing.map(([file]) => file), ...[...before.keys()].filter((file) => !now.has(file))];
     }
-    const isFolder = (file: string) =>
-      entryAt(file)?.isDirectory() ?? before.get(file)?.state.kind === 'folder';
     return {
       ...NO_TRACE,
-      written: () => changed().filter((file) => !isFolder(file)),
+      written: changed,
       undo() {
         restore(changed(), before);
         latest = before;

@@ -97,7 +97,7 @@ export class SupervisedTrace implements Trace {
   written(): string[] | undefined {
     if (this.entries('unseen-write').length > 0) return undefined;
     return [...this.firstStates(0)].flatMap(([file, { kind }]) =>
-      kind === 'saved' || kind === 'unsaved' || entryAt(file)?.isDirectory() === false ? file : [],
+      kind !== 'absent' || entryAt(file) ? file : [],
     );
   }
 
@@ -129,7 +129,7 @@ export class SupervisedTrace implements Trace {
   }
 
   saveAhead(files: readonly string[]): void {
-    const saved = unique(files).filter((file) => entryAt(file)?.isFile());
+    const saved = unique(files).filter((file) => entryAt(file));
     this.journal.append(
       saved.map((file, index) => entryOf(file, captureState(file, path.join(this.folder, `ahead-${index}`)))),
     );

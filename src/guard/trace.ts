@@ -27,7 +27,7 @@ export interface Trace {
   check(): void;
   /** Undefined where the system cannot tell. */
   loaded(): LoadedFile[] | undefined;
-  /** The full paths of the files in the copy that were made, changed or removed. Undefined where the system cannot tell. */
+  /** The full paths of the files and folders in the copy that were made, changed or removed. Undefined where the system cannot tell. */
   written(): string[] | undefined;
   /** The writes to files that still exist, in the copy and outside it, oldest first. Undefined where the system cannot tell. */
   writes(): FileWrite[] | undefined;
@@ -35,7 +35,7 @@ export interface Trace {
   delaySeconds(): number;
   /** Restores the copy's files to their state when the trace began. Only for a trace that was started as undoable. */
   undo(): void;
-  /** Backs these files up for `undo` now, so that the copying does not delay a command that is timed. */
+  /** Backs these paths up for `undo` now, so that the copying does not delay a command that is timed. */
   saveAhead?(files: readonly string[]): void;
   close(): void;
 }

@@ -1,22 +1,37 @@
 // The shape of an entry in the table of ingredients, and the facts about a project that an entry may consult.
 import type { z } from 'zod';
 
+export interface SwitchTraits {
+  /** It helps on input that the training lacks, which a search cannot measure, so a tie never removes it. */
+  isProtective?: true;
+  /** With `focus`, only the hot files get it. */
+  growsCode?: true;
+  /** A search also tries it on the hottest file alone. */
+  suitsOneFile?: true;
+}
+
+const TRAITS = {
+  warm: { isProtective: true },
+  steady: { isProtective: true },
+  inlining: { growsCode: true },
+  // An interpreter's loop is in one file, and the flags that suit it slow the other files down.
+  dispatch: { suitsOneFile: true },
+  placement: {},
+  splitting: {},
+  alignment: { growsCode: true },
+  unreached: { isProtective: true },
+} satisfies Record<string, SwitchTraits>;
+
 /**
- * Named sets of optimizer flags that keep the program's meaning. Every switch acts after the compiler has inserted or
+ * A named set of optimizer flags that keeps the program's meaning. Every switch acts after the compiler has inserted or
  * applied the counts, so a build can use one with a profile that was made without it.
  */
-export const SWITCHES = [
-  'warm',
-  'steady',
-  'inlining',
-  'dispatch',
-  'placement',
-  'splitting',
-  'alignment',
-  'unreached',
-] as const;
+export type Switch = keyof typeof TRAITS;
 
-export type Switch = (typeof SWITCHES)[number];
+export const SWITCHES = Object.keys(TRAITS) as [Switch, ...Switch[]];
+
+export const switchesWith = (trait: keyof SwitchTraits): Switch[] =>
+  SWITCHES.filter((name) => trait in TRAITS[name]);
 
 export const LTO_KINDS = ['thin', 'full'] as const;
 export const ALLOCATORS = ['mimalloc', 'jemalloc'] as const;
@@ -105,8 +120,10 @@ export interface IngredientOption<Value = unknown, Key = string> {
   schema: z.ZodType<Value>;
   description: string;
   of: Key;
-  /** Changes the ingredient's words in a recipe's name. An option without this is no part of a recipe's identity. */
+  /** Changes the ingredient's words in a recipe's name. */
   qualify?(words: string, value: Value): string;
   /** A value that a search tries at its very end, if the leader has the ingredient. */
   finalTry?: NoInfer<Value>;
+  /** It lists the functions that a cure has exempted. Like other cures, they are no part of a recipe's identity. */
+  listsCuredFunctions?: true;
 }

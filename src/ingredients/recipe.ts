@@ -1,7 +1,6 @@
 // A recipe is a choice of ingredients. Its type, identity and name, and the lists of ingredients by property, are all
 // derived here from the table.
 import type { z } from 'zod';
-import { unique } from '../base/collections.js';
 import type { Ingredient, IngredientOption, IngredientScope } from './ingredient.js';
 import type { Cure } from './remedies.js';
 import { INGREDIENT_TABLE, OPTION_TABLE, type IngredientKey, type KeyWithScope } from './table.js';
@@ -66,7 +65,9 @@ export const recipeWithOnly = (recipe: Recipe, keys: readonly string[]): Recipe 
 export function recipeKey(recipe: Recipe): string {
   const keys = ingredientsIn(recipe).flatMap(({ key, options }) => [
     key,
-    ...options.flatMap((option) => (option.qualify && isSet(recipe[option.key]) ? option.key : [])),
+    ...options.flatMap((option) =>
+      !option.listsCuredFunctions && isSet(recipe[option.key]) ? option.key : [],
+    ),
   ]);
   return JSON.stringify(keys.map((key) => [key, [recipe[key]].flat().sort()]));
 }
@@ -109,8 +110,14 @@ export interface FunctionCure {
   functions: string[];
 }
 
-export const functionCuresIn = ({ bolt_skip: functions = [] }: Recipe): FunctionCure[] =>
-  functions.length > 0 ? [{ against: 'bolt', functions }] : [];
+const curedFunctionsKey = (against: string) =>
+  ingredientNamed(against)?.options.find(({ listsCuredFunctions }) => listsCuredFunctions)?.key;
+
+export const functionCuresIn = (recipe: Recipe): FunctionCure[] =>
+  keysWithScope('post-link').flatMap((against) => {
+    const key = curedFunctionsKey(against);
+    return key && isSet(recipe[key]) ? { against, functions: recipe[key] as string[] } : [];
+  });
 
 export type AnyCure = Cure | FunctionCure;
 
@@ -118,11 +125,13 @@ export const curesIn = (recipe: Recipe): AnyCure[] => [...(recipe.cures ?? []), 
 
 /** A cure that the recipe already has is not repeated. */
 export function withCures(recipe: Recipe, added: readonly AnyCure[]): Recipe {
-  const cured = { ...recipe };
+  let cured = recipe;
   for (const cure of added) {
-    if ('functions' in cure) cured.bolt_skip = unique([...(cured.bolt_skip ?? []), ...cure.functions]);
-    else if (!cured.cures?.some((each) => JSON.stringify(each) === JSON.stringify(cure)))
-      cured.cures = [...(cured.cures ?? []), cure];
+    const [key, items] =
+      'functions' in cure ? [curedFunctionsKey(cure.against), cure.functions] : (['cures', [cure]] as const);
+    if (key === undefined) continue;
+    const all = [...((cured[key] ?? []) as unknown[]), ...items];
+    cured = { ...cured, [key]: [...new Map(all.map((each) => [JSON.stringify(each), each])).values()] };
   }
   return cured;
 }

@@ -214,5 +214,6 @@ export const OPTION_TABLE = {
     schema: z.array(z.string().min(1)),
     description: 'The symbols of functions that BOLT leaves where they are.',
     of: 'bolt',
+    listsCuredFunctions: true,
   }),
 };

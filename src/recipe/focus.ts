@@ -4,7 +4,7 @@ import { namesOf } from '../intercept/recording.js';
 import { countsBySource } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
 import { isCompileJob, type Layer } from '../toolchains/job.js';
-import type { Switch } from '../ingredients/ingredient.js';
+import { switchesWith } from '../ingredients/ingredient.js';
 import { keysWithScope } from '../ingredients/recipe.js';
 import { INGREDIENT_TABLE } from '../ingredients/table.js';
 import type { Tree } from '../workspace/tree.js';
@@ -12,7 +12,6 @@ import type { Tree } from '../workspace/tree.js';
 /** The hot files are the fewest that hold this share of the counts. */
 const HOT_SHARE = 0.995;
 const COSTLY = keysWithScope('compile').filter((key) => INGREDIENT_TABLE[key].isCostly);
-const SWITCHES_THAT_GROW_CODE: Switch[] = ['inlining', 'alignment'];
 
 /** The profile's sources, the hottest first, with how many are hot and how many ran. Empty if too many counts have no known file. */
 export function rankSources(profile: Profile): { sources: string[]; hot: number; ran: number } {
@@ -41,7 +40,7 @@ export function focusing(profile: Profile, tree: Tree): Layer[] {
       const rank = ranks.get(namesOf(job, tree).file) ?? 0;
       const spared = [...(job.spared ?? []), ...(rank === 0 ? [] : confined)];
       if (focus && rank >= ran) spared.push(...COSTLY);
-      else if (focus && rank >= hot) spared.push(...SWITCHES_THAT_GROW_CODE);
+      else if (focus && rank >= hot) spared.push(...switchesWith('growsCode'));
       return next({ ...job, spared });
     },
   ];

@@ -1,5 +1,5 @@
 // The single changes that a search makes to its best recipe, from what the table of ingredients offers. No I/O.
-import type { Offer, ProjectFacts, Switch } from '../ingredients/ingredient.js';
+import { switchesWith, type Offer, type ProjectFacts, type Switch } from '../ingredients/ingredient.js';
 import { INGREDIENTS, keysWhere, type ListedIngredient, type Recipe } from '../ingredients/recipe.js';
 import type { IngredientKey } from '../ingredients/table.js';
 
@@ -85,10 +85,10 @@ export function smallMoves(branch: Branch, best: Recipe): Move[] {
   const isOn = (name: Switch) => best.switches?.includes(name);
   const canConfine =
     (best.lto ?? best.rust_lto) ? confinesSwitches === 'always' : confinesSwitches !== undefined;
+  const confinable = switchesWith('suitsOneFile').filter((name) => canConfine && switches.includes(name));
   return [
     ...switches.filter((name) => !isOn(name)).map((name) => toggling(name)),
-    // An interpreter's loop is in one file, and the flags that suit it slow the other files down.
-    ...(canConfine && switches.includes('dispatch') ? [toggling('dispatch', true)] : []),
+    ...confinable.map((name) => toggling(name, true)),
     // An ingredient's first value is that of the bold recipe, so its move is the one that removes the ingredient.
     ...keysTried('move').flatMap((key) => (key === 'switches' ? [] : settingsOf(branch, [key]).toReversed())),
     ...switches

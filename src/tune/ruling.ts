@@ -1,7 +1,7 @@
 // Decides whether a recipe that was measured against the leader takes the lead, and when it has been measured enough.
 // All gains are logs of speed-ups, so they add up along a chain of leaders. No I/O.
 import { sum } from '../base/collections.js';
-import type { Switch } from '../ingredients/ingredient.js';
+import { switchesWith, type Switch } from '../ingredients/ingredient.js';
 import { ingredientsIn, wordsFor, type Recipe } from '../ingredients/recipe.js';
 import { halfWidth, pool, speedupOf, type Estimate } from '../workload/measure/statistics.js';
 
@@ -12,8 +12,6 @@ const REGRESSION = 0.02;
 /** Sizes that differ by less count as equal. */
 const NOTICEABLE_SIZE = 0.02;
 const ROUNDS = { toLose: 4, toWin: 8 };
-/** These help on input that the training lacks, which a search cannot measure, so a tie never removes them. */
-const PROTECTIVE_SWITCHES: Switch[] = ['warm', 'steady', 'unreached'];
 
 const NO_DIFFERENCE: Estimate = { mean: 0, variance: 0, degrees: Number.MAX_SAFE_INTEGER };
 
@@ -45,7 +43,8 @@ const complexityOf = (recipe: Recipe) =>
 function winsTies({ challenger, leader }: Challenge): boolean {
   const isLost = (name: Switch) =>
     leader.recipe.switches?.includes(name) && !challenger.recipe.switches?.includes(name);
-  if (challenger.recipe.compiler === leader.recipe.compiler && PROTECTIVE_SWITCHES.some(isLost)) return false;
+  if (challenger.recipe.compiler === leader.recipe.compiler && switchesWith('isProtective').some(isLost))
+    return false;
   const growth = Math.log(challenger.size / leader.size);
   return Math.abs(growth) > NOTICEABLE_SIZE
     ? growth < 0
