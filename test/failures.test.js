@@ -212,7 +212,7 @@ test('--resume keeps the stages whose inputs are unchanged, says why the others 
   };
   await app.fails('workload-failed', 'run', '--no-measure', '--cure-budget', '0');
   app.write({ '../allowed': '' });
-  const last = 'optimized build: the last build always runs';
+  const last = 'optimized build: this stage always runs again';
   expect(await resume()).toEqual([
     1,
     'baseline build: kept',

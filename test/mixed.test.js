@@ -107,7 +107,7 @@ target_link_libraries(app \${CMAKE_BINARY_DIR}/libengine.a -Wl,-Map=app.map)`,
   expect(result.match).toBe(1);
   for (const line of [
     /C +gcc 12.* 2 files/,
-    /C\+\+ +clang 22.*% of the profile, match 100/,
+    /C\+\+ +clang 22.*% of the counts, match 100/,
     /Rust +rustc/,
     /D +ldc 1\.30/,
     /Fortran +gcc 12.* 1 file/,

@@ -74,7 +74,7 @@ export class Resumption {
     const key = stage.inputs && this.keyOf(stage.name, stage.inputs);
     let reason: string | undefined;
     if (this.mode === 'resume') {
-      const found = key ? this.store.get<Facts>(key) : { miss: 'the last build always runs' };
+      const found = key ? this.store.get<Facts>(key) : { miss: 'this stage always runs again' };
       reason = 'miss' in found ? found.miss : await stage.whyStale?.(found.facts);
       if ('facts' in found && reason === undefined) {
         context.reuseStage(stage.name);

@@ -61,7 +61,9 @@ export function summarizeCoverage({ coverage }: Insights, style: Style, { top }:
   const { bench, lcov } = coverage;
   const lines = [tables.describeReach(coverage), ...titledTable(tables.reachTable(coverage), style, top), ''];
   if (bench) {
-    lines.push(`overlap of train and bench: ${percent(bench.overlap)}`);
+    lines.push(
+      `overlap of train and bench: ${percent(bench.overlap)} (100% if both run the same code in the same proportions)`,
+    );
     lines.push(...titledTable(tables.untrainedTable(bench), style, top));
     if (bench.missed.length === 0) lines.push('No function is hot in bench and cold in train.');
   } else {

@@ -149,7 +149,7 @@ export class Progress {
       parts.push(`about ${duration(Math.max(0, secondsSoFar / share - secondsSoFar))} left`);
     }
     if (this.live) this.live(`${this.style('cyan', '•')} ${parts.join('  ')}`);
-    else this.say(parts.join('  '));
+    else this.say(`still running: ${parts.join('  ')}`);
   }
 
   private describe(diagnostic: ReportedDiagnostic): string {

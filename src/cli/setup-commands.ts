@@ -31,7 +31,11 @@ export function addSetupCommands(program: Command): void {
       const asking = (given: InitOptions) =>
         init({ ...given, ask: (question, suggestion) => askOnTerminal(question, suggestion, given.signal) });
       return perform(asks ? asking : init, options, ({ written }) =>
-        written ? [`wrote ${path.relative('.', written)}. Read it, and then run \`pgokit run\`.`] : [],
+        written
+          ? [
+              `wrote ${path.relative('.', written)}. Make its [[train]] do what your users do, and then run \`pgokit run\`.`,
+            ]
+          : [],
       );
     });
 

@@ -38,7 +38,7 @@ export function summarizeMatch({ match, languages, diagnostics }: Result): strin
     language === 'other' ? language : LANGUAGES[language],
     toolchain,
     describeFiles(files),
-    match === null ? '' : `${percent(share)} of the profile, match ${percent(match)}`,
+    match === null ? '' : `holds ${percent(share)} of the counts, match ${percent(match)}`,
   ]);
   const isPartial = diagnostics.some(({ id }) => id === 'escaped-code' || id === 'match-partial');
   return [
@@ -90,7 +90,8 @@ export function summarizeRun(result: Result, style: Style): string[] {
     lines.push(
       `${result.verified ? 'verified' : style('yellow', 'not verified')}: ${printable(String(result.verification))}`,
     );
-    lines.push(`delivered: the ${delivered} build${speedup ? '' : ', not measured'}`);
+    const reason = delivered === 'baseline' ? ', because the optimized one is slower' : '';
+    lines.push(`delivered: the ${delivered} build${speedup ? reason : ', not measured'}`);
     const largest = artifacts.toSorted((a, b) => b.size - a.size).slice(0, LISTED_ARTIFACTS);
     lines.push(...aligned(largest.map(({ path, size }) => [`  .pgokit/out/${path}`, describeBytes(size)])));
     lines.push(...andMore(artifacts.length, LISTED_ARTIFACTS));

@@ -145,9 +145,9 @@ export function reachTable({ files }: Coverage): Table {
   const worstFirst = files.toSorted((a, b) => missed(b.lines) - missed(a.lines));
   return tableOf('Files with the most missed lines', worstFirst, {
     file: ({ file }) => file,
-    lines: ({ lines }) => ({ value: lines.total, text: outOf(lines) }),
-    reached: ({ lines }) => cells.share(lines.total > 0 ? lines.reached / lines.total : undefined),
-    functions: ({ functions }) => ({ value: functions.total, text: outOf(functions) }),
+    'lines reached': ({ lines }) => ({ value: lines.total, text: outOf(lines) }),
+    share: ({ lines }) => cells.share(lines.total > 0 ? lines.reached / lines.total : undefined),
+    'functions reached': ({ functions }) => ({ value: functions.total, text: outOf(functions) }),
   });
 }
 

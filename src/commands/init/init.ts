@@ -123,7 +123,7 @@ function configText(choices: Choices, root: string): string {
     '# The optimizer favours what runs here, so real work is better than tests.',
     ...workloads('train', train, 'typical-input'),
     '',
-    '# Measured, and never trained on. Add `concurrent = true` if two copies can run at once.',
+    '# Measured, and never trained on. Add `concurrent = true` if it uses one core and two copies can run at once.',
     ...workloads('bench', bench, 'other-input'),
     '# If it runs for a fixed time, give a pattern for its score. criterion, libtest, Google Benchmark and Go need none.',
     String.raw`# metric = { pattern = '([\d.]+) MB/s', better = "higher" }`,
