@@ -83,6 +83,13 @@ export function objectsIn(file: string): Extent[] {
   return members.filter(({ name }) => !name.startsWith('__.SYMDEF'));
 }
 
+/** Whether an object, or any member of an archive, has only a compiler's intermediate code, as LTO leaves it. */
+export const lacksMachineCode = (file: string): boolean =>
+  objectsIn(file).some((object) => {
+    const symbols = elfSection(object, '.strtab');
+    return isBitcode(object) || (symbols !== undefined && readExtent(symbols).includes('\0__gnu_lto_slim\0'));
+  });
+
 /** A thin archive holds only the paths of its members, in a table of names that follows the symbol index. */
 export function thinMembers(file: string): string[] {
   if (!statOf(file)?.isFile() || readRange(file, 0, 8).toString('latin1') !== THIN_ARCHIVE) return [];

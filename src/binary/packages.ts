@@ -75,23 +75,27 @@ async function unpack(file: string, folder: string, place: Place): Promise<Packa
     await pipeline([...source, fs.createWriteStream(target)]);
     members.push({ name, file: target });
   };
+  const tree = makeFolder(path.join(folder, 'tree'));
+  const extractAll = async (argv: string[]) => {
+    const { status } = await runAndCapture(argv, { ...place, cwd: tree });
+    const files = status === 0 ? [...walk(tree)].filter((each) => !isSymlink(each)) : [];
+    return files.map((each) => ({ name: path.relative(tree, each), file: each }));
+  };
   if (kind === 'zip') {
     const zip = await yauzl.openPromise(file, { decodeStrings: false });
     for await (const entry of zip.eachEntry())
       if (entry.uncompressedSize > 0)
         await extract(entry.fileNameRaw.toString(), await zip.openReadStreamPromise(entry));
   } else if (kind === 'deb') {
+    // dpkg has every compression built in, whereas tar needs a program for each.
+    const files = await extractAll(['dpkg-deb', '-x', path.relative(tree, file), '.']);
+    if (files.length > 0) return files;
     for (const { name, offset, size } of objectsIn(file))
       if (size > 0) await extract(name, fs.createReadStream(file, { start: offset, end: offset + size - 1 }));
   } else {
-    const tree = makeFolder(path.join(folder, 'tree'));
     // The path is relative because GNU tar takes a Windows drive letter for a remote host.
-    const { status } = await runAndCapture(['tar', '-xf', path.relative(tree, file)], {
-      ...place,
-      cwd: tree,
-    });
-    const files = status === 0 ? [...walk(tree)].filter((each) => !isSymlink(each)) : [];
-    if (files.length > 0) return files.map((each) => ({ name: path.relative(tree, each), file: each }));
+    const files = await extractAll(['tar', '-xf', path.relative(tree, file)]);
+    if (files.length > 0) return files;
     if (kind === 'tar' || kind === undefined) return undefined;
     // It may be a single compressed file.
     const { name } = path.parse(file);

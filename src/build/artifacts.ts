@@ -1,18 +1,22 @@
 // Searches a private copy for the files that its build made, and decides which of them are the artifacts.
+import type fs from 'node:fs';
 import path from 'node:path';
 import { globSync } from 'tinyglobby';
 import { unique } from '../base/collections.js';
 import { badUsage } from '../base/diagnostic.js';
 import { binaryKind, isDebugFile, isLinked } from '../binary/binaries.js';
+import { quickDigest } from '../binary/code-id.js';
+import { wholeFile } from '../binary/extents.js';
 import { packageKind } from '../binary/packages.js';
 import type { Ledger } from '../intercept/ledger.js';
 import { readFolder } from '../system/file-names.js';
-import { isFile, listFolder, realPath, statOf } from '../system/files.js';
+import { isFile, isSymlink, listFolder, realPath, statOf } from '../system/files.js';
 import { withSlashes } from '../system/platform.js';
 import { isPackageName, mayBeBinary } from '../workspace/build-output.js';
 import type { FolderItem } from '../workspace/manifest.js';
 import { cameWithSnapshot, type Snapshot } from '../workspace/snapshot.js';
 import type { Tree } from '../workspace/tree.js';
+import { applyInstallRules, isCargoOutput } from './install-rules.js';
 
 export interface BuiltTree {
   tree: Tree;
@@ -34,8 +38,7 @@ export interface BuiltFiles {
 const SCRATCH_FOLDERS = /^(\.git|\.dub|CMakeFiles|meson-private|obj\.target)$/;
 /** Cargo links programs in these folders, and then hard-links the requested ones into the parent folder. */
 const isCargoInternal = (folder: string) =>
-  /^(deps|build|incremental)$/.test(path.basename(folder)) &&
-  statOf(path.join(folder, '../.fingerprint')) !== undefined;
+  /^(deps|build|incremental)$/.test(path.basename(folder)) && isCargoOutput(path.dirname(folder));
 
 /** What a package manager installs here is not the build's work, unless the build linked a file of that name. */
 const isForDependencies = (folder: string) =>
@@ -90,12 +93,29 @@ export function findBuiltFiles(site: BuiltTree): BuiltFiles {
 /** A build may leave a file that even its owner cannot read. */
 const isReadable = (file: string) => ((statOf(file)?.mode ?? 0) & 0o400) !== 0;
 
-/** The programs and shared libraries other than the build's own tools. For a project that has none, its archives. */
-export function mainBinaries({ tree, ledger }: BuiltTree, { binaries }: BuiltFiles): string[] {
-  const tools = new Set(ledger.succeeded().flatMap(({ purpose, output }) => (purpose ? output : [])));
-  const built = binaries.filter((name) => !tools.has(name));
-  const linked = built.filter((name) => isLinked(tree.path(name)));
-  return linked.length > 0 ? linked : built;
+/** Without the build's own tools, which are known by content too, since Cargo gives a procedural macro a second name. */
+export function productsOf({ tree, ledger }: BuiltTree, { binaries }: BuiltFiles): string[] {
+  const tools = ledger.succeeded().filter(({ purpose }) => purpose);
+  const names = new Set(tools.map(({ output }) => output));
+  const digests = new Set(
+    tools.flatMap(({ purpose, outputDigest }) => (purpose === 'build-tool' ? outputDigest : [])),
+  );
+  return binaries.filter(
+    (name) => !names.has(name) && !(digests.size > 0 && digests.has(quickDigest(wholeFile(tree.path(name))))),
+  );
+}
+
+/**
+ * What the project would install. Where its build system cannot say, the programs and shared libraries, and for a project
+ * that has none, its archives.
+ */
+export function mainBinaries(site: BuiltTree, found: BuiltFiles): string[] {
+  const products = productsOf(site, found);
+  const { installed, uninstalled } = applyInstallRules(site, products);
+  const main = products.filter(
+    (name) => installed.includes(name) || (!uninstalled.includes(name) && isLinked(site.tree.path(name))),
+  );
+  return main.length > 0 ? main : products;
 }
 
 /** What is delivered when `artifacts` is not set. The inventory then drops each file that a package already holds. */
@@ -121,5 +141,14 @@ export function matchFiles(globs: readonly string[], cwd: string): string[] {
   const literal = globs
     .filter((glob) => !glob.startsWith('!') && isFile(path.resolve(cwd, glob)))
     .map((glob) => withSlashes(path.normalize(glob)));
-  return unique([...literal, ...globSync(globs, { cwd, dot: true, ignore: ['**/.git/**'] })]).sort();
+  const options = { cwd, dot: true, ignore: ['**/.git/**'], fs: { readdirSync } };
+  return unique([...literal, ...globSync(globs, options)]).sort();
 }
+
+/** For the glob library, which would otherwise mangle names that are not UTF-8. */
+const readdirSync = ((folder: string) =>
+  readFolder(folder).map((entry) =>
+    'isSymbolicLink' in entry
+      ? entry
+      : { ...entry, isSymbolicLink: () => isSymlink(path.join(folder, entry.name)) },
+  )) as unknown as typeof fs.readdirSync;

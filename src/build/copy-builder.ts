@@ -45,6 +45,7 @@ import { blamed } from './fault.js';
 import { withOwnLibraries } from './own-libraries.js';
 import { Resumption } from './resume.js';
 import type { Reuse } from './reuse/reuse.js';
+import { sparingShippedArchives } from './shipped-archives.js';
 import { planBuild, type BuildObservers, type BuildPlan, type BuildRequest } from './spec.js';
 import { treeDigest } from './tree-digest.js';
 
@@ -262,6 +263,8 @@ export class CopyBuilder implements Builder {
       context.env,
       containment?.redirection,
       new TemporaryFolders(context.env),
+      snapshot.workspace &&
+        path.join(folder, snapshot.rootName, path.relative(context.root, snapshot.workspace.folder)),
     );
     const backups = state.privateFolder('backups', slot);
     if (!containment) context.defer(() => remove(backups));
@@ -281,6 +284,7 @@ export class CopyBuilder implements Builder {
           env.SOURCE_DATE_EPOCH ? Number(env.SOURCE_DATE_EPOCH) || 0 : undefined,
         ),
         ...(baseline ? [skippingHostTools(baseline), skippingFreestanding(baseline, tree)] : []),
+        ...(baseline && plan.spec.recipe.lto ? [sparingShippedArchives(baseline, tree, context.report)] : []),
       ],
       earlier: baseline?.ledger.compiles() ?? expectedCompiles,
       onClose: () => taken.delete(slot),

@@ -29,7 +29,7 @@ export function copyEnvironment(
   { env, root }: Context,
   tree: Tree,
   folder: string,
-  { epoch }: Snapshot,
+  { epoch, workspace }: Snapshot,
 ): Environment {
   const inCopy = (each: string) => {
     const named = [each, realPath(each)].find(
@@ -45,6 +45,8 @@ export function copyEnvironment(
   return {
     ...env,
     ...GIT_LOCATIONS,
+    // Cargo would build in the workspace's `target`, where no artifacts are looked for.
+    ...(workspace?.isCargo && { CARGO_TARGET_DIR: path.join(tree.root, 'target') }),
     ...redirectCargo(root, tree.root, path.join(tree.root, 'target'), env),
     ...redirectDub(path.join(folder, '.dub-home'), env),
     // uv and maturin install into the environment that these name.

@@ -24,9 +24,11 @@ import {
   isOldFile,
   mainBinaries,
   matchFiles,
+  productsOf,
   type BuiltTree,
   type BuiltFiles,
 } from './artifacts.js';
+import { applyInstallRules } from './install-rules.js';
 import { unitFinder } from './linked-units.js';
 
 export interface Binary {
@@ -130,6 +132,7 @@ export class Inventory {
       const message = `The build did not make ${listSome(this.stale)}, which matches \`artifacts\`, so it is not delivered.`;
       report(warning('old-artifact', message, 'List it in `exclude`, or make the glob narrower.'));
     }
+    if (this.context.config.artifacts === undefined) this.reportUninstalled(report);
     const prebuilt = old.filter((name) => binaryKind(this.fileOf(name)) ?? packageKind(this.fileOf(name)));
     if (prebuilt.length > 0) {
       const message = `The build did not make ${listSome(prebuilt)}, which is delivered as it is, and not optimized.`;
@@ -145,6 +148,16 @@ export class Inventory {
   /** The build's own code among the artifacts and in their packages, with one record for each code id. */
   get delivered(): Binary[] {
     return this.inArtifacts.filter((binary) => this.byCode.get(binary.codeId) === binary);
+  }
+
+  /** The delivered binaries, and those that `package` may yet deliver. One record for each code id. */
+  get shippable(): Binary[] {
+    if (this.context.config.package === undefined) return this.delivered;
+    const products = productsOf(this.site, this.found);
+    const { uninstalled } = applyInstallRules(this.site, products);
+    const names = new Set(products.filter((name) => !uninstalled.includes(name)));
+    const helpers = this.built.filter(({ role, path: name }) => role === 'helper' && names.has(name));
+    return [...this.delivered, ...new Map(helpers.map((binary) => [binary.codeId, binary])).values()];
   }
 
   get prebuilt(): Binary[] {
@@ -218,6 +231,16 @@ export class Inventory {
       'Correct `artifacts`.',
       made.length > 0 ? `It made:\n${made.slice(0, 10).join('\n')}` : undefined,
     );
+  }
+
+  private reportUninstalled(report: Report): void {
+    const { uninstalled } = applyInstallRules(this.site, productsOf(this.site, this.found));
+    const names = this.built.flatMap((binary) =>
+      binary.role === 'helper' && isLoadable(binary) && uninstalled.includes(binary.path) ? binary.path : [],
+    );
+    if (names.length === 0) return;
+    const message = `The project does not install ${listSome(names)}, which is therefore not delivered.`;
+    report(note('not-installed', message, 'To choose the delivered files yourself, set `artifacts`.'));
   }
 
   private codeIdOf(file: string): string {

@@ -161,7 +161,9 @@ export async function endRun(
   const trained = profile === undefined ? context.config.train : [];
   const { diagnostics, ...earned } = claimFor(candidate.findings, candidate.build.inventory, trained);
   diagnostics.forEach(context.report);
-  const handed = await context.stage('deliver', () => deliver(context, delivery, build, earned));
+  const handed = await context.stage('deliver', () =>
+    deliver(context, delivery, { baseline, build }, earned),
+  );
   Object.assign(result, { delivered: build.spec.purpose, ...handed, earlierDelivery: undefined });
   // Only now has the profile passed every check, so only now may it replace one that the user relies on.
   if (profile === undefined) saveProfile(candidate.profile, context.state.subfolder('profile'));

@@ -2,34 +2,33 @@
 import path from 'node:path';
 import { Failure, note, warning } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { binaryKind, isDebugFile, isLinked, loadsFrom } from '../binary/binaries.js';
-import { binariesIn, packageKind } from '../binary/packages.js';
+import { binaryKind, loadsFrom } from '../binary/binaries.js';
 import { runCommand } from '../build/build.js';
 import type { Build } from '../build/builder.js';
-import { isLoadable, labelOf } from '../build/inventory.js';
-import { scratchFor, type Context } from '../context/context.js';
-import { fileHolds, isProgram, isSymlink, walk } from '../system/files.js';
+import type { Context } from '../context/context.js';
+import { fileHolds, isProgram, isSymlink } from '../system/files.js';
 import { shellCommand } from '../system/host.js';
 import { withSlashes } from '../system/platform.js';
-import { refuseInstrumented } from '../verify/binary-checks.js';
 import { handleSignals } from '../system/pace.js';
 import type { Claim } from '../verify/claim.js';
 import { describeArtifact, type Artifact, type Delivery, type DeliveredFile } from '../workspace/delivery.js';
 import { matcher } from '../workspace/survey.js';
 import { debugFilesOf } from './debug-files.js';
+import { checkPackaged, namesIn } from './packaged.js';
 
 /** Returns what was delivered, and the claim as it stands after `package`, which may have rebuilt what was verified. */
 export async function deliver(
   context: Context,
   delivery: Delivery,
-  build: Build,
+  builds: { baseline: Build; build: Build },
   claim: Claim,
 ): Promise<Claim & { artifacts: Artifact[] }> {
   const { config, report } = context;
+  const { build } = builds;
   let changed: string[] = [];
   build.inventory.restoreLateArtifacts();
   const files = filesToDeliver(context, build);
-  const artifacts = files.map(describeArtifact);
+  let artifacts = files.map(describeArtifact);
   // The last moment at which an interruption leaves the earlier delivery untouched.
   await handleSignals(context.signal);
   await delivery.replace(files, async () => {
@@ -39,8 +38,12 @@ export async function deliver(
         text: config.package,
         env: { PGOKIT_OUT: delivery.folder },
       };
+      const before = build.ledger.all();
       await runCommand(context, build, { ...command, role: 'package' });
-      changed = await checkPackaged(context, build, delivery.folder);
+      changed = await checkPackaged(context, builds, delivery.folder, before);
+      artifacts = namesIn(delivery.folder).map((name) =>
+        describeArtifact({ name, file: path.join(delivery.folder, name) }),
+      );
     }
     const tied = build.inventory.artifacts
       .map((artifact) => artifact.path)
@@ -57,11 +60,17 @@ export async function deliver(
   return { verified: false, verification, artifacts };
 }
 
-/** The artifacts and their debug info. An artifact from above the root goes to the top of the delivery. */
+/**
+ * The artifacts and their debug info. An artifact from above the root goes to the top of the delivery, and a default
+ * artifact from libtool's hidden `.libs` takes the place of its wrapper.
+ */
 function filesToDeliver(context: Context, build: Build): DeliveredFile[] {
   const files = new Map<string, DeliveredFile>();
-  for (const { path: made, sha256 } of build.inventory.artifacts) {
-    const name = made.replace(/^\.\.\//, '');
+  const { artifacts } = build.inventory;
+  const unhidden = artifacts.map((artifact) => artifact.path.replace(/(?<=^|\/)\.libs\//, ''));
+  const unhides = context.config.artifacts === undefined && new Set(unhidden).size === artifacts.length;
+  for (const [index, { path: made, sha256 }] of artifacts.entries()) {
+    const name = ((unhides && unhidden[index]) || made).replace(/^\.\.\//, '');
     if ((files.get(name)?.sha256 ?? sha256) !== sha256)
       throw new Failure(
         'artifact-clash',
@@ -79,31 +88,6 @@ function filesToDeliver(context: Context, build: Build): DeliveredFile[] {
       if (!files.has(name) && !isUnwanted(name) && !name.startsWith('../')) files.set(name, { file, name });
     }
   return [...files.values()];
-}
-
-/** Fails on instrumented code in the delivery. Returns the files that have the name of a built binary, but other code. */
-async function checkPackaged(context: Context, { inventory }: Build, folder: string): Promise<string[]> {
-  const { env, signal } = context;
-  const files = [];
-  for (const file of walk(folder)) {
-    if (isSymlink(file) || isDebugFile(file)) continue;
-    const name = withSlashes(path.relative(folder, file));
-    const members = packageKind(file) && (await binariesIn(file, scratchFor(context), { env, signal }));
-    const labelled = members?.map((member) => ({
-      ...member,
-      label: labelOf({ path: member.name, container: name }),
-    }));
-    files.push(...(labelled ?? [{ file, name, label: name }]));
-  }
-  refuseInstrumented(context, files);
-  const builtNames = new Set(
-    inventory.binaries.filter(isLoadable).map((binary) => path.basename(binary.path)),
-  );
-  return files
-    .filter(
-      ({ file, name }) => builtNames.has(path.basename(name)) && isLinked(file) && !inventory.identify(file),
-    )
-    .map(({ label }) => label);
 }
 
 /** Whether the file refers to the private copy, by an RPATH or as a wrapper script. */

@@ -20,7 +20,13 @@ function delivering(file, container = 'app.tar', name = 'app') {
   const tree = new Tree(folder, {});
   return {
     tree,
-    inventory: { binaries, delivered: binaries, prebuilt: [], fileOf: (each) => tree.path(each) },
+    inventory: {
+      binaries,
+      delivered: binaries,
+      shippable: binaries,
+      prebuilt: [],
+      fileOf: (each) => tree.path(each),
+    },
   };
 }
 

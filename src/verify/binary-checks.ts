@@ -4,10 +4,10 @@ import path from 'node:path';
 import { lookUpBy } from '../base/collections.js';
 import { Failure, warning } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { binaryKind } from '../binary/binaries.js';
+import { binaryKind, lacksMachineCode } from '../binary/binaries.js';
 import { isElfImage, linkageOf } from '../binary/linkage.js';
 import type { Build } from '../build/builder.js';
-import { labelOf, type Binary } from '../build/inventory.js';
+import { isLoadable, labelOf, type Binary } from '../build/inventory.js';
 import type { Context } from '../context/context.js';
 import { looksInstrumented } from '../formats/marks.js';
 import { isPlainRecipe, type Recipe } from '../ingredients/recipe.js';
@@ -38,26 +38,52 @@ export function refuseInstrumented(context: Context, files: readonly CheckedFile
   );
 }
 
-/** Compares each delivered binary of `build` with the same file of the baseline. */
-export function checkBinaries(context: Context, baseline: Build, build: Build, recipe: Recipe): void {
+function pairUp(baseline: Build, binaries: readonly Binary[]) {
   // The name of a package, and of the top folder in it, may contain the date.
   const inBaseline = lookUpBy<Binary, Binary>(baseline.inventory.binaries, labelOf, (binary) =>
     binary.container === undefined ? '' : path.basename(binary.path),
   );
-  const pairs = build.inventory.delivered.map((binary) => ({
+  return binaries.map((binary) => ({
+    binary,
     label: labelOf(binary),
     file: binary.file,
     plain:
       (binary.container === undefined ? undefined : inBaseline(binary)?.file) ??
       baseline.inventory.fileOf(labelOf(binary)),
   }));
-  const prebuilt = build.inventory.prebuilt.map(({ path: label, file }) => ({ label, file }));
-  refuseInstrumented(context, [...pairs, ...prebuilt]);
-  if (isPlainRecipe(recipe)) return;
+}
 
+/** Checks each binary that may be delivered. Those that only `package` may deliver are included, so that `tune` learns of them in time. */
+export function checkBinaries(context: Context, baseline: Build, build: Build, recipe: Recipe): void {
+  const prebuilt = build.inventory.prebuilt.map(({ path: label, file }) => ({ label, file }));
+  refuseInstrumented(context, [...pairUp(baseline, build.inventory.delivered), ...prebuilt]);
+  if (!isPlainRecipe(recipe))
+    compareWithBaseline(context, baseline, build, build.inventory.shippable, recipe);
+}
+
+/** Fails if the recipe has taken from one of `binaries` something that the same file of the baseline has. */
+export function compareWithBaseline(
+  context: Context,
+  baseline: Build,
+  build: Build,
+  binaries: readonly Binary[],
+  recipe: Recipe,
+): void {
+  if (isPlainRecipe(recipe)) return;
   const images = [];
   const unchecked: string[] = [];
-  for (const { label, file, plain } of pairs) {
+  for (const { binary, label, file, plain } of pairUp(baseline, binaries)) {
+    if (
+      recipe.lto &&
+      !isLoadable(binary) &&
+      lacksMachineCode(file) &&
+      !(isFile(plain) && lacksMachineCode(plain))
+    )
+      throw new Failure(
+        'needs-raised',
+        `With link-time optimization, the archive ${label} holds no machine code, so no other compiler could link it.`,
+        'Name it in `artifacts`, so that its files are compiled without LTO, or take `lto` out of the recipe.',
+      );
     if ([plain, file].every((each) => binaryKind(each) === 'archive')) requireSameCalls(plain, file, label);
     else if (isElfImage(plain)) {
       const [before, after] = [linkageOf(plain, label), linkageOf(file, label)];

@@ -59,6 +59,11 @@ export function claimFor(
   const idle = checks.filter(({ loaded }) => loaded?.ranOwnCode === false);
 
   const gap = checks.flatMap(whyIncomplete)[0];
+  const { delivered } = inventory;
+  const isRustLibrary = delivered.length > 0 && delivered.every(({ path }) => path.endsWith('.rlib'));
+  if (isRustLibrary) diagnostics.push(RUST_LIBRARY);
+  if (isRustLibrary && proofs.length === 0 && !isTested)
+    return { verified: false, verification: 'each user of a Rust library compiles it again', diagnostics };
   if (gap || (proofs.length === 0 && !isTested)) {
     const [verification, fix] = gap ?? whyNot({ checks, test }, inventory, checks.some(ranDelivered));
     diagnostics.push(warning('not-verified', `The build is not verified: ${verification}.`, fix));
@@ -113,6 +118,12 @@ function describeProofs(proofs: readonly WorkloadCheck[], total: number): string
       : '';
   return `${plural(proofs.length, 'workload')} gave the baseline's ${what}${ignored ? `, apart from ${ignored}` : ''}${others}`;
 }
+
+const RUST_LIBRARY = note(
+  'rust-library',
+  'The build made only a Rust library, which is published as source, so its .rlib is of no use to others. What it can ship is its profile.',
+  'Keep the profile with --save-profile or `pgokit export profile`. For an optimized program, run pgokit in the project that builds the program.',
+);
 
 const RUN_IT =
   'Have a workload or `test` run the delivered program, by a path relative to the root. One that runs it elsewhere has to copy it there in every build.';

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { succeeds } from '../base/attempts.js';
 import { Failure } from '../base/diagnostic.js';
-import { systemPath } from '../system/file-names.js';
+import { readLink, systemPath } from '../system/file-names.js';
 import {
   fileSha256,
   isSymlink,
@@ -93,9 +93,9 @@ export class Delivery {
   ): void {
     const to = path.join(this.folder, name);
     makeFolder(path.dirname(to));
-    const target = isSymlink(from) ? fs.readlinkSync(from) : undefined;
+    const target = isSymlink(from) ? readLink(from) : undefined;
     if (target !== undefined && delivered.has(path.join(path.dirname(name), target))) {
-      fs.symlinkSync(target, to);
+      fs.symlinkSync(systemPath(target), systemPath(to));
       return;
     }
     const { dev, ino, nlink } = fs.statSync(systemPath(from), { bigint: true });

@@ -3,17 +3,20 @@
 // survey.ts chooses the files, pack.ts stores their content, and copying.ts writes a copy.
 import { createHash } from 'node:crypto';
 import path from 'node:path';
+import { escapePath } from 'tinyglobby';
 import type { Diagnostic } from '../base/diagnostic.js';
 import type { Project } from '../config/project.js';
 import { removeTree } from '../system/bulk-files.js';
 import { linkStatOf } from '../system/file-names.js';
 import { cacheFolder, requireRunnable, type Environment } from '../system/host.js';
 import { Pace } from '../system/pace.js';
+import { withSlashes } from '../system/platform.js';
 import { unsafeText } from '../system/shell-line.js';
 import { LONG_AGO } from './build-output.js';
 import { recordFileOf } from './copy-record.js';
 import { Copying, timeInCopy, type Contents } from './copying.js';
 import { requireRoom } from './disk-space.js';
+import { enclosingWorkspace, type EnclosingWorkspace } from './enclosing.js';
 import { findRepository, lastCommitTime } from './git.js';
 import { forEachItem, itemAt, type FolderItem } from './manifest.js';
 import { describeOmissions } from './omissions.js';
@@ -23,12 +26,14 @@ import { chooseForPack, writePack, type NamedFile } from './pack.js';
 import { isBuildFile, Relocation } from './relocation.js';
 import type { State } from './state.js';
 import { surround } from './surroundings.js';
-import { matcher, surveyProject } from './survey.js';
+import { matcher, surveyProject, type Survey } from './survey.js';
 
 export interface Snapshot {
   /** The root's path within a copy. The folders above it keep their names, which some builds read. */
   rootName: string;
   original: string;
+  /** It is copied too, around the root. */
+  workspace?: EnclosingWorkspace;
   /** Changes whenever a file does. */
   digest: string;
   /** When the sources last changed, in seconds. Undefined if the build has a date of its own. */
@@ -62,18 +67,31 @@ export async function takeSnapshot(
   const folder = state.privateFolder(SNAPSHOT);
   await removeTree(folder, pace);
   const survey = await surveyProject({ root, config, env, ownFolder: cacheFolder() }, pace);
+  const workspace = enclosingWorkspace(project, env);
+  const around = workspace && {
+    ...workspace,
+    survey: await surveyAround(project, workspace.folder, env, pace),
+  };
   const repository = await findRepository(root, env);
   const commitTime = repository && (await lastCommitTime(root, env));
-  const { digest, epoch } = versionOf(survey.root, project.configFile, commitTime);
+  const { digest, epoch } = versionOf(
+    [survey.root, ...(around ? [around.survey.root] : [])],
+    project.configFile,
+    commitTime,
+  );
   const staging = path.join(folder, 'more');
-  const { top, rootName, repositories } = await surround({ root, survey, repository, env }, staging, pace);
+  const { top, rootName, repositories } = await surround(
+    { root, survey, around, repository, env },
+    staging,
+    pace,
+  );
 
   const files: NamedFile[] = [];
   forEachItem(top, (file, base) => file.type === 'file' && files.push({ file, base }));
   backdate(files);
   const packed = chooseForPack(files, ({ file, base }) => file.outdated || isBuildFile(base));
   await pace.rest();
-  await requireRoom(state.privateFolder(), survey.root, packed, pace);
+  await requireRoom(state.privateFolder(), (around?.survey ?? survey).root, packed, pace);
   const packFile = path.join(folder, 'pack');
   const relocation = new Relocation(root, commandsOf(config), env, matcher(config.exclude));
   let hasOwnDate = choosesDate(unsafeText(config.build ?? ''));
@@ -86,6 +104,7 @@ export async function takeSnapshot(
   return {
     rootName,
     original: root,
+    workspace,
     digest,
     epoch: hasOwnDate ? undefined : epoch,
     leftOut: survey.omissions.flatMap(({ name, reason }) =>
@@ -101,6 +120,23 @@ export async function takeSnapshot(
   };
 }
 
+/** The rest of the workspace. An `exclude` that starts with `../` applies to it. */
+function surveyAround(
+  { root, config }: Project,
+  folder: string,
+  env: Environment,
+  pace: Pace,
+): Promise<Survey> {
+  const member = escapePath(withSlashes(path.relative(folder, root)));
+  const fromFolder = (globs: readonly string[]) =>
+    globs.flatMap((glob) => (glob.startsWith('../') ? path.posix.join(member, glob) : []));
+  const globs = { exclude: [member, ...fromFolder(config.exclude)], include: fromFolder(config.include) };
+  return surveyProject(
+    { root: folder, config: { ...config, ...globs }, env, ownFolder: cacheFolder() },
+    pace,
+  );
+}
+
 /**
  * Sets back the mtime of possible build output. A build may zip such a file, and ZIP has no dates before 1980, so an
  * earlier mtime is used only if some source is that old.
@@ -112,16 +148,17 @@ function backdate(files: readonly NamedFile[]): void {
     if (file.outdated) file.backdatedMs = isEarlyEnough ? earlyMs : LONG_AGO * 1000;
 }
 
-function versionOf(root: FolderItem, configFile: string | undefined, commitTime: number | undefined) {
+function versionOf(roots: FolderItem[], configFile: string | undefined, commitTime: number | undefined) {
   const hash = createHash('sha256').update(String(commitTime));
   let newest = 0;
-  forEachItem(root, (item, base) => {
-    if (item.type === 'link') hash.update(`\0${base}\0${item.target}`);
-    else if (item.type === 'file' && item.from !== configFile) {
-      hash.update(`\0${base}\0${item.from}\0${item.size} ${item.mtimeMs} ${item.mode}`);
-      if (!item.outdated) newest = Math.max(newest, item.mtimeMs);
-    }
-  });
+  for (const root of roots)
+    forEachItem(root, (item, base) => {
+      if (item.type === 'link') hash.update(`\0${base}\0${item.target}`);
+      else if (item.type === 'file' && item.from !== configFile) {
+        hash.update(`\0${base}\0${item.from}\0${item.size} ${item.mtimeMs} ${item.mode}`);
+        if (!item.outdated) newest = Math.max(newest, item.mtimeMs);
+      }
+    });
   return { digest: hash.digest('hex').slice(0, 16), epoch: commitTime ?? Math.floor(newest / 1000) };
 }
 

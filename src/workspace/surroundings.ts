@@ -1,11 +1,12 @@
-// Adds what a copy needs besides the project's own files: git repositories, and settings from the root's parent
-// folders.
+// Adds what a copy needs besides the project's own files: git repositories, the workspace that it is a member of, and
+// settings from the root's parent folders.
 import fs from 'node:fs';
 import path from 'node:path';
-import { isFile, makeFolder, realPath, walk } from '../system/files.js';
+import { isFile, isInside, makeFolder, realPath, walk } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import type { Pace } from '../system/pace.js';
-import { withSlashes } from '../system/platform.js';
+import { isWindows, withSlashes } from '../system/platform.js';
+import type { EnclosingWorkspace } from './enclosing.js';
 import { borrowRepository, findRepository, type Repository } from './git.js';
 import { folderAt, newFile, newFolder, type FolderItem } from './manifest.js';
 import type { Survey } from './survey.js';
@@ -16,6 +17,8 @@ const INHERITED_SETTINGS = ['.cargo/config.toml', '.cargo/config', 'rust-toolcha
 interface SurroundInput {
   root: string;
   survey: Survey;
+  /** Its survey lacks the root. */
+  around?: EnclosingWorkspace & { survey: Survey };
   /** The repository that contains the root. */
   repository: Repository | undefined;
   env: Environment;
@@ -23,14 +26,19 @@ interface SurroundInput {
 
 /** Stages those files in `folder`. Returns the whole manifest, the root's path in it, and the repositories used. */
 export async function surround(
-  { root, survey, repository, env }: SurroundInput,
+  { root, survey, around, repository, env }: SurroundInput,
   folder: string,
   pace: Pace,
 ): Promise<{ top: FolderItem; rootName: string; repositories: Repository[] }> {
-  const workTree = repository?.top ?? root;
-  const [topName, prefix] = [path.basename(workTree) || 'root', path.relative(workTree, root)];
-  const copy = makeFolder(path.join(folder, topName, prefix));
-  if (repository) await borrowRepository(repository, path.join(folder, topName), prefix, env);
+  const outer = around?.folder ?? root;
+  const highest = repository && isInside(repository.top, outer) ? repository.top : outer;
+  const inCopy = (original: string) =>
+    path.join(folder, path.basename(highest) || 'root', path.relative(highest, original));
+  const copy = makeFolder(inCopy(root));
+  if (repository) {
+    const prefix = highest === repository.top ? path.relative(highest, outer) : '';
+    await borrowRepository(repository, inCopy(repository.top), prefix, env);
+  }
   const repositories = repository ? [repository] : [];
   for (const name of survey.repositories.filter((name) => name !== '')) {
     const nested = await findRepository(path.join(root, name), env);
@@ -40,10 +48,17 @@ export async function surround(
     }
     await pace.rest();
   }
-  inheritSettings(root, path.dirname(copy), env);
+  inheritSettings(outer, path.dirname(inCopy(outer)), env);
 
   const top = newFolder();
   const inManifest = (subfolder: string) => folderAt(top, withSlashes(path.relative(folder, subfolder)));
+  if (around) {
+    const { entries } = around.survey.root;
+    inManifest(path.dirname(inCopy(outer))).entries.set(path.basename(inCopy(outer)), around.survey.root);
+    // The member's `target` stands in for the workspace's, so that commands find a program by either path.
+    if (around.isCargo && !isWindows)
+      entries.set('target', { type: 'link', target: path.relative(outer, path.join(root, 'target')) });
+  }
   inManifest(path.dirname(copy)).entries.set(path.basename(copy), survey.root);
   // Keep empty folders too: git recognizes a repository by its `refs` folder.
   for (const file of walk(folder, (subfolder) => Boolean(inManifest(subfolder))))

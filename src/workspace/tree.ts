@@ -31,10 +31,17 @@ export class Tree {
     env: Environment,
     private readonly redirection?: Redirection,
     private readonly temporary?: TemporaryFolders,
+    /** The copy of the Cargo or Go workspace around the root. */
+    workspace?: string,
   ) {
     const cargoHome = env.CARGO_HOME ?? path.join(env.HOME ?? os.homedir(), '.cargo');
     // On Windows a function's profile name may contain the root with either kind of slash, and must round-trip.
-    const folders = { '<root>': root, '<cargo>': cargoHome, '<slashed-root>': withSlashes(root) };
+    const folders = {
+      '<root>': root,
+      '<cargo>': cargoHome,
+      '<slashed-root>': withSlashes(root),
+      ...(workspace && { '<workspace>': workspace }),
+    };
     this.places = Object.entries(folders).map(([label, folder]) => ({
       folder,
       pattern: folderPattern(folder),
