@@ -20,6 +20,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -53,7 +54,8 @@ static int mark_pending(void) {
   int file;
   if (!ensure_own_folder()) return 0;
   if (!is_pending || strncmp(pending, own_folder, strlen(own_folder)))
-    snprintf(pending, sizeof pending, "%s/pending-%d-%p", own_folder, (int)getpid(), (void *)pending);
+    snprintf(pending, sizeof pending, "%s/pending-%d-%p-%.40s-c", own_folder, (int)getpid(), (void *)pending,
+             program_invocation_short_name);
   file = open(pending, O_CREAT | O_WRONLY | O_CLOEXEC, 0666);
   /* The runtimes create a missing folder. If it existed earlier, the process has called chroot. */
   if (file < 0) return errno == ENOENT && !has_seen_folder;
@@ -227,15 +229,22 @@ __asm__(".pushsection .note.pgokit, \"a\", %note\n"
         ".long pgokit_save_module - .\n"
         ".popsection");
 
-static int save_noted_module(struct dl_phdr_info *module, size_t size, void *unused) {
+/* NULL for a module that is not instrumented. */
+static const char *save_function_of(const struct dl_phdr_info *module) {
   int index;
-  (void)size, (void)unused;
   for (index = 0; index < module->dlpi_phnum; index++) {
     const ElfW(Phdr) *segment = &module->dlpi_phdr[index];
     const char *notes = (const char *)(module->dlpi_addr + segment->p_vaddr);
     const char *name = segment->p_type == PT_NOTE ? memmem(notes, segment->p_memsz, "pgokit\0", 8) : NULL;
-    if (name) ((void (*)(void))(name + 8 + *(const int *)(name + 8)))();
+    if (name) return name + 8 + *(const int *)(name + 8);
   }
+  return NULL;
+}
+
+static int save_noted_module(struct dl_phdr_info *module, size_t size, void *unused) {
+  const char *function = save_function_of(module);
+  (void)size, (void)unused;
+  if (function) ((void (*)(void))function)();
   return 0;
 }
 
@@ -433,6 +442,51 @@ WRAPPER int __wrap___gcov_execve(const char *file, char *const *words, char *con
 }
 #endif
 
+#if defined WITH_DLSYM && (defined __x86_64__ || defined __i386__ || defined __aarch64__ || defined __arm__)
+/* glibc relocates the addresses in a dynamic section, and musl does not. */
+#define LOADED(address) ((char *)((address) < module->dlpi_addr ? (address) + module->dlpi_addr : (address)))
+
+/*
+ * --wrap does not reach an uninstrumented host such as Python, whose forked workers end by _exit. So a library points
+ * the GOT entries of such modules at its own wrapper, and points them back before it is unloaded.
+ */
+static int redirect_exits_of(struct dl_phdr_info *module, size_t size, void *is_wanted) {
+  ElfW(Addr) tags[DT_JMPREL + 1] = {0}, at, page = (ElfW(Addr))sysconf(_SC_PAGESIZE);
+  const int kind = sizeof(void *) == 8 ? DT_RELA : DT_REL, tables[2][2] = {{DT_JMPREL, DT_PLTRELSZ}, {kind, kind + 1}};
+  const ElfW(Dyn) *entry;
+  int index;
+  (void)size;
+  if (save_function_of(module)) return 0;
+  for (index = 0; index < module->dlpi_phnum; index++) {
+    const ElfW(Phdr) *segment = &module->dlpi_phdr[index];
+    ElfW(Addr) start = module->dlpi_addr + segment->p_vaddr;
+    /* The wrapper must not end up calling itself, as it would through the PLT of a non-PIE program. */
+    if (segment->p_type == PT_LOAD && (ElfW(Addr))found__exit - start < segment->p_memsz) return 0;
+    if (segment->p_type != PT_DYNAMIC) continue;
+    for (entry = (const ElfW(Dyn) *)start; entry->d_tag != DT_NULL; entry++)
+      if ((ElfW(Addr))entry->d_tag <= DT_JMPREL) tags[entry->d_tag] = entry->d_un.d_ptr;
+  }
+  for (index = 0; index < 2 && !tags[DT_TEXTREL]; index++)
+    for (at = 0; at < tags[tables[index][1]]; at += kind == DT_RELA ? sizeof(ElfW(Rela)) : sizeof(ElfW(Rel))) {
+      const ElfW(Rel) *relocation = (const ElfW(Rel) *)(LOADED(tags[tables[index][0]]) + at);
+      size_t symbol = relocation->r_info >> (sizeof(void *) == 8 ? 32 : 8);
+      const char *name = LOADED(tags[DT_STRTAB]) + ((const ElfW(Sym) *)LOADED(tags[DT_SYMTAB]))[symbol].st_name;
+      handler *slot = (handler *)(module->dlpi_addr + relocation->r_offset);
+      if (!symbol || (strcmp(name, "_exit") && strcmp(name, "_Exit")) || (*slot == __wrap__exit) == !!is_wanted) continue;
+      if (!mprotect((void *)((ElfW(Addr))slot & -page), page, PROT_READ | PROT_WRITE))
+        *slot = is_wanted ? __wrap__exit : found__exit;
+    }
+  return 0;
+}
+
+static void redirect_exits(int is_wanted) {
+  if (!found__exit) find__exit();
+  dl_iterate_phdr(redirect_exits_of, is_wanted ? &owner : NULL);
+}
+#else
+static void redirect_exits(int is_wanted) { (void)is_wanted; }
+#endif
+
 /*
  * Replaces libc's daemon(), whose internal _exit cannot be wrapped, so the parent would look as if it had been killed.
  * It is a weak definition instead of a --wrap, because a program may have a variable named `daemon`.
@@ -544,6 +598,8 @@ static sigset_t mask_before_fork;
 static void before_fork(void) {
   sigset_t mask;
   int error = errno;
+  /* Again, because modules may have been loaded or unloaded since the start. */
+  if (!finished) redirect_exits(1);
   lock(&mask);
   mask_before_fork = mask;
   if (getpid() == owner) save(SAVE_AND_GO_ON);
@@ -583,6 +639,7 @@ __attribute__((constructor(101))) static void start(void) {
 #endif
   for (number = 1; number < NSIG; number++) watch_if_default(number);
   pthread_atfork(before_fork, in_parent, in_child);
+  redirect_exits(1);
   mark_pending();
   start_watcher();
   enlarge_stacks();
@@ -604,6 +661,7 @@ __attribute__((destructor(101))) static void finish(void) {
     if (was_watching) pthread_join(watcher, NULL);
     errno = error;
   }
+  redirect_exits(0);
   for (number = 1; number < NSIG; number++)
     if (!__real_sigaction(number, NULL, &current) && current.sa_handler == save_and_die) set_handler(number, SIG_DFL, 0);
 }

@@ -11,6 +11,8 @@ import type { Profile } from '../profile/profile.js';
 import type { Environment } from '../system/host.js';
 import { demangle } from '../toolchains/demangle.js';
 import type { Language } from '../toolchains/family.js';
+import { commitsSince } from '../workspace/git.js';
+import { changedGeneratedSources } from './generated-sources.js';
 import type { Build } from './builder.js';
 import type { Context } from '../context/context.js';
 import { accountForLinks } from '../recipe/link-ingredients.js';
@@ -109,13 +111,16 @@ export function reportSkipped(report: Report, compiles: readonly Entry[]): void 
 }
 
 export async function accountFor(
-  { report, env }: Context,
+  { report, env, root }: Context,
   build: Build,
   profile: Profile,
 ): Promise<Accounts> {
   accountForLinks(report, profile.recipe, build);
   const compiles = projectCompiles(build);
-  const match = matchProfile(profile, compiles, build.tookFlags());
+  const match = matchProfile(profile, compiles, {
+    onlySeen: build.tookFlags(),
+    delivered: await deliveredUnits(build),
+  });
   const { diagnostics, causes } = explainLosses(match);
   const units = match.entries.flatMap((each) => {
     const ids = causes.get(each)?.map(({ id }) => id) ?? [];
@@ -130,8 +135,12 @@ export async function accountFor(
     .sort((a, b) => b.counts - a.counts);
   const lost = await listFunctions(match.lost, match.total, env);
   reportSkipped(report, compiles);
-  if (lost.length > 0) report(staleFunctions(match, lost));
-  [...diagnostics, ...staleRefinements(build, profile)].forEach(report);
+  if (lost.length > 0) report(staleFunctions(match, lost, await ageOf(profile, root, env)));
+  [
+    ...diagnostics,
+    ...changedGeneratedSources(build, profile, match),
+    ...staleRefinements(build, profile),
+  ].forEach(report);
   if (build.tookFlags()) {
     const message =
       'The build took its flags from `pgokit flags`, so `match` covers only the compiles that passed a shim.';
@@ -147,21 +156,42 @@ export async function accountFor(
   };
 }
 
+/** Undefined if the ledger cannot say what went into each delivered binary. */
+async function deliveredUnits({ inventory }: Build): Promise<string[][] | undefined> {
+  await inventory.list();
+  const units = inventory.delivered.map((binary) => binary.units);
+  const isKnown =
+    units.length > 0 && units.every(({ length }) => length > 0) && inventory.unopened.length === 0;
+  return isKnown ? units : undefined;
+}
+
+async function ageOf({ commit }: Profile, root: string, env: Environment): Promise<string> {
+  if (commit === undefined) return '';
+  const since = await commitsSince(commit, root, env);
+  const age = since ? `, ${since} commit${since === 1 ? '' : 's'} ago` : '';
+  return ` The profile was trained at commit ${commit.slice(0, 12)}${age}.`;
+}
+
 /** Fails if the build made no use of the profile, or too little. */
-export function requireMatch(build: Build, { match }: Accounts, minMatch = 0): void {
+export function requireMatch(build: Build, { match, lost, units }: Accounts, minMatch = 0): void {
   const compiles = projectCompiles(build);
   if (!compiles.some(({ rawFormat }) => rawFormat)) throw nothingToProfile(compiles);
   if (!compiles.some(({ usage }) => usage?.used.length || usage?.mismatched.length) && !build.tookFlags()) {
     const fix = 'Check that it is the profile of this project, and of this kind of compiler.';
     throw new Failure('profile-unused', `Nothing in ${build.title} could use the profile.`, fix);
   }
+  const fix = units.some(({ causes }) => causes?.includes('trained-unoptimized'))
+    ? 'Train on a release build, as with `cargo test --release`.'
+    : lost.length > 0
+      ? 'Train again, and save the new profile.'
+      : 'Train on a workload that runs the delivered code.';
   if (match < LEAST_MATCH && match >= minMatch && !build.tookFlags()) {
     const message = `The match is ${percent(match)}, so ${build.title} is effectively not optimized.`;
-    throw new Failure('profile-unused', message, 'Train again, and save the new profile.');
+    throw new Failure('profile-unused', message, fix);
   }
   if (match >= minMatch) return;
   const message = `The match is ${percent(match)}, below the ${percent(minMatch)} that --min-match asks for.`;
-  throw new Failure('match-too-low', message, 'Train again, and save the new profile.');
+  throw new Failure('match-too-low', message, fix);
 }
 
 async function listFunctions(
@@ -181,12 +211,12 @@ async function listFunctions(
   }));
 }
 
-function staleFunctions({ match, lost }: Match, hottest: readonly FunctionResult[]): Diagnostic {
+function staleFunctions({ match, lost }: Match, hottest: readonly FunctionResult[], age: string): Diagnostic {
   const named = hottest
     .slice(0, NAMED_LOSSES)
     .map(({ function: name, source, share }) => `${name} (${source ? `${source}, ` : ''}${percent(share)})`);
   const more = lost.length > NAMED_LOSSES ? ` and ${lost.length - NAMED_LOSSES} more` : '';
-  const message = `The match is ${percent(match)}. These functions lost their counts: ${named.join(', ')}${more}.`;
+  const message = `The match is ${percent(match)}. These functions lost their counts: ${named.join(', ')}${more}.${age}`;
   return warning('stale-function', message, '`pgokit explain FILE` shows the cause for one file.');
 }
 

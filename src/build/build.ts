@@ -90,6 +90,7 @@ export async function openBuild(context: Context, plan: BuildPlan, setup: BuildS
     root: tree.root,
     tree,
     ledger,
+    snapshot: setup.snapshot,
     inventory,
     seconds: 0,
     instrumentation,

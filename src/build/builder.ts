@@ -2,14 +2,13 @@
 import type { Context } from '../context/context.js';
 import type { Instrumentation } from '../formats/instrumentation.js';
 import type { Guard } from '../guard/trace.js';
-import type { Ledger } from '../intercept/ledger.js';
 import type { Environment } from '../system/host.js';
-import type { Tree } from '../workspace/tree.js';
+import type { BuiltTree } from './artifacts.js';
 import type { Inventory } from './inventory.js';
 import type { BuildPlan, BuildRequest } from './spec.js';
 
 /** Its shims stay active until it is closed, because workloads such as `cargo bench` and `make check` compile too. */
-export interface Build extends Pick<BuildPlan, 'spec' | 'profile'> {
+export interface Build extends Pick<BuildPlan, 'spec' | 'profile'>, BuiltTree {
   name: string;
   /** What messages call it: "the baseline build". */
   title: string;
@@ -19,8 +18,6 @@ export interface Build extends Pick<BuildPlan, 'spec' | 'profile'> {
   guard: Guard;
   /** The file that a workload's `run` command reads as stdin. */
   input?: string;
-  tree: Tree;
-  ledger: Ledger;
   /** Its binaries and artifacts. Empty until something that needs them calls `list`. */
   inventory: Inventory;
   /** How long it took to make in a private copy, even if an earlier run made it. 0 for a build in place. */

@@ -37,7 +37,7 @@ export function applying(setting: Applying, onFlagsTaken?: () => void): LayerSta
   );
   return {
     layers: [
-      trainedSeedsLayer(profile.units, tree),
+      trainedSeedsLayer(profile, tree),
       ...refining,
       pathFilter(profile.settings, tree),
       compileLayer,

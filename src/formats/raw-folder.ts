@@ -63,6 +63,13 @@ export class RawFolder {
     return this.unsavedMarkers().flatMap((name) => Number(/^pending-(\d+)/.exec(name)?.[1]) || []);
   }
 
+  /** For messages: each program's name, or a pid if the marker has no name. */
+  unsavedNames(): string[] {
+    return this.unsavedMarkers().map(
+      (name) => /^pending-\d+-\w+-(.+)-c$/.exec(name)?.[1] ?? `pid ${name.split('-')[1] ?? ''}`,
+    );
+  }
+
   /** Whether a process of a finished workload failed to save its counts. `logs` contain the workload's output. */
   hasLostCounts(logs: readonly string[]): boolean {
     return (

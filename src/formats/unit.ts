@@ -14,6 +14,8 @@ export const unitSchema = z.object({
   toolchain: z.string(),
   /** Old profiles hold values, or digests of them, which must not pass into a new one. */
   flags: z.array(z.string().transform(shareFlag)),
+  /** For a Rust crate, the output file names of the crates that it uses. Absent in old profiles. */
+  crates: z.array(z.string()).optional(),
   /** The `nameDigest` of each trained function in it, for formats whose counts do not name their compile. */
   names: countsSchema,
 });

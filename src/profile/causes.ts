@@ -4,6 +4,7 @@ import { groupBy, unique } from '../base/collections.js';
 import { warning, type Diagnostic } from '../base/diagnostic.js';
 import { HIDDEN } from '../base/redaction.js';
 import { listSome } from '../base/wording.js';
+import { isDebugCrate } from '../formats/llvm/crate-copies.js';
 import { VALUE_PROFILING } from '../formats/own-flags.js';
 import { flagDifference } from '../formats/unit.js';
 import { compilerOf } from '../intercept/ledger.js';
@@ -23,6 +24,10 @@ export interface Cause {
 }
 
 const RETRAIN = 'Train again, and save the new profile.';
+
+/** Warnings, the look of diagnostics, debug info and link options, as GCC, Clang, cl, LDC and rustc spell them. */
+const KEEPS_CODE =
+  /^(?:now|no longer) (?:without )?(?:[-/]W(?![pa],)|[-/]w(?:[deo1-4] ?\d+|i)?$|--?pedantic|-g(?!cc|nat)|[-/]Z[i7]$|-(?:pipe|v|Qunused-arguments)$|-f(?:no-)?(?:(?:color-|caret-)?diagnostics|ansi-escape|message-length|max-errors|error-limit|show-|debug-|analyzer|(?:file|macro)-prefix-map)|--(?:remap-path-prefix|force-warn)|-C ?(?:debuginfo|split-debuginfo|strip|link-arg))/;
 
 /** By diagnostic id. The message is `lead`, followed by the files. */
 const CAUSES = {
@@ -51,6 +56,10 @@ const CAUSES = {
     lead: 'Cargo renamed every symbol in',
     fix: `The crate was renamed, or another crate of the same name took over its symbols. ${RETRAIN}`,
   },
+  'trained-unoptimized': {
+    lead: 'The training ran a debug build, whose counts do not fit the optimized code of',
+    fix: 'Train on a release build, as with `cargo test --release`.',
+  },
   'source-not-built': {
     lead: 'The training ran code that this build did not compile:',
     fix: 'Build the same targets as for the training, from a clean tree, or train again.',
@@ -73,9 +82,14 @@ function causesOf({ entry, trainedAs, match }: EntryMatch, lost: readonly Placed
     return [...causes, { id: 'source-changed', particulars }];
   }
 
+  if (entry.optimized && isDebugCrate(trainedAs.flags))
+    return [{ id: 'trained-unoptimized', particulars: [] }];
+
   const found: Cause[] = [];
   const isSeed = (flag: string) => seedIn(flag.split(' ')) !== undefined;
-  const flags = drift.filter((flag) => !VALUE_PROFILING.test(flag) && !isSeed(flag));
+  const flags = drift.filter(
+    (flag) => !VALUE_PROFILING.test(flag) && !isSeed(flag) && !KEEPS_CODE.test(flag),
+  );
   const [before, now] = [trainedAs.sources[0].path, entry.sources[0].path];
   const digests = new Set(trainedAs.sources.map(({ digest }) => digest));
   const spelled = entry.given.filter((word) => path.basename(word) === path.basename(now));
@@ -111,7 +125,9 @@ const isSameSpelling = (portable: string, spelled: string) =>
 export function explainLosses(match: Match): { diagnostics: Diagnostic[]; causes: Map<EntryMatch, Cause[]> } {
   const lostIn = groupBy(match.lost, ({ source }) => source);
   const causes = new Map(
-    match.entries.map((each) => [each, causesOf(each, lostIn.get(each.trainedAs?.sources[0].path) ?? [])]),
+    match.entries
+      .filter(({ isDelivered }) => isDelivered)
+      .map((each) => [each, causesOf(each, lostIn.get(each.trainedAs?.sources[0].path) ?? [])]),
   );
   const hottestFirst = [...causes].sort(([a], [b]) => b.counts.lost - a.counts.lost);
   const findings = [

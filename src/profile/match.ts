@@ -11,6 +11,7 @@ import { seedIn } from '../toolchains/families.js';
 
 export interface EntryMatch {
   entry: CompileEntry;
+  isDelivered: boolean;
   status: 'used' | 'untrained' | 'stale' | 'skipped';
   /** Undefined if the training has no counts for it. */
   match: number | undefined;
@@ -35,8 +36,21 @@ export interface Match {
   unbuilt: Unit[];
 }
 
-/** `onlySeen` ignores functions of no known compile, which a compiler that bypassed the shims may have used. */
-export function matchProfile(profile: Trained, entries: readonly CompileEntry[], onlySeen = false): Match {
+export interface MatchScope {
+  /** Ignores functions of no known compile, which a compiler that bypassed the shims may have used. */
+  onlySeen?: boolean;
+  /** The `unitKey`s of each delivered binary. Counts that only other compiles have, as a test does, are left out. Default: all. */
+  delivered?: readonly string[][];
+}
+
+export function matchProfile(
+  profile: Trained,
+  entries: readonly CompileEntry[],
+  { onlySeen, delivered }: MatchScope = {},
+): Match {
+  const deliveredKeys = delivered && new Set(delivered.flat());
+  const isDelivered = (entry: CompileEntry) => deliveredKeys?.has(unitKey(entry)) ?? true;
+  const shipped = entries.filter(isDelivered);
   const functions: (Omit<TrainedFunction, 'counts'> & { counts: number })[] = [];
   const offsets = new Map<CompilerFormat, number>();
   for (const format of COMPILER_FORMATS) {
@@ -51,12 +65,16 @@ export function matchProfile(profile: Trained, entries: readonly CompileEntry[],
   };
   const countsOf = (positions: Iterable<number>) =>
     sum(positions, (position) => functions[position]?.counts ?? 0);
-  // A source may be compiled several ways. Its counts are used if any of those compiles used them.
-  const used = new Set(entries.flatMap((entry) => usageOf(entry, 'used')));
+  // A source may be compiled several ways. Its counts are used if any delivered compile used them.
+  const used = new Set(shipped.flatMap((entry) => usageOf(entry, 'used')));
   const isLost = (position: number) => !used.has(position) && countsOf([position]) > 0;
 
+  const usedAnywhere = new Set(entries.flatMap((entry) => usageOf(entry, 'used')));
+  /** Two programs may each have a `main`, so a mismatch is no loss if those counts fit the other. */
+  const isUnused = (position: number) => isLost(position) && !usedAnywhere.has(position);
+
   const lostBy = new Map(
-    entries.map((entry) => [entry, new Set(usageOf(entry, 'mismatched').filter(isLost))]),
+    entries.map((entry) => [entry, new Set(usageOf(entry, 'mismatched').filter(isUnused))]),
   );
   const trainedAs = new Map<CompileEntry, Unit>();
   const sources = new Map<number, string | undefined>();
@@ -71,9 +89,23 @@ export function matchProfile(profile: Trained, entries: readonly CompileEntry[],
     ({ sources }) => sources[0].path,
     ({ sources }) => sources[0].digest,
   );
+  // If the training ran only a test's or a bench's copy of a delivered crate, the counts are that crate's to use or lose.
+  const ranItself = new Set(
+    profile.units
+      .filter((unit) =>
+        positionsIn(unit).some((position) => used.has(position) || !usedAnywhere.has(position)),
+      )
+      .map(unitKey),
+  );
+  const heirs = groupBy(
+    shipped.filter((entry) => seedIn(entry.flags) && !ranItself.has(unitKey(entry))),
+    ({ sources }) => sources[0].path,
+  );
   for (const unit of profile.units) {
-    const entry = counterpartOf(unit);
-    const lost = positionsIn(unit).filter(isLost);
+    const counterpart = counterpartOf(unit);
+    const heir = counterpart && isDelivered(counterpart) ? undefined : heirs.get(unit.sources[0].path)?.[0];
+    const entry = heir ?? counterpart;
+    const lost = positionsIn(unit).filter(heir ? isLost : isUnused);
     if (entry && (lost.length > 0 || !trainedAs.has(entry))) trainedAs.set(entry, unit);
     if (!entry && lost.length > 0) unbuilt.push(unit);
     for (const position of lost) {
@@ -82,8 +114,35 @@ export function matchProfile(profile: Trained, entries: readonly CompileEntry[],
     }
   }
 
-  const claimed = new Set<number>();
-  const claim = (positions: Iterable<number>) =>
+  // Each delivered binary needs its own counts. One that has a trained source with other macros may lose what another uses.
+  const byKey = groupBy(shipped, unitKey);
+  const bySource = groupBy(profile.units, ({ sources }) => sources[0].path);
+  for (const keys of delivered ?? []) {
+    const parts = keys.flatMap((key) => byKey.get(key) ?? []);
+    const usedNames = new Set(
+      parts.flatMap((entry) => usageOf(entry, 'used')).map((position) => functions[position]?.name),
+    );
+    for (const entry of parts) {
+      const mismatched = new Set(
+        usageOf(entry, 'mismatched').filter((position) => !usedNames.has(functions[position]?.name)),
+      );
+      for (const unit of mismatched.size > 0 ? (bySource.get(entry.sources[0].path) ?? []) : [])
+        for (const position of positionsIn(unit).filter(
+          (each) => mismatched.has(each) && countsOf([each]) > 0,
+        )) {
+          if (lostBy.get(entry)?.size === 0) trainedAs.set(entry, unit);
+          lostBy.get(entry)?.add(position);
+        }
+    }
+  }
+  const lostIn = (some: readonly CompileEntry[]) =>
+    new Set(some.flatMap((entry) => [...(lostBy.get(entry) ?? [])]));
+  const [lostInDelivered, lostAnywhere] = [lostIn(shipped), lostIn(entries)];
+  const isLostToDelivery = (position: number) =>
+    lostInDelivered.has(position) || (isUnused(position) && !lostAnywhere.has(position));
+
+  const [claimedUsed, claimedLost] = [new Set<number>(), new Set<number>()];
+  const claim = (positions: Iterable<number>, claimed: Set<number>) =>
     countsOf([...positions].filter((position) => !claimed.has(position) && claimed.add(position)));
   const matches = entries.map((entry): EntryMatch => {
     const [own, lost] = [usageOf(entry, 'used'), lostBy.get(entry) ?? []];
@@ -92,9 +151,12 @@ export function matchProfile(profile: Trained, entries: readonly CompileEntry[],
     const status = lostCounts > 0 ? 'stale' : usedCounts > 0 ? 'used' : 'untrained';
     return {
       entry,
+      isDelivered: isDelivered(entry),
       status: entry.skip ? 'skipped' : status,
       match: usedCounts + lostCounts > 0 ? usedCounts / (usedCounts + lostCounts) : undefined,
-      counts: { used: claim(own), lost: claim(lost) },
+      counts: isDelivered(entry)
+        ? { used: claim(own, claimedUsed), lost: claim(lost, claimedLost) }
+        : { used: 0, lost: 0 },
       trainedAs: trainedAs.get(entry),
     };
   });
@@ -105,7 +167,7 @@ export function matchProfile(profile: Trained, entries: readonly CompileEntry[],
         isWanted(position) ? { ...fn, source: fn.source ?? sources.get(position) } : [],
       )
       .sort((a, b) => b.counts - a.counts);
-  const lost = hottestFirst((position) => isLost(position) && (!onlySeen || sources.has(position)));
+  const lost = hottestFirst((position) => isLostToDelivery(position) && (!onlySeen || sources.has(position)));
   const total = countsOf(used) + sum(lost, ({ counts }) => counts);
   return {
     match: total > 0 ? countsOf(used) / total : 0,

@@ -15,9 +15,16 @@ export const trainedWorkloadSchema = z.object({
   ranElsewhere: z.array(z.string()).optional(),
 });
 
+/** `words` is a digest that does not depend on the order of the file's words. */
+export const generatedSchema = z.record(z.string(), z.object({ text: z.string(), words: z.string() }));
+
 export interface Profile extends Trained {
   /** The recipe of the instrumented build. The optimized build must use it too. */
   recipe: Recipe;
+  /** The commit that was checked out during the training. */
+  commit?: string;
+  /** The sources and headers that the instrumented build generated, by path. */
+  generated?: z.infer<typeof generatedSchema>;
   workloads: z.infer<typeof trainedWorkloadSchema>[];
 }
 

@@ -16,7 +16,7 @@ import { isFile, isSymlink, listFolder, readText, remove, writeJson, writeWhole 
 import { shareCommand } from '../system/sharing.js';
 import { isPlainRecipe } from '../ingredients/recipe.js';
 import { claimDestination } from '../workspace/destination.js';
-import { narrowedTo, trainedWorkloadSchema, type Profile } from './profile.js';
+import { generatedSchema, narrowedTo, trainedWorkloadSchema, type Profile } from './profile.js';
 
 const PROFILE_FORMAT = 1;
 const MANIFEST = 'profile.json';
@@ -27,6 +27,10 @@ const LARGEST_DATA_BYTES = 500 << 20;
 const manifestSchema = z.object({
   /** Absent for plain profile-guided optimization. */
   recipe: curedRecipeSchema.default({}),
+  commit: z
+    .string()
+    .regex(/^[0-9a-f]{40,64}$/)
+    .optional(),
   settings: settingsSchema,
   workloads: z.array(trainedWorkloadSchema),
   /** Absent in old profiles, whose workloads are named by their whole command line. */
@@ -39,6 +43,7 @@ const manifestSchema = z.object({
 const dataSchema = z.object({
   ...Object.fromEntries(FORMATS.map(({ name, schema }) => [name, schema.optional()])),
   units: z.array(unitSchema),
+  generated: generatedSchema.optional(),
 });
 
 export const holdsProfile = (folder: string): boolean => isFile(path.join(folder, MANIFEST));
@@ -54,9 +59,9 @@ export function profileDestination(named: string): string {
 
 /** The manifest is replaced last, so a kill leaves the old profile or the new one. */
 export function saveProfile(profile: Profile, folder: string): void {
-  const { settings, workloads, recipe, units, counts } = profile;
+  const { settings, workloads, recipe, units, counts, commit, generated } = profile;
   const data = gzipSync(
-    JSON.stringify({ units, ...narrowedTo(profile, COMPILER_FORMATS).counts, ...counts }),
+    JSON.stringify({ units, generated, ...narrowedTo(profile, COMPILER_FORMATS).counts, ...counts }),
   );
   const digest = sha256(data);
   const file = `counts-${digest.slice(0, 16)}.json.gz`;
@@ -64,6 +69,7 @@ export function saveProfile(profile: Profile, folder: string): void {
   const toolchains = unique(units.map(({ toolchain }) => toolchain)).sort();
   writeJson(path.join(folder, MANIFEST), {
     format: PROFILE_FORMAT,
+    commit,
     toolchains,
     settings,
     recipe: !isPlainRecipe(recipe) || recipe.cures ? recipe : undefined,
@@ -106,7 +112,11 @@ export function loadProfile(folder: string): Profile {
       `has format ${format}, which is later than this pgokit's ${PROFILE_FORMAT}`,
       'Upgrade pgokit.',
     );
-  const { settings, workloads, namesAreShared, recipe, data } = check(MANIFEST, manifestSchema, stated);
+  const { settings, workloads, namesAreShared, recipe, commit, data } = check(
+    MANIFEST,
+    manifestSchema,
+    stated,
+  );
   const file = path.join(folder, data.file);
   if (!DATA_FILE.test(data.file) || isSymlink(file))
     throw refuse(`names a path outside itself: ${data.file}`);
@@ -117,7 +127,7 @@ export function loadProfile(folder: string): Profile {
   const content = parse(data.file, () =>
     gunzipSync(bytes, { maxOutputLength: LARGEST_DATA_BYTES }).toString(),
   );
-  const { units, ...counts } = check(data.file, dataSchema, content);
+  const { units, generated, ...counts } = check(data.file, dataSchema, content);
   const taken = new Set<string>();
   const shared = (name: string) =>
     namesAreShared ? name : claimName(shareCommand(name.replace(/ \(\d+\)$/, '')), taken);
@@ -125,6 +135,8 @@ export function loadProfile(folder: string): Profile {
     settings,
     workloads: workloads.map((workload) => ({ ...workload, name: shared(workload.name) })),
     recipe,
+    commit,
+    generated,
     units,
     counts,
   };

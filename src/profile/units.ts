@@ -1,6 +1,7 @@
 // What a profile records about the build that it was trained on.
 import { groupBy } from '../base/collections.js';
 import type { Trained, TrainedFunction } from '../formats/format.js';
+import { cratesUsedBy } from '../formats/llvm/crate-copies.js';
 import { flagDifference, nameDigest, type Unit } from '../formats/unit.js';
 import { compilerOf, unitKey, type CompileEntry } from '../intercept/ledger.js';
 import { shareFlag } from '../system/sharing.js';
@@ -25,7 +26,16 @@ export function unitsOf(trained: Trained, entries: readonly CompileEntry[]): Uni
       digest,
     })) as Unit['sources'];
     const { output, repeat, flags } = entry;
-    return { sources, output, repeat, toolchain: compilerOf(entry), flags: flags.map(shareFlag), names };
+    const crates = seedIn(flags) && cratesUsedBy(entry);
+    return {
+      sources,
+      output,
+      repeat,
+      ...(crates && { crates }),
+      toolchain: compilerOf(entry),
+      flags: flags.map(shareFlag),
+      names,
+    };
   };
   // Keep uninstrumented crates too: their seeds are part of other crates' symbols.
   const profiled = entries.filter(

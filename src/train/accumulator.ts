@@ -2,6 +2,7 @@
 // If a process ends without saving its counts, its workload runs again with counts saved periodically.
 import fs from 'node:fs';
 import path from 'node:path';
+import { unique } from '../base/collections.js';
 import { Failure, note, warning } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { workloadName, type Config, type Workload } from '../config/schema.js';
@@ -15,6 +16,8 @@ import { unitsOf } from '../profile/units.js';
 import { writeWhole } from '../system/files.js';
 import { ProcessRunner } from '../workload/process-runner.js';
 import type { WorkloadOptions } from '../workload/runner.js';
+import { headCommit } from '../workspace/git.js';
+import { generatedSources } from '../build/generated-sources.js';
 import { instrumentationOf, type Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import { CountImporter } from './count-importer.js';
@@ -66,6 +69,7 @@ export class ProfileAccumulator {
   async add(build: Build, isLast: boolean, onCounts?: (counts: Profile) => void): Promise<void> {
     const { context, items } = this;
     const { formats, raw } = instrumentationOf(build);
+    const commit = await headCommit(context.root, context.env);
     for (const [index, item] of items.entries()) {
       const log = context.logFile(`${build.name}-${this.role}-${index + 1}`);
       // A command that the user typed is not repeated, because it may read stdin and its output is shown.
@@ -78,7 +82,14 @@ export class ProfileAccumulator {
         async () => taken ?? this.count(build, item, log),
       );
       const units = unitsOf(trained, projectCompiles(build));
-      const counted = { ...trained, units, recipe: build.spec.recipe, workloads: [] };
+      const counted = {
+        ...trained,
+        units,
+        recipe: build.spec.recipe,
+        workloads: [],
+        commit,
+        generated: generatedSources(build),
+      };
       onCounts?.(counted);
       const earlier = this.unfinished.get(item);
       const all = earlier ? combineProfiles([earlier, counted], formats) : counted;
@@ -144,12 +155,14 @@ export class ProfileAccumulator {
     };
     const first = await run(workload.serve === undefined ? 'at-exit' : 'on-request');
     if (!first.hasLostCounts) return this.keep(first);
-    const advice = adviceOnUnsaved(raw);
+    const [advice, processes] = [adviceOnUnsaved(raw), raw.unsavedNames()];
 
     // If this run fails, the first run's counts are still worth having.
     const second = (await run('all-along').catch(ignoreFailedWorkload)) ?? first;
     const total = ({ trained }: RunCounts) => totalCounts(trained, formats);
-    this.context.report(second.hasLostCounts ? countsUnsaved(name, advice) : ranAgain(name, advice));
+    const named = processes.length > 0 ? ` (${listSome(unique(processes))})` : '';
+    const subject = `A process of \`${name}\`${named}`;
+    this.context.report((second.hasLostCounts ? countsUnsaved : ranAgain)(subject, advice));
     return this.keep(total(second) > total(first) ? second : first);
   }
 
@@ -177,18 +190,18 @@ const adviceOnUnsaved = (raw: RawFolder) =>
     ({ unsaved }) => unsaved && raw.unsavedMarkers().some((name) => name.endsWith(unsaved.marker)),
   )?.unsaved?.advice;
 
-const ranAgain = (name: string, advice: string | undefined) =>
+const ranAgain = (subject: string, advice: string | undefined) =>
   note(
     'killed-outright',
-    `A process of \`${name}\` ended without saving its counts, so the workload ran again with counts saved periodically.`,
+    `${subject} ended without saving its counts, so the workload ran again with counts saved periodically.`,
     advice ??
       'If it is a server that gets SIGKILL, start it with `serve`, or stop it with SIGTERM, to keep its last counts too.',
   );
 
-const countsUnsaved = (name: string, advice: string | undefined) =>
+const countsUnsaved = (subject: string, advice: string | undefined) =>
   warning(
     'counts-unsaved',
-    `A process of \`${name}\` ended without saving its counts, and a second run did not get them either. The code that it ran is missing from the profile.`,
+    `${subject} ended without saving its counts, and a second run did not get them either. The code that it ran is missing from the profile.`,
     advice ??
       'If that code is hot, let the process write files while it is trained on, and end by `exit` or a signal that can be caught.',
   );

@@ -34,6 +34,21 @@ export async function lastCommitTime(folder: string, env: Environment): Promise<
   );
 }
 
+export async function headCommit(folder: string, env: Environment): Promise<string | undefined> {
+  const { status, stdout } = await git(['rev-parse', '--verify', 'HEAD'], folder, env);
+  return status === 0 ? stdout.trim() : undefined;
+}
+
+/** Undefined if the repository lacks that commit, as a shallow clone may. */
+export async function commitsSince(
+  commit: string,
+  folder: string,
+  env: Environment,
+): Promise<number | undefined> {
+  const { status, stdout } = await git(['rev-list', '--count', `${commit}..HEAD`, '--'], folder, env);
+  return status === 0 ? Number(stdout) : undefined;
+}
+
 /**
  * Gives a copy its own repository, with the original's objects as alternates, so that `git describe` works and nothing
  * is written to the original. `prefix` is the part of the work tree that was copied.

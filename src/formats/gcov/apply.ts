@@ -24,7 +24,6 @@ type PlacedUnit = GcovUnit & { offset: number };
 
 export class GccApplier implements Applier {
   private readonly counted = new Map<string, PlacedUnit>();
-  private readonly compiledInTraining: Set<string>;
   private readonly bySource: Map<string, Unit[]>;
   private readonly byDigest: Map<string, Unit[]>;
 
@@ -37,7 +36,6 @@ export class GccApplier implements Applier {
       this.counted.set(unit.key, { ...unit, offset });
       offset += unit.functions.length;
     }
-    this.compiledInTraining = new Set(options.profile.units.map(unitKey));
     const trained = options.profile.units.filter((unit) => this.counted.has(unitKey(unit)));
     this.bySource = groupBy(trained, ({ sources }) => sources[0].path);
     this.byDigest = groupBy(trained, ({ sources }) => sources[0].digest);
@@ -75,7 +73,6 @@ export class GccApplier implements Applier {
 
   private async compileWith(unit: PlacedUnit, job: Job, probed: ProbeResult, next: RunJob): Promise<Outcome> {
     const { tree } = this.options;
-    const { key } = namesOf(job, tree);
     const auxiliary = await auxiliaryNameOf(job);
     const print = (numbered: readonly Pick<NamedFunction, 'name' | 'ident'>[]) =>
       counterFileFor(probed, { ...unit, functions: renumber(unit.functions, numbered) });
@@ -103,10 +100,6 @@ export class GccApplier implements Applier {
         gotCounts.get(fn.name) === hasCounts && arcCounts(fn).some(Boolean) ? index + unit.offset : [],
       );
     const [used, mismatched] = [positions(true), positions(false)];
-    // This compile was in the training build, but its code never ran. Use a similar compile's counts only if they all
-    // fit.
-    if (unit.key !== key && this.compiledInTraining.has(key) && mismatched.length > 0)
-      return withFacts(await next(job), { usage: { used: [], mismatched: [] } });
     return withFacts(used.length > 0 ? outcome : await next(job), { usage: { used, mismatched } });
   }
 

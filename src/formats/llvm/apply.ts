@@ -10,10 +10,11 @@ import { skipping, uncached, withFacts, withFlags, type Outcome, type RunJob } f
 import { totalOf } from '../counts.js';
 import { countsIn, type Applier, type Applying } from '../format.js';
 import type { ProbeResult } from '../profilable.js';
-import { nameDigest } from '../unit.js';
+import { nameDigest, type Unit } from '../unit.js';
 import { LIST_USED_FUNCTIONS, readCompileLog } from './compile-log.js';
 import type { LlvmCounts, LlvmFunction } from './schema.js';
 import { contextCounts, llvmCounts, splitStaticName } from './counts.js';
+import { copyKey, namesInHottestCopies } from './crate-copies.js';
 import { definedFunctions, type DefinedFunction } from './entry-counts.js';
 import { writeWholeProfile } from './export.js';
 import { instrumentedNames } from './function-names.js';
@@ -31,11 +32,25 @@ import { pairRenamed } from './renamed.js';
 /** The share of all counts that a crate must leave unused before it is compiled again to match renamed functions. */
 const WORTH_RENAMING = 0.001;
 
+/** Copies of a crate are added up before any compile, because LTO needs the same profile summary in every crate. */
+export function applyLlvm(options: Applying): Applier {
+  let made: Promise<LlvmApplier> | undefined;
+  const applier = () =>
+    (made ??= namesInHottestCopies(options.profile, options.place.env).then(
+      (names) => new LlvmApplier(options, names),
+    ));
+  return {
+    compile: async (...args) => (await applier()).compile(...args),
+    flags: async (...args) => (await applier()).flags(...args),
+    ltoFlags: async (job) => (await applier()).ltoFlags(job),
+  };
+}
+
 /**
  * Every LLVM compiler gets the same counts, in a file that its own llvm-profdata wrote. An LTO link therefore sees one
  * profile, even if its parts were trained in different profile groups.
  */
-export class LlvmApplier implements Applier {
+class LlvmApplier implements Applier {
   private readonly counts: LlvmCounts;
   private readonly files = new Map<string | undefined, Promise<string>>();
   /** Indexes of functions, by their name in this checkout and by their bare symbol. */
@@ -47,10 +62,10 @@ export class LlvmApplier implements Applier {
   private total: number | undefined;
   private cutIntoNames: ((word: string) => string[]) | undefined;
 
-  /** `renamed` maps names in the profile to the names that one crate's functions have now. */
+  /** `renamed` maps names in the profile to the names that those functions have now. */
   constructor(
     private readonly options: Applying,
-    private readonly renamed?: ReadonlyMap<string, string>,
+    private readonly renamed: ReadonlyMap<string, string>,
   ) {
     this.counts = countsIn(options.profile, llvmCounts);
     const names = this.counts.functions.map(({ name }) => this.localName(name));
@@ -75,7 +90,7 @@ export class LlvmApplier implements Applier {
   /** If a crate leaves counts unused, it is instrumented to get its functions' current names, and then compiled again. */
   async compile(job: Job, probed: ProbeResult, next: RunJob): Promise<Outcome> {
     const outcome = this.noteUsed(await this.compileOnce(job, probed, next));
-    const unused = outcome.status === 0 ? this.unusedOfCrate(job) : [];
+    const unused = outcome.status === 0 ? this.unusedOfCrate(job, outcome) : [];
     if (unused.length === 0) return outcome;
     const { tree, folder, place } = this.options;
     const generate = llvmProfilingOf(job.toolchain.family).generate(folder);
@@ -84,7 +99,9 @@ export class LlvmApplier implements Applier {
     const gone = unused.filter((name) => !present.has(name));
     const unknown = [...present].filter((name) => !this.byName.has(name));
     // Renaming changes no count, so an LTO link finds the same profile summary in every crate.
-    const renaming = new LlvmApplier(this.options, await pairRenamed(gone, unknown, place.env));
+    const pairs = await pairRenamed(gone, unknown, place.env);
+    const added = [...this.renamed].map(([was, now]) => [was, pairs.get(now) ?? now] as const);
+    const renaming = new LlvmApplier(this.options, new Map([...pairs, ...added]));
     return this.noteUsed(await renaming.compileOnce(job, probed, next));
   }
 
@@ -94,23 +111,33 @@ export class LlvmApplier implements Applier {
   }
 
   /** This crate's trained functions that got no counts. Empty unless they are hot enough to justify two more compiles. */
-  private unusedOfCrate({ step }: Job): string[] {
+  private unusedOfCrate({ step }: Job, { facts }: Outcome): string[] {
     const seed = seedIn(step.flags);
     const unit =
       seed === undefined ? undefined : this.options.profile.units.find(({ flags }) => seedIn(flags) === seed);
     if (!unit) return [];
     const { functions } = this.counts;
     this.byDigest ??= groupBy(functions.entries(), ([, { name }]) => nameDigest(name));
-    const unused = unit.names
-      .flatMap((digest) => this.byDigest?.get(digest) ?? [])
-      .flatMap(([position, fn]) => (this.used.has(position) ? [] : fn));
+    const unusedOf = ({ names }: Unit, used: ReadonlySet<number>) =>
+      names
+        .flatMap((digest) => this.byDigest?.get(digest) ?? [])
+        .flatMap(([position, fn]) => (used.has(position) ? [] : fn));
+    // Another copy of the crate, such as the one with its unit tests, may have used its own counts already.
+    const usedHere = new Set(facts.usage?.used);
+    const unused = this.options.profile.units
+      .filter((copy) => copyKey(copy) === copyKey(unit))
+      .flatMap((copy) => unusedOf(copy, copy === unit ? this.used : usedHere));
     const share =
       sum(unused, ({ counts }) => totalOf(counts)) / (this.total ??= llvmCounts.total(this.counts));
-    return share >= WORTH_RENAMING ? unique(unused.map(({ name }) => name)) : [];
+    return share >= WORTH_RENAMING ? unique(unused.map(({ name }) => this.currentName(name))) : [];
+  }
+
+  private currentName(name: string): string {
+    return this.renamed.get(name) ?? name;
   }
 
   private localName(name: string): string {
-    return this.options.tree.local(this.renamed?.get(name) ?? name);
+    return this.options.tree.local(this.currentName(name));
   }
 
   private async compileOnce(job: Job, probed: ProbeResult, next: RunJob): Promise<Outcome> {

@@ -11,7 +11,9 @@ import { seedIn } from '../../toolchains/families.js';
 import type { Change } from '../../toolchains/family.js';
 import { BY_PGOKIT, changed, type Layer } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
-import { flagDifference, type Unit } from '../unit.js';
+import type { Trained } from '../format.js';
+import { flagDifference } from '../unit.js';
+import { cratesThatRan, kindOf } from './crate-copies.js';
 
 const WHY = 'names its symbols as in the training';
 
@@ -20,9 +22,10 @@ interface Package {
   version: string;
 }
 
-export function trainedSeedsLayer(units: readonly Unit[], tree: Tree): Layer {
+export function trainedSeedsLayer(profile: Trained, tree: Tree): Layer {
+  const ran = cratesThatRan(profile);
   const trained = groupBy(
-    units.filter(({ flags }) => seedIn(flags)),
+    profile.units.filter(({ flags }) => seedIn(flags)),
     ({ flags, sources }) => crateOf(flags, sources[0].path),
   );
   const locks = new Map<string, Package[]>();
@@ -55,7 +58,13 @@ export function trainedSeedsLayer(units: readonly Unit[], tree: Tree): Layer {
     // Cargo never links two builds of one package together, so they may share a seed.
     const holder = `${job.cwd}\n${source}`;
     const isFree = (seed: string) => remember(holders, seed, () => holder) === holder;
-    const seed = [...candidates.map((each) => each.seed), own].find(isFree) ?? `${own}-2`;
+    // Of several copies of the trained crate, follow the one that ran most.
+    const hottest = ran.find(
+      (unit) => unit.sources[0].path === candidates[0]?.was && kindOf(unit.flags) === kindOf(portable),
+    );
+    const seed =
+      [seedIn(hottest?.flags ?? []) ?? [], ...candidates.map((each) => each.seed), own].flat().find(isFree) ??
+      `${own}-2`;
     if (seed === own) return next(job);
     const withSeed = (words: readonly string[]) =>
       words.map((word) => (seedIn([word]) ? word.replace(own, seed) : word));

@@ -11,7 +11,7 @@ import {
   type UnrunProbeProgram,
 } from '../format.js';
 import type { ProbeResult } from '../profilable.js';
-import { LlvmApplier } from './apply.js';
+import { applyLlvm } from './apply.js';
 import type { LlvmCounts } from './schema.js';
 import { llvmCounts, splitStaticName } from './counts.js';
 import { exportLlvm } from './export.js';
@@ -37,7 +37,7 @@ export const llvm: CompilerFormat<LlvmCounts> = {
   probeUnrun,
   lacks: lacksKind,
   instrument: instrumentLlvm,
-  apply: (setting) => new LlvmApplier(setting),
+  apply: applyLlvm,
   export: exportLlvm,
   open,
   lines: (folder) => ({ add: (source, counts) => addLines(source, folder, counts) }),
