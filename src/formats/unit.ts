@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import { HIDDEN } from '../base/redaction.js';
 import { shareFlag } from '../system/sharing.js';
+import { seedIn } from '../toolchains/families.js';
 import { countsSchema } from './counts.js';
 
 const source = z.object({ path: z.string(), language: z.string(), digest: z.string() });
@@ -38,3 +39,6 @@ export function flagDifference(before: readonly string[], after: readonly string
     ...now.filter(missingFrom(old)).map((flag) => `now ${flag}`),
   ];
 }
+
+export const isDebugCrate = (flags: readonly string[]): boolean =>
+  seedIn(flags) !== undefined && !flags.some((flag) => /^-O$|^-C ?opt.level=[^0]/.test(flag));

@@ -1,12 +1,15 @@
 // What a profile records about the build that it was trained on.
 import { groupBy } from '../base/collections.js';
 import type { Trained, TrainedFunction } from '../formats/format.js';
-import { cratesUsedBy } from '../formats/llvm/crate-copies.js';
 import { flagDifference, nameDigest, type Unit } from '../formats/unit.js';
 import { compilerOf, unitKey, type CompileEntry } from '../intercept/ledger.js';
 import { shareFlag } from '../system/sharing.js';
 import { seedIn } from '../toolchains/families.js';
 import { functionsOf, type Profile } from './profile.js';
+
+/** A library crate is given only the metadata files of its dependencies. */
+const cratesUsedBy = ({ given }: CompileEntry): string[] =>
+  given.flatMap((word) => /([^=/\\]+)\.(?:rmeta|rlib)$/.exec(word)?.[1]?.concat('.rlib') ?? []);
 
 /** Describes the compiles that can be profiled, including those that another profile group instruments. */
 export function unitsOf(trained: Trained, entries: readonly CompileEntry[]): Unit[] {

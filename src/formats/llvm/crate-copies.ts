@@ -3,17 +3,13 @@
 // copies, and the delivered one has to get their counts.
 import path from 'node:path';
 import { groupBy, sum } from '../../base/collections.js';
-import type { Entry } from '../../intercept/ledger.js';
 import type { Environment } from '../../system/host.js';
 import { seedIn } from '../../toolchains/families.js';
 import { totalOf } from '../counts.js';
 import { countsIn, type Trained } from '../format.js';
-import { nameDigest, type Unit } from '../unit.js';
+import { isDebugCrate, nameDigest, type Unit } from '../unit.js';
 import { llvmCounts } from './counts.js';
 import { pairRenamed } from './renamed.js';
-
-export const isDebugCrate = (flags: readonly string[]): boolean =>
-  seedIn(flags) !== undefined && !flags.some((flag) => /^-O$|^-C ?opt.level=[^0]/.test(flag));
 
 /** Copies of one kind get the same symbols from the same seed, and mostly the same control flow. */
 export const kindOf = (flags: readonly string[]): string =>
@@ -21,10 +17,6 @@ export const kindOf = (flags: readonly string[]): string =>
     isDebugCrate(flags),
     ...flags.filter((flag) => /^--(test$|crate-name|crate-type|target)/.test(flag)),
   ].join();
-
-/** A library crate is given only the metadata files of its dependencies. */
-export const cratesUsedBy = ({ given }: Entry): string[] =>
-  given.flatMap((word) => /([^=/\\]+)\.(?:rmeta|rlib)$/.exec(word)?.[1]?.concat('.rlib') ?? []);
 
 /**
  * The trained crates that ran, hottest first. Each is followed by those that it uses, even if they have no counts,
