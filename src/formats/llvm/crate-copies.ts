@@ -58,10 +58,15 @@ export async function namesInHottestCopies(profile: Trained, env: Environment): 
     return names.flatMap((digest) => byDigest?.get(digest) ?? []);
   };
   for (const copies of groupBy(cratesThatRan(profile), copyKey).values()) {
-    const hottest = copies.find(({ flags }) => !flags.some((flag) => flag === '--test'));
-    for (const copy of copies)
+    const isTest = ({ flags }: Unit) => flags.some((flag) => flag === '--test');
+    for (const copy of copies) {
+      // A copy of another kind, as for another target, keeps its own seed and so its own names.
+      const hottest = copies.find((each) =>
+        isTest(copy) ? !isTest(each) : kindOf(each.flags) === kindOf(copy.flags),
+      );
       if (hottest && copy !== hottest)
         for (const [was, now] of await pairRenamed(namesOf(copy), namesOf(hottest), env)) pairs.set(was, now);
+    }
   }
   return pairs;
 }
