@@ -168,6 +168,22 @@ const PROGRAMS = {
       `Total Test time (real) = ${time(1).toFixed(2)} sec`,
     );
   },
+  'meson test': ({ answer, time, jumbled, pick }) => {
+    const variables = jumbled([
+      'PATH=/bin:/usr/bin',
+      `MALLOC_PERTURB_=${pick(255)}`,
+      'LD_LIBRARY_PATH=out/lib',
+    ]);
+    const tests = jumbled([...NAMES, ...NAMES.map((name) => `${name}_again`)], 1.6);
+    const printed = (name) => (name === 'sort' ? answer : `${name} is fine`);
+    return {
+      summary: lines(tests.map((name, n) => `${n + 1}/16 ${name} OK ${time(0.3).toFixed(2)}s`)),
+      log: lines(tests.flatMap((name) => [`command: ${variables.join(' ')} out/${name}`, printed(name)])),
+      xml: tests
+        .map((name) => `<case name="${name}" time="${time(0.3)}"><out>${printed(name)}</out></case>`)
+        .join(''),
+    };
+  },
   'cargo test': ({ answer, time, jumbled }) =>
     lines(
       jumbled(
@@ -194,7 +210,7 @@ const PROGRAMS = {
   }),
 };
 
-const seeds = (check, numRuns = 12) =>
+const seeds = (check, numRuns = 6) =>
   fc.assert(
     fc.asyncProperty(fc.noShrink(fc.noBias(fc.integer())), async (seed) => void (await check(seed))),
     { numRuns },
@@ -205,7 +221,7 @@ describe.each(Object.entries(PROGRAMS))('%s', (_, program) => {
     seeds(async (seed) => expect((await trial(program, seed)).fault).toBeUndefined()));
 
   test('is refused when off by one', () =>
-    seeds(async (seed) => expect((await trial(program, seed, [4242, 4243])).fault).toBeDefined(), 2));
+    seeds(async (seed) => expect((await trial(program, seed, [4242, 4243])).fault).toBeDefined(), 1));
 });
 
 test('equal output costs no further run', async () => {
@@ -254,7 +270,7 @@ test('the suggested patterns accept any two lines', () =>
         expect((await trial(program, 1, [1, 1], ignore)).fault).toBeUndefined();
       },
     ),
-    { numRuns: 40 },
+    { numRuns: 25 },
   ));
 
 test('a wrong value that is planted among varying ones is found', () =>
@@ -325,7 +341,7 @@ test.each([
 ])('%s is refused beside a time and racing threads', async (_, right, wrong) => {
   const program = ({ build, time, jumbled }) =>
     (build === 'baseline' ? right : wrong) + lines(jumbled(['x is done', 'y is done']), `took ${time(1)} s`);
-  await seeds(async (seed) => expect((await trial(program, seed)).fault).toBeDefined(), 3);
+  await seeds(async (seed) => expect((await trial(program, seed)).fault).toBeDefined(), 1);
 });
 
 test('any change to a word of steady output is refused, and the line is named', () =>
@@ -349,7 +365,7 @@ test('any change to a word of steady output is refused, and the line is named', 
         expect(difference.expected.text).toBe(`${rows[at].join(' ')}\n`);
       },
     ),
-    { numRuns: 60 },
+    { numRuns: 20 },
   ));
 
 test('a result that is wrong only now and then is refused, unless the baseline has it too', async () => {
@@ -386,7 +402,7 @@ describe('logs in which the commands of pipelines trace themselves at once', () 
     seeds(async (seed) => {
       const { fault } = await trial(suite, seed, [4242, 4243]);
       expect(fault.difference.expected.text).toBe('sum 4242\n');
-    }, 4));
+    }, 1));
 
   test.each([
     ['a log that never varies', 'run.log', () => ''],

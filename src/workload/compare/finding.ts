@@ -8,6 +8,8 @@ export interface Difference {
   actual?: Line;
   /** For a binary file, the first byte that is wrong. */
   offset?: number;
+  /** For `order`, something that identifies each line that is out of place. */
+  places?: (number | string)[];
 }
 
 export interface Finding {

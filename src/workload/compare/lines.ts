@@ -8,8 +8,8 @@ export interface Line {
 }
 
 const LONGEST_LINE = 1 << 16;
-/** A progress meter ends its lines with a carriage return. */
-const LINE_BREAK = /\r\n?|\n/g;
+/** A progress meter ends its lines with a carriage return. XML may have no line breaks, so it is cut between tags. */
+const LINE_BREAK = /\r\n?|\n|>(?=<[A-Za-z/])/g;
 /** A long line is cut after a count of words, not of bytes, so that a number of another width moves no later cut. */
 const PIECE = /(?:[^\s,]*[\s,]+(?![\s,])){200}/y;
 

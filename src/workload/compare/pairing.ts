@@ -50,8 +50,8 @@ export function pairingFor(baseline: readonly Row[][]) {
 }
 
 /** The fewest rows that must move to restore their order: all but a longest rising subsequence. */
-export function outOfOrder(rows: readonly Row[]): Row[] {
-  const [ends, before, moved] = [[] as Row[], new Map<Row, Row | undefined>(), new Set(rows)];
+export function outOfOrder<T extends { index: number }>(rows: readonly T[]): T[] {
+  const [ends, before, moved] = [[] as T[], new Map<T, T | undefined>(), new Set(rows)];
   for (const row of rows) {
     const place = ends.findLastIndex(({ index }) => index < row.index) + 1;
     before.set((ends[place] = row), ends[place - 1]);

@@ -11,6 +11,10 @@ export interface Row extends Line {
   tokens: string[];
   /** `3` replaces token 3 with another of its class, `-3` removes it, and `+w3` or `+,3` inserts one before it. */
   seen?: Set<string>;
+  /** Its words have been seen to change places, so they are compared as a set. */
+  isShuffled?: boolean;
+  /** The tokens that all its counterparts have, and the most that one of them has. */
+  kept?: { tokens: string[]; most: number };
 }
 
 export const rowOf = (line: Line, index: number): Row => ({ ...line, index, tokens: tokensOf(line) });

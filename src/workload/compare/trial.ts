@@ -32,16 +32,24 @@ export async function judge(baseline: Observation[], candidate: Observation, sou
   const repeat = (id: number, speed?: number) =>
     remember(repeats, id, async () => (await source.runCandidate(speed)) ?? candidate);
 
-  /** Where the baseline's lines race, a mixed order is held against the candidate only if each of its runs has one. */
+  /** Where the baseline's lines race, a line counts as out of place only if it is so in each of the candidate's runs. */
   async function compare(known: readonly Observation[], run: Observation): Promise<RunVerdict> {
     const verdict = await source.compare(known, run);
     const races = verdict.some(({ reorders }) => reorders);
     const kinds = () => String(unique(faultsIn(verdict).map(({ difference }) => difference?.kind)));
     for (let id = 0; races && id < CANDIDATE_REPEATS && kinds() === 'order'; id++) {
       const again = await source.compare(known, await repeat(id));
-      for (const fault of faultsIn(verdict))
-        if (again.some(({ output, difference }) => output?.name === fault.output?.name && !difference))
-          Object.assign(fault, { difference: undefined, reorders: true });
+      for (const fault of faultsIn(verdict)) {
+        const { difference } = again.find(({ output }) => output?.name === fault.output?.name) ?? fault;
+        if (difference && (difference.kind !== 'order' || !difference.places)) continue;
+        const recurring = new Set(difference?.places);
+        const places = fault.difference?.places?.filter((place) => recurring.has(place));
+        const isLeft = places ? places.length > 0 : difference;
+        Object.assign(fault, {
+          difference: isLeft ? { ...fault.difference, places } : undefined,
+          reorders: true,
+        });
+      }
     }
     return verdict;
   }
