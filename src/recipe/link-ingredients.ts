@@ -9,7 +9,7 @@ import { binaryKind } from '../binary/binaries.js';
 import { isFile } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import { isElfImage, linkageOf, type Linkage } from '../binary/linkage.js';
-import { errorExcerpt, firstErrorLine } from '../system/logs.js';
+import { errorExcerpt, firstErrorLine, withRustRendered } from '../system/logs.js';
 import type { Job } from '../toolchains/family.js';
 import {
   BY_RECIPE,
@@ -131,9 +131,8 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
   return [...groups].map(([amend, asked]) => amending(amend, asked));
 }
 
-/** rustc may wrap the linker's lines in JSON. */
 function linkerError(stderr: string): string {
-  const lines = stderr.split(/\n|\\n/);
+  const lines = withRustRendered(stderr).split('\n');
   return firstErrorLine(
     errorExcerpt(lines.find((line) => /(multiple|duplicate|undefined) \w+/.test(line)) ?? stderr),
   ).trim();

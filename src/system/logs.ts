@@ -16,9 +16,25 @@ const TROUBLE =
 /** `text` has been through `redact`. */
 export const excerptOf = (text: string): Excerpt => ({ local: text, shared: shareOutput(text) });
 
+/** Cargo has rustc print JSON, a message on each line, and with `--message-format=json` wraps that in its own. */
+const RUST_MESSAGE =
+  /^\{"(?:\$message_type"|reason":"compiler-|message":".*"spans":|artifact":".*"emit":).*\}\r?$/gm;
+
+/** Replaces each JSON message with the text that rustc would have printed. A notice of an artifact has none. */
+export const withRustRendered = (text: string): string =>
+  text.replace(RUST_MESSAGE, (line) => {
+    try {
+      const parsed = JSON.parse(line) as { rendered?: unknown; message?: { rendered?: unknown } };
+      const rendered = parsed.rendered ?? parsed.message?.rendered;
+      return typeof rendered === 'string' ? rendered : '';
+    } catch {
+      return line;
+    }
+  });
+
 /** The lines around the first sign of trouble, or else the last lines. */
 export function errorExcerpt(text: string): Excerpt {
-  const lines = redact(stripVTControlCharacters(text))
+  const lines = redact(stripVTControlCharacters(withRustRendered(text)))
     .split(/\r?\n/)
     .filter((line) => line.trim() !== '')
     .map((line) => (line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE)}…` : line));
