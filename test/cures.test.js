@@ -3,6 +3,7 @@ import { REMEDY_NAMES } from '../src/ingredients/remedies.ts';
 import { remediesOf } from '../src/overrides/cures.ts';
 import {
   C_PROGRAM,
+  compileAll,
   config,
   D_WORK,
   exercise,
@@ -251,6 +252,51 @@ unsigned work(unsigned n) {
   ]);
   expect(app.diagnostic('cured').detail).toMatch(/only_once.* already defined/);
   app.expectHot(`${OUT}/app.map`, 'work');
+});
+
+/** GCC inlines `step` in the instrumented build, and not under -fprofile-use. */
+const WITH_PRAGMA = {
+  'work.c': `#pragma GCC push_options
+#pragma GCC optimize("O2")
+static inline unsigned step(unsigned x) { if (x & 1) x = x * 3 + 1; return x >> 1; }
+#pragma GCC pop_options
+unsigned work(unsigned n) { unsigned sum = 0; while (n-- % 64) sum += step(n ^ sum); return sum; }\n`,
+  'main.c': mainWith(exercise()),
+  'pgokit.toml': config(compileAll('gcc')),
+};
+
+const trainings = ({ stages }) => stages.filter(({ name }) => name === 'training').length;
+
+test('an unchanged file that loses its counts is cured by a second training', async () => {
+  const app = project(WITH_PRAGMA);
+  const { result } = await app.optimizes();
+  expect(result.cures).toEqual([{ against: 'profile', files: ['work.c'], flags: ['-fno-early-inlining'] }]);
+  expect(result.diagnostics.map(({ id }) => id)).toEqual(['cured']);
+  expect([result.match, trainings(result)]).toEqual([1, 2]);
+  app.expectHot(`${OUT}/app.map`, 'work');
+});
+
+test('a small loss costs no second training', async () => {
+  const app = project({
+    ...WITH_PRAGMA,
+    'main.c': mainWith(`${exercise('work', '9')} ${exercise('busy')}`, hotFunction('busy')),
+  });
+  const { result } = await app.optimizes();
+  expect([app.unit('work.c').profile, trainings(result)]).toEqual(['stale', 1]);
+  app.expectHot(`${OUT}/app.map`, 'busy');
+});
+
+test('if the cure for lost counts breaks the build, the first profile is delivered', async () => {
+  const app = project({
+    ...WITH_PRAGMA,
+    'main.c': mainWith(`${exercise()} ${exercise('busy')}`, hotFunction('busy')),
+    '../bin/gcc': '#!/bin/sh\ncase "$*" in *-fno-early-inlining*) exit 1 ;; esac\nexec /usr/bin/gcc "$@"\n',
+  });
+  app.env.PATH = `${app.path('../bin')}:${app.env.PATH}`;
+  const { result, said } = await app.optimizes();
+  expect(said).toContain('That cure fails');
+  expect(result.cures).toEqual([]);
+  app.expectHot(`${OUT}/app.map`, 'busy');
 });
 
 test('tune cures a recipe once, and writes the cure with the winner', async () => {

@@ -61,9 +61,11 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
     if (supplied) requireUsableProfile(baseline, supplied);
     const reference = await makeReference(context, builder, baseline);
 
+    const budget = options.cureBudget ?? context.config.cure_budget;
     const candidate = await makeCuredCandidate(context, reference, {
       recipe,
-      budget: options.cureBudget ?? context.config.cure_budget,
+      budget,
+      retrainingBudget: supplied ? 0 : budget,
       async train(cured, known) {
         if (supplied) return { ...supplied, recipe: cured };
         // A resumed run starts from the uncured recipe again, so that is the training to keep.

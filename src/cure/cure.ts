@@ -23,10 +23,11 @@ import {
 import { carriedNote, describeCures, titleOf } from '../recipe/cures.js';
 import { shareCommand } from '../system/sharing.js';
 import { unsafeText } from '../system/shell-line.js';
-import { makeCandidate, type Candidate, type Reference } from '../verify/candidate.js';
+import type { Candidate, Reference } from '../verify/candidate.js';
 import { trialContext, type Context } from '../context/context.js';
 import { curedWarning, describeFindings, uncured } from './describe.js';
 import { Fault } from '../build/fault.js';
+import { makeFittingCandidate } from './refit.js';
 import { searchCure, type CureFindings } from './search.js';
 import { Trials } from './trials.js';
 
@@ -37,6 +38,8 @@ export interface CandidatePlan {
   train(recipe: Recipe, known: Profile | undefined): Promise<Profile>;
   /** In seconds, for all searches together. 0 allows none. */
   budget?: number;
+  /** The same, for training again if an unchanged file loses its counts. It is 0 where `train` cannot. */
+  retrainingBudget?: number;
 }
 
 const BUDGET = { inFailedAttempts: 20, shortest: 600 };
@@ -53,8 +56,13 @@ export async function makeCuredCandidate(
   let searches: CureSearch | undefined;
   for (;;) {
     try {
-      const candidate = await makeCandidate(context, reference, await plan.train(recipe, known));
+      const profile = await plan.train(recipe, known);
+      // Training again takes about as long as the work so far.
+      const hasTime = (performance.now() - started) / 1000 < (plan.retrainingBudget ?? Infinity);
+      const retrain = hasTime ? (changed: Recipe) => plan.train(changed, undefined) : undefined;
+      const { candidate, cured } = await makeFittingCandidate(context, reference, profile, retrain);
       if (plan.recipe.cures) context.report(carriedNote(plan.recipe));
+      if (cured) context.report(cured);
       return searches?.accept(candidate) ?? candidate;
     } catch (cause) {
       if (!(cause instanceof Fault) || plan.budget === 0 || context.signal.aborted) throw cause;

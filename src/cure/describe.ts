@@ -6,6 +6,9 @@ import { REMEDIES } from '../ingredients/remedies.js';
 import { describeCures, POSSIBLE_CAUSES, titleOf } from '../recipe/cures.js';
 import type { CureFindings } from './search.js';
 
+export const KEEP_THE_CURE =
+  'A profile that this run saves has the cure. `--write` keeps it in the config, so that later runs need no search.';
+
 /** One sentence for each fact that the trials have established. */
 export function describeFindings(findings: CureFindings): string[] {
   const { repeats, ingredient, suspects, culprits, obstacle } = findings;
@@ -49,9 +52,7 @@ export function curedWarning(
     ...[...hints].map((hint) => `That suggests that ${hint}.`),
     POSSIBLE_CAUSES,
   ];
-  const fix =
-    'A profile that this run saves has the cure. `--write` keeps it in the config, so that later runs need no search.';
-  return warning('cured', message.join(' '), fix, failure.detail);
+  return warning('cured', message.join(' '), KEEP_THE_CURE, failure.detail);
 }
 
 /** The original failure, with what the search found. `ending` says why it stopped, where the findings do not. */

@@ -28,6 +28,8 @@ const TABLE = {
   'no-copied-code': {},
   'no-splitting': {},
   'less-inlining': {},
+  // It changes what is counted, so only cure/refit.ts tries it, with a new training.
+  'no-early-inlining': { against: [] },
 } satisfies Record<string, Remedy>;
 
 export type RemedyName = keyof typeof TABLE;

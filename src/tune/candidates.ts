@@ -166,6 +166,8 @@ export class Candidates implements CandidateSource<TuneCandidate> {
       recipe,
       known,
       budget: mayCure ? this.cureBudgets[isPlainRecipe(recipe) ? 'plain' : 'other'] : 0,
+      // The other recipes inherit the cure from plain PGO.
+      retrainingBudget: isPlainRecipe(recipe) && !known ? this.cureBudgets.plain : 0,
       train: (cured, counts) => trainProfile(context, reference, cured, { known: counts }),
     });
     const { build, accounts, profile } = candidate;

@@ -64,12 +64,13 @@ export async function makeReference(
   return { builder, baseline, baselineRuns, benches: benchesFor(context, measuredWorkloads(context)) };
 }
 
+/** `build` was optimized with `profile`. It is closed if it fails a check. */
 export async function makeCandidate(
   context: Context,
   reference: Reference,
+  build: Build,
   profile: Profile,
 ): Promise<Candidate> {
-  const build = await reference.builder.build(context, { purpose: 'optimized', profile });
   try {
     return await context.stage('verify', async () => {
       const findings = await verifyCandidate(context, reference, build, profile);

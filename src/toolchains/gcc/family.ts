@@ -45,6 +45,7 @@ export const gcc: Family = {
       'no-copied-code': ['-fno-tracer', '-fno-unswitch-loops', '-fno-split-loops', '-fno-ipa-cp-clone'],
       'no-splitting': ['-fno-reorder-blocks-and-partition'],
       'less-inlining': ['-fno-inline-functions'],
+      'no-early-inlining': ['-fno-early-inlining'],
     },
     runtime: async (toolchain, targetArgs) =>
       (await toolchain.ask([...targetArgs, '-print-file-name=libgcov.a'])).stdout.trim(),
