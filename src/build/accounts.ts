@@ -110,6 +110,12 @@ export function reportSkipped(report: Report, compiles: readonly Entry[]): void 
   }
 }
 
+export const matchOf = async (build: Build, profile: Profile): Promise<Match> =>
+  matchProfile(profile, projectCompiles(build), {
+    onlySeen: build.tookFlags(),
+    delivered: await deliveredUnits(build),
+  });
+
 export async function accountFor(
   { report, env, root }: Context,
   build: Build,
@@ -117,10 +123,7 @@ export async function accountFor(
 ): Promise<Accounts> {
   accountForLinks(report, profile.recipe, build);
   const compiles = projectCompiles(build);
-  const match = matchProfile(profile, compiles, {
-    onlySeen: build.tookFlags(),
-    delivered: await deliveredUnits(build),
-  });
+  const match = await matchOf(build, profile);
   const { diagnostics, causes } = explainLosses(match);
   const units = match.entries.flatMap((each) => {
     const ids = causes.get(each)?.map(({ id }) => id) ?? [];

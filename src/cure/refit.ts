@@ -3,6 +3,7 @@
 // GCC places its counters after early inlining, which can go differently in the two phases: -fprofile-use enables options
 // that `#pragma GCC optimize` then resets, and a function with other options than its caller is not inlined. The remedy
 // changes what is counted, so a trial of it takes a new training. It is kept only if the match improves.
+import { matchOf } from '../build/accounts.js';
 import type { Build } from '../build/builder.js';
 import { sum, unique } from '../base/collections.js';
 import { Failure, warning, type Diagnostic } from '../base/diagnostic.js';
@@ -10,10 +11,8 @@ import { listSome, percent } from '../base/wording.js';
 import type { Context } from '../context/context.js';
 import { withCures, type Recipe } from '../ingredients/recipe.js';
 import type { Cure } from '../ingredients/remedies.js';
-import { projectCompiles } from '../intercept/ledger.js';
 import { remediesOf } from '../overrides/cures.js';
 import { explainLosses } from '../profile/causes.js';
-import { matchProfile } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
 import { describeCures } from '../recipe/cures.js';
 import { makeCandidate, type Candidate, type Reference } from '../verify/candidate.js';
@@ -23,20 +22,20 @@ const REMEDY = 'no-early-inlining';
 /** The share of all counts that is worth another training. The cure has to win back at least half as much. */
 const LEAST_LOSS = 0.01;
 
-const matchOf = (build: Build, profile: Profile) =>
-  matchProfile(profile, projectCompiles(build), build.tookFlags());
-
 /** Undefined if too little is lost that way. */
-function unexplainedLoss(build: Build, profile: Profile): { match: number; cures: Cure[] } | undefined {
+async function unexplainedLoss(
+  build: Build,
+  profile: Profile,
+): Promise<{ match: number; cures: Cure[] } | undefined> {
   if (!build.ledger.compiles().some(({ usage }) => usage?.mismatched.length)) return undefined;
-  const match = matchOf(build, profile);
+  const match = await matchOf(build, profile);
   const losers = [...explainLosses(match).causes].flatMap(([each, causes]) => {
     // This is the cause that is assumed when nothing is known to differ.
     const isUnexplained = causes.some(({ id, files }) => id === 'source-changed' && !files);
     const { toolchain, changes } = each.entry;
     const flags = remediesOf(toolchain.family)[REMEDY] ?? [];
     const isUntried = flags.some((flag) => !changes.some((change) => change.flags.includes(flag)));
-    return isUnexplained && isUntried && each.trainedAs ? each : [];
+    return isUnexplained && isUntried && each.isDelivered && each.trainedAs ? each : [];
   });
   if (losers.length === 0 || sum(losers, ({ counts }) => counts.lost) < LEAST_LOSS * match.total)
     return undefined;
@@ -59,7 +58,7 @@ export async function makeFittingCandidate(
   const buildWith = (counts: Profile) =>
     reference.builder.build(context, { purpose: 'optimized', profile: counts });
   let build = await buildWith(profile);
-  const loss = train && unexplainedLoss(build, profile);
+  const loss = train && (await unexplainedLoss(build, profile));
   if (!loss) return { candidate: await makeCandidate(context, reference, build, profile) };
   build.close();
   const say = (text: string) => context.emit({ type: 'finding', text });
@@ -69,7 +68,7 @@ export async function makeFittingCandidate(
   try {
     const retrained = await train(withCures(profile.recipe, loss.cures));
     build = await buildWith(retrained);
-    const { match } = matchOf(build, retrained);
+    const { match } = await matchOf(build, retrained);
     if (match >= loss.match + LEAST_LOSS / 2) {
       const message = `${problem} It is ${percent(match)} with the cure: ${describeCures(loss.cures)}. That suggests that \`#pragma GCC optimize\` or the \`optimize\` attribute makes GCC inline differently in the two phases.`;
       const candidate = await makeCandidate(context, reference, build, retrained);

@@ -22,6 +22,7 @@ export interface Cause {
   files?: string[];
 }
 
+const INLINED_DIFFERENTLY = 'or GCC inlined differently, which -fno-early-inlining in both phases prevents';
 const RETRAIN = 'Train again, and save the new profile.';
 
 /** Warnings, the look of diagnostics, debug info and link options, as GCC, Clang, cl, LDC and rustc spell them. */
@@ -109,7 +110,9 @@ function causesOf({ entry, trainedAs, match }: EntryMatch, lost: readonly Placed
   else if (found.length === 0) {
     const hidden = trainedAs.flags.filter((flag) => flag.endsWith(HIDDEN));
     const values = hidden.map((flag) => `or in the value of ${flag}`);
-    found.push({ id: 'source-changed', particulars: ['in a header or module that it includes', ...values] });
+    const inlining = entry.toolchain.family === 'gcc' ? [INLINED_DIFFERENTLY] : [];
+    const particulars = ['in a header or module that it includes', ...values, ...inlining];
+    found.push({ id: 'source-changed', particulars });
   }
   return [...causes, ...found];
 }
