@@ -287,6 +287,22 @@ test('a file that is no CPU profile is refused with the cause', async () => {
   expect(error.message).toContain('cannot be read as a pprof profile');
 });
 
+test('BOLT is refused as soon as the baseline shows only Go programs', async () => {
+  const app = project({
+    ...MODULE,
+    'main.go': 'package main\n\nfunc main() {}\n',
+    'pgokit.toml': 'build = "go build -o app ."\n[[train]]\nrun = "./app"\n[recipe]\nbolt = true\n',
+  });
+  const { message } = await app.fails('bad-recipe', 'run', '--no-measure');
+  expect(message).toMatch(/BOLT cannot rearrange Go programs.*: app\./);
+  expect(
+    app
+      .result()
+      .stages.map(({ name }) => name)
+      .join(),
+  ).not.toMatch(/instrumented|training/);
+});
+
 test('counts from elsewhere in which no sample fell are said to be too short', async () => {
   const app = project({ ...MODULE, 'main.go': 'package main\n\nfunc main() {}\n' });
   await app.pgokit('instrument', '--', 'go build -o app .');

@@ -231,6 +231,8 @@ export interface Refinement<Counts = unknown> extends ProfileFormat<Counts> {
   instrument(setting: Instrumenting, way: string): Layer;
   /** Wraps a workload's command. */
   wrap?(argv: readonly string[], way: string): readonly string[];
+  /** Why it cannot work on any of the baseline's executables and shared libraries. */
+  refusal?(files: readonly string[]): Failure | undefined;
   noCounts(): Failure;
   apply?(setting: Applying): Layer;
   /** The diagnostic id with which its tool fails a build. Such a failure starts a search for a cure. */

@@ -2,6 +2,7 @@
 // context-sensitive PGO or BOLT, adds a cycle on a build that is optimized with the counts so far.
 import { badUsage, warning, type Diagnostic } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
+import { isLinked } from '../binary/binaries.js';
 import { countsIn, type ProfileGroup, type Refinement } from '../formats/format.js';
 import { COMPILER_FORMATS, refinementsOf } from '../formats/formats.js';
 import { projectCompiles } from '../intercept/ledger.js';
@@ -108,6 +109,11 @@ export async function trainProfile(
     throw format.noCounts();
   }
 
+  for (const format of refinementsOf(recipe)) {
+    const files = baseline.inventory.found.binaries.map((name) => baseline.tree.path(name));
+    const refusal = format.refusal?.(files.filter(isLinked));
+    if (refusal) throw refusal;
+  }
   let profile = { ...(known ?? (await firstCycle())), recipe };
   for (const format of refinementsOf(recipe))
     if (!hasCounts(profile, format)) profile = await refine(profile, format);

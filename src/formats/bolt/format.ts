@@ -15,7 +15,7 @@ import { runsNatively } from '../../toolchains/emulators.js';
 import { mergeBy, piecesOf, type Scaled } from '../counts.js';
 import { countsIn, type Refinement } from '../format.js';
 import { mergeFdata, totalOfFdata } from './fdata.js';
-import { boltLayer, rewrittenFunctions } from './link.js';
+import { boltLayer, holdsGo, rewrittenFunctions } from './link.js';
 import { BOLT_ADVICE, findBolt, KEEP_BOLT_TABLES, ORDER_OF_FUNCTIONS, requireBolt } from './tools.js';
 
 /** Identical code folding is left out, because it would give different functions the same address. */
@@ -96,6 +96,12 @@ export const bolt: Refinement<Record<string, string>> = {
 
   failureId: 'bolt-failed',
   rewrittenFunctions,
+
+  refusal(files) {
+    if (files.length === 0 || !files.every(holdsGo)) return undefined;
+    const message = `BOLT cannot rearrange Go programs, and the build makes no others: ${listSome(files.map((file) => path.basename(file)))}.`;
+    return new Failure('bad-recipe', message, 'Remove `bolt` from the recipe.');
+  },
 
   noCounts: () =>
     new Failure('bolt-failed', "No program wrote BOLT's counts.", 'Remove `bolt` from the recipe.'),

@@ -32,6 +32,9 @@ const KEEP_RELOCATIONS = '--emit-relocs';
 export const rewrittenFunctions = (job: Job, file: string): string[] =>
   job.args.some((word) => word.includes(KEEP_RELOCATIONS)) ? functionSymbols(file) : [];
 
+/** Go's runtime finds functions through its own address table, which BOLT would not update. */
+export const holdsGo = (file: string): boolean => elfSection(wholeFile(file), '.go.buildinfo') !== undefined;
+
 interface Rewrite {
   options: string[];
   /** The counts that it applies, and the name of the file that they were collected from. */
@@ -56,8 +59,7 @@ export function boltLayer(
     let outcome = await next(
       withLinkerWords(keepingSymbols, [KEEP_RELOCATIONS], 'BOLT needs relocations', BY_RECIPE),
     );
-    // Go's runtime finds functions through its own address table, which BOLT would not update.
-    if (outcome.status !== 0 || elfSection(wholeFile(file), '.go.buildinfo')) return outcome;
+    if (outcome.status !== 0 || holdsGo(file)) return outcome;
     const rewritten = `${file}.bolt`;
     const skipList = `${file}.bolt-skip`;
     try {
