@@ -562,7 +562,7 @@ static void start_watcher(void) {
 
 /* ---- Larger stacks, because instrumentation prevents tail calls ---- */
 
-#if defined WITH_GCOV && defined __LP64__
+#ifdef __LP64__
 #define STACK_BYTES (1UL << 30)
 /* From glibc 2.18. */
 int pthread_setattr_default_np(const pthread_attr_t *) __attribute__((weak));
@@ -576,7 +576,10 @@ static int is_address_space_free(void) {
   return policy != '2' && !getrlimit(RLIMIT_AS, &space) && space.rlim_cur == RLIM_INFINITY;
 }
 
-/* GCC adds a counter after each call, so an interpreter that dispatches by tail calls would overflow its stack. */
+/*
+ * GCC adds a counter after each call, and Clang 14 after a coroutine resumes another. An interpreter that dispatches by
+ * tail calls, or a loop that awaits, would then overflow its stack.
+ */
 static void enlarge_stacks(void) {
   struct rlimit stack;
   pthread_attr_t threads;

@@ -299,6 +299,47 @@ test('if the cure for lost counts breaks the build, the first profile is deliver
   app.expectHot(`${OUT}/app.map`, 'busy');
 });
 
+test('dead code that names an undefined symbol does not cost its file the profile', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'work.c': `${hotFunction()}unsigned absent(void);\nunsigned unused(void) { return absent(); }\n`,
+    'pgokit.toml': config(compileAll('clang-22', '-Wl,--gc-sections'), undefined, 'cure_budget = 0'),
+  });
+  await app.optimizes();
+  app.expectHot(`${OUT}/app.map`, 'work');
+});
+
+test('coroutines get their true counts under Clang 14, whose counters break tail calls', async () => {
+  const app = project({
+    'app.cpp': `#include <coroutine>
+struct Step {
+  struct promise_type {
+    Step get_return_object() { return {}; }
+    std::suspend_never initial_suspend() { return {}; }
+    std::suspend_never final_suspend() noexcept { return {}; }
+    void return_void() {}
+    void unhandled_exception() {}
+  };
+};
+struct Again : std::suspend_always {
+  std::coroutine_handle<> await_suspend(std::coroutine_handle<> self) { return self; }
+};
+volatile int odd;
+extern "C" __attribute__((noinline)) void work(int n) { if (n % 2) odd = n; }
+__attribute__((noinline)) Step loop() { for (int n = 0; n < 1000000; n++) { co_await Again{}; work(n); } }
+int main() { loop(); __builtin_printf("%d\\n", odd); }\n`,
+    'pgokit.toml': config(
+      'clang++-14 -std=c++20 -O2 -ffunction-sections app.cpp -o app -Wl,-Map=app.map',
+      undefined,
+      'cure_budget = 0',
+    ),
+  });
+  const { result } = await app.optimizes();
+  expect(result.match).toBe(1);
+  expect(await app.sh(`${OUT}/app`)).toContain('999999');
+  app.expectHot(`${OUT}/app.map`, 'work');
+});
+
 test('tune cures a recipe once, and writes the cure with the winner', async () => {
   const bench = `run = "./app"\n${SCORES_LTO}`;
   const app = planted(

@@ -1,5 +1,5 @@
 import type { Environment } from '../../system/host.js';
-import { unsupported, type Family, type Toolchain } from '../../toolchains/family.js';
+import { unsupported, type Family, type Job, type Toolchain } from '../../toolchains/family.js';
 import { withFacts, withFlags } from '../../toolchains/job.js';
 import type { CompilerFormat, ProfileGroup } from '../format.js';
 import type { RawFolder } from '../raw-folder.js';
@@ -36,6 +36,14 @@ export const linesEnvironment = (raw: RawFolder): Environment => ({
   LLVM_PROFILE_FILE: `${raw.path}/%m.profraw`,
 });
 
+/**
+ * LLVM keeps a loop's counts in registers, and adds them to the counters at each exit. Before LLVM 18 a `co_await` is such
+ * an exit, so the counts grow with the square of the iterations, and all other code looks cold.
+ */
+const miscountsCoroutines = ({ toolchain, args }: Job) =>
+  parseInt(toolchain.llvmVersion ?? '') < 18 &&
+  args.some((word) => /std[=:](c|gnu)\+\+(2|latest)|-fcoroutines/.test(word));
+
 export const instrumentLlvm: CompilerFormat['instrument'] = ({ group, tree, raw }) => {
   const flags = ({ family }: Toolchain) => generator(family, group)?.(raw.path) ?? [];
   return {
@@ -50,6 +58,8 @@ export const instrumentLlvm: CompilerFormat['instrument'] = ({ group, tree, raw 
         '-vp-counters-per-site=8',
         'with fewer, the program runs out and says so on stderr',
       );
+      if (miscountsCoroutines(job))
+        counting = withLlvmOption(counting, '-do-counter-promotion=false', 'coroutines would be miscounted');
       const outcome = await next(group.settings.atomic ? withAtomicCounters(counting) : counting);
       if (outcome.status !== 0) return outcome;
       const names = instrumentedNames(job, tree);

@@ -37,6 +37,12 @@ export const STATIC_LIBC = [
   '-Bdynamic',
 ];
 
+/**
+ * Dead code may name an undefined symbol. LLVM's record of each function points to it, which keeps it through LTO, and GNU
+ * ld keeps all records because the runtime refers to their section's bounds. rustc also omits its own `--gc-sections`.
+ */
+const DROP_DEAD_CODE = ['--gc-sections', '-z', 'start-stop-gc'];
+
 const HIDES = "keeps the runtime's symbols out of the exports";
 
 const INSTRUMENTS = /^-[fC](profile-(instr-)?generate|instrument-coverage)/;
@@ -78,7 +84,10 @@ export function runtimeLayer(needs: LinkNeeds, savers: Savers): Layer {
     if (outcome.status === 0) return outcome;
     // Retry without the runtime: a link with no instrumented input may not accept one, as with a custom linker script.
     const without = await next(captured);
-    return without.status === 0 ? without : outcome;
+    if (without.status === 0) return without;
+    if (step.target.os !== 'linux' || step.purpose) return outcome;
+    const pruned = await next(withLinkerWords(linking, DROP_DEAD_CODE, 'counters keep dead code alive'));
+    return pruned.status === 0 ? pruned : outcome;
   };
 }
 
