@@ -7,7 +7,7 @@ import { COMPILER_FORMATS, formatOf } from '../formats/formats.js';
 import { nameDigest, type Unit } from '../formats/unit.js';
 import { unitKey, type CompileEntry } from '../intercept/ledger.js';
 import { functionsOf } from './profile.js';
-import { seedIn } from '../toolchains/families.js';
+import { familyNamed, seedIn } from '../toolchains/families.js';
 
 export interface EntryMatch {
   entry: CompileEntry;
@@ -46,8 +46,12 @@ export interface MatchScope {
 export function matchProfile(
   profile: Trained,
   entries: readonly CompileEntry[],
-  { onlySeen, delivered }: MatchScope = {},
+  { onlySeen, delivered: traced }: MatchScope = {},
 ): Match {
+  // A build driver such as `go` links objects that the ledger cannot trace, so any compile may be delivered.
+  const delivered = entries.some(({ toolchain }) => familyNamed(toolchain.family)?.driver)
+    ? undefined
+    : traced;
   const deliveredKeys = delivered && new Set(delivered.flat());
   const isDelivered = (entry: CompileEntry) => deliveredKeys?.has(unitKey(entry)) ?? true;
   const shipped = entries.filter(isDelivered);
