@@ -162,7 +162,7 @@ export async function accountFor(
 /** Undefined if the ledger cannot say what went into each delivered binary. */
 async function deliveredUnits({ inventory }: Build): Promise<string[][] | undefined> {
   await inventory.list();
-  const units = inventory.delivered.map((binary) => binary.units);
+  const units = inventory.shippable.map((binary) => binary.units);
   const isKnown =
     units.length > 0 && units.every(({ length }) => length > 0) && inventory.unopened.length === 0;
   return isKnown ? units : undefined;
