@@ -80,7 +80,7 @@ ${FEWEST_ROUNDS}`,
     const { result, stdout } = await app.pgokit('tune', '--write');
     expect(result.recipes.map(({ name, speedup }) => [name, speedup])).toEqual([['PGO', undefined]]);
     expect([result.delivered, result.speedup, app.read('pgokit.toml')]).toEqual(['optimized', null, before]);
-    expect(stdout).toContain('not measured: ./app long, which always runs for the same time');
+    expect(stdout).toContain('not measured: ./app long, for the reason in its warning');
   });
 });
 

@@ -1,5 +1,6 @@
 /* Decides on each trapped call. Those that would fail anyway, or change nothing, are left to the kernel. */
 #include "guard.h"
+#include <netinet/in.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -58,6 +59,27 @@ static int judge_link(const struct target *from, const struct target *to) {
   /* So could a file that has to be put back. */
   int error = from->zone == COPY && from->exists && plan.undoable ? before_change(from, EDITS) : 0;
   return error ? error : before_change(to, REPLACES);
+}
+
+/* Records each address once: a Unix socket by its name, one of this machine by its port, and any other as "remote". */
+static void record_socket(const char *kind, uint64_t address, size_t size) {
+  union {
+    struct sockaddr_un local;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+    char bytes[sizeof(struct sockaddr_storage) + 1];
+  } to = {.bytes = ""};
+  char name[sizeof to] = "remote", key[sizeof to + 20];
+  if (size >= sizeof to || !read_memory(caller, address, &to, size)) return;
+  int family = to.local.sun_family;
+  bool binds = !strcmp(kind, "bound");
+  if (family == AF_UNIX) strcpy(name, to.bytes + sizeof(sa_family_t) + !to.local.sun_path[0]);
+  else if (family == AF_INET || family == AF_INET6) {
+    bool is_loopback = family == AF_INET ? ntohl(to.v4.sin_addr.s_addr) >> 24 == 127 : IN6_IS_ADDR_LOOPBACK(&to.v6.sin6_addr);
+    if (binds || is_loopback) sprintf(name, "port %d", ntohs(to.v4.sin_port));
+  } else if (binds || family == AF_UNSPEC || family == AF_NETLINK) return;
+  sprintf(key, "%s %s", kind, name);
+  if (!(*last_recorded(key, 0))++) record(plan.journal, kind, "", name);
 }
 
 static int judge_bind(uint64_t address, size_t size) {
@@ -125,6 +147,8 @@ int judge(const struct request *request) {
   caller = request->pid;
   int folder = call->folder ? (int)args[(int)call->folder] : AT_FDCWD, path = call->path;
   if (call->action == MAP) return load_descriptor(folder, args[3] & PROT_EXEC), 0;
+  if (call->action == CONNECT) return record_socket("connected", args[2], (uint32_t)args[3]), 0;
+  if (call->action == BIND) record_socket("bound", args[2], (uint32_t)args[3]);
   if (call->action == BIND) return judge_bind(args[2], (uint32_t)args[3]);
 
   uint64_t flags = args[(int)call->flags];

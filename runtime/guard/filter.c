@@ -1,5 +1,5 @@
-/* The system calls that wait for the supervisor: those that change a file by name, those that load code, and two
- * that interrupts.c needs. In the user's own tree and in a timed run, only those that start a program do. */
+/* The system calls that wait for the supervisor: those that change a file by name, those that load code, connect,
+ * and two that interrupts.c needs. In the user's own tree and in a timed run, only those that start a program do. */
 #include "guard.h"
 #include <linux/audit.h>
 #include <linux/filter.h>
@@ -40,6 +40,7 @@ static const struct call calls[] = {
     {NUMBERS(88, 83, NONE, 83), MAKE, 0, 2, 0, false},       /* symlink */
     {NUMBERS(266, 304, 36, 331), MAKE, 2, 3, 0, false},      /* symlinkat */
     {NUMBERS(49, 361, 200, 282), BIND, 0, 2, 0, false},      /* bind */
+    {NUMBERS(42, 362, 203, 283), CONNECT, 0, 2, 0, false},   /* connect */
     {NUMBERS(87, 10, NONE, 10), REMOVE, 0, 1, 0, false},     /* unlink */
     {NUMBERS(263, 301, 35, 328), REMOVE, 1, 2, 0, false},    /* unlinkat */
     {NUMBERS(84, 40, NONE, 40), REMOVE, 0, 1, 0, false},     /* rmdir */

@@ -81,7 +81,7 @@ struct request {
   uint64_t instruction, args[6];
 };
 
-enum action { OPEN, OPEN_HOW, CREATE, TRUNCATE, MAKE, BIND, REMOVE, RENAME, LINK, ALTER, CHOWN, EXECUTE, MAP, SIGACTION, PTRACE };
+enum action { OPEN, OPEN_HOW, CREATE, TRUNCATE, MAKE, BIND, CONNECT, REMOVE, RENAME, LINK, ALTER, CHOWN, EXECUTE, MAP, SIGACTION, PTRACE };
 
 /* A trapped system call. `folder`, `path` and `flags` are positions of arguments, from 1, or 0 if it has none. */
 struct call {

@@ -82,9 +82,7 @@ export function summarizeRun(result: Result, style: Style): string[] {
     lines.push(...summarizeMeasurements(measurements).map((line) => indent(line)));
   }
   lines.push(
-    ...result.unmeasured.map(
-      (name) => `not measured: ${firstLine(name)}, which always runs for the same time`,
-    ),
+    ...result.unmeasured.map((name) => `not measured: ${firstLine(name)}, for the reason in its warning`),
   );
   if (delivered) {
     lines.push(

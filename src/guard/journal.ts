@@ -11,7 +11,8 @@ type StateKind = 'absent' | 'folder' | 'saved' | 'removed' | 'unsaved';
 /** A change that the guard did not allow: in the user's tree, to another run's install, or with no room for a backup. */
 export type RefusalKind = 'refused' | 'busy' | 'no-room';
 
-type TraceKind = 'loaded' | 'wrote' | 'delayed' | 'privileged' | 'unseen-load' | 'unseen-write';
+type TraceKind =
+  'loaded' | 'wrote' | 'bound' | 'connected' | 'delayed' | 'privileged' | 'unseen-load' | 'unseen-write';
 
 /** outside-changes.ts explains these. */
 type InstallKind = 'touched' | 'renamed' | 'installed' | 'settled' | 'checkpoint' | 'copy';

@@ -31,6 +31,9 @@ export interface TraceOwner {
   onClose?(): void;
 }
 
+/** The sockets through which the C library looks up users and writes to the system log. */
+const NAME_SERVICE = /^(\/var)?\/(run\/(nscd|nslcd|systemd)|lib\/sss)\/|^\/dev\/log$/;
+
 export class SupervisedTrace implements Trace {
   private readonly journal: Journal;
   private readonly known: JournalEntry[] = [];
@@ -106,6 +109,11 @@ export class SupervisedTrace implements Trace {
     return this.entries('wrote')
       .filter((entry) => entryAt(entry.path)?.isDirectory() === false)
       .map(({ path: file, program, detail }) => ({ path: file, program, start: Number(detail) }));
+  }
+
+  connectsOut(): boolean {
+    const own = new Set(this.entries('bound').map(({ detail }) => detail));
+    return this.entries('connected').some(({ detail }) => !own.has(detail) && !NAME_SERVICE.test(detail));
   }
 
   delaySeconds(): number {

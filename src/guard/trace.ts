@@ -31,6 +31,8 @@ export interface Trace {
   written(): string[] | undefined;
   /** The writes to files that still exist, in the copy and outside it, oldest first. Undefined where the system cannot tell. */
   writes(): FileWrite[] | undefined;
+  /** Whether a command has connected to a socket that no command of this trace has bound, as ssh, adb and docker do. */
+  connectsOut?(): boolean;
   /** For how long the guard has held up the commands that have ended. */
   delaySeconds(): number;
   /** Restores the copy's files to their state when the trace began. Only for a trace that was started as undoable. */

@@ -31,7 +31,7 @@ export function conclusionOf(result: Result & Partial<Tuning>): ResultSummary {
   const { speedup, delivered, match, command, recipe } = result;
   const facts = [
     speedup && `The speed-up is ${describeSpeedup(speedup)}.`,
-    ...result.unmeasured.map((name) => `${name} always runs for the same time, so it was not measured.`),
+    ...result.unmeasured.map((name) => `${name} could not be measured, for the reason in its warning.`),
     recipe && `The winning recipe is ${describeWinner(recipe)}.`,
     match !== null && `The optimized build used ${percent(match)} of the profile.`,
     delivered &&

@@ -10,12 +10,12 @@ import { scratchFor, type Context } from '../context/context.js';
 import { Pace } from '../system/pace.js';
 import { comparerFor } from '../workload/compare/observation.js';
 import { OutputStore } from '../workload/compare/store.js';
+import type { Harness } from '../workload/measure/paired-runs.js';
 import { ProcessRunner } from '../workload/process-runner.js';
-import type { Replacement } from '../workload/replacement.js';
 import type { Runner } from '../workload/runner.js';
 import { Sequence } from '../workload/sequence.js';
 import { BuildUnderTest, verifiedWorkloads, type WorkloadRecord } from './build-under-test.js';
-import { baselineHarness } from './harness.js';
+import { withBaselineHarness } from './harness.js';
 
 /** Outputs are kept for `--resume` only if they take less room than this. */
 const KEPT_BYTES = 16 << 20;
@@ -106,7 +106,7 @@ export class BaselineRuns {
     context: Context,
     workload: Workload,
     builds: readonly Build[],
-    work: (harness: readonly Replacement[]) => Promise<T>,
+    work: (harness?: Harness) => Promise<T>,
   ): Promise<T> {
     const workloads = verifiedWorkloads(context);
     const index = workloads.indexOf(workload);
@@ -126,7 +126,7 @@ export class BaselineRuns {
         // A guard that only scans for changes cannot keep what `run` compiles while it undoes `setup`.
         await sequence.moveTo(!build.guard.followsCommands && first.compiles ? index + 1 : index);
       }
-      return await work(baselineHarness(context, baseline, workload, first));
+      return await withBaselineHarness({ context, runner, baseline, workload, record: first }, builds, work);
     } finally {
       for (const sequence of sequences) sequence.rewind();
     }

@@ -13,6 +13,7 @@ import { isLinux } from '../system/platform.js';
 import type { Throttling } from '../system/throttle.js';
 import type { Disturbance, Observation } from '../workload/compare/observation.js';
 import type { OutputStore } from '../workload/compare/store.js';
+import { isEmulator } from '../workload/measure/paired-runs.js';
 import { timedRunOf } from '../workload/measure/timed-run.js';
 import type { Runner, WorkloadOptions } from '../workload/runner.js';
 import { ignoresScaledClock } from '../workload/scaled-clock.js';
@@ -34,6 +35,8 @@ export interface WorkloadRecord extends Observation {
   followsClock: boolean;
   /** The guard, which sees writes on this system, could not see those of some process. */
   hidesWrites: boolean;
+  /** It was seen to use neither an emulator nor a socket that could lead to another machine. */
+  staysHere: boolean;
 }
 
 /** What an optimized build needs to know of the baseline. */
@@ -246,6 +249,7 @@ export class BuildUnderTest {
         log,
         compiles: steps.length > 0,
         hidesWrites: build.guard.followsCommands === true && !run.written && workload.verify !== 'status',
+        staysHere: run.connectsOut === false && !run.loaded?.some(isEmulator),
         followsClock: run.loaded?.every(({ content }) => !ignoresScaledClock(content)) ?? false,
         loaded: run.loaded && loadedCode(run.loaded, build, steps, other),
       };

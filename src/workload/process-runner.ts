@@ -270,6 +270,7 @@ function effectsOf(
       isFromSetup: setupMtimes.has(file) && setupMtimes.get(file) === statOf(file)?.mtimeMs,
     })),
     writes: run.writes()?.concat(server?.writes() ?? []),
+    connectsOut: run.connectsOut?.(),
     guardSeconds: run.delaySeconds(),
   };
 }

@@ -97,6 +97,8 @@ export interface RunEffects {
   written?: WrittenFile[];
   /** Each write by `run` or the server, also outside the copy. */
   writes?: FileWrite[];
+  /** See `Trace.connectsOut`. With `tracesServer`, a connection to the workload's own server counts too. */
+  connectsOut?: boolean;
   /** For how long the guard held up `run`. */
   guardSeconds?: number;
 }

@@ -118,7 +118,7 @@ export class Costs {
     const baselineRuns: MeasuringPlan['baselineRuns'] = {
       async whilePrepared(_context, workload, _builds, work) {
         for (const sequence of sequences) await sequence.moveTo(train.indexOf(workload));
-        return work([]);
+        return work();
       },
     };
     try {

@@ -3,7 +3,15 @@ import { sum } from '../../base/collections.js';
 import { Failure, note, warning, type Diagnostic } from '../../base/diagnostic.js';
 import { workloadName, type Workload } from '../../config/schema.js';
 import { estimateOf, type Round, type Series } from './measurement.js';
-import { speedupOf } from './statistics.js';
+import { speedupOf, type Pair } from './statistics.js';
+import { describeMemory } from './wording.js';
+
+/** Thrown for a bench whose time would say nothing about the delivered code. The other benches are still measured. */
+export class Unmeasurable extends Error {
+  constructor(readonly warning: Diagnostic) {
+    super(warning.message);
+  }
+}
 
 export const ADD_A_METRIC = String.raw`Name the score that it prints, as in metric = { pattern = '([\d.]+) MB/s', better = "higher" }, or give it a fixed amount of work.`;
 
@@ -27,6 +35,19 @@ export const varyingNamesFailure = (workload: Workload): Failure =>
     `\`${workloadName(workload)}\` printed no score under the same name in every run.`,
     'Change the group (?<name>...) in its `metric`, so that it captures only text that is the same in every run.',
   );
+
+/** A small process varies by a few megabytes with the layout of its code. */
+const MEMORY_GROWTH = { factor: 1.5, bytes: 8e6 };
+
+export function memoryWarning(workload: Workload, peak: Pair | undefined, hasGo: boolean): Diagnostic[] {
+  const { factor, bytes } = MEMORY_GROWTH;
+  if (!peak || peak.candidate < Math.max(factor * peak.baseline, peak.baseline + bytes)) return [];
+  const message = `\`${workloadName(workload)}\` needs ${(peak.candidate / peak.baseline).toFixed(1)} times the peak memory in the optimized build: ${describeMemory(peak)}.`;
+  const fix = hasGo
+    ? 'Go may have inlined a function with a large buffer, which every goroutine then has on its stack. Mark that function //go:noinline, or build its package with -gcflags=PACKAGE=-d=pgoinline=0.'
+    : 'If the recipe has an allocator or huge pages, try without them. Otherwise look for an inlined function with a large buffer, and mark it noinline.';
+  return [warning('memory-grew', message, fix)];
+}
 
 const ratioOf = (series: Series[]) => `${speedupOf(estimateOf(series)).ratio.toFixed(3)}x`;
 

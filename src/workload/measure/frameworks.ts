@@ -1,7 +1,8 @@
 // Reads the time of each benchmark from the output of common benchmark frameworks. No I/O.
 import { mergedByName, readFigure, type Score } from './scores.js';
 
-export type BenchmarkFramework = 'criterion' | 'libtest' | 'google-benchmark' | 'go-test';
+export type BenchmarkFramework =
+  'criterion' | 'libtest' | 'google-benchmark' | 'go-test' | 'divan' | 'pytest-benchmark';
 
 type ScoreReader = (lines: readonly string[]) => Score[];
 
@@ -67,11 +68,47 @@ const googleBenchmark: ScoreReader = (lines) => {
   });
 };
 
+/** `│  ╰─ 10   57.1 ns │ 480.4 ns │ 57.3 ns │ ...`, where the third time is the median. A row's name is its path in the tree. */
+const divan: ScoreReader = (lines) => {
+  let names: string[] = [];
+  return lines.flatMap((line) => {
+    const program = /^(\S+) +fastest +│ slowest +│ median /.exec(line)?.[1];
+    if (program !== undefined) names = [program];
+    const [, indent = '', name, median] =
+      /^([│ ]*)[├╰]─ (.+?)(?: +[\d.]+ \S+)? +│[^│]*│ ([\d.]+ \S+)?/.exec(line) ?? [];
+    if (name === undefined || names.length === 0) return [];
+    names = [...names.slice(0, 1 + indent.length / 3), name];
+    return timed(names.join('::'), median);
+  });
+};
+
+/** Each group has a table with its own unit, and the user chooses the columns. A row starts with a name, which may hold spaces. */
+const pytestBenchmark: ScoreReader = (lines) => {
+  let [group, unit, columns] = ['', '', [] as string[]];
+  return lines.flatMap((line) => {
+    const title = /^-* ?benchmark(?: '(.*)')?: \d+ tests/.exec(line);
+    if (title) group = title[1] === undefined ? '' : `${title[1]}: `;
+    const heading = /^Name \(time in (\w+)\)(.*)/.exec(line);
+    if (heading) [unit, columns] = [heading[1] as string, heading[2]?.match(/\b[A-Z]\w+\b(?!\/)/g) ?? []];
+    if (line.trim() === '') columns = [];
+    const chosen = ['Median', 'Mean', 'Min'].find((column) => columns.includes(column));
+    if (heading || chosen === undefined) return [];
+    // A figure may be followed by its ratio to the best in its column.
+    const cells = String.raw` +([\d,.;]+)(?: \(\S+\))?`.repeat(columns.length);
+    const [, name = '', ...figures] = new RegExp(String.raw`^(.*?\S)${cells} *$`).exec(line) ?? [];
+    // `--benchmark-compare` adds the rows of saved runs, which were not measured now.
+    if (name === '' || / \(\d{4}_.*\)$/.test(name)) return [];
+    return timed(group + name.replace(/ \(NOW\)$/, ''), `${figures[columns.indexOf(chosen)] ?? ''} ${unit}`);
+  });
+};
+
 const READERS: Record<BenchmarkFramework, ScoreReader> = {
   criterion,
   libtest,
   'google-benchmark': googleBenchmark,
   'go-test': goTest,
+  divan,
+  'pytest-benchmark': pytestBenchmark,
 };
 
 /** Longer lines are data, and would only slow the search. */

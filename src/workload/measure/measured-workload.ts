@@ -7,6 +7,7 @@ import {
   fixedTimeWarning,
   varyingNamesFailure,
   ownClientsWarning,
+  Unmeasurable,
   wideIntervalNote,
 } from './advice.js';
 import { PairedRuns, LEAST_SERVER_SECONDS, type BuildPair } from './paired-runs.js';
@@ -49,20 +50,13 @@ export class MeasuredWorkload {
     private readonly runner: Runner,
   ) {}
 
-  /** Undefined if its time is fixed, and it prints no score that is understood. */
-  async compare(
-    builds: BuildPair,
-    limits: Limits,
-    observer: RoundObserver,
-  ): Promise<WorkloadComparison | undefined> {
+  /** Throws `Unmeasurable` if its time is fixed and it prints no score that is understood, or if it bypasses the harness. */
+  async compare(builds: BuildPair, limits: Limits, observer: RoundObserver): Promise<WorkloadComparison> {
     const { workload } = this;
     const runs = new PairedRuns(this.runner, workload, builds, this.log);
     try {
       const found = await this.find(runs, limits, observer);
-      if (!found) {
-        observer.report(fixedTimeWarning(workload));
-        return undefined;
-      }
+      if (!found) throw new Unmeasurable(fixedTimeWarning(workload));
       const { method, rounds, deciding, beside = [], crossCheck } = found;
       const [estimate, quantity] = [estimateOf(deciding), deciding[0]?.quantity];
       if (runs.hasOwnClients && quantity !== 'server-processor-time')

@@ -3,7 +3,7 @@
 // Each run starts from the same files, and the builds take turns in random order. The first runs show what else has to
 // be made equal: the client of a server, a warm-up, and a program that the workload compiles before it runs.
 import path from 'node:path';
-import { Failure } from '../../base/diagnostic.js';
+import { Failure, type Diagnostic } from '../../base/diagnostic.js';
 import { binaryKind, isLinked } from '../../binary/binaries.js';
 import { packageKind } from '../../binary/packages.js';
 import type { Build } from '../../build/builder.js';
@@ -19,9 +19,18 @@ import { timedRunOf, type TimedRun } from './timed-run.js';
 
 type BuildRole = keyof Round;
 
+/** The baseline's version of the code that a workload runs, and that is not delivered. verify/harness.ts makes it. */
+export interface Harness {
+  /** The files that each build runs in place of its own. */
+  files: ReadonlyMap<Build, readonly Replacement[]>;
+  /** Throws `Unmeasurable` if a run has loaded the build's own harness in spite of `files`. */
+  check?(build: Build, loaded: readonly LoadedFile[]): void;
+  /** Says which harness was measured. */
+  note?: Diagnostic;
+}
+
 export interface BuildPair extends Record<BuildRole, Build> {
-  /** Files that both builds run in place of their own, such as the baseline's harness. */
-  replace?: readonly Replacement[];
+  harness?: Harness;
 }
 
 const ROLES = ['baseline', 'candidate'] as const;
@@ -124,7 +133,7 @@ export class PairedRuns {
       log: `${this.log}-${role}`,
       undo: 'now',
       meter: true,
-      replace: this.builds.replace,
+      replace: this.builds.harness?.files.get(this.builds[role]),
       replaceClient: this.client?.replacements(),
       warmUp: this.warmUp,
       ...this.known[role],
@@ -147,7 +156,7 @@ export class PairedRuns {
    */
   private async firstRun(role: BuildRole, inspect?: (effects: RunEffects) => void): Promise<TimedRun> {
     const { runner, workload } = this;
-    const build = this.builds[role];
+    const { [role]: build, harness } = this.builds;
     const observe = async () => {
       const record = await runner.run(build, workload, {
         ...this.optionsFor(role),
@@ -170,11 +179,13 @@ export class PairedRuns {
         runner.undoSetup(first);
         const second = await this.unlessItFails(observe());
         if (second && !compilesWhatItRuns(second)) {
+          harness?.check?.(build, second.loaded ?? []);
           runner.undo((last = second));
           runner.keep(first);
           held.length = 0;
         }
       }
+      if (last === first) harness?.check?.(build, first.loaded ?? []);
     } finally {
       for (const record of held) runner.undo(record);
     }
@@ -190,9 +201,11 @@ export class PairedRuns {
 
 const holdsCode = (file: string) => Boolean(binaryKind(file) ?? packageKind(file));
 
+export const isEmulator = (file: LoadedFile): boolean => /^(qemu-|wine)/.test(path.basename(file.path));
+
 function runsHere({ loaded, serverLoaded = [] }: RunEffects, root: string): boolean {
-  const isEvidence = ({ path: file, content }: LoadedFile) =>
-    /^(qemu-|wine)/.test(path.basename(file)) || (isInside(root, file) && isLinked(content));
+  const isEvidence = (file: LoadedFile) =>
+    isEmulator(file) || (isInside(root, file.path) && isLinked(file.content));
   return !loaded || [...loaded, ...serverLoaded].some(isEvidence);
 }
 

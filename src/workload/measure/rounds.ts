@@ -4,7 +4,7 @@ import type { Report } from '../../base/diagnostic.js';
 import { sharedCoreWarning } from './advice.js';
 import type { PairedRuns } from './paired-runs.js';
 import { costsOf, estimateOf, type Method, type Round, type Series } from './measurement.js';
-import { disagree, isEnough, type Limits } from './statistics.js';
+import { disagree, stoppingRule, type Limits } from './statistics.js';
 
 export interface RoundObserver {
   onRound(): void;
@@ -85,10 +85,11 @@ export class Rounds {
   /** Also stops if the rounds no longer have a score in common. */
   private untilClear(rounds: Round[], next: () => Promise<Round>, read: SeriesReader): Promise<void> {
     const { limits } = this;
+    const isEnough = stoppingRule(limits);
     return this.until(rounds, next, (seconds) => {
       if (rounds.length === 0) return false;
       const series = read(rounds);
-      if (series.length === 0 || isEnough(costsOf(series), seconds, limits)) return true;
+      if (series.length === 0 || isEnough(costsOf(series), seconds)) return true;
       return limits.trial?.isSettled(estimateOf(series), seconds / limits.seconds) ?? false;
     });
   }

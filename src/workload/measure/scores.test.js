@@ -43,6 +43,50 @@ test.each([
     'go-test',
     { 'BenchmarkSum/n=8-2': 3.7775, 'BenchmarkSum/n=100000-2': 46506, 'BenchmarkTalks-2': 0.30455 },
   ],
+  [
+    'divan',
+    'divan',
+    {
+      'codec::decode': 59,
+      'codec::named::a b': 32.77,
+      'codec::named::c': 33.57,
+      'codec::text::decode::t=1': 470400,
+      'codec::text::decode::t=2': 630100,
+      'codec::text::parse::10': 57.29,
+      'codec::text::parse::1000': 4552,
+      'other::decode': 237.1,
+    },
+  ],
+  [
+    'pytest',
+    'pytest-benchmark',
+    {
+      test_sum: 415.6,
+      'test_text[a b]': 61322000,
+      'test_text[c (d)]': 56920000,
+      'alone: test_alone': 4732000,
+    },
+  ],
+  [
+    'pytest-colour',
+    'pytest-benchmark',
+    {
+      test_sum: 2388.5,
+      'test_text[a b]': 7623500,
+      'test_text[c (d)]': 54250000,
+      'alone: test_alone': 7050800,
+    },
+  ],
+  [
+    'pytest-compared',
+    'pytest-benchmark',
+    {
+      test_sum: 417.7,
+      'test_text[a b]': 24726000,
+      'test_text[c (d)]': 82771000,
+      'alone: test_alone': 1403900,
+    },
+  ],
 ])(
   '%s gives each benchmark its nanoseconds, also with CRLF and under ctest -V',
   (file, framework, expected) => {

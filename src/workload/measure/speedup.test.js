@@ -73,6 +73,26 @@ describe('time', () => {
     expect([equal.speedup.verdict, equal.delivers(), equal.ids()]).toEqual(['unclear', true, []]);
   });
 
+  test('a verdict of slower gets more rounds, and the figure comes from all of them', async () => {
+    let runs = 0;
+    const { measurements, speedup } = await measure((run) =>
+      work(run, run.pick(0.1, run.pick(false, true) && ++runs <= 10 ? 0.2 : 0.1)),
+    );
+    const [{ samples }] = measurements;
+    const slow = samples.filter(({ candidate }) => candidate === 0.2).length;
+    expect([samples.length, slow]).toEqual([40, 10]);
+    expect(speedup.ratio).toBeCloseTo(0.5 ** (10 / 40));
+  });
+
+  test.each([
+    [10e6, 30e6, ['memory-grew']],
+    [1e6, 3e6, []],
+    [100e6, 130e6, []],
+  ])('peak memory that goes from %d to %d bytes gives %j', async (before, after, expected) => {
+    const { ids } = await measure((run) => work(run, 0.1, { peakBytes: run.pick(before, after) }));
+    expect(ids()).toEqual(expected);
+  });
+
   test('steady rounds end at ten, and noisy ones when the time is up, with a note', async () => {
     expect((await measure(taking(1, 1))).measurements[0].samples).toHaveLength(10);
     const noisy = await measure(

@@ -6,11 +6,11 @@ import { emulationNote, emulatorOf } from '../../build/cross-builds.js';
 import { runTheSameWork, workloadName, type Workload } from '../../config/schema.js';
 import type { Context } from '../../context/context.js';
 import { ProcessRunner } from '../process-runner.js';
-import type { Replacement } from '../replacement.js';
 import type { Runner } from '../runner.js';
-import { ADD_A_METRIC } from './advice.js';
+import { memoryWarning, Unmeasurable } from './advice.js';
 import { MeasuredWorkload, type WorkloadComparison } from './measured-workload.js';
 import type { Measurement } from './measurement.js';
+import type { Harness } from './paired-runs.js';
 import { pool, speedupOf, type Limits, type Speedup } from './statistics.js';
 import { describeSpeedup, measurementName } from './wording.js';
 
@@ -18,7 +18,7 @@ export interface Measured {
   /** Null if no workload could be measured. */
   speedup: Speedup | null;
   measurements: Measurement[];
-  /** The workloads that run for a fixed time and print no score that is understood. */
+  /** The workloads whose time says nothing about the delivered code. A warning gives the reason for each. */
   unmeasured: string[];
 }
 
@@ -30,7 +30,7 @@ export interface MeasuringPlan {
       context: Context,
       workload: Workload,
       builds: readonly Build[],
-      work: (replace: readonly Replacement[]) => Promise<T>,
+      work: (harness?: Harness) => Promise<T>,
     ): Promise<T>;
   };
 }
@@ -65,16 +65,18 @@ export async function measureAgainst(
     onRound: () => context.emit({ type: 'progress', done: ++done, unit: 'round' }),
   };
   for (const bench of benches) {
-    const compare = (replace?: readonly Replacement[]) =>
-      bench.compare({ baseline, candidate, replace }, limits, observer);
-    const comparison = await (baselineRuns?.whilePrepared(
-      context,
-      bench.workload,
-      [baseline, candidate],
-      compare,
-    ) ?? compare());
-    if (comparison) comparisons.push(comparison);
-    else unmeasured.push(workloadName(bench.workload));
+    const compare = async (harness?: Harness) => {
+      comparisons.push(await bench.compare({ baseline, candidate, harness }, limits, observer));
+      if (harness?.note) context.report(harness.note);
+    };
+    try {
+      await (baselineRuns?.whilePrepared(context, bench.workload, [baseline, candidate], compare) ??
+        compare());
+    } catch (cause) {
+      if (!(cause instanceof Unmeasurable)) throw cause;
+      context.report(cause.warning);
+      unmeasured.push(workloadName(bench.workload));
+    }
   }
   const emulator = comparisons.some(({ ranHere }) => ranHere) ? emulatorOf(baseline) : undefined;
   const estimates = comparisons.map(({ estimate }) => estimate);
@@ -93,10 +95,19 @@ export async function measureSpeedup(
   limits: Limits,
 ): Promise<Measured> {
   const { config, report } = context;
-  const measure = () => measureAgainst(context, reference, reference.baseline, optimized, limits);
-  const first = await measure();
-  // Up to 2 measurements in 100 call an equal build slower, so that verdict has to be confirmed.
-  const { speedup, measurements, unmeasured } = first.speedup?.verdict === 'slower' ? await measure() : first;
+  const { comparisons, ...measured } = await measureAgainst(
+    context,
+    reference,
+    reference.baseline,
+    optimized,
+    limits,
+  );
+  const { speedup } = measured;
+  const hasGo = optimized.ledger.compiles().some(({ toolchain }) => toolchain.family === 'go');
+  if (speedup?.verdict !== 'slower')
+    comparisons
+      .flatMap(({ workload, peakMemory }) => memoryWarning(workload, peakMemory, hasGo))
+      .forEach(report);
   const isTrainedOn = ({ workload }: MeasuredWorkload) =>
     config.train.some((other) => runTheSameWork(other, workload));
   if (speedup && reference.benches.every(isTrainedOn)) {
@@ -109,7 +120,7 @@ export async function measureSpeedup(
     );
   }
   if (speedup?.emulator) report(emulationNote(speedup.emulator));
-  return { speedup, measurements, unmeasured };
+  return measured;
 }
 
 /** False if the optimized build is slower than the baseline. Fails if it misses `minSpeedup`. */
@@ -120,8 +131,12 @@ export function isWorthDelivering(
 ): boolean {
   if (minSpeedup > 0 && unmeasured.length > 0) {
     const names = listSome(unmeasured.map((name) => `\`${name}\``));
-    const message = `--min-speedup cannot be checked, because the time of ${names} is fixed.`;
-    throw new Failure('speedup-unknown', message, ADD_A_METRIC);
+    const message = `--min-speedup cannot be checked, because ${names} could not be measured.`;
+    throw new Failure(
+      'speedup-unknown',
+      message,
+      'Follow the advice in the warning about each, or remove the gate.',
+    );
   }
   if (!speedup) return true;
   if (speedup.ratio < minSpeedup) {

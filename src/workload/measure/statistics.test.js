@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { disagree, estimate, isEnough, pool, speedupOf, studentT975 } from './statistics.ts';
+import { disagree, estimate, stoppingRule, pool, speedupOf, studentT975 } from './statistics.ts';
 
 /** Uniform numbers from a seed, by a 32-bit mixing function. */
 function generator(seed) {
@@ -55,7 +55,8 @@ test('the interval holds the true ratio at least 95 times in 100', () => {
 
 function untilEnough(round, seconds = 60) {
   const pairs = [];
-  while (!isEnough(pairs, pairs.length, { seconds, precision: 0.01 })) pairs.push(round());
+  const isEnough = stoppingRule({ seconds, precision: 0.01 });
+  while (!isEnough(pairs, pairs.length)) pairs.push(round());
   return estimate(pairs);
 }
 
@@ -72,15 +73,18 @@ test.each([
   ['spiky', 0.012, 60],
   ['even', 0.05, 3],
 ])(
-  'of equal builds with %s noise of %f and time for %i rounds, fewer than 2 in 100 are called faster',
+  'of equal builds with %s noise of %f and time for %i rounds, fewer than 2 in 100 are called faster, and under 1 slower',
   (noise, spread, seconds) => {
     const random = generator(1);
     const time = () => NOISES[noise](random) ** spread;
     const TRIALS = 20_000;
-    const verdicts = Array.from(
-      { length: TRIALS },
-      () => speedupOf(untilEnough(() => ({ baseline: time(), candidate: time() }), seconds)).verdict,
+    const estimates = Array.from({ length: TRIALS }, () =>
+      untilEnough(() => ({ baseline: time(), candidate: time() }), seconds),
     );
+    const verdicts = estimates.map((each) => speedupOf(each).verdict);
+    expect(verdicts.filter((verdict) => verdict === 'slower').length / TRIALS).toBeLessThan(0.01);
+    const bias = estimates.reduce((total, { mean }) => total + mean, 0) / TRIALS;
+    expect(Math.abs(bias)).toBeLessThan(spread / 50);
     const share = verdicts.filter((verdict) => verdict === 'faster').length / TRIALS;
     // The margin is two standard errors of the simulation.
     expect(share).toBeLessThan(0.02 + 2 * Math.sqrt(0.02 / TRIALS));

@@ -52,7 +52,7 @@ export function pool(estimates: readonly Estimate[]): Estimate {
 /**
  * Measuring stops once the interval is narrow, so it tends to stop when the rounds agree by chance. In simulations with
  * equal builds, Student's interval then gives a false "faster" up to 3.3 times in 100, where 2.5 is nominal. Widened by
- * this factor it does so at most 1.9 times in 100, and gives a false "slower" equally often.
+ * this factor it does so at most 1.9 times in 100.
  */
 const WIDENING = 1.15;
 
@@ -107,7 +107,24 @@ export interface Limits {
 /** Stopping on a few rounds that happen to agree would make the interval too narrow. */
 const ROUNDS = { fewest: 3, fewestToTrust: 10, most: 500 };
 
-export function isEnough(pairs: readonly Pair[], elapsedSeconds: number, limits: Limits): boolean {
+/**
+ * Returns the rule that ends one measurement. "Slower" keeps a build from being delivered, so that verdict gets twice
+ * the rounds, and twice again if it is still marginal. No round is dropped, since that would bias the figure.
+ */
+export function stoppingRule(limits: Limits): (pairs: readonly Pair[], elapsedSeconds: number) => boolean {
+  let [wanted, doublings] = [0, 0];
+  return (pairs, elapsedSeconds) => {
+    if (doublings === 0 ? !isEnough(pairs, elapsedSeconds, limits) : pairs.length < wanted) return false;
+    const soFar = estimate(pairs);
+    const reach = -soFar.mean / halfWidth(soFar);
+    const isInDoubt = reach > 1 && (doublings === 0 || (doublings === 1 && reach < 2));
+    if (limits.trial || !isInDoubt) return true;
+    [wanted, doublings] = [2 * pairs.length, doublings + 1];
+    return false;
+  };
+}
+
+function isEnough(pairs: readonly Pair[], elapsedSeconds: number, limits: Limits): boolean {
   if (pairs.length < ROUNDS.fewest) return false;
   if (pairs.length >= ROUNDS.most || elapsedSeconds >= limits.seconds) return true;
   return pairs.length >= ROUNDS.fewestToTrust && halfWidth(estimate(pairs)) <= limits.precision;

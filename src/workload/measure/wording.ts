@@ -12,6 +12,8 @@ const QUANTITIES: Record<Quantity, string> = {
   libtest: 'time by libtest',
   'google-benchmark': 'time by Google Benchmark',
   'go-test': 'time by go test',
+  divan: 'time by divan',
+  'pytest-benchmark': 'time by pytest-benchmark',
 };
 
 export const describeSpeedup = ({ ratio, low, high, emulator }: Speedup): string =>
