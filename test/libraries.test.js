@@ -182,7 +182,11 @@ pub fn step(n: u32) -> u32 { (0..n % 60).fold(n, |sum, i| if sum % 7 == 0 { sum 
 
   test("a Cargo member is built with the workspace's profile and its other members", async () => {
     const app = project(WORKSPACE);
-    const result = await inMember(app, 'crates/app', `--build '${BUILD}' --train ../../target/release/app`);
+    await app.sh(
+      'echo "/target/\nCargo.lock" >.gitignore; git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm a',
+    );
+    const build = `${BUILD} && test -z "$(git status --porcelain)"`;
+    const result = await inMember(app, 'crates/app', `--build '${build}' --train ../../target/release/app`);
     expect(await app.sh(`crates/app/${OUT}/target/release/app`)).toMatch(/ true\n$/);
     expect(result).toMatchObject({ verified: true, match: 1 });
     expect(result.units.map(({ source }) => source)).toContain('<workspace>/crates/engine/src/lib.rs');

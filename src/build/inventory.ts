@@ -239,7 +239,7 @@ export class Inventory {
       binary.role === 'helper' && isLoadable(binary) && uninstalled.includes(binary.path) ? binary.path : [],
     );
     if (names.length === 0) return;
-    const message = `The project does not install ${listSome(names)}, which is therefore not delivered.`;
+    const message = `Not delivered, because the project's install rules leave them out: ${listSome(names)}.`;
     report(note('not-installed', message, 'To choose the delivered files yourself, set `artifacts`.'));
   }
 

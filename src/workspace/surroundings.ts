@@ -38,6 +38,12 @@ export async function surround(
   if (repository) {
     const prefix = highest === repository.top ? path.relative(highest, outer) : '';
     await borrowRepository(repository, inCopy(repository.top), prefix, env);
+    // The usual `target/` in .gitignore does not match a symlink, and `/target` not the member's folder.
+    if (around?.isCargo)
+      fs.appendFileSync(
+        path.join(makeFolder(path.join(inCopy(repository.top), '.git/info')), 'exclude'),
+        '\ntarget\n',
+      );
   }
   const repositories = repository ? [repository] : [];
   for (const name of survey.repositories.filter((name) => name !== '')) {
