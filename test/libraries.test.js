@@ -82,12 +82,14 @@ describe('with no `artifacts`', () => {
     [
       'a bundled dependency installs, and the program too,',
       {
-        'CMakeLists.txt': `${CMAKE}add_subdirectory(dep)`,
-        'dep/CMakeLists.txt': 'project(dep C)\nadd_library(work ../work.c)\ninstall(TARGETS work)',
+        'CMakeLists.txt': `${CMAKE}add_subdirectory(dep)\nadd_subdirectory(framework)`,
+        'framework/CMakeLists.txt': 'project(gtest C)\nadd_library(gtest ../work.c)\ninstall(TARGETS gtest)',
+        'dep/CMakeLists.txt':
+          'project(dep C)\nset(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)\nadd_library(work ../work.c)\ninstall(TARGETS work)',
       },
       cmake,
       'b/app',
-      ['b/app', 'b/dep/libwork.a'],
+      ['b/app', 'b/lib/libwork.a'],
     ],
     [
       'Meson installs',

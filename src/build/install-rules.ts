@@ -28,26 +28,33 @@ const textOf = (file: string) => (isFile(file) ? readText(file) : '');
 const captures = (text: string, pattern: RegExp) =>
   [...text.matchAll(pattern)].map((match) => match[1] ?? '');
 
+/** These install themselves by default when a project bundles them, but only its tests use them. */
+const TEST_FRAMEWORK = /^(googletest-distribution|gtest|gmock|benchmark|Catch2|doctest)$/;
+
 /** The top script includes that of each subdirectory, except those added with EXCLUDE_FROM_ALL. */
 const cmake: Reader = (folder, { tree }) => {
   const cache = textOf(path.join(folder, 'CMakeCache.txt'));
   if (cache === '') return undefined;
   const locate = (file: string) => realPath(tree.locate(folder, file));
+  const subprojects = [...cache.matchAll(/^(.+)_BINARY_DIR:STATIC=(.+?)\r?$/gm)]
+    .map(([, name = '', each = '']) => ({ name, folder: locate(each) }))
+    .filter((each) => !isInside(each.folder, folder));
   const scripts = new Set([path.join(folder, 'cmake_install.cmake')]);
-  const sources: string[] = [];
+  const sources: { path: string; isOwn: boolean }[] = [];
   for (const script of scripts) {
+    // A subproject may put its files anywhere, so the script with the rule tells whose they are.
+    const owners = subprojects.filter((each) => isInside(each.folder, script));
+    if (owners.some(({ name }) => TEST_FRAMEWORK.test(name))) continue;
     const text = textOf(script);
     for (const other of captures(text, /^\s*include\("(.*\/cmake_install\.cmake)"\)/gm))
       scripts.add(locate(other));
     for (const list of captures(text, /^\s*file\(INSTALL .*? FILES((?:\s+"[^"]*")+)/gm))
-      sources.push(...captures(list, /"([^"]*)"/g).map(locate));
+      for (const file of captures(list, /"([^"]*)"/g))
+        sources.push({ path: locate(file), isOwn: owners.length === 0 });
   }
-  const subprojects = captures(cache, /^.+_BINARY_DIR:STATIC=(.+?)\r?$/gm)
-    .map(locate)
-    .filter((each) => !isInside(each, folder));
   return {
-    installs: (file) => sources.some((source) => isInside(source, file)),
-    isConclusive: (file) => !subprojects.some((each) => isInside(each, file)),
+    installs: (file) => sources.some((source) => isInside(source.path, file)),
+    isConclusive: (file) => sources.some((source) => source.isOwn && isInside(source.path, file)),
   };
 };
 
