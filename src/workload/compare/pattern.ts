@@ -33,17 +33,19 @@ export function newEdits({ text, tokens: from, seen }: Row, other: Row): string[
   if (from.length * to.length > LARGEST_ALIGNMENT) return [other.text];
   // Edit distance, in which the edits that have been seen cost nothing.
   type Path = { cost: number; edit?: string; before?: Path } | undefined;
-  const step = (before: Path, edit?: string): Path =>
-    before && edit && !seen?.has(edit) ? { cost: before.cost + 1, edit, before } : before;
+  const step = (before: Path, edit: string, best?: Path): Path => {
+    const cost = (before?.cost ?? Infinity) + (seen?.has(edit) ? 0 : 1);
+    return cost >= (best?.cost ?? Infinity) ? best : cost === before?.cost ? before : { cost, edit, before };
+  };
+  const classes = to.map((token) => classOf(token));
   let paths: Path[] = [];
   for (let at = 0; at <= from.length; at++) {
-    const [above, token, removal] = [paths, from[at - 1], `-${at - 1}`];
+    const [above, token, change, removal] = [paths, from[at - 1], `${at - 1}`, `-${at - 1}`];
+    const [own, insertions] = [classOf(token), new Map([...new Set(classes)].map((c) => [c, `+${c}${at}`]))];
     paths = [at === 0 ? { cost: 0 } : step(above[0], removal)];
-    for (const [place, next] of to.entries()) {
-      const kept = classOf(token) === classOf(next) ? above[place] : undefined;
-      const ways = [step(above[place + 1], removal), step(paths[place], `+${classOf(next)}${at}`)];
-      ways.unshift(token === next ? kept : step(kept, `${at - 1}`));
-      paths.push(ways.reduce((best, way) => (way && (!best || way.cost < best.cost) ? way : best)));
+    for (const [place, kind] of classes.entries()) {
+      const kept = token === to[place] ? above[place] : step(own === kind ? above[place] : undefined, change);
+      paths.push(step(paths[place], insertions.get(kind) as string, step(above[place + 1], removal, kept)));
     }
   }
   const edits: string[] = [];

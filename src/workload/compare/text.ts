@@ -49,8 +49,8 @@ export async function compareLines(runs: readonly Line[][], pace: Pace): Promise
     await pace.rest();
     const { pairs, extra, missing } = pair(rows);
     for (const each of pairs.filter(({ expected, actual }) => expected.text !== actual.text)) {
-      learn(each.expected, each.actual);
       compareWords(each);
+      if (!each.expected.isShuffled) learn(each.expected, each.actual);
     }
     const patternFor = (row: Row) => remember(optional, shapeOf(row), () => ({ ...row, seen: undefined }));
     for (const row of [...extra, ...missing]) learn(patternFor(row), row);
