@@ -49,7 +49,7 @@ describe('what is compared', () => {
   test("times, variables, and the sizes and checksums of a build's own files are no difference", async () => {
     const noisy = [
       './app; date; bash -c "time ./app"',
-      'env >variables.log; ls -l app; sha256sum app; gzip <app | wc -c; tar cf app.tar app',
+      'env >variables.log; ls -l app; sha256sum app work.o; gzip <app | wc -c; tar cf app.tar app',
     ];
     const { result, said } = await appWith(toml('', train(noisy.join('; ')))).optimizes();
     expect(result).toMatchObject({

@@ -1,6 +1,7 @@
 // Runs the test and the workloads in one build, and records their results and which binaries they loaded.
 // Every run is undone afterwards, so the build's files stay as the build command left them.
 import path from 'node:path';
+import { unique } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
 import type { Build } from '../build/builder.js';
 import { isLoadable, type Inventory } from '../build/inventory.js';
@@ -128,9 +129,14 @@ export class BuildUnderTest {
     if (disturbance === undefined) return this.repeat(index, other);
     if (disturbance !== 'padded' && !isLinux) return undefined;
     await this.sequence.moveTo(index);
-    const replace = this.build.inventory.built
+    const { inventory, ledger, tree } = this.build;
+    const binaries = inventory.built
       .filter((binary) => isLoadable(binary) && !isSymlink(binary.file))
       .map((binary) => ({ name: binary.path }));
+    const objects = unique(ledger.succeeded().map(({ output }) => output))
+      .filter((name) => name.endsWith('.o') && tree.holds(tree.path(name)))
+      .map((name) => ({ name, keepsMtime: true }));
+    const replace = [...binaries, ...objects];
     const options =
       typeof disturbance === 'number'
         ? { clock: { speed: disturbance, seconds: 2 + 2 * seconds } }

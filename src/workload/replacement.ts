@@ -15,6 +15,8 @@ export interface Replacement {
   source?: string;
   /** The root of the build that made `source`. It is rewritten, so that the RPATH leads to this build's libraries. */
   sourceRoot?: string;
+  /** A padded file keeps its mtime, so that make does not link it again. */
+  keepsMtime?: boolean;
 }
 
 /** Added to a seventh of the file's size, this changes even a size that is rounded to two digits or to tar's blocks. */
@@ -36,7 +38,7 @@ export function replaceFiles(
     .filter(({ file }) => isFile(file))
     .map((each) => ({ ...each, stats: fs.statSync(each.file) }))
     .sort((a, b) => a.stats.mtimeMs - b.stats.mtimeMs);
-  for (const { file, stats, source, sourceRoot } of present) {
+  for (const { file, stats, source, sourceRoot, keepsMtime } of present) {
     const original = path.join(backups, String(undoSteps.length));
     fs.renameSync(file, original);
     undoSteps.push(() => fs.renameSync(original, file));
@@ -45,6 +47,6 @@ export function replaceFiles(
     else copyBetweenTrees(from, file, sourceRoot, root);
     fs.chmodSync(file, stats.mode | (source === undefined ? 0o200 : 0));
     if (source === undefined) fs.appendFileSync(file, randomBytes(Math.ceil(stats.size / 7) + LEAST_PADDING));
-    else fs.utimesSync(file, stats.atimeMs / 1000, stats.mtimeMs / 1000);
+    if (source !== undefined || keepsMtime) fs.utimesSync(file, stats.atimeMs / 1000, stats.mtimeMs / 1000);
   }
 }
