@@ -28,7 +28,7 @@ generate: ; ${host} -O1 generate.c work.c -o $@\n`,
   expect(await app.sh(`${QEMU} ${OUT}/app`)).toBe('201699364\n');
   expect(result.diagnostics).toEqual([]);
   expect(result.match).toBe(1);
-  expect(result.artifacts.map(({ path }) => path)).toEqual(['app']);
+  expect(result.artifacts.map(({ path }) => path)).toEqual(['app', 'app.map']);
   expect(result.stages.filter(({ name }) => name.startsWith('training'))).toHaveLength(1);
   expect(result.units.map(({ source, profile }) => `${source} ${profile}`).sort()).toEqual([
     'generate.c skipped',
