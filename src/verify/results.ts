@@ -90,7 +90,7 @@ export async function storeResults(
     // Files outside the copy are not restored between runs, so only what this run has appended is its result.
     const start = isInCopy
       ? 0
-      : its.reduce((least, write) => Math.min(least, write.start), its[0]?.start ?? 0);
+      : its.reduce((least, write) => Math.min(least, write.start), its.at(0)?.start ?? 0);
     outputs.push({
       // A file left in the project by an earlier run must not pass for one that this build failed to write.
       kind: fresh.has(realPath(file)) || !isInCopy ? 'file' : 'untouched',
