@@ -9,6 +9,7 @@ import { flagDifference, isDebugCrate } from '../formats/unit.js';
 import { compilerOf } from '../intercept/ledger.js';
 import { changedFlags } from '../intercept/recording.js';
 import { changesHashes } from '../overrides/audit.js';
+import { remediesOf } from '../overrides/cures.js';
 import { seedIn } from '../toolchains/families.js';
 import type { Change } from '../toolchains/family.js';
 import { BY_PGOKIT, BY_RECIPE } from '../toolchains/job.js';
@@ -110,7 +111,7 @@ function causesOf({ entry, trainedAs, match }: EntryMatch, lost: readonly Placed
   else if (found.length === 0) {
     const hidden = trainedAs.flags.filter((flag) => flag.endsWith(HIDDEN));
     const values = hidden.map((flag) => `or in the value of ${flag}`);
-    const inlining = entry.toolchain.family === 'gcc' ? [INLINED_DIFFERENTLY] : [];
+    const inlining = remediesOf(entry.toolchain.family)['no-early-inlining'] ? [INLINED_DIFFERENTLY] : [];
     const particulars = ['in a header or module that it includes', ...values, ...inlining];
     found.push({ id: 'source-changed', particulars });
   }
