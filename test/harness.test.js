@@ -65,6 +65,24 @@ test.each([
   expect(harnessMessage(result)).toMatch(said);
 });
 
+test.each(['true', 'cargo bench --no-run'])(
+  '`cargo bench` keeps its figure where the build ends with `%s`',
+  async (last) => {
+    const app = project({
+      'Cargo.toml': '[package]\nname = "app"\nedition = "2021"\n[[bench]]\nname = "sum"\nharness = false',
+      'src/lib.rs': 'pub fn work(n: u64) -> u64 { (0..std::hint::black_box(n)).fold(1, |x, i| x ^ i % 13) }',
+      'src/main.rs': 'fn main() { println!("{}", app::work(900000)) }',
+      'benches/sum.rs':
+        'fn main() { println!("test sum ... bench: {} ns/iter (+/- 0)", 100 + app::work(9)) }',
+      'pgokit.toml': `build = "cargo build --release && ${last}"\nartifacts = ["target/release/app"]\n[measure]\ntime = "50ms"
+[[train]]\nrun = "target/release/app"\n[[bench]]\nrun = "cargo bench --bench sum"\nverify = "status"`,
+    });
+    const { result } = await app.pgokit('run');
+    expect(result.measurements).toMatchObject([{ benchmark: 'sum', ratio: 1 }]);
+    expect(harnessMessage(result)).toMatch(/project's own code/);
+  },
+);
+
 test('a bench that runs none of the build is measured only if it connects to a socket that is not its own', async () => {
   const server = net.createServer((socket) => socket.end());
   await once(server.listen(0, '127.0.0.1'), 'listening');

@@ -33,13 +33,17 @@ export function loadedCode(
   steps: readonly Entry[],
   other?: Inventory,
 ): LoadedCode {
-  const laterLinks = new Set(inventory.laterLinks());
+  // The inventory does not list the benches and tests that the build has left in Cargo's `deps` folder.
+  const inDeps = ledger
+    .links()
+    .filter(({ output, toolchain }) => toolchain.family === 'rustc' && /(^|\/)deps\/[^/]+$/.test(output));
+  const unlisted = new Set([...inventory.laterLinks(), ...inDeps.map(({ output }) => tree.path(output))]);
   const own = new Map<string, string>();
   const foreign: LoadedFile[] = [];
   for (const file of loaded) {
     const id =
       inventory.identify(file.content)?.codeId ??
-      (laterLinks.has(file.path) ? codeId(file.content) : undefined);
+      (unlisted.has(file.path) ? codeId(file.content) : undefined);
     if (id === undefined) foreign.push(file);
     else own.set(id, file.path);
   }
