@@ -59,7 +59,7 @@ function run(setUp, { prefix, cache = fs.mkdtempSync(path.join(top, 'cache-')) }
   let count = 0;
   return {
     ...{ prefix, cache, folder, installs, before: contents(prefix) },
-    async command(line) {
+    async command(line, { builds = true } = {}) {
       const plan = {
         original: path.join(top, 'none'),
         copy: COPY,
@@ -69,7 +69,7 @@ function run(setUp, { prefix, cache = fs.mkdtempSync(path.join(top, 'cache-')) }
       const trace = new SupervisedTrace(
         GUARD,
         path.join(tracesIn(folder), String(count++)),
-        { ...plan, builds: true, owner: process.pid, daemons: folder },
+        { ...plan, builds, owner: process.pid, daemons: folder },
         {},
       );
       sh(prefix, line, await trace.prepare());
@@ -107,8 +107,11 @@ test('data that a command moves, rotates or writes beside an install stays as th
   const { command, finish, before, now, rescued } = run(
     'mkdir bin share; echo notes >.notes; echo one >share/log',
   );
-  await command(`install $COPY/app bin; mv .notes share/notes; echo two >>share/log; mv share/log share/log.1
-    echo result >share/result; echo result >bin/result`);
+  await command(
+    `install $COPY/app bin; mv .notes share/notes; echo two >>share/log; mv share/log share/log.1
+    echo result >share/result; echo result >bin/result`,
+    { builds: false },
+  );
   await finish();
   expect([now(), rescued()]).toEqual([
     {
@@ -134,6 +137,28 @@ open("site/app-2.info/RECORD", "w").write("2"); shutil.copy(os.environ["COPY"] +
   expect(diagnostics.find(({ id }) => id === 'files-rescued').message).toContain(`${cache}/rescued/`);
 });
 
+test.for([
+  ['sed s/header/made/ $COPY/app.h >include/app.h', ['made\n']],
+  ['rm -r include/* opt/app/lib', []],
+  ['tar czf app.tgz -C $COPY app; echo sum >notes', ['sum\n']],
+])("what a build command replaces in the program's prefix is restored: `%s`", async ([line, generated]) => {
+  const { command, finish, before, now, rescued } = run(OLD_RELEASE);
+  await command(`install $COPY/app bin; ${line}`);
+  await finish();
+  expect([now(), rescued()]).toEqual([before, generated]);
+});
+
+test("a workload's output stays although it equals a file of the project, and what its install overwrote is rescued", async () => {
+  const { command, finish, now, rescued } = run(OLD_RELEASE);
+  await command('install $COPY/app bin; cat $COPY/app.h >result; echo made >include/app.h', {
+    builds: false,
+  });
+  await command('cp $COPY/app.h used.h', { builds: false });
+  expect((await finish()).map(({ severity }) => severity)).toEqual(['note', 'warning']);
+  expect(now()).toMatchObject({ 'bin/app': '<old>', result: 'header\n', 'used.h': 'header\n' });
+  expect(rescued()).toEqual(['old header\n']);
+});
+
 test('an uninstall in one command and an install in the next are undone together', async () => {
   const { command, finish, before, now } = run(OLD_RELEASE);
   await command('rm -r opt/app');
@@ -151,7 +176,7 @@ test('an original that cannot be restored is rescued, and the warning says where
     rename(from, to);
   });
   const diagnostics = await finish();
-  expect(diagnostics.map(({ id }) => id)).toEqual(['install-left', 'files-rescued']);
+  expect(diagnostics.map(({ id }) => id)).toEqual(['install-left']);
   const [, kept] = /bin\/app: ENOSPC\. The earlier file is (.*)/.exec(diagnostics[0].detail);
   expect(fs.readFileSync(kept).equals(fs.readFileSync(`${top}/old`))).toBe(true);
   expect([now()['bin/app'], now()['include/app.h']]).toEqual([undefined, 'old header\n']);

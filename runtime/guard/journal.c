@@ -1,7 +1,8 @@
 /* Writes journals and backups. src/guard/journal.ts reads them.
  *
- * A record has five fields, each ended by NUL: its kind, a path, a detail, the caller's executable, and the time in
- * milliseconds. A record and its backup are written before the change that they describe, so a kill loses neither. */
+ * A record has six fields, each ended by NUL: its kind, a path, a detail, the caller's executable, the command
+ * (`build`, or else the supervisor's process id), and the time in milliseconds.
+ * A record and its backup are written before the change that they describe, so a kill loses neither. */
 #include "guard.h"
 #include <search.h>
 #include <sys/ioctl.h>
@@ -19,17 +20,18 @@ int64_t now_us(void) {
 
 /* Sets errno to 0 if the record was written whole. */
 void record(int journal, const char *kind, const char *path, const char *detail) {
-  char link[40], program[PATH_MAX] = "", time[24];
+  char link[40], program[PATH_MAX] = "", command[24] = "build", time[24];
+  if (!plan.builds) sprintf(command, "%d", getpid());
   sprintf(link, "/proc/%d/exe", caller);
   read_link(AT_FDCWD, link, program);
   sprintf(time, "%jd", (intmax_t)now_us() / 1000);
-  const char *texts[] = {kind, path, detail, program, time};
-  struct iovec fields[5];
+  const char *texts[] = {kind, path, detail, program, command, time};
+  struct iovec fields[6];
   ssize_t size = 0;
-  for (int index = 0; index < 5; size += fields[index++].iov_len)
+  for (int index = 0; index < 6; size += fields[index++].iov_len)
     fields[index] = (struct iovec){(void *)texts[index], strlen(texts[index]) + 1};
   /* One write, since several supervisors share a journal. Half a record would shift the fields of all later ones. */
-  ssize_t written = writev(journal, fields, 5);
+  ssize_t written = writev(journal, fields, 6);
   if (written > 0 && written < size && ftruncate(journal, lseek(journal, 0, SEEK_CUR) - written) != 0) return;
   if (written >= 0) errno = written == size ? 0 : ENOSPC;
 }

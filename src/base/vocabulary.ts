@@ -19,6 +19,7 @@ const IN_COMMANDS = `
 const PROGRAMS_AND_FILE_TYPES = `
   bash cargo cat cd cmake cp ctest curl do done echo elif else env esac exit export fi for go if java kill ls make meson
   mkdir mv ninja node npm perl pip printf pytest python python3 rm ruby sh sleep sudo tar then until wait while wine xargs
+  cf cjf czf cvf cvzf xf xjf xzf xvf xvzf
   bat cpp csv dat dll exe gz hpp html jpg js json lua md obj png py rs so sql toml txt wasm xml xz yaml yml zip makefile`;
 
 const PLATFORMS = `

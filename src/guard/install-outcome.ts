@@ -1,4 +1,5 @@
 // What undoing a run's installs really did, and how that is reported.
+import path from 'node:path';
 import { note, warning, type Diagnostic } from '../base/diagnostic.js';
 import { listSome, plural } from '../base/wording.js';
 import type { Rescue } from './rescue.js';
@@ -12,10 +13,14 @@ export interface InstallOutcome {
   left: Set<string>;
   /** `backup` is where the earlier file is. If it could not be rescued, the run's own folder has to stay. */
   failed: Map<string, { problem: string; backup?: string; isBackupInRun?: boolean }>;
+  /** In the rescue folder: earlier files that were not restored, and files that were taken away without proof of origin. */
+  displaced: Set<string>;
+  taken: Set<string>;
   rescue: Rescue;
 }
 
-export function describeOutcome({ programs, restored, left, failed, rescue }: InstallOutcome): Diagnostic[] {
+export function describeOutcome(outcome: InstallOutcome): Diagnostic[] {
+  const { programs, restored, left, failed, displaced, taken } = outcome;
   const diagnostics: Diagnostic[] = [];
   const undone = [...programs].filter((file) => !left.has(file) && !failed.has(file));
   if (undone.length > 0) {
@@ -34,13 +39,30 @@ export function describeOutcome({ programs, restored, left, failed, rescue }: In
     diagnostics.push(warning('install-left', message, fix, detail.join('\n')));
   }
   if (left.size > 0) {
-    const message = `Something else changed ${listSome([...left])} after the build had installed it, so pgokit has left that as it is.`;
+    const message = `${listSome([...left])} changed after the build had installed it, so pgokit has left it in place.`;
     diagnostics.push(warning('install-left', message, 'Check that it is what you want there.'));
   }
-  if (rescue.count > 0) {
-    const message = `Undoing the install left ${plural(rescue.count, 'file')} that pgokit could neither put back nor prove to be the build's, in ${rescue.folder ?? ''}.`;
-    const fix = 'Copy back what you need, and remove that folder. pgokit never does.';
-    diagnostics.push(note('files-rescued', message, fix));
+  const folder = outcome.rescue.folder ?? '';
+  const names = (places: Set<string>) => listSome([...places].map((place) => path.relative(folder, place)));
+  if (displaced.size > 0) {
+    const message = `The install replaced ${plural(displaced.size, 'earlier file')} that pgokit has not put back, and keeps in ${folder}: ${names(displaced)}.`;
+    diagnostics.push(
+      warning(
+        'files-rescued',
+        message,
+        'Copy back what you need, and remove that folder. pgokit never does.',
+      ),
+    );
+  }
+  if (taken.size > 0) {
+    const message = `pgokit could not prove that the build made ${plural(taken.size, 'file')} of the install, and so moved them to ${folder}: ${names(taken)}.`;
+    diagnostics.push(
+      note(
+        'files-rescued',
+        message,
+        "Remove that folder, unless one of them is yours. An installer's own records are not needed.",
+      ),
+    );
   }
   return diagnostics;
 }

@@ -1,9 +1,10 @@
 // Decides which of a build's changes outside its copy make up an install. No I/O, and no rule goes by a folder's name.
 //
 // There is an install only if some path now holds this run's code. It then consists of:
-// 1. those paths, and the copies of files from the private copy, such as headers;
+// 1. those paths, and the copies of the project's files, such as headers, that the same command made;
 // 2. what the program that wrote one of these also wrote into new folders beside it, such as pip's records;
-// 3. the old files that were removed from the folder of one of these;
+// 3. the earlier files that were removed from the folder of one of these, or that the build command overwrote or
+//    removed in the same prefix;
 // 4. whatever has to be undone with them for the result to be whole: the other end of a rename, all of a folder that
 //    was replaced, and the symlinks that lead to any of it.
 // What the built program writes is the user's data, and only rule 4 can take it in. All other changes stay.
@@ -12,24 +13,30 @@ import { groupBy } from '../base/collections.js';
 import { foldersAbove } from './journal.js';
 
 export interface ChangedPath {
-  before: 'absent' | 'folder' | 'file';
+  /** An `original` is a file from before the run, outside the caches of tools. */
+  before: 'absent' | 'folder' | 'original' | 'file';
   /** It was unlinked or renamed, and not just overwritten. */
   wasRemoved: boolean;
-  /** `code` is this run's code. `copy` equals a file in a private copy. */
-  now: 'folder' | 'code' | 'copy' | 'other';
+  /** `code` and `archive` hold this run's code. `copy` equals a file in a private copy. */
+  now: 'folder' | 'code' | 'archive' | 'copy' | 'other';
   /** Where it led and leads, if it was or is a symlink. */
   oldTarget?: string;
   target?: string;
-  /** The executables that changed it. */
+  /** The executables and the commands that changed it. */
   writers: readonly string[];
-  /** One of those is a program that the run built. */
+  commands: readonly string[];
+  /** One of those executables is a program that the run built. */
   isByBuiltProgram: boolean;
   renamedWith: readonly string[];
   /** An earlier decision took it in. */
   isInstalled: boolean;
 }
 
-export function installAmong(changes: ReadonlyMap<string, ChangedPath>): Set<string> {
+/** A shell opens the file that a program's output is redirected to. */
+const SHELL = /\/((ba|da|z|k)?sh|busybox)$/;
+
+/** With `wasRefused`, an install was stopped before its code was in place. */
+export function installAmong(changes: ReadonlyMap<string, ChangedPath>, wasRefused = false): Set<string> {
   const entries = [...changes];
   /** The nearest folder above that the commands neither created nor removed. */
   const baseOf = (file: string) => foldersAbove(file).find((folder) => !changes.has(folder)) ?? '/';
@@ -37,15 +44,35 @@ export function installAmong(changes: ReadonlyMap<string, ChangedPath>): Set<str
   const writtenBy = (file: string, { writers }: ChangedPath) =>
     writers.map((writer) => `${writer}\0${baseOf(file)}`);
 
-  const placed = entries.filter(
-    ([, { now, isByBuiltProgram }]) => now === 'code' || (now === 'copy' && !isByBuiltProgram),
+  const code = entries.filter(([, { now }]) => now === 'code' || now === 'archive');
+  const installing = new Set(code.flatMap(([, { commands }]) => commands));
+  const copies = entries.filter(
+    ([, { now, commands, writers, isByBuiltProgram }]) =>
+      now === 'copy' &&
+      !isByBuiltProgram &&
+      commands.some((command) => installing.has(command) || wasRefused) &&
+      // A workload's output may happen to equal a file of the project, as after compressing and decompressing it.
+      (commands.includes('build') || !writers.every((writer) => SHELL.test(writer))),
   );
+  const placed = [...code, ...copies];
+  // A program's prefix is the folder above its own, unless that is as general as /usr or /opt.
+  const prefixes = code.flatMap(([file, { now }]) => {
+    const above = path.dirname(baseOf(file));
+    if (isInNewFolder(file)) return [];
+    return now === 'code' && foldersAbove(above).length > 1 ? above : baseOf(file);
+  });
+  const prefixSet = new Set(installing.has('build') ? prefixes : []);
+  const isReplacedInPrefix = (file: string, { before, commands }: ChangedPath) =>
+    (before === 'original' || before === 'folder') &&
+    commands.includes('build') &&
+    foldersAbove(file).some((folder) => prefixSet.has(folder));
   const installers = new Set(placed.flatMap(([file, change]) => writtenBy(file, change)));
   const folders = new Set(placed.flatMap(([file]) => (isInNewFolder(file) ? [] : baseOf(file))));
   const beside = entries.filter(
     ([file, change]) =>
       !change.isByBuiltProgram &&
-      ((change.wasRemoved && folders.has(baseOf(file))) ||
+      (isReplacedInPrefix(file, change) ||
+        (change.wasRemoved && folders.has(baseOf(file))) ||
         (changes.has(path.dirname(file)) && writtenBy(file, change).some((key) => installers.has(key)))),
   );
 

@@ -6,6 +6,7 @@
 // 2. A backup is removed only by a restore that succeeded.
 // 3. It can be killed at any point, since each decision is in the journal before it is acted on.
 import path from 'node:path';
+import { orUndefined } from '../base/attempts.js';
 import { groupBy } from '../base/collections.js';
 import { binaryKind } from '../binary/binaries.js';
 import { packageKind } from '../binary/packages.js';
@@ -41,6 +42,8 @@ export class Installs {
       programs: new Set(),
       restored: new Set(),
       left: new Set(),
+      taken: new Set(),
+      displaced: new Set(),
       failed: new Map(),
       rescue: new Rescue(rescueFolder),
     };
@@ -61,7 +64,7 @@ export class Installs {
     const facts = new Map([...changes.byPath].map(([file, change]) => [file, this.describe(file, change)]));
     changes.mark(
       'installed',
-      [...installAmong(facts)].filter((file) => !known.has(file)),
+      [...installAmong(facts, changes.wasRefused)].filter((file) => !known.has(file)),
     );
   }
 
@@ -84,7 +87,7 @@ export class Installs {
       if (isFile && this.isSomeoneElses(file, change, disposable.has(file))) outcome.left.add(file);
       else
         this.attempt(file, () => {
-          if (isFile && !disposable.has(file)) outcome.rescue.keep(file, file, 'copy');
+          if (isFile && !disposable.has(file)) outcome.taken.add(outcome.rescue.keep(file, file, 'copy'));
           if (liftTo)
             lifted.set(file, captureState(file, path.join(liftTo, String(this.count++)), { links: true }));
           states.set(file, before.kind === 'unsaved' && disposable.has(file) ? { kind: 'absent' } : before);
@@ -136,15 +139,21 @@ export class Installs {
 
   private describe(
     file: string,
-    { before, wasRemoved, isInstalled, writers, renamedWith }: OutsideChange,
+    { before, wasRemoved, isInstalled, writers, commands, renamedWith }: OutsideChange,
   ): ChangedPath {
     return {
-      before: before.kind === 'absent' || before.kind === 'folder' ? before.kind : 'file',
+      before:
+        before.kind === 'absent' || before.kind === 'folder'
+          ? before.kind
+          : this.isOriginal(file, before)
+            ? 'original'
+            : 'file',
       wasRemoved,
       now: this.contentAt(file),
       oldTarget: before.kind === 'saved' ? targetOf(file, before.backup) : undefined,
       target: targetOf(file, file),
       writers: [...writers],
+      commands: [...commands],
       isByBuiltProgram: [...writers].some((each) => this.isInCopy(each) || this.outcome.programs.has(each)),
       renamedWith: [...renamedWith],
       isInstalled,
@@ -152,7 +161,7 @@ export class Installs {
   }
 
   private contentAt(file: string): ChangedPath['now'] {
-    if (this.holdingCode.has(file)) return 'code';
+    if (this.holdingCode.has(file)) return packageKind(file) ? 'archive' : 'code';
     if (entryAt(file)?.isDirectory()) return 'folder';
     return !this.isInCache(file) && this.built.isCopy(file) ? 'copy' : 'other';
   }
@@ -189,6 +198,9 @@ export class Installs {
   }
 
   private restore(states: Map<string, FileState>, disposable: ReadonlySet<string>): void {
+    const originals = new Set(
+      [...states].flatMap(([file, state]) => (this.isOriginal(file, state) ? file : [])),
+    );
     const failures = restoreStates(states, { consumesBackups: true });
     for (const file of failures.keys()) {
       // The build's file must not stay, and on a full disk removing it may make room for the original.
@@ -200,26 +212,30 @@ export class Installs {
     }
     for (const [file, { kind }] of states) {
       if (kind !== 'saved' || this.outcome.failed.has(file)) continue;
-      this.outcome.restored.add(file);
+      if (originals.has(file)) this.outcome.restored.add(file);
       (this.changes.byPath.get(file) as OutsideChange).before = { kind: 'unsaved' };
     }
   }
 
-  /** Also keeps the originals that were overwritten beside the install, or by its installer, and that stay overwritten. */
+  /** Also keeps the originals that an installing command destroyed, and that are no part of the install. */
   private rescueBackups(installed: ReadonlyMap<string, OutsideChange>): void {
-    const folders = new Set([...installed.keys()].map((file) => path.dirname(file)));
-    const installers = new Set([...installed.values()].flatMap(({ writers }) => [...writers]));
+    const commands = new Set(
+      [...this.holdingCode].flatMap((file) => [...(installed.get(file)?.commands ?? [])]),
+    );
+    const isLost = (file: string, backup: string) =>
+      this.isOriginal(file, { kind: 'saved', backup }) &&
+      // With another link, it has only been renamed.
+      entryAt(backup)?.nlink === 1 &&
+      orUndefined(() => contentOf(file)) !== contentOf(backup);
     for (const [file, change] of this.changes.byPath) {
-      const isNear =
-        folders.has(path.dirname(file)) || [...change.writers].some((each) => installers.has(each));
+      const isByInstaller = [...change.commands].some((command) => commands.has(command));
       for (const backup of backupsOf(change)) {
-        const stats = entryAt(backup);
-        const isLost = stats?.nlink === 1 && stats.mtimeMs < this.built.startedMs && !this.isInCache(file);
-        if (!stats || !(installed.has(file) || (isNear && isLost))) continue;
+        if (!entryAt(backup) || !(installed.has(file) || (isByInstaller && isLost(file, backup)))) continue;
         const failure = this.outcome.failed.get(file);
         try {
           const place = this.outcome.rescue.keep(file, backup, installed.has(file) ? 'move' : 'copy');
           if (failure) failure.backup ??= place;
+          else this.outcome.displaced.add(place);
         } catch (cause) {
           const problem = failure?.problem ?? (cause as Error).message;
           this.outcome.failed.set(file, { problem, backup, isBackupInRun: true });
@@ -237,6 +253,11 @@ export class Installs {
       const { code, message } = cause as NodeJS.ErrnoException;
       this.outcome.failed.set(file, { problem: code ?? message });
     }
+  }
+
+  private isOriginal(file: string, state: FileState): boolean {
+    const stats = state.kind === 'saved' ? entryAt(state.backup) : undefined;
+    return stats !== undefined && stats.mtimeMs < this.built.startedMs && !this.isInCache(file);
   }
 
   private isInCopy(file: string): boolean {

@@ -23,10 +23,12 @@ export interface JournalEntry {
   detail: string;
   /** The executable of the process that made the call. */
   program: string;
+  /** `build` for the build command, and otherwise a number that each command has to itself. */
+  command: string;
   timeMs: number;
 }
 
-const FIELDS = 5;
+const FIELDS = 6;
 
 /** A journal that may still be growing. */
 export class Journal {
@@ -44,8 +46,15 @@ export class Journal {
     const [entries, fields, base] = [[] as JournalEntry[], [] as string[], this.offset];
     for (let start = 0, end; (end = bytes.indexOf(0, start)) >= 0; start = end + 1) {
       if (fields.push(decodePath(bytes.subarray(start, end))) < FIELDS) continue;
-      const [kind, file = '', detail = '', program = '', time] = fields.splice(0);
-      entries.push({ kind: kind as JournalEntry['kind'], path: file, detail, program, timeMs: Number(time) });
+      const [kind, file = '', detail = '', program = '', command = '', time] = fields.splice(0);
+      entries.push({
+        kind: kind as JournalEntry['kind'],
+        path: file,
+        detail,
+        program,
+        command,
+        timeMs: Number(time),
+      });
       this.offset = base + end + 1;
     }
     return entries;
@@ -53,7 +62,7 @@ export class Journal {
 
   append(entries: readonly Partial<JournalEntry>[]): void {
     const fields = entries.flatMap(({ kind = '', path: file = '', detail = '' }) =>
-      [kind, file, detail, '', String(Date.now())].map((field) => Buffer.from(systemPath(`${field}\0`))),
+      [kind, file, detail, '', '', String(Date.now())].map((field) => Buffer.from(systemPath(`${field}\0`))),
     );
     if (fields.length === 0) return;
     const { size } = fs.statSync(this.file);

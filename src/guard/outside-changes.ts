@@ -17,8 +17,9 @@ export interface OutsideChange {
   wasRemoved: boolean;
   /** A backup of what someone else wrote there between two commands. */
   laterBackup?: string;
-  /** The executables that changed it. */
+  /** The executables and the commands that changed it. */
   writers: Set<string>;
+  commands: Set<string>;
   renamedWith: Set<string>;
   touchedMs: number;
   /** Its file version when it was first inspected after that. */
@@ -62,7 +63,7 @@ export class OutsideChanges {
       this.journal.append(entries);
     } catch {
       // On a full disk the undo has to go on all the same.
-      for (const entry of entries) this.apply({ ...entry, program: '', timeMs: Date.now() });
+      for (const entry of entries) this.apply({ ...entry, program: '', command: '', timeMs: Date.now() });
     }
     this.update();
   }
@@ -101,6 +102,7 @@ export class OutsideChanges {
       before: state,
       wasRemoved: entry.kind === 'removed',
       writers: new Set(),
+      commands: new Set(),
       renamedWith: new Set(),
       touchedMs: entry.timeMs,
       isInstalled: false,
@@ -123,8 +125,9 @@ export class OutsideChanges {
   }
 }
 
-function touch(change: OutsideChange, { timeMs, program }: JournalEntry): void {
+function touch(change: OutsideChange, { timeMs, program, command }: JournalEntry): void {
   change.touchedMs = timeMs;
   change.version = undefined;
   if (program) change.writers.add(program);
+  if (command) change.commands.add(command);
 }

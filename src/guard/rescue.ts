@@ -17,10 +17,6 @@ export class Rescue {
 
   constructor(private readonly parent: string) {}
 
-  get count(): number {
-    return this.kept.size;
-  }
-
   /** Keeps `source`, which is or was at `file`, under that same path in the folder. Returns where. */
   keep(file: string, source: string, how: 'copy' | 'move'): string {
     const key = `${file}\0${contentOf(source)}`;
