@@ -8,18 +8,18 @@ const OWN = /driver, .* project's own code/;
 
 test.each([
   ['a shared library is delivered', {}, REPLACED],
-  ['`cargo bench` compiles it', { kind: 'archive', family: 'rustc', compiles: true }, OWN],
+  ['`cargo bench` compiles it', { kind: 'archive', language: 'rust', compiles: true }, OWN],
   [
     '`build` has made it with `cargo bench --no-run`',
-    { kind: 'archive', family: 'rustc', given: ['--test'] },
+    { kind: 'archive', language: 'rust', given: ['--test'] },
     OWN,
   ],
-  ['`go test` makes it', { kind: 'archive', family: 'go', compiles: true }, OWN],
+  ['`go test` makes it', { kind: 'archive', language: 'go', compiles: true }, OWN],
   ['the driver is delivered too', { isDelivered: true }, /^$/],
   ['`package` may deliver the driver', { config: { package: 'cp driver out' } }, /^$/],
 ])(
   'the harness where %s',
-  async (_, { kind = 'shared', family = 'gcc', given = [], compiles, isDelivered, config = {} }, said) => {
+  async (_, { kind = 'shared', language = 'c', given = [], compiles, isDelivered, config = {} }, said) => {
     const app = project({ driver: 'code' });
     const library = { path: 'libwork', kind, codeId: 'library', units: [] };
     const driver = { path: 'driver', file: app.path('driver'), kind: 'program', codeId: 'driver' };
@@ -30,7 +30,7 @@ test.each([
       identify: () => undefined,
     };
     const loaded = { code: [{ codeId: 'driver', name: 'driver' }], delivered: ['libwork'] };
-    const link = { output: 'driver', inputs: [], given, toolchain: { family } };
+    const link = { output: 'driver', inputs: [], given, sources: [{ language }] };
     const ledger = { links: () => [link], compiles: () => [], all: () => [], restore() {} };
     const baseline = { inventory, ledger, tree: app, root: app.root };
     const context = {

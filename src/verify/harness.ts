@@ -162,9 +162,9 @@ function describeBinary(
 
 /** `cargo bench` and `go test -bench` compile the project's code into their program, and inline it there. No link can separate the two. */
 function isProjectsOwnBench({ link, deliveredInputs }: HarnessBinary, { record }: BaselineRun): boolean {
-  if (link?.toolchain.family === 'go') return true;
-  if (link?.toolchain.family !== 'rustc' || !deliveredInputs.every((name) => name.endsWith('.rlib')))
-    return false;
+  const language = link?.sources[0]?.language;
+  if (language === 'go') return true;
+  if (!link || language !== 'rust' || !deliveredInputs.every((name) => name.endsWith('.rlib'))) return false;
   return record.compiles || / (--test|--cfg test) /.test(` ${link.given.join(' ')} `);
 }
 

@@ -36,7 +36,7 @@ export function loadedCode(
   // The inventory does not list the benches and tests that the build has left in Cargo's `deps` folder.
   const inDeps = ledger
     .links()
-    .filter(({ output, toolchain }) => toolchain.family === 'rustc' && /(^|\/)deps\/[^/]+$/.test(output));
+    .filter(({ output, sources }) => sources[0]?.language === 'rust' && /(^|\/)deps\/[^/]+$/.test(output));
   const unlisted = new Set([...inventory.laterLinks(), ...inDeps.map(({ output }) => tree.path(output))]);
   const own = new Map<string, string>();
   const foreign: LoadedFile[] = [];

@@ -103,7 +103,7 @@ export async function measureSpeedup(
     limits,
   );
   const { speedup } = measured;
-  const hasGo = optimized.ledger.compiles().some(({ toolchain }) => toolchain.family === 'go');
+  const hasGo = optimized.ledger.compiles().some(({ sources }) => sources[0].language === 'go');
   if (speedup?.verdict !== 'slower')
     comparisons
       .flatMap(({ workload, peakMemory }) => memoryWarning(workload, peakMemory, hasGo))
