@@ -336,6 +336,35 @@ test('a signal whose handler lacks SA_RESTART interrupts only the calls that blo
   expect(await trace().sh('./app')).toBe('1\n');
 });
 
+test.runIf(HAS_NAMESPACES)(
+  'such a signal ends a connection to another machine that hangs, and no local one',
+  async () => {
+    const { copy, trace } = guarded({
+      'app.py': `import ctypes, errno, fcntl, signal, socket, struct
+def connect(family, address):
+    with socket.socket(family) as client:
+        libc.connect(client.fileno(), address, len(address))
+    return ctypes.get_errno()
+libc = ctypes.CDLL(None, use_errno=True)
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005)
+print({errno.errorcode[connect(socket.AF_UNIX, struct.pack("H5s", socket.AF_UNIX, b"none"))] for _ in range(2000)})
+# In this network namespace, a listener with a full queue stands for a machine that does not answer.
+server = socket.socket()
+fcntl.ioctl(server, 0x8914, struct.pack("16sH22x", b"lo", 1))
+fcntl.ioctl(server, 0x8916, struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, bytes([192, 0, 2, 1])))
+server.bind(("192.0.2.1", 80))
+server.listen(0)
+address = struct.pack("H", socket.AF_INET) + struct.pack("!H4s8x", 80, bytes([192, 0, 2, 1]))
+print(errno.errorcode[[connect(socket.AF_INET, address) for _ in range(5)][-1]])
+signal.setitimer(signal.ITIMER_REAL, 0)`,
+    });
+    expect(
+      await trace().sh(`unshare -rn timeout -s KILL 60 /usr/bin/python3 -S ${copy.path('app.py')}`),
+    ).toBe("{'ENOENT'}\nEINTR\n");
+  },
+);
+
 test('a process with such a handler can still be stopped, and be traced by LeakSanitizer', async () => {
   const { copy, trace } = guarded({
     'app.c': `#include <signal.h>\n#include <stdlib.h>\nstatic void tick(int signal) {}

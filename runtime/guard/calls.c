@@ -61,12 +61,18 @@ static int judge_link(const struct target *from, const struct target *to) {
   return error ? error : before_change(to, REPLACES);
 }
 
+bool is_remote(const struct sockaddr *address) {
+  if (address->sa_family == AF_INET) return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 != 127;
+  if (address->sa_family == AF_INET6) return !IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
+  return address->sa_family != AF_UNIX;
+}
+
 /* Records each address once: a Unix socket by its name, one of this machine by its port, and any other as "remote". */
 static void record_socket(const char *kind, uint64_t address, size_t size) {
   union {
+    struct sockaddr any;
     struct sockaddr_un local;
     struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
     char bytes[sizeof(struct sockaddr_storage) + 1];
   } to = {.bytes = ""};
   char name[sizeof to] = "remote", key[sizeof to + 20];
@@ -75,8 +81,7 @@ static void record_socket(const char *kind, uint64_t address, size_t size) {
   bool binds = !strcmp(kind, "bound");
   if (family == AF_UNIX) strcpy(name, to.bytes + sizeof(sa_family_t) + !to.local.sun_path[0]);
   else if (family == AF_INET || family == AF_INET6) {
-    bool is_loopback = family == AF_INET ? ntohl(to.v4.sin_addr.s_addr) >> 24 == 127 : IN6_IS_ADDR_LOOPBACK(&to.v6.sin6_addr);
-    if (binds || is_loopback) sprintf(name, "port %d", ntohs(to.v4.sin_port));
+    if (binds || !is_remote(&to.any)) sprintf(name, "port %d", ntohs(to.v4.sin_port));
   } else if (binds || family == AF_UNSPEC || family == AF_NETLINK) return;
   sprintf(key, "%s %s", kind, name);
   if (!(*last_recorded(key, 0))++) record(plan.journal, kind, "", name);

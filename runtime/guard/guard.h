@@ -16,6 +16,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -138,6 +139,7 @@ int before_rename(const struct target *from, const struct target *to);
 /* ---- calls.c: the decision on each trapped call ---- */
 
 extern struct stat streams[2];
+bool is_remote(const struct sockaddr *address);
 int judge(const struct request *request);
 
 /* ---- interrupts.c: keeps signals from making trapped calls fail with EINTR ---- */

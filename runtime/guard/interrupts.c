@@ -88,11 +88,24 @@ static const struct call *interrupted_call(pid_t thread, uint64_t args[2]) {
 #endif
 }
 
+static bool connect_may_block(pid_t thread, const uint64_t args[2]) {
+  char file[60], text[200] = "";
+  unsigned flags = 0;
+  struct sockaddr_storage address = {0};
+  sprintf(file, "/proc/%d/fdinfo/%d", thread, (int)args[0]);
+  int from = open(file, O_RDONLY);
+  if (read(from, text, sizeof text - 1) > 0) sscanf(text, "pos: %*d flags: %o", &flags);
+  close(from);
+  read_memory(thread, args[1], &address, sizeof address);
+  return !(flags & O_NONBLOCK) && is_remote((struct sockaddr *)&address);
+}
+
 static bool must_defer_signal(pid_t thread) {
   uint64_t args[2];
   const struct call *call = interrupted_call(thread, args);
+  /* Connecting to another machine, or opening a FIFO or a terminal, blocks without the guard too. A signal has to end that. */
+  if (call && call->action == CONNECT) return !connect_may_block(thread, args);
   if (!call || call->action > CREATE) return call;
-  /* Opening a FIFO or a terminal blocks without the guard too, and a signal has to end that. */
   struct target target;
   enum finding finding = resolve_argument(thread, call->folder ? (int)args[0] : AT_FDCWD, args[call->path - 1], true, &target);
   return finding != FOUND || !target.exists || S_ISREG(target.stat.st_mode) || S_ISDIR(target.stat.st_mode) ||
