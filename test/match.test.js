@@ -83,6 +83,21 @@ test.each(['gcc', 'clang-22'])(
   },
 );
 
+test.each([
+  ['note', exercise()],
+  ['warning', 'work(1);'],
+])('the loss of an untrained variant is a %s, and blames no change of flags', async (severity, work) => {
+  const app = project({
+    'module.c': hotFunction() + mainWith('drive(); EXTRA', `void drive(void) { ${work} }`),
+    'build.sh': `gcc -O2 -fno-inline -DEXTRA= module.c -o old
+gcc -O2 -fno-inline '-DEXTRA=while (count-- > 3) puts(*words++);' module.c -o new\n`,
+  });
+  await app.optimizes('--build', 'sh -e build.sh', '--train', './old', '--artifact', '{old,new}');
+  expect(app.diagnostic('variant-untrained')).toMatchObject({ severity });
+  expect(app.diagnostic('stale-function')).toMatchObject({ severity });
+  expect(warningsOf(app.result())).not.toContain('flags-differ');
+});
+
 test.each(['rules.c', 'rules.inc'])(
   'a generator that reorders %s is reported, and a build date is not',
   async (file) => {

@@ -62,6 +62,7 @@ const LISTED_FUNCTIONS = 20;
 const NAMED_LOSSES = 5;
 /** Below this, the profile counts as unused: a function or two may match by chance. */
 const LEAST_MATCH = 0.01;
+const NOTABLE_LOSS = 0.01;
 
 export function unitResults(
   entry: Entry,
@@ -138,9 +139,13 @@ export async function accountFor(
     .sort((a, b) => b.counts - a.counts);
   const lost = await listFunctions(match.lost, match.total, env);
   reportSkipped(report, compiles);
-  if (lost.length > 0) report(staleFunctions(match, lost, await ageOf(profile, root, env)));
+  const losses = lost.length > 0 ? [staleFunctions(match, lost, await ageOf(profile, root, env))] : [];
+  losses.push(...diagnostics);
+  // Nothing is stale if the only loss is that of an untrained variant, so a small one needs no warning.
+  const isHarmless =
+    match.match >= 1 - NOTABLE_LOSS && diagnostics.length === 1 && diagnostics[0]?.id === 'variant-untrained';
   [
-    ...diagnostics,
+    ...losses.map((loss): Diagnostic => (isHarmless ? { ...loss, severity: 'note' } : loss)),
     ...changedGeneratedSources(build, profile, match),
     ...staleRefinements(build, profile),
   ].forEach(report);
@@ -227,7 +232,7 @@ function staleFunctions({ match, lost }: Match, hottest: readonly FunctionResult
 function staleRefinements({ ledger }: Build, profile: Profile): Diagnostic[] {
   return refinementsOf(profile.recipe).flatMap((format) => {
     const losses = (format.losses?.(countsIn(profile, format), ledger.links()) ?? [])
-      .filter(({ lost }) => lost >= LEAST_MATCH)
+      .filter(({ lost }) => lost >= NOTABLE_LOSS)
       .map(({ output, lost }) => `${percent(lost)} of its counts for ${output}`);
     const message = `${format.title} could not use ${listSome(losses)}.`;
     return losses.length > 0

@@ -6,7 +6,7 @@ import { HIDDEN } from '../base/redaction.js';
 import { listSome } from '../base/wording.js';
 import { VALUE_PROFILING } from '../formats/own-flags.js';
 import { flagDifference, isDebugCrate } from '../formats/unit.js';
-import { compilerOf } from '../intercept/ledger.js';
+import { compilerOf, unitKey } from '../intercept/ledger.js';
 import { changedFlags } from '../intercept/recording.js';
 import { changesHashes } from '../overrides/audit.js';
 import { remediesOf } from '../overrides/cures.js';
@@ -36,6 +36,10 @@ const CAUSES = {
   'flags-differ': {
     lead: 'Compiled with other flags than in the training:',
     fix: 'Build with the same flags in both phases, or train again.',
+  },
+  'variant-untrained': {
+    lead: 'The training ran only another compile of the same source, whose counts do not all fit:',
+    fix: 'Add a workload that runs this compile too, or leave its binary out of `artifacts`.',
   },
   'compiler-changed': {
     lead: 'Compiled by another compiler than in the training:',
@@ -67,7 +71,11 @@ const CAUSES = {
   },
 };
 
-function causesOf({ entry, trainedAs, match }: EntryMatch, lost: readonly PlacedFunction[]): Cause[] {
+function causesOf(
+  { entry, trainedAs, match }: EntryMatch,
+  lost: readonly PlacedFunction[],
+  compiled: ReadonlySet<string>,
+): Cause[] {
   const drift = trainedAs ? flagDifference(trainedAs.flags, entry.flags) : [];
   const valueFlags = drift.filter((flag) => VALUE_PROFILING.test(flag));
   const causes: Cause[] = [];
@@ -102,7 +110,10 @@ function causesOf({ entry, trainedAs, match }: EntryMatch, lost: readonly Placed
     );
   if (trainedAs.toolchain !== compilerOf(entry))
     found.push({ id: 'compiler-changed', particulars: [`${trainedAs.toolchain}, now ${compilerOf(entry)}`] });
+  // As libtool does with and without -fPIC, this build makes the trained compile and another of the same source.
+  const isVariant = unitKey(trainedAs) !== unitKey(entry) && compiled.has(unitKey(trainedAs));
   if (drift.some(isSeed)) found.push({ id: 'cargo-renamed', particulars: flags });
+  else if (isVariant) found.push({ id: 'variant-untrained', particulars: flags });
   else if (flags.length > 0) found.push({ id: 'flags-differ', particulars: flags });
   if (entry.sources[0].crate === undefined && (before !== now || respelled))
     found.push({ id: 'path-moved', particulars: [`it was ${respelled ?? before}`] });
@@ -127,10 +138,11 @@ const isSameSpelling = (portable: string, spelled: string) =>
 /** One diagnostic for each kind of cause. */
 export function explainLosses(match: Match): { diagnostics: Diagnostic[]; causes: Map<EntryMatch, Cause[]> } {
   const lostIn = groupBy(match.lost, ({ source }) => source);
+  const compiled = new Set(match.entries.map(({ entry }) => unitKey(entry)));
   const causes = new Map(
     match.entries
       .filter(({ isDelivered }) => isDelivered)
-      .map((each) => [each, causesOf(each, lostIn.get(each.trainedAs?.sources[0].path) ?? [])]),
+      .map((each) => [each, causesOf(each, lostIn.get(each.trainedAs?.sources[0].path) ?? [], compiled)]),
   );
   const hottestFirst = [...causes].sort(([a], [b]) => b.counts.lost - a.counts.lost);
   const findings = [
