@@ -112,6 +112,12 @@ foreach(name one two three four)\nadd_test(NAME \${name} COMMAND app)\nendforeac
   });
 });
 
+test('without the guard, a workload that declares no outputs does not verify a build', async () => {
+  const app = appWith(toml(train('./app >$SCRATCH/result; echo converted')), {}, { PGOKIT_GUARD: 'off' });
+  expect((await app.optimizes()).result.verified).toBe(false);
+  expect(app.diagnostic('not-verified').fix).toContain('outputs = []');
+});
+
 describe.each([
   ['under the guard', {}],
   ['without it', { PGOKIT_GUARD: 'off' }],
@@ -119,8 +125,8 @@ describe.each([
   test('a workload has the files of earlier ones, also when it is repeated and measured, and none of the test', async () => {
     const config = toml(
       'test = "./app >data/test.out"\n[measure]\ntime = "1ms"',
-      train('mkdir made && ./app >made/sum && cat data/* && echo more >>data/a'),
-      bench('./app && cat made/sum data/* && date +%N'),
+      train('mkdir made && ./app >made/sum && cat data/* && echo more >>data/a', 'outputs = []'),
+      bench('./app && cat made/sum data/* && date +%N', 'outputs = []'),
     );
     const app = appWith(config, { 'data/a': '1\n' }, env);
     const { result } = await app.pgokit('run');
@@ -132,7 +138,7 @@ describe.each([
   test('a test that builds again with debug flags changes neither the delivery nor the match', async () => {
     const rebuild = 'cc -O0 -c work.c && cc -O0 -DOFF=0 main.c work.o debug.c -o app && ./app';
     const app = appWith(
-      toml(`test = "${rebuild}"`, train('./app')),
+      toml(`test = "${rebuild}"`, train('./app', 'outputs = []')),
       { 'debug.c': 'char kind[] = "debug build";\n' },
       env,
     );

@@ -22,7 +22,9 @@ async function expectOptimized(app, folder = '', hot = ['work']) {
   expectHot(app, `${OUT}/${folder}app.map`, ...hot);
   app.expectPlain(`${OUT}/${folder}app.exe`);
   expect((await app.sh(`wine ${OUT}/${folder}app.exe`)).trim()).toBe(SUM);
-  expect(result.diagnostics.map(({ id }) => id)).toEqual(app.env.PGOKIT_GUARD === 'off' ? ['unguarded'] : []);
+  expect(result.diagnostics.map(({ id }) => id)).toEqual(
+    app.env.PGOKIT_GUARD === 'off' ? ['unguarded', 'not-verified'] : [],
+  );
   expect(result).toMatchObject({ delivered: 'optimized', match: 1 });
   return result;
 }

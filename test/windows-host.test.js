@@ -68,11 +68,13 @@ echo "a & b/c" >note.txt
 artifacts = ["target/release/*.exe", "app.map", "note.txt"]
 [[train]]
 run = "target/release/app"
+outputs = []
 [[train]]
 serve = "target/release/app serve"
 # Under Wine, move also succeeds if the file is not there yet.
 ready = "if exist ready (move /y ready was-ready) else exit 1"
 run = "echo asked"
+outputs = []
 `,
   });
   fs.symlinkSync('src/main.rs', app.path('link.rs'));

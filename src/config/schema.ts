@@ -73,9 +73,9 @@ const workloadKeys = {
     .default([0])
     .describe('The exit statuses that count as success.'),
   outputs: globs
-    .default([])
+    .optional()
     .describe(
-      'Files to compare between builds, besides those that the workload is seen to write. `!glob` excludes files.',
+      'Files to compare between builds, besides those that the workload is seen to write. `!glob` excludes files. Where writes cannot be seen, [] says that there are no more.',
     ),
   ignore: z
     .array(regularExpression())

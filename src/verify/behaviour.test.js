@@ -204,7 +204,7 @@ describe('what is compared', () => {
 
   test('a build is not verified if the guard could not see what it writes', async () => {
     const { verification } = await verified((run) => ({ ...printing(run), written: undefined }));
-    expect(verification).toBe('pgokit could not see which files `./app` writes');
+    expect(verification).toBe('pgokit could not see whether `./app` writes files outside the project');
   });
 
   test('a build is not verified if part of what it writes cannot be compared', async () => {

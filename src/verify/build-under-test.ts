@@ -34,7 +34,7 @@ export interface WorkloadRecord extends Observation {
   compiles: boolean;
   /** All the programs that it ran read their times through the C library. */
   followsClock: boolean;
-  /** The guard, which sees writes on this system, could not see those of some process. */
+  /** No guard saw where some process wrote, so results outside the copy may have gone unnoticed. */
   hidesWrites: boolean;
   /** It was seen to use neither an emulator nor a socket that could lead to another machine. */
   staysHere: boolean;
@@ -254,7 +254,7 @@ export class BuildUnderTest {
               ),
         log,
         compiles: steps.length > 0,
-        hidesWrites: build.guard.followsCommands === true && !run.written && workload.verify !== 'status',
+        hidesWrites: !(build.guard.followsCommands && run.written) && workload.verify !== 'status',
         staysHere: run.connectsOut === false && !run.loaded?.some(isEmulator),
         followsClock: run.loaded?.every(({ content }) => !ignoresScaledClock(content)) ?? false,
         loaded: run.loaded && loadedCode(run.loaded, build, steps, other),

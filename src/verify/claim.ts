@@ -129,8 +129,13 @@ const RUN_IT =
   'Have a workload or `test` run the delivered program, by a path relative to the root. One that runs it elsewhere has to copy it there in every build.';
 
 function whyIncomplete(check: WorkloadCheck): [string, string][] {
-  if (check.hidesWrites && check.workload.outputs.length === 0)
-    return [[`pgokit could not see which files ${quoted(check)} writes`, 'List them in its `outputs`.']];
+  if (check.hidesWrites && !check.workload.outputs)
+    return [
+      [
+        `pgokit could not see whether ${quoted(check)} writes files outside the project`,
+        'List such files in its `outputs`, or set `outputs = []` if there are none.',
+      ],
+    ];
   const outputs = check.findings.flatMap(({ isIncomplete, output }) =>
     isIncomplete ? redact(output.name) : [],
   );

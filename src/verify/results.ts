@@ -34,7 +34,7 @@ interface FinishedRun {
 
 export function requireListedOutputs(workload: Workload, root: string): void {
   const folder = workloadFolder(workload, root);
-  const missing = workload.outputs.find(
+  const missing = workload.outputs?.find(
     (glob) => !glob.startsWith('!') && matchFiles([glob], folder).length === 0,
   );
   if (missing === undefined) return;
@@ -59,8 +59,9 @@ export async function storeResults(
     remove(filtered);
   }
   const folder = workloadFolder(workload, root);
-  const unwanted = workload.outputs.filter((glob) => glob.startsWith('!')).map((glob) => glob.slice(1));
-  const wanted = workload.outputs.filter((glob) => !glob.startsWith('!'));
+  const globs = workload.outputs ?? [];
+  const unwanted = globs.filter((glob) => glob.startsWith('!')).map((glob) => glob.slice(1));
+  const wanted = globs.filter((glob) => !glob.startsWith('!'));
   const isUnwanted = picomatch(
     unwanted.flatMap((glob) => [glob, `${glob.replace(/\/$/, '')}/**`]),
     { dot: true },

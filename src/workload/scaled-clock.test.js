@@ -36,12 +36,12 @@ int main(void) {
   until = soon(CLOCK_REALTIME);
   sem_timedwait(&never, &until);
   usleep(10000);
-  for (volatile int n = 0; n < 5000000; n++) {}
+  for (volatile int n = 0; n < 20000000; n++) {}
   struct rusage usage;
   getrusage(RUSAGE_SELF, &usage);
   gettimeofday(&after, 0);
   printf("%ld %ld %ld %ld %ld", after.tv_sec - before.tv_sec, time(0) - start, (times(&ticks) - first) / sysconf(_SC_CLK_TCK),
-         clock() / CLOCKS_PER_SEC, usage.ru_utime.tv_sec);
+         clock() / CLOCKS_PER_SEC, usage.ru_utime.tv_sec + usage.ru_stime.tv_sec);
 }`;
 
 test.runIf(process.platform === 'linux')(

@@ -60,7 +60,7 @@ function textsOf({ build, clean, test, package: pack, train, bench }: Config) {
   const lines = workloads.flatMap(({ setup, run, serve, ready }) => [setup, run, serve, ready]);
   return {
     lines: [build, clean, test, pack, ...lines].flatMap((line) => (line ? unsafeText(line) : [])),
-    settings: workloads.flatMap(({ cwd = '', env = {}, outputs }) => [
+    settings: workloads.flatMap(({ cwd = '', env = {}, outputs = [] }) => [
       cwd,
       ...Object.values(env),
       ...outputs,
