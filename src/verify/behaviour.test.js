@@ -197,6 +197,14 @@ describe('what is compared', () => {
       expect((await wrong(writing(...how))).message).toContain('result differs');
     });
 
+    test('with a name that varies is refused for its line, which `ignore` can accept', async () => {
+      let count = 0;
+      const program = (run) => writing(`result-${count++}`)(run);
+      const { detail } = await wrong(program);
+      expect(detail.local).toMatch(/baseline: +42\n.*optimized: +43\n/);
+      expect((await wrong(program, [parse(/ignore = .*/.exec(detail.local)[0])])).verified).toBe(true);
+    });
+
     test("is no result if it is a tool's own", async () => {
       expect((await wrong(writing('.global-cache', '/usr/bin/cargo'))).verified).toBe(true);
     });

@@ -82,8 +82,12 @@ function keyedBy(baseline: readonly Observation[], candidate: Observation) {
   const [own, ...known] = [candidate, ...baseline].map(({ outputs }) => new Set(outputs.flatMap(labelsOf)));
   const isShared = (output: Output) => (label: string) =>
     known.every((labels) => labels.has(label)) && (!output.isNamedByOthers || own?.has(label));
-  return ({ outputs }: Observation) => {
-    const groups = [...groupBy(outputs, (output) => labelsOf(output).find(isShared(output)))];
+  const labelOf = (output: Output) => labelsOf(output).find(isShared(output));
+  // Where the candidate lacks a content that is a label, its next output without a label is compared in that place.
+  const lacking = baseline[0]?.outputs.filter((old) => labelOf(old) === old.digest && !own?.has(old.digest));
+  return (run: Observation) => {
+    const spare = run === candidate ? [...(lacking ?? [])] : [];
+    const groups = [...groupBy(run.outputs, (output) => labelOf(output) ?? spare.shift()?.digest)];
     return new Map(groups.flatMap(([label, all]) => all.map((output, turn) => [`${label} ${turn}`, output])));
   };
 }
