@@ -1,5 +1,6 @@
 // The shape of an entry in the table of ingredients, and the facts about a project that an entry may consult.
 import type { z } from 'zod';
+import type { TimeProfile } from '../base/time-profile.js';
 
 export interface SwitchTraits {
   /** It helps on input that the training lacks, which a search cannot measure, so a tie never removes it. */
@@ -65,6 +66,8 @@ export interface ProjectFacts {
   cpuLevel?: CpuLevel;
   /** Whether transparent huge pages are in `madvise` mode, the only one in which asking for them matters. */
   hasHugePagesOnRequest: boolean;
+  /** Where the time of the search's workloads goes. It is missing where they cannot be sampled. */
+  time?: TimeProfile;
 }
 
 export interface Offer<Value> {
@@ -72,6 +75,8 @@ export interface Offer<Value> {
   values: readonly Value[];
   /** Its value in the bold recipe, which has all that usually helps and is the starting point of a search. */
   bold?: Value;
+  /** The share of the sampled time that it can shorten, if it reaches only a part. A search tries large shares first. */
+  share?: number;
 }
 
 /**
