@@ -377,13 +377,14 @@ test.each([
 ])('whether %s may need the glibc that the program needs', async (_, value, isAccepted) => {
   const app = project({
     'main.c': mainWith('printf("%d\\n", copy());', 'int copy(void);\nint host(int n) { return n; }'),
-    // GCC copies this inline, and with `steady` by the memcpy of glibc 2.14.
-    'copy.c': `int host(int);\nstruct { char bytes[999]; } from, to;\nint copy(void) { to = from; return ${value}; }`,
+    // With the recipe, this calls a function of glibc 2.16.
+    'copy.c': `#include <sys/auxv.h>\nint host(int);
+int copy(void) {\n#ifdef __SSE4_2__\ngetauxval(AT_PAGESZ);\n#endif\nreturn ${value}; }`,
     'pgokit.toml': `build = "gcc -O2 -shared -fPIC copy.c -o libcopy.so && gcc -O2 main.c ./libcopy.so -o app"
-[[train]]\nrun = "./app"\n[recipe]\nswitches = ["steady"]`,
+[[train]]\nrun = "./app"\n[recipe]\ncpu = "x86-64-v2"`,
   });
   if (isAccepted) {
     await app.optimizes();
-    expect(await app.sh(`readelf -V ${OUT}/libcopy.so`)).toContain('GLIBC_2.14');
-  } else expect((await app.fails('needs-raised', 'run', '--no-measure')).message).toContain('GLIBC_2.14');
+    expect(await app.sh(`readelf -V ${OUT}/libcopy.so`)).toContain('GLIBC_2.16');
+  } else expect((await app.fails('needs-raised', 'run', '--no-measure')).message).toContain('GLIBC_2.16');
 });

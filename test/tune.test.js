@@ -64,26 +64,6 @@ int main(void) { for (int n = 10; n < 99999; n++) pick(n); }`,
   },
 );
 
-test.each([
-  ['[]', true],
-  ['["steady"]', false],
-])(
-  'with the switches %s, whether GCC copies by `rep movs` where the training did not',
-  async (switches, isSlow) => {
-    const app = following(`switches = ${switches}`, 'gcc', {
-      'main.c': `#include <string.h>
-char from[99], to[99];
-__attribute__((noipa)) int pick(unsigned size) {
-  if (size < 10) memcpy(to, from, size);
-  return size;
-}
-int main(void) { for (int n = 10; n < 99999; n++) pick(n); }`,
-    });
-    await app.optimizes();
-    expect(/rep movs/.test(await app.sh(`objdump -d ${OUT}/app`))).toBe(isSlow);
-  },
-);
-
 test('Rust gets LTO and one codegen unit without a change of its symbols', async () => {
   const app = project({
     'Cargo.toml': '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n',

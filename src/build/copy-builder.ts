@@ -45,7 +45,7 @@ import { blamed } from './fault.js';
 import { withOwnLibraries } from './own-libraries.js';
 import { Resumption } from './resume.js';
 import type { Reuse } from './reuse/reuse.js';
-import { sparingShippedArchives } from './shipped-archives.js';
+import { sparingForOldGlibc, sparingShippedArchives } from './shipped-code.js';
 import { planBuild, type BuildObservers, type BuildPlan, type BuildRequest } from './spec.js';
 import { treeDigest } from './tree-digest.js';
 
@@ -285,6 +285,7 @@ export class CopyBuilder implements Builder {
         ),
         ...(baseline ? [skippingHostTools(baseline), skippingFreestanding(baseline, tree)] : []),
         ...(baseline && plan.spec.recipe.lto ? [sparingShippedArchives(baseline, tree, context.report)] : []),
+        ...(baseline && plan.profile ? [sparingForOldGlibc(baseline, tree)] : []),
       ],
       earlier: baseline?.ledger.compiles() ?? expectedCompiles,
       onClose: () => taken.delete(slot),

@@ -9,7 +9,7 @@ import { namesOf, sourceDigest } from '../../intercept/recording.js';
 import { isInside, statOf, writeWhole } from '../../system/files.js';
 import type { Toolchain, Job } from '../../toolchains/family.js';
 import { auxiliaryNameOf } from '../../toolchains/gcc/auxiliary-name.js';
-import { withFacts, withFlags, type Outcome, type RunJob } from '../../toolchains/job.js';
+import { withFacts, withFlags, withLeadingFlags, type Outcome, type RunJob } from '../../toolchains/job.js';
 import type { Applier, Applying } from '../format.js';
 import type { ProbeResult } from '../profilable.js';
 import { flagDifference, type Unit } from '../unit.js';
@@ -18,6 +18,7 @@ import { counterFileFor, exportGcov } from './export.js';
 import { predictIdents, renumber } from './fit.js';
 import { gcovFlags } from './flags.js';
 import { borrowingName, compileAndList, signed } from './listing.js';
+import { ALL_TRAINED_IS_HOT, protectiveFlags } from './protection.js';
 
 /** `offset` is the index of the unit's first function among those of all units. */
 type PlacedUnit = GcovUnit & { offset: number };
@@ -43,12 +44,14 @@ export class GccApplier implements Applier {
 
   /** With LTO, the passes that -fprofile-use enables run in the link. */
   ltoFlags(): Promise<string[]> {
-    return Promise.resolve(this.units.length > 0 ? [...gcovFlags.use, ...gcovFlags.tolerate] : []);
+    return Promise.resolve(
+      this.units.length > 0 ? [...gcovFlags.use, ...gcovFlags.tolerate, ...ALL_TRAINED_IS_HOT] : [],
+    );
   }
 
-  flags(_toolchain: Toolchain, probed: ProbeResult): Promise<string[]> {
+  flags(toolchain: Toolchain, probed: ProbeResult): Promise<string[]> {
     const { tree } = this.options;
-    const { files, flags } = exportGcov(this.units, probed, tree);
+    const { files, flags } = exportGcov(this.units, toolchain, probed, tree);
     const folder = path.join(this.options.folder, shortDigest(this.units, tree.root, probed.rawFormat));
     for (const [name, bytes] of files) {
       const file = path.join(folder, name);
@@ -78,6 +81,8 @@ export class GccApplier implements Applier {
       counterFileFor(probed, { ...unit, functions: renumber(unit.functions, numbered) });
     let using = withFlags(job, gcovFlags.use, 'applies the profile');
     using = withFlags(using, gcovFlags.tolerate, 'pgokit reports mismatches itself');
+    const protective = protectiveFlags([unit], job.step.target, !job.spared?.includes('steady'));
+    using = withLeadingFlags(using, protective, 'keeps trained code at least as fast as with no profile');
     const compileAgainst = (counters: Buffer) =>
       borrowingName(path.resolve(job.cwd, `${auxiliary}.gcda`), (file) => {
         // If the folder is missing, let the compile fail with its own message.

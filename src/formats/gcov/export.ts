@@ -1,7 +1,9 @@
 // Exports .gcda files under the names that GCC looks for, in one folder, for a build that runs without pgokit.
 import path from 'node:path';
 import { withSlashes } from '../../system/platform.js';
+import type { Toolchain } from '../../toolchains/family.js';
 import type { CompileJob } from '../../toolchains/job.js';
+import { parseTriple } from '../../toolchains/target.js';
 import type { Tree } from '../../workspace/tree.js';
 import type { Export } from '../format.js';
 import type { ProbeResult } from '../profilable.js';
@@ -9,6 +11,7 @@ import { arcCounts, type GcovUnit } from './counts.js';
 import { printCounterFile, type CounterFile } from './files.js';
 import { predictIdents, renumber } from './fit.js';
 import { counterFile, gcovFlags, RAW_PREFIX } from './flags.js';
+import { protectiveFlags } from './protection.js';
 
 /**
  * Omits functions whose counts are all zero. GCC optimizes those for size, but optimizes a function with no record
@@ -41,7 +44,12 @@ const guessedPlace = ({ key }: GcovUnit): CounterLocation => ({
   names: [key.replace(/^.* -> |\.[^./]*$/g, '')],
 });
 
-export function exportGcov(units: readonly GcovUnit[], probed: ProbeResult, tree: Tree): Export {
+export function exportGcov(
+  units: readonly GcovUnit[],
+  toolchain: Toolchain,
+  probed: ProbeResult,
+  tree: Tree,
+): Export {
   const filesOf = (unit: GcovUnit): [string, Buffer][] => {
     if (unit.direct) return [[tree.local(unit.key), counterFileFor(probed, unit)]];
     const { folder, names } = unit.place ?? guessedPlace(unit);
@@ -60,6 +68,11 @@ export function exportGcov(units: readonly GcovUnit[], probed: ProbeResult, tree
   const { useFolder, relativeTo, tolerate } = gcovFlags;
   return {
     files: new Map(units.flatMap(filesOf)),
-    flags: (folder) => [...useFolder(folder), ...relativeTo(tree.root), ...tolerate],
+    flags: (folder) => [
+      ...useFolder(folder),
+      ...relativeTo(tree.root),
+      ...tolerate,
+      ...protectiveFlags(units, parseTriple(toolchain.triple)),
+    ],
   };
 }

@@ -73,8 +73,8 @@ export const gcov: CompilerFormat<GcovUnit[]> = {
   instrument: instrumentGcc,
   counterFiles: (entries) => notedCompiles(entries).map(({ notes }) => notes.counterFile),
   apply: (setting) => new GccApplier(countsIn(setting.profile, gcov), setting),
-  export: ({ profile, tree }, _toolchain, probed) =>
-    Promise.resolve(exportGcov(countsIn(profile, gcov), probed, tree)),
+  export: ({ profile, tree }, toolchain, probed) =>
+    Promise.resolve(exportGcov(countsIn(profile, gcov), toolchain, probed, tree)),
   lines: (folder) => new GccLines(folder, (trained) => countsIn(trained, gcov)),
   countersNeedSymbols: true,
 };

@@ -6,19 +6,17 @@ import type { Switch } from '../../ingredients/ingredient.js';
 import { withDefaultsOf } from './hardening.js';
 import { fitToSystem } from './stand-in.js';
 
+/** `warm` has none, because every profile brings its flags. */
 const FLAGS: Partial<Record<Switch, string[]>> = {
-  // GCC optimizes all but the hottest code for size. With LTO, that affects the blocks with the last 1% of the counts.
-  warm: ['--param=hot-bb-count-ws-permille=1000', '--param=hot-bb-count-fraction=1000000'],
-  // Depending on the counts, GCC may copy memory with `rep movs`, which is slow to start, or merge an interpreter's
-  // computed gotos into one indirect branch.
-  steady: ['-mstringop-strategy=libcall', '--param=max-goto-duplication-insns=100'],
+  // Every profile brings this flag to the files that call memcpy. The switch extends it to copies of structs in the others.
+  steady: ['-mstringop-strategy=libcall'],
   inlining: [
     '--param=max-inline-insns-auto=120',
     '--param=inline-unit-growth=150',
     '--param=large-function-growth=300',
   ],
   // An interpreter's branches predict better with one indirect jump per opcode handler than with a shared one.
-  dispatch: ['-fno-gcse', '-fno-crossjumping', '--param=max-goto-duplication-insns=100'],
+  dispatch: ['-fno-gcse', '-fno-crossjumping'],
   alignment: ['-falign-functions=64', '-falign-jumps=32', '-falign-loops=32'],
   // Helps if real use takes branches that the training did not, and costs a little otherwise.
   unreached: ['-fprofile-partial-training'],
@@ -44,7 +42,7 @@ export const gccRecipes: RecipeSupport = {
     (FLAGS[name] ?? []).filter((flag) => !flag.startsWith('-m') || arch.startsWith('x86')),
   addSwitch: withRecipeFlags,
   keepsSwitchesUnderLto: true,
-  usualSwitches: ['warm', 'steady', 'unreached', 'inlining'],
+  usualSwitches: ['steady', 'unreached', 'inlining'],
 };
 
 export const gccStandIn: StandIn = {
