@@ -18,12 +18,13 @@ const call = realProgram ? `"${realProgram}" ${given}` : given;
 delete env.PGOKIT_CALL;
 const folders = (env.PATH ?? '').split(';');
 
-function run(line, stderrFile) {
+function run(line, { stderrFile, variables } = {}) {
   const [file, rest] = splitProgram(line);
-  if (/\.(cmd|bat)$/i.test(file)) return run(`"${env.ComSpec}" /d /s /c "${line}"`, stderrFile);
+  if (/\.(cmd|bat)$/i.test(file))
+    return run(`"${env.ComSpec}" /d /s /c "${line}"`, { stderrFile, variables });
   const stderr = stderrFile ? fs.openSync(stderrFile, 'w') : 2;
   const options = { argv0: `"${file}"`, windowsVerbatimArguments: true, stdio: [0, 1, stderr] };
-  const { status, error } = spawnSync(file, [rest], options);
+  const { status, error } = spawnSync(file, [rest], { ...options, env: { ...env, ...variables } });
   if (error) fs.writeSync(stderr, `pgokit: cannot start ${file}: ${error.code}\r\n`);
   if (stderrFile) fs.closeSync(stderr);
   return status ?? 127;
@@ -40,7 +41,7 @@ function follow(order, socket) {
     if (value === null) delete env[name];
     else env[name] = value;
   }
-  const status = order.run === undefined ? order.status : run(order.run, order.stderrFile);
+  const status = order.run === undefined ? order.status : run(order.run, order);
   if (!order.isLast) return socket.write(`${status}\n`);
   if (order.stdout) fs.writeFileSync(1, order.stdout);
   if (order.stderr) fs.writeFileSync(2, order.stderr, 'latin1');

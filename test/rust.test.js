@@ -165,3 +165,16 @@ test("rustc's threads neither garble its output nor hide a function from the mat
   expect(result.match).toBe(1);
   expect(app.read('.pgokit/logs/optimized.log')).toBe(app.read('.pgokit/logs/baseline.log'));
 });
+
+test('`cargo run` of a debug build is refused with advice that names --release', async () => {
+  const app = project({ 'Cargo.toml': manifest('app'), 'src/main.rs': 'fn main() {}' });
+  const { fix } = await app.fails(
+    'other-program-ran',
+    'run',
+    '--build',
+    CARGO,
+    '--train',
+    'cargo run --offline',
+  );
+  expect(fix).toContain('`cargo run --release`');
+});

@@ -136,3 +136,27 @@ test('what a build leaves running ends with it, and with pgokit', async () => {
   await app.wine('node', 'start.js', cli, 'instrument', '--', 'node', 'build.js', 'second', 'stay');
   await until(() => hasEnded('second'));
 });
+
+test('a file that a virus scanner holds open is replaced once it is released', async () => {
+  const app = hostProject({
+    'pgokit.toml': '[[override]]\nfiles = ["a.c"]\nadd = ["-DOLD"]\n',
+    'scanner.js': `const fs = require('fs');
+      const held = fs.openSync('out/o.cmake', 'r');
+      const pgokit = require('child_process').spawn('node', process.argv.slice(2), { stdio: 'inherit' });
+      pgokit.on('exit', (status) => process.exit(status));
+      const watch = setInterval(() => {
+        if (fs.readdirSync('out').length > 1) clearInterval(watch), setTimeout(() => fs.closeSync(held), 300);
+      }, 20);`,
+  });
+  const command = ['export', 'cmake', '--out', 'out/o.cmake'];
+  await app.start(path.join(REPOSITORY, 'dist/cli.js'), command).done;
+  app.write({ 'pgokit.toml': app.read('pgokit.toml').replace('OLD', 'NEW') });
+  const { status, said } = await app.wine(
+    'node',
+    'scanner.js',
+    onDriveZ(`${installed}/dist/cli.js`),
+    ...command,
+  );
+  expect(status, said).toBe(0);
+  expect(app.read('out/o.cmake')).toContain('-DNEW');
+});

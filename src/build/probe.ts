@@ -145,7 +145,11 @@ export class Probe {
   private async build(layers: readonly Layer[]): Promise<{ outcomes: Outcome[]; failure?: string }> {
     const { toolchain, tree } = this;
     const run = stackLayers(layers, async (job) => {
-      const place = { cwd: job.cwd, env: { ...toolchain.env, PWD: job.cwd }, signal: this.signal };
+      const place = {
+        cwd: job.cwd,
+        env: { ...toolchain.env, ...job.variables, PWD: job.cwd },
+        signal: this.signal,
+      };
       const { status, stdout, stderr } = await (job.program === undefined
         ? toolchain.ask(job.args, job.cwd)
         : runAndCapture([...(job.launcher ?? []), job.program, ...job.args], place));

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { note } from '../base/diagnostic.js';
-import { createFile, emptyFolder, remove } from '../system/files.js';
+import { createFile, emptyFolder, move, remove } from '../system/files.js';
 import type { Context } from './context.js';
 
 /** If the descriptor is a regular file's, returns a copy that is named by its digest. The file offset does not move. */
@@ -31,6 +31,6 @@ export function keepStandardInput(
     fs.closeSync(copy);
   }
   const file = path.join(folder, hash.digest('hex'));
-  fs.renameSync(path.join(folder, 'unfinished'), file);
+  move(path.join(folder, 'unfinished'), file);
   return file;
 }

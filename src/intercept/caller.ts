@@ -14,7 +14,12 @@ export interface Caller {
   env: Environment;
   /** Applies to every command that the shim runs from now on. */
   setEnv(changes: Environment): void;
-  run(argv: readonly string[], captureStderr: boolean): Promise<Execution>;
+  /** `variables` apply to this command alone. */
+  run(
+    argv: readonly string[],
+    captureStderr: boolean,
+    variables?: Record<string, string>,
+  ): Promise<Execution>;
   /** A temporary path that no other call uses until this call ends. */
   scratchFile(suffix: string): string;
 }

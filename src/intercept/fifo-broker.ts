@@ -134,14 +134,15 @@ class Channel {
           setUp += value === undefined ? `unset ${name}\n` : `export ${name}=${shellWord(value)}\n`;
         }
       },
-      run: async (command, captureStderr) => {
+      run: async (command, captureStderr, variables = {}) => {
+        const assignments = Object.entries(variables).map(([name, value]) => `${name}=${word(value)}`);
         const started = performance.now();
         const redirect = captureStderr ? ` 2>${file('stderr')}` : '';
         await new Promise<void>((resolve, reject) => {
           this.resume = resolve;
           this.abandon = () => reject(new Error('the build has ended'));
           this.order(
-            `${setUp}${command.map(word).join(' ')}${redirect}\n{ echo $?; times; } >${file('status')}\n`,
+            `${setUp}${[...assignments, ...command.map(word)].join(' ')}${redirect}\n{ echo $?; times; } >${file('status')}\n`,
           );
         });
         const seconds = (performance.now() - started) / 1000;

@@ -160,7 +160,12 @@ async function serve(caller: Caller, session: Session): Promise<ShimReply> {
     const isDirect = job.program !== undefined || job.caches.length < command.caches.length;
     const program = isDirect ? [job.program ?? toolchain.path, ...selector] : head;
     const line = [...(job.launcher ?? []), ...program, ...words];
-    return { ...(await caller.run(line, job.captureStderr ?? false)), job, program, facts: {} };
+    return {
+      ...(await caller.run(line, job.captureStderr ?? false, job.variables)),
+      job,
+      program,
+      facts: {},
+    };
   };
   const throughLayers = stackLayers(stack.layers, execute);
   const runAndRecord: RunJob = async (planned) => {

@@ -59,11 +59,11 @@ async function converse(socket: net.Socket, prefix: string, serve: Serve): Promi
       Object.assign(env, changed);
       for (const [name, value] of Object.entries(changed)) changes[name] = value ?? null;
     },
-    async run(command, captureStderr) {
+    async run(command, captureStderr, variables) {
       refusePosixTool(command[0] ?? '');
       const started = performance.now();
       const stderrFile = captureStderr ? `${prefix}.stderr` : undefined;
-      send({ run: lineFor(command), stderrFile });
+      send({ run: lineFor(command), stderrFile, variables });
       const reply = await nextLine();
       const seconds = (performance.now() - started) / 1000;
       const stderr = stderrFile && reply !== undefined ? fs.readFileSync(stderrFile, 'latin1') : '';
@@ -76,7 +76,7 @@ async function converse(socket: net.Socket, prefix: string, serve: Serve): Promi
 
 /** Some layers wrap the compiler in a POSIX tool, to limit its resources or redirect its output. */
 function refusePosixTool(program: string): void {
-  if (!/^(\/bin\/\w+|env)$/.test(program)) return;
+  if (!program.startsWith('/bin/')) return;
   throw new Failure(
     'unsupported-host',
     `This command runs compilers under ${program}, which Windows lacks.`,

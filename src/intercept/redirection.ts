@@ -22,6 +22,6 @@ export function redirectCaller(caller: Caller, tree: Tree): Caller {
     cwd,
     pwd: enter.length > 0 ? undefined : caller.pwd,
     argv: redirectWords(caller.argv, tree),
-    run: (argv, captureStderr) => caller.run([...enter, ...argv], captureStderr),
+    run: (argv, ...rest) => caller.run([...enter, ...argv], ...rest),
   };
 }

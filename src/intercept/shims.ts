@@ -11,6 +11,7 @@ import {
   isProgram,
   isSymlink,
   listFolder,
+  move,
   tryReadJson,
   remove,
   writeJson,
@@ -145,7 +146,7 @@ function ensureSymlink(target: string, link: string): void {
   if (isSymlink(link) && fs.readlinkSync(link) === target) return;
   const temporary = `${link}.${process.pid}`;
   fs.symlinkSync(target, temporary);
-  fs.renameSync(temporary, link);
+  move(temporary, link);
 }
 
 function shellShim(

@@ -31,7 +31,7 @@ import path from 'node:path';
 import { sum } from '../base/collections.js';
 import { shortDigest } from '../base/digest.js';
 import { systemPath } from '../system/file-names.js';
-import { listFolder, makeFolder, tryReadJson, remove, statOf } from '../system/files.js';
+import { listFolder, makeFolder, move, tryReadJson, remove, statOf } from '../system/files.js';
 import { cacheFolder } from '../system/host.js';
 
 export interface CacheKey {
@@ -98,14 +98,13 @@ export class Store {
       fs.writeFileSync(path.join(draft, MANIFEST), JSON.stringify(manifest));
       makeFolder(path.dirname(folder));
       try {
-        fs.renameSync(draft, folder);
+        move(draft, folder);
       } catch (cause) {
         if (!statOf(folder)) throw cause;
-        if (Object.keys(files).length === 0)
-          fs.renameSync(path.join(draft, MANIFEST), path.join(folder, MANIFEST));
+        if (Object.keys(files).length === 0) move(path.join(draft, MANIFEST), path.join(folder, MANIFEST));
         const existing = this.get<Facts>(key);
         if ('facts' in existing) return existing;
-        fs.renameSync(draft, folder);
+        move(draft, folder);
       }
     } finally {
       remove(draft);
@@ -153,7 +152,7 @@ export class Store {
     this.sizes.delete(folder);
     const trash = this.newDraft();
     try {
-      fs.renameSync(folder, trash);
+      move(folder, trash);
     } catch (cause) {
       // Another run may have discarded it first.
       if ((cause as NodeJS.ErrnoException).code !== 'ENOENT') throw cause;
@@ -184,7 +183,7 @@ const entryOf = <Facts>(folder: string, { facts, files }: EntryManifest): StoreE
 
 function write(file: string, content: NewFiles[string]): { size: number; mode: number } {
   if (typeof content === 'string') fs.copyFileSync(systemPath(content), file, fs.constants.COPYFILE_FICLONE);
-  else if ('movedFrom' in content) fs.renameSync(content.movedFrom, file);
+  else if ('movedFrom' in content) move(content.movedFrom, file);
   else {
     fs.writeFileSync(file, '');
     for (const piece of content) fs.appendFileSync(file, piece);

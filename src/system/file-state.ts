@@ -5,7 +5,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { readFolder, resolveLinks, systemPath } from './file-names.js';
-import { fileSha256, makeFolder, remove } from './files.js';
+import { fileSha256, makeFolder, move, remove } from './files.js';
 
 export type FileState =
   | { kind: 'absent' }
@@ -124,7 +124,7 @@ function copyOver(from: string, to: string, check?: (copy: string) => void): voi
   try {
     copyEntry(from, copy);
     check?.(copy);
-    fs.renameSync(systemPath(copy), systemPath(to));
+    move(copy, to);
   } finally {
     remove(copy);
   }
@@ -133,7 +133,7 @@ function copyOver(from: string, to: string, check?: (copy: string) => void): voi
 /** Renames a file or a symlink. Across file systems, `from` is removed only after its copy was synced and compared. */
 export function moveOver(from: string, to: string): void {
   try {
-    fs.renameSync(systemPath(from), systemPath(to));
+    move(from, to);
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code !== 'EXDEV') throw cause;
     copyOver(from, to, (copy) => {

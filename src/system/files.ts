@@ -74,11 +74,32 @@ export function emptyFolder(folder: string): string {
   return makeFolder(folder);
 }
 
+const SCANNER_PATIENCE_MS = 10_000;
+
+/** On Windows a virus scanner opens each new file. Until it is done, neither the file nor its folder can be renamed. */
+function whenReleased(target: string, rename: () => void): void {
+  for (let waitedMs = 0, pauseMs = 5; ; waitedMs += pauseMs, pauseMs = Math.min(2 * pauseMs, 250)) {
+    try {
+      return rename();
+    } catch (cause) {
+      const isRefused =
+        isWindows && /^(EPERM|EACCES|EBUSY)$/.test((cause as NodeJS.ErrnoException).code ?? '');
+      // A folder in the target's place causes the same error, and will stay there.
+      if (!isRefused || statOf(target)?.isDirectory() || waitedMs > SCANNER_PATIENCE_MS) throw cause;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, pauseMs);
+    }
+  }
+}
+
+/** Renames a file or a folder. Unlike `fs.renameSync`, this waits for a virus scanner. */
+export const move = (from: string, to: string): void =>
+  whenReleased(to, () => fs.renameSync(systemPath(from), systemPath(to)));
+
 /** Writes atomically. A symlink at that path is replaced, never followed. */
 export function writeWhole(file: string, data: string | Buffer, mode?: number): void {
   makeFolder(path.dirname(file));
   if (isSymlink(file)) fs.unlinkSync(file);
-  writeFileAtomic.sync(file, data, { mode, fsync: false });
+  whenReleased(file, () => writeFileAtomic.sync(file, data, { mode, fsync: false }));
 }
 
 /** Opens a new, empty file for appending. A symlink at that path is replaced, never followed. */

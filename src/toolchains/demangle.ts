@@ -15,7 +15,7 @@ export async function demangle(symbols: readonly string[], env: Environment): Pr
     const mangled = symbols.filter((symbol) => pattern.test(symbol));
     for (let start = 0; tool && start < mangled.length; start += BATCH) {
       const batch = mangled.slice(start, start + BATCH);
-      const lines = (await runAndCapture([tool, ...options, ...batch], { env })).stdout.split('\n');
+      const lines = (await runAndCapture([tool, ...options, ...batch], { env })).stdout.split(/\r?\n/);
       batch.forEach((symbol, index) => readable.set(symbol, lines[index] || symbol));
     }
   };

@@ -235,8 +235,10 @@ export interface Job {
   pwd?: string;
   /** The compiler caches and distributed compilers in front of the compiler. `uncached` empties this. */
   caches: readonly string[];
-  /** A command prefix, such as `env NAME=value`. */
+  /** A command prefix. */
   launcher?: readonly string[];
+  /** Environment variables for this one run of the compiler. */
+  variables?: Record<string, string>;
   /** Another path to the same compiler, to run instead of the build's. */
   program?: string;
   /** The arguments after the layers so far. */

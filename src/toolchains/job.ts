@@ -124,10 +124,15 @@ export const changed = (job: Job, args: readonly string[], change: Change): Job 
   changes: [...job.changes, change],
 });
 
-/** Runs the compiler with a command prefix, such as `env NAME=value`. */
+/** Runs the compiler with a command prefix. */
 export const launchedBy = (job: Job, words: readonly string[]): Job => ({
   ...job,
   launcher: [...words, ...(job.launcher ?? [])],
+});
+
+export const withVariables = (job: Job, variables: Job['variables']): Job => ({
+  ...job,
+  variables: { ...job.variables, ...variables },
 });
 
 /** For a compile that must run locally, because a cache or distributed compiler would return only the object. */

@@ -5,6 +5,7 @@ import { Failure, composeDetail, type Excerpt } from '../base/diagnostic.js';
 import { redact } from '../base/redaction.js';
 import { listSome } from '../base/wording.js';
 import { workloadName, type Workload } from '../config/schema.js';
+import { isInside } from '../system/files.js';
 import { excerptOf } from '../system/logs.js';
 import { withSlashes } from '../system/platform.js';
 import type { Difference } from '../workload/compare/finding.js';
@@ -126,5 +127,7 @@ export const substituteFailure = (who: string, build: Build, substitutes: readon
   new Failure(
     'other-program-ran',
     `${who} ran ${redact(listSome(substitutes))} instead of the file that ${build.title} made.`,
-    "Name the program by a path relative to the root. If it must be installed, have `setup` replace the old copy, as pip's --force-reinstall does.",
+    substitutes.some((file) => isInside(build.root, file) && /\/debug\/[^/]+$/.test(file))
+      ? 'That is a debug build. Give `cargo run` the profile that the build uses, as in `cargo run --release`, or name the release program by its path.'
+      : "Name the program by a path relative to the root. If it must be installed, have `setup` replace the old copy, as pip's --force-reinstall does.",
   );

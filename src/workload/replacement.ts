@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { copyBetweenTrees } from '../build/reuse/moving.js';
-import { isFile } from '../system/files.js';
+import { isFile, move } from '../system/files.js';
 
 export interface Replacement {
   /** Relative to the build's root. It is skipped if the build has no such file. */
@@ -40,8 +40,8 @@ export function replaceFiles(
     .sort((a, b) => a.stats.mtimeMs - b.stats.mtimeMs);
   for (const { file, stats, source, sourceRoot, keepsMtime } of present) {
     const original = path.join(backups, String(undoSteps.length));
-    fs.renameSync(file, original);
-    undoSteps.push(() => fs.renameSync(original, file));
+    move(file, original);
+    undoSteps.push(() => move(original, file));
     const from = source === undefined || source === file ? original : source;
     if (sourceRoot === undefined) fs.copyFileSync(from, file, fs.constants.COPYFILE_FICLONE);
     else copyBetweenTrees(from, file, sourceRoot, root);

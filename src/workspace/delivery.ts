@@ -7,6 +7,7 @@ import {
   fileSha256,
   isSymlink,
   makeFolder,
+  move,
   tryReadJson,
   remove,
   statOf,
@@ -67,7 +68,7 @@ export class Delivery {
 
   /** `finish` runs with the files in their final place, since installers write that path into what they install. */
   async replace(files: readonly DeliveredFile[], finish: () => Promise<string | undefined>): Promise<void> {
-    if (statOf(this.folder)) fs.renameSync(this.folder, this.previous);
+    if (statOf(this.folder)) move(this.folder, this.previous);
     else makeFolder(this.previous);
     try {
       makeFolder(this.folder);
@@ -81,7 +82,7 @@ export class Delivery {
     }
     const discarded = this.state.subfolder('out.discarded');
     remove(discarded);
-    fs.renameSync(this.previous, discarded);
+    move(this.previous, discarded);
     remove(discarded);
   }
 
@@ -115,7 +116,7 @@ export class Delivery {
   private rollBack(): void {
     if (!statOf(this.previous)) return;
     remove(this.folder);
-    if (fs.readdirSync(this.previous).length > 0) fs.renameSync(this.previous, this.folder);
+    if (fs.readdirSync(this.previous).length > 0) move(this.previous, this.folder);
     else remove(this.previous);
   }
 }

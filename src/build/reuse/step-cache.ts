@@ -62,6 +62,7 @@ export class StepCache {
         'the command line': [cwd, ...(job.launcher ?? []), ...job.args].map((word, index, all) =>
           word.startsWith('-D') || all[index - 1] === '-D' ? word : tree.portable(word),
         ),
+        'a variable': job.variables ?? {},
         'an input file': [...namedFiles(job, tree), ...linked].map((file) => this.digestOf(file)),
         'the profile': [scope, job.skip],
       };

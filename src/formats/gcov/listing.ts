@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { sha256, shortDigest } from '../../base/digest.js';
-import { fileSha256, isFile } from '../../system/files.js';
+import { fileSha256, isFile, move } from '../../system/files.js';
 import { userStore } from '../../store/store.js';
 import { linesOf } from '../../system/lines.js';
 import type { Job } from '../../toolchains/family.js';
@@ -72,12 +72,12 @@ export async function compileAndList(job: Job, listing: FunctionListing, next: R
 /** Moves the user's own coverage file of this name aside during `work`, because GCC does not let pgokit choose the name. */
 export async function borrowingName<T>(file: string, work: (file: string) => Promise<T>): Promise<T> {
   const aside = `${file}.before-pgokit`;
-  if (isFile(file) && !isSigned(fs.readFileSync(file))) fs.renameSync(file, aside);
+  if (isFile(file) && !isSigned(fs.readFileSync(file))) move(file, aside);
   try {
     return await work(file);
   } finally {
     fs.rmSync(file, { force: true });
-    if (isFile(aside)) fs.renameSync(aside, file);
+    if (isFile(aside)) move(aside, file);
   }
 }
 

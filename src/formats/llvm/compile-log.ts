@@ -1,4 +1,5 @@
 // Parses what LLVM prints on stderr while it applies a profile, and removes that from the compiler's output.
+// On Windows its lines end in CR LF.
 
 /** Makes LLVM list each function whose counts it applied. Its warnings name only some of the functions that got none. */
 export const LIST_USED_FUNCTIONS = '-pgo-view-raw-counts=text';
@@ -18,12 +19,12 @@ const LISTING_START = 'pgo-view-raw-counts: ';
 /** sccache drops the tab. */
 const FUNCTION_HEADING = /^Dump Function (\S.*) Hash: (\d+)\t?\r?$/gm;
 const LISTING_LINE =
-  /^(?:pgo-view-raw-counts: |Dump Function | {2}(?:Number of (?:Basic Blocks|Edges): |BB: |Edge \d+: )).*\n/gm;
+  /^(?:pgo-view-raw-counts: |Dump Function | {2}(?:Number of (?:Basic Blocks|Edges): |BB: |Edge \d+: )).*\r?\n/gm;
 const MISMATCH =
   /(?:\(hash mismatch\)|\(counter mismatch\)|Inconsistent number of counts in) ([^\s"]+?):?(?= |$)/gm;
 const VALUE_SITES = 'Inconsistent number of value sites';
 const PROFILE_WARNING = new RegExp(
-  String.raw`^.*(?:\((?:hash|counter) mismatch\)|Inconsistent number of (?:counts|value sites)).*\n(?:\r?\n)?`,
+  String.raw`^.*(?:\((?:hash|counter) mismatch\)|Inconsistent number of (?:counts|value sites)).*\r?\n(?:\r?\n)?`,
   'gm',
 );
 
@@ -57,9 +58,11 @@ function withoutInterleavedListing(text: string): string {
   if (start < 0) return text;
   const tail = text.slice(start);
   // eslint-disable-next-line no-control-regex -- diagnostics may be coloured
-  const human = /(?:\x1b\[[\d;]*m)*\b(?:warning|error|note)(?:\[\w+\])?(?:\x1b\[[\d;]*m)*: .*\n(?:.+\n)*\n?/g;
+  const human =
+    /(?:\x1b\[[\d;]*m)*\b(?:warning|error|note)(?:\[\w+\])?(?:\x1b\[[\d;]*m)*: .*\r?\n(?:.+\r?\n)*(?:\r?\n)?/g;
   const kept =
-    tail.match(/\{"(?:\$message_type|message|artifact)".*\n/g) ?? tail.replace(LISTING_LINE, '').match(human);
+    tail.match(/\{"(?:\$message_type|message|artifact)".*\r?\n/g) ??
+    tail.replace(LISTING_LINE, '').match(human);
   return text.slice(0, start) + (kept ?? []).join('');
 }
 
@@ -68,7 +71,7 @@ function withoutProfileWarnings(text: string): string {
   if (removed === 0) return text;
   return text
     .replace(PROFILE_WARNING, '')
-    .replace(/^(.*?)(\d+) warnings? (generated|emitted)(.*\n(?:\r?\n)?)/m, (_, ...parts: string[]) => {
+    .replace(/^(.*?)(\d+) warnings? (generated|emitted)(.*\r?\n(?:\r?\n)?)/m, (_, ...parts: string[]) => {
       const [before = '', count, verb = '', after = ''] = parts;
       const left = Number(count) - removed;
       return left > 0 ? `${before}${left} warning${left === 1 ? '' : 's'} ${verb}${after}` : '';

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { Failure } from '../../base/diagnostic.js';
 import { shortDigest } from '../../base/digest.js';
-import { fileSha256, isFile, makeFolder, readRange, remove } from '../../system/files.js';
+import { fileSha256, isFile, makeFolder, move, readRange, remove } from '../../system/files.js';
 import { withTemporaryFolder } from '../../system/host.js';
 import { linesOf } from '../../system/lines.js';
 import { errorExcerpt } from '../../system/logs.js';
@@ -82,7 +82,7 @@ export async function writeIndexedProfile(
     // The file is written during a build's first compile. With a current mtime, cargo would consider that compile
     // stale.
     fs.utimesSync(indexed, LONG_AGO, LONG_AGO);
-    fs.renameSync(indexed, file);
+    move(indexed, file);
     return file;
   } finally {
     remove(scratch);

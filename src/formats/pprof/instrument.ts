@@ -4,11 +4,12 @@ import path from 'node:path';
 import { shortDigest } from '../../base/digest.js';
 import { isInside, isSymlink, makeFolder, readText } from '../../system/files.js';
 import { cacheFolder, withTemporaryFolder } from '../../system/host.js';
+import { isWindows } from '../../system/platform.js';
 import { runtimeFile } from '../../system/runtime-files.js';
 import { parseGoCommand } from '../../toolchains/go/arguments.js';
 import { FROM_FILES, hasOwnC } from '../../toolchains/go/plan.js';
 import type { Job } from '../../toolchains/family.js';
-import { launchedBy, withFacts } from '../../toolchains/job.js';
+import { withFacts, withVariables } from '../../toolchains/job.js';
 import type { CompilerFormat } from '../format.js';
 import type { NotedPackage, PprofNotes } from './collect.js';
 import { goOf, ownOverlay, packageDigest, withSoleFlag } from './packages.js';
@@ -70,15 +71,20 @@ function withImporterNamed(job: Job): Job {
   return { ...job, args };
 }
 
-/** Go refuses overlays inside its module cache, where it keeps a toolchain that go.mod requested. A symlink avoids that. */
+/** Go refuses overlays inside its module cache, where it keeps a toolchain that go.mod requested. A link avoids that. */
 function outsideModuleCache(job: Job): { job: Job; root: string } {
   const { GOROOT, GOMODCACHE } = goOf(job).settings;
   if (!isInside(GOMODCACHE, GOROOT)) return { job, root: GOROOT };
   const root = path.join(makeFolder(cacheFolder('go-roots')), shortDigest(GOROOT));
   if (!isSymlink(root)) {
-    fs.symlinkSync(GOROOT, `${root}.${process.pid}`);
-    fs.renameSync(`${root}.${process.pid}`, root);
+    try {
+      // On Windows only a junction can be made without privileges. Other systems ignore the type.
+      fs.symlinkSync(GOROOT, root, 'junction');
+    } catch (cause) {
+      // Another run may have made it first.
+      if (!isSymlink(root)) throw cause;
+    }
   }
-  const direct = { ...job, program: path.join(root, 'bin/go') };
-  return { job: launchedBy(direct, ['env', `GOROOT=${root}`, 'GOTOOLCHAIN=local']), root };
+  const direct = { ...job, program: path.join(root, isWindows ? 'bin/go.exe' : 'bin/go') };
+  return { job: withVariables(direct, { GOROOT: root, GOTOOLCHAIN: 'local' }), root };
 }

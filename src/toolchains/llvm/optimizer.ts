@@ -52,7 +52,7 @@ export function llvmOptimizer(driver: LlvmDriver): Optimizer {
   async function gatedPasses(subject: Subject): Promise<string[] | undefined> {
     const output = await compileWith(subject, VERBOSE_GATE);
     if (output === undefined) return undefined;
-    const seen = output.split('\n').flatMap((line) => GATE_LINE.exec(line)?.[1] ?? []);
+    const seen = output.split(/\r?\n/).flatMap((line) => GATE_LINE.exec(line)?.[1] ?? []);
     const listed = LLVM_PASSES.flatMap(({ name, ungated }) => (ungated ? [] : name));
     return unique([...listed, ...seen]).filter((name) => !NOT_AN_OPTIMIZATION.test(name));
   }

@@ -14,7 +14,7 @@ const CODEGEN_LINE = /Executing Pass '(.+?)' on (\w+) '(.*)'\.\.\.$/;
 
 /** Parses the pass gate's lines, and those of `-debug-pass=Executions`, which also covers required passes. */
 export function positionInLlvm(output: string): CompilerProgress | undefined {
-  const lines = output.split('\n').slice(0, -1).reverse();
+  const lines = output.split(/\r?\n/).slice(0, -1).reverse();
   for (const [index, line] of lines.entries()) {
     const [, gated, subject = ''] = GATE_LINE.exec(line) ?? [];
     // A code generator pass is printed by both, so use only one of the lines.

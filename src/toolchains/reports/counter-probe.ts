@@ -31,8 +31,9 @@ export async function missingStatistics(
   if (!step) return undefined;
   const request = { folder: makeFolder(path.join(scratch, 'reports')), profiled: false };
   const job = await reporter.askForFigures(newJob(toolchain, step, scratch), request);
+  const env = { ...toolchain.env, ...job.variables };
   const line = [...(job.launcher ?? []), toolchain.path, ...job.args];
-  const { status, stderr } = await runAndCapture(line, { cwd: scratch, env: toolchain.env, signal });
+  const { status, stderr } = await runAndCapture(line, { cwd: scratch, env, signal });
   if (status !== 0) return undefined;
 
   const figures = emptyFigures();

@@ -5,7 +5,7 @@ import { isFile, listFolder, readRange } from '../../system/files.js';
 import { withTemporaryFolder } from '../../system/host.js';
 import { printArguments, withoutFlag } from '../arguments/arguments.js';
 import type { Job } from '../family.js';
-import { launchedBy, uncached } from '../job.js';
+import { uncached, withVariables } from '../job.js';
 import { parseRustc } from './plan.js';
 
 /** The symbol that the attribute defines. */
@@ -30,7 +30,7 @@ export async function hasGlobalAllocator(job: Job, run: (job: Job) => Promise<un
     const expanded = path.join(folder, 'crate.rs');
     const kept = printArguments(withoutFlag(parseRustc(job.step.args), /^(-o|--emit|--out-dir)$/));
     const args = ['-Zunpretty=expanded', '-o', expanded, ...kept];
-    await run(launchedBy({ ...uncached(job), args, captureStderr: true }, ['env', 'RUSTC_BOOTSTRAP=1']));
+    await run(withVariables({ ...uncached(job), args, captureStderr: true }, { RUSTC_BOOTSTRAP: '1' }));
     return isFile(expanded) && RegExp(`fn ${ALLOCATES}\\(`).test(fs.readFileSync(expanded, 'latin1'));
   });
 }

@@ -5,7 +5,7 @@ import { isFile, listFolder, remove } from '../../system/files.js';
 import { withTemporaryFolder } from '../../system/host.js';
 import { runAndCapture } from '../../system/processes.js';
 import type { Toolchain, Job, Reporter } from '../family.js';
-import { launchedBy, withFlags } from '../job.js';
+import { withFlags, withVariables } from '../job.js';
 import { addTimeTrace } from '../llvm/time-trace.js';
 import { bytesAsText, readLlvmReports, llvmFiles, WHY, withStdoutIn } from '../reports/reporter.js';
 import { codegenOption, parseRustc } from './plan.js';
@@ -51,7 +51,7 @@ async function withUnstableFlags(job: Job, flags: readonly string[]): Promise<Jo
     ...(keepsLegacy ? ['-Zunstable-options', '-Csymbol-mangling-version=legacy'] : []),
   ];
   // Set for this call only: a build script that saw the variable would enable nightly features.
-  return launchedBy(withFlags(job, [...flags, ...common], WHY), ['env', 'RUSTC_BOOTSTRAP=1']);
+  return withVariables(withFlags(job, [...flags, ...common], WHY), { RUSTC_BOOTSTRAP: '1' });
 }
 
 /** The trace is named like the output, without a library's `lib` prefix. */
