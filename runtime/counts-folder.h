@@ -146,15 +146,15 @@ static int ensure_own_folder(void) {
 
 #ifdef WITH_GCOV
 /* libgcov's paths are compiled in, and only these variables change them. setenv would race with other threads. */
-char *__real_getenv(const char *);
-WRAPPER char *__wrap_getenv(const char *name) {
+REAL(char *, getenv, (const char *name), (name))
+WRAPPER char *WRAP(getenv)(const char *name) {
   static char prefix[PATH_MAX], levels[16];
   const char *slash = RAW_FOLDER;
   int count = 0;
-  if (!is_remote) return __real_getenv(name);
+  if (!is_remote) return real_getenv(name);
   /* One folder per user, because a server that drops its privileges cannot update root's files. */
   if (!strcmp(name, "GCOV_PREFIX")) return snprintf(prefix, sizeof prefix, "%s/%u", own_folder, (unsigned)geteuid()), prefix;
-  if (strcmp(name, "GCOV_PREFIX_STRIP")) return __real_getenv(name);
+  if (strcmp(name, "GCOV_PREFIX_STRIP")) return real_getenv(name);
   for (; slash; slash = strchr(slash + 1, '/')) count++;
   return snprintf(levels, sizeof levels, "%d", count), levels;
 }

@@ -5,14 +5,14 @@
  * and death by a signal, and on request for a server that has to be killed. A save adds to the files and then zeroes
  * the counters, so it can be repeated.
  *
- * Compiled with RAW_FOLDER, and with WITH_LLVM, WITH_GCOV or both. A shared library adds WITH_DLSYM.
+ * Compiled with RAW_FOLDER, and with WITH_LLVM, WITH_GCOV or both. On Linux a shared library adds WITH_DLSYM.
+ * macOS adds WITH_OVERRIDES.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <link.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -26,13 +26,53 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __APPLE__
+#include <crt_externs.h>
+#include <mach-o/dyld.h>
+#define environ (*_NSGetEnviron())
+#define program_invocation_short_name getprogname()
+/* Mach-O has no priorities. Constructors run in the order of the link, and destructors in the reverse order. */
+#define AT_START __attribute__((constructor))
+#define AT_END __attribute__((destructor))
+#else
+#include <link.h>
+#define AT_START __attribute__((constructor(101)))
+#define AT_END __attribute__((destructor(101)))
+#endif
+
+/* ---- Wrapping the C library ---- */
+
 /* Weak, so that a project that wraps the same function keeps its own wrapper. */
 #define WRAPPER __attribute__((weak, visibility("hidden")))
 
+/* Defines real_NAME, which calls the function that dlsym finds. It looks at startup, as dlsym is not async-signal-safe. */
+#define REAL_BY_DLSYM(type, name, parameters, arguments)                                                  \
+  static type(*found_##name) parameters;                                                                  \
+  AT_START static void find_##name(void) { found_##name = (type(*) parameters)dlsym(RTLD_DEFAULT, #name); } \
+  static type real_##name parameters {                                                                    \
+    if (!found_##name) find_##name();                                                                     \
+    return found_##name arguments;                                                                        \
+  }
+
+#ifdef WITH_OVERRIDES
+/*
+ * Apple's linker has no --wrap, so each wrapper has the name of the function itself. The linker prefers it to that of a
+ * shared library. It is hidden, so dlsym still finds the C library's.
+ */
+#define WRAP(name) name
+#define REAL REAL_BY_DLSYM
+#else
+#define WRAP(name) __wrap_##name
+#define REAL(type, name, parameters, arguments) \
+  type __real_##name parameters;                \
+  static type real_##name parameters { return __real_##name arguments; }
+#endif
+
 typedef void (*handler)(int);
-int __real_sigaction(int, const struct sigaction *, struct sigaction *);
-int __real_raise(int);
-int __real_kill(pid_t, int);
+REAL(int, sigaction, (int number, const struct sigaction *action, struct sigaction *old), (number, action, old))
+REAL(handler, signal, (int number, handler function), (number, function))
+REAL(int, raise, (int number), (number))
+REAL(int, kill, (pid_t target, int number), (target, number))
 
 /* ---- The folder that counts go to ---- */
 
@@ -73,6 +113,7 @@ void __llvm_profile_set_filename(const char *), __llvm_profile_reset_counters(vo
 int __llvm_profile_write_file(void);
 char *__llvm_profile_begin_counters(void), *__llvm_profile_end_counters(void);
 
+#ifndef __APPLE__
 /* For a library that a bare linker makes without the compiler's start files. */
 WRAPPER void *__dso_handle = &__dso_handle;
 
@@ -80,6 +121,7 @@ WRAPPER void *__dso_handle = &__dso_handle;
 /* Instrumented objects define these. A hidden reference keeps them out of the exports, which a project may check. */
 __asm__(".weak __llvm_profile_raw_version, __llvm_profile_filename\n"
         ".hidden __llvm_profile_raw_version, __llvm_profile_filename");
+#endif
 #endif
 
 static pid_t owner;
@@ -188,7 +230,7 @@ static __attribute__((used)) void pgokit_save_module(void) {
   errno = error;
 }
 
-#ifdef WITH_GCOV
+#if defined WITH_GCOV && !defined WITH_OVERRIDES
 /* libgcov writes again when the module is unloaded, and in a sandbox would print an error for each file. */
 void __real___gcov_exit(void);
 WRAPPER void __wrap___gcov_exit(void) {
@@ -215,12 +257,36 @@ WRAPPER int __wrap_open(const char *file, int flags, ...) {
 
 #ifdef WITH_LLVM
 /* LLVM's exit handler would run before static destructors, and would leave the file's totals in the counters. */
+#ifdef WITH_OVERRIDES
+/* Clang's manual has a program define this to keep the runtime from setting itself up. */
+WRAPPER int __llvm_profile_runtime = 0;
+#else
 WRAPPER void __wrap___llvm_profile_initialize(void) {}
+#endif
 #endif
 
 /* ---- The counters of every module ---- */
 
-/* Each module has its own counters and may export no symbols, so its save function is found through an ELF note. */
+/*
+ * Each module has its own counters and may export no symbols. So its save function is found through a section of a
+ * Mach-O file, or through an ELF note.
+ */
+#ifdef __APPLE__
+__attribute__((used, section("__DATA,__pgokit"))) static void (*save_function)(void) = pgokit_save_module;
+
+/* From <mach-o/getsect.h>, which some cross compilers' SDKs leave out. */
+uint8_t *getsectiondata(const struct mach_header_64 *, const char *, const char *, unsigned long *);
+
+static void save_all(void) {
+  const struct mach_header *module;
+  unsigned long size;
+  uint32_t index;
+  for (index = 0; getpid() == owner && (module = _dyld_get_image_header(index)); index++) {
+    uint8_t *section = getsectiondata((const struct mach_header_64 *)module, "__DATA", "__pgokit", &size);
+    if (section) (*(void (**)(void))section)();
+  }
+}
+#else
 __asm__(".pushsection .note.pgokit, \"a\", %note\n"
         ".balign 4\n"
         ".long 7, 4, 1\n"
@@ -251,32 +317,40 @@ static int save_noted_module(struct dl_phdr_info *module, size_t size, void *unu
 static void save_all(void) {
   if (getpid() == owner) dl_iterate_phdr(save_noted_module, NULL);
 }
+#endif
 
 /* ---- Signals that would end the process ---- */
 
-/* These flags have no effect except on SIGCHLD, so they mark a handler as pgokit's in a way that every module can see. */
-#define MARK (SA_NOCLDSTOP | SA_NOCLDWAIT)
 #define SAVE_TIME_LIMIT 30
 
 static int ends_process(int number) {
   switch (number) {
   case SIGCHLD: case SIGCONT: case SIGURG: case SIGWINCH: case SIGSTOP: case SIGTSTP: case SIGTTIN: case SIGTTOU:
+#ifdef __APPLE__
+  case SIGIO: case SIGINFO:
+#endif
     return 0;
   default:
     return number > 0 && number < NSIG;
   }
 }
 
+/* A mask that no program would choose marks a handler as pgokit's, in a way that every module can see. */
 static int is_ours(int number, const struct sigaction *action) {
-  return ends_process(number) && (action->sa_flags & MARK) == MARK;
+  const sigset_t *mask = &action->sa_mask;
+  return ends_process(number) && sigismember(mask, SIGURG) && sigismember(mask, SIGTTOU) && !sigismember(mask, SIGTTIN) &&
+         !sigismember(mask, SIGWINCH) && action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
+
+static void save_and_die(int number);
 
 static void set_handler(int number, handler function, int flags) {
   struct sigaction action;
   memset(&action, 0, sizeof action);
   action.sa_handler = function;
   action.sa_flags = flags;
-  __real_sigaction(number, &action, NULL);
+  if (function == save_and_die) sigaddset(&action.sa_mask, SIGURG), sigaddset(&action.sa_mask, SIGTTOU);
+  real_sigaction(number, &action, NULL);
 }
 
 static int dying_of;
@@ -288,14 +362,14 @@ static void die(int unused) {
   sigemptyset(&only);
   sigaddset(&only, dying_of);
   pthread_sigmask(SIG_UNBLOCK, &only, NULL);
-  __real_raise(dying_of);
+  real_raise(dying_of);
 }
 
 static void save_and_die(int number) {
   struct sigaction current;
   int is_fault = number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL;
   /* A library may have saved this handler as the previous one, and be chaining to it. */
-  if (!is_fault && !__real_sigaction(number, NULL, &current) && !is_ours(number, &current)) return;
+  if (!is_fault && !real_sigaction(number, NULL, &current) && !is_ours(number, &current)) return;
   dying_of = number;
   /* Saving allocates memory, which deadlocks if the signal interrupted malloc. The alarm ends the process then. */
   set_handler(SIGALRM, die, SA_NODEFER);
@@ -307,80 +381,69 @@ static void save_and_die(int number) {
 static void watch_if_default(int number) {
   struct sigaction current;
   int error = errno;
-  /* Not in the child of a vfork: it is about to exec, and the flags would survive that. */
-  if (getpid() == owner && ends_process(number) && !__real_sigaction(number, NULL, &current) &&
+  /* Not in the child of a vfork: it is about to exec, and has no counts of its own. */
+  if (getpid() == owner && ends_process(number) && !real_sigaction(number, NULL, &current) &&
       current.sa_handler == SIG_DFL)
-    set_handler(number, save_and_die, MARK | SA_ONSTACK);
+    set_handler(number, save_and_die, SA_ONSTACK);
   errno = error;
 }
 
 /* Hides pgokit's handler: where it is installed, the program is told that the action is the default. */
-WRAPPER int __wrap_sigaction(int number, const struct sigaction *action, struct sigaction *old) {
-  int result = __real_sigaction(number, action, old);
-  if (result == 0 && old && is_ours(number, old)) old->sa_handler = SIG_DFL, old->sa_flags = 0;
+WRAPPER int WRAP(sigaction)(int number, const struct sigaction *action, struct sigaction *old) {
+  int result = real_sigaction(number, action, old);
+  if (result == 0 && old && is_ours(number, old)) old->sa_handler = SIG_DFL, old->sa_flags = 0, sigemptyset(&old->sa_mask);
   if (result == 0 && action) watch_if_default(number);
   return result;
 }
 
 static handler replace_handler(handler (*replace)(int, handler), int number, handler function) {
   struct sigaction before;
-  int was_ours = !__real_sigaction(number, NULL, &before) && is_ours(number, &before);
+  int was_ours = !real_sigaction(number, NULL, &before) && is_ours(number, &before);
   handler old = replace(number, function);
   watch_if_default(number);
   return was_ours && old != SIG_ERR ? SIG_DFL : old;
 }
 
-handler __real_signal(int, handler);
-WRAPPER handler __wrap_signal(int number, handler function) { return replace_handler(__real_signal, number, function); }
+WRAPPER handler WRAP(signal)(int number, handler function) { return replace_handler(real_signal, number, function); }
 
+#ifndef WITH_OVERRIDES
 /* What glibc turns signal() into under -std=c11. */
 handler __real___sysv_signal(int, handler);
 WRAPPER handler __wrap___sysv_signal(int number, handler function) {
   return replace_handler(__real___sysv_signal, number, function);
 }
+#endif
 
 /* SIGKILL cannot be handled, and SA_RESETHAND restores the default action without a call that is wrapped. */
 static void save_if_fatal(int number) {
   struct sigaction current;
-  if (ends_process(number) && !__real_sigaction(number, NULL, &current) && current.sa_handler == SIG_DFL) save_all();
+  if (number == SIGKILL || (ends_process(number) && !real_sigaction(number, NULL, &current) && current.sa_handler == SIG_DFL))
+    save_all();
 }
 
-WRAPPER int __wrap_raise(int number) { return save_if_fatal(number), __real_raise(number); }
+WRAPPER int WRAP(raise)(int number) { return save_if_fatal(number), real_raise(number); }
 
-WRAPPER int __wrap_kill(pid_t target, int number) {
+WRAPPER int WRAP(kill)(pid_t target, int number) {
   if (target == 0 || target == getpid() || target == -getpgrp()) save_if_fatal(number);
-  return __real_kill(target, number);
+  return real_kill(target, number);
 }
 
 /* ---- Other ways to end ---- */
 
 #ifdef WITH_DLSYM
-/*
- * A library's build may check that it imports no exit function, as libpq's does, so dlsym finds them. That happens at
- * startup, because dlsym is not async-signal-safe.
- */
-#define REAL_EXIT(name)                                                     \
-  static void (*found_##name)(int);                                         \
-  __attribute__((constructor(101))) static void find_##name(void) {         \
-    found_##name = (void (*)(int))dlsym(RTLD_DEFAULT, #name);               \
-  }                                                                         \
-  static void real_##name(int status) {                                     \
-    if (!found_##name) find_##name();                                       \
-    found_##name(status);                                                   \
-  }
+/* A library's build may check that it imports no exit function, as libpq's does. */
+#define REAL_EXIT REAL_BY_DLSYM
 
 /* libgcov calls it. */
-REAL_EXIT(exit)
-WRAPPER void __wrap_exit(int status) { real_exit(status); }
+REAL_EXIT(void, exit, (int status), (status))
+WRAPPER void WRAP(exit)(int status) { real_exit(status); }
 #else
-#define REAL_EXIT(name)    \
-  void __real_##name(int); \
-  static void real_##name(int status) { __real_##name(status); }
+#define REAL_EXIT REAL
 #endif
 
-#define SAVE_BEFORE_EXIT(name) \
-  REAL_EXIT(name)              \
-  WRAPPER void __wrap_##name(int status) { save_all(), real_##name(status); }
+#define SAVE_BEFORE_EXIT(name)                  \
+  REAL_EXIT(void, name, (int status), (status)) \
+  WRAPPER void WRAP(name)(int status) { save_all(), real_##name(status); }
 
 /* An exec that returns has failed, and the process goes on counting. */
 static int after_exec(int result) {
@@ -393,8 +456,8 @@ static int after_exec(int result) {
 }
 
 #define SAVE_BEFORE_EXEC(name, parameters, arguments) \
-  int __real_##name parameters;                       \
-  WRAPPER int __wrap_##name parameters { return save_all(), after_exec(__real_##name arguments); }
+  REAL(int, name, parameters, arguments)              \
+  WRAPPER int WRAP(name) parameters { return save_all(), after_exec(real_##name arguments); }
 
 SAVE_BEFORE_EXIT(_exit)
 SAVE_BEFORE_EXIT(_Exit)
@@ -402,11 +465,13 @@ SAVE_BEFORE_EXIT(quick_exit)
 SAVE_BEFORE_EXEC(execv, (const char *file, char *const *words), (file, words))
 SAVE_BEFORE_EXEC(execvp, (const char *file, char *const *words), (file, words))
 SAVE_BEFORE_EXEC(execve, (const char *file, char *const *words, char *const *env), (file, words, env))
+#ifndef __APPLE__
 SAVE_BEFORE_EXEC(execvpe, (const char *file, char *const *words, char *const *env), (file, words, env))
 SAVE_BEFORE_EXEC(fexecve, (int file, char *const *words, char *const *env), (file, words, env))
+#endif
 
 #define EXEC_FROM_LIST(name, call)                                       \
-  WRAPPER int __wrap_##name(const char *file, const char *first, ...) {  \
+  WRAPPER int WRAP(name)(const char *file, const char *first, ...) {     \
     va_list list;                                                        \
     size_t count = 1, index;                                             \
     char **words;                                                        \
@@ -423,22 +488,22 @@ SAVE_BEFORE_EXEC(fexecve, (int file, char *const *words, char *const *env), (fil
     return result;                                                       \
   }
 
-EXEC_FROM_LIST(execl, __wrap_execv(file, words))
-EXEC_FROM_LIST(execlp, __wrap_execvp(file, words))
-EXEC_FROM_LIST(execle, __wrap_execve(file, words, va_arg(list, char **)))
+EXEC_FROM_LIST(execl, WRAP(execv)(file, words))
+EXEC_FROM_LIST(execlp, WRAP(execvp)(file, words))
+EXEC_FROM_LIST(execle, WRAP(execve)(file, words, va_arg(list, char **)))
 
 #ifdef WITH_GCOV
 /*
  * GCC turns each exec into a call to libgcov, which marks the counters as written. After a vfork they are the parent's
  * counters, and the parent would never write them again.
  */
-EXEC_FROM_LIST(__gcov_execl, __wrap_execv(file, words))
-EXEC_FROM_LIST(__gcov_execlp, __wrap_execvp(file, words))
-EXEC_FROM_LIST(__gcov_execle, __wrap_execve(file, words, va_arg(list, char **)))
-WRAPPER int __wrap___gcov_execv(const char *file, char *const *words) { return __wrap_execv(file, words); }
-WRAPPER int __wrap___gcov_execvp(const char *file, char *const *words) { return __wrap_execvp(file, words); }
-WRAPPER int __wrap___gcov_execve(const char *file, char *const *words, char *const *env) {
-  return __wrap_execve(file, words, env);
+EXEC_FROM_LIST(__gcov_execl, WRAP(execv)(file, words))
+EXEC_FROM_LIST(__gcov_execlp, WRAP(execvp)(file, words))
+EXEC_FROM_LIST(__gcov_execle, WRAP(execve)(file, words, va_arg(list, char **)))
+WRAPPER int WRAP(__gcov_execv)(const char *file, char *const *words) { return WRAP(execv)(file, words); }
+WRAPPER int WRAP(__gcov_execvp)(const char *file, char *const *words) { return WRAP(execvp)(file, words); }
+WRAPPER int WRAP(__gcov_execve)(const char *file, char *const *words, char *const *env) {
+  return WRAP(execve)(file, words, env);
 }
 #endif
 
@@ -472,9 +537,9 @@ static int redirect_exits_of(struct dl_phdr_info *module, size_t size, void *is_
       size_t symbol = relocation->r_info >> (sizeof(void *) == 8 ? 32 : 8);
       const char *name = LOADED(tags[DT_STRTAB]) + ((const ElfW(Sym) *)LOADED(tags[DT_SYMTAB]))[symbol].st_name;
       handler *slot = (handler *)(module->dlpi_addr + relocation->r_offset);
-      if (!symbol || (strcmp(name, "_exit") && strcmp(name, "_Exit")) || (*slot == __wrap__exit) == !!is_wanted) continue;
+      if (!symbol || (strcmp(name, "_exit") && strcmp(name, "_Exit")) || (*slot == WRAP(_exit)) == !!is_wanted) continue;
       if (!mprotect((void *)((ElfW(Addr))slot & -page), page, PROT_READ | PROT_WRITE))
-        *slot = is_wanted ? __wrap__exit : found__exit;
+        *slot = is_wanted ? WRAP(_exit) : found__exit;
     }
   return 0;
 }
@@ -494,7 +559,7 @@ static void redirect_exits(int is_wanted) { (void)is_wanted; }
 WRAPPER int daemon(int keeps_folder, int keeps_streams) {
   int nothing, stream;
   pid_t child = fork();
-  if (child > 0) __wrap__exit(0);
+  if (child > 0) WRAP(_exit)(0);
   if (child < 0 || setsid() < 0 || (!keeps_folder && chdir("/") != 0)) return -1;
   if (keeps_streams) return 0;
   if ((nothing = open("/dev/null", O_RDWR)) < 0) return -1;
@@ -523,8 +588,10 @@ static long long microseconds(clockid_t clock) {
 static void *watch(void *unused) {
   long long used_before = 0, ticks = 0, saved_at = microseconds(CLOCK_MONOTONIC);
   int was_busy = 0, is_due = 0;
+#ifndef __APPLE__
   /* Keeps this thread's root directory when the program calls chroot. */
   unshare(CLONE_FS);
+#endif
   __atomic_store_n(&watcher_is_ready, 1, __ATOMIC_RELEASE);
   while (nap(10), __atomic_load_n(&watching, __ATOMIC_ACQUIRE)) {
     long long used = microseconds(CLOCK_PROCESS_CPUTIME_ID) - microseconds(CLOCK_THREAD_CPUTIME_ID);
@@ -562,7 +629,8 @@ static void start_watcher(void) {
 
 /* ---- Larger stacks, because instrumentation prevents tail calls ---- */
 
-#ifdef __LP64__
+/* On macOS a running program cannot enlarge its stack. */
+#if defined __LP64__ && !defined __APPLE__
 #define STACK_BYTES (1UL << 30)
 /* From glibc 2.18. */
 int pthread_setattr_default_np(const pthread_attr_t *) __attribute__((weak));
@@ -623,14 +691,18 @@ static void in_child(void) {
 
 /* Excludes a load generator, whose counts would dilute those of code that it shares with the server. Matched by inode. */
 static int is_left_out(void) {
-  char marker[sizeof RAW_FOLDER + 40];
+  char marker[sizeof RAW_FOLDER + 40], file[PATH_MAX] = "/proc/self/exe";
   struct stat program;
-  if (fstatat(AT_FDCWD, "/proc/self/exe", &program, 0) != 0) return 0;
+#ifdef __APPLE__
+  uint32_t size = sizeof file;
+  _NSGetExecutablePath(file, &size);
+#endif
+  if (fstatat(AT_FDCWD, file, &program, 0) != 0) return 0;
   snprintf(marker, sizeof marker, "%s/uncounted-%llu", RAW_FOLDER, (unsigned long long)program.st_ino);
   return access(marker, F_OK) == 0;
 }
 
-__attribute__((constructor(101))) static void start(void) {
+AT_START static void start(void) {
   int error = errno, number;
   const char *period = variable("PGOKIT_SAVE_EVERY");
   owner = getpid();
@@ -649,8 +721,8 @@ __attribute__((constructor(101))) static void start(void) {
   errno = error;
 }
 
-/* Runs after the program's own destructors, at exit() and at dlclose(). */
-__attribute__((destructor(101))) static void finish(void) {
+/* Runs at exit() and at dlclose(). On Linux that is after the program's own destructors. */
+AT_END static void finish(void) {
   struct sigaction current;
   int number;
   if (getpid() == owner) {
@@ -666,5 +738,5 @@ __attribute__((destructor(101))) static void finish(void) {
   }
   redirect_exits(0);
   for (number = 1; number < NSIG; number++)
-    if (!__real_sigaction(number, NULL, &current) && current.sa_handler == save_and_die) set_handler(number, SIG_DFL, 0);
+    if (!real_sigaction(number, NULL, &current) && current.sa_handler == save_and_die) set_handler(number, SIG_DFL, 0);
 }

@@ -1,12 +1,20 @@
 // Clang and ld64.lld build for macOS on any machine. What they make cannot run here, so these tests read it.
+// The last tests tell Node that it runs on macOS, and have a stand-in for Apple's compiler make programs that run here.
 import { spawnSync } from 'node:child_process';
+import fs from 'node:fs';
 import { expect, test } from 'vitest';
 import { loadsFrom, objectsIn } from '../src/binary/binaries.js';
 import { readExtent, wholeFile } from '../src/binary/extents.js';
+import { copyBetweenTrees } from '../src/build/reuse/moving.js';
+import { instrumentedNames } from '../src/formats/llvm/function-names.js';
 import { keepingLoaderVariables, shellCommand } from '../src/system/host.js';
+import { clang } from '../src/toolchains/clang/family.js';
 import { producerOf } from '../src/toolchains/producer.js';
 import { isObjectFile } from '../src/workspace/build-output.js';
-import { project } from './support/project.js';
+import { needs } from './support/needs.js';
+import { C_PROGRAM, mainWith } from './support/programs.js';
+import { project, REPOSITORY, TOOLS } from './support/project.js';
+import { calls, COUNTED, countsOf } from './support/saved-counts.js';
 
 const CLANG = 'clang-22 --target=arm64-apple-macos12 -O2';
 const LINK = `${CLANG} -fuse-ld=lld -L.`;
@@ -73,4 +81,119 @@ test('a shell that has lost DYLD_* from its environment gives them to its comman
     env,
   );
   expect(spawnSync(file, args, { encoding: 'utf8' }).stdout).toBe(`${env.DYLD_LIBRARY_PATH}\n`);
+});
+
+test("the names of an object's counted functions are read from each slice", async () => {
+  const app = project({
+    'a.c': 'int both(void) { return 1; }\n#ifdef __x86_64__\nint intel(void) { return 2; }\n#endif\n',
+  });
+  await app.sh(`for arch in arm64 x86_64; do clang-22 --target=$arch-apple-macos12 -fprofile-generate -c a.c -o $arch.o; done
+    llvm-lipo-22 -create arm64.o x86_64.o -output universal.o`);
+  const namesIn = (output) =>
+    instrumentedNames(
+      { step: { output, sources: [] }, toolchain: {} },
+      { locate: (_, name) => app.path(name) },
+    );
+  expect(namesIn('arm64.o')).toEqual(['both']);
+  expect(namesIn('universal.o').sort()).toEqual(['both', 'both', 'intel']);
+});
+
+test('a signed program that moves to another private copy is what the linker would have signed there', async () => {
+  const app = project(FILES);
+  await app.sh(`for copy in a b; do mkdir $copy
+      for arch in arm64 x86_64; do
+        clang-22 --target=$arch-apple-macos12 -c main.c work.c
+        ld64.lld-22 -arch $arch -platform_version macos 12 12 -adhoc_codesign -no_uuid -rpath /copy/$copy/lib *.o -o $copy/$arch
+      done
+      llvm-lipo-22 -create $copy/* -output $copy/universal
+    done`);
+  for (const name of ['arm64', 'universal']) {
+    copyBetweenTrees(app.path(`a/${name}`), app.path('moved'), '/copy/a', '/copy/b');
+    expect(fs.readFileSync(app.path('moved')).equals(fs.readFileSync(app.path(`b/${name}`))), name).toBe(
+      true,
+    );
+  }
+});
+
+test.each([
+  ['Apple clang version 14.0.3 (clang-1403.0.22.14.1)', '15'],
+  ['Apple clang version 16.0.0 (clang-1600.0.26.6)', '17'],
+  ['Apple clang version 17.0.0 (clang-1700.0.13.5)', '19'],
+  ['Apple clang version 21.0.0 (clang-2100.0.123.102)', '21.0.0'],
+  ['Homebrew clang version 17.0.6', '17.0.6'],
+])('%s is built on LLVM %s', async (banner, llvmVersion) => {
+  const ask = async () => ({ stdout: `${banner}\nTarget: arm64-apple-darwin24.5.0\n` });
+  expect(await clang.identify(ask)).toMatchObject({ llvmVersion });
+});
+
+test("a program's `_exit` and `sigaction` are the count saver's, which exports neither", async () => {
+  needs('zig');
+  const libc = `${TOOLS}/zig/lib/zig/libc`;
+  const app = project({
+    'main.c':
+      '#include <signal.h>\n#include <unistd.h>\nint main(void) { sigaction(SIGTERM, 0, 0), _exit(0); }\n',
+  });
+  const runtime = ['begin_counters', 'end_counters', 'reset_counters', 'set_filename', 'write_file'];
+  await app.sh(`${CLANG} -w -isystem ${libc}/include/any-macos-any -fprofile-generate -c main.c
+    ${CLANG} -w -isystem ${libc}/include/any-macos-any '-DRAW_FOLDER="/raw"' -DWITH_LLVM -DWITH_OVERRIDES -c ${REPOSITORY}runtime/save-counts.c
+    ${CLANG} -fuse-ld=lld -L${libc}/darwin -dead_strip *.o ${runtime.map((name) => `-Wl,-U,___llvm_profile_${name}`).join(' ')} -o app`);
+  const symbols = await app.sh('llvm-nm-22 app');
+  for (const name of ['__exit', '_sigaction']) expect(symbols).toContain(` t ${name}\n`);
+  expect(await app.sh('llvm-objdump-22 --section-headers app')).toMatch(/__pgokit +0+8 /);
+});
+
+function asMacOs(files) {
+  const app = project(files);
+  app.write({
+    '../darwin.cjs': 'Object.defineProperty(process, "platform", { value: "darwin" });',
+    '../xcode/cc': `#!/bin/bash
+      [[ $* != --version ]] || exec printf 'Apple clang version 21.0.0\\nTarget: x86_64-apple-darwin25.4.0\\n'
+      [[ $* != *--wrap* ]] || { echo 'ld: unknown options: --wrap' >&2; exit 1; }
+      while (($#)); do [[ $1 == -arch ]] && shift || words+=("\${1/#___llvm/__llvm}"); shift; done
+      exec clang-22 "\${words[@]}"`,
+  });
+  fs.chmodSync(app.path('../xcode/cc'), 0o755);
+  app.env.PATH = `${app.path('../xcode')}:${app.env.PATH}`;
+  app.env.NODE_OPTIONS = `--require ${app.path('../darwin.cjs')}`;
+  return app;
+}
+
+test('counts survive a signal, `_exit` and `exec`, and a server is asked for its own', async () => {
+  const ends = [
+    'raise(SIGTERM)',
+    'kill(getpid(), SIGKILL)',
+    '_exit(0)',
+    'execl("/bin/true", "true", (char *)0)',
+    'exit(0)',
+  ];
+  const children = ends.map((end) => `if (!fork()) { ${calls(10)} ${end}; } wait(0);`);
+  const app = asMacOs({
+    ...COUNTED,
+    'main.c': mainWith(
+      `if (count > 1) { ${calls(700)} fclose(fopen("ready", "w")); for (;;) pause(); }
+      if (signal(SIGTERM, SIG_DFL) != SIG_DFL) return 1;
+      ${children.join('\n')}`,
+      '#include <signal.h>\n#include <sys/wait.h>\n#include <unistd.h>',
+    ),
+    'pgokit.toml': `build = "cc -O2 main.c work.c -o app"
+      [[train]]\nrun = "./app"
+      [[train]]\nserve = "./app serve"\nready = "rm ready"\nrun = "true"`,
+  });
+  await app.pgokit('instrument');
+  await app.pgokit('train');
+  expect(countsOf(app, 'work')).toEqual([750]);
+  expect(app.result().diagnostics.map(({ id }) => id)).not.toContain('killed-outright');
+});
+
+test('a build for each processor is no cross build, unless this machine gets only a tool', async () => {
+  const app = asMacOs({ ...C_PROGRAM, 'tool.c': 'int main(void) { return 0; }' });
+  const arm = 'cc -arch arm64 -O2 main.c work.c -o arm';
+  async function profileOfIntel(build) {
+    const { result } = await app.optimizes('--build', build, '--train', './app');
+    return result.units.filter(({ output }) => output === 'intel').map(({ profile }) => profile);
+  }
+  expect(
+    await profileOfIntel(`${arm} && cc -arch x86_64 -O2 main.c work.c -o intel && cp intel app`),
+  ).toEqual(['used', 'used']);
+  expect(await profileOfIntel(`${arm} && cc -O2 tool.c -o intel && cp arm app`)).toEqual(['skipped']);
 });

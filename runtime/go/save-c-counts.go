@@ -1,5 +1,6 @@
 // Added beside profiler.go if a program has C code. Go exits without running C's exit handlers, so this calls the save
 // function that each module's ELF note points to. runtime/save-counts.c defines those notes.
+// On macOS, Go ends by calling `_exit`, which that file wraps.
 
 //go:build linux
 

@@ -20,12 +20,26 @@ const HOST_TOOL: Skip = { code: 'host-tool', reason: 'a tool for this machine in
 const isNative = ({ target }: Entry) => runsNatively(parseTriple(target));
 
 /**
+ * A universal macOS program is compiled once for each processor, from mostly the same sources. The tools of a cross build
+ * share few sources with its product.
+ */
+function isUniversal(entries: readonly Entry[]): boolean {
+  const forMacOs = entries.filter(({ target, purpose }) => !purpose && parseTriple(target).os === 'macos');
+  const sourcesOf = (some: Entry[]) =>
+    new Set(some.flatMap(({ sources }) => sources.map(({ path }) => path)));
+  const native = sourcesOf(forMacOs.filter(isNative));
+  const foreign = [...sourcesOf(forMacOs.filter((entry) => !isNative(entry)))];
+  return foreign.filter((source) => native.has(source)).length > foreign.length / 2;
+}
+
+/**
  * If the baseline is a cross build, marks what it compiled for this machine as build tools. Nothing is marked if
  * one of those outputs is an artifact or, where the config names no artifacts, if a workload runs one.
  */
 export function markHostTools({ ledger, root }: Build, { artifacts, train, bench }: Config): void {
   const entries = ledger.succeeded().filter(({ purpose }) => !purpose);
-  if (entries.every((entry) => isNative(entry) || entry.rawFormat === undefined)) return;
+  if (entries.every((entry) => isNative(entry) || entry.rawFormat === undefined) || isUniversal(entries))
+    return;
   const native = entries.filter(isNative);
   const commands = [...train, ...bench].flatMap(({ run, serve }) =>
     [run, serve ?? []].flat().flatMap(allWords),
@@ -56,6 +70,7 @@ export function skippingHostTools({ ledger }: Build): Layer {
 /** The emulator that this build's profiled code needs to run here, if any. */
 export function emulatorOf({ ledger }: Build): string | undefined {
   const profiled = ledger.compiles().filter(({ rawFormat }) => rawFormat);
+  if (isUniversal(profiled)) return undefined;
   return (
     unique(profiled.flatMap(({ target }) => emulatorFor(parseTriple(target)) ?? [])).join(' and ') ||
     undefined

@@ -4,6 +4,7 @@ import { isBitcode, objectsIn } from '../../binary/binaries.js';
 import { elfSections } from '../../binary/elf.js';
 import { readExtent, type Extent } from '../../binary/extents.js';
 import { coffSections } from '../../binary/coff.js';
+import { machOSections } from '../../binary/mach-o.js';
 import type { Source, Job } from '../../toolchains/family.js';
 import type { Tree } from '../../workspace/tree.js';
 
@@ -20,7 +21,7 @@ export function instrumentedNames({ step, cwd, toolchain }: Job, tree: Tree): st
   return objects.flatMap((object) =>
     isBitcode(object)
       ? countersIn(object).map(nameOf)
-      : [...elfSections(object), ...coffSections(object)]
+      : [...elfSections(object), ...coffSections(object), ...machOSections(object)]
           .filter(({ name }) => name === '__llvm_prf_names' || name === '.lprfn$M')
           .flatMap((section) => unpackNames(readExtent(section))),
   );

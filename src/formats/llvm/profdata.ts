@@ -8,6 +8,7 @@ import { withTemporaryFolder } from '../../system/host.js';
 import { linesOf } from '../../system/lines.js';
 import { errorExcerpt } from '../../system/logs.js';
 import { runAndCapture, type Place } from '../../system/processes.js';
+import { llvmVersionOf } from '../../toolchains/llvm/versions.js';
 import { LONG_AGO } from '../../workspace/build-output.js';
 import type { Tree } from '../../workspace/tree.js';
 import type { LlvmCounts } from './schema.js';
@@ -21,8 +22,10 @@ export function rawFormatOf(file: string): string | undefined {
 }
 
 /** NaN if the tool does not print its version. */
-export const mergerVersion = async (merger: string, place?: Place): Promise<number> =>
-  Number(/LLVM version (\d+)/.exec((await runAndCapture([merger, 'merge', '--version'], place)).stdout)?.[1]);
+export async function mergerVersion(merger: string, place?: Place): Promise<number> {
+  const { stdout } = await runAndCapture([merger, 'merge', '--version'], place);
+  return parseInt(llvmVersionOf(/LLVM version (\d+)/.exec(stdout)?.[1] ?? '', stdout));
+}
 
 /** Reports damaged files, and merges again without them, so that none of their counts are in the result. */
 export function readLlvmProfiles(

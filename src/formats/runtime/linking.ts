@@ -11,7 +11,7 @@ import { msvcLibraries, namingItsRuntimes, withWindowsRuntimes } from './windows
 /** The archive of each format's runtime. */
 export type Runtimes = Record<string, string>;
 
-/** The libc functions that runtime/save-counts.c wraps. */
+/** The libc functions that runtime/save-counts.c wraps. On macOS it overrides them, with no help from the linker. */
 const WRAPPED = `_exit _Exit quick_exit execl execle execlp execv execve execvp execvpe fexecve
   sigaction signal __sysv_signal raise kill`.split(/\s+/);
 
@@ -43,6 +43,7 @@ export const STATIC_LIBC = [
  */
 const DROP_DEAD_CODE = ['--gc-sections', '-z', 'start-stop-gc'];
 
+const SAVES = 'saves counts however the process ends';
 const HIDES = "keeps the runtime's symbols out of the exports";
 
 const INSTRUMENTS = /^-[fC](profile-(instr-)?generate|instrument-coverage)/;
@@ -109,18 +110,23 @@ function withBoundsHidden(job: Job): Job {
 
 async function withUnixRuntimes(job: Job, runtimes: Runtimes, savers: Savers) {
   const { step } = job;
-  const isLibrary = step.link === 'shared' && !step.staticLibc;
+  const isLinux = step.target.os === 'linux';
+  const isLibrary = isLinux && step.link === 'shared' && !step.staticLibc;
+  const features = [
+    ...Object.keys(runtimes),
+    ...(isLibrary ? ['dlsym'] : []),
+    ...(isLinux ? [] : ['overrides']),
+  ];
   // Configure checks and build tools only have to link. A link with its own profile flags saves counts in its own way.
   const saver =
-    step.target.os !== 'linux' || step.purpose || step.skip
-      ? undefined
-      : await savers.forLinux(job, [...Object.keys(runtimes), ...(isLibrary ? ['dlsym'] : [])]);
+    step.target.os === 'other' || step.purpose || step.skip ? undefined : await savers.forUnix(job, features);
   let linking = job;
-  if (saver) {
+  if (saver && !isLinux) linking = withLinkerWords(linking, [saver.object], SAVES);
+  else if (saver) {
     const wrapped = [...WRAPPED, ...Object.keys(runtimes).flatMap((name) => WRAPPED_IN_RUNTIME[name] ?? [])];
     if (isLibrary) wrapped.push('exit');
     const words = [...wrapped.map((name) => `--wrap=${name}`), saver.object];
-    linking = withLinkerWords(linking, words, 'saves counts however the process ends');
+    linking = withLinkerWords(linking, words, SAVES);
     const hidden = Object.values(runtimes).map((archive) => `--exclude-libs=${path.basename(archive)}`);
     linking = withLinkerWords(linking, hidden, HIDES);
   } else if (runtimes.llvm && !step.purpose) {
@@ -129,8 +135,8 @@ async function withUnixRuntimes(job: Job, runtimes: Runtimes, savers: Savers) {
     linking = withLinkerWords(linking, ['-u', symbol], 'without it the program writes no profile');
   }
   // rustc puts these arguments after its own -lc, and a bare linker may not know where libc is.
-  const folders = saver && !job.toolchain.family.profiling ? [`-L${saver.libcFolder}`] : [];
-  const needsLibc = step.target.os === 'linux' && (saver ?? job.toolchain.family.name === 'rustc');
+  const folders = isLinux && saver && !job.toolchain.family.profiling ? [`-L${saver.libcFolder}`] : [];
+  const needsLibc = isLinux && (saver ?? job.toolchain.family.name === 'rustc');
   const libraries = !needsLibc ? [] : step.staticLibc ? STATIC_LIBC : ['-lpthread', '-lc'];
   return withLinkerWords(
     linking,

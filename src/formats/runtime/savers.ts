@@ -23,6 +23,9 @@ const SOURCES = {
   go: 'go/profiler.go',
 };
 
+/** The first to have clock_gettime. Apple's linker warns of an object that is built for a newer system than the program. */
+const OLDEST_MACOS = '10.12';
+
 let sourcesDigest: string | undefined;
 
 export const saverDigest = (): string =>
@@ -38,13 +41,14 @@ export class Savers {
     private readonly toolchains: ToolchainRegistry,
   ) {}
 
-  /** `job` is a link. Each of `features` (the formats, and `dlsym`) defines a macro WITH_FEATURE. */
-  forLinux(
+  /** `job` is a link. Each of `features` (the formats, and `dlsym` or `overrides`) defines a macro WITH_FEATURE. */
+  forUnix(
     job: Job,
     features: readonly string[],
   ): Promise<{ object: string; libcFolder: string } | undefined> {
     const settings = this.settingsOf(job, features);
-    return this.once(settings, async () => {
+    // A universal link has one target, and needs a slice of the saver for each `-arch`.
+    return this.once([settings, ...job.step.targetArgs].join(' '), async () => {
       const compiler = await cCompilerFor(job, this.toolchains);
       if (!compiler) return undefined;
       const { toolchain, targetArgs } = compiler;
@@ -57,6 +61,7 @@ export class Savers {
           toolchain.ask(
             [...targetArgs, ...(toolchain.family.compileC?.(source, output, macros) ?? [])],
             path.dirname(output),
+            { ...toolchain.env, MACOSX_DEPLOYMENT_TARGET: OLDEST_MACOS },
           ),
         failure: cannotCompile(toolchain),
       });
@@ -126,10 +131,13 @@ async function cCompilerFor({ toolchain, step }: Job, toolchains: ToolchainRegis
   const named = step.targetArgs.flatMap((flag) => /^(?:-Clinker|--?gcc)=(.+)/.exec(flag)?.[1] ?? []);
   for (const name of [...named, 'cc', 'gcc', 'clang', `${step.target.arch}-linux-gnu-gcc`]) {
     const found = await toolchains.find(name, '.', toolchain.env);
-    const arch = found?.family.compileC && parseTriple(found.triple).arch;
-    if (found && arch === step.target.arch) return { toolchain: found, targetArgs: [] };
-    if (found && arch === 'x86_64' && step.target.arch === 'x86')
-      return { toolchain: found, targetArgs: ['-m32'] };
+    if (!found?.family.compileC) continue;
+    const { arch, os } = parseTriple(found.triple);
+    if (os !== step.target.os) continue;
+    if (arch === step.target.arch) return { toolchain: found, targetArgs: [] };
+    if (os === 'macos')
+      return { toolchain: found, targetArgs: ['-arch', step.target.arch.replace('aarch64', 'arm64')] };
+    if (arch === 'x86_64' && step.target.arch === 'x86') return { toolchain: found, targetArgs: ['-m32'] };
   }
   return undefined;
 }

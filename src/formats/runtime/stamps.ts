@@ -30,7 +30,8 @@ export const stampLayer =
 
 /**
  * Hashes only the code sections, which reflect every edit that affects the counts, including edits to headers. Data
- * sections contain paths and timestamps, and would give a rebuild of the same sources another stamp.
+ * sections contain paths and timestamps, and would give a rebuild of the same sources another stamp. A Mach-O program
+ * gets none, since writing into it would break its signature.
  */
 function writeStamp(file: string): string | undefined {
   const places = readImage(file)?.sections.some(({ isCode }) => isCode) ? placesOfDigits(file) : [];

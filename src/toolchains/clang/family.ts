@@ -9,6 +9,7 @@ import { C_PROBE_PROGRAM, GNU_REMEDIES, gnuDriver, prefixMaps } from '../gnu/dri
 import { parseGnu } from '../gnu/flags.js';
 import { planGnu } from '../gnu/plan.js';
 import { llvmRemedies, runtimeInLinkLine, type LlvmProfiling } from '../llvm/profiling.js';
+import { llvmVersionOf } from '../llvm/versions.js';
 import { runsNatively } from '../emulators.js';
 import { targetName } from '../target.js';
 import { clangFrontEnd } from './front-end.js';
@@ -62,7 +63,7 @@ export const clang: Family = {
     const { stdout } = await ask(['--version']);
     const version = /(?:clang version|oneAPI .*Compiler) (\d+(?:\.\d+)*)/.exec(stdout)?.[1];
     const triple = /^Target: (\S+)/m.exec(stdout)?.[1];
-    return version && triple ? { version, triple, llvmVersion: version } : undefined;
+    return version && triple ? { version, triple, llvmVersion: llvmVersionOf(version, stdout) } : undefined;
   },
 
   plan: planClang,
@@ -75,7 +76,7 @@ export const clang: Family = {
   cmake: { waysWithout: (name) => waysWithout(name, (flag) => flag) },
 
   reproduce({ toolchain, caches, step }, mapping, epoch) {
-    const major = parseInt(toolchain.version);
+    const major = parseInt(toolchain.llvmVersion ?? '');
     // -Werror would reject an unused macro prefix map if the source is already preprocessed, as on a distcc server.
     const isPreprocessed =
       caches.includes('distcc') || step.sources.some(({ path }) => /\.(ii?m?|pcm)$/.test(path));

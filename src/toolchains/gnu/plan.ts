@@ -10,6 +10,7 @@ import {
   type Argument,
 } from '../arguments/arguments.js';
 import { isConfigureCheck } from '../configure-checks.js';
+import { runsNatively } from '../emulators.js';
 import {
   FREESTANDING,
   FROM_STDIN,
@@ -90,8 +91,10 @@ function describe(call: Call, parsed: readonly Argument[]): StepTraits {
   const target = withWordSize(parseTriple(triple), last(/^-m(32|64)$/)?.flag);
   // Microsoft's libraries are located relative to its headers.
   const headers = target.msvc ? withFlag(parsed, /^-isystem$/) : [];
+  // Several `-arch` make universal code, of which this machine runs its own slice.
+  const slices = valuesOf(parsed, /^-arch$/).map((arch) => ({ ...target, arch: canonicalArch(arch) }));
   return {
-    target: { ...target, arch: canonicalArch(last(/^-arch$/)?.value ?? target.arch) },
+    target: slices.find(runsNatively) ?? slices.at(-1) ?? target,
     targetArgs: [...withFlag(parsed, gnu.CHOOSES_TARGET), ...headers].flatMap(({ flag, value, words }) =>
       // The probe runs in another folder.
       value && flag && /^(--sysroot|-isysroot|-isystem|-B|-resource-dir)$/.test(flag)
