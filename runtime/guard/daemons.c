@@ -54,12 +54,9 @@ void follow_later_command(int server) {
 }
 
 pid_t parent_of(pid_t pid) {
-  char file[40], line[400] = "", state = 0;
+  char line[400], state = 0;
   int parent = 0;
-  sprintf(file, "/proc/%d/stat", pid);
-  int from = open(file, O_RDONLY);
-  if (read(from, line, sizeof line - 1) > 0) sscanf(strrchr(line, ')'), ") %c %d", &state, &parent);
-  close(from);
+  if (*read_process_file(pid, "stat", line, sizeof line)) sscanf(strrchr(line, ')'), ") %c %d", &state, &parent);
   return state == 'Z' ? 0 : parent;
 }
 

@@ -19,6 +19,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/user.h>
 #include <unistd.h>
 
 static inline bool is_dot(const char *name) { return !strcmp(name, ".") || !strcmp(name, ".."); }
@@ -49,6 +50,8 @@ struct plan {
   bool redirect, undoable, builds;
   /* The command is being timed, so it is delayed only when it starts a program. */
   bool timed;
+  /* The command's threads are sampled. */
+  bool samples;
   struct place *places;
   int place_count;
   /* Lists that end with NULL: the parts of the user's tree that stay visible when the copy is mounted over it, the
@@ -109,6 +112,8 @@ struct target {
 };
 enum finding { FOUND, NO_SUCH_PATH, HIDDEN };
 bool read_memory(pid_t pid, uint64_t address, void *to, size_t size);
+/* As much of a file in /proc/PID as fits, as text. Empty if it cannot be read. */
+char *read_process_file(pid_t pid, const char *name, char *to, size_t size);
 bool read_link(int folder, const char *link, char *to);
 enum finding read_path(pid_t pid, uint64_t address, char path[PATH_MAX]);
 enum finding resolve(pid_t pid, int folder, const char *path, bool follow, struct target *target);
@@ -141,6 +146,36 @@ int before_rename(const struct target *from, const struct target *to);
 extern struct stat streams[2];
 bool is_remote(const struct sockaddr *address);
 int judge(const struct request *request);
+
+/* ---- transfers.c: repairs the system calls that a sample has interrupted ---- */
+
+/* The kernel's own error numbers, which make it restart a call. */
+enum { ERESTARTSYS = 512, ERESTARTNOINTR = 513, ERESTARTNOHAND = 514 };
+/* The signal and the event in the status of a ptrace stop. SIGTRAP is 5. */
+enum { SYSCALL_STOP = 5 | 0x80, EVENT_STOP = 128 };
+static inline bool is_interrupt_stop(int status) { return status >> 8 == (EVENT_STOP << 8 | 5); }
+
+struct transfer {
+  /* The registers at the end of the program's own call. Its result is the number of bytes so far. */
+  struct user_regs_struct call;
+  bool is_running, has_entered;
+};
+/* Both say whether they have resumed the thread, whose next stop must then go to `continue_transfer`. */
+bool repair_call(pid_t thread, int status, struct transfer *transfer);
+bool continue_transfer(pid_t thread, int status, struct transfer *transfer, bool may_go_on);
+
+/* ---- sampler.c: samples where the command's threads are ---- */
+
+/* Returns a timer, or -1. Each time that it expires, `request_samples` makes the runnable threads stop. */
+int start_sampling(void);
+void request_samples(int timer);
+/* Must see every stop first. Without `may_go_on`, it never resumes the thread. */
+enum sampled_stop { RESUMED, TO_BE_DETACHED, STAYS_TRACED };
+enum sampled_stop take_sample(pid_t thread, int status, bool may_go_on);
+/* If the thread is attached for a sample, it stays traced afterwards, with these options. */
+void keep_traced(pid_t thread, long options);
+void never_sample(pid_t thread);
+void forget_thread(pid_t thread);
 
 /* ---- interrupts.c: keeps signals from making trapped calls fail with EINTR ---- */
 

@@ -13,9 +13,9 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
-/* The kernel's own error numbers, which make it restart a call. Old C libraries lack the requests for the signal mask. */
-enum { ERESTARTSYS = 512, ERESTARTNOINTR = 513, GET_SIGNAL_MASK = 0x420a, SET_SIGNAL_MASK = 0x420b };
-enum { SYSCALL_STOP = SIGTRAP | 0x80, EVENT_STOP = 128, MOST_DEFERRED = 256, PATIENCE_MS = 1000 };
+/* Old C libraries lack the requests for the signal mask. */
+enum { GET_SIGNAL_MASK = 0x420a, SET_SIGNAL_MASK = 0x420b };
+enum { MOST_DEFERRED = 256, PATIENCE_MS = 1000 };
 
 /* The threads whose signals are blocked until their current call returns. */
 static struct deferred {
@@ -38,13 +38,9 @@ static void unblock_signals(pid_t thread) {
 }
 
 bool is_traced_by_us(pid_t thread) {
-  char file[40], status[1000] = "", wanted[40];
-  sprintf(file, "/proc/%d/status", thread);
+  char status[1000], wanted[40];
   sprintf(wanted, "\nTracerPid:\t%d\n", getpid());
-  int from = open(file, O_RDONLY);
-  bool is_ours = read(from, status, sizeof status - 1) > 0 && strstr(status, wanted);
-  close(from);
-  return is_ours;
+  return strstr(read_process_file(thread, "status", status, sizeof status), wanted);
 }
 
 /* dash catches SIGCHLD in this way and retries its own calls. Every compile runs in it, so it is left alone. */
@@ -64,10 +60,11 @@ void watch_handler(const struct request *request) {
   if (action.handler <= (uint64_t)SIG_IGN || (action.flags & SA_RESTART) || is_system_shell(pid)) return;
   char folder[40];
   sprintf(folder, "/proc/%d/task", pid);
-  DIR *threads = is_traced_by_us(pid) ? NULL : opendir(folder);
+  DIR *threads = opendir(folder);
   long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK;
   for (struct dirent *thread; threads && (thread = readdir(threads));)
-    if (!is_dot(thread->d_name)) ptrace(PTRACE_SEIZE, atoi(thread->d_name), 0, options);
+    if (!is_dot(thread->d_name) && ptrace(PTRACE_SEIZE, atoi(thread->d_name), 0, options) != 0)
+      keep_traced(atoi(thread->d_name), options);
   if (threads) closedir(threads);
 }
 
@@ -117,8 +114,8 @@ static long signal_of(int status) { return status >> 16 || WSTOPSIG(status) == S
 
 void resume_watched(pid_t thread, int status) {
   struct deferred *own = find_deferred(thread);
-  if (own && WSTOPSIG(status) == SYSCALL_STOP && !own->has_entered) {
-    own->has_entered = true;
+  if (own && (is_interrupt_stop(status) || (WSTOPSIG(status) == SYSCALL_STOP && !own->has_entered))) {
+    own->has_entered = !is_interrupt_stop(status);
     ptrace(PTRACE_SYSCALL, thread, 0, 0);
     return;
   }
@@ -144,6 +141,7 @@ void detach(pid_t thread, int status) {
 void yield_to_debugger(int listener, const struct request *request) {
   bool is_own = request->args[0] == PTRACE_TRACEME;
   pid_t thread = is_own ? request->pid : request->args[1];
+  never_sample(thread);
   bool is_stopping = is_traced_by_us(thread) && ptrace(PTRACE_INTERRUPT, thread, 0, 0) == 0;
   /* The caller cannot stop while it waits for the answer, so it makes the call again afterwards. */
   if (is_own) respond(listener, request, is_stopping ? ERESTARTNOINTR : 0);
@@ -152,7 +150,10 @@ void yield_to_debugger(int listener, const struct request *request) {
     /* An exit is left for the event loop to collect. */
     if (waitid(P_PID, thread, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) break;
     if (!event.si_pid) continue;
-    if (event.si_code == CLD_TRAPPED && waitpid(thread, &status, __WALL) == thread) detach(thread, status);
+    if (event.si_code == CLD_TRAPPED && waitpid(thread, &status, __WALL) == thread) {
+      take_sample(thread, status, false);
+      detach(thread, status);
+    }
     break;
   }
   if (!is_own) respond(listener, request, 0);

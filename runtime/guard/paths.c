@@ -22,6 +22,17 @@ bool read_memory(pid_t pid, uint64_t address, void *to, size_t size) {
 
 static enum finding failure(void) { return errno == EPERM || errno == EACCES ? HIDDEN : NO_SUCH_PATH; }
 
+char *read_process_file(pid_t pid, const char *name, char *to, size_t size) {
+  char file[80];
+  snprintf(file, sizeof file, "/proc/%d/%s", pid, name);
+  int from = open(file, O_RDONLY | O_CLOEXEC);
+  size_t length = 0;
+  for (ssize_t part; (part = read(from, to + length, size - 1 - length)) > 0;) length += part;
+  close(from);
+  to[length] = 0;
+  return to;
+}
+
 bool read_link(int folder, const char *link, char *to) {
   ssize_t length = readlinkat(folder, link, to, PATH_MAX - 1);
   if (length >= 0) to[length] = 0;

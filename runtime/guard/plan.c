@@ -67,6 +67,7 @@ bool read_plan(const char *trace) {
     if (!strcmp(key, "undoable")) plan.undoable = true;
     if (!strcmp(key, "builds")) plan.builds = true;
     if (!strcmp(key, "timed")) plan.timed = true;
+    if (!strcmp(key, "samples")) plan.samples = true;
     if (!strcmp(key, "installs")) plan.installs = value;
     if (!strcmp(key, "started")) plan.started = atoll(value);
   }

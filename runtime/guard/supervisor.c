@@ -5,7 +5,7 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-enum { CALLS, CHILDREN, OWNER, LATER_COMMANDS, SOURCE_COUNT };
+enum { CALLS, CHILDREN, OWNER, LATER_COMMANDS, SAMPLING_TIMER, SOURCE_COUNT };
 enum { PIDFD_OPEN = 434, LOOK_EVERY_MS = 250 };
 /* About what a trapped call costs beside the supervisor's own work. */
 enum { SWITCH_US = 10 };
@@ -20,11 +20,13 @@ static void answer(int listener, bool is_guarding) {
   if (!(is_guarding && may_start_tool(&request) && stop_after_exec(listener, &request))) respond(listener, &request, error);
 }
 
-/* A thread is traced either to catch a compiler or to defer its signals. Both end when it executes a program. */
+/* A thread is traced to catch a compiler, to defer its signals or for a sample. All end when it executes a program. */
 static void handle_stop(pid_t thread, int status) {
+  enum sampled_stop sampled = take_sample(thread, status, true);
+  if (sampled == RESUMED) return;
   bool is_catching = take_exec_stop(thread, status);
   if (is_catching && has_new_program(status)) catch_tool(thread);
-  if (is_catching || has_new_program(status)) detach(thread, status);
+  if (is_catching || has_new_program(status) || sampled == TO_BE_DETACHED) detach(thread, status);
   else resume_watched(thread, status);
 }
 
@@ -37,24 +39,29 @@ void supervise(int listener, pid_t command, pid_t session, int status_pipe) {
       [CHILDREN] = {signalfd(-1, &child_signal, SFD_NONBLOCK), POLLIN, 0},
       [OWNER] = {syscall(PIDFD_OPEN, plan.owner, 0), POLLIN, 0},
       [LATER_COMMANDS] = {-1, POLLIN, 0},
+      [SAMPLING_TIMER] = {start_sampling(), POLLIN, 0},
   };
   bool is_guarding = true, command_has_ended = false;
   int64_t delay_us = 0;
   for (;;) {
     int ready = poll(sources, SOURCE_COUNT, is_guarding ? LOOK_EVERY_MS : -1);
     /* The journal's mtime tells the clean-up after a kill how long the command was alive. */
-    if (ready == 0) futimens(plan.journal, NULL);
+    bool is_quiet = ready == 0 || (sources[SAMPLING_TIMER].revents && ready == 1);
+    if (is_quiet) futimens(plan.journal, NULL);
     /* pgokit removes the folder when its last build is closed, and as a library it lives on after that. */
-    bool is_over = sources[OWNER].revents || (ready == 0 && kill(plan.owner, 0) != 0) ||
+    bool is_over = sources[OWNER].revents || (is_quiet && kill(plan.owner, 0) != 0) ||
                    (is_guarding && command_has_ended && access(plan.daemons, F_OK) != 0);
     if (is_guarding && is_over) {
       if (!command_has_ended || trace_is_open()) kill_session(session);
       show_original();
       is_guarding = false;
       close(sources[LATER_COMMANDS].fd);
-      sources[OWNER].fd = sources[LATER_COMMANDS].fd = -1;
+      sources[OWNER].fd = sources[LATER_COMMANDS].fd = sources[SAMPLING_TIMER].fd = -1;
       continue;
     }
+    /* A daemon is sampled only for the workload that started it. */
+    if (sources[SAMPLING_TIMER].revents && command_has_ended && (plan.number > 1 || !trace_is_open())) sources[SAMPLING_TIMER].fd = -1;
+    else if (sources[SAMPLING_TIMER].revents) request_samples(sources[SAMPLING_TIMER].fd);
     if (sources[LATER_COMMANDS].revents) follow_later_command(sources[LATER_COMMANDS].fd);
     if (sources[CALLS].revents & POLLIN) {
       int64_t started = now_us();
@@ -70,7 +77,8 @@ void supervise(int listener, pid_t command, pid_t session, int status_pipe) {
     pid_t child;
     for (int status; (child = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
       if (WIFSTOPPED(status)) handle_stop(child, status);
-      else if (child == command && !command_has_ended) ending.status = status, ends_now = command_has_ended = true;
+      else forget_thread(child);
+      if (!WIFSTOPPED(status) && child == command && !command_has_ended) ending.status = status, ends_now = command_has_ended = true;
     }
     ending.leaves_processes = child == 0;
     if (ends_now && ending.leaves_processes && is_guarding) sources[LATER_COMMANDS].fd = await_later_commands();

@@ -30,3 +30,14 @@ export function lookUpBy<K, T extends K>(
 
 /** Orders strings the same way in every locale. */
 export const byCodePoint = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
+
+/** The last item whose key is at most `limit`, in a list that is sorted by that key. */
+export function lastAtMost<T>(sorted: readonly T[], key: (item: T) => number, limit: number): T | undefined {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (key(sorted[middle] as T) <= limit) low = middle + 1;
+    else high = middle;
+  }
+  return sorted[low - 1];
+}

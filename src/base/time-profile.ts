@@ -2,10 +2,16 @@
 
 export interface TimeProfile {
   /** `where` is `own`, `allocator`, `kernel`, or the file name of another library or program. The shares add up to 1. */
-  places: readonly { where: string; share: number }[];
+  places: readonly {
+    where: string;
+    share: number;
+    /** A program that runs none of the build's code, such as a shell or a load generator. */
+    isOtherProgram?: true;
+  }[];
   /**
-   * The time in each function itself, without its callees, the largest first. A function of a library has the name under
-   * which programs call it, such as `memcmp` for `__memcmp_avx2_movbe`. Names are mangled as in the symbol table.
+   * The time in each function, the largest first. A function of the build's own has it without its callees. One of a
+   * library has the name under which programs call it, such as `memcmp` for `__memcmp_avx2_movbe`, and includes what it
+   * calls in that library. Names are mangled as in the symbol table.
    */
   functions: readonly { name: string; where: string; share: number }[];
 }

@@ -78,6 +78,7 @@ export class Containment {
     return {
       followsCommands: true,
       catchesCompilers: this.launcher.catches,
+      canSample: this.launcher.catches && process.arch === 'x64',
       trace: (options = {}) => this.startTrace(build, options),
     };
   }
@@ -130,7 +131,7 @@ export class Containment {
   }
 
   private startTrace(build: GuardedBuild, options: TraceOptions): Trace {
-    const { undoable, delivers, builds, timed } = options;
+    const { undoable, delivers, builds, timed, samples } = options;
     const { original, state, report } = this.options;
     const { copy } = build;
     const { installs, places } = this;
@@ -143,6 +144,7 @@ export class Containment {
         undoable,
         builds,
         timed,
+        samples,
         shared,
         own: places.own,
         open: places.open,

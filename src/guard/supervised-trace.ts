@@ -23,6 +23,7 @@ export interface Plan extends Partial<Omit<Places, 'needsOriginal'> & Catching> 
   undoable?: boolean;
   builds?: boolean;
   timed?: boolean;
+  samples?: boolean;
 }
 
 export interface TraceOwner {
@@ -114,6 +115,10 @@ export class SupervisedTrace implements Trace {
   connectsOut(): boolean {
     const own = new Set(this.entries('bound').map(({ detail }) => detail));
     return this.entries('connected').some(({ detail }) => !own.has(detail) && !NAME_SERVICE.test(detail));
+  }
+
+  samplesFile(): string {
+    return path.join(this.folder, 'samples');
   }
 
   delaySeconds(): number {

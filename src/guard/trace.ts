@@ -33,6 +33,8 @@ export interface Trace {
   writes(): FileWrite[] | undefined;
   /** Whether a command has connected to a socket that no command of this trace has bound, as ssh, adb and docker do. */
   connectsOut?(): boolean;
+  /** The file of samples, for a trace that was started with `samples`. It lasts until the trace is closed. */
+  samplesFile?(): string;
   /** For how long the guard has held up the commands that have ended. */
   delaySeconds(): number;
   /** Restores the copy's files to their state when the trace began. Only for a trace that was started as undoable. */
@@ -57,6 +59,8 @@ export interface TraceOptions {
    * of a run that was followed. `undo` restores the files given to `saveAhead`, and removes what is new beside them.
    */
   timed?: boolean;
+  /** Samples where the commands' threads are, if the guard `canSample`. */
+  samples?: boolean;
 }
 
 export interface Guard {
@@ -64,6 +68,7 @@ export interface Guard {
   followsCommands?: boolean;
   /** Whether it sends a compiler that was started past the shims through one. */
   catchesCompilers?: boolean;
+  canSample?: boolean;
   trace(options?: TraceOptions): Trace;
 }
 

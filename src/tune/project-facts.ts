@@ -19,7 +19,10 @@ type CommonFacts = Omit<
   'ltoKinds' | 'switches' | 'usualSwitches' | 'refinements' | 'coldSources'
 >;
 
-export async function commonFacts(context: Context, { baseline }: Reference): Promise<CommonFacts> {
+export async function commonFacts(
+  context: Context,
+  { baseline, baselineRuns }: Reference,
+): Promise<CommonFacts> {
   const profiled = projectCompiles(baseline).filter(({ rawFormat }) => rawFormat);
   const withRecipes = projectCompiles(baseline).find(
     ({ toolchain }) => familyNamed(toolchain.family)?.recipes,
@@ -42,7 +45,10 @@ export async function commonFacts(context: Context, { baseline }: Reference): Pr
       : obstacles.every(Boolean)
         ? obstacles[0]
         : undefined;
+  const { train, bench } = context.config;
+  const time = baselineRuns.timeIn(context, [...train, ...bench.filter((each) => !each.held_out)]);
   return {
+    time: typeof time === 'string' ? undefined : time,
     languages: unique(profiled.map(({ sources }) => sources[0].language)),
     usesLevel2: profiled.some(({ flags }) =>
       flags.findLast((flag) => /^-O|opt-level/.test(flag))?.endsWith('2'),

@@ -2,6 +2,7 @@
 // Only runs of the baseline are ever added to them, so no candidate can affect how a later one is judged.
 import fs from 'node:fs';
 import { sum, unique } from '../base/collections.js';
+import type { TimeProfile } from '../base/time-profile.js';
 import type { Build } from '../build/builder.js';
 import type { CopyBuilder } from '../build/copy-builder.js';
 import { workloadInputs } from '../build/resume.js';
@@ -10,9 +11,11 @@ import { scratchFor, type Context } from '../context/context.js';
 import { Pace } from '../system/pace.js';
 import { comparerFor } from '../workload/compare/observation.js';
 import { OutputStore } from '../workload/compare/store.js';
+import { Unmeasurable } from '../workload/measure/advice.js';
 import type { Harness } from '../workload/measure/paired-runs.js';
 import { ProcessRunner } from '../workload/process-runner.js';
 import type { Runner } from '../workload/runner.js';
+import { timeProfileOf } from '../workload/sampling/sampled-time.js';
 import { Sequence } from '../workload/sequence.js';
 import { BuildUnderTest, verifiedWorkloads, type WorkloadRecord } from './build-under-test.js';
 import { withBaselineHarness } from './harness.js';
@@ -94,6 +97,32 @@ export class BaselineRuns {
 
   firstRunOf(context: Context, workload: Workload): WorkloadRecord {
     return this.of(verifiedWorkloads(context).indexOf(workload))[0];
+  }
+
+  /** Where the baseline's time went in these workloads, or why that is unknown. */
+  timeIn(context: Context, workloads: readonly Workload[]): TimeProfile | string {
+    return timeProfileOf(workloads.map((workload) => this.firstRunOf(context, workload).time));
+  }
+
+  /** The same for a verified build, which takes one more run of each workload. */
+  async sample(
+    context: Context,
+    build: Build,
+    workloads: readonly Workload[],
+  ): Promise<TimeProfile | string> {
+    const options = { log: context.logFile('sample'), undo: 'now', samples: true } as const;
+    const times: WorkloadRecord['time'][] = [];
+    if (!build.guard.canSample) return this.timeIn(context, workloads);
+    for (const workload of workloads) {
+      const run = () => this.tested.runner.run(build, workload, options);
+      try {
+        times.push((await this.whilePrepared(context, workload, [build], run)).time);
+      } catch (cause) {
+        // Such a workload says nothing about the delivered code, and its measurement reports that.
+        if (!(cause instanceof Unmeasurable)) throw cause;
+      }
+    }
+    return timeProfileOf(times);
   }
 
   /** Deletes the stored outputs of a candidate that has been judged. */

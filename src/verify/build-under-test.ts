@@ -17,6 +17,7 @@ import type { OutputStore } from '../workload/compare/store.js';
 import { isEmulator } from '../workload/measure/paired-runs.js';
 import { timedRunOf } from '../workload/measure/timed-run.js';
 import type { Runner, WorkloadOptions } from '../workload/runner.js';
+import type { SampledTime } from '../workload/sampling/sampled-time.js';
 import { ignoresScaledClock } from '../workload/scaled-clock.js';
 import { Sequence } from '../workload/sequence.js';
 import { substituteFailure } from './failures.js';
@@ -28,6 +29,8 @@ export interface WorkloadRecord extends Observation {
   /** Absent where the guard cannot tell. */
   loaded?: LoadedCode;
   serverCrash?: number;
+  /** Where its time went. Only the baseline's first run is sampled. */
+  time?: SampledTime;
   /** The path of its logs, without a suffix. */
   log: string;
   /** Whether it compiled or linked anything, as `cargo bench` does. */
@@ -99,7 +102,11 @@ export class BuildUnderTest {
     const remote = new RemoteRuns(build);
     try {
       for (const [index, workload] of this.workloads.entries()) {
-        const record = await this.record(index, { anyStatus: baseline !== undefined }, baseline?.inventory);
+        const record = await this.record(
+          index,
+          baseline ? { anyStatus: true } : { samples: true },
+          baseline?.inventory,
+        );
         const name = `\`${workloadName(workload)}\``;
         if (record.loaded?.substitutes.length)
           throw substituteFailure(name, build, record.loaded.substitutes);
@@ -243,6 +250,7 @@ export class BuildUnderTest {
         status: run.status,
         seconds: run.seconds,
         serverCrash: run.serverCrash,
+        time: run.time,
         outputs:
           workload.verify === 'status'
             ? []

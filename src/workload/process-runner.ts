@@ -7,7 +7,7 @@ import { runCommand, type ProjectCommand } from '../build/build.js';
 import type { Build } from '../build/builder.js';
 import type { Workload } from '../config/schema.js';
 import { scratchFor, type Context } from '../context/context.js';
-import type { LoadedFile, Trace } from '../guard/trace.js';
+import type { LoadedFile, Trace, TraceOptions } from '../guard/trace.js';
 import { remove, statOf } from '../system/files.js';
 import { temporaryFolder } from '../system/host.js';
 import { keepCoreBusy, lastCore, Meter, meterProgram, type Usage } from './meter.js';
@@ -16,6 +16,7 @@ import { signalProcess } from '../system/survivors.js';
 import { throttle } from '../system/throttle.js';
 import { runCommands } from './commands.js';
 import { replaceFiles, type Replacement } from './replacement.js';
+import { readSampledTime } from './sampling/sampled-time.js';
 import { clockLibrary, clockVariables } from './scaled-clock.js';
 import type { RunEffects, Runner, RunRecord, WorkloadOptions } from './runner.js';
 
@@ -198,6 +199,7 @@ export class ProcessRunner implements Runner {
       stoppedSeconds: (await stopped) ?? 0,
       used,
       server: before && after && { ...after, cpuSeconds: after.cpuSeconds - before.cpuSeconds },
+      time: options.samples && build.guard.canSample ? sampledTime(traces, build) : undefined,
       ...(options.undo === 'later' && effectsOf(traces, seen.early, setupMtimes)),
     };
   }
@@ -238,8 +240,9 @@ interface Traces {
 
 function tracesFor(build: Build, workload: Workload, options: WorkloadOptions, pending: PendingUndo): Traces {
   const undoable = options.undo !== 'never';
-  function separate(): Trace {
-    const trace = build.guard.trace({ undoable });
+  const samples = options.samples && build.guard.canSample;
+  function separate(more?: TraceOptions): Trace {
+    const trace = build.guard.trace({ undoable, ...more });
     pending.steps.push(() => trace.close());
     if (undoable) pending.steps.push(() => trace.undo());
     return trace;
@@ -247,9 +250,19 @@ function tracesFor(build: Build, workload: Workload, options: WorkloadOptions, p
   return {
     setup: workload.setup !== undefined && undoable ? separate() : undefined,
     // Only a shared trace knows the order in which a server and its client changed a file, so sharing is the default.
-    server: workload.serve !== undefined && options.tracesServer ? separate() : undefined,
-    run: (pending.trace = build.guard.trace({ undoable, timed: options.unfollowed })),
+    server: workload.serve !== undefined && options.tracesServer ? separate({ samples }) : undefined,
+    run: (pending.trace = build.guard.trace({ undoable, samples, timed: options.unfollowed })),
   };
+}
+
+function sampledTime({ run, server }: Traces, build: Build) {
+  const traces = server ? [run, server] : [run];
+  const files = traces.flatMap((trace) => trace.samplesFile?.() ?? []);
+  return readSampledTime(
+    files,
+    traces.flatMap((trace) => trace.loaded() ?? []),
+    build,
+  );
 }
 
 function effectsOf(

@@ -10,6 +10,7 @@ import type { FinalUsage, Usage } from './meter.js';
 import type { Launch } from '../system/processes.js';
 import type { Throttling } from '../system/throttle.js';
 import type { Replacement } from './replacement.js';
+import type { SampledTime } from './sampling/sampled-time.js';
 import type { ClockScaling } from './scaled-clock.js';
 
 export interface Runner {
@@ -55,6 +56,8 @@ export interface WorkloadOptions {
 
   /** Records CPU time and peak memory, where a meter can be compiled. */
   meter?: boolean;
+  /** Samples where `run` and the server spend their time, where the guard can. Not for a run that is timed. */
+  samples?: boolean;
   /** Runs `run` once more before the run that counts, against the same server. */
   warmUp?: boolean;
   /** Slows the workload down. With `meter` it applies to `run` and the server, and otherwise to every command. */
@@ -113,6 +116,8 @@ export interface RunRecord extends RunEffects {
   /** What `run` used, and what the server used meanwhile. Absent without a meter. */
   used?: FinalUsage;
   server?: Usage;
+  /** With `samples`. */
+  time?: SampledTime;
   /** The server's exit status, if it crashed while shutting down. */
   serverCrash?: number;
   /** The last few megabytes of what `run` printed. */

@@ -1,0 +1,96 @@
+// Turns the samples of one run into seconds by place, and those of several runs into a `TimeProfile`.
+import { groupBy, sum } from '../../base/collections.js';
+import type { TimeProfile } from '../../base/time-profile.js';
+import type { Build } from '../../build/builder.js';
+import type { LoadedFile } from '../../guard/trace.js';
+import { isFile } from '../../system/files.js';
+import { linesOf } from '../../system/lines.js';
+import { isEmulator } from '../measure/paired-runs.js';
+import { Attribution, type MappedFile, type Place } from './attribution.js';
+import { parseSamples } from './samples.js';
+
+/** One run's processor time, as plain data. */
+export interface SampledTime {
+  samples: number;
+  places: (Place & { seconds: number })[];
+  /** The time of threads that could not be stopped, and of emulators, whose samples do not show the code that they run. */
+  hiddenSeconds: number;
+}
+
+/** A run with fewer samples is little more than the start of its processes, and is not worth reading libraries for. */
+const FEWEST_IN_A_RUN = 10;
+/** With fewer, a share may be wrong by a fifth of the whole. */
+const FEWEST_IN_A_PROFILE = 25;
+const MOST_HIDDEN = 0.1;
+
+/** Call this before the run is undone, while the files that it loaded can be read. */
+export function readSampledTime(
+  files: readonly string[],
+  loaded: readonly LoadedFile[],
+  build: Build,
+): SampledTime {
+  const { count, user, kernelSeconds, hiddenSeconds } = parseSamples(
+    files.filter(isFile).flatMap((file) => [...linesOf(file)]),
+  );
+  if (count < FEWEST_IN_A_RUN) return { samples: 0, places: [], hiddenSeconds: 0 };
+  const attribution = new Attribution((file) => describeFile(file, loaded, build));
+  const all = [
+    { where: 'kernel', seconds: kernelSeconds },
+    ...user.map((sample) => ({ ...attribution.placeOf(sample), seconds: sample.seconds })),
+  ];
+  const isEmulated = ({ where }: Place) => isEmulator({ path: where, content: where });
+  return {
+    samples: count,
+    places: merge(all.filter((place) => !isEmulated(place))),
+    hiddenSeconds: hiddenSeconds + sum(all.filter(isEmulated), secondsOf),
+  };
+}
+
+/** A run that was not sampled is undefined. A string says why there is no profile, and completes "..., because". */
+export function timeProfileOf(runs: readonly (SampledTime | undefined)[]): TimeProfile | string {
+  const sampled = runs.filter((run) => run !== undefined);
+  if (runs.length === 0) return 'there is no workload';
+  if (sampled.length < runs.length) return "that needs pgokit's guard and ptrace, on Linux for x86-64";
+  const places = merge(sampled.flatMap((run) => run.places));
+  const [total, hidden] = [sum(places, secondsOf), sum(sampled, (run) => run.hiddenSeconds)];
+  if (hidden > MOST_HIDDEN * (total + hidden))
+    return 'the workloads run under an emulator or a debugger, or are 32-bit or privileged programs';
+  if (sum(sampled, (run) => run.samples) < FEWEST_IN_A_PROFILE || total === 0)
+    return 'the workloads take too little processor time';
+  return {
+    places: merge(places.map((place) => ({ ...place, name: undefined }))).map(
+      ({ where, seconds, isOtherProgram }) => ({
+        where,
+        share: seconds / total,
+        ...(isOtherProgram && { isOtherProgram }),
+      }),
+    ),
+    functions: places.flatMap(({ name, where, seconds }) =>
+      name === undefined ? [] : { name, where, share: seconds / total },
+    ),
+  };
+}
+
+const secondsOf = ({ seconds }: { seconds: number }) => seconds;
+
+/** Adds up the rows of each function, and puts the largest first. */
+function merge(places: SampledTime['places']): SampledTime['places'] {
+  return [...groupBy(places, ({ where, name = '' }) => `${where}/${name}`).values()]
+    .map((same) => ({ ...same[0], seconds: sum(same, secondsOf) }))
+    .filter(({ seconds }) => seconds > 0)
+    .sort((a, b) => b.seconds - a.seconds);
+}
+
+function describeFile(
+  file: string,
+  loaded: readonly LoadedFile[],
+  { inventory, ledger, tree }: Build,
+): MappedFile {
+  const content = loaded.findLast(({ path }) => path === file)?.content ?? file;
+  const isOwn =
+    (isFile(content) && inventory.identify(content) !== undefined) ||
+    // The inventory lists neither Cargo's benches nor the temporary programs of `go run` and `go test`.
+    ledger.links().some(({ output }) => tree.path(output) === file) ||
+    (!isFile(file) && ledger.all().some(({ runsProgram }) => runsProgram));
+  return { content, isOwn };
+}
