@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
+import { parse } from 'smol-toml';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { needs } from './support/needs.js';
 import { RUST_WORK } from './support/programs.js';
@@ -159,4 +160,12 @@ test('a file that a virus scanner holds open is replaced once it is released', a
   );
   expect(status, said).toBe(0);
   expect(app.read('out/o.cmake')).toContain('-DNEW');
+});
+
+test('the build line that init writes gives CMake the right words in cmd.exe', async () => {
+  const app = hostProject({ 'CMakeLists.txt': 'add_executable(app main.c)', 'cmake.cmd': '@echo %*\r\n' });
+  const { status, said } = await app.onWindows('init', '--train', 'build/app');
+  expect(status, said).toBe(0);
+  const words = await app.wine('cmd', '/c', parse(app.read('pgokit.toml')).build);
+  expect(words.said).toMatch(/^-B build -G Ninja -DCMAKE_C_COMPILER=clang-cl .*\r\n--build build -j\d+\r\n$/);
 });

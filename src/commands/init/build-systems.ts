@@ -2,79 +2,23 @@
 import path from 'node:path';
 import { quote } from 'shlex';
 import { globSync } from 'tinyglobby';
-import { isFile, listFolder, readText } from '../../system/files.js';
+import { readText } from '../../system/files.js';
+import { isWindows } from '../../system/platform.js';
 import { isBazelWorkspace } from '../../workspace/bazel.js';
-
-export interface Suggestion {
-  system: string;
-  build: string;
-  test?: string;
-  /** Best first. */
-  workloads: string[];
-  /** The suggested workload that is merely a test suite, if it differs from `test`. */
-  suite?: string;
-  artifacts?: string[];
-  /** Set if the build makes a package. `enter` is prefixed to a workload, so that it finds what `setup` installed. */
-  install?: { setup: string; enter: string; example: string };
-}
-
-const JOBS = '-j"$(getconf _NPROCESSORS_ONLN)"';
-export const BENCHMARK_TARGET = String.raw`(?:run[-_])?(?:bench(?:marks?)?|perf)`;
-
-export class Folder {
-  constructor(readonly root: string) {}
-
-  /** The text of the first of these that exists. */
-  read(...names: string[]): string | undefined {
-    const file = names.map((name) => path.join(this.root, name)).find(isFile);
-    return file && readText(file);
-  }
-
-  /** Concatenates this file from the root and its direct subfolders, where tests and benchmarks usually are. */
-  readAll(name: string): string {
-    return ['', ...listFolder(this.root)]
-      .map((folder) => this.read(path.join(folder, name)) ?? '')
-      .join('\n');
-  }
-}
-
-function cargo(folder: Folder): Suggestion | undefined {
-  const manifest = folder.read('Cargo.toml');
-  if (manifest === undefined) return undefined;
-  const hasBenches =
-    listFolder(path.join(folder.root, 'benches')).length > 0 || /^\[\[bench\]\]/m.test(manifest);
-  const build = 'cargo build --release';
-  // The benchmarks are compiled once, and first, so that their features do not end up in the delivered programs.
-  return hasBenches
-    ? { system: 'Cargo', build: `cargo bench --no-run && ${build}`, workloads: ['cargo bench'] }
-    : { system: 'Cargo', build, workloads: [] };
-}
-
-function cmake(folder: Folder): Suggestion | undefined {
-  if (folder.read('CMakeLists.txt') === undefined) return undefined;
-  const lists = folder.readAll('CMakeLists.txt');
-  const target = new RegExp(String.raw`add_custom_target\s*\(\s*(${BENCHMARK_TARGET})[\s)]`, 'i').exec(
-    lists,
-  )?.[1];
-  const test = /enable_testing|include\s*\(\s*CTest/i.test(lists)
-    ? 'ctest --test-dir build --output-on-failure'
-    : undefined;
-  return {
-    system: 'CMake',
-    build: `cmake -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build ${JOBS}`,
-    test,
-    workloads: [target ? `cmake --build build --target ${target}` : [], test ?? []].flat(),
-  };
-}
+import { cargo } from './cargo.js';
+import { cmake } from './cmake.js';
+import { BENCHMARK_TARGET, isPlainWord, JOBS, type Folder, type Suggestion } from './suggestion.js';
 
 function meson(folder: Folder): Suggestion | undefined {
   if (folder.read('meson.build') === undefined) return undefined;
   const has = (call: string) =>
     new RegExp(String.raw`^\s*${call}\s*\(`, 'm').test(folder.readAll('meson.build'));
   const test = has('test') ? 'meson test -C build' : undefined;
+  const compilers = folder.compilersToName();
+  const choice = compilers ? `set "CC=${compilers.c}" && set "CXX=${compilers.cpp}" && ` : '';
   return {
     system: 'Meson',
-    build: 'meson setup build --buildtype=release && meson compile -C build',
+    build: `${choice}meson setup build --buildtype=release && meson compile -C build`,
     test,
     // Without --verbose, Meson does not print the benchmarks' scores.
     workloads: [has('benchmark') ? 'meson test -C build --benchmark --verbose' : [], test ?? []].flat(),
@@ -99,7 +43,8 @@ function autotools(folder: Folder): Suggestion | undefined {
   const build = `${isConfigurable ? '' : 'autoreconf -i && '}./configure && make ${JOBS}`;
   return {
     system: 'autotools',
-    build,
+    // cmd.exe cannot run a shell script.
+    build: isWindows ? `sh -c "${build}"` : build,
     ...makeTargets(folder.readAll('Makefile.am') + (folder.read('Makefile.in') ?? '')),
   };
 }
@@ -160,13 +105,12 @@ function bazel({ root }: Folder): Suggestion | undefined {
       })),
     );
   const targets = programs.map(({ folder, name }) => quote(`/${folder}:${name}`));
+  const files = programs.map(({ folder, name }) => path.posix.join('bazel-bin', folder, name));
   return {
     system: 'Bazel',
     build: `bazel build -c opt ${targets.join(' ') || '//...'}`,
-    artifacts:
-      programs.length > 0
-        ? programs.map(({ folder, name }) => path.posix.join('bazel-bin', folder, name))
-        : undefined,
+    artifacts: files.length > 0 ? files : undefined,
+    program: files.find(isPlainWord),
     workloads: [],
   };
 }

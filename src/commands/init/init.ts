@@ -7,8 +7,10 @@ import { configFileOf } from '../../config/project.js';
 import type { Result } from '../result.js';
 import { operate, type Options } from '../operate.js';
 import { isFile, isSymlink, statOf } from '../../system/files.js';
-import { BUILD_SYSTEMS, Folder, type Suggestion } from './build-systems.js';
+import { isWindows } from '../../system/platform.js';
+import { BUILD_SYSTEMS } from './build-systems.js';
 import { PACKAGINGS } from './packagings.js';
+import { Folder, type Suggestion } from './suggestion.js';
 
 export interface InitOptions extends Options {
   /** Prompts for whatever the options leave open. An empty answer accepts the suggestion. */
@@ -20,6 +22,9 @@ interface Choices {
   test: string | undefined;
   train: string[];
   bench: string[];
+  /** Suggested workloads that were not chosen. */
+  others: string[];
+  program: string | undefined;
   artifacts: string[] | undefined;
   concurrent: boolean | undefined;
   install: Suggestion['install'];
@@ -38,9 +43,9 @@ export function init(options: InitOptions = {}): Promise<Result & { written?: st
     );
   // An existing config is refused below, so do not fail on parsing it.
   const withoutConfig = { ...options, readsConfig: false };
-  return operate<{ written: string }>('init', withoutConfig, async ({ report }, result) => {
+  return operate<{ written: string }>('init', withoutConfig, async ({ report, env }, result) => {
     if (statOf(file) ?? isSymlink(file)) throw refuse();
-    const choices = await choose(path.dirname(file), options);
+    const choices = await choose(new Folder(path.dirname(file), env), options);
     fs.writeFileSync(file, configText(choices, path.dirname(file)), { flag: 'wx' });
     if (choices.train.length === 0)
       report(
@@ -62,9 +67,9 @@ export function init(options: InitOptions = {}): Promise<Result & { written?: st
   });
 }
 
-async function choose(root: string, { ask, ...given }: InitOptions): Promise<Choices> {
+async function choose(folder: Folder, { ask, ...given }: InitOptions): Promise<Choices> {
   const [packaging, plain] = [PACKAGINGS, BUILD_SYSTEMS].map((recognizers) =>
-    recognizers.map((recognize) => recognize(new Folder(root))).find(Boolean),
+    recognizers.map((recognize) => recognize(folder)).find(Boolean),
   );
   const { system, build } = packaging ?? plain ?? {};
   const answer = async (question: string, suggestion?: string) =>
@@ -72,22 +77,25 @@ async function choose(root: string, { ask, ...given }: InitOptions): Promise<Cho
   const asList = (line: string | undefined) => (line === undefined ? [] : [line]);
   const chosenBuild =
     given.build ?? (await answer(`The command for a release build${system ? ` with ${system}` : ''}`, build));
-  if (chosenBuild === undefined) {
-    throw badUsage(
-      'No supported build system was found in this folder.',
-      'Pass the build command with --build.',
-    );
-  }
+  if (chosenBuild === undefined) throw noBuildSystem(folder);
   // Another command may not make the package, or may put it elsewhere.
   const isPackaged = chosenBuild === packaging?.build;
-  const { test, suite = test, workloads = [], artifacts, install } = (isPackaged ? packaging : plain) ?? {};
+  const suggestion = isPackaged ? packaging : plain;
+  const { test, suite = test, workloads = [], program, artifacts, install } = suggestion ?? {};
   const train =
     given.train ?? asList(await answer('A typical run of the program, to train on', workloads[0]));
+  const bench = given.bench ?? asList(await answer('A run on other input, to measure (optional)'));
+  const chosen = [...train, ...bench];
+  const isSuggested = given.build === undefined && chosenBuild === suggestion?.build;
   return {
-    build: chosenBuild,
+    build:
+      (isSuggested ? suggestion?.buildFor?.([...chosen, ...asList(given.test)]) : undefined) ?? chosenBuild,
     train,
-    bench: given.bench ?? asList(await answer('A run on other input, to measure (optional)')),
-    test: given.test ?? test,
+    bench,
+    others: workloads.filter((line) => line !== suite && !chosen.includes(line)),
+    program,
+    // Every workload has to pass on the delivered build too, so it need not run again as the test.
+    test: given.test ?? (chosen.some((line) => line === test) ? undefined : test),
     artifacts: given.artifact ?? artifacts,
     concurrent: given.concurrent,
     install,
@@ -96,11 +104,19 @@ async function choose(root: string, { ask, ...given }: InitOptions): Promise<Cho
   };
 }
 
+const noBuildSystem = (folder: Folder) =>
+  isWindows && folder.read('binding.gyp') !== undefined
+    ? badUsage(
+        'On Windows node-gyp builds with MSBuild, whose compiles pgokit cannot see.',
+        'Pass a command that builds the addon with Ninja or make, with --build.',
+      )
+    : badUsage('No supported build system was found in this folder.', 'Pass the build command with --build.');
+
 /** Editors use a `#:schema` line to complete and check keys. The path is relative, because the config is committed. */
 const SCHEMA = './node_modules/pgokit/dist/schema.json';
 
 function configText(choices: Choices, root: string): string {
-  const { build, test, train, bench, artifacts, concurrent, install, alternative } = choices;
+  const { build, test, train, bench, others, program, artifacts, concurrent, install, alternative } = choices;
   const pair = (key: string, value: unknown) => stringify({ [key]: value }).trim();
   const workload = (kind: string, run: string) => [
     `[[${kind}]]`,
@@ -110,7 +126,7 @@ function configText(choices: Choices, root: string): string {
   ];
   const workloads = (kind: string, lines: string[], input: string) =>
     lines.length === 0
-      ? workload(kind, `${install?.example ?? './program'} ${input}`).map((line) => `# ${line}`)
+      ? workload(kind, `${program ?? './program'} ${input}`).map((line) => `# ${line}`)
       : lines.flatMap((run) => workload(kind, run));
   return [
     ...(isFile(path.join(root, SCHEMA)) ? [`#:schema ${SCHEMA}`, ''] : []),
@@ -122,6 +138,7 @@ function configText(choices: Choices, root: string): string {
     '',
     '# The optimizer favours what runs here, so real work is better than tests.',
     ...workloads('train', train, 'typical-input'),
+    ...others.map((line) => `# Also found: ${JSON.stringify(line)}`),
     '',
     '# Measured, and never trained on. Add `concurrent = true` if it uses one core and two copies can run at once.',
     ...workloads('bench', bench, 'other-input'),

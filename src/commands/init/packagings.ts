@@ -2,11 +2,11 @@
 import path from 'node:path';
 import { quote } from 'shlex';
 import { parse } from 'smol-toml';
+import { globSync } from 'tinyglobby';
 import * as z from 'zod';
-import { Failure } from '../../base/diagnostic.js';
 import { isFile, listFolder } from '../../system/files.js';
 import { isWindows } from '../../system/platform.js';
-import { BENCHMARK_TARGET, type Folder, type Suggestion } from './build-systems.js';
+import { BENCHMARK_TARGET, type Folder, type Suggestion } from './suggestion.js';
 
 const PYPROJECT = z.object({
   'build-system': z
@@ -21,17 +21,6 @@ const PACKAGE_JSON = z.object({
   devDependencies: z.unknown().optional(),
 });
 
-/** A missing file reads as an empty one. */
-function manifest<T>(folder: Folder, name: string, read: (text: string) => unknown, shape: z.ZodType<T>): T {
-  const text = folder.read(name);
-  try {
-    return shape.parse(text === undefined ? {} : read(text));
-  } catch (cause) {
-    const detail = cause instanceof z.ZodError ? z.prettifyError(cause) : (cause as Error).message;
-    throw new Failure('bad-manifest', `${name} cannot be read.`, 'Correct it.', detail);
-  }
-}
-
 const NATIVE_BACKENDS: Record<string, string> = {
   maturin: 'maturin',
   mesonpy: 'meson-python',
@@ -42,7 +31,7 @@ const NATIVE_BACKENDS: Record<string, string> = {
 const [WHEELS, ENVIRONMENT] = ['pgo-dist', '.pgo-env'];
 
 function python(folder: Folder): Suggestion | undefined {
-  const { 'build-system': declared = {}, tool } = manifest(folder, 'pyproject.toml', parse, PYPROJECT);
+  const { 'build-system': declared = {}, tool } = folder.manifest('pyproject.toml', parse, PYPROJECT);
   // Many native projects have these files only for their scripts and linters.
   const setuptools = `${folder.read('setup.py') ?? ''}\n${folder.read('pyproject.toml') ?? ''}`;
   const hasExtensions = /\b(ext[-_]modules|cffi_modules|rust_extensions)\b/.test(setuptools);
@@ -60,31 +49,52 @@ function python(folder: Folder): Suggestion | undefined {
     (name) => name !== tests && isFile(path.join(folder.root, name, '__init__.py')),
   );
   const isMaturin = system === 'maturin';
-  const tools = [...(isMaturin ? (declared.requires ?? ['maturin']) : []), ...(suite ? ['pytest'] : [])];
   const activate = `. ${ENVIRONMENT}/bin/activate`;
-  const build = [
-    // pip would keep an earlier install of the same version, and would refuse the wheels of two versions.
-    `rm -f ${WHEELS}/*.whl`,
-    `python3 -m venv --clear ${ENVIRONMENT}`,
-    activate,
-    ...(tools.length > 0 ? [`pip install -q ${tools.map(quote).join(' ')}`] : []),
-    // Through pip, maturin would tag the wheel for this machine alone. pip's cache could hand back another build's wheel.
-    isMaturin
-      ? `maturin build --release --out ${WHEELS}`
-      : `pip wheel --no-deps --no-cache-dir -w ${WHEELS} .`,
+  const toolsFor = (workloads: readonly string[]) => [
+    ...(isMaturin ? (declared.requires ?? ['maturin']) : []),
+    ...pytestPackages(folder, [...workloads, suite ?? '']),
   ];
+  const buildWith = (tools: readonly string[]) =>
+    [
+      // pip would keep an earlier install of the same version, and would refuse the wheels of two versions.
+      `rm -f ${WHEELS}/*.whl`,
+      `python3 -m venv --clear ${ENVIRONMENT}`,
+      activate,
+      ...(tools.length > 0 ? [`pip install -q ${tools.map(quote).join(' ')}`] : []),
+      // Through pip, maturin would tag the wheel for this machine alone. pip's cache could hand back another build's wheel.
+      isMaturin
+        ? `maturin build --release --out ${WHEELS}`
+        : `pip wheel --no-deps --no-cache-dir -w ${WHEELS} .`,
+    ].join(' && ');
   return {
     system,
-    build: build.join(' && '),
+    build: buildWith(toolsFor([])),
+    buildFor: (workloads) => buildWith(toolsFor(workloads)),
     artifacts: [`${WHEELS}/*.whl`],
     workloads: [tool?.maturin?.['pgo-command'] ?? [], suite ?? []].flat(),
     suite,
+    program: 'python script.py',
     install: {
       setup: `${ENVIRONMENT}/bin/pip install -q ${WHEELS}/*.whl`,
       enter: `${activate}${hasFlatLayout ? '; export PYTHONSAFEPATH=1' : ''}`,
-      example: 'python script.py',
     },
   };
+}
+
+/** pytest-benchmark provides the `--benchmark-*` options and the `benchmark` fixture. */
+function pytestPackages(folder: Folder, workloads: readonly string[]): string[] {
+  if (!workloads.some((line) => /\bpytest\b/.test(line))) return [];
+  const settings = ['pyproject.toml', 'pytest.ini', 'setup.cfg', 'tox.ini'].map(
+    (name) => folder.read(name) ?? '',
+  );
+  const files = globSync(['*.py', '**/{test,bench}*/**/*.py'], {
+    cwd: folder.root,
+    ignore: ['**/{site-packages,node_modules,target}/**'],
+  });
+  const needsPlugin =
+    [...workloads, ...settings].some((text) => text.includes('--benchmark-')) ||
+    files.some((file) => /^\s*def \w+\([^)]*\bbenchmark\s*[,:)]/m.test(folder.read(file) ?? ''));
+  return needsPlugin ? ['pytest', 'pytest-benchmark'] : ['pytest'];
 }
 
 function debian(folder: Folder): Suggestion | undefined {
@@ -101,17 +111,17 @@ function debian(folder: Folder): Suggestion | undefined {
     // A shorter `../*deb` would match all of a project whose folder is named `app-deb`.
     artifacts: ['../*.{deb,udeb,ddeb}'],
     workloads: [],
+    program: 'program',
     install: {
       setup: 'for deb in ../*.deb; do dpkg-deb -x $deb .pgo-root; done',
       enter: `r=$PWD/.pgo-root; export ${variables.join(' ')}`,
-      example: 'program',
     },
   };
 }
 
 function nodeAddon(folder: Folder): Suggestion | undefined {
   if (folder.read('binding.gyp') === undefined) return undefined;
-  const { scripts = {}, ...needs } = manifest(folder, 'package.json', JSON.parse, PACKAGE_JSON);
+  const { scripts = {}, ...needs } = folder.manifest('package.json', JSON.parse, PACKAGE_JSON);
   const benchmark = Object.keys(scripts).find((name) => new RegExp(`^${BENCHMARK_TARGET}$`).test(name));
   // A published package has the script without the tests, and `npm init` writes one that always fails.
   const hasTests = listFolder(folder.root).some((name) => /^(tests?|spec|__tests__)(\.\w+)?$/.test(name));
@@ -126,5 +136,8 @@ function nodeAddon(folder: Folder): Suggestion | undefined {
   };
 }
 
-/** The outermost kind of package comes first. The Debian and Python commands need a POSIX shell. */
-export const PACKAGINGS = isWindows ? [nodeAddon] : [debian, python, nodeAddon];
+/**
+ * The outermost kind of package comes first. The Debian and Python commands need a POSIX shell, and on
+ * Windows node-gyp builds with MSBuild.
+ */
+export const PACKAGINGS = isWindows ? [] : [debian, python, nodeAddon];
