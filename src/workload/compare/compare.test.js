@@ -145,6 +145,17 @@ const PROGRAMS = {
     lines(`token ${letters(pick, 'abcXYZ019+/-=', 40)}`, `sum ${answer}`),
   'a progress meter': ({ answer, time }) =>
     `${times(Math.min(200, 3 + Math.floor(time(9))), (n) => `${'|/-'[n % 3]} 9000 -> ${answer}, ${time(800).toFixed(1)} MB/s\r`).join('')}\n`,
+  'a benchmark with a spinner, which repeats each level for a second': ({ answer, time, pick, speed }) =>
+    [9000, answer, 3000]
+      .map((size, level) => {
+        const rounds = speed > 10 ? 1 : [2, 2, 2, 3, 3, 3, 3, 4, 4, 5][pick(10)];
+        const start = (n) => `${[' |', ' /', ' =', ' \\'][n % 4]}-input.c :113390 ->`;
+        const rate = (usual) => `${(1 / time(1 / usual)).toFixed(1).padStart(6)} MB/s`;
+        const packed = (n) => `${start(n)} ${size} (${(113390 / size).toFixed(3)}),${rate(90)}`;
+        const round = (n) => `${start(2 * n)}\r${packed(2 * n + 1)}\r${packed(2 * n + 2)} ,${rate(3000)}\r`;
+        return `\r     \r${times(rounds, round).join('')} ${level + 1}#\n`;
+      })
+      .join(''),
   'a tick for each second': ({ answer, time }) =>
     lines(
       times(Math.min(200, Math.floor(time(3.5))), (n) => `tick ${n}`),

@@ -38,13 +38,9 @@ export function* linesOf(file: string): Generator<Line> {
 
 /** The lines without the text that matches `ignore`. A line of which only white space is left is dropped. */
 export function* linesWithout(file: string, ignore: readonly RegExp[]): Generator<Line> {
+  if (ignore.length === 0) return yield* linesOf(file);
   for (const line of linesOf(file)) {
-    const text =
-      ignore.length > 0
-        ? Buffer.from(line.text, 'latin1')
-            .toString()
-            .replace(/\r?\n$|\r$/, '')
-        : '';
+    const text = Buffer.from(line.text.replace(/\r?\n$|\r$/, ''), 'latin1').toString();
     const rest = ignore.reduce((left, pattern) => left.replace(pattern, ''), text);
     if (rest === text && !(text === '' && ignore.some((pattern) => ''.match(pattern)))) yield line;
     else if (/\S/.test(rest)) yield { ...line, text: Buffer.from(`${rest}\n`).toString('latin1') };

@@ -1,13 +1,13 @@
 // Finds each line's counterpart in another run, also where lines have changed places, come or gone.
-import { groupBy } from '../../base/collections.js';
+import { groupBy, unique } from '../../base/collections.js';
 import type { Row } from './pattern.js';
 
 /** A count of finished jobs, which is steady but moves from line to line, is looked for in these columns. */
 const COUNTER_COLUMNS = [...Array(12).keys()];
 
-/** Equal for lines that differ only in their numbers and padding. */
+/** Equal for lines that differ only in their numbers, punctuation and padding. */
 export const shapeOf = ({ tokens }: Row): string =>
-  `=${tokens.map((token) => (/\d/.test(token) ? '0' : token.replace(/^(\W)\1+$/, '$1'))).join(' ')}`;
+  `=${tokens.map((token) => (/\d/.test(token) ? '0' : token.replace(/^[^\w\x80-\xff]+$/, '.'))).join(' ')}`;
 
 /** The items that all the lists have equally often, with their counts. */
 export function steadyIn(lists: readonly string[][]): Map<string, number> {
@@ -27,8 +27,7 @@ export function pairingFor(baseline: readonly Row[][]) {
   return (rows: readonly Row[]) => {
     const [counterparts, missing, extra] = [new Map<Row, Row>(), new Set(first), new Set(rows)];
     function pair(own: Row, theirs: Row | undefined): void {
-      if (theirs && extra.has(own) && missing.delete(theirs)) counterparts.set(own, theirs);
-      if (counterparts.has(own)) extra.delete(own);
+      if (theirs && missing.delete(theirs) && extra.delete(own)) counterparts.set(own, theirs);
     }
     /** Lines that share a key are paired in their order, unless there are more than `most`. An empty key pairs nothing. */
     function pairBy(keyOf: (row: Row) => string, most = Infinity): void {
@@ -47,6 +46,19 @@ export function pairingFor(baseline: readonly Row[][]) {
     const pairs = [...counterparts].map(([actual, expected]) => ({ expected, actual }));
     return { pairs: pairs.sort((a, b) => a.actual.index - b.actual.index), missing, extra };
   };
+}
+
+/** Tests for a line of one of `shapes` that has a value of the baseline's in each column whose values do not vary. */
+export function optionalLines(baseline: readonly Row[][], shapes: ReadonlySet<string>) {
+  const cellsOf = (row: Row, shape = shapeOf(row)) =>
+    shapes.has(shape) ? row.tokens.map((token, column) => `${shape} ${column}\n${token}`) : [];
+  const columnOf = (cell: string) => cell.slice(0, cell.indexOf('\n'));
+  const runs = baseline.map((rows) => unique(rows.flatMap((row) => cellsOf(row))));
+  const [known, steady] = [new Set(runs.flat()), steadyIn(runs)];
+  const varies = (cells: string[]) => cells.length > 1 && !cells.every((cell) => steady.has(cell));
+  const varying = new Map([...groupBy(known, columnOf)].filter(([, cells]) => varies(cells)));
+  return (row: Row) =>
+    shapes.has(shapeOf(row)) && cellsOf(row).every((cell) => known.has(cell) || varying.has(columnOf(cell)));
 }
 
 /** The fewest rows that must move to restore their order: all but a longest rising subsequence. */

@@ -6,8 +6,6 @@ import { Store } from '../../store/store.js';
 import { chunks, makeFolder } from '../../system/files.js';
 import type { Pace } from '../../system/pace.js';
 
-const ROOT_MARK = '<root';
-
 /** Shows the path of a build's folder, which the store has masked, as a dot. */
 export const withRootAsDot = (text: string): string => text.replace(/<root_*>/g, '.');
 
@@ -57,7 +55,7 @@ function* masked(file: string, folders: readonly string[], start: number): Gener
   function mask(bytes: Buffer, end: number): void {
     for (const folder of spellings)
       for (let at = bytes.indexOf(folder); at >= 0 && at < end; at = bytes.indexOf(folder, at + 1))
-        bytes.write(`${ROOT_MARK.padEnd(folder.length - 1, '_')}>`, at, folder.length, 'latin1');
+        bytes.write(`${'<root'.padEnd(folder.length - 1, '_')}>`, at, folder.length, 'latin1');
   }
   let held: Buffer = Buffer.alloc(0);
   for (const chunk of chunks(file, 0, start)) {

@@ -1,10 +1,10 @@
 // Compares text. Each line of the baseline's first run is paired with its counterpart in every other run. The baseline's
 // other runs show which tokens change, which lines come and go, and which change places. The candidate may do only that.
-import { groupBy, remember, unique } from '../../base/collections.js';
+import { groupBy, unique } from '../../base/collections.js';
 import type { Pace } from '../../system/pace.js';
 import type { Difference, Finding } from './finding.js';
 import type { Line } from './lines.js';
-import { outOfOrder, pairingFor, shapeOf, steadyIn } from './pairing.js';
+import { optionalLines, outOfOrder, pairingFor, shapeOf, steadyIn } from './pairing.js';
 import { classOf, learn, newEdits, rowOf, type Row } from './pattern.js';
 
 type LinePair = Record<'expected' | 'actual', Row>;
@@ -28,8 +28,8 @@ const isResult = ({ tokens, seen }: Row) =>
 export async function compareLines(runs: readonly Line[][], pace: Pace): Promise<Finding> {
   const baseline = runs.map((lines) => lines.map(rowOf));
   const [candidate = [], first = [], pair] = [baseline.pop(), baseline[0], pairingFor(baseline)];
-  // `optional` has one pattern for each shape of line of which some runs have more than others.
-  const [optional, movedKinds] = [new Map<string, Row>(), new Set<string>()];
+  // `optional` has the shapes of line of which some runs have more than others.
+  const [optional, movedKinds] = [new Set<string>(), new Set<string>()];
   const words = baseline.map((rows) => rows.flatMap(wordsOf));
   const steady = steadyIn(words);
   /** The columns, by kind of line, whose steady words move from line to line, as a count of finished jobs does. */
@@ -52,14 +52,12 @@ export async function compareLines(runs: readonly Line[][], pace: Pace): Promise
       compareWords(each);
       if (!each.expected.isShuffled) learn(each.expected, each.actual);
     }
-    const patternFor = (row: Row) => remember(optional, shapeOf(row), () => ({ ...row, seen: undefined }));
-    for (const row of [...extra, ...missing]) learn(patternFor(row), row);
+    for (const row of [...extra, ...missing]) optional.add(shapeOf(row));
     for (const row of outOfOrder(pairs.map(({ expected }) => expected))) movedKinds.add(kindOf(row));
   }
 
   const { pairs, extra, missing } = pair(candidate);
-  const isOptional = (row: Row) =>
-    optional.has(shapeOf(row)) && newEdits(optional.get(shapeOf(row)) as Row, row).length === 0;
+  const isOptional = optionalLines(baseline, optional);
   const unequal = pairs.filter(({ expected, actual }) => expected.text !== actual.text);
   function isChanged({ expected, actual }: LinePair): boolean {
     const [{ kept, isShuffled }, kind, own] = [expected, kindOf(expected), actual.tokens];
@@ -97,10 +95,7 @@ export async function compareLines(runs: readonly Line[][], pace: Pace): Promise
   const sorted = fixed.toSorted((a, b) => a.expected.index - b.expected.index);
   const at = fixed.findIndex((each, index) => each !== sorted[index]);
   const misplaced = [...outOfOrder(fixed.map(({ expected }) => expected)), ...lost].map(({ index }) => index);
-  const places = [
-    ...misplaced,
-    ...wrong.map(({ expected, actual }) => expected?.index ?? shapeOf(actual as Row)),
-  ];
+  const places = [...misplaced, ...wrong.map((each) => each.expected?.index ?? shapeOf(each.actual as Row))];
   const differences: (Difference | undefined)[] = [
     wrong[0] && { kind: isMixed() ? 'order' : 'content', places, ...wrong[0] },
     lost[0] && { kind: 'content', expected: lost[0], ...pairs.find(({ expected }) => expected === lost[0]) },

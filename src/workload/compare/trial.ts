@@ -56,10 +56,8 @@ export async function judge(baseline: Observation[], candidate: Observation, sou
 
   /** A fast clock may cut work short at a time limit. So what only it explains must agree under a slow clock. */
   async function decide(): Promise<RunVerdict> {
-    const [verdict, others] = [
-      await compare(baseline, candidate),
-      baseline.filter((run) => speedOf(run) <= 1),
-    ];
+    const verdict = await compare(baseline, candidate);
+    const others = baseline.filter((run) => speedOf(run) <= 1);
     if (!agrees(verdict) || agrees(await compare(others, candidate))) return verdict;
     const slowest = Math.min(...others.map(speedOf));
     const confirmation = await compare(others, slowest < 1 ? await repeat(slowest, slowest) : candidate);
