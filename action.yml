@@ -28,12 +28,22 @@ runs:
       working-directory: ${{ github.action_path }}
       run: '[ -e dist/cli.js ] || { npm ci --ignore-scripts --no-audit --no-fund && node scripts/build.js; }'
 
-    - name: Run pgokit
+    # Runners have rustup's minimal profile, and only the llvm-profdata of rustc's own LLVM is sure to read its counts.
+    - name: Install llvm-profdata for Rust
       shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      run: |
+        if command -v rustup >/dev/null && [ -n "$(find . -maxdepth 3 -name Cargo.toml)" ]; then
+          rustup component add llvm-tools-preview || echo "::warning title=pgokit::rustup could not install llvm-tools."
+        fi
+
+    # On Windows, bash would put Git's `link` ahead of Microsoft's on PATH.
+    - name: Run pgokit
+      shell: node {0}
       working-directory: ${{ inputs.working-directory }}
       env:
         PGOKIT_ARGUMENTS: ${{ inputs.arguments }}
-      run: node "$GITHUB_ACTION_PATH/scripts/action.js"
+      run: import(require('node:url').pathToFileURL(`${process.env.GITHUB_ACTION_PATH}/scripts/action.js`))
 
     - id: result
       if: ${{ !cancelled() }}

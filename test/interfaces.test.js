@@ -105,7 +105,19 @@ test('the library emits events, prints nothing, and stops on an AbortSignal', as
 });
 
 const ACTION = fs.readFileSync(path.join(REPOSITORY, 'action.yml'), 'utf8');
-const RUN_STEP = /run: (node .*)/.exec(ACTION)[1];
+const [INSTALL_STEP, RESULT_STEP] = [...ACTION.matchAll(/run: \|\n((?: {8}.*\n)+)/g)].map(
+  ([, script]) => script,
+);
+/** The runner writes a step to a file, and gives that to the step's shell. */
+const RUN_STEP = `cat >../step <<'END'\n${/shell: node \{0\}[^]*?run: (.*)/.exec(ACTION)[1]}\nEND\nnode ../step`;
+
+test("the GitHub action installs llvm-tools in a Cargo project's folder, and goes on if it cannot", async () => {
+  const app = project({ '../bin/rustup': '#!/bin/sh\necho "$* in ${PWD##*/}"; exit 1' });
+  const install = () => app.sh(`set -e; chmod +x ../bin/rustup; PATH=$PWD/../bin:$PATH\n${INSTALL_STEP}`);
+  expect(await install()).toBe('');
+  app.write({ 'crates/app/Cargo.toml': '' });
+  expect(await install()).toMatch(/^component add llvm-tools-preview in project\n::warning /);
+});
 
 test("the GitHub action ends with pgokit's status, and runs nothing if a quote is left open", async () => {
   const app = project();
@@ -129,7 +141,7 @@ test("the GitHub action's steps run, and give outputs, annotations and a summary
     GITHUB_OUTPUT: app.path('../outputs'),
     PGOKIT_ARGUMENTS: String.raw`run --no-measure --test "test -x \"app\" && test '$A' = '$'A" --quiet`,
   };
-  const said = await app.sh(`exec 2>&1\n${RUN_STEP}\n${/run: \|\n([^]*)/.exec(ACTION)[1]}`, env);
+  const said = await app.sh(`exec 2>&1\n${RUN_STEP}\n${RESULT_STEP}`, env);
   expect(said).toMatch(/^::notice title=pgokit output-varies::.*100%25%0A::error::.*%0AFix: [^\n]*\n$/);
   expect(app.read('../outputs')).toBe('speedup=\nmatch=1\ndelivered=optimized\n');
   expect(app.read('../summary')).toMatch(

@@ -28,13 +28,12 @@ jobs:
       # Wine refuses to make its prefix in a folder of another user's, as the runner's home folder is.
       - run: HOME=/root .ci/run
 
+  # A C project and a Cargo project, through `init` and `run`.
   native:
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - { os: macos-latest, compiler: cc }
-          - { os: windows-latest, compiler: clang-cl }
+        os: [macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 20
     steps:
@@ -46,4 +45,4 @@ jobs:
         uses: ilammy/msvc-dev-cmd@v1
       - run: rustup component add llvm-tools
       - run: npm ci
-      - run: node scripts/smoke.js ${{ matrix.compiler }}
+      - run: node scripts/smoke.js

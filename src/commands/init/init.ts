@@ -89,7 +89,7 @@ async function choose(folder: Folder, { ask, ...given }: InitOptions): Promise<C
   const isSuggested = given.build === undefined && chosenBuild === suggestion?.build;
   return {
     build:
-      (isSuggested ? suggestion?.buildFor?.([...chosen, ...asList(given.test)]) : undefined) ?? chosenBuild,
+      (isSuggested ? suggestion.buildFor?.([...chosen, ...asList(given.test)]) : undefined) ?? chosenBuild,
     train,
     bench,
     others: workloads.filter((line) => line !== suite && !chosen.includes(line)),
