@@ -21,7 +21,7 @@ import type { Tree } from '../../workspace/tree.js';
 import { functionSymbols } from '../footprint/symbols.js';
 import type { Tooling } from '../format.js';
 import { countsWithoutSymbol, totalOfFdata } from './fdata.js';
-import { skipPattern } from './skipping.js';
+import { functionWithFixedBranch, skipPattern } from './skipping.js';
 import { KEEP_BOLT_TABLES, requireBolt, takesOption } from './tools.js';
 
 /** By default, the new code is aligned to 2 MB, which adds up to that much padding. */
@@ -47,7 +47,6 @@ export function boltLayer(
   rewriteOf: (output: string, step: Step) => Rewrite | undefined,
 ): Layer {
   const tools = requireBolt(place.env);
-  const skipped = new Set(recipe?.bolt_skip);
   return async (job, next) => {
     const { step } = job;
     const file = tree.locate(job.cwd, step.output);
@@ -61,18 +60,12 @@ export function boltLayer(
     );
     if (outcome.status !== 0 || holdsGo(file)) return outcome;
     const rewritten = `${file}.bolt`;
-    const skipList = `${file}.bolt-skip`;
     try {
-      const pattern = skipped.size > 0 ? skipPattern(functionSymbols(file), skipped) : undefined;
-      if (pattern !== undefined) fs.writeFileSync(skipList, `${pattern}\n`);
-      const skip = pattern === undefined ? [] : [`-skip-funcs-file=${skipList}`];
       const own = optionsOfFile(tools.bolt, file, step.link === 'program', options.includes('-instrument'));
       const compact = counts && recipe?.bolt_compact ? ['-use-old-text'] : [];
-      const said = await runTool(
-        [tools.bolt, file, '-o', rewritten, ...options, ...NO_PADDING, ...compact, ...own, ...skip],
-        tree.name(file),
-        place,
-      );
+      const argv = [tools.bolt, file, '-o', rewritten, ...options, ...NO_PADDING, ...compact, ...own];
+      const ending = await runBolt(argv, file, new Set(recipe?.bolt_skip), place);
+      const said = outputOf(tools.bolt, ending, tree.name(file));
       if (counts) {
         const stale = Number(/(\d+) out of \d+ samples in the binary .* invalid/.exec(said)?.[1] ?? 0);
         const lost =
@@ -81,12 +74,14 @@ export function boltLayer(
       }
       // BOLT's runtime aborts a program that has no counters, so keep the original.
       if (said.includes('Total number of counters: 0\n')) fs.copyFileSync(file, rewritten);
-      if (keepingSymbols !== job)
-        await runTool([tools.strip, KEEP_BOLT_TABLES, rewritten], tree.name(file), place);
+      if (keepingSymbols !== job) {
+        const stripping = await runAndCapture([tools.strip, KEEP_BOLT_TABLES, rewritten], place);
+        outputOf(tools.strip, stripping, tree.name(file));
+      }
       fs.chmodSync(rewritten, fs.statSync(file).mode);
       fs.renameSync(rewritten, file);
     } finally {
-      [rewritten, skipList].forEach(remove);
+      remove(rewritten);
     }
     return outcome;
   };
@@ -117,10 +112,25 @@ function withoutStripping(job: Job): Job {
     : changed(job, args, { action: 'removed', flags, by: BY_RECIPE, why: 'it is stripped after BOLT' });
 }
 
-async function runTool(argv: [string, ...string[]], subject: string, place: Place): Promise<string> {
-  const { status, stderr, stdout } = await runAndCapture(argv, place);
+type Ending = Awaited<ReturnType<typeof runAndCapture>>;
+
+/** A function on which BOLT aborts is skipped too, if BOLT has named it. */
+async function runBolt(argv: string[], file: string, skipped: Set<string>, place: Place): Promise<Ending> {
+  const list = `${file}.bolt-skip`;
+  const pattern = skipped.size > 0 ? skipPattern(functionSymbols(file), skipped) : undefined;
+  if (pattern !== undefined) fs.writeFileSync(list, `${pattern}\n`);
+  const skip = pattern === undefined ? [] : [`-skip-funcs-file=${list}`];
+  const ending = await runAndCapture([...argv, ...skip], place).finally(() => remove(list));
+  const culprit = ending.status === 0 ? undefined : functionWithFixedBranch(ending.stdout);
+  return culprit === undefined || skipped.has(culprit)
+    ? ending
+    : runBolt(argv, file, skipped.add(culprit), place);
+}
+
+/** Fails unless the tool has succeeded. */
+function outputOf(tool: string, { status, stderr, stdout }: Ending, subject: string): string {
   if (status === 0) return stdout + stderr;
-  const message = `${path.basename(argv[0])} ended with status ${status} on ${subject}.`;
+  const message = `${path.basename(tool)} ended with status ${status} on ${subject}.`;
   throw new Failure(
     'bolt-failed',
     message,

@@ -17,3 +17,11 @@ export function skipPattern(names: readonly string[], skipped: ReadonlySet<strin
   }
   return names.some((name) => skipped.has(name)) ? branch(names, 0) : undefined;
 }
+
+/**
+ * Where a compiler finds out late which case of a `switch` is taken, it leaves a jump through one fixed entry of the jump
+ * table. BOLT 22 reports such a jump, deletes a table that it expects to have recorded at that entry, and aborts if there
+ * is none. This returns the function that the last line of its output names, if that line is the report.
+ */
+export const functionWithFixedBranch = (stdout: string): string | undefined =>
+  /fixed PIC indirect branch detected in ([^\s/(]+).*\n?$/.exec(stdout)?.[1];
