@@ -32,7 +32,7 @@ test('candidates share the configured tree and the objects, and the winner is bu
   const app = configured();
   const { result } = await app.pgokit('tune', '--budget', '20m');
   const calls = app.read('../calls');
-  expect(result.recipes.length).toBeGreaterThan(7);
+  expect(result.recipes.length).toBeGreaterThan(4);
   expect(result.recipes.filter(({ outcome }) => outcome === 'dropped')).toEqual([]);
   // The baseline, the winner, and once for each set of tools: with and without LTO and BOLT.
   expect(count(calls, '^configure')).toBeLessThan(9);

@@ -207,6 +207,26 @@ test.each([
   expect(bolt.app).toMatch(/^1 \S*(work|_Dmain)\S* .* \d{4,}$/m);
 });
 
+test('BOLT gets past a jump through a fixed entry of a jump table, with no search for a cure', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'main.c': mainWith(`${exercise()} printf("%d\\n", fixed());`, 'int fixed(void);'),
+    'fixed.s': `.globl fixed; .type fixed, @function
+fixed: .cfi_startproc
+  movslq .Ltable+4(%rip), %rax; lea .Ltable(%rip), %rcx; add %rcx, %rax; jmp *%rax
+.Lone: mov $1, %eax; ret
+.Ltwo: mov $2, %eax; ret
+  .cfi_endproc; .size fixed, .-fixed
+.section .rodata
+.Ltable: .long .Lone-.Ltable, .Ltwo-.Ltable
+.section .note.GNU-stack, "", @progbits
+`,
+    'pgokit.toml': 'build = "cc -O2 *.c fixed.s -o app"\n[[train]]\nrun = "./app"\n[recipe]\nbolt = true',
+  });
+  await app.optimizes('--cure-budget', '0');
+  expect(await app.sh(`readelf -SW ${OUT}/app && ${OUT}/app`)).toMatch(/\.bolt\.org\.text[^]*^2$/m);
+});
+
 test('compact BOLT leaves one copy of the code', async () => {
   const names = Array.from({ length: 40 }, (_, index) => `work${index}`);
   const app = project({

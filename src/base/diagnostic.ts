@@ -63,6 +63,10 @@ export class Failure extends Error {
   }
 }
 
+/** An error of a system call, such as a full disk, as Node reports it. */
+export const isSystemError = (cause: unknown): cause is NodeJS.ErrnoException =>
+  cause instanceof Error && 'code' in cause && 'syscall' in cause;
+
 /** A failure caused by the command line or the config. The exit status is 2. */
 export class UsageFailure extends Failure {}
 

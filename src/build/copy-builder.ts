@@ -131,9 +131,14 @@ export class CopyBuilder implements Builder {
     return this.shortcuts.whileBuilding?.(make) ?? make();
   }
 
-  /** How many more builds can run at once. Builds that install would replace each other's programs. */
+  /** How many more builds can be open. */
   room(): number {
-    return this.copies.containment?.hasInstalled() === false ? this.freeSlots().length : 1;
+    return this.freeSlots().length;
+  }
+
+  /** Whether several builds can run at once. Builds that install would replace each other's programs. */
+  canOverlap(): boolean {
+    return this.copies.containment?.hasInstalled() === false;
   }
 
   /** Called on the baseline, so that no file outside the copy is ever instrumented. */

@@ -86,6 +86,12 @@ export function addBuildCommands(program: Command): void {
     .option('--resume', 'go on from the last search, if the sources and workloads are unchanged')
     .option('--min-speedup <ratio>', 'fail if the measured speed-up is below this', numberBetween(0, 1000))
     .option('--save-profile <folder>', "also save the winner's profile here")
+    .option('--shard <I/N>', 'split the recipes into N parts, and search part I', parseShard)
+    .option(
+      '--from <folder>',
+      'race the saved winners of other searches, in place of a search (repeatable)',
+      repeatable,
+    )
     .action((options) => perform(pgokit.tune, { ...options, stdin: 0 }, summary.summarizeTuning));
 
   defineCommand(program, 'instrument', 'pgokit instrument -- make -j8')

@@ -84,7 +84,9 @@ export class Progress {
       case 'recipe-judged':
         this.stop();
         if (event.isDropped) this.say(`${style('red', '✗')} ${event.recipe}`);
-        this.say(indent(printable(event.judgement)));
+        this.say(
+          indent(printable(event.isDropped ? event.judgement : `${event.recipe}, ${event.judgement}`)),
+        );
         return;
       case 'progress':
         if (!this.stage) return;

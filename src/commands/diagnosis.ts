@@ -1,7 +1,14 @@
 // Turns whatever ended a command into its diagnostic.
 import fs from 'node:fs';
 import path from 'node:path';
-import { error, Failure, UsageFailure, type Diagnostic, localText } from '../base/diagnostic.js';
+import {
+  error,
+  Failure,
+  isSystemError,
+  UsageFailure,
+  type Diagnostic,
+  localText,
+} from '../base/diagnostic.js';
 import { cacheFolder, scratchFolder, type Environment } from '../system/host.js';
 import { isLinux } from '../system/platform.js';
 
@@ -25,10 +32,9 @@ const GUARD_ADVICE =
   'If the command works without pgokit, its guard is the likely cause: try PGOKIT_GUARD=off.';
 
 export function diagnose(cause: unknown, stateFolder: string, env: Environment): Diagnostic {
-  const { code, syscall, message } = cause as NodeJS.ErrnoException;
-  const isSystemError = Boolean(code && syscall);
+  const { code, message } = cause as NodeJS.ErrnoException;
   if (cause instanceof UsageFailure) return cause.diagnostic;
-  if (!(cause instanceof Failure) && !isSystemError) {
+  if (!(cause instanceof Failure) && !isSystemError(cause)) {
     return error(
       'internal-error',
       `pgokit failed unexpectedly: ${message}`,

@@ -15,9 +15,11 @@ import { thinTraining } from '../train/train.js';
 import { operate } from './operate.js';
 import type { Result } from './result.js';
 import { beginRun, endRun, takeAccounts, type RunOptions } from './run.js';
-import { Candidates, type TuneCandidate } from '../tune/candidates.js';
+import { Candidates, stoppedBy, type TuneCandidate } from '../tune/candidates.js';
 import { SearchWorkloads } from '../tune/search-workloads.js';
-import { searchSpaceFor, searchSettingsIn } from '../tune/search-space.js';
+import { configuredRecipe, planSearch } from '../tune/search-space.js';
+import type { Shard } from '../tune/search.js';
+import { openProfile } from '../train/supplied-profile.js';
 import { SearchRecord } from '../tune/search-record.js';
 import { Tournament, type RecipeResult, type RecipeRecord } from '../tune/tournament.js';
 
@@ -26,6 +28,10 @@ export interface TuneOptions extends Omit<RunOptions, 'measure' | 'profile' | 'm
   budget?: number;
   /** Saves the winner in the config, as `[recipe]`. */
   write?: boolean;
+  /** Searches only this part of the recipes. */
+  shard?: Shard;
+  /** The saved profiles of other searches' winners, which race in place of a search. */
+  from?: readonly string[];
 }
 
 export interface Tuning {
@@ -54,7 +60,16 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
   return operate<Tuning>('tune', { ...options, signal: fatal.signal }, async (context, result) => {
     const started = performance.now();
     const { config, report } = context;
+    const { shard, from = [] } = options;
+    if (shard && (from.length > 0 || options.write))
+      throw badUsage(
+        '--shard searches only a part of the recipes, so it takes neither --from nor --write.',
+        'Give each shard --save-profile, and pass those folders to `pgokit tune --from`.',
+      );
     const delivery = await beginRun(context, result, options);
+    // A finalist is expected to have another recipe than the config.
+    const withNoRecipe = { ...context, config: { ...config, recipe: undefined } };
+    const finalists = await Promise.all(from.map((folder) => openProfile(withNoRecipe, folder)));
     if (measuredWorkloads(context).length === 0)
       throw badUsage('There is nothing to measure.', 'Add a [[bench]].');
     const builder = await CopyBuilder.open(context, delivery, options.resume);
@@ -70,7 +85,11 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     const { precision } = config.measure;
     context.emit({ type: 'plan', lines: [`searches for up to ${duration(budget)}`] });
     const trialLimits = { seconds: secondsFor(MEASURING.trial), precision: precision / 2 };
-    const settings = searchSettingsIn(config);
+    // The shards have tried the config's recipe, but only a race against it lets the winner replace it.
+    const configured = from.length === 0 || options.write ? configuredRecipe(config) : undefined;
+    const given = [...finalists.map(({ recipe }) => recipe), ...(configured ? [configured] : [])];
+    const settings = { allowed: config.tune.allow, given, shard, finalists };
+    const { openings, spaceFor } = await planSearch(context, reference, settings);
     const savedSearch = new SearchRecord(context, builder.resumption, settings, options.resume);
     const searchWorkloads = new SearchWorkloads(
       context,
@@ -88,8 +107,9 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
       savedSearch.save(records, searchWorkloads.names());
     }
     tournament = new Tournament(candidates, { ...context, onRecord }, trialLimits);
-    const { profile, findings, build } = await tournament.open(
+    const { findings, build } = await tournament.open(
       savedSearch.earlier?.records ?? [],
+      openings,
       interruption,
     );
     // The user should hear of a workload that runs the wrong program before the long search, not after it.
@@ -101,11 +121,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
       searchWorkloads.leastSeconds().final,
     );
     const deadline = started + 1000 * (budget - lastMeasuring);
-    const isWhole = await tournament.run(
-      await searchSpaceFor(context, reference, profile),
-      deadline,
-      interruption,
-    );
+    const isWhole = await tournament.run(spaceFor, deadline, interruption);
     if (!isWhole && !interruption.aborted)
       report(
         note(
@@ -115,17 +131,19 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
         ),
       );
     tournament.records.flatMap(previewNote).forEach(report);
-    await tournament.confirm(interruption);
+    if (interruption.aborted && !tournament.leader?.candidate.isClean)
+      context.emit({
+        type: 'finding',
+        text: 'The search is over, and its leader is built for delivery. Another Ctrl-C stops at once.',
+      });
+    await tournament.confirm(context.signal);
     onRecord(tournament.records);
     if (!tournament.leader) throw new Error('the search ended with no leader');
     const { candidate, record } = tournament.leader;
     adopt(context, result, candidate);
 
     // The reported speed-up is measured again, because the best of many measurements is biased upwards.
-    const interruptible = {
-      ...candidate.build,
-      signal: AbortSignal.any([candidate.build.signal, interruption]),
-    };
+    const interruptible = stoppedBy(interruption, candidate.build);
     const limits = { seconds: secondsFor(MEASURING.final) / searchWorkloads.final.length, precision };
     let measured: Measured | undefined;
     try {
@@ -147,7 +165,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     await endRun(context, result, { delivery, reference, candidate, measured }, options);
     result.recipe = recipeWithout(candidate.profile.recipe, ['cures']);
     if (!options.write) return;
-    const obstacle = obstacleToWriting(result, tournament, settings.saved);
+    const obstacle = obstacleToWriting(result, tournament, configured);
     if (obstacle) {
       report(note('recipe-not-written', `The config stays as it is, because ${obstacle.why}.`, obstacle.fix));
       return;

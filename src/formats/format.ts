@@ -221,9 +221,7 @@ export interface Refinement<Counts = unknown> extends ProfileFormat<Counts> {
   ingredient: IngredientKey;
   title: string;
   /** Whether `tune` can try it on this project, or a note on what the user could install. */
-  suits(project: TunedProject): boolean | Diagnostic;
-  /** The ingredients that its counts depend on, beyond those of the first profile. Absent means all of them. */
-  dependsOn?(recipe: Recipe): Recipe;
+  suits?(project: TunedProject): boolean | Diagnostic;
   /** Commands that replace the build's usual tools, by tool name. */
   tools?(env: Environment): Record<string, string[]>;
   /** The ways to collect counts. They are tried in order until one works. */
@@ -246,9 +244,7 @@ export interface Refinement<Counts = unknown> extends ProfileFormat<Counts> {
 }
 
 export interface TunedProject {
-  toolchains: readonly Toolchain[];
   target: Target;
   hasLinks: boolean;
-  kind: InstrumentConfig['kind'];
   env: Environment;
 }

@@ -3,21 +3,20 @@ import type { z } from 'zod';
 import type { TimeProfile } from '../base/time-profile.js';
 
 export interface SwitchTraits {
-  /** It helps on input that the training lacks, which a search cannot measure, so a tie never removes it. */
+  /** It helps on input that the training lacks, which a search cannot measure, so a search never removes it. */
   isProtective?: true;
   /** With `focus`, only the hot files get it. */
   growsCode?: true;
-  /** A search also tries it on the hottest file alone. */
-  suitsOneFile?: true;
+  /** It has gained on some programs, so a search tries it also where it is not among a compiler's usual switches. */
+  isWorthTrying?: true;
 }
 
 const TRAITS = {
   warm: { isProtective: true },
   steady: { isProtective: true },
   inlining: { growsCode: true },
-  // An interpreter's loop is in one file, and the flags that suit it slow the other files down.
-  dispatch: { suitsOneFile: true },
-  placement: {},
+  dispatch: {},
+  placement: { isWorthTrying: true },
   splitting: {},
   alignment: { growsCode: true },
   unreached: { isProtective: true },
@@ -50,6 +49,7 @@ export interface ProjectFacts {
   usesLevel2: boolean;
   /** The kinds of C and C++ LTO that the build can take, the likeliest to help first. */
   ltoKinds: readonly LtoKind[];
+  /** The switches that these compilers have, and that have gained on some program. */
   switches: readonly Switch[];
   /** The switches that gain on most programs with these compilers. */
   usualSwitches: readonly Switch[];
@@ -75,7 +75,10 @@ export interface Offer<Value> {
   values: readonly Value[];
   /** Its value in the bold recipe, which has all that usually helps and is the starting point of a search. */
   bold?: Value;
-  /** The share of the sampled time that it can shorten, if it reaches only a part. A search tries large shares first. */
+  /**
+   * The share of the sampled time that it can shorten, if it reaches only a part. A search tries large shares first,
+   * and puts a compile ingredient with 5% or more into the bold recipe. Below 2%, it tries only what `allow` names.
+   */
   share?: number;
 }
 
@@ -110,12 +113,11 @@ export interface Ingredient<Value = unknown, Scope extends IngredientScope = Ing
   /** It changes more than speed, so the winner may have it only under `allow`. A `previewed` one is measured anyway. */
   allow?: 'required' | 'previewed';
   /**
-   * When a search tries it. By default that is first if it needs `allow`, and otherwise as one of the small moves.
-   * - `early`: before the small moves, and also for a compiler that is well behind, because it can gain much.
+   * When a search tries it. By default that is first for the scope `link`, and otherwise as one of the small moves.
    * - `last`: after the small moves, because it doubles the cost of a build and hides small differences.
    * - `alongside`: only together with another ingredient, because it has no effect alone.
    */
-  tried?: 'early' | 'last' | 'alongside';
+  tried?: 'last' | 'alongside';
   /** What `tune` can try on this project, or the reason for nothing, which completes "It is not tried, because ...". */
   offer?(project: ProjectFacts): Offer<NoInfer<Value>> | string | false;
 }

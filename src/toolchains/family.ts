@@ -266,8 +266,6 @@ export interface RecipeSupport {
   spell(name: Switch, toolchain: Toolchain, target: Target): readonly string[];
   /** Adds the flags from `spell` to a compile, or to a link with LTO. */
   addSwitch(job: Job, spelled: readonly string[], name: Switch): Job;
-  /** With LTO, each file's code is still generated with that file's own switches. */
-  keepsSwitchesUnderLto?: boolean;
   /** The switches that helped most of the programs measured. A search starts with them. */
   usualSwitches: readonly Switch[];
 }

@@ -5,7 +5,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { byCodePoint, sum, unique } from '../base/collections.js';
-import { Failure, type Diagnostic } from '../base/diagnostic.js';
+import { Failure, isSystemError, type Diagnostic } from '../base/diagnostic.js';
 import { shortDigest } from '../base/digest.js';
 import { Turns } from '../base/turns.js';
 import { requireMatch } from '../build/accounts.js';
@@ -15,6 +15,7 @@ import { makeCuredCandidate } from '../cure/cure.js';
 import { requireRecipesCompiler } from '../build/provenance.js';
 import { UnusedPrograms } from './unused-programs.js';
 import { replaceRoot } from '../build/reuse/moving.js';
+import type { Build } from '../build/builder.js';
 import type { BuildShortcuts } from '../build/copy-builder.js';
 import { Reuse } from '../build/reuse/reuse.js';
 import { trainProfile } from '../train/train.js';
@@ -25,7 +26,7 @@ import { isPlainRecipe, recipeName, type Recipe } from '../ingredients/recipe.js
 import type { Limits } from '../workload/measure/statistics.js';
 import type { SearchWorkloads } from './search-workloads.js';
 import type { ProfileCache } from './profile-cache.js';
-import type { CandidateSource, RecipeComparison, BuiltRecipe } from './tournament.js';
+import type { CandidateSource, Race, BuiltRecipe } from './tournament.js';
 import { codeId } from '../binary/code-id.js';
 
 export interface TuneCandidate extends Candidate, BuiltRecipe {
@@ -64,9 +65,17 @@ export class Candidates implements CandidateSource<TuneCandidate> {
   }
 
   width(): number {
-    const byCores = this.reuse ? Math.round(os.availableParallelism() / this.cores) : 1;
+    const byCores =
+      this.reuse && this.reference.builder.canOverlap()
+        ? Math.round(os.availableParallelism() / this.cores)
+        : 1;
     const byMemory = Math.floor(os.freemem() / BYTES_FOR_A_BUILD);
-    return Math.max(1, Math.min(byCores, byMemory, this.reference.builder.room()));
+    return Math.max(1, Math.min(byCores, byMemory));
+  }
+
+  /** The baseline and the leader run beside the challengers. */
+  room(): number {
+    return Math.max(1, Math.min(this.reference.builder.room(), this.searchWorkloads.copiesInMemory() - 2));
   }
 
   /** The longest of the last three recipes with the same compiler, since any one of them may only have linked. */
@@ -104,8 +113,9 @@ export class Candidates implements CandidateSource<TuneCandidate> {
           reuse.linkSkipper = this.unusedPrograms ??= new UnusedPrograms(this.reference.baseline, built);
         return built;
       } catch (cause) {
-        if (!(cause instanceof Failure) || signal.aborted || isInherentInRecipe(cause)) throw cause;
-        const text = `${recipeName(recipe)} is built again with nothing shared: ${cause.diagnostic.message}`;
+        const isExpected = cause instanceof Failure || isSystemError(cause);
+        if (!isExpected || signal.aborted || isInherentInRecipe(cause)) throw cause;
+        const text = `${recipeName(recipe)} is built again with nothing shared: ${cause.message}`;
         this.context.emit({ type: 'finding', text });
       }
       // No recipe is blamed or cured for what a shortcut may have caused.
@@ -119,17 +129,17 @@ export class Candidates implements CandidateSource<TuneCandidate> {
   /** A post-link optimizer's counts fit only the exact code that they were taken on, so other code is trained again. */
   async makeClean(recipe: Recipe, signal: AbortSignal, like?: TuneCandidate): Promise<TuneCandidate> {
     const again = like && (await this.makeWith(like.profile.recipe, like.profile, signal, {}));
-    if (again && (again.code === like.code || this.profiles.buildsNeeded(recipe) === 1)) return again;
+    if (again && (again.code === like.code || this.profiles.buildsNeeded(recipe) === 1))
+      return { ...again, recipe };
     again?.close();
     return this.makeWithCachedProfile(recipe, signal, {});
   }
 
-  measure(
-    { build }: TuneCandidate,
-    leader: TuneCandidate | undefined,
-    limits: Limits,
-  ): Promise<RecipeComparison> {
-    return this.searchWorkloads.measure(build, leader?.build, limits);
+  race(entrants: readonly TuneCandidate[], limits: Limits, signal: AbortSignal): Promise<Race> {
+    return this.searchWorkloads.race(
+      entrants.map(({ build }) => stoppedBy(signal, build)),
+      limits,
+    );
   }
 
   private async makeWithCachedProfile(
@@ -146,7 +156,7 @@ export class Candidates implements CandidateSource<TuneCandidate> {
       built = await this.makeWith(recipe, undefined, signal, { ...shortcuts, reuse: undefined });
     }
     this.profiles.add(built.profile, built.accounts.match, fitsWorse);
-    return built;
+    return { ...built, recipe: given };
   }
 
   private async makeWith(
@@ -184,6 +194,7 @@ export class Candidates implements CandidateSource<TuneCandidate> {
     this.cores = Math.max(1, busy / build.seconds);
     return {
       ...candidate,
+      recipe,
       diagnostics,
       buildSeconds: build.seconds,
       wasCured: !isDeepStrictEqual(profile.recipe, recipe),
@@ -194,6 +205,12 @@ export class Candidates implements CandidateSource<TuneCandidate> {
     };
   }
 }
+
+/** The same build, whose workloads also end when `signal` is aborted. */
+export const stoppedBy = (signal: AbortSignal, build: Build): Build => ({
+  ...build,
+  signal: AbortSignal.any([build.signal, signal]),
+});
 
 /** Equal for two builds whose delivered and executed files load the same bytes, apart from the path of their own copy. */
 function buildCodeId({ build: { tree, inventory }, findings }: Candidate, commonRoot: string): string {

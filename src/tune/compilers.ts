@@ -7,7 +7,10 @@ import type { Target } from '../toolchains/target.js';
 
 const majorOf = ({ version }: Toolchain) => parseInt(version);
 
-/** Each major version that passes the probe. The newest of each family come first, and those older than `own` last. */
+/**
+ * Each major version that passes the probe. The newest of each family come first, beginning with another family than `own`'s,
+ * and those older than `own` last.
+ */
 export async function otherCompilers(
   context: Context,
   own: Toolchain | undefined,
@@ -34,7 +37,11 @@ export async function otherCompilers(
       ranked.push({ name, toolchain, rank, isOlder, isOutdated: isOlder || rank > 0 });
     }
   }
-  return ranked.sort((a, b) => Number(a.isOlder) - Number(b.isOlder) || a.rank - b.rank);
+  const isKin = ({ family }: Toolchain) => Number(family === own?.family);
+  return ranked.sort(
+    (a, b) =>
+      Number(a.isOlder) - Number(b.isOlder) || a.rank - b.rank || isKin(a.toolchain) - isKin(b.toolchain),
+  );
 }
 
 async function passesProbe(

@@ -1,9 +1,16 @@
-// The single changes that a search makes to its best recipe, from what the table of ingredients offers. No I/O.
-import { switchesWith, type Offer, type ProjectFacts, type Switch } from '../ingredients/ingredient.js';
-import { INGREDIENTS, keysWhere, type ListedIngredient, type Recipe } from '../ingredients/recipe.js';
+// The single changes that a search makes to a recipe, from what the table of ingredients offers. No I/O.
+import { unique } from '../base/collections.js';
+import { switchesWith, type Offer, type ProjectFacts } from '../ingredients/ingredient.js';
+import {
+  INGREDIENTS,
+  ingredientsIn,
+  recipeWithOnly,
+  type ListedIngredient,
+  type Recipe,
+} from '../ingredients/recipe.js';
 import type { IngredientKey } from '../ingredients/table.js';
 
-export type Offers = { [Key in IngredientKey]?: Offer<NonNullable<Recipe[Key]>> };
+export type Offers = Partial<Record<IngredientKey, Offer<unknown>>>;
 
 /** What can be tried with one compiler. */
 export interface Branch {
@@ -12,9 +19,16 @@ export interface Branch {
   /** A newer version of the same family has a branch too. */
   isOutdated?: boolean;
   offers: Offers;
-  /** When a switch for the hottest file alone differs from one for all files. */
-  confinesSwitches?: 'always' | 'without-lto';
 }
+
+export interface Move {
+  ingredient: ListedIngredient;
+  isRemoval: boolean;
+  apply(recipe: Recipe): Recipe;
+}
+
+/** An ingredient that reaches less of the time cannot gain enough to be measured. One that reaches much is tried at once. */
+const SHARE = { least: 0.02, large: 0.05 };
 
 /** `onObstacle` is called for each ingredient that gives a reason why it has nothing to offer. */
 export function offersFor(
@@ -30,71 +44,64 @@ export function offersFor(
   );
 }
 
-export interface Move {
-  /** Applied twice, a move undoes itself. */
-  apply(recipe: Recipe): Recipe;
-  /** The part of a recipe that it changes. On two recipes with the same state, it makes the same change. */
-  stateIn(recipe: Recipe): unknown;
+const listIn = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+
+/** `focus` has no effect alone, so a recipe has it exactly when it has costly flags. */
+function withValue({ offers }: Branch, recipe: Recipe, { key, isCostly }: ListedIngredient, value: unknown) {
+  const changed: Recipe = { ...recipe, [key]: value };
+  if (isCostly && offers.focus) changed.focus = ingredientsIn(changed).some((each) => each.isCostly);
+  return recipeWithOnly(changed, Object.keys(changed));
 }
 
-const setting = (key: IngredientKey, value: unknown): Move => ({
-  apply: (recipe) => ({ ...recipe, [key]: recipe[key] === value ? undefined : value }),
-  stateIn: (recipe) => recipe[key],
-});
-
-/** Turns a switch on, for every file or for the hottest alone, or off if it is already on in that way. */
-function toggling(name: Switch, isConfined = false): Move {
-  const stateIn = ({ switches, hottest_only }: Recipe) =>
-    switches?.includes(name) ? (hottest_only?.includes(name) ? 'confined' : 'on') : 'off';
-  const listed = (names: Switch[] | undefined, has: boolean) => {
-    const all = [...(names ?? []).filter((each) => each !== name), ...(has ? [name] : [])];
-    return all.length > 0 ? all : undefined;
-  };
-  return {
-    stateIn,
-    apply(recipe) {
-      const isOn = stateIn(recipe) !== (isConfined ? 'confined' : 'on');
-      return {
-        ...recipe,
-        switches: listed(recipe.switches, isOn),
-        hottest_only: listed(recipe.hottest_only, isOn && isConfined),
-      };
-    },
-  };
+/** One move for each offered value: first for what the user has asked for, and then by the share of the time. */
+export function additions(branch: Branch, allowed: readonly IngredientKey[]): Move[] {
+  const reachOf = ({ key }: ListedIngredient) =>
+    allowed.includes(key) ? 1 : (branch.offers[key]?.share ?? SHARE.least);
+  return INGREDIENTS.filter((each) => each.tried !== 'alongside' && reachOf(each) >= SHARE.least)
+    .sort((a, b) => reachOf(b) - reachOf(a))
+    .flatMap((ingredient) =>
+      (branch.offers[ingredient.key]?.values ?? []).map((value) => ({
+        ingredient,
+        isRemoval: false,
+        apply(recipe: Recipe) {
+          const all = Array.isArray(value)
+            ? unique([...listIn(recipe[ingredient.key]), ...listIn(value)])
+            : value;
+          return withValue(branch, recipe, ingredient, all);
+        },
+      })),
+    );
 }
 
-type Timing = NonNullable<ListedIngredient['tried']> | 'first' | 'move';
+/** Takes out, one at a time, what a bold recipe may have added for nothing. What is cheapest to lose comes first. */
+export function removals(branch: Branch, best: Recipe): Move[] {
+  const unprotective = (best.switches ?? []).filter((name) => !switchesWith('isProtective').includes(name));
+  return ingredientsIn(best)
+    .filter(({ scope }) => scope === 'compile')
+    .sort((a, b) => (a.blameRank ?? 0) - (b.blameRank ?? 0))
+    .flatMap((ingredient) =>
+      (ingredient.key === 'switches' ? unprotective : [undefined]).map((name) => ({
+        ingredient,
+        isRemoval: true,
+        apply: (recipe: Recipe) =>
+          withValue(branch, recipe, ingredient, name && recipe.switches?.filter((each) => each !== name)),
+      })),
+    );
+}
 
-export const keysTried = (timing: Timing): IngredientKey[] =>
-  keysWhere(({ tried, allow }) => (tried ?? (allow ? 'first' : 'move')) === timing);
-
-/** One move for each value that is offered for these ingredients. */
-export const settingsOf = ({ offers }: Branch, keys: readonly IngredientKey[]): Move[] =>
-  keys.flatMap((key) => offers[key]?.values.map((value) => setting(key, value)) ?? []);
-
-/** Everything that usually helps, at once. */
-export const boldRecipe = ({ compiler, offers }: Branch): Recipe => ({
+/** What usually helps, whatever the sample shows. */
+export const usualRecipe = ({ compiler, offers }: Branch): Recipe => ({
   compiler,
-  ...Object.fromEntries(Object.entries(offers).flatMap(([key, { bold }]) => (bold ? [[key, bold]] : []))),
+  ...Object.fromEntries(
+    Object.entries(offers).flatMap(([key, { bold, share }]) =>
+      bold && share === undefined ? [[key, bold]] : [],
+    ),
+  ),
 });
 
-/** The moves that add something come first. Those that take out what the bold recipe added for nothing come last. */
-export function smallMoves(branch: Branch, best: Recipe): Move[] {
-  const { offers, confinesSwitches } = branch;
-  const switches = offers.switches?.values.flat() ?? [];
-  const isOn = (name: Switch) => best.switches?.includes(name);
-  const canConfine =
-    (best.lto ?? best.rust_lto) ? confinesSwitches === 'always' : confinesSwitches !== undefined;
-  const confinable = switchesWith('suitsOneFile').filter((name) => canConfine && switches.includes(name));
-  return [
-    ...switches.filter((name) => !isOn(name)).map((name) => toggling(name)),
-    ...confinable.map((name) => toggling(name, true)),
-    // An ingredient's first value is that of the bold recipe, so its move is the one that removes the ingredient.
-    ...keysTried('move').flatMap((key) => (key === 'switches' ? [] : settingsOf(branch, [key]).toReversed())),
-    ...switches
-      .filter(isOn)
-      .toReversed()
-      .map((name) => toggling(name, best.hottest_only?.includes(name))),
-    ...keysTried('alongside').flatMap((key) => (best[key] ? setting(key, best[key]) : [])),
-  ];
-}
+/** The compile ingredients for which the sample shows much time, each with its likeliest value. */
+export const indicatedBy = ({ offers }: Branch): Recipe[] =>
+  INGREDIENTS.flatMap(({ key, scope }) => {
+    const { share = 0, values = [], bold = values[0] } = offers[key] ?? {};
+    return scope === 'compile' && share >= SHARE.large ? ({ [key]: bold } as Recipe) : [];
+  });

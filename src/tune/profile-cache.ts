@@ -1,7 +1,6 @@
 // The profiles and cures of a search's earlier recipes, which save later recipes a training or a search for a cure.
 import { isDeepStrictEqual } from 'node:util';
 import { remember } from '../base/collections.js';
-import type { ProfileFormat } from '../formats/format.js';
 import { COMPILER_FORMATS, refinementsOf } from '../formats/formats.js';
 import {
   curesIn,
@@ -27,23 +26,27 @@ export class ProfileCache {
   /** Saves parsing a large profile for each recipe. */
   private readonly loaded = new Map<string, unknown>();
 
+  /** `finalists` are the profiles that other searches have saved. */
   constructor(
     private readonly store: Store,
     private readonly keyOf: (name: string) => CacheKey,
+    private readonly finalists: readonly Profile[] = [],
   ) {}
 
   /** A profile that is `isRetrained`, because a cached one did not fit its build, replaces the cached one. */
   add(profile: Profile, match: number, isRetrained: boolean): void {
     this.write(CURED, [...this.curedRecipes(), profile.recipe]);
-    for (const { name, formats } of shareableCycles(profile.recipe))
+    for (const name of sharedNames(profile.recipe))
       if (isRetrained || !this.read(name))
-        this.write(name, { profile: narrowedTo(profile, formats), match } satisfies CachedProfile);
+        this.write(name, { profile: narrowedTo(profile, COMPILER_FORMATS), match } satisfies CachedProfile);
   }
 
-  /** The cached profile that covers most of this recipe's training cycles. */
+  /** A finalist's own profile is used whatever its match, as `run --profile` would. Other recipes share the first counts. */
   find(recipe: Recipe): CachedProfile | undefined {
-    return shareableCycles(recipe)
-      .map(({ name }) => this.read(name) as CachedProfile | undefined)
+    const finalist = this.finalists.find((each) => recipeKey(each.recipe) === recipeKey(recipe));
+    if (finalist) return { profile: finalist, match: 0 };
+    return sharedNames(recipe)
+      .map((name) => this.read(name) as CachedProfile | undefined)
       .findLast(Boolean);
   }
 
@@ -86,21 +89,15 @@ export class ProfileCache {
   }
 }
 
-/** The training cycles that a recipe can share with others, the best fit last. `formats` include the earlier cycles'. */
-function shareableCycles(recipe: Recipe): { name: string; formats: ProfileFormat[] }[] {
-  let shared = recipeWithOnly(
-    recipe,
-    keysWhere(({ changesCounts }) => changesCounts === true),
+/** The names under which a recipe shares the compilers' counts with others, the best fit last. */
+function sharedNames(recipe: Recipe): string[] {
+  const shared = recipeKey(
+    recipeWithOnly(
+      recipe,
+      keysWhere(({ changesCounts }) => changesCounts === true),
+    ),
   );
-  let formats: ProfileFormat[] = [...COMPILER_FORMATS];
   // Counts mostly fit with and without LTO, but GCC's LTO changes a few functions before it counts them.
   const slight = keysWhere(({ key, changesCounts }) => changesCounts === 'slightly' && recipe[key]);
-  const cycles = ['', JSON.stringify(slight)].map((kind) => ({ name: recipeKey(shared) + kind, formats }));
-  for (const format of refinementsOf(recipe)) {
-    if (!format.dependsOn) break;
-    shared = { ...shared, ...format.dependsOn(recipe), [format.ingredient]: true };
-    formats = [...formats, format];
-    cycles.push({ name: recipeKey(shared), formats });
-  }
-  return cycles;
+  return [shared, shared + JSON.stringify(slight)];
 }

@@ -1,9 +1,14 @@
-// Decides whether a recipe that was measured against the leader takes the lead, and when it has been measured enough.
-// All gains are logs of speed-ups, so they add up along a chain of leaders. No I/O.
-import { sum } from '../base/collections.js';
-import { switchesWith, type Switch } from '../ingredients/ingredient.js';
+// Decides whether a recipe in a race takes the lead, and which recipes need more rounds. All gains are logs of speed-ups.
+// No I/O.
+import { sum, unique } from '../base/collections.js';
 import { ingredientsIn, wordsFor, type Recipe } from '../ingredients/recipe.js';
-import { halfWidth, pool, speedupOf, type Estimate } from '../workload/measure/statistics.js';
+import {
+  halfWidth,
+  pool,
+  speedupOf,
+  type Estimate,
+  type GainBetween,
+} from '../workload/measure/statistics.js';
 
 /** Smaller differences are not worth another ingredient. */
 const WORTHWHILE = 0.005;
@@ -18,18 +23,26 @@ const NO_DIFFERENCE: Estimate = { mean: 0, variance: 0, degrees: Number.MAX_SAFE
 /** One build against another, by the name of the workload. */
 export type Gains = Record<string, Estimate>;
 
+export interface Entrant {
+  recipe: Recipe;
+  size: number;
+}
+
 export interface Challenge {
-  challenger: { recipe: Recipe; size: number };
-  /** Its `gains` are over plain PGO. */
-  leader: { recipe: Recipe; size: number; gains: Gains };
+  challenger: Entrant;
+  leader: Entrant;
   /** How much of the best speed has already been given up in ties, so that many ties do not add up to a loss. */
   conceded: number;
 }
 
-export type Ruling = { wins: true } | { wins: false; why: string };
+/** `lead` is the challenger's merit less the leader's. `loss` says why it does not take the lead. */
+export interface Ruling {
+  lead: number;
+  loss?: string;
+}
 
 /** The mean gain, less half of its mean absolute deviation. So 4% on two workloads beats 10% on only one of them. */
-export function meritOf(gains: Gains): number {
+function meritOf(gains: Gains): number {
   const means = Object.values(gains).map(({ mean }) => mean);
   const average = (values: number[]) => sum(values, (value) => value) / (values.length || 1);
   const mean = average(means);
@@ -41,45 +54,39 @@ const complexityOf = (recipe: Recipe) =>
 
 /** A tie goes to the smaller build, or else to the simpler recipe. */
 function winsTies({ challenger, leader }: Challenge): boolean {
-  const isLost = (name: Switch) =>
-    leader.recipe.switches?.includes(name) && !challenger.recipe.switches?.includes(name);
-  if (challenger.recipe.compiler === leader.recipe.compiler && switchesWith('isProtective').some(isLost))
-    return false;
   const growth = Math.log(challenger.size / leader.size);
   return Math.abs(growth) > NOTICEABLE_SIZE
     ? growth < 0
     : complexityOf(challenger.recipe) < complexityOf(leader.recipe);
 }
 
-/** What the challenger has to gain on the leader, as a log. */
+/** What the challenger has to gain on the leader. */
 const requiredGain = (challenge: Challenge) =>
   winsTies(challenge) ? Math.min(0, challenge.conceded - WORTHWHILE) : WORTHWHILE;
 
-/** `against` compares the challenger with the leader. */
-export function rule(challenge: Challenge, against: Gains): Ruling {
-  const gains = chainEach(challenge.leader.gains, against);
-  const pooled = poolOf(against);
-  const broad = { ...pooled, mean: meritOf(gains) - meritOf(challenge.leader.gains) };
-  const isSlower = ({ mean }: Estimate, by: number) => mean < -by;
-  if ([pooled, broad].every((each) => isSlower(each, WORTHWHILE) && speedupOf(each).verdict === 'slower'))
-    return { wins: false, why: 'slower than the leader' };
-  const slowed = Object.entries(gains).find(
-    ([, gain]) => isSlower(gain, REGRESSION) && speedupOf(gain).verdict === 'slower',
-  );
+/** Takes the challenger's gains over the leader, and over plain PGO or what stands in for that. */
+export function rule(challenge: Challenge, overLeader: Gains, overPlain: Gains, plain = 'plain PGO'): Ruling {
+  const lead = meritOf(overPlain) - meritOf(difference(overPlain, overLeader));
+  const pooled = poolOf(overLeader);
+  const broad = { ...pooled, mean: lead };
+  const isSlower = (gain: Estimate, by: number) => gain.mean < -by && speedupOf(gain).verdict === 'slower';
+  if ([pooled, broad].every((each) => isSlower(each, WORTHWHILE)))
+    return { lead, loss: 'slower than the leader' };
+  const slowed = Object.entries(overPlain).find(([, gain]) => isSlower(gain, REGRESSION));
   if (slowed) {
     const [name, { mean }] = slowed;
     return {
-      wins: false,
-      why: `slows \`${name}\` by ${(100 * (Math.exp(-mean) - 1)).toFixed(1)}% against plain PGO`,
+      lead,
+      loss: `slows \`${name}\` by ${(100 * (Math.exp(-mean) - 1)).toFixed(1)}% against ${plain}`,
     };
   }
-  if (broad.mean >= requiredGain(challenge) && (winsTies(challenge) || speedupOf(broad).verdict === 'faster'))
-    return { wins: true };
+  if (lead >= requiredGain(challenge) && (winsTies(challenge) || speedupOf(broad).verdict === 'faster'))
+    return { lead };
   if (pooled.mean > WORTHWHILE && speedupOf(pooled).verdict === 'faster')
-    return { wins: false, why: 'faster on average, but only on some workloads' };
+    return { lead, loss: 'faster on average, but only on some workloads' };
   return {
-    wins: false,
-    why: winsTies(challenge) ? 'not as fast as the leader' : 'not significantly faster than the leader',
+    lead,
+    loss: winsTies(challenge) ? 'not as fast as the leader' : 'not significantly faster than the leader',
   };
 }
 
@@ -91,20 +98,50 @@ export function isSettled(challenge: Challenge, soFar: Estimate, isOvertime: boo
   return (isOvertime || rounds >= ROUNDS.toWin) && lead > halfWidth(soFar);
 }
 
+/**
+ * The builds that need another round, by their numbers: 0 is the baseline, 1 the leader, and the rest are challengers.
+ * The fastest so far has to settle its case against the leader, and every other challenger against the fastest.
+ */
+export function stillRacing(
+  entrants: readonly Entrant[],
+  conceded: number,
+  gain: GainBetween,
+  isOvertime: boolean,
+): number[] {
+  const numbered = entrants.map((entrant, at) => ({
+    ...entrant,
+    number: at + 1,
+    ahead: gain(1, at + 1).mean,
+  }));
+  const [leader, ...challengers] = numbered;
+  const [fastest] = numbered.toSorted((a, b) => b.ahead - a.ahead);
+  if (!leader || !fastest) return [];
+  const open = challengers.filter((challenger) => {
+    const rival = challenger === fastest ? leader : fastest;
+    return !isSettled(
+      { challenger, leader: rival, conceded },
+      gain(rival.number, challenger.number),
+      isOvertime,
+    );
+  });
+  return open.length === 0 ? [] : unique([0, ...[leader, fastest, ...open].map(({ number }) => number)]);
+}
+
 export const poolOf = (gains: Gains): Estimate =>
   Object.keys(gains).length === 0 ? NO_DIFFERENCE : pool(Object.values(gains));
 
-/** The challenger against an earlier build, by way of the leader. */
-export const chain = (leader: Estimate, against: Estimate): Estimate => ({
-  mean: leader.mean + against.mean,
-  variance: leader.variance + against.variance,
-  degrees: Math.min(leader.degrees, against.degrees),
-});
-
-export const chainEach = (leader: Gains, against: Gains): Gains =>
+/** One build against another, from separate comparisons of each with a third. */
+export const difference = (first: Gains, second: Gains): Gains =>
   Object.fromEntries(
-    Object.keys({ ...leader, ...against }).map((name) => [
-      name,
-      chain(leader[name] ?? NO_DIFFERENCE, against[name] ?? NO_DIFFERENCE),
-    ]),
+    Object.entries(first).map(([name, { mean, variance, degrees }]) => {
+      const other = second[name] ?? NO_DIFFERENCE;
+      return [
+        name,
+        {
+          mean: mean - other.mean,
+          variance: variance + other.variance,
+          degrees: Math.min(degrees, other.degrees),
+        },
+      ];
+    }),
   );

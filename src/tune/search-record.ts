@@ -2,10 +2,12 @@
 import { note, NOTHING_TO_DO } from '../base/diagnostic.js';
 import { plural } from '../base/wording.js';
 import { workloadInputs, type Resumption } from '../build/resume.js';
+import { countsDigest } from '../build/spec.js';
 import type { Context } from '../context/context.js';
 import { Store, type CacheKey } from '../store/store.js';
 import { ProfileCache } from './profile-cache.js';
 import { isAllowed, type SearchSettings } from './search.js';
+import type { SearchScope } from './search-space.js';
 import type { RecipeRecord } from './tournament.js';
 
 interface SavedSearch {
@@ -21,11 +23,21 @@ export class SearchRecord {
   private readonly store: Store;
   private readonly key: CacheKey;
 
-  constructor(context: Context, resumption: Resumption, settings: SearchSettings, resume = false) {
-    const inputs = { ...workloadInputs(context), '`change_compiler`': context.config.tune.change_compiler };
+  constructor(
+    context: Context,
+    resumption: Resumption,
+    settings: SearchSettings & SearchScope,
+    resume = false,
+  ) {
+    const inputs = {
+      ...workloadInputs(context),
+      '`change_compiler`': context.config.tune.change_compiler,
+      '--shard': settings.shard ?? null,
+      '--from': settings.finalists.map(countsDigest),
+    };
     this.store = new Store(context.state.privateFolder('search'));
     this.key = resumption.keyOf('search', inputs);
-    this.profiles = new ProfileCache(this.store, (name) => ({ ...this.key, name }));
+    this.profiles = new ProfileCache(this.store, (name) => ({ ...this.key, name }), settings.finalists);
     const saved = resume ? this.load(context, settings) : undefined;
     if (!saved) {
       this.store.deleteAllBut([]);

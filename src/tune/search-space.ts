@@ -3,7 +3,7 @@ import { unique } from '../base/collections.js';
 import { note } from '../base/diagnostic.js';
 import type { IngredientKey } from '../ingredients/table.js';
 import type { Config } from '../config/schema.js';
-import type { Reference } from '../verify/candidate.js';
+import type { Candidate, Reference } from '../verify/candidate.js';
 import type { Context } from '../context/context.js';
 import { rankSources } from '../recipe/focus.js';
 import { nothingToProfile } from '../build/accounts.js';
@@ -12,24 +12,38 @@ import { projectCompiles } from '../intercept/ledger.js';
 import type { Profile } from '../profile/profile.js';
 import { familyNamed } from '../toolchains/families.js';
 import type { Family, Toolchain } from '../toolchains/family.js';
-import { SWITCHES, type Switch } from '../ingredients/ingredient.js';
-import { recipeWithout } from '../ingredients/recipe.js';
+import { SWITCHES, switchesWith, type ProjectFacts, type Switch } from '../ingredients/ingredient.js';
+import { recipeWithout, type Recipe } from '../ingredients/recipe.js';
 import { runsNatively } from '../toolchains/emulators.js';
 import { parseTriple } from '../toolchains/target.js';
 import { otherCompilers } from './compilers.js';
 import { offersFor, type Branch } from './moves.js';
 import { commonFacts } from './project-facts.js';
-import type { SearchSpace, SearchSettings } from './search.js';
+import { shareOfShard, type SearchSettings, type SearchSpace, type Shard } from './search.js';
 import { isLoadable } from '../build/inventory.js';
 
 const onlyOf = <T>(items: readonly T[]) => (items.length === 1 ? items[0] : undefined);
 
-/** `profile` may be any profile of this project. It shows which files are hot. */
-export async function searchSpaceFor(
+/** The part of a search that runs on this machine. */
+export interface SearchScope {
+  shard?: Shard;
+  /** The winners of searches on other machines. If there are any, they race in place of a search. */
+  finalists: readonly Profile[];
+}
+
+export interface SearchPlan {
+  /** The first of these that works is the first leader. */
+  openings: readonly Recipe[];
+  spaceFor: (leader: Candidate) => Promise<SearchSpace>;
+}
+
+export async function planSearch(
   context: Context,
   reference: Reference,
-  profile: Profile,
-): Promise<SearchSpace> {
+  { shard = { index: 1, count: 1 }, finalists, ...settings }: SearchSettings & SearchScope,
+): Promise<SearchPlan> {
+  if (finalists.length > 0)
+    return { openings: settings.given, spaceFor: () => Promise.resolve({ ...settings, branches: [] }) };
   const { baseline, baselineRuns } = reference;
   const { config, env, report } = context;
   const compiles = projectCompiles(baseline).filter(({ rawFormat }) => rawFormat);
@@ -59,11 +73,7 @@ export async function searchSpaceFor(
     !compilesBy(maker).every(({ lto }) => lto) &&
     links.every(({ toolchain, link }) => readsThem(toolchain.family) && link !== 'partial');
   const hasLinks = links.some(({ toolchain }) => !familyNamed(toolchain.family)?.driver);
-  const { hot } = rankSources(profile);
-  const common = {
-    ...(await commonFacts(context, reference)),
-    coldSources: hot && unique(compiles.map(({ sources }) => sources[0].path)).length - hot,
-  };
+  const common = await commonFacts(context, reference);
 
   function reportObstacle(key: IngredientKey, why: string): void {
     const message = `\`${key}\` is allowed but not tried, because ${why}.`;
@@ -72,48 +82,81 @@ export async function searchSpaceFor(
   }
 
   /** Only the branch of the build's own compiler reports what is missing, since the others would repeat it. */
-  function branch(toolchains: Toolchain[], compiler?: string): Branch {
-    const isOwn = compiler === undefined;
+  function branch(
+    { toolchains, ...choice }: CompilerChoice,
+    seen: Pick<ProjectFacts, 'coldSources' | 'time'>,
+  ): Branch {
     const takers = (name: Switch) =>
       toolchains.filter((each) => each.family.recipes?.spell(name, each, target).length);
-    const refinements = REFINEMENTS.flatMap((format) => {
-      const answer = format.suits({ toolchains, target, env, hasLinks, kind: config.instrument.kind });
-      if (isOwn && typeof answer === 'object') report(answer);
-      return answer === true ? format.ingredient : [];
-    });
+    const isUsual = (name: Switch) =>
+      takers(name).some(({ family }) => family.recipes?.usualSwitches.includes(name));
     const project = {
       ...common,
+      ...seen,
       refinements,
       ltoKinds: allowsLto ? unique(toolchains.flatMap(({ family }) => family.recipes?.lto ?? [])) : [],
-      switches: SWITCHES.filter((name) => takers(name).length > 0),
-      usualSwitches: SWITCHES.filter((name) =>
-        takers(name).some(({ family }) => family.recipes?.usualSwitches.includes(name)),
-      ),
+      switches: [
+        ...SWITCHES.filter(isUsual),
+        ...switchesWith('isWorthTrying').filter((name) => takers(name).length > 0),
+      ],
+      usualSwitches: SWITCHES.filter(isUsual),
     };
-    const keepsUnderLto = toolchains.every(({ family }) => family.recipes?.keepsSwitchesUnderLto);
-    return {
-      compiler,
-      offers: offersFor(project, isOwn ? reportObstacle : undefined),
-      confinesSwitches: hot > 1 ? (keepsUnderLto ? 'always' : 'without-lto') : undefined,
-    };
+    const reports = choice.compiler === undefined && seen.time === common.time;
+    return { ...choice, offers: offersFor(project, reports ? reportObstacle : undefined) };
   }
 
+  const refinements = REFINEMENTS.flatMap((format) => {
+    const answer = format.suits?.({ target, env, hasLinks });
+    if (typeof answer === 'object') report(answer);
+    return answer === true ? format.ingredient : [];
+  });
   const mayChange = config.tune.change_compiler && driver && runsNatively(target) && target.os === 'linux';
   const needsCxx = compilesBy(driver).some(({ sources }) => sources[0].language === 'cpp');
   const own = used.find(({ family }) => family === driver);
   const kept = used.filter(({ family }) => family !== driver);
-  const branches: SearchSpace['branches'] = [branch(used)];
   const others = mayChange ? await otherCompilers(context, own, target, needsCxx) : [];
-  for (const { name, toolchain, isOutdated } of others)
-    branches.push({ ...branch([toolchain, ...kept], name), isOutdated });
-  return { branches, ...searchSettingsIn(config) };
+  const all: CompilerChoice[] = [
+    { toolchains: used },
+    ...others.map(({ name, toolchain, isOutdated }) => ({
+      compiler: name,
+      isOutdated,
+      toolchains: [toolchain, ...kept],
+    })),
+  ];
+  // The older compilers seldom win, so a shard is not given to one of them alone.
+  const current = shareOfShard(
+    all.filter(({ isOutdated }) => !isOutdated),
+    shard,
+  );
+  const older = all
+    .filter(({ isOutdated }) => isOutdated)
+    .filter((_, at) => at % shard.count === shard.index - 1);
+  const choices = [...current.own, ...older];
+  const isHere = ({ compiler }: Recipe) =>
+    all.some((each) => each.compiler === compiler)
+      ? choices.some((each) => each.compiler === compiler)
+      : shard.index === 1;
+  const first = choices[0]?.compiler;
+  return {
+    openings: first === undefined ? [{}] : [{ compiler: first }, {}],
+    spaceFor({ profile }) {
+      const { hot } = rankSources(profile);
+      const coldSources = hot && unique(compiles.map(({ sources }) => sources[0].path)).length - hot;
+      const branches = choices.map((choice) => branch(choice, { coldSources, time: common.time }));
+      return Promise.resolve({
+        ...settings,
+        given: settings.given.filter(isHere),
+        branches,
+        part: current.part,
+      });
+    },
+  };
 }
 
-export const searchSettingsIn = ({ tune, recipe }: Config): SearchSettings => ({
-  allowed: tune.allow,
-  // Only Clang takes context-sensitive counts. If it is the project's own, the search adds them again.
-  saved:
-    tune.change_compiler || !recipe?.compiler
-      ? recipe
-      : recipeWithout(recipe, ['compiler', 'context_sensitive']),
-});
+type CompilerChoice = Omit<Branch, 'offers'> & { toolchains: Toolchain[] };
+
+/** The config's recipe, as far as a search may follow it. Only Clang takes context-sensitive counts. */
+export const configuredRecipe = ({ tune, recipe }: Config): Recipe | undefined =>
+  tune.change_compiler || !recipe?.compiler
+    ? recipe
+    : recipeWithout(recipe, ['compiler', 'context_sensitive']);

@@ -1,5 +1,6 @@
 // Selects the workloads on which a search compares recipes, and those on which the winner's speed-up is measured.
 // The search uses each bench that is not held out, and the training workloads that are long and steady enough to time.
+import os from 'node:os';
 import { sum } from '../base/collections.js';
 import { note, type Diagnostic } from '../base/diagnostic.js';
 import { runTheSameWork, workloadName, type Workload } from '../config/schema.js';
@@ -9,12 +10,11 @@ import type { Context } from '../context/context.js';
 import { benchesFor, measureAgainst } from '../workload/measure/speedup.js';
 import type { MeasuredWorkload } from '../workload/measure/measured-workload.js';
 import { halfWidth, type Limits } from '../workload/measure/statistics.js';
-import type { RecipeComparison } from './tournament.js';
+import type { Race } from './tournament.js';
 
 /** A shorter training workload measures little but process start-up. */
 const SHORTEST_SECONDS = 0.05;
-/** Four rounds of two runs. */
-const FEWEST_RUNS = 8;
+const FEWEST_ROUNDS = 4;
 /** Includes the cross-check by the other measuring method, and the test for a workload that runs for a fixed time. */
 const FEWEST_FINAL_RUNS = 14;
 /** A training workload whose first interval is wider than this, and twice that of any bench, would only add noise. */
@@ -25,6 +25,8 @@ export class SearchWorkloads {
   readonly final: readonly MeasuredWorkload[];
   private readonly benches: readonly MeasuredWorkload[];
   private training: readonly MeasuredWorkload[];
+  /** The leader's peak memory in the last race. */
+  private mostBytes = 1;
 
   /** `seconds` is the most that one training workload may take to measure. */
   constructor(
@@ -43,7 +45,7 @@ export class SearchWorkloads {
       const isBench = bench.some(
         (other) => workloadName(other) === workloadName(workload) || runTheSameWork(other, workload),
       );
-      return !isBench && took >= SHORTEST_SECONDS && took * FEWEST_RUNS <= seconds;
+      return !isBench && took >= SHORTEST_SECONDS && 2 * FEWEST_ROUNDS * took <= seconds;
     });
     this.training = benchesFor(context, this.benches.length > 0 && !earlier ? timeable : train);
     if (earlier)
@@ -55,44 +57,50 @@ export class SearchWorkloads {
     return this.training.map(({ workload }) => workloadName(workload));
   }
 
-  /** The shortest possible measurement, whatever its time limit: of one candidate, and of the winner. */
+  /** The shortest possible measurement, whatever its time limit: of one build in a race, and of the winner. */
   leastSeconds(): { trial: number; final: number } {
     const once = (benches: readonly MeasuredWorkload[]) =>
       sum(benches, ({ workload }) => this.reference.baselineRuns.firstRunOf(this.context, workload).seconds);
     return {
-      trial: FEWEST_RUNS * once([...this.benches, ...this.training]),
+      trial: FEWEST_ROUNDS * once([...this.benches, ...this.training]),
       final: FEWEST_FINAL_RUNS * once(this.final),
     };
   }
 
-  /** Against the baseline if there is no leader yet. */
-  async measure(build: Build, leader: Build | undefined, limits: Limits): Promise<RecipeComparison> {
+  /** How many builds can run a workload at the same time, in half of the free memory. */
+  copiesInMemory(): number {
+    return Math.floor(os.freemem() / 2 / this.mostBytes);
+  }
+
+  /** A race of one build shows which training workloads are too noisy to keep. */
+  async race([first, ...rivals]: readonly Build[], limits: Limits): Promise<Race> {
     const benches = [...this.benches, ...this.training];
     let { comparisons } = await measureAgainst(
       { ...this.context, report: () => undefined },
       { ...this.reference, benches },
-      leader ?? this.reference.baseline,
-      build,
+      this.reference.baseline,
+      first as Build,
       { ...limits, seconds: limits.seconds / benches.length },
+      rivals,
     );
     const isBench = (workload: Workload) => this.benches.some((each) => each.workload === workload);
     const widths = comparisons.flatMap(({ workload, estimate }) =>
       isBench(workload) ? halfWidth(estimate) : [],
     );
-    if (!leader && widths.length > 0) {
+    if (rivals.length === 0 && widths.length > 0) {
       const widest = Math.max(WIDE_INTERVAL, 2 * Math.max(...widths));
       comparisons = comparisons.filter(({ estimate }) => halfWidth(estimate) <= widest);
       this.training = this.training.filter((each) =>
         comparisons.some(({ workload }) => workload === each.workload),
       );
     }
-    const peaks = comparisons.flatMap(({ peakMemory }) => peakMemory ?? []);
-    const most = (side: 'baseline' | 'candidate') => Math.max(...peaks.map((pair) => pair[side]));
+    const peakBytes = (number: number) =>
+      Math.max(0, ...comparisons.map((each) => each.peakBytes(number) ?? 0)) || undefined;
+    this.mostBytes = peakBytes(1) ?? this.mostBytes;
     return {
-      gains: Object.fromEntries(
-        comparisons.map(({ workload, estimate }) => [workloadName(workload), estimate]),
-      ),
-      peakMemory: peaks.length > 0 ? { baseline: most('baseline'), candidate: most('candidate') } : undefined,
+      gains: (from, to) =>
+        Object.fromEntries(comparisons.map(({ workload, gain }) => [workloadName(workload), gain(from, to)])),
+      peakBytes,
     };
   }
 

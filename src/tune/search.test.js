@@ -8,8 +8,8 @@ import { recipeWords, recipeName } from '../ingredients/recipe.ts';
 import { withRecipe } from '../config/write-recipe.ts';
 import { withLabels } from './labels.ts';
 import { offersFor } from './moves.ts';
-import { isSettled, rule } from './ruling.ts';
-import { nextRecipes } from './search.ts';
+import { isSettled, rule, stillRacing } from './ruling.ts';
+import { shareOfShard } from './search.ts';
 import { Tournament } from './tournament.ts';
 
 const PROJECT = {
@@ -32,80 +32,96 @@ const CLANG = {
     ltoKinds: ['thin', 'full'],
     switches: ['inlining', 'placement'],
     usualSwitches: [],
-    refinements: ['context_sensitive', 'bolt'],
+    refinements: ['bolt'],
   }),
 };
-const SPACE = { branches: [GCC, CLANG], allowed: [] };
+const SPACE = { branches: [GCC, CLANG], allowed: [], given: [] };
 const spaceWith = (facts) => ({ ...SPACE, branches: [gccWith(facts), CLANG] });
 const ALLOCATORS = { installedAllocators: ['mimalloc', 'jemalloc'] };
-const contest = (challenger, leader, { size = 1000, gains = {} } = {}) => ({
+const contest = (challenger, leader, { size = 1000 } = {}) => ({
   challenger: { recipe: challenger, size },
-  leader: { recipe: leader, size: 1000, gains },
+  leader: { recipe: leader, size: 1000 },
   conceded: 0,
 });
 const measured = (mean, error = 0.002) => ({ mean, variance: error ** 2, degrees: 20 });
 
 const BUDGET = 1e6;
 const NEVER = new AbortController().signal;
+/** A race in which each build has the gain over the baseline that `gainOf` gives it. */
+const raceBy =
+  (gainOf, noise = () => 0) =>
+  async (entrants) => {
+    const gains = [0, ...entrants.map((each) => gainOf(each) + noise())];
+    return { gains: (from, to) => ({ bench: measured(gains[to] - gains[from]) }), peakBytes() {} };
+  };
 const tournamentIn = (source) =>
   new Tournament(
-    { cleanSeconds: () => 0, leastMeasuringSeconds: () => 0, ...source },
+    { width: () => 1, room: () => 1, cleanSeconds: () => 0, leastMeasuringSeconds: () => 0, ...source },
     { stage: async (_, work) => work(), emit() {}, onRecord() {} },
     { seconds: 0, precision: 0 },
   );
 const rowsOf = ({ records }) => records.map(({ row }) => row);
 
-/** `gains` has each ingredient's effect as a log, or null if it does not build. `failsClean` is an ingredient too. */
-async function search(
-  gains,
-  { space = SPACE, most = Infinity, noise = () => 0, width = 1, earlier = [], failsClean } = {},
-) {
+/**
+ * `gains` has each ingredient's effect as a log, or null if it does not build. `failsClean` and `crashes` are ingredients
+ * too. The budget is enough for `most` recipes. `space` may be a function of the leader.
+ */
+async function search(gains, options = {}) {
+  const {
+    space = SPACE,
+    most = Infinity,
+    noise,
+    width = 1,
+    room = 3,
+    earlier = [],
+    openings = [{}],
+  } = options;
+  const has = (recipe, name) => recipeWords(recipe).includes(name);
   const truth = (recipe) =>
     recipeWords(recipe).reduce((total, name) => total + (gains[name] === null ? NaN : (gains[name] ?? 0)), 0);
-  const [built, open] = [[], new Set()];
+  const [built, races, open] = [[], [], new Set()];
   let building = 0;
   async function build(recipe, isClean) {
     built.push(recipeName(recipe));
-    building++;
+    expect(++building).toBeLessThanOrEqual(width);
     await new Promise(setImmediate);
     building--;
-    if (Number.isNaN(truth(recipe)) || (isClean && recipeWords(recipe).includes(failsClean)))
-      throw new Failure('build-failed', 'It does not build.', '');
-    const candidate = {
-      recipe,
-      isClean,
-      size: 1000,
-      code: recipeName(recipe),
-      close: () => open.delete(candidate),
-    };
+    if (Number.isNaN(truth(recipe)) || (isClean && has(recipe, options.failsClean)))
+      throw options.error ?? new Failure('build-failed', 'It does not build.', '');
+    const code = recipeWords(recipe)
+      .filter((name) => name !== options.changesNothing)
+      .join();
+    const candidate = { recipe, isClean, size: 1000, code, close: () => open.delete(candidate) };
     open.add(candidate);
+    expect(open.size).toBeLessThanOrEqual(1 + room);
     return candidate;
   }
   const tournament = tournamentIn({
     width: () => width,
+    room: () => room,
     // Time stands still here, so a recipe takes its share of whatever the recipes so far have left.
-    expectedSeconds: () => (0.9 * BUDGET) / Math.max(0, most - tournament.records.length),
+    expectedSeconds: () => (0.99 * BUDGET) / Math.max(0, most - tournament.records.length),
     make: (recipe) => build(recipe, false),
     makeClean: (recipe) => build(recipe, true),
-    async measure({ recipe }, leader) {
+    async race(entrants) {
       expect(building).toBe(0);
-      return { gains: { bench: measured(truth(recipe) - (leader ? truth(leader.recipe) : 0) + noise()) } };
+      races.push(entrants.map(({ recipe }) => recipeName(recipe)));
+      if (entrants.some(({ recipe }) => has(recipe, options.crashes)))
+        throw new Failure('workload-failed', 'It crashed.', '');
+      return raceBy(({ recipe }) => truth(recipe), noise)(entrants);
     },
   });
-  await tournament.open(earlier, NEVER);
-  await tournament.run(space, performance.now() + BUDGET * 1000, NEVER);
+  await tournament.open(earlier, openings, NEVER);
+  const spaceFor = async ({ recipe }) => (typeof space === 'function' ? space(recipe) : space);
+  const isWhole = await tournament.run(spaceFor, performance.now() + BUDGET * 1000, NEVER);
   await tournament.confirm(NEVER);
   const { candidate, record } = tournament.leader;
   const rows = rowsOf(tournament);
   expect([[...open], candidate.isClean]).toEqual([[candidate], true]);
   expect(rows.filter(({ outcome }) => outcome === 'won')).toEqual([record.row]);
-  const { records } = tournament;
   return {
-    winner: record.row.name,
-    gain: truth(candidate.recipe),
-    tried: rows.map((row) => row.name),
-    built,
-    records,
+    ...{ winner: record.row.name, gain: truth(candidate.recipe), tried: rows.map((row) => row.name) },
+    ...{ rows, built, races, isWhole, records: tournament.records },
   };
 }
 
@@ -113,21 +129,22 @@ test('a build that outlasts the budget is stopped, also after a garbage collecti
   setFlagsFromString('--expose-gc');
   const tournament = tournamentIn({
     width: () => 2,
+    room: () => 2,
     expectedSeconds: () => 0,
-    measure: async () => ({ gains: { bench: measured(0.1) } }),
+    race: raceBy(({ recipe }) => 0.1 * recipeWords(recipe).length),
     make: (recipe, signal) =>
       new Promise((resolve, reject) => {
-        if (!recipe.compiler) resolve({ code: recipeName(recipe), close() {} });
+        if (!recipe.compiler) resolve({ recipe, code: recipeName(recipe), close() {} });
         signal.addEventListener('abort', () => reject(signal.reason));
         setTimeout(runInNewContext('gc'), 10);
       }),
   });
-  await tournament.open([], NEVER);
-  expect(await tournament.run(SPACE, performance.now() + 2000, NEVER)).toBe(false);
+  await tournament.open([], [{}], NEVER);
+  expect(await tournament.run(async () => SPACE, performance.now() + 2000, NEVER)).toBe(false);
   expect(rowsOf(tournament).map(({ reason }) => reason)).toEqual([
     'led until a better recipe was found',
-    undefined,
     'stopped before it finished',
+    undefined,
   ]);
 }, 30_000);
 
@@ -136,8 +153,8 @@ test.each([
   ['only LTO helps', { 'full LTO': 0.05, clang: -0.2 }, 'PGO + full LTO'],
   [
     'the other compiler wins only with more',
-    { clang: -0.12, 'thin LTO': 0.06, 'context-sensitive': 0.12 },
-    'PGO + clang + thin LTO + context-sensitive',
+    { clang: -0.08, 'thin LTO': 0.06, placement: 0.05 },
+    'PGO + clang + thin LTO + placement',
   ],
   [
     'BOLT adds to a switch',
@@ -153,14 +170,9 @@ test.each([
   expect((await search(gains)).winner).toBe(winner);
 });
 
-test('the promising recipes come first, and a hopeless compiler gets one try', async () => {
-  const { tried } = await search({ 'full LTO': 0.04, clang: -0.3 });
-  expect(tried.slice(0, 4)).toEqual([
-    'PGO',
-    'PGO + -O3 + full LTO + inlining',
-    'PGO + clang + -O3 + thin LTO',
-    'PGO + -O3 + full LTO + dispatch + inlining',
-  ]);
+test('the bold recipes race first, and a hopeless compiler gets one try', async () => {
+  const { tried, races } = await search({ 'full LTO': 0.04, clang: -0.3 });
+  expect(races[1]).toEqual(['PGO', 'PGO + -O3 + full LTO + inlining', 'PGO + clang + -O3 + thin LTO']);
   expect(tried.filter((name) => name.includes('clang'))).toHaveLength(1);
 });
 
@@ -179,20 +191,20 @@ test('a table names the winner in full, and the other recipes by their differenc
 });
 
 test('a short budget leaves out small steps, and not BOLT', async () => {
-  const { winner, tried } = await search({ 'full LTO': 0.04, BOLT: 0.03, clang: -0.3 }, { most: 5 });
-  expect(tried).toHaveLength(5);
+  const { winner, tried, isWhole } = await search({ 'full LTO': 0.04, BOLT: 0.03, clang: -0.3 }, { most: 5 });
+  expect([tried.length, isWhole]).toEqual([5, false]);
   expect(winner).toBe('PGO + -O3 + full LTO + inlining + BOLT');
 });
 
 test("the config's recipe is tried right after plain PGO", async () => {
-  const space = { ...SPACE, saved: { switches: ['dispatch'], bolt: true } };
+  const space = { ...SPACE, given: [{ switches: ['dispatch'], bolt: true }] };
   expect((await search({ BOLT: 0.03 }, { space, most: 2 })).winner).toBe('PGO + dispatch + BOLT');
 });
 
 test("the config's recipe allows its own level of processor and its own allocator, and no other", async () => {
   const space = {
     ...spaceWith({ ...ALLOCATORS, cpuLevel: 'x86-64-v3' }),
-    saved: { cpu: 'x86-64-v2', allocator: 'jemalloc' },
+    given: [{ cpu: 'x86-64-v2', allocator: 'jemalloc' }],
   };
   const gains = { 'x86-64-v2': 0.02, 'x86-64-v3': 0.2, jemalloc: 0.02, mimalloc: 0.2 };
   expect((await search(gains, { space })).winner).toBe('PGO + x86-64-v2 + jemalloc');
@@ -216,41 +228,134 @@ test('two moves that gain side by side end up together', async () => {
   expect((await search(gains, { space, width: 2 })).gain).toBeCloseTo(0.14);
 });
 
-test('a core that one step leaves idle takes a recipe of the next, once a bold recipe has been judged', () => {
-  const names = (branches, trials) =>
-    nextRecipes(
-      { ...SPACE, branches },
-      { trials: trials.map((recipe, merit) => ({ recipe, merit })), leader: trials.at(-1), fits: () => true },
-      2,
-    ).map(recipeName);
-  const bold = { level: 3, lto: 'full', switches: ['inlining'] };
-  expect(names([GCC], [{}])).toEqual([recipeName(bold)]);
-  expect(names([GCC, CLANG], [{}, bold])).toEqual([
-    'PGO + clang + -O3 + thin LTO',
-    'PGO + -O3 + full LTO + dispatch + inlining',
-  ]);
-});
-
 test("the search leaves time for the winner's clean build", async () => {
   const tournament = tournamentIn({
-    width: () => 1,
     expectedSeconds: () => 100,
     cleanSeconds: () => 400 * tournament.records.length,
-    measure: async () => ({ gains: { bench: measured(0.1) } }),
-    make: async (recipe) => ({ code: recipeName(recipe), close() {} }),
+    race: raceBy(({ recipe }) => 0.1 * recipeWords(recipe).length),
+    make: async (recipe) => ({ recipe, code: recipeName(recipe), close() {} }),
   });
-  await tournament.open([], NEVER);
-  expect(await tournament.run(SPACE, performance.now() + 1_000_000, NEVER)).toBe(false);
+  await tournament.open([], [{}], NEVER);
+  expect(await tournament.run(async () => SPACE, performance.now() + 1_000_000, NEVER)).toBe(false);
   expect(tournament.records).toHaveLength(3);
 });
 
-test('a switch that costs the other files is confined to the hottest', async () => {
-  const space = {
-    ...SPACE,
-    branches: [{ ...gccWith({ coldSources: 9 }), confinesSwitches: 'always' }],
-  };
-  const gains = { 'full LTO': 0.04, focus: 0.01, dispatch: -0.01, 'dispatch in one file': 0.03 };
-  expect((await search(gains, { space })).winner).toBe('PGO + full LTO + dispatch in one file + focus');
+test('a protective switch is never taken out, and `focus` goes with the last costly flag', async () => {
+  const only = (facts) => ({ ...SPACE, branches: [gccWith({ coldSources: 9, ...facts })] });
+  const usualSwitches = ['steady', 'inlining'];
+  const gains = { 'full LTO': 0.04, steady: -0.01 };
+  const kept = await search(gains, { space: only({ switches: usualSwitches, usualSwitches }) });
+  expect(kept.winner).toBe('PGO + full LTO + steady + focus');
+  expect((await search({}, { space: only({}) })).tried).not.toContain('PGO + focus');
+});
+
+/** GCC's offers, with two that depend on the sample: a compile ingredient and an allocator. */
+const sampled = (compileShare, heapShare) => ({
+  ...SPACE,
+  branches: [
+    {
+      offers: {
+        ...GCC.offers,
+        codegen_units: { values: [1], share: compileShare },
+        allocator: { values: ['mimalloc'], share: heapShare },
+      },
+    },
+  ],
+});
+
+test('what the sample points to is in the first bold recipe, and stays only if it pays', async () => {
+  const { tried, winner } = await search(
+    { 'full LTO': 0.04, '1 codegen unit': -0.01 },
+    { space: sampled(0.3, 0) },
+  );
+  expect(tried[1]).toBe('PGO + -O3 + full LTO + 1 codegen unit + inlining');
+  expect(winner).toBe('PGO + full LTO');
+});
+
+test('what has almost none of the time is tried only if `allow` names it', async () => {
+  const triedUnder = async (allowed) =>
+    (await search({}, { space: { ...sampled(0.01, 0.01), allowed } })).tried.join();
+  expect(await triedUnder([])).not.toMatch(/codegen|mimalloc/);
+  expect(await triedUnder(['allocator'])).toContain('mimalloc');
+});
+
+test("the search goes after what is on top in the leader's sample", async () => {
+  const gains = { 'full LTO': 0.3, '1 codegen unit': 0.05 };
+  const { winner, races } = await search(gains, { space: ({ lto }) => sampled(lto ? 0.2 : 0, 0) });
+  expect(races[2][1]).toBe('PGO + -O3 + full LTO + 1 codegen unit + inlining');
+  expect(winner).toBe('PGO + full LTO + 1 codegen unit');
+});
+
+test("a recipe's interval is that of one comparison, however many leaders came before it", async () => {
+  const { rows } = await search({ 'full LTO': 0.04, dispatch: 0.03, BOLT: 0.02, '-O3': -0.02, clang: -0.3 });
+  expect(rows.filter(({ reason }) => reason?.startsWith('led until')).length).toBeGreaterThan(2);
+  expect(new Set(rows.map(({ speedup }) => (speedup.high / speedup.low).toFixed(6))).size).toBe(1);
+});
+
+test('builds with the same code run once', async () => {
+  const { races, rows } = await search(
+    { 'full LTO': 0.04, '-O3': 0.02, inlining: 0.02, clang: -0.3 },
+    { changesNothing: 'dispatch' },
+  );
+  expect(races.flat().join()).not.toContain('dispatch');
+  expect(rows.find(({ name }) => name.includes('dispatch')).reason).toBe('the same code as the leader');
+});
+
+test('a recipe that crashes in a race is dropped, and its rivals are not', async () => {
+  const { winner, rows } = await search({ 'full LTO': 0.04 }, { crashes: 'thin LTO' });
+  expect(winner).toBe('PGO + full LTO');
+  const dropped = rows.filter(({ outcome }) => outcome === 'dropped');
+  expect(dropped[0]).toMatchObject({ name: 'PGO + clang + -O3 + thin LTO', reason: 'It crashed.' });
+  expect(dropped.filter(({ name }) => !name.includes('thin LTO'))).toEqual([]);
+});
+
+test('a system error drops one recipe, and a fault of pgokit ends the search', async () => {
+  const gains = { 'full LTO': 0.04, clang: null };
+  const error = Object.assign(new Error('ENOENT: no such file'), { code: 'ENOENT', syscall: 'lstat' });
+  const { winner, rows } = await search(gains, { error });
+  expect([winner, rows[1].reason]).toEqual(['PGO + full LTO', 'ENOENT: no such file']);
+  await expect(search(gains, { error: new TypeError('a bug') })).rejects.toThrow('a bug');
+});
+
+test('each compiler is in one shard, or alone in several that divide its moves', () => {
+  fc.assert(
+    fc.property(fc.integer({ min: 1, max: 5 }), fc.integer({ min: 1, max: 12 }), (compilers, count) => {
+      const names = Array.from({ length: compilers }, (_, at) => at);
+      const shards = Array.from({ length: count }, (_, at) => shareOfShard(names, { index: at + 1, count }));
+      expect(Math.max(...shards.map(({ own }) => own.length))).toBe(Math.ceil(compilers / count));
+      for (const name of names) {
+        const parts = shards.flatMap(({ own, part = { index: 1, count: 1 } }) =>
+          own.includes(name) ? part : [],
+        );
+        expect(parts.length).toBeGreaterThan(0);
+        expect(parts).toEqual(parts.map((_, at) => ({ index: at + 1, count: parts.length })));
+      }
+    }),
+  );
+});
+
+test('shards of one compiler share only its first recipes, and together try every move', async () => {
+  const gains = { '-O3': 0.02, 'full LTO': 0.04, inlining: 0.02 };
+  const triedBy = async (part) => (await search(gains, { space: { ...SPACE, branches: [GCC], part } })).tried;
+  const parts = [await triedBy({ index: 1, count: 2 }), await triedBy({ index: 2, count: 2 })];
+  expect(parts.flatMap((tried) => tried.slice(2)).sort()).toEqual((await triedBy()).slice(2).sort());
+});
+
+test('a shard trains only its own compiler, unless that cannot build the project', async () => {
+  const shard = { space: { ...SPACE, branches: [CLANG] }, openings: [{ compiler: 'clang' }, {}] };
+  const { built } = await search({ 'thin LTO': 0.04 }, shard);
+  expect(built.filter((name) => !name.includes('clang'))).toEqual([]);
+  expect((await search({ clang: null }, shard)).winner).toBe('PGO');
+});
+
+test('the finalists of other searches race, and nothing else is tried', async () => {
+  const given = [{ level: 3 }, { lto: 'full' }, { compiler: 'clang', bolt: true }, { lto: 'full' }];
+  const space = { allowed: [], given, branches: [] };
+  const { races, winner } = await search(
+    { '-O3': null, 'full LTO': 0.02, BOLT: 0.05 },
+    { space, openings: given },
+  );
+  expect([races.at(-1), winner]).toEqual([['PGO + full LTO', 'PGO + clang + BOLT'], 'PGO + clang + BOLT']);
 });
 
 test('an older compiler is tried last', async () => {
@@ -265,8 +370,8 @@ test('an allocator is measured but cannot win until it is allowed, and a resumed
   expect(first.winner).toBe('PGO + full LTO');
   const previews = first.records.flatMap(({ preview }) => preview ?? []);
   expect(previews.map(({ over, speedup }) => [over, Math.log(speedup.ratio).toFixed(2)])).toEqual([
-    ['PGO', '0.10'],
     ['PGO', '0.15'],
+    ['PGO', '0.10'],
   ]);
 
   const earlier = JSON.parse(JSON.stringify(first.records.filter(({ preview }) => !preview)));
@@ -288,17 +393,7 @@ test('a winner that fails from a clean copy gives way to the leader before it', 
 });
 
 test('on any timings it ends, repeats nothing, and never ends behind plain PGO by more than the noise', async () => {
-  const names = [
-    'clang',
-    '-O3',
-    'thin LTO',
-    'full LTO',
-    'inlining',
-    'dispatch',
-    'placement',
-    'context-sensitive',
-    'BOLT',
-  ];
+  const names = ['clang', '-O3', 'thin LTO', 'full LTO', 'inlining', 'dispatch', 'placement', 'BOLT'];
   const gain = fc.option(
     fc.integer({ min: -80, max: 80 }).map((each) => each / 1000),
     { freq: 10 },
@@ -310,10 +405,12 @@ test('on any timings it ends, repeats nothing, and never ends behind plain PGO b
       fc.infiniteStream(fc.integer({ min: -3, max: 3 })),
       fc.integer({ min: 1, max: 40 }),
       fc.integer({ min: 1, max: 3 }),
-      async (effects, errors, most, width) => {
+      fc.integer({ min: 1, max: 4 }),
+      async (effects, errors, most, width, room) => {
         const { tried, gain } = await search(effects, {
           most,
           width,
+          room,
           noise: () => errors.next().value / 1000,
         });
         expect(new Set(tried).size).toBe(tried.length);
@@ -324,7 +421,8 @@ test('on any timings it ends, repeats nothing, and never ends behind plain PGO b
   );
 });
 
-const wins = (challenge, mean, error = 0.004) => rule(challenge, { bench: measured(mean, error) }).wins;
+const againstPlain = (challenge, gains) => rule(challenge, gains, gains).loss;
+const wins = (challenge, mean, error = 0.004) => !againstPlain(challenge, { bench: measured(mean, error) });
 
 test('of two that tie, the smaller wins, or else the simpler', () => {
   const [simple, rich] = [{}, { lto: 'full' }];
@@ -335,31 +433,33 @@ test('of two that tie, the smaller wins, or else the simpler', () => {
   expect(wins(contest(simple, rich, { size: 1100 }), 0.002)).toBe(false);
 });
 
-test('a switch that protects other input goes only if that is surely faster', () => {
-  const without = contest({}, { switches: ['steady'] }, { size: 900 });
-  expect([wins(without, 0.002), wins(without, 0.02)]).toEqual([false, true]);
-});
-
 test('another compiler does not win a tie by having fewer switches', () => {
   expect(wins(contest({ compiler: 'clang' }, { switches: ['warm', 'inlining'] }), 0)).toBe(false);
 });
 
 test('a recipe that clearly slows one workload does not win, and the reason names it', () => {
-  expect(
-    rule(contest({ bolt: true }, {}), { reads: measured(0.4), writes: measured(-Math.log(1.05)) }),
-  ).toEqual({
-    wins: false,
-    why: 'slows `writes` by 5.0% against plain PGO',
-  });
+  const gains = { reads: measured(0.4), writes: measured(-Math.log(1.05)) };
+  expect(againstPlain(contest({ bolt: true }, {}), gains)).toBe('slows `writes` by 5.0% against plain PGO');
 });
 
 test('4% on both workloads beats 10% on one, whichever leads', () => {
-  const after = (reads, writes) => ({ reads: measured(reads), writes: measured(writes) });
-  expect(rule(contest({ bolt: true }, {}, { gains: after(0.1, 0) }), after(-0.06, 0.04)).wins).toBe(true);
-  expect(rule(contest({ bolt: true }, {}, { gains: after(0.04, 0.04) }), after(0.06, -0.04))).toEqual({
-    wins: false,
-    why: 'faster on average, but only on some workloads',
-  });
+  const gains = (reads, writes) => ({ reads: measured(reads), writes: measured(writes) });
+  const challenge = contest({ bolt: true }, {});
+  expect(rule(challenge, gains(-0.06, 0.04), gains(0.04, 0.04)).loss).toBeUndefined();
+  expect(rule(challenge, gains(0.06, -0.04), gains(0.1, 0)).loss).toBe(
+    'faster on average, but only on some workloads',
+  );
+});
+
+test.each([
+  ['a clear loser leaves a close race', [0, -0.1, 0.01], [0, 1, 3]],
+  ['two clear winners go on until one is ahead', [0, 0.1, 0.11], [0, 1, 3, 2]],
+  ['a clear winner ends the race', [0, 0.1, 0.02], []],
+  ['a leader that is clearly ahead ends the race', [0, -0.1, -0.05], []],
+])('after ten rounds, %s', (_, gains, expected) => {
+  const entrants = gains.map(() => ({ recipe: {}, size: 1000 }));
+  const gain = (from, to) => ({ mean: gains[to - 1] - gains[from - 1], variance: 0.01 ** 2, degrees: 9 });
+  expect(stillRacing(entrants, 0, gain, false)).toEqual(expected);
 });
 
 test.each([

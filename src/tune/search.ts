@@ -1,35 +1,45 @@
-// Chooses the recipes that `tune` tries next, from the results so far. It does no I/O, so it can be tested on simulated
+// Chooses the recipes that `tune` races next, from the results so far. It does no I/O, so it can be tested on simulated
 // timings, and it keeps no state, so a resumed search goes on from its saved results.
 //
-// The order is: the config's recipe, the ingredients under `allow`, a bold recipe for each compiler, and then single
-// moves from the best recipe of each compiler that is still within reach of the leader.
+// The order is: the given recipes, the ingredients that only link again, a bold recipe for each compiler, and then single
+// moves from the best recipe of each compiler that is still within reach of the leader. A bold recipe has all that usually
+// helps and all that the sample points to, so most of the gain comes from the first few builds.
+import { isDeepStrictEqual } from 'node:util';
+import { groupBy } from '../base/collections.js';
 import {
   ALLOWANCES,
-  ingredientNamed,
+  INGREDIENTS,
   ingredientsIn,
-  isPlainRecipe,
+  keysWithScope,
   recipeKey,
   recipeWithOnly,
-  recipeWithout,
   type Recipe,
 } from '../ingredients/recipe.js';
 import type { IngredientKey } from '../ingredients/table.js';
-import { boldRecipe, keysTried, settingsOf, smallMoves, type Branch, type Move } from './moves.js';
+import { additions, indicatedBy, removals, usualRecipe, type Branch, type Move } from './moves.js';
 
-/** What the config asks of a search. */
+/** What the config and the command line ask of a search. */
 export interface SearchSettings {
   allowed: readonly IngredientKey[];
-  /** The config's own recipe, which is tried first so that a shorter search does not lose it. */
-  saved?: Recipe;
+  /** The config's own recipe, or the winners of other searches. They come first, so that a short search does not lose them. */
+  given: readonly Recipe[];
+}
+
+/** Part `index` of `count`, from 1. */
+export interface Shard {
+  index: number;
+  count: number;
 }
 
 export interface SearchSpace extends SearchSettings {
   /** The build's own compiler comes first. */
-  branches: [Branch, ...Branch[]];
+  branches: Branch[];
+  /** Set where several shards have the same compiler, and divide its single moves. */
+  part?: Shard;
 }
 
 export interface SearchState {
-  /** `merit` is the log of the gain over plain PGO. It is undefined for a recipe that was dropped or is not allowed. */
+  /** `merit` is the log of the gain over the first recipe. It is undefined for one that was dropped or is not allowed. */
   trials: readonly { recipe: Recipe; merit?: number }[];
   /** The best recipe so far. */
   leader: Recipe;
@@ -37,118 +47,135 @@ export interface SearchState {
   fits(...recipes: Recipe[]): boolean;
 }
 
-/** A branch that trails the leader by more than this is unlikely to catch up by small moves. */
+/** A branch that trails the leader by more than this is unlikely to catch up by single moves. */
 const WITHIN_REACH = 0.04;
-/** An ingredient that is tried `early` can make up this much. */
-const WITHIN_LONG_REACH = 0.12;
-/** A move that gained this much on one recipe is tried again on a better one. */
-const WORTH_REPEATING = 0.01;
+/** A move that changed the merit of one recipe by more than this is tried again on a better one. */
+const WORTH_REPEATING = { addition: 0.01, removal: -0.005 };
 
-/** The config's recipe allows only the values that it has: one CPU level is no consent to a higher one. */
-export const isAllowed = (recipe: Recipe, { allowed, saved }: SearchSettings): boolean =>
-  ALLOWANCES.every((key) => !recipe[key] || allowed.includes(key) || recipe[key] === saved?.[key]);
+/** A given recipe allows only the values that it has: one CPU level is no consent to a higher one. */
+export const isAllowed = (recipe: Recipe, { allowed, given }: SearchSettings): boolean =>
+  ALLOWANCES.every(
+    (key) =>
+      !recipe[key] ||
+      allowed.includes(key) ||
+      given.some((each) => isDeepStrictEqual(each[key], recipe[key])),
+  );
 
-/** Up to `most` recipes that can be built side by side. None once nothing is left to try, or no time to try it. */
-export function nextRecipes(space: SearchSpace, state: SearchState, most: number): Recipe[] {
-  const tried = new Set(state.trials.map(({ recipe }) => recipeKey(recipe)));
-  const chosen = new Map<string, Recipe>();
-  for (const group of proposals(space, state)) {
-    if (chosen.size >= (group === RESULTS_NEEDED ? 1 : most)) break;
-    for (const recipe of group === RESULTS_NEEDED ? [] : group)
-      if (!tried.has(recipeKey(recipe)) && state.fits(recipe)) chosen.set(recipeKey(recipe), recipe);
-  }
-  return [...chosen.values()].slice(0, most);
+/** Deals out the compilers, so that each is trained by one shard. With more shards than compilers, each shard has one. */
+export function shareOfShard<T>(
+  compilers: readonly T[],
+  { index, count }: Shard,
+): { own: T[]; part?: Shard } {
+  const kinds = Math.min(count, compilers.length);
+  const own = compilers.filter((_, at) => at % kinds === (index - 1) % kinds);
+  const sharers = Math.ceil((count - ((index - 1) % kinds)) / kinds);
+  return { own, part: sharers > 1 ? { index: Math.ceil(index / kinds), count: sharers } : undefined };
 }
 
-/** The proposals after this marker depend on the results of those before it, so they are not built beside them. */
-const RESULTS_NEEDED = 'results needed';
+/** Up to `most` recipes for one race. None once nothing is left to try, or no time to try it. */
+export function nextRecipes(space: SearchSpace, state: SearchState, most: number): Recipe[] {
+  const tried = new Set(state.trials.map(({ recipe }) => recipeKey(recipe)));
+  const untried = (recipes: readonly Recipe[]) =>
+    [...groupBy(recipes, recipeKey)].flatMap(([key, [recipe]]) => (tried.has(key) ? [] : recipe));
+  for (const { recipes, reserved = [] } of proposals(space, state)) {
+    const later = untried(reserved).filter((recipe) => state.fits(recipe));
+    const chosen: Recipe[] = [];
+    for (const recipe of untried(recipes))
+      if (chosen.length < most && state.fits(...chosen, recipe, ...later)) chosen.push(recipe);
+    if (chosen.length > 0) return chosen;
+  }
+  return [];
+}
 
-/** The most promising first. Each group builds on what has won, and fills the cores that earlier groups leave idle. */
-function* proposals(space: SearchSpace, state: SearchState): Generator<Recipe[] | typeof RESULTS_NEEDED> {
-  const { trials, leader } = state;
+/** The most promising first. Each group builds on what has won before it, and leaves time for the `reserved` recipes. */
+function* proposals(
+  space: SearchSpace,
+  { trials, leader }: SearchState,
+): Generator<{ recipes: readonly Recipe[]; reserved?: Recipe[] }> {
+  const { branches, allowed, part = { index: 1, count: 1 } } = space;
   const merits = new Map(trials.map(({ recipe, merit }) => [recipeKey(recipe), merit]));
   const scored = trials
     .flatMap(({ recipe, merit }) => (merit === undefined ? [] : { recipe, merit }))
     .sort((a, b) => b.merit - a.merit);
-  const meritOf = ({ compiler }: Branch) =>
-    scored.find(({ recipe }) => recipe.compiler === compiler)?.merit ?? -Infinity;
-  const hasAny = (recipe: Recipe, keys: IngredientKey[]) => !isPlainRecipe(recipeWithOnly(recipe, keys));
-  /** The recipe that further moves start from, if the branch is within reach. */
-  const bestOf = (branch: Branch, reach: number): Recipe | undefined =>
-    meritOf(branch) < (scored[0]?.merit ?? 0) - reach
-      ? undefined
-      : [leader, ...scored.map(({ recipe }) => recipe)].find(
-          (recipe) => recipe.compiler === branch.compiler && !hasAny(recipe, keysTried('last')),
-        );
-  /** What the same change gained on earlier recipes. Plain PGO differs too much from any best recipe to count. */
-  const effectsOf = (best: Recipe, move: Move) =>
-    scored.flatMap(({ recipe, merit }) => {
-      const moved = move.apply(recipe);
-      const isLike = recipe.compiler === best.compiler && move.stateIn(recipe) === move.stateIn(best);
-      return isLike && merits.has(recipeKey(moved)) && ![recipe, moved].some(isPlainRecipe)
-        ? (merits.get(recipeKey(moved)) ?? -Infinity) - merit
-        : [];
+  /** A move is made unless it has already failed to pay. What a link ingredient gains does not depend on the compiler. */
+  const mayPay = (best: Recipe, move: Move) =>
+    scored.every(({ recipe, merit }) => {
+      const moved = recipeKey(move.apply(recipe));
+      const isLike = recipe.compiler === best.compiler || move.ingredient.scope === 'link';
+      if (!isLike || moved === recipeKey(recipe) || !merits.has(moved)) return true;
+      return (
+        (merits.get(moved) ?? -Infinity) - merit > WORTH_REPEATING[move.isRemoval ? 'removal' : 'addition']
+      );
     });
   const stepsFrom = (best: Recipe, moves: Move[]) =>
-    moves.flatMap((move) =>
-      effectsOf(best, move).every((effect) => effect > WORTH_REPEATING) ? move.apply(best) : [],
-    );
+    moves.flatMap((move) => {
+      const { key, allow } = move.ingredient;
+      const moved = move.apply(best);
+      const mayTry = allow === 'previewed' || isAllowed(recipeWithOnly(moved, [key]), space);
+      return mayTry && mayPay(best, move) ? moved : [];
+    });
 
-  yield space.saved ? [space.saved] : [];
-  yield RESULTS_NEEDED;
+  yield { recipes: space.given };
 
-  // Most of these only link again, and do not depend on the compiler.
-  for (const key of keysTried('first')) {
-    const isPreviewed = ingredientNamed(key)?.allow === 'previewed';
-    yield (space.branches[0].offers[key]?.values ?? []).flatMap((value) =>
-      (isPreviewed || isAllowed({ [key]: value }, space)) &&
-      !trials.some(({ recipe }) => recipe[key] === value)
-        ? { ...leader, [key]: value }
-        : [],
+  // These are judged before LTO, with which each link would compile the whole program again.
+  const linking = branches.slice(0, 1).flatMap((branch) => additions(branch, allowed));
+  yield {
+    recipes: stepsFrom(
+      leader,
+      linking.filter(({ ingredient }) => ingredient.scope === 'link'),
+    ),
+  };
+
+  const won = recipeWithOnly(leader, [...keysWithScope('link'), ...ALLOWANCES]);
+  /** The sample changes with the leader, so a bold recipe is recognized by the part that does not depend on it. */
+  function hasStarted(branch: Branch): boolean {
+    const usual = usualRecipe(branch);
+    return trials.some(
+      ({ recipe }) => recipeKey(recipeWithOnly(recipe, Object.keys(usual))) === recipeKey(usual),
     );
-    if (space.allowed.includes(key)) yield RESULTS_NEEDED;
   }
+  const boldRecipes = (isOutdated: boolean) =>
+    branches
+      .filter((branch) => Boolean(branch.isOutdated) === isOutdated && !hasStarted(branch))
+      .map((branch) =>
+        indicatedBy(branch)
+          .filter((each) => isAllowed(each, space))
+          .reduce((bold, each) => ({ ...each, ...bold }), { ...usualRecipe(branch), ...won }),
+      );
+  yield { recipes: boldRecipes(false) };
 
-  const won = recipeWithOnly(leader, ALLOWANCES);
-  const hasStarted = (branch: Branch) =>
-    trials.some(
-      ({ recipe }) => recipeKey(recipeWithout(recipe, ALLOWANCES)) === recipeKey(boldRecipe(branch)),
-    );
-  const starts = (isOutdated: boolean) =>
-    space.branches.flatMap((branch) =>
-      Boolean(branch.isOutdated) !== isOutdated || hasStarted(branch)
-        ? []
-        : { ...boldRecipe(branch), ...won },
-    );
-  yield starts(false);
-  if (!space.branches.some(hasStarted)) yield RESULTS_NEEDED;
-  // If the bold recipe did not build, a plain one may.
-  yield space.branches.flatMap((branch) =>
-    hasStarted(branch) && meritOf(branch) === -Infinity ? { compiler: branch.compiler, ...won } : [],
+  const bestOf = ({ compiler }: Branch) => scored.find(({ recipe }) => recipe.compiler === compiler)?.merit;
+  // If a compiler's bold recipe did not build, its plain one may.
+  const failed = branches.filter((branch) => hasStarted(branch) && bestOf(branch) === undefined);
+  yield { recipes: failed.map(({ compiler }) => ({ compiler, ...won })) };
+
+  const isLast = ({ tried }: Move['ingredient']) => tried === 'last';
+  const steps = branches
+    .map((branch) => ({ branch, merit: bestOf(branch) ?? -Infinity }))
+    .filter(({ merit }) => merit >= (scored[0]?.merit ?? 0) - WITHIN_REACH)
+    .sort((a, b) => b.merit - a.merit)
+    .flatMap(({ branch }) => {
+      const best = [leader, ...scored.map(({ recipe }) => recipe)].find(
+        (recipe) => recipe.compiler === branch.compiler && !ingredientsIn(recipe).some(isLast),
+      );
+      if (!best) return [];
+      const moves = [...additions(branch, allowed), ...removals(branch, best)].filter(
+        ({ ingredient }) =>
+          ingredient.scope !== 'link' && INGREDIENTS.indexOf(ingredient) % part.count === part.index - 1,
+      );
+      const taken = (last: boolean) =>
+        stepsFrom(
+          best,
+          moves.filter(({ ingredient }) => isLast(ingredient) === last),
+        );
+      return { small: taken(false), last: taken(true) };
+    });
+  yield { recipes: steps.flatMap(({ small }) => small), reserved: steps[0]?.last };
+  yield { recipes: steps.flatMap(({ last }) => last) };
+
+  const options = ingredientsIn(leader).flatMap((ingredient) => ingredient.options);
+  const finalTries = options.flatMap(({ key, finalTry }) =>
+    finalTry === undefined ? [] : { ...leader, [key]: finalTry },
   );
-
-  const ranked = space.branches.toSorted((a, b) => meritOf(b) - meritOf(a));
-  yield ranked.flatMap((branch) => {
-    const best = bestOf(branch, WITHIN_LONG_REACH);
-    const lacking = keysTried('early').filter((key) => !best?.[key]);
-    return best ? stepsFrom(best, settingsOf(branch, lacking)) : [];
-  });
-  for (const branch of ranked) {
-    const best = bestOf(branch, WITHIN_REACH);
-    if (!best) continue;
-    // These come last, but gain more than most small moves, so the moves leave time for them.
-    const last = stepsFrom(best, settingsOf(branch, keysTried('last'))).filter((recipe) =>
-      state.fits(recipe),
-    );
-    const start = hasAny(best, keysTried('move'))
-      ? best
-      : { ...best, ...recipeWithOnly(boldRecipe(branch), keysTried('alongside')) };
-    yield stepsFrom(start, smallMoves(branch, start)).filter((recipe) => state.fits(recipe, ...last));
-    yield last;
-  }
-  yield RESULTS_NEEDED;
-  yield ingredientsIn(leader)
-    .flatMap(({ options }) => options)
-    .flatMap(({ key, finalTry }) => (finalTry === undefined ? [] : { ...leader, [key]: finalTry }));
-  yield starts(true);
+  yield { recipes: [...(branches.length > 0 ? finalTries : []), ...boldRecipes(true)] };
 }

@@ -1,21 +1,16 @@
-// Builds the recipes that search.ts proposes, and measures each against the leader, until the recipes or the time run out.
+// Builds the recipes that search.ts proposes, and races them, until the recipes or the time run out.
 //
-// Once `open` has returned, there is always a verified leader, so an interruption still has a build to deliver. No build
-// runs during a measurement. The candidate source does all the I/O, so this can be tested on simulated timings.
-import { sum } from '../base/collections.js';
-import { Failure } from '../base/diagnostic.js';
+// A race runs the baseline, the leader and several challengers in the same rounds, so each challenger is compared directly
+// with both. Once `open` has returned, there is always a verified leader. No build runs during a race. The candidate source
+// does all the I/O, so this can be tested on simulated timings.
+import { groupBy, sum } from '../base/collections.js';
+import { Failure, isSystemError } from '../base/diagnostic.js';
 import { failureKind } from '../recipe/failure-kinds.js';
 import type { Context } from '../context/context.js';
 import { firstErrorLine } from '../system/logs.js';
-import { recipeName, type Recipe } from '../ingredients/recipe.js';
-import {
-  speedupOf,
-  type Estimate,
-  type Limits,
-  type Pair,
-  type Speedup,
-} from '../workload/measure/statistics.js';
-import { chain, chainEach, isSettled, meritOf, poolOf, rule, type Challenge, type Gains } from './ruling.js';
+import { isPlainRecipe, recipeName, type Recipe } from '../ingredients/recipe.js';
+import { speedupOf, type Limits, type Pair, type Speedup } from '../workload/measure/statistics.js';
+import { difference, poolOf, rule, stillRacing, type Gains } from './ruling.js';
 import { isAllowed, nextRecipes, type SearchSpace } from './search.js';
 
 export interface RecipeResult {
@@ -23,7 +18,7 @@ export interface RecipeResult {
   recipe: Recipe;
   outcome: 'won' | 'lost' | 'dropped';
   reason?: string;
-  /** Over the baseline on the workloads that chose the winner, by way of the leader that it was measured against. */
+  /** Over the baseline, on the workloads that chose the winner. */
   speedup?: Speedup;
   /** Of its artifacts, in bytes. */
   size?: number;
@@ -34,11 +29,13 @@ export interface RecipeResult {
 
 /** A verified build of one recipe. */
 export interface BuiltRecipe {
+  /** As the search asked for it. */
+  recipe: Recipe;
   /** Equal for two builds that differ at most in their debug info. */
   code: string;
   size: number;
   buildSeconds: number;
-  /** It reused nothing from another build. */
+  /** No shortcut has changed it, so it can be delivered. */
   isClean: boolean;
   close(): void;
 }
@@ -46,30 +43,33 @@ export interface BuiltRecipe {
 export interface CandidateSource<E extends BuiltRecipe> {
   /** How many builds would keep the cores busy. */
   width(): number;
+  /** How many challengers a race has room for. */
+  room(): number;
   expectedSeconds(recipe: Recipe): number;
-  /** The time to reserve for building the winner again from scratch. */
+  /** The time to reserve for building the winner again without shortcuts. */
   cleanSeconds(): number;
-  /** The time that the workloads need for one measurement, however short its limit is. */
+  /** The time that the workloads need for one build in a race, however short its limit is. */
   leastMeasuringSeconds(): number;
   /** Several calls may run at once. This and `makeClean` throw a `Failure` for a recipe that does not work. */
   make(recipe: Recipe, signal: AbortSignal): Promise<E>;
   /** `like` is an earlier build of the same recipe. */
   makeClean(recipe: Recipe, signal: AbortSignal, like?: E): Promise<E>;
-  /** Against the leader, or the baseline if there is none yet. The limits are for all workloads together. */
-  measure(candidate: E, leader: E | undefined, limits: Limits): Promise<RecipeComparison>;
+  /** The limits are for all workloads together. */
+  race(entrants: readonly E[], limits: Limits, signal: AbortSignal): Promise<Race>;
 }
 
-export interface RecipeComparison {
-  /** Of each workload that can be measured. */
-  gains: Gains;
-  peakMemory?: Pair;
+/** Builds go by their numbers: 0 for the baseline, and from 1 for the entrants. */
+export interface Race {
+  /** For each workload that can be measured. */
+  gains(from: number, to: number): Gains;
+  peakBytes(number: number): number | undefined;
 }
 
 /** All that a search knows of one recipe, and keeps for `--resume`. */
 export interface RecipeRecord {
   row: RecipeResult;
-  /** Over the baseline, and by workload over plain PGO. Absent for a recipe that cannot lead. */
-  standing?: { score: Estimate; gains: Gains; hasLed: boolean };
+  /** Its `gains` are over the baseline, and its `merit` is over the first recipe. Absent for a recipe that cannot lead. */
+  standing?: { gains: Gains; merit: number; hasLed: boolean };
   /** For a recipe that is not allowed: what it would gain on the leader of that time. */
   preview?: { over: string; speedup: Speedup; peakMemory?: Pair };
   /** The deadline or an interruption stopped it, so a resumed search tries it again. */
@@ -81,7 +81,7 @@ export interface RecipeRecord {
 /** The record of a recipe that was measured, and may lead. */
 type RankedRecord = RecipeRecord & Required<Pick<RecipeRecord, 'standing'>>;
 
-/** How much longer than usual a promising challenger may be measured. */
+/** How much longer than usual a race may take while a promising challenger is in doubt. */
 const OVERTIME = 3;
 
 export class Tournament<E extends BuiltRecipe> {
@@ -91,6 +91,7 @@ export class Tournament<E extends BuiltRecipe> {
   /** Set once it turns out that no workload can tell builds apart, which ends the search. */
   cannotMeasure = false;
 
+  /** `limits` are for each challenger in a race. */
   constructor(
     private readonly source: CandidateSource<E>,
     private readonly progress: Pick<Context, 'stage' | 'emit'> & {
@@ -99,67 +100,99 @@ export class Tournament<E extends BuiltRecipe> {
     private readonly limits: Limits,
   ) {}
 
-  /** Builds plain PGO, or the last leader of an `earlier` search. If that fails, so does the command. */
-  async open(earlier: readonly RecipeRecord[], interruption: AbortSignal): Promise<E> {
+  /** Builds the last leader of an `earlier` search, or else the first of `openings` that works. If none does, the command fails. */
+  async open(
+    earlier: readonly RecipeRecord[],
+    openings: readonly Recipe[],
+    interruption: AbortSignal,
+  ): Promise<E> {
     this.records.push(...earlier);
     const last = this.formerLeaders().at(-1);
-    const recipe = last?.row.recipe ?? {};
-    return stoppable(interruption, async (signal) => {
-      const candidate = await this.progress.stage(recipeName(recipe), () => this.source.make(recipe, signal));
-      if (last) this.makeLeader(candidate, last);
-      else this.add(await this.evaluate(recipe, candidate, true));
+    const [recipe = {}, ...others] = last ? [last.row.recipe] : openings;
+    const name = recipeName(recipe);
+    let candidate: E;
+    try {
+      candidate = await this.progress.stage(name, () =>
+        stoppable(interruption, (signal) => this.source.make(recipe, signal)),
+      );
+    } catch (cause) {
+      if (others.length === 0 || interruption.aborted) throw cause;
+      this.add(dropped(recipe, cause, interruption));
+      return this.open([], others, interruption);
+    }
+    if (last) {
+      this.makeLeader(candidate, last);
       return candidate;
-    });
+    }
+    const limits = { ...this.limits, stillRacing: () => [0, 1] };
+    const race = await this.progress.stage(`measure ${name}`, () =>
+      this.source.race([candidate], limits, interruption),
+    );
+    const gains = race.gains(0, 1);
+    this.cannotMeasure = Object.keys(gains).length === 0;
+    const record = {
+      row: rowOf(candidate, gains, race.peakBytes(1)),
+      standing: { gains, merit: 0, hasLed: true },
+    };
+    this.makeLeader(candidate, record);
+    this.add(record);
+    return candidate;
   }
 
-  /** Returns whether every recipe was tried. It leaves time for `confirm` before the deadline. */
-  async run(space: SearchSpace, deadline: number, interruption: AbortSignal): Promise<boolean> {
-    const secondsLeft = () => (deadline - performance.now()) / 1000 - this.source.cleanSeconds();
+  /** `spaceFor` is asked again for each new leader. Returns whether every recipe was tried, and leaves time for `confirm`. */
+  async run(
+    spaceFor: (leader: E) => Promise<SearchSpace>,
+    deadline: number,
+    interruption: AbortSignal,
+  ): Promise<boolean> {
+    const { source } = this;
+    const secondsLeft = () => (deadline - performance.now()) / 1000 - source.cleanSeconds();
+    const racing = ({ length }: Recipe[]) =>
+      Math.max(this.limits.seconds * length, source.leastMeasuringSeconds() * (length + 2));
     let leftOut = 0;
     const fits = (...recipes: Recipe[]) => {
-      const measuring = Math.max(this.limits.seconds, this.source.leastMeasuringSeconds());
-      const seconds = sum(recipes, (recipe) => this.source.expectedSeconds(recipe) + measuring);
-      const isInTime = seconds <= secondsLeft();
+      const each = recipes.map((recipe) => source.expectedSeconds(recipe));
+      const building = Math.max(...each, sum(each, (seconds) => seconds) / source.width());
+      const isInTime = building + racing(recipes) <= secondsLeft();
       if (!isInTime) leftOut++;
       return isInTime;
     };
-    while (!interruption.aborted && !this.cannotMeasure) {
+    let known: { leader: E; space: SearchSpace } | undefined;
+    while (this.leader && !interruption.aborted && !this.cannotMeasure) {
+      const { candidate: leader } = this.leader;
+      if (known?.leader !== leader) known = { leader, space: await spaceFor(leader) };
       const trials = this.records.map(({ row, standing }) => ({
         recipe: row.recipe,
-        merit: standing && meritOf(standing.gains),
+        merit: standing?.merit,
       }));
-      const leader = this.leader?.record.row.recipe ?? {};
-      const recipes = nextRecipes(space, { trials, leader, fits }, this.source.width());
+      leftOut = 0;
+      const recipes = nextRecipes(known.space, { trials, leader: leader.recipe, fits }, source.room());
       if (recipes.length === 0) break;
       // Not AbortSignal.timeout, which Node 20 garbage-collects when only AbortSignal.any refers to it.
       const timeUp = new AbortController();
-      const timer = setTimeout(() => timeUp.abort(), 1000 * secondsLeft());
+      const timer = setTimeout(() => timeUp.abort(), 1000 * (secondsLeft() - racing(recipes)));
       const stop = AbortSignal.any([interruption, timeUp.signal]);
-      await this.tryBatch(recipes, space, stop, interruption).finally(() => clearTimeout(timer));
+      const built = await this.buildAll(recipes, stop).finally(() => clearTimeout(timer));
+      if (built.length > 0) await this.judge(built, known.space, interruption);
+      for (const each of built) if (each !== this.leader.candidate) each.close();
     }
     return leftOut === 0 && !interruption.aborted && !this.records.some(({ isUnfinished }) => isUnfinished);
   }
 
-  /** Builds the winner again with nothing reused. If that fails, the leader before it wins. */
-  async confirm(interruption: AbortSignal): Promise<void> {
-    for (const record of this.formerLeaders().toReversed()) {
+  /** Builds the winner again without shortcuts. If that fails, the leader before it wins. */
+  async confirm(signal: AbortSignal): Promise<void> {
+    const leaders = this.formerLeaders();
+    for (const record of leaders.toReversed()) {
       const like = record === this.leader?.record ? this.leader.candidate : undefined;
       if (like?.isClean) return;
       const { name, recipe } = record.row;
       try {
-        const candidate = await stoppable(interruption, (signal) =>
-          this.progress.stage(`${name}, from a clean copy`, () =>
-            this.source.makeClean(recipe, signal, like),
-          ),
-        );
-        this.makeLeader(candidate, record);
+        const make = () => this.source.makeClean(recipe, signal, like);
+        this.makeLeader(await this.progress.stage(`${name}, from a clean copy`, make), record);
         return;
       } catch (cause) {
-        const { row, isUnfinished } = dropped(recipe, cause, interruption);
-        // The search's own build of the winner is verified too.
-        if (isUnfinished && like) return;
-        if (isUnfinished ?? record === this.records[0]) throw cause;
-        Object.assign(record, { row, standing: undefined });
+        if (record === leaders[0]) throw cause;
+        Object.assign(record, dropped(recipe, cause, signal), { standing: undefined });
         this.announce(record);
       }
     }
@@ -169,101 +202,107 @@ export class Tournament<E extends BuiltRecipe> {
     return this.records.filter((record): record is RankedRecord => record.standing?.hasLed ?? false);
   }
 
-  /** Builds all of them before it measures any. A build that finished in time is measured even after the deadline. */
-  private async tryBatch(
-    recipes: Recipe[],
-    space: SearchSpace,
-    stop: AbortSignal,
-    interruption: AbortSignal,
-  ): Promise<void> {
-    const entries = recipes.map((recipe) => ({ recipe, own: new AbortController() }));
+  /** Returns the builds that have passed, and records the others. */
+  private async buildAll(recipes: readonly Recipe[], stop: AbortSignal): Promise<E[]> {
+    const batch = recipes.slice(0, this.source.width());
+    if (batch.length === 0) return [];
     let made: PromiseSettledResult<E>[] = [];
     const makeAll = async () => {
-      const builds = entries.map(({ recipe, own }) =>
-        stoppable(stop, (signal) => this.source.make(recipe, signal), own),
-      );
+      const builds = batch.map((recipe) => stoppable(stop, (signal) => this.source.make(recipe, signal)));
       made = await Promise.allSettled(builds);
       // The stage is shown as done only if something came of it.
       await Promise.any(builds);
     };
-    await this.progress.stage(recipes.map(recipeName).join(', beside '), makeAll).catch((cause: unknown) => {
+    await this.progress.stage(batch.map(recipeName).join(', beside '), makeAll).catch((cause: unknown) => {
       if (made.length === 0) throw cause;
     });
-    for (const [index, { recipe, own }] of entries.entries()) {
-      const outcome = made[index] as PromiseSettledResult<E>;
-      const record =
-        outcome.status === 'rejected'
-          ? dropped(recipe, outcome.reason, stop)
-          : await stoppable(
-              interruption,
-              () => this.evaluate(recipe, outcome.value, isAllowed(recipe, space)),
-              own,
-            )
-              .catch((cause: unknown) => dropped(recipe, cause, interruption))
-              .finally(() => outcome.value === this.leader?.candidate || outcome.value.close());
-      this.add(record);
-    }
+    const built = made.flatMap((outcome, at) => {
+      if (outcome.status === 'fulfilled') return outcome.value;
+      this.add(dropped(batch[at] as Recipe, outcome.reason, stop));
+      return [];
+    });
+    return stop.aborted ? built : [...built, ...(await this.buildAll(recipes.slice(batch.length), stop))];
   }
 
-  private async evaluate(recipe: Recipe, candidate: E, mayLead: boolean): Promise<RecipeRecord> {
-    const { leader } = this;
-    const { size, buildSeconds } = candidate;
-    const name = recipeName(recipe);
-    const challenge = this.challengeBy(recipe, size);
-    const isSame = candidate.code === leader?.candidate.code;
-    const { gains: against, peakMemory } = isSame
-      ? { gains: {} }
-      : await this.progress.stage(`measure ${name}`, () =>
-          this.source.measure(candidate, leader?.candidate, this.limitsFor(challenge)),
-        );
-    this.cannotMeasure = !isSame && Object.keys(against).length === 0;
-    const score = leader ? chain(leader.record.standing.score, poolOf(against)) : poolOf(against);
-    const speedup = this.cannotMeasure ? undefined : speedupOf(score);
-    const measured = { speedup, size, peakMemory: peakMemory?.candidate, buildSeconds };
-    const lost = (reason?: string): RecipeResult => ({ name, recipe, outcome: 'lost', reason, ...measured });
-    if (!mayLead) {
-      const preview = {
-        over: leader?.record.row.name ?? '',
-        speedup: speedupOf(poolOf(against)),
-        peakMemory,
-      };
-      return { row: lost('not in `allow`'), preview: isSame || this.cannotMeasure ? undefined : preview };
+  /** If a race fails, each challenger races alone, which shows whose fault it was. */
+  private async judge(
+    challengers: readonly E[],
+    space: SearchSpace,
+    interruption: AbortSignal,
+  ): Promise<void> {
+    const first = this.leader as NonNullable<typeof this.leader>;
+    // Builds with the same code are one entrant.
+    const byCode = groupBy([first.candidate, ...challengers], ({ code }) => code);
+    const entrants = [...byCode.values()].map(([entrant]) => entrant);
+    const numberOf = ({ code }: E) => 1 + [...byCode.keys()].indexOf(code);
+    let race: Race;
+    try {
+      race = await this.race(entrants, first.record, interruption);
+    } catch (cause) {
+      for (const each of challengers)
+        if (challengers.length > 1 && !interruption.aborted) await this.judge([each], space, interruption);
+        else this.add(dropped(each.recipe, cause, interruption));
+      return;
     }
-    const ruling = challenge && rule(challenge, against);
-    const wins = !ruling || (ruling.wins && !this.cannotMeasure);
-    let reason = ruling?.wins === false ? ruling.why : undefined;
-    if (isSame) reason = 'the same code as the leader';
+    this.cannotMeasure = Object.keys(race.gains(0, 1)).length === 0;
+    const aheadOf = (candidate: E) => poolOf(race.gains(1, numberOf(candidate))).mean;
+    for (const candidate of challengers.toSorted((a, b) => aheadOf(b) - aheadOf(a)))
+      this.add(
+        isAllowed(candidate.recipe, space)
+          ? this.challenge(candidate, race, numberOf)
+          : previewOf(candidate, race, numberOf(candidate), first.record.row.name),
+      );
+  }
+
+  /** The leader is the first entrant. If it is the only one, its own figures stand for the race. */
+  private race(entrants: readonly E[], { standing, row }: RankedRecord, signal: AbortSignal): Promise<Race> {
+    if (entrants.length === 1)
+      return Promise.resolve({
+        gains: (from) => (from === 0 ? standing.gains : {}),
+        peakBytes: () => row.peakMemory,
+      });
+    const limits: Limits = {
+      seconds: OVERTIME * this.limits.seconds * (entrants.length - 1),
+      precision: this.limits.precision,
+      stillRacing: (gain, spent) => stillRacing(entrants, this.conceded(), gain, spent > 1 / OVERTIME),
+    };
+    const names = entrants.slice(1).map(({ recipe }) => recipeName(recipe));
+    return this.progress.stage(`measure ${names.join(', beside ')}`, () =>
+      this.source.race(entrants, limits, signal),
+    );
+  }
+
+  /** The leader may by now be another challenger of the same race. */
+  private challenge(candidate: E, race: Race, numberOf: (entrant: E) => number): RankedRecord {
+    const {
+      candidate: leader,
+      record: { standing },
+    } = this.leader as NonNullable<typeof this.leader>;
+    const number = numberOf(candidate);
+    const [gains, overLeader] = [race.gains(0, number), race.gains(numberOf(leader), number)];
+    // A shard may have no plain PGO. The baseline then takes its place.
+    const plain = this.records.find(({ row }) => isPlainRecipe(row.recipe))?.standing;
+    const overPlain = plain === standing ? overLeader : difference(gains, plain?.gains ?? {});
+    const ruling = rule(
+      { challenger: candidate, leader, conceded: this.conceded() },
+      overLeader,
+      overPlain,
+      plain ? undefined : 'the baseline',
+    );
+    let reason = ruling.loss;
+    if (reason && candidate.code === leader.code) reason = 'the same code as the leader';
     if (this.cannotMeasure) reason = 'nothing can be measured';
     const record = {
-      row: lost(reason),
-      standing: { score, gains: challenge ? chainEach(challenge.leader.gains, against) : {}, hasLed: wins },
+      row: { ...rowOf(candidate, gains, race.peakBytes(number)), reason },
+      standing: { gains, merit: standing.merit + ruling.lead, hasLed: !reason },
     };
-    if (wins) this.makeLeader(candidate, record);
+    if (!reason) this.makeLeader(candidate, record);
     return record;
   }
 
-  private challengeBy(recipe: Recipe, size: number): Challenge | undefined {
-    if (!this.leader) return undefined;
-    const { candidate, record } = this.leader;
-    const { gains } = record.standing;
-    const peak = Math.max(...this.formerLeaders().map(({ standing }) => meritOf(standing.gains)));
-    return {
-      challenger: { recipe, size },
-      leader: { recipe: record.row.recipe, size: candidate.size, gains },
-      conceded: peak - meritOf(gains),
-    };
-  }
-
-  private limitsFor(challenge: Challenge | undefined): Limits {
-    const { seconds, precision } = this.limits;
-    return {
-      seconds: challenge ? seconds * OVERTIME : seconds,
-      precision,
-      trial: {
-        isSettled: (soFar, spent) =>
-          challenge !== undefined && isSettled(challenge, soFar, spent > 1 / OVERTIME),
-      },
-    };
+  private conceded(): number {
+    const merits = this.formerLeaders().map(({ standing }) => standing.merit);
+    return Math.max(...merits) - (merits.at(-1) ?? 0);
   }
 
   private makeLeader(candidate: E, record: RankedRecord): void {
@@ -288,21 +327,32 @@ export class Tournament<E extends BuiltRecipe> {
   }
 }
 
-/** `stop` aborts `own` only during the work, because a build keeps its signal, and the leader's outlives the deadline. */
-async function stoppable<T>(
-  stop: AbortSignal,
-  work: (signal: AbortSignal) => Promise<T>,
-  own = new AbortController(),
-): Promise<T> {
+/** `stop` aborts the signal only during the work, because a build keeps its signal, and the leader's outlives the deadline. */
+async function stoppable<T>(stop: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const own = new AbortController();
   const abort = () => own.abort(stop.reason);
   stop.throwIfAborted();
   stop.addEventListener('abort', abort);
   return work(own.signal).finally(() => stop.removeEventListener('abort', abort));
 }
 
+function rowOf({ recipe, size, buildSeconds }: BuiltRecipe, gains: Gains, peakMemory?: number): RecipeResult {
+  const speedup = Object.keys(gains).length > 0 ? speedupOf(poolOf(gains)) : undefined;
+  return { name: recipeName(recipe), recipe, outcome: 'lost', speedup, size, peakMemory, buildSeconds };
+}
+
+function previewOf(candidate: BuiltRecipe, race: Race, number: number, over: string): RecipeRecord {
+  const [before, after] = [race.peakBytes(1), race.peakBytes(number)];
+  const row = { ...rowOf(candidate, race.gains(0, number), after), reason: 'not in `allow`' };
+  if (number === 1 || !row.speedup) return { row };
+  const peakMemory = before && after ? { baseline: before, candidate: after } : undefined;
+  return { row, preview: { over, speedup: speedupOf(poolOf(race.gains(1, number))), peakMemory } };
+}
+
 function dropped(recipe: Recipe, cause: unknown, stop: AbortSignal): RecipeRecord {
   const row = { name: recipeName(recipe), recipe, outcome: 'dropped' } as const;
   if (stop.aborted) return { row: { ...row, reason: 'stopped before it finished' }, isUnfinished: true };
+  if (isSystemError(cause)) return { row: { ...row, reason: cause.message }, isUnavailable: true };
   if (!(cause instanceof Failure)) throw cause;
   const { message, detail } = cause.diagnostic;
   return {

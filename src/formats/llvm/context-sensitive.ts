@@ -14,13 +14,6 @@ export const contextSensitive: Refinement<LlvmFunction[]> = {
   ...contextCounts,
   ingredient: 'context_sensitive',
   title: 'context-sensitive',
-  suits: ({ toolchains, kind }) => toolchains.some(supportsThem) && kind !== 'front-end',
-  // The counts are collected after inlining, but before code layout.
-  dependsOn: ({ lto, focus, switches }) => ({
-    lto,
-    focus,
-    switches: switches?.filter((name) => name === 'inlining'),
-  }),
   ways: () => ['at-exit'],
 
   instrument: (setting) => async (job, next) => {

@@ -41,7 +41,6 @@ export const gccRecipes: RecipeSupport = {
   spell: (name, _toolchain, { arch }) =>
     (FLAGS[name] ?? []).filter((flag) => !flag.startsWith('-m') || arch.startsWith('x86')),
   addSwitch: withRecipeFlags,
-  keepsSwitchesUnderLto: true,
   usualSwitches: ['steady', 'unreached', 'inlining'],
 };
 

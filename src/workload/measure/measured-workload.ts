@@ -10,21 +10,29 @@ import {
   Unmeasurable,
   wideIntervalNote,
 } from './advice.js';
-import { PairedRuns, LEAST_SERVER_SECONDS, type BuildPair } from './paired-runs.js';
+import { BASELINE, PairedRuns, LEAST_SERVER_SECONDS, type ComparedBuilds } from './paired-runs.js';
 import { hasFixedTime, onlyScoresDiffer } from './fixed-time.js';
 import {
   estimateOf,
   kernelShareOf,
   measurementOf,
   peakMemoryOf,
+  roundsBetween,
   scoresOf,
   timesOf,
   typical,
   type Measurement,
   type Round,
 } from './measurement.js';
-import { Rounds, TOLERANCE, type RoundsResult, type RoundObserver } from './rounds.js';
-import { halfWidth, isBeyondDilution, type Estimate, type Limits, type Pair } from './statistics.js';
+import { gainsIn, Rounds, TOLERANCE, type RoundsResult, type RoundObserver } from './rounds.js';
+import {
+  halfWidth,
+  isBeyondDilution,
+  type Estimate,
+  type GainBetween,
+  type Limits,
+  type Pair,
+} from './statistics.js';
 
 export interface WorkloadComparison {
   workload: Workload;
@@ -32,6 +40,9 @@ export interface WorkloadComparison {
   estimate: Estimate;
   measurements: Measurement[];
   peakMemory: Pair | undefined;
+  /** These two are for a race, and take the numbers of its builds. */
+  gain: GainBetween;
+  peakBytes(number: number): number | undefined;
   /** False if the program ran on another machine. */
   ranHere: boolean;
 }
@@ -51,7 +62,11 @@ export class MeasuredWorkload {
   ) {}
 
   /** Throws `Unmeasurable` if its time is fixed and it prints no score that is understood, or if it bypasses the harness. */
-  async compare(builds: BuildPair, limits: Limits, observer: RoundObserver): Promise<WorkloadComparison> {
+  async compare(
+    builds: ComparedBuilds,
+    limits: Limits,
+    observer: RoundObserver,
+  ): Promise<WorkloadComparison> {
     const { workload } = this;
     const runs = new PairedRuns(this.runner, workload, builds, this.log);
     try {
@@ -63,7 +78,9 @@ export class MeasuredWorkload {
         observer.report(ownClientsWarning(workload));
       if (halfWidth(estimate) > Math.max(WIDE_INTERVAL, limits.precision))
         observer.report(wideIntervalNote(workload, halfWidth(estimate), rounds));
-      const peakMemory = peakMemoryOf(rounds, runs.client !== undefined);
+      const peaksWith = (number: number) =>
+        peakMemoryOf(roundsBetween(rounds, BASELINE, number), runs.client !== undefined);
+      const peakMemory = peaksWith(1);
       const measurements = [...deciding, ...beside].map((series, index) =>
         measurementOf(workload, series, {
           method,
@@ -73,7 +90,8 @@ export class MeasuredWorkload {
           kernelShare: workload.serve === undefined ? kernelShareOf(rounds) : undefined,
         }),
       );
-      return { workload, estimate, measurements, peakMemory, ranHere: runs.runsHere };
+      const race = { gain: gainsIn(found), peakBytes: (number: number) => peaksWith(number)?.candidate };
+      return { workload, estimate, measurements, peakMemory, ...race, ranHere: runs.runsHere };
     } finally {
       runs.close();
     }
@@ -90,7 +108,7 @@ export class MeasuredWorkload {
     const alternating = [first];
     const isFixed = async () =>
       (this.hasFixedTime ??= await hasFixedTime(first.baseline, (throttle) =>
-        runs.unlessItFails(runs.run('baseline', { throttle })),
+        runs.unlessItFails(runs.run(BASELINE, { throttle })),
       ));
     const [isServed, { used, server }] = [workload.serve !== undefined, first.baseline];
     const canShare = (cpuSeconds = 0) => workload.concurrent && cpuSeconds >= SHORTEST_CPU_SECONDS;
@@ -119,7 +137,13 @@ export class MeasuredWorkload {
     if (!isBeyondDilution(estimateOf(wall), estimateOf(found.deciding), TOLERANCE))
       return { ...found, beside: found.method === 'alternating' ? wall : [] };
     observer.report(waitingServerWarning(workload, found.deciding, wall));
-    return { method: 'alternating', rounds: alternating, deciding: wall, beside: serverTimes(alternating) };
+    return {
+      method: 'alternating',
+      rounds: alternating,
+      read: wallTimes,
+      deciding: wall,
+      beside: serverTimes(alternating),
+    };
   }
 }
 

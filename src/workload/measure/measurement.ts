@@ -17,7 +17,18 @@ import {
 export type Method = 'shared-core' | 'alternating';
 export type Quantity =
   'wall-time' | 'processor-time' | 'server-processor-time' | 'metric' | BenchmarkFramework;
-export type Round = Record<keyof Pair, TimedRun>;
+
+export interface Round extends Record<keyof Pair, TimedRun> {
+  /** By the number of the build: 0 for the baseline, 1 for the candidate, and from 2 for the rivals that are still in a race. */
+  runs: ReadonlyMap<number, TimedRun>;
+}
+
+/** The rounds in which both builds ran, with the first in the place of the baseline. */
+export const roundsBetween = (rounds: readonly Round[], first: number, second: number): Round[] =>
+  rounds.flatMap(({ runs }) => {
+    const [baseline, candidate] = [runs.get(first), runs.get(second)];
+    return baseline && candidate ? { baseline, candidate, runs } : [];
+  });
 
 /** One quantity in both builds, round by round. */
 export interface Series {

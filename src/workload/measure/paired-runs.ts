@@ -1,4 +1,4 @@
-// Runs one workload in two builds under equal conditions, so that a difference in time comes from the delivered code.
+// Runs one workload in two or more builds under equal conditions, so that a difference in time comes from the delivered code.
 //
 // Each run starts from the same files, and the builds take turns in random order. The first runs show what else has to
 // be made equal: the client of a server, a warm-up, and a program that the workload compiles before it runs.
@@ -17,8 +17,6 @@ import { BaselineClient } from './baseline-client.js';
 import type { Round } from './measurement.js';
 import { timedRunOf, type TimedRun } from './timed-run.js';
 
-type BuildRole = keyof Round;
-
 /** The baseline's version of the code that a workload runs, and that is not delivered. verify/harness.ts makes it. */
 export interface Harness {
   /** The files that each build runs in place of its own. */
@@ -29,12 +27,24 @@ export interface Harness {
   note?: Diagnostic;
 }
 
-export interface BuildPair extends Record<BuildRole, Build> {
+export interface ComparedBuilds {
+  /** The baseline, the candidate, and in a race the candidate's rivals. A build's number is its index here. */
+  builds: readonly [Build, Build, ...Build[]];
   harness?: Harness;
 }
 
-const ROLES = ['baseline', 'candidate'] as const;
-const inRandomOrder = () => (Math.random() < 0.5 ? ROLES : ROLES.toReversed());
+export const BASELINE = 0;
+
+function inRandomOrder(numbers: readonly number[]): number[] {
+  const left = [...numbers];
+  return numbers.flatMap(() => left.splice(Math.floor(Math.random() * left.length), 1));
+}
+
+const roundOf = (runs: ReadonlyMap<number, TimedRun>): Round => ({
+  baseline: runs.get(BASELINE) as TimedRun,
+  candidate: runs.get(1) as TimedRun,
+  runs,
+});
 
 /** A first run counts as a round if the guard took less than this share of its time. */
 const NEGLIGIBLE_SHARE = 0.002;
@@ -52,64 +62,68 @@ export class PairedRuns {
   runsHere = false;
   private warmUp = false;
   /** What each build's first run has shown. */
-  private readonly known: Partial<Record<BuildRole, Pick<WorkloadOptions, 'expectedWrites' | 'unfollowed'>>> =
-    {};
+  private readonly known: Pick<WorkloadOptions, 'expectedWrites' | 'unfollowed'>[] = [];
 
   constructor(
     readonly runner: Runner,
     readonly workload: Workload,
-    private readonly builds: BuildPair,
+    private readonly compared: ComparedBuilds,
     private readonly log: string,
   ) {}
 
+  /** The numbers of all the builds. */
+  get all(): number[] {
+    return [...this.compared.builds.keys()];
+  }
+
   /** Returns the first round, after the runs that show how to make the rounds fair. */
   async open(): Promise<Round> {
-    if (this.workload.serve === undefined) return this.round((role) => this.firstRun(role));
-    const { baseline, candidate } = this.builds;
-    const cold = await this.firstRun('baseline', ({ serverLoaded: server, loaded: client }) => {
+    if (this.workload.serve === undefined) return this.round(this.all, (number) => this.firstRun(number));
+    const [baseline] = this.compared.builds;
+    const cold = await this.firstRun(BASELINE, ({ serverLoaded: server, loaded: client }) => {
       this.hasOwnClients = !server || !client;
       if (server && client && isServerTheSubject({ server, client }, baseline))
         this.client ??= new BaselineClient(client, baseline.root);
     });
-    await this.firstRun('candidate', ({ loaded = [], serverLoadedLate = [] }) => {
-      const own = [
-        this.client?.exclude(serverLoadedLate, candidate.root),
-        this.client?.bypassedBy(loaded, candidate.root),
-      ];
-      this.hasOwnClients ||= own.some((names) => names?.length);
-    });
+    for (const number of this.all.slice(1))
+      await this.firstRun(number, ({ loaded = [], serverLoadedLate = [] }) => {
+        const { root } = this.build(number);
+        const own = [this.client?.exclude(serverLoadedLate, root), this.client?.bypassedBy(loaded, root)];
+        this.hasOwnClients ||= own.some((names) => names?.length);
+      });
     if (!this.client || cold.seconds > LONGEST_WARM_UP_SECONDS) return this.alternate();
     // Not every client can run twice against one server. It may fail, hang, or find its work done.
     const limited = { ...this.workload, timeout: 2 + 4 * cold.seconds };
-    const warm = await this.unlessItFails(this.run('baseline', { warmUp: true }, limited));
+    const warm = await this.unlessItFails(this.run(BASELINE, { warmUp: true }, limited));
     const isBusy = ({ server }: TimedRun) => (server?.cpuSeconds ?? 0) >= LEAST_SERVER_SECONDS;
     this.warmUp = warm !== undefined && (isBusy(warm) || !isBusy(cold));
     return this.alternate();
   }
 
-  alternate(): Promise<Round> {
-    return this.round((role) => this.run(role));
+  alternate(numbers = this.all): Promise<Round> {
+    return this.round(numbers, (number) => this.run(number));
   }
 
   /** A printed score goes by the wall clock, so with `isScored` the slower build must never get the core to itself. */
-  async shareCore(isScored: boolean): Promise<Round> {
-    const roles = inRandomOrder();
+  async shareCore(isScored: boolean, numbers = this.all): Promise<Round> {
+    const order = inRandomOrder(numbers);
     const records = await this.runner.runOnOneCore(
-      roles.map((role) => [this.builds[role], this.workload, this.optionsFor(role)]),
+      order.map((number) => [this.build(number), this.workload, this.optionsFor(number)]),
       isScored,
     );
-    const runOf = (role: BuildRole) => this.timed(role, records[roles.indexOf(role)] as RunRecord);
-    return { baseline: runOf('baseline'), candidate: runOf('candidate') };
+    return roundOf(
+      new Map(order.map((number, at) => [number, this.timed(number, records[at] as RunRecord)])),
+    );
   }
 
   async run(
-    role: BuildRole,
+    number: number,
     options: Partial<WorkloadOptions> = {},
     workload = this.workload,
   ): Promise<TimedRun> {
     return this.timed(
-      role,
-      await this.runner.run(this.builds[role], workload, { ...this.optionsFor(role), ...options }),
+      number,
+      await this.runner.run(this.build(number), workload, { ...this.optionsFor(number), ...options }),
     );
   }
 
@@ -118,7 +132,8 @@ export class PairedRuns {
     try {
       return await attempt;
     } catch (cause) {
-      if (ROLES.some((role) => this.builds[role].signal.aborted) || !(cause instanceof Failure)) throw cause;
+      if (this.compared.builds.some(({ signal }) => signal.aborted) || !(cause instanceof Failure))
+        throw cause;
       return undefined;
     }
   }
@@ -127,39 +142,46 @@ export class PairedRuns {
     this.client?.close();
   }
 
+  private build(number: number): Build {
+    return this.compared.builds[number] as Build;
+  }
+
   /** The baseline's files are replaced too, so that both builds run files that have just been written. */
-  private optionsFor(role: BuildRole): WorkloadOptions {
+  private optionsFor(number: number): WorkloadOptions {
     return {
-      log: `${this.log}-${role}`,
+      log: `${this.log}-${['baseline', 'candidate'][number] ?? `rival-${number - 1}`}`,
       undo: 'now',
       meter: true,
-      replace: this.builds.harness?.files.get(this.builds[role]),
+      replace: this.compared.harness?.files.get(this.build(number)),
       replaceClient: this.client?.replacements(),
       warmUp: this.warmUp,
-      ...this.known[role],
+      ...this.known[number],
     };
   }
 
-  private timed(role: BuildRole, record: RunRecord): TimedRun {
-    return timedRunOf(this.workload, record, this.builds[role].title);
+  private timed(number: number, record: RunRecord): TimedRun {
+    return timedRunOf(this.workload, record, this.build(number).title);
   }
 
-  private async round(run: (role: BuildRole) => Promise<TimedRun>): Promise<Round> {
-    const round: Partial<Round> = {};
-    for (const role of inRandomOrder()) round[role] = await run(role);
-    return round as Round;
+  private async round(
+    numbers: readonly number[],
+    run: (number: number) => Promise<TimedRun>,
+  ): Promise<Round> {
+    const runs = new Map<number, TimedRun>();
+    for (const number of inRandomOrder(numbers)) runs.set(number, await run(number));
+    return roundOf(runs);
   }
 
   /**
    * Learns what a run loads and writes. `make bench` and `cargo bench` first compile what they run. Those files are kept
    * if the next run then compiles nothing, since otherwise every round would time the compiler.
    */
-  private async firstRun(role: BuildRole, inspect?: (effects: RunEffects) => void): Promise<TimedRun> {
+  private async firstRun(number: number, inspect?: (effects: RunEffects) => void): Promise<TimedRun> {
     const { runner, workload } = this;
-    const { [role]: build, harness } = this.builds;
+    const [build, { harness }] = [this.build(number), this.compared];
     const observe = async () => {
       const record = await runner.run(build, workload, {
-        ...this.optionsFor(role),
+        ...this.optionsFor(number),
         undo: 'later',
         tracesServer: true,
       });
@@ -173,7 +195,9 @@ export class PairedRuns {
     try {
       const first = (last = await observe());
       const artifacts = new Set(
-        this.builds.baseline.inventory.mainFiles().map((name) => path.join(build.root, name)),
+        this.build(BASELINE)
+          .inventory.mainFiles()
+          .map((name) => path.join(build.root, name)),
       );
       if (compilesWhatItRuns(first) && !first.written?.some((file) => artifacts.has(file.path))) {
         runner.undoSetup(first);
@@ -193,9 +217,9 @@ export class PairedRuns {
     // A run that may be installing code has to stay under the guard, which undoes that.
     const mayInstall =
       !writes || writes.some(({ path: file }) => !isInside(build.root, file) && holdsCode(file));
-    this.known[role] = { expectedWrites: written.map((file) => file.path), unfollowed: !mayInstall };
+    this.known[number] = { expectedWrites: written.map((file) => file.path), unfollowed: !mayInstall };
     const isInflated = workload.serve === undefined && guardSeconds > NEGLIGIBLE_SHARE * seconds;
-    return isInflated ? this.run(role) : this.timed(role, last);
+    return isInflated ? this.run(number) : this.timed(number, last);
   }
 }
 

@@ -4,7 +4,7 @@ import { FakeRunner } from '../../../test/support/fake-runner.js';
 import { project } from '../../../test/support/project.js';
 import { Failure } from '../../base/diagnostic.js';
 import { workloadSchema } from '../../config/schema.js';
-import { benchesFor, isWorthDelivering, measureSpeedup } from './speedup.ts';
+import { benchesFor, isWorthDelivering, measureAgainst, measureSpeedup } from './speedup.ts';
 
 /** A run that uses `cpu` seconds, and sleeps for `sleep`. Being stopped makes it longer by the same time. */
 function work({ options, sharesCore }, cpu, { sleep = 0, waits = 1, peakBytes = 1 } = {}) {
@@ -16,9 +16,9 @@ function work({ options, sharesCore }, cpu, { sleep = 0, waits = 1, peakBytes = 
 /** Up to 0.5% either way, and never the same for two runs in a row. */
 const jitter = ({ id }) => 1 + Math.sin(id * 2.4) / 200;
 
-/** `program` gets each run, with `pick(inBaseline, inCandidate)`. Each build has the files `server` and `client`. */
-async function measure(program, keys = {}, { delivered = 'server', isTraining = false, ...limits } = {}) {
-  const [baseline, candidate] = ['baseline', 'candidate'].map((name) => {
+/** Each has the files `server` and `client`. */
+const fakeBuilds = (names, delivered = 'server') =>
+  names.map((name) => {
     const { root } = project({ server: `${name} server`, client: `${name} client` });
     const runsDelivered = (loaded) => loaded.some(({ path }) => path.endsWith(delivered));
     const inventory = { mainFiles: () => [delivered], runsDelivered };
@@ -32,6 +32,10 @@ async function measure(program, keys = {}, { delivered = 'server', isTraining = 
       signal: new AbortController().signal,
     };
   });
+
+/** `program` gets each run, with `pick(inBaseline, inCandidate)`. */
+async function measure(program, keys = {}, { delivered, isTraining = false, ...limits } = {}) {
+  const [baseline, candidate] = fakeBuilds(['baseline', 'candidate'], delivered);
   const runner = new FakeRunner((run, runner) =>
     program({ ...run, pick: (first, second) => (run.build === baseline ? first : second) }, runner),
   );
@@ -318,3 +322,28 @@ describe('servers', () => {
     expect(speedup.ratio).toBeCloseTo(3, 1);
   });
 });
+
+test.each([true, false])(
+  'rivals run in the same rounds until they drop out, with concurrent = %s',
+  async (concurrent) => {
+    const seconds = { baseline: 0.4, candidate: 0.2, fast: 0.1, slow: 0.8 };
+    const [baseline, candidate, ...rivals] = fakeBuilds(Object.keys(seconds));
+    const runner = new FakeRunner((run) =>
+      work(run, seconds[run.build.name] * jitter(run), { peakBytes: run.build.name.length }),
+    );
+    const context = { report() {}, emit() {}, logFile: String };
+    const benches = benchesFor(context, [workloadSchema.parse({ run: './app', concurrent })], runner);
+    const stillRacing = (gain) => [[0, 1, 2, 3], [0, 1, 2], []][(gain(0, 1).degrees + 1) >> 2];
+    const limits = { seconds: 60, precision: 0, stillRacing };
+    const { comparisons } = await measureAgainst(context, { benches }, baseline, candidate, limits, rivals);
+    const [{ gain, peakBytes }] = comparisons;
+    const ratioAndRounds = (from, to) => [Math.exp(gain(from, to).mean), gain(from, to).degrees + 1];
+    expect([ratioAndRounds(0, 2), ratioAndRounds(1, 2), ratioAndRounds(2, 3)]).toEqual([
+      [expect.closeTo(4, 1), 8],
+      [expect.closeTo(2, 1), 8],
+      [expect.closeTo(1 / 8, 1), 4],
+    ]);
+    expect([peakBytes(0), peakBytes(2)]).toEqual(['baseline'.length, 'fast'.length]);
+    expect(runner.runs.filter(({ sharesCore }) => sharesCore)).toHaveLength(concurrent ? 4 * 4 + 4 * 3 : 0);
+  },
+);

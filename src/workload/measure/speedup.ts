@@ -49,16 +49,18 @@ export const benchesFor = (
 ): MeasuredWorkload[] =>
   workloads.map((workload) => new MeasuredWorkload(workload, context.logFile('measure'), runner));
 
-/** In a search, `baseline` may be the best build so far. */
+/** `rivals` run in the same rounds as the candidate. Only the `comparisons` have figures for them. */
 export async function measureAgainst(
   context: Context,
   { baselineRuns, benches }: MeasuringPlan,
   baseline: Build,
   candidate: Build,
   limits: Limits,
+  rivals: readonly Build[] = [],
 ): Promise<Measured & { comparisons: WorkloadComparison[] }> {
   const comparisons: WorkloadComparison[] = [];
   const unmeasured: string[] = [];
+  const builds = [baseline, candidate, ...rivals] as const;
   let done = 0;
   const observer = {
     report: context.report,
@@ -66,12 +68,11 @@ export async function measureAgainst(
   };
   for (const bench of benches) {
     const compare = async (harness?: Harness) => {
-      comparisons.push(await bench.compare({ baseline, candidate, harness }, limits, observer));
+      comparisons.push(await bench.compare({ builds, harness }, limits, observer));
       if (harness?.note) context.report(harness.note);
     };
     try {
-      await (baselineRuns?.whilePrepared(context, bench.workload, [baseline, candidate], compare) ??
-        compare());
+      await (baselineRuns?.whilePrepared(context, bench.workload, builds, compare) ?? compare());
     } catch (cause) {
       if (!(cause instanceof Unmeasurable)) throw cause;
       context.report(cause.warning);

@@ -100,9 +100,15 @@ export function studentT975(degrees: number): number {
 export interface Limits {
   seconds: number;
   precision: number;
-  /** Set for a measurement in a search, which has no cross-check and may end early. `spent` is the share of `seconds` used. */
-  trial?: { isSettled(soFar: Estimate, spent: number): boolean };
+  /**
+   * Set for a race in a search, which has no cross-check. It returns the numbers of the builds that run in the next round,
+   * or none to end the race. The baseline and the candidate cannot drop out. `spent` is the share of `seconds` used.
+   */
+  stillRacing?: (gain: GainBetween, spent: number) => number[];
 }
+
+/** The gain of one build over another, by their numbers in a `Round`, from the rounds in which both ran. */
+export type GainBetween = (from: number, to: number) => Estimate;
 
 /** Stopping on a few rounds that happen to agree would make the interval too narrow. */
 const ROUNDS = { fewest: 3, fewestToTrust: 10, most: 500 };
@@ -118,7 +124,7 @@ export function stoppingRule(limits: Limits): (pairs: readonly Pair[], elapsedSe
     const soFar = estimate(pairs);
     const reach = -soFar.mean / halfWidth(soFar);
     const isInDoubt = reach > 1 && (doublings === 0 || (doublings === 1 && reach < 2));
-    if (limits.trial || !isInDoubt) return true;
+    if (limits.stillRacing || !isInDoubt) return true;
     [wanted, doublings] = [2 * pairs.length, doublings + 1];
     return false;
   };
