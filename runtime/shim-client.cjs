@@ -53,17 +53,39 @@ const broker =
   env.PGOKIT_BROKER ?? folders.findLast((folder) => /\\pgokit\\scratch\\broker-\w+$/.test(folder));
 if (!broker || env.PGOKIT_INSIDE) runUnchanged();
 
-let hasStarted = false;
-let unread = '';
-const socket = net.connect(`\\\\.\\pipe\\pgokit-${path.basename(broker)}`).setEncoding('utf8');
-socket.write(`${JSON.stringify({ call, cwd: process.cwd(), env })}\n`);
-socket.on('data', (text) => {
-  hasStarted = true;
-  unread += text;
-  if (!unread.endsWith('\n')) return;
-  const order = JSON.parse(unread);
-  unread = '';
-  follow(order, socket);
-});
-socket.on('error', () => undefined);
-socket.on('close', () => (hasStarted ? process.exit(1) : runUnchanged()));
+/** `pgokit env` names a folder whose broker starts on demand. src/intercept/on-demand.ts has the protocol. */
+function runningBroker(isRetry) {
+  const file = (...names) => path.join(broker, ...names);
+  if (!fs.existsSync(file('start.json'))) return isRetry ? runUnchanged() : broker;
+  fs.writeFileSync(file('callers', String(process.pid)), '');
+  const [node, ...args] = JSON.parse(fs.readFileSync(file('start.json'), 'utf8'));
+  for (let starts = isRetry; ; starts = true) {
+    if (starts && spawnSync(node, args, { stdio: ['ignore', 2, 2] }).status !== 0) process.exit(1);
+    try {
+      return fs.readFileSync(file('broker'), 'utf8').trim();
+    } catch (cause) {
+      if (cause.code !== 'ENOENT') throw cause;
+    }
+  }
+}
+
+function converse(isRetry) {
+  let hasStarted = false;
+  let unread = '';
+  const socket = net
+    .connect(`\\\\.\\pipe\\pgokit-${path.basename(runningBroker(isRetry))}`)
+    .setEncoding('utf8');
+  socket.write(`${JSON.stringify({ call, cwd: process.cwd(), env })}\n`);
+  socket.on('data', (text) => {
+    hasStarted = true;
+    unread += text;
+    if (!unread.endsWith('\n')) return;
+    const order = JSON.parse(unread);
+    unread = '';
+    follow(order, socket);
+  });
+  socket.on('error', () => undefined);
+  socket.on('close', () => (hasStarted || isRetry ? process.exit(1) : converse(true)));
+}
+
+converse(false);

@@ -4,7 +4,12 @@ import { build } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
 const { metafile } = await build({
-  entryPoints: { cli: 'src/cli/main.ts', index: 'src/index.ts', 'after-kill': 'src/guard/after-kill.ts' },
+  entryPoints: {
+    cli: 'src/cli/main.ts',
+    index: 'src/index.ts',
+    'after-kill': 'src/guard/after-kill.ts',
+    'env-server': 'src/cli/env-server.ts',
+  },
   outdir: 'dist',
   bundle: true,
   splitting: true,

@@ -58,6 +58,10 @@ export interface Accounts {
   workloads: Profile['workloads'];
 }
 
+/** Without an inventory, every compile counts as delivered. */
+export type AccountedBuild = Pick<Build, 'ledger' | 'tree' | 'snapshot' | 'title' | 'tookFlags'> &
+  Partial<Pick<Build, 'inventory'>>;
+
 const LISTED_FUNCTIONS = 20;
 const NAMED_LOSSES = 5;
 /** Below this, the profile counts as unused: a function or two may match by chance. */
@@ -111,15 +115,15 @@ export function reportSkipped(report: Report, compiles: readonly Entry[]): void 
   }
 }
 
-export const matchOf = async (build: Build, profile: Profile): Promise<Match> =>
+export const matchOf = async (build: AccountedBuild, profile: Profile): Promise<Match> =>
   matchProfile(profile, projectCompiles(build), {
     onlySeen: build.tookFlags(),
-    delivered: await deliveredUnits(build),
+    delivered: build.inventory && (await deliveredUnits(build.inventory)),
   });
 
 export async function accountFor(
   { report, env, root }: Context,
-  build: Build,
+  build: AccountedBuild,
   profile: Profile,
 ): Promise<Accounts> {
   accountForLinks(report, profile.recipe, build);
@@ -165,7 +169,7 @@ export async function accountFor(
 }
 
 /** Undefined if the ledger cannot say what went into each delivered binary. */
-async function deliveredUnits({ inventory }: Build): Promise<string[][] | undefined> {
+async function deliveredUnits(inventory: Build['inventory']): Promise<string[][] | undefined> {
   await inventory.list();
   const units = inventory.shippable.map((binary) => binary.units);
   const isKnown =
@@ -181,7 +185,7 @@ async function ageOf({ commit }: Profile, root: string, env: Environment): Promi
 }
 
 /** Fails if the build made no use of the profile, or too little. */
-export function requireMatch(build: Build, { match, lost, units }: Accounts, minMatch = 0): void {
+export function requireMatch(build: AccountedBuild, { match, lost, units }: Accounts, minMatch = 0): void {
   const compiles = projectCompiles(build);
   if (!compiles.some(({ rawFormat }) => rawFormat)) throw nothingToProfile(compiles);
   if (!compiles.some(({ usage }) => usage?.used.length || usage?.mismatched.length) && !build.tookFlags()) {
@@ -229,7 +233,7 @@ function staleFunctions({ match, lost }: Match, hottest: readonly FunctionResult
 }
 
 /** `match` covers only the first training cycle. This warns of the losses in later cycles. */
-function staleRefinements({ ledger }: Build, profile: Profile): Diagnostic[] {
+function staleRefinements({ ledger }: AccountedBuild, profile: Profile): Diagnostic[] {
   return refinementsOf(profile.recipe).flatMap((format) => {
     const losses = (format.losses?.(countsIn(profile, format), ledger.links()) ?? [])
       .filter(({ lost }) => lost >= NOTABLE_LOSS)

@@ -12,8 +12,6 @@ import { PROFILE_LOCATIONS } from '../formats/marks.js';
 import { intercept } from '../intercept/interception.js';
 import type { CompileEntry, Entry, Ledger } from '../intercept/ledger.js';
 import { unmatchedOverrides } from '../overrides/audit.js';
-import { rulesWithCures } from '../overrides/cures.js';
-import { withOverrides } from '../overrides/layer.js';
 import { createFile } from '../system/files.js';
 import type { Environment } from '../system/host.js';
 import { logExcerpt } from '../system/logs.js';
@@ -23,7 +21,7 @@ import { type ShellLine } from '../system/shell-line.js';
 import type { Layer } from '../toolchains/job.js';
 import type { Build } from './builder.js';
 import type { Context } from '../context/context.js';
-import { layersFor, type BuildSite } from './layers.js';
+import { layersFor, withProjectOverrides, type BuildSite } from './layers.js';
 import type { BuildPlan } from './spec.js';
 import { recipeEnvironment } from '../recipe/recipe.js';
 import { routingAdvice } from './routing-advice.js';
@@ -61,11 +59,11 @@ export async function openBuild(context: Context, plan: BuildPlan, setup: BuildS
       ...instrumentation?.env,
     },
     toolchains: context.toolchains,
-    stack: withOverrides(
+    stack: withProjectOverrides(
+      context,
       { ...stack, layers: [...setup.outer, ...stack.layers] },
-      rulesWithCures(context.config.override, recipe.cures ?? []),
+      recipe,
       tree,
-      context.report,
     ),
     ledger: ledger.writeTo(context.ledgerFile(`${name}.jsonl`)),
     onEntry: progressOf(name, setup.earlier, context.emit),

@@ -5,6 +5,9 @@ import { whereProfilable } from '../formats/profilable.js';
 import { RawFolder } from '../formats/raw-folder.js';
 import { Savers } from '../formats/runtime/savers.js';
 import type { LayerStack } from '../intercept/interception.js';
+import type { Recipe } from '../ingredients/recipe.js';
+import { rulesWithCures } from '../overrides/cures.js';
+import { withOverrides } from '../overrides/layer.js';
 import { unsupported } from '../toolchains/family.js';
 import { isCompileJob, skipping, type Layer } from '../toolchains/job.js';
 import { Store } from '../store/store.js';
@@ -80,6 +83,14 @@ export function layersFor(
     tookFlags: () => tookFlags,
   };
 }
+
+/** Puts the config's overrides and the recipe's cures outside all other layers. */
+export const withProjectOverrides = (
+  { config, report }: Context,
+  stack: LayerStack,
+  recipe: Recipe,
+  tree: Tree,
+): LayerStack => withOverrides(stack, rulesWithCures(config.override, recipe.cures ?? []), tree, report);
 
 /** Count files are named after the object file, and the broker cannot receive a name that is not UTF-8 intact. */
 const skippingNonUtf8: Layer = (job, next) =>

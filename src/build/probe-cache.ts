@@ -1,6 +1,7 @@
 // Runs the probe once for each compiler and target, and caches the result.
 import { remember } from '../base/collections.js';
 import { Failure, note, type Report } from '../base/diagnostic.js';
+import type { Context } from '../context/context.js';
 import type { ProbeOutcome, ProbeResult, CompilerProbe } from '../formats/profilable.js';
 import { saverDigest } from '../formats/runtime/savers.js';
 import { userStore } from '../store/store.js';
@@ -23,20 +24,8 @@ export function cachedProbe(
   fresh = false,
 ): CompilerProbe {
   const outcomes = new Map<string, Promise<ProbeOutcome>>();
-  async function probeNatively(toolchain: Toolchain): Promise<ProbeResult | undefined> {
-    if (!runsNatively(parseTriple(toolchain.triple))) return undefined;
-    try {
-      const outcome = await probeCompiler(toolchain);
-      return 'unusable' in outcome ? undefined : outcome;
-    } catch (cause) {
-      // A compiler may have been installed with only the runtime of its target.
-      if (cause instanceof Failure) return undefined;
-      throw cause;
-    }
-  }
   const probeCompiler: CompilerProbe = (toolchain, given) => {
-    const own = { target: parseTriple(toolchain.triple), targetArgs: [] };
-    const step = given && !toolchain.family.profiling?.fitsEveryTarget ? given : own;
+    const step = given && !toolchain.family.profiling?.fitsEveryTarget ? given : ownTarget(toolchain);
     return remember(outcomes, JSON.stringify([toolchain.id, step.targetArgs]), async () => {
       const key = {
         name: `probe of ${toolchain.id}`,
@@ -56,7 +45,7 @@ export function cachedProbe(
       const folder = runnableFolder('probe');
       try {
         const outcome = await new Probe(toolchain, profiling, step, folder, toolchains, signal).run(() =>
-          probeNatively(toolchain),
+          probeNatively(probeCompiler, toolchain),
         );
         if ('unusable' in outcome) return outcome;
         if (outcome.unrun === undefined) userStore().put(key, {}, outcome);
@@ -68,6 +57,59 @@ export function cachedProbe(
     });
   };
   return probeCompiler;
+}
+
+const ownTarget = ({ triple }: Toolchain) => ({ target: parseTriple(triple), targetArgs: [] });
+
+async function probeNatively(
+  probeCompiler: CompilerProbe,
+  toolchain: Toolchain,
+): Promise<ProbeResult | undefined> {
+  if (!runsNatively(parseTriple(toolchain.triple))) return undefined;
+  try {
+    const outcome = await probeCompiler(toolchain);
+    return 'unusable' in outcome ? undefined : outcome;
+  } catch (cause) {
+    // A compiler may have been installed with only the runtime of another target, or with none.
+    if (cause instanceof Failure && cause.diagnostic.id !== 'profile-ignored') return undefined;
+    throw cause;
+  }
+}
+
+/**
+ * For a command that applies a profile and instruments nothing. A compiler applies profiles in the same way for every
+ * target, so the build's own target, linker and profile runtime are not tried.
+ */
+export function forApplying(context: Context): Context {
+  const { probeCompiler, toolchains, signal } = context;
+  async function withoutLinking(toolchain: Toolchain) {
+    const { profiling } = toolchain.family;
+    const folder = runnableFolder('probe');
+    try {
+      return (
+        profiling &&
+        (await new Probe(
+          toolchain,
+          profiling,
+          ownTarget(toolchain),
+          folder,
+          toolchains,
+          signal,
+        ).forApplying())
+      );
+    } finally {
+      remove(folder);
+    }
+  }
+  const probe = async (toolchain: Toolchain) =>
+    (await probeNatively(probeCompiler, toolchain)) ??
+    (await withoutLinking(toolchain)) ??
+    probeCompiler(toolchain);
+  const outcomes = new Map<string, Promise<ProbeOutcome>>();
+  return {
+    ...context,
+    probeCompiler: (toolchain) => remember(outcomes, toolchain.id, () => probe(toolchain)),
+  };
 }
 
 const hasItsTools = ({ runtime, merger }: ProbeResult) =>

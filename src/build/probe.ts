@@ -76,13 +76,9 @@ export class Probe {
     }
     const probeProgram = await this.train(format, runtime, obstacle === undefined);
     if (obstacle !== undefined && probeUnrun) {
-      const filesWith = async (flags: readonly string[]) => {
-        await this.build([(job, next) => next(withFlags(job, flags, 'for the probe'))]);
-        return [...walk(this.tree.root)];
-      };
       return {
         ...(await probeUnrun(
-          { ...probeProgram, filesWith },
+          { ...probeProgram, filesWith: (flags) => this.filesWith(flags) },
           step.targetArgs.length > 0 ? await probeNatively() : undefined,
         )),
         unrun: obstacle,
@@ -97,6 +93,22 @@ export class Probe {
       message,
       'If a wrapper script stands in for the compiler, make it pass every flag on.',
     );
+  }
+
+  /** Finds only what applying a profile needs, with no runtime and no link. Undefined if the format has no way to. */
+  async forApplying(): Promise<ProbeResult | undefined> {
+    const { toolchain } = this;
+    const format = formatOf(this.profiling.format);
+    if (format.rulesOut?.(toolchain) !== undefined) return undefined;
+    return format.probeUnrun?.(
+      { toolchain, runtime: '', filesWith: (flags) => this.filesWith(flags) },
+      undefined,
+    );
+  }
+
+  private async filesWith(flags: readonly string[]): Promise<string[]> {
+    await this.build([(job, next) => next(withFlags(job, flags, 'for the probe'))]);
+    return [...walk(this.tree.root)];
   }
 
   /** Sets `linkArgs` to the first that work. If none do, returns the error of the first attempt. */

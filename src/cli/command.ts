@@ -80,6 +80,12 @@ export const numberBetween = (low: number, high: number) => (text: string) => {
   return value;
 };
 
+export const MIN_MATCH = [
+  '--min-match <share>',
+  'fail if the build uses less than this fraction of the profile, from 0 to 1',
+  numberBetween(0, 1),
+] as const;
+
 export function parseSeconds(text: string): number {
   const { data } = duration.safeParse(text);
   if (data === undefined) throw new InvalidArgumentError('It must be a time such as 90, 45s, 10m or 1h.');

@@ -4,6 +4,7 @@ import { Command, CommanderError } from '@commander-js/extra-typings';
 import { addInsightCommands } from './insight-commands.js';
 import { addBuildCommands } from './build-commands.js';
 import { addSetupCommands } from './setup-commands.js';
+import { addEnvCommands } from './env-commands.js';
 import { addExportCommand } from './export-command.js';
 
 const { version, description } = createRequire(import.meta.url)('../package.json') as {
@@ -28,6 +29,7 @@ const program = new Command('pgokit')
   .enablePositionalOptions()
   .exitOverride();
 addBuildCommands(program);
+addEnvCommands(program);
 addExportCommand(program);
 addInsightCommands(program);
 addSetupCommands(program);

@@ -104,8 +104,10 @@ function explainFile(context: Context, file: string): Explanation {
   };
 }
 
-/** The newer of two folders of ledgers: that of `run`, and that of the commands that build in the user's tree. */
+/** The newest folder of ledgers: that of `run`, of the commands that build in the user's tree, or of `check`. */
 function latestLedgers({ state }: Context): string {
-  const [copies, inPlace] = [state.path('ledgers', 'run'), state.path('ledgers', 'in-place')];
-  return (statOf(inPlace)?.mtimeMs ?? 0) > (statOf(copies)?.mtimeMs ?? 0) ? inPlace : copies;
+  const dateOf = (folder: string) => statOf(folder)?.mtimeMs ?? 0;
+  return ['run', 'in-place', 'check']
+    .map((name) => state.path('ledgers', name))
+    .reduce((newest, folder) => (dateOf(folder) > dateOf(newest) ? folder : newest));
 }

@@ -10,6 +10,7 @@ import { configFileOf, loadProject, type Project, type ProjectOptions } from '..
 import type { Context } from '../context/context.js';
 import { keepStandardInput } from '../context/standard-input.js';
 import { cachedProbe } from '../build/probe-cache.js';
+import { withoutOnDemandBroker } from '../intercept/on-demand.js';
 import { realPath, remove, writeJson } from '../system/files.js';
 import { hostEnvironment, type Environment } from '../system/host.js';
 import { ToolchainRegistry } from '../toolchains/registry.js';
@@ -33,7 +34,7 @@ const LEDGERS: Partial<Record<string, string>> = {
   ...{ instrument: 'in-place', train: 'in-place', optimize: 'in-place', exec: 'in-place', flags: 'in-place' },
 };
 
-const READS_ONLY = ['clean', 'doctor', 'explain', 'export', 'init', 'report'];
+const READS_ONLY = ['clean', 'doctor', 'env', 'explain', 'export', 'init', 'report'];
 
 /** The result, which is shared, gets the harmless words of an excerpt. The event gets the whole excerpt. */
 function reporterFor(result: Result, emit?: Emit, shorten = (text: string) => text): Report {
@@ -58,7 +59,7 @@ function contextFor(
 ): Context {
   const { command } = result;
   const cwd = realPath(path.resolve(options.cwd ?? '.'));
-  const env = hostEnvironment(options.env ?? process.env);
+  const env = withoutOnDemandBroker(hostEnvironment(options.env ?? process.env));
   const { signal = new AbortController().signal, onEvent: emit = () => undefined } = options;
   const toolchains = new ToolchainRegistry(env, signal);
   const ledgers = LEDGERS[command] ?? command;

@@ -1,9 +1,9 @@
 // `pgokit run`: baseline, instrument, train, optimize, verify, measure, deliver. `tune` begins and ends the same way.
 import path from 'node:path';
 import { badUsage, Failure } from '../base/diagnostic.js';
-import { requireMatch, type Accounts } from '../build/accounts.js';
+import { requireMatch, type AccountedBuild, type Accounts } from '../build/accounts.js';
 import { checkArtifactGlobs } from '../build/artifacts.js';
-import type { Build } from '../build/builder.js';
+import { forApplying } from '../build/probe-cache.js';
 import { makeReference, type Candidate, type Reference } from '../verify/candidate.js';
 import type { Context } from '../context/context.js';
 import { CopyBuilder } from '../build/copy-builder.js';
@@ -49,7 +49,8 @@ export interface RunOptions extends Options {
 }
 
 export const run = (options: RunOptions = {}): Promise<Result> =>
-  operate('run', options, async (context, result) => {
+  operate('run', options, async (given, result) => {
+    const context = options.profile === undefined ? given : forApplying(given);
     const { time: seconds, precision } = context.config.measure;
     const delivery = await beginRun(context, result, options);
     const supplied = options.profile === undefined ? undefined : await openProfile(context, options.profile);
@@ -132,7 +133,7 @@ function checkProfileFolder({ cwd, state }: Context, named: string): void {
 export function takeAccounts(
   { ledgerFile, report }: Context,
   result: Result,
-  build: Build,
+  build: AccountedBuild & { spec: { recipe: Recipe } },
   accounts: Accounts,
   minMatch?: number,
 ): void {

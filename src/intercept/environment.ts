@@ -83,6 +83,13 @@ export function routedEnvironment(env: Environment, root: string, shims: Shims):
   return routed;
 }
 
+/** The folder is also put on PATH, because some build systems keep nothing else of the environment. */
+export const withBroker = (env: Environment, folder: string): Environment => ({
+  ...env,
+  PGOKIT_BROKER: folder,
+  PATH: `${env.PATH ?? ''}${path.delimiter}${folder}`,
+});
+
 function scan(folder: string, searched: readonly string[]): ToolFolder {
   const names = path.isAbsolute(folder) ? readableNames(folder) : [];
   const tools = names.filter((name) => needsShim(name) && canShim(path.join(folder, name)));

@@ -26,7 +26,7 @@ import type { Caller, ShimReply } from './caller.js';
 import { answerCaught, catchingFor, exempt, type CatchingState } from './catching.js';
 import { resolveCommand } from './command.js';
 import { planCall } from './driving.js';
-import { routedEnvironment } from './environment.js';
+import { routedEnvironment, withBroker } from './environment.js';
 import { startFifoBroker } from './fifo-broker.js';
 import type { Entry, Ledger } from './ledger.js';
 import { startPipeBroker } from './pipe-broker.js';
@@ -50,22 +50,32 @@ export interface LayerStack {
   forUnseenLinks?: () => string[];
 }
 
-export interface InterceptionOptions {
+/** The tree that a call builds in, what is done to the call, and where it is recorded. */
+export interface RecordedBuild {
   tree: Tree;
+  stack: LayerStack;
+  ledger: Ledger;
+}
+
+export interface InterceptionOptions extends RecordedBuild {
   /** The user's own tree, of which `tree` may be a copy. */
   original: string;
   /** A folder, private to this build, for state that build tools keep outside the tree. */
   toolFolder: string;
   env: Environment;
   toolchains: ToolchainRegistry;
-  stack: LayerStack;
-  ledger: Ledger;
   onEntry?(entry: Entry): void;
+  /** For a build that may run in other trees too. `step` is the call's first. */
+  siteOf?(call: Call, step: Step): RecordedBuild;
+  /** May answer a call that makes no code, in place of the compiler. */
+  answer?(call: Call): Promise<ShimReply | undefined>;
 }
 
 export interface Interception {
   /** The environment for every command of the build. */
   env: Environment;
+  /** The broker's folder. */
+  broker: string;
   /** Tells the guard which programs to redirect to the broker. */
   catching: Catching;
   /** Aborted with the cause if a call could not be served. The build's exit status may not show that. */
@@ -93,7 +103,8 @@ export async function intercept(options: InterceptionOptions): Promise<Intercept
   };
   const updateUnseenLinks = routeUnseenLinks(env, broker.folder, options.stack.forUnseenLinks);
   return {
-    env: { ...env, PGOKIT_BROKER: broker.folder, PATH: `${env.PATH ?? ''}${path.delimiter}${broker.folder}` },
+    env: withBroker(env, broker.folder),
+    broker: broker.folder,
     catching: catchingFor(session),
     failed: failure.signal,
     close() {
@@ -107,7 +118,7 @@ type Session = InterceptionOptions & CatchingState;
 
 async function serve(caller: Caller, session: Session): Promise<ShimReply> {
   const { cwd, argv } = caller;
-  const { stack, tree, ledger, shims } = session;
+  const { shims } = session;
   const folders = searchFolders(caller.env.PATH).filter((folder) => !shims.holds(folder));
   const env = { ...caller.env, PATH: folders.join(path.delimiter) };
   const { CCACHE_DISABLE, SCCACHE_RECACHE } = session.env;
@@ -126,7 +137,7 @@ async function serve(caller: Caller, session: Session): Promise<ShimReply> {
       ? undefined
       : await session.toolchains.identify({ path: compiler, selector, cwd, env });
   if (wantedFlags) {
-    const flags = toolchain && ((await stack.flagsFor?.(toolchain, wantedFlags)) ?? []);
+    const flags = toolchain && ((await session.stack.flagsFor?.(toolchain, wantedFlags)) ?? []);
     return flags ? { status: 0, stdout: flags.map((flag) => `${flag}\n`).join('') } : { status: 1 };
   }
   const unchanged = { become: [...head, ...command.args] };
@@ -141,11 +152,12 @@ async function serve(caller: Caller, session: Session): Promise<ShimReply> {
   const { args, expanded } = responseFiles
     ? expandResponseFiles(command.args, responseFiles, responseReader(cwd))
     : { args: command.args, expanded: false };
-  const redirected = expanded ? redirectWords(args, tree) : args;
-  const given = { args: redirected.filter((word) => !stack.isOwnFlag?.(word)), cwd, env, toolchain };
+  const redirected = expanded ? redirectWords(args, session.tree) : args;
+  const given = { args: redirected.filter((word) => !session.stack.isOwnFlag?.(word)), cwd, env, toolchain };
   const { call, steps: planned } = await planCall(given, caller, session.buildId);
+  if (!planned[0]) return (await session.answer?.(call)) ?? unchanged;
+  const { stack, tree, ledger } = session.siteOf?.(call, planned[0]) ?? session;
   const steps = planned.flatMap((step) => stack.split?.(step, call) ?? step);
-  if (steps.length === 0) return unchanged;
 
   const execute: RunJob = async (job) => {
     let words = job.args;

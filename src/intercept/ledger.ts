@@ -71,6 +71,8 @@ export const projectCompiles = ({ ledger, tree }: { ledger: Ledger; tree: Tree }
 export class Ledger {
   /** Outputs that were linked more than once. Only the last link has an entry. */
   readonly linkedAgain = new Set<string>();
+  /** For a ledger that outlasts a build. A compile that has run this often starts again with its first entry. */
+  runsPerBuild: (key: string) => number = () => Infinity;
   private readonly latest = new Map<string, Entry>();
   private readonly strings = new Map<string, string>();
   /** How often each compile has run in this command. */
@@ -103,7 +105,7 @@ export class Ledger {
 
   /** Returns the `repeat` of a compile that is about to run. `key` is the `unitKey` of its first run. */
   nextRepeat(key: string): number {
-    const earlier = this.runs.get(key) ?? 0;
+    const earlier = (this.runs.get(key) ?? 0) % this.runsPerBuild(key);
     this.runs.set(key, earlier + 1);
     return earlier;
   }

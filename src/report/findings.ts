@@ -22,7 +22,7 @@ export interface ReportData extends Insights {
   latest?: Result;
 }
 
-const OPTIMIZING_COMMANDS = ['run', 'tune', 'optimize'];
+const OPTIMIZING_COMMANDS = ['run', 'tune', 'optimize', 'check'];
 
 export function loadReportData(state: State): ReportData | undefined {
   const file = (command: string) => state.path('results', `${command}.json`);

@@ -5,6 +5,7 @@ import { accountFor, nothingToProfile, reportSkipped, unitResults } from '../../
 import { instrumentationOf } from '../../build/builder.js';
 import { carriedNote } from '../../recipe/cures.js';
 import { InPlaceBuilder } from '../../build/in-place-builder.js';
+import { forApplying } from '../../build/probe-cache.js';
 import { refuseOversized } from '../../train/mode-search.js';
 import { openGroup } from '../../train/groups.js';
 import { openProfile } from '../../train/supplied-profile.js';
@@ -72,7 +73,8 @@ export interface OptimizeOptions extends StepOptions {
 }
 
 export const optimize = ({ command, minMatch, ...options }: OptimizeOptions = {}): Promise<Result> =>
-  operate('optimize', options, async (context, result) => {
+  operate('optimize', options, async (given, result) => {
+    const context = forApplying(given);
     const profile = await openProfile(context, options.profile);
     if (profile.recipe.cures) context.report(carriedNote(profile.recipe));
     const builder = new InPlaceBuilder(context, command);
