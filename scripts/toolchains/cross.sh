@@ -6,7 +6,7 @@ if [[ ! -e /usr/sbin/sshd ]]; then
   as_root mkdir -p /etc/ssh
   as_root touch /etc/ssh/sshd_not_to_be_run
 fi
-debian_packages openssh-client openssh-server
+debian_packages openssh-client openssh-server parallel rsync
 conda_packages aarch64 --no-deps compiler-rt22_linux-aarch64
 
 # Debian's Clang has only its own machine's runtime, so the tests give it this folder as -resource-dir.

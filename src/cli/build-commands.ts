@@ -48,7 +48,7 @@ export const defineRunCommand = (...definition: Parameters<typeof defineCommand>
     )
     .option(
       '--concurrent',
-      'allow two copies of a workload to run at once, which makes timing much more precise',
+      'allow several copies of a workload to run at once, which makes timing much more precise',
     )
     .option('--test <command>', 'a test command that must pass before a build is delivered')
     .option(

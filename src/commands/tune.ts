@@ -121,7 +121,11 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
       searchWorkloads.leastSeconds().final,
     );
     const deadline = started + 1000 * (budget - lastMeasuring);
-    const isWhole = await tournament.run(spaceFor, deadline, interruption);
+    const isWhole = await tournament.run(
+      (leader) => spaceFor(leader, () => searchWorkloads.sample(stoppedBy(interruption, leader.build))),
+      deadline,
+      interruption,
+    );
     if (!isWhole && !interruption.aborted)
       report(
         note(

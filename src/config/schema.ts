@@ -95,7 +95,7 @@ const workloadKeys = {
   concurrent: z
     .boolean()
     .default(false)
-    .describe('Two copies may run at once, which makes timing more precise.'),
+    .describe('Several copies may run at once, which makes timing more precise.'),
 };
 
 export const workloadSchema = z

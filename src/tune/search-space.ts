@@ -13,7 +13,7 @@ import type { Profile } from '../profile/profile.js';
 import { familyNamed } from '../toolchains/families.js';
 import type { Family, Toolchain } from '../toolchains/family.js';
 import { SWITCHES, switchesWith, type ProjectFacts, type Switch } from '../ingredients/ingredient.js';
-import { recipeWithout, type Recipe } from '../ingredients/recipe.js';
+import { isPlainRecipe, recipeWithout, type Recipe } from '../ingredients/recipe.js';
 import { runsNatively } from '../toolchains/emulators.js';
 import { parseTriple } from '../toolchains/target.js';
 import { otherCompilers } from './compilers.js';
@@ -34,7 +34,8 @@ export interface SearchScope {
 export interface SearchPlan {
   /** The first of these that works is the first leader. */
   openings: readonly Recipe[];
-  spaceFor: (leader: Candidate) => Promise<SearchSpace>;
+  /** `sample` is called to see where the leader's time goes, unless the baseline's sample will do. */
+  spaceFor: (leader: Candidate, sample: () => Promise<ProjectFacts['time']>) => Promise<SearchSpace>;
 }
 
 export async function planSearch(
@@ -139,16 +140,12 @@ export async function planSearch(
   const first = choices[0]?.compiler;
   return {
     openings: first === undefined ? [{}] : [{ compiler: first }, {}],
-    spaceFor({ profile }) {
+    async spaceFor({ profile }, sample) {
+      const time = (isPlainRecipe(profile.recipe) ? undefined : await sample()) ?? common.time;
       const { hot } = rankSources(profile);
       const coldSources = hot && unique(compiles.map(({ sources }) => sources[0].path)).length - hot;
-      const branches = choices.map((choice) => branch(choice, { coldSources, time: common.time }));
-      return Promise.resolve({
-        ...settings,
-        given: settings.given.filter(isHere),
-        branches,
-        part: current.part,
-      });
+      const branches = choices.map((choice) => branch(choice, { coldSources, time }));
+      return { ...settings, given: settings.given.filter(isHere), branches, part: current.part };
     },
   };
 }

@@ -2,7 +2,8 @@
 // The search uses each bench that is not held out, and the training workloads that are long and steady enough to time.
 import os from 'node:os';
 import { sum } from '../base/collections.js';
-import { note, type Diagnostic } from '../base/diagnostic.js';
+import { Failure, note, type Diagnostic } from '../base/diagnostic.js';
+import type { TimeProfile } from '../base/time-profile.js';
 import { runTheSameWork, workloadName, type Workload } from '../config/schema.js';
 import type { Build } from '../build/builder.js';
 import type { Reference } from '../verify/candidate.js';
@@ -70,6 +71,19 @@ export class SearchWorkloads {
   /** How many builds can run a workload at the same time, in half of the free memory. */
   copiesInMemory(): number {
     return Math.floor(os.freemem() / 2 / this.mostBytes);
+  }
+
+  /** Where a build's time goes in the workloads of the search. Undefined if that cannot be found out. */
+  async sample(build: Build): Promise<TimeProfile | undefined> {
+    const { context, reference } = this;
+    const workloads = [...this.benches, ...this.training].map(({ workload }) => workload);
+    try {
+      const time = await reference.baselineRuns.sample(context, build, workloads);
+      return typeof time === 'string' ? undefined : time;
+    } catch (cause) {
+      if (cause instanceof Failure || build.signal.aborted) return undefined;
+      throw cause;
+    }
   }
 
   /** A race of one build shows which training workloads are too noisy to keep. */

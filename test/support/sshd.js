@@ -12,9 +12,9 @@ async function freePort() {
   return port;
 }
 
-/** Afterwards, `ssh -F $SCRATCH/ssh/config device` reaches it. */
-export async function startSshd(app) {
-  const [folder, port] = [`${app.scratch}/ssh`, await freePort()];
+/** Afterwards, `ssh -F $SCRATCH/NAME/config device` reaches it. That folder is its HOME. */
+export async function startSshd(app, name = 'ssh', PATH = '/usr/bin:/bin') {
+  const [folder, port] = [`${app.scratch}/${name}`, await freePort()];
   await app.sh(
     `mkdir ${folder}; for key in host user; do ssh-keygen -q -t ed25519 -N '' -f ${folder}/$key; done`,
   );
@@ -26,7 +26,7 @@ AuthenticationMethods publickey
 PidFile none
 StrictModes no
 Subsystem sftp internal-sftp
-SetEnv HOME=${folder}
+SetEnv HOME=${folder} PATH=${PATH}
 `,
     [`${folder}/known`]: `[127.0.0.1]:${port} ${app.read(`${folder}/host.pub`)}`,
     [`${folder}/config`]: `Host device
