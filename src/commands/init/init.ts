@@ -140,7 +140,7 @@ function configText(choices: Choices, root: string): string {
     ...workloads('train', train, 'typical-input'),
     ...others.map((line) => `# Also found: ${JSON.stringify(line)}`),
     '',
-    '# Measured, and never trained on. Add `concurrent = true` if it uses one core and two copies can run at once.',
+    '# Measured, and never trained on. Add `concurrent = true` if it uses one core and several copies can run at once.',
     ...workloads('bench', bench, 'other-input'),
     '# If it runs for a fixed time, give a pattern for its score. criterion, libtest, Google Benchmark and Go need none.',
     String.raw`# metric = { pattern = '([\d.]+) MB/s', better = "higher" }`,

@@ -72,7 +72,7 @@ export function wideIntervalNote(workload: Workload, width: number, rounds: read
     !workload.concurrent && (!workload.serve || runs.every(({ scores }) => scores.length === 0));
   const fixes = [
     couldShare &&
-      'If it keeps one core busy and two copies share no file or port, pass --concurrent or set `concurrent = true`.',
+      'If it keeps one core busy and its copies share no file or port, pass --concurrent or set `concurrent = true`.',
     workload.setup !== undefined &&
       sum(runs, (run) => run.setupSeconds) > seconds &&
       'Most of the time went to its `setup`, which every run repeats: move what can be done once into `build`.',
