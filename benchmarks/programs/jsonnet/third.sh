@@ -1,0 +1,1 @@
+./jsonnet workloads/third.jsonnet | cksum

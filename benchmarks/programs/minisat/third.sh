@@ -1,0 +1,1 @@
+build/release/bin/minisat -verb=0 third.cnf | tail -1

@@ -1,0 +1,1 @@
+ragel/ragel -J -o third.out third.rl && cksum <third.out
