@@ -99,18 +99,6 @@ test('`--write` keeps a cure of LTO as an override, and the next run needs no se
   await expectRight(app);
 });
 
-test('a cure that passed only because its trials reused a compile is withdrawn', async () => {
-  // The first remedy fixes b.c, but then breaks c.c through a file that the cache of compiles does not know of.
-  const also = `case "$*" in *-fno-strict-aliasing*) case "$*" in *b.c*) off=0; touch side-effect ;; esac ;; esac
-case " $* " in *" c.c "*) test -e side-effect && off=1 ;; esac`;
-  const app = planted('gcc', { b: '-fwrapv' }, { also });
-  const { result, said } = await app.optimizes();
-  expect(said).toMatch(/cure: b\.c with -fno-strict-aliasing[^]*A fresh build still fails with that cure/);
-  expect(result.cures).toEqual([{ against: 'profile', files: ['b.c'], flags: ['-fwrapv'] }]);
-  expect(result.diagnostics.filter(({ id }) => id === 'cured')).toHaveLength(1);
-  await expectRight(app);
-});
-
 test('a failure that comes in every third run is still traced to its file', async () => {
   const app = planted(
     'gcc',

@@ -4,7 +4,7 @@
 // paths have the same length, so two builds of the same code get the same binary layout, and a file can be moved from
 // one copy to another by overwriting the path in it.
 import path from 'node:path';
-import { unique } from '../base/collections.js';
+import { sum, unique } from '../base/collections.js';
 import { badUsage } from '../base/diagnostic.js';
 import type { Aside } from '../base/turns.js';
 import { listSome } from '../base/wording.js';
@@ -44,6 +44,7 @@ import { markHostTools, skippingFreestanding, skippingHostTools } from './cross-
 import { blamed } from './fault.js';
 import { withOwnLibraries } from './own-libraries.js';
 import { Resumption } from './resume.js';
+import { CompileCache } from './reuse/compile-cache.js';
 import type { Reuse } from './reuse/reuse.js';
 import { sparingForOldGlibc, sparingShippedArchives } from './shipped-code.js';
 import { planBuild, type BuildObservers, type BuildPlan, type BuildRequest } from './spec.js';
@@ -63,6 +64,7 @@ interface Copies {
   state: State;
   snapshot: Snapshot;
   resumption: Resumption;
+  cache: CompileCache;
   containment: Containment | undefined;
   command: ShellLine;
   slots: readonly string[];
@@ -94,6 +96,10 @@ export class CopyBuilder implements Builder {
     return this.copies.resumption;
   }
 
+  get cache(): CompileCache {
+    return this.copies.cache;
+  }
+
   /** A command without a `delivery` only inspects: it uses other slots than `run`, and removes its copies at the end. */
   static async open(context: Context, delivery?: Delivery, resume = false): Promise<CopyBuilder> {
     const { config, state, signal } = context;
@@ -109,6 +115,7 @@ export class CopyBuilder implements Builder {
       state,
       snapshot,
       resumption: new Resumption(context, snapshot.digest, !delivery ? 'off' : resume ? 'resume' : 'save'),
+      cache: new CompileCache(context, snapshot),
       containment: await contain(context, snapshot),
       command: config.build,
       slots: delivery ? SLOTS.delivering : SLOTS.inspecting,
@@ -187,7 +194,12 @@ export class CopyBuilder implements Builder {
           await this.run(context, build);
           const seconds = (performance.now() - started) / 1000;
           await copies.containment?.inspect();
-          return { ...build, seconds };
+          // Budgets are multiples of the baseline's time, which must not depend on what was cached.
+          const saved = sum(
+            spec.purpose === 'baseline' ? build.ledger.all() : [],
+            ({ reuse }) => reuse?.saved?.wallShare ?? 0,
+          );
+          return { ...build, seconds: seconds + saved };
         },
         async save({ seconds, instrumentation, ledger }) {
           // An install is undone when the command ends, so the next run has to build and install again.
@@ -261,7 +273,7 @@ export class CopyBuilder implements Builder {
     ledger: Ledger,
     instrumentationState?: InstrumentationState,
   ): Promise<Build> {
-    const { baseline, snapshot, state, containment, taken, expectedCompiles } = this.copies;
+    const { baseline, snapshot, state, containment, taken, expectedCompiles, cache } = this.copies;
     const folder = this.folder(slot);
     const tree = new Tree(
       path.join(folder, snapshot.rootName),
@@ -276,7 +288,8 @@ export class CopyBuilder implements Builder {
     const env = copyEnvironment(context, tree, folder, snapshot);
     const build = await openBuild(context, plan, {
       ...{ tree, slot, env, ledger, instrumentationState },
-      reuse: this.shortcuts.reuse?.layers(plan, tree),
+      reuse: this.shortcuts.reuse?.layers(plan, tree, (trial) => cache.layer({ tree, folder }, trial)),
+      cache: cache.layer({ tree, folder }),
       snapshot,
       toolFolder: folder,
       profileFolder: state.privateFolder('profiles', slot),

@@ -24,7 +24,7 @@ export interface ReuseLayers {
   lean: Layer;
   /** Caches compiles. Goes outside the profile's layers, whose flags name files that differ from one copy to the next. */
   compiles: Layer;
-  /** Caches links. Goes inside all other layers. */
+  /** Caches links. Goes inside the layers that change them. */
   links: Layer;
 }
 
@@ -38,12 +38,14 @@ export interface BuildSite {
   /** What an earlier command, which began this build, recorded of its instrumentation. */
   instrumentationState?: InstrumentationState;
   reuse?: ReuseLayers;
+  /** The cache of compiles. Goes innermost, so that it sees each command as it would run. */
+  cache?: Layer;
 }
 
 export function layersFor(
   context: Context,
   { spec, profile, observers }: BuildPlan,
-  { tree, slot, profileFolder: folder, instrumentationState, reuse }: BuildSite,
+  { tree, slot, profileFolder: folder, instrumentationState, reuse, cache }: BuildSite,
 ): Pick<Build, 'instrumentation' | 'tookFlags'> & { stack: LayerStack } {
   const { probeCompiler, state, toolchains } = context;
   const { recipe } = spec;
@@ -76,6 +78,7 @@ export function layersFor(
     ...linkLayers(context, recipe, tree),
     ...own.flatMap(({ inner = [] }) => inner),
     ...(reuse ? [reuse.links] : []),
+    ...(cache ? [cache] : []),
   ];
   return {
     stack: { ...application, ...instrumentation?.stack, layers },

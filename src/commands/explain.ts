@@ -30,6 +30,9 @@ export interface Explanation {
     given: string[];
     changes: Change[];
     skip?: string;
+    /** Whether the cache of compiles had it, and otherwise why not. */
+    reused?: boolean;
+    notReused?: string;
   }[];
   /** In the last optimized build. */
   units: UnitResult[];
@@ -97,6 +100,8 @@ function explainFile(context: Context, file: string): Explanation {
           ),
         })),
         skip: entry.skip?.reason,
+        reused: entry.reuse && entry.reuse.saved !== undefined,
+        notReused: entry.reuse?.miss,
       })),
     units: ((tryReadJson(path.join(folder, 'units.json')) ?? []) as UnitResult[]).filter(
       (unit) => unit.source === source,

@@ -1,6 +1,7 @@
 // The result of a command, as written to `.pgokit/result.json` and printed by `--json`.
 import type { ReportedDiagnostic } from '../base/diagnostic.js';
 import type { Accounts } from '../build/accounts.js';
+import type { ReuseTotals } from '../build/reuse/compile-cache.js';
 import type { CureResult } from '../recipe/cures.js';
 import type { Measurement } from '../workload/measure/measurement.js';
 import type { Speedup } from '../workload/measure/statistics.js';
@@ -26,6 +27,8 @@ export interface Result extends Omit<Accounts, 'match'> {
   measurements: Measurement[];
   /** Workloads that were not measured, because they always run for the same time. */
   unmeasured: string[];
+  /** What the cache of compiles saved in the builds of a delivery. */
+  reuse?: ReuseTotals;
   stages: { name: string; seconds: number; reused?: boolean; reason?: string }[];
   diagnostics: ReportedDiagnostic[];
 }

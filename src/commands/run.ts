@@ -156,7 +156,7 @@ export async function endRun(
   { minSpeedup, profile, saveProfile: destination }: RunOptions,
 ): Promise<void> {
   const { builder, baseline } = reference;
-  Object.assign(result, measured);
+  Object.assign(result, measured, { reuse: builder.cache.totals });
   const { build } =
     !measured || isWorthDelivering(measured, context.report, minSpeedup)
       ? candidate

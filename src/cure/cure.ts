@@ -84,11 +84,7 @@ interface FinishedSearch {
   warning: Diagnostic;
   /** The failure to give if its cure is refused after all. */
   refusal(ending: string): Failure;
-  usedCache: boolean;
 }
-
-const isSameKindOfFailure = (a: Fault, b: Fault) =>
-  a.diagnostic.id === b.diagnostic.id && a.spec.name === b.spec.name;
 
 /** All the searches on the way to one verified build. They share one budget. */
 class CureSearch {
@@ -107,20 +103,7 @@ class CureSearch {
   /** Returns the recipe to try next, and the counts that still hold for it. */
   async cure(given: Fault): Promise<{ recipe: Recipe; known: Profile | undefined }> {
     const fault = withLogsKept(this.context, given, ++this.faults);
-    // The last cure may have passed only because its trials reused compiles. Then it is withdrawn. With a post-link
-    // optimizer, which those trials left out, a second failure is more likely to have a second cause.
-    const last = this.finished.at(-1);
-    const hasRecurred =
-      last?.usedCache && isSameKindOfFailure(last.fault, fault) && !hasPostLinkOptimizer(fault.spec.recipe);
-    if (hasRecurred) {
-      this.finished.pop();
-      const text =
-        'A fresh build still fails with that cure, so the search starts again with nothing reused.';
-      this.context.emit({ type: 'finding', text });
-    }
-    const found = await this.context.stage('cure', () =>
-      this.search(hasRecurred ? last.fault : fault, !hasRecurred),
-    );
+    const found = await this.context.stage('cure', () => this.search(fault));
     this.finished.push(found);
     const { spec, profile } = found.fault;
     const { ingredient = 'profile' } = found.findings;
@@ -147,7 +130,7 @@ class CureSearch {
     return candidate;
   }
 
-  private async search(fault: Fault, isCached: boolean): Promise<FinishedSearch> {
+  private async search(fault: Fault): Promise<FinishedSearch> {
     const { context } = this;
     const started = performance.now();
     const timeUp = new AbortController();
@@ -163,9 +146,8 @@ class CureSearch {
       ...trialContext(context, 'cure', timeUp.signal, () => undefined),
       emit: (event) => event.type === 'detail' && context.emit(event),
     };
-    const open = (withCache: boolean) => new Trials(quiet, this.reference, fault, withCache, onTrial);
-    let [trials, findings]: [Trials, CureFindings] = [open(isCached), { culprits: [] }];
-    const run = () => searchCure(trials, findings, () => describeFindings(findings).forEach(say));
+    const trials = new Trials(quiet, this.reference, fault, onTrial);
+    const findings: CureFindings = { culprits: [] };
     const refusal = (ending?: string) =>
       uncured(fault.diagnostic, fault.spec.recipe, findings, reproduction(context, fault, trials), ending);
     const { id, message, detail } = fault.diagnostic;
@@ -173,12 +155,7 @@ class CureSearch {
     // The user may see from the two lines that the difference is harmless, and need not wait for the search.
     if (id === 'output-differs' && detail) say(localText(detail));
     try {
-      await run();
-      // A compile may have a side output that the build needs and the cache does not keep.
-      if (findings.obstacle && findings.obstacle !== 'too-rare' && trials.reusedCompiles > 0) {
-        [trials, findings] = [open(false), { culprits: [] }];
-        await run();
-      }
+      await searchCure(trials, findings, () => describeFindings(findings).forEach(say));
     } catch (cause) {
       if (!timeUp.signal.aborted || context.signal.aborted) throw cause;
       const ending = `The search for a cure used up its ${duration(this.budget)} in ${plural(count, 'trial')}, and \`cure_budget\` gives it more.`;
@@ -200,7 +177,7 @@ class CureSearch {
     say(`It passes with this cure: ${describeCures(cures)}.`);
     const cost = `${plural(count, 'trial')} in ${duration(seconds)}`;
     const warning = curedWarning(fault.diagnostic, findings, cures, cost);
-    return { fault, findings, cures, warning, refusal, usedCache: trials.reusedCompiles > 0 };
+    return { fault, findings, cures, warning, refusal };
   }
 }
 

@@ -1,5 +1,4 @@
 // Makes the builds that a search for a cure asks for, and runs the failing check in them.
-import path from 'node:path';
 import { byCodePoint, groupBy, sum, unique } from '../base/collections.js';
 import { REFINEMENTS } from '../formats/formats.js';
 import type { CompileEntry } from '../intercept/ledger.js';
@@ -20,8 +19,7 @@ import { isCurable } from '../recipe/failure-kinds.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Build } from '../build/builder.js';
 import type { Reference } from '../verify/candidate.js';
-import { scratchFor, type Context } from '../context/context.js';
-import { StepCache } from '../build/reuse/step-cache.js';
+import type { Context } from '../context/context.js';
 import { checksFor, type TrialCheck } from './checks.js';
 import type { Fault } from '../build/fault.js';
 import type { BuildRequest, BuildSpec } from '../build/spec.js';
@@ -38,14 +36,12 @@ export class Trials implements TrialRunner {
   private readonly functions = new Set<string>();
   /** By source, how many functions did not fit their counts in the build as it failed. */
   private mismatches = new Map<string, number>();
-  private readonly cache: StepCache | undefined;
 
   /** `onTrial` is called before each build. */
   constructor(
     private readonly context: Context,
     private readonly reference: Reference,
     private readonly fault: Fault,
-    isCached: boolean,
     private readonly onTrial: () => void,
   ) {
     const { spec } = fault;
@@ -58,11 +54,6 @@ export class Trials implements TrialRunner {
       fault.profile ? 'profile' : 'instrumentation',
     ];
     this.checks = checksFor(context, reference, fault);
-    this.cache = isCached ? new StepCache(path.join(scratchFor(context), 'compiles')) : undefined;
-  }
-
-  get reusedCompiles(): number {
-    return this.cache?.reused ?? 0;
   }
 
   suspects(ingredient: Addition): string[] {
@@ -126,11 +117,7 @@ export class Trials implements TrialRunner {
     const without = [...(trial.without ?? []), ...(isPlain ? keysWithScope('link') : [])];
     const layers = (tree: Tree) => ({
       outer: isPlain ? [withoutProfiling] : [],
-      // Inside the profile's layers, a compile has paths of its private copy, and can be reused only there.
-      inner: [
-        this.notingFunctions(tree),
-        this.cache?.layersIn(tree)(({ step }) => (step.link ? undefined : tree.root)) ?? [],
-      ].flat(),
+      inner: [this.notingFunctions(tree)],
     });
     const cured = withCures(this.fault.spec.recipe, this.curesOf(trial));
     const request = { ...requestWith(this.fault, recipeWithout(cured, without)), name: 'trial' };

@@ -11,7 +11,10 @@ export interface Caller {
   cwd: string;
   /** $PWD, if that is a path which resolves correctly only in the shim's process, such as /proc/self/cwd. */
   pwd?: string;
+  /** Only the few variables that every call sends. */
   env: Environment;
+  /** All the variables that its commands get. This may cost a process. */
+  environment(): Promise<Environment>;
   /** Applies to every command that the shim runs from now on. */
   setEnv(changes: Environment): void;
   /** `variables` apply to this command alone. */

@@ -1,7 +1,4 @@
 // Splits a call into steps. A build driver such as `go` has to be asked what it would build.
-import fs from 'node:fs';
-import { remove } from '../system/files.js';
-import type { Environment } from '../system/host.js';
 import { FAMILIES } from '../toolchains/families.js';
 import type { Call, Step } from '../toolchains/family.js';
 import type { Caller } from './caller.js';
@@ -22,7 +19,7 @@ export async function planCall(
   if (!family.driver) return { call, steps: family.plan(call) };
   const { steps, env } = await family.driver.plan(call, {
     buildId,
-    environment: () => wholeEnvironment(caller),
+    environment: () => caller.environment(),
   });
   // Unlike a compiler, a driver starts tools that must go through the shims themselves.
   caller.setEnv({
@@ -33,16 +30,4 @@ export async function planCall(
     ...env,
   });
   return { call, steps };
-}
-
-/** A shim sends only a few variables, so this runs a process under the shim to read the rest. */
-async function wholeEnvironment(caller: Caller): Promise<Environment> {
-  const file = caller.scratchFile('environment');
-  const script = 'require("fs").writeFileSync(process.argv[1], JSON.stringify(process.env), { mode: 0o600 })';
-  try {
-    await caller.run([process.execPath, '-e', script, file], false);
-    return JSON.parse(fs.readFileSync(file, 'utf8')) as Environment;
-  } finally {
-    remove(file);
-  }
 }

@@ -122,6 +122,12 @@ class Channel {
     const file = (suffix: string) => `${this.prefix}.${suffix}`;
     let setUp = '';
     let cpuSoFar = 0;
+    const perform = (script: string) =>
+      new Promise<void>((resolve, reject) => {
+        this.resume = resolve;
+        this.abandon = () => reject(new Error('the build has ended'));
+        this.order(`${setUp}${script}\n`);
+      });
 
     const reply = await serve({
       argv,
@@ -134,17 +140,20 @@ class Channel {
           setUp += value === undefined ? `unset ${name}\n` : `export ${name}=${shellWord(value)}\n`;
         }
       },
-      run: async (command, captureStderr, variables = {}) => {
+      async environment() {
+        await perform(`command -p env -0 >${file('environment')}`);
+        const variables = fs.readFileSync(file('environment'), 'utf8').split('\0').slice(0, -1);
+        // It may hold secrets, which a killed run must not leave behind.
+        fs.unlinkSync(file('environment'));
+        return Object.fromEntries(variables.map((each) => each.split(/=(.*)/s, 2) as [string, string]));
+      },
+      async run(command, captureStderr, variables = {}) {
         const assignments = Object.entries(variables).map(([name, value]) => `${name}=${word(value)}`);
         const started = performance.now();
         const redirect = captureStderr ? ` 2>${file('stderr')}` : '';
-        await new Promise<void>((resolve, reject) => {
-          this.resume = resolve;
-          this.abandon = () => reject(new Error('the build has ended'));
-          this.order(
-            `${setUp}${[...assignments, ...command.map(word)].join(' ')}${redirect}\n{ echo $?; times; } >${file('status')}\n`,
-          );
-        });
+        await perform(
+          `${[...assignments, ...command.map(word)].join(' ')}${redirect}\n{ echo $?; times; } >${file('status')}`,
+        );
         const seconds = (performance.now() - started) / 1000;
         const report = fs.readFileSync(file('status'), 'utf8');
         const cpuSeconds = childrenCpuSeconds(report) - cpuSoFar;

@@ -193,7 +193,15 @@ async function serve(caller: Caller, session: Session): Promise<ShimReply> {
     return outcome;
   };
   try {
-    const jobs = steps.map((step) => ({ ...newJob(toolchain, step, cwd, command.caches), pwd: caller.pwd }));
+    const invocation = {
+      launchers: head.slice(0, -1 - selector.length),
+      environment: () => caller.environment(),
+    };
+    const jobs = steps.map((step) => ({
+      ...newJob(toolchain, step, cwd, command.caches),
+      pwd: caller.pwd,
+      invocation,
+    }));
     return await runSteps(jobs, runAndRecord);
   } finally {
     for (const step of steps) if (step.partOf) fs.rmSync(tree.locate(cwd, step.output), { force: true });

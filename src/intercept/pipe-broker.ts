@@ -54,6 +54,7 @@ async function converse(socket: net.Socket, prefix: string, serve: Serve): Promi
     argv,
     cwd,
     env: { ...Object.fromEntries(FORWARDED.map((name) => [name, env[name]])), PWD: cwd },
+    environment: () => Promise.resolve({ ...env }),
     scratchFile: (suffix) => `${prefix}.${suffix}`,
     setEnv(changed) {
       Object.assign(env, changed);

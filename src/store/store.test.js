@@ -13,13 +13,13 @@ const contentOf = (entry) => entry.files && fs.readFileSync(entry.files.a, 'utf8
 test('a miss names the inputs that changed', () => {
   const store = new Store(project().root);
   const key = (sources, flags) => ({ name: 'build', inputs: { 'the sources': sources, 'the flags': flags } });
-  expect(store.get(key(1, 1))).toEqual({ miss: 'no finished one was kept' });
+  expect(store.get(key(1, 1))).toMatchObject({ miss: 'no finished one was kept' });
   store.put(key(1, 1), {}, 'first');
   expect(store.get(key(1, 1)).facts).toBe('first');
-  expect(store.get(key(1, 2))).toEqual({ miss: 'the flags changed' });
-  expect(store.get(key(2, 2))).toEqual({ miss: 'the sources and the flags changed' });
+  expect(store.get(key(1, 2))).toMatchObject({ miss: 'the flags changed' });
+  expect(store.get(key(2, 2))).toMatchObject({ miss: 'the sources and the flags changed' });
   store.deleteNamed('build');
-  expect(store.get(key(1, 1))).toEqual({ miss: 'no finished one was kept' });
+  expect(store.get(key(1, 1))).toMatchObject({ miss: 'no finished one was kept' });
 });
 
 test("of two runs that put one key, the first one's files stay, and facts alone are replaced", () => {
@@ -43,7 +43,7 @@ test.each([
   const store = new Store(folder.path('store'));
   const put = () => store.put({ name: 'x' }, { a: folder.path('tool') }, null);
   damage(put().files.a);
-  expect(store.get({ name: 'x' })).toEqual({ miss: 'the saved one is damaged' });
+  expect(store.get({ name: 'x' })).toMatchObject({ miss: 'the saved one is damaged' });
   damage(put().files.a);
   expect(contentOf(put())).toBe('#!/bin/sh');
 });
@@ -79,11 +79,14 @@ test('whichever file operation a run dies at, the next run finds a whole entry o
 });
 
 test('above its size limit, a store drops the least recently used entries', () => {
-  const store = new Store(project().root, 10);
-  for (const name of 'ab') store.put({ name }, { a: bytes('1234') }, null);
-  store.get({ name: 'a' });
-  store.put({ name: 'c' }, { a: bytes('1234') }, null);
-  expect([...'abc'].filter((name) => store.get({ name }).files)).toEqual(['a', 'c']);
+  const { root } = project();
+  // Each call is a run of its own.
+  const store = () => new Store(root, 290_000);
+  const put = (name) => store().put({ name }, { a: [Buffer.alloc(100_000)] }, null);
+  for (const name of 'ab') fs.utimesSync(path.dirname(put(name).files.a), 1000, name === 'a' ? 1000 : 2000);
+  store().get({ name: 'a' });
+  put('c');
+  expect([...'abc'].filter((name) => store().get({ name }).files)).toEqual(['a', 'c']);
 });
 
 test('a helper is compiled again only if its source or settings changed, or it failed', async () => {

@@ -5,13 +5,26 @@
 // that run may already be using their paths. An entry that was damaged later, as by a power cut, is a miss.
 //
 // A key has a name, which says what the entry is for, and inputs, which are all else that the entry depends on. The
-// entry lies in NAME-DIGEST/INPUTS-DIGEST, so a miss can compare its inputs with those of the last entry of that name,
-// and say which changed. These are all the keys:
+// entry lies in NAME-DIGEST/INPUTS-DIGEST, so a miss can compare its inputs with those of the closest entry of that
+// name, and say which changed. These are all the keys:
 //
 //   In the user's cache, shared by all projects
 //     a C helper        its file name; the contents of its sources; the compiler and flags, where they matter
 //     a probe           the compiler's id and target flags, LLVM_PROFDATA, the sources of the count savers
-//     GCC's list of the functions of a compile behind ccache: its folder and arguments, the object, the counts
+//     a compiler's digest: its path. It is used only if the file's version is unchanged
+//   In the cache of compiles, which has a size limit
+//     a compile         the project's path, the compile's folder and output, and its arguments with response files expanded;
+//                       the contents of the compiler, the programs that it starts, their libraries and its specs; the files
+//                       that the arguments name, the profile among them; each file in its dependency file; and the private
+//                       copy, if the output may hold that path. Then, for
+//       GCC and Clang     the commands that `-v` shows; the variables that their manuals list; which of the names in
+//                         `#include` and `__has_include` exist in each folder of the search path; and SOURCE_DATE_EPOCH, if a
+//                         file has `__DATE__` or `__TIME__`
+//       rustc             the target's features and standard library; the variables in the dependency file; the static
+//                         libraries in `-L native`. If the crate can call a procedural macro: the files in OUT_DIR and Cargo's
+//                         variables, and for the project's own crates all variables and all files but those in Rust
+//       a trial of `tune` the digest of the counts, in place of the profile's file and flags
+//     GCC's list of the functions of a compile: the compile's entry, or behind ccache its arguments, object and counts
 //   In a project's private folder
 //     a count saver     as a C helper, and the raw folder whose path is compiled into it
 //     for --resume      pgokit's version, the snapshot's digest, the build settings, the environment, the file version
@@ -21,22 +34,32 @@
 //       a training        the training workloads, the recipe, the standard input
 //       a search, and each profile that its recipes share: as for baseline runs, and `change_compiler`
 //   For one command
-//     a compile or link the compiler's path and version, the arguments, the contents of the files that they name, the
-//                       digest of the counts. It is used only if each file in its dependency file is unchanged too
 //     a configured tree the environment variables that select the recipe's tools
 //     a workload output its content
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
-import { sum } from '../base/collections.js';
+import { succeeds } from '../base/attempts.js';
+import { remember, sum } from '../base/collections.js';
+import { badUsage } from '../base/diagnostic.js';
 import { shortDigest } from '../base/digest.js';
 import { systemPath } from '../system/file-names.js';
-import { listFolder, makeFolder, move, tryReadJson, remove, statOf } from '../system/files.js';
-import { cacheFolder } from '../system/host.js';
+import {
+  isFile,
+  listFolder,
+  makeFolder,
+  move,
+  tryReadJson,
+  remove,
+  statOf,
+  writeWhole,
+} from '../system/files.js';
+import { cacheFolder, type Environment } from '../system/host.js';
+import { linesOf } from '../system/lines.js';
 
 export interface CacheKey {
   name: string;
-  /** JSON values, under names that read well before "changed", such as "the sources". */
+  /** JSON values, under names that read well before "changed", such as "the sources". The closest entry shares the most from the start. */
   inputs?: Record<string, unknown>;
 }
 
@@ -49,6 +72,8 @@ export interface StoreEntry<Facts> {
 export interface CacheMiss {
   /** Why there is no entry, as words that can follow "because". */
   miss: string;
+  /** The names of the inputs in which the closest entry of that name differs. */
+  changed: string[];
 }
 
 /** By name: the path of a file to copy, a file on the same file system to move, or the bytes in pieces. */
@@ -62,14 +87,19 @@ interface EntryManifest {
 
 const MANIFEST = '.entry.json';
 const DRAFTS = 'drafts';
+/** In a store with a size limit: a line with the size of each entry that was put. Several runs may append to it at once. */
+const USAGE = 'usage';
 const DRAFT_ABANDONED_AFTER_MS = 86_400_000;
+/** What a file or folder takes on disk beyond its content, roughly. */
+const OVERHEAD_BYTES = 4096;
+/** Trimming reads every entry, so it makes room for many more. */
+const SHARE_AFTER_TRIMMING = 0.8;
+const COMPARED_ENTRIES = 16;
 
 export class Store {
-  /** The size of each entry that this process has put, by its folder, with the least recently used first. */
-  private readonly sizes = new Map<string, number>();
-  private bytes = 0;
+  private bytes: number | undefined;
 
-  /** `maxBytes` limits only the entries that this process puts. */
+  /** Above `maxBytes`, the least recently used entries are removed. */
   constructor(
     private readonly folder: string,
     private readonly maxBytes = Infinity,
@@ -77,14 +107,13 @@ export class Store {
 
   get<Facts>(key: CacheKey): StoreEntry<Facts> | CacheMiss {
     const folder = this.folderOf(key);
-    if (!statOf(folder)) return { miss: whyMissing(path.dirname(folder), digestsOf(key)) };
+    if (!statOf(folder)) return missIn(path.dirname(folder), key);
     const manifest = manifestIn(folder);
     if (!manifest || !isIntact(folder, manifest)) {
       this.discard(folder);
-      return { miss: 'the saved one is damaged' };
+      return { miss: 'the saved one is damaged', changed: [] };
     }
-    const size = this.sizes.get(folder);
-    if (size !== undefined && this.sizes.delete(folder)) this.sizes.set(folder, size);
+    if (this.maxBytes < Infinity) succeeds(() => fs.utimesSync(folder, new Date(), new Date()));
     return entryOf(folder, manifest);
   }
 
@@ -109,13 +138,7 @@ export class Store {
     } finally {
       remove(draft);
     }
-    const size = sum(Object.values(manifest.files), (file) => file.size);
-    this.bytes += size;
-    this.sizes.set(folder, size);
-    for (const oldest of this.sizes.keys()) {
-      if (this.bytes <= this.maxBytes || oldest === folder) break;
-      this.discard(oldest);
-    }
+    if (this.maxBytes < Infinity) this.account(sizeOf(manifest));
     return entryOf(folder, manifest);
   }
 
@@ -125,14 +148,33 @@ export class Store {
 
   /** Removes the entries of this name, whatever their inputs. */
   deleteNamed(name: string): void {
-    const parent = path.join(this.folder, shortDigest(name));
-    for (const each of listFolder(parent)) this.discard(path.join(parent, each));
+    for (const folder of within(path.join(this.folder, shortDigest(name)))) this.discard(folder);
   }
 
   deleteAllBut(names: readonly string[]): void {
     const kept = new Set([DRAFTS, ...names.map((name) => shortDigest(name))]);
     for (const each of listFolder(this.folder))
       if (!kept.has(each)) this.discard(path.join(this.folder, each));
+  }
+
+  private account(size: number): void {
+    const usage = path.join(this.folder, USAGE);
+    this.bytes ??= isFile(usage) ? sum(linesOf(usage), (line) => Number(line) || 0) : Infinity;
+    this.bytes += size;
+    if (this.bytes <= this.maxBytes) return fs.appendFileSync(usage, `${size}\n`);
+    const entries = within(this.folder)
+      .filter((folder) => path.basename(folder) !== DRAFTS)
+      .flatMap(within)
+      .map((folder) => ({ folder, usedMs: usedAt(folder), size: sizeOf(manifestIn(folder)) }))
+      .sort((a, b) => a.usedMs - b.usedMs);
+    this.bytes = sum(entries, (entry) => entry.size);
+    const goal = this.bytes <= this.maxBytes ? this.maxBytes : this.maxBytes * SHARE_AFTER_TRIMMING;
+    for (const entry of entries) {
+      if (this.bytes <= goal) break;
+      this.discard(entry.folder);
+      this.bytes -= entry.size;
+    }
+    writeWhole(usage, `${this.bytes}\n`);
   }
 
   private folderOf(key: CacheKey): string {
@@ -142,14 +184,12 @@ export class Store {
   /** An unused path. The drafts that killed runs have left are removed on the way. */
   private newDraft(): string {
     const drafts = makeFolder(path.join(this.folder, DRAFTS));
-    for (const draft of listFolder(drafts).map((name) => path.join(drafts, name)))
+    for (const draft of within(drafts))
       if (Date.now() - (statOf(draft)?.ctimeMs ?? Infinity) > DRAFT_ABANDONED_AFTER_MS) remove(draft);
     return path.join(drafts, randomUUID());
   }
 
   private discard(folder: string): void {
-    this.bytes -= this.sizes.get(folder) ?? 0;
-    this.sizes.delete(folder);
     const trash = this.newDraft();
     try {
       move(folder, trash);
@@ -163,6 +203,40 @@ export class Store {
 
 /** For what depends on no project. Its path has no spaces (see `cacheFolder`). */
 export const userStore = (): Store => new Store(cacheFolder('store'));
+
+const DEFAULT_COMPILE_CACHE_SIZE = '5G';
+
+/** Zero turns the cache of compiles off. */
+export function compileCacheBytes({ PGOKIT_CACHE_SIZE }: Environment): number {
+  const size = PGOKIT_CACHE_SIZE?.trim() || DEFAULT_COMPILE_CACHE_SIZE;
+  const [, number, unit = ''] = /^(\d+(?:\.\d+)?) ?([KMGT])(?:i?B)?$/i.exec(size) ?? [];
+  if (size === '0') return 0;
+  if (number !== undefined) return Number(number) * 1024 ** (1 + 'KMGT'.indexOf(unit.toUpperCase()));
+  throw badUsage(
+    'PGOKIT_CACHE_SIZE is not a size.',
+    'Give it a value such as 500M or 10G, or 0 for no cache.',
+  );
+}
+
+const compileStores = new Map<string, Store>();
+
+/** Only this user can read it, like the private copies. */
+export function compileStore(env: Environment): Store {
+  const [folder, bytes] = [cacheFolder('compiles'), compileCacheBytes(env) || compileCacheBytes({})];
+  return remember(compileStores, `${folder} ${bytes}`, () => {
+    fs.chmodSync(folder, 0o700);
+    return new Store(folder, bytes);
+  });
+}
+
+const within = (folder: string) => listFolder(folder).map((name) => path.join(folder, name));
+
+const usedAt = (folder: string) => statOf(folder)?.mtimeMs ?? 0;
+
+const sizeOf = (manifest: EntryManifest | undefined) =>
+  OVERHEAD_BYTES +
+  JSON.stringify(manifest ?? '').length +
+  sum(Object.values(manifest?.files ?? {}), ({ size }) => size + OVERHEAD_BYTES);
 
 const digestsOf = ({ inputs = {} }: CacheKey): Record<string, string> =>
   Object.fromEntries(Object.entries(inputs).map(([name, value]) => [name, shortDigest(value)]));
@@ -192,13 +266,29 @@ function write(file: string, content: NewFiles[string]): { size: number; mode: n
   return { size, mode };
 }
 
-/** `parent` holds the entries that have the same name. */
-function whyMissing(parent: string, wanted: Record<string, string>): string {
-  const age = (folder: string) => -(statOf(folder)?.mtimeMs ?? 0);
-  const [latest] = listFolder(parent)
-    .map((name) => path.join(parent, name))
-    .sort((a, b) => age(a) - age(b));
-  const had = (latest === undefined ? undefined : manifestIn(latest))?.inputs ?? wanted;
-  const changed = Object.keys({ ...wanted, ...had }).filter((name) => had[name] !== wanted[name]);
-  return changed.length > 0 ? `${changed.join(' and ')} changed` : 'no finished one was kept';
+/** `parent` holds the entries that have the same name. They are read only if the reason is asked for. */
+function missIn(parent: string, key: CacheKey): CacheMiss {
+  function changed(): string[] {
+    const wanted = digestsOf(key);
+    const differences = within(parent)
+      .map((folder) => ({ folder, usedMs: usedAt(folder) }))
+      .sort((a, b) => b.usedMs - a.usedMs)
+      .slice(0, COMPARED_ENTRIES)
+      .flatMap(({ folder }) => manifestIn(folder) ?? [])
+      .map(({ inputs: had }) =>
+        Object.keys({ ...wanted, ...had }).filter((name) => had[name] !== wanted[name]),
+      );
+    const order = Object.keys(wanted);
+    const firstOf = ([name = '']: string[]) => (name in wanted ? order.indexOf(name) : order.length);
+    return differences.sort((a, b) => firstOf(b) - firstOf(a))[0] ?? [];
+  }
+  return {
+    get changed() {
+      return changed();
+    },
+    get miss() {
+      const names = changed();
+      return names.length > 0 ? `${names.join(' and ')} changed` : 'no finished one was kept';
+    },
+  };
 }

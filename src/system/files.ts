@@ -18,6 +18,8 @@ export function isProgram(file: string): boolean {
   return stats !== undefined && stats.isFile() && (stats.mode & 0o111) !== 0;
 }
 
+export const isScript = (file: string): boolean => isFile(file) && readRange(file, 0, 2).toString() === '#!';
+
 export const isSymlink = (file: string): boolean => linkStatOf(file)?.isSymbolicLink() ?? false;
 
 /** Resolves the symlinks in as much of the path as exists. */

@@ -42,6 +42,15 @@ export function hostEnvironment(env: Environment): Environment {
   return Object.fromEntries(Object.entries(env).map(([name, value]) => [usual(name), value]));
 }
 
+/** Variables that differ from one shell, CI job or build to the next, and on which no output should depend. */
+const VOLATILE =
+  /^(_|_LINK_|SHLVL|OLDPWD|PWD|TERM\w*|COLUMNS|LINES|WINDOWID|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID|(CARGO_)?MAKEFLAGS|MFLAGS|SOURCE_DATE_EPOCH|(SSH|TMUX|GITHUB|ACTIONS|RUNNER|CI|XDG_SESSION|PGOKIT)(_\w+)?)$/;
+
+export const lastingVariables = (env: Environment): [name: string, value: string][] =>
+  Object.entries(env)
+    .filter((entry): entry is [string, string] => entry[1] !== undefined && !VOLATILE.test(entry[0]))
+    .sort();
+
 /** LLVM's runtime reads a path in the system's code page, and expands each `%` in it. */
 function windowsFolder(): string {
   const { XDG_CACHE_HOME, LOCALAPPDATA } = process.env;

@@ -4,6 +4,7 @@
 import type { Environment } from '../system/host.js';
 import type { Answer } from '../system/processes.js';
 import type { ResponseDialect } from './arguments/response-files.js';
+import type { CachePlan, CacheSite } from './caching.js';
 import type { DependencyFile } from './dependencies.js';
 import type { Optimizer } from './optimizer.js';
 import type { Target } from './target.js';
@@ -199,7 +200,9 @@ export interface Family {
   addLinkerWords(args: readonly string[], words: readonly string[], step: Step): string[];
   /** Flags that keep the private copy's path and the time of day out of the output. */
   reproduce?(job: Job, mapping: PathMapping, epoch: number | undefined): string[];
-  /** `fallback` is the file to use if the command names none. A compile with no dependency file is never reused. */
+  /** Lists all that a compile depends on, or throws `Uncacheable`. Without it, the family's compiles always run. */
+  planCaching?: (job: Job, site: CacheSite) => Promise<CachePlan>;
+  /** Less than that, but enough for the trials of one search. `fallback` is the file to use if the command names none. */
   dependencies?(job: Job, fallback: string): DependencyFile | undefined;
   /** Set for a family that can compile pgokit's own C code. */
   compileC?(source: string, output: string, defines: readonly string[]): string[];
@@ -235,6 +238,10 @@ export interface Job {
   pwd?: string;
   /** The compiler caches and distributed compilers in front of the compiler. `uncached` empties this. */
   caches: readonly string[];
+  /** No cache may answer for it. */
+  mustRun?: boolean;
+  /** How the build called the compiler. `launchers` are the words before its name. Absent for pgokit's own compiles. */
+  invocation?: { launchers: readonly string[]; environment(): Promise<Environment> };
   /** A command prefix. */
   launcher?: readonly string[];
   /** Environment variables for this one run of the compiler. */

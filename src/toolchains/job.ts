@@ -37,6 +37,15 @@ export interface Facts {
   curedError?: string;
   /** For each ingredient that applies to this link, why it was left out, or null if it was applied. */
   obstacles?: Partial<Record<LinkIngredient, string | null>>;
+  /** What the cache of compiles did with it. */
+  reuse?: {
+    /** Identifies the entry that has its outputs. */
+    entry?: string;
+    /** Why it was compiled. */
+    miss?: string;
+    /** For a hit, what the compile took when it ran. `wallShare` is its wall time divided among the parallel compiles. */
+    saved?: { cpuSeconds: number; wallShare: number };
+  };
 }
 
 export interface Execution {
@@ -139,6 +148,7 @@ export const withVariables = (job: Job, variables: Job['variables']): Job => ({
 export const uncached = (job: Job): Job => ({
   ...job,
   caches: [],
+  mustRun: true,
   args: job.args.filter((word) => word !== CCACHE_SKIP),
 });
 

@@ -4,10 +4,14 @@
 import { createHash } from 'node:crypto';
 import path from 'node:path';
 import { escapePath } from 'tinyglobby';
+import { orUndefined } from '../base/attempts.js';
+import { byCodePoint } from '../base/collections.js';
 import type { Diagnostic } from '../base/diagnostic.js';
 import type { Project } from '../config/project.js';
 import { removeTree } from '../system/bulk-files.js';
 import { linkStatOf } from '../system/file-names.js';
+import { fileVersionAt } from '../system/file-version.js';
+import { fileSha256 } from '../system/files.js';
 import { cacheFolder, requireRunnable, type Environment } from '../system/host.js';
 import { Pace } from '../system/pace.js';
 import { withSlashes } from '../system/platform.js';
@@ -18,7 +22,7 @@ import { Copying, timeInCopy, type Contents } from './copying.js';
 import { requireRoom } from './disk-space.js';
 import { enclosingWorkspace, type EnclosingWorkspace } from './enclosing.js';
 import { findRepository, lastCommitTime } from './git.js';
-import { forEachItem, itemAt, type FolderItem } from './manifest.js';
+import { forEachItem, itemAt, type FileItem, type FolderItem } from './manifest.js';
 import { describeOmissions } from './omissions.js';
 import { commandsOf } from './outside-links.js';
 import { choosesDate, mayChooseDate } from './own-date.js';
@@ -160,6 +164,31 @@ function versionOf(roots: FolderItem[], configFile: string | undefined, commitTi
       }
     });
   return { digest: hash.digest('hex').slice(0, 16), epoch: commitTime ?? Math.floor(newest / 1000) };
+}
+
+/** Larger files are known by their size and mtime. */
+const LARGEST_HASHED = 16 << 20;
+
+/** Unlike `digest`, this is the same for another checkout. A file that `isKnownOtherwise` counts only by its name. */
+export function contentDigest({ contents }: Snapshot, isKnownOtherwise: (name: string) => boolean): string {
+  const hash = createHash('sha256');
+  function contentOf({ from, size, mtimeMs, version }: FileItem): string {
+    const digest = size > LARGEST_HASHED ? undefined : orUndefined(() => fileSha256(from));
+    // The user may have edited it since the snapshot.
+    return digest !== undefined && fileVersionAt(from) === version ? digest : `${size} ${mtimeMs}`;
+  }
+  function add(folder: FolderItem, prefix: string): void {
+    for (const [base, item] of [...folder.entries].sort(([a], [b]) => byCodePoint(a, b))) {
+      if (base === '.git') continue;
+      const name = prefix + base;
+      hash.update(`\0${name}\0`);
+      if (item.type === 'folder') add(item, `${name}/`);
+      else if (item.type === 'link') hash.update(item.target);
+      else if (!isKnownOtherwise(name)) hash.update(contentOf(item));
+    }
+  }
+  add(contents.top, '');
+  return hash.digest('hex');
 }
 
 /** Makes `folder` the same as a fresh copy of the snapshot, whatever it held, and returns the root in it. */

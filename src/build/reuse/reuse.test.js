@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { project } from '../../../test/support/project.js';
-import { prerequisitesIn } from '../../toolchains/dependencies.ts';
+import { readsIn } from '../../toolchains/dependencies.ts';
 import { leadingCommands } from './configured-trees.ts';
 
 test.each([
@@ -66,6 +66,6 @@ test.each(['gcc', 'clang-22'])(
       ...Object.fromEntries(headers.map((header) => [header, ''])),
       'a.c': headers.map((header) => `#include "${header}"\n`).join(''),
     });
-    expect(prerequisitesIn(await folder.sh(`${compiler} -MM -MP a.c`))).toEqual(['a.c', ...headers]);
+    expect(readsIn(await folder.sh(`${compiler} -MM -MP a.c`)).files).toEqual(['a.c', ...headers]);
   },
 );

@@ -1,14 +1,18 @@
 // What the builds of a search reuse from each other: configured trees, compiles and links.
+import { randomUUID } from 'node:crypto';
 import path from 'node:path';
+import { byCodePoint } from '../../base/collections.js';
 import { REFINEMENTS } from '../../formats/formats.js';
 import { AFTER_COUNTING } from '../../ingredients/recipe.js';
+import { inputFiles } from '../../intercept/recording.js';
+import { namedFiles, Uncacheable, type CachePlan, type CacheSite } from '../../toolchains/caching.js';
 import type { Job } from '../../toolchains/family.js';
 import type { Layer } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
 import type { ReuseLayers } from '../layers.js';
 import { countsDigest, type BuildPlan } from '../spec.js';
+import type { TrialScope } from './compile-cache.js';
 import { ConfiguredTrees } from './configured-trees.js';
-import { StepCache } from './step-cache.js';
 
 /** These refinements rewrite linked files, and change no compile. */
 const AFTER_LINKING = REFINEMENTS.flatMap((format) => (format.apply ? format.name : []));
@@ -24,19 +28,21 @@ export class Reuse {
   readonly trees: ConfiguredTrees;
   /** Skips the links of unused programs, which are known once a first build has been verified. */
   linkSkipper: { readonly reused: number; layerIn(tree: Tree): Layer } | undefined;
-  private readonly steps: StepCache;
+  private steps = 0;
+  /** Ties an entry to this search, where its key lacks the tools and the system's files. */
+  private readonly id = randomUUID();
 
   constructor(folder: string) {
     this.trees = new ConfiguredTrees(path.join(folder, 'trees'));
-    this.steps = new StepCache(path.join(folder, 'steps'));
   }
 
   /** Grows each time that a build reuses something. */
   get count(): number {
-    return this.trees.reused + this.steps.reused + (this.linkSkipper?.reused ?? 0);
+    return this.trees.reused + this.steps + (this.linkSkipper?.reused ?? 0);
   }
 
-  layers({ spec, profile }: BuildPlan, tree: Tree): ReuseLayers {
+  /** `caching` makes a layer of the cache of compiles. */
+  layers({ spec, profile }: BuildPlan, tree: Tree, caching: (scope: TrialScope) => Layer): ReuseLayers {
     const isFinalCode =
       spec.purpose !== 'instrumented' || AFTER_LINKING.includes(spec.group.refinement?.name ?? '');
     const formats = Object.entries(profile?.counts ?? {});
@@ -45,12 +51,58 @@ export class Reuse {
     );
     // Such a refinement runs the same link twice: once to instrument it, and once to optimize it.
     const linksTwice = isFinalCode && formats.some(([name]) => AFTER_LINKING.includes(name));
-    const caching = this.steps.layersIn(tree);
+    const onReuse = () => this.steps++;
+    const objects = new Set<string>();
     const skipping: Layer = this.linkSkipper?.layerIn(tree) ?? ((job, next) => next(job));
     return {
-      lean: (job, next) => skipping(isFinalCode ? job : forTrainingOnly(job, !profile), next),
-      compiles: caching(({ step }) => (step.purpose ? [] : isFinalCode && !step.link ? counts : undefined)),
-      links: caching(({ step }) => (linksTwice && step.link && !step.purpose ? counts : undefined)),
+      lean(job, next) {
+        if (!job.step.link && !job.step.purpose) objects.add(tree.locate(job.cwd, job.step.output));
+        return skipping(isFinalCode ? job : forTrainingOnly(job, !profile), next);
+      },
+      compiles: caching({
+        ...{ onReuse, servesAnyCopy: true },
+        plan: (job, site) => job.toolchain.family.planCaching?.(job, site) ?? planRoughly(job, site, this.id),
+        inputsOf: ({ step, skip }) =>
+          isFinalCode && !step.link && !step.purpose
+            ? { 'the counts': [counts, profile?.settings, skip] }
+            : undefined,
+      }),
+      links: caching({
+        ...{ onReuse, servesAnyCopy: false },
+        inputsOf: ({ step }) =>
+          linksTwice && step.link && !step.purpose ? { 'the counts': [counts, this.id] } : undefined,
+        plan: (job, site) => planLink(job, site, objects),
+      }),
     };
   }
+}
+
+/** For a family that only writes a dependency file. */
+function planRoughly(job: Job, site: CacheSite, search: string): CachePlan {
+  const { args, step, toolchain } = job;
+  const { family } = toolchain;
+  const listing = family.dependencies?.(job, `${step.output}.pgokit-reads`);
+  if (!listing) throw new Uncacheable(`the cache does not know ${family.name}`);
+  const isMacro = (word: string, index: number) => /^[-/]D/.test(word) || args[index - 1] === '-D';
+  const flags = args.map((word, index) => (isMacro(word, index) ? word : site.portable(word)));
+  return {
+    inputs: { 'the flags': flags, 'the compiler': [toolchain.id, search], ...namedFiles(args, site) },
+    args: family.addFlags(args, listing.flags ?? []),
+    dependencyFile: listing.file,
+    isOwnFile: listing.flags !== undefined,
+    sideOutputs: [],
+    mayHidePath: true,
+  };
+}
+
+/** Through a thin archive or a crate's dependencies, a link reads objects that it does not name, so all `objects` count. */
+function planLink({ args, step }: Job, site: CacheSite, objects: ReadonlySet<string>): CachePlan {
+  const read = [...inputFiles(step.inputs, site.locate), ...[...objects].sort(byCodePoint)];
+  return {
+    inputs: { 'the flags': args, 'an object': read.map(site.digestOf), ...namedFiles(args, site) },
+    args,
+    // A flag may name an output, as in `-Wl,-Map=app.map`. rustc writes a dependency file beside its program.
+    sideOutputs: [...args.flatMap((word) => word.split(/[=,]/)), `${step.output}.d`],
+    mayHidePath: true,
+  };
 }

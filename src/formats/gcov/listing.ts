@@ -1,9 +1,10 @@
 // Makes GCC list the functions of a compile, without changing the generated code.
 import fs from 'node:fs';
 import path from 'node:path';
-import { sha256, shortDigest } from '../../base/digest.js';
+import { succeeds } from '../../base/attempts.js';
+import { sha256 } from '../../base/digest.js';
 import { fileSha256, isFile, move } from '../../system/files.js';
-import { userStore } from '../../store/store.js';
+import { compileStore } from '../../store/store.js';
 import { linesOf } from '../../system/lines.js';
 import type { Job } from '../../toolchains/family.js';
 import { uncached, withFlags, type Outcome, type RunJob } from '../../toolchains/job.js';
@@ -50,22 +51,22 @@ export async function compileAndList(job: Job, listing: FunctionListing, next: R
   }
   const { outcome, functions } = await run(dumping);
   const object = path.resolve(job.cwd, job.step.output);
-  if (job.caches.length === 0 || outcome.status !== 0 || !isFile(object))
+  const entry = outcome.facts.reuse?.entry;
+  if ((job.caches.length === 0 && entry === undefined) || outcome.status !== 0 || !isFile(object))
     return { outcome, functions: functions ?? [] };
 
   // A compiler cache returns only the object, so keep the list from the compile that filled the cache.
-  const store = userStore();
+  const store = compileStore(job.toolchain.env);
   const key = {
-    name: `functions of ${shortDigest(job.cwd, dumping.args)}`,
-    inputs: { 'the object': fileSha256(object), 'the counts': counters?.toString('base64') },
+    name: `functions of ${object}`,
+    inputs: {
+      'the compile': entry ?? [job.cwd, dumping.args, fileSha256(object), counters?.toString('base64')],
+    },
   };
   const earlier = store.get<DumpedFunction[]>(key);
   if (!functions && 'facts' in earlier) return { outcome, functions: earlier.facts };
   const real = functions ? { outcome, functions } : await run(uncached(dumping));
-  if (real.outcome.status === 0) {
-    store.deleteNamed(key.name);
-    store.put(key, {}, real.functions ?? []);
-  }
+  if (real.outcome.status === 0) succeeds(() => store.put(key, {}, real.functions ?? []));
   return { outcome: real.outcome, functions: real.functions ?? [] };
 }
 

@@ -1,10 +1,9 @@
 // What the GCC and Clang families have in common.
-import path from 'node:path';
 import type { RemedyFlags } from '../../ingredients/remedies.js';
-import { hasFlag, insertBefore, valuesOf } from '../arguments/arguments.js';
+import { insertBefore } from '../arguments/arguments.js';
 import { gnuResponseFiles } from '../arguments/response-files.js';
 import type { Family, PathMapping } from '../family.js';
-import { parseGnu } from './flags.js';
+import { planGnuCaching } from './caching.js';
 
 const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, /^--$/);
 
@@ -14,19 +13,7 @@ export const gnuDriver = {
   responseFiles: gnuResponseFiles,
   addFlags,
   addLinkerWords: (args, words) => addFlags(args, forLinker(words)),
-  dependencies({ args, step }, fallback) {
-    if (!step.sources.every(({ language }) => language === 'c' || language === 'cpp')) return undefined;
-    const parsed = parseGnu(args);
-    const passedOn = valuesOf(parsed, /^-Wp,$/).flatMap(
-      (list) => /-M(?:M?D|F),([^,]+)/.exec(list)?.[1] ?? [],
-    );
-    const named = [...valuesOf(parsed, /^-MF$/), ...passedOn].at(-1);
-    if (named !== undefined) return { file: named };
-    const { dir, name } = path.parse(step.output);
-    return hasFlag(parsed, /^-MM?D$/)
-      ? { file: path.join(dir, `${name}.d`) }
-      : { file: fallback, flags: ['-MD', '-MF', fallback] };
-  },
+  planCaching: planGnuCaching,
   compileC: (source, output, defines) => [
     ...['-x', 'c', '-c', '-O1', '-fPIC', '-w', '-U_FORTIFY_SOURCE', source, '-o', output],
     ...defines.map((define) => `-D${define}`),

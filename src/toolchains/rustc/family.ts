@@ -5,6 +5,7 @@ import { lineResponseFiles } from '../arguments/response-files.js';
 import type { Family, Step, Toolchain } from '../family.js';
 import { forLinker } from '../gnu/driver.js';
 import { llvmRemedies, type LlvmProfiling } from '../llvm/profiling.js';
+import { planRustcCaching } from './caching.js';
 import { llvmOption, rustcOptimizer } from './optimizer.js';
 import { codegenOption, parseRustc, planRustc } from './plan.js';
 import { rustcRecipes } from './recipe.js';
@@ -74,12 +75,7 @@ export const rustc: Family = {
   recipes: rustcRecipes,
   reporter: rustcReporter,
   addFlags,
-
-  // Adding an `--emit` would change the crate's hash, so this relies on the command asking for the file, as Cargo's do.
-  dependencies({ args, step }) {
-    const stem = `${step.sources[0]?.crate ?? ''}${codegenOption(parseRustc(args), 'extra-filename') ?? ''}`;
-    return { file: path.join(path.dirname(step.output), `${stem}.d`) };
-  },
+  planCaching: planRustcCaching,
 
   addLinkerWords(args, words, step) {
     const wrapped = callsLinkerDirectly(args, step) ? words : forLinker(words);

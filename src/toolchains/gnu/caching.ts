@@ -1,0 +1,169 @@
+// The inputs and outputs of a compile by GCC or Clang, for the cache of compiles.
+import fs from 'node:fs';
+import path from 'node:path';
+import { findProgram, isFile, isScript, searchFolders } from '../../system/files.js';
+import { withTemporaryFolder, type Environment } from '../../system/host.js';
+import {
+  filesOf,
+  hasFlag,
+  insertBefore,
+  printArguments,
+  valuesOf,
+  withFlag,
+  withoutFlag,
+  type Argument,
+} from '../arguments/arguments.js';
+import { gnuResponseFiles } from '../arguments/response-files.js';
+import { namedFiles, Uncacheable, variablesMatching, type CachePlan, type CacheSite } from '../caching.js';
+import type { Job } from '../family.js';
+import { DEPENDENCY_FILE, LANGUAGE, OUTPUT, parseGnu } from './flags.js';
+import { surveyHeaders } from './headers.js';
+
+/** The kinds of flag that read and write no files, apart from those that the key has. */
+const UNDERSTOOD =
+  /^(-[cowxBDFILUl]|-[fgmO].*|-W(?![ap],).*|-M(M?D|[FTQP])|-Wp,(-[DU][^,]*|-MM?D,[^,]+)(,-[DU][^,]*)*|-Wa,(--noexecstack|--gdwarf[\w-]*|-m[\w=+-]+)|--?(std|stdlib|target|specs|sysroot|gcc-toolchain|rtlib|pedantic|pedantic-errors|ansi|param|coverage)|-i(nclude|macros|system|quote|dirafter|sysroot)|-(arch|pipe|pthreads?|nostd\w+\+*|undef|trigraphs|static.*|shared.*|rdynamic|(no-)?pie|s|Qunused-arguments|Xlinker|no-canonical-prefixes)|--)$/;
+/** The exceptions among them: modules, plugins, reports, and profiles that are found by their folder. */
+const NOT_UNDERSTOOD =
+  /^-(f(?!no-)(.*module|.*plugin|dump-(?!ipa-profile)|opt-info|.*optimization-record|time-|callgraph-info|proc-stat|save-|deps-|thinlto-index|thin-link|compare-debug|auto-profile$|branch-probabilities|profile-(dir|note)|diagnostics-(format|add-output|set-output)|pch-|openmp-targets|offload|sycl|repo|stats-file|crash-diagnostics)|gmodules|gen-|mllvm -.*(output|file|dir|load))/;
+
+/** From the sections on the environment in the manuals of GCC and Clang. The locale can choose the source's encoding. */
+const VARIABLES =
+  /^(CPATH|(C|CPLUS|OBJC|OBJCPLUS)_INCLUDE_PATH|COMPILER_PATH|GCC_(EXEC_PREFIX|COMPARE_DEBUG)|(DEPENDENCIES_OUTPUT|SUNPRO_DEPENDENCIES)|CCC_\w+|CLANG_\w+|SDKROOT|DEVELOPER_DIR|\w+_DEPLOYMENT_TARGET|(EXTERNAL_)?INCLUDE|LANG|LC_(ALL|CTYPE)|LD_PRELOAD)$/;
+
+const SEARCHED = /^-(I|F|isystem|iquote|idirafter)$/;
+/** These may change which programs the driver runs, where they look for headers, or what `native` stands for. */
+const FOR_THE_DRIVER =
+  /^(-(B|m(?!llvm).*|nostd.*|std.*|specs|target|arch|isysroot|f(no-)?integrated-as)|--(?!param).+)$/;
+/** pgokit gives them to a Clang that does not read SOURCE_DATE_EPOCH. */
+const isDate = ({ flag, value = '' }: Argument) => flag === '-D' && /^__(DATE|TIME)__=/.test(value);
+
+export async function planGnuCaching(job: Job, site: CacheSite): Promise<CachePlan> {
+  const { step, toolchain, args } = job;
+  const parsed = parseGnu(args);
+  const [source] = step.sources;
+  if (step.link || !source) throw new Uncacheable('it links');
+  if (filesOf(parsed).length > 1 || !/\.(c|cc|cp|cxx|cpp|c\+\+|mm?)$/i.test(source.path))
+    throw new Uncacheable('it does not compile one C or C++ source');
+  const odd = parsed.find(({ flag, words }) => flag !== undefined && !isUnderstood(flag, words));
+  if (odd) throw new Uncacheable(`it has the flag ${odd.flag}`);
+
+  const stem = step.output.slice(0, step.output.length - path.extname(step.output).length);
+  // With no value, GCC reads the counts beside the object, and Clang a file of a fixed name.
+  const profiles = withFlag(parsed, /^-fprofile-(instr-)?use$/).map(
+    ({ value }) => value ?? (toolchain.family.profiling?.format === 'gcov' ? `${stem}.gcda` : ''),
+  );
+  if (profiles.some((file) => site.digestOf(file) === ''))
+    throw new Uncacheable('its profile is not a single file');
+
+  const driver = await askDriver(job, parsed, site);
+  const dates = printArguments(parsed.filter(isDate));
+  const recordsMacros = hasFlag(parsed, /^-(g(gdb)?3|fdebug-macro|[fg]record-(command-line|gcc-switches))$/);
+  const flags = parsed.filter((argument) => recordsMacros || !isDate(argument));
+  const search = {
+    folders: [...valuesOf(parsed, SEARCHED), ...driver.folders],
+    preamble: [
+      ...valuesOf(flags, /^(-D|-Wp,)$/).map((macro) => `#define ${macro}`),
+      ...valuesOf(parsed, /^-i(nclude|macros)$/).map((file) => `#include "${file}"`),
+    ].join('\n'),
+  };
+  const notNamingInputs = [OUTPUT, DEPENDENCY_FILE, LANGUAGE, /^-([DUl]|Wp,|f(profile|dump)-.*)$/];
+  return {
+    inputs: {
+      'the compiler': [driver.description, driver.files.map(site.programDigest)],
+      // A macro whose value is a path in the copy puts that path into the code.
+      'the flags': flags.map(({ flag, words }) =>
+        /^(-D|-Wp,)$/.test(flag ?? '') ? words : words.map(site.portable),
+      ),
+      'the profile': [...profiles, ...valuesOf(parsed, /^-fprofile-(?!generate|instr-generate|prefix)/)].map(
+        site.digestOf,
+      ),
+      ...namedFiles(valuesOf(withoutFlag(parsed, ...notNamingInputs), /^-/), site),
+      ...(driver.files.some(isScript) ? site.wholeEnvironment() : variablesMatching(site.env, VARIABLES)),
+    },
+    ...listingAllHeaders(args, parsed, stem),
+    sideOutputs: ['dwo', 'su', 'gcno'].map((suffix) => `${stem}.${suffix}`),
+    mayHidePath:
+      !hasFlag(parsed, /^-fmacro-prefix-map$/) ||
+      hasFlag(
+        parsed,
+        /^-(flto|gz|f(cs-)?profile-.*|fdump-.*|fembed-.*|fsanitize|funique-.*|frandom-seed|-coverage)$/,
+      ),
+    inputsFrom({ files }) {
+      const { found, usesDate } = surveyHeaders(files, search, site);
+      const date = site.env.SOURCE_DATE_EPOCH;
+      if (usesDate && date === undefined) throw new Uncacheable('it uses the time of day');
+      return { 'the set of headers on its search path': found, 'the date': usesDate && [date, dates] };
+    },
+  };
+}
+
+function isUnderstood(flag: string, words: readonly string[]): boolean {
+  const spelled = flag === '-Wp,' || flag === '-Wa,' ? words.join('') : flag;
+  const isInSysroot = SEARCHED.test(flag) && /^(-\w+? ?)(=|\$SYSROOT)/.test(words.join(' '));
+  return UNDERSTOOD.test(spelled) && !NOT_UNDERSTOOD.test(words.join(' ')) && !isInSysroot;
+}
+
+/** `-MMD` leaves out system headers, so it becomes `-MD`. The build's own dependency file then lists them too. */
+function listingAllHeaders(given: readonly string[], parsed: readonly Argument[], stem: string) {
+  const args = given.map((word) => word.replace(/^(-Wp,)?-MMD(?=,|$)/, '$1-MD'));
+  const passedOn = valuesOf(parsed, /^-Wp,$/).flatMap((list) => /^-MM?D,([^,]+)/.exec(list)?.[1] ?? []);
+  const named = [...valuesOf(parsed, /^-MF$/), ...passedOn].at(-1);
+  if (passedOn.length > 0 || hasFlag(parsed, /^-MM?D$/))
+    return { args, dependencyFile: named ?? `${stem}.d` };
+  const dependencyFile = `${stem}.pgokit-reads`;
+  return {
+    args: insertBefore(args, ['-MD', '-MF', dependencyFile], /^--$/),
+    dependencyFile,
+    isOwnFile: true,
+  };
+}
+
+interface DriverReport {
+  /** The commands that it runs, in which `native` is spelled out. */
+  description: string[];
+  /** The driver, the programs that it runs, and its files of specs or configuration. */
+  files: string[];
+  /** The header search path, including the folders that do not exist yet. */
+  folders: string[];
+}
+
+/** Compiles an empty file with `-v`, once for all the compiles that have the same folder and target. */
+function askDriver({ toolchain, cwd, step }: Job, parsed: readonly Argument[], site: CacheSite) {
+  const flags = printArguments(withFlag(parsed, FOR_THE_DRIVER));
+  const env: Environment = { ...site.env, PWD: cwd, LC_ALL: 'C', PGOKIT_INSIDE: '1' };
+  const name = step.sources[0]?.language === 'cpp' ? 'empty.cpp' : 'empty.c';
+  const key = [toolchain.id, toolchain.path, cwd, flags, name, env.PATH, variablesMatching(env, VARIABLES)];
+  return site.once(key, () =>
+    withTemporaryFolder('driver', async (scratch): Promise<DriverReport> => {
+      const [source, object] = [path.join(scratch, name), path.join(scratch, 'empty.o')];
+      fs.writeFileSync(source, '');
+      const { status, stderr } = await toolchain.ask(
+        [...flags, '-v', '-pipe', '-c', source, '-o', object],
+        cwd,
+        env,
+      );
+      const text = stderr.replaceAll('\r', '');
+      const [list, listed] =
+        /^#include "\.\.\." search starts here:\n([^]*?)^End of search list/m.exec(text) ?? [];
+      if (status !== 0 || !list)
+        throw new Uncacheable('its compiler does not say where it looks for headers');
+      const commands = text.replace(list, '').match(/^ (?!\(in-process\)).*/gm) ?? [];
+      const programs = commands
+        .flatMap((line) => gnuResponseFiles.split(Buffer.from(line)).slice(0, 1))
+        .flatMap(
+          (program) => findProgram(program, /[/\\]/.test(program) ? [cwd] : searchFolders(env.PATH)) ?? [],
+        );
+      const matches = (pattern: RegExp, within = text) =>
+        [...within.matchAll(pattern)].map(([, each = '']) => each);
+      const settings = matches(/^(?:Reading specs from|Configuration file:) (.+)/gm).map(site.locate);
+      return {
+        description: commands.map((line) => site.portable(line.replaceAll(path.basename(scratch), ''))),
+        files: [toolchain.path, ...programs, ...settings].filter(isFile),
+        folders: [
+          ...matches(/^ (.+?)(?: \(framework directory\))?$/gm, listed),
+          ...matches(/^ignoring nonexistent directory "(.+)"/gm),
+        ],
+      };
+    }),
+  );
+}

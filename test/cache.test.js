@@ -1,0 +1,139 @@
+// The cache of compiles must never change what is delivered.
+import fs from 'node:fs';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { hotFunction, RUST_WORK } from './support/programs.js';
+import { OUT, project } from './support/project.js';
+
+/** Of each source in one build of the last run: why it was compiled, or `reused`. */
+function reasons(app, build) {
+  const lines = app.read(`.pgokit/ledgers/run/${build}.jsonl`).trim().split('\n');
+  const compiles = lines.map((line) => JSON.parse(line)).filter(({ sources }) => sources.length > 0);
+  return Object.fromEntries(compiles.map(({ sources, reuse }) => [sources[0].path, reuse.miss ?? 'reused']));
+}
+
+const RUN = ['run', '--no-measure'];
+
+const C_PROJECT = {
+  'main.c': `#include <a.h>
+#include "sub/b.h"
+#include <outside.h>
+#include <stdio.h>
+#define COMPUTED(name) <name.h>
+#include COMPUTED(c)
+#if __has_include("optional.h")
+#define OPTIONAL 1
+#else
+#define OPTIONAL 0
+#endif
+extern const char data[];
+const char *date(void);
+unsigned work(unsigned);
+int main(void) {
+  unsigned sum = 0;
+  for (unsigned n = 0; n < 5000 + A; n++) sum += work(n);
+  printf("%u %d %d %d %d %d %d %c %s\\n", sum, A, B, C, OUTSIDE, OPTIONAL, FLAG, data[0], date());
+}
+`,
+  'work.c': hotFunction(),
+  'embed.c': '__asm__(".pushsection .rodata\\n.globl data\\ndata: .incbin \\"data.txt\\"\\n.popsection");\n',
+  'date.c': 'const char *date(void) { return __DATE__; }\n',
+  'data.txt': '0',
+  flags: '-DFLAG=0',
+  'second/a.h': '#define A 0\n',
+  'second/c.h': '#define C 0\n',
+  'second/inner.h': '#define B 0\n',
+  'sub/b.h': '#include "inner.h"\n',
+  '../system-0/outside.h': '#define OUTSIDE 0\n',
+  Makefile:
+    'CFLAGS = -g -O2 -MMD -Ifirst -Isecond @flags\napp: main.o work.o embed.o date.o ; $(CC) -o $@ $^\n',
+  'pgokit.toml': 'build = "make"\nartifacts = ["app"]\n[[train]]\nrun = "./app"\n',
+};
+
+/** Each changes the program, given a digit that is new. */
+const C_EDITS = {
+  'a header that keeps its size and time': (app, n) => {
+    const name = app.has('first/a.h') ? 'first/a.h' : 'second/a.h';
+    const { mtime } = fs.statSync(app.path(name));
+    fs.utimesSync(app.write({ [name]: `#define A ${n}\n` }).path(name), mtime, mtime);
+  },
+  'a header in a new folder of the search path': (app, n) => app.write({ 'first/a.h': `#define A ${n}\n` }),
+  'a header beside its includer': (app, n) => app.write({ 'sub/inner.h': `#define B ${n}\n` }),
+  'a header whose name a macro gives': (app, n) => app.write({ 'first/c.h': `#define C ${n}\n` }),
+  'a header that is only tested for': (app) =>
+    app.has('optional.h') ? fs.rmSync(app.path('optional.h')) : app.write({ 'optional.h': '' }),
+  'a system header': (app, n) =>
+    app.write({ [`${app.env.C_INCLUDE_PATH}/outside.h`]: `#define OUTSIDE ${n}\n` }),
+  'a variable': (app, n) => {
+    app.write({ [`../system-${n}/outside.h`]: `#define OUTSIDE ${n}\n` });
+    app.env.C_INCLUDE_PATH = app.path(`../system-${n}`);
+  },
+  'a response file': (app, n) => app.write({ flags: `-DFLAG=${n}` }),
+  'an embedded file': (app, n) => app.write({ 'data.txt': String(n) }),
+  'the date': (app, n) => (app.env.SOURCE_DATE_EPOCH = String(n * 1e6)),
+};
+
+// Each compiler gets half of the edits, one in each run. SEED chooses the halves and their order.
+const [order] = fc.sample(
+  fc.shuffledSubarray(Object.keys(C_EDITS), { minLength: Object.keys(C_EDITS).length }),
+  1,
+);
+
+test.each([
+  ['gcc', order.slice(0, order.length / 2)],
+  ['clang-22', order.slice(order.length / 2)],
+])('after any edit, %s delivers from a warm cache what it delivers without one', async (CC, edits) => {
+  const app = project(C_PROJECT);
+  Object.assign(app.env, { CC, C_INCLUDE_PATH: app.path('../system-0'), SOURCE_DATE_EPOCH: '0' });
+  const plainOutput = () => app.checkout('plain').sh('make -sB && ./app && rm -r "$PWD"');
+  await app.pgokit(...RUN);
+  for (const [index, edit] of edits.entries()) {
+    C_EDITS[edit](app, index + 1);
+    await app.pgokit(...RUN);
+    expect(await app.sh(`${OUT}/app`), edit).toBe(await plainOutput());
+    expect(reasons(app, 'instrumented')['work.c'], edit).toMatch(
+      /variable|response/.test(edit) ? /changed/ : 'reused',
+    );
+  }
+  await app.sh(
+    `cp ${OUT}/app ../warm; PGOKIT_CACHE_SIZE=0 "$PGOKIT" ${RUN.join(' ')}; cmp ../warm ${OUT}/app`,
+  );
+  expect(app.result().reuse.reused).toBe(0);
+});
+
+test('a crate is compiled again when a file or variable that it or its macro reads has changed', async () => {
+  const crate = (name, rest = '') =>
+    `[package]\nname = "${name}"\nversion = "0.1.0"\nedition = "2021"\n${rest}`;
+  const uses = (...names) =>
+    `[dependencies]\n${names.map((name) => `${name} = { path = "../${name}" }\n`).join('')}`;
+  const app = project({
+    'Cargo.toml': '[workspace]\nmembers = ["app"]\nresolver = "2"\n',
+    'app/Cargo.toml': crate('app', uses('hot', 'text', 'word', 'expanded')),
+    'app/src/main.rs': `fn main() {
+  let sum: u64 = (0..20000).map(|n| hot::rust_work(n) as u64).sum();
+  println!("{} {} {} {}", text::text(), word::word(), expanded::value(), sum > 0);
+}`,
+    ...{ 'hot/Cargo.toml': crate('hot'), 'hot/src/lib.rs': RUST_WORK },
+    ...{ 'text/Cargo.toml': crate('text'), 'text/text.txt': 'a' },
+    'text/src/lib.rs': 'pub fn text() -> &\'static str { include_str!("../text.txt") }',
+    'word/Cargo.toml': crate('word'),
+    'word/src/lib.rs': 'pub fn word() -> &\'static str { option_env!("WORD").unwrap_or("none") }',
+    ...{ 'reader/Cargo.toml': crate('reader', '[lib]\nproc-macro = true\n'), 'value.txt': '1' },
+    'reader/src/lib.rs': `use proc_macro::TokenStream;
+#[proc_macro] pub fn read(_: TokenStream) -> TokenStream { std::fs::read_to_string("value.txt").unwrap().parse().unwrap() }`,
+    ...{ 'facade/Cargo.toml': crate('facade', uses('reader')), 'facade/src/lib.rs': 'pub use reader::read;' },
+    'expanded/Cargo.toml': crate('expanded', uses('facade')),
+    'expanded/src/lib.rs': 'pub fn value() -> u32 { facade::read!() }',
+    'pgokit.toml': 'build = "cargo build --release --offline"\n[[train]]\nrun = "target/release/app"\n',
+  });
+  await app.pgokit(...RUN);
+  app.write({ 'text/text.txt': 'b', 'value.txt': '2' }).env.WORD = 'set';
+  await app.pgokit(...RUN);
+  expect(await app.sh(`${OUT}/target/release/app`)).toBe('b set 2 true\n');
+  expect(reasons(app, 'instrumented')).toMatchObject({
+    'hot/src/lib.rs': 'reused',
+    'reader/src/lib.rs': 'reused',
+    'word/src/lib.rs': '$WORD changed',
+    'app/src/main.rs': 'it links',
+  });
+});
