@@ -1,7 +1,7 @@
 // Go compiles its runtime again for each new profile, so each project here is trained once and asked much.
 import fs from 'node:fs';
 import { beforeEach, expect, test } from 'vitest';
-import { parsePprof } from '../src/formats/pprof/files.js';
+import { parsePprof, printPprof } from '../src/formats/pprof/files.js';
 import { needs } from './support/needs.js';
 import { OUT, project } from './support/project.js';
 
@@ -313,4 +313,18 @@ test('counts from elsewhere in which no sample fell are said to be too short', a
       `PGOKIT_COUNTS=../${attempt} ./app; "$PGOKIT" train --from ../${attempt} 2>&1 || true`,
     );
   expect(said).toContain('error[training-too-short]');
+});
+
+test("with no --out, the profile is exported to the project's one main package", async () => {
+  const main = 'package main\nimport _ "example.com/not/downloaded"\nfunc main() {}\n';
+  const app = project({ ...MODULE, 'lib/lib.go': 'package lib\n', 'cmd/server/main.go': main });
+  const calls = [[1, 'main.step', 5]];
+  fs.writeFileSync(app.path('cpu.pprof'), printPprof([{ name: 'main.main', file: 'main.go', calls }]));
+  const command = ['export', 'profile', '--profile', 'cpu.pprof', '--compiler', 'go'];
+  await app.pgokit(...command);
+  const { functions } = parsePprof(fs.readFileSync(app.path('cmd/server/default.pgo')));
+  expect(functions.find(({ name }) => name === 'main.main').calls).toEqual(calls);
+
+  app.write({ 'cmd/tool/main.go': main });
+  expect((await app.exits(2, ...command)).said).toContain('several main packages: cmd/server');
 });

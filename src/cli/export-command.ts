@@ -12,7 +12,10 @@ export function addExportCommand(program: Command): void {
   )
     .description('write the overrides or the profile for a build that does not use pgokit')
     .addArgument(new Argument('<what>').choices(['cmake', 'profile'] as const))
-    .option('--out <path>', 'a file for cmake (default: stdout), or a folder for the profile')
+    .option(
+      '--out <path>',
+      "a file for cmake (default: stdout), or a folder for the profile (default: Go's one main package)",
+    )
     .option('--profile <path>', 'the profile to export (default: .pgokit/profile)')
     .option(
       '--compiler <name>',
@@ -20,13 +23,10 @@ export function addExportCommand(program: Command): void {
     )
     .action((what, options, command) => {
       const { out } = options;
-      if (what === 'profile') {
-        if (out === undefined) return command.error('error: `export profile` needs --out <folder>');
-        const given = { ...options, out };
-        return perform(pgokit.exportProfile, given, ({ exported }) =>
+      if (what === 'profile')
+        return perform(pgokit.exportProfile, options, ({ exported }) =>
           exported ? [joinWords(exported.flags)] : [],
         );
-      }
       if (options.profile !== undefined || options.compiler !== undefined)
         return command.error('error: --profile and --compiler are for `export profile`');
       return perform(pgokit.exportCmake, options, ({ cmake }) =>

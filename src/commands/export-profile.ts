@@ -2,7 +2,7 @@
 import path from 'node:path';
 import * as z from 'zod';
 import { unique } from '../base/collections.js';
-import { Failure, warning } from '../base/diagnostic.js';
+import { badUsage, Failure, warning } from '../base/diagnostic.js';
 import { sha256 } from '../base/digest.js';
 import { listSome } from '../base/wording.js';
 import type { Context } from '../context/context.js';
@@ -30,8 +30,8 @@ import { operate, type Options } from './operate.js';
 import type { Result } from './result.js';
 
 export interface ExportProfileOptions extends Options {
-  /** A folder. */
-  out: string;
+  /** A folder. Default: for Go, that of the project's one main package. */
+  out?: string;
   /** Default: .pgokit/profile. */
   profile?: string;
   /** Default: the compiler used in training if there was only one, or else $CC, or cc. */
@@ -55,9 +55,17 @@ export const exportProfile = (
     const profile = await openProfile(context, options.profile);
     const toolchain = await compilerFor(context, profile, options.compiler);
     const exported = await exportFor(context, profile, toolchain);
-    const folder = realPath(path.resolve(context.cwd, options.out));
+    const folder = realPath(path.resolve(context.cwd, options.out ?? (await usualFolder(exported, context))));
     result.exported = { files: writeExport(exported, folder), flags: exported.flags(folder) };
   });
+
+async function usualFolder({ usualFolders }: Export, { cwd }: Context): Promise<string> {
+  const folders = (await usualFolders?.()) ?? [];
+  if (folders.length === 1) return folders[0] as string;
+  const names = listSome(folders.map((folder) => path.relative(cwd, folder) || '.'));
+  const reason = folders.length > 1 ? `, as the project has several main packages: ${names}` : '';
+  throw badUsage(`\`export profile\` needs a folder to write to${reason}.`, 'Name it with --out.');
+}
 
 async function compilerFor({ toolchains, cwd, env }: Context, { units }: Profile, given: string | undefined) {
   const [only, ...others] = unique(units.map(({ toolchain }) => toolchain.replace(/ .*/, '')));

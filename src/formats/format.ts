@@ -174,6 +174,8 @@ export interface Export {
   flags: (folder: string) => string[];
   /** Recognizes an exported file as pgokit's, if the format has room for a marker. */
   isSigned?: (file: string) => boolean;
+  /** The project's folders in which the compiler finds the files by itself, one for each program. */
+  usualFolders?: () => Promise<string[]>;
 }
 
 export interface Applier {

@@ -5,6 +5,7 @@ import { sum } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { readRange } from '../../system/files.js';
 import { toolchainLabel, unsupported } from '../../toolchains/family.js';
+import { mainFolders } from '../../toolchains/go/listing.js';
 import { countsIn, type CompilerFormat, type ProbeProgram, type Trained } from '../format.js';
 import { PprofApplier } from './apply.js';
 import { collectPprof, RAW_FORMAT } from './collect.js';
@@ -56,11 +57,12 @@ export const pprof: CompilerFormat<PprofCounts> = {
   instrument: instrumentGo,
   compilesItsRuntime: true,
   apply: ({ profile, folder }) => new PprofApplier(countsIn(profile, pprof), folder),
-  export: ({ profile }) =>
+  export: ({ profile, tree, place }, toolchain) =>
     Promise.resolve({
       files: new Map([[EXPORTED, printPprof(countsIn(profile, pprof).functions)]]),
       flags: (folder) => [`-pgo=${path.join(folder, EXPORTED)}`],
       isSigned,
+      usualFolders: () => mainFolders((args) => toolchain.ask(args, tree.root, place.env)),
     }),
   recognizes,
   open,

@@ -85,3 +85,16 @@ export async function listPackages(
       installedAs: each.Target,
     }));
 }
+
+/** The folders of the main packages in and below the folder that `ask` runs in. `-find` leaves their imports unread. */
+export async function mainFolders(ask: AskGo): Promise<string[]> {
+  const { stdout } = await ask([
+    'list',
+    '-e',
+    '-find',
+    '-f',
+    '{{if eq .Name "main"}}{{.Dir}}{{end}}',
+    './...',
+  ]);
+  return stdout.split('\n').filter(Boolean);
+}
