@@ -4,7 +4,6 @@
 // interface.
 import * as z from 'zod';
 import type { Diagnostic, Failure } from '../base/diagnostic.js';
-import type { InstrumentConfig } from '../config/instrument.js';
 import type { IngredientKey } from '../ingredients/table.js';
 import type { FlagsKind } from '../intercept/interception.js';
 import type { Entry, Ledger } from '../intercept/ledger.js';
