@@ -25,7 +25,7 @@ export { configJsonSchema } from './config/schema.js';
 export { init, type InitOptions } from './commands/init/init.js';
 export { clean } from './commands/clean.js';
 export { doctor, type Checkup, type DoctorOptions } from './commands/doctor.js';
-export { env, type EnvOptions, type Variables } from './commands/env/env.js';
+export { env, type EnvOptions, type BuildVariables } from './commands/env/env.js';
 export { explain, type ExplainOptions, type Explanation } from './commands/explain.js';
 export { exportCmake, type ExportOptions } from './commands/export.js';
 export { exportProfile, type ExportedProfile, type ExportProfileOptions } from './commands/export-profile.js';

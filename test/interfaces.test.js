@@ -153,8 +153,8 @@ test('the workflows pass actionlint, with the action in its place', async () => 
   needs('actionlint');
   const app = project();
   await app.sh(`git init -q && mkdir -p .github/workflows tools/pgokit && cp '${REPOSITORY}action.yml' tools/pgokit &&
-    find '${REPOSITORY}examples/workflows' '${REPOSITORY}.github/workflows' -name '*.yml' -exec cp {} .github/workflows ';'`);
-  expect(await app.sh(`'${TOOLS}/actionlint/bin/actionlint' && ls .github/workflows | wc -l`)).toBe('4\n');
+    find '${REPOSITORY}examples/workflows' '${REPOSITORY}.github/workflows' -name '*.yml' -exec sh -c 'cp "$0" "$(mktemp .github/workflows/XXXXXX.yml)"' {} ';'`);
+  expect(await app.sh(`'${TOOLS}/actionlint/bin/actionlint' && ls .github/workflows | wc -l`)).toBe('6\n');
 });
 
 test('each shell completes commands, flags and their values, and each command has an example', async () => {

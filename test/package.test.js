@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { expect, test } from 'vitest';
 import { C_PROGRAM, compileAll, config } from './support/programs.js';
-import { OUT, project, REPOSITORY } from './support/project.js';
+import { OUT, project, REPOSITORY, TOOLS } from './support/project.js';
 
 /** A repository with the files as they are now, committed or not. */
 const SNAPSHOT = `mkdir ../repository && git -C '${REPOSITORY}' ls-files -zco --exclude-standard |
@@ -20,6 +20,25 @@ test('installed from a git URL, it optimizes a program', async () => {
   );
   app.expectHot(`${OUT}/app.map`, 'work');
   expect(app.has('../installed/node_modules/pgokit/dist/types/index.d.ts')).toBe(true);
+});
+
+test('installed from the wheel, it trains and serves a build on a machine with no Node', async () => {
+  const app = project({ ...C_PROGRAM, 'pgokit.toml': config(compileAll('cc')) });
+  await app.sh(
+    `/usr/bin/python3 -m venv --without-pip ../venv && pip() { /usr/bin/python3 -m pip --python ../venv/bin/python "$@"; }
+    pip wheel -q --no-deps --wheel-dir ../wheels '${REPOSITORY}' && pip install -q ../wheels/*.whl
+    mkdir ../bin && ln -s /usr/bin/* ../bin && rm -f ../bin/node ../bin/nodejs`,
+    { PIP_NO_INDEX: '1', PIP_FIND_LINKS: `${TOOLS}/wheels` },
+  );
+  await app.sh(
+    `command -v node && exit 1
+    pgokit run --no-measure --save-profile pgo
+    eval "$(pgokit env --profile pgo)"
+    ${compileAll('cc')}
+    pgokit check --min-match 0.99`,
+    { PATH: `${app.scratch}/venv/bin:${app.scratch}/bin` },
+  );
+  app.expectHot('app.map', 'work');
 });
 
 test("the README's example is optimized, and still refuses bad JSON", async () => {

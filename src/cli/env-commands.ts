@@ -10,7 +10,10 @@ import { summarizeMatch } from './summary.js';
 const powerShellWord = (text: string) => `'${text.replace(/['\u2018-\u201b]/g, '$&$&')}'`;
 
 /** Without variables the command has failed, and then the lines fail too: `eval` would hide the exit status. */
-export function variableLines(variables: pgokit.Variables | undefined, forPowerShell: boolean): string[] {
+export function variableLines(
+  variables: pgokit.BuildVariables | undefined,
+  forPowerShell: boolean,
+): string[] {
   if (!variables) return [forPowerShell ? "throw 'pgokit env failed'" : 'false'];
   return Object.entries(variables).flatMap(([name, value]) => {
     if (forPowerShell) return `\${env:${name}} = ${value === null ? '$null' : powerShellWord(value)}`;

@@ -22,15 +22,15 @@ export interface EnvOptions extends Options {
 }
 
 /** Null means that the variable has to be unset. */
-export type Variables = Record<string, string | null>;
+export type BuildVariables = Record<string, string | null>;
 
 const SERVER = fileURLToPath(new URL('./env-server.js', import.meta.url));
 
 /** These decide where the shims and tools are, and a build may clear or change them. */
 const FOR_SERVER = ['HOME', 'XDG_CACHE_HOME', 'LOCALAPPDATA', 'LLVM_PROFDATA'];
 
-export const env = (options: EnvOptions = {}): Promise<Result & { variables?: Variables }> =>
-  operate<{ variables: Variables }>('env', options, async (context, result) => {
+export const env = (options: EnvOptions = {}): Promise<Result & { variables?: BuildVariables }> =>
+  operate<{ variables: BuildVariables }>('env', options, async (context, result) => {
     const { state, cwd } = context;
     const { name, config } = options;
     const isNewSetup = name === undefined || name === 'PATH' || name === 'PGOKIT_BROKER';

@@ -110,6 +110,8 @@ function hasOtherSuccessor(
   // Cargo's home keeps checkouts that are no longer used, so a file there proves nothing.
   if (!before) return !was.startsWith('<cargo>') && isFile(tree.path(was));
   const releases = locked().filter(({ name }) => name === before.name);
+  // This is not the build's lock file, as under `cargo install` without `--locked`.
+  if (now?.name === before.name && !releases.some(({ version }) => version === now.version)) return false;
   const [successor] = releases
     .filter((each) => siblings.every((other) => closeness(each, packageAt(other)) <= closeness(each, before)))
     .sort((a, b) => closeness(b, before) - closeness(a, before) || newestFirst(a.version, b.version));
