@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { hotFunction, RUST_WORK } from './support/programs.js';
+import { C_PROGRAM, hotFunction, RUST_WORK } from './support/programs.js';
 import { OUT, project } from './support/project.js';
 
 /** Of each source in one build of the last run: why it was compiled, or `reused`. */
@@ -101,6 +101,49 @@ test.each([
   expect(app.result().reuse.reused).toBe(0);
 });
 
+test('a second run compiles what has changed, repeats the warnings, and says why', async () => {
+  const app = project({
+    'main.c': 'unsigned work(unsigned);\nint main(void) { for (int n = 0; n < 5000; n++) work(n); }\n',
+    'work.c': `#warning mind this\n${hotFunction()}`,
+    'cold.c': '#include "cold.h"\nint cold(void) { return COLD; }\n',
+    'cold.h': '#define COLD 1\n',
+    'checks.c': 'unsigned work(unsigned);\nint main(void) { work(1); }\n',
+    'tools/as': '#!/bin/sh\nexec /usr/bin/as "$@"\n',
+    Makefile: `CFLAGS = -O2 -B tools
+all: app checks
+app: main.o work.o cold.o ; $(CC) -o $@ $^
+checks: checks.o work.o ; $(CC) -o $@ $^\n`,
+    'pgokit.toml': 'build = "make"\ntest = "./checks"\nartifacts = ["app"]\n[[train]]\nrun = "./app"\n',
+  });
+  app.env.XDG_CACHE_HOME = app.path('../cache');
+  await app.optimizes();
+  expect(reasons(app, 'optimized')).toMatchObject({ 'cold.c': 'reused', 'checks.c': 'reused' });
+  expect(reasons(app, 'instrumented')['checks.c']).toBe('reused');
+
+  app.write({ 'cold.h': '#define COLD 2\n' });
+  await app.optimizes();
+  expect(reasons(app, 'optimized')).toEqual({
+    'main.c': 'reused',
+    'work.c': 'reused',
+    'cold.c': 'reused',
+    'checks.c': 'reused',
+  });
+  expect(app.result().reuse).toMatchObject({ reused: 10, compiles: 12 });
+  expect(app.result().match).toBe(1);
+  expect(app.read('.pgokit/logs/optimized.log')).toContain('mind this');
+  expect(reasons(app, 'baseline')['cold.c']).toBe('cold.h changed');
+
+  await app.sh(
+    'for file in $(find ../cache/pgokit/compiles -name 0); do printf x | dd of=$file conv=notrunc; done',
+  );
+  await app.optimizes();
+  expect(reasons(app, 'baseline')['work.c']).toMatch(/damaged/);
+
+  app.edit('tools/as', '"$@"', '--defsym added=1 "$@"');
+  await app.optimizes();
+  expect(reasons(app, 'baseline')['work.c']).toBe('the compiler changed');
+});
+
 test('a crate is compiled again when a file or variable that it or its macro reads has changed', async () => {
   const crate = (name, rest = '') =>
     `[package]\nname = "${name}"\nversion = "0.1.0"\nedition = "2021"\n${rest}`;
@@ -136,4 +179,42 @@ test('a crate is compiled again when a file or variable that it or its macro rea
     'word/src/lib.rs': '$WORD changed',
     'app/src/main.rs': 'it links',
   });
+});
+
+test('counts that differ only by chance are kept, and those of other work are not', async () => {
+  const app = project({
+    'main.c': `#include <stdio.h>
+unsigned work(unsigned);
+int main(void) { int count = 0; scanf("%d", &count); while (count--) work(count); }\n`,
+    'work.c': hotFunction(),
+    'pgokit.toml': `build = "cc -O2 main.c work.c -o app"\n[[train]]\nrun = './app <"$SCRATCH/count"'\n`,
+  });
+  const countsAfter = async (count) =>
+    (await app.write({ '../count': count }).pgokit(...RUN)).result.workloads[0].counts;
+  const first = await countsAfter('10000');
+  app.write({ 'work.c': `/* This moves every line. */\n${hotFunction()}` });
+  expect(await countsAfter('10010')).toBe(first);
+  expect(reasons(app, 'optimized')['main.c']).toBe('reused');
+  expect(app.result().match).toBe(1);
+  expect(await countsAfter('20000')).toBeGreaterThan(1.9 * first);
+});
+
+test.each([
+  ['once', '', 1],
+  ['in each build if it asks for the flags', 'echo "CFLAGS += $("$PGOKIT" flags)" >>Makefile', 3],
+  [
+    'again if its files fail in another copy',
+    `echo "\\ttest $(pwd | rev) = \\$\\$(pwd | rev)" >>Makefile`,
+    3,
+  ],
+])('a project is configured %s', async (_, more, times) => {
+  const app = project({
+    ...C_PROGRAM,
+    configure: `#!/bin/sh\necho >>"$SCRATCH/configured"; echo checking
+echo "app: main.o work.o ; cd $PWD && cc -o app main.o work.o" >Makefile\n${more}\n`,
+    'pgokit.toml': 'build = "./configure && make"\n[[train]]\nrun = "./app"\n',
+  });
+  expect((await app.pgokit(...RUN)).result.match).toBe(1);
+  expect(app.read('../configured')).toHaveLength(times);
+  expect(app.read('.pgokit/logs/baseline.log')).toMatch(/checking[^]*main\.c/);
 });

@@ -38,8 +38,9 @@ test('candidates share the configured tree and the objects, and the winner is bu
   expect(count(calls, '^configure')).toBeLessThan(9);
   const compilesOf = (source) => count(calls, `^(?!.*profile-generate).* \\.\\./${source}`);
   expect(compilesOf('cold.c')).toBeLessThan(compilesOf('work.c') - 2);
-  expect(calls.slice(calls.lastIndexOf('configure\n'))).toMatch(/main\.c[^]*work\.c[^]*cold\.c/);
-  expect(calls.slice(calls.lastIndexOf('configure\n'))).not.toContain('pgokit-reads');
+  const lastBuild = calls.slice(calls.lastIndexOf('../main.c'));
+  expect(lastBuild).toMatch(/work\.c[^]*cold\.c/);
+  expect(lastBuild).not.toContain('pgokit-reads');
   expect(await app.sh(`${OUT}/out/app`)).toMatch(/^\d+\n$/);
   const counting = calls.match(/^(?=.*profile-generate).* \.\.\/work\.c.*/gm);
   expect(counting.map((call) => [/ -O3/.test(call), / -g1/.test(call), /--param/.test(call)])).toEqual([

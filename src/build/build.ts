@@ -122,6 +122,8 @@ export interface ProjectCommand {
   text: ShellLine | string;
   /** The config key that it comes from. `configure` is a first part of `build`. */
   role: 'build' | 'configure' | 'clean' | 'test' | 'package';
+  /** An earlier part of the same line has begun the log. */
+  continues?: boolean;
   cwd?: string;
   env?: Environment;
   /** Shows the command's output as well as logging it, and connects its stdin. */
@@ -136,8 +138,10 @@ export interface ProjectCommand {
 export async function runCommand(context: Context, build: Build, command: ProjectCommand): Promise<void> {
   const { role, attached } = command;
   const isCopy = build.root !== context.root;
-  const log = context.logFile(role === 'build' ? `${build.name}.log` : `${build.name}-${role}.log`);
-  const file = createFile(log);
+  const log = context.logFile(
+    `${build.name}${role === 'build' || role === 'configure' ? '' : `-${role}`}.log`,
+  );
+  const file = command.continues ? fs.openSync(log, 'a') : createFile(log);
   const sink = (stream: 'stdout' | 'stderr') =>
     attached
       ? (data: Buffer) => {

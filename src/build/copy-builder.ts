@@ -8,7 +8,7 @@ import { sum, unique } from '../base/collections.js';
 import { badUsage } from '../base/diagnostic.js';
 import type { Aside } from '../base/turns.js';
 import { listSome } from '../base/wording.js';
-import type { Context } from '../context/context.js';
+import { scratchFor, type Context } from '../context/context.js';
 import type { InstrumentationState } from '../formats/instrumentation.js';
 import type { Containment } from '../guard/containment.js';
 import { scanningGuard } from '../guard/scanning-guard.js';
@@ -45,9 +45,11 @@ import { blamed } from './fault.js';
 import { withOwnLibraries } from './own-libraries.js';
 import { Resumption } from './resume.js';
 import { CompileCache } from './reuse/compile-cache.js';
+import { ConfiguredTrees, isConfiguring } from './reuse/configured-trees.js';
 import type { Reuse } from './reuse/reuse.js';
 import { sparingForOldGlibc, sparingShippedArchives } from './shipped-code.js';
 import { planBuild, type BuildObservers, type BuildPlan, type BuildRequest } from './spec.js';
+import { skippingUnused, unusedUnits, type SeenRun } from './unused-sources.js';
 import { treeDigest } from './tree-digest.js';
 
 const SLOTS = { delivering: Array.from('abcdef'), inspecting: Array.from('wxyz') };
@@ -65,6 +67,10 @@ interface Copies {
   snapshot: Snapshot;
   resumption: Resumption;
   cache: CompileCache;
+  /** Undefined once a build has failed in a tree that another build configured. */
+  configured: ConfiguredTrees | undefined;
+  /** The `unitKey`s of the compiles that need no profile. */
+  unused: ReadonlySet<string>;
   containment: Containment | undefined;
   command: ShellLine;
   slots: readonly string[];
@@ -116,6 +122,8 @@ export class CopyBuilder implements Builder {
       snapshot,
       resumption: new Resumption(context, snapshot.digest, !delivery ? 'off' : resume ? 'resume' : 'save'),
       cache: new CompileCache(context, snapshot),
+      configured: new ConfiguredTrees(scratchFor(context), isConfiguring),
+      unused: new Set(),
       containment: await contain(context, snapshot),
       command: config.build,
       slots: delivery ? SLOTS.delivering : SLOTS.inspecting,
@@ -134,8 +142,24 @@ export class CopyBuilder implements Builder {
   }
 
   build(context: Context, request: BuildRequest, observers?: BuildObservers): Promise<Build> {
-    const make = () => this.make(context, planBuild(request, observers));
+    const make = async () => {
+      const [plan, { configured }] = [planBuild(request, observers), this.copies];
+      const reusedBefore = configured?.reused;
+      try {
+        return await this.make(context, plan);
+      } catch (cause) {
+        if (configured?.reused === reusedBefore || context.signal.aborted) throw cause;
+        // Nothing is blamed or cured for what the shared files may have caused.
+        this.copies.configured = undefined;
+        return this.make(context, plan);
+      }
+    };
     return this.shortcuts.whileBuilding?.(make) ?? make();
+  }
+
+  /** From now on, builds give no profile to the files that are in no delivered binary, and that none of these `runs` ran. */
+  spareUnused(baseline: Build, runs: readonly SeenRun[]): void {
+    this.copies.unused = unusedUnits(baseline, runs);
   }
 
   /** How many more builds can be open. */
@@ -191,7 +215,7 @@ export class CopyBuilder implements Builder {
           await copySnapshot(copies.snapshot, folder, context.signal);
           emptyFolder(copies.state.privateFolder('profiles', slot));
           build = await this.open(context, plan, slot, new Ledger());
-          await this.run(context, build);
+          await this.run(context, build, folder);
           const seconds = (performance.now() - started) / 1000;
           await copies.containment?.inspect();
           // Budgets are multiples of the baseline's time, which must not depend on what was cached.
@@ -247,23 +271,29 @@ export class CopyBuilder implements Builder {
     return spec.purpose === 'baseline' || (spec.purpose === 'instrumented' && !config.train_on_build);
   }
 
-  private async run(context: Context, build: Build): Promise<void> {
+  private async run(context: Context, build: Build, folder: string): Promise<void> {
     const { clean } = context.config;
     const { command, baseline } = this.copies;
     if (clean !== undefined)
       await runCommand(context, build, { argv: shellCommand(clean), text: clean, role: 'clean' });
-    const rest = await this.shortcuts.reuse?.trees.prepare(
+    const fix = baseline ? ADDED_FLAGS_ADVICE : this.baselineAdvice();
+    let parts = 0;
+    const runPart = (line: ShellLine | string, role: 'configure' | 'build') =>
+      runCommand(context, build, {
+        argv: shellCommand(line),
+        text: command,
+        role,
+        fix,
+        continues: parts++ > 0,
+      });
+    const rest = await (this.shortcuts.reuse?.trees ?? this.copies.configured)?.prepare(
       build,
+      folder,
       unsafeText(command),
       await recipeEnvironment(context, build.spec.recipe),
-      (line) => runCommand(context, build, { argv: shellCommand(line), text: line, role: 'configure' }),
+      (line) => runPart(line, 'configure'),
     );
-    await runCommand(context, build, {
-      argv: shellCommand(rest ?? command),
-      text: command,
-      role: 'build',
-      fix: baseline ? ADDED_FLAGS_ADVICE : this.baselineAdvice(),
-    });
+    await runPart(rest ?? command, 'build');
   }
 
   private async open(
@@ -302,6 +332,7 @@ export class CopyBuilder implements Builder {
           env.SOURCE_DATE_EPOCH ? Number(env.SOURCE_DATE_EPOCH) || 0 : undefined,
         ),
         ...(baseline ? [skippingHostTools(baseline), skippingFreestanding(baseline, tree)] : []),
+        skippingUnused(this.copies.unused, tree),
         ...(baseline && plan.spec.recipe.lto ? [sparingShippedArchives(baseline, tree, context.report)] : []),
         ...(baseline && plan.profile ? [sparingForOldGlibc(baseline, tree)] : []),
       ],

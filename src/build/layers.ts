@@ -80,8 +80,15 @@ export function layersFor(
     ...(reuse ? [reuse.links] : []),
     ...(cache ? [cache] : []),
   ];
+  const stack: LayerStack = { ...application, ...instrumentation?.stack, layers };
   return {
-    stack: { ...application, ...instrumentation?.stack, layers },
+    stack: {
+      ...stack,
+      flagsFor(toolchain, kind) {
+        tookFlags ||= !application;
+        return stack.flagsFor?.(toolchain, kind) ?? Promise.resolve([]);
+      },
+    },
     instrumentation,
     tookFlags: () => tookFlags,
   };

@@ -25,6 +25,7 @@
 //                         variables, and for the project's own crates all variables and all files but those in Rust
 //       a trial of `tune` the digest of the counts, in place of the profile's file and flags
 //     GCC's list of the functions of a compile: the compile's entry, or behind ccache its arguments, object and counts
+//     a training's counts: the workloads, the recipe, the baseline's code, the counters, and the project's other files
 //   In a project's private folder
 //     a count saver     as a C helper, and the raw folder whose path is compiled into it
 //     for --resume      pgokit's version, the snapshot's digest, the build settings, the environment, the file version
@@ -280,7 +281,7 @@ function missIn(parent: string, key: CacheKey): CacheMiss {
       );
     const order = Object.keys(wanted);
     const firstOf = ([name = '']: string[]) => (name in wanted ? order.indexOf(name) : order.length);
-    return differences.sort((a, b) => firstOf(b) - firstOf(a))[0] ?? [];
+    return differences.sort((a, b) => firstOf(b) - firstOf(a) || a.length - b.length)[0] ?? [];
   }
   return {
     get changed() {

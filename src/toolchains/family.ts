@@ -69,7 +69,15 @@ export const isCompile = <T extends { sources: unknown[] }>(step: T): step is Co
 
 /** Why a step's sources get no profile. */
 export interface Skip {
-  code: 'unsupported' | 'own-profiling' | 'build-tool' | 'host-tool' | 'override' | 'filtered' | 'rejected';
+  code:
+    | 'unsupported'
+    | 'own-profiling'
+    | 'build-tool'
+    | 'host-tool'
+    | 'override'
+    | 'filtered'
+    | 'unused'
+    | 'rejected';
   reason: string;
 }
 

@@ -12,8 +12,10 @@ import { reportSkipped } from '../build/accounts.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import type { CopyBuilder } from '../build/copy-builder.js';
+import type { SeenRun } from '../build/unused-sources.js';
 import { blamed } from '../build/fault.js';
 import { inLargestFittingMode } from './mode-search.js';
+import { withSteadyCounts } from './steady-counts.js';
 import { planGroups } from './groups.js';
 import { requireRecipesCompiler, requireRoomInGroups, unseenPrograms } from '../build/provenance.js';
 import { compilesUnder } from '../recipe/recipe.js';
@@ -56,14 +58,22 @@ export async function runTrainingCycle(context: Context, cycle: TrainingCycle): 
 /** Runs each cycle that the recipe needs, except those whose counts are in `known`. */
 export async function trainProfile(
   context: Context,
-  { builder, baseline }: { builder: CopyBuilder; baseline: Build },
+  {
+    builder,
+    baseline,
+    baselineRuns,
+  }: { builder: CopyBuilder; baseline: Build; baselineRuns?: { runs: SeenRun[][] } },
   recipe: Recipe,
   { known, reason }: { known?: Profile; reason?: string } = {},
 ): Promise<Profile> {
   async function firstCycle(): Promise<Profile> {
+    // Where the build is the training, any program that it runs gives counts.
+    if (baselineRuns && !context.config.train_on_build)
+      builder.spareUnused(baseline, baselineRuns.runs.flat());
     const compiles = await compilesUnder(context, recipe, baseline);
     return inLargestFittingMode(context, baseline, async (mode, fit) => {
       const groups = planGroups(context, baseline, mode, compiles);
+      let last: Build | undefined;
       async function build(group: ProfileGroup): Promise<Build> {
         const made = await fit(builder, { purpose: 'instrumented', recipe, group });
         try {
@@ -77,9 +87,10 @@ export async function trainProfile(
           context.report,
         );
         reportSkipped(context.report, projectCompiles(made));
-        return made;
+        return (last = made);
       }
-      return (await runTrainingCycle(context, { groups, build, reason })).complete();
+      const trained = (await runTrainingCycle(context, { groups, build, reason })).complete();
+      return groups.length === 1 && last ? withSteadyCounts(context, baseline, last, trained) : trained;
     });
   }
 

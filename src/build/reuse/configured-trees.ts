@@ -1,10 +1,11 @@
-// Lets the builds of a search share the files that `./configure` makes in a build command like `./configure && make`.
+// Lets the builds of one command share the files that `./configure` makes in a build command like `./configure && make`.
+// Configure checks get no profile flags, so their results are the same in every build that has the same compilers.
 import fs from 'node:fs';
 import path from 'node:path';
 import { projectCompiles } from '../../intercept/ledger.js';
 import { Store, type CacheKey, type StoreEntry } from '../../store/store.js';
 import { fileVersion } from '../../system/file-version.js';
-import { makeFolder, remove } from '../../system/files.js';
+import { fileHolds, makeFolder, remove } from '../../system/files.js';
 import type { Environment } from '../../system/host.js';
 import { isWindows } from '../../system/platform.js';
 import { isSelfContained, parseShellLine } from '../../system/shell-line.js';
@@ -14,8 +15,21 @@ import { copyBetweenTrees } from './moving.js';
 /** These change the shell itself, as a command of assignments alone does, so every later command needs them again. */
 const SETS_UP_SHELL = /^(cd|pushd|popd|export|unset|set|\.|source|eval|exec|umask|ulimit|alias|trap)$/;
 
+/** Commands that only write files into the tree, whose contents a build can take over from another. */
+export function isConfiguring(words: readonly string[]): boolean {
+  const [program = '', ...args] = /^(ba)?sh$/.test(words[0] ?? '') ? words.slice(1) : words;
+  const name = path.basename(program);
+  if (name === 'cmake') return !args.some((word) => /^(--(build|install|workflow)|-[EP])$/.test(word));
+  return name === 'meson'
+    ? args[0] === 'setup'
+    : /^(configure|autoreconf|autoconf|autogen\.sh|mkdir)$/.test(name);
+}
+
 /** Each command of a leading `&&` chain as a line of its own, with the line that does all that follows it. */
-export function leadingCommands(line: string): { command: string; rest: string }[] {
+export function leadingCommands(
+  line: string,
+  isWanted: (words: readonly string[]) => boolean = () => true,
+): { command: string; rest: string }[] {
   const commands = [];
   let [setUp, start] = ['', 0];
   for (const each of parseShellLine(line)) {
@@ -24,6 +38,7 @@ export function leadingCommands(line: string): { command: string; rest: string }
     const program = each.words.find(({ raw }) => !/^\w+=/.test(raw));
     start = each.end;
     if (!program || SETS_UP_SHELL.test(program.text)) setUp += `${command}&& `;
+    else if (!isWanted(each.words.slice(each.words.indexOf(program)).map(({ text }) => text))) break;
     else commands.push({ command: setUp + command, rest: setUp + line.slice(start) });
   }
   return commands;
@@ -33,10 +48,12 @@ type TreeListing = Map<string, fs.Stats>;
 
 /** The entry's files are the regular files among `changed`, by their index. */
 interface ConfiguredTree {
+  /** The folder of the private copy, and of the build's broker, which is on its PATH. */
   root: string;
+  broker: string;
   /** The part of the build command that is still to run. */
   rest: string;
-  /** By their paths below the root, with each folder ahead of its files. */
+  /** By their paths below that folder, with each folder ahead of its files. */
   changed: { name: string; mode: number; mtimeMs: number; linkTarget?: string; isFolder: boolean }[];
   removed: string[];
 }
@@ -46,45 +63,58 @@ export class ConfiguredTrees {
   reused = 0;
   private readonly store: Store;
 
-  constructor(folder: string) {
+  /** Only the commands that pass `isShared` are shared. By default all do. */
+  constructor(
+    folder: string,
+    private readonly isShared?: (words: readonly string[]) => boolean,
+  ) {
     this.store = new Store(folder);
   }
 
   /**
    * Restores or runs the leading commands of `line`, up to the first that compiles the project's code, and returns the
-   * part that is still to run. `tools` are the variables that select the recipe's compiler.
+   * part that is still to run. `tools` are the variables that select the recipe's compiler, and `root` is the folder of the build's private copy.
    */
   async prepare(
     build: Build,
+    root: string,
     line: string,
     tools: Environment,
     run: (line: string) => Promise<void>,
   ): Promise<string> {
-    const { root } = build;
+    const broker = String(build.env.PGOKIT_BROKER);
     const key = { name: 'configured tree', inputs: { 'the tools': tools } };
     const found = this.store.get<ConfiguredTree>(key);
     if ('facts' in found) {
-      restore(found, root);
-      this.reused++;
+      restore(found, root, broker);
+      if (found.facts.changed.length > 0) this.reused++;
       return found.facts.rest;
     }
-    const commands = isWindows ? [] : leadingCommands(line);
+    const commands = isWindows ? [] : leadingCommands(line, this.isShared);
     if (commands.length === 0) return line;
     const fresh = listing(root);
     let left = line;
     for (const [index, { command, rest }] of commands.entries()) {
       await run(command);
       left = rest;
-      if (projectCompiles(build).length === 0) this.save(key, root, fresh, listing(root), rest);
+      // The flags that `pgokit flags` gives differ in each build.
+      if (projectCompiles(build).length === 0 && !build.tookFlags())
+        this.save(key, { root, broker, rest }, fresh, listing(root));
       else {
-        if (index === 0) this.save(key, root, fresh, fresh, line);
+        if (index === 0) this.save(key, { root, broker, rest: line }, fresh, fresh);
         break;
       }
     }
     return left;
   }
 
-  private save(key: CacheKey, root: string, before: TreeListing, now: TreeListing, rest: string): void {
+  private save(
+    key: CacheKey,
+    facts: Pick<ConfiguredTree, 'root' | 'broker' | 'rest'>,
+    before: TreeListing,
+    now: TreeListing,
+  ): void {
+    const { root } = facts;
     const changed = [...now].filter(([name, stats]) => {
       const old = before.get(name);
       return !old || fileVersion(old) !== fileVersion(stats);
@@ -94,8 +124,7 @@ export class ConfiguredTrees {
     );
     this.store.delete(key);
     this.store.put<ConfiguredTree>(key, Object.fromEntries(files), {
-      root,
-      rest,
+      ...facts,
       changed: changed.map(([name, stats]) => ({
         ...{ name, mode: stats.mode, mtimeMs: stats.mtimeMs, isFolder: stats.isDirectory() },
         linkTarget: stats.isSymbolicLink() ? fs.readlinkSync(path.join(root, name)) : undefined,
@@ -116,11 +145,11 @@ function listing(root: string, folder = '', found: TreeListing = new Map()): Tre
 }
 
 /** Unlike `restoreStates`, this writes into another copy than the files came from, and so rewrites the root's path in them. */
-function restore({ facts, files }: StoreEntry<ConfiguredTree>, root: string): void {
+function restore({ facts, files }: StoreEntry<ConfiguredTree>, root: string, broker: string): void {
   for (const name of facts.removed) remove(path.join(root, name));
   for (const [index, { name, mode, mtimeMs, linkTarget, isFolder }] of facts.changed.entries()) {
     const [file, saved] = [path.join(root, name), files[index]];
-    if (isFolder) makeFolder(file);
+    if (isFolder) fs.chmodSync(makeFolder(file), mode | 0o700);
     else if (linkTarget !== undefined) {
       remove(file);
       fs.symlinkSync(
@@ -129,6 +158,7 @@ function restore({ facts, files }: StoreEntry<ConfiguredTree>, root: string): vo
       );
     } else if (saved !== undefined) {
       copyBetweenTrees(saved, file, facts.root, root);
+      if (fileHolds(file, [facts.broker])) copyBetweenTrees(file, file, facts.broker, broker);
       fs.chmodSync(file, mode);
       // With new mtimes, make would find the files out of order and configure again.
       fs.utimesSync(file, new Date(), mtimeMs / 1000);

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { addLcov, LineCounts, printLcov } from '../../formats/line-counts.ts';
-import { compareWorkloads } from './overlap.ts';
+import { compareWorkloads } from '../../profile/overlap.ts';
 
 test('LCOV reads back as it was written', () => {
   const name = fc.stringMatching(/^[a-z_:/. ]{1,8}$/);

@@ -23,7 +23,7 @@ import type { Tree } from '../../workspace/tree.js';
 import { operate, type Options } from '../operate.js';
 import type { Result } from '../result.js';
 import { countLines, type CoverageCounts } from './count-lines.js';
-import { compareWorkloads } from './overlap.js';
+import { compareWorkloads } from '../../profile/overlap.js';
 
 export interface CoverageOptions extends Options {
   lcov?: string;

@@ -1,8 +1,8 @@
 // Compares how two profiles distribute their counts.
-import { groupBy, sum } from '../../base/collections.js';
-import { addCounts, totalOf } from '../../formats/counts.js';
-import type { Trained, TrainedFunction } from '../../formats/format.js';
-import { functionsOf } from '../../profile/profile.js';
+import { groupBy, sum } from '../base/collections.js';
+import { addCounts, totalOf } from '../formats/counts.js';
+import type { Trained, TrainedFunction } from '../formats/format.js';
+import { functionsOf } from './profile.js';
 
 export interface FunctionShares extends Pick<TrainedFunction, 'name' | 'symbol' | 'file'> {
   train: number;
