@@ -1,6 +1,8 @@
 // Where a build's processor time goes, as found by sampling its workloads. Every share is a fraction of the whole time.
 
 export interface TimeProfile {
+  /** The whole processor time. */
+  seconds: number;
   /** `where` is `own`, `allocator`, `kernel`, or the file name of another library or program. The shares add up to 1. */
   places: readonly {
     where: string;

@@ -3,6 +3,9 @@ export const plural = (count: number, noun: string): string => `${count} ${noun}
 /** Rounds down, so that a small loss never reads as 100%. */
 export const percent = (share: number): string => `${(Math.floor(share * 1000 + 1e-9) / 10).toFixed(1)}%`;
 
+/** For a share that was sampled, and so is not good to a tenth of a percent. */
+export const roughPercent = (share: number): string => `${Math.round(100 * share)}%`;
+
 export function listSome(items: readonly string[], limit = 5): string {
   const shown = items.slice(0, limit).join(', ');
   return items.length > limit ? `${shown} and ${items.length - limit} more` : shown;

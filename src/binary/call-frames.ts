@@ -21,19 +21,19 @@ interface CommonEntry {
   dataFactor: number;
   pointerEncoding: number;
   hasAugmentation: boolean;
-  instructions: Cursor;
+  instructions: EntryReader;
 }
 
 const [RBP, RSP] = [6, 7];
 const baseOf = (register: number) => (register === RSP ? 'sp' : register === RBP ? 'fp' : 'other');
 
 export class CallFrames {
-  private readonly functions: (CodeRange & { common: CommonEntry; instructions: Cursor })[] = [];
+  private readonly functions: (CodeRange & { common: CommonEntry; instructions: EntryReader })[] = [];
 
   /** A damaged section yields the functions before the damage. */
   constructor(section: Section | undefined) {
     const [bytes, address] = section ? [readExtent(section), section.address] : [Buffer.alloc(0), 0];
-    const entryAt = (at: number) => new Cursor(bytes, address, at + 4, at + 4 + bytes.readUInt32LE(at));
+    const entryAt = (at: number) => new EntryReader(bytes, address, at + 4, at + 4 + bytes.readUInt32LE(at));
     const commons = new Map<number, CommonEntry>();
     unlessDamaged(() => {
       for (let entry = entryAt(0); entry.at < entry.end; entry = entryAt(entry.end)) {
@@ -80,7 +80,7 @@ function unlessDamaged<T>(read: () => T): T | undefined {
   }
 }
 
-function readCommonEntry(entry: Cursor): CommonEntry {
+function readCommonEntry(entry: EntryReader): CommonEntry {
   // The entry's id and its version come first.
   entry.at += 5;
   const augmentation = entry.text();
@@ -99,7 +99,7 @@ function readCommonEntry(entry: Cursor): CommonEntry {
 
 /** Runs the instructions that apply up to `distance` bytes into the function. The names are DWARF's, without `DW_CFA_`. */
 function execute(
-  code: Cursor,
+  code: EntryReader,
   { codeFactor, dataFactor }: CommonEntry,
   initial: FrameRule,
   distance: number,
@@ -142,7 +142,7 @@ function execute(
   return rule;
 }
 
-class Cursor {
+class EntryReader {
   constructor(
     private readonly bytes: Buffer,
     /** The address of the first byte. */
@@ -151,8 +151,8 @@ class Cursor {
     readonly end: number,
   ) {}
 
-  copy(): Cursor {
-    return new Cursor(this.bytes, this.address, this.at, this.end);
+  copy(): EntryReader {
+    return new EntryReader(this.bytes, this.address, this.at, this.end);
   }
 
   unsigned(size: number): number {

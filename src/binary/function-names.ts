@@ -8,7 +8,7 @@ import { CallFrames, rangeAt, type CodeRange } from './call-frames.js';
 import { DT, dynamicTags, elfSections, elfSegments, elfSymbols, PT_LOAD, type ElfHeader } from './elf.js';
 import { readExtent, textAt, type Extent, type Section } from './extents.js';
 
-export interface NamedFunction extends CodeRange {
+export interface FunctionRange extends CodeRange {
   /** Its aliases, in no order. */
   names: string[];
 }
@@ -18,11 +18,11 @@ const [SHT_SYMTAB, SHT_DYNSYM, STT_FUNC, STT_GNU_IFUNC] = [2, 11, 2, 10];
 const GO_TABLE_MAGICS = [0xfffffff0, 0xfffffff1];
 
 export class FunctionNames {
-  readonly functions: NamedFunction[];
+  readonly functions: FunctionRange[];
   readonly soname: string | undefined;
   private readonly sections: Section[];
   private readonly segments;
-  private readonly resolvers: NamedFunction[];
+  private readonly resolvers: FunctionRange[];
   private callFrames: CallFrames | undefined;
   private variants: Map<number, string[]> | undefined;
   private jumpTargets: Map<number, string[]> | undefined;
@@ -85,12 +85,12 @@ export class FunctionNames {
   }
 
   /** The starts of the functions that these jump to, each with the names of those that do. */
-  jumpsFrom(sources: readonly NamedFunction[]): Map<number, string[]> {
+  jumpsFrom(sources: readonly FunctionRange[]): Map<number, string[]> {
     return this.targetsOf(sources, jumps);
   }
 
   /** No instruction is decoded. Other bytes can look like one, but hardly with a target at the very start of a function. */
-  private targetsOf(sources: readonly NamedFunction[], endsOpcode: (code: Buffer, at: number) => boolean) {
+  private targetsOf(sources: readonly FunctionRange[], endsOpcode: (code: Buffer, at: number) => boolean) {
     const targets = new Map<number, string[]>();
     for (const section of sources.length > 0 ? this.sections.filter(({ name }) => name === '.text') : []) {
       const [code, base] = [readExtent(section), section.address];
@@ -116,7 +116,7 @@ const jumps = (code: Buffer, at: number) =>
 const bytesOf = (section: Section | undefined) => (section ? readExtent(section) : Buffer.alloc(0));
 
 /** Go's runtime has a table of functions that stripping leaves. Its layout is `pcHeader` in Go's runtime/symtab.go. */
-function goFunctions(sections: readonly Section[]): NamedFunction[] {
+function goFunctions(sections: readonly Section[]): FunctionRange[] {
   const table = bytesOf(sections.find(({ name }) => name.endsWith('.gopclntab')));
   const text = sections.find(({ name }) => name === '.text');
   const number = (at: number) => (at + 4 <= table.length ? table.readUInt32LE(at) : 0);

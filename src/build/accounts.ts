@@ -1,17 +1,19 @@
 // Reports how much of a profile each compile of a build used: the match, and the functions that lost their counts.
 import { groupBy, sum, unique } from '../base/collections.js';
 import { Failure, note, warning, type Diagnostic, type Report } from '../base/diagnostic.js';
-import { listSome, percent } from '../base/wording.js';
+import type { TimeProfile } from '../base/time-profile.js';
+import { listSome, percent, roughPercent } from '../base/wording.js';
 import { countsIn } from '../formats/format.js';
 import { refinementsOf } from '../formats/formats.js';
 import { compilerOf, projectCompiles, type CompileEntry, type Entry } from '../intercept/ledger.js';
 import { explainLosses } from '../profile/causes.js';
-import { matchProfile, type EntryMatch, type Match, type PlacedFunction } from '../profile/match.js';
+import { matchProfile, type EntryMatch, type Match } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
 import type { Environment } from '../system/host.js';
 import { demangle } from '../toolchains/demangle.js';
 import type { Language } from '../toolchains/family.js';
 import { commitsSince } from '../workspace/git.js';
+import { timeFunctions, totalTime, type TimedFunction, type TimedFunctions } from './function-times.js';
 import { changedGeneratedSources } from './generated-sources.js';
 import type { Build } from './builder.js';
 import type { Context } from '../context/context.js';
@@ -40,7 +42,7 @@ export interface LanguageResult {
   match: number | null;
 }
 
-export interface FunctionResult {
+export interface FunctionResult extends Pick<TimedFunction, 'time' | 'where'> {
   function: string;
   source?: string;
   /** Its share of all the training's counts. */
@@ -51,7 +53,10 @@ export interface Accounts {
   match: number;
   units: UnitResult[];
   languages: LanguageResult[];
-  /** The functions with the most counts, and those of them that lost their counts. */
+  /** Where the baseline's processor time goes, or else why it was not sampled. A command with no baseline has neither. */
+  time?: TimeProfile['places'];
+  unsampled?: string;
+  /** The functions with the most time, or else counts, and those that lost their counts. */
   hottest: FunctionResult[];
   lost: FunctionResult[];
   /** What the profile was trained on. */
@@ -125,6 +130,7 @@ export async function accountFor(
   { report, env, root }: Context,
   build: AccountedBuild,
   profile: Profile,
+  time?: TimeProfile | string,
 ): Promise<Accounts> {
   accountForLinks(report, profile.recipe, build);
   const compiles = projectCompiles(build);
@@ -138,12 +144,10 @@ export async function accountFor(
       ...(ids.length > 0 && { causes: ids }),
     });
   });
-  const hottest = [match.used, match.lost]
-    .flatMap((list) => list.slice(0, LISTED_FUNCTIONS))
-    .sort((a, b) => b.counts - a.counts);
-  const lost = await listFunctions(match.lost, match.total, env);
+  const timed = timeFunctions(match, typeof time === 'string' ? undefined : time);
+  const lost = await listFunctions(timed.lost, match.total, env);
   reportSkipped(report, compiles);
-  const losses = lost.length > 0 ? [staleFunctions(match, lost, await ageOf(profile, root, env))] : [];
+  const losses = lost.length > 0 ? [staleFunctions(match, timed, lost, await ageOf(profile, root, env))] : [];
   losses.push(...diagnostics);
   // Nothing is stale if the only loss is that of an untrained variant, so a small one needs no warning.
   const isHarmless =
@@ -162,7 +166,8 @@ export async function accountFor(
     match: match.match,
     units: units.sort((a, b) => a.source.localeCompare(b.source) || a.output.localeCompare(b.output)),
     languages: languagesOf(match),
-    hottest: await listFunctions(hottest, match.total, env),
+    ...(typeof time === 'string' ? { unsampled: time } : time && { time: time.places }),
+    hottest: await listFunctions(timed.all, match.total, env),
     lost,
     workloads: profile.workloads,
   };
@@ -207,28 +212,37 @@ export function requireMatch(build: AccountedBuild, { match, lost, units }: Acco
 }
 
 async function listFunctions(
-  functions: readonly PlacedFunction[],
+  functions: readonly TimedFunction[],
   total: number,
   env: Environment,
 ): Promise<FunctionResult[]> {
-  const hottest = functions.slice(0, LISTED_FUNCTIONS).filter(({ counts }) => counts > 0);
+  const hottest = functions.slice(0, LISTED_FUNCTIONS).filter(({ counts, time }) => counts > 0 || time);
   const names = await demangle(
     hottest.map(({ symbol }) => symbol),
     env,
   );
-  return hottest.map(({ symbol, source, counts }, index) => ({
+  return hottest.map(({ symbol, counts, ...known }, index) => ({
     function: names[index] ?? symbol,
-    source,
-    share: counts / total,
+    ...known,
+    share: counts && counts / total,
   }));
 }
 
-function staleFunctions({ match, lost }: Match, hottest: readonly FunctionResult[], age: string): Diagnostic {
+function staleFunctions(
+  { match }: Match,
+  { lost, timeInStaleFiles }: TimedFunctions,
+  hottest: readonly FunctionResult[],
+  age: string,
+): Diagnostic {
   const named = hottest
     .slice(0, NAMED_LOSSES)
     .map(({ function: name, source, share }) => `${name} (${source ? `${source}, ` : ''}${percent(share)})`);
   const more = lost.length > NAMED_LOSSES ? ` and ${lost.length - NAMED_LOSSES} more` : '';
-  const message = `The match is ${percent(match)}. These functions lost their counts: ${named.join(', ')}${more}.${age}`;
+  const byTime =
+    lost[0]?.time === undefined
+      ? ''
+      : ` Where they are not inlined they take ${roughPercent(totalTime(lost))} of the baseline's time, and their files take ${roughPercent(timeInStaleFiles)} in all.`;
+  const message = `The match is ${percent(match)}. These functions lost their counts: ${named.join(', ')}${more}.${byTime}${age}`;
   return warning('stale-function', message, '`pgokit explain FILE` shows the cause for one file.');
 }
 

@@ -1,5 +1,5 @@
-// The summaries that commands print on stdout. Scripts may search for the prefixes `match:`, `speed-up:`, `verified:`
-// and `delivered:`, so those must not change.
+// The summaries that commands print on stdout. Scripts may search for the prefixes `match:`, `time:`, `speed-up:`,
+// `verified:` and `delivered:`, so those must not change.
 import { join as joinWords } from 'shlex';
 import { groupBy } from '../base/collections.js';
 import { needsAction } from '../base/diagnostic.js';
@@ -19,6 +19,7 @@ import {
   describeValues,
   describeSpeedup,
 } from '../workload/measure/wording.js';
+import { describePlaces } from '../workload/sampling/advice.js';
 import { indent, printable, type Style } from './style.js';
 import { aligned, andMore, shortened, tableLines } from './tables.js';
 
@@ -73,6 +74,8 @@ function summarizeMeasurements(measurements: readonly Measurement[]): string[] {
 export function summarizeRun(result: Result, style: Style): string[] {
   const { speedup, measurements, delivered, artifacts } = result;
   const lines = summarizeMatch(result);
+  if (result.time) lines.push(`time: ${printable(describePlaces(result.time))}`);
+  else if (result.unsampled) lines.push(`time: not sampled, because ${result.unsampled}`);
   if (speedup) {
     const verdict = style(
       ['bold', ({ faster: 'green', slower: 'red', unclear: 'yellow' } as const)[speedup.verdict]],

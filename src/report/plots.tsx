@@ -1,10 +1,12 @@
 // Plots made of HTML elements that are positioned by percentage, so that their labels stay readable at any width.
 import type { ComponentChild } from 'preact';
-import { ratioWithInterval } from '../base/wording.js';
+import { ratioWithInterval, roughPercent } from '../base/wording.js';
+import type { TimeProfile } from '../base/time-profile.js';
 import { withLabels } from '../tune/labels.js';
 import type { RecipeResult } from '../tune/tournament.js';
 import { typical, type Measurement } from '../workload/measure/measurement.js';
 import { describeQuantity, measurementName, scaleFor } from '../workload/measure/wording.js';
+import { describePlaces, placeTitle } from '../workload/sampling/advice.js';
 
 interface Strip {
   label: string;
@@ -134,5 +136,22 @@ export function RecipePlot({ recipes }: { recipes: RecipeResult[] }): ComponentC
     strips.length > 0 && (
       <StripPlot kind="recipes" caption={caption} strips={fastestFirst} unit="x" mark={1} />
     )
+  );
+}
+
+/** A bar for each place. Own code has a colour of its own, as the only place that a profile reaches. */
+export function TimePlot({ places }: Pick<TimeProfile, 'places'>): ComponentChild {
+  const shown = places.filter(({ where, share }) => where === 'own' || share >= 0.005);
+  return (
+    <figure class="plot places" role="img" aria-label={describePlaces(places)}>
+      {shown.map(({ where, share }) => (
+        <div class={where === 'own' ? 'strip won' : 'strip'}>
+          <span>{`${placeTitle(where)}: ${roughPercent(share)}`}</span>
+          <div>
+            <b style={`width:${(100 * share).toFixed(1)}%`} />
+          </div>
+        </div>
+      ))}
+    </figure>
   );
 }

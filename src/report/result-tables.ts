@@ -11,6 +11,7 @@ import {
   describeValues,
   measurementName,
 } from '../workload/measure/wording.js';
+import { placeTitle } from '../workload/sampling/advice.js';
 import { cells, tableOf, type Table } from './table.js';
 import { FILE_STATUSES, fileCount } from './verdict.js';
 
@@ -56,8 +57,9 @@ export const languagesTable = ({ languages }: Result): Table =>
 export const functionsTable = (title: string, functions: Result['hottest']): Table =>
   tableOf(title, functions, {
     function: (each) => each.function,
-    file: ({ source }) => source,
-    'share of the profile': ({ share }) => cells.share(share),
+    file: ({ source, where }) => (where === undefined ? source : placeTitle(where)),
+    'share of the time': ({ time }) => cells.share(time),
+    'share of the profile': ({ share, where }) => cells.share(where === undefined ? share : undefined),
   });
 
 export function filesTable({ units }: Result): Table {

@@ -5,12 +5,14 @@ import { percent } from '../base/wording.js';
 import type { ReportData } from './findings.js';
 import { HtmlTable } from './html-table.js';
 import * as insight from './insight-tables.js';
-import { MeasurementPlots, RecipePlot } from './plots.js';
+import { MeasurementPlots, RecipePlot, TimePlot } from './plots.js';
 import * as result from './result-tables.js';
 import type { Table } from './table.js';
 
 const ABOUT_THE_KERNEL =
   "“In the kernel” is a share of the optimized build's CPU time. No profile or compiler flag can speed that part up.";
+const ABOUT_THE_TIME =
+  "These are shares of the baseline's processor time, found by sampling. A profile speeds up only the project's own code.";
 const ABOUT_THE_MATCH =
   'The profile counts how often each part of the code ran in training. “Match” is the share of those counts that the compiler could use.';
 
@@ -58,16 +60,20 @@ export function sectionsOf({
       measurements.map((each) => <MeasurementPlots measurement={each} />),
     );
   }
+  const hottest = tables(result.functionsTable('Hottest functions', main.hottest));
+  if (main.time)
+    add('Where the time goes', <p>{ABOUT_THE_TIME}</p>, <TimePlot places={main.time} />, hottest);
   if (recipes.length > 0)
     add('Recipes', <RecipePlot recipes={recipes} />, tables(result.recipesTable(recipes)));
   if (main.stages.length > 0) add('Time by stage', tables(result.stagesTable(main)));
   if (main.units.length > 0) {
     const lost = result.functionsTable('Functions whose profile could not be used', main.lost);
-    const hottest = result.functionsTable('Hottest functions', main.hottest);
     add(
       'Profile',
       <p>{ABOUT_THE_MATCH}</p>,
-      tables(result.languagesTable(main), lost, hottest, result.filesTable(main)),
+      tables(result.languagesTable(main), lost),
+      !main.time && hottest,
+      tables(result.filesTable(main)),
     );
   }
   if (status === 'ok' && diagnostics.length > 0) addDiagnostics();

@@ -36,7 +36,8 @@ td[style] { background: linear-gradient(to left, color-mix(in srgb, var(--accent
 .plots { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(22rem, 100%), 1fr)); gap: 1rem 2rem; align-items: start; }
 .plot { margin: 0; padding-right: 1.5rem; --label: 5rem; }
 .plot.recipes { --label: 45%; }
-.plot.recipes .strip > div { height: 1.5rem; }
+.plot.places { --label: 12rem; } .plot.places b { background: var(--dot); }
+.plot.recipes .strip > div, .plot.places .strip > div { height: 1.5rem; }
 .strip { display: flex; align-items: center; --dot: var(--accent); }
 .strip.baseline { --dot: var(--faint); }
 .strip.won { --dot: var(--good); } .strip.won > span { color: var(--good); font-weight: 600; }

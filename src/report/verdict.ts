@@ -4,6 +4,7 @@ import type { Result } from '../commands/result.js';
 import type { Tuning } from '../commands/tune.js';
 import { recipeName, type Recipe } from '../ingredients/recipe.js';
 import { describeSpeedup } from '../workload/measure/wording.js';
+import { describePlaces } from '../workload/sampling/advice.js';
 
 /** Describes each value of a unit's `profile` field, in the order in which the report lists files. */
 export const FILE_STATUSES: Record<Result['units'][number]['profile'], string> = {
@@ -32,6 +33,7 @@ export function conclusionOf(result: Result & Partial<Tuning>): ResultSummary {
   const facts = [
     speedup && `The speed-up is ${describeSpeedup(speedup)}.`,
     ...result.unmeasured.map((name) => `${name} could not be measured, for the reason in its warning.`),
+    result.time && `The baseline's time is ${describePlaces(result.time)}.`,
     recipe && `The winning recipe is ${describeWinner(recipe)}.`,
     match !== null && `The optimized build used ${percent(match)} of the profile.`,
     delivered &&

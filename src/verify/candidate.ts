@@ -1,5 +1,6 @@
 // Makes the reference (the baseline with its recorded runs) and candidates (optimized builds that have passed every check
 // against it). Only a candidate or the baseline is ever measured or delivered.
+import type { TimeProfile } from '../base/time-profile.js';
 import { REFINEMENTS } from '../formats/formats.js';
 import { projectCompiles } from '../intercept/ledger.js';
 import { hasCounts, type Profile } from '../profile/profile.js';
@@ -13,10 +14,12 @@ import type { CopyBuilder } from '../build/copy-builder.js';
 import { blamed } from '../build/fault.js';
 import { requirePackageCommands } from '../build/package-command.js';
 import { benchesFor, measuredWorkloads } from '../workload/measure/speedup.js';
+import { timeElsewhereNote } from '../workload/sampling/advice.js';
 import { describeUnseen, unseenInputs } from '../build/provenance.js';
 import { verifyBehaviour } from './behaviour.js';
 import type { Verification } from './claim.js';
 import { checkBinaries } from './binary-checks.js';
+import { verifiedWorkloads } from './build-under-test.js';
 import { BaselineRuns } from './baseline-runs.js';
 
 export interface Reference {
@@ -24,6 +27,8 @@ export interface Reference {
   baseline: Build;
   baselineRuns: BaselineRuns;
   benches: readonly MeasuredWorkload[];
+  /** Where the baseline's time goes, or why that is unknown. */
+  time: TimeProfile | string;
 }
 
 export interface Candidate {
@@ -61,7 +66,22 @@ export async function makeReference(
   // A misspelled artifact or `package` should not cost two more builds.
   await baseline.inventory.finish(report);
   await requirePackageCommands(context, baseline, [...baseline.inventory.lateArtifacts.keys()]);
-  return { builder, baseline, baselineRuns, benches: benchesFor(context, measuredWorkloads(context)) };
+  const benches = benchesFor(context, measuredWorkloads(context));
+  return { builder, baseline, baselineRuns, benches, time: reportTime(context, baselineRuns) };
+}
+
+/** Takes the workloads that are measured, and the training too if those alone give no profile. */
+function reportTime(context: Context, baselineRuns: BaselineRuns): TimeProfile | string {
+  const workloads = measuredWorkloads(context);
+  const time = baselineRuns.timeIn(context, workloads);
+  if (typeof time === 'string') return baselineRuns.timeIn(context, verifiedWorkloads(context));
+  const records = workloads.map((workload) => baselineRuns.firstRunOf(context, workload));
+  const hasHelpers =
+    workloads.some(({ serve }) => serve !== undefined) || records.some(({ compiles }) => compiles);
+  // A workload that runs none of the build's code here gets a warning of its own.
+  if (records.every(({ loaded }) => loaded?.ranOwnCode && !loaded.ranElsewhere))
+    timeElsewhereNote(time, hasHelpers).forEach(context.report);
+  return time;
 }
 
 /** `build` was optimized with `profile`. It is closed if it fails a check. */
@@ -74,7 +94,7 @@ export async function makeCandidate(
   try {
     return await context.stage('verify', async () => {
       const findings = await verifyCandidate(context, reference, build, profile);
-      const accounts = await accountFor(context, build, profile);
+      const accounts = await accountFor(context, build, profile, reference.time);
       return { profile, build, findings, accounts };
     });
   } catch (cause) {

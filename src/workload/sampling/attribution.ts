@@ -13,7 +13,7 @@ import { linkageOf } from '../../binary/linkage.js';
 import { isFile } from '../../system/files.js';
 import type { Mapping, UserSample } from './samples.js';
 
-export interface Place {
+export interface SampledPlace {
   where: string;
   /** Missing where the function has no name. */
   name?: string;
@@ -27,7 +27,7 @@ export interface MappedFile {
   isOwn: boolean;
 }
 
-interface Frame {
+interface StackFrame {
   mapping: Mapping;
   code: FunctionNames;
   address: number;
@@ -46,7 +46,7 @@ export class Attribution {
 
   constructor(private readonly describe: (file: string) => MappedFile) {}
 
-  placeOf(sample: UserSample): Place {
+  placeOf(sample: UserSample): SampledPlace {
     const { mappings, pc } = sample;
     const own = mappings.filter((mapping) => this.fileOf(mapping).isOwn);
     const program = path.basename(mappings.find(({ isProgram }) => isProgram)?.path ?? 'unknown');
@@ -69,8 +69,8 @@ export class Attribution {
   }
 
   /** The innermost frame comes first. It stops in the build's own code, unless an allocator is linked into that. */
-  private unwind({ mappings, stack, pc, sp, fp }: UserSample): Frame[] {
-    const frames: Frame[] = [];
+  private unwind({ mappings, stack, pc, sp, fp }: UserSample): StackFrame[] {
+    const frames: StackFrame[] = [];
     while (frames.length < MOST_FRAMES) {
       const mapping = rangeAt(mappings, pc);
       const code = mapping && this.codeOf(mapping);
@@ -88,7 +88,7 @@ export class Attribution {
     return frames;
   }
 
-  private allocatorNamesOf({ code, address }: Frame): string[] {
+  private allocatorNamesOf({ code, address }: StackFrame): string[] {
     const entries = this.allocatorIn(code);
     const found = entries.size > 0 && (rangeAt(code.functions, address) ?? code.frames.functionAt(address));
     return (found && entries.get(found.start)) || [];

@@ -6,13 +6,13 @@ import type { LoadedFile } from '../../guard/trace.js';
 import { isFile } from '../../system/files.js';
 import { linesOf } from '../../system/lines.js';
 import { isEmulator } from '../measure/paired-runs.js';
-import { Attribution, type MappedFile, type Place } from './attribution.js';
+import { Attribution, type MappedFile, type SampledPlace } from './attribution.js';
 import { parseSamples } from './samples.js';
 
 /** One run's processor time, as plain data. */
 export interface SampledTime {
   samples: number;
-  places: (Place & { seconds: number })[];
+  places: (SampledPlace & { seconds: number })[];
   /** The time of threads that could not be stopped, and of emulators, whose samples do not show the code that they run. */
   hiddenSeconds: number;
 }
@@ -38,7 +38,7 @@ export function readSampledTime(
     { where: 'kernel', seconds: kernelSeconds },
     ...user.map((sample) => ({ ...attribution.placeOf(sample), seconds: sample.seconds })),
   ];
-  const isEmulated = ({ where }: Place) => isEmulator({ path: where, content: where });
+  const isEmulated = ({ where }: SampledPlace) => isEmulator({ path: where, content: where });
   return {
     samples: count,
     places: merge(all.filter((place) => !isEmulated(place))),
@@ -58,6 +58,7 @@ export function timeProfileOf(runs: readonly (SampledTime | undefined)[]): TimeP
   if (sum(sampled, (run) => run.samples) < FEWEST_IN_A_PROFILE || total === 0)
     return 'the workloads take too little processor time';
   return {
+    seconds: total,
     places: merge(places.map((place) => ({ ...place, name: undefined }))).map(
       ({ where, seconds, isOtherProgram }) => ({
         where,
