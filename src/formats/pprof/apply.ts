@@ -4,6 +4,7 @@ import { groupBy, remember } from '../../base/collections.js';
 import { sha256 } from '../../base/digest.js';
 import { fileHolds, isFile, writeWhole } from '../../system/files.js';
 import type { GoPackage } from '../../toolchains/go/listing.js';
+import { goOf, ownOverlay, withSoleFlag } from '../../toolchains/go/overlay.js';
 import type { Job } from '../../toolchains/family.js';
 import { withFacts, type Facts, type Outcome, type RunJob } from '../../toolchains/job.js';
 import type { Applier } from '../format.js';
@@ -11,7 +12,7 @@ import type { ProbeResult } from '../profilable.js';
 import { PackageSource } from './call-sites.js';
 import { programFunctions, weightOf, type GoCall, type GoFunction, type PprofCounts } from './counts.js';
 import { printPprof } from './files.js';
-import { goOf, ownOverlay, packageDigest, sourcesOf, withSoleFlag } from './packages.js';
+import { packageDigest, sourcesOf } from './packages.js';
 import { movedSymbol, splitSymbol } from './symbols.js';
 
 /** Go matches each call site separately. A function counts as used if the matched sites have this share of its time. */

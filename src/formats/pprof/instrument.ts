@@ -1,18 +1,17 @@
-// Adds runtime/go to a Go program with `-overlay`, which makes the go command see files that are not on disk.
+// Adds runtime/go to a Go program with an overlay.
 import fs from 'node:fs';
 import path from 'node:path';
-import { shortDigest } from '../../base/digest.js';
-import { isInside, isSymlink, makeFolder, readText } from '../../system/files.js';
-import { cacheFolder, withTemporaryFolder } from '../../system/host.js';
-import { isWindows } from '../../system/platform.js';
+import { isInside, readText } from '../../system/files.js';
+import { withTemporaryFolder } from '../../system/host.js';
 import { runtimeFile } from '../../system/runtime-files.js';
 import { parseGoCommand } from '../../toolchains/go/arguments.js';
+import { goOf, outsideModuleCache, ownOverlay, withSoleFlag } from '../../toolchains/go/overlay.js';
 import { FROM_FILES, hasOwnC } from '../../toolchains/go/plan.js';
 import type { Job } from '../../toolchains/family.js';
-import { withFacts, withVariables } from '../../toolchains/job.js';
+import { withFacts } from '../../toolchains/job.js';
 import type { CompilerFormat } from '../format.js';
 import type { NotedPackage, PprofNotes } from './collect.js';
-import { goOf, ownOverlay, packageDigest, withSoleFlag } from './packages.js';
+import { packageDigest } from './packages.js';
 
 /** Named to sort last, because Go runs a package's `init` functions in the order of its file names. */
 const IMPORTER = 'zz_pgokit_profiler.go';
@@ -69,22 +68,4 @@ function withImporterNamed(job: Job): Job {
     ...(each === packages.at(-1) ? each.words.map(beside) : []),
   ]);
   return { ...job, args };
-}
-
-/** Go refuses overlays inside its module cache, where it keeps a toolchain that go.mod requested. A link avoids that. */
-function outsideModuleCache(job: Job): { job: Job; root: string } {
-  const { GOROOT, GOMODCACHE } = goOf(job).settings;
-  if (!isInside(GOMODCACHE, GOROOT)) return { job, root: GOROOT };
-  const root = path.join(makeFolder(cacheFolder('go-roots')), shortDigest(GOROOT));
-  if (!isSymlink(root)) {
-    try {
-      // On Windows only a junction can be made without privileges. Other systems ignore the type.
-      fs.symlinkSync(GOROOT, root, 'junction');
-    } catch (cause) {
-      // Another run may have made it first.
-      if (!isSymlink(root)) throw cause;
-    }
-  }
-  const direct = { ...job, program: path.join(root, isWindows ? 'bin/go.exe' : 'bin/go') };
-  return { job: withVariables(direct, { GOROOT: root, GOTOOLCHAIN: 'local' }), root };
 }
