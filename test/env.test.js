@@ -103,6 +103,8 @@ test("Cargo's profile survives a warm target folder, --target, another Cargo pro
   const build = 'cargo build --offline --release';
   await app.sh(build);
   await app.optimizes('--build', build, '--train', 'target/release/app', '--save-profile', '../saved');
+  const exported = await app.pgokit('export', 'profile', '--profile', '../saved', '--out', '../exported');
+  expect(exported.stderr).toContain('export-fragile');
 
   // The second time, the folder holds crates that an earlier `env` has served.
   for (let time = 0; time < 2; time++) {

@@ -2,9 +2,13 @@ import { expect, test } from 'vitest';
 import { exercise, hotFunction, mainWith } from './support/programs.js';
 import { project } from './support/project.js';
 
-/** A static function's counts go by the paths of its source and its object. */
-const withStatic = (name) =>
-  `${hotFunction(`${name}_inner`, 'static')}unsigned ${name}(unsigned n) { return ${name}_inner(n); }\n`;
+/** A static function's counts go by the paths of its object and of the file that defines it. */
+const withStatic = (name) => ({
+  [`src/${name}.h`]: hotFunction(`${name}_inner`, 'static'),
+  [`src/${name}.c`]: `#include "${name}.h"
+    ${hotFunction(`${name}_own`, 'static')}
+    unsigned ${name}(unsigned n) { return ${name}_inner(n) + ${name}_own(n + 1); }\n`,
+});
 const PARTS = ['below', 'absolute', 'linked'];
 
 const SOURCES = {
@@ -12,7 +16,7 @@ const SOURCES = {
     PARTS.map((name) => exercise(name)).join('\n'),
     PARTS.map((name) => `unsigned ${name}(unsigned);`).join('\n'),
   ),
-  ...Object.fromEntries(PARTS.map((name) => [`src/${name}.c`, withStatic(name)])),
+  ...Object.assign({}, ...PARTS.map(withStatic)),
   'build.sh': `#!/bin/sh -e
 compile() { $CC -O2 -ffunction-sections -Wall -Werror $PGO "$@"; }
 (cd src && compile -c below.c -o ../below.o)
@@ -32,7 +36,7 @@ test.each(['gcc', 'clang-22'])(
     const asking = ['flags', '--phase', 'optimize', '--profile', '../saved', '--compiler', CC];
     for (const command of [exporting, exporting, asking]) {
       await app.sh('./build.sh', { PGO: (await app.pgokit(...command)).stdout });
-      app.expectHot('app.map', ...PARTS.map((name) => `${name}_inner`));
+      app.expectHot('app.map', ...PARTS.flatMap((name) => [`${name}_inner`, `${name}_own`]));
       app.expectPlain('app');
     }
 

@@ -93,6 +93,18 @@ outputs = []
   app.expectPlain(`${OUT}/target/release/app.exe`);
   expect(app.read(`${OUT}/note.txt`).trim()).toBe('"a & b/c"');
   expect(await app.wine(`${OUT}/target/release/app.exe`)).toEqual({ status: 0, said: 'done\n' });
+
+  // A build that pgokit does not start gets the same profile.
+  app.write({
+    '../release.js': `const { execFileSync } = require('child_process');
+      const pgokit = (args, env) => execFileSync('node', [process.argv[2], ...args], { env });
+      const env = { ...process.env, Path: undefined, ...JSON.parse(pgokit(['env', '--json'])).variables };
+      execFileSync('cargo', ['build', '--release', '--offline'], { env });
+      pgokit(['check', '--min-match', '0.99'], env);`,
+  });
+  const released = await app.wine('node', '../release.js', onDriveZ(`${installed}/dist/cli.js`));
+  expect(released.status, released.said).toBe(0);
+  expectHot(app, 'app.map', 'rust_work');
 });
 
 test('a shim keeps every word and the status, near the longest command, and with no pgokit running', async () => {

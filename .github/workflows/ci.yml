@@ -33,14 +33,17 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [macos-latest, windows-latest]
+        include:
+          - { os: macos-latest, node: 20 }
+          - { os: windows-latest, node: 20 }
+          - { os: ubuntu-latest, node: latest }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 20
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:
-          node-version: 20
+          node-version: ${{ matrix.node }}
       - if: runner.os == 'Windows'
         uses: ilammy/msvc-dev-cmd@v1
       - run: rustup component add llvm-tools

@@ -5,6 +5,7 @@ import { unique } from '../base/collections.js';
 import { badUsage, Failure, warning } from '../base/diagnostic.js';
 import { sha256 } from '../base/digest.js';
 import { listSome } from '../base/wording.js';
+import { forApplying } from '../build/probe-cache.js';
 import type { Context } from '../context/context.js';
 import { openProfile } from '../train/supplied-profile.js';
 import { countsIn, type Export } from '../formats/format.js';
@@ -21,6 +22,7 @@ import {
   writeWhole,
 } from '../system/files.js';
 import { temporaryFolder } from '../system/host.js';
+import { seedIn } from '../toolchains/families.js';
 import { toolchainLabel, type Toolchain } from '../toolchains/family.js';
 import { isPlainRecipe, recipeName } from '../ingredients/recipe.js';
 import { unknownCompiler } from '../toolchains/registry.js';
@@ -51,7 +53,8 @@ const listSchema = z.object({ exported: z.record(z.string(), z.array(z.string())
 export const exportProfile = (
   options: ExportProfileOptions,
 ): Promise<Result & { exported?: ExportedProfile }> =>
-  operate<{ exported: ExportedProfile }>('export', options, async (context, result) => {
+  operate<{ exported: ExportedProfile }>('export', options, async (given, result) => {
+    const context = forApplying(given);
     const profile = await openProfile(context, options.profile);
     const toolchain = await compilerFor(context, profile, options.compiler);
     const exported = await exportFor(context, profile, toolchain);
@@ -103,6 +106,14 @@ async function exportFor(context: Context, profile: Profile, toolchain: Toolchai
       'Give the build the flags that `pgokit explain FILE` shows for the recipe, or train without one.';
     warn(`The profile was made for ${recipeName(profile.recipe)}, which these flags do not reproduce.`, fix);
   }
+  if (toolchain.family.symbolSeed && profile.units.some(({ flags }) => seedIn(flags)))
+    report(
+      warning(
+        'export-fragile',
+        "Cargo's symbol names depend on --target, the Cargo profile, the features, and the versions of rustc and of each package. If any of these differs from the training, the export silently gives that code no profile.",
+        '`pgokit env` applies the profile in spite of that, and `pgokit check` tells whether it did.',
+      ),
+    );
   const folder = temporaryFolder('export');
   context.defer(() => remove(folder));
   return format.export(

@@ -3,6 +3,7 @@ import { badUsage, note } from '../../base/diagnostic.js';
 import type { BuildRequest } from '../../build/spec.js';
 import type { Context } from '../../context/context.js';
 import { InPlaceBuilder } from '../../build/in-place-builder.js';
+import { forApplying } from '../../build/probe-cache.js';
 import { openGroup } from '../../train/groups.js';
 import { openProfile } from '../../train/supplied-profile.js';
 import { FLAGS_REQUEST, type FlagsKind } from '../../intercept/interception.js';
@@ -36,7 +37,7 @@ export function flags(options: FlagsOptions = {}): Promise<Result & { flags?: Fl
       );
     }
     result.flags = await (options.phase
-      ? forPhase(context, compiler, options)
+      ? forPhase(options.phase === 'optimize' ? forApplying(context) : context, compiler, options)
       : askRunningBuild(context, compiler));
   }
   return operate<{ flags: Flags }>('flags', options, work, options.phase === undefined);

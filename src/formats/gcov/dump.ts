@@ -8,7 +8,11 @@ export interface DumpedFunction {
   edges?: number;
   /** GCC found counts for it, and their checksums matched. */
   hasCounts: boolean;
-  /** The files that its statements come from, in order. Only a dump with `-lineno` has them. */
+}
+
+export interface ProfileDump {
+  functions: DumpedFunction[];
+  /** The files that the functions' statements come from. Only a dump with `-lineno` has them. */
   files: string[];
 }
 
@@ -17,14 +21,17 @@ const LOCATED_STATEMENT = /^ +\[(.+?):\d+:\d+[\] ]/;
 const SYMBOL = /^(\S+)\/\d+ \(/;
 
 /** The dump has the pass's notes on each function, then the symbol table, and then each function's body. */
-export function parseProfileDump(lines: Iterable<string>): DumpedFunction[] {
-  const seen = new Map<string, { ident?: number; edges?: number; hasCounts?: boolean; files: Set<string> }>();
-  const named = (name: string) => seen.get(name) ?? seen.set(name, { files: new Set() }).get(name);
+export function parseProfileDump(lines: Iterable<string>): ProfileDump {
+  const seen = new Map<string, { ident?: number; edges?: number; hasCounts?: boolean }>();
+  const files = new Set<string>();
+  const named = (name: string) => seen.get(name) ?? seen.set(name, {}).get(name);
   let current: ReturnType<typeof named>;
   let isInTable = false;
   for (const line of lines) {
     const header = HEADER.exec(line)?.[1];
-    if (header !== undefined) [current, isInTable] = [named(header), false];
+    const file = LOCATED_STATEMENT.exec(line)?.[1];
+    if (file !== undefined) files.add(file);
+    else if (header !== undefined) [current, isInTable] = [named(header), false];
     else if (line === 'Symbol table:') [current, isInTable] = [undefined, true];
     else if (isInTable && !line.startsWith(' ')) {
       const symbol = SYMBOL.exec(line)?.[1];
@@ -37,12 +44,9 @@ export function parseProfileDump(lines: Iterable<string>): DumpedFunction[] {
     } else if (line.startsWith(' Profile feedback for function is '))
       current.hasCounts = !line.includes('not available');
     else if (/^\d+ edges$/.test(line)) current.edges = parseInt(line);
-    else {
-      const file = LOCATED_STATEMENT.exec(line)?.[1];
-      if (file !== undefined) current.files.add(file);
-    }
   }
-  return [...seen].flatMap(([name, { ident, edges, hasCounts = false, files }]) =>
-    ident === undefined ? [] : { name, ident, edges, hasCounts, files: [...files] },
+  const functions = [...seen].flatMap(([name, { ident, edges, hasCounts = false }]) =>
+    ident === undefined ? [] : { name, ident, edges, hasCounts },
   );
+  return { functions, files: [...files] };
 }

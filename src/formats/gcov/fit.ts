@@ -1,7 +1,7 @@
 // Renumbers a unit's functions for a compile in which GCC gives them other ids, as it does in another checkout.
 import type { Tree } from '../../workspace/tree.js';
 import { GCOV_KIND, type GcovCounters, type GcovFunction, type NamedFunction } from './counts.js';
-import type { DumpedFunction } from './dump.js';
+import type { ProfileDump } from './dump.js';
 import type { CountedFunction } from './files.js';
 
 const CRC_TABLE = Array.from({ length: 256 }, (_, byte) => {
@@ -25,17 +25,16 @@ export const predictIdents = (functions: readonly NamedFunction[], auxiliary: st
     ident: ident === identOf(name) ? ident : identOf(tree.local(file), name, auxiliary),
   }));
 
-/** Finds the file that defines each function, whose body may have inlined other files. A static function's id decides. */
+/** Finds the file that defines each static function, such as a header, by trying which one gives its id. */
 export function withOwnFiles(
-  functions: readonly DumpedFunction[],
+  { functions, files }: ProfileDump,
   source: string,
   auxiliary: string,
 ): NamedFunction[] {
-  const all = [...new Set([source, ...functions.flatMap(({ files }) => files)])];
-  return functions.map(({ name, ident, files }) => {
+  const candidates = [source, ...files];
+  return functions.map(({ name, ident }) => {
     const isOwn = (file: string) => identOf(file, name, auxiliary) === ident;
-    const proven = ident === identOf(name) ? undefined : (files.find(isOwn) ?? all.find(isOwn));
-    return { name, ident, file: proven ?? (files.includes(source) ? source : (files[0] ?? source)) };
+    return { name, ident, file: (ident === identOf(name) ? undefined : candidates.find(isOwn)) ?? source };
   });
 }
 

@@ -55,7 +55,7 @@ export const instrumentGcc: CompilerFormat['instrument'] = ({ group, tree, raw }
       'instruments',
     );
     if (group.settings.atomic) counting = withFlags(counting, gcovFlags.atomic, 'threads would lose counts');
-    const { outcome, functions } = await compileAndList(counting, { valueProfiling }, next);
+    const { outcome, functions, files } = await compileAndList(counting, { valueProfiling }, next);
     if (outcome.status !== 0) return outcome;
     // An ifunc resolver runs before thread-local storage exists, and value profiling reads TLS in every function.
     const hasResolver = () =>
@@ -68,7 +68,7 @@ export const instrumentGcc: CompilerFormat['instrument'] = ({ group, tree, raw }
       counterFile: path.join(folder, counterFile(auxiliary)),
       place: placeOf(job, auxiliary, tree),
       valueProfiling,
-      functions: withOwnFiles(functions, sources[0].path, auxiliary).map((fn) => ({
+      functions: withOwnFiles({ functions, files }, sources[0].path, auxiliary).map((fn) => ({
         ...fn,
         file: tree.portable(fn.file),
       })),

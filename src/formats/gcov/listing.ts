@@ -8,13 +8,12 @@ import { compileStore } from '../../store/store.js';
 import { linesOf } from '../../system/lines.js';
 import type { Job } from '../../toolchains/family.js';
 import { uncached, withFlags, type Outcome, type RunJob } from '../../toolchains/job.js';
-import { parseProfileDump, type DumpedFunction } from './dump.js';
+import { parseProfileDump, type ProfileDump } from './dump.js';
 import { gcovFlags } from './flags.js';
 
-interface Listed {
-  outcome: Outcome;
-  functions: DumpedFunction[];
-}
+type Listed = ProfileDump & { outcome: Outcome };
+
+const NOTHING: ProfileDump = { functions: [], files: [] };
 
 export interface FunctionListing {
   valueProfiling: boolean;
@@ -40,34 +39,34 @@ export async function compileAndList(job: Job, listing: FunctionListing, next: R
   if (job.args.some((word) => word.includes('profile-func-internal-id')))
     dumping = withFlags(dumping, gcovFlags.numberByName, 'numbers functions as that list does');
 
-  async function run(attempt: Job): Promise<Partial<Listed> & Pick<Listed, 'outcome'>> {
+  async function run(attempt: Job): Promise<{ outcome: Outcome; listed?: ProfileDump }> {
     try {
       const outcome = await next(attempt);
-      if (outcome.status !== 0) return { outcome, functions: [] };
-      return { outcome, functions: isFile(dump) ? parseProfileDump(linesOf(dump)) : undefined };
+      if (outcome.status !== 0) return { outcome, listed: NOTHING };
+      return { outcome, listed: isFile(dump) ? parseProfileDump(linesOf(dump)) : undefined };
     } finally {
       fs.rmSync(dump, { force: true });
     }
   }
-  const { outcome, functions } = await run(dumping);
+  const { outcome, listed } = await run(dumping);
   const object = path.resolve(job.cwd, job.step.output);
   const entry = outcome.facts.reuse?.entry;
   if ((job.caches.length === 0 && entry === undefined) || outcome.status !== 0 || !isFile(object))
-    return { outcome, functions: functions ?? [] };
+    return { outcome, ...(listed ?? NOTHING) };
 
   // A compiler cache returns only the object, so keep the list from the compile that filled the cache.
   const store = compileStore(job.toolchain.env);
   const key = {
-    name: `functions of ${object}`,
+    name: `dump of ${object}`,
     inputs: {
       'the compile': entry ?? [job.cwd, dumping.args, fileSha256(object), counters?.toString('base64')],
     },
   };
-  const earlier = store.get<DumpedFunction[]>(key);
-  if (!functions && 'facts' in earlier) return { outcome, functions: earlier.facts };
-  const real = functions ? { outcome, functions } : await run(uncached(dumping));
-  if (real.outcome.status === 0) succeeds(() => store.put(key, {}, real.functions ?? []));
-  return { outcome: real.outcome, functions: real.functions ?? [] };
+  const earlier = store.get<ProfileDump>(key);
+  if (!listed && 'facts' in earlier) return { outcome, ...earlier.facts };
+  const real = listed ? { outcome, listed } : await run(uncached(dumping));
+  if (real.outcome.status === 0) succeeds(() => store.put(key, {}, real.listed ?? NOTHING));
+  return { outcome: real.outcome, ...(real.listed ?? NOTHING) };
 }
 
 /** Moves the user's own coverage file of this name aside during `work`, because GCC does not let pgokit choose the name. */
