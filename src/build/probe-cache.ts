@@ -42,21 +42,36 @@ export function cachedProbe(
         return {
           unusable: `${toolchainLabel(toolchain)} has no profile-guided optimization that pgokit can use`,
         };
-      const folder = runnableFolder('probe');
-      try {
-        const outcome = await new Probe(toolchain, profiling, step, folder, toolchains, signal).run(() =>
-          probeNatively(probeCompiler, toolchain),
+      const probe = (tried: typeof step) =>
+        inScratch((folder) =>
+          new Probe(toolchain, profiling, tried, folder, toolchains, signal).run(() =>
+            probeNatively(probeCompiler, toolchain),
+          ),
         );
-        if ('unusable' in outcome) return outcome;
-        if (outcome.unrun === undefined) userStore().put(key, {}, outcome);
-        else report(notProven(toolchain, step.target, outcome.unrun));
-        return outcome;
-      } finally {
-        remove(folder);
-      }
+      const outcome = await probe(step).catch(async (cause: unknown) => {
+        // Zig's linker, for one, rejects the options that link a profile runtime.
+        const linker = profiling.usualLinker?.(step);
+        if (!linker || !(cause instanceof Failure) || cause.diagnostic.id !== 'probe-failed') throw cause;
+        const relinked = await probe({ ...step, targetArgs: [...step.targetArgs, ...linker] });
+        if ('unusable' in relinked) throw cause;
+        return { ...relinked, linker };
+      });
+      if ('unusable' in outcome) return outcome;
+      if (outcome.unrun === undefined) userStore().put(key, {}, outcome);
+      else report(notProven(toolchain, step.target, outcome.unrun));
+      return outcome;
     });
   };
   return probeCompiler;
+}
+
+async function inScratch<T>(work: (folder: string) => Promise<T>): Promise<T> {
+  const folder = runnableFolder('probe');
+  try {
+    return await work(folder);
+  } finally {
+    remove(folder);
+  }
 }
 
 const ownTarget = ({ triple }: Toolchain) => ({ target: parseTriple(triple), targetArgs: [] });
@@ -82,25 +97,11 @@ async function probeNatively(
  */
 export function forApplying(context: Context): Context {
   const { probeCompiler, toolchains, signal } = context;
-  async function withoutLinking(toolchain: Toolchain) {
-    const { profiling } = toolchain.family;
-    const folder = runnableFolder('probe');
-    try {
-      return (
-        profiling &&
-        (await new Probe(
-          toolchain,
-          profiling,
-          ownTarget(toolchain),
-          folder,
-          toolchains,
-          signal,
-        ).forApplying())
-      );
-    } finally {
-      remove(folder);
-    }
-  }
+  const withoutLinking = (toolchain: Toolchain, { profiling } = toolchain.family) =>
+    profiling &&
+    inScratch((folder) =>
+      new Probe(toolchain, profiling, ownTarget(toolchain), folder, toolchains, signal).forApplying(),
+    );
   const probe = async (toolchain: Toolchain) =>
     (await probeNatively(probeCompiler, toolchain)) ??
     (await withoutLinking(toolchain)) ??

@@ -3,7 +3,7 @@
 import type { LayerStack } from '../intercept/interception.js';
 import type { Entry } from '../intercept/ledger.js';
 import type { Environment } from '../system/host.js';
-import { skipping } from '../toolchains/job.js';
+import { skipping, withFlags, type Layer } from '../toolchains/job.js';
 import { parseTriple, targetName, type Target } from '../toolchains/target.js';
 import type { CountSource, Instrumenting, ProfileFormat, Refinement, Settings, Trained } from './format.js';
 import { COMPILER_FORMATS, formatOf, REFINEMENTS } from './formats.js';
@@ -19,6 +19,8 @@ import { stampLayer } from './runtime/stamps.js';
 export interface InstrumentationState extends LinkNeeds {
   /** For each format, the probe result of the first compiler that was instrumented. */
   probeResults: Partial<Record<string, ProbeResult>>;
+  /** By target, the flags that replace a linker which cannot link instrumented programs. */
+  linkers?: Record<string, string[]>;
 }
 
 export const emptyInstrumentationState = (): InstrumentationState => ({ probeResults: {}, runtimes: {} });
@@ -51,7 +53,12 @@ export class Instrumentation {
       : firstCycle(admitting);
     this.stack = {
       ...counting,
-      layers: [...counting.layers, stampLayer(setting.tree), runtimeLayer(instrumentationState, savers)],
+      layers: [
+        ...counting.layers,
+        linkerLayer(instrumentationState),
+        stampLayer(setting.tree),
+        runtimeLayer(instrumentationState, savers),
+      ],
       forUnseenLinks: () => wordsForUnseenLinks(instrumentationState),
     };
   }
@@ -97,11 +104,24 @@ export class Instrumentation {
     if (planned !== undefined && planned !== probed.rawFormat) return false;
     if ((this.instrumentationState.probeResults[name] ??= probed).rawFormat !== probed.rawFormat)
       return false;
+    if (probed.linker) (this.instrumentationState.linkers ??= {})[targetName(target)] = probed.linker;
     if (!compilesItsRuntime)
       (this.instrumentationState.runtimes[targetName(target)] ??= {})[name] ??= probed.runtime;
     return true;
   }
 }
+
+/** Only the instrumented build changes its linker, so what is delivered still fits the systems that the build is for. */
+const linkerLayer =
+  (state: InstrumentationState): Layer =>
+  (job, next) => {
+    const { step, toolchain } = job;
+    const flags = state.linkers?.[targetName(step.target)];
+    if (!flags || !step.link || !toolchain.family.profiling?.usualLinker?.(step)) return next(job);
+    const linking = withFlags(job, flags, "the build's linker cannot link an instrumented program");
+    // The count saver is compiled with the linker that the target's arguments name.
+    return next({ ...linking, step: { ...step, targetArgs: flags } });
+  };
 
 function firstCycle(setting: Instrumenting): LayerStack {
   const { group, tree, raw, probeCompiler } = setting;

@@ -24,6 +24,8 @@ export interface ProbeResult {
   merger?: string;
   /** The index of the family's profile-use flags that work. */
   spelling?: number;
+  /** Flags with which instrumented programs are linked, if the build's own linker cannot link them. */
+  linker?: string[];
   /** Why the probe could not run its program. In that case it has only shown that an instrumented program links. */
   unrun?: string;
 }

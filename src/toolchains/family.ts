@@ -149,6 +149,8 @@ export interface Profiling {
   probeProgram: { file: string; text: string; args(output: string): string[] };
   /** Alternative extra arguments for linking the probe program. The probe keeps the first that works. */
   waysToLink?(step: Pick<Step, 'target' | 'targetArgs'>): string[][];
+  /** Flags that replace the build's own choice of linker, for one that cannot link an instrumented program. */
+  usualLinker?(step: Pick<Step, 'target' | 'targetArgs'>): string[] | undefined;
   /** Its profile is the same for every target, so the probe program is built for this machine. */
   fitsEveryTarget?: boolean;
   /** Flags that disable all warnings, for code that warns only when it is profiled. */
@@ -226,6 +228,8 @@ export interface Family {
     /** CMake code to use instead, if the flags depend on the file's optimization level. */
     linesWithout?(name: string, prefix: string): string[] | undefined;
   };
+  /** If a build tool's cache depends on this query, an answer that makes the tool compile everything again. */
+  answerToForceRebuild?(call: Call): Promise<Answer | undefined>;
 }
 
 /** Who changed a command's flags, and why. */

@@ -11,7 +11,6 @@ import { intercept, type RecordedBuild } from '../../intercept/interception.js';
 import { Ledger, unitKey } from '../../intercept/ledger.js';
 import { OnDemandBroker } from '../../intercept/on-demand.js';
 import { hostEnvironment, type Environment } from '../../system/host.js';
-import type { Call } from '../../toolchains/family.js';
 import type { Layer } from '../../toolchains/job.js';
 import { Tree } from '../../workspace/tree.js';
 import { diagnose } from '../diagnosis.js';
@@ -65,7 +64,7 @@ async function serve(context: Context, setup: EnvSetup): Promise<void> {
     toolFolder: setup.broker.folder,
     env,
     toolchains: context.toolchains,
-    answer: answerToForceRebuild,
+    answer: async (call) => call.toolchain.family.answerToForceRebuild?.(call),
     siteOf({ cwd }, { sources: [source], output, flags }) {
       const locate = (file: string) => project.tree.locate(cwd, file);
       return siteAt(roots.rootOf({ source: source && locate(source.path), output: locate(output), flags }));
@@ -75,16 +74,6 @@ async function serve(context: Context, setup: EnvSetup): Promise<void> {
   const signal = AbortSignal.any([context.signal, interception.failed]);
   await setup.broker.serve(interception.broker, () => jobs > 0, signal);
   if (interception.failed.aborted) report(diagnose(interception.failed.reason, state.folder, env));
-}
-
-/**
- * Cargo's fingerprints cover the whole text of `rustc -vV`, but symbols and file names depend only on its lines. So
- * without the last newline, Cargo compiles every crate again under the same names.
- */
-async function answerToForceRebuild({ toolchain, args, cwd }: Call) {
-  const answer =
-    toolchain.family.symbolSeed && args.join() === '-vV' ? await toolchain.ask(args, cwd) : undefined;
-  return answer && { ...answer, stdout: answer.stdout.trimEnd() };
 }
 
 /** Runs in the background process, until the server stops. Errors go to `printError`, and `check` shows the other diagnostics. */

@@ -2,6 +2,7 @@ import path from 'node:path';
 import { listFolder } from '../../system/files.js';
 import { insertBefore } from '../arguments/arguments.js';
 import { lineResponseFiles } from '../arguments/response-files.js';
+import { runsNatively } from '../emulators.js';
 import type { Family, Step, Toolchain } from '../family.js';
 import { forLinker } from '../gnu/driver.js';
 import { llvmRemedies, type LlvmProfiling } from '../llvm/profiling.js';
@@ -33,6 +34,10 @@ fn main() { for n in 0..1000 { opaque(step(n)); } }
     target.msvc && !targetArgs.some((flag) => flag.startsWith('-Clinker='))
       ? [[], ['-Clinker=rust-lld']]
       : [[]],
+  usualLinker: ({ target, targetArgs }) =>
+    target.os === 'linux' && targetArgs.some((flag) => flag.startsWith('-Clinker='))
+      ? [`-Clinker=${runsNatively(target) ? 'cc' : `${target.arch}-linux-gnu-gcc`}`]
+      : undefined,
   silence: ['--cap-lints=warn'],
   remedies: llvmRemedies(llvmOption),
   generate: (folder) => [`-Cprofile-generate=${folder}`],
@@ -67,6 +72,13 @@ export const rustc: Family = {
     const [version, triple] = [field('release'), field('host')];
     const env = { RUSTUP_TOOLCHAIN: sysroot.stdout.trim() };
     return version && triple ? { version, triple, llvmVersion: field('LLVM version'), env } : undefined;
+  },
+
+  // Cargo's fingerprints cover the whole text of `rustc -vV`, but symbols and file names depend only on its lines. So
+  // without the last newline, Cargo compiles every crate again under the same names.
+  async answerToForceRebuild({ toolchain, args, cwd }) {
+    const answer = args.join() === '-vV' ? await toolchain.ask(args, cwd) : undefined;
+    return answer && { ...answer, stdout: answer.stdout.trimEnd() };
   },
 
   plan: planRustc,
