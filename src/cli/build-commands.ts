@@ -6,6 +6,7 @@ import { ownTerminal } from '../system/terminal.js';
 import {
   BUILD,
   defineCommand,
+  MIN_MATCH,
   numberBetween,
   parseSeconds,
   perform,
@@ -15,10 +16,13 @@ import {
 } from './command.js';
 import * as summary from './summary.js';
 
-const MIN_MATCH = [
-  '--min-match <share>',
-  'fail if the build uses less than this fraction of the profile, from 0 to 1',
-  numberBetween(0, 1),
+const OUT = [
+  '--out <folder>',
+  'deliver here, and keep the other files of that folder (default: .pgokit/out)',
+] as const;
+const REQUIRE_VERIFIED = [
+  '--require-verified',
+  'fail, and deliver nothing, unless the build is verified',
 ] as const;
 const CURE_BUDGET = [
   '--cure-budget <time>',
@@ -72,6 +76,8 @@ export function addBuildCommands(program: Command): void {
       numberBetween(0, 1000),
     )
     .option(...SUPPLIED_PROFILE)
+    .option(...REQUIRE_VERIFIED)
+    .option(...OUT)
     .option('--save-profile <folder>', 'also save the profile here, where it can be committed')
     .option(...CURE_BUDGET)
     .option('--write', 'save any cures (per-file fixes of a broken build) in the config, as overrides')
@@ -85,6 +91,8 @@ export function addBuildCommands(program: Command): void {
     .option('--write', 'save the winner in the config, for run and optimize to follow')
     .option('--resume', 'go on from the last search, if the sources and workloads are unchanged')
     .option('--min-speedup <ratio>', 'fail if the measured speed-up is below this', numberBetween(0, 1000))
+    .option(...REQUIRE_VERIFIED)
+    .option(...OUT)
     .option('--save-profile <folder>', "also save the winner's profile here")
     .option('--shard <I/N>', 'split the recipes into N parts, and search part I', parseShard)
     .option(

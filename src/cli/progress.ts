@@ -34,7 +34,7 @@ const STAGE_PURPOSES: Partial<Record<string, string>> = {
   cure: 'looks for per-file changes that make the failed build work',
   verify: 'checks that the optimized build behaves like the baseline',
   measure: 'times both builds; a round is one run of each',
-  deliver: 'puts the finished files in .pgokit/out',
+  deliver: 'puts the finished files in the output folder',
 };
 
 export class Progress {

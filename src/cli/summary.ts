@@ -6,7 +6,7 @@ import { needsAction } from '../base/diagnostic.js';
 import { describeBytes, percent, plural, ratioWithInterval } from '../base/wording.js';
 import type { Checkup } from '../commands/doctor.js';
 import type { Explanation } from '../commands/explain.js';
-import type { Result } from '../commands/result.js';
+import { outFolderOf, type Result } from '../commands/result.js';
 import type { Tuning } from '../commands/tune.js';
 import { recipesTable } from '../report/result-tables.js';
 import { tableOf } from '../report/table.js';
@@ -94,11 +94,13 @@ export function summarizeRun(result: Result, style: Style): string[] {
     const reason = delivered === 'baseline' ? ', because the optimized one is slower' : '';
     lines.push(`delivered: the ${delivered} build${speedup ? reason : ', not measured'}`);
     const largest = artifacts.toSorted((a, b) => b.size - a.size).slice(0, LISTED_ARTIFACTS);
-    lines.push(...aligned(largest.map(({ path, size }) => [`  .pgokit/out/${path}`, describeBytes(size)])));
+    lines.push(
+      ...aligned(largest.map(({ path, size }) => [`  ${outFolderOf(result)}/${path}`, describeBytes(size)])),
+    );
     lines.push(...andMore(artifacts.length, LISTED_ARTIFACTS));
   } else if (result.exitStatus !== 2) {
     lines.push(
-      `delivered: nothing${result.earlierDelivery ? '. The files in .pgokit/out are from an earlier run.' : ''}`,
+      `delivered: nothing${result.earlierDelivery ? `. The files in ${outFolderOf(result)} are from an earlier run.` : ''}`,
     );
   }
   const hidden = result.diagnostics.filter((diagnostic) => !needsAction(diagnostic)).length;

@@ -19,7 +19,9 @@ export interface Result extends Omit<Accounts, 'match'> {
   /** What was compared, or why the delivery is not verified. */
   verification?: string;
   artifacts: Artifact[];
-  /** The files in `.pgokit/out` are from an earlier run. */
+  /** The folder that `--out` named. Without it, the artifacts are in `.pgokit/out`. */
+  out?: string;
+  /** The files in that folder are from an earlier run. */
   earlierDelivery?: boolean;
   match: number | null;
   cures: CureResult[];
@@ -32,6 +34,9 @@ export interface Result extends Omit<Accounts, 'match'> {
   stages: { name: string; seconds: number; reused?: boolean; reason?: string }[];
   diagnostics: ReportedDiagnostic[];
 }
+
+export const outFolderOf = ({ out }: Pick<Result, 'out'>): string =>
+  out?.replace(/(?<=.)\/+$/, '') ?? '.pgokit/out';
 
 export const newResult = (command: string): Result => ({
   version: 1,

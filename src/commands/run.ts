@@ -9,7 +9,7 @@ import type { Context } from '../context/context.js';
 import { CopyBuilder } from '../build/copy-builder.js';
 import { makeCuredCandidate } from '../cure/cure.js';
 import { accountForCures, writeCures } from '../recipe/cures.js';
-import { deliver } from '../deliver/deliver.js';
+import { deliver, requireRoom, unverified } from '../deliver/deliver.js';
 import { requirePackageSyntax } from '../build/package-command.js';
 import {
   isWorthDelivering,
@@ -21,7 +21,7 @@ import { recipeEnvironment } from '../recipe/recipe.js';
 import { openProfile, requireUsableProfile } from '../train/supplied-profile.js';
 import { trainingItems } from '../train/accumulator.js';
 import { requireTraining, thinTraining, trainProfile } from '../train/train.js';
-import { claimFor } from '../verify/claim.js';
+import { claimFor, type Claim } from '../verify/claim.js';
 import { projectCompiles } from '../intercept/ledger.js';
 import type { Profile } from '../profile/profile.js';
 import { profileDestination, saveProfile } from '../profile/saved.js';
@@ -39,6 +39,10 @@ export interface RunOptions extends Options {
   /** A saved profile or a .profdata file, which takes the place of the training. */
   profile?: string;
   saveProfile?: string;
+  /** The folder to deliver to. Default: `.pgokit/out`. */
+  out?: string;
+  /** Fails, and delivers nothing, where `verified` would be false. */
+  requireVerified?: boolean;
   resume?: boolean;
   /** In seconds. With 0, a failure ends the run without a search for a cure. */
   cureBudget?: number;
@@ -61,6 +65,7 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
     const baseline = await builder.build(context, { purpose: 'baseline' });
     if (supplied) requireUsableProfile(baseline, supplied);
     const reference = await makeReference(context, builder, baseline);
+    requireRoom(context, delivery, baseline);
 
     const budget = options.cureBudget ?? context.config.cure_budget;
     const candidate = await makeCuredCandidate(context, reference, {
@@ -78,6 +83,8 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
       },
     });
     takeAccounts(context, result, candidate.build, candidate.accounts, options.minMatch);
+    // The measurement is long, and cannot change the claim.
+    if (options.requireVerified) earnedClaim(context, candidate, options);
 
     const measured =
       options.measure === false || measuredWorkloads(context).length === 0
@@ -114,7 +121,10 @@ export async function beginRun(context: Context, result: Result, options: RunOpt
   checkArtifactGlobs(context.config.artifacts);
   if (options.saveProfile !== undefined) checkProfileFolder(context, options.saveProfile);
   if (!options.resume) remove(context.state.subfolder('damaged'));
-  const delivery = new Delivery(context.state);
+  const { out } = options;
+  if (out?.trim() === '') throw badUsage('--out is empty.', 'Check its quoting.');
+  const delivery = new Delivery(context.state, out && realPath(path.resolve(context.cwd, out)));
+  result.out = delivery.out && out;
   result.earlierDelivery = delivery.markAsEarlier() || undefined;
   await requirePackageSyntax(context);
   return delivery;
@@ -143,6 +153,22 @@ export function takeAccounts(
   requireMatch(build, accounts, minMatch);
 }
 
+function earnedClaim(
+  { config, report }: Context,
+  { findings, build }: Candidate,
+  { profile, requireVerified }: RunOptions,
+): Claim {
+  const { diagnostics, ...claim } = claimFor(
+    findings,
+    build.inventory,
+    profile === undefined ? config.train : [],
+  );
+  if (requireVerified && !claim.verified)
+    throw unverified(claim.verification, diagnostics.at(-1)?.fix ?? 'Add a workload or a `test`.');
+  diagnostics.forEach(report);
+  return claim;
+}
+
 /** Delivers the candidate, or the baseline if that measured faster, and saves the profile. */
 export async function endRun(
   context: Context,
@@ -153,19 +179,18 @@ export async function endRun(
     candidate,
     measured,
   }: { delivery: Delivery; reference: Reference; candidate: Candidate; measured?: Measured },
-  { minSpeedup, profile, saveProfile: destination }: RunOptions,
+  options: RunOptions,
 ): Promise<void> {
+  const { minSpeedup, profile, saveProfile: destination } = options;
   const { builder, baseline } = reference;
   Object.assign(result, measured, { reuse: builder.cache.totals });
   const { build } =
     !measured || isWorthDelivering(measured, context.report, minSpeedup)
       ? candidate
       : reference.baselineRuns.tested;
-  const trained = profile === undefined ? context.config.train : [];
-  const { diagnostics, ...earned } = claimFor(candidate.findings, candidate.build.inventory, trained);
-  diagnostics.forEach(context.report);
+  const earned = earnedClaim(context, candidate, options);
   const handed = await context.stage('deliver', () =>
-    deliver(context, delivery, { baseline, build }, earned),
+    deliver(context, delivery, { baseline, build }, earned, options.requireVerified),
   );
   Object.assign(result, { delivered: build.spec.purpose, ...handed, earlierDelivery: undefined });
   // Only now has the profile passed every check, so only now may it replace one that the user relies on.

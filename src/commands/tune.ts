@@ -2,6 +2,7 @@
 import { badUsage, note, type Diagnostic } from '../base/diagnostic.js';
 import { describeBytes, duration, ratioWithInterval } from '../base/wording.js';
 import { writeRecipe } from '../config/write-recipe.js';
+import { requireRoom } from '../deliver/deliver.js';
 import { makeReference } from '../verify/candidate.js';
 import type { Context } from '../context/context.js';
 import { CopyBuilder } from '../build/copy-builder.js';
@@ -75,6 +76,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     const builder = await CopyBuilder.open(context, delivery, options.resume);
     const baseline = await builder.build(context, { purpose: 'baseline' });
     const reference = await makeReference(context, builder, baseline);
+    requireRoom(context, delivery, baseline);
 
     const usual = Math.min(
       Math.max(baseline.seconds * BUDGET.inPlainBuilds, BUDGET.shortest),

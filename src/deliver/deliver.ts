@@ -22,6 +22,7 @@ export async function deliver(
   delivery: Delivery,
   builds: { baseline: Build; build: Build },
   claim: Claim,
+  requireVerified = false,
 ): Promise<Claim & { artifacts: Artifact[] }> {
   const { config, report } = context;
   const { build } = builds;
@@ -41,6 +42,7 @@ export async function deliver(
       const before = build.ledger.all();
       await runCommand(context, build, { ...command, role: 'package' });
       changed = await checkPackaged(context, builds, delivery.folder, before);
+      if (requireVerified && changed.length > 0) throw unverified(rebuiltByPackage(changed), KEEP_THE_CODE);
       artifacts = namesIn(delivery.folder).map((name) =>
         describeArtifact({ name, file: path.join(delivery.folder, name) }),
       );
@@ -54,17 +56,30 @@ export async function deliver(
     return build.root;
   });
   if (changed.length === 0) return { ...claim, artifacts };
-  const verification = `\`package\` delivered ${listSome(changed)} with other code than the build made`;
-  const fix = 'Have `package` copy or install the programs, and not build them again.';
-  report(warning('not-verified', `The delivery is not verified: ${verification}.`, fix));
+  const verification = rebuiltByPackage(changed);
+  report(warning('not-verified', `The delivery is not verified: ${verification}.`, KEEP_THE_CODE));
   return { verified: false, verification, artifacts };
 }
 
+const rebuiltByPackage = (names: readonly string[]) =>
+  `\`package\` delivered ${listSome(names)} with other code than the build made`;
+const KEEP_THE_CODE = 'Have `package` copy or install the programs, and not build them again.';
+
+export const unverified = (reason: string, fix: string): Failure =>
+  new Failure('verification-required', `--require-verified was given, but ${reason}.`, fix);
+
+/** Fails before the long builds if the baseline's artifacts would replace files of the user's. */
+export function requireRoom(context: Context, { out }: Delivery, baseline: Build): void {
+  // `package` may rename them.
+  if (context.config.package === undefined)
+    out?.requireRoom(namedArtifacts(context, baseline).map(({ name }) => name));
+}
+
 /**
- * The artifacts and their debug info. An artifact from above the root goes to the top of the delivery, and a default
- * artifact from libtool's hidden `.libs` takes the place of its wrapper.
+ * An artifact from above the root goes to the top of the delivery, and a default artifact from libtool's hidden `.libs` takes
+ * the place of its wrapper.
  */
-function filesToDeliver(context: Context, build: Build): DeliveredFile[] {
+function namedArtifacts(context: Context, build: Build): DeliveredFile[] {
   const files = new Map<string, DeliveredFile>();
   const { artifacts } = build.inventory;
   const unhidden = artifacts.map((artifact) => artifact.path.replace(/(?<=^|\/)\.libs\//, ''));
@@ -79,6 +94,12 @@ function filesToDeliver(context: Context, build: Build): DeliveredFile[] {
       );
     files.set(name, { file: build.tree.path(made), name, sha256 });
   }
+  return [...files.values()];
+}
+
+/** The artifacts and their debug info. */
+function filesToDeliver(context: Context, build: Build): DeliveredFile[] {
+  const files = new Map(namedArtifacts(context, build).map((file) => [file.name, file]));
   const isUnwanted = matcher(
     context.config.artifacts?.flatMap((glob) => (glob.startsWith('!') ? glob.slice(1) : [])) ?? [],
   );

@@ -1,7 +1,7 @@
 // The tables of a result of `run`, `tune` or `optimize`.
 import { sum } from '../base/collections.js';
 import { duration } from '../base/wording.js';
-import type { Result } from '../commands/result.js';
+import { outFolderOf, type Result } from '../commands/result.js';
 import { withLabels } from '../tune/labels.js';
 import type { RecipeResult } from '../tune/tournament.js';
 import {
@@ -74,8 +74,8 @@ export function filesTable({ units }: Result): Table {
   });
 }
 
-export const artifactsTable = ({ artifacts }: Result): Table =>
-  tableOf('In .pgokit/out', artifacts, {
+export const artifactsTable = (result: Result): Table =>
+  tableOf(`In ${outFolderOf(result)}`, result.artifacts, {
     file: ({ path }) => path,
     size: ({ size }) => cells.bytes(size),
     'SHA-256': ({ sha256 }) => sha256,

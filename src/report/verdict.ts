@@ -1,6 +1,6 @@
 import { sum } from '../base/collections.js';
 import { percent } from '../base/wording.js';
-import type { Result } from '../commands/result.js';
+import { outFolderOf, type Result } from '../commands/result.js';
 import type { Tuning } from '../commands/tune.js';
 import { recipeName, type Recipe } from '../ingredients/recipe.js';
 import { describeSpeedup } from '../workload/measure/wording.js';
@@ -38,7 +38,7 @@ export function conclusionOf(result: Result & Partial<Tuning>): ResultSummary {
     match !== null && `The optimized build used ${percent(match)} of the profile.`,
     delivered &&
       `The ${delivered} build was ${result.verified ? 'verified and delivered' : 'delivered, but is not verified'}${result.verification ? `: ${result.verification}` : ''}.`,
-    result.earlierDelivery && 'The files in .pgokit/out are from an earlier run.',
+    result.earlierDelivery && `The files in ${outFolderOf(result)} are from an earlier run.`,
   ].filter((fact) => typeof fact === 'string');
   if (result.status === 'failed') {
     const cause = result.diagnostics.findLast(({ severity }) => severity === 'error');

@@ -2,18 +2,24 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { succeeds } from '../base/attempts.js';
 import { Failure } from '../base/diagnostic.js';
+import { listSome } from '../base/wording.js';
 import { readLink, systemPath } from '../system/file-names.js';
 import {
+  fileHolds,
   fileSha256,
+  isFile,
+  isInside,
   isSymlink,
   makeFolder,
   move,
   tryReadJson,
   remove,
   statOf,
+  walk,
   writeJson,
   writeWhole,
 } from '../system/files.js';
+import { OutFolder } from './out-folder.js';
 import type { State } from './state.js';
 
 export interface Artifact {
@@ -40,30 +46,50 @@ export const describeArtifact = ({ file, name, sha256 = fileSha256(file) }: Deli
 /** Not every file system has hard links. */
 const tryToLink = (from: string, to: string) => succeeds(() => fs.linkSync(systemPath(from), systemPath(to)));
 
-/** Manages `.pgokit/out`, which always ends up with one complete delivery or none, even after a kill. */
+/**
+ * Manages `.pgokit/out`, which always ends up with one complete delivery or none, even after a kill. A delivery for another
+ * folder is put together in the state folder too, so that `package` never works among the user's files.
+ */
 export class Delivery {
+  /** Where the delivery is put together. */
   readonly folder: string;
+  readonly out: OutFolder | undefined;
   /** While this exists, `folder` is unfinished. */
   private readonly previous: string;
 
-  constructor(private readonly state: State) {
-    this.folder = state.subfolder('out');
-    this.previous = state.subfolder('out.previous');
+  /** `out` is a real path. */
+  constructor(
+    private readonly state: State,
+    out?: string,
+  ) {
+    const isUsual = out === undefined || out === state.subfolder('out');
+    if (!isUsual && isInside(state.folder, out))
+      throw new Failure(
+        'bad-destination',
+        `Cannot deliver to ${out}: pgokit keeps its own files there.`,
+        'Name a folder outside .pgokit.',
+      );
+    this.out = isUsual ? undefined : new OutFolder(out, state.id);
+    this.folder = state.subfolder(isUsual ? 'out' : 'staged');
+    this.previous = state.subfolder(isUsual ? 'out.previous' : 'staged.previous');
   }
 
   /** Rolls back an interrupted delivery, and marks existing files as from an earlier run. False if there are none. */
   markAsEarlier(): boolean {
     this.rollBack();
-    if (!statOf(this.folder)) return false;
     const notice =
-      'These files are from an earlier run. The latest run has delivered nothing: see ../result.json.\n';
+      'These files are from an earlier run. The latest run has delivered nothing: see .pgokit/result.json.\n';
+    if (this.out) return this.out.addNotice(EARLIER_RUN_NOTICE, notice);
+    if (!statOf(this.folder)) return false;
     writeWhole(path.join(this.folder, EARLIER_RUN_NOTICE), notice);
     return true;
   }
 
   /** The private copy that delivered files load libraries from, if there is one. */
   treeInUse(): unknown {
-    return statOf(this.folder) ? tryReadJson(this.state.privateFolder('tree-in-use.json')) : undefined;
+    return this.out || statOf(this.folder)
+      ? tryReadJson(this.state.privateFolder('tree-in-use.json'))
+      : undefined;
   }
 
   /** `finish` runs with the files in their final place, since installers write that path into what they install. */
@@ -75,7 +101,9 @@ export class Delivery {
       const names = new Set(files.map(({ name }) => name));
       const copies = new Map<string, string>();
       for (const file of files) this.copy(file, names, copies);
-      writeJson(this.state.privateFolder('tree-in-use.json'), (await finish()) ?? null);
+      const treeInUse = await finish();
+      if (this.out) this.handOver(this.out);
+      writeJson(this.state.privateFolder('tree-in-use.json'), treeInUse ?? null);
     } catch (cause) {
       this.rollBack();
       throw cause;
@@ -84,6 +112,21 @@ export class Delivery {
     remove(discarded);
     move(this.previous, discarded);
     remove(discarded);
+  }
+
+  private handOver(out: OutFolder): void {
+    const { folder } = this;
+    const isTied = (file: string) =>
+      isSymlink(file) ? readLink(file).startsWith(folder) : isFile(file) && fileHolds(file, [folder]);
+    const tied = [...walk(folder)].filter(isTied).map((file) => path.relative(folder, file));
+    if (tied.length > 0)
+      throw new Failure(
+        'package-failed',
+        `\`package\` wrote the path of PGOKIT_OUT into ${listSome(tied)}, and with --out that folder is only temporary.`,
+        'Install with DESTDIR=$PGOKIT_OUT and a prefix of your own, or leave --out out.',
+      );
+    out.receive(folder);
+    remove(folder);
   }
 
   /** Preserves hard links, since git gives one program 140 names. `copies` maps an original's inode to its copy. */
