@@ -100,6 +100,10 @@ const SOURCES = {
   ragel: debian('ragel'),
   cpython: debian('python3.11'),
   lz4: withDuktape(debian('lz4')),
+  snappy: withInput(
+    'third_party/googletest',
+    debian('googletest'),
+  )(prepared(debian('snappy'), 'rm -rf third_party/googletest && mkdir -p third_party')),
   ldc: debian('ldc'),
   memcached: debian('memcached'),
   'gopher-lua': goModule('github.com/yuin/gopher-lua@v1.1.1', 'glua'),
