@@ -37,7 +37,8 @@ function prepare(program, cli) {
   return { folder, config, cpu: async (line) => (await timed(line, folder, { env })).cpu };
 }
 
-const plainBuild = ({ folder, config, cpu }) => cpu(buildWithFlags(folder, `${folder}-plain`, config.build, ''));
+const plainBuild = ({ folder, config, cpu }) =>
+  cpu(buildWithFlags(folder, `${folder}-plain`, config.build, ''));
 
 function report(label, ratios, most) {
   const mean = summarize(Object.values(ratios)).ratio;
@@ -63,7 +64,11 @@ async function runs() {
     const comment = await edited((text) => `${text}/* A new comment. */\n`);
     const edit = await edited((text) => text.replace(from, to));
     const seconds = { plain, first, before: old, comment, edit };
-    console.log(`${program}: ${Object.entries(seconds).map(([what, cpu]) => `${what} ${cpu.toFixed(1)} s`).join(', ')}`);
+    console.log(
+      `${program}: ${Object.entries(seconds)
+        .map(([what, cpu]) => `${what} ${cpu.toFixed(1)} s`)
+        .join(', ')}`,
+    );
     for (const row of ['comment', 'edit', 'first']) ratios[row][program] = seconds[row] / plain;
     ratios.before[program] = first / old;
   }
@@ -88,7 +93,10 @@ async function tune() {
         const [forRun, budget] = [prepare(program, cli), process.env.BUDGET ?? '10m'];
         const first = await forRun.cpu(RUN);
         const { folder, cpu } = prepare(program, cli);
-        fs.appendFileSync(path.join(folder, 'pgokit.toml'), '[tune]\nchange_compiler = false\n[measure]\ntime = "1s"\n');
+        fs.appendFileSync(
+          path.join(folder, 'pgokit.toml'),
+          '[tune]\nchange_compiler = false\n[measure]\ntime = "1s"\n',
+        );
         const search = await cpu(`"$PGOKIT" tune --quiet --budget ${budget}`);
         const further = resultOf(folder).recipes.filter(({ buildSeconds }) => buildSeconds > 0).length - 1;
         if (further < 1) throw new Error(`a BUDGET of ${budget} is too small for ${program}`);

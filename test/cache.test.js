@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { C_PROGRAM, hotFunction, RUST_WORK } from './support/programs.js';
+import { C_PROGRAM, compileAll, config, hotFunction, RUST_WORK } from './support/programs.js';
 import { OUT, project } from './support/project.js';
 
 /** Of each source in one build of the last run: why it was compiled, or `reused`. */
@@ -142,6 +142,9 @@ checks: checks.o work.o ; $(CC) -o $@ $^\n`,
   app.edit('tools/as', '"$@"', '--defsym added=1 "$@"');
   await app.optimizes();
   expect(reasons(app, 'baseline')['work.c']).toBe('the compiler changed');
+
+  await app.pgokit('clean');
+  expect(await app.sh('find ../cache/pgokit/compiles -name 0')).toBe('');
 });
 
 test('a crate is compiled again when a file or variable that it or its macro reads has changed', async () => {
@@ -217,4 +220,15 @@ echo "app: main.o work.o ; cd $PWD && cc -o app main.o work.o" >Makefile\n${more
   expect((await app.pgokit(...RUN)).result.match).toBe(1);
   expect(app.read('../configured')).toHaveLength(times);
   expect(app.read('.pgokit/logs/baseline.log')).toMatch(/checking[^]*main\.c/);
+});
+
+test('a test suite that is also the training runs once in each build, and still fails as the test', async () => {
+  const suite = 'echo >>"$SCRATCH/runs"; ./app; test ! -e "$SCRATCH/broken"';
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml': config(compileAll('cc'), `run = '${suite}'`, `test = '${suite}'`),
+  });
+  expect((await app.pgokit(...RUN)).result.verification).toMatch(/test passed/);
+  expect(app.read('../runs')).toHaveLength(3);
+  await app.write({ '../broken': '' }).fails('test-failed', ...RUN);
 });

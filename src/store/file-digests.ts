@@ -1,11 +1,11 @@
-// Hashes files for cache keys, and reads each only once while it stays unchanged.
+// Hashes files and lists folders for cache keys, and reads each only once while it stays unchanged.
 import { orUndefined } from '../base/attempts.js';
 import { remember } from '../base/collections.js';
 import { sha256 } from '../base/digest.js';
 import { isElfImage } from '../binary/linkage.js';
 import { librariesOf } from '../binary/loader.js';
 import { fileVersion, fileVersionAt } from '../system/file-version.js';
-import { fileSha256, statOf } from '../system/files.js';
+import { fileSha256, listFolder, statOf } from '../system/files.js';
 import { userStore } from './store.js';
 
 /** A file that changed this recently can change again with no new timestamp. FAT has the coarsest. */
@@ -13,6 +13,7 @@ const CLOCK_TICK_MS = 2000;
 
 export class FileDigests {
   private readonly known = new Map<string, string>();
+  private readonly listings = new Map<string, ReadonlySet<string>>();
   private readonly libraries = new Map<string, string[]>();
 
   /** Empty if there is no such file. */
@@ -24,6 +25,14 @@ export class FileDigests {
     if (Date.now() - stats.ctimeMs < CLOCK_TICK_MS) return read(() => fileSha256(file));
     const version = fileVersion(stats);
     return remember(this.known, `${file} ${version}`, () => read(() => compute(file, version)));
+  }
+
+  /** In lower case. */
+  namesIn(folder: string): ReadonlySet<string> {
+    const stats = statOf(folder);
+    const list = () => new Set(stats ? listFolder(folder).map((name) => name.toLowerCase()) : []);
+    if (!stats || Date.now() - stats.ctimeMs < CLOCK_TICK_MS) return list();
+    return remember(this.listings, `${folder} ${fileVersion(stats)}`, list);
   }
 
   /** Includes its shared libraries. A compiler has hundreds of megabytes, so these digests are kept between commands. */

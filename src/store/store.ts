@@ -60,6 +60,8 @@ import { linesOf } from '../system/lines.js';
 
 export interface CacheKey {
   name: string;
+  /** The project whose entry it is, in a store that several share. */
+  owner?: string;
   /** JSON values, under names that read well before "changed", such as "the sources". The closest entry shares the most from the start. */
   inputs?: Record<string, unknown>;
 }
@@ -81,6 +83,7 @@ export interface CacheMiss {
 export type NewFiles = Record<string, string | { movedFrom: string } | Iterable<Uint8Array>>;
 
 interface EntryManifest {
+  owner?: string;
   inputs: Record<string, string>;
   files: Record<string, { size: number; mode: number }>;
   facts: unknown;
@@ -121,7 +124,7 @@ export class Store {
   /** An entry with files is never replaced: `delete` it first. One that has only facts is replaced atomically. */
   put<Facts>(key: CacheKey, files: NewFiles, facts: Facts): StoreEntry<Facts> {
     const [folder, draft] = [this.folderOf(key), makeFolder(this.newDraft())];
-    const manifest: EntryManifest = { inputs: digestsOf(key), files: {}, facts };
+    const manifest: EntryManifest = { owner: key.owner, inputs: digestsOf(key), files: {}, facts };
     try {
       for (const [name, content] of Object.entries(files))
         manifest.files[name] = write(path.join(draft, name), content);
@@ -158,14 +161,22 @@ export class Store {
       if (!kept.has(each)) this.discard(path.join(this.folder, each));
   }
 
+  deleteOwnedBy(owner: string): void {
+    for (const folder of this.entryFolders()) if (manifestIn(folder)?.owner === owner) this.discard(folder);
+  }
+
+  private entryFolders(): string[] {
+    return within(this.folder)
+      .filter((folder) => path.basename(folder) !== DRAFTS)
+      .flatMap(within);
+  }
+
   private account(size: number): void {
     const usage = path.join(this.folder, USAGE);
     this.bytes ??= isFile(usage) ? sum(linesOf(usage), (line) => Number(line) || 0) : Infinity;
     this.bytes += size;
     if (this.bytes <= this.maxBytes) return fs.appendFileSync(usage, `${size}\n`);
-    const entries = within(this.folder)
-      .filter((folder) => path.basename(folder) !== DRAFTS)
-      .flatMap(within)
+    const entries = this.entryFolders()
       .map((folder) => ({ folder, usedMs: usedAt(folder), size: sizeOf(manifestIn(folder)) }))
       .sort((a, b) => a.usedMs - b.usedMs);
     this.bytes = sum(entries, (entry) => entry.size);
@@ -179,7 +190,11 @@ export class Store {
   }
 
   private folderOf(key: CacheKey): string {
-    return path.join(this.folder, shortDigest(key.name), shortDigest(digestsOf(key)));
+    return path.join(
+      this.folder,
+      key.owner === undefined ? shortDigest(key.name) : shortDigest(key.owner, key.name),
+      shortDigest(digestsOf(key)),
+    );
   }
 
   /** An unused path. The drafts that killed runs have left are removed on the way. */

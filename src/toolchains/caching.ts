@@ -18,6 +18,8 @@ export interface CacheSite {
   portable(text: string): string;
   /** Of the content. Empty if there is no such file. */
   digestOf(file: string): string;
+  /** Takes what `locate` returns. In lower case, since some file systems ignore case. Empty if there is no such folder. */
+  namesIn(folder: string): ReadonlySet<string>;
   /** Of the file and, for a program, the shared libraries that it loads. */
   programDigest(file: string): string;
   /** For code that may read any variable: all but those that differ in every shell or CI job. */

@@ -30,12 +30,13 @@ export function withSteadyCounts(
   instrumented: Build,
   fresh: Profile,
 ): Profile {
-  const { env, root, config, input } = context;
+  const { env, state, config, input } = context;
   if (compileCacheBytes(env) === 0 || !baseline.snapshot || input !== undefined) return fresh;
   const programs = baseline.ledger.links().map(({ output }) => baseline.tree.path(output));
   const steps = instrumented.ledger.succeeded().toSorted((a, b) => (unitKey(a) < unitKey(b) ? -1 : 1));
   const key = {
-    name: `counts of ${root}`,
+    owner: state.id,
+    name: 'the last counts',
     inputs: {
       'the training': [trainingItems(config), fresh.recipe, fresh.settings],
       'the data': contentDigest(baseline.snapshot, (name) => SOURCE.test(name)),

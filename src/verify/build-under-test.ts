@@ -96,8 +96,30 @@ export class BuildUnderTest {
   /** Runs the test and each workload once, and adds the artifacts that they make to the inventory. */
   async runAll(): Promise<{ test: LoadedCode | undefined; records: WorkloadRecord[] }> {
     const { build, baseline } = this;
+    // A test suite that is also the first workload runs only as that. If it fails, the test runs to report it.
+    if (this.isTest(this.workloads[0])) {
+      const records = await this.runWorkloads().catch(async (cause: unknown) => {
+        if (cause instanceof Failure && !build.signal.aborted) await this.runTest({ takesArtifacts: false });
+        throw cause;
+      });
+      const [{ status, seconds, loaded }] = records as [WorkloadRecord];
+      this.testSeconds = seconds;
+      return { test: status === 0 ? loaded : await this.runTest({ takesArtifacts: false }), records };
+    }
     const test = await this.runTest({ takesArtifacts: true });
     if (baseline && test?.substitutes.length) throw substituteFailure('The test', build, test.substitutes);
+    return { test, records: await this.runWorkloads() };
+  }
+
+  private isTest(workload: Workload | undefined): boolean {
+    const { config, input } = this.context;
+    if (!workload || workload.run !== config.test || input !== undefined) return false;
+    const { setup, serve, cwd, env, status } = workload;
+    return !setup && !serve && !cwd && !env && status.join() === '0';
+  }
+
+  private async runWorkloads(): Promise<WorkloadRecord[]> {
+    const { build, baseline } = this;
     const records: WorkloadRecord[] = [];
     const remote = new RemoteRuns(build);
     try {
@@ -118,7 +140,7 @@ export class BuildUnderTest {
     } finally {
       this.sequence.rewind();
     }
-    return { test, records };
+    return records;
   }
 
   /** Runs a workload again from the same files. `other` belongs to the build whose programs must not run in place of these. */

@@ -85,7 +85,7 @@ export class CompileCache {
   private running = 0;
 
   constructor(
-    private readonly context: Pick<Context, 'root' | 'env'>,
+    private readonly context: Pick<Context, 'state' | 'env'>,
     private readonly snapshot: Snapshot,
   ) {
     this.store = compileCacheBytes(context.env) > 0 ? compileStore(context.env) : undefined;
@@ -108,7 +108,8 @@ export class CompileCache {
         const site = this.siteOf(job, place, { ...(await invocation.environment()), ...job.variables });
         const planned = await plan(job, site);
         const key = {
-          name: `${this.context.root} ${site.portable(site.locate(step.output))}`,
+          owner: this.context.state.id,
+          name: site.portable(site.locate(step.output)),
           inputs: {
             ...planned.inputs,
             ...scope,
@@ -152,6 +153,7 @@ export class CompileCache {
       ...{ env, locate, portable, once },
       isInCopy: (file) => isInside(folder, locate(file)),
       digestOf: (file) => digests.of(locate(file)),
+      namesIn: (each) => digests.namesIn(each),
       programDigest: (file) => digests.ofProgram(locate(file), cwd, env[LIBRARY_PATH]),
       wholeEnvironment: () =>
         Object.fromEntries(
@@ -330,7 +332,7 @@ class CachedCompile {
 
   private outputsKey(state: KeyParts, isForThisCopy: boolean): CacheKey {
     const inputs = { ...this.command.inputs, ...state, ...(isForThisCopy && { [THE_COPY]: this.copy }) };
-    return { name: this.command.name, inputs };
+    return { ...this.command, inputs };
   }
 
   private missed(changed: readonly string[]): undefined {

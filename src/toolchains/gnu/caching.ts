@@ -42,7 +42,8 @@ export async function planGnuCaching(job: Job, site: CacheSite): Promise<CachePl
   const parsed = parseGnu(args);
   const [source] = step.sources;
   if (step.link || !source) throw new Uncacheable('it links');
-  if (filesOf(parsed).length > 1 || !/\.(c|cc|cp|cxx|cpp|c\+\+|mm?)$/i.test(source.path))
+  const isCode = source.language === 'c' || source.language === 'cpp';
+  if (filesOf(parsed).length > 1 || !isCode || !/\.(c|cc|cp|cxx|cpp|c\+\+|mm?)$/i.test(source.path))
     throw new Uncacheable('it does not compile one C or C++ source');
   const odd = parsed.find(({ flag, words }) => flag !== undefined && !isUnderstood(flag, words));
   if (odd) throw new Uncacheable(`it has the flag ${odd.flag}`);

@@ -4,7 +4,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { groupBy, remember, unique } from '../../base/collections.js';
-import { listFolder } from '../../system/files.js';
 import { Uncacheable, type CacheSite } from '../caching.js';
 
 export interface SourceScan {
@@ -22,7 +21,7 @@ const DIRECTIVE =
 const HEADER_NAME = /"([^"]+)"|<([^<>]+)>/g;
 /** Few of the strings in a macro are file names. */
 const LIKE_A_HEADER = /^<[\w./+-]+>$|\.(h\w*|inc|inl|def)"$/i;
-const UNTRACKED = /\.incbin\b|\.include(?=(?:\s|\\t)*\\")|#[ \t]*embed\b|\b__has_embed\b|\b__TIMESTAMP__\b/i;
+const UNTRACKED = /\.incbin\b|\.include(?=(?:\s|\\t)*\\?")|#[ \t]*embed\b|\b__has_embed\b|\b__TIMESTAMP__\b/i;
 
 export function scanSource(source: string): SourceScan {
   const text = source.replace(/\\\r?\n/g, '');
@@ -73,16 +72,11 @@ export function surveyHeaders(
     );
   const names = unique([...scans.flatMap(({ headers }) => headers), ...computed]);
 
-  const listings = new Map<string, Set<string>>();
+  const listings = new Map<string, ReadonlySet<string>>();
   const existing = (folder: string, wanted: readonly string[]) =>
     [...groupBy(wanted, (name) => path.dirname(name))].flatMap(([inner, group]) => {
       const place = site.locate(path.isAbsolute(inner) ? `${inner}/.` : `${folder}/${inner}/.`);
-      // Without regard to case, which some file systems ignore.
-      const listing = remember(
-        listings,
-        place,
-        () => new Set(listFolder(place).map((each) => each.toLowerCase())),
-      );
+      const listing = remember(listings, place, () => site.namesIn(place));
       if (listing.size === 0) return [];
       return group.flatMap((name) => {
         const base = path.basename(name).toLowerCase();
