@@ -2,7 +2,7 @@
 debian_packages gcc g++ gcc-11 gfortran libc6-dev binutils git procps python3 fakeroot zip unzip xz-utils \
   clang-14 clang-22 libclang-rt-14-dev libclang-rt-22-dev llvm-14 llvm-22 clang-tools-22 lld-22 mold ldc dub \
   make cmake ninja-build meson autoconf automake libtool ccache sccache distcc bolt-22 libbolt-22-dev libbenchmark-dev \
-  libjemalloc-dev zlib1g-dev
+  libjemalloc-dev zlib1g-dev libc++-22-dev libc++abi-22-dev locales
 debian_source mimalloc
 conda_packages ldc ldc dub
 conda_packages gcc gcc_impl_linux-64=16 gxx_impl_linux-64=16

@@ -47,7 +47,7 @@ import { Resumption } from './resume.js';
 import { CompileCache } from './reuse/compile-cache.js';
 import { ConfiguredTrees, isConfiguring } from './reuse/configured-trees.js';
 import type { Reuse } from './reuse/reuse.js';
-import { sparingForOldGlibc, sparingShippedArchives } from './shipped-code.js';
+import { sparingFastPaths, sparingForOldGlibc, sparingShippedArchives } from './shipped-code.js';
 import { planBuild, type BuildObservers, type BuildPlan, type BuildRequest } from './spec.js';
 import { skippingUnused, unusedUnits, type SeenRun } from './unused-sources.js';
 import { treeDigest } from './tree-digest.js';
@@ -334,6 +334,7 @@ export class CopyBuilder implements Builder {
         ...(baseline ? [skippingHostTools(baseline), skippingFreestanding(baseline, tree)] : []),
         skippingUnused(this.copies.unused, tree),
         ...(baseline && plan.spec.recipe.lto ? [sparingShippedArchives(baseline, tree, context.report)] : []),
+        ...(baseline && plan.spec.recipe.fast_paths ? [sparingFastPaths(baseline, tree)] : []),
         ...(baseline && plan.profile ? [sparingForOldGlibc(baseline, tree)] : []),
       ],
       earlier: baseline?.ledger.compiles() ?? expectedCompiles,

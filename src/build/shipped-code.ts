@@ -25,6 +25,12 @@ export function sparingShippedArchives(baseline: Build, tree: Tree, report: Repo
   return sparing('lto', archives, baseline, tree);
 }
 
+/** Whoever links a shipped archive may define one of the functions, or have an older glibc. */
+export function sparingFastPaths(baseline: Build, tree: Tree): Layer {
+  const archives = baseline.inventory.shippable.filter((binary) => !isLoadable(binary));
+  return sparing('fast_paths', archives, baseline, tree);
+}
+
 /** GCC's copies become calls of memcpy by default. On x86-64 that needs glibc 2.14, which the baseline's file may do without. */
 export function sparingForOldGlibc(baseline: Build, tree: Tree): Layer {
   const wouldNeedMore = (binary: Binary) => {

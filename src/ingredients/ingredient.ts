@@ -110,8 +110,12 @@ export interface Ingredient<Value = unknown, Scope extends IngredientScope = Ing
   links?: { kind: 'program' | 'shared'; noun: string };
   /** How much more than a flag it adds to a recipe's complexity, which settles ties in a search. */
   extraComplexity?: number;
-  /** It changes more than speed, so the winner may have it only under `allow`. A `previewed` one is measured anyway. */
-  allow?: 'required' | 'previewed';
+  /**
+   * It changes more than speed, so the winner may have it only under `allow`.
+   * - `previewed`: it is measured anyway.
+   * - `for-memory`: it needs `allow` only if it exceeds the bound in tune/memory-bound.ts.
+   */
+  allow?: 'required' | 'previewed' | 'for-memory';
   /**
    * When a search tries it. By default that is first for the scope `link`, and otherwise as one of the small moves.
    * - `last`: after the small moves, because it doubles the cost of a build and hides small differences.

@@ -58,7 +58,7 @@ test('a key ignores cures, the order of switches, and ingredients that are turne
 test('a cure blames post-link, link and compile ingredients in that order, and each has a rank of its own', () => {
   const order = keysWithScope('post-link', 'link', 'compile');
   expect(order.join(' ')).toBe(
-    'bolt huge_pages allocator static_cxx bind_locally switches level cpu codegen_units rust_lto lto',
+    'bolt huge_pages allocator static_cxx bind_locally malloc_settings fast_numbers fast_paths cxx_templates switches level cpu codegen_units rust_lto lto',
   );
   expect(new Set(INGREDIENTS.flatMap(({ blameRank }) => blameRank ?? [])).size).toBe(order.length);
 });
@@ -115,4 +115,28 @@ test.each([
     values.length > 0 ? [[key, values]] : [],
   );
   expect(Object.fromEntries(offered)).toEqual({ level: [2], ...expected });
+});
+
+test('what reaches into the libraries is offered by the time that a sample shows there', () => {
+  const functions = Object.entries({
+    'libc.so.6': {
+      strcmp: 0.1,
+      strncmp: 0.02,
+      memmove: 0.03,
+      getc: 0.001,
+      snprintf: 0.04,
+      __snprintf_chk: 0.1,
+    },
+    'libstdc++.so.6': { _ZNSo3putEc: 0.05, __dynamic_cast: 0.2 },
+    own: { memcmp: 0.2 },
+  }).flatMap(([where, shares]) => Object.entries(shares).map(([name, share]) => ({ name, where, share })));
+  const time = { functions, places: [{ where: 'allocator', share: 0.1 }] };
+  const facts = { ...PLAIN_C, languages: ['cpp'], delivered: [cxxProgram], heapObstacle: undefined };
+  expect(offersFor({ ...facts, time })).toMatchObject({
+    fast_paths: { values: [['strcmp', 'memcpy']], share: expect.closeTo(0.15) },
+    fast_numbers: { values: [['printf']], share: 0.04 },
+    cxx_templates: { values: [true], share: expect.closeTo(0.08) },
+    malloc_settings: { values: [['no_fastbins'], ['padding']], share: 0.1 },
+  });
+  expect(Object.keys(offersFor(facts)).join()).not.toMatch(/fast_|templates|malloc_/);
 });

@@ -15,6 +15,15 @@ import {
   type LtoKind,
   type Offer,
 } from './ingredient.js';
+import {
+  FAST_NUMBERS,
+  FAST_PATHS,
+  namesIn,
+  MALLOC_SETTINGS,
+  offerFrom,
+  offerMallocSettings,
+  offerTemplates,
+} from './library-time.js';
 
 const ingredient = <Value, Scope extends IngredientScope>(entry: Ingredient<Value, Scope>) => entry;
 
@@ -88,6 +97,27 @@ export const INGREDIENT_TABLE = {
       bold: usualSwitches.length > 0 ? [...usualSwitches] : undefined,
     }),
   }),
+  cxx_templates: ingredient({
+    schema: z.boolean(),
+    description: "Instantiates the C++ library's strings and streams in the program.",
+    title: "the C++ library's templates",
+    words: () => ['C++ templates'],
+    scope: 'compile',
+    blameRank: 29,
+    changesCounts: true,
+    offer: offerTemplates,
+  }),
+  fast_paths: ingredient({
+    schema: z.array(z.enum(namesIn(FAST_PATHS))),
+    description: "Inline code for the common cases of glibc's functions.",
+    title: 'fast paths',
+    words: (names) => [`inline ${names.toSorted().join('/')}`],
+    scope: 'compile',
+    blameRank: 28,
+    changesCounts: true,
+    offer: ({ languages, time }) =>
+      (languages.includes('c') || languages.includes('cpp')) && offerFrom(FAST_PATHS, time),
+  }),
   focus: ingredient({
     schema: z.boolean(),
     description: 'Keeps the costly flags for the files that the training ran most.',
@@ -113,6 +143,29 @@ export const INGREDIENT_TABLE = {
     extraComplexity: 1,
     tried: 'last',
     offer: ({ refinements }) => refinements.includes('bolt') && ON,
+  }),
+  fast_numbers: ingredient({
+    schema: z.array(z.enum(namesIn(FAST_NUMBERS))),
+    description:
+      "Faster code for the common cases of glibc's functions for numbers, linked into each program.",
+    title: 'fast numbers',
+    words: (names) => [`fast ${names.toSorted().join('/')}`],
+    scope: 'link',
+    links: PROGRAMS,
+    blameRank: 25,
+    offer: ({ delivered, time }) =>
+      delivered.some(({ isExecutable }) => isExecutable) && offerFrom(FAST_NUMBERS, time),
+  }),
+  malloc_settings: ingredient({
+    schema: z.array(z.enum(MALLOC_SETTINGS)),
+    description: "Settings of glibc's malloc, which each program makes as it starts.",
+    title: 'the malloc settings',
+    words: (names) => [`malloc with ${names.toSorted().join(' and ').replaceAll('_', ' ')}`],
+    scope: 'link',
+    links: PROGRAMS,
+    blameRank: 24,
+    allow: 'for-memory',
+    offer: offerMallocSettings,
   }),
   allocator: ingredient({
     schema: z.enum(ALLOCATORS),

@@ -62,7 +62,7 @@ export async function systemCompiler({ toolchains, root }: Context, arch: string
     const found = await toolchains.find(name, root);
     if (found?.family.compileC && parseTriple(found.triple).arch === arch) return found;
   }
-  const message = `An allocator and huge pages need a C compiler for ${arch}, and there is none on PATH.`;
+  const message = `The recipe needs a C compiler for ${arch}, and there is none on PATH.`;
   throw new Failure('tool-missing', message, 'Install one, or change the recipe.');
 }
 
@@ -94,14 +94,11 @@ export async function findAllocator(
   throw new Failure('tool-missing', `${named}, which [allocators] names for ${name}, ${problem}.`, fix);
 }
 
-export async function heapFor(
-  context: Context,
-  { allocator, huge_pages }: Recipe,
-  arch: string,
-): Promise<Heap> {
+/** `subject` names what is built, in an error. */
+async function objectBuilder(context: Context, arch: string, subject: string) {
   const compiler = await systemCompiler(context, arch);
   const run = (argv: string[]) => runAndCapture(argv, { env: compiler.env, signal: context.signal });
-  const message = `${allocator ?? 'The code for huge pages'} cannot be built.`;
+  const message = `${subject} cannot be built.`;
   const failure = (detail: Excerpt) =>
     new Failure('bad-recipe', message, 'Change the recipe, or [allocators].', detail);
   const compile = (source: string, flags: readonly string[], sources: readonly string[] = [source]) =>
@@ -110,10 +107,35 @@ export async function heapFor(
       compile: (output) =>
         run([compiler.path, '-c', '-w', ...flags, ...(BRANCH_PROTECTION[arch] ?? []), source, '-o', output]),
     });
-  const described = (object: string): Heap => ({ object, functions: linkageOf(object).exports });
-  if (!allocator)
-    return described(await compile(runtimeFile('huge-heap.c'), ['-O2', '-fPIC', '-fno-builtin']));
+  return { compiler, run, failure, compile };
+}
 
+/** Compiles one file of runtime/ for linking into programs. `macros` select its parts. */
+export async function runtimeObject(
+  context: Context,
+  arch: string,
+  file: string,
+  macros: readonly string[],
+): Promise<string> {
+  const { compile } = await objectBuilder(context, arch, `pgokit's ${file}`);
+  return compile(runtimeFile(file), [
+    '-O2',
+    '-fPIC',
+    '-fno-builtin',
+    '-fstack-protector-strong',
+    ...macros.map((name) => `-D${name.toUpperCase()}`),
+  ]);
+}
+
+export async function heapFor(
+  context: Context,
+  { allocator, huge_pages }: Recipe,
+  arch: string,
+): Promise<Heap> {
+  const described = (object: string): Heap => ({ object, functions: linkageOf(object).exports });
+  if (!allocator) return described(await runtimeObject(context, arch, 'huge-heap.c', []));
+
+  const { compiler, run, failure, compile } = await objectBuilder(context, arch, allocator);
   const found = await findAllocator(context, allocator, compiler);
   const [sources, headers] = [path.join(found, 'src'), path.join(found, 'include')];
   const library = isFile(found)

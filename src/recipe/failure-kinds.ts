@@ -19,6 +19,7 @@ const KINDS = new Map<string, FailureKind>([
   ['bad-recipe', 'unavailable'],
   ['hardening-lost', 'refused'],
   ['needs-raised', 'refused'],
+  ['memory-raised', 'refused'],
 ]);
 
 export const failureKind = (cause: unknown): FailureKind | undefined =>

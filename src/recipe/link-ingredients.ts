@@ -21,13 +21,15 @@ import {
   type RunJob,
 } from '../toolchains/job.js';
 import { ingredientsIn, wordsFor, type ListedIngredient, type Recipe } from '../ingredients/recipe.js';
+import { FAST_NUMBERS } from '../ingredients/library-time.js';
 import type { LinkIngredient } from '../ingredients/table.js';
 import type { Ledger } from '../intercept/ledger.js';
 import type { Tree } from '../workspace/tree.js';
-import { heapFor, systemCompiler, type Heap } from './allocators.js';
+import { heapFor, runtimeObject, systemCompiler, type Heap } from './allocators.js';
 import type { Context } from '../context/context.js';
 import { librariesOf } from '../binary/loader.js';
 import { OF_GLIBC } from './needs.js';
+import { refusingOwnDefinitions } from './own-definitions.js';
 
 /** Each completes "Linked without it, because ...". */
 const OWN_ALLOCATOR = 'it brings an allocator of its own';
@@ -35,6 +37,8 @@ const NO_GLIBC = 'its C library is not glibc';
 
 /** These sanitizers replace malloc, some by weak symbols that another definition would override in silence. */
 const SANITIZES = /sanitizer?=(.*,)?((hw)?address|thread|memory|leak|dataflow|scudo)\b/;
+
+const NO_NUMBER_BUILTINS = /^-(ffreestanding|fno-builtin(-(fmod|strtod|v?(f|sn?)?printf))?)$/;
 
 type Examination = (linked: Linkage, file: string) => string | undefined;
 
@@ -110,6 +114,42 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
     };
   }
 
+  async function withMallocSettings(job: Job): Promise<Amendment | string> {
+    if (job.args.some((word) => SANITIZES.test(word))) return OWN_ALLOCATOR;
+    const settings = recipe.malloc_settings?.toSorted() ?? [];
+    const object = await runtimeObject(context, job.step.target.arch, 'malloc-settings.c', settings);
+    return {
+      // rustc puts these words after its own libraries.
+      job: withLinkerWords(job, [object, '-lc'], 'settings of malloc', BY_RECIPE),
+      obstacleIn: (linked, file) => mallocSettingsObstacle(linked, file, env),
+    };
+  }
+
+  async function withFastNumbers(job: Job): Promise<Amendment | string> {
+    if (job.step.target.arch !== 'x86_64') return 'it is not for x86-64';
+    if (job.args.some((word) => /sanitizer?=/.test(word))) return 'a sanitizer has to see its calls';
+    const parts = recipe.fast_numbers?.toSorted() ?? [];
+    const names = parts.flatMap((part) => FAST_NUMBERS[part]);
+    const words = [
+      await runtimeObject(context, 'x86_64', 'fast-numbers.c', parts),
+      ...names.map((name) => `--wrap=${name}`),
+      ...['--undefined=pgokit_wrapped_functions', '--push-state', '--as-needed', '-lm', '-lc', '--pop-state'],
+    ];
+    return {
+      job: withLinkerWords(job, words, 'fast numbers', BY_RECIPE),
+      obstacleIn(linked, file) {
+        if (!linked.usesGlibc) return NO_GLIBC;
+        // All of glibc's symbols have a version.
+        const own = names.find((name) => linked.imports.get(name) !== true);
+        if (own !== undefined) return `it does not get ${own} from glibc's shared library`;
+        const changesFormats =
+          parts.includes('printf') &&
+          callsAny(file, env, ['register_printf_specifier', 'register_printf_function']);
+        return changesFormats ? 'it changes the conversions of printf' : undefined;
+      },
+    };
+  }
+
   function withStaticCxx(job: Job): Amendment | undefined {
     const changed = job.toolchain.family.recipes?.withStaticCxx?.(job);
     return changed && { job: changed, obstacleIn: (linked, file) => staticCxxObstacle(linked, file, env) };
@@ -122,13 +162,18 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
 
   // Ingredients that share a function change a link together.
   const amenders: Record<LinkIngredient, Amend> = {
+    malloc_settings: withMallocSettings,
+    fast_numbers: withFastNumbers,
     allocator: withHeap,
     huge_pages: withHeap,
     bind_locally: boundLocally,
     static_cxx: withStaticCxx,
   };
   const groups = groupBy(linkIngredientsIn(recipe), ({ key }) => amenders[key]);
-  return [...groups].map(([amend, asked]) => amending(amend, asked));
+  return [
+    ...[...groups].map(([amend, asked]) => amending(amend, asked)),
+    ...(recipe.fast_paths?.length ? [refusingOwnDefinitions(recipe.fast_paths, tree)] : []),
+  ];
 }
 
 function linkerError(stderr: string): string {
@@ -162,6 +207,20 @@ async function linksSharedAllocator(context: Context, { step, cwd }: Job, tree: 
   return false;
 }
 
+function mallocSettingsObstacle(linked: Linkage, file: string, env: Environment): string | undefined {
+  if (!linked.usesGlibc) return NO_GLIBC;
+  if (!linked.interpreter) return 'it is linked statically, which hides whether it calls mallopt';
+  return callsAny(file, env, ['mallopt']) ? 'it calls mallopt itself' : undefined;
+}
+
+/** Whether a program, or a library that it loads, imports one of these functions. */
+function callsAny(program: string, env: Environment, names: readonly string[]): boolean {
+  const libraries = librariesOf(program, { cwd: path.dirname(program), libraryPath: env.LD_LIBRARY_PATH });
+  return [program, ...libraries.values()].some(
+    (file) => file !== undefined && [...linkageOf(file).imports.keys()].some((name) => names.includes(name)),
+  );
+}
+
 /** Two copies of the C++ library in one process would each have their own streams and locales. */
 function staticCxxObstacle({ imports }: Linkage, file: string, env: Environment): string | undefined {
   if (imports.has('dlopen')) return 'it calls dlopen, which may load a second copy of the C++ library';
@@ -176,6 +235,14 @@ function staticCxxObstacle({ imports }: Linkage, file: string, env: Environment)
 /** Fails if no file took one of these ingredients, and names the files that do without. */
 export function accountForLinks(report: Report, recipe: Recipe, { ledger }: { ledger: Ledger }): void {
   const links = ledger.links();
+  // Only a compile shows this, and the link has changed the calls of every object.
+  const literal =
+    recipe.fast_numbers?.length &&
+    ledger.compiles().find(({ ran }) => ran.some((word) => NO_NUMBER_BUILTINS.test(word)));
+  if (literal) {
+    const message = `${literal.sources[0].path} is compiled with -fno-builtin, which asks for real calls of the C library.`;
+    throw new Failure('bad-recipe', message, 'Take `fast_numbers` out of the recipe.');
+  }
   for (const ingredient of linkIngredientsIn(recipe)) {
     const { key } = ingredient;
     const title = wordsFor(recipe, ingredient).join();

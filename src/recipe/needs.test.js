@@ -21,6 +21,12 @@ test.each([
   expect(newNeeds(BASELINE, { ...BASELINE, ...change })).toEqual(added);
 });
 
+test("a C++ library that has GCC 5's strings has its sized delete", () => {
+  const after = { ...BASELINE, versions: ['CXXABI_1.3.9'] };
+  expect(newNeeds({ ...BASELINE, versions: ['GLIBCXX_3.4.21'] }, after)).toEqual([]);
+  expect(newNeeds(BASELINE, after)).toEqual(['CXXABI_1.3.9 in place of CXXABI_1.3']);
+});
+
 test('a static program may not come to need even glibc', () => {
   const none = { libraries: [], versions: [], runPaths: [] };
   expect(newNeeds(none, { ...none, libraries: ['libc.so.6'] })).toEqual(['libc.so.6']);

@@ -15,6 +15,9 @@ const FIRST_VERSIONS = ['GCC_3.0', 'GLIBCXX_3.4', 'CXXABI_1.3'];
 /** What the shared C++ library needs itself. */
 const OF_CXX_LIBRARY = { libraries: ['libgcc_s.so.1'], versions: ['GCC_4.2.0'] };
 
+/** These came in the same release of libstdc++: the new ABI's strings, and the sized `delete` that their templates call. */
+const OF_GCC_5 = { library: 'GLIBCXX_3.4.21', runtime: 'CXXABI_1.3.9' };
+
 /** What newer compilers call by themselves, whichever headers they are given. */
 const LATER_CALLS = ['__cxa_call_terminate'];
 
@@ -51,8 +54,10 @@ export function newNeeds(before: Needs, after: Needs): string[] {
       .filter((version) => seriesOf(version) === series)
       .sort(byAge)
       .at(-1);
+  const hasGcc5 = byAge(newest(before.versions, 'GLIBCXX') ?? '', OF_GCC_5.library) >= 0;
+  const together = hasGcc5 ? [OF_GCC_5.runtime] : [];
   const raised = unique(after.versions.map(seriesOf)).flatMap((series) => {
-    const had = newest([...before.versions, ...implied.versions, ...FIRST_VERSIONS], series);
+    const had = newest([...before.versions, ...implied.versions, ...together, ...FIRST_VERSIONS], series);
     const has = newest(after.versions, series) ?? '';
     return had === undefined ? has : byAge(has, had) > 0 ? `${has} in place of ${had}` : [];
   });

@@ -13,6 +13,7 @@ import type { Candidate, Reference } from '../verify/candidate.js';
 import { scratchFor, trialContext, type Context } from '../context/context.js';
 import { makeCuredCandidate } from '../cure/cure.js';
 import { requireRecipesCompiler } from '../build/provenance.js';
+import { MemoryBound } from './memory-bound.js';
 import { UnusedPrograms } from './unused-programs.js';
 import { replaceRoot } from '../build/reuse/moving.js';
 import type { Build } from '../build/builder.js';
@@ -45,6 +46,7 @@ export class Candidates implements CandidateSource<TuneCandidate> {
   /** For each recipe so far, the mean time of one build with its training. */
   private readonly costs: { compiler: string | undefined; seconds: number }[] = [];
   private readonly turns = new Turns();
+  private readonly memoryBound: MemoryBound;
   /** Undefined once a build has failed with the shortcuts and passed without. */
   private reuse: Reuse | undefined;
   private unusedPrograms: UnusedPrograms | undefined;
@@ -61,6 +63,7 @@ export class Candidates implements CandidateSource<TuneCandidate> {
     /** In seconds, for the cure of plain PGO, without which there is nothing to deliver, and of any other recipe. */
     private readonly cureBudgets: { plain: number | undefined; other: number },
   ) {
+    this.memoryBound = new MemoryBound(reference);
     this.reuse = new Reuse(path.join(scratchFor(context), 'reuse'));
   }
 
@@ -184,6 +187,7 @@ export class Candidates implements CandidateSource<TuneCandidate> {
     try {
       requireMatch(build, accounts);
       requireRecipesCompiler(recipe, build);
+      await this.memoryBound.require(context, build, recipe);
     } catch (cause) {
       build.close();
       throw cause;

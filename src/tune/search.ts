@@ -15,7 +15,7 @@ import {
   recipeWithOnly,
   type Recipe,
 } from '../ingredients/recipe.js';
-import type { IngredientKey } from '../ingredients/table.js';
+import { INGREDIENT_TABLE, type IngredientKey } from '../ingredients/table.js';
 import { additions, indicatedBy, removals, usualRecipe, type Branch, type Move } from './moves.js';
 
 /** What the config and the command line ask of a search. */
@@ -57,6 +57,7 @@ export const isAllowed = (recipe: Recipe, { allowed, given }: SearchSettings): b
   ALLOWANCES.every(
     (key) =>
       !recipe[key] ||
+      INGREDIENT_TABLE[key].allow === 'for-memory' ||
       allowed.includes(key) ||
       given.some((each) => isDeepStrictEqual(each[key], recipe[key])),
   );

@@ -8,14 +8,8 @@ import { remove } from '../../system/files.js';
 import { errorExcerpt } from '../../system/logs.js';
 import { runAndCapture, type Place } from '../../system/processes.js';
 import type { Step, Job } from '../../toolchains/family.js';
-import {
-  BY_RECIPE,
-  changed,
-  linksImage,
-  withFacts,
-  withLinkerWords,
-  type Layer,
-} from '../../toolchains/job.js';
+import { BY_RECIPE, linksImage, withFacts, withLinkerWords, type Layer } from '../../toolchains/job.js';
+import { withoutStripping } from '../../toolchains/stripping.js';
 import type { Recipe } from '../../ingredients/recipe.js';
 import type { Tree } from '../../workspace/tree.js';
 import { functionSymbols } from '../footprint/symbols.js';
@@ -54,7 +48,7 @@ export function boltLayer(
     const { options, counts } = (isEligible && rewriteOf(tree.name(file), step)) || {};
     if (!options) return next(job);
 
-    const keepingSymbols = withoutStripping(job);
+    const keepingSymbols = withoutStripping(job, 'it is stripped after BOLT');
     let outcome = await next(
       withLinkerWords(keepingSymbols, [KEEP_RELOCATIONS], 'BOLT needs relocations', BY_RECIPE),
     );
@@ -93,23 +87,6 @@ function optionsOfFile(bolt: string, file: string, isProgram: boolean, instrumen
   // A BOLT that has this option starts its runtime from DT_INIT by default, which nothing calls in a static PIE.
   const hook = '-runtime-lib-init-hook=init_array';
   return isProgram && has('.dynamic') && !has('.interp') && takesOption(bolt, hook) ? [hook] : [];
-}
-
-/** BOLT needs symbols, so the link strips only debug info. Returns the same job if it strips no symbols. */
-function withoutStripping(job: Job): Job {
-  const isDriver = /^(gcc|clang)$/.test(job.toolchain.family.name);
-  const soften = (word: string, index: number) => {
-    if (word === '-s' && isDriver && job.args[index - 1] !== '-Xlinker') return '-Wl,--strip-debug';
-    return word
-      .replace(/(?<=^|^-C|^--codegen=)strip=(symbols|true|yes)$/, 'strip=debuginfo')
-      .replace(/(?<=link-arg=)-s$/, '-Wl,--strip-debug')
-      .replace(/(?<=^|,|^-L=?)(-s|--strip-all)(?=,|$)/g, '--strip-debug');
-  };
-  const args = job.args.map(soften);
-  const flags = job.args.filter((word, index) => word !== args[index]);
-  return flags.length === 0
-    ? job
-    : changed(job, args, { action: 'removed', flags, by: BY_RECIPE, why: 'it is stripped after BOLT' });
 }
 
 type Ending = Awaited<ReturnType<typeof runAndCapture>>;

@@ -4,12 +4,13 @@ import type { Job } from '../family.js';
 import { BY_RECIPE, changed, compilesCode, linksImage, withFlags, withRecipeFlags } from '../job.js';
 import { withCpuLevel, withLevel, withLto } from '../recipe.js';
 import type { Recipe } from '../../ingredients/recipe.js';
+import { withLibraryHeaders } from './library-headers.js';
 
 const LOOSE_ARITHMETIC =
   /^-(Ofast|ffast-math|funsafe-math-optimizations|fassociative-math|ffp-model=(fast|aggressive)|fopenmp(-simd)?)(=|$)/;
 
 export function withLtoAndLevel(given: Job, recipe: Recipe, ltoFlags: readonly string[]): Job {
-  const job = withLto(given, recipe, ltoFlags);
+  const job = withLto(withLibraryHeaders(given, recipe), recipe, ltoFlags);
   const level = job.args.findLast((word) => word.startsWith('-O'))?.slice(2);
   return compilesCode(job) || (linksImage(job) && job.step.lto)
     ? withCpu(withLevel(job, recipe, level, '-O'), recipe)

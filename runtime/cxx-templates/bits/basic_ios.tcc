@@ -1,0 +1,3 @@
+#include <pgokit-begin.h>
+#include_next <bits/basic_ios.tcc>
+#include <pgokit-end.h>

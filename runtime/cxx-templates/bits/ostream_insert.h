@@ -1,0 +1,3 @@
+#include <pgokit-begin.h>
+#include_next <bits/ostream_insert.h>
+#include <pgokit-end.h>

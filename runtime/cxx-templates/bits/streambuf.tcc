@@ -1,0 +1,3 @@
+#include <pgokit-begin.h>
+#include_next <bits/streambuf.tcc>
+#include <pgokit-end.h>
