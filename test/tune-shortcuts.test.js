@@ -1,6 +1,7 @@
 // What makes a search fast must not change what it finds.
+import { globSync } from 'tinyglobby';
 import { expect, test } from 'vitest';
-import { C_PROGRAM, exercise, hotFunction, mainWith, RUST_WORK } from './support/programs.js';
+import { C_PROGRAM, exercise, hotFunction, mainWith, RUST_WORK, SCORES_LTO } from './support/programs.js';
 import { OUT, project } from './support/project.js';
 
 const QUICK = '[tune]\nchange_compiler = false\n[measure]\ntime = "50ms"\n';
@@ -43,10 +44,11 @@ test('candidates share the configured tree and the objects, and the winner is bu
   expect(lastBuild).not.toContain('pgokit-reads');
   expect(await app.sh(`${OUT}/out/app`)).toMatch(/^\d+\n$/);
   const counting = calls.match(/^(?=.*profile-generate).* \.\.\/work\.c.*/gm);
-  expect(counting.map((call) => [/ -O3/.test(call), / -g1/.test(call), /--param/.test(call)])).toEqual([
+  expect(counting.map((call) => [/ -O3/.test(call), / -g0/.test(call), /--param/.test(call)])).toEqual([
     [false, true, false],
     [true, true, false],
   ]);
+  expect(calls.match(/^.* \.\.\/work\.c.*/gm).filter((call) => !/ -g0/.test(call))).toHaveLength(2);
   expect(await app.sh(`readelf --debug-dump=info ${OUT}/out/app`)).toMatch(/DW_AT_name.*: count$/m);
 });
 
@@ -74,6 +76,40 @@ cc -O2 main.c work.c -o app`,
   const calls = await readWhenTuneSays(app, /measure PGO \+ -O3/, '../calls');
   const links = (name) => count(calls, `^(?!.* -c )(?=.*-flto).* -o ${name}( |$)`);
   expect(['generator', 'twice', 'run', 'tested', 'shipped', 'app'].map(links)).toEqual([0, 4, 2, 2, 2, 2]);
+});
+
+test('trials keep the files without time out of LTO, and after Ctrl-C the leader is built in full', async () => {
+  const names = ['trained', 'benched', 'idle'];
+  const app = project({
+    ...Object.fromEntries(names.map((name) => [`${name}.c`, hotFunction(name)])),
+    'main.c': mainWith(
+      `if (count > 1) { ${exercise('benched', '9000000')} } else { ${exercise('trained', '90000')} } printf("%u\\n", idle(1) + benched(1));`,
+      names.map((name) => `unsigned ${name}(unsigned);`).join('\n'),
+    ),
+    'bin/cc': '#!/bin/sh\necho "$*" >>"$SCRATCH/calls"\nexec /usr/bin/gcc "$@"\n',
+    'pgokit.toml': `build = "cc -O2 -g -c *.c && cc -g *.o -o app -Wl,-Map=app.map"\n[[train]]\nrun = "./app"
+${SCORES_LTO.replace('./app', './app bench')}[recipe]\nlto = "full"\n${QUICK}`,
+  });
+  app.env.PATH = `${app.path('bin')}:${app.env.PATH}`;
+  const { last, result } = await app.tuneUntil(/full LTO, .*leads/, { look: () => app.read('../calls') });
+  const inLto = (calls) =>
+    names.filter((name) => count(calls, `^(?=.*-flto)(?=.*profile-use).* ${name}\\.c`));
+  expect(inLto(last)).toEqual(['trained', 'benched']);
+  expect([result.recipe, inLto(app.read('../calls'))]).toEqual([{ lto: 'full' }, names]);
+  expect(await app.sh(`readelf --debug-dump=info ${OUT}/app`)).toContain('idle.c');
+});
+
+test("recipes that differ only in the link share ThinLTO's back ends", async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml': `build = "clang-22 -O2 -flto=thin -c *.c && clang-22 -flto=thin -fuse-ld=lld *.o -o app"
+[[train]]\nrun = "./app"\n[recipe]\nbolt = true\n${QUICK}`,
+  });
+  app.env.XDG_CACHE_HOME = `${app.scratch}/cache`;
+  const look = () => globSync('**/llvmcache-*', { cwd: app.env.XDG_CACHE_HOME });
+  // Plain PGO and BOLT have made three optimized links of the two files.
+  expect((await app.tuneUntil(/measure PGO \+ BOLT/, { look })).last).toHaveLength(2);
+  expect(look()).toEqual([]);
 });
 
 test('a crate is not compiled again for a recipe that only changes the link', async () => {

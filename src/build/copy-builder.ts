@@ -57,6 +57,8 @@ const SLOTS = { delivering: Array.from('abcdef'), inspecting: Array.from('wxyz')
 /** How the builds of a search save time. */
 export interface BuildShortcuts {
   reuse?: Reuse;
+  /** Added to those of each build. */
+  observers?: BuildObservers;
   /** Wraps the making of each build, which is the only work that may overlap with another recipe's. */
   whileBuilding?: Aside;
 }
@@ -143,7 +145,10 @@ export class CopyBuilder implements Builder {
 
   build(context: Context, request: BuildRequest, observers?: BuildObservers): Promise<Build> {
     const make = async () => {
-      const [plan, { configured }] = [planBuild(request, observers), this.copies];
+      const [plan, { configured }] = [
+        planBuild(request, { ...this.shortcuts.observers, ...observers }),
+        this.copies,
+      ];
       const reusedBefore = configured?.reused;
       try {
         return await this.make(context, plan);

@@ -62,7 +62,7 @@ export function layersFor(
       instrumentationState,
     );
   }
-  const own = Object.values(observers).map((layersIn) => layersIn(tree));
+  const own = Object.values(observers).map((layersIn) => layersIn(tree, { spec, profile, observers }));
   const layers = [
     skippingNonUtf8,
     ...own.flatMap(({ outer = [] }) => outer),

@@ -23,7 +23,10 @@ export type BuildRequest = { name?: string } & (
 );
 
 /** A command's own layers, by name. They go outside or inside the layers that apply the recipe and the profile. */
-export type BuildObservers = Record<string, (tree: Tree) => { outer?: Layer[]; inner?: Layer[] }>;
+export type BuildObservers = Record<
+  string,
+  (tree: Tree, plan: BuildPlan) => { outer?: Layer[]; inner?: Layer[] }
+>;
 
 export type BuildSpec = Readonly<
   { name: string; recipe: Recipe; profileDigest?: string; observers: string[] } & (

@@ -184,10 +184,13 @@ export function matchProfile(
 }
 
 /** A function in several compiles counts for each. `unplacedShare` is the share of functions that are in no compile. */
-export function countsBySource(profile: Trained): { counts: Map<string, number>; unplacedShare: number } {
+export function countsBySource(
+  profile: Trained,
+  weigh = ({ counts }: TrainedFunction) => totalOf(counts),
+): { counts: Map<string, number>; unplacedShare: number } {
   const functions = functionsOf(profile);
   const positionsIn = unitFunctions(functions);
-  const totals = functions.map(({ counts }) => totalOf(counts));
+  const totals = functions.map((each) => weigh(each));
   const countsOf = (unit: Unit) => sum(positionsIn(unit), (position) => totals[position] ?? 0);
   const bySource = groupBy(profile.units, ({ sources }) => sources[0].path);
   const placed = new Set(profile.units.flatMap(positionsIn));

@@ -277,8 +277,9 @@ export interface RecipeSupport {
   withStaticCxx?(job: Job): Job | undefined;
   /** Whether the program has a custom allocator that no symbol reveals. `run` runs a variant of the job. */
   hasOwnAllocator?(job: Job, run: (job: Job) => Promise<unknown>): Promise<boolean>;
-  /** Reduces debug info to line tables, to save time. Only for a family whose generated code stays the same. */
-  withLinesOnly?(job: Job): Job;
+  /** These two save time in the trials of a search, and return undefined where they have nothing to change. */
+  withoutDebugInfo?(job: Job): Job | undefined;
+  withLtoCache?(link: Job, folder: string): Job | undefined;
   /** The values of `lto` that it distinguishes, likeliest to help first. */
   lto?: readonly NonNullable<Recipe['lto']>[];
   /** The flags for a switch. Empty if this compiler does not support it. */

@@ -1,5 +1,5 @@
 // Builds and verifies each recipe of a search. A build first takes every shortcut that the earlier recipes allow: their
-// profiles, compiles and configured trees. If it then fails, it is repeated without the shortcuts before the recipe is
+// profiles, compiles and configured trees, and those of cheap-trials.ts. If it then fails, it is repeated without the shortcuts before the recipe is
 // blamed or cured.
 import os from 'node:os';
 import path from 'node:path';
@@ -14,9 +14,12 @@ import { scratchFor, trialContext, type Context } from '../context/context.js';
 import { makeCuredCandidate } from '../cure/cure.js';
 import { requireRecipesCompiler } from '../build/provenance.js';
 import { MemoryBound } from './memory-bound.js';
+import { refinementsOf } from '../formats/formats.js';
+import { cheapTrial } from './cheap-trials.js';
 import { UnusedPrograms } from './unused-programs.js';
 import { replaceRoot } from '../build/reuse/moving.js';
 import type { Build } from '../build/builder.js';
+import type { BuildObservers } from '../build/spec.js';
 import type { BuildShortcuts } from '../build/copy-builder.js';
 import { Reuse } from '../build/reuse/reuse.js';
 import { trainProfile } from '../train/train.js';
@@ -38,7 +41,7 @@ export interface TuneCandidate extends Candidate, BuiltRecipe {
 }
 
 /** If a reused profile's match drops by more than this, the recipe's flags have changed what is counted. */
-const MATCH_TOLERANCE = 1e-6;
+const MATCH_TOLERANCE = 1e-3;
 /** What a further build may need, as for a link with LTO. */
 const BYTES_FOR_A_BUILD = 2 * 2 ** 30;
 
@@ -47,6 +50,7 @@ export class Candidates implements CandidateSource<TuneCandidate> {
   private readonly costs: { compiler: string | undefined; seconds: number }[] = [];
   private readonly turns = new Turns();
   private readonly memoryBound: MemoryBound;
+  private readonly folder: string;
   /** Undefined once a build has failed with the shortcuts and passed without. */
   private reuse: Reuse | undefined;
   private unusedPrograms: UnusedPrograms | undefined;
@@ -64,7 +68,9 @@ export class Candidates implements CandidateSource<TuneCandidate> {
     private readonly cureBudgets: { plain: number | undefined; other: number },
   ) {
     this.memoryBound = new MemoryBound(reference);
-    this.reuse = new Reuse(path.join(scratchFor(context), 'reuse'));
+    this.folder = scratchFor(context);
+    // A finalist's counts for BOLT fit only a full build.
+    if (profiles.finalists.length === 0) this.reuse = new Reuse(path.join(this.folder, 'reuse'));
   }
 
   width(): number {
@@ -88,11 +94,11 @@ export class Candidates implements CandidateSource<TuneCandidate> {
     return Math.max(0, ...seconds) * this.profiles.buildsNeeded(recipe);
   }
 
-  /** The time for a build without shortcuts. It also configures, which takes a part of a plain build, and is verified. */
-  cleanSeconds(): number {
+  /** It also configures and compiles what the trials leave out, which takes up to a plain build, and is verified. */
+  cleanSeconds(recipe: Recipe): number {
     const verifying = sum(this.reference.baselineRuns.runs, ([{ seconds }]) => seconds);
-    const plainSeconds = this.reference.baseline.seconds;
-    return Math.max(plainSeconds, this.longestBuild) + plainSeconds / 2 + verifying;
+    const builds = 1 + refinementsOf(recipe).length;
+    return builds * (this.longestBuild + verifying) + this.reference.baseline.seconds;
   }
 
   leastMeasuringSeconds(): number {
@@ -113,7 +119,7 @@ export class Candidates implements CandidateSource<TuneCandidate> {
         });
         // Where the build is the training, any program that it runs gives counts.
         if (!this.context.config.train_on_build)
-          reuse.linkSkipper = this.unusedPrograms ??= new UnusedPrograms(this.reference.baseline, built);
+          this.unusedPrograms ??= new UnusedPrograms(this.reference.baseline, built);
         return built;
       } catch (cause) {
         const isExpected = cause instanceof Failure || isSystemError(cause);
@@ -129,12 +135,8 @@ export class Candidates implements CandidateSource<TuneCandidate> {
     });
   }
 
-  /** A post-link optimizer's counts fit only the exact code that they were taken on, so other code is trained again. */
-  async makeClean(recipe: Recipe, signal: AbortSignal, like?: TuneCandidate): Promise<TuneCandidate> {
-    const again = like && (await this.makeWith(like.profile.recipe, like.profile, signal, {}));
-    if (again && (again.code === like.code || this.profiles.buildsNeeded(recipe) === 1))
-      return { ...again, recipe };
-    again?.close();
+  /** Only the compilers' counts are kept. Those of a post-link optimizer fit only the code that they were taken on. */
+  makeClean(recipe: Recipe, signal: AbortSignal): Promise<TuneCandidate> {
     return this.makeWithCachedProfile(recipe, signal, {});
   }
 
@@ -143,6 +145,14 @@ export class Candidates implements CandidateSource<TuneCandidate> {
       entrants.map(({ build }) => stoppedBy(signal, build)),
       limits,
     );
+  }
+
+  private observers(onChange: () => void): BuildObservers {
+    const { unusedPrograms } = this;
+    return {
+      trial: cheapTrial(this.searchWorkloads.baselineTime(), path.join(this.folder, 'lto'), onChange),
+      unusedPrograms: (tree) => ({ outer: unusedPrograms ? [unusedPrograms.layerIn(tree, onChange)] : [] }),
+    };
   }
 
   private async makeWithCachedProfile(
@@ -171,7 +181,12 @@ export class Candidates implements CandidateSource<TuneCandidate> {
     const diagnostics: Diagnostic[] = [];
     const report = (diagnostic: Diagnostic) => diagnostics.push(diagnostic);
     const context = trialContext(this.context, `trial-${++this.made}`, signal, report);
-    const reference = { ...this.reference, builder: this.reference.builder.withShortcuts(shortcuts) };
+    let changes = 0;
+    const observers = shortcuts.reuse && this.observers(() => changes++);
+    const reference = {
+      ...this.reference,
+      builder: this.reference.builder.withShortcuts({ ...shortcuts, observers }),
+    };
     // `make` repeats a build that failed with shortcuts, and only that repeat is cured.
     const mayCure = !shortcuts.reuse && !shortcuts.whileBuilding;
     const reusedBefore = shortcuts.reuse?.count;
@@ -204,7 +219,7 @@ export class Candidates implements CandidateSource<TuneCandidate> {
       wasCured: !isDeepStrictEqual(profile.recipe, recipe),
       size: sum(build.inventory.artifacts, (artifact) => artifact.size),
       code: buildCodeId(candidate, this.reference.baseline.root),
-      isClean: shortcuts.reuse?.count === reusedBefore,
+      isClean: changes === 0 && shortcuts.reuse?.count === reusedBefore,
       close: () => build.close(),
     };
   }

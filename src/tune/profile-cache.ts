@@ -30,7 +30,7 @@ export class ProfileCache {
   constructor(
     private readonly store: Store,
     private readonly keyOf: (name: string) => CacheKey,
-    private readonly finalists: readonly Profile[] = [],
+    readonly finalists: readonly Profile[] = [],
   ) {}
 
   /** A profile that is `isRetrained`, because a cached one did not fit its build, replaces the cached one. */

@@ -21,6 +21,8 @@ const FEWEST_FINAL_RUNS = 14;
 /** A training workload whose first interval is wider than this, and twice that of any bench, would only add noise. */
 const WIDE_INTERVAL = 0.03;
 
+const known = (time: TimeProfile | string) => (typeof time === 'string' ? undefined : time);
+
 export class SearchWorkloads {
   /** The workloads that give the winner's reported speed-up. */
   readonly final: readonly MeasuredWorkload[];
@@ -73,13 +75,15 @@ export class SearchWorkloads {
     return Math.floor(os.freemem() / 2 / this.mostBytes);
   }
 
-  /** Where a build's time goes in the workloads of the search. Undefined if that cannot be found out. */
+  /** Where the baseline's time went in the workloads of the search. Undefined if that could not be found out. */
+  baselineTime(): TimeProfile | undefined {
+    return known(this.reference.baselineRuns.timeIn(this.context, this.all()));
+  }
+
+  /** The same for another build, which runs them once more. */
   async sample(build: Build): Promise<TimeProfile | undefined> {
-    const { context, reference } = this;
-    const workloads = [...this.benches, ...this.training].map(({ workload }) => workload);
     try {
-      const time = await reference.baselineRuns.sample(context, build, workloads);
-      return typeof time === 'string' ? undefined : time;
+      return known(await this.reference.baselineRuns.sample(this.context, build, this.all()));
     } catch (cause) {
       if (cause instanceof Failure || build.signal.aborted) return undefined;
       throw cause;
@@ -116,6 +120,10 @@ export class SearchWorkloads {
         Object.fromEntries(comparisons.map(({ workload, gain }) => [workloadName(workload), gain(from, to)])),
       peakBytes,
     };
+  }
+
+  private all(): Workload[] {
+    return [...this.benches, ...this.training].map(({ workload }) => workload);
   }
 
   /** Warns if the reported speed-up comes from a bench that chose the winner. With no bench, the measurement warns itself. */

@@ -272,6 +272,16 @@ test('what the sample points to is in the first bold recipe, and stays only if i
   expect(winner).toBe('PGO + full LTO');
 });
 
+test('a bold recipe that does not build is tried without what the sample pointed to', async () => {
+  const { tried } = await search({ '1 codegen unit': null }, { space: sampled(0.3, 0) });
+  expect(tried[2]).toBe('PGO + -O3 + full LTO + inlining');
+});
+
+test('a short budget goes to a bold recipe, and not to an allocator that cannot win', async () => {
+  const { tried } = await search({ 'full LTO': 0.04 }, { space: sampled(0, 0.3), most: 2 });
+  expect(tried).toEqual(['PGO', 'PGO + -O3 + full LTO + inlining']);
+});
+
 test('what has almost none of the time is tried only if `allow` names it', async () => {
   const triedUnder = async (allowed) =>
     (await search({}, { space: { ...sampled(0.01, 0.01), allowed } })).tried.join();

@@ -78,21 +78,22 @@ export function nextRecipes(space: SearchSpace, state: SearchState, most: number
   const tried = new Set(state.trials.map(({ recipe }) => recipeKey(recipe)));
   const untried = (recipes: readonly Recipe[]) =>
     [...groupBy(recipes, recipeKey)].flatMap(([key, [recipe]]) => (tried.has(key) ? [] : recipe));
-  for (const { recipes, reserved = [] } of proposals(space, state)) {
-    const later = untried(reserved).filter((recipe) => state.fits(recipe));
+  for (const { recipes, reserve } of proposals(space, state)) {
     const chosen: Recipe[] = [];
-    for (const recipe of untried(recipes))
+    for (const recipe of untried(recipes)) {
+      const later = untried(reserve?.(recipe) ?? []).filter((each) => state.fits(each));
       if (chosen.length < most && state.fits(...chosen, recipe, ...later)) chosen.push(recipe);
+    }
     if (chosen.length > 0) return chosen;
   }
   return [];
 }
 
-/** The most promising first. Each group builds on what has won before it, and leaves time for the `reserved` recipes. */
+/** The most promising first. Each group builds on what has won before it. A recipe has to leave time for those of `reserve`. */
 function* proposals(
   space: SearchSpace,
   { trials, leader }: SearchState,
-): Generator<{ recipes: readonly Recipe[]; reserved?: Recipe[] }> {
+): Generator<{ recipes: readonly Recipe[]; reserve?: (recipe: Recipe) => Recipe[] }> {
   const { branches, allowed, part = { index: 1, count: 1 } } = space;
   const merits = new Map(trials.map(({ recipe, merit }) => [recipeKey(recipe), merit]));
   const scored = trials
@@ -116,6 +117,23 @@ function* proposals(
       return mayTry && mayPay(best, move) ? moved : [];
     });
 
+  const won = recipeWithOnly(leader, [...keysWithScope('link'), ...ALLOWANCES]);
+  /** The sample changes with the leader, so a bold recipe is recognized by the part that does not depend on it. */
+  function hasBold(branch: Branch, among = trials): boolean {
+    const usual = usualRecipe(branch);
+    return among.some(
+      ({ recipe }) => recipeKey(recipeWithOnly(recipe, Object.keys(usual))) === recipeKey(usual),
+    );
+  }
+  const boldRecipes = (isOutdated: boolean) =>
+    branches
+      .filter((branch) => Boolean(branch.isOutdated) === isOutdated && !hasBold(branch))
+      .map((branch) =>
+        indicatedBy(branch)
+          .filter((each) => isAllowed(each, space))
+          .reduce((bold, each) => ({ ...each, ...bold }), { ...usualRecipe(branch), ...won }),
+      );
+
   yield { recipes: space.given };
 
   // These are judged before LTO, with which each link would compile the whole program again.
@@ -125,30 +143,19 @@ function* proposals(
       leader,
       linking.filter(({ ingredient }) => ingredient.scope === 'link'),
     ),
+    reserve: (recipe) => (isAllowed(recipe, space) ? [] : boldRecipes(false)),
   };
-
-  const won = recipeWithOnly(leader, [...keysWithScope('link'), ...ALLOWANCES]);
-  /** The sample changes with the leader, so a bold recipe is recognized by the part that does not depend on it. */
-  function hasStarted(branch: Branch): boolean {
-    const usual = usualRecipe(branch);
-    return trials.some(
-      ({ recipe }) => recipeKey(recipeWithOnly(recipe, Object.keys(usual))) === recipeKey(usual),
-    );
-  }
-  const boldRecipes = (isOutdated: boolean) =>
-    branches
-      .filter((branch) => Boolean(branch.isOutdated) === isOutdated && !hasStarted(branch))
-      .map((branch) =>
-        indicatedBy(branch)
-          .filter((each) => isAllowed(each, space))
-          .reduce((bold, each) => ({ ...each, ...bold }), { ...usualRecipe(branch), ...won }),
-      );
   yield { recipes: boldRecipes(false) };
 
+  // If a bold recipe did not build, it may without what the sample pointed to, or else the compiler may alone.
   const bestOf = ({ compiler }: Branch) => scored.find(({ recipe }) => recipe.compiler === compiler)?.merit;
-  // If a compiler's bold recipe did not build, its plain one may.
-  const failed = branches.filter((branch) => hasStarted(branch) && bestOf(branch) === undefined);
-  yield { recipes: failed.map(({ compiler }) => ({ compiler, ...won })) };
+  const failed = branches.filter((branch) => hasBold(branch) && !hasBold(branch, scored));
+  yield { recipes: failed.map((branch) => ({ ...usualRecipe(branch), ...won })) };
+  yield {
+    recipes: failed.flatMap((branch) =>
+      bestOf(branch) === undefined ? { compiler: branch.compiler, ...won } : [],
+    ),
+  };
 
   const isLast = ({ tried }: Move['ingredient']) => tried === 'last';
   const steps = branches
@@ -171,7 +178,7 @@ function* proposals(
         );
       return { small: taken(false), last: taken(true) };
     });
-  yield { recipes: steps.flatMap(({ small }) => small), reserved: steps[0]?.last };
+  yield { recipes: steps.flatMap(({ small }) => small), reserve: () => steps[0]?.last ?? [] };
   yield { recipes: steps.flatMap(({ last }) => last) };
 
   const options = ingredientsIn(leader).flatMap((ingredient) => ingredient.options);

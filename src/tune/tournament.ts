@@ -46,14 +46,13 @@ export interface CandidateSource<E extends BuiltRecipe> {
   /** How many challengers a race has room for. */
   room(): number;
   expectedSeconds(recipe: Recipe): number;
-  /** The time to reserve for building the winner again without shortcuts. */
-  cleanSeconds(): number;
+  /** The time to reserve for building a winner again without shortcuts. */
+  cleanSeconds(recipe: Recipe): number;
   /** The time that the workloads need for one build in a race, however short its limit is. */
   leastMeasuringSeconds(): number;
   /** Several calls may run at once. This and `makeClean` throw a `Failure` for a recipe that does not work. */
   make(recipe: Recipe, signal: AbortSignal): Promise<E>;
-  /** `like` is an earlier build of the same recipe. */
-  makeClean(recipe: Recipe, signal: AbortSignal, like?: E): Promise<E>;
+  makeClean(recipe: Recipe, signal: AbortSignal): Promise<E>;
   /** The limits are for all workloads together. */
   race(entrants: readonly E[], limits: Limits, signal: AbortSignal): Promise<Race>;
 }
@@ -146,14 +145,20 @@ export class Tournament<E extends BuiltRecipe> {
     interruption: AbortSignal,
   ): Promise<boolean> {
     const { source } = this;
-    const secondsLeft = () => (deadline - performance.now()) / 1000 - source.cleanSeconds();
+    const secondsLeft = (recipes: Recipe[]) => {
+      const winners = [this.leader?.candidate.recipe ?? {}, ...recipes];
+      return (
+        (deadline - performance.now()) / 1000 -
+        Math.max(...winners.map((recipe) => source.cleanSeconds(recipe)))
+      );
+    };
     const racing = ({ length }: Recipe[]) =>
       Math.max(this.limits.seconds * length, source.leastMeasuringSeconds() * (length + 2));
     let leftOut = 0;
     const fits = (...recipes: Recipe[]) => {
       const each = recipes.map((recipe) => source.expectedSeconds(recipe));
       const building = Math.max(...each, sum(each, (seconds) => seconds) / source.width());
-      const isInTime = building + racing(recipes) <= secondsLeft();
+      const isInTime = building + racing(recipes) <= secondsLeft(recipes);
       if (!isInTime) leftOut++;
       return isInTime;
     };
@@ -170,7 +175,7 @@ export class Tournament<E extends BuiltRecipe> {
       if (recipes.length === 0) break;
       // Not AbortSignal.timeout, which Node 20 garbage-collects when only AbortSignal.any refers to it.
       const timeUp = new AbortController();
-      const timer = setTimeout(() => timeUp.abort(), 1000 * (secondsLeft() - racing(recipes)));
+      const timer = setTimeout(() => timeUp.abort(), 1000 * (secondsLeft(recipes) - racing(recipes)));
       const stop = AbortSignal.any([interruption, timeUp.signal]);
       const built = await this.buildAll(recipes, stop).finally(() => clearTimeout(timer));
       if (built.length > 0) await this.judge(built, known.space, interruption);
@@ -183,11 +188,10 @@ export class Tournament<E extends BuiltRecipe> {
   async confirm(signal: AbortSignal): Promise<void> {
     const leaders = this.formerLeaders();
     for (const record of leaders.toReversed()) {
-      const like = record === this.leader?.record ? this.leader.candidate : undefined;
-      if (like?.isClean) return;
+      if (record === this.leader?.record && this.leader.candidate.isClean) return;
       const { name, recipe } = record.row;
       try {
-        const make = () => this.source.makeClean(recipe, signal, like);
+        const make = () => this.source.makeClean(recipe, signal);
         this.makeLeader(await this.progress.stage(`${name}, from a clean copy`, make), record);
         return;
       } catch (cause) {

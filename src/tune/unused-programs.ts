@@ -15,8 +15,6 @@ import { copyBetweenTrees } from '../build/reuse/moving.js';
 import { isLoadable } from '../build/inventory.js';
 
 export class UnusedPrograms {
-  /** How many links were skipped. */
-  reused = 0;
   private readonly names: ReadonlySet<string>;
 
   /** Verifying `verified` has shown which programs the workloads and the test run. */
@@ -29,7 +27,7 @@ export class UnusedPrograms {
     this.names = new Set(copyable.map(({ output }) => output).filter((name) => unused.has(name)));
   }
 
-  layerIn(tree: Tree): Layer {
+  layerIn(tree: Tree, onSkip: () => void): Layer {
     return async (job, next) => {
       if (!job.step.link) return next(job);
       const { output } = namesOf(job, tree);
@@ -37,7 +35,7 @@ export class UnusedPrograms {
       const [from, to] = [this.baseline.tree.path(output), tree.path(output)];
       copyBetweenTrees(from, to, this.baseline.root, tree.root);
       fs.chmodSync(to, fs.statSync(from).mode);
-      this.reused++;
+      onSkip();
       return { job, status: 0, stderr: '', seconds: 0, cpuSeconds: 0, facts: {} };
     };
   }

@@ -17,17 +17,11 @@ import { ConfiguredTrees } from './configured-trees.js';
 /** These refinements rewrite linked files, and change no compile. */
 const AFTER_LINKING = REFINEMENTS.flatMap((format) => (format.apply ? format.name : []));
 
-/** A build that is only trained needs no full debug info, nor the ingredients that act after the counters are placed. */
-function forTrainingOnly(job: Job, isFirstCycle: boolean): Job {
-  if (job.step.purpose) return job;
-  const lean = job.toolchain.family.recipes?.withLinesOnly?.(job) ?? job;
-  return isFirstCycle ? { ...lean, spared: [...(job.spared ?? []), ...AFTER_COUNTING] } : lean;
-}
+/** The build that takes the first counts needs none of the ingredients that act after the counters are placed. */
+const forCounting = (job: Job): Job => ({ ...job, spared: [...(job.spared ?? []), ...AFTER_COUNTING] });
 
 export class Reuse {
   readonly trees: ConfiguredTrees;
-  /** Skips the links of unused programs, which are known once a first build has been verified. */
-  linkSkipper: { readonly reused: number; layerIn(tree: Tree): Layer } | undefined;
   private steps = 0;
   /** Ties an entry to this search, where its key lacks the tools and the system's files. */
   private readonly id = randomUUID();
@@ -38,7 +32,7 @@ export class Reuse {
 
   /** Grows each time that a build reuses something. */
   get count(): number {
-    return this.trees.reused + this.steps + (this.linkSkipper?.reused ?? 0);
+    return this.trees.reused + this.steps;
   }
 
   /** `caching` makes a layer of the cache of compiles. */
@@ -53,11 +47,10 @@ export class Reuse {
     const linksTwice = isFinalCode && formats.some(([name]) => AFTER_LINKING.includes(name));
     const onReuse = () => this.steps++;
     const objects = new Set<string>();
-    const skipping: Layer = this.linkSkipper?.layerIn(tree) ?? ((job, next) => next(job));
     return {
       lean(job, next) {
         if (!job.step.link && !job.step.purpose) objects.add(tree.locate(job.cwd, job.step.output));
-        return skipping(isFinalCode ? job : forTrainingOnly(job, !profile), next);
+        return next(isFinalCode || profile ? job : forCounting(job));
       },
       compiles: caching({
         ...{ onReuse, servesAnyCopy: true },

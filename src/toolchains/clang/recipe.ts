@@ -1,9 +1,10 @@
 import path from 'node:path';
 import { remember } from '../../base/collections.js';
+import { shortDigest } from '../../base/digest.js';
 import type { Toolchain, RecipeSupport, StandIn } from '../family.js';
 import { withDefaultsOf } from '../gcc/hardening.js';
-import { withLinesOnly, withLtoAndLevel, withStaticCxx, withStrictArithmetic } from '../gnu/recipe.js';
-import { linksImage } from '../job.js';
+import { withoutDebugInfo, withLtoAndLevel, withStaticCxx, withStrictArithmetic } from '../gnu/recipe.js';
+import { linksImage, withLinkerWords } from '../job.js';
 import { llvmSwitches } from '../llvm/switches.js';
 import { llvmOption } from './optimizer.js';
 
@@ -22,7 +23,18 @@ export const clangRecipes: RecipeSupport = {
     return withLtoAndLevel(job, recipe, [`-flto=${recipe.lto}`, ...linker]);
   },
   withStaticCxx,
-  withLinesOnly,
+  withoutDebugInfo,
+  withLtoCache(link, folder) {
+    const last = (flag: RegExp) => link.args.findLast((word) => flag.test(word));
+    const isThinByLld = last(/^-f(no-)?lto/) === '-flto=thin' && last(/^-fuse-ld=/) === '-fuse-ld=lld';
+    // The cache's key may lack the content of a profile that the link reads.
+    if (!isThinByLld || link.step.target.os !== 'linux' || last(/^-f(cs-)?profile-|thinlto-cache-dir/))
+      return undefined;
+    // In older versions it also lacks the options for LLVM, so each set of those gets a folder.
+    const options = link.args.filter((word, at) => /plugin-opt|-mllvm/.test(`${link.args[at - 1]} ${word}`));
+    const flag = `--thinlto-cache-dir=${path.join(folder, shortDigest(options))}`;
+    return withLinkerWords(link, [flag], 'other recipes link the same code');
+  },
   lto: ['thin', 'full'],
 };
 

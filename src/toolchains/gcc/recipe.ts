@@ -1,5 +1,5 @@
 import { hasPostLinkOptimizer } from '../../ingredients/recipe.js';
-import { withLinesOnly, withLtoAndLevel, withStaticCxx, withStrictArithmetic } from '../gnu/recipe.js';
+import { withoutDebugInfo, withLtoAndLevel, withStaticCxx, withStrictArithmetic } from '../gnu/recipe.js';
 import { compilesCode, linksImage, withRecipeFlags } from '../job.js';
 import type { RecipeSupport, StandIn } from '../family.js';
 import type { Switch } from '../../ingredients/ingredient.js';
@@ -36,7 +36,7 @@ export const gccRecipes: RecipeSupport = {
       : job;
   },
   withStaticCxx,
-  withLinesOnly,
+  withoutDebugInfo,
   lto: ['full'],
   spell: (name, _toolchain, { arch }) =>
     (FLAGS[name] ?? []).filter((flag) => !flag.startsWith('-m') || arch.startsWith('x86')),

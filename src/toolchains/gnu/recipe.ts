@@ -39,12 +39,14 @@ export function withStaticCxx(job: Job): Job | undefined {
   return withRecipeFlags(without, [...flags, '-l:libstdc++.a', '-lm'], why);
 }
 
-/** Full debug info makes the optimizer track every variable, which is slow. */
-export function withLinesOnly(job: Job): Job {
-  const level = job.args.findLast((word) => /^-g(gdb)?\d?$/.test(word));
-  return level === undefined || /[01]$/.test(level)
-    ? job
-    : withFlags(job, ['-g1'], 'this build is only counted');
+/** Split debug info stays, because the build may expect its files. */
+export function withoutDebugInfo(job: Job): Job | undefined {
+  const level = job.args.findLast((word) => /^-g(gdb|dwarf-?|line-tables-only)?\d?$/.test(word));
+  return level === undefined ||
+    level.endsWith('0') ||
+    job.args.some((word) => word.startsWith('-gsplit-dwarf'))
+    ? undefined
+    : withFlags(job, ['-g0'], 'a trial needs no debug info');
 }
 
 /** For a compiler that would contract into FMAs where the compiler that it replaces does not. */

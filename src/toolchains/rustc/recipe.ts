@@ -1,4 +1,4 @@
-import { withRecipeFlags } from '../job.js';
+import { withFlags, withRecipeFlags } from '../job.js';
 import { llvmSwitches } from '../llvm/switches.js';
 import { withCpuLevel, withLevel } from '../recipe.js';
 import type { RecipeSupport } from '../family.js';
@@ -8,6 +8,12 @@ import { llvmOption } from './optimizer.js';
 export const rustcRecipes: RecipeSupport = {
   ...llvmSwitches(llvmOption),
   hasOwnAllocator: hasGlobalAllocator,
+  withoutDebugInfo(job) {
+    const level = job.args.findLast((word) => /^(-C|--codegen=)?debuginfo=/.test(word));
+    return level && !/=(0|none)$/.test(level)
+      ? withFlags(job, ['-Cdebuginfo=0'], 'a trial needs no debug info')
+      : undefined;
+  },
   // Set here instead of through Cargo's profile, which would rename every symbol.
   follow(given, recipe) {
     const { rust_lto, codegen_units, cpu } = recipe;
