@@ -42,7 +42,6 @@ const RUN = 'run --no-measure';
 /** The signal goes to `target`. The commands that come `next` have to work, and leave the `optimized` program. */
 const TRIALS = {
   run: { target: RUN, next: [RUN], optimized: '.pgokit/out/app' },
-  resume: { target: `${RUN} --resume`, next: [`${RUN} --resume`], optimized: '.pgokit/out/app' },
   tune: { target: 'tune --budget 5', next: [RUN], optimized: '.pgokit/out/app' },
   instrument: { target: 'instrument', next: ['instrument', 'train', 'optimize'], optimized: 'app' },
   train: { before: ['instrument'], target: 'train', next: ['train', 'optimize'], optimized: 'app' },

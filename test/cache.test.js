@@ -121,17 +121,19 @@ checks: checks.o work.o ; $(CC) -o $@ $^\n`,
   expect(reasons(app, 'instrumented')['checks.c']).toBe('reused');
 
   app.write({ 'cold.h': '#define COLD 2\n' });
-  await app.optimizes();
+  const { stdout } = await app.optimizes();
   expect(reasons(app, 'optimized')).toEqual({
     'main.c': 'reused',
     'work.c': 'reused',
     'cold.c': 'reused',
     'checks.c': 'reused',
   });
-  expect(app.result().reuse).toMatchObject({ reused: 10, compiles: 12 });
+  expect(stdout).toMatch(/^reused: 10 of 12 compiles/m);
   expect(app.result().match).toBe(1);
   expect(app.read('.pgokit/logs/optimized.log')).toContain('mind this');
-  expect(reasons(app, 'baseline')['cold.c']).toBe('cold.h changed');
+  expect((await app.pgokit('explain', 'cold.c')).stdout).toMatch(
+    /compiled, because cold\.h changed[^]*taken from the cache/,
+  );
 
   await app.sh(
     'for file in $(find ../cache/pgokit/compiles -name 0); do printf x | dd of=$file conv=notrunc; done',

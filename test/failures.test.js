@@ -196,41 +196,6 @@ test('after a kill at any moment, the delivery is whole and the next run works',
   expect(app.fingerprint()).toEqual(before);
 });
 
-test('--resume keeps the stages whose inputs are unchanged, says why the others run, and always builds last', async () => {
-  const build = `echo >>"$SCRATCH/builds" && ${compileAll('cc')}`;
-  const train = 'run = \'./app && { test -e "$SCRATCH/allowed" || ! grep -q GCOV_PREFIX app; }\'';
-  const app = project({ ...C_PROGRAM, 'pgokit.toml': config(build, train) });
-  const resume = async () => {
-    app.write({ '../builds': '' });
-    const { result } = await app.optimizes('--resume');
-    app.expectHot(`${OUT}/app.map`, 'work');
-    const stages = result.stages.filter(({ name }) => /build|training/.test(name));
-    return [
-      app.read('../builds').length,
-      ...stages.map(({ name, reused, reason }) => `${name}: ${reused ? 'kept' : reason}`),
-    ];
-  };
-  await app.fails('workload-failed', 'run', '--no-measure', '--cure-budget', '0');
-  app.write({ '../allowed': '' });
-  const last = 'optimized build: this stage always runs again';
-  expect(await resume()).toEqual([
-    1,
-    'baseline build: kept',
-    'instrumented build: kept',
-    'training: no finished one was kept',
-    last,
-  ]);
-  expect(await resume()).toEqual([1, 'baseline build: kept', 'training: kept', last]);
-  app.edit('work.c', 'x + 11', 'x + 12');
-  expect(await resume()).toEqual([
-    3,
-    'baseline build: the sources changed',
-    'instrumented build: the sources changed',
-    'training: the sources changed',
-    last,
-  ]);
-});
-
 test.each([
   [['run'], /no build command/],
   [['run', '--build', 'make'], /nothing to train on/],
@@ -284,4 +249,28 @@ test("the copies of a project that is gone are removed, unless it may be another
   await app.optimizes();
   const origins = await app.sh(`cat ${projects}/*/origin.json`);
   expect([gone, elsewhere].map(({ root }) => origins.includes(root))).toEqual([false, true]);
+});
+
+test('a profile is saved only once its build has passed every gate', async () => {
+  const train = `run = './app; if [ -e "$SCRATCH/miscompiles" ]; then grep -c text.hot app.map || true; fi'`;
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml': `${config(compileAll('cc'), train)}\n[measure]\ntime = "1s"`,
+  });
+  const saved = () => ['../saved', '.pgokit/profile'].map((folder) => app.read(`${folder}/profile.json`));
+  const SAVING = ['--save-profile', '../saved', '--cure-budget', '0'];
+  await app.optimizes(...SAVING);
+  const committed = saved();
+
+  app.edit('work.c', 'x + 11', 'x > 5 ? x + 12 : x').write({ '../miscompiles': '' });
+  await app.fails('output-differs', 'run', '--no-measure', ...SAVING);
+  expect(saved()).toEqual(committed);
+
+  await app.sh('rm ../miscompiles');
+  await app.fails('speedup-too-low', 'run', '--min-speedup', '50', ...SAVING);
+  expect(saved()).toEqual(committed);
+
+  await app.optimizes(...SAVING);
+  expect(saved()[0]).toBe(saved()[1]);
+  expect(saved()[0]).not.toBe(committed[0]);
 });

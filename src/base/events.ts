@@ -1,8 +1,7 @@
 import type { ReportedDiagnostic } from './diagnostic.js';
 
 export type Event =
-  /** `reason` says why a resumed run had to repeat the stage. */
-  | { type: 'stage-started'; stage: string; reason?: string }
+  | { type: 'stage-started'; stage: string }
   | { type: 'stage-finished'; stage: string; seconds: number }
   | { type: 'stage-reused'; stage: string }
   /** Follows each recipe that `tune` tries, even if its build failed. */

@@ -90,7 +90,7 @@ export function unitResults(
 /** Names each kind of code that gets no profile, and warns of a build that is not optimized at all. */
 export function reportSkipped(report: Report, compiles: readonly Entry[]): void {
   const skipped = compiles.flatMap(({ skip, purpose, sources }) =>
-    skip && !purpose ? { ...skip, sources } : [],
+    skip && skip.code !== 'unused' && !purpose ? { ...skip, sources } : [],
   );
   for (const [reason, group] of groupBy(skipped, (each) => each.reason)) {
     const message = `Not profiled, ${listSome(unique(group.flatMap(({ sources }) => sources.map(({ path }) => path))))}: ${reason}.`;

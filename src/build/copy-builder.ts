@@ -4,17 +4,15 @@
 // paths have the same length, so two builds of the same code get the same binary layout, and a file can be moved from
 // one copy to another by overwriting the path in it.
 import path from 'node:path';
-import { sum, unique } from '../base/collections.js';
+import { sum } from '../base/collections.js';
 import { badUsage } from '../base/diagnostic.js';
 import type { Aside } from '../base/turns.js';
 import { listSome } from '../base/wording.js';
 import { scratchFor, type Context } from '../context/context.js';
-import type { InstrumentationState } from '../formats/instrumentation.js';
 import type { Containment } from '../guard/containment.js';
 import { scanningGuard } from '../guard/scanning-guard.js';
 import { Ledger } from '../intercept/ledger.js';
 import { recipeEnvironment } from '../recipe/recipe.js';
-import { fileVersionAt } from '../system/file-version.js';
 import { emptyFolder, isInside, remove } from '../system/files.js';
 import { shellCommand } from '../system/host.js';
 import { unsafeText, type ShellLine } from '../system/shell-line.js';
@@ -43,14 +41,12 @@ import {
 import { markHostTools, skippingFreestanding, skippingHostTools } from './cross-builds.js';
 import { blamed } from './fault.js';
 import { withOwnLibraries } from './own-libraries.js';
-import { Resumption } from './resume.js';
 import { CompileCache } from './reuse/compile-cache.js';
 import { ConfiguredTrees, isConfiguring } from './reuse/configured-trees.js';
 import type { Reuse } from './reuse/reuse.js';
 import { sparingFastPaths, sparingForOldGlibc, sparingShippedArchives } from './shipped-code.js';
 import { planBuild, type BuildObservers, type BuildPlan, type BuildRequest } from './spec.js';
 import { skippingUnused, unusedUnits, type SeenRun } from './unused-sources.js';
-import { treeDigest } from './tree-digest.js';
 
 const SLOTS = { delivering: Array.from('abcdef'), inspecting: Array.from('wxyz') };
 
@@ -67,7 +63,6 @@ export interface BuildShortcuts {
 interface Copies {
   state: State;
   snapshot: Snapshot;
-  resumption: Resumption;
   cache: CompileCache;
   /** Undefined once a build has failed in a tree that another build configured. */
   configured: ConfiguredTrees | undefined;
@@ -84,32 +79,18 @@ interface Copies {
   baseline?: Build;
 }
 
-/** What `--resume` needs of a build, beside its private copy and its ledger. */
-interface SavedBuild {
-  seconds: number;
-  instrumentationState: InstrumentationState | undefined;
-  startedMs: number;
-  /** Of the private copy. */
-  digest: string;
-  compilers: CompilerVersions;
-}
-
 export class CopyBuilder implements Builder {
   private constructor(
     private readonly copies: Copies,
     private readonly shortcuts: BuildShortcuts = {},
   ) {}
 
-  get resumption(): Resumption {
-    return this.copies.resumption;
-  }
-
   get cache(): CompileCache {
     return this.copies.cache;
   }
 
   /** A command without a `delivery` only inspects: it uses other slots than `run`, and removes its copies at the end. */
-  static async open(context: Context, delivery?: Delivery, resume = false): Promise<CopyBuilder> {
+  static async open(context: Context, delivery?: Delivery, keepsLogs = false): Promise<CopyBuilder> {
     const { config, state, signal } = context;
     if (config.build === undefined)
       throw badUsage('There is no build command.', 'Pass --build, or set `build` in pgokit.toml.');
@@ -122,7 +103,6 @@ export class CopyBuilder implements Builder {
     const builder = new CopyBuilder({
       state,
       snapshot,
-      resumption: new Resumption(context, snapshot.digest, !delivery ? 'off' : resume ? 'resume' : 'save'),
       cache: new CompileCache(context, snapshot),
       configured: new ConfiguredTrees(scratchFor(context), isConfiguring),
       unused: new Set(),
@@ -133,7 +113,7 @@ export class CopyBuilder implements Builder {
       deliveredTree: String(delivery?.treeInUse()),
       expectedCompiles: Ledger.read(context.ledgerFile('baseline.jsonl')).compiles().length || undefined,
     });
-    if (!resume) [context.logFile(''), context.ledgerFile('')].forEach(remove);
+    if (!keepsLogs) [context.logFile(''), context.ledgerFile('')].forEach(remove);
     if (!delivery) context.defer(() => builder.discardAllBut([], signal));
     return builder;
   }
@@ -209,48 +189,20 @@ export class CopyBuilder implements Builder {
     if (slot === undefined) throw new Error('too many builds are open');
     copies.taken.add(slot);
     const folder = this.folder(slot);
-    const [started, startedMs] = [performance.now(), Date.now()];
+    const started = performance.now();
     let build: Build | undefined;
     try {
-      build = await this.resumption.stage<Build, SavedBuild>(context, {
-        name: `${spec.name} build`,
-        inputs: this.isResumable(context, plan) ? { 'the instrumentation': spec } : undefined,
-        make: async () => {
-          await copies.containment?.inspect();
-          await copySnapshot(copies.snapshot, folder, context.signal);
-          emptyFolder(copies.state.privateFolder('profiles', slot));
-          build = await this.open(context, plan, slot, new Ledger());
-          await this.run(context, build, folder);
-          const seconds = (performance.now() - started) / 1000;
-          await copies.containment?.inspect();
-          // Budgets are multiples of the baseline's time, which must not depend on what was cached.
-          const saved = sum(
-            spec.purpose === 'baseline' ? build.ledger.all() : [],
-            ({ reuse }) => reuse?.saved?.wallShare ?? 0,
-          );
-          return { ...build, seconds: seconds + saved };
-        },
-        async save({ seconds, instrumentation, ledger }) {
-          // An install is undone when the command ends, so the next run has to build and install again.
-          if (copies.containment?.hasInstalled()) return undefined;
-          const digest = await treeDigest(folder, startedMs, context.signal);
-          if (digest === undefined) return undefined;
-          const { instrumentationState } = instrumentation ?? {};
-          return {
-            facts: { seconds, instrumentationState, startedMs, digest, compilers: compilersIn(ledger) },
-            files: { ledger: context.ledgerFile(`${spec.name}.jsonl`) },
-          };
-        },
-        async whyStale(saved) {
-          if (saved.compilers.some(([file, version]) => fileVersionAt(file) !== version))
-            return 'a compiler changed';
-          const isIntact = saved.digest === (await treeDigest(folder, saved.startedMs, context.signal));
-          return isIntact ? undefined : 'its private copy is no longer as the build left it';
-        },
-        restore: async ({ facts: { instrumentationState, seconds }, files }) => {
-          const ledger = Ledger.read(files.ledger as string);
-          return { ...(await this.open(context, plan, slot, ledger, instrumentationState)), seconds };
-        },
+      build = await context.stage(`${spec.name} build`, async () => {
+        await copies.containment?.inspect();
+        await copySnapshot(copies.snapshot, folder, context.signal);
+        emptyFolder(copies.state.privateFolder('profiles', slot));
+        build = await this.open(context, plan, slot);
+        await this.run(context, build, folder);
+        const seconds = (performance.now() - started) / 1000;
+        await copies.containment?.inspect();
+        // Budgets are multiples of the baseline's time, which must not depend on what was cached.
+        const steps = spec.purpose === 'baseline' ? build.ledger.all() : [];
+        return { ...build, seconds: seconds + sum(steps, ({ reuse }) => reuse?.saved?.wallShare ?? 0) };
       });
       build = withOwnLibraries(build);
     } catch (cause) {
@@ -262,18 +214,11 @@ export class CopyBuilder implements Builder {
       this.refuseStrays(build);
       markHostTools(build, context.config);
       copies.baseline = build;
-      this.resumption.dependOn({ 'a compiler': compilersIn(build.ledger) });
     }
     // Only the inventory tells a server from its client. It needs markHostTools, as build tools are not delivered.
     const { train, bench } = context.config;
     if ([...train, ...bench].some(({ serve }) => serve !== undefined)) await build.inventory.list();
     return build;
-  }
-
-  /** A build that is itself the training has to run again for its counts. */
-  private isResumable({ config }: Context, { spec, profile }: BuildPlan): boolean {
-    if (profile || spec.observers.length > 0 || this.shortcuts.reuse) return false;
-    return spec.purpose === 'baseline' || (spec.purpose === 'instrumented' && !config.train_on_build);
   }
 
   private async run(context: Context, build: Build, folder: string): Promise<void> {
@@ -301,13 +246,7 @@ export class CopyBuilder implements Builder {
     await runPart(rest ?? command, 'build');
   }
 
-  private async open(
-    context: Context,
-    plan: BuildPlan,
-    slot: string,
-    ledger: Ledger,
-    instrumentationState?: InstrumentationState,
-  ): Promise<Build> {
+  private async open(context: Context, plan: BuildPlan, slot: string): Promise<Build> {
     const { baseline, snapshot, state, containment, taken, expectedCompiles, cache } = this.copies;
     const folder = this.folder(slot);
     const tree = new Tree(
@@ -322,7 +261,7 @@ export class CopyBuilder implements Builder {
     if (!containment) context.defer(() => remove(backups));
     const env = copyEnvironment(context, tree, folder, snapshot);
     const build = await openBuild(context, plan, {
-      ...{ tree, slot, env, ledger, instrumentationState },
+      ...{ tree, slot, env, ledger: new Ledger() },
       reuse: this.shortcuts.reuse?.layers(plan, tree, (trial) => cache.layer({ tree, folder }, trial)),
       cache: cache.layer({ tree, folder }),
       snapshot,
@@ -361,14 +300,6 @@ export class CopyBuilder implements Builder {
     return `The command has to work in a fresh copy of the project.${lacking} If it uses files above the project's folder, set \`root\`.`;
   }
 }
-
-type CompilerVersions = [file: string, version: number | undefined][];
-
-/** Leaves out the compilers that the build itself made, which are part of its tree. */
-const compilersIn = (ledger: Ledger): CompilerVersions =>
-  unique(ledger.compiles().flatMap(({ toolchain }) => (toolchain.fileVersion ? toolchain.path : [])))
-    .sort()
-    .map((file) => [file, fileVersionAt(file)]);
 
 const ADDED_FLAGS_ADVICE =
   'The baseline built, so look at the flags that `pgokit explain FILE` shows as added. An [[override]] with `pgo = false` builds a file without them.';

@@ -1,4 +1,4 @@
-// What a build is asked to be. Its spec is plain JSON, so that it can be a cache key or be saved.
+// What a build is asked to be. Its spec is plain JSON.
 import { shortDigest } from '../base/digest.js';
 import type { ProfileGroup } from '../formats/format.js';
 import type { Recipe } from '../ingredients/recipe.js';
@@ -29,7 +29,7 @@ export type BuildObservers = Record<
 >;
 
 export type BuildSpec = Readonly<
-  { name: string; recipe: Recipe; profileDigest?: string; observers: string[] } & (
+  { name: string; recipe: Recipe; observers: string[] } & (
     { purpose: 'baseline' | 'plain' | 'optimized' } | { purpose: 'instrumented'; group: ProfileGroup }
   )
 >;
@@ -47,10 +47,6 @@ export function planBuild(request: BuildRequest, observers: BuildObservers = {})
     name: buildName(request),
     // A profile fits only the flags that it was trained with.
     recipe: 'recipe' in request ? request.recipe : (profile?.recipe ?? {}),
-    // Hashed only if the spec is used as a key, which few builds with a profile are.
-    get profileDigest() {
-      return profile && profileDigest(profile);
-    },
     observers: Object.keys(observers),
     ...(request.purpose === 'instrumented'
       ? { purpose: request.purpose, group: request.group }
@@ -70,10 +66,3 @@ export function countsDigest(counts: unknown): string {
   if (!digests.has(counts)) digests.set(counts, shortDigest(counts));
   return digests.get(counts) as string;
 }
-
-const profileDigest = ({ settings, units, counts }: Profile): string =>
-  shortDigest(
-    settings,
-    countsDigest(units),
-    Object.entries(counts).map(([format, each]) => [format, countsDigest(each)]),
-  );

@@ -81,7 +81,7 @@ export function addBuildCommands(program: Command): void {
     .option('--save-profile <folder>', 'also save the profile here, where it can be committed')
     .option(...CURE_BUDGET)
     .option('--write', 'save any cures (per-file fixes of a broken build) in the config, as overrides')
-    .option('--resume', 'reuse the stages of the last run whose inputs are unchanged')
+    .option('--resume', 'does nothing: every run reuses the compiles of earlier ones')
     .action((options) => perform(pgokit.run, { ...options, stdin: 0 }, summary.summarizeRun));
 
   defineRunCommand(program, 'tune', 'pgokit tune --budget 30m --write')

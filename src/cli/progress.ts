@@ -64,8 +64,7 @@ export class Progress {
         // The previous stage may have failed, and then sent no `stage-finished`.
         this.stop();
         this.stage = { name: event.stage, started: performance.now() };
-        if (event.reason) this.say(`${event.stage}: not reused from the last run, because ${event.reason}`);
-        else if (!this.live) this.say(`${event.stage}...`);
+        if (!this.live) this.say(`${event.stage}...`);
         this.keepRefreshing();
         return;
       case 'stage-finished': {

@@ -3,7 +3,7 @@
 import { join as joinWords } from 'shlex';
 import { groupBy } from '../base/collections.js';
 import { needsAction } from '../base/diagnostic.js';
-import { describeBytes, percent, plural, ratioWithInterval } from '../base/wording.js';
+import { describeBytes, duration, percent, plural, ratioWithInterval } from '../base/wording.js';
 import type { Checkup } from '../commands/doctor.js';
 import type { Explanation } from '../commands/explain.js';
 import { outFolderOf, type Result } from '../commands/result.js';
@@ -103,6 +103,12 @@ export function summarizeRun(result: Result, style: Style): string[] {
       `delivered: nothing${result.earlierDelivery ? `. The files in ${outFolderOf(result)} are from an earlier run.` : ''}`,
     );
   }
+  if (result.reuse?.reused) {
+    const { reused, compiles, savedSeconds } = result.reuse;
+    lines.push(
+      `reused: ${reused} of ${plural(compiles, 'compile')}, which saved ${duration(savedSeconds)} of CPU time`,
+    );
+  }
   const hidden = result.diagnostics.filter((diagnostic) => !needsAction(diagnostic)).length;
   const notes = hidden > 0 ? ` (has ${plural(hidden, 'note')} for your information)` : '';
   if (result.stages.length > 0) lines.push(`report: .pgokit/report.html${notes}`);
@@ -148,7 +154,7 @@ export function summarizeCheckups({ checkups = [] }: { checkups?: Checkup[] }, s
 export function summarizeExplanation({ explanation }: { explanation?: Explanation }, style: Style): string[] {
   if (!explanation) return [];
   const { source, compiles, units } = explanation;
-  const builds = compiles.flatMap(({ build, compiler, output, given, changes, skip }) => [
+  const builds = compiles.flatMap(({ build, compiler, output, given, changes, skip, reused, notReused }) => [
     '',
     `${style('bold', build)}: ${printable(`${compiler} -> ${output}`)}`,
     printable(`  from the build: ${joinWords(given)}`),
@@ -157,6 +163,11 @@ export function summarizeExplanation({ explanation }: { explanation?: Explanatio
         printable(`  ${action} by ${by}: ${flags.join(' ')}`) + style('dim', printable(`  (${why})`)),
     ),
     ...(skip ? [printable(`  not profiled: ${skip}`)] : []),
+    ...(reused
+      ? ['  taken from the cache']
+      : notReused
+        ? [printable(`  compiled, because ${notReused}`)]
+        : []),
   ]);
   const outcomes = units.map(({ output, profile, match, causes }) =>
     printable(

@@ -20,9 +20,7 @@ export const interruption = (command: string): Diagnostic =>
   error(
     'interrupted',
     'Stopped before the end.',
-    command === 'run' || command === 'tune'
-      ? `\`pgokit ${command} --resume\` keeps the finished stages.`
-      : 'Run the same command again.',
+    command === 'tune' ? '`pgokit tune --resume` goes on with the search.' : 'Run the same command again.',
   );
 
 /** The errors that the guard can cause, through its mount namespace, its seccomp filter or no_new_privs. */

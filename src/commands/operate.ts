@@ -75,13 +75,13 @@ function contextFor(
     probeCompiler: cachedProbe(toolchains, signal, report),
     logFile: (name) => state.path('logs', ledgers === 'run' ? '' : command, name),
     ledgerFile: (name) => state.path('ledgers', ledgers, name),
-    async stage(name, work, reason) {
+    async stage(name, work) {
       signal.throwIfAborted();
-      emit({ type: 'stage-started', stage: name, reason });
+      emit({ type: 'stage-started', stage: name });
       const started = performance.now();
       const value = await work();
       const seconds = (performance.now() - started) / 1000;
-      result.stages.push({ name, seconds, reason });
+      result.stages.push({ name, seconds });
       emit({ type: 'stage-finished', stage: name, seconds });
       return value;
     },

@@ -31,7 +31,7 @@ export interface Result extends Omit<Accounts, 'match'> {
   unmeasured: string[];
   /** What the cache of compiles saved in the builds of a delivery. */
   reuse?: ReuseTotals;
-  stages: { name: string; seconds: number; reused?: boolean; reason?: string }[];
+  stages: { name: string; seconds: number; reused?: boolean }[];
   diagnostics: ReportedDiagnostic[];
 }
 

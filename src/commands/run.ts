@@ -19,7 +19,6 @@ import {
 } from '../workload/measure/speedup.js';
 import { recipeEnvironment } from '../recipe/recipe.js';
 import { openProfile, requireUsableProfile } from '../train/supplied-profile.js';
-import { trainingItems } from '../train/accumulator.js';
 import { requireTraining, thinTraining, trainProfile } from '../train/train.js';
 import { claimFor, type Claim } from '../verify/claim.js';
 import { projectCompiles } from '../intercept/ledger.js';
@@ -43,6 +42,7 @@ export interface RunOptions extends Options {
   out?: string;
   /** Fails, and delivers nothing, where `verified` would be false. */
   requireVerified?: boolean;
+  /** For `tune`, goes on from the last search. `run` accepts it, and always reuses what it can. */
   resume?: boolean;
   /** In seconds. With 0, a failure ends the run without a search for a cure. */
   cureBudget?: number;
@@ -61,7 +61,7 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
     const recipe = supplied?.recipe ?? context.config.recipe ?? {};
     // This fails if a tool of the recipe is missing or too old.
     await recipeEnvironment(context, recipe);
-    const builder = await CopyBuilder.open(context, delivery, options.resume);
+    const builder = await CopyBuilder.open(context, delivery);
     const baseline = await builder.build(context, { purpose: 'baseline' });
     if (supplied) requireUsableProfile(baseline, supplied);
     const reference = await makeReference(context, builder, baseline);
@@ -74,10 +74,7 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
       retrainingBudget: supplied ? 0 : budget,
       async train(cured, known) {
         if (supplied) return { ...supplied, recipe: cured };
-        // A resumed run starts from the uncured recipe again, so that is the training to keep.
-        const profile = await (cured === recipe && !known
-          ? trainOrResume(context, reference, recipe)
-          : trainProfile(context, reference, cured, { known }));
+        const profile = await trainProfile(context, reference, cured, { known });
         thinTraining(profile).forEach(context.report);
         return profile;
       },
@@ -96,20 +93,6 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
     if (options.write) writeCures(context, candidate.profile.recipe, projectCompiles(candidate.build));
   });
 
-function trainOrResume(context: Context, reference: Reference, recipe: Recipe): Promise<Profile> {
-  return reference.builder.resumption.product<Profile, Profile>(context, {
-    name: 'training',
-    inputs: {
-      'the training workloads': trainingItems(context.config),
-      'the recipe': recipe,
-      'the standard input': context.input,
-    },
-    save: (profile) => ({ facts: profile }),
-    restore: ({ facts }) => facts,
-    make: (reason) => trainProfile(context, reference, recipe, { reason }),
-  });
-}
-
 /** Reports wrong usage before the long builds begin. */
 export async function beginRun(context: Context, result: Result, options: RunOptions): Promise<Delivery> {
   if (options.profile === undefined) requireTraining(context, ' or --profile');
@@ -120,7 +103,7 @@ export async function beginRun(context: Context, result: Result, options: RunOpt
     throw badUsage('--min-speedup needs a measurement.', 'Give a workload, and leave --no-measure out.');
   checkArtifactGlobs(context.config.artifacts);
   if (options.saveProfile !== undefined) checkProfileFolder(context, options.saveProfile);
-  if (!options.resume) remove(context.state.subfolder('damaged'));
+  remove(context.state.subfolder('damaged'));
   const { out } = options;
   if (out?.trim() === '') throw badUsage('--out is empty.', 'Check its quoting.');
   const delivery = new Delivery(context.state, out && realPath(path.resolve(context.cwd, out)));
@@ -197,6 +180,6 @@ export async function endRun(
   if (profile === undefined) saveProfile(candidate.profile, context.state.subfolder('profile'));
   if (destination !== undefined)
     saveProfile(candidate.profile, profileDestination(path.resolve(context.cwd, destination)));
-  // The baseline stays too, for `--resume`.
+  // The baseline stays too, so that the next run copies only what has changed.
   await builder.discardAllBut([baseline, build], context.signal);
 }

@@ -92,7 +92,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
     const given = [...finalists.map(({ recipe }) => recipe), ...(configured ? [configured] : [])];
     const settings = { allowed: config.tune.allow, given, shard, finalists };
     const { openings, spaceFor } = await planSearch(context, reference, settings);
-    const savedSearch = new SearchRecord(context, builder.resumption, settings, options.resume);
+    const savedSearch = new SearchRecord(context, baseline, settings, options.resume);
     const searchWorkloads = new SearchWorkloads(
       context,
       reference,

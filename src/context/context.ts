@@ -27,8 +27,8 @@ interface CommandServices {
   /** Paths in this command's own folders for logs and ledgers. */
   logFile: (name: string) => string;
   ledgerFile: (name: string) => string;
-  /** Shows and times a part of the work. `reason` says why `--resume` could not skip it. */
-  stage: <T>(name: string, work: () => T | Promise<T>, reason?: string) => Promise<T>;
+  /** Shows and times a part of the work. */
+  stage: <T>(name: string, work: () => T | Promise<T>) => Promise<T>;
   reuseStage: (name: string) => void;
   /** Runs when the command ends, however it ends. */
   defer: (cleanUp: () => Promise<void> | void) => void;

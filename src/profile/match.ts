@@ -156,7 +156,7 @@ export function matchProfile(
     return {
       entry,
       isDelivered: isDelivered(entry),
-      status: entry.skip ? 'skipped' : status,
+      status: entry.skip && entry.skip.code !== 'unused' ? 'skipped' : status,
       match: usedCounts + lostCounts > 0 ? usedCounts / (usedCounts + lostCounts) : undefined,
       counts: isDelivered(entry)
         ? { used: claim(own, claimedUsed), lost: claim(lost, claimedLost) }

@@ -18,7 +18,7 @@ test('a miss names the inputs that changed', () => {
   expect(store.get(key(1, 1)).facts).toBe('first');
   expect(store.get(key(1, 2))).toMatchObject({ miss: 'the flags changed' });
   expect(store.get(key(2, 2))).toMatchObject({ miss: 'the sources and the flags changed' });
-  store.deleteNamed('build');
+  store.delete(key(1, 1));
   expect(store.get(key(1, 1))).toMatchObject({ miss: 'no finished one was kept' });
 });
 
@@ -64,7 +64,7 @@ test('whichever file operation a run dies at, the next run finds a whole entry o
       }
       try {
         if (isPut) new Store(root).put({ name: 'x' }, { a: [...bytes(text), ...bytes(text)] }, text);
-        else new Store(root).deleteNamed('x');
+        else new Store(root).delete({ name: 'x' });
       } catch (cause) {
         expect(cause.message).toBe('killed');
       } finally {

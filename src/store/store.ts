@@ -28,12 +28,8 @@
 //     a training's counts: the workloads, the recipe, the baseline's code, the counters, and the project's other files
 //   In a project's private folder
 //     a count saver     as a C helper, and the raw folder whose path is compiled into it
-//     for --resume      pgokit's version, the snapshot's digest, the build settings, the environment, the file version
-//                       of each compiler, and what the stage adds:
-//       a build           its spec. It is used only if its private copy still has the recorded digest
-//       baseline runs     the workloads, the test, the artifacts, the standard input
-//       a training        the training workloads, the recipe, the standard input
-//       a search, and each profile that its recipes share: as for baseline runs, and `change_compiler`
+//     a search, and each profile that its recipes share, for `tune --resume`: pgokit's version, the snapshot's digest, the
+//                       build settings, the environment, the compilers' file versions, the workloads, and the search's scope
 //   For one command
 //     a configured tree the environment variables that select the recipe's tools
 //     a workload output its content
@@ -148,11 +144,6 @@ export class Store {
 
   delete(key: CacheKey): void {
     this.discard(this.folderOf(key));
-  }
-
-  /** Removes the entries of this name, whatever their inputs. */
-  deleteNamed(name: string): void {
-    for (const folder of within(path.join(this.folder, shortDigest(name)))) this.discard(folder);
   }
 
   deleteAllBut(names: readonly string[]): void {

@@ -26,8 +26,6 @@ interface TrainingCycle {
   build(group: ProfileGroup): Promise<Build>;
   /** A prefix for the names of its stages. */
   title?: string;
-  /** Why a resumed run has to repeat it. */
-  reason?: string;
   onCounts?: (counts: Profile) => void;
   /** Called after each group's training, while its build is still open. */
   onTrained?(build: Build, group: ProfileGroup): Promise<void>;
@@ -40,11 +38,7 @@ export async function runTrainingCycle(context: Context, cycle: TrainingCycle): 
     const build = await cycle.build(group);
     try {
       const stage = cycle.title ? `${cycle.title} training` : `training${group.suffix}`;
-      await context.stage(
-        stage,
-        () => accumulator.add(build, group === cycle.groups.at(-1), cycle.onCounts),
-        cycle.reason,
-      );
+      await context.stage(stage, () => accumulator.add(build, group === cycle.groups.at(-1), cycle.onCounts));
       await cycle.onTrained?.(build, group);
     } catch (cause) {
       throw blamed(cause, build);
@@ -64,7 +58,7 @@ export async function trainProfile(
     baselineRuns,
   }: { builder: CopyBuilder; baseline: Build; baselineRuns?: { runs: SeenRun[][] } },
   recipe: Recipe,
-  { known, reason }: { known?: Profile; reason?: string } = {},
+  { known }: { known?: Profile } = {},
 ): Promise<Profile> {
   async function firstCycle(): Promise<Profile> {
     // Where the build is the training, any program that it runs gives counts.
@@ -89,7 +83,7 @@ export async function trainProfile(
         reportSkipped(context.report, projectCompiles(made));
         return (last = made);
       }
-      const trained = (await runTrainingCycle(context, { groups, build, reason })).complete();
+      const trained = (await runTrainingCycle(context, { groups, build })).complete();
       return groups.length === 1 && last ? withSteadyCounts(context, baseline, last, trained) : trained;
     });
   }
@@ -113,7 +107,6 @@ export async function trainProfile(
         groups: [group],
         build,
         title: format.title,
-        reason,
       });
       if (profile) return withCounts(countsIn(profile, format));
     }

@@ -1,10 +1,13 @@
 // What `tune --resume` needs of a search. It is saved after each recipe.
+import { createRequire } from 'node:module';
+import { unique } from '../base/collections.js';
 import { note, NOTHING_TO_DO } from '../base/diagnostic.js';
 import { plural } from '../base/wording.js';
-import { workloadInputs, type Resumption } from '../build/resume.js';
+import type { Build } from '../build/builder.js';
 import { countsDigest } from '../build/spec.js';
 import type { Context } from '../context/context.js';
 import { Store, type CacheKey } from '../store/store.js';
+import { lastingVariables } from '../system/host.js';
 import { ProfileCache } from './profile-cache.js';
 import { isAllowed, type SearchSettings } from './search.js';
 import type { SearchScope } from './search-space.js';
@@ -16,6 +19,23 @@ interface SavedSearch {
   workloads: string[];
 }
 
+const { version } = createRequire(import.meta.url)('pgokit/package.json') as { version: string };
+
+const SETTINGS_AFTER_THE_BUILD = 'train bench test artifacts measure tune recipe package cure_budget'.split(
+  ' ',
+);
+
+const projectInputs = ({ config, env, input }: Context, { snapshot, ledger }: Build) => ({
+  pgokit: version,
+  'the sources': snapshot?.digest,
+  'the build settings': Object.entries(config).filter(([key]) => !SETTINGS_AFTER_THE_BUILD.includes(key)),
+  'the environment': lastingVariables(env),
+  // A compiler that the build itself made has no file version, and follows from the sources.
+  'a compiler': unique(ledger.compiles().flatMap(({ toolchain }) => toolchain.fileVersion ?? [])).sort(),
+  'the workloads': [config.train, config.bench, config.test, config.artifacts],
+  'the standard input': input,
+});
+
 export class SearchRecord {
   /** The earlier search, without the records of the recipes that have to be tried again. */
   readonly earlier: SavedSearch | undefined;
@@ -23,20 +43,15 @@ export class SearchRecord {
   private readonly store: Store;
   private readonly key: CacheKey;
 
-  constructor(
-    context: Context,
-    resumption: Resumption,
-    settings: SearchSettings & SearchScope,
-    resume = false,
-  ) {
+  constructor(context: Context, baseline: Build, settings: SearchSettings & SearchScope, resume = false) {
     const inputs = {
-      ...workloadInputs(context),
+      ...projectInputs(context, baseline),
       '`change_compiler`': context.config.tune.change_compiler,
       '--shard': settings.shard ?? null,
       '--from': settings.finalists.map(countsDigest),
     };
     this.store = new Store(context.state.privateFolder('search'));
-    this.key = resumption.keyOf('search', inputs);
+    this.key = { name: 'search', inputs };
     this.profiles = new ProfileCache(this.store, (name) => ({ ...this.key, name }), settings.finalists);
     const saved = resume ? this.load(context, settings) : undefined;
     if (!saved) {

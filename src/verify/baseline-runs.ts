@@ -1,11 +1,7 @@
 // What the baseline did in its test and its workloads. Every optimized build is compared with these records.
 // Only runs of the baseline are ever added to them, so no candidate can affect how a later one is judged.
-import fs from 'node:fs';
-import { sum, unique } from '../base/collections.js';
 import type { TimeProfile } from '../base/time-profile.js';
 import type { Build } from '../build/builder.js';
-import type { CopyBuilder } from '../build/copy-builder.js';
-import { workloadInputs } from '../build/resume.js';
 import type { Workload } from '../config/schema.js';
 import { scratchFor, type Context } from '../context/context.js';
 import { Pace } from '../system/pace.js';
@@ -19,15 +15,6 @@ import { timeProfileOf } from '../workload/sampling/sampled-time.js';
 import { Sequence } from '../workload/sequence.js';
 import { BuildUnderTest, verifiedWorkloads, type WorkloadRecord } from './build-under-test.js';
 import { withBaselineHarness } from './harness.js';
-
-/** Outputs are kept for `--resume` only if they take less room than this. */
-const KEPT_BYTES = 16 << 20;
-
-interface SavedRuns {
-  records: WorkloadRecord[];
-  readOnly: number[];
-  testSeconds: number;
-}
 
 export class BaselineRuns {
   /** By a workload's index: whether it needs the files of the workloads before it. */
@@ -43,37 +30,12 @@ export class BaselineRuns {
 
   static async observe(
     context: Context,
-    { resumption }: CopyBuilder,
     baseline: Build,
     runnerFor = (each: Context): Runner => new ProcessRunner(each),
   ): Promise<BaselineRuns> {
     const store = new OutputStore(scratchFor(context));
     const tested = new BuildUnderTest(context, runnerFor(context), baseline, store);
-    const { sequence } = tested;
-    const { records } = await resumption.stage<SavedRuns, SavedRuns>(context, {
-      name: 'baseline workloads',
-      inputs: workloadInputs(context),
-      make: async () => ({
-        records: (await tested.runAll()).records,
-        readOnly: [...sequence.readOnly],
-        testSeconds: tested.testSeconds,
-      }),
-      save(facts) {
-        // A resumed baseline has only the files and the compiles of its build command.
-        if (baseline.inventory.lateArtifacts.size > 0 || facts.records.some(({ compiles }) => compiles))
-          return undefined;
-        const digests = unique(facts.records.flatMap(({ outputs }) => outputs.map(({ digest }) => digest)));
-        const files = Object.fromEntries(digests.map((digest) => [digest, store.path(digest)]));
-        const bytes = sum(Object.values(files), (file) => fs.statSync(file).size);
-        return bytes <= KEPT_BYTES ? { facts, files } : undefined;
-      },
-      async restore({ facts, files }) {
-        for (const file of Object.values(files)) await store.add(file, [], new Pace(context.signal));
-        for (const index of facts.readOnly) sequence.readOnly.add(index);
-        tested.testSeconds = facts.testSeconds;
-        return facts;
-      },
-    });
+    const { records } = await context.stage('baseline workloads', () => tested.runAll());
     return new BaselineRuns(
       tested,
       records.map((record) => [record]),

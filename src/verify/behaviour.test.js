@@ -62,9 +62,9 @@ async function setUp(program, workloads = [{}], testCommand = undefined) {
     state: { privateFolder: (name) => logs.path(name) },
     logFile: (name) => logs.path(name),
     defer() {},
+    stage: (_, work) => work(),
   };
-  const builder = { resumption: { stage: (_, { make }) => make() } };
-  const baselineRuns = await BaselineRuns.observe(context, builder, baseline, () => runner);
+  const baselineRuns = await BaselineRuns.observe(context, baseline, () => runner);
   async function verify(answer = 42) {
     const build = Object.assign(fakeBuild('optimized'), { answer });
     try {

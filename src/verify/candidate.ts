@@ -57,7 +57,7 @@ export async function makeReference(
 ): Promise<Reference> {
   const { report } = context;
   await baseline.inventory.list();
-  const baselineRuns = await BaselineRuns.observe(context, builder, baseline);
+  const baselineRuns = await BaselineRuns.observe(context, baseline);
   builder.refuseStrays(baseline);
   const isOld = (file: string) => baseline.inventory.isOld(baseline.tree.name(file));
   describeUnseen(baseline, unseenInputs(baseline, isOld)).forEach(report);

@@ -60,6 +60,10 @@ export async function planGnuCaching(job: Job, site: CacheSite): Promise<CachePl
   const dates = printArguments(parsed.filter(isDate));
   const recordsMacros = hasFlag(parsed, /^-(g(gdb)?3|fdebug-macro|[fg]record-(command-line|gcc-switches))$/);
   const flags = parsed.filter((argument) => recordsMacros || !isDate(argument));
+  // A macro whose value is a path in the copy puts that path into the code.
+  const spelled = flags.map(({ flag, words }) =>
+    /^(-D|-Wp,)$/.test(flag ?? '') ? words : words.map(site.portable),
+  );
   const search = {
     folders: [...valuesOf(parsed, SEARCHED), ...driver.folders],
     preamble: [
@@ -70,11 +74,8 @@ export async function planGnuCaching(job: Job, site: CacheSite): Promise<CachePl
   const notNamingInputs = [OUTPUT, DEPENDENCY_FILE, LANGUAGE, /^-([DUl]|Wp,|f(profile|dump)-.*)$/];
   return {
     inputs: {
-      'the compiler': [driver.description, driver.files.map(site.programDigest)],
-      // A macro whose value is a path in the copy puts that path into the code.
-      'the flags': flags.map(({ flag, words }) =>
-        /^(-D|-Wp,)$/.test(flag ?? '') ? words : words.map(site.portable),
-      ),
+      'the compiler': driver.files.map(site.programDigest),
+      'the flags': [spelled, driver.description],
       'the profile': [...profiles, ...valuesOf(parsed, /^-fprofile-(?!generate|instr-generate|prefix)/)].map(
         site.digestOf,
       ),
