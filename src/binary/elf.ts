@@ -85,6 +85,12 @@ export function elfSections(extent: Extent): Section[] {
 export const elfSection = (extent: Extent, name: string): Section | undefined =>
   elfSections(extent).find((section) => section.name === name);
 
+/** In hexadecimal. It follows the note's header and the name "GNU". */
+export function buildIdOf(file: string): string | undefined {
+  const note = elfSection(wholeFile(file), '.note.gnu.build-id');
+  return note && readExtent(note, 16).toString('hex');
+}
+
 export interface ElfSegment extends Extent {
   type: number;
   address: number;

@@ -4,7 +4,7 @@ import { Failure, note, warning, type Diagnostic, type Report } from '../base/di
 import type { TimeProfile } from '../base/time-profile.js';
 import { listSome, percent, roughPercent } from '../base/wording.js';
 import { countsIn } from '../formats/format.js';
-import { refinementsOf } from '../formats/formats.js';
+import { isSampled, refinementsOf } from '../formats/formats.js';
 import { compilerOf, projectCompiles, type CompileEntry, type Entry } from '../intercept/ledger.js';
 import { explainLosses } from '../profile/causes.js';
 import { matchProfile, type EntryMatch, type Match } from '../profile/match.js';
@@ -72,6 +72,8 @@ const NAMED_LOSSES = 5;
 /** Below this, the profile counts as unused: a function or two may match by chance. */
 const LEAST_MATCH = 0.01;
 const NOTABLE_LOSS = 0.01;
+/** Optimized code has imprecise line tables, so even unchanged code loses some of its samples. */
+const NOTABLE_SAMPLE_LOSS = 0.1;
 
 export function unitResults(
   entry: Entry,
@@ -150,8 +152,11 @@ export async function accountFor(
   const losses = lost.length > 0 ? [staleFunctions(match, timed, lost, await ageOf(profile, root, env))] : [];
   losses.push(...diagnostics);
   // Nothing is stale if the only loss is that of an untrained variant, so a small one needs no warning.
-  const isHarmless =
-    match.match >= 1 - NOTABLE_LOSS && diagnostics.length === 1 && diagnostics[0]?.id === 'variant-untrained';
+  const isHarmless = isSampled(profile)
+    ? match.match >= 1 - NOTABLE_SAMPLE_LOSS
+    : match.match >= 1 - NOTABLE_LOSS &&
+      diagnostics.length === 1 &&
+      diagnostics[0]?.id === 'variant-untrained';
   [
     ...losses.map((loss): Diagnostic => (isHarmless ? { ...loss, severity: 'note' } : loss)),
     ...changedGeneratedSources(build, profile, match),

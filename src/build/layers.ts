@@ -9,7 +9,14 @@ import type { Recipe } from '../ingredients/recipe.js';
 import { rulesWithCures } from '../overrides/cures.js';
 import { withOverrides } from '../overrides/layer.js';
 import { unsupported } from '../toolchains/family.js';
-import { isCompileJob, skipping, type Layer } from '../toolchains/job.js';
+import {
+  compilesCode,
+  isCompileJob,
+  linksImage,
+  skipping,
+  withLinkerWords,
+  type Layer,
+} from '../toolchains/job.js';
 import { Store } from '../store/store.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Build } from './builder.js';
@@ -69,6 +76,9 @@ export function layersFor(
     ...(spec.purpose === 'baseline'
       ? [whereProfilable(probeCompiler, (job, _probed, next) => next(job))]
       : []),
+    ...(context.config.profiling_debug_info && spec.purpose !== 'instrumented'
+      ? [addingProfilingDebugInfo]
+      : []),
     ...(profile ? focusing(profile, tree) : []),
     ...(reuse ? [reuse.lean] : []),
     ...recipeLayers(context, recipe),
@@ -107,3 +117,14 @@ const skippingNonUtf8: Layer = (job, next) =>
   isCompileJob(job) && job.step.output.includes('\ufffd')
     ? next(skipping(job, unsupported('the name of its object is not UTF-8')))
     : next(job);
+
+/** Implements `profiling_debug_info`. */
+const addingProfilingDebugInfo: Layer = (given, next) => {
+  const { step, toolchain } = given;
+  if (step.purpose || step.target.os !== 'linux') return next(given);
+  const job = (compilesCode(given) && toolchain.family.samples?.withProfilingDebugInfo(given)) || given;
+  const needsId = linksImage(job) && !job.args.some((word) => word.includes('--build-id'));
+  return next(
+    needsId ? withLinkerWords(job, ['--build-id'], 'a recording identifies the binary by it') : job,
+  );
+};

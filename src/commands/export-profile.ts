@@ -9,7 +9,7 @@ import { forApplying } from '../build/probe-cache.js';
 import type { Context } from '../context/context.js';
 import { openProfile } from '../train/supplied-profile.js';
 import { countsIn, type Export } from '../formats/format.js';
-import { COMPILER_FORMATS, formatOf } from '../formats/formats.js';
+import { APPLIED_FORMATS, formatApplied } from '../formats/formats.js';
 import type { Profile } from '../profile/profile.js';
 import {
   fileSha256,
@@ -85,9 +85,11 @@ async function exportFor(context: Context, profile: Profile, toolchain: Toolchai
   const probed = await probeCompiler(toolchain);
   if ('unusable' in probed)
     throw new Failure('nothing-to-profile', `${probed.unusable}.`, 'Name another --compiler.');
-  const format = formatOf(probed.rawFormat);
+  const format = formatApplied(profile, probed.rawFormat);
+  const refusal = format.refuses?.(toolchain.family, toolchain.version);
+  if (refusal) throw new Failure('profile-unused', `${refusal}.`, 'Name another --compiler.');
   const trainedWith = unique(profile.units.map((unit) => unit.toolchain));
-  const [own, all] = [[format], COMPILER_FORMATS].map(
+  const [own, all] = [[format], APPLIED_FORMATS].map(
     (formats) => formats.filter((each) => each.total(countsIn(profile, each)) > 0).length,
   );
   if (!own) {

@@ -1,6 +1,7 @@
 import path from 'node:path';
 import { Failure } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
+import { APPLIED_FORMATS } from '../formats/formats.js';
 import { openProfile } from '../train/supplied-profile.js';
 import { combineProfiles } from '../profile/combine.js';
 import type { Profile } from '../profile/profile.js';
@@ -30,7 +31,7 @@ export const merge = ({ profiles, out, ...options }: MergeOptions): Promise<Resu
           'Train every shard on the same commit, compiler and flags.',
         );
       }
-      merged = merged ? combineProfiles([merged, profile]) : profile;
+      merged = merged ? combineProfiles([merged, profile], APPLIED_FORMATS) : profile;
     }
     if (!merged) return;
     saveProfile(merged, profileDestination(folder));

@@ -155,6 +155,10 @@ export const configSchema = z.strictObject({
     .boolean()
     .default(false)
     .describe('Also train on the instrumented programs that the build itself runs.'),
+  profiling_debug_info: z
+    .boolean()
+    .default(false)
+    .describe('Give each delivery line tables and a build id, so that a recording of it can be a profile.'),
   train: z.array(workloadSchema).default([]).describe('Workloads that the profile is made from.'),
   bench: z.array(benchSchema).default([]).describe('Workloads that are measured, and never trained on.'),
   override: z.array(overrideSchema).default([]).describe('Flags for single files, in every build.'),

@@ -1,11 +1,11 @@
 // Finds the debug info that a build keeps outside a binary, and gives it the place in the delivery where a debugger looks.
 import path from 'node:path';
 import { groupBy } from '../base/collections.js';
-import { note, warning } from '../base/diagnostic.js';
+import { note, warning, type Report } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { binaryKind } from '../binary/binaries.js';
 import { splitUnitsIn } from '../binary/dwarf.js';
-import { elfSection } from '../binary/elf.js';
+import { buildIdOf, elfSection } from '../binary/elf.js';
 import { readExtent, textAt, wholeFile } from '../binary/extents.js';
 import { readImage } from '../binary/images.js';
 import type { Build } from '../build/builder.js';
@@ -22,11 +22,11 @@ export function debugFilesOf(context: Context, build: Build, binary: DeliveredFi
   const folder = path.dirname(binary.file);
   const link = elfSection(wholeFile(binary.file), '.gnu_debuglink');
   const linked = link && path.basename(textAt(readExtent(link), 0));
-  const id = buildId(binary.file);
+  const id = buildIdOf(binary.file);
   const inReach = linked ? [path.join(folder, linked), path.join(folder, '.debug', linked)] : [];
   const stripped =
     inReach.find((file) => isFile(file) && isNew(file)) ??
-    debugFiles.find((file) => (id === undefined ? path.basename(file) === linked : buildId(file) === id));
+    debugFiles.find((file) => (id === undefined ? path.basename(file) === linked : buildIdOf(file) === id));
   const [packed, bundle] = [`${binary.file}.dwp`, `${binary.file}.dSYM`];
   const pdb = readImage(binary.file)?.pdb;
   const beside = (file: string, name = path.relative(folder, file)) => ({
@@ -48,9 +48,21 @@ export function debugFilesOf(context: Context, build: Build, binary: DeliveredFi
   return [...whole, ...dwoFilesOf(context, build, binary, stripped ?? binary.file)];
 }
 
-function buildId(file: string): string | undefined {
-  const section = elfSection(wholeFile(file), '.note.gnu.build-id');
-  return section && readExtent(section).toString('hex');
+/** For `profiling_debug_info`: warns of the ELF files whose line tables the build has stripped, and kept nowhere. */
+export function reportUnsampleable(report: Report, delivered: readonly DeliveredFile[]): void {
+  const identified = delivered.flatMap(({ file, name }) => {
+    const id = buildIdOf(file);
+    return id === undefined
+      ? []
+      : { id, name, hasLines: elfSection(wholeFile(file), '.debug_line') !== undefined };
+  });
+  const stripped = [...groupBy(identified, ({ id }) => id).values()].flatMap((copies) =>
+    copies.some(({ hasLines }) => hasLines) ? [] : copies[0].name,
+  );
+  if (stripped.length === 0) return;
+  const message = `The build strips ${listSome(stripped)}, so a recording of that cannot be mapped to lines.`;
+  const fix = 'Strip after the delivery, or first save the debug info with `objcopy --only-keep-debug`.';
+  report(warning('debug-info-missing', message, fix));
 }
 
 /**

@@ -13,7 +13,7 @@ import { handleSignals } from '../system/pace.js';
 import type { Claim } from '../verify/claim.js';
 import { describeArtifact, type Artifact, type Delivery, type DeliveredFile } from '../workspace/delivery.js';
 import { matcher } from '../workspace/survey.js';
-import { debugFilesOf } from './debug-files.js';
+import { debugFilesOf, reportUnsampleable } from './debug-files.js';
 import { checkPackaged, namesIn } from './packaged.js';
 
 /** Returns what was delivered, and the claim as it stands after `package`, which may have rebuilt what was verified. */
@@ -29,6 +29,7 @@ export async function deliver(
   let changed: string[] = [];
   build.inventory.restoreLateArtifacts();
   const files = filesToDeliver(context, build);
+  if (config.profiling_debug_info) reportUnsampleable(report, files);
   let artifacts = files.map(describeArtifact);
   // The last moment at which an interruption leaves the earlier delivery untouched.
   await handleSignals(context.signal);

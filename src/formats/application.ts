@@ -2,8 +2,8 @@
 import { remember } from '../base/collections.js';
 import type { LayerStack } from '../intercept/interception.js';
 import { withFlags, type Layer } from '../toolchains/job.js';
-import type { Applier, Applying, CompilerFormat } from './format.js';
-import { formatOf, REFINEMENTS } from './formats.js';
+import type { AppliedFormat, Applier, Applying } from './format.js';
+import { formatApplied, REFINEMENTS } from './formats.js';
 import { trainedSeedsLayer } from './llvm/crate-seeds.js';
 import { pathFilter } from './path-filter.js';
 import { whereProfilable, withFallbacks } from './profilable.js';
@@ -11,9 +11,11 @@ import { whereProfilable, withFallbacks } from './profilable.js';
 /** `onFlagsTaken` is called when a build asks for the flags, after which some of its compiles may bypass the shims. */
 export function applying(setting: Applying, onFlagsTaken?: () => void): LayerStack {
   const { profile, tree, probeCompiler, folder } = setting;
-  const appliers = new Map<CompilerFormat, Applier>();
-  const applierFor = (name: string) =>
-    remember(appliers, formatOf(name), () => formatOf(name).apply(setting));
+  const appliers = new Map<AppliedFormat, Applier>();
+  const applierFor = (rawFormat: string) => {
+    const format = formatApplied(profile, rawFormat);
+    return remember(appliers, format, () => format.apply(setting));
+  };
 
   const compileLayer = whereProfilable(probeCompiler, (job, probed, next) =>
     withFallbacks(
@@ -43,7 +45,8 @@ export function applying(setting: Applying, onFlagsTaken?: () => void): LayerSta
       compileLayer,
       ltoLayer,
     ],
-    isOwnFlag: (word) => /^-(f|C)profile-(instr-)?use=/.test(word) && word.includes(folder),
+    isOwnFlag: (word) =>
+      /^-[fCZ](profile-(instr-|sample-)?use|auto-profile)=/.test(word) && word.includes(folder),
     async flagsFor(toolchain) {
       const probed = await probeCompiler(toolchain);
       if ('unusable' in probed) return [];

@@ -1,9 +1,9 @@
 // The interface that each profile format implements. A `CompilerFormat` (LLVM, gcov, pprof) is written and read by
 // compilers, and is made by the first training cycle. A `Refinement` (context-sensitive PGO, BOLT) is made by a later
-// cycle. Only a format knows the shape of its counts; other code merges, totals and applies them through this
-// interface.
+// cycle. Both are collected by a training, whereas a sampled profile from production is only an `AppliedFormat`. Only a
+// format knows the shape of its counts; other code merges, totals and applies them through this interface.
 import * as z from 'zod';
-import type { Diagnostic, Failure } from '../base/diagnostic.js';
+import type { Diagnostic, Failure, Report } from '../base/diagnostic.js';
 import type { IngredientKey } from '../ingredients/table.js';
 import type { FlagsKind } from '../intercept/interception.js';
 import type { Entry, Ledger } from '../intercept/ledger.js';
@@ -112,14 +112,19 @@ export interface Tooling {
   signal: AbortSignal;
 }
 
+/** What a format may need to read the file that `--profile` names. */
+export interface Opening extends Tooling {
+  report: Report;
+  recipe: Recipe;
+  /** The folder of the last delivery, which a recording may have sampled. */
+  delivery: string;
+}
+
 export interface ProfileFormat<Counts = unknown> {
   /** Its key in a saved profile. */
   name: string;
   schema: z.ZodType<Counts>;
   empty: Counts;
-  /** Reads what instrumented programs wrote. */
-  collect(source: CountSource): Promise<Counts>;
-  copied?: CopiedFiles<Counts>;
   /** Scales each part and adds them. A factor of -1 subtracts an earlier snapshot of the same counts. */
   merge(parts: readonly Scaled<Counts>[]): Counts;
   total(counts: Counts): number;
@@ -130,9 +135,29 @@ export const countsIn = <Counts>(
   format: ProfileFormat<Counts>,
 ): Counts => (counts[format.name] as Counts | undefined) ?? format.empty;
 
-/** A format that compilers write and read. The first training cycle makes it. */
-export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> {
+/** A format that a training makes. */
+export interface CollectedFormat<Counts = unknown> extends ProfileFormat<Counts> {
+  /** Reads what instrumented programs wrote. */
+  collect(source: CountSource): Promise<Counts>;
+  copied?: CopiedFiles<Counts>;
+}
+
+/** A format that compilers read. */
+export interface AppliedFormat<Counts = unknown> extends ProfileFormat<Counts> {
   functions(counts: Counts): TrainedFunction[];
+  /** Why this version of a compiler cannot read it, if it cannot. */
+  refuses?(family: Family, version: string): string | undefined;
+  apply(setting: Applying): Applier;
+  /** The profile in the compiler's native format, for a build without pgokit. `setting.folder` is only for temporary files. */
+  export(setting: Applying, toolchain: Toolchain, probed: ProbeResult): Promise<Export>;
+  /** Reads a profile in the compiler's native format. */
+  open?(file: string, tree: Tree, opening: Opening): Promise<Pick<Trained, 'settings' | 'counts'>>;
+  /** Whether a file looks like this format, in which case the error from `open` is the one to show. */
+  recognizes?(file: string): boolean;
+}
+
+/** A format that compilers write and read. The first training cycle makes it. */
+export interface CompilerFormat<Counts = unknown> extends CollectedFormat<Counts>, AppliedFormat<Counts> {
   /** Set for a sampling profiler. `taken` is undefined if no such program ran. */
   sampling?: { taken(counts: Counts): number | undefined; enough: number; perSecond: number };
   /** Set if its programs save counts at other times than C programs. `marker` is the suffix of their `pending-` files. */
@@ -154,13 +179,6 @@ export interface CompilerFormat<Counts = unknown> extends ProfileFormat<Counts> 
   compilesItsRuntime?: boolean;
   /** The files that instrumented programs will update, if they are known in advance. */
   counterFiles?(entries: readonly Entry[]): string[];
-  apply(setting: Applying): Applier;
-  /** The profile in the compiler's native format, for a build without pgokit. `setting.folder` is only for temporary files. */
-  export(setting: Applying, toolchain: Toolchain, probed: ProbeResult): Promise<Export>;
-  /** Reads a profile in the compiler's native format. */
-  open?(file: string, tree: Tree, place: Tooling): Promise<Pick<Trained, 'settings' | 'counts'>>;
-  /** Whether a file looks like this format, in which case the error from `open` is the one to show. */
-  recognizes?(file: string): boolean;
   /** For `pgokit coverage`. `folder` is for temporary files. */
   lines?(folder: string): LineCounter;
   /** Its counters are in the ordinary data sections, so only symbols identify them. */
@@ -217,7 +235,7 @@ export interface LineSource extends Pick<CountSource, 'tree' | 'place' | 'probeR
 }
 
 /** A format that a later training cycle makes, on a build that already has the counts of the earlier cycles. */
-export interface Refinement<Counts = unknown> extends ProfileFormat<Counts> {
+export interface Refinement<Counts = unknown> extends CollectedFormat<Counts> {
   /** The recipe key that enables it. */
   ingredient: IngredientKey;
   title: string;

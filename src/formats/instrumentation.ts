@@ -5,7 +5,7 @@ import type { Entry } from '../intercept/ledger.js';
 import type { Environment } from '../system/host.js';
 import { skipping, withFlags, type Layer } from '../toolchains/job.js';
 import { parseTriple, targetName, type Target } from '../toolchains/target.js';
-import type { CountSource, Instrumenting, ProfileFormat, Refinement, Settings, Trained } from './format.js';
+import type { CountSource, Instrumenting, CollectedFormat, Refinement, Settings, Trained } from './format.js';
 import { COMPILER_FORMATS, formatOf, REFINEMENTS } from './formats.js';
 import { linesEnvironment } from './llvm/instrument.js';
 import { pathFilter } from './path-filter.js';
@@ -26,7 +26,7 @@ export interface InstrumentationState extends LinkNeeds {
 export const emptyInstrumentationState = (): InstrumentationState => ({ probeResults: {}, runtimes: {} });
 
 export class Instrumentation {
-  readonly formats: readonly ProfileFormat[];
+  readonly formats: readonly CollectedFormat[];
   readonly stack: LayerStack;
   readonly raw: RawFolder;
   /** Changes to the build's environment. */

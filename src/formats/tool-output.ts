@@ -7,11 +7,17 @@ import { logExcerpt } from '../system/logs.js';
 import { runToEnd } from '../system/processes.js';
 import type { Tooling } from './format.js';
 
-/** Runs a coverage tool in `folder`. Its output goes through a file, because it may exceed the maximum string length. */
+const COVERAGE_TOOL_FAILED = {
+  id: 'coverage-tool-failed',
+  fix: 'Check that this tool has the same version as the compiler, and that the disk is not full.',
+};
+
+/** Runs a tool in `folder`. Its output goes through a file, because it may exceed the maximum string length. */
 export async function linesFrom(
   argv: readonly string[],
   folder: string,
   { env, signal }: Tooling,
+  { id, fix } = COVERAGE_TOOL_FAILED,
 ): Promise<Iterable<string>> {
   const [output, errors] = [path.join(folder, 'output'), path.join(folder, 'errors')];
   const [stdout, stderr] = [createFile(output), createFile(errors)];
@@ -20,13 +26,7 @@ export async function linesFrom(
     fs.closeSync(stderr);
   });
   if (status !== 0) {
-    const fix = 'Check that this tool has the same version as the compiler, and that the disk is not full.';
-    throw new Failure(
-      'coverage-tool-failed',
-      `${argv[0] ?? ''} ended with status ${status}.`,
-      fix,
-      logExcerpt(errors),
-    );
+    throw new Failure(id, `${argv[0] ?? ''} ended with status ${status}.`, fix, logExcerpt(errors));
   }
   return linesOf(output);
 }

@@ -33,6 +33,10 @@ const KEEPS_CODE =
 /** By diagnostic id. The message is `lead`, followed by the files. */
 const CAUSES = {
   'source-changed': { lead: 'The code changed since the training:', fix: RETRAIN },
+  'samples-misplaced': {
+    lead: "Many of a function's samples fit none of its lines, because it changed or the recorded code's line tables were imprecise:",
+    fix: 'If the code has changed much, record the current release.',
+  },
   'flags-differ': {
     lead: 'Compiled with other flags than in the training:',
     fix: 'Build with the same flags in both phases, or train again.',
@@ -86,6 +90,7 @@ function causesOf(
     const id = entry.skip.code === 'own-profiling' ? 'instrumentation-differs' : 'flags-differ';
     return [{ id, particulars: [entry.skip.reason] }];
   }
+  if (entry.usage?.isSampled) return [{ id: 'samples-misplaced', particulars: [] }];
   if (!trainedAs) {
     const particulars = ["or its flags did: a profile in the compiler's own form does not say"];
     return [...causes, { id: 'source-changed', particulars }];

@@ -2,8 +2,8 @@
 // applying (an entry's `usage`), because passing a profile flag does not prove that any count was used.
 import { groupBy, lookUpBy, remember, sum } from '../base/collections.js';
 import { totalOf } from '../formats/counts.js';
-import { countsIn, type CompilerFormat, type Trained, type TrainedFunction } from '../formats/format.js';
-import { COMPILER_FORMATS, formatOf } from '../formats/formats.js';
+import { countsIn, type AppliedFormat, type Trained, type TrainedFunction } from '../formats/format.js';
+import { APPLIED_FORMATS, formatApplied } from '../formats/formats.js';
 import { nameDigest, type Unit } from '../formats/unit.js';
 import { unitKey, type CompileEntry } from '../intercept/ledger.js';
 import { functionsOf } from './profile.js';
@@ -56,15 +56,15 @@ export function matchProfile(
   const isDelivered = (entry: CompileEntry) => deliveredKeys?.has(unitKey(entry)) ?? true;
   const shipped = entries.filter(isDelivered);
   const functions: (Omit<TrainedFunction, 'counts'> & { counts: number })[] = [];
-  const offsets = new Map<CompilerFormat, number>();
-  for (const format of COMPILER_FORMATS) {
+  const offsets = new Map<AppliedFormat, number>();
+  for (const format of APPLIED_FORMATS) {
     offsets.set(format, functions.length);
     for (const fn of format.functions(countsIn(profile, format)))
       functions.push({ ...fn, counts: totalOf(fn.counts) });
   }
   /** Converts a ledger's indexes, which are per format, into indexes in `functions`. */
   const usageOf = ({ usage, rawFormat }: CompileEntry, what: 'used' | 'mismatched') => {
-    const offset = rawFormat === undefined ? 0 : (offsets.get(formatOf(rawFormat)) ?? 0);
+    const offset = rawFormat === undefined ? 0 : (offsets.get(formatApplied(profile, rawFormat)) ?? 0);
     return usage?.[what].map((position) => position + offset) ?? [];
   };
   const countsOf = (positions: Iterable<number>) =>

@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { sum } from '../base/collections.js';
 import { countsIn, type ProfileFormat, type Trained, type TrainedFunction } from '../formats/format.js';
-import { COMPILER_FORMATS } from '../formats/formats.js';
+import { APPLIED_FORMATS } from '../formats/formats.js';
 import type { Recipe } from '../ingredients/recipe.js';
 
 export const trainedWorkloadSchema = z.object({
@@ -30,11 +30,11 @@ export interface Profile extends Trained {
 
 export const totalCounts = (
   profile: Pick<Trained, 'counts'>,
-  formats: readonly ProfileFormat[] = COMPILER_FORMATS,
+  formats: readonly ProfileFormat[] = APPLIED_FORMATS,
 ): number => sum(formats, (format) => format.total(countsIn(profile, format)));
 
 export const functionsOf = (profile: Trained): TrainedFunction[] =>
-  COMPILER_FORMATS.flatMap((format) => format.functions(countsIn(profile, format)));
+  APPLIED_FORMATS.flatMap((format) => format.functions(countsIn(profile, format)));
 
 export const hasCounts = ({ counts }: Trained, { name }: ProfileFormat): boolean => name in counts;
 

@@ -1,6 +1,7 @@
 // What a profile records about the build that it was trained on.
 import { groupBy } from '../base/collections.js';
 import type { Trained, TrainedFunction } from '../formats/format.js';
+import { isSampled } from '../formats/formats.js';
 import { flagDifference, nameDigest, type Unit } from '../formats/unit.js';
 import { compilerOf, unitKey, type CompileEntry } from '../intercept/ledger.js';
 import { shareFlag } from '../system/sharing.js';
@@ -49,6 +50,7 @@ export function unitsOf(trained: Trained, entries: readonly CompileEntry[]): Uni
 
 /** Returns why two profiles cannot come from the same build, or undefined if they can. */
 export function buildDifference(a: Profile, b: Profile): string | undefined {
+  if (isSampled(a) !== isSampled(b)) return 'only one of them is a sampled profile';
   if (a.settings.valueProfiling !== b.settings.valueProfiling)
     return 'value profiling was on in only one of them';
   if (a.settings.kind !== b.settings.kind) return 'only one of them is of the front-end kind';

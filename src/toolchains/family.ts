@@ -162,6 +162,20 @@ export interface Profiling {
   runtimeAdvice(toolchain: Toolchain, target: Target): string;
 }
 
+/** How a family takes a sampled profile (AutoFDO), and makes code that can be sampled. */
+export interface SampleSupport {
+  /** Why this version cannot take one, if it cannot. */
+  lacks?(version: string): string | undefined;
+  /** The flags that apply the profile. A link with LTO gets only the first. */
+  use(file: string, toolchain: Toolchain): string[];
+  /** Adds what else a compile needs for the profile to apply. */
+  beforeUse?(job: Job): Job;
+  /** For LLVM: the flags that report each line that got samples, in this file or else on stderr. */
+  remarks?(file: string): string[];
+  /** Adds line tables and discriminators, and changes no code. */
+  withProfilingDebugInfo(job: Job): Job;
+}
+
 /** A tool such as `go` that builds whole programs, and starts other families' compilers and linkers to do so. */
 export interface Driver {
   /** Replaces the family's `plan`, and also returns changes to the command's environment. */
@@ -218,6 +232,7 @@ export interface Family {
   compileC?(source: string, output: string, defines: readonly string[]): string[];
   optimizer?: Optimizer;
   profiling?: Profiling;
+  samples?: SampleSupport;
   recipes?: RecipeSupport;
   standIn?: StandIn;
   reporter?: Reporter;

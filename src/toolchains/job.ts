@@ -30,7 +30,7 @@ export interface Facts {
   /** The stamp of each program or library that it linked, by name. */
   stamps?: Record<string, string>;
   /** Indexes into the profile's functions of this compile's format. */
-  usage?: { used: number[]; mismatched: number[]; valueSitesDiffer?: boolean };
+  usage?: { used: number[]; mismatched: number[]; valueSitesDiffer?: boolean; isSampled?: boolean };
   /** Set if a link used a refinement's counts: the trained link's output, and the share of counts that no longer match. */
   refined?: { of: string; lost: number };
   /** The compiler's error before a remedy made the file compile. */

@@ -7,7 +7,7 @@ import { Failure } from '../base/diagnostic.js';
 import { shortDigest } from '../base/digest.js';
 import { listSome } from '../base/wording.js';
 import type { Scaled } from '../formats/counts.js';
-import type { CountSource, ProfileFormat, Trained } from '../formats/format.js';
+import type { CountSource, CollectedFormat, Trained } from '../formats/format.js';
 import { COMPILER_FORMATS } from '../formats/formats.js';
 import { originsIn, type StampedOrigin } from '../formats/origins.js';
 import { findInBuild } from '../formats/signatures.js';
@@ -46,7 +46,7 @@ export interface CopiedFolder {
 }
 
 export class CopiedCounts {
-  private readonly formats: readonly ProfileFormat[];
+  private readonly formats: readonly CollectedFormat[];
   private readonly source: CountSource;
   private readonly found: CopiedFolder = {
     counts: {},

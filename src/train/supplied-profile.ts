@@ -4,12 +4,13 @@ import { unique } from '../base/collections.js';
 import { Failure, warning } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import type { Build } from '../build/builder.js';
-import { COMPILER_FORMATS, formatOf, refinementsOf } from '../formats/formats.js';
+import { APPLIED_FORMATS, COMPILER_FORMATS, formatApplied, refinementsOf } from '../formats/formats.js';
 import { compilerOf } from '../intercept/ledger.js';
 import { hasCounts, totalCounts, type Profile } from '../profile/profile.js';
 import { loadProfile } from '../profile/saved.js';
 import { isFile } from '../system/files.js';
 import { recipeKey, recipeName } from '../ingredients/recipe.js';
+import { familyNamed } from '../toolchains/families.js';
 import { Tree } from '../workspace/tree.js';
 import type { Context } from '../context/context.js';
 
@@ -42,17 +43,19 @@ function reportRecipeGaps({ config, report }: Context, profile: Profile): void {
 
 /** Such a file records how it was instrumented, but not the recipe or path filters, which come from the config. */
 async function openCompilersOwn(context: Context, file: string): Promise<Profile> {
-  const { config, root, env } = context;
+  const { config, root, env, signal, report, state } = context;
+  const recipe = config.recipe ?? {};
+  const opening = { env, signal, report, recipe, delivery: state.path('out') };
   const { include, exclude } = config.instrument;
   let refusal: unknown;
-  const likely = COMPILER_FORMATS.filter((format) => format.recognizes?.(file));
+  const likely = APPLIED_FORMATS.filter((format) => format.recognizes?.(file));
   for (const format of unique([...likely, ...COMPILER_FORMATS])) {
     const opened = await format
-      .open?.(file, new Tree(root, env), context)
+      .open?.(file, new Tree(root, env), opening)
       .catch((cause: unknown) => void (refusal ??= cause));
     if (!opened) continue;
     const settings = { ...opened.settings, ...(include && { include }), ...(exclude && { exclude }) };
-    return { ...opened, settings, units: [], workloads: [], recipe: config.recipe ?? {} };
+    return { ...opened, settings, units: [], workloads: [], recipe };
   }
   throw refusal;
 }
@@ -61,8 +64,18 @@ async function openCompilersOwn(context: Context, file: string): Promise<Profile
 export function requireUsableProfile({ ledger }: Build, profile: Profile): void {
   const compiles = ledger
     .compiles()
-    .flatMap((entry) => (entry.rawFormat ? { entry, format: formatOf(entry.rawFormat) } : []));
+    .flatMap((entry) => (entry.rawFormat ? { entry, format: formatApplied(profile, entry.rawFormat) } : []));
   const formats = unique(compiles.map(({ format }) => format));
+  const refusals = compiles.flatMap(({ entry: { toolchain }, format }) => {
+    const family = familyNamed(toolchain.family);
+    return (family && format.refuses?.(family, toolchain.version)) ?? [];
+  });
+  if (refusals.length > 0 && refusals.length === compiles.length)
+    throw new Failure(
+      'profile-unused',
+      `${listSome(unique(refusals))}.`,
+      'Use such a compiler, or train with pgokit.',
+    );
   if (profile.recipe.compiler !== undefined || formats.length === 0 || totalCounts(profile, formats) > 0)
     return;
   const compilers = listSome(unique(compiles.map(({ entry }) => compilerOf(entry))));

@@ -16,6 +16,7 @@ import { mergeBy, piecesOf, type Scaled } from '../counts.js';
 import { countsIn, type Refinement } from '../format.js';
 import { mergeFdata, totalOfFdata } from './fdata.js';
 import { boltLayer, holdsGo, rewrittenFunctions } from './link.js';
+import { isRecordedProfile, recordedName } from './recorded.js';
 import { BOLT_ADVICE, findBolt, KEEP_BOLT_TABLES, ORDER_OF_FUNCTIONS, requireBolt } from './tools.js';
 
 /** Identical code folding is left out, because it would give different functions the same address. */
@@ -114,12 +115,19 @@ export const bolt: Refinement<Record<string, string>> = {
       const earlier = setting.profile.units.filter(
         (unit) => seed !== undefined && seedIn(unit.flags) === seed,
       );
-      const of = [output, ...earlier.map((unit) => unit.output)].find((name) => counts.has(name));
+      const of = [output, ...earlier.map((unit) => unit.output), recordedName(output)].find((name) =>
+        counts.has(name),
+      );
       // A file that the training did not run is linked as usual.
       if (of === undefined) return undefined;
-      const [file, text] = [path.join(setting.folder, `${countsPrefix(output)}.fdata`), counts.get(of) ?? ''];
+      const text = counts.get(of) ?? '';
+      const isRecorded = isRecordedProfile(text);
+      const file = path.join(setting.folder, `${countsPrefix(output)}.${isRecorded ? 'yaml' : 'fdata'}`);
       writeWhole(file, text);
-      return { options: [`-data=${file}`, ...REARRANGE], counts: { of, text } };
+      return {
+        options: [`-data=${file}`, ...(isRecorded ? ['-infer-stale-profile'] : []), ...REARRANGE],
+        counts: { of, text },
+      };
     });
   },
 

@@ -15,6 +15,7 @@ import type { Tree } from '../../workspace/tree.js';
 import { functionSymbols } from '../footprint/symbols.js';
 import type { Tooling } from '../format.js';
 import { countsWithoutSymbol, totalOfFdata } from './fdata.js';
+import { isRecordedProfile, unrecognizedShare } from './recorded.js';
 import { functionWithFixedBranch, skipPattern } from './skipping.js';
 import { KEEP_BOLT_TABLES, requireBolt, takesOption } from './tools.js';
 
@@ -62,8 +63,9 @@ export function boltLayer(
       const said = outputOf(tools.bolt, ending, tree.name(file));
       if (counts) {
         const stale = Number(/(\d+) out of \d+ samples in the binary .* invalid/.exec(said)?.[1] ?? 0);
-        const lost =
-          (stale + countsWithoutSymbol(counts.text, functionSymbols(file))) / totalOfFdata(counts.text);
+        const lost = isRecordedProfile(counts.text)
+          ? unrecognizedShare(said)
+          : (stale + countsWithoutSymbol(counts.text, functionSymbols(file))) / totalOfFdata(counts.text);
         outcome = withFacts(outcome, { refined: { of: counts.of, lost: Math.min(1, lost || 0) } });
       }
       // BOLT's runtime aborts a program that has no counters, so keep the original.
@@ -83,7 +85,8 @@ export function boltLayer(
 
 function optionsOfFile(bolt: string, file: string, isProgram: boolean, instruments: boolean): string[] {
   const has = (section: string) => elfSection(wholeFile(file), section);
-  if (!instruments) return has('.debug_info') ? ['-update-debug-sections'] : [];
+  // The address translation table lets BOLT read a recording of its own output.
+  if (!instruments) return has('.debug_info') ? ['-update-debug-sections', '-enable-bat'] : [];
   // A BOLT that has this option starts its runtime from DT_INIT by default, which nothing calls in a static PIE.
   const hook = '-runtime-lib-init-hook=init_array';
   return isProgram && has('.dynamic') && !has('.interp') && takesOption(bolt, hook) ? [hook] : [];

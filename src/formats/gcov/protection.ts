@@ -13,7 +13,7 @@ export const ALL_TRAINED_IS_HOT = [
 ];
 
 /** GCC merges an interpreter's computed gotos into one indirect branch, and duplicates it again only if its block is small. */
-const SEPARATE_DISPATCH = '--param=max-goto-duplication-insns=100';
+export const SEPARATE_DISPATCH = '--param=max-goto-duplication-insns=100';
 
 /** Where the training missed a call of memcpy or memset, GCC replaces it by `rep movs` or `rep stos`, which are slow to start. */
 const KEEP_STRING_CALLS = '-mstringop-strategy=libcall';

@@ -4,7 +4,7 @@ import { byCodePoint, sum } from '../../base/collections.js';
 import { Failure } from '../../base/diagnostic.js';
 import { statOf } from '../../system/files.js';
 import { addCounts, addSites, mergeBy, piecesOf, totalOf, type Scaled } from '../counts.js';
-import type { CountSource, ProfileFormat } from '../format.js';
+import type { CountSource, CollectedFormat } from '../format.js';
 import { copiedRawProfiles } from './copied.js';
 import { readLlvmProfiles } from './profdata.js';
 import { llvmFunctionSchema, llvmSchema, type LlvmCounts, type LlvmFunction } from './schema.js';
@@ -36,7 +36,7 @@ function addFunctions(first: LlvmFunction, all: readonly Scaled<LlvmFunction>[])
   return { ...first, counts, sites };
 }
 
-export const llvmCounts: ProfileFormat<LlvmCounts> = {
+export const llvmCounts: CollectedFormat<LlvmCounts> = {
   name: 'llvm',
   schema: llvmSchema,
   empty: { header: [], functions: [] },
@@ -60,7 +60,7 @@ export const llvmCounts: ProfileFormat<LlvmCounts> = {
 const collectFunctions = async (source: CountSource) => (await collectRawProfiles(source)).functions;
 
 /** The counts of a second instrumentation, after Clang has inlined with the first profile. */
-export const contextCounts: ProfileFormat<LlvmFunction[]> = {
+export const contextCounts: CollectedFormat<LlvmFunction[]> = {
   name: 'contextSensitive',
   schema: z.array(llvmFunctionSchema),
   empty: [],

@@ -8,6 +8,7 @@ import type { Call, Family, Step } from '../family.js';
 import { C_PROBE_PROGRAM, GNU_REMEDIES, gnuDriver, prefixMaps } from '../gnu/driver.js';
 import { parseGnu } from '../gnu/flags.js';
 import { planGnu } from '../gnu/plan.js';
+import { clangSamples } from '../gnu/samples.js';
 import { llvmRemedies, runtimeInLinkLine, type LlvmProfiling } from '../llvm/profiling.js';
 import { llvmVersionOf } from '../llvm/versions.js';
 import { runsNatively } from '../emulators.js';
@@ -70,6 +71,7 @@ export const clang: Family = {
   split: (step, _groups, call) => planClang({ ...call, args: step.args }, true),
   optimizer: clangOptimizer,
   profiling: clangProfiling,
+  samples: clangSamples,
   recipes: clangRecipes,
   standIn: clangStandIn,
   reporter: clangReporter((flag) => flag),

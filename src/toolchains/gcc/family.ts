@@ -1,6 +1,7 @@
 import type { Family } from '../family.js';
 import { C_PROBE_PROGRAM, GNU_REMEDIES, gnuDriver, prefixMaps } from '../gnu/driver.js';
 import { planGnu } from '../gnu/plan.js';
+import { gccSamples } from '../gnu/samples.js';
 import { gccOptimizer, gccSwitch } from './optimizer.js';
 import { gccRecipes, gccStandIn } from './recipe.js';
 import { gccReporter } from './reporter.js';
@@ -24,6 +25,7 @@ export const gcc: Family = {
   plan: (call) => planGnu(call, []),
   split: (step, _groups, call) => planGnu({ ...call, args: step.args }, [], true),
   optimizer: gccOptimizer,
+  samples: gccSamples,
   recipes: gccRecipes,
   standIn: gccStandIn,
   reporter: gccReporter,

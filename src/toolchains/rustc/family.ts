@@ -11,6 +11,7 @@ import { llvmOption, rustcOptimizer } from './optimizer.js';
 import { codegenOption, parseRustc, planRustc } from './plan.js';
 import { rustcRecipes } from './recipe.js';
 import { rustcReporter } from './reporter.js';
+import { rustcSamples } from './samples.js';
 
 const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, /^--$/);
 
@@ -84,6 +85,7 @@ export const rustc: Family = {
   plan: planRustc,
   optimizer: rustcOptimizer,
   profiling,
+  samples: rustcSamples,
   recipes: rustcRecipes,
   reporter: rustcReporter,
   addFlags,

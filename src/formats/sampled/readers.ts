@@ -1,0 +1,94 @@
+// How each kind of compiler is given a sampled profile, and how it reports what it did with it.
+import { groupBy } from '../../base/collections.js';
+import { isFile, readText } from '../../system/files.js';
+import { linesOf } from '../../system/lines.js';
+import type { Job, Toolchain } from '../../toolchains/family.js';
+import { withFlags, type Outcome } from '../../toolchains/job.js';
+import { ALL_TRAINED_IS_HOT, SEPARATE_DISPATCH } from '../gcov/protection.js';
+import { llvmProfilingOf } from '../llvm/options.js';
+import { printAfdo } from './afdo.js';
+import { withLines, type SampledFunction, type SampledLine } from './counts.js';
+import {
+  linesInAfdoDump,
+  linesInSymbolTable,
+  remarkMatcher,
+  remarksInYaml,
+  takeRustcRemarks,
+  type AppliedLines,
+} from './evidence.js';
+import { printSampleText } from './llvm-text.js';
+
+export interface SampleReader {
+  /** The profile as this compiler gets it. */
+  functions: readonly SampledFunction[];
+  fileName: string;
+  print(): Buffer;
+  /** Keeps code with few samples, or none, optimized for speed. A recording misses much code that does run. */
+  speedFlags: string[];
+  /** Has the compiler report what it applies. */
+  ask(job: Job, report: string): Job;
+  /** `stderr` is what the compiler would have printed without being asked. */
+  read(outcome: Outcome, report: string): { applied: AppliedLines; stderr: string };
+}
+
+const WHY = 'lists the lines that got their samples';
+
+export const readerFor = (toolchain: Toolchain, functions: readonly SampledFunction[]): SampleReader =>
+  toolchain.llvmVersion
+    ? llvmReader(toolchain, functions)
+    : gccReader(parseInt(toolchain.version), functions);
+
+function llvmReader({ family }: Toolchain, functions: readonly SampledFunction[]): SampleReader {
+  let matcher: ReturnType<typeof remarkMatcher> | undefined;
+  return {
+    functions,
+    fileName: 'samples.prof',
+    print: () => printSampleText(functions),
+    speedFlags: llvmProfilingOf(family).llvmOption('-pgso=false'),
+    ask: (job, report) => withFlags(job, family.samples?.remarks?.(report) ?? [], WHY),
+    read({ stderr }, report) {
+      const { remarks, rest } = takeRustcRemarks(stderr);
+      matcher ??= remarkMatcher(functions);
+      return { applied: matcher(isFile(report) ? remarksInYaml(readText(report)) : remarks), stderr: rest };
+    },
+  };
+}
+
+/** From version 16, bits 8 to 14 of a discriminator say how many iterations one execution of vectorized code stands for. */
+const multiplied = (lines: SampledLine[]) =>
+  lines.map((line) => ({ ...line, count: line.count * ((line.discriminator >> 8) & 0x7f || 1) }));
+
+/** Up to version 12, GCC has one count for each line. */
+const hottestOfEachLine = (lines: SampledLine[]) =>
+  [...groupBy(lines, ({ offset }) => offset).values()].map((blocks) => ({
+    ...blocks.reduce((a, b) => (b.count > a.count ? b : a)),
+    targets: blocks.flatMap(({ targets }) => targets),
+  }));
+
+function gccReader(major: number, given: readonly SampledFunction[]): SampleReader {
+  const functions = given.map((fn) => {
+    // GCC ignores the samples of a function that was never seen to be entered, such as `main`.
+    const entered = { ...fn, entries: fn.entries || 1 };
+    if (major >= 16) return withLines(entered, multiplied, 0xff);
+    return major >= 13
+      ? withLines(entered, (lines) => lines, 0xffff)
+      : withLines(entered, hottestOfEachLine, 0);
+  });
+  const byName = new Map(functions.map((fn) => [fn.name, fn]));
+  return {
+    functions,
+    fileName: 'samples.afdo',
+    print: () => printAfdo(functions, major >= 16 ? 3 : major >= 12 ? 2 : 1),
+    speedFlags: [
+      ...ALL_TRAINED_IS_HOT,
+      SEPARATE_DISPATCH,
+      ...(major >= 10 ? ['-fprofile-partial-training'] : []),
+    ],
+    ask: (job, report) =>
+      withFlags(job, [`-fdump-ipa-${major >= 16 ? 'afdo' : 'whole-program'}=${report}`], WHY),
+    read({ stderr }, report) {
+      const dump = isFile(report) ? linesOf(report) : [];
+      return { applied: major >= 16 ? linesInAfdoDump(dump) : linesInSymbolTable(dump, byName), stderr };
+    },
+  };
+}

@@ -1,0 +1,27 @@
+// Sampled profiles in GCC and Clang.
+import type { Job, SampleSupport } from '../family.js';
+import { withFlags } from '../job.js';
+
+const WHY = 'a recording can then be mapped to lines';
+
+/** Keeps any higher level of debug info that the build asks for. */
+function withLineTables(job: Job): Job {
+  const level = job.args.findLast((word) => /^-g((gdb)?\d?|dwarf(-\d)?|line-tables-only|mlt)$/.test(word));
+  return level === undefined || level.endsWith('0') ? withFlags(job, ['-g1'], WHY) : job;
+}
+
+export const gccSamples: SampleSupport = {
+  use: (file) => [`-fauto-profile=${file}`],
+  withProfilingDebugInfo: withLineTables,
+};
+
+export const clangSamples: SampleSupport = {
+  // The second flag lets Clang find inlined C++ functions in the profile. Given to the driver, it would also emit debug info.
+  use: (file) => [`-fprofile-sample-use=${file}`, '-Xclang', '-fdebug-info-for-profiling'],
+  remarks: (file) => [
+    '-fsave-optimization-record=yaml',
+    `-foptimization-record-file=${file}`,
+    '-foptimization-record-passes=sample-profile',
+  ],
+  withProfilingDebugInfo: (job) => withFlags(withLineTables(job), ['-fdebug-info-for-profiling'], WHY),
+};
