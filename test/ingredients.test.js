@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { describe, expect, test, vi } from 'vitest';
 import { operate } from '../src/commands/operate.ts';
 import { otherCompilers } from '../src/tune/compilers.ts';
-import { searchSpaceFor } from '../src/tune/search-space.ts';
+import { planSearch } from '../src/tune/search-space.ts';
 import { makeReference } from '../src/verify/candidate.ts';
 import { CopyBuilder } from '../src/build/copy-builder.ts';
 import { needs } from './support/needs.js';
@@ -207,6 +207,22 @@ test("a shared library's calls of its own functions are bound, and it exports wh
   expect(await app.sh(`nm -D ${OUT}/libwork.so`)).toContain('T work');
 });
 
+test("with inlining, GCC inlines a library's exported function, and its variable is still the program's", async () => {
+  const build =
+    "gcc -O2 -shared -fPIC part.c -o libpart.so && gcc -O2 -no-pie main.c -L. -lpart -Wl,-rpath,'$ORIGIN' -o app";
+  const app = building(build, 'bind_locally = "inline"', {
+    'part.c': `unsigned step;\nunsigned inner(unsigned n) { return n % 7 ? n + step : 0; }
+unsigned outer(unsigned n) { return inner(n) + 1; }\n`,
+    'main.c': mainWith(`step = 5; ${exercise('outer')}`, 'extern unsigned step, outer(unsigned);'),
+  });
+  expect((await app.optimizes()).result).toMatchObject({ match: 1, verified: true });
+  expect(await app.sh(`objdump -d --disassemble=outer ${OUT}/libpart.so`)).not.toMatch(/call/);
+  expect(await app.sh(`nm -D ${OUT}/libpart.so`)).toContain('T inner');
+
+  app.edit('pgokit.toml', '-shared', '-shared -Wl,--dynamic-list-cpp-new');
+  expect((await app.fails('bad-recipe', 'run', '--no-measure')).fix).toContain('bind_locally = true');
+});
+
 const THROWING = `#include <iostream>
 #include <stdexcept>
 #include <string>
@@ -325,7 +341,13 @@ describe('a search is offered', () => {
     const builder = await CopyBuilder.open(context);
     const baseline = await builder.build(context, { purpose: 'baseline' });
     const reference = await makeReference(context, builder, baseline);
-    const [{ offers }] = (await searchSpaceFor(context, reference, { counts: {}, units: [] })).branches;
+    const plan = await planSearch(context, reference, {
+      allowed: context.config.tune.allow,
+      given: [],
+      finalists: [],
+    });
+    const leader = { profile: { recipe: {}, counts: {}, units: [] }, build: baseline };
+    const [{ offers }] = (await plan.spaceFor(leader, async () => undefined)).branches;
     // The other ingredients under `allow` depend on the machine.
     return ['allocator', 'bind_locally', 'static_cxx'].flatMap(
       (key) => offers[key]?.values.map((value) => ({ [key]: value })) ?? [],
@@ -350,7 +372,7 @@ describe('a search is offered', () => {
     const build = 'gcc -O2 -shared -fPIC work.c -o libwork.so && gcc -O2 main.c ./libwork.so -o app';
     const top = 'artifacts = ["libwork.so"]\ntune = { allow = ["allocator"], change_compiler = false }';
     const { offered, diagnostics } = await within(building(build, '', C_PROGRAM, { top }), extras);
-    expect(offered).toEqual([{ bind_locally: true }]);
+    expect(offered).toEqual([{ bind_locally: 'inline' }, { bind_locally: true }]);
     expect(diagnostics.map(({ message }) => message)).toEqual([
       expect.stringMatching(/allocator.*no Linux program/),
     ]);

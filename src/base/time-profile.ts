@@ -3,6 +3,8 @@
 export interface TimeProfile {
   /** The whole processor time. */
   seconds: number;
+  /** The part of the time that is in the build's own shared libraries. `places` counts it as `own`. */
+  inOwnLibraries: number;
   /** `where` is `own`, `allocator`, `kernel`, or the file name of another library or program. The shares add up to 1. */
   places: readonly {
     where: string;

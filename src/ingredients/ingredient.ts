@@ -104,6 +104,8 @@ export interface Ingredient<Value = unknown, Scope extends IngredientScope = Ing
   blameRank?: number;
   /** Whether counts that were taken without it stop fitting. With `slightly` they mostly fit, and are worth a try. */
   changesCounts?: true | 'slightly';
+  /** The one value with which it changes the counts, if the others do not. */
+  changesCountsAs?: NoInfer<Value>;
   /** With `focus`, files that the training never ran are compiled without it. */
   isCostly?: true;
   /** For the scope `link`: which links take it, and what a message calls their output. */

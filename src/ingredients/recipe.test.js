@@ -58,7 +58,7 @@ test('a key ignores cures, the order of switches, and ingredients that are turne
 test('a cure blames post-link, link and compile ingredients in that order, and each has a rank of its own', () => {
   const order = keysWithScope('post-link', 'link', 'compile');
   expect(order.join(' ')).toBe(
-    'bolt huge_pages allocator static_cxx bind_locally malloc_settings fast_numbers fast_paths cxx_templates switches level cpu codegen_units rust_lto lto',
+    'bolt huge_pages allocator static_cxx bind_locally malloc_settings fast_numbers go_heap fast_paths cxx_templates switches level cpu codegen_units rust_lto lto',
   );
   expect(new Set(INGREDIENTS.flatMap(({ blameRank }) => blameRank ?? [])).size).toBe(order.length);
 });
@@ -101,7 +101,8 @@ test.each([
   ['nothing special', {}, {}],
   ['level 2', { usesLevel2: true }, { level: [3] }],
   ['Rust', { languages: ['rust'] }, { rust_lto: ['full', 'thin'], codegen_units: [1] }],
-  ['a library', { delivered: [{ ...cxxProgram, isExecutable: false }] }, { bind_locally: [true] }],
+  ['a library', { delivered: [{ ...cxxProgram, isExecutable: false }] }, { bind_locally: ['inline', true] }],
+  ['Go', { languages: ['go'] }, { go_heap: [16, 64] }],
   ['a C++ program', { delivered: [cxxProgram] }, { static_cxx: [true] }],
   ['a C++ program that calls dlopen', { delivered: [{ ...cxxProgram, callsDlopen: true }] }, {}],
   [
@@ -139,4 +140,28 @@ test('what reaches into the libraries is offered by the time that a sample shows
     malloc_settings: { values: [['no_fastbins'], ['padding']], share: 0.1 },
   });
   expect(Object.keys(offersFor(facts)).join()).not.toMatch(/fast_|templates|malloc_/);
+});
+
+test("the sample gives the share of Go's collector, and of the project's shared libraries", () => {
+  const collecting = [
+    'gcDrain',
+    'scanobject',
+    '(*sweepLocked).sweep',
+    '(*gcWork).putObj',
+    'typePointers.next',
+  ];
+  const names = [
+    ...collecting.map((name) => `runtime.${name}`),
+    'runtime.mallocgc',
+    'main.scan',
+    'runtime.memmove',
+  ];
+  const functions = names.map((name) => ({ name, where: 'own', share: 0.125 }));
+  const offers = offersFor({
+    ...PLAIN_C,
+    languages: ['go'],
+    delivered: [{ ...cxxProgram, isExecutable: false }],
+    time: { places: [], functions, inOwnLibraries: 0.25 },
+  });
+  expect([offers.go_heap.share, offers.bind_locally.share]).toEqual([0.625, 0.25]);
 });

@@ -4,6 +4,7 @@
 // derived from this table. To add an ingredient, add an entry here, and its flags where its `scope` says.
 // The keys and the words are released: configs, saved profiles and results hold them.
 import * as z from 'zod';
+import { offerGoHeap } from './collector-time.js';
 import {
   ALLOCATORS,
   CPU_LEVELS,
@@ -202,16 +203,34 @@ export const INGREDIENT_TABLE = {
     offer: ({ cpuLevel }) =>
       cpuLevel ? { values: [cpuLevel] } : 'this build and this machine share no higher level of x86-64',
   }),
+  go_heap: ingredient({
+    schema: z.int().min(1).max(1_000_000),
+    description: "The megabytes by which Go's heap may grow further before each collection.",
+    title: "more room for Go's heap",
+    words: (megabytes) => [`${megabytes} MB more Go heap`],
+    scope: 'compile',
+    blameRank: 27,
+    allow: 'required',
+    offer: offerGoHeap,
+  }),
   bind_locally: ingredient({
-    schema: z.boolean(),
-    description: "Binds a shared library's calls of its own functions.",
+    schema: z.literal([false, true, 'inline']),
+    description:
+      'Binds a shared library\'s calls of its own functions. With "inline", GCC may inline them too.',
     title: 'local binding',
+    words: (value) => [value === true ? 'local binding' : 'local binding with inlining'],
     scope: 'link',
     links: { kind: 'shared', noun: 'shared library' },
     blameRank: 23,
+    changesCountsAs: 'inline',
     allow: 'required',
-    offer: ({ delivered }) =>
-      delivered.some(({ isExecutable }) => !isExecutable) ? ON : 'no shared library for Linux is delivered',
+    offer: ({ delivered, languages, time }): Offer<true | 'inline'> | string =>
+      delivered.some(({ isExecutable }) => !isExecutable)
+        ? {
+            values: languages.some((each) => /^(c|cpp|fortran)$/.test(each)) ? ['inline', true] : [true],
+            share: time?.inOwnLibraries,
+          }
+        : 'no shared library for Linux is delivered',
   }),
   static_cxx: ingredient({
     schema: z.boolean(),

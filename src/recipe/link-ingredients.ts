@@ -155,10 +155,20 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
     return changed && { job: changed, obstacleIn: (linked, file) => staticCxxObstacle(linked, file, env) };
   }
 
-  const boundLocally = (job: Job): Amendment | string =>
-    job.args.some((word) => /-(Bsymbolic|Bno-symbolic|dynamic-list)/.test(word))
-      ? 'its link command already chooses how symbols are bound'
-      : { job: withLinkerWords(job, ['-Bsymbolic-functions'], 'binds its own calls', BY_RECIPE) };
+  function boundLocally(job: Job): Amendment | string {
+    const isInlined = recipe.bind_locally === 'inline';
+    const has = (flag: RegExp) => job.args.some((word) => flag.test(word));
+    // The objects are compiled by now, so the link can no longer keep a function replaceable.
+    if (isInlined && has(/-(Bno-symbolic|dynamic-list)/))
+      throw new Failure(
+        'bad-recipe',
+        `The link of ${path.basename(job.step.output)} keeps some functions replaceable, but the recipe lets the compiler inline them.`,
+        'Set `bind_locally = true` in the recipe.',
+      );
+    if (!has(/-(Bsymbolic|Bno-symbolic|dynamic-list)/))
+      return { job: withLinkerWords(job, ['-Bsymbolic-functions'], 'binds its own calls', BY_RECIPE) };
+    return isInlined ? { job } : 'its link command already chooses how symbols are bound';
+  }
 
   // Ingredients that share a function change a link together.
   const amenders: Record<LinkIngredient, Amend> = {

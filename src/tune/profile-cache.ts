@@ -94,7 +94,10 @@ function sharedNames(recipe: Recipe): string[] {
   const shared = recipeKey(
     recipeWithOnly(
       recipe,
-      keysWhere(({ changesCounts }) => changesCounts === true),
+      keysWhere(
+        ({ key, changesCounts, changesCountsAs }) =>
+          changesCounts === true || (changesCountsAs && recipe[key] === changesCountsAs),
+      ),
     ),
   );
   // Counts mostly fit with and without LTO, but GCC's LTO changes a few functions before it counts them.

@@ -24,9 +24,10 @@ export async function commonFacts(
   { baseline, baselineRuns }: Reference,
 ): Promise<CommonFacts> {
   const profiled = projectCompiles(baseline).filter(({ rawFormat }) => rawFormat);
-  const withRecipes = projectCompiles(baseline).find(
-    ({ toolchain }) => familyNamed(toolchain.family)?.recipes,
-  );
+  const withRecipes = projectCompiles(baseline).find(({ toolchain }) => {
+    const family = familyNamed(toolchain.family);
+    return family?.recipes && !family.driver;
+  });
   const { arch } = parseTriple(withRecipes?.target ?? '');
   const delivered = baseline.inventory.delivered
     .filter(({ file }) => isElfImage(file))

@@ -1,7 +1,15 @@
 // The ingredients of a recipe that GCC and Clang spell alike.
 import path from 'node:path';
 import type { Job } from '../family.js';
-import { BY_RECIPE, changed, compilesCode, linksImage, withFlags, withRecipeFlags } from '../job.js';
+import {
+  BY_RECIPE,
+  changed,
+  compilesCode,
+  linksImage,
+  withFlags,
+  withLeadingFlags,
+  withRecipeFlags,
+} from '../job.js';
 import { withCpuLevel, withLevel, withLto } from '../recipe.js';
 import type { Recipe } from '../../ingredients/recipe.js';
 import { withLibraryHeaders } from './library-headers.js';
@@ -13,7 +21,17 @@ export function withLtoAndLevel(given: Job, recipe: Recipe, ltoFlags: readonly s
   const job = withLto(withLibraryHeaders(given, recipe), recipe, ltoFlags);
   const level = job.args.findLast((word) => word.startsWith('-O'))?.slice(2);
   return compilesCode(job) || (linksImage(job) && job.step.lto)
-    ? withCpu(withLevel(job, recipe, level, '-O'), recipe)
+    ? withoutInterposition(withCpu(withLevel(job, recipe, level, '-O'), recipe), recipe)
+    : job;
+}
+
+/** Clang inlines exported functions by default, and before version 13 this flag breaks its exported variables. */
+function withoutInterposition(job: Job, { bind_locally }: Recipe): Job {
+  const { args, step, toolchain } = job;
+  const isPic = /^-fpic$/i.test(args.findLast((word) => /^-f(no-)?pi[ce]$/i.test(word)) ?? '');
+  const isForLibrary = step.target.os === 'linux' && (compilesCode(job) ? isPic : step.link === 'shared');
+  return bind_locally === 'inline' && isForLibrary && toolchain.family.name === 'gcc'
+    ? withLeadingFlags(job, ['-fno-semantic-interposition'], 'inlines exported functions', BY_RECIPE)
     : job;
 }
 

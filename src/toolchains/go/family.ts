@@ -6,6 +6,7 @@ import { addGoFlags, parseGoCommand, parseGoFlags } from './arguments.js';
 import { isMark, mustRunUnchanged } from './cgo.js';
 import { askSettings } from './listing.js';
 import { planGo } from './plan.js';
+import { goRecipes } from './recipe.js';
 
 const COMMANDS = /^go(1\.\d+(\.\d+|rc\d+)?)?$/;
 
@@ -64,6 +65,7 @@ export const go: Family = {
     remediesFor: () => [],
     runsBeforeProfiling: () => false,
   },
+  recipes: goRecipes,
   profiling: {
     format: 'pprof',
     probeProgram: PROBE_PROGRAM,

@@ -39,13 +39,17 @@ export const varyingNamesFailure = (workload: Workload): Failure =>
 /** A small process varies by a few megabytes with the layout of its code. */
 const MEMORY_GROWTH = { factor: 1.5, bytes: 8e6 };
 
-export function memoryWarning(workload: Workload, peak: Pair | undefined, hasGo: boolean): Diagnostic[] {
+export function memoryWarning(
+  workload: Workload,
+  peak: Pair | undefined,
+  mayBeGoStacks: boolean,
+): Diagnostic[] {
   const { factor, bytes } = MEMORY_GROWTH;
   if (!peak || peak.candidate < Math.max(factor * peak.baseline, peak.baseline + bytes)) return [];
   const message = `\`${workloadName(workload)}\` needs ${(peak.candidate / peak.baseline).toFixed(1)} times the peak memory in the optimized build: ${describeMemory(peak)}.`;
-  const fix = hasGo
+  const fix = mayBeGoStacks
     ? 'Go may have inlined a function with a large buffer, which every goroutine then has on its stack. Mark that function //go:noinline, or build its package with -gcflags=PACKAGE=-d=pgoinline=0.'
-    : 'If the recipe has an allocator or huge pages, try without them. Otherwise look for an inlined function with a large buffer, and mark it noinline.';
+    : 'If the recipe has an allocator, huge pages or `go_heap`, try without them. Otherwise look for an inlined function with a large buffer, and mark it noinline.';
   return [warning('memory-grew', message, fix)];
 }
 

@@ -107,7 +107,9 @@ export async function measureSpeedup(
   const hasGo = optimized.ledger.compiles().some(({ sources }) => sources[0].language === 'go');
   if (speedup?.verdict !== 'slower')
     comparisons
-      .flatMap(({ workload, peakMemory }) => memoryWarning(workload, peakMemory, hasGo))
+      .flatMap(({ workload, peakMemory }) =>
+        memoryWarning(workload, peakMemory, hasGo && !optimized.spec.recipe.go_heap),
+      )
       .forEach(report);
   const isTrainedOn = ({ workload }: MeasuredWorkload) =>
     config.train.some((other) => runTheSameWork(other, workload));

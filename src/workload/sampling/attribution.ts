@@ -19,6 +19,7 @@ export interface SampledPlace {
   name?: string;
   /** It is a process that runs none of the build's code, such as a shell or a load generator. */
   isOtherProgram?: true;
+  isOwnLibrary?: true;
 }
 
 export interface MappedFile {
@@ -65,6 +66,7 @@ export class Attribution {
     return {
       where: isOwn ? 'own' : (frames[0]?.code.soname ?? path.basename(leaf.path)),
       name: calledName(inFile.map(({ code, address }) => code.namesAt(address))),
+      ...(isOwn && !leaf.isProgram && { isOwnLibrary: true }),
     };
   }
 

@@ -59,7 +59,8 @@ export function timeProfileOf(runs: readonly (SampledTime | undefined)[]): TimeP
     return 'the workloads take too little processor time';
   return {
     seconds: total,
-    places: merge(places.map((place) => ({ ...place, name: undefined }))).map(
+    inOwnLibraries: sum(places, ({ isOwnLibrary, seconds }) => (isOwnLibrary ? seconds / total : 0)),
+    places: merge(places.map((place) => ({ ...place, name: undefined, isOwnLibrary: undefined }))).map(
       ({ where, seconds, isOtherProgram }) => ({
         where,
         share: seconds / total,
@@ -76,7 +77,11 @@ const secondsOf = ({ seconds }: { seconds: number }) => seconds;
 
 /** Adds up the rows of each function, and puts the largest first. */
 function merge(places: SampledTime['places']): SampledTime['places'] {
-  return [...groupBy(places, ({ where, name = '' }) => `${where}/${name}`).values()]
+  return [
+    ...groupBy(places, ({ where, name, isOwnLibrary }) =>
+      JSON.stringify([where, name, isOwnLibrary]),
+    ).values(),
+  ]
     .map((same) => ({ ...same[0], seconds: sum(same, secondsOf) }))
     .filter(({ seconds }) => seconds > 0)
     .sort((a, b) => b.seconds - a.seconds);
