@@ -1,5 +1,7 @@
 # Compilers for aarch64 Linux, and the emulator that runs their programs.
 debian_packages g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 lld-22 llvm-22 make cmake ninja-build
+# qemu also records the branches of x86-64 programs, in files that perf reads.
+debian_packages linux-perf
 # A test trains through a server of its own, on loopback. The package's service would open the machine to the network.
 if [[ ! -e /usr/sbin/sshd ]]; then
   echo "Keeping the ssh service off. To turn it on, remove /etc/ssh/sshd_not_to_be_run."

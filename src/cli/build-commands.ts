@@ -141,7 +141,10 @@ export function addBuildCommands(program: Command): void {
   defineCommand(program, 'optimize', 'pgokit optimize --profile pgo -- make install')
     .description('build in your own tree, optimized with a profile')
     .argument(...BUILD_COMMAND)
-    .option('--profile <path>', 'a saved profile, a .profdata or a pprof file (default: .pgokit/profile)')
+    .option(
+      '--profile <path>',
+      'a saved profile, a .profdata, a pprof file or a perf recording (default: .pgokit/profile)',
+    )
     .option(...MIN_MATCH)
     .passThroughOptions()
     .action((command, options) => perform(pgokit.optimize, { ...options, command }, summary.summarizeMatch));

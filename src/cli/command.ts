@@ -70,7 +70,7 @@ export const TRAIN = [
 ] as const;
 export const SUPPLIED_PROFILE = [
   '--profile <path>',
-  'use this saved profile, .profdata or pprof file, and skip the training',
+  'use this saved profile, .profdata, pprof file or perf recording, and skip the training',
 ] as const;
 
 export const numberBetween = (low: number, high: number) => (text: string) => {
