@@ -107,6 +107,8 @@ test('Make with clang-cl 14, a static library, and response files in UTF-16', as
     ['main.c', 'used'],
     ['my sources/wörk.c', 'used'],
   ]);
+  // This version ignores the usual flag, so a command that only applies the profile needs the whole probe too.
+  expect((await app.pgokit('optimize')).result.match).toBe(1);
 });
 
 test('Meson, with the libraries named only by flags', async () => {

@@ -76,13 +76,14 @@ async function inScratch<T>(work: (folder: string) => Promise<T>): Promise<T> {
 
 const ownTarget = ({ triple }: Toolchain) => ({ target: parseTriple(triple), targetArgs: [] });
 
-async function probeNatively(
-  probeCompiler: CompilerProbe,
-  toolchain: Toolchain,
-): Promise<ProbeResult | undefined> {
-  if (!runsNatively(parseTriple(toolchain.triple))) return undefined;
+const isNative = ({ triple }: Toolchain) => runsNatively(parseTriple(triple));
+
+const probeNatively = async (probeCompiler: CompilerProbe, toolchain: Toolchain) =>
+  isNative(toolchain) ? ifItInstruments(probeCompiler(toolchain)) : undefined;
+
+async function ifItInstruments(probing: Promise<ProbeOutcome>): Promise<ProbeResult | undefined> {
   try {
-    const outcome = await probeCompiler(toolchain);
+    const outcome = await probing;
     return 'unusable' in outcome ? undefined : outcome;
   } catch (cause) {
     // A compiler may have been installed with only the runtime of another target, or with none.
@@ -93,7 +94,7 @@ async function probeNatively(
 
 /**
  * For a command that applies a profile and instruments nothing. A compiler applies profiles in the same way for every
- * target, so the build's own target, linker and profile runtime are not tried.
+ * target, so one that can build for this machine is probed for it. If it cannot instrument, the probe links nothing.
  */
 export function forApplying(context: Context): Context {
   const { probeCompiler, toolchains, signal } = context;
@@ -102,14 +103,14 @@ export function forApplying(context: Context): Context {
     inScratch((folder) =>
       new Probe(toolchain, profiling, ownTarget(toolchain), folder, toolchains, signal).forApplying(),
     );
-  const probe = async (toolchain: Toolchain) =>
-    (await probeNatively(probeCompiler, toolchain)) ??
-    (await withoutLinking(toolchain)) ??
-    probeCompiler(toolchain);
   const outcomes = new Map<string, Promise<ProbeOutcome>>();
   return {
     ...context,
-    probeCompiler: (toolchain) => remember(outcomes, toolchain.id, () => probe(toolchain)),
+    probeCompiler: (toolchain, step) =>
+      remember(outcomes, toolchain.id, async () => {
+        const whole = probeCompiler(toolchain, isNative(toolchain) ? undefined : step);
+        return (await ifItInstruments(whole)) ?? (await withoutLinking(toolchain)) ?? whole;
+      }),
   };
 }
 
