@@ -52,6 +52,17 @@ test('candidates share the configured tree and the objects, and the winner is bu
   expect(await app.sh(`readelf --debug-dump=info ${OUT}/out/app`)).toMatch(/DW_AT_name.*: count$/m);
 });
 
+test('a configured tree may have names that are not UTF-8', async () => {
+  const app = configured();
+  const odd = `"$(printf 'caf\\351')"`;
+  app.write({
+    configure: `${app.read('configure')}mkdir ${odd}; pwd >${odd}/${odd}; ln -s ${odd}/${odd} link\n`,
+  });
+  app.edit('Makefile', '$^', '$^ && test "$$(cat link)" = "$$PWD"');
+  await app.optimizes();
+  expect(count(app.read('../calls'), '^configure')).toBe(1);
+});
+
 test('trials link only the programs that are delivered or run', async () => {
   const link = (name, flags = '') => `cc -O2 ${flags} ${name}.c -o ${name}`;
   const printing = (text) => mainWith(`puts(${text});`);

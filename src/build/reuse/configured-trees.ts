@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { projectCompiles } from '../../intercept/ledger.js';
 import { Store, type CacheKey, type StoreEntry } from '../../store/store.js';
+import { readFolder, readLink, systemPath } from '../../system/file-names.js';
 import { fileVersion } from '../../system/file-version.js';
 import { fileHolds, makeFolder, remove } from '../../system/files.js';
 import type { Environment } from '../../system/host.js';
@@ -127,7 +128,7 @@ export class ConfiguredTrees {
       ...facts,
       changed: changed.map(([name, stats]) => ({
         ...{ name, mode: stats.mode, mtimeMs: stats.mtimeMs, isFolder: stats.isDirectory() },
-        linkTarget: stats.isSymbolicLink() ? fs.readlinkSync(path.join(root, name)) : undefined,
+        linkTarget: stats.isSymbolicLink() ? readLink(path.join(root, name)) : undefined,
       })),
       removed: [...before.keys()].filter((name) => !now.has(name)),
     });
@@ -135,9 +136,9 @@ export class ConfiguredTrees {
 }
 
 function listing(root: string, folder = '', found: TreeListing = new Map()): TreeListing {
-  for (const base of fs.readdirSync(path.join(root, folder))) {
+  for (const { name: base } of readFolder(path.join(root, folder))) {
     const name = path.join(folder, base);
-    const stats = fs.lstatSync(path.join(root, name));
+    const stats = fs.lstatSync(systemPath(path.join(root, name)));
     found.set(name, stats);
     if (stats.isDirectory()) listing(root, name, found);
   }
@@ -149,19 +150,16 @@ function restore({ facts, files }: StoreEntry<ConfiguredTree>, root: string, bro
   for (const name of facts.removed) remove(path.join(root, name));
   for (const [index, { name, mode, mtimeMs, linkTarget, isFolder }] of facts.changed.entries()) {
     const [file, saved] = [path.join(root, name), files[index]];
-    if (isFolder) fs.chmodSync(makeFolder(file), mode | 0o700);
+    if (isFolder) fs.chmodSync(systemPath(makeFolder(file)), mode | 0o700);
     else if (linkTarget !== undefined) {
       remove(file);
-      fs.symlinkSync(
-        linkTarget.replace(facts.root, () => root),
-        file,
-      );
+      fs.symlinkSync(systemPath(linkTarget.replace(facts.root, () => root)), systemPath(file));
     } else if (saved !== undefined) {
       copyBetweenTrees(saved, file, facts.root, root);
       if (fileHolds(file, [facts.broker])) copyBetweenTrees(file, file, facts.broker, broker);
-      fs.chmodSync(file, mode);
+      fs.chmodSync(systemPath(file), mode);
       // With new mtimes, make would find the files out of order and configure again.
-      fs.utimesSync(file, new Date(), mtimeMs / 1000);
+      fs.utimesSync(systemPath(file), new Date(), mtimeMs / 1000);
     }
   }
 }

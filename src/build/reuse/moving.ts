@@ -2,6 +2,7 @@
 import fs from 'node:fs';
 import { wholeFile } from '../../binary/extents.js';
 import { renewSignature } from '../../binary/mach-o.js';
+import { systemPath } from '../../system/file-names.js';
 
 /** Changes `bytes` in place. The roots of all private copies have the same length, so no offset in a binary file moves. */
 export function replaceRoot(bytes: Buffer, oldRoot: string, newRoot: string): Buffer {
@@ -12,8 +13,8 @@ export function replaceRoot(bytes: Buffer, oldRoot: string, newRoot: string): Bu
 
 /** Copies a file that one private copy of the project has made to another. */
 export function copyBetweenTrees(file: string, to: string, oldRoot: string, newRoot: string): void {
-  const bytes = replaceRoot(fs.readFileSync(file), oldRoot, newRoot);
+  const bytes = replaceRoot(fs.readFileSync(systemPath(file)), oldRoot, newRoot);
   if (bytes.includes(newRoot)) renewSignature(bytes, wholeFile(file));
-  fs.rmSync(to, { force: true });
-  fs.writeFileSync(to, bytes);
+  fs.rmSync(systemPath(to), { force: true });
+  fs.writeFileSync(systemPath(to), bytes);
 }
