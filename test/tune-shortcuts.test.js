@@ -125,7 +125,7 @@ test("recipes that differ only in the link share ThinLTO's back ends", async () 
 
 test('a crate is not compiled again for a recipe that only changes the link', async () => {
   const app = project({
-    'Cargo.toml': '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n',
+    'Cargo.toml': '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n[profile.release]\ndebug = 1\n',
     'src/lib.rs': RUST_WORK,
     'src/main.rs': 'fn main() { println!("{}", (0..20000).map(|n| app::rust_work(n) as u64).sum::<u64>()); }',
     wrapper: '#!/bin/sh\necho "$*" >>"$SCRATCH/calls"\nexec "$@"\n',
@@ -136,6 +136,10 @@ test('a crate is not compiled again for a recipe that only changes the link', as
   const calls = await readWhenTuneSays(app, /measure PGO \+ jemalloc/, '../calls');
   expect(count(calls, 'src/lib.rs.*profile-use')).toBe(1);
   expect(count(calls, 'src/main.rs.*profile-use')).toBeGreaterThan(1);
+  // Trials have no debug info, and their counts still fit the delivered build, which has it.
+  expect(count(calls, '^(?!.*-Cdebuginfo=0).*src/.*profile-(use|generate)')).toBe(0);
+  expect(app.result().match).toBe(1);
+  expect(await app.sh(`readelf --debug-dump=line ${OUT}/target/release/app`)).toContain('main.rs');
 });
 
 test('a resumed search keeps its verdicts and its counts, unless a source has changed', async () => {
