@@ -80,6 +80,7 @@ describe('the early note', () => {
     [{ where: 'kernel' }, 'huge_pages'],
     [{ where: 'libstdc++.so.6' }, 'pgokit tune'],
     [{ where: 'libcrypto.so.3' }, 'along with the project'],
+    [{ where: 'python3.11' }, 'more to do'],
     [{ where: 'gzip', isOtherProgram: true }, '`setup`'],
   ])('has the next step for %o', (place, step) => expect(noteOn(place).fix).toContain(step));
 

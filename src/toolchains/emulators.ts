@@ -9,6 +9,8 @@ import { HOST_TRIPLE, parseTriple, type Target } from './target.js';
 
 const HOST = parseTriple(HOST_TRIPLE);
 
+export const isEmulator = (file: { path: string }): boolean => /^(qemu-|wine)/.test(path.basename(file.path));
+
 export const runsNatively = ({ arch, os }: Pick<Target, 'arch' | 'os'>): boolean =>
   os === HOST.os && (arch === HOST.arch || (arch === 'x86' && HOST.arch === 'x86_64'));
 

@@ -9,6 +9,7 @@ import { packageKind } from '../../binary/packages.js';
 import type { Build } from '../../build/builder.js';
 import type { Workload } from '../../config/schema.js';
 import type { LoadedFile } from '../../guard/trace.js';
+import { isEmulator } from '../../toolchains/emulators.js';
 import { isFile, isInside } from '../../system/files.js';
 import type { Replacement } from '../replacement.js';
 import type { RunEffects, Runner, RunRecord, WorkloadOptions } from '../runner.js';
@@ -224,8 +225,6 @@ export class PairedRuns {
 }
 
 const holdsCode = (file: string) => Boolean(binaryKind(file) ?? packageKind(file));
-
-export const isEmulator = (file: LoadedFile): boolean => /^(qemu-|wine)/.test(path.basename(file.path));
 
 function runsHere({ loaded, serverLoaded = [] }: RunEffects, root: string): boolean {
   const isEvidence = (file: LoadedFile) =>

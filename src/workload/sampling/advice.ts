@@ -49,5 +49,8 @@ function nextStep({ where, isOtherProgram }: PlaceShare): string {
     return 'If that is for page faults, run `pgokit tune` with `allow = ["allocator", "huge_pages"]` under [tune]. No build shortens input and output.';
   if (/^lib(c|m|(std)?c\+\+)\.so/.test(where))
     return `Run \`pgokit tune\`, which can shorten some common calls into ${where}. The report lists the functions.`;
+  // This is the loader, generated code, or a program such as Python that loads the project's library.
+  if (!/^lib.*\.so/.test(where))
+    return "Give the workload more to do in the project's own code, for each call of it.";
   return `Build ${where} from its source along with the project, so that it gets the profile too: see docs/libraries.md.`;
 }

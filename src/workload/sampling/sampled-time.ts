@@ -5,7 +5,7 @@ import type { Build } from '../../build/builder.js';
 import type { LoadedFile } from '../../guard/trace.js';
 import { isFile } from '../../system/files.js';
 import { linesOf } from '../../system/lines.js';
-import { isEmulator } from '../measure/paired-runs.js';
+import { isEmulator } from '../../toolchains/emulators.js';
 import { Attribution, type MappedFile, type SampledPlace } from './attribution.js';
 import { parseSamples } from './samples.js';
 
@@ -13,7 +13,7 @@ import { parseSamples } from './samples.js';
 export interface SampledTime {
   samples: number;
   places: (SampledPlace & { seconds: number })[];
-  /** The time of threads that could not be stopped, and of emulators, whose samples do not show the code that they run. */
+  /** The time of threads that could not be stopped, or all of it under an emulator, whose samples do not show the code that it runs. */
   hiddenSeconds: number;
 }
 
@@ -33,17 +33,18 @@ export function readSampledTime(
     files.filter(isFile).flatMap((file) => [...linesOf(file)]),
   );
   if (count < FEWEST_IN_A_RUN) return { samples: 0, places: [], hiddenSeconds: 0 };
+  if (loaded.some((file) => isEmulator(file) && !describeFile(file.path, loaded, build).isOwn))
+    return {
+      samples: count,
+      places: [],
+      hiddenSeconds: hiddenSeconds + kernelSeconds + sum(user, secondsOf),
+    };
   const attribution = new Attribution((file) => describeFile(file, loaded, build));
-  const all = [
+  const places = merge([
     { where: 'kernel', seconds: kernelSeconds },
     ...user.map((sample) => ({ ...attribution.placeOf(sample), seconds: sample.seconds })),
-  ];
-  const isEmulated = ({ where }: SampledPlace) => isEmulator({ path: where, content: where });
-  return {
-    samples: count,
-    places: merge(all.filter((place) => !isEmulated(place))),
-    hiddenSeconds: hiddenSeconds + sum(all.filter(isEmulated), secondsOf),
-  };
+  ]);
+  return { samples: count, places, hiddenSeconds };
 }
 
 /** A run that was not sampled is undefined. A string says why there is no profile, and completes "..., because". */
