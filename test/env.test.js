@@ -3,7 +3,16 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { variableLines } from '../src/cli/env-commands.ts';
-import { C_PROGRAM, makefile, NEW_BRANCH, RUST_WORK } from './support/programs.js';
+import {
+  C_PROGRAM,
+  config,
+  exercise,
+  hotFunction,
+  mainWith,
+  makefile,
+  NEW_BRANCH,
+  RUST_WORK,
+} from './support/programs.js';
 import { project, until } from './support/project.js';
 
 /** Gives the project's commands the variables, as a shell's `eval` sets them. */
@@ -78,6 +87,21 @@ test('a copy of the sources elsewhere gets the profile, and one good build does 
   expect((await app.pgokit('check')).result.match).toBe(1);
   await changed.sh('make');
   await app.fails('match-too-low', 'check', '--min-match', '0.3');
+});
+
+test('a release need not build the bench that the training ran, but must build what is delivered', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'bench.c': hotFunction('harness', 'static') + mainWith(exercise('harness') + exercise()),
+    'pgokit.toml': config('make', 'run = "make -s bench && ./bench"'),
+    Makefile: `${makefile('gcc')}bench: bench.o libwork.a ; $(CC) -o $@ $^\n`,
+  });
+  await app.optimizes('--save-profile', '../saved');
+  await useProfile(app);
+  await app.sh('make main.o');
+  await app.fails('profile-unused', 'check');
+  await app.sh('make');
+  expect((await app.pgokit('check')).result).toMatchObject({ match: 1, diagnostics: [] });
 });
 
 test('a compiler with no profile runtime applies a saved profile', async () => {

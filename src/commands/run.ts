@@ -1,7 +1,7 @@
 // `pgokit run`: baseline, instrument, train, optimize, verify, measure, deliver. `tune` begins and ends the same way.
 import path from 'node:path';
 import { badUsage, Failure } from '../base/diagnostic.js';
-import { requireMatch, type AccountedBuild, type Accounts } from '../build/accounts.js';
+import { matchOf, requireMatch, type AccountedBuild, type Accounts } from '../build/accounts.js';
 import { checkArtifactGlobs } from '../build/artifacts.js';
 import { forApplying } from '../build/probe-cache.js';
 import { makeReference, type Candidate, type Reference } from '../verify/candidate.js';
@@ -22,6 +22,7 @@ import { openProfile, requireUsableProfile } from '../train/supplied-profile.js'
 import { requireTraining, thinTraining, trainProfile } from '../train/train.js';
 import { claimFor, type Claim } from '../verify/claim.js';
 import { projectCompiles } from '../intercept/ledger.js';
+import { withHelpersMarked } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
 import { profileDestination, saveProfile } from '../profile/saved.js';
 import { isInside, realPath, remove, writeJson } from '../system/files.js';
@@ -176,10 +177,11 @@ export async function endRun(
     deliver(context, delivery, { baseline, build }, earned, options.requireVerified),
   );
   Object.assign(result, { delivered: build.spec.purpose, ...handed, earlierDelivery: undefined });
+  const passed = withHelpersMarked(candidate.profile, await matchOf(candidate.build, candidate.profile));
   // Only now has the profile passed every check, so only now may it replace one that the user relies on.
-  if (profile === undefined) saveProfile(candidate.profile, context.state.subfolder('profile'));
+  if (profile === undefined) saveProfile(passed, context.state.subfolder('profile'));
   if (destination !== undefined)
-    saveProfile(candidate.profile, profileDestination(path.resolve(context.cwd, destination)));
+    saveProfile(passed, profileDestination(path.resolve(context.cwd, destination)));
   // The baseline stays too, so that the next run copies only what has changed.
   await builder.discardAllBut([baseline, build], context.signal);
 }

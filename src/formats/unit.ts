@@ -17,6 +17,8 @@ export const unitSchema = z.object({
   flags: z.array(z.string().transform(shareFlag)),
   /** For a Rust crate, the output file names of the crates that it uses. Absent in old profiles. */
   crates: z.array(z.string()).optional(),
+  /** Set if `run` delivered no binary with this source, as for a test's or a bench's own code. */
+  isHelper: z.literal(true).optional(),
   /** The `nameDigest` of each trained function in it, for formats whose counts do not name their compile. */
   names: countsSchema,
 });

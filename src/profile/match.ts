@@ -83,6 +83,7 @@ export function matchProfile(
   const trainedAs = new Map<CompileEntry, Unit>();
   const sources = new Map<number, string | undefined>();
   const unbuilt: Unit[] = [];
+  const inUnbuiltHelpers = new Set<number>();
   const positionsIn = unitFunctions(functions);
   // Find the same compile in this build: by source and output, else by symbol seed, else by source path, else by
   // content.
@@ -110,6 +111,11 @@ export function matchProfile(
     const heir = counterpart && isDelivered(counterpart) ? undefined : heirs.get(unit.sources[0].path)?.[0];
     const entry = heir ?? counterpart;
     const lost = positionsIn(unit).filter(heir ? isLost : isUnused);
+    // A release build need not compile the tests and benches that the training ran.
+    if (!entry && unit.isHelper) {
+      for (const position of lost) inUnbuiltHelpers.add(position);
+      continue;
+    }
     if (entry && (lost.length > 0 || !trainedAs.has(entry))) trainedAs.set(entry, unit);
     if (!entry && lost.length > 0) unbuilt.push(unit);
     for (const position of lost) {
@@ -143,7 +149,10 @@ export function matchProfile(
     new Set(some.flatMap((entry) => [...(lostBy.get(entry) ?? [])]));
   const [lostInDelivered, lostAnywhere] = [lostIn(shipped), lostIn(entries)];
   const isLostToDelivery = (position: number) =>
-    lostInDelivered.has(position) || (isUnused(position) && !lostAnywhere.has(position));
+    lostInDelivered.has(position) ||
+    (isUnused(position) &&
+      !lostAnywhere.has(position) &&
+      (sources.has(position) || !inUnbuiltHelpers.has(position)));
 
   const [claimedUsed, claimedLost] = [new Set<number>(), new Set<number>()];
   const claim = (positions: Iterable<number>, claimed: Set<number>) =>
@@ -181,6 +190,18 @@ export function matchProfile(
     lost,
     unbuilt,
   };
+}
+
+/** Marks the units whose source is in no delivered binary of the build that gave this match. */
+export function withHelpersMarked<P extends Trained>(profile: P, { entries }: Match): P {
+  const bySource = groupBy(entries, ({ entry }) => entry.sources[0].path);
+  const units = profile.units.map((unit): Unit => {
+    const compiles = bySource.get(unit.sources[0].path);
+    return compiles
+      ? { ...unit, isHelper: compiles.every(({ isDelivered }) => !isDelivered) || undefined }
+      : unit;
+  });
+  return { ...profile, units };
 }
 
 /** A function in several compiles counts for each. `unplacedShare` is the share of functions that are in no compile. */
