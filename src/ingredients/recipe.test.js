@@ -102,7 +102,7 @@ test.each([
   ['level 2', { usesLevel2: true }, { level: [3] }],
   ['Rust', { languages: ['rust'] }, { rust_lto: ['full', 'thin'], codegen_units: [1] }],
   ['a library', { delivered: [{ ...cxxProgram, isExecutable: false }] }, { bind_locally: ['inline', true] }],
-  ['Go', { languages: ['go'] }, { go_heap: [16, 64] }],
+  ['Go', { languages: ['go'] }, { level: undefined, go_heap: [16, 64] }],
   ['a C++ program', { delivered: [cxxProgram] }, { static_cxx: [true] }],
   ['a C++ program that calls dlopen', { delivered: [{ ...cxxProgram, callsDlopen: true }] }, {}],
   [

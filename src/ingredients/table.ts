@@ -51,7 +51,8 @@ export const INGREDIENT_TABLE = {
     blameRank: 31,
     changesCounts: true,
     isCostly: true,
-    offer: ({ usesLevel2 }): Offer<2 | 3> => (usesLevel2 ? { values: [3], bold: 3 } : { values: [2] }),
+    offer: ({ usesLevel2, languages }): Offer<2 | 3> | false =>
+      languages.some((each) => each !== 'go') && (usesLevel2 ? { values: [3], bold: 3 } : { values: [2] }),
   }),
   lto: ingredient({
     schema: z.enum(LTO_KINDS),
