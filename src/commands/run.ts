@@ -23,7 +23,6 @@ import { requireTraining, thinTraining, trainProfile } from '../train/train.js';
 import { claimFor, type Claim } from '../verify/claim.js';
 import { projectCompiles } from '../intercept/ledger.js';
 import { withHelpersMarked } from '../profile/match.js';
-import type { Profile } from '../profile/profile.js';
 import { profileDestination, saveProfile } from '../profile/saved.js';
 import { isInside, realPath, remove, writeJson } from '../system/files.js';
 import type { Recipe } from '../ingredients/recipe.js';
