@@ -56,6 +56,24 @@ test('`profiling_debug_info` changes no code, and a build that strips is reporte
   expect(await code()).toBe(withKey);
 });
 
+test('`profiling_debug_info` does not change what Clang inlines in a baseline', async () => {
+  // With a profile, LLVM leaves `large` out of `small`, so that it can inline `small` everywhere.
+  const calls = (count) => Array.from({ length: count }, (_, index) => `puts("${index}");`).join('');
+  const callers = [1, 2].map((index) => `void caller${index}(void) { small(); puts("${index}"); }`);
+  const app = release('clang-22').write({
+    'deferred.c': `int puts(const char *);\nvoid large(void) { ${calls(9)} }
+static void small(void) { large(); ${calls(6)} }\n${callers.join('\n')}\n`,
+  });
+  const compile = (name, flags = '') => `clang-22 -O2 ${flags} -c deferred.c -o $SCRATCH/${name}.o`;
+  const code = (name) => app.sh(`cd $SCRATCH && objcopy -O binary -j .text ${name}.o text && cksum <text`);
+  await app.sh(`${compile('plain')} && ${compile('naive', '-fdebug-info-for-profiling')}`);
+  expect(await code('naive')).not.toBe(await code('plain'));
+  const build = 'clang-22 -O2 -c deferred.c && cp deferred.o $SCRATCH/baseline.o && false';
+  await app.exits(1, 'run', '--build', build);
+  expect(await app.sh('readelf -S $SCRATCH/baseline.o')).toContain('.debug_line');
+  expect(await code('baseline')).toBe(await code('plain'));
+});
+
 test('the text of `perf script` with no build id is taken only with a binary that has its branches, even a stripped one', async () => {
   const app = release('gcc');
   await app.sh('gcc -O2 -g1 main.c work.c -o ../app');

@@ -76,15 +76,15 @@ export function layersFor(
     ...(spec.purpose === 'baseline'
       ? [whereProfilable(probeCompiler, (job, _probed, next) => next(job))]
       : []),
-    ...(context.config.profiling_debug_info && spec.purpose !== 'instrumented'
-      ? [addingProfilingDebugInfo]
-      : []),
     ...(profile ? focusing(profile, tree) : []),
     ...(reuse ? [reuse.lean] : []),
     ...recipeLayers(context, recipe),
     ...(reuse ? [reuse.compiles] : []),
     ...(application?.layers ?? []),
     ...(instrumentation?.stack.layers ?? []),
+    ...(context.config.profiling_debug_info && spec.purpose !== 'instrumented'
+      ? [addingProfilingDebugInfo]
+      : []),
     ...linkLayers(context, recipe, tree),
     ...own.flatMap(({ inner = [] }) => inner),
     ...(reuse ? [reuse.links] : []),
@@ -118,7 +118,7 @@ const skippingNonUtf8: Layer = (job, next) =>
     ? next(skipping(job, unsupported('the name of its object is not UTF-8')))
     : next(job);
 
-/** Implements `profiling_debug_info`. */
+/** Implements `profiling_debug_info`. Goes inside the profile's layers, because its flags depend on theirs. */
 const addingProfilingDebugInfo: Layer = (given, next) => {
   const { step, toolchain } = given;
   if (step.purpose || step.target.os !== 'linux') return next(given);

@@ -2,6 +2,7 @@
 // basic block, so that BOLT can carry the counts over to code that has changed since.
 import fs from 'node:fs';
 import path from 'node:path';
+import { Failure, type Detail } from '../../base/diagnostic.js';
 import type { Tooling } from '../format.js';
 import { linesFrom } from '../tool-output.js';
 import { requireBolt } from './tools.js';
@@ -34,10 +35,13 @@ export async function profileFromBranches(
     [bolt, binary, '-aggregate-only', '-pa', '-p', input, '-o', 'profile.fdata', '-w', output],
     scratch,
     place,
-    {
-      id: 'bolt-failed',
-      fix: 'BOLT needs the recorded binary with its symbols. Put that beside the recording, or remove `bolt` from the recipe.',
-    },
+    (message: string, detail: Detail) =>
+      new Failure(
+        'bolt-failed',
+        message,
+        'BOLT needs the recorded binary with its symbols. Put that beside the recording, or remove `bolt` from the recipe.',
+        detail,
+      ),
   );
   // The file's name is a path on this machine.
   return fs.readFileSync(output, 'utf8').replace(/(?<=^ +binary-name: +).*/m, "''");

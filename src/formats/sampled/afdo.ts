@@ -8,7 +8,7 @@ import {
   totalOfLines,
   withInlinedCopies,
   type LinePosition,
-  type SampledFunction,
+  type FunctionSamples,
 } from './counts.js';
 
 const MAGIC = 0x67636461;
@@ -23,7 +23,7 @@ const CUTOFFS = [1, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99, 99.9, 99.99, 99.
 export const isAfdo = (head: Buffer): boolean =>
   head.length >= 16 && head.readUInt32LE(0) === MAGIC && [SUMMARY, NAMES].includes(head.readUInt32LE(12));
 
-export function parseAfdo(bytes: Buffer): SampledFunction[] {
+export function parseAfdo(bytes: Buffer): FunctionSamples[] {
   let at = 12;
   const take = (length: number) => {
     if (at + length > bytes.length) throw new Error('it is truncated');
@@ -69,7 +69,7 @@ export function parseAfdo(bytes: Buffer): SampledFunction[] {
   };
   const position = (packed = word()) => ({ offset: packed >>> 16, discriminator: packed & 0xffff });
 
-  function readFunction(entries: number): SampledFunction {
+  function readFunction(entries: number): FunctionSamples {
     const [name, lineCount, callCount] = [named(word()), word(), word()];
     const lines = times(lineCount, () => {
       const [where, targetCount, count] = [position(), word(), counter()];
@@ -90,7 +90,7 @@ export function parseAfdo(bytes: Buffer): SampledFunction[] {
 }
 
 /** GCC skips the lengths of sections, so they are written as zero. */
-export function printAfdo(functions: readonly SampledFunction[], version: number): Buffer {
+export function printAfdo(functions: readonly FunctionSamples[], version: number): Buffer {
   const parts: Buffer[] = [];
   const words = (...values: number[]) => parts.push(Buffer.from(Uint32Array.from(values).buffer));
   const counters = (...values: number[]) => words(...values.flatMap((value) => [value % WORD, value / WORD]));
@@ -129,7 +129,7 @@ export function printAfdo(functions: readonly SampledFunction[], version: number
   }
 
   const packed = ({ offset, discriminator }: LinePosition) => offset * 0x10000 + (discriminator & 0xffff);
-  function writeFunction(fn: SampledFunction): void {
+  function writeFunction(fn: FunctionSamples): void {
     words(names.get(fn.name) ?? 0, fn.lines.length, fn.inlined.length);
     for (const line of fn.lines) {
       words(packed(line), line.targets.length);

@@ -17,7 +17,7 @@ import {
 } from '../../toolchains/job.js';
 import type { Applier } from '../format.js';
 import type { ProbeResult } from '../profilable.js';
-import { countsByName, type SampledFunction } from './counts.js';
+import { countsByName, type FunctionSamples } from './counts.js';
 import { samplesFit } from './evidence.js';
 import { readerFor } from './readers.js';
 
@@ -30,7 +30,7 @@ export class SampleApplier implements Applier {
   private readonly prepared = new Map<string, ReturnType<SampleApplier['prepare']>>();
 
   constructor(
-    private readonly functions: readonly SampledFunction[],
+    private readonly functions: readonly FunctionSamples[],
     private readonly folder: string,
   ) {
     this.positions = new Map([...countsByName(functions).keys()].map((name, position) => [name, position]));

@@ -31,16 +31,16 @@ export const sampledSchema = z.array(functionSchema);
 
 export type LinePosition = z.infer<typeof positionSchema>;
 export type SampledLine = z.infer<typeof lineSchema>;
-export type SampledFunction = z.infer<typeof functionSchema>;
+export type FunctionSamples = z.infer<typeof functionSchema>;
 
 export const positionKey = ({ offset, discriminator }: LinePosition): string =>
   discriminator ? `${offset}.${discriminator}` : `${offset}`;
 
 /** These functions, and every copy of a function that was inlined into them. */
-export const withInlinedCopies = (functions: readonly SampledFunction[]): SampledFunction[] =>
+export const withInlinedCopies = (functions: readonly FunctionSamples[]): FunctionSamples[] =>
   functions.flatMap((fn) => [fn, ...withInlinedCopies(fn.inlined.map(({ callee }) => callee))]);
 
-export const totalOfLines = (functions: readonly SampledFunction[]): number =>
+export const totalOfLines = (functions: readonly FunctionSamples[]): number =>
   sum(withInlinedCopies(functions), ({ lines }) => sum(lines, (line) => line.count));
 
 const mergeLines = (lines: readonly Scaled<SampledLine>[]): SampledLine[] =>
@@ -54,7 +54,7 @@ const mergeLines = (lines: readonly Scaled<SampledLine>[]): SampledLine[] =>
     ),
   }));
 
-const addFunctions = (first: SampledFunction, all: Scaled<SampledFunction>[]): SampledFunction => ({
+const addFunctions = (first: FunctionSamples, all: Scaled<FunctionSamples>[]): FunctionSamples => ({
   ...first,
   total: scaledSum(all, ({ total }) => total),
   entries: scaledSum(all, ({ entries }) => entries),
@@ -72,7 +72,7 @@ const addFunctions = (first: SampledFunction, all: Scaled<SampledFunction>[]): S
   ),
 });
 
-export const mergeSampled = (parts: readonly Scaled<SampledFunction[]>[]): SampledFunction[] =>
+export const mergeSampled = (parts: readonly Scaled<FunctionSamples[]>[]): FunctionSamples[] =>
   mergeBy(
     piecesOf(parts, (functions) => functions),
     ({ name }) => name,
@@ -81,10 +81,10 @@ export const mergeSampled = (parts: readonly Scaled<SampledFunction[]>[]): Sampl
 
 /** Changes the lines of a function and of its inlined copies, and adds up what then has one position. */
 export function withLines(
-  fn: SampledFunction,
+  fn: FunctionSamples,
   change: (lines: SampledLine[]) => SampledLine[],
   discriminatorMask: number,
-): SampledFunction {
+): FunctionSamples {
   const masked = <T extends LinePosition>(at: T) => ({
     ...at,
     discriminator: at.discriminator & discriminatorMask,
@@ -100,7 +100,7 @@ export function withLines(
 }
 
 /** Each function's counts by `positionKey`, added up over all its copies. The match is reported for these. */
-export function countsByName(functions: readonly SampledFunction[]): Map<string, Map<string, number>> {
+export function countsByName(functions: readonly FunctionSamples[]): Map<string, Map<string, number>> {
   const byName = new Map<string, Map<string, number>>();
   for (const { name, lines } of withInlinedCopies(functions)) {
     const counts = remember(byName, name, () => new Map<string, number>());
@@ -112,7 +112,7 @@ export function countsByName(functions: readonly SampledFunction[]): Map<string,
 
 /** The least count among the hottest lines that together hold `share` of all counts, and how many lines those are. */
 export function hottestLines(
-  functions: readonly SampledFunction[],
+  functions: readonly FunctionSamples[],
 ): (share: number) => { least: number; lines: number } {
   const counts = withInlinedCopies(functions)
     .flatMap(({ lines }) => lines.map((line) => line.count))

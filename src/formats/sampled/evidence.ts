@@ -1,7 +1,7 @@
 // Reads from a compiler's own reports which lines of which functions took their samples.
 import { groupBy, remember, sum } from '../../base/collections.js';
 import { parseRemark } from '../../toolchains/llvm/remark-text.js';
-import { countsByName, positionKey, withInlinedCopies, type SampledFunction } from './counts.js';
+import { countsByName, positionKey, withInlinedCopies, type FunctionSamples } from './counts.js';
 
 /** For each function that the compiler found in the profile, the `positionKey`s that it applied. */
 export type AppliedLines = Map<string, Set<string>>;
@@ -44,10 +44,10 @@ export function linesInAfdoDump(dump: Iterable<string>): AppliedLines {
 /** Older versions say nothing of lines. Their symbol table shows which functions got a count from the profile. */
 export function linesInSymbolTable(
   dump: Iterable<string>,
-  functions: ReadonlyMap<string, SampledFunction>,
+  functions: ReadonlyMap<string, FunctionSamples>,
 ): AppliedLines {
   const applied: AppliedLines = new Map();
-  let current: SampledFunction | undefined;
+  let current: FunctionSamples | undefined;
   for (const line of dump) {
     if (/^\S/.test(line)) current = functions.get(/^[^\s./]*/.exec(line)?.[0] ?? '');
     else if (current && /^ {2}Function flags: count:[1-9]\d* \(auto FDO/.test(line))
@@ -95,7 +95,7 @@ export const takeRustcRemarks = (stderr: string): { remarks: SampleRemark[]; res
  * in common, and their counts show which function of the profile that is.
  */
 export function remarkMatcher(
-  functions: readonly SampledFunction[],
+  functions: readonly FunctionSamples[],
 ): (remarks: readonly SampleRemark[]) => AppliedLines {
   const copies = withInlinedCopies(functions);
   const inlined = new Set(copies.flatMap((fn) => fn.inlined.map(({ callee }) => callee.name)));

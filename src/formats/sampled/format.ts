@@ -1,7 +1,7 @@
 // Sampled profiles (AutoFDO), for Clang, GCC and rustc. No training makes one: it comes from `--profile`.
 import fs from 'node:fs';
 import path from 'node:path';
-import { Failure, warning } from '../../base/diagnostic.js';
+import { Failure, warning, type Detail } from '../../base/diagnostic.js';
 import { readRange } from '../../system/files.js';
 import { withTemporaryFolder } from '../../system/host.js';
 import { linesOf } from '../../system/lines.js';
@@ -16,7 +16,7 @@ import {
   mergeSampled,
   sampledSchema,
   totalOfLines,
-  type SampledFunction,
+  type FunctionSamples,
 } from './counts.js';
 import { HEADING, parseSampleText } from './llvm-text.js';
 import { isPerfScript } from './perf-script.js';
@@ -40,7 +40,7 @@ function kindOf(head: Buffer) {
   return isPerfScript(text) ? 'recording' : undefined;
 }
 
-export const sampled: AppliedFormat<SampledFunction[]> = {
+export const sampled: AppliedFormat<FunctionSamples[]> = {
   name: 'sampled',
   schema: sampledSchema,
   empty: [],
@@ -103,8 +103,16 @@ async function asText(file: string, scratch: string, opening: Opening): Promise<
   const fix = 'Install it: on Debian, the package llvm-22.';
   if (!merger)
     throw new Failure('tool-missing', `Reading ${file} needs llvm-profdata, which is not installed.`, fix);
-  return linesFrom([merger, 'merge', '--sample', '--text', file], scratch, opening, {
-    id: 'bad-profile',
-    fix: 'Check that the file is complete, and that llvm-profdata is at least as new as the tool that wrote it.',
-  });
+  return linesFrom(
+    [merger, 'merge', '--sample', '--text', file],
+    scratch,
+    opening,
+    (message: string, detail: Detail) =>
+      new Failure(
+        'bad-profile',
+        message,
+        'Check that the file is complete, and that llvm-profdata is at least as new as the tool that wrote it.',
+        detail,
+      ),
+  );
 }

@@ -4,23 +4,23 @@
 //    4.2: 534 step:500 skip:34    line offset and discriminator, count, call targets
 //    9: parse:1200                an inlined call, and its total
 //     1: 600
-import { positionKey, type SampledFunction } from './counts.js';
+import { positionKey, type FunctionSamples } from './counts.js';
 
 export const HEADING = /^(\S.*):(\d+):(\d+)\s*$/;
 const BODY = /^( +)(\d+)(?:\.(\d+))?: +(.*?)\s*$/;
 /** Comments, and data for optimizations that pgokit does not ask for. */
 const SKIPPED = /^\s*(#|$)|^ +(!(Attributes|Flat)|[\d.]+: vtables )/;
 
-export function parseSampleText(text: Iterable<string>): SampledFunction[] {
-  const functions: SampledFunction[] = [];
-  const begin = (name = '', total = '', entries = '0'): SampledFunction => ({
+export function parseSampleText(text: Iterable<string>): FunctionSamples[] {
+  const functions: FunctionSamples[] = [];
+  const begin = (name = '', total = '', entries = '0'): FunctionSamples => ({
     name,
     total: Number(total),
     entries: Number(entries),
     lines: [],
     inlined: [],
   });
-  let open: SampledFunction[] = [];
+  let open: FunctionSamples[] = [];
   let number = 0;
   for (const line of text) {
     number++;
@@ -53,7 +53,7 @@ export function parseSampleText(text: Iterable<string>): SampledFunction[] {
   return functions;
 }
 
-const printBody = ({ lines, inlined }: SampledFunction, indent: string): string =>
+const printBody = ({ lines, inlined }: FunctionSamples, indent: string): string =>
   [
     ...lines.map((line) => {
       const targets = line.targets.map(([name, calls]) => ` ${name}:${calls}`);
@@ -65,7 +65,7 @@ const printBody = ({ lines, inlined }: SampledFunction, indent: string): string 
     ),
   ].join('');
 
-export const printSampleText = (functions: readonly SampledFunction[]): Buffer =>
+export const printSampleText = (functions: readonly FunctionSamples[]): Buffer =>
   Buffer.concat(
     functions.map((fn) => Buffer.from(`${fn.name}:${fn.total}:${fn.entries}\n${printBody(fn, ' ')}`)),
   );

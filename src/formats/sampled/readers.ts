@@ -7,7 +7,7 @@ import { withFlags, type Outcome } from '../../toolchains/job.js';
 import { ALL_TRAINED_IS_HOT, SEPARATE_DISPATCH } from '../gcov/protection.js';
 import { llvmProfilingOf } from '../llvm/options.js';
 import { printAfdo } from './afdo.js';
-import { withLines, type SampledFunction, type SampledLine } from './counts.js';
+import { withLines, type FunctionSamples, type SampledLine } from './counts.js';
 import {
   linesInAfdoDump,
   linesInSymbolTable,
@@ -20,7 +20,7 @@ import { printSampleText } from './llvm-text.js';
 
 export interface SampleReader {
   /** The profile as this compiler gets it. */
-  functions: readonly SampledFunction[];
+  functions: readonly FunctionSamples[];
   fileName: string;
   print(): Buffer;
   /** Keeps code with few samples, or none, optimized for speed. A recording misses much code that does run. */
@@ -33,12 +33,12 @@ export interface SampleReader {
 
 const WHY = 'lists the lines that got their samples';
 
-export const readerFor = (toolchain: Toolchain, functions: readonly SampledFunction[]): SampleReader =>
+export const readerFor = (toolchain: Toolchain, functions: readonly FunctionSamples[]): SampleReader =>
   toolchain.llvmVersion
     ? llvmReader(toolchain, functions)
     : gccReader(parseInt(toolchain.version), functions);
 
-function llvmReader({ family }: Toolchain, functions: readonly SampledFunction[]): SampleReader {
+function llvmReader({ family }: Toolchain, functions: readonly FunctionSamples[]): SampleReader {
   let matcher: ReturnType<typeof remarkMatcher> | undefined;
   return {
     functions,
@@ -65,7 +65,7 @@ const hottestOfEachLine = (lines: SampledLine[]) =>
     targets: blocks.flatMap(({ targets }) => targets),
   }));
 
-function gccReader(major: number, given: readonly SampledFunction[]): SampleReader {
+function gccReader(major: number, given: readonly FunctionSamples[]): SampleReader {
   const functions = given.map((fn) => {
     // GCC ignores the samples of a function that was never seen to be entered, such as `main`.
     const entered = { ...fn, entries: fn.entries || 1 };

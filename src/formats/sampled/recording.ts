@@ -3,7 +3,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { sum } from '../../base/collections.js';
-import { Failure, note, warning } from '../../base/diagnostic.js';
+import { Failure, note, warning, type Detail } from '../../base/diagnostic.js';
 import { listSome, percent } from '../../base/wording.js';
 import { elfHeader, elfSection, elfSections, elfSegments, elfSymbols, PT_LOAD } from '../../binary/elf.js';
 import { readExtent, textAt, wholeFile } from '../../binary/extents.js';
@@ -15,7 +15,7 @@ import { bolt } from '../bolt/format.js';
 import { profileFromBranches, recordedName } from '../bolt/recorded.js';
 import type { Opening } from '../format.js';
 import { linesFrom } from '../tool-output.js';
-import { mergeSampled, type SampledFunction } from './counts.js';
+import { mergeSampled, type FunctionSamples } from './counts.js';
 import { parseSampleText } from './llvm-text.js';
 import { OUTSIDE, pairsIn, readPerfScript, type OffsetPairs, type SampledFile } from './perf-script.js';
 import { findRecordedBinary, type RecordedBinary } from './recorded-binary.js';
@@ -27,10 +27,13 @@ const NOTABLE_SHARE = 0.05;
 
 const STT_FUNC = 2;
 
-const TOOL_FAILED = {
-  id: 'bad-profile',
-  fix: 'Check that the recording is complete, and that the disk is not full.',
-};
+const toolFailed = (message: string, detail: Detail) =>
+  new Failure(
+    'bad-profile',
+    message,
+    'Check that the recording is complete, and that the disk is not full.',
+    detail,
+  );
 
 const PROVIDE_BINARY =
   'Put the binary that was recorded, with its debug info, in the folder of the recording. `profiling_debug_info = true` gives each delivery its line tables.';
@@ -46,7 +49,7 @@ async function readPerfData(file: string, scratch: string, opening: Opening): Pr
   const perf = requireTool('perf', opening.env, 'linux-perf');
   // Without --force, perf refuses a file that belongs to another user.
   const ask = (...words: string[]) =>
-    linesFrom([perf, ...words, '--force', '-i', file], scratch, opening, TOOL_FAILED);
+    linesFrom([perf, ...words, '--force', '-i', file], scratch, opening, toolFailed);
   const listed = [...(await ask('buildid-list'))].map((line) => /^([\da-f]+) +(.*)$/.exec(line) ?? []);
   const ids = new Map(listed.map(([, id, name]) => [name, id]));
   const text = await ask('script', '--show-mmap-events', '--hide-call-graph', '-F', 'pid,ip,brstack');
@@ -91,7 +94,7 @@ function symbolsToAdd({ code, debugInfo }: RecordedBinary): string[] {
 
 async function countLines(sampled: SampledFile, binary: RecordedBinary, scratch: string, opening: Opening) {
   const profgen = requireTool('llvm-profgen', opening.env, 'llvm-22');
-  const run = (...argv: string[]) => linesFrom(argv, scratch, opening, TOOL_FAILED);
+  const run = (...argv: string[]) => linesFrom(argv, scratch, opening, toolFailed);
   let { code } = binary;
   const symbols = symbolsToAdd(binary);
   if (symbols.length > 0) {
@@ -120,7 +123,7 @@ export async function convertRecording(
   head: Buffer,
   scratch: string,
   opening: Opening,
-): Promise<{ functions: SampledFunction[]; refined: Record<string, unknown> }> {
+): Promise<{ functions: FunctionSamples[]; refined: Record<string, unknown> }> {
   const { report, env, recipe, delivery } = opening;
   const files = isPerfData(head) ? await readPerfData(file, scratch, opening) : readPerfScript(linesOf(file));
   if (files.length === 0) {

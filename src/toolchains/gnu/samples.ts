@@ -3,6 +3,7 @@ import type { Job, SampleSupport } from '../family.js';
 import { withFlags } from '../job.js';
 
 const WHY = 'a recording can then be mapped to lines';
+const NO_INLINE_DEFERRAL = ['-mllvm', '-enable-npm-pgo-inline-deferral=false'];
 
 /** Keeps any higher level of debug info that the build asks for. */
 function withLineTables(job: Job): Job {
@@ -23,5 +24,12 @@ export const clangSamples: SampleSupport = {
     `-foptimization-record-file=${file}`,
     '-foptimization-record-passes=sample-profile',
   ],
-  withProfilingDebugInfo: (job) => withFlags(withLineTables(job), ['-fdebug-info-for-profiling'], WHY),
+  withProfilingDebugInfo(job) {
+    // The flag also makes LLVM inline as it does with a profile, which would change code that has none.
+    const inlinesSo = job.args.some((word) =>
+      /^-f(profile-(sample-)?use|debug-info-for-profiling)/.test(word),
+    );
+    const sameInlining = inlinesSo || parseInt(job.toolchain.version) < 14 ? [] : NO_INLINE_DEFERRAL;
+    return withFlags(withLineTables(job), ['-fdebug-info-for-profiling', ...sameInlining], WHY);
+  },
 };

@@ -41,7 +41,7 @@ export function levelOf(args: readonly string[]): string | undefined {
   return levels.at(-1);
 }
 
-const OWN_PROFILING = ['profile-generate', 'profile-use', 'instrument-coverage'];
+const OWN_PROFILING = ['profile-generate', 'profile-use', 'profile-sample-use', 'instrument-coverage'];
 const NOT_SHAPING =
   /^(-[oLlAWDF]|--(out-dir|extern|emit|json|error-format|color|diagnostic-width|check-cfg|cap-lints|allow|warn|deny|forbid))$/;
 
