@@ -23,7 +23,7 @@ const KINDS = {
   'C and C++': { allow: ['allocator', 'huge_pages'], goals: { tune: 1.2, 'tune-allowed': 1.33 } },
   CPython: { goals: { tune: 1 } },
   Rust: { allow: ['allocator'], goals: { tune: 1.08, 'tune-allowed': 1.15 } },
-  Go: { allow: ['go_collector'], goals: { 'tune-allowed': 1.05 } },
+  Go: { allow: ['go_heap'], goals: { 'tune-allowed': 1.05 } },
 };
 const RUN_TO_RIVAL = 0.98;
 
