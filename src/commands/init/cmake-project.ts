@@ -14,14 +14,14 @@ export interface CMakeProgram {
   isExcludedFromAll: boolean;
 }
 
-interface Command {
+interface CMakeCommand {
   name: string;
   args: string[];
   /** The commands inside a loop, a function or a macro. */
-  body: Command[];
+  body: CMakeCommand[];
 }
 
-interface Scope extends Pick<CMakeProgram, 'options' | 'isExcludedFromAll'> {
+interface CMakeScope extends Pick<CMakeProgram, 'options' | 'isExcludedFromAll'> {
   directory: string;
   variables: Map<string, string>;
   depth: number;
@@ -34,8 +34,8 @@ const [SOURCE, BUILD] = ['/source', '/build'];
 /** Every branch is entered, so a recursive function would never end. */
 const [MAX_DEPTH, MAX_COMMANDS] = [12, 50_000];
 
-function parseCommands(text: string): Command[] {
-  const top: Command[] = [];
+function parseCommands(text: string): CMakeCommand[] {
+  const top: CMakeCommand[] = [];
   const blocks = [top];
   let [name, args, brackets] = ['', [] as string[], 0];
   for (const [token] of text.matchAll(TOKEN)) {
@@ -52,7 +52,7 @@ function parseCommands(text: string): Command[] {
   return top;
 }
 
-function expand(argument: string, { variables, directory }: Scope): string[] {
+function expand(argument: string, { variables, directory }: CMakeScope): string[] {
   const [source, build] = [path.posix.join(SOURCE, directory), path.posix.join(BUILD, directory)];
   const builtIn = new Map([
     ['CMAKE_SOURCE_DIR', SOURCE],
@@ -73,14 +73,14 @@ function expand(argument: string, { variables, directory }: Scope): string[] {
 /** `testOptions` are those without which the project has no tests. */
 export function readCMakeProject(folder: Folder): { programs: CMakeProgram[]; testOptions: string[] } {
   const programs = new Map<string, CMakeProgram>();
-  const functions = new Map<string, Command>();
+  const functions = new Map<string, CMakeCommand>();
   const offByDefault = new Set<string>();
   let testOptions: string[] | undefined;
   let commandsRun = 0;
 
-  const runFile = (file: string, scope: Scope) => run(parseCommands(folder.read(file) ?? ''), scope);
+  const runFile = (file: string, scope: CMakeScope) => run(parseCommands(folder.read(file) ?? ''), scope);
 
-  function run(commands: readonly Command[], outer: Scope): void {
+  function run(commands: readonly CMakeCommand[], outer: CMakeScope): void {
     const conditions: string[][] = [];
     for (const command of commands) {
       if (outer.depth > MAX_DEPTH || ++commandsRun > MAX_COMMANDS) return;
@@ -102,7 +102,7 @@ export function readCMakeProject(folder: Folder): { programs: CMakeProgram[]; te
     return first.filter((word, at) => offByDefault.has(word) && first[at - 1] !== 'NOT');
   }
 
-  function runCommand(command: Command, args: readonly string[], scope: Scope): void {
+  function runCommand(command: CMakeCommand, args: readonly string[], scope: CMakeScope): void {
     const [first = '', ...rest] = args;
     const { directory, variables, options } = scope;
     const below = (top: string, name: string) =>
