@@ -220,3 +220,20 @@ test.each([
   });
   expect((await app.fails('bad-recipe', 'run', '--no-measure')).message).toContain(why);
 });
+
+test('a delivered archive and a sanitized file get no fast paths', async () => {
+  const build = `gcc -O2 -c main.c && gcc -O2 -c part.c && ar rc libpart.a part.o && gcc -O2 -fsanitize=undefined -c checked.c &&
+    gcc main.o libpart.a checked.o -fsanitize=undefined -lm -o app`;
+  const app = building(build, 'fast_paths = ["strcmp"]', {
+    'main.c': PROGRAM,
+    'part.c': 'int part;',
+    'checked.c': 'int checked;',
+  });
+  await app.edit('pgokit.toml', '[[train]]', 'artifacts = ["app", "libpart.a"]\n[[train]]').optimizes();
+  const hasThem = async (file) => (await app.pgokit('explain', file)).stdout.includes('__PGOKIT_FAST_STRCMP');
+  expect([await hasThem('main.c'), await hasThem('part.c'), await hasThem('checked.c')]).toEqual([
+    true,
+    false,
+    false,
+  ]);
+});

@@ -19,7 +19,7 @@ function check(build, { recipe = PADDED, allow = [], configured } = {}) {
 }
 
 test.each([
-  [{ small: 2.25, large: 109 }, undefined],
+  [{ small: 2.5, large: 109 }, undefined],
   [{ small: 2, large: 111 }, 'It raises the peak memory of `large` by 11.0%, to 111.00 MB.'],
   [{ small: 3, large: 100 }, 'It raises the peak memory of `small` by 50.0%, to 3.00 MB.'],
   [{ small: 2, large: 0 }, 'The peak memory of `large` cannot be measured.'],

@@ -13,8 +13,8 @@ import type { Reference } from '../verify/candidate.js';
 import { Unmeasurable } from '../workload/measure/advice.js';
 
 const MOST_GROWTH = 0.1;
-/** The peak of a small process varies by this much between runs, with the pages of its libraries that are mapped. */
-const NOISE_BYTES = 300e3;
+/** The kernel's figure for a small process is not exact: two programs that touch the same memory have differed by 400 kB. */
+const NOISE_BYTES = 1e6;
 
 const exceedsBound = (before: number, after: number): boolean =>
   after - before >= Math.max(MOST_GROWTH * before, NOISE_BYTES);
