@@ -92,10 +92,10 @@ function optionsOfFile(bolt: string, file: string, isProgram: boolean, instrumen
   return isProgram && has('.dynamic') && !has('.interp') && takesOption(bolt, hook) ? [hook] : [];
 }
 
-type Ending = Awaited<ReturnType<typeof runAndCapture>>;
+type ToolRun = Awaited<ReturnType<typeof runAndCapture>>;
 
 /** A function on which BOLT aborts is skipped too, if BOLT has named it. */
-async function runBolt(argv: string[], file: string, skipped: Set<string>, place: Place): Promise<Ending> {
+async function runBolt(argv: string[], file: string, skipped: Set<string>, place: Place): Promise<ToolRun> {
   const list = `${file}.bolt-skip`;
   const pattern = skipped.size > 0 ? skipPattern(functionSymbols(file), skipped) : undefined;
   if (pattern !== undefined) fs.writeFileSync(list, `${pattern}\n`);
@@ -108,7 +108,7 @@ async function runBolt(argv: string[], file: string, skipped: Set<string>, place
 }
 
 /** Fails unless the tool has succeeded. */
-function outputOf(tool: string, { status, stderr, stdout }: Ending, subject: string): string {
+function outputOf(tool: string, { status, stderr, stdout }: ToolRun, subject: string): string {
   if (status === 0) return stdout + stderr;
   const message = `${path.basename(tool)} ended with status ${status} on ${subject}.`;
   throw new Failure(
