@@ -2,7 +2,7 @@
 // basic block, so that BOLT can carry the counts over to code that has changed since.
 import fs from 'node:fs';
 import path from 'node:path';
-import { Failure, type Detail } from '../../base/diagnostic.js';
+import { Failure } from '../../base/diagnostic.js';
 import type { Tooling } from '../format.js';
 import { linesFrom } from '../tool-output.js';
 import { requireBolt } from './tools.js';
@@ -35,7 +35,7 @@ export async function profileFromBranches(
     [bolt, binary, '-aggregate-only', '-pa', '-p', input, '-o', 'profile.fdata', '-w', output],
     scratch,
     place,
-    (message: string, detail: Detail) =>
+    (message, detail) =>
       new Failure(
         'bolt-failed',
         message,

@@ -1,7 +1,7 @@
 // Sampled profiles (AutoFDO), for Clang, GCC and rustc. No training makes one: it comes from `--profile`.
 import fs from 'node:fs';
 import path from 'node:path';
-import { Failure, warning, type Detail } from '../../base/diagnostic.js';
+import { Failure, warning } from '../../base/diagnostic.js';
 import { readRange } from '../../system/files.js';
 import { withTemporaryFolder } from '../../system/host.js';
 import { linesOf } from '../../system/lines.js';
@@ -107,7 +107,7 @@ async function asText(file: string, scratch: string, opening: Opening): Promise<
     [merger, 'merge', '--sample', '--text', file],
     scratch,
     opening,
-    (message: string, detail: Detail) =>
+    (message, detail) =>
       new Failure(
         'bad-profile',
         message,
