@@ -5,7 +5,7 @@ import { expect, test, vi } from 'vitest';
 import { project } from '../../test/support/project.js';
 import { Failure } from '../base/diagnostic.ts';
 import { compileOnce } from './helpers.ts';
-import { Store } from './store.ts';
+import { compileCacheBytes, Store } from './store.ts';
 
 const bytes = (text) => [Buffer.from(text)];
 const contentOf = (entry) => entry.files && fs.readFileSync(entry.files.a, 'utf8');
@@ -87,6 +87,12 @@ test('above its size limit, a store drops the least recently used entries', () =
   store().get({ name: 'a' });
   put('c');
   expect([...'abc'].filter((name) => store().get({ name }).files)).toEqual(['a', 'c']);
+});
+
+test('the size of the cache of compiles has a unit, or is zero', () => {
+  const bytes = (size) => compileCacheBytes({ PGOKIT_CACHE_SIZE: size });
+  expect(['', '0', '500M', '1.5 GiB'].map(bytes)).toEqual([5 * 2 ** 30, 0, 500 * 2 ** 20, 1.5 * 2 ** 30]);
+  for (const size of ['500', '-1G', 'off']) expect(() => bytes(size)).toThrow('PGOKIT_CACHE_SIZE');
 });
 
 test('a helper is compiled again only if its source or settings changed, or it failed', async () => {

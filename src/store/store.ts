@@ -166,18 +166,23 @@ export class Store {
     const usage = path.join(this.folder, USAGE);
     this.bytes ??= isFile(usage) ? sum(linesOf(usage), (line) => Number(line) || 0) : Infinity;
     this.bytes += size;
-    if (this.bytes <= this.maxBytes) return fs.appendFileSync(usage, `${size}\n`);
+    if (this.bytes <= this.maxBytes) fs.appendFileSync(usage, `${size}\n`);
+    else writeWhole(usage, `${(this.bytes = this.trim())}\n`);
+  }
+
+  /** Returns the size that is left. */
+  private trim(): number {
     const entries = this.entryFolders()
       .map((folder) => ({ folder, usedMs: usedAt(folder), size: sizeOf(manifestIn(folder)) }))
       .sort((a, b) => a.usedMs - b.usedMs);
-    this.bytes = sum(entries, (entry) => entry.size);
-    const goal = this.bytes <= this.maxBytes ? this.maxBytes : this.maxBytes * SHARE_AFTER_TRIMMING;
+    let bytes = sum(entries, (entry) => entry.size);
+    const goal = bytes <= this.maxBytes ? this.maxBytes : this.maxBytes * SHARE_AFTER_TRIMMING;
     for (const entry of entries) {
-      if (this.bytes <= goal) break;
+      if (bytes <= goal) break;
       this.discard(entry.folder);
-      this.bytes -= entry.size;
+      bytes -= entry.size;
     }
-    writeWhole(usage, `${this.bytes}\n`);
+    return bytes;
   }
 
   private folderOf(key: CacheKey): string {

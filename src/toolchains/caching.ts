@@ -1,5 +1,6 @@
 // What a family tells the cache of compiles: everything that one compile's output depends on.
 import type { Environment } from '../system/host.js';
+import { wordList } from './arguments/arguments.js';
 
 /** Thrown for a compile whose inputs or outputs are not all known. Its message is the reason that `explain` prints. */
 export class Uncacheable extends Error {}
@@ -12,22 +13,22 @@ export interface CacheSite {
   /** All of the compiler's environment. */
   env: Environment;
   /** Its absolute path, as the build's commands see it. */
-  locate(file: string): string;
-  isInCopy(file: string): boolean;
+  locate: (file: string) => string;
+  isInCopy: (file: string) => boolean;
   /** Replaces the path of the private copy by a label. */
-  portable(text: string): string;
+  portable: (text: string) => string;
   /** Of the content. Empty if there is no such file. */
-  digestOf(file: string): string;
+  digestOf: (file: string) => string;
   /** Takes what `locate` returns. In lower case, since some file systems ignore case. Empty if there is no such folder. */
-  namesIn(folder: string): ReadonlySet<string>;
+  namesIn: (folder: string) => ReadonlySet<string>;
   /** Of the file and, for a program, the shared libraries that it loads. */
-  programDigest(file: string): string;
+  programDigest: (file: string) => string;
   /** For code that may read any variable: all but those that differ in every shell or CI job. */
-  wholeEnvironment(): KeyParts;
+  wholeEnvironment: () => KeyParts;
   /** For code that may read any of the project's files. Those with this suffix count only by their names. */
-  projectDigest(exceptSuffix: string): string;
+  projectDigest: (exceptSuffix: string) => string;
   /** Computes a value once for each command of pgokit. */
-  once<T>(key: unknown, compute: () => T): T;
+  once: <T>(key: unknown, compute: () => T) => T;
 }
 
 /** What a dependency file lists, as the compiler spelled it. */
@@ -51,6 +52,9 @@ export interface CachePlan {
   /** The parts of the key, other than the contents of the files, that follow from what the compile reads. */
   inputsFrom?(reads: Reads): KeyParts;
 }
+
+/** Matches a whole text that is one of these patterns, which white space separates. */
+export const anyOf = (patterns: string): RegExp => new RegExp(`^(?:${wordList(patterns).join('|')})$`);
 
 export const variablesMatching = (env: Environment, pattern: RegExp): KeyParts =>
   Object.fromEntries(

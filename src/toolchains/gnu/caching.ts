@@ -14,21 +14,37 @@ import {
   type Argument,
 } from '../arguments/arguments.js';
 import { gnuResponseFiles } from '../arguments/response-files.js';
-import { namedFiles, Uncacheable, variablesMatching, type CachePlan, type CacheSite } from '../caching.js';
+import {
+  anyOf,
+  namedFiles,
+  Uncacheable,
+  variablesMatching,
+  type CachePlan,
+  type CacheSite,
+} from '../caching.js';
 import type { Job } from '../family.js';
 import { DEPENDENCY_FILE, LANGUAGE, OUTPUT, parseGnu } from './flags.js';
 import { surveyHeaders } from './headers.js';
 
 /** The kinds of flag that read and write no files, apart from those that the key has. */
-const UNDERSTOOD =
-  /^(-[cowxBDFILUl]|-[fgmO].*|-W(?![ap],).*|-M(M?D|[FTQP])|-Wp,(-[DU][^,]*|-MM?D,[^,]+)(,-[DU][^,]*)*|-Wa,(--noexecstack|--gdwarf[\w-]*|-m[\w=+-]+)|--?(std|stdlib|target|specs|sysroot|gcc-toolchain|rtlib|pedantic|pedantic-errors|ansi|param|coverage)|-i(nclude|macros|system|quote|dirafter|sysroot)|-(arch|pipe|pthreads?|nostd\w+\+*|undef|trigraphs|static.*|shared.*|rdynamic|(no-)?pie|s|Qunused-arguments|Xlinker|no-canonical-prefixes)|--)$/;
+const UNDERSTOOD = anyOf(String.raw`
+  -[cowxBDFILUls] -[fgmO].* -W(?![ap],).* -M(M?D|[FTQP]) -i(nclude|macros|system|quote|dirafter|sysroot) --
+  -Wp,(-[DU][^,]*|-MM?D,[^,]+)(,-[DU][^,]*)* -Wa,(--noexecstack|--gdwarf[\w-]*|-m[\w=+-]+)
+  --?(std|stdlib|target|specs|sysroot|gcc-toolchain|rtlib|pedantic|pedantic-errors|ansi|param|coverage)
+  -arch -pipe -pthreads? -nostd\w+\+* -undef -trigraphs -Qunused-arguments -no-canonical-prefixes
+  -static.* -shared.* -rdynamic -(no-)?pie -Xlinker`);
 /** The exceptions among them: modules, plugins, reports, and profiles that are found by their folder. */
-const NOT_UNDERSTOOD =
-  /^-(f(?!no-)(.*module|.*plugin|dump-(?!ipa-profile)|opt-info|.*optimization-record|time-|callgraph-info|proc-stat|save-|deps-|thinlto-index|thin-link|compare-debug|auto-profile$|branch-probabilities|profile-(dir|note)|diagnostics-(format|add-output|set-output)|pch-|openmp-targets|offload|sycl|repo|stats-file|crash-diagnostics)|gmodules|gen-|mllvm -.*(output|file|dir|load))/;
+const NOT_UNDERSTOOD = anyOf(String.raw`
+  -f(?!no-).*(module|plugin|optimization-record).* -gmodules -gen-.* -fpch-.* -frepo -f(openmp-targets|offload|sycl).*
+  -fdump-(?!ipa-profile).* -f(opt-info|time-|callgraph-info|proc-stat|save-|deps-|stats-file|crash-diagnostics).*
+  -fdiagnostics-(format|add-output|set-output).* -f(thinlto-index|thin-link|compare-debug).*
+  -fauto-profile -fbranch-probabilities -fprofile-(dir|note).* -mllvm\s-.*(output|file|dir|load).*`);
 
 /** From the sections on the environment in the manuals of GCC and Clang. The locale can choose the source's encoding. */
-const VARIABLES =
-  /^(CPATH|(C|CPLUS|OBJC|OBJCPLUS)_INCLUDE_PATH|COMPILER_PATH|GCC_(EXEC_PREFIX|COMPARE_DEBUG)|(DEPENDENCIES_OUTPUT|SUNPRO_DEPENDENCIES)|CCC_\w+|CLANG_\w+|SDKROOT|DEVELOPER_DIR|\w+_DEPLOYMENT_TARGET|(EXTERNAL_)?INCLUDE|LANG|LC_(ALL|CTYPE)|LD_PRELOAD)$/;
+const VARIABLES = anyOf(String.raw`
+  CPATH (C|CPLUS|OBJC|OBJCPLUS)_INCLUDE_PATH (EXTERNAL_)?INCLUDE COMPILER_PATH GCC_EXEC_PREFIX GCC_COMPARE_DEBUG
+  DEPENDENCIES_OUTPUT SUNPRO_DEPENDENCIES CCC_\w+ CLANG_\w+ SDKROOT DEVELOPER_DIR \w+_DEPLOYMENT_TARGET
+  LANG LC_ALL LC_CTYPE LD_PRELOAD`);
 
 const SEARCHED = /^-(I|F|isystem|iquote|idirafter)$/;
 /** These may change which programs the driver runs, where they look for headers, or what `native` stands for. */

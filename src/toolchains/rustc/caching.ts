@@ -7,6 +7,7 @@ import { listFolder, statOf, walk } from '../../system/files.js';
 import { isWindows } from '../../system/platform.js';
 import { filesOf, valuesOf, withFlag, type Argument } from '../arguments/arguments.js';
 import {
+  anyOf,
   namedFiles,
   Uncacheable,
   variablesMatching,
@@ -17,15 +18,20 @@ import {
 import type { Job } from '../family.js';
 import { codegenOption, parseRustc } from './plan.js';
 
-const UNDERSTOOD =
-  /^(-[gOlAWDF] |--(cfg|check-cfg|crate-name|edition|out-dir|target|extern|error-format|json|color|diagnostic-width|remap-path-\w+|cap-lints|allow|warn|force-warn|deny|forbid|test) |--crate-type (?!.*staticlib)|--emit dep-info(,metadata)?,link$|-L (dependency|native|framework)=|(-C|--codegen) (?!incremental|save.temps|remark|split.debuginfo=[up]|llvm.args=.*(output|file|dir|load)))/;
-const VARIABLES =
-  /^(RUSTC_(?!WRAPPER$|WORKSPACE_WRAPPER$)\w+|RUST_TARGET_PATH|SDKROOT|\w+_DEPLOYMENT_TARGET|LD_PRELOAD)$/;
+/** A flag, a colon and its value. These read and write no files, apart from those that the key has. */
+const UNDERSTOOD = anyOf(String.raw`
+  -[gOlAWDF]:.* --(cap-lints|allow|warn|force-warn|deny|forbid|error-format|json|color|diagnostic-width):.*
+  --(cfg|check-cfg|crate-name|edition|out-dir|target|extern|remap-path-\w+|test):.* --crate-type:(?!.*staticlib).*
+  --emit:dep-info(,metadata)?,link -L:(dependency|native|framework)=.*
+  (-C|--codegen):(?!incremental|save.temps|remark|split.debuginfo=[up]|llvm.args=.*(output|file|dir|load)).*`);
+const VARIABLES = anyOf(
+  String.raw`RUSTC_(?!\w*WRAPPER$)\w+ RUST_TARGET_PATH SDKROOT \w+_DEPLOYMENT_TARGET LD_PRELOAD`,
+);
 /** What Cargo tells a crate about its package. */
 const PACKAGE_VARIABLES = /^CARGO_(PKG_\w+|MANIFEST_\w+|CRATE_NAME|BIN_NAME|PRIMARY_PACKAGE)$/;
 
 export async function planRustcCaching(job: Job, site: CacheSite): Promise<CachePlan> {
-  const { step, toolchain, args } = job;
+  const { step, args } = job;
   const parsed = parseRustc(args);
   const name = `${step.sources[0]?.crate ?? ''}${codegenOption(parsed, 'extra-filename') ?? ''}`;
   const beside = (file: string) => path.join(path.dirname(step.output), file);
@@ -39,7 +45,7 @@ export async function planRustcCaching(job: Job, site: CacheSite): Promise<Cache
   if (!valuesOf(parsed, /^--emit$/).some((kinds) => kinds.includes('dep-info')))
     throw new Uncacheable('it writes no dependency file');
   const odd = parsed.find(
-    ({ flag, value = '' }) => flag !== undefined && !UNDERSTOOD.test(`${flag} ${value}`),
+    ({ flag, value = '' }) => flag !== undefined && !UNDERSTOOD.test(`${flag}:${value}`),
   );
   if (odd) throw new Uncacheable(`it has the flag ${odd.flag} ${odd.value?.split('=')[0] ?? ''}`.trim());
 
