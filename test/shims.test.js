@@ -63,8 +63,10 @@ test.each([
     'main.c':
       'unsigned work(unsigned);\nint main(int n, char **w) { for (volatile int i = 0; i < 9000000; i++) {} return w && work(n) == 77; }\n',
   });
+  const beforeEdit = await hits();
   await app.optimizes();
-  expect(app.isHot(`${OUT}/app.map`, 'work')).toBe(false);
+  // work.c in the baseline and in the instrumented build.
+  expect((await hits()) - beforeEdit).toBe(staysCached ? 2 : 0);
 });
 
 async function freePort() {

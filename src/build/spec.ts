@@ -6,8 +6,8 @@ import type { Profile } from '../profile/profile.js';
 import type { Layer } from '../toolchains/job.js';
 import type { Tree } from '../workspace/tree.js';
 
-/** `name` names the build's stage, log and ledger. By default its purpose does. */
-export type BuildRequest = { name?: string } & (
+/** `name` names the build's stage, log and ledger. By default its purpose does. A trial is never delivered. */
+export type BuildRequest = { name?: string; isTrial?: boolean } & (
   | {
       /** A baseline also probes each compiler when it first appears, so that a missing tool is reported early. */
       purpose: 'baseline' | 'plain';
@@ -29,7 +29,7 @@ export type BuildObservers = Record<
 >;
 
 export type BuildSpec = Readonly<
-  { name: string; recipe: Recipe; observers: string[] } & (
+  { name: string; isTrial?: boolean; recipe: Recipe; observers: string[] } & (
     { purpose: 'baseline' | 'plain' | 'optimized' } | { purpose: 'instrumented'; group: ProfileGroup }
   )
 >;
@@ -45,6 +45,7 @@ export function planBuild(request: BuildRequest, observers: BuildObservers = {})
   const profile = 'profile' in request ? request.profile : undefined;
   const spec: BuildSpec = {
     name: buildName(request),
+    isTrial: request.isTrial,
     // A profile fits only the flags that it was trained with.
     recipe: 'recipe' in request ? request.recipe : (profile?.recipe ?? {}),
     observers: Object.keys(observers),

@@ -120,7 +120,11 @@ export class Trials implements TrialRunner {
       inner: [this.notingFunctions(tree)],
     });
     const cured = withCures(this.fault.spec.recipe, this.curesOf(trial));
-    const request = { ...requestWith(this.fault, recipeWithout(cured, without)), name: 'trial' };
+    const request = {
+      ...requestWith(this.fault, recipeWithout(cured, without)),
+      name: 'trial',
+      isTrial: true,
+    };
     try {
       return await this.reference.builder.build(this.context, request, { trial: layers });
     } catch (cause) {

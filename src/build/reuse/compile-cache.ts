@@ -2,6 +2,7 @@
 //
 // The layer is normally the innermost, so that the key has the very command that would run, and knows nothing of recipes or
 // profiles. Only the trial builds of a search, which are never delivered, put it further out (see `TrialScope`).
+import { randomUUID } from 'node:crypto';
 import path from 'node:path';
 import { remember } from '../../base/collections.js';
 import type { Context } from '../../context/context.js';
@@ -23,7 +24,7 @@ const FORMAT = 1;
 /** The last folder on a build's PATH has a random name. */
 const BROKER = /broker-\w+$/;
 
-/** What the layers inside the cache will do with a job. With it, compiles behind a wrapper are cached too. */
+/** What the layers inside the cache will do with a job. */
 export interface TrialScope {
   /** All else that the job's output depends on. Undefined if the job is not to be cached here. */
   inputsOf(job: Job): KeyParts | undefined;
@@ -41,10 +42,12 @@ export interface ReuseTotals {
   savedSeconds: number;
 }
 
-/** One private copy. `folder` holds its root. */
+/** One build's private copy. `folder` holds its root. */
 interface PrivateCopy {
   tree: Tree;
   folder: string;
+  /** For a build that is never delivered. Its compiles behind a wrapper are cached too, until the command ends. */
+  isTrial: boolean;
 }
 
 export class CompileCache {
@@ -52,6 +55,7 @@ export class CompileCache {
   private readonly store: Store | undefined;
   private readonly digests = new FileDigests();
   private readonly computed = new Map<string, unknown>();
+  private readonly id = randomUUID();
   private running = 0;
 
   constructor(
@@ -74,7 +78,11 @@ export class CompileCache {
       try {
         const plan = trial?.plan ?? job.toolchain.family.planCaching;
         if (!plan) throw new Uncacheable(`the cache does not know ${job.toolchain.family.name}`);
-        requireDirect(job, place, trial !== undefined);
+        requireStorable(job, place);
+        const wrapper = wrapperOf(job);
+        // A layer's launcher measures or limits the compiler, which therefore has to run.
+        if (wrapper !== undefined && (job.launcher !== undefined || !place.isTrial))
+          throw new Uncacheable(`it runs through ${path.basename(wrapper)}, which pgokit cannot see into`);
         const site = this.siteOf(job, place, { ...(await invocation.environment()), ...job.variables });
         const planned = await plan(job, site);
         const key = {
@@ -84,6 +92,7 @@ export class CompileCache {
             ...planned.inputs,
             ...scope,
             'its folder': site.portable(job.cwd),
+            'its wrapper': wrapper && [wrapper, this.id],
             pgokit: [FORMAT, !trial],
           },
         };
@@ -136,13 +145,11 @@ export class CompileCache {
 }
 
 /** A script or launcher may read and write anything. */
-function requireDirect(job: Job, { tree, folder }: PrivateCopy, takesWrappers: boolean): void {
-  const { cwd, step, toolchain, invocation } = job;
-  if (job.caches.length > 0) throw new Uncacheable(`it is left to ${job.caches.join(' and ')}`);
-  const wrapper =
-    job.launcher?.[0] ?? invocation?.launchers[0] ?? (isScript(toolchain.path) ? toolchain.path : undefined);
-  if (wrapper !== undefined && (!takesWrappers || job.launcher))
-    throw new Uncacheable(`it runs through ${path.basename(wrapper)}, which pgokit cannot see into`);
+const wrapperOf = ({ launcher, invocation, toolchain }: Job): string | undefined =>
+  launcher?.[0] ?? invocation?.launchers[0] ?? (isScript(toolchain.path) ? toolchain.path : undefined);
+
+function requireStorable({ cwd, step, caches }: Job, { tree, folder }: PrivateCopy): void {
+  if (caches.length > 0) throw new Uncacheable(`it is left to ${caches.join(' and ')}`);
   // In Bazel's sandbox, an output's name does not say where the file has to be written.
   if (!isInside(folder, tree.locate(cwd, step.output)) || outOfOutputBase(cwd, tree.root) !== cwd)
     throw new Uncacheable('its output is outside the private copy');
