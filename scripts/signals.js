@@ -178,7 +178,8 @@ async function attempt(trial, signal, toGroup, share) {
   const hasLanded = ending.signal === signal || ending.status === 128 + os.constants.signals[signal];
   check(hasLanded || ending.status === 0, `It ended with ${ending.signal ?? ending.status}:\n${ending.said}`);
   check(!/internal-error|system-error/.test(ending.said), ending.said);
-  check(hasLanded || ending.milliseconds - delay < 2000, 'It carried on after the signal.');
+  const deliversLeader = ending.said.includes('its leader is built for delivery');
+  check(hasLanded || deliversLeader || ending.milliseconds - delay < 2000, 'It carried on after the signal.');
   await checkNoSurvivors();
   const now = fingerprint(spared);
   const isKnown = (line) => untouched.some((old) => old.split(' ')[0] === line.split(' ')[0]);

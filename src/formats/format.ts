@@ -3,6 +3,7 @@
 // cycle. Both are collected by a training, whereas a sampled profile from production is only an `AppliedFormat`. Only a
 // format knows the shape of its counts; other code merges, totals and applies them through this interface.
 import * as z from 'zod';
+import type { InstrumentConfig } from '../config/instrument.js';
 import type { Diagnostic, Failure, Report } from '../base/diagnostic.js';
 import type { IngredientKey } from '../ingredients/table.js';
 import type { FlagsKind } from '../intercept/interception.js';
@@ -240,7 +241,7 @@ export interface Refinement<Counts = unknown> extends CollectedFormat<Counts> {
   ingredient: IngredientKey;
   title: string;
   /** Whether `tune` can try it on this project, or a note on what the user could install. */
-  suits?(project: TunedProject): boolean | Diagnostic;
+  suits(project: TunedProject): boolean | Diagnostic;
   /** Commands that replace the build's usual tools, by tool name. */
   tools?(env: Environment): Record<string, string[]>;
   /** The ways to collect counts. They are tried in order until one works. */
@@ -263,6 +264,8 @@ export interface Refinement<Counts = unknown> extends CollectedFormat<Counts> {
 }
 
 export interface TunedProject {
+  toolchains: readonly Toolchain[];
+  kind: InstrumentConfig['kind'];
   target: Target;
   hasLinks: boolean;
   env: Environment;

@@ -128,13 +128,14 @@ export const INGREDIENT_TABLE = {
     tried: 'alongside',
     offer: ({ coldSources }) => coldSources > 0 && { ...ON, bold: true },
   }),
-  // It doubles the cost of a build and has never gained 1%, so `tune` does not offer it.
   context_sensitive: ingredient({
     schema: z.boolean(),
     description: "A second training, after Clang's inlining.",
     title: 'context-sensitive',
     scope: 'build',
     extraComplexity: 1,
+    tried: 'last',
+    offer: ({ refinements }) => refinements.includes('context_sensitive') && ON,
   }),
   bolt: ingredient({
     schema: z.boolean(),

@@ -82,7 +82,6 @@ export async function planSearch(
       report(note('ingredient-left-out', message, `Take "${key}" out of \`allow\`.`));
   }
 
-  /** Only the branch of the build's own compiler reports what is missing, since the others would repeat it. */
   function branch(
     { toolchains, ...choice }: CompilerChoice,
     seen: Pick<ProjectFacts, 'coldSources' | 'time'>,
@@ -91,6 +90,11 @@ export async function planSearch(
       toolchains.filter((each) => each.family.recipes?.spell(name, each, target).length);
     const isUsual = (name: Switch) =>
       takers(name).some(({ family }) => family.recipes?.usualSwitches.includes(name));
+    const refinements = REFINEMENTS.flatMap((format) => {
+      const answer = format.suits({ toolchains, target, env, hasLinks, kind: config.instrument.kind });
+      if (typeof answer === 'object') report(answer);
+      return answer === true ? format.ingredient : [];
+    });
     const project = {
       ...common,
       ...seen,
@@ -102,15 +106,11 @@ export async function planSearch(
       ],
       usualSwitches: SWITCHES.filter(isUsual),
     };
+    // The other branches and the later samples would repeat it, or call an ingredient needless because it has worked.
     const reports = choice.compiler === undefined && seen.time === common.time;
     return { ...choice, offers: offersFor(project, reports ? reportObstacle : undefined) };
   }
 
-  const refinements = REFINEMENTS.flatMap((format) => {
-    const answer = format.suits?.({ target, env, hasLinks });
-    if (typeof answer === 'object') report(answer);
-    return answer === true ? format.ingredient : [];
-  });
   const mayChange = config.tune.change_compiler && driver && runsNatively(target) && target.os === 'linux';
   const needsCxx = compilesBy(driver).some(({ sources }) => sources[0].language === 'cpp');
   const own = used.find(({ family }) => family === driver);

@@ -190,6 +190,12 @@ test('a table names the winner in full, and the other recipes by their differenc
   ]);
 });
 
+test('context-sensitive counts and BOLT are combined if each gains', async () => {
+  const space = { ...SPACE, branches: [gccWith({ refinements: ['context_sensitive', 'bolt'] })] };
+  const { winner } = await search({ 'full LTO': 0.04, 'context-sensitive': 0.04, BOLT: 0.02 }, { space });
+  expect(winner).toBe('PGO + full LTO + context-sensitive + BOLT');
+});
+
 test('a short budget leaves out small steps, and not BOLT', async () => {
   const { winner, tried, isWhole } = await search({ 'full LTO': 0.04, BOLT: 0.03, clang: -0.3 }, { most: 5 });
   expect([tried.length, isWhole]).toEqual([5, false]);

@@ -163,17 +163,18 @@ function* proposals(
     .filter(({ merit }) => merit >= (scored[0]?.merit ?? 0) - WITHIN_REACH)
     .sort((a, b) => b.merit - a.merit)
     .flatMap(({ branch }) => {
-      const best = [leader, ...scored.map(({ recipe }) => recipe)].find(
-        (recipe) => recipe.compiler === branch.compiler && !ingredientsIn(recipe).some(isLast),
+      const ranked = [leader, ...scored.map(({ recipe }) => recipe)].filter(
+        ({ compiler }) => compiler === branch.compiler,
       );
-      if (!best) return [];
+      const [top, best] = [ranked[0], ranked.find((recipe) => !ingredientsIn(recipe).some(isLast))];
+      if (!top || !best) return [];
       const moves = [...additions(branch, allowed), ...removals(branch, best)].filter(
         ({ ingredient }) =>
           ingredient.scope !== 'link' && INGREDIENTS.indexOf(ingredient) % part.count === part.index - 1,
       );
       const taken = (last: boolean) =>
         stepsFrom(
-          best,
+          last ? top : best,
           moves.filter(({ ingredient }) => isLast(ingredient) === last),
         );
       return { small: taken(false), last: taken(true) };

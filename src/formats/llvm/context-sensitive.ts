@@ -14,6 +14,7 @@ export const contextSensitive: Refinement<LlvmFunction[]> = {
   ...contextCounts,
   ingredient: 'context_sensitive',
   title: 'context-sensitive',
+  suits: ({ toolchains, kind }) => toolchains.some(supportsThem) && kind !== 'front-end',
   ways: () => ['at-exit'],
 
   instrument: (setting) => async (job, next) => {
