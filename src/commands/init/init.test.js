@@ -31,6 +31,20 @@ test.each([
   expect((await written(CRATE, { train })).build).toBe(`${first}cargo build --release`);
 });
 
+test.each([
+  ['./configure --disable-shared && make -j4', 'make check'],
+  ['make', 'make test'],
+  ['cmake -B build && make -C build', 'ctest --test-dir build --output-on-failure'],
+])('of several build systems, the test is that of the one in `%s`', async (build, expected) => {
+  const files = {
+    'CMakeLists.txt': 'project(app C)\nenable_testing()\nadd_test(NAME all COMMAND app)\n',
+    configure: '',
+    'Makefile.in': 'check:\n',
+    Makefile: 'test:\n',
+  };
+  expect((await written(files, { build, train: ['./app'] })).test).toBe(expected);
+});
+
 test('a benchmark that needs a nightly Rust is suggested only with one', async () => {
   const files = { ...CRATE, 'benches/unstable/main.rs': '#![feature(test)]\n' };
   expect((await written(files)).train).toEqual([{ run: 'cargo bench --bench speed' }]);

@@ -68,9 +68,9 @@ export function init(options: InitOptions = {}): Promise<Result & { written?: st
 }
 
 async function choose(folder: Folder, { ask, ...given }: InitOptions): Promise<Choices> {
-  const [packaging, plain] = [PACKAGINGS, BUILD_SYSTEMS].map((recognizers) =>
-    recognizers.map((recognize) => recognize(folder)).find(Boolean),
-  );
+  const [packaging] = PACKAGINGS.flatMap((recognize) => recognize(folder) ?? []);
+  const systems = BUILD_SYSTEMS.flatMap((recognize) => recognize(folder) ?? []);
+  const [plain] = systems;
   const { system, build } = packaging ?? plain ?? {};
   const answer = async (question: string, suggestion?: string) =>
     (await ask?.(question, suggestion))?.trim() || suggestion;
@@ -80,7 +80,8 @@ async function choose(folder: Folder, { ask, ...given }: InitOptions): Promise<C
   if (chosenBuild === undefined) throw noBuildSystem(folder);
   // Another command may not make the package, or may put it elsewhere.
   const isPackaged = chosenBuild === packaging?.build;
-  const suggestion = isPackaged ? packaging : plain;
+  // A project can have several build systems, and the tests of one do not run after a build by another.
+  const suggestion = isPackaged ? packaging : (systems.find((each) => uses(chosenBuild, each)) ?? plain);
   const { test, suite = test, workloads = [], program, artifacts, install } = suggestion ?? {};
   const train =
     given.train ?? asList(await answer('A typical run of the program, to train on', workloads[0]));
@@ -102,6 +103,12 @@ async function choose(folder: Folder, { ask, ...given }: InitOptions): Promise<C
     alternative: isPackaged ? plain : undefined,
     trainsOnTests: given.train === undefined && suite !== undefined && train[0] === suite,
   };
+}
+
+/** Whether the command names every program that the suggested build starts. */
+function uses(command: string, { build }: Suggestion): boolean {
+  const words = command.split(/[\s;&|()]+/);
+  return build.split(' && ').every((step) => words.includes(step.replace(/ .*/, '')));
 }
 
 const noBuildSystem = (folder: Folder) =>
