@@ -190,9 +190,16 @@ test('counts that differ only by chance are kept, and those of other work are no
   const app = project({
     'main.c': `#include <stdio.h>
 unsigned work(unsigned);
-int main(void) { int count = 0; scanf("%d", &count); while (count--) work(count); }\n`,
+void rare(void);
+int main(void) {
+  int count = 0, more = 0;
+  scanf("%d %d", &count, &more);
+  while (count--) work(count);
+  if (more) rare();
+}\n`,
     'work.c': hotFunction(),
-    'pgokit.toml': `build = "cc -O2 main.c work.c -o app"\n[[train]]\nrun = './app <"$SCRATCH/count"'\n`,
+    'rare.c': 'void rare(void) {}\n',
+    'pgokit.toml': `build = "cc -O2 main.c work.c rare.c -o app"\n[[train]]\nrun = './app <"$SCRATCH/count"'\n`,
   });
   const countsAfter = async (count) =>
     (await app.write({ '../count': count }).pgokit(...RUN)).result.workloads[0].counts;
@@ -201,6 +208,8 @@ int main(void) { int count = 0; scanf("%d", &count); while (count--) work(count)
   expect(await countsAfter('10010')).toBe(first);
   expect(reasons(app, 'optimized')['main.c']).toBe('reused');
   expect(app.result().match).toBe(1);
+  // One call of a function that the last training did not reach.
+  expect(await countsAfter('10000 1')).toBeGreaterThan(first);
   expect(await countsAfter('20000')).toBeGreaterThan(1.9 * first);
 });
 

@@ -48,6 +48,19 @@ function threshold(functions: Functions, part: number): number {
   return shares.sort((a, b) => b - a).find((share) => (held += share) >= part) ?? Infinity;
 }
 
+/** Counters below this can differ by any ratio through chance alone, such as those of a contended lock. */
+const FEW_COUNTS = 100;
+
+/** Whether `later` ran a function that `earlier` did not, or ran any part of one many times as often. */
+export function runsMore(later: Trained, earlier: Trained): boolean {
+  const known = countedFunctions(earlier);
+  return [...countedFunctions(later)].some(([key, { counts }]) => {
+    const other = known.get(key)?.counts ?? [];
+    if (totalOf(other) === 0) return totalOf(counts) > 0;
+    return counts.some((count, index) => count > FEW_COUNTS + LEAST_RATIO * (other[index] ?? 0));
+  });
+}
+
 export function compareWorkloads(train: Trained, bench: Trained): Overlap {
   const [trained, measured] = [countedFunctions(train), countedFunctions(bench)];
   const [trainTotal, benchTotal] = [totalIn(trained), totalIn(measured)];

@@ -8,7 +8,7 @@ import { codeId } from '../binary/code-id.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import { unitKey } from '../intercept/ledger.js';
-import { compareWorkloads } from '../profile/overlap.js';
+import { compareWorkloads, runsMore } from '../profile/overlap.js';
 import { totalCounts, type Profile } from '../profile/profile.js';
 import { unitsOf } from '../profile/units.js';
 import { compileCacheBytes, compileStore } from '../store/store.js';
@@ -62,10 +62,12 @@ export function withSteadyCounts(
   return fresh;
 }
 
-function areAlike(a: Profile, b: Profile): boolean {
-  const totals = [totalCounts(a), totalCounts(b)];
+/** Code with few counts hardly moves the overlap, but a compiler treats code with none as cold. */
+function areAlike(earlier: Profile, fresh: Profile): boolean {
+  const totals = [totalCounts(earlier), totalCounts(fresh)];
   return (
     Math.min(...totals) >= LEAST_OVERLAP * Math.max(...totals) &&
-    compareWorkloads(a, b).overlap >= LEAST_OVERLAP
+    compareWorkloads(earlier, fresh).overlap >= LEAST_OVERLAP &&
+    !runsMore(fresh, earlier)
   );
 }

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { addLcov, LineCounts, printLcov } from '../../formats/line-counts.ts';
-import { compareWorkloads } from '../../profile/overlap.ts';
+import { compareWorkloads, runsMore } from '../../profile/overlap.ts';
 
 test('LCOV reads back as it was written', () => {
   const name = fc.stringMatching(/^[a-z_:/. ]{1,8}$/);
@@ -23,7 +23,9 @@ test('LCOV reads back as it was written', () => {
 
 const profileOf = (counts) => ({
   counts: {
-    llvm: { functions: counts.map((count, index) => ({ name: `f${index}`, hash: '1', counts: [count] })) },
+    llvm: {
+      functions: counts.map((count, index) => ({ name: `f${index}`, hash: '1', counts: [count].flat() })),
+    },
   },
 });
 const counts = fc.array(fc.integer({ min: 1, max: 1e6 }), { minLength: 1 });
@@ -47,4 +49,13 @@ test('overlap is symmetric, and whole for a workload that only runs longer', () 
 test('a function is missed if it is hot in the bench, whether the training ran it rarely or never', () => {
   const { missed } = compareWorkloads(profileOf([1e6, 3, 0, 0]), profileOf([500, 300, 199, 1]));
   expect(missed.map(({ name }) => name)).toEqual(['f1', 'f2']);
+});
+
+test.each([
+  ['one call of a new function', [1e6, [5, 0], 1], true],
+  ['a new branch that is taken often', [1e6, [5, 5000], 0], true],
+  ['a new branch that is taken by chance', [1e6, [9, 3], 0], false],
+  ['less of the code', [1e6, [0, 0], 0], false],
+])('whether a training runs more than the last, with %s', (_, later, expected) => {
+  expect(runsMore(profileOf(later), profileOf([1e6, [5, 0], 0]))).toBe(expected);
 });
