@@ -101,7 +101,7 @@ export const usualRecipe = ({ compiler, offers }: Branch): Recipe => ({
 
 /** The compile ingredients for which the sample shows much time, each with its likeliest value. */
 export const indicatedBy = ({ offers }: Branch): Recipe[] =>
-  INGREDIENTS.flatMap(({ key, scope }) => {
+  INGREDIENTS.flatMap(({ key, scope }): Recipe[] => {
     const { share = 0, values = [], bold = values[0] } = offers[key] ?? {};
-    return scope === 'compile' && share >= SHARE.large ? ({ [key]: bold } as Recipe) : [];
+    return scope === 'compile' && share >= SHARE.large ? [{ [key]: bold }] : [];
   });
