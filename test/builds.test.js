@@ -261,7 +261,7 @@ test('code that gets past the shims is reported, with the way to fix that', asyn
   });
 
   await app.optimizes('--build', build.replaceAll('/usr/bin/gcc', '$PGOKIT_LAUNCHER $&'), '--train', './app');
-  expect(app.result().diagnostics.map(({ id }) => id)).toEqual(['unguarded']);
+  expect(app.result().diagnostics.map(({ id }) => id)).toEqual(['unguarded', 'not-verified']);
 });
 
 test('a build that keeps only PATH of its environment is still seen', async () => {
