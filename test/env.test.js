@@ -143,6 +143,29 @@ test("Cargo's profile survives a warm target folder, --target, another Cargo pro
   await app.pgokit('check', '--min-match', '0.99');
 });
 
+test('a dependency with the name of the crate that wraps it is not taken for a copy of the project', async () => {
+  const manifest = (name) => `[package]\nname = "${name}"\nversion = "0.1.0"\nedition = "2021"\n`;
+  const app = project({
+    '../work/Cargo.toml': manifest('work'),
+    '../work/src/lib.rs': RUST_WORK.replace('#[no_mangle]', ''),
+    'Cargo.toml': `${manifest('bindings')}[lib]\nname = "work"\ncrate-type = ["cdylib"]\n[dependencies]\nwork.path = "WORK"\n`,
+    '.cargo/config.toml': '[build]\nrustflags = ["-Clink-arg=-Wl,-Map=app.map"]\n',
+    'src/lib.rs':
+      '#[no_mangle] pub extern "C" fn all() -> u32 { (0..20000).fold(0, |all, n| all ^ work::rust_work(n)) }',
+  });
+  app.edit('Cargo.toml', 'WORK', `${app.scratch}/work`);
+  const build = 'cargo build --offline --release';
+  const train = `python3 -c 'import ctypes; print(ctypes.CDLL("target/release/libwork.so").all())'`;
+  await app.optimizes('--build', build, '--train', train, '--save-profile', '../saved');
+  await useProfile(app);
+  // Neither source is the trained one any more, and the project is unpacked elsewhere.
+  const copy = app.checkout('unpacked').edit('Cargo.toml', '0.1.0', '0.2.0');
+  await copy.sh('echo "// A new release." | tee -a src/lib.rs >>"$SCRATCH/work/src/lib.rs"');
+  await copy.sh(build);
+  copy.expectHot('app.map', 'rust_work');
+  await app.pgokit('check', '--min-match', '0.99');
+});
+
 test('the lines keep any value as it is', () => {
   const value = `it's "$(false)" \\ \`a\`\né’`;
   const lines = variableLines({ A: value, B: null, 'CC_x86_64-linux': 'cc' }, false);

@@ -2,7 +2,7 @@
 // `cargo install` and distributions' tools unpack the sources somewhere else before they build.
 import path from 'node:path';
 import { groupBy, unique } from '../../base/collections.js';
-import type { Unit } from '../../formats/unit.js';
+import { flagDifference, type Unit } from '../../formats/unit.js';
 import { sourceDigest } from '../../intercept/recording.js';
 import { isFile, isInside } from '../../system/files.js';
 import { withSlashes } from '../../system/platform.js';
@@ -15,14 +15,17 @@ export class SourceRoots {
   /** The trained compiles of sources inside the root, by base name, with the longest path first. */
   private readonly trained: Map<string, Unit[]>;
   private readonly sources: string[];
+  /** The trained compiles of crates outside the root. */
+  private readonly dependencies: Unit[];
 
   constructor(
     private readonly project: string,
     units: readonly Unit[],
   ) {
-    const own = units
-      .filter(({ sources }) => !path.isAbsolute(sources[0].path) && !sources[0].path.startsWith('<'))
-      .sort((a, b) => b.sources[0].path.length - a.sources[0].path.length);
+    const isOwn = ({ sources }: Unit) =>
+      !path.isAbsolute(sources[0].path) && !sources[0].path.startsWith('<');
+    const own = units.filter(isOwn).sort((a, b) => b.sources[0].path.length - a.sources[0].path.length);
+    this.dependencies = units.filter((unit) => !isOwn(unit) && crateIn(unit.flags));
     this.known = new Set([project]);
     this.trained = groupBy(own, ({ sources }) => path.basename(sources[0].path));
     this.sources = unique(own.map(({ sources }) => sources[0].path));
@@ -43,9 +46,19 @@ export class SourceRoots {
       if (this.known.has(root)) return root;
       // `tests/main.c` is no copy of `main.c`. Outside the project, a source may have changed since the training.
       const isCopy = [digest, sourceDigest(path.join(this.project, name))].includes(sourceDigest(file));
-      if (isCopy || (this.holding(file) === undefined && this.hasMostSources(root))) return root;
+      if (isCopy) return root;
+      if (this.holding(file) === undefined && this.hasMostSources(root) && !this.isDependency(flags, unit))
+        return root;
     }
     return undefined;
+  }
+
+  /** Bindings often have the crate name of the library that they wrap. Their flags tell the two apart. */
+  private isDependency(flags: readonly string[], own: Unit): boolean {
+    const distance = (unit: Unit) => flagDifference(unit.flags, flags).length;
+    return this.dependencies.some(
+      (unit) => crateIn(unit.flags) === crateIn(flags) && distance(unit) <= distance(own),
+    );
   }
 
   private hasMostSources(root: string): boolean {
