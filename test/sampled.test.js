@@ -92,6 +92,11 @@ test('the text of `perf script` with no build id is taken only with a binary tha
   );
   await app.pgokit('merge', '../clock.txt', '--out', '../clock');
   expect(warningsOf(app.result())).toEqual(['no-branch-records', 'thin-samples']);
+  expect(app.diagnostic('no-branch-records').fix).toContain('brstack');
+
+  await app.sh('head -c 3001 ../perf.data >../cut.data');
+  const cut = await app.fails('bad-profile', 'merge', '../perf.txt', '../cut.data', '--out', '../clock');
+  expect(cut.message).toContain('cut.data cannot be read');
 
   await app.sh('gcc -O1 -g1 main.c work.c -o ../app');
   await app.fails('recorded-binary-missing', 'run', '--profile', '../perf.txt');

@@ -27,10 +27,10 @@ const NOTABLE_SHARE = 0.05;
 
 const STT_FUNC = 2;
 
-const toolFailed = (message: string, detail: Detail) =>
+const cannotRead = (file: string) => (message: string, detail: Detail) =>
   new Failure(
     'bad-profile',
-    message,
+    `${file} cannot be read: ${message}`,
     'Check that the recording is complete, and that the disk is not full.',
     detail,
   );
@@ -49,7 +49,7 @@ async function readPerfData(file: string, scratch: string, opening: Opening): Pr
   const perf = requireTool('perf', opening.env, 'linux-perf');
   // Without --force, perf refuses a file that belongs to another user.
   const ask = (...words: string[]) =>
-    linesFrom([perf, ...words, '--force', '-i', file], scratch, opening, toolFailed);
+    linesFrom([perf, ...words, '--force', '-i', file], scratch, opening, cannotRead(file));
   const listed = [...(await ask('buildid-list'))].map((line) => /^([\da-f]+) +(.*)$/.exec(line) ?? []);
   const ids = new Map(listed.map(([, id, name]) => [name, id]));
   const text = await ask('script', '--show-mmap-events', '--hide-call-graph', '-F', 'pid,ip,brstack');
@@ -94,7 +94,7 @@ function symbolsToAdd({ code, debugInfo }: RecordedBinary): string[] {
 
 async function countLines(sampled: SampledFile, binary: RecordedBinary, scratch: string, opening: Opening) {
   const profgen = requireTool('llvm-profgen', opening.env, 'llvm-22');
-  const run = (...argv: string[]) => linesFrom(argv, scratch, opening, toolFailed);
+  const run = (...argv: string[]) => linesFrom(argv, scratch, opening, cannotRead(binary.code));
   let { code } = binary;
   const symbols = symbolsToAdd(binary);
   if (symbols.length > 0) {
@@ -158,9 +158,9 @@ export async function convertRecording(
   }
   if (files.every(({ branches }) => branches.size === 0)) {
     const message = `${file} has no branch records. Such profiles made programs slower than the plain build on new input in every trial, so rely on the measurement.`;
-    report(
-      warning('no-branch-records', message, 'Record with `perf record -b`, on a processor that supports it.'),
-    );
+    const asText = isPerfData(head) ? '' : ' `perf script` prints them with `-F pid,ip,brstack`.';
+    const fix = `Record with \`perf record -b\`, on a processor that supports it.${asText}`;
+    report(warning('no-branch-records', message, fix));
   }
 
   const parts = [];
