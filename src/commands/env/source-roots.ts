@@ -1,31 +1,33 @@
 // Finds the copy of the project that a compile belongs to. A profile names sources by their path from the root, but pip,
 // `cargo install` and distributions' tools unpack the sources somewhere else before they build.
 import path from 'node:path';
+import { parse as parseToml } from 'smol-toml';
 import { groupBy, unique } from '../../base/collections.js';
-import { flagDifference, type Unit } from '../../formats/unit.js';
+import { orUndefined } from '../../base/attempts.js';
+import type { Unit } from '../../formats/unit.js';
 import { sourceDigest } from '../../intercept/recording.js';
-import { isFile, isInside } from '../../system/files.js';
+import { isFile, isInside, readText } from '../../system/files.js';
 import { withSlashes } from '../../system/platform.js';
 
 /** Every Cargo package has a `src/lib.rs` or a `src/main.rs`, so the path alone does not identify a crate. */
 const crateIn = (flags: readonly string[]) => flags.find((flag) => flag.startsWith('--crate-name'));
+
+const packageIn = (folder: string) =>
+  orUndefined(() => (parseToml(readText(path.join(folder, 'Cargo.toml'))).package as { name: string }).name);
 
 export class SourceRoots {
   private readonly known: Set<string>;
   /** The trained compiles of sources inside the root, by base name, with the longest path first. */
   private readonly trained: Map<string, Unit[]>;
   private readonly sources: string[];
-  /** The trained compiles of crates outside the root. */
-  private readonly dependencies: Unit[];
 
   constructor(
     private readonly project: string,
     units: readonly Unit[],
   ) {
-    const isOwn = ({ sources }: Unit) =>
-      !path.isAbsolute(sources[0].path) && !sources[0].path.startsWith('<');
-    const own = units.filter(isOwn).sort((a, b) => b.sources[0].path.length - a.sources[0].path.length);
-    this.dependencies = units.filter((unit) => !isOwn(unit) && crateIn(unit.flags));
+    const own = units
+      .filter(({ sources }) => !path.isAbsolute(sources[0].path) && !sources[0].path.startsWith('<'))
+      .sort((a, b) => b.sources[0].path.length - a.sources[0].path.length);
     this.known = new Set([project]);
     this.trained = groupBy(own, ({ sources }) => path.basename(sources[0].path));
     this.sources = unique(own.map(({ sources }) => sources[0].path));
@@ -46,22 +48,14 @@ export class SourceRoots {
       if (this.known.has(root)) return root;
       // `tests/main.c` is no copy of `main.c`. Outside the project, a source may have changed since the training.
       const isCopy = [digest, sourceDigest(path.join(this.project, name))].includes(sourceDigest(file));
-      if (isCopy) return root;
-      if (this.holding(file) === undefined && this.hasMostSources(root) && !this.isDependency(flags, unit))
-        return root;
+      if (isCopy || (this.holding(file) === undefined && this.resemblesProject(root))) return root;
     }
     return undefined;
   }
 
-  /** Bindings often have the crate name of the library that they wrap. Their flags tell the two apart. */
-  private isDependency(flags: readonly string[], own: Unit): boolean {
-    const distance = (unit: Unit) => flagDifference(unit.flags, flags).length;
-    return this.dependencies.some(
-      (unit) => crateIn(unit.flags) === crateIn(flags) && distance(unit) <= distance(own),
-    );
-  }
-
-  private hasMostSources(root: string): boolean {
+  private resemblesProject(root: string): boolean {
+    // Bindings often have the crate name of the library that they wrap, but they are another package.
+    if (![undefined, packageIn(this.project)].includes(packageIn(root))) return false;
     return this.sources.filter((name) => isFile(path.join(root, name))).length > this.sources.length / 2;
   }
 
