@@ -192,6 +192,9 @@ pub fn step(n: u32) -> u32 { (0..n % 60).fold(n, |sum, i| if sum % 7 == 0 { sum 
     expect(await app.sh(`crates/app/${OUT}/target/release/app`)).toMatch(/ true\n$/);
     expect(result).toMatchObject({ verified: true, match: 1 });
     expect(result.units.map(({ source }) => source)).toContain('<workspace>/crates/engine/src/lib.rs');
+    expect(await app.sh('cd crates/app && $PGOKIT explain ../engine/src/lib.rs')).toMatch(
+      /^<workspace>\/crates\/engine\/src\/lib\.rs\n/,
+    );
     expect(['target', 'Cargo.lock'].filter((name) => app.has(name))).toEqual([]);
   });
 

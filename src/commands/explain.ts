@@ -12,6 +12,7 @@ import { listFolder, tryReadJson, statOf } from '../system/files.js';
 import { shareFlag } from '../system/sharing.js';
 import type { Change } from '../toolchains/family.js';
 import { BY_PGOKIT } from '../toolchains/job.js';
+import { enclosingWorkspace } from '../workspace/enclosing.js';
 import { Tree } from '../workspace/tree.js';
 import { operate, type Options } from './operate.js';
 import type { Result } from './result.js';
@@ -68,7 +69,8 @@ function explainFile(context: Context, file: string): Explanation {
       'Run `pgokit run` or `pgokit optimize` first.',
     );
 
-  const tree = new Tree(context.root, context.env);
+  const workspace = enclosingWorkspace(context, context.env);
+  const tree = new Tree(context.root, context.env, undefined, undefined, workspace?.folder);
   const wanted = tree.name(tree.locate(context.cwd, file));
   const found =
     sources.find((each) => each.path === wanted) ??
