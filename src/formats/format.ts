@@ -14,6 +14,7 @@ import type { CompileJob, Layer, Outcome, RunJob } from '../toolchains/job.js';
 import type { Recipe } from '../ingredients/recipe.js';
 import type { Target } from '../toolchains/target.js';
 import type { Tree } from '../workspace/tree.js';
+import type { ValueSite } from './counts.js';
 import type { Scaled } from './counts.js';
 import type { LineCounts } from './line-counts.js';
 import type { ProbeResult, CompilerProbe } from './profilable.js';
@@ -60,6 +61,7 @@ export interface TrainedFunction {
   /** The hash of its control-flow graph. */
   checksum: string;
   counts: readonly number[];
+  sites?: readonly ValueSite[];
   /** The `unitKey` of its compile, and the file that defines it, if the format records them. */
   unit?: string;
   file?: string;

@@ -1,6 +1,6 @@
 // Compares how two profiles distribute their counts.
 import { groupBy, sum } from '../base/collections.js';
-import { addCounts, totalOf } from '../formats/counts.js';
+import { addCounts, totalOf, type ValueSite } from '../formats/counts.js';
 import type { Trained, TrainedFunction } from '../formats/format.js';
 import { functionsOf } from './profile.js';
 
@@ -59,6 +59,24 @@ export function runsMore(later: Trained, earlier: Trained): boolean {
     if (totalOf(other) === 0) return totalOf(counts) > 0;
     return counts.some((count, index) => count > FEW_COUNTS + LEAST_RATIO * (other[index] ?? 0));
   });
+}
+
+/** Whether a site has a usual value in only one of them: a divisor, a size or the target of a call. */
+export function differInValues(a: Trained, b: Trained): boolean {
+  const place = ({ unit, name, checksum }: TrainedFunction) => [unit, name, checksum].join('\n');
+  const known = new Map(functionsOf(a).map((fn) => [place(fn), fn.sites]));
+  return functionsOf(b).some((fn) =>
+    fn.sites?.some((site, index) => {
+      const other = known.get(place(fn))?.[index] ?? { seen: [] };
+      return hasOwnUsualValue(site, other) || hasOwnUsualValue(other, site);
+    }),
+  );
+}
+
+function hasOwnUsualValue({ seen, total }: ValueSite, other: ValueSite): boolean {
+  const runs = Math.abs(total ?? sum(seen, ([, count]) => count));
+  const [value, count = 0] = seen.find(([, each]) => each > FEW_COUNTS + runs / 2) ?? [];
+  return count > 2 * (other.seen.find(([each]) => each === value)?.[1] ?? 0);
 }
 
 export function compareWorkloads(train: Trained, bench: Trained): Overlap {

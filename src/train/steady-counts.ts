@@ -8,7 +8,7 @@ import { codeId } from '../binary/code-id.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
 import { unitKey } from '../intercept/ledger.js';
-import { compareWorkloads, runsMore } from '../profile/overlap.js';
+import { compareWorkloads, differInValues, runsMore } from '../profile/overlap.js';
 import { totalCounts, type Profile } from '../profile/profile.js';
 import { unitsOf } from '../profile/units.js';
 import { compileCacheBytes, compileStore } from '../store/store.js';
@@ -68,6 +68,7 @@ function areAlike(earlier: Profile, fresh: Profile): boolean {
   return (
     Math.min(...totals) >= LEAST_OVERLAP * Math.max(...totals) &&
     compareWorkloads(earlier, fresh).overlap >= LEAST_OVERLAP &&
-    !runsMore(fresh, earlier)
+    !runsMore(fresh, earlier) &&
+    !differInValues(fresh, earlier)
   );
 }

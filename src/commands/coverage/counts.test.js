@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { addLcov, LineCounts, printLcov } from '../../formats/line-counts.ts';
-import { compareWorkloads, runsMore } from '../../profile/overlap.ts';
+import { compareWorkloads, differInValues, runsMore } from '../../profile/overlap.ts';
 
 test('LCOV reads back as it was written', () => {
   const name = fc.stringMatching(/^[a-z_:/. ]{1,8}$/);
@@ -58,4 +58,17 @@ test.each([
   ['less of the code', [1e6, [0, 0], 0], false],
 ])('whether a training runs more than the last, with %s', (_, later, expected) => {
   expect(runsMore(profileOf(later), profileOf([1e6, [5, 0], 0]))).toBe(expected);
+});
+
+test.each([
+  [{ 7: 900, 13: 100 }, { 7: 100, 13: 900 }, true],
+  [{ 7: 900, 13: 100 }, { 7: 300, 8: 350, 9: 350 }, true],
+  [{ 7: 900, 13: 100 }, { 7: 880, 14: 120 }, false],
+  [{ 7: 5 }, { 13: 5 }, false],
+])('whether the values %j and %j differ by more than chance', (first, second, expected) => {
+  const [a, b] = [first, second].map((values) => {
+    const sites = { 1: [{ seen: Object.entries(values) }] };
+    return { counts: { llvm: { functions: [{ name: 'f', hash: '1', counts: [1000], sites }] } } };
+  });
+  expect([differInValues(a, b), differInValues(b, a)]).toEqual([expected, expected]);
 });

@@ -35,6 +35,7 @@ export const gcov: CompilerFormat<GcovUnit[]> = {
         symbol: fn.name,
         checksum: String(fn.cfgChecksum),
         counts: arcCounts(fn),
+        sites: fn.counters.flatMap((block) => ('sites' in block ? block.sites : [])),
         unit: key,
         file: fn.file,
       })),

@@ -28,7 +28,13 @@ const OLDEST_LLVM = 10;
 export const llvm: CompilerFormat<LlvmCounts> = {
   ...llvmCounts,
   functions: ({ functions }) =>
-    functions.map(({ name, hash, counts }) => ({ name, ...splitStaticName(name), checksum: hash, counts })),
+    functions.map(({ name, hash, counts, sites = {} }) => ({
+      name,
+      ...splitStaticName(name),
+      checksum: hash,
+      counts,
+      sites: Object.values(sites).flat(),
+    })),
   rulesOut: (toolchain) =>
     parseInt(toolchain.llvmVersion ?? '') < OLDEST_LLVM
       ? `${toolchainLabel(toolchain)} is built on an LLVM older than ${OLDEST_LLVM}`
