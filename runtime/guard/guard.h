@@ -169,6 +169,7 @@ bool continue_transfer(pid_t thread, int status, struct transfer *transfer, bool
 /* Returns a timer, or -1. Each time that it expires, `request_samples` makes the runnable threads stop. */
 int start_sampling(void);
 void request_samples(int timer);
+void write_total_times(void);
 /* Must see every stop first. Without `may_go_on`, it never resumes the thread. */
 enum sampled_stop { RESUMED, TO_BE_DETACHED, STAYS_TRACED };
 enum sampled_stop take_sample(pid_t thread, int status, bool may_go_on);

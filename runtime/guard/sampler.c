@@ -9,6 +9,7 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 int start_sampling(void) { return -1; }
 void request_samples(int timer) {}
+void write_total_times(void) {}
 enum sampled_stop take_sample(pid_t thread, int status, bool may_go_on) { return STAYS_TRACED; }
 void keep_traced(pid_t thread, long options) {}
 void never_sample(pid_t thread) {}
@@ -18,6 +19,7 @@ void forget_thread(pid_t thread) {}
 #include <inttypes.h>
 #include <search.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/timerfd.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -206,6 +208,13 @@ void request_samples(int timer) {
   request_below(getpid());
   cost_ns += own_time_ns() - started;
   set_timer(timer);
+}
+
+void write_total_times(void) {
+  struct rusage used;
+  if (output < 0 || getrusage(RUSAGE_CHILDREN, &used) != 0) return;
+  dprintf(output, "total %lld %lld\n", used.ru_utime.tv_sec * 1000000LL + used.ru_utime.tv_usec,
+          used.ru_stime.tv_sec * 1000000LL + used.ru_stime.tv_usec);
 }
 
 /* A thread stops on its way out of the kernel. The processor sets the resume flag for a page fault, and also for an

@@ -84,6 +84,7 @@ void supervise(int listener, pid_t command, pid_t session, int status_pipe) {
     if (ends_now && ending.leaves_processes && is_guarding) sources[LATER_COMMANDS].fd = await_later_commands();
     char delay[24];
     if (ends_now && sprintf(delay, "%jd", (intmax_t)delay_us)) record(plan.journal, "delayed", "", delay);
+    if (ends_now) write_total_times();
     if (ends_now && write(status_pipe, &ending, sizeof ending) > 0) close(status_pipe);
     if (!ending.leaves_processes) return;
   }

@@ -19,6 +19,14 @@ test("a long thread's part in the kernel is taken from its clock ticks", () => {
   expect(kernelSeconds).toBeCloseTo(0.25);
 });
 
+test("short threads' part in the kernel is what the long ones leave of the total", () => {
+  const long = ['user 1 100000000 9 1 0 0 0', 'kernel 1 1000000000 50 50'];
+  const short = ['user 2 10000000 1 0 0 0 0', 'kernel 2 50000000 4 0', 'kernel 3 50000000 4 0'];
+  const { user, kernelSeconds } = parseSamples([...long, ...short, 'total 590000 510000']);
+  expect(user[1].seconds).toBeCloseTo(0.09, 3);
+  expect(kernelSeconds).toBeCloseTo(0.51, 3);
+});
+
 test('runs count by their time, and a profile that would mislead is refused', () => {
   const run = (where, seconds, more) => ({
     samples: 20,

@@ -5,6 +5,7 @@
 //   program|library ID START END OFFSET PATH
 //   kernel|hidden ID NANOSECONDS USER_TICKS KERNEL_TICKS         the times that the thread has used so far
 //   user ID NANOSECONDS USER_TICKS KERNEL_TICKS PC SP FP (OFFSET WORD)...     with the pointers on its stack
+// The last line, `total USER KERNEL`, has the microseconds that all ended processes have used.
 // A thread is `hidden` if it cannot be stopped, for example because a debugger traces it.
 import { remember, sum } from '../../base/collections.js';
 
@@ -44,16 +45,22 @@ interface Thread {
   hiddenSeconds: number;
 }
 
-/** With fewer clock ticks than this, a thread's samples tell its time in the kernel better than the kernel's own account. */
+/** A thread with fewer clock ticks than this has no useful account of its own time in the kernel. */
 const ENOUGH_TICKS = 10;
 
 /** A sample stands for the time that its thread has used since its sample before. */
 export function parseSamples(lines: Iterable<string>): Samples {
   const threads = new Map<string, Thread>();
+  const total = { user: 0, kernel: 0 };
   let count = 0;
   for (const line of lines) {
     const [kind, id, ...fields] = line.split(' ');
     if (id === undefined) continue;
+    if (kind === 'total') {
+      total.user += Number(id) / 1e6;
+      total.kernel += Number(fields[0]) / 1e6;
+      continue;
+    }
     const thread = remember(threads, id, newThread);
     if (kind === 'process') thread.mappings = [];
     else if (kind === 'program' || kind === 'library') thread.mappings.push(mappingOf(kind, fields));
@@ -63,7 +70,7 @@ export function parseSamples(lines: Iterable<string>): Samples {
     }
   }
   const all = [...threads.values()];
-  all.forEach(fitToTicks);
+  fitToAccounts(all, total);
   const user = all.flatMap((thread) => thread.user);
   const hiddenSeconds = sum(all, (thread) => thread.hiddenSeconds);
   const kernelSeconds = Math.max(0, sum(all, secondsOf) - hiddenSeconds - sum(user, secondsOf));
@@ -100,9 +107,27 @@ function addSample(thread: Thread, kind: string | undefined, numbers: readonly n
   thread.user.push({ seconds, mappings: thread.mappings, pc, sp, fp, stack });
 }
 
-/** A thread that has just been woken is stopped at the end of its system call, so samples overstate the kernel's part. */
-function fitToTicks({ user, seconds, hiddenSeconds, userTicks, kernelTicks }: Thread): void {
-  const [ticks, sampled] = [userTicks + kernelTicks, sum(user, secondsOf)];
-  if (ticks < ENOUGH_TICKS || sampled === 0) return;
-  for (const sample of user) sample.seconds *= ((seconds - hiddenSeconds) * (userTicks / ticks)) / sampled;
+const ticksOf = ({ userTicks, kernelTicks }: Thread) => userTicks + kernelTicks;
+
+/**
+ * A thread that has just been woken is stopped at the end of its system call, so samples overstate the kernel's part. It is
+ * taken from the kernel's accounts: a long thread's own, and for all short threads together, what is left of the total.
+ */
+function fitToAccounts(threads: readonly Thread[], total: { user: number; kernel: number }): void {
+  const left = { ...total };
+  for (const thread of threads.filter((each) => ticksOf(each) >= ENOUGH_TICKS)) {
+    const share = thread.userTicks / ticksOf(thread);
+    setUserShare([thread], share);
+    left.user = Math.max(0, left.user - thread.seconds * share);
+    left.kernel = Math.max(0, left.kernel - thread.seconds * (1 - share));
+  }
+  const short = threads.filter((each) => ticksOf(each) < ENOUGH_TICKS);
+  if (left.user + left.kernel > 0) setUserShare(short, left.user / (left.user + left.kernel));
+}
+
+function setUserShare(threads: readonly Thread[], share: number): void {
+  const samples = threads.flatMap(({ user }) => user);
+  const sampled = sum(samples, secondsOf);
+  const seconds = sum(threads, (thread) => thread.seconds - thread.hiddenSeconds);
+  if (sampled > 0) for (const sample of samples) sample.seconds *= (seconds * share) / sampled;
 }
