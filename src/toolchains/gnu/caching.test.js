@@ -21,6 +21,7 @@ test.each([
   ['#define EMBED(file) asm(".incbin \\"" file "\\"")', { untracked: '.incbin' }],
   ['asm(".include\\t\\"a.s\\"");', { untracked: '.include' }],
   ['char a[] = {\n#embed "a"\n};', { untracked: '#embed' }],
+  ['asm(".inc" "bin \\"a\\"");', { untracked: '.incbin' }],
   ['options.include = 1;', { untracked: undefined }],
 ])('the scan of %j', (text, expected) => {
   expect(scanSource(text)).toMatchObject(expected);

@@ -33,7 +33,9 @@ export function scanSource(source: string): SourceScan {
       if (directive !== 'define' || LIKE_A_HEADER.test(spelled)) headers.add(quoted ?? angled ?? '');
   }
   const usesDate = /\b__(DATE|TIME)__\b/.test(text);
-  return { headers: [...headers], hasComputedInclude, usesDate, untracked: UNTRACKED.exec(text)?.[0] };
+  // The compiler joins adjacent string literals before the assembler sees them.
+  const untracked = UNTRACKED.exec(text.replace(/(?<!\\)"\s*"/g, ''))?.[0];
+  return { headers: [...headers], hasComputedInclude, usesDate, untracked };
 }
 
 export interface HeaderSearch {
