@@ -68,7 +68,12 @@ const RUST = {
     }`,
 };
 
-const GCC = { generate: '-fprofile-generate', merge: 'true', use: '-fprofile-use' };
+// The named differences under GCC keep trained code fast.
+const GCC = {
+  generate: '-fprofile-generate',
+  merge: 'true',
+  use: '-fprofile-use --param=hot-bb-count-fraction=2000000000 --param=max-goto-duplication-insns=100 -mstringop-strategy=libcall',
+};
 // The one named difference under LLVM: code that the training rarely reached stays optimized for speed.
 const CLANG = {
   generate: '-fprofile-generate=raw',

@@ -205,7 +205,16 @@ test.each(['gcc', 'clang-22'])(
       `${compiler} -O2 -Werror -ffunction-sections ${flags} main.c work.c -o ${name} -Wl,-Map=${name}.map`;
     const app = project({ ...C_PROGRAM, 'work.c': source });
     const build = [variant('app', ''), variant('checked', '-DCHECKED'), variant('pic', '-fPIC')].join(' && ');
-    const { result } = await app.optimizes('--build', build, '--train', './app', '--artifact', '{*.map,app}');
+    const { result } = await app.optimizes(
+      '--build',
+      build,
+      '--train',
+      './app',
+      '--bench',
+      './checked && ./pic',
+      '--artifact',
+      '{*.map,app}',
+    );
     expect(['app', 'checked', 'pic'].map((name) => app.isHot(`${OUT}/${name}.map`, 'work'))).toEqual([
       true,
       false,

@@ -12,14 +12,7 @@ import { COMPILER_FORMATS } from '../formats/formats.js';
 import { narrowedTo, type Profile } from '../profile/profile.js';
 import { saveProfile } from '../profile/saved.js';
 import { isFile, listFolder } from '../system/files.js';
-import {
-  hasPostLinkOptimizer,
-  hasScope,
-  ingredientNamed,
-  withCures,
-  type AnyCure,
-  type Recipe,
-} from '../ingredients/recipe.js';
+import { hasScope, ingredientNamed, withCures, type AnyCure, type Recipe } from '../ingredients/recipe.js';
 import { carriedNote, describeCures, titleOf } from '../recipe/cures.js';
 import { shareCommand } from '../system/sharing.js';
 import { unsafeText } from '../system/shell-line.js';

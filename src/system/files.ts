@@ -82,7 +82,8 @@ const SCANNER_PATIENCE_MS = 10_000;
 function whenReleased(target: string, rename: () => void): void {
   for (let waitedMs = 0, pauseMs = 5; ; waitedMs += pauseMs, pauseMs = Math.min(2 * pauseMs, 250)) {
     try {
-      return rename();
+      rename();
+      return;
     } catch (cause) {
       const isRefused =
         isWindows && /^(EPERM|EACCES|EBUSY)$/.test((cause as NodeJS.ErrnoException).code ?? '');

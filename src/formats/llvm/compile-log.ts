@@ -57,8 +57,8 @@ function withoutInterleavedListing(text: string): string {
   const start = text.indexOf(LISTING_START);
   if (start < 0) return text;
   const tail = text.slice(start);
-  // eslint-disable-next-line no-control-regex -- diagnostics may be coloured
   const human =
+    // eslint-disable-next-line no-control-regex -- diagnostics may be coloured
     /(?:\x1b\[[\d;]*m)*\b(?:warning|error|note)(?:\[\w+\])?(?:\x1b\[[\d;]*m)*: .*\r?\n(?:.+\r?\n)*(?:\r?\n)?/g;
   const kept =
     tail.match(/\{"(?:\$message_type|message|artifact)".*\r?\n/g) ??

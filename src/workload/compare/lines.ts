@@ -13,7 +13,7 @@ const LINE_BREAK = /\r\n?|\n|>(?=<[A-Za-z/])/g;
 /** A long line is cut after a count of words, not of bytes, so that a number of another width moves no later cut. */
 const PIECE = /(?:[^\s,]*[\s,]+(?![\s,])){200}/y;
 
-export function* linesOf(file: string): Generator<Line> {
+export function* linesOf(file: string): Generator<Line, void> {
   let [rest, number] = ['', 1];
   function* take(isLast: boolean): Generator<Line> {
     let start = 0;
@@ -37,7 +37,7 @@ export function* linesOf(file: string): Generator<Line> {
 }
 
 /** The lines without the text that matches `ignore`. A line of which only white space is left is dropped. */
-export function* linesWithout(file: string, ignore: readonly RegExp[]): Generator<Line> {
+export function* linesWithout(file: string, ignore: readonly RegExp[]): Generator<Line, void> {
   if (ignore.length === 0) return yield* linesOf(file);
   for (const line of linesOf(file)) {
     const text = Buffer.from(line.text.replace(/\r?\n$|\r$/, ''), 'latin1').toString();
