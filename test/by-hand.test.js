@@ -72,8 +72,9 @@ const RUST = {
 const GCC = {
   generate: '-fprofile-generate',
   merge: 'true',
-  use: '-fprofile-use --param=hot-bb-count-fraction=2000000000 --param=max-goto-duplication-insns=100 -mstringop-strategy=libcall',
+  use: '-fprofile-use --param=hot-bb-count-fraction=2000000000 --param=max-goto-duplication-insns=100',
 };
+const GCC_WITH_MEMCPY = { ...GCC, use: `${GCC.use} -mstringop-strategy=libcall` };
 // The one named difference under LLVM: code that the training rarely reached stays optimized for speed.
 const CLANG = {
   generate: '-fprofile-generate=raw',
@@ -105,7 +106,7 @@ async function codeOf(app, file) {
 // The other named difference: a function that never ran is compiled as with no profile, and not for size.
 // `mix` and `push` run only where they are inlined.
 test.each([
-  ['C', 'gcc', C, inSteps('gcc', 'main.c', 'work.c'), GCC, /^mix$|never_run|work_down/],
+  ['C', 'gcc', C, inSteps('gcc', 'main.c', 'work.c'), GCC_WITH_MEMCPY, /^mix$|never_run|work_down/],
   ['C++', 'gcc', CPP, inSteps('g++', 'main.cpp', 'ring.cpp'), GCC, /^_ZN4RingIjE4pushEj|Named4name/],
   ['C', 'clang', C, inSteps('clang-22', 'main.c', 'work.c'), CLANG, /never_run|work_down/],
   ['C++', 'clang', CPP, inSteps('clang++-22', 'main.cpp', 'ring.cpp'), CLANG, /Named4name/],

@@ -125,7 +125,8 @@ test("recipes that differ only in the link share ThinLTO's back ends", async () 
 
 test('a crate is not compiled again for a recipe that only changes the link', async () => {
   const app = project({
-    'Cargo.toml': '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n[profile.release]\ndebug = 1\n',
+    'Cargo.toml':
+      '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n[profile.release]\ndebug = 1\n',
     'src/lib.rs': RUST_WORK,
     'src/main.rs': 'fn main() { println!("{}", (0..20000).map(|n| app::rust_work(n) as u64).sum::<u64>()); }',
     wrapper: '#!/bin/sh\necho "$*" >>"$SCRATCH/calls"\nexec "$@"\n',
