@@ -102,6 +102,6 @@ async function open(file: string, tree: Tree, place: Tooling): Promise<Pick<Trai
   throw new Failure(
     'bad-profile',
     `${file} cannot be read as an LLVM profile: ${problem}.`,
-    'Name the folder of a saved profile, or a complete .profdata file.',
+    'Name the folder of a saved profile, a complete .profdata or .afdo file, or a recording by perf.',
   );
 }

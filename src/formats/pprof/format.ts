@@ -96,7 +96,7 @@ function open(file: string): Promise<Pick<Trained, 'settings' | 'counts'>> {
   } catch (cause) {
     const message = `${file} cannot be read as a pprof profile: ${(cause as Error).message}.`;
     const fix =
-      'Name a complete CPU profile, such as one from /debug/pprof/profile or `go test -cpuprofile`.';
+      'Name a complete CPU profile, such as one from /debug/pprof/profile or `go test -cpuprofile`. Unpack a compressed profile of any other kind.';
     return Promise.reject(new Failure('bad-profile', message, fix));
   }
 }
