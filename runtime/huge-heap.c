@@ -2,12 +2,19 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
-#include <malloc.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MB = 1 << 20 };
+#include "malloc-settings.h"
+
+static void change_settings(void) {
+  // The heap has to grow by several huge pages at once. Setting M_TOP_PAD stops glibc from adjusting the other two
+  // thresholds dynamically, so they are set to their upper limits.
+  __libc_mallopt(M_TOP_PAD, 32 * MB);
+  __libc_mallopt(M_MMAP_THRESHOLD, 4 * MB * sizeof(long));
+  __libc_mallopt(M_TRIM_THRESHOLD, 64 * MB);
+}
 
 extern void *__curbrk;
 static void *advised_break;
@@ -44,11 +51,6 @@ __attribute__((noinline, cold)) static int start(void) {
   next_malloc = dlsym(RTLD_NEXT, "malloc");
   next_realloc = dlsym(RTLD_NEXT, "realloc");
   next_calloc = dlsym(RTLD_NEXT, "calloc");
-  // The heap has to grow by several huge pages at once. Setting M_TOP_PAD stops glibc from adjusting the other two
-  // thresholds dynamically, so they are set to their upper limits.
-  mallopt(M_TOP_PAD, 32 * MB);
-  mallopt(M_MMAP_THRESHOLD, 4 * MB * sizeof(long));
-  mallopt(M_TRIM_THRESHOLD, 64 * MB);
   advised_break = sbrk(0);
   return 1;
 }

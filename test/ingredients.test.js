@@ -172,6 +172,22 @@ static void show(void *block) {
   },
 );
 
+test("huge pages leave the user's own settings of malloc as they are, and go with pgokit's", async () => {
+  const recipe = 'huge_pages = true\nmalloc_settings = ["no_fastbins", "padding"]';
+  const app = building('gcc -O2 main.c work.c -o app', recipe, {
+    ...C_PROGRAM,
+    'main.c': mainWith(
+      `${exercise()} if (count < 2) return 0;
+  void *volatile block = malloc(1); printf("%zu\\n", mallinfo2().arena >> 20);`,
+      '#include <malloc.h>',
+    ),
+  });
+  await app.optimizes();
+  const settings = ['', 'MALLOC_TOP_PAD_=2097152', 'GLIBC_TUNABLES=glibc.malloc.top_pad=1048576'];
+  const megabytes = await app.sh(settings.map((each) => `${each} ${OUT}/app heap | tail -1`).join(';'));
+  expect(megabytes).toBe('32\n2\n1\n');
+});
+
 test.each([
   ['gcc -O2 main.c sum.c', 'sum.c', 'double sum(double a, double b, double c) { return a * b + c; }'],
   ['clang-22 -O2 main.c sum.c', 'sum.c', 'double sum(double a, double b, double c) { return a * b + c; }'],

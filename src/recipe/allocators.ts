@@ -110,7 +110,7 @@ async function objectBuilder(context: Context, arch: string, subject: string) {
   return { compiler, run, failure, compile };
 }
 
-/** Compiles one file of runtime/ for linking into programs. `macros` select its parts. */
+/** Compiles one file of runtime/ for linking into programs. `macros` select its parts. It may include malloc-settings.h. */
 export async function runtimeObject(
   context: Context,
   arch: string,
@@ -118,13 +118,12 @@ export async function runtimeObject(
   macros: readonly string[],
 ): Promise<string> {
   const { compile } = await objectBuilder(context, arch, `pgokit's ${file}`);
-  return compile(runtimeFile(file), [
-    '-O2',
-    '-fPIC',
-    '-fno-builtin',
-    '-fstack-protector-strong',
-    ...macros.map((name) => `-D${name.toUpperCase()}`),
-  ]);
+  const flags = ['-O2', '-fPIC', '-fno-builtin', '-fstack-protector-strong'];
+  return compile(
+    runtimeFile(file),
+    [...flags, ...macros.map((name) => `-D${name.toUpperCase()}`)],
+    [file, 'malloc-settings.h'].map(runtimeFile),
+  );
 }
 
 export async function heapFor(
