@@ -2,6 +2,7 @@
 import fs from 'node:fs';
 import { describe, expect, test, vi } from 'vitest';
 import { operate } from '../src/commands/operate.ts';
+import { hugePageMode } from '../src/system/host.ts';
 import { otherCompilers } from '../src/tune/compilers.ts';
 import { planSearch } from '../src/tune/search-space.ts';
 import { makeReference } from '../src/verify/candidate.ts';
@@ -186,6 +187,36 @@ test("huge pages leave the user's own settings of malloc as they are, and go wit
   const settings = ['', 'MALLOC_TOP_PAD_=2097152', 'GLIBC_TUNABLES=glibc.malloc.top_pad=1048576'];
   const megabytes = await app.sh(settings.map((each) => `${each} ${OUT}/app heap | tail -1`).join(';'));
   expect(megabytes).toBe('32\n2\n1\n');
+});
+
+describe.skipIf(hugePageMode() === 'never')('huge pages for code', () => {
+  /** 6 MB of code hold two whole huge pages wherever they are loaded, and the middle is in one of them. */
+  const LARGE = {
+    'work.c': hotFunction(),
+    'large.s': `.globl large, middle\nlarge: .fill 3 << 20, 1, 0x90\nmiddle: .fill 3 << 20, 1, 0x90\nret
+.section .note.GNU-stack, "", @progbits\n`,
+    'main.c': mainWith(
+      `large(); ${exercise()} if (count < 2) return 0;
+  FILE *maps = fopen("/proc/self/smaps", "r");
+  char line[500], access[5]; unsigned long from, to, size; int holds = 0;
+  while (fgets(line, sizeof line, maps))
+    if (sscanf(line, "%lx-%lx %4s", &from, &to, access) == 3) {
+      holds = from <= (unsigned long)middle && (unsigned long)middle < to;
+      if (holds || access[1] == 'w' && access[2] == 'x') printf("%s ", access);
+    } else if (holds && sscanf(line, "Anonymous: %lu", &size) == 1) puts(size ? "moved" : "in the file");`,
+      'void large(void), middle(void);',
+    ),
+    'without.c': `#include <sys/prctl.h>\n#include <unistd.h>
+int main(int count, char **words) { prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); return execv(words[1], words + 1); }`,
+  };
+
+  test.each(['-pie', '-static'])('hold the code of a program with %s, and are not writable', async (kind) => {
+    const app = building(`gcc -O2 ${kind} main.c work.c large.s -o app`, 'huge_code = true', LARGE);
+    expect((await app.optimizes()).result).toMatchObject({ match: 1, verified: true });
+    const shown = await app.sh(`gcc without.c -o without
+      ${OUT}/app show | tail -1; ./without ${OUT}/app show | tail -1`);
+    expect(shown).toBe('r-xp moved\nr-xp in the file\n');
+  });
 });
 
 test.each([

@@ -86,6 +86,19 @@ describe.skipIf(process.arch !== 'x64')('sampling', () => {
     }
   });
 
+  test('finds how much code is hot, and counts the pages of several processes once', async () => {
+    const copy = project({
+      'main.c': `#include <time.h>
+__asm__(".text; hot: .fill 1 << 16, 1, 0x90; ret; .fill 1 << 22, 1, 0x90");
+void hot(void);
+int main(void) { while (clock() < CLOCKS_PER_SEC / 5) for (int n = 0; n < 100; n++) hot(); }`,
+    });
+    await copy.sh('gcc main.c -o app');
+    const { profile } = await sample(copy, './app; ./app; ./app');
+    // The hot function spans 17 pages, and the rest of the code that runs is in up to 3 more.
+    expect(profile.hotCodeBytes / 4096).toSatisfy((pages) => pages >= 8 && pages <= 20);
+  });
+
   test.each(['', '-static'])('tells own code, the allocator and the kernel apart %s', async (linking) => {
     const copy = project({ 'work.c': WORK });
     await copy.sh(`gcc -O1 -fno-builtin ${linking} work.c -o work -lm -pthread`);

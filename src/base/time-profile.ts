@@ -5,6 +5,8 @@ export interface TimeProfile {
   seconds: number;
   /** The part of the time that is in the build's own shared libraries. `places` counts it as `own`. */
   inOwnLibraries: number;
+  /** The size of the pages of code that have samples, in the own program and the run with the most. It is a lower bound. */
+  hotCodeBytes: number;
   /** `where` is `own`, `allocator`, `kernel`, or the file name of another library or program. The shares add up to 1. */
   places: readonly {
     where: string;

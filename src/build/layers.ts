@@ -85,7 +85,8 @@ export function layersFor(
     ...(context.config.profiling_debug_info && spec.purpose !== 'instrumented'
       ? [addingProfilingDebugInfo]
       : []),
-    ...linkLayers(context, recipe, tree),
+    // BOLT's instrumentation looks up the file that its code is mapped from, and code in huge pages has none.
+    ...linkLayers(context, instrumentation ? { ...recipe, huge_code: false } : recipe, tree),
     ...own.flatMap(({ inner = [] }) => inner),
     ...(reuse ? [reuse.links] : []),
     ...(cache ? [cache] : []),

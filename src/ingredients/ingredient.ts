@@ -64,8 +64,8 @@ export interface ProjectFacts {
   installedAllocators: readonly Allocator[];
   /** The highest level that the build's target and this machine share. */
   cpuLevel?: CpuLevel;
-  /** Whether transparent huge pages are in `madvise` mode, the only one in which asking for them matters. */
-  hasHugePagesOnRequest: boolean;
+  /** This machine's mode of transparent huge pages. A heap has to ask for them only under `madvise`. */
+  hugePages: 'always' | 'madvise' | 'never';
   /** Where the time of the search's workloads goes. It is missing where they cannot be sampled. */
   time?: TimeProfile;
 }

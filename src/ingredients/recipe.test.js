@@ -58,7 +58,7 @@ test('a key ignores cures, the order of switches, and ingredients that are turne
 test('a cure blames post-link, link and compile ingredients in that order, and each has a rank of its own', () => {
   const order = keysWithScope('post-link', 'link', 'compile');
   expect(order.join(' ')).toBe(
-    'bolt huge_pages allocator static_cxx bind_locally malloc_settings fast_numbers go_heap fast_paths cxx_templates switches level cpu codegen_units rust_lto lto',
+    'bolt huge_code huge_pages allocator static_cxx bind_locally malloc_settings fast_numbers go_heap fast_paths cxx_templates switches level cpu codegen_units rust_lto lto',
   );
   expect(new Set(INGREDIENTS.flatMap(({ blameRank }) => blameRank ?? [])).size).toBe(order.length);
 });
@@ -93,8 +93,9 @@ const PLAIN_C = {
   delivered: [],
   heapObstacle: 'no program',
   installedAllocators: [],
-  hasHugePagesOnRequest: true,
+  hugePages: 'madvise',
 };
+const withHotCode = (hotCodeBytes) => ({ places: [], functions: [], hotCodeBytes });
 const cxxProgram = { isExecutable: true, libraries: ['libstdc++.so.6'], callsDlopen: false };
 
 test.each([
@@ -110,7 +111,10 @@ test.each([
     { heapObstacle: undefined, installedAllocators: ['jemalloc'] },
     { allocator: ['jemalloc'], huge_pages: [true] },
   ],
-  ['no use for huge pages', { heapObstacle: undefined, hasHugePagesOnRequest: false }, {}],
+  ['megabytes of hot code', { time: withHotCode(3e6), hugePages: 'always' }, { huge_code: [true] }],
+  ['less hot code', { time: withHotCode(1e6) }, {}],
+  ['hot code but no huge pages', { time: withHotCode(3e6), hugePages: 'never' }, {}],
+  ['no use for huge pages', { heapObstacle: undefined, hugePages: 'always' }, {}],
 ])('what is offered to a project with %s', (_, facts, expected) => {
   const offered = Object.entries(offersFor({ ...PLAIN_C, ...facts })).flatMap(([key, { values }]) =>
     values.length > 0 ? [[key, values]] : [],

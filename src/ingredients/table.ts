@@ -28,6 +28,7 @@ import {
 
 const ingredient = <Value, Scope extends IngredientScope>(entry: Ingredient<Value, Scope>) => entry;
 
+const HUGE_PAGE_BYTES = 2 << 20;
 const ON = { values: [true] };
 const PROGRAMS = { kind: 'program', noun: 'program' } as const;
 
@@ -189,9 +190,24 @@ export const INGREDIENT_TABLE = {
     links: PROGRAMS,
     blameRank: 20,
     allow: 'required',
-    offer: ({ heapObstacle, hasHugePagesOnRequest }) =>
+    offer: ({ heapObstacle, hugePages }) =>
       heapObstacle ??
-      (hasHugePagesOnRequest ? ON : "this machine's transparent huge pages are not in madvise mode"),
+      (hugePages === 'madvise' ? ON : "this machine's transparent huge pages are not in madvise mode"),
+  }),
+  huge_code: ingredient({
+    schema: z.boolean(),
+    description: "Moves each program's code to huge pages as it starts.",
+    title: 'huge pages for code',
+    scope: 'link',
+    links: PROGRAMS,
+    blameRank: 19,
+    allow: 'required',
+    offer: ({ languages, time, hugePages }) => {
+      if (languages.every((each) => each === 'go')) return 'it is not for programs in Go';
+      if ((time?.hotCodeBytes ?? 0) < HUGE_PAGE_BYTES)
+        return 'no sample shows 2 MB of hot code in one program';
+      return hugePages === 'never' ? 'this machine has no transparent huge pages' : ON;
+    },
   }),
   cpu: ingredient({
     schema: z.enum(CPU_LEVELS),

@@ -58,6 +58,12 @@ const linkIngredientsIn = (recipe: Recipe) =>
     key: LinkIngredient;
   })[];
 
+/** An added object needs its libraries named again, because rustc puts these words after its own. */
+const glibcFor = ({ step }: Job) =>
+  step.staticLibc
+    ? ['-Bstatic', '-lm', ...STATIC_LIBC]
+    : ['--push-state', '--as-needed', '-lm', '-ldl', '-lpthread', '-lc', '--pop-state'];
+
 /** They go inside all other layers, where a file is still as the linker wrote it. */
 export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[] {
   const { env } = context;
@@ -97,12 +103,8 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
       (await linksSharedAllocator(context, job, tree)) ||
       (await job.toolchain.family.recipes?.hasOwnAllocator?.(job, next));
     if (hasOwn) return OWN_ALLOCATOR;
-    // rustc puts these words after its own libraries.
-    const libraries = job.step.staticLibc
-      ? ['-Bstatic', '-lm', ...STATIC_LIBC]
-      : ['--push-state', '--as-needed', '-lm', '-ldl', '-lpthread', '-lc', '--pop-state'];
     return {
-      job: withLinkerWords(job, [object, ...libraries], recipe.allocator ?? 'huge pages', BY_RECIPE),
+      job: withLinkerWords(job, [object, ...glibcFor(job)], recipe.allocator ?? 'huge pages', BY_RECIPE),
       causeOfFailure: heapObstacle,
       obstacleIn({ usesGlibc, interpreter, exports }) {
         if (!usesGlibc) return NO_GLIBC;
@@ -150,6 +152,16 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
     };
   }
 
+  async function withHugeCode(job: Job): Promise<Amendment | string> {
+    if (job.step.target.arch !== 'x86_64') return 'it is not for x86-64';
+    if (job.args.some((word) => SANITIZES.test(word))) return 'its sanitizer has to start first';
+    const object = await runtimeObject(context, 'x86_64', 'huge-code.c', []);
+    return {
+      job: withLinkerWords(job, [object, ...glibcFor(job)], 'huge pages for code', BY_RECIPE),
+      obstacleIn: ({ usesGlibc }) => (usesGlibc ? undefined : NO_GLIBC),
+    };
+  }
+
   function withStaticCxx(job: Job): Amendment | undefined {
     const changed = job.toolchain.family.recipes?.withStaticCxx?.(job);
     return changed && { job: changed, obstacleIn: (linked, file) => staticCxxObstacle(linked, file, env) };
@@ -176,6 +188,7 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
     fast_numbers: withFastNumbers,
     allocator: withHeap,
     huge_pages: withHeap,
+    huge_code: withHugeCode,
     bind_locally: boundLocally,
     static_cxx: withStaticCxx,
   };

@@ -131,9 +131,11 @@ const canCreate = (folder: string) => succeeds(() => fs.accessSync(makeFolder(fo
 
 const HUGE_PAGES = '/sys/kernel/mm/transparent_hugepage/enabled';
 
-/** With `always` or `never`, a program's request for transparent huge pages changes nothing. */
-export const givesHugePagesOnRequest = (): boolean =>
-  isFile(HUGE_PAGES) && readText(HUGE_PAGES).includes('[madvise]');
+/** When the kernel gives a program transparent huge pages. */
+export function hugePageMode(): 'always' | 'madvise' | 'never' {
+  const modes = isFile(HUGE_PAGES) ? readText(HUGE_PAGES) : '';
+  return (['always', 'madvise'] as const).find((mode) => modes.includes(`[${mode}]`)) ?? 'never';
+}
 
 /** Identifies the host and mount namespace: processes with the same value see the same files at the same paths. */
 export const viewOfFiles = (): string => `${os.hostname()} ${statOf('/proc/self/ns/mnt')?.ino ?? ''}`;

@@ -7,7 +7,7 @@ import { ALLOCATORS, type Allocator, type ProjectFacts } from '../ingredients/in
 import { projectCompiles } from '../intercept/ledger.js';
 import { findAllocator, systemCompiler } from '../recipe/allocators.js';
 import { heapObstacle } from '../recipe/link-ingredients.js';
-import { givesHugePagesOnRequest } from '../system/host.js';
+import { hugePageMode } from '../system/host.js';
 import { runnableLevels } from '../toolchains/cpu.js';
 import { familyNamed } from '../toolchains/families.js';
 import { parseTriple } from '../toolchains/target.js';
@@ -62,7 +62,7 @@ export async function commonFacts(
     heapObstacle: againstHeap,
     installedAllocators: againstHeap ? [] : await installedAllocators(context, arch),
     cpuLevel: arch === 'x86_64' ? runnableLevels().at(-1) : undefined,
-    hasHugePagesOnRequest: givesHugePagesOnRequest(),
+    hugePages: hugePageMode(),
   };
 }
 

@@ -1,13 +1,14 @@
 // Turns the samples of one run into seconds by place, and those of several runs into a `TimeProfile`.
-import { groupBy, sum } from '../../base/collections.js';
+import { groupBy, remember, sum } from '../../base/collections.js';
 import type { TimeProfile } from '../../base/time-profile.js';
+import { rangeAt } from '../../binary/call-frames.js';
 import type { Build } from '../../build/builder.js';
 import type { LoadedFile } from '../../guard/trace.js';
 import { isFile } from '../../system/files.js';
 import { linesOf } from '../../system/lines.js';
 import { isEmulator } from '../../toolchains/emulators.js';
 import { Attribution, type MappedFile, type SampledPlace } from './attribution.js';
-import { parseSamples } from './samples.js';
+import { parseSamples, type UserSample } from './samples.js';
 
 /** One run's processor time, as plain data. */
 export interface SampledTime {
@@ -15,6 +16,7 @@ export interface SampledTime {
   places: (SampledPlace & { seconds: number })[];
   /** The time of threads that could not be stopped, or all of it under an emulator, whose samples do not show the code that it runs. */
   hiddenSeconds: number;
+  hotCodeBytes?: number;
 }
 
 /** A run with fewer samples is little more than the start of its processes, and is not worth reading libraries for. */
@@ -22,6 +24,7 @@ const FEWEST_IN_A_RUN = 10;
 /** With fewer, a share may be wrong by a fifth of the whole. */
 const FEWEST_IN_A_PROFILE = 25;
 const MOST_HIDDEN = 0.1;
+const PAGE_BYTES = 4096;
 
 /** Call this before the run is undone, while the files that it loaded can be read. */
 export function readSampledTime(
@@ -40,11 +43,25 @@ export function readSampledTime(
       hiddenSeconds: hiddenSeconds + kernelSeconds + sum(user, secondsOf),
     };
   const attribution = new Attribution((file) => describeFile(file, loaded, build));
+  const placed = user.map((sample) => ({ sample, place: attribution.placeOf(sample) }));
   const places = merge([
     { where: 'kernel', seconds: kernelSeconds },
-    ...user.map((sample) => ({ ...attribution.placeOf(sample), seconds: sample.seconds })),
+    ...placed.map(({ sample, place }) => ({ ...place, seconds: sample.seconds })),
   ]);
-  return { samples: count, places, hiddenSeconds };
+  const own = placed.flatMap(({ sample, place }) => (place.where === 'own' ? sample : []));
+  return { samples: count, places, hiddenSeconds, hotCodeBytes: hotCodeBytesIn(own) };
+}
+
+/** Pages are told apart by their offsets in the file, because each process has them at other addresses. */
+function hotCodeBytesIn(samples: readonly UserSample[]): number {
+  const pages = new Map<string, Set<number>>();
+  for (const { mappings, pc } of samples) {
+    const mapping = rangeAt(mappings, pc);
+    if (!mapping?.isProgram) continue;
+    const offset = pc - mapping.start + mapping.offset;
+    remember(pages, mapping.path, () => new Set()).add(Math.floor(offset / PAGE_BYTES));
+  }
+  return PAGE_BYTES * Math.max(0, ...[...pages.values()].map(({ size }) => size));
 }
 
 /** A run that was not sampled is undefined. A string says why there is no profile, and completes "..., because". */
@@ -61,6 +78,7 @@ export function timeProfileOf(runs: readonly (SampledTime | undefined)[]): TimeP
   return {
     seconds: total,
     inOwnLibraries: sum(places, ({ isOwnLibrary, seconds }) => (isOwnLibrary ? seconds / total : 0)),
+    hotCodeBytes: Math.max(...sampled.map(({ hotCodeBytes = 0 }) => hotCodeBytes)),
     places: merge(places.map((place) => ({ ...place, name: undefined, isOwnLibrary: undefined }))).map(
       ({ where, seconds, isOtherProgram }) => ({
         where,
