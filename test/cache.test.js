@@ -73,32 +73,116 @@ const C_EDITS = {
   'the date': (app, n) => (app.env.SOURCE_DATE_EPOCH = String(n * 1e6)),
 };
 
-// Each compiler gets half of the edits, one in each run. SEED chooses the halves and their order.
-const [order] = fc.sample(
-  fc.shuffledSubarray(Object.keys(C_EDITS), { minLength: Object.keys(C_EDITS).length }),
-  1,
+/** Each compiler gets half of the edits, one in each run. SEED chooses the halves and their order. */
+function halvesOf(edits) {
+  const names = Object.keys(edits);
+  const [order] = fc.sample(fc.shuffledSubarray(names, { minLength: names.length }), 1);
+  return [
+    ['gcc', order.slice(0, order.length / 2)],
+    ['clang-22', order.slice(order.length / 2)],
+  ];
+}
+
+test.each(halvesOf(C_EDITS))(
+  'after any edit, %s delivers from a warm cache what it delivers without one',
+  async (CC, edits) => {
+    const app = project(C_PROJECT);
+    Object.assign(app.env, { CC, C_INCLUDE_PATH: app.path('../system-0'), SOURCE_DATE_EPOCH: '0' });
+    const plainOutput = () => app.checkout('plain').sh('make -sB && ./app && rm -r "$PWD"');
+    await app.pgokit(...RUN);
+    for (const [index, edit] of edits.entries()) {
+      C_EDITS[edit](app, index + 1);
+      await app.pgokit(...RUN);
+      expect(await app.sh(`${OUT}/app`), edit).toBe(await plainOutput());
+      expect(reasons(app, 'instrumented')['work.c'], edit).toMatch(
+        /variable|response/.test(edit) ? /changed/ : 'reused',
+      );
+    }
+    await app.sh(
+      `cp ${OUT}/app ../warm; PGOKIT_CACHE_SIZE=0 "$PGOKIT" ${RUN.join(' ')}; cmp ../warm ${OUT}/app`,
+    );
+    expect(app.result().reuse.reused).toBe(0);
+  },
 );
 
-test.each([
-  ['gcc', order.slice(0, order.length / 2)],
-  ['clang-22', order.slice(order.length / 2)],
-])('after any edit, %s delivers from a warm cache what it delivers without one', async (CC, edits) => {
-  const app = project(C_PROJECT);
-  Object.assign(app.env, { CC, C_INCLUDE_PATH: app.path('../system-0'), SOURCE_DATE_EPOCH: '0' });
-  const plainOutput = () => app.checkout('plain').sh('make -sB && ./app && rm -r "$PWD"');
+const LTO_PROJECT = {
+  'main.c': `#include <stdio.h>
+extern const int outside, thin, late;
+unsigned work(unsigned);
+int main(void) {
+  unsigned sum = 0;
+  for (unsigned n = 0; n < 5000; n++) sum += work(n);
+  printf("%u %d %d %d\\n", sum, outside, thin, late);
+}
+`,
+  'work.c': hotFunction(),
+  'exports.map': '{ local: *; };',
+  '../libs/libscript.so': 'INPUT(-llate)',
+  Makefile: `CFLAGS = -O2 -g -flto
+LIBS = -L$(SCRATCH)/first -L$(SCRATCH)/libs -loutside -lthin -lscript -rdynamic -Wl,--version-script=exports.map
+app: main.o work.o $(MORE) ; $(CC) $(CFLAGS) $(LINKER) -o $@ $^ $(LIBS)\n`,
+  'pgokit.toml': C_PROJECT['pgokit.toml'],
+};
+
+/** Compiles a constant outside the project, and puts it in an archive there if `ar` has arguments. */
+const constant = (app, name, n, ar) =>
+  app.sh(`cd "$SCRATCH"; mkdir -p first libs; echo 'const int ${name} = ${n};' | gcc -c -xc - -o ${name}.o
+${ar ? `ar ${ar} ${name}.o` : ''}`);
+
+/** Each changes the program, and none of its compiles. */
+const LINK_EDITS = {
+  'a library': (app, n) =>
+    constant(app, 'outside', n, `rc ${app.has('../first/liboutside.a') ? 'first' : 'libs'}/liboutside.a`),
+  'a library that hides another': (app, n) => constant(app, 'outside', n, 'rc first/liboutside.a'),
+  'a library that hides one in a linker script': (app, n) => constant(app, 'late', n, 'rc first/liblate.a'),
+  'a member of a thin archive': (app, n) => constant(app, 'thin', n),
+  'a version script': (app) => app.write({ 'exports.map': '{ global: main; local: *; };' }),
+  'a variable of the linker': (app, n) => (app.env.LD_RUN_PATH = `/nowhere/${n}`),
+};
+
+async function ltoProject(env) {
+  const app = project(LTO_PROJECT);
+  Object.assign(app.env, env);
+  await constant(app, 'outside', 0, 'rc libs/liboutside.a');
+  await constant(app, 'late', 0, 'rc libs/liblate.a');
+  await constant(app, 'thin', 0, 'rcT libs/libthin.a');
+  return app;
+}
+
+/** Why the last run's optimized build linked its program, or `reused`. */
+function linkReason(app) {
+  const lines = app.read('.pgokit/ledgers/run/optimized.jsonl').trim().split('\n');
+  const { reuse } = lines.map((line) => JSON.parse(line)).findLast(({ link }) => link);
+  return reuse.miss ?? 'reused';
+}
+
+test.each(halvesOf(LINK_EDITS))('%s links with LTO again only if an input has changed', async (CC, edits) => {
+  const app = await ltoProject({ CC, LINKER: CC === 'gcc' ? '' : '-fuse-ld=lld' });
+  const behaviour = (file) =>
+    `${file}; readelf -d ${file} | sed -n 's|.*path: ||p'; nm -Dj --defined-only ${file}`;
   await app.pgokit(...RUN);
   for (const [index, edit] of edits.entries()) {
-    C_EDITS[edit](app, index + 1);
+    await LINK_EDITS[edit](app, index + 1);
     await app.pgokit(...RUN);
-    expect(await app.sh(`${OUT}/app`), edit).toBe(await plainOutput());
-    expect(reasons(app, 'instrumented')['work.c'], edit).toMatch(
-      /variable|response/.test(edit) ? /changed/ : 'reused',
+    expect(linkReason(app), edit).toMatch(/changed$/);
+    expect(await app.sh(behaviour(`${OUT}/app`)), edit).toBe(
+      await app.checkout(`plain-${index}`).sh(`make -sB; ${behaviour('./app')}`),
     );
   }
+  await app.write({ 'work.c': `${hotFunction()}/* A new comment. */\n` }).pgokit(...RUN);
+  expect(linkReason(app)).toBe('reused');
   await app.sh(
     `cp ${OUT}/app ../warm; PGOKIT_CACHE_SIZE=0 "$PGOKIT" ${RUN.join(' ')}; cmp ../warm ${OUT}/app`,
   );
-  expect(app.result().reuse.reused).toBe(0);
+});
+
+test('a link with LTO runs each time if it may read or write more than the linker lists', async () => {
+  const app = await ltoProject({ CC: 'gcc', MORE: 'embed.o' });
+  await app.write({ 'embed.c': C_PROJECT['embed.c'], 'data.txt': '0' }).pgokit(...RUN);
+  expect(linkReason(app)).toBe('embed.o has intermediate code that is not in the cache');
+  Object.assign(app.env, { MORE: '', LINKER: '-Wl,-Map=app.map' });
+  await app.pgokit(...RUN);
+  expect(linkReason(app)).toBe('its linker has the option -Map=app.map');
 });
 
 test('a second run compiles what has changed, repeats the warnings, and says why', async () => {
@@ -118,7 +202,10 @@ checks: checks.o work.o ; $(CC) -o $@ $^\n`,
   app.env.XDG_CACHE_HOME = app.path('../cache');
   await app.optimizes();
   expect(reasons(app, 'optimized')).toMatchObject({ 'cold.c': 'reused', 'checks.c': 'reused' });
-  expect(reasons(app, 'instrumented')['checks.c']).toBe('reused');
+  expect(reasons(app, 'instrumented')).toMatchObject({
+    'checks.c': 'reused',
+    'work.c': 'it was not in the cache',
+  });
 
   app.write({ 'cold.h': '#define COLD 2\n' });
   const { stdout } = await app.optimizes();
@@ -128,7 +215,7 @@ checks: checks.o work.o ; $(CC) -o $@ $^\n`,
     'cold.c': 'reused',
     'checks.c': 'reused',
   });
-  expect(stdout).toMatch(/^reused: 10 of 12 compiles/m);
+  expect(stdout).toMatch(/^reused: 10 of 12 compiles.* of CPU time$/m);
   expect(app.result().match).toBe(1);
   expect(app.read('.pgokit/logs/optimized.log')).toContain('mind this');
   expect((await app.pgokit('explain', 'cold.c')).stdout).toMatch(
@@ -201,11 +288,13 @@ int main(void) {
     'rare.c': 'void rare(void) {}\n',
     'pgokit.toml': `build = "cc -O2 main.c work.c rare.c -o app"\n[[train]]\nrun = './app <"$SCRATCH/count"'\n`,
   });
-  const countsAfter = async (count) =>
-    (await app.write({ '../count': count }).pgokit(...RUN)).result.workloads[0].counts;
+  const runWith = (count) => app.write({ '../count': count }).pgokit(...RUN);
+  const countsAfter = async (count) => (await runWith(count)).result.workloads[0].counts;
   const first = await countsAfter('10000');
   app.write({ 'work.c': `/* This moves every line. */\n${hotFunction()}` });
-  expect(await countsAfter('10010')).toBe(first);
+  const { result, stdout } = await runWith('10010');
+  expect(result.workloads[0].counts).toBe(first);
+  expect(stdout).toMatch(/^reused: .*the last training's counts, which differ/m);
   expect(reasons(app, 'optimized')['main.c']).toBe('reused');
   expect(app.result().match).toBe(1);
   // One call of a function that the last training did not reach.

@@ -103,10 +103,13 @@ export function summarizeRun(result: Result, style: Style): string[] {
       `delivered: nothing${result.earlierDelivery ? `. The files in ${outFolderOf(result)} are from an earlier run.` : ''}`,
     );
   }
-  if (result.reuse?.reused) {
-    const { reused, compiles, savedSeconds } = result.reuse;
+  if (result.reuse?.reused || result.reuse?.keptCounts) {
+    const { reused, compiles, savedSeconds, keptCounts } = result.reuse;
+    const counts = keptCounts
+      ? ", and the last training's counts, which differ slightly from the new ones"
+      : '';
     lines.push(
-      `reused: ${reused} of ${plural(compiles, 'compile')}, which saved ${duration(savedSeconds)} of CPU time`,
+      `reused: ${reused} of ${plural(compiles, 'compile')}, which saved ${duration(savedSeconds)} of CPU time${counts}`,
     );
   }
   const hidden = result.diagnostics.filter((diagnostic) => !needsAction(diagnostic)).length;

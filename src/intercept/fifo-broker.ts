@@ -178,6 +178,8 @@ class Channel {
 
   private order(script: string): void {
     if (this.reply === undefined) return;
+    // ext4 writes a file to the disk at once if it was truncated, which takes milliseconds.
+    fs.rmSync(`${this.prefix}.order`, { force: true });
     fs.writeFileSync(`${this.prefix}.order`, script);
     this.send('go');
   }

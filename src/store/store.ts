@@ -23,6 +23,9 @@
 //       rustc             the target's features and standard library; the variables in the dependency file; the static
 //                         libraries in `-L native`. If the crate can call a procedural macro: the files in OUT_DIR and Cargo's
 //                         variables, and for the project's own crates all variables and all files but those in Rust
+//       a link with LTO   the linker's command that `-###` shows; the linker, its plugins and lto1; their variables; the
+//                         members of thin archives; the libraries of those names in each folder of the search path; and
+//                         what its shared libraries load
 //       a trial of `tune` the digest of the counts, in place of the profile's file and flags
 //     GCC's list of the functions of a compile: the compile's entry, or behind ccache its arguments, object and counts
 //     a training's counts: the workloads, the recipe, the baseline's code, the counters, and the project's other files

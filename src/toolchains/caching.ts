@@ -23,6 +23,8 @@ export interface CacheSite {
   namesIn: (folder: string) => ReadonlySet<string>;
   /** Of the file and, for a program, the shared libraries that it loads. */
   programDigest: (file: string) => string;
+  /** Whether an LTO object with this digest has come from, or gone into, the cache during this command. */
+  isCachedObject: (digest: string) => boolean;
   /** For code that may read any variable: all but those that differ in every shell or CI job. */
   wholeEnvironment: () => KeyParts;
   /** For code that may read any of the project's files. Those with this suffix count only by their names. */
@@ -49,6 +51,8 @@ export interface CachePlan {
   sideOutputs: string[];
   /** The output may hold the copy's path in compressed or hashed form, and so serves only in that copy. */
   mayHidePath: boolean;
+  /** Corrects the list in the dependency file. */
+  completeReads?(files: readonly string[]): string[];
   /** The parts of the key, other than the contents of the files, that follow from what the compile reads. */
   inputsFrom?(reads: Reads): KeyParts;
 }

@@ -226,6 +226,8 @@ export interface Family {
   reproduce?(job: Job, mapping: PathMapping, epoch: number | undefined): string[];
   /** Lists all that a compile depends on, or throws `Uncacheable`. Without it, the family's compiles always run. */
   planCaching?: (job: Job, site: CacheSite) => Promise<CachePlan>;
+  /** Whether it is a link with LTO that `planCaching` knows. */
+  compilesAtLink?: (job: Job) => boolean;
   /** Less than that, but enough for the trials of one search. `fallback` is the file to use if the command names none. */
   dependencies?(job: Job, fallback: string): DependencyFile | undefined;
   /** Set for a family that can compile pgokit's own C code. */

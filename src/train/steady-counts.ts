@@ -6,6 +6,8 @@
 import { succeeds } from '../base/attempts.js';
 import { codeId } from '../binary/code-id.js';
 import type { Build } from '../build/builder.js';
+import type { ReuseTotals } from '../build/reuse/compile-cache.js';
+import { countsDigest } from '../build/spec.js';
 import type { Context } from '../context/context.js';
 import { unitKey } from '../intercept/ledger.js';
 import { compareWorkloads, differInValues, runsMore } from '../profile/overlap.js';
@@ -29,6 +31,7 @@ export function withSteadyCounts(
   baseline: Build,
   instrumented: Build,
   fresh: Profile,
+  totals: ReuseTotals,
 ): Profile {
   const { env, state, config, input } = context;
   if (compileCacheBytes(env) === 0 || !baseline.snapshot || input !== undefined) return fresh;
@@ -57,7 +60,10 @@ export function withSteadyCounts(
   const compiles = instrumented.ledger.compiles().filter((entry) => trained.has(unitKey(entry)));
   const found = store.get<SavedCounts>(key);
   const earlier = 'facts' in found && { ...fresh, ...found.facts };
-  if (earlier && areAlike(earlier, fresh)) return { ...earlier, units: unitsOf(earlier, compiles) };
+  if (earlier && areAlike(earlier, fresh)) {
+    if (countsDigest(earlier.counts) !== countsDigest(fresh.counts)) totals.keptCounts = true;
+    return { ...earlier, units: unitsOf(earlier, compiles) };
+  }
   succeeds(() => store.put<SavedCounts>(key, {}, { counts: fresh.counts, workloads: fresh.workloads }));
   return fresh;
 }

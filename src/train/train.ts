@@ -84,7 +84,9 @@ export async function trainProfile(
         return (last = made);
       }
       const trained = (await runTrainingCycle(context, { groups, build })).complete();
-      return groups.length === 1 && last ? withSteadyCounts(context, baseline, last, trained) : trained;
+      return groups.length === 1 && last
+        ? withSteadyCounts(context, baseline, last, trained, builder.cache.totals)
+        : trained;
     });
   }
 

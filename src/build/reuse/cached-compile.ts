@@ -146,6 +146,7 @@ export class CachedCompile {
     if (!written.every((file) => isInside(copy, file)))
       throw new Uncacheable('it writes outside the private copy');
     const reads = readsIn(dependencyFile ? fs.readFileSync(dependencyFile, 'utf8') : '');
+    reads.files = plan.completeReads?.(reads.files) ?? reads.files;
     const listed = new Set(reads.files.map(site.locate));
     if (dependencyFile && !job.step.sources.every((source) => listed.has(site.locate(source.path))))
       throw new Uncacheable('its dependency file lacks its source');

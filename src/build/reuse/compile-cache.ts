@@ -13,7 +13,7 @@ import { LIBRARY_PATH, lastingVariables, type Environment } from '../../system/h
 import { withSlashes } from '../../system/platform.js';
 import { Uncacheable, type CachePlan, type CacheSite, type KeyParts } from '../../toolchains/caching.js';
 import type { Job } from '../../toolchains/family.js';
-import { withFacts, type Layer, type RunJob } from '../../toolchains/job.js';
+import { withFacts, type Layer, type Outcome, type RunJob } from '../../toolchains/job.js';
 import { outOfOutputBase } from '../../workspace/bazel.js';
 import { contentDigest, type Snapshot } from '../../workspace/snapshot.js';
 import type { Tree } from '../../workspace/tree.js';
@@ -40,6 +40,8 @@ export interface ReuseTotals {
   reused: number;
   /** The processor time that the reused compiles took when they were made. */
   savedSeconds: number;
+  /** The last training's counts were used in place of new ones that differ by chance. */
+  keptCounts?: true;
 }
 
 /** One build's private copy. `folder` holds its root. */
@@ -55,6 +57,7 @@ export class CompileCache {
   private readonly store: Store | undefined;
   private readonly digests = new FileDigests();
   private readonly computed = new Map<string, unknown>();
+  private readonly ltoObjects = new Set<string>();
   private readonly id = randomUUID();
   private running = 0;
 
@@ -70,14 +73,15 @@ export class CompileCache {
       const { store } = this;
       const { step, invocation } = job;
       const scope = trial ? trial.inputsOf(job) : {};
-      const isWanted = step.purpose !== 'check' && (step.sources.length > 0 || trial !== undefined);
+      const { family } = job.toolchain;
+      const isWanted = step.purpose !== 'check' && (step.sources.length > 0 || family.compilesAtLink?.(job));
       if (!store || !scope || !isWanted || !invocation || job.mustRun) return next(job);
       const run: RunJob = (each) => next({ ...each, mustRun: true });
       this.totals.compiles++;
       let compile: CachedCompile;
       try {
-        const plan = trial?.plan ?? job.toolchain.family.planCaching;
-        if (!plan) throw new Uncacheable(`the cache does not know ${job.toolchain.family.name}`);
+        const plan = trial?.plan ?? family.planCaching;
+        if (!plan) throw new Uncacheable(`the cache does not know ${family.name}`);
         requireStorable(job, place);
         const wrapper = wrapperOf(job);
         // A layer's launcher measures or limits the compiler, which therefore has to run.
@@ -87,7 +91,7 @@ export class CompileCache {
         const planned = await plan(job, site);
         const key = {
           owner: this.context.state.id,
-          name: site.portable(site.locate(step.output)),
+          name: `${site.portable(site.locate(step.output))} ${phaseOf(job)}`,
           inputs: {
             ...planned.inputs,
             ...scope,
@@ -110,15 +114,23 @@ export class CompileCache {
           trial?.onReuse();
           this.totals.reused++;
           this.totals.savedSeconds += found.facts.reuse?.saved?.cpuSeconds ?? 0;
-          return found;
+          return this.noted(found, place);
         }
       } catch (cause) {
         return withFacts(await run(job), { reuse: { miss: reasonOf(cause) } });
       }
       const beside = ++this.running;
       const done = () => (beside + this.running--) / 2;
-      return compile.runAndSave(run, done, !trial?.servesAnyCopy);
+      return this.noted(await compile.runAndSave(run, done, !trial?.servesAnyCopy), place);
     };
+  }
+
+  private noted(outcome: Outcome, { tree }: PrivateCopy): Outcome {
+    const { cwd, step, args, toolchain } = outcome.job;
+    const isKnown = outcome.facts.reuse?.entry && toolchain.family.planCaching;
+    if (isKnown && !step.link && args.some((word) => word.startsWith('-flto')))
+      this.ltoObjects.add(this.digests.of(tree.locate(cwd, step.output)));
+    return outcome;
   }
 
   private siteOf({ cwd }: Job, { tree, folder }: PrivateCopy, env: Environment): CacheSite {
@@ -132,6 +144,7 @@ export class CompileCache {
       ...{ env, locate, portable, once },
       isInCopy: (file) => isInside(folder, locate(file)),
       digestOf: (file) => digests.of(locate(file)),
+      isCachedObject: (digest) => this.ltoObjects.has(digest),
       namesIn: (each) => digests.namesIn(each),
       programDigest: (file) => digests.ofProgram(locate(file), cwd, env[LIBRARY_PATH]),
       wholeEnvironment: () =>
@@ -143,6 +156,10 @@ export class CompileCache {
     };
   }
 }
+
+/** A miss is explained by the closest entry of the same name, which should be from the same kind of build. */
+const phaseOf = ({ args }: Job): string =>
+  /profile-(?:\w+-)?(generate|arcs|use)\b/.exec(args.join(' '))?.[1] ?? 'plain';
 
 /** A script or launcher may read and write anything. */
 const wrapperOf = ({ launcher, invocation, toolchain }: Job): string | undefined =>

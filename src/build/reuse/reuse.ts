@@ -1,4 +1,4 @@
-// What the builds of a search reuse from each other: configured trees, compiles and links.
+// What the builds of a search reuse from each other: configured trees and compiles.
 import { randomUUID } from 'node:crypto';
 import path from 'node:path';
 import { byCodePoint } from '../../base/collections.js';
@@ -43,7 +43,8 @@ export class Reuse {
     const counts = formats.flatMap(([name, each]) =>
       AFTER_LINKING.includes(name) ? [] : countsDigest(each),
     );
-    // Such a refinement runs the same link twice: once to instrument it, and once to optimize it.
+    // Such a refinement runs the same link twice: once to instrument it, and once to optimize it. That is costly where
+    // one step compiles and links, as in rustc. The cache of compiles has the LTO links of GCC and Clang.
     const linksTwice = isFinalCode && formats.some(([name]) => AFTER_LINKING.includes(name));
     const onReuse = () => this.steps++;
     const objects = new Set<string>();
@@ -63,7 +64,9 @@ export class Reuse {
       links: caching({
         ...{ onReuse, servesAnyCopy: false },
         inputsOf: ({ step }) =>
-          linksTwice && step.link && !step.purpose ? { 'the counts': [counts, this.id] } : undefined,
+          linksTwice && step.link && step.sources.length > 0 && !step.purpose
+            ? { 'the counts': [counts, this.id] }
+            : undefined,
         plan: (job, site) => planLink(job, site, objects),
       }),
     };
@@ -88,7 +91,7 @@ function planRoughly(job: Job, site: CacheSite, search: string): CachePlan {
   };
 }
 
-/** Through a thin archive or a crate's dependencies, a link reads objects that it does not name, so all `objects` count. */
+/** Through a crate's dependencies, a link reads objects that it does not name, so all `objects` count. */
 function planLink({ args, step }: Job, site: CacheSite, objects: ReadonlySet<string>): CachePlan {
   const read = [...inputFiles(step.inputs, site.locate), ...[...objects].sort(byCodePoint)];
   return {

@@ -1,10 +1,23 @@
-import type { Family } from '../family.js';
+import { shortDigest } from '../../base/digest.js';
+import type { Family, Job, PathMapping } from '../family.js';
 import { C_PROBE_PROGRAM, GNU_REMEDIES, gnuDriver, prefixMaps } from '../gnu/driver.js';
 import { planGnu } from '../gnu/plan.js';
 import { gccSamples } from '../gnu/samples.js';
 import { gccOptimizer, gccSwitch } from './optimizer.js';
 import { gccRecipes, gccStandIn } from './recipe.js';
 import { gccReporter } from './reporter.js';
+
+/** GCC puts a random number in the section names of an LTO object. The seed must differ between the objects of a link. */
+function seedForLto({ step, args, cwd }: Job, { from }: PathMapping): string[] {
+  if (!step.lto || step.link || args.some((word) => word.startsWith('-frandom-seed'))) return [];
+  const names = [cwd, step.partOf ?? step.output, ...step.sources.map((source) => source.path)];
+  return [
+    `-frandom-seed=0x${shortDigest(
+      names.map((name) => name.replace(from, '')),
+      step.repeat,
+    )}`,
+  ];
+}
 
 export const gcc: Family = {
   ...gnuDriver,
@@ -31,7 +44,10 @@ export const gcc: Family = {
   reporter: gccReporter,
   cmake: { waysWithout: (name) => [gccSwitch(name) ?? []].flat() },
 
-  reproduce: ({ toolchain }, mapping) => (parseInt(toolchain.version) >= 8 ? prefixMaps(mapping) : []),
+  reproduce: (job, mapping) => [
+    ...(parseInt(job.toolchain.version) >= 8 ? prefixMaps(mapping) : []),
+    ...seedForLto(job, mapping),
+  ],
 
   profiling: {
     format: 'gcov',

@@ -41,7 +41,7 @@ const NOT_UNDERSTOOD = anyOf(String.raw`
   -fauto-profile -fbranch-probabilities -fprofile-(dir|note).* -mllvm\s-.*(output|file|dir|load).*`);
 
 /** From the sections on the environment in the manuals of GCC and Clang. The locale can choose the source's encoding. */
-const VARIABLES = anyOf(String.raw`
+export const VARIABLES = anyOf(String.raw`
   CPATH (C|CPLUS|OBJC|OBJCPLUS)_INCLUDE_PATH (EXTERNAL_)?INCLUDE COMPILER_PATH GCC_EXEC_PREFIX GCC_COMPARE_DEBUG
   DEPENDENCIES_OUTPUT SUNPRO_DEPENDENCIES CCC_\w+ CLANG_\w+ SDKROOT DEVELOPER_DIR \w+_DEPLOYMENT_TARGET
   LANG LC_ALL LC_CTYPE LD_PRELOAD`);
@@ -115,7 +115,7 @@ export async function planGnuCaching(job: Job, site: CacheSite): Promise<CachePl
   };
 }
 
-function isUnderstood(flag: string, words: readonly string[]): boolean {
+export function isUnderstood(flag: string, words: readonly string[]): boolean {
   const spelled = flag === '-Wp,' || flag === '-Wa,' ? words.join('') : flag;
   const isInSysroot = SEARCHED.test(flag) && /^(-\w+? ?)(=|\$SYSROOT)/.test(words.join(' '));
   return UNDERSTOOD.test(spelled) && !NOT_UNDERSTOOD.test(words.join(' ')) && !isInSysroot;
@@ -145,10 +145,18 @@ interface DriverReport {
   folders: string[];
 }
 
+/** The compile's own, for a question to its compiler that gets past the shims and is answered in English. */
+export const questionEnvironment = (cwd: string, site: CacheSite): Environment => ({
+  ...site.env,
+  PWD: cwd,
+  LC_ALL: 'C',
+  PGOKIT_INSIDE: '1',
+});
+
 /** Compiles an empty file with `-v`, once for all the compiles that have the same folder and target. */
-function askDriver({ toolchain, cwd, step }: Job, parsed: readonly Argument[], site: CacheSite) {
+export function askDriver({ toolchain, cwd, step }: Job, parsed: readonly Argument[], site: CacheSite) {
   const flags = printArguments(withFlag(parsed, FOR_THE_DRIVER));
-  const env: Environment = { ...site.env, PWD: cwd, LC_ALL: 'C', PGOKIT_INSIDE: '1' };
+  const env = questionEnvironment(cwd, site);
   const name = step.sources[0]?.language === 'cpp' ? 'empty.cpp' : 'empty.c';
   const key = [toolchain.id, toolchain.path, cwd, flags, name, env.PATH, variablesMatching(env, VARIABLES)];
   return site.once(key, () =>

@@ -4,6 +4,7 @@ import { insertBefore } from '../arguments/arguments.js';
 import { gnuResponseFiles } from '../arguments/response-files.js';
 import type { Family, PathMapping } from '../family.js';
 import { planGnuCaching } from './caching.js';
+import { compilesAtLink, planLinkCaching } from './link-caching.js';
 
 const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, /^--$/);
 
@@ -13,7 +14,8 @@ export const gnuDriver = {
   responseFiles: gnuResponseFiles,
   addFlags,
   addLinkerWords: (args, words) => addFlags(args, forLinker(words)),
-  planCaching: planGnuCaching,
+  compilesAtLink,
+  planCaching: (job, site) => (compilesAtLink(job) ? planLinkCaching : planGnuCaching)(job, site),
   compileC: (source, output, defines) => [
     ...['-x', 'c', '-c', '-O1', '-fPIC', '-w', '-U_FORTIFY_SOURCE', source, '-o', output],
     ...defines.map((define) => `-D${define}`),

@@ -24,6 +24,8 @@ export const zig: Family = {
   reproduce: (...given) => clang.reproduce?.(...given) ?? [],
   // pgokit adds none of its own code to Zig's links.
   compileC: undefined,
+  // Its linker is built in, and its libraries are compiled on demand.
+  compilesAtLink: undefined,
 
   // A wrapper may have any name, and only the help text distinguishes it from Clang.
   async identify(ask, file) {
