@@ -118,7 +118,7 @@ int main(void) {
   'work.c': hotFunction(),
   'exports.map': '{ local: *; };',
   '../libs/libscript.so': 'INPUT(-llate)',
-  Makefile: `CFLAGS = -O2 -g -flto
+  Makefile: `CFLAGS = -O2 -flto
 LIBS = -L$(SCRATCH)/first -L$(SCRATCH)/libs -loutside -lthin -lscript -rdynamic -Wl,--version-script=exports.map
 app: main.o work.o $(MORE) ; $(CC) $(CFLAGS) $(LINKER) -o $@ $^ $(LIBS)\n`,
   'pgokit.toml': C_PROJECT['pgokit.toml'],
@@ -157,7 +157,7 @@ function linkReason(app) {
 }
 
 test.each(halvesOf(LINK_EDITS))('%s links with LTO again only if an input has changed', async (CC, edits) => {
-  const app = await ltoProject({ CC, LINKER: CC === 'gcc' ? '' : '-fuse-ld=lld' });
+  const app = await ltoProject({ CC, LINKER: CC === 'gcc' ? '' : '-fuse-ld=lld', SOURCE_DATE_EPOCH: '1' });
   const behaviour = (file) =>
     `${file}; readelf -d ${file} | sed -n 's|.*path: ||p'; nm -Dj --defined-only ${file}`;
   await app.pgokit(...RUN);
@@ -169,6 +169,7 @@ test.each(halvesOf(LINK_EDITS))('%s links with LTO again only if an input has ch
       await app.checkout(`plain-${index}`).sh(`make -sB; ${behaviour('./app')}`),
     );
   }
+  app.env.SOURCE_DATE_EPOCH = '2';
   await app.write({ 'work.c': `${hotFunction()}/* A new comment. */\n` }).pgokit(...RUN);
   expect(linkReason(app)).toBe('reused');
   await app.sh(

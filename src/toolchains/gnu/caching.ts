@@ -151,6 +151,8 @@ export const questionEnvironment = (cwd: string, site: CacheSite): Environment =
   PWD: cwd,
   LC_ALL: 'C',
   PGOKIT_INSIDE: '1',
+  // Clang would repeat it in its answer, and it matters only to files that use the date.
+  SOURCE_DATE_EPOCH: undefined,
 });
 
 /** Compiles an empty file with `-v`, once for all the compiles that have the same folder and target. */

@@ -75,10 +75,10 @@ export async function planLinkCaching(job: Job, site: CacheSite): Promise<CacheP
     ({ flag, words }) => flag !== undefined && (!isUnderstood(flag, words) || WRITES_MORE.test(flag)),
   );
   if (odd) throw new Uncacheable(`it has the flag ${odd.flag}`);
+  requireNoScript([job.toolchain.path]);
   const driver = await askDriver(job, parsed, site);
   const { command, programs } = await askForLink(job, parsed, site);
-  const script = [...driver.files, ...programs].find(isScript);
-  if (script) throw new Uncacheable(`it runs ${path.basename(script)}, which is a script`);
+  requireNoScript([...driver.files, ...programs]);
   await requireDependencyFile(job, parsed, programs, site);
 
   const searched = valuesOf(command, /^-L$/);
@@ -137,6 +137,12 @@ export async function planLinkCaching(job: Job, site: CacheSite): Promise<CacheP
       };
     },
   };
+}
+
+/** A script may add inputs, and run a linker that the key does not have. */
+function requireNoScript(programs: readonly string[]): void {
+  const script = programs.find(isScript);
+  if (script) throw new Uncacheable(`it runs ${path.basename(script)}, which is a script`);
 }
 
 const fileNamesOf = (library: string): string[] =>
