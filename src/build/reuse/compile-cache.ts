@@ -96,7 +96,7 @@ export class CompileCache {
             ...planned.inputs,
             ...scope,
             'its folder': site.portable(job.cwd),
-            'its wrapper': wrapper && [wrapper, this.id],
+            'its wrapper': wrapper && [site.portable(wrapper), this.id],
             pgokit: [FORMAT, !trial],
           },
         };
