@@ -6,10 +6,12 @@ import { isElfImage, linkageOf } from '../binary/linkage.js';
 import { unitKey } from '../intercept/ledger.js';
 import { newNeeds } from '../recipe/needs.js';
 import type { Job } from '../toolchains/family.js';
-import type { Layer } from '../toolchains/job.js';
+import { withSpared, type Layer } from '../toolchains/job.js';
 import type { Tree } from '../workspace/tree.js';
 import type { Build } from './builder.js';
 import { isLoadable, labelOf, type Binary } from './inventory.js';
+
+const shippedArchives = ({ inventory }: Build) => inventory.shippable.filter((binary) => !isLoadable(binary));
 
 /**
  * For a build whose recipe has `lto`, so that any compiler can link a shipped archive.
@@ -17,7 +19,7 @@ import { isLoadable, labelOf, type Binary } from './inventory.js';
  * of GCC rejects the LTO sections. Older Clang has no such flag.
  */
 export function sparingShippedArchives(baseline: Build, tree: Tree, report: Report): Layer {
-  const archives = baseline.inventory.shippable.filter((binary) => !isLoadable(binary));
+  const archives = shippedArchives(baseline);
   if (archives.some(({ units }) => units.length > 0)) {
     const message = `The files in ${listSome(archives.map(labelOf))} are compiled without LTO, so that any compiler can link a delivered archive.`;
     report(note('archive-without-lto', message, NOTHING_TO_DO));
@@ -27,8 +29,7 @@ export function sparingShippedArchives(baseline: Build, tree: Tree, report: Repo
 
 /** Whoever links a shipped archive may define one of the functions, or have an older glibc. */
 export function sparingFastPaths(baseline: Build, tree: Tree): Layer {
-  const archives = baseline.inventory.shippable.filter((binary) => !isLoadable(binary));
-  return sparing('fast_paths', archives, baseline, tree);
+  return sparing('fast_paths', shippedArchives(baseline), baseline, tree);
 }
 
 /** GCC's copies become calls of memcpy by default. On x86-64 that needs glibc 2.14, which the baseline's file may do without. */
@@ -53,9 +54,5 @@ function sparing(
     ledger.compiles().flatMap((entry) => (units.has(unitKey(entry)) ? entry.output : [])),
   );
   return (job, next) =>
-    next(
-      objects.has(tree.name(tree.locate(job.cwd, job.step.output)))
-        ? { ...job, spared: [...(job.spared ?? []), name] }
-        : job,
-    );
+    next(objects.has(tree.name(tree.locate(job.cwd, job.step.output))) ? withSpared(job, [name]) : job);
 }

@@ -4,7 +4,7 @@ import { note, warning, type Report } from '../base/diagnostic.js';
 import type { Override } from '../config/override.js';
 import type { Argument } from '../toolchains/arguments/arguments.js';
 import { toolchainLabel, type Job } from '../toolchains/family.js';
-import { changed, skipping, withFlags } from '../toolchains/job.js';
+import { withSpared, changed, skipping, withFlags } from '../toolchains/job.js';
 import type { Optimizer } from '../toolchains/optimizer.js';
 import { flagMatcher, takeOut } from './removal.js';
 
@@ -27,7 +27,7 @@ export async function applyEdits(given: Job, edits: readonly Edit[], report: Rep
     job = withFlags(job, add, 'its `add`', label);
     if (spare.length > 0) {
       job = changed(job, job.args, { action: 'removed', flags: spare, by: label, why: 'its `spare`' });
-      job = { ...job, spared: [...(job.spared ?? []), ...spare] };
+      job = withSpared(job, spare);
     }
     if (!pgo) job = skipping(job, { code: 'override', reason: `${label} has pgo = false` });
   }

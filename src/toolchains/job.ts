@@ -97,6 +97,12 @@ export const compilesCode = ({ toolchain, step }: Job): boolean =>
 export const linksImage = ({ step, toolchain }: Job): boolean =>
   !toolchain.family.driver && (step.link === 'program' || step.link === 'shared');
 
+/** Adds to the ingredients that the job is built without. */
+export const withSpared = (job: Job, names: NonNullable<Job['spared']>): Job => ({
+  ...job,
+  spared: [...(job.spared ?? []), ...names],
+});
+
 /** An earlier reason is kept. */
 export const skipping = (job: Job, skip: Skip): Job => ({ ...job, skip: job.skip ?? skip });
 

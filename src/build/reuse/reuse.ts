@@ -7,7 +7,7 @@ import { AFTER_COUNTING } from '../../ingredients/recipe.js';
 import { inputFiles } from '../../intercept/recording.js';
 import { namedFiles, Uncacheable, type CachePlan, type CacheSite } from '../../toolchains/caching.js';
 import type { Job } from '../../toolchains/family.js';
-import type { Layer } from '../../toolchains/job.js';
+import { withSpared, type Layer } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
 import type { ReuseLayers } from '../layers.js';
 import { countsDigest, type BuildPlan } from '../spec.js';
@@ -18,7 +18,7 @@ import { ConfiguredTrees } from './configured-trees.js';
 const AFTER_LINKING = REFINEMENTS.flatMap((format) => (format.apply ? format.name : []));
 
 /** The build that takes the first counts needs none of the ingredients that act after the counters are placed. */
-const forCounting = (job: Job): Job => ({ ...job, spared: [...(job.spared ?? []), ...AFTER_COUNTING] });
+const forCounting = (job: Job): Job => withSpared(job, AFTER_COUNTING);
 
 export class Reuse {
   readonly trees: ConfiguredTrees;
