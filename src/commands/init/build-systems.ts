@@ -7,13 +7,21 @@ import { isWindows } from '../../system/platform.js';
 import { isBazelWorkspace } from '../../workspace/bazel.js';
 import { cargo } from './cargo.js';
 import { cmake } from './cmake.js';
-import { BENCHMARK_TARGET, isPlainWord, JOBS, type Folder, type Suggestion } from './suggestion.js';
+import {
+  BENCHMARK_TARGET,
+  buildFolderIn,
+  isPlainWord,
+  JOBS,
+  type Folder,
+  type Suggestion,
+} from './suggestion.js';
 
-function meson(folder: Folder): Suggestion | undefined {
+function meson(folder: Folder, chosenBuild = ''): Suggestion | undefined {
   if (folder.read('meson.build') === undefined) return undefined;
   const has = (call: string) =>
     new RegExp(String.raw`^\s*${call}\s*\(`, 'm').test(folder.readAll('meson.build'));
-  const test = has('test') ? 'meson test -C build' : undefined;
+  const runTests = `meson test -C ${buildFolderIn(chosenBuild, 'meson')}`;
+  const test = has('test') ? runTests : undefined;
   const compilers = folder.compilersToName();
   const choice = compilers ? `set "CC=${compilers.c}" && set "CXX=${compilers.cpp}" && ` : '';
   return {
@@ -21,7 +29,7 @@ function meson(folder: Folder): Suggestion | undefined {
     build: `${choice}meson setup build --buildtype=release && meson compile -C build`,
     test,
     // Without --verbose, Meson does not print the benchmarks' scores.
-    workloads: [has('benchmark') ? 'meson test -C build --benchmark --verbose' : [], test ?? []].flat(),
+    workloads: [has('benchmark') ? `${runTests} --benchmark --verbose` : [], test ?? []].flat(),
   };
 }
 
@@ -116,4 +124,14 @@ function bazel({ root }: Folder): Suggestion | undefined {
 }
 
 /** Make comes last, because projects that use the others often have a makefile too. */
-export const BUILD_SYSTEMS = [cargo, dub, meson, cmake, autotools, goModule, scons, bazel, make];
+export const BUILD_SYSTEMS: ((folder: Folder, chosenBuild?: string) => Suggestion | undefined)[] = [
+  cargo,
+  dub,
+  meson,
+  cmake,
+  autotools,
+  goModule,
+  scons,
+  bazel,
+  make,
+];

@@ -3,7 +3,14 @@ import { unique } from '../../base/collections.js';
 import { isWindows } from '../../system/platform.js';
 import { allWords } from '../../system/shell-line.js';
 import { readCMakeProject, type CMakeProgram } from './cmake-project.js';
-import { BENCHMARK_TARGET, isPlainWord, JOBS, type Folder, type Suggestion } from './suggestion.js';
+import {
+  BENCHMARK_TARGET,
+  buildFolderIn,
+  isPlainWord,
+  JOBS,
+  type Folder,
+  type Suggestion,
+} from './suggestion.js';
 
 const GOOGLE_BENCHMARK = /(^|::|\$\{)(g|google[-_]?)?benchmark(_main|_librar\w+\})?$/i;
 
@@ -12,16 +19,16 @@ const isBenchmark = ({ libraries }: CMakeProgram) =>
   libraries.some((name) => GOOGLE_BENCHMARK.test(name)) &&
   !libraries.some((name) => /gtest(_main)?$/i.test(name));
 
-const commandOf = ({ file }: CMakeProgram) => `build/${file}`;
-
-export function cmake(folder: Folder): Suggestion | undefined {
+export function cmake(folder: Folder, chosenBuild = ''): Suggestion | undefined {
   if (folder.read('CMakeLists.txt') === undefined) return undefined;
+  const tree = buildFolderIn(chosenBuild, 'cmake');
+  const commandOf = ({ file }: CMakeProgram) => `${tree}/${file}`;
   const lists = folder.readAll('CMakeLists.txt');
   const target = new RegExp(String.raw`add_custom_target\s*\(\s*(${BENCHMARK_TARGET})[\s)]`, 'i').exec(
     lists,
   )?.[1];
   const test = /enable_testing|include\s*\(\s*CTest/i.test(lists)
-    ? 'ctest --test-dir build --output-on-failure'
+    ? `ctest --test-dir ${tree} --output-on-failure`
     : undefined;
   const project = readCMakeProject(folder);
   const testOptions = project.testOptions.filter(isPlainWord);
@@ -63,7 +70,7 @@ export function cmake(folder: Folder): Suggestion | undefined {
     test: testOptions.length === 0 ? test : undefined,
     suite: test,
     workloads: [
-      target ? `cmake --build build --target ${target}` : [],
+      target ? `cmake --build ${tree} --target ${target}` : [],
       programs.filter(isBenchmark).map(commandOf),
       test ?? [],
     ].flat(),

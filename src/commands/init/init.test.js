@@ -45,6 +45,17 @@ test.each([
   expect((await written(files, { build, train: ['./app'] })).test).toBe(expected);
 });
 
+test.each([
+  ['cmake -B out -G Ninja && cmake --build out -j4', 'ctest --test-dir out '],
+  ['make -C deps && cmake -B "my out" && ninja -C "my out"', 'ctest --test-dir "my out" '],
+  ['mkdir -p a/b && cd a/b && cmake ../.. && make', 'ctest --test-dir a/b '],
+  ['cmake . && cmake --build .', 'ctest --test-dir . '],
+  ['meson setup _b && meson compile -C _b', 'meson test -C _b'],
+])('the tests run in the folder of `%s`', async (build, start) => {
+  const files = { 'CMakeLists.txt': 'enable_testing()', 'meson.build': "test('a', a)" };
+  expect((await written(files, { build, train: ['./app'] })).test.slice(0, start.length)).toBe(start);
+});
+
 test('a benchmark that needs a nightly Rust is suggested only with one', async () => {
   const files = { ...CRATE, 'benches/unstable/main.rs': '#![feature(test)]\n' };
   expect((await written(files)).train).toEqual([{ run: 'cargo bench --bench speed' }]);
@@ -135,7 +146,7 @@ test('no CMake code makes the reader fail or run for ever', () => {
 });
 
 test.each([
-  [{}, 'python a.py', undefined],
+  [{ 'tests/test_a.py': '' }, 'python a.py', undefined],
   [{}, 'python -m pytest --benchmark-only speed', 'pytest pytest-benchmark'],
   [{ 'tests/test_a.py': 'def test_a(data): pass' }, 'pytest', 'pytest'],
   [

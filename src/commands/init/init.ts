@@ -69,8 +69,8 @@ export function init(options: InitOptions = {}): Promise<Result & { written?: st
 
 async function choose(folder: Folder, { ask, ...given }: InitOptions): Promise<Choices> {
   const [packaging] = PACKAGINGS.flatMap((recognize) => recognize(folder) ?? []);
-  const systems = BUILD_SYSTEMS.flatMap((recognize) => recognize(folder) ?? []);
-  const [plain] = systems;
+  const systemsFor = (build?: string) => BUILD_SYSTEMS.flatMap((recognize) => recognize(folder, build) ?? []);
+  const [plain] = systemsFor();
   const { system, build } = packaging ?? plain ?? {};
   const answer = async (question: string, suggestion?: string) =>
     (await ask?.(question, suggestion))?.trim() || suggestion;
@@ -81,7 +81,8 @@ async function choose(folder: Folder, { ask, ...given }: InitOptions): Promise<C
   // Another command may not make the package, or may put it elsewhere.
   const isPackaged = chosenBuild === packaging?.build;
   // A project can have several build systems, and the tests of one do not run after a build by another.
-  const suggestion = isPackaged ? packaging : (systems.find((each) => uses(chosenBuild, each)) ?? plain);
+  const systems = systemsFor(chosenBuild);
+  const suggestion = isPackaged ? packaging : (systems.find((each) => uses(chosenBuild, each)) ?? systems[0]);
   const { test, suite = test, workloads = [], program, artifacts, install } = suggestion ?? {};
   const train =
     given.train ?? asList(await answer('A typical run of the program, to train on', workloads[0]));

@@ -50,12 +50,13 @@ function python(folder: Folder): Suggestion | undefined {
   );
   const isMaturin = system === 'maturin';
   const activate = `. ${ENVIRONMENT}/bin/activate`;
-  const toolsFor = (workloads: readonly string[]) => [
-    ...(isMaturin ? (declared.requires ?? ['maturin']) : []),
-    ...pytestPackages(folder, [...workloads, suite ?? '']),
-  ];
-  const buildWith = (tools: readonly string[]) =>
-    [
+  const suggested = [tool?.maturin?.['pgo-command'] ?? [], suite ?? []].flat();
+  function buildFor(workloads: readonly string[]): string {
+    const tools = [
+      ...(isMaturin ? (declared.requires ?? ['maturin']) : []),
+      ...pytestPackages(folder, workloads),
+    ];
+    return [
       // pip would keep an earlier install of the same version, and would refuse the wheels of two versions.
       `rm -f ${WHEELS}/*.whl`,
       `python3 -m venv --clear ${ENVIRONMENT}`,
@@ -66,12 +67,13 @@ function python(folder: Folder): Suggestion | undefined {
         ? `maturin build --release --out ${WHEELS}`
         : `pip wheel --no-deps --no-cache-dir -w ${WHEELS} .`,
     ].join(' && ');
+  }
   return {
     system,
-    build: buildWith(toolsFor([])),
-    buildFor: (workloads) => buildWith(toolsFor(workloads)),
+    build: buildFor(suggested.slice(0, 1)),
+    buildFor,
     artifacts: [`${WHEELS}/*.whl`],
-    workloads: [tool?.maturin?.['pgo-command'] ?? [], suite ?? []].flat(),
+    workloads: suggested,
     suite,
     program: 'python script.py',
     install: {

@@ -5,6 +5,7 @@ import { Failure } from '../../base/diagnostic.js';
 import { findProgram, isFile, listFolder, readText, searchFolders } from '../../system/files.js';
 import type { Environment } from '../../system/host.js';
 import { isWindows } from '../../system/platform.js';
+import { parseShellLine } from '../../system/shell-line.js';
 
 export interface Suggestion {
   system: string;
@@ -28,6 +29,22 @@ export const BENCHMARK_TARGET = String.raw`(?:run[-_])?(?:bench(?:marks?)?|perf)
 
 /** Whether every shell takes this as one word. No other name from a project's files is written into a command. */
 export const isPlainWord = (word: string): boolean => /^\w[\w.+/-]*$/.test(word);
+
+/** The folder of a build that `generator` configures: the one in which `line` then builds. Default: `build`. */
+export function buildFolderIn(line: string, generator: 'cmake' | 'meson'): string {
+  let cwd = '.';
+  let isConfigured = false;
+  for (const command of parseShellLine(line)) {
+    const words = command.words.map(({ raw }) => raw);
+    const after = (word: string) => (words.includes(word) ? words[words.indexOf(word) + 1] : undefined);
+    cwd = path.posix.join(cwd, after('cd') ?? '.');
+    isConfigured ||= words.includes(generator);
+    const runsBuildTool = words.some((word) => /^(g?make|ninja|compile)$/.test(word));
+    const folder = runsBuildTool ? (after('-C') ?? '.') : after('--build');
+    if (isConfigured && folder !== undefined && !folder.startsWith('-')) return path.posix.join(cwd, folder);
+  }
+  return 'build';
+}
 
 export class Folder {
   constructor(
