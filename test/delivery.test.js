@@ -1,6 +1,7 @@
 // `--out` and `--require-verified`, and a linker that only the delivered build can use.
 import fs from 'node:fs';
 import { expect, test } from 'vitest';
+import { sha256 } from '../src/base/digest.ts';
 import { OutFolder } from '../src/workspace/out-folder.ts';
 import { C_PROGRAM, compileAll, config, RUST_WORK } from './support/programs.js';
 import { OUT, project } from './support/project.js';
@@ -27,28 +28,40 @@ test('--out delivers among the files of the user, and a failed gate leaves the d
   expect(await app.sh('dist/renamed')).toBe('201699364\n');
 });
 
+test('a symlink is listed with its target, unless it had to be delivered as a copy', async () => {
+  const build = `${compileAll('cc')} && ln -s app alias && cp app real && ln -s real copied`;
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml': config(build).replace('"app.map"', '"alias", "copied"'),
+  });
+  const { result, stdout } = await app.optimizes();
+  const { size } = fs.statSync(app.path(`${OUT}/app`));
+  expect(result.artifacts.map((each) => [each.path, each.size, each.link])).toEqual([
+    ['alias', 0, 'app'],
+    ['app', size, undefined],
+    ['copied', size, undefined],
+  ]);
+  expect(stdout).toMatch(/out\/alias +-> app\n/);
+});
+
 test('a folder that receives deliveries loses only what the same project delivered and nobody changed', () => {
   const app = project({ 'out/mine': 'mine', 'outside.txt': 'mine' });
   const deliver = (from, files) => {
     fs.rmSync(app.path('staged'), { recursive: true, force: true });
     app.write(Object.fromEntries(Object.entries(files).map(([name, text]) => [`staged/${name}`, text])));
-    new OutFolder(app.path('out'), from).receive(app.path('staged'));
+    new OutFolder(app.path('out'), '.list', from).receive(app.path('staged'));
   };
   deliver('one', { old: '1', signed: '1', 'bin/app': '1' });
   deliver('two', { other: '2' });
   app.write({ 'out/signed': 'changed' });
   for (const name of ['mine', 'mine/below', 'signed', 'bin'])
-    expect(() => deliver('one', { 'bin-too': '3', [name]: '3' })).toThrow('which pgokit did not deliver');
+    expect(() => deliver('one', { 'bin-too': '3', [name]: '3' })).toThrow('which pgokit did not write');
   expect(listing(app, 'out')).toEqual(['bin', 'mine', 'old', 'other', 'signed']);
 
   // A list that came with a checkout cannot name a file outside the folder.
-  const list = JSON.parse(app.read('out/.pgokit-delivery.json'));
-  list.delivered.push({
-    project: 'one',
-    name: '../outside.txt',
-    content: app.fingerprint()[app.path('outside.txt')],
-  });
-  app.write({ 'out/.pgokit-delivery.json': JSON.stringify(list) });
+  const list = JSON.parse(app.read('out/.list'));
+  list.one['../outside.txt'] = [sha256('mine')];
+  app.write({ 'out/.list': JSON.stringify(list) });
   deliver('one', { 'bin/app': '3' });
   expect(listing(app, 'out')).toEqual(['bin', 'mine', 'other', 'signed']);
   expect(['out/bin/app', 'out/signed', 'outside.txt'].map((name) => app.read(name))).toEqual([

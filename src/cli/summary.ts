@@ -94,9 +94,11 @@ export function summarizeRun(result: Result, style: Style): string[] {
     const reason = delivered === 'baseline' ? ', because the optimized one is slower' : '';
     lines.push(`delivered: the ${delivered} build${speedup ? reason : ', not measured'}`);
     const largest = artifacts.toSorted((a, b) => b.size - a.size).slice(0, LISTED_ARTIFACTS);
-    lines.push(
-      ...aligned(largest.map(({ path, size }) => [`  ${outFolderOf(result)}/${path}`, describeBytes(size)])),
-    );
+    const rows = largest.map(({ path, size, link }) => [
+      `  ${outFolderOf(result)}/${path}`,
+      link === undefined ? describeBytes(size) : `-> ${printable(link)}`,
+    ]);
+    lines.push(...aligned(rows));
     lines.push(...andMore(artifacts.length, LISTED_ARTIFACTS));
   } else if (result.exitStatus !== 2) {
     lines.push(

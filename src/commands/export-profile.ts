@@ -1,32 +1,22 @@
 // `pgokit export profile`: writes a profile in a compiler's own format, for builds that do not use pgokit.
 import path from 'node:path';
-import * as z from 'zod';
 import { unique } from '../base/collections.js';
 import { badUsage, Failure, warning } from '../base/diagnostic.js';
-import { sha256 } from '../base/digest.js';
 import { listSome } from '../base/wording.js';
 import { forApplying } from '../build/probe-cache.js';
 import type { Context } from '../context/context.js';
 import { openProfile } from '../train/supplied-profile.js';
-import { countsIn, type Export } from '../formats/format.js';
-import { APPLIED_FORMATS, formatApplied } from '../formats/formats.js';
-import type { Profile } from '../profile/profile.js';
-import {
-  fileSha256,
-  isFile,
-  isInside,
-  tryReadJson,
-  realPath,
-  remove,
-  writeJson,
-  writeWhole,
-} from '../system/files.js';
+import type { Export } from '../formats/format.js';
+import { formatApplied } from '../formats/formats.js';
+import { totalCounts, type Profile } from '../profile/profile.js';
+import { isInside, makeFolder, realPath, remove, writeWhole } from '../system/files.js';
 import { temporaryFolder } from '../system/host.js';
 import { seedIn } from '../toolchains/families.js';
 import { toolchainLabel, type Toolchain } from '../toolchains/family.js';
 import { isPlainRecipe, recipeName } from '../ingredients/recipe.js';
 import { unknownCompiler } from '../toolchains/registry.js';
 import { claimDestination } from '../workspace/destination.js';
+import { OutFolder } from '../workspace/out-folder.js';
 import { Tree } from '../workspace/tree.js';
 import { operate, type Options } from './operate.js';
 import type { Result } from './result.js';
@@ -46,10 +36,6 @@ export interface ExportedProfile {
   flags: string[];
 }
 
-/** Lists the exported files with their hashes, because a compiler's own format cannot record who wrote a file. */
-const LIST = 'pgokit-export.json';
-const listSchema = z.object({ exported: z.record(z.string(), z.array(z.string())) });
-
 export const exportProfile = (
   options: ExportProfileOptions,
 ): Promise<Result & { exported?: ExportedProfile }> =>
@@ -57,9 +43,12 @@ export const exportProfile = (
     const context = forApplying(given);
     const profile = await openProfile(context, options.profile);
     const toolchain = await compilerFor(context, profile, options.compiler);
-    const exported = await exportFor(context, profile, toolchain);
+    const scratch = temporaryFolder('export');
+    context.defer(() => remove(scratch));
+    const exported = await exportFor(context, profile, toolchain, scratch);
     const folder = realPath(path.resolve(context.cwd, options.out ?? (await usualFolder(exported, context))));
-    result.exported = { files: writeExport(exported, folder), flags: exported.flags(folder) };
+    const files = writeExport(exported, folder, makeFolder(path.join(scratch, 'staged')));
+    result.exported = { files, flags: exported.flags(folder) };
   });
 
 async function usualFolder({ usualFolders }: Export, { cwd }: Context): Promise<string> {
@@ -79,7 +68,12 @@ async function compilerFor({ toolchains, cwd, env }: Context, { units }: Profile
   return toolchain;
 }
 
-async function exportFor(context: Context, profile: Profile, toolchain: Toolchain): Promise<Export> {
+async function exportFor(
+  context: Context,
+  profile: Profile,
+  toolchain: Toolchain,
+  folder: string,
+): Promise<Export> {
   const { probeCompiler, root, env, report } = context;
   const label = toolchainLabel(toolchain);
   const probed = await probeCompiler(toolchain);
@@ -89,16 +83,14 @@ async function exportFor(context: Context, profile: Profile, toolchain: Toolchai
   const refusal = format.refuses?.(toolchain.family, toolchain.version);
   if (refusal) throw new Failure('profile-unused', `${refusal}.`, 'Name another --compiler.');
   const trainedWith = unique(profile.units.map((unit) => unit.toolchain));
-  const [own, all] = [[format], APPLIED_FORMATS].map(
-    (formats) => formats.filter((each) => each.total(countsIn(profile, each)) > 0).length,
-  );
-  if (!own) {
+  const readable = totalCounts(profile, [format]);
+  if (readable === 0) {
     const origin = trainedWith.length > 0 ? ` It was trained with ${listSome(trainedWith)}.` : '';
     const message = `The profile has no counts that ${label} can read.${origin}`;
     throw new Failure('profile-unused', message, 'Name the compiler that it is for with --compiler.');
   }
   const warn = (message: string, fix: string) => report(warning('export-partial', message, fix));
-  if (all !== own)
+  if (readable < totalCounts(profile))
     warn(
       `The profile also has counts that ${label} cannot read.`,
       'Export it once for each compiler, each to its own folder.',
@@ -116,8 +108,6 @@ async function exportFor(context: Context, profile: Profile, toolchain: Toolchai
         '`pgokit env` applies the profile in spite of that, and `pgokit check` tells whether it did.',
       ),
     );
-  const folder = temporaryFolder('export');
-  context.defer(() => remove(folder));
   return format.export(
     { profile, tree: new Tree(root, env), place: context, probeCompiler, folder },
     toolchain,
@@ -125,34 +115,16 @@ async function exportFor(context: Context, profile: Profile, toolchain: Toolchai
   );
 }
 
-/** Checks every destination before writing any. Removes the files that only an earlier export had. */
-function writeExport({ files, isSigned }: Export, folder: string): string[] {
-  const listFile = path.join(folder, LIST);
-  const isList = (_text: string, file: string) => listSchema.safeParse(tryReadJson(file)).success;
-  const list = isSigned ? undefined : claimDestination(listFile, { what: 'an export', isOwn: isList });
-  const earlier = new Map(
-    Object.entries((list && listSchema.safeParse(tryReadJson(list)).data?.exported) || {}),
-  );
-  const isOwn = (name: string, file: string) =>
-    isSigned?.(file) ?? earlier.get(name)?.includes(fileSha256(file)) ?? false;
+function writeExport({ files, isSigned }: Export, folder: string, staged: string): string[] {
   // The names come from a saved profile, which is not trusted.
-  const inFolder = (name: string) => isInside(folder, path.join(folder, name));
-  const claimed = [...files]
-    .filter(([name]) => inFolder(name))
-    .map(([name, bytes]) => {
-      const kind = { what: 'an export', isOwn: (_text: string, file: string) => isOwn(name, file) };
-      return { name, bytes, file: claimDestination(path.join(folder, name), kind) };
-    });
-
-  const digests = new Map(claimed.map(({ name, bytes }) => [name, [sha256(bytes)]]));
-  // A kill from here on leaves a mix of old and new files, so the list must have both hashes.
-  const both = [...digests].map(([name, now]) => [name, [...now, ...(earlier.get(name) ?? [])]] as const);
-  if (list) writeJson(list, { exported: Object.fromEntries([...earlier, ...both]) });
-  for (const { file, bytes } of claimed) writeWhole(file, bytes);
-  for (const name of earlier.keys()) {
-    const file = path.join(folder, name);
-    if (!files.has(name) && inFolder(name) && isFile(file) && isOwn(name, file)) remove(file);
+  const wanted = [...files].filter(([name]) => isInside(staged, path.join(staged, name)));
+  if (isSigned) {
+    const kind = { what: 'an export', isOwn: (_text: string, file: string) => isSigned(file) };
+    for (const [name, bytes] of wanted) writeWhole(claimDestination(path.join(folder, name), kind), bytes);
+  } else {
+    // The format cannot record who wrote a file, so a list beside the files does.
+    for (const [name, bytes] of wanted) writeWhole(path.join(staged, name), bytes);
+    new OutFolder(folder, 'pgokit-export.json', 'exported').receive(staged);
   }
-  if (list) writeJson(list, { exported: Object.fromEntries(digests) });
-  return claimed.map(({ file }) => file);
+  return wanted.map(([name]) => path.join(folder, name));
 }

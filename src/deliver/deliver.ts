@@ -1,5 +1,4 @@
-// Copies a verified build's artifacts and their debug info to `.pgokit/out`, runs `package`, and checks what that added.
-import path from 'node:path';
+// Copies a verified build's artifacts and their debug info to the output folder, runs `package`, and checks what that added.
 import { Failure, note, warning } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { binaryKind, loadsFrom } from '../binary/binaries.js';
@@ -11,7 +10,7 @@ import { shellCommand } from '../system/host.js';
 import { withSlashes } from '../system/platform.js';
 import { handleSignals } from '../system/pace.js';
 import type { Claim } from '../verify/claim.js';
-import { describeArtifact, type Artifact, type Delivery, type DeliveredFile } from '../workspace/delivery.js';
+import type { Artifact, Delivery, DeliveredFile } from '../workspace/delivery.js';
 import { matcher } from '../workspace/survey.js';
 import { debugFilesOf, reportUnsampleable } from './debug-files.js';
 import { checkPackaged, namesIn } from './packaged.js';
@@ -30,10 +29,11 @@ export async function deliver(
   build.inventory.restoreLateArtifacts();
   const files = filesToDeliver(context, build);
   if (config.profiling_debug_info) reportUnsampleable(report, files);
-  let artifacts = files.map(describeArtifact);
+  let artifacts: Artifact[] = [];
   // The last moment at which an interruption leaves the earlier delivery untouched.
   await handleSignals(context.signal);
   await delivery.replace(files, async () => {
+    artifacts = files.map((file) => delivery.describe(file));
     if (config.package !== undefined) {
       const command = {
         argv: shellCommand(config.package),
@@ -44,9 +44,7 @@ export async function deliver(
       await runCommand(context, build, { ...command, role: 'package' });
       changed = await checkPackaged(context, builds, delivery.folder, before);
       if (requireVerified && changed.length > 0) throw unverified(rebuiltByPackage(changed), KEEP_THE_CODE);
-      artifacts = namesIn(delivery.folder).map((name) =>
-        describeArtifact({ name, file: path.join(delivery.folder, name) }),
-      );
+      artifacts = namesIn(delivery.folder).map((name) => delivery.describe({ name }));
     }
     const tied = build.inventory.artifacts
       .map((artifact) => artifact.path)

@@ -76,7 +76,7 @@ export function filesTable({ units }: Result): Table {
 
 export const artifactsTable = (result: Result): Table =>
   tableOf(`In ${outFolderOf(result)}`, result.artifacts, {
-    file: ({ path }) => path,
+    file: ({ path, link }) => (link === undefined ? path : `${path} -> ${link}`),
     size: ({ size }) => cells.bytes(size),
     'SHA-256': ({ sha256 }) => sha256,
   });

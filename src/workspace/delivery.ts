@@ -26,6 +26,8 @@ export interface Artifact {
   path: string;
   size: number;
   sha256: string;
+  /** The target, if it is delivered as a symlink. `size` is then 0, and `sha256` is the target's. */
+  link?: string;
 }
 
 /** `file` is the source, `name` its path in the delivery, and `sha256` its checksum when it was verified. */
@@ -69,7 +71,7 @@ export class Delivery {
         `Cannot deliver to ${out}: pgokit keeps its own files there.`,
         'Name a folder outside .pgokit.',
       );
-    this.out = isUsual ? undefined : new OutFolder(out, state.id);
+    this.out = isUsual ? undefined : new OutFolder(out, '.pgokit-delivery.json', state.id);
     this.folder = state.subfolder(isUsual ? 'out' : 'staged');
     this.previous = state.subfolder(isUsual ? 'out.previous' : 'staged.previous');
   }
@@ -90,6 +92,13 @@ export class Delivery {
     return this.out || statOf(this.folder)
       ? tryReadJson(this.state.privateFolder('tree-in-use.json'))
       : undefined;
+  }
+
+  /** Describes a file as it lies in the delivery, where a symlink may have become a copy of its target. */
+  describe({ name, sha256 }: Omit<DeliveredFile, 'file'>): Artifact {
+    const file = path.join(this.folder, name);
+    const artifact = describeArtifact({ file, name, sha256 });
+    return isSymlink(file) ? { ...artifact, size: 0, link: readLink(file) } : artifact;
   }
 
   /** `finish` runs with the files in their final place, since installers write that path into what they install. */

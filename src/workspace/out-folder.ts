@@ -1,12 +1,14 @@
-// The folder that `--out` names. It is the user's, and may hold other files. A hidden list has the checksum of each file
-// that pgokit delivered, and only a file that still has that checksum is ever replaced or removed.
+// The folder that `--out` names, for a delivery or an exported profile. It is the user's, and may hold other files. A list in
+// it has the checksum of each file that pgokit wrote, and only a file that still has that checksum is ever replaced or removed.
 import fs from 'node:fs';
 import path from 'node:path';
 import * as z from 'zod';
-import { orUndefined, succeeds } from '../base/attempts.js';
+import { succeeds } from '../base/attempts.js';
+import { groupBy } from '../base/collections.js';
 import { Failure } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { readLink, systemPath } from '../system/file-names.js';
+import { readLink } from '../system/file-names.js';
+import { entryAt } from '../system/file-state.js';
 import {
   fileSha256,
   isFile,
@@ -24,73 +26,79 @@ import {
 } from '../system/files.js';
 import { claimDestination } from './destination.js';
 
-const LIST = '.pgokit-delivery.json';
-/** Files arrive here first, so that a full disk cannot leave half of a delivery. */
+/** Files arrive here first, so that a full disk cannot leave half of them. */
 const INCOMING = '.pgokit-incoming';
 
-/** Several projects may deliver to one folder, and each removes only its own files. */
-const listSchema = z.object({
-  delivered: z.array(z.object({ project: z.string(), name: z.string(), content: z.string() })),
-});
+/** The checksums that a file may have, by its owner and its name. */
+const listSchema = z.record(z.string(), z.record(z.string(), z.array(z.string())));
 
-type DeliveryRecord = z.infer<typeof listSchema>['delivered'][number];
+interface ListedFile {
+  owner: string;
+  name: string;
+  checksum: string;
+}
 
-const contentOf = (file: string) =>
+const checksumOf = (file: string) =>
   isSymlink(file) ? `link to ${readLink(file)}` : isFile(file) ? fileSha256(file) : undefined;
-const exists = (file: string) => succeeds(() => fs.lstatSync(systemPath(file)));
 
 export class OutFolder {
   private readonly listFile: string;
 
-  /** Fails if the folder cannot be written. */
+  /** Fails if the folder cannot be written. Several owners, such as projects, may share it, and each removes only its own files. */
   constructor(
     readonly folder: string,
-    private readonly project: string,
+    listName: string,
+    private readonly owner: string,
   ) {
     const isOwn = (_text: string, file: string) => listSchema.safeParse(tryReadJson(file)).success;
-    this.listFile = claimDestination(path.join(folder, LIST), { what: 'a list of delivered files', isOwn });
+    this.listFile = claimDestination(path.join(folder, listName), { what: 'a list of files', isOwn });
   }
 
-  /** Adds a file to this project's earlier delivery, unless its name is taken. False if there is no such delivery. */
+  /** This owner's files that nobody has changed. */
+  ownFiles(): string[] {
+    return this.intactFiles().flatMap(({ owner, name }) =>
+      owner === this.owner ? path.join(this.folder, name) : [],
+    );
+  }
+
+  /** Adds a file to this owner's earlier ones, unless its name is taken. False if there are none. */
   addNotice(name: string, text: string): boolean {
-    const [records, file] = [this.intactRecords(), path.join(this.folder, name)];
-    if (!records.some(({ project }) => project === this.project)) return false;
-    if (exists(file)) return true;
+    const [listed, file] = [this.intactFiles(), path.join(this.folder, name)];
+    if (!listed.some(({ owner }) => owner === this.owner)) return false;
+    if (entryAt(file)) return true;
     writeWhole(file, text);
-    this.record([...records, { project: this.project, name, content: fileSha256(file) }]);
+    this.writeList([...listed, { owner: this.owner, name, checksum: fileSha256(file) }]);
     return true;
   }
 
-  /** Fails if a file of one of these names would replace something that pgokit did not deliver. */
-  requireRoom(names: readonly string[], records = this.intactRecords()): void {
-    const own = new Set(records.map(({ name }) => name));
+  /** Fails if a file of one of these names would replace something that pgokit did not write. */
+  requireRoom(names: readonly string[], listed = this.intactFiles()): void {
+    const own = new Set(listed.map(({ name }) => name));
     const obstacleTo = (name: string): string[] => {
       const file = path.join(this.folder, name);
-      if (exists(file)) return own.has(name) ? [] : [name];
+      if (entryAt(file)) return own.has(name) ? [] : [name];
       const parent = path.dirname(name);
-      return parent === '.' || orUndefined(() => statOf(path.dirname(file)))?.isDirectory()
-        ? []
-        : obstacleTo(parent);
+      return parent === '.' || statOf(path.dirname(file))?.isDirectory() ? [] : obstacleTo(parent);
     };
     const obstacles = names.flatMap(obstacleTo);
     if (obstacles.length === 0) return;
     throw new Failure(
       'bad-destination',
-      `Cannot deliver to ${this.folder}: it holds ${listSome(obstacles)}, which pgokit did not deliver, or which has changed since.`,
+      `Cannot write to ${this.folder}: it holds ${listSome(obstacles)}, which pgokit did not write, or which has changed since.`,
       'Name another folder with --out, or move those files away.',
     );
   }
 
-  /** Moves the files of `staged` here, in the place of this project's earlier delivery. */
+  /** Moves the files of `staged` here, in the place of this owner's earlier ones. */
   receive(staged: string): void {
-    const { folder, project } = this;
+    const { folder, owner } = this;
     const arriving = [...walk(staged)].map((file) => ({
-      project,
+      owner,
       name: path.relative(staged, file),
-      content: contentOf(file) ?? '',
+      checksum: checksumOf(file) ?? '',
     }));
     const names = new Set(arriving.map(({ name }) => name));
-    const earlier = this.intactRecords();
+    const earlier = this.intactFiles();
     this.requireRoom([...names], earlier);
     const incoming = path.join(makeFolder(folder), INCOMING);
     try {
@@ -99,31 +107,41 @@ export class OutFolder {
       if (!succeeds(() => fs.renameSync(staged, incoming)))
         fs.cpSync(staged, incoming, { recursive: true, verbatimSymlinks: true });
       // A kill from here on leaves a mix of old and new files, so the list must have both.
-      this.record([...earlier, ...arriving]);
-      const isKept = (record: DeliveryRecord) => record.project !== project && !names.has(record.name);
-      for (const { name } of earlier.filter((record) => !isKept(record))) remove(path.join(folder, name));
+      this.writeList([...earlier, ...arriving]);
+      const isKept = (file: ListedFile) => file.owner !== owner && !names.has(file.name);
+      for (const { name } of earlier.filter((file) => !isKept(file))) remove(path.join(folder, name));
       for (const name of names) {
         makeFolder(path.dirname(path.join(folder, name)));
         move(path.join(incoming, name), path.join(folder, name));
       }
-      this.record([...earlier.filter(isKept), ...arriving]);
+      this.writeList([...earlier.filter(isKept), ...arriving]);
     } finally {
       remove(incoming);
     }
   }
 
   /** The list may have come with a checkout, so a name that leads out of the folder proves nothing. */
-  private intactRecords(): DeliveryRecord[] {
-    const listed = listSchema.safeParse(tryReadJson(this.listFile)).data?.delivered ?? [];
-    return listed.filter(({ name, content }) => {
-      const file = path.join(this.folder, name);
-      return (
-        exists(file) && isInside(this.folder, realPath(path.dirname(file))) && contentOf(file) === content
-      );
-    });
+  private intactFiles(): ListedFile[] {
+    const list = listSchema.safeParse(tryReadJson(this.listFile)).data ?? {};
+    return Object.entries(list).flatMap(([owner, files]) =>
+      Object.entries(files).flatMap(([name, checksums]) => {
+        const file = path.join(this.folder, name);
+        if (!entryAt(file) || !isInside(this.folder, realPath(path.dirname(file)))) return [];
+        const checksum = checksumOf(file);
+        return checksum !== undefined && checksums.includes(checksum) ? { owner, name, checksum } : [];
+      }),
+    );
   }
 
-  private record(delivered: readonly DeliveryRecord[]): void {
-    writeJson(this.listFile, { delivered });
+  private writeList(files: readonly ListedFile[]): void {
+    const list: z.infer<typeof listSchema> = {};
+    for (const [owner, own] of groupBy(files, (file) => file.owner))
+      list[owner] = Object.fromEntries(
+        [...groupBy(own, ({ name }) => name)].map(([name, versions]) => [
+          name,
+          versions.map(({ checksum }) => checksum),
+        ]),
+      );
+    writeJson(this.listFile, list);
   }
 }
