@@ -6,6 +6,7 @@ import path from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { SupervisedTrace } from '../src/guard/supervised-trace.js';
 import { readSampledTime, timeProfileOf } from '../src/workload/sampling/sampled-time.js';
+import { needs } from './support/needs.js';
 import { project, REPOSITORY } from './support/project.js';
 
 const tools = fs.mkdtempSync(path.join(os.tmpdir(), 'pgokit-test-'));
@@ -82,7 +83,9 @@ describe.skipIf(process.arch !== 'x64')('sampling', () => {
       ['fmod', 'libm.so.6'],
     ]) {
       const { profile } = await sample(copy, `./work ${name}`);
-      expect(shareOf(profile.functions, { name, where }), JSON.stringify(profile)).toBeGreaterThan(0.6);
+      const [inLibrary, shown] = [shareOf(profile.places, { where }), JSON.stringify(profile)];
+      expect(inLibrary, shown).toBeGreaterThan(0.6);
+      expect(shareOf(profile.functions, { name, where }) / inLibrary, shown).toBeGreaterThan(0.85);
     }
   });
 
@@ -117,12 +120,25 @@ int main(void) { while (clock() < CLOCKS_PER_SEC / 5) for (int n = 0; n < 100; n
     expect(shareOf(profile.places, { where: 'other', isOtherProgram: true })).toBeGreaterThan(0.3);
   });
 
+  test('a program that loads a library of the build is no other program, even before it loads it', async () => {
+    const copy = project({
+      'empty.c': '',
+      '../host.c': `#include <dlfcn.h>\n#include <time.h>
+static void spin(clock_t until) { while (clock() < until) for (volatile int n = 0; n < 99999;) n++; }
+int main(void) { spin(CLOCKS_PER_SEC / 5), dlopen("./own.so", RTLD_NOW), spin(CLOCKS_PER_SEC / 4); }`,
+    });
+    await copy.sh('gcc -shared empty.c -o own.so; gcc ../host.c -o ../host');
+    const { profile } = await sample(copy, '../host');
+    expect(profile.places[0]).toEqual({ where: 'host', share: expect.any(Number) });
+  });
+
   test('names the functions of a stripped Go program', async () => {
+    needs('go');
     const copy = project({
       'main.go': `package main
 var sum uint
 //go:noinline
-func spin() { for n := uint(0); n < 1e8; n++ { sum = sum*31 + n } }
+func spin() { for n := uint(0); n < 3e8; n++ { sum = sum*31 + n } }
 func main() { spin() }`,
     });
     await copy.sh('go build -ldflags=-s -o app main.go');

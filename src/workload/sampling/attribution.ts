@@ -37,24 +37,37 @@ interface StackFrame {
 /** The entry points of the C library's allocator, of its usual replacements, and of C++'s `new` and `delete`. */
 const ALLOCATOR_ENTRY =
   /^(_rjem_|je_|mi_|tc_)?((m|c|re|z|p?v)alloc(x|array|_aligned)?|(r|s?d)allocx|free|(posix_)?memalign|aligned_alloc)$|^_Z(n[wa]m|d[la]Pv)/;
+/** The aliases that are shorter than the standard names `memcmp`, `strchr` and `strrchr`. */
+const BSD_NAMES = new Set(['bcmp', 'index', 'rindex']);
 const MOST_FRAMES = 40;
+const CALLEE_SAVED_REGISTERS = 6;
+
+const programOf = ({ mappings }: UserSample) =>
+  mappings.find(({ isProgram }) => isProgram)?.path ?? 'unknown';
 
 export class Attribution {
   private readonly files = new Map<string, MappedFile>();
   private readonly codes = new Map<string, FunctionNames | undefined>();
   private readonly allocators = new Map<FunctionNames, Map<number, string[]>>();
   private readonly imports = new Map<string, ReadonlyMap<string, unknown>>();
+  /** The programs that are the build's own or that load its libraries, as Python may do long after it has started. */
+  private readonly hosts: ReadonlySet<string>;
 
-  constructor(private readonly describe: (file: string) => MappedFile) {}
+  constructor(
+    samples: readonly UserSample[],
+    private readonly describe: (file: string) => MappedFile,
+  ) {
+    this.hosts = new Set(samples.filter((sample) => this.ownMappings(sample).length > 0).map(programOf));
+  }
 
   placeOf(sample: UserSample): SampledPlace {
     const { mappings, pc } = sample;
-    const own = mappings.filter((mapping) => this.fileOf(mapping).isOwn);
-    const program = path.basename(mappings.find(({ isProgram }) => isProgram)?.path ?? 'unknown');
+    const own = this.ownMappings(sample);
+    const program = path.basename(programOf(sample));
     const leaf = rangeAt(mappings, pc);
     if (leaf?.path === '[vdso]') return { where: 'kernel' };
-    if (own.length === 0) return { where: program, isOtherProgram: true };
-    if (!leaf?.path.startsWith('/')) return { where: program };
+    if (!this.hosts.has(programOf(sample))) return { where: program, isOtherProgram: true };
+    if (own.length === 0 || !leaf?.path.startsWith('/')) return { where: program };
     const frames = this.unwind(sample);
     const calledName = (candidates: readonly string[][]) =>
       this.usualName(candidates.findLast((names) => names.length > 0) ?? [], own);
@@ -71,7 +84,9 @@ export class Attribution {
   }
 
   /** The innermost frame comes first. It stops in the build's own code, unless an allocator is linked into that. */
-  private unwind({ mappings, stack, pc, sp, fp }: UserSample): StackFrame[] {
+  private unwind(sample: UserSample): StackFrame[] {
+    const { mappings, stack } = sample;
+    let { pc, sp, fp } = sample;
     const frames: StackFrame[] = [];
     while (frames.length < MOST_FRAMES) {
       const mapping = rangeAt(mappings, pc);
@@ -84,6 +99,7 @@ export class Attribution {
       if (!rule || rule.base === 'other') break;
       sp = (rule.base === 'sp' ? sp : fp) + rule.offset;
       if (rule.savedFp !== undefined) fp = stack.get(sp + rule.savedFp) ?? fp;
+      [sp, fp] = pastUndeclaredPushes(sample, sp, fp);
       // The byte before a return address is in the call, even if that is the function's last instruction.
       pc = (stack.get(sp - 8) ?? 0) - 1;
     }
@@ -115,6 +131,10 @@ export class Attribution {
     return names.toSorted((a, b) => rank(a) - rank(b) || a.length - b.length || byCodePoint(a, b))[0];
   }
 
+  private ownMappings({ mappings }: UserSample): Mapping[] {
+    return mappings.filter((mapping) => this.fileOf(mapping).isOwn);
+  }
+
   private fileOf({ path: file }: Mapping): MappedFile {
     return remember(this.files, file, () =>
       file.startsWith('/') ? this.describe(file) : { content: '', isOwn: false },
@@ -141,5 +161,17 @@ export class Attribution {
   }
 }
 
-/** The aliases that are shorter than the standard names `memcmp`, `strchr` and `strrchr`. */
-const BSD_NAMES = new Set(['bcmp', 'index', 'rindex']);
+/**
+ * Assembly may push registers without saying so in `.eh_frame`, as glibc's does for the arithmetic in `strtod` and `printf`.
+ * The return address is then further up than `sp` says, and the caller's frame pointer may be among the words in between.
+ */
+function pastUndeclaredPushes({ mappings, stack }: UserSample, sp: number, fp: number): [number, number] {
+  const isReturnAddress = (slot: number) => rangeAt(mappings, stack.get(slot) ?? 0) !== undefined;
+  let callersFp = fp;
+  for (let slot = sp - 8; slot < sp + 8 * CALLEE_SAVED_REGISTERS; slot += 8) {
+    if (isReturnAddress(slot)) return [slot + 8, callersFp];
+    const word = stack.get(slot) ?? 0;
+    if (isReturnAddress(word + 8)) callersFp = word;
+  }
+  return [sp, fp];
+}

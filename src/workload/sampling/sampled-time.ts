@@ -8,7 +8,7 @@ import { isFile } from '../../system/files.js';
 import { linesOf } from '../../system/lines.js';
 import { isEmulator } from '../../toolchains/emulators.js';
 import { Attribution, type MappedFile, type SampledPlace } from './attribution.js';
-import { parseSamples, type UserSample } from './samples.js';
+import { parseSamples, secondsOf, type UserSample } from './samples.js';
 
 /** One run's processor time, as plain data. */
 export interface SampledTime {
@@ -16,15 +16,18 @@ export interface SampledTime {
   places: (SampledPlace & { seconds: number })[];
   /** The time of threads that could not be stopped, or all of it under an emulator, whose samples do not show the code that it runs. */
   hiddenSeconds: number;
-  hotCodeBytes?: number;
+  hotCodeBytes: number;
 }
 
 /** A run with fewer samples is little more than the start of its processes, and is not worth reading libraries for. */
 const FEWEST_IN_A_RUN = 10;
 /** With fewer, a share may be wrong by a fifth of the whole. */
 const FEWEST_IN_A_PROFILE = 25;
+/** The same as a time, since on a busy machine a thread may be sampled again before it has run. */
+const SHORTEST_PROFILE_SECONDS = 0.025;
 const MOST_HIDDEN = 0.1;
 const PAGE_BYTES = 4096;
+const NOTHING_SEEN: SampledTime = { samples: 0, places: [], hiddenSeconds: 0, hotCodeBytes: 0 };
 
 /** Call this before the run is undone, while the files that it loaded can be read. */
 export function readSampledTime(
@@ -35,14 +38,10 @@ export function readSampledTime(
   const { count, user, kernelSeconds, hiddenSeconds } = parseSamples(
     files.filter(isFile).flatMap((file) => [...linesOf(file)]),
   );
-  if (count < FEWEST_IN_A_RUN) return { samples: 0, places: [], hiddenSeconds: 0 };
+  if (count < FEWEST_IN_A_RUN) return NOTHING_SEEN;
   if (loaded.some((file) => isEmulator(file) && !describeFile(file.path, loaded, build).isOwn))
-    return {
-      samples: count,
-      places: [],
-      hiddenSeconds: hiddenSeconds + kernelSeconds + sum(user, secondsOf),
-    };
-  const attribution = new Attribution((file) => describeFile(file, loaded, build));
+    return { ...NOTHING_SEEN, hiddenSeconds: hiddenSeconds + kernelSeconds + sum(user, secondsOf) };
+  const attribution = new Attribution(user, (file) => describeFile(file, loaded, build));
   const placed = user.map((sample) => ({ sample, place: attribution.placeOf(sample) }));
   const places = merge([
     { where: 'kernel', seconds: kernelSeconds },
@@ -73,12 +72,12 @@ export function timeProfileOf(runs: readonly (SampledTime | undefined)[]): TimeP
   const [total, hidden] = [sum(places, secondsOf), sum(sampled, (run) => run.hiddenSeconds)];
   if (hidden > MOST_HIDDEN * (total + hidden))
     return 'the workloads run under an emulator or a debugger, or are 32-bit or privileged programs';
-  if (sum(sampled, (run) => run.samples) < FEWEST_IN_A_PROFILE || total === 0)
+  if (sum(sampled, (run) => run.samples) < FEWEST_IN_A_PROFILE || total < SHORTEST_PROFILE_SECONDS)
     return 'the workloads take too little processor time';
   return {
     seconds: total,
     inOwnLibraries: sum(places, ({ isOwnLibrary, seconds }) => (isOwnLibrary ? seconds / total : 0)),
-    hotCodeBytes: Math.max(...sampled.map(({ hotCodeBytes = 0 }) => hotCodeBytes)),
+    hotCodeBytes: Math.max(...sampled.map(({ hotCodeBytes }) => hotCodeBytes)),
     places: merge(places.map((place) => ({ ...place, name: undefined, isOwnLibrary: undefined }))).map(
       ({ where, seconds, isOtherProgram }) => ({
         where,
@@ -91,8 +90,6 @@ export function timeProfileOf(runs: readonly (SampledTime | undefined)[]): TimeP
     ),
   };
 }
-
-const secondsOf = ({ seconds }: { seconds: number }) => seconds;
 
 /** Adds up the rows of each function, and puts the largest first. */
 function merge(places: SampledTime['places']): SampledTime['places'] {

@@ -39,6 +39,7 @@ test('runs count by their time, and a profile that would mislead is refused', ()
     { where: 'own', share: 0.25 },
   ]);
   expect(timeProfileOf([run('own', 1)])).toMatch(/too little/);
+  expect(timeProfileOf([run('own', 0.002, { samples: 40 })])).toMatch(/too little/);
   expect(timeProfileOf([run('own', 1), undefined])).toMatch(/ptrace/);
   expect(timeProfileOf([run('own', 1), run('own', 1, { hiddenSeconds: 1 })])).toMatch(/emulator/);
 });

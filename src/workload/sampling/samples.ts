@@ -77,11 +77,15 @@ export function parseSamples(lines: Iterable<string>): Samples {
   return { count, user, kernelSeconds, hiddenSeconds };
 }
 
-const secondsOf = ({ seconds }: { seconds: number }) => seconds;
+export const secondsOf = ({ seconds }: { seconds: number }): number => seconds;
 
 const newThread = (): Thread => ({
-  ...{ mappings: [], user: [] },
-  ...{ seconds: 0, userTicks: 0, kernelTicks: 0, hiddenSeconds: 0 },
+  mappings: [],
+  user: [],
+  seconds: 0,
+  userTicks: 0,
+  kernelTicks: 0,
+  hiddenSeconds: 0,
 });
 
 function mappingOf(kind: string, [start, end, offset, ...words]: readonly string[]): Mapping {
