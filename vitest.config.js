@@ -30,9 +30,9 @@ export default defineConfig({
     include: ['src/**/*.test.js', 'test/**/*.test.js'],
     setupFiles: ['test/support/seed.js'],
     sequence: { sequencer: SlowestFirst },
-    // Most tests run real compilers, on machines that may be busy.
-    testTimeout: 300_000,
-    hookTimeout: 300_000,
+    // These only end a test that hangs. On a busy machine the slowest test takes four minutes.
+    testTimeout: 900_000,
+    hookTimeout: 900_000,
     // One more than there are cores, as tests also wait for servers and timers.
     maxWorkers: availableParallelism() + 1,
   },

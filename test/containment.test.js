@@ -3,6 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { isRunning } from '../src/system/survivors.js';
+import { freePort } from './support/free-port.js';
 import { AS_ORDINARY_USER, HAS_NAMESPACES } from './support/namespaces.js';
 import { C_PROGRAM, config, hotFunction } from './support/programs.js';
 import { OUT, project, REPOSITORY, until } from './support/project.js';
@@ -43,7 +44,7 @@ test.runIf(HAS_NAMESPACES).for(['the build', 'the user'])(
     const app = await configured('sccache gcc');
     Object.assign(app.env, {
       SCCACHE_DIR: path.join(app.scratch, 'cache'),
-      SCCACHE_SERVER_PORT: String(20000 + (process.pid % 10000)),
+      SCCACHE_SERVER_PORT: await freePort(),
     });
     onTestFinished(() => app.start('sccache', ['--stop-server']).done);
     if (who === 'the user') await app.sh('sccache --start-server');

@@ -14,7 +14,7 @@ import { OUT, project, TOOLS } from './support/project.js';
 import { calls, COUNTED, countsOf, savedCounts } from './support/saved-counts.js';
 
 const HEADERS =
-  'errno pthread signal stddef unistd linux/filter linux/seccomp sys/prctl sys/resource sys/syscall sys/wait'
+  'errno pthread signal stddef unistd linux/filter linux/seccomp sys/prctl sys/resource sys/stat sys/syscall sys/wait'
     .split(' ')
     .map((name) => `#include <${name}.h>`)
     .join('\n');
@@ -29,6 +29,20 @@ const SANDBOX = `static void forbid_opening(void) {
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)) abort();
   if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, program})) abort();
 }`;
+
+/** What is counted during a periodic save is lost. pgokit's thread sleeps between its saves, and this can keep it asleep. */
+const HOLDING_SAVES = `
+static _Atomic int should_hold, is_held;
+int nanosleep(const struct timespec *time, struct timespec *rest) {
+  while (should_hold) is_held = 1, usleep(1000);
+  return clock_nanosleep(CLOCK_MONOTONIC, 0, time, rest);
+}
+static void hold_saves(void) {
+  struct stat threads;
+  is_held = 0, should_hold = 1;
+  while (!is_held && stat("/proc/self/task", &threads) == 0 && threads.st_nlink > 3) usleep(1000);
+}`;
+const callsBetweenSaves = (count) => `hold_saves(); ${calls(count)} should_hold = 0;`;
 
 const idsOf = (app) => app.result().diagnostics.map(({ id }) => id);
 
@@ -62,12 +76,11 @@ describe.each(['gcc', 'clang-22'])('%s', (compiler) => {
   });
 
   test('a child that may not open files is counted, and says nothing on stderr', async () => {
-    // It rests first, so that no save along the way races with its counting.
-    const child = `forbid_opening(), usleep(100000); ${calls(1000)} exit(0);`;
+    const child = `forbid_opening(); ${callsBetweenSaves(1000)} exit(0);`;
     const app = await trained(
       compiler,
-      `${calls(5)} if (!fork()) { ${child} } wait(0);`,
-      SANDBOX,
+      `${callsBetweenSaves(5)} if (!fork()) { ${child} } wait(0);`,
+      SANDBOX + HOLDING_SAVES,
       `run = 'test -z "$(./app 2>&1)"'`,
     );
     expect(countsOf(app, 'work')).toEqual([1005]);

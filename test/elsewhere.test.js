@@ -123,10 +123,9 @@ test('a program from GCC with a shared library from LDC', async () => {
 test('a Go program', async () => {
   needs('go');
   const main = `package main
-import "time"
 //go:noinline
 func work(n int) int { return n * 3 }
-func main() { for start := time.Now(); time.Since(start) < 300*time.Millisecond; { for n := range 9999 { work(n) } } }\n`;
+func main() { for n := range 200_000_000 { work(n) } }\n`;
   const app = await instrumented('go build', { 'go.mod': 'module app\n\ngo 1.23\n', 'main.go': main });
   await app.sh(away('../counts', ''));
   await app.pgokit('train', '--from', '../counts');

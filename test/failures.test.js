@@ -169,9 +169,11 @@ test('when pgokit is killed, its build goes with it', async () => {
 });
 
 test('after a kill at any moment, the delivery is whole and the next run works', async () => {
+  // A run that is to be killed cannot end first.
+  const packaging = `package = 'test -z "$TO_BE_KILLED" || sleep 600; touch "$PGOKIT_OUT/packaged"'`;
   const app = project({
     ...C_PROGRAM,
-    'pgokit.toml': config(compileAll('cc'), undefined, `package = 'sleep 0.2; touch "$PGOKIT_OUT/packaged"'`),
+    'pgokit.toml': config(compileAll('cc'), undefined, packaging),
   });
   const before = app.fingerprint();
   await app.optimizes();
@@ -185,7 +187,7 @@ test('after a kill at any moment, the delivery is whole and the next run works',
     'deliver',
   ];
   for (const [index, stage] of stages.entries()) {
-    const { child, done } = app.start(CLI, ['run', '--no-measure']);
+    const { child, done } = app.start(CLI, ['run', '--no-measure'], { TO_BE_KILLED: '1' });
     child.stderr.on('data', (text) => text.includes(`${stage}...`) && child.kill('SIGKILL'));
     expect((await done).signal, stage).toBe('SIGKILL');
     if (app.has(`${OUT}/app`)) app.expectPlain(`${OUT}/app`);

@@ -169,7 +169,7 @@ test('Go programs under a makefile are trained by a run, a benchmark and a serve
   app.write({ 'cmd/tool/default.pgo': 'from production' });
   await app.exits(1, 'export', 'profile', '--profile', '../saved', '--out', 'cmd/tool');
   expect(app.read('cmd/tool/default.pgo')).toBe('from production');
-}, 900_000);
+});
 
 test('with cgo both halves are optimized, and no instrumented C is left in the cache of Go', async () => {
   const app = project(
@@ -208,7 +208,7 @@ ${kernel('step', 'work')}`,
   expect(app.read('app')).toContain('GCOV_PREFIX');
   await app.sh('go build -o plain .');
   app.expectPlain('plain');
-}, 900_000);
+});
 
 test('an instrumented program keeps its signals, and writes where PGOKIT_COUNTS says', async () => {
   const app = project({

@@ -7,7 +7,9 @@ import { OUT, project } from './support/project.js';
 /** Only the baseline is built while the folder `second` is missing. */
 const IS_BASELINE = '-DIS_BASELINE=$(mkdir "$SCRATCH/second" 2>/dev/null && echo 1 || echo 0)';
 
-const HEADERS = ['fcntl', 'sys/stat', 'time', 'unistd'].map((name) => `#include <${name}.h>`).join('\n');
+const HEADERS = ['fcntl', 'signal', 'sys/stat', 'time', 'unistd']
+  .map((name) => `#include <${name}.h>`)
+  .join('\n');
 const FEWEST_ROUNDS = '[measure]\ntime = "1ms"';
 const METRIC = String.raw`verify = "status"
 metric = { pattern = 'score ([\d.]+)', better = "higher" }`;
@@ -69,10 +71,11 @@ ${FEWEST_ROUNDS}`,
   });
 
   test('tune does not choose by a fixed time, and leaves the config as it is', async () => {
+    // A real deadline would make the outcome depend on the machine's load. This program's time is up once it has been stopped.
     const app = appWith(
-      `struct timespec start, now; double units = 0; clock_gettime(CLOCK_MONOTONIC, &start);
-  do for (volatile int n = 0; n < (IS_BASELINE ? 2000 : 20000); n++) {}
-  while (units++, clock_gettime(CLOCK_MONOTONIC, &now), now.tv_sec - start.tv_sec + (now.tv_nsec - start.tv_nsec) / 1e9 < 0.3);
+      `sigset_t signals; double units = 0;
+  sigemptyset(&signals), sigaddset(&signals, SIGCONT), sigprocmask(SIG_BLOCK, &signals, 0);
+  do units++, sigpending(&signals); while (!sigismember(&signals, SIGCONT) && clock() < CLOCKS_PER_SEC / 3);
   printf("%f units\\n", units);`,
       'verify = "status"',
     );

@@ -1,7 +1,6 @@
 import fs from 'node:fs';
-import net from 'node:net';
-import { once } from 'node:events';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { freePort } from './support/free-port.js';
 import { C_PROGRAM, config, makefile, RUST_WORK } from './support/programs.js';
 import { OUT, project, until } from './support/project.js';
 
@@ -68,14 +67,6 @@ test.each([
   // work.c in the baseline and in the instrumented build.
   expect((await hits()) - beforeEdit).toBe(staysCached ? 2 : 0);
 });
-
-async function freePort() {
-  const server = net.createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return String(port);
-}
 
 async function withSccache(files, env = {}) {
   const app = project(files);

@@ -131,7 +131,9 @@ test('a shim keeps every word and the status, near the longest command, and with
 
 test('what a build leaves running ends with it, and with pgokit', async () => {
   const app = hostProject({
-    'linger.js': `require('fs').writeFileSync(process.argv[2], String(process.pid)); setInterval(() => {}, 1000);`,
+    'linger.js': `require('fs').writeFileSync('pid', String(process.pid));
+      require('fs').renameSync('pid', process.argv[2]);
+      setInterval(() => {}, 1000);`,
     'build.js': `const [, , file, stay] = process.argv;
       require('child_process').spawn('node', ['linger.js', file], { detached: true, stdio: 'ignore' }).unref();
       setInterval(() => stay || (require('fs').existsSync(file) && process.exit(3)), 50);`,
@@ -155,10 +157,12 @@ test('a file that a virus scanner holds open is replaced once it is released', a
     'pgokit.toml': '[[override]]\nfiles = ["a.c"]\nadd = ["-DOLD"]\n',
     'scanner.js': `const fs = require('fs');
       const held = fs.openSync('out/o.cmake', 'r');
+      // pgokit's first attempt changes the folder.
+      const untouched = fs.statSync('out').mtimeMs;
       const pgokit = require('child_process').spawn('node', process.argv.slice(2), { stdio: 'inherit' });
       pgokit.on('exit', (status) => process.exit(status));
       const watch = setInterval(() => {
-        if (fs.readdirSync('out').length > 1) clearInterval(watch), setTimeout(() => fs.closeSync(held), 300);
+        if (fs.statSync('out').mtimeMs !== untouched) clearInterval(watch), setTimeout(() => fs.closeSync(held), 300);
       }, 20);`,
   });
   const command = ['export', 'cmake', '--out', 'out/o.cmake'];

@@ -187,7 +187,7 @@ class Project {
 }
 
 export async function until(condition) {
-  await expect.poll(condition, { timeout: 120_000, interval: 20 }).toBeTruthy();
+  await expect.poll(condition, { timeout: 600_000, interval: 20 }).toBeTruthy();
 }
 
 /** Where scripts/test installs what Debian lacks. */

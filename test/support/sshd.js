@@ -1,16 +1,7 @@
 // A real sshd on loopback, with its keys and its config in the test's folder.
 import fs from 'node:fs';
-import net from 'node:net';
-import { once } from 'node:events';
 import { onTestFinished } from 'vitest';
-
-async function freePort() {
-  const server = net.createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
-}
+import { freePort } from './free-port.js';
 
 /** Afterwards, `ssh -F $SCRATCH/NAME/config device` reaches it. That folder is its HOME. */
 export async function startSshd(app, name = 'ssh', PATH = '/usr/bin:/bin') {
