@@ -162,7 +162,7 @@ struct transfer {
 };
 /* Both say whether they have resumed the thread, whose next stop must then go to `continue_transfer`. */
 bool repair_call(pid_t thread, int status, struct transfer *transfer);
-bool continue_transfer(pid_t thread, int status, struct transfer *transfer, bool may_go_on);
+bool continue_transfer(pid_t thread, int status, struct transfer *transfer, bool may_resume);
 
 /* ---- sampler.c: samples where the command's threads are ---- */
 
@@ -170,9 +170,9 @@ bool continue_transfer(pid_t thread, int status, struct transfer *transfer, bool
 int start_sampling(void);
 void request_samples(int timer);
 void write_total_times(void);
-/* Must see every stop first. Without `may_go_on`, it never resumes the thread. */
+/* Must see every stop first. Without `may_resume`, it never resumes the thread. */
 enum sampled_stop { RESUMED, TO_BE_DETACHED, STAYS_TRACED };
-enum sampled_stop take_sample(pid_t thread, int status, bool may_go_on);
+enum sampled_stop take_sample(pid_t thread, int status, bool may_resume);
 /* If the thread is attached for a sample, it stays traced afterwards, with these options. */
 void keep_traced(pid_t thread, long options);
 void never_sample(pid_t thread);

@@ -10,7 +10,7 @@
 int start_sampling(void) { return -1; }
 void request_samples(int timer) {}
 void write_total_times(void) {}
-enum sampled_stop take_sample(pid_t thread, int status, bool may_go_on) { return STAYS_TRACED; }
+enum sampled_stop take_sample(pid_t thread, int status, bool may_resume) { return STAYS_TRACED; }
 void keep_traced(pid_t thread, long options) {}
 void never_sample(pid_t thread) {}
 void forget_thread(pid_t thread) {}
@@ -28,13 +28,13 @@ void forget_thread(pid_t thread) {}
 /* The interval doubles after each thousand samples, so an hour gives about 12,000. It is also at least ten times the
  * processor time that the last round of samples took. */
 enum { FIRST_INTERVAL_NS = 1000000, SAMPLES_PER_DOUBLING = 1000, MOST_DOUBLINGS = 12, INTERVALS_PER_COST = 10 };
-enum { STACK_WORDS = 1536, MOST_MAPPINGS = 1024, PF_EXITING = 4, RESUME_FLAG = 1 << 16, REP_PREFIX = 0xf3 };
+enum { STACK_WORDS = 1536, MOST_MAPPINGS = 1024 };
+/* A flag in /proc/ID/stat, a bit of EFLAGS, and the first byte of a string instruction. */
+enum { PF_EXITING = 4, RESUME_FLAG = 1 << 16, REP_PREFIX = 0xf3 };
 
 struct thread {
   pid_t id;
-  bool is_stopping, is_left_alone;
-  /* It is attached for this sample only. */
-  bool is_borrowed;
+  bool is_stopping, has_debugger, is_attached_for_sample;
   /* The options with which another part of the guard wants to go on tracing it. */
   long options;
   /* A hash of the mappings that were last written for it. */
@@ -160,8 +160,8 @@ static void request_sample(pid_t id) {
   if (now.flags & PF_EXITING) return write_sample(thread, "kernel", NULL);
   /* The calls of a 32-bit program have other numbers, so they could not be repaired. */
   char header[EI_NIDENT] = "";
-  if (!thread->is_left_alone && read_process_file(id, "exe", header, sizeof header)[EI_CLASS] == ELFCLASS64) {
-    thread->is_borrowed = ptrace(PTRACE_SEIZE, id, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC) == 0;
+  if (!thread->has_debugger && read_process_file(id, "exe", header, sizeof header)[EI_CLASS] == ELFCLASS64) {
+    thread->is_attached_for_sample = ptrace(PTRACE_SEIZE, id, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC) == 0;
     /* This also works on a thread that interrupts.c traces. */
     thread->is_stopping = ptrace(PTRACE_INTERRUPT, id, 0, 0) == 0;
   }
@@ -225,11 +225,11 @@ static bool was_in_kernel(pid_t id, const struct user_regs_struct *registers) {
   return registers->eflags & RESUME_FLAG && read_memory(id, registers->rip, &opcode, 1) && opcode != REP_PREFIX;
 }
 
-enum sampled_stop take_sample(pid_t id, int status, bool may_go_on) {
+enum sampled_stop take_sample(pid_t id, int status, bool may_resume) {
   struct thread *thread = find_thread(id, false);
   if (!thread) return STAYS_TRACED;
   struct transfer *transfer = &thread->transfer;
-  if (transfer->is_running && continue_transfer(id, status, transfer, may_go_on)) return RESUMED;
+  if (transfer->is_running && continue_transfer(id, status, transfer, may_resume)) return RESUMED;
   bool was_requested = thread->is_stopping;
   thread->is_stopping = false;
   if (was_requested && ptrace(PTRACE_GETREGS, id, 0, &transfer->call) == 0) {
@@ -237,21 +237,21 @@ enum sampled_stop take_sample(pid_t id, int status, bool may_go_on) {
     if (was_in_kernel(id, &transfer->call)) write_sample(thread, "kernel", NULL);
     else write_sample(thread, "user", &transfer->call);
     cost_ns += own_time_ns() - started;
-    if (may_go_on && repair_call(id, status, transfer)) return RESUMED;
+    if (may_resume && repair_call(id, status, transfer)) return RESUMED;
   }
-  bool is_over = thread->is_borrowed && !thread->options;
+  bool is_unwanted = thread->is_attached_for_sample && !thread->options;
   if (thread->options) ptrace(PTRACE_SETOPTIONS, id, 0, thread->options);
-  thread->is_borrowed = false, thread->options = 0;
-  return is_over ? TO_BE_DETACHED : STAYS_TRACED;
+  thread->is_attached_for_sample = false, thread->options = 0;
+  return is_unwanted ? TO_BE_DETACHED : STAYS_TRACED;
 }
 
 void keep_traced(pid_t id, long options) {
   struct thread *thread = find_thread(id, false);
-  if (thread && thread->is_borrowed) thread->options = options;
+  if (thread && thread->is_attached_for_sample) thread->options = options;
 }
 
 void never_sample(pid_t id) {
-  if (output >= 0) find_thread(id, true)->is_left_alone = true;
+  if (output >= 0) find_thread(id, true)->has_debugger = true;
 }
 
 void forget_thread(pid_t id) {

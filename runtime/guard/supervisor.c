@@ -59,9 +59,11 @@ void supervise(int listener, pid_t command, pid_t session, int status_pipe) {
       sources[OWNER].fd = sources[LATER_COMMANDS].fd = sources[SAMPLING_TIMER].fd = -1;
       continue;
     }
-    /* A daemon is sampled only for the workload that started it. */
-    if (sources[SAMPLING_TIMER].revents && command_has_ended && (plan.number > 1 || !trace_is_open())) sources[SAMPLING_TIMER].fd = -1;
-    else if (sources[SAMPLING_TIMER].revents) request_samples(sources[SAMPLING_TIMER].fd);
+    if (sources[SAMPLING_TIMER].revents) {
+      /* A daemon is sampled only for the workload that started it. */
+      if (command_has_ended && (plan.number > 1 || !trace_is_open())) sources[SAMPLING_TIMER].fd = -1;
+      else request_samples(sources[SAMPLING_TIMER].fd);
+    }
     if (sources[LATER_COMMANDS].revents) follow_later_command(sources[LATER_COMMANDS].fd);
     if (sources[CALLS].revents & POLLIN) {
       int64_t started = now_us();
@@ -76,9 +78,12 @@ void supervise(int listener, pid_t command, pid_t session, int status_pipe) {
     bool ends_now = false;
     pid_t child;
     for (int status; (child = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-      if (WIFSTOPPED(status)) handle_stop(child, status);
-      else forget_thread(child);
-      if (!WIFSTOPPED(status) && child == command && !command_has_ended) ending.status = status, ends_now = command_has_ended = true;
+      if (WIFSTOPPED(status)) {
+        handle_stop(child, status);
+        continue;
+      }
+      forget_thread(child);
+      if (child == command && !command_has_ended) ending.status = status, ends_now = command_has_ended = true;
     }
     ending.leaves_processes = child == 0;
     if (ends_now && ending.leaves_processes && is_guarding) sources[LATER_COMMANDS].fd = await_later_commands();

@@ -90,7 +90,7 @@ static bool has_handler(pid_t thread, int signal) {
   return caught && strtoull(caught + strlen("\nSigCgt:"), NULL, 16) >> (signal - 1) & 1;
 }
 
-bool continue_transfer(pid_t thread, int status, struct transfer *transfer, bool may_go_on) {
+bool continue_transfer(pid_t thread, int status, struct transfer *transfer, bool may_resume) {
   struct user_regs_struct now;
   if (ptrace(PTRACE_GETREGS, thread, 0, &now) != 0) return transfer->is_running = false;
   bool is_syscall = WSTOPSIG(status) == SYSCALL_STOP, is_signal = !is_syscall && status >> 16 == 0;
@@ -98,8 +98,8 @@ bool continue_transfer(pid_t thread, int status, struct transfer *transfer, bool
     int64_t result = now.rax;
     if (result > 0) transfer->call.rax += result;
     transfer->has_entered = false;
-    if (may_go_on && (result > 0 || result == -ERESTARTSYS) && start_next_part(thread, &transfer->call)) return true;
-  } else if (may_go_on && (is_syscall || is_interrupt_stop(status) || (is_signal && !has_handler(thread, WSTOPSIG(status))))) {
+    if (may_resume && (result > 0 || result == -ERESTARTSYS) && start_next_part(thread, &transfer->call)) return true;
+  } else if (may_resume && (is_syscall || is_interrupt_stop(status) || (is_signal && !has_handler(thread, WSTOPSIG(status))))) {
     transfer->has_entered = is_syscall;
     return ptrace(PTRACE_SYSCALL, thread, 0, is_signal ? WSTOPSIG(status) : 0) == 0;
   }

@@ -16,6 +16,7 @@ export interface FrameRule {
   savedFp?: number;
 }
 
+/** DWARF's CIE: what the entries of many functions share. */
 interface CommonEntry {
   codeFactor: number;
   dataFactor: number;
@@ -84,7 +85,9 @@ function readCommonEntry(entry: EntryReader): CommonEntry {
   // The entry's id and its version come first.
   entry.at += 5;
   const augmentation = entry.text();
-  const [codeFactor, dataFactor] = [entry.leb(), entry.leb(true), entry.leb()];
+  const [codeFactor, dataFactor] = [entry.leb(), entry.leb(true)];
+  // The register of the return address.
+  entry.leb();
   const hasAugmentation = augmentation.startsWith('z');
   const data = entry.copy();
   let pointerEncoding = 0;

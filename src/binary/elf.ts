@@ -23,7 +23,8 @@ export const DT = {
 };
 
 const [SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_COMPRESSED, SHF_X86_64_LARGE] = [1, 2, 4, 0x800, 0x10000000];
-const [SHT_NOBITS, SHN_XINDEX, STT_GNU_IFUNC, DF_1_PIE] = [8, 0xffff, 10, 0x8000000];
+const [SHT_NOBITS, SHN_XINDEX, DF_1_PIE] = [8, 0xffff, 0x8000000];
+export const [SHT_SYMTAB, SHT_DYNSYM, STT_FUNC, STT_GNU_IFUNC] = [2, 11, 2, 10];
 
 /** Undefined for any other kind of file. */
 export function elfHeader(extent: Extent): ElfHeader | undefined {

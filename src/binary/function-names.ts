@@ -5,7 +5,19 @@
 // Such code is found by those instructions, and gets the names of the symbols that lead to it.
 import { groupBy, remember } from '../base/collections.js';
 import { CallFrames, rangeAt, type CodeRange } from './call-frames.js';
-import { DT, dynamicTags, elfSections, elfSegments, elfSymbols, PT_LOAD, type ElfHeader } from './elf.js';
+import {
+  DT,
+  dynamicTags,
+  elfSections,
+  elfSegments,
+  elfSymbols,
+  PT_LOAD,
+  SHT_DYNSYM,
+  SHT_SYMTAB,
+  STT_FUNC,
+  STT_GNU_IFUNC,
+  type ElfHeader,
+} from './elf.js';
 import { readExtent, textAt, type Extent, type Section } from './extents.js';
 
 export interface FunctionRange extends CodeRange {
@@ -13,7 +25,6 @@ export interface FunctionRange extends CodeRange {
   names: string[];
 }
 
-const [SHT_SYMTAB, SHT_DYNSYM, STT_FUNC, STT_GNU_IFUNC] = [2, 11, 2, 10];
 /** Since Go 1.18 and 1.20. */
 const GO_TABLE_MAGICS = [0xfffffff0, 0xfffffff1];
 
@@ -24,6 +35,7 @@ export class FunctionNames {
   private readonly segments;
   private readonly resolvers: FunctionRange[];
   private callFrames: CallFrames | undefined;
+  /** By the start of a function: the names of the resolvers that may choose it, and of the functions that jump to it. */
   private variants: Map<number, string[]> | undefined;
   private jumpTargets: Map<number, string[]> | undefined;
 

@@ -15,6 +15,8 @@ import {
   PT_INTERP,
   PT_LOAD,
   PT_NOTE,
+  SHT_DYNSYM,
+  SHT_SYMTAB,
   type ElfHeader,
   type ElfSegment,
 } from './elf.js';
@@ -45,7 +47,7 @@ export interface Linkage extends Dependencies {
   >;
 }
 
-const [PT_GNU_STACK, PT_GNU_RELRO, SHT_SYMTAB, SHT_DYNSYM] = [0x6474e551, 0x6474e552, 2, 11];
+const [PT_GNU_STACK, PT_GNU_RELRO] = [0x6474e551, 0x6474e552];
 const [DF_BIND_NOW, DF_1_NOW, VER_FLG_WEAK, NT_GNU_ABI_TAG, NT_GNU_PROPERTY_TYPE_0] = [8, 1, 2, 1, 5];
 /** By machine: the GNU property whose bit 0 is IBT or BTI. On x86, bit 1 is SHSTK. */
 const [X86_FEATURES, AARCH64_FEATURES] = [0xc0000002, 0xc0000000];

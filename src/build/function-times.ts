@@ -28,7 +28,9 @@ export function timeFunctions(
   profile: TimeProfile | undefined,
 ): TimedFunctions {
   const timed = ({ symbol, source, counts }: PlacedFunction): TimedFunction => ({
-    ...{ symbol, source, counts },
+    symbol,
+    source,
+    counts,
     ...(profile && { time: 0 }),
   });
   const [kept, stale] = [used.map(timed), lost.map(timed)];

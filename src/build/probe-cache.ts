@@ -5,8 +5,8 @@ import type { Context } from '../context/context.js';
 import type { ProbeOutcome, ProbeResult, CompilerProbe } from '../formats/profilable.js';
 import { saverDigest } from '../formats/runtime/savers.js';
 import { userStore } from '../store/store.js';
-import { isFile, remove } from '../system/files.js';
-import { runnableFolder } from '../system/host.js';
+import { isFile } from '../system/files.js';
+import { runnableFolder, withTemporaryFolder } from '../system/host.js';
 import { toolchainLabel, type Toolchain } from '../toolchains/family.js';
 import type { ToolchainRegistry } from '../toolchains/registry.js';
 import { runsNatively } from '../toolchains/emulators.js';
@@ -65,14 +65,8 @@ export function cachedProbe(
   return probeCompiler;
 }
 
-async function inScratch<T>(work: (folder: string) => Promise<T>): Promise<T> {
-  const folder = runnableFolder('probe');
-  try {
-    return await work(folder);
-  } finally {
-    remove(folder);
-  }
-}
+const inScratch = <T>(work: (folder: string) => Promise<T>) =>
+  withTemporaryFolder('probe', work, runnableFolder);
 
 const ownTarget = ({ triple }: Toolchain) => ({ target: parseTriple(triple), targetArgs: [] });
 

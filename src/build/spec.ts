@@ -29,12 +29,12 @@ export type BuildObservers = Record<
 >;
 
 export type BuildSpec = Readonly<
-  { name: string; isTrial?: boolean; recipe: Recipe; observers: string[] } & (
+  { name: string; isTrial?: boolean; recipe: Recipe } & (
     { purpose: 'baseline' | 'plain' | 'optimized' } | { purpose: 'instrumented'; group: ProfileGroup }
   )
 >;
 
-/** A spec, with the profile and the observers that it names. */
+/** A spec, with the parts that are not plain JSON. */
 export interface BuildPlan {
   spec: BuildSpec;
   profile: Profile | undefined;
@@ -48,7 +48,6 @@ export function planBuild(request: BuildRequest, observers: BuildObservers = {})
     isTrial: request.isTrial,
     // A profile fits only the flags that it was trained with.
     recipe: 'recipe' in request ? request.recipe : (profile?.recipe ?? {}),
-    observers: Object.keys(observers),
     ...(request.purpose === 'instrumented'
       ? { purpose: request.purpose, group: request.group }
       : { purpose: request.purpose }),

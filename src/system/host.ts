@@ -84,8 +84,9 @@ export const temporaryFolder = (purpose: string): string =>
 export async function withTemporaryFolder<T>(
   purpose: string,
   work: (folder: string) => T | Promise<T>,
+  makeTemporary = temporaryFolder,
 ): Promise<T> {
-  const folder = temporaryFolder(purpose);
+  const folder = makeTemporary(purpose);
   try {
     return await work(folder);
   } finally {

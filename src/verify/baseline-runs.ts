@@ -11,7 +11,7 @@ import { Unmeasurable } from '../workload/measure/advice.js';
 import type { Harness } from '../workload/measure/paired-runs.js';
 import { ProcessRunner } from '../workload/process-runner.js';
 import type { Runner } from '../workload/runner.js';
-import { timeProfileOf } from '../workload/sampling/sampled-time.js';
+import { CANNOT_SAMPLE, timeProfileOf } from '../workload/sampling/sampled-time.js';
 import { Sequence } from '../workload/sequence.js';
 import { BuildUnderTest, verifiedWorkloads, type WorkloadRecord } from './build-under-test.js';
 import { withBaselineHarness } from './harness.js';
@@ -74,7 +74,7 @@ export class BaselineRuns {
   ): Promise<TimeProfile | string> {
     const options = { log: context.logFile('sample'), undo: 'now', samples: true } as const;
     const times: WorkloadRecord['time'][] = [];
-    if (!build.guard.canSample) return this.timeIn(context, workloads);
+    if (!build.guard.canSample) return CANNOT_SAMPLE;
     for (const workload of workloads) {
       const run = () => this.tested.runner.run(build, workload, options);
       try {

@@ -24,6 +24,7 @@ import {
   writeJson,
   writeWhole,
 } from '../system/files.js';
+import { withSlashes } from '../system/platform.js';
 import { claimDestination } from './destination.js';
 
 /** Files arrive here first, so that a full disk cannot leave half of them. */
@@ -94,7 +95,7 @@ export class OutFolder {
     const { folder, owner } = this;
     const arriving = [...walk(staged)].map((file) => ({
       owner,
-      name: path.relative(staged, file),
+      name: withSlashes(path.relative(staged, file)),
       checksum: checksumOf(file) ?? '',
     }));
     const names = new Set(arriving.map(({ name }) => name));

@@ -1,6 +1,6 @@
 // The symbol tables and dynamic relocations of an ELF file.
 import { unique } from '../../base/collections.js';
-import { elfSymbols } from '../../binary/elf.js';
+import { elfSymbols, SHT_DYNSYM, SHT_SYMTAB, STT_FUNC } from '../../binary/elf.js';
 import { numberReader, readExtent, textAt, type Section } from '../../binary/extents.js';
 import { readImage, type Image } from '../../binary/images.js';
 
@@ -11,7 +11,7 @@ export interface ElfSymbol {
   isFunction: boolean;
 }
 
-const [SHT_SYMTAB, SHT_RELA, SHT_DYNSYM, STT_FUNC] = [2, 4, 11, 2];
+const SHT_RELA = 4;
 
 function readTable(image: Image, table: Section): ElfSymbol[] {
   const strings = image.sections[table.link ?? 0];

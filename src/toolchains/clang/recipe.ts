@@ -3,7 +3,12 @@ import { remember } from '../../base/collections.js';
 import { shortDigest } from '../../base/digest.js';
 import type { Toolchain, RecipeSupport, StandIn } from '../family.js';
 import { withDefaultsOf } from '../gcc/hardening.js';
-import { withoutDebugInfo, withLtoAndLevel, withStaticCxx, withStrictArithmetic } from '../gnu/recipe.js';
+import {
+  withoutDebugInfo,
+  withCommonIngredients,
+  withStaticCxx,
+  withStrictArithmetic,
+} from '../gnu/recipe.js';
 import { linksImage, withLinkerWords } from '../job.js';
 import { llvmSwitches } from '../llvm/switches.js';
 import { llvmOption } from './optimizer.js';
@@ -17,10 +22,10 @@ const hasLld = (toolchain: Toolchain) =>
 export const clangRecipes: RecipeSupport = {
   ...llvmSwitches(llvmOption),
   async follow(job, recipe) {
-    if (!recipe.lto) return withLtoAndLevel(job, recipe, []);
+    if (!recipe.lto) return withCommonIngredients(job, recipe, []);
     const needsLld = linksImage(job) && !job.args.some((word) => /^(-fuse-ld|--ld-path)=/.test(word));
     const linker = needsLld && (await hasLld(job.toolchain)) ? ['-fuse-ld=lld'] : [];
-    return withLtoAndLevel(job, recipe, [`-flto=${recipe.lto}`, ...linker]);
+    return withCommonIngredients(job, recipe, [`-flto=${recipe.lto}`, ...linker]);
   },
   withStaticCxx,
   withoutDebugInfo,

@@ -1,5 +1,10 @@
 import { hasPostLinkOptimizer } from '../../ingredients/recipe.js';
-import { withoutDebugInfo, withLtoAndLevel, withStaticCxx, withStrictArithmetic } from '../gnu/recipe.js';
+import {
+  withoutDebugInfo,
+  withCommonIngredients,
+  withStaticCxx,
+  withStrictArithmetic,
+} from '../gnu/recipe.js';
 import { compilesCode, linksImage, withRecipeFlags } from '../job.js';
 import type { RecipeSupport, StandIn } from '../family.js';
 import type { Switch } from '../../ingredients/ingredient.js';
@@ -24,7 +29,7 @@ const FLAGS: Partial<Record<Switch, string[]>> = {
 
 export const gccRecipes: RecipeSupport = {
   follow(given, recipe) {
-    let job = withLtoAndLevel(given, recipe, ['-flto=auto']);
+    let job = withCommonIngredients(given, recipe, ['-flto=auto']);
     if (recipe.lto && linksImage(given) && !given.step.lto && given.args.includes('-Werror'))
       job = withRecipeFlags(
         job,

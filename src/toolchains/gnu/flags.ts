@@ -64,3 +64,8 @@ export function languageOf(file: string, forced: string | undefined): Language |
   if (forced === undefined) return SUFFIXES.find(([pattern]) => pattern.test(file))?.[1];
   return NAMES.find(([pattern]) => pattern.test(forced))?.[1] ?? 'other';
 }
+
+export function hasDebugInfo(args: readonly string[]): boolean {
+  const level = args.findLast((word) => /^-g((gdb)?\d?|dwarf(-\d)?|line-tables-only|mlt)$/.test(word));
+  return level !== undefined && !level.endsWith('0');
+}

@@ -12,12 +12,13 @@ import {
 } from '../job.js';
 import { withCpuLevel, withLevel, withLto } from '../recipe.js';
 import type { Recipe } from '../../ingredients/recipe.js';
+import { hasDebugInfo } from './flags.js';
 import { withLibraryHeaders } from './library-headers.js';
 
 const LOOSE_ARITHMETIC =
   /^-(Ofast|ffast-math|funsafe-math-optimizations|fassociative-math|ffp-model=(fast|aggressive)|fopenmp(-simd)?)(=|$)/;
 
-export function withLtoAndLevel(given: Job, recipe: Recipe, ltoFlags: readonly string[]): Job {
+export function withCommonIngredients(given: Job, recipe: Recipe, ltoFlags: readonly string[]): Job {
   const job = withLto(withLibraryHeaders(given, recipe), recipe, ltoFlags);
   const level = job.args.findLast((word) => word.startsWith('-O'))?.slice(2);
   return compilesCode(job) || (linksImage(job) && job.step.lto)
@@ -59,12 +60,9 @@ export function withStaticCxx(job: Job): Job | undefined {
 
 /** Split debug info stays, because the build may expect its files. */
 export function withoutDebugInfo(job: Job): Job | undefined {
-  const level = job.args.findLast((word) => /^-g(gdb|dwarf-?|line-tables-only)?\d?$/.test(word));
-  return level === undefined ||
-    level.endsWith('0') ||
-    job.args.some((word) => word.startsWith('-gsplit-dwarf'))
-    ? undefined
-    : withFlags(job, ['-g0'], 'a trial needs no debug info');
+  return hasDebugInfo(job.args) && !job.args.some((word) => word.startsWith('-gsplit-dwarf'))
+    ? withFlags(job, ['-g0'], 'a trial needs no debug info')
+    : undefined;
 }
 
 /** For a compiler that would contract into FMAs where the compiler that it replaces does not. */

@@ -1,15 +1,13 @@
 // Sampled profiles in GCC and Clang.
 import type { Job, SampleSupport } from '../family.js';
 import { withFlags } from '../job.js';
+import { hasDebugInfo } from './flags.js';
 
 const WHY = 'a recording can then be mapped to lines';
 const NO_INLINE_DEFERRAL = ['-mllvm', '-enable-npm-pgo-inline-deferral=false'];
 
 /** Keeps any higher level of debug info that the build asks for. */
-function withLineTables(job: Job): Job {
-  const level = job.args.findLast((word) => /^-g((gdb)?\d?|dwarf(-\d)?|line-tables-only|mlt)$/.test(word));
-  return level === undefined || level.endsWith('0') ? withFlags(job, ['-g1'], WHY) : job;
-}
+const withLineTables = (job: Job): Job => (hasDebugInfo(job.args) ? job : withFlags(job, ['-g1'], WHY));
 
 export const gccSamples: SampleSupport = {
   use: (file) => [`-fauto-profile=${file}`],
@@ -26,10 +24,10 @@ export const clangSamples: SampleSupport = {
   ],
   withProfilingDebugInfo(job) {
     // The flag also makes LLVM inline as it does with a profile, which would change code that has none.
-    const inlinesSo = job.args.some((word) =>
+    const alreadyDoes = job.args.some((word) =>
       /^-f(profile-(sample-)?use|debug-info-for-profiling)/.test(word),
     );
-    const sameInlining = inlinesSo || parseInt(job.toolchain.version) < 14 ? [] : NO_INLINE_DEFERRAL;
+    const sameInlining = alreadyDoes || parseInt(job.toolchain.version) < 14 ? [] : NO_INLINE_DEFERRAL;
     return withFlags(withLineTables(job), ['-fdebug-info-for-profiling', ...sameInlining], WHY);
   },
 };

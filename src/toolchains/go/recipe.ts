@@ -15,7 +15,7 @@ import type { GoStep } from './plan.js';
 const SETS_GOAL = 'c.gcPercentHeapGoal.Store(gcPercentHeapGoal)';
 
 /** Takes the text of runtime/mgcpacer.go. Its lines keep their numbers, by which a profile finds them. */
-export const pacerWithRoom = (pacer: string, megabytes: number): string =>
+const pacerWithRoom = (pacer: string, megabytes: number): string =>
   `${pacer.replace(SETS_GOAL, 'c.gcPercentHeapGoal.Store(gcPercentHeapGoal + c.pgokitRoom())')}
 func (c *gcControllerState) pgokitRoom() uint64 {
 	if c.gcPercent.Load() != 100 || c.memoryLimit.Load() != 1<<63-1 || gogetenv("GOGC") != "" || gogetenv("GOMEMLIMIT") != "" {

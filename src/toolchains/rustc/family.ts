@@ -8,7 +8,7 @@ import { forLinker } from '../gnu/driver.js';
 import { llvmRemedies, type LlvmProfiling } from '../llvm/profiling.js';
 import { planRustcCaching } from './caching.js';
 import { llvmOption, rustcOptimizer } from './optimizer.js';
-import { codegenOption, parseRustc, planRustc } from './plan.js';
+import { codegenOption, hasDebugInfo, parseRustc, planRustc } from './plan.js';
 import { rustcRecipes } from './recipe.js';
 import { rustcReporter } from './reporter.js';
 import { rustcSamples } from './samples.js';
@@ -101,8 +101,7 @@ export const rustc: Family = {
 
   reproduce({ caches, args }, { from, to }) {
     // sccache may refuse to cache a crate with a remapped path, and without debug info there is little to remap.
-    const isBetterCached =
-      caches.includes('sccache') && !args.some((word) => /^-g$|debuginfo=[^0n]/.test(word));
+    const isBetterCached = caches.includes('sccache') && !hasDebugInfo(args);
     return isBetterCached || to.includes('=') ? [] : [`--remap-path-prefix=${from}=${to}`];
   },
 };

@@ -34,6 +34,14 @@ function codegenValues(parsed: readonly Argument[], name: string): string[] {
 export const codegenOption = (parsed: readonly Argument[], name: string): string | undefined =>
   codegenValues(parsed, name).at(-1);
 
+/** The last value of `-C debuginfo`, for which `-g` stands too. */
+export function debugLevelOf(args: readonly string[]): string {
+  const spelledOut = args.map((word) => (word === '-g' ? '-Cdebuginfo=2' : word));
+  return codegenOption(parseRustc(spelledOut), 'debuginfo') ?? '0';
+}
+
+export const hasDebugInfo = (args: readonly string[]): boolean => !/^(0|none)$/.test(debugLevelOf(args));
+
 export function levelOf(args: readonly string[]): string | undefined {
   const levels = withFlag(parseRustc(args), /^(-O|-C|--codegen)$/).flatMap(({ flag, value = '' }) =>
     flag === '-O' ? '3' : (/^opt.level=(.)/.exec(value)?.[1] ?? []),

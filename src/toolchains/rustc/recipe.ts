@@ -4,16 +4,13 @@ import { withCpuLevel, withLevel } from '../recipe.js';
 import type { RecipeSupport } from '../family.js';
 import { hasGlobalAllocator } from './allocator.js';
 import { llvmOption } from './optimizer.js';
+import { hasDebugInfo } from './plan.js';
 
 export const rustcRecipes: RecipeSupport = {
   ...llvmSwitches(llvmOption),
   hasOwnAllocator: hasGlobalAllocator,
-  withoutDebugInfo(job) {
-    const level = job.args.findLast((word) => /^(-C|--codegen=)?debuginfo=/.test(word));
-    return level && !/=(0|none)$/.test(level)
-      ? withFlags(job, ['-Cdebuginfo=0'], 'a trial needs no debug info')
-      : undefined;
-  },
+  withoutDebugInfo: (job) =>
+    hasDebugInfo(job.args) ? withFlags(job, ['-Cdebuginfo=0'], 'a trial needs no debug info') : undefined,
   // Set here instead of through Cargo's profile, which would rename every symbol.
   follow(given, recipe) {
     const { rust_lto, codegen_units, cpu } = recipe;

@@ -8,7 +8,7 @@ import type { Toolchain, Job, Reporter } from '../family.js';
 import { withFlags, withVariables } from '../job.js';
 import { addTimeTrace } from '../llvm/time-trace.js';
 import { bytesAsText, readLlvmReports, llvmFiles, WHY, withStdoutIn } from '../reports/reporter.js';
-import { codegenOption, parseRustc } from './plan.js';
+import { codegenOption, hasDebugInfo, parseRustc } from './plan.js';
 
 /** Not `all`, which makes LLVM count the whole module's instructions again for each function. */
 const REMARKING_PASSES = `inline licm gvn loop-vectorize slp-vectorizer loop-unroll loop-delete loop-idiom
@@ -43,11 +43,10 @@ function findAbilities(toolchain: Toolchain): Promise<Abilities> {
 
 /** Only remarks need line tables, but every run gets them, so that all runs compile the same code. */
 async function withUnstableFlags(job: Job, flags: readonly string[]): Promise<Job> {
-  const hasLines = job.args.includes('-g') || !/^(0|none)$/.test(optionOf(job, 'debuginfo') ?? '0');
   const keepsLegacy =
     (await abilitiesOf(job.toolchain)).manglesLegacy && !optionOf(job, 'symbol-mangling-version');
   const common = [
-    ...(hasLines ? [] : ['-Cdebuginfo=line-tables-only']),
+    ...(hasDebugInfo(job.args) ? [] : ['-Cdebuginfo=line-tables-only']),
     ...(keepsLegacy ? ['-Zunstable-options', '-Csymbol-mangling-version=legacy'] : []),
   ];
   // Set for this call only: a build script that saw the variable would enable nightly features.

@@ -1,7 +1,7 @@
 // Sampled profiles in rustc.
 import type { Job, SampleSupport } from '../family.js';
 import { withFlags } from '../job.js';
-import { codegenOption, parseRustc } from './plan.js';
+import { codegenOption, debugLevelOf, parseRustc } from './plan.js';
 
 /** The minor version that has the flag as `-C`. Nightly builds before it have `-Z`. */
 const STABLE_SINCE = 100;
@@ -10,8 +10,7 @@ const isStable = (version: string) => Number(version.split('.')[1]) >= STABLE_SI
 
 /** Level 1, because `line-tables-only` leaves out the symbols of inlined functions. */
 function withLineTables(job: Job): Job {
-  const level = job.args.includes('-g') ? '2' : codegenOption(parseRustc(job.args), 'debuginfo');
-  return /^([12]|limited|full)$/.test(level ?? '')
+  return /^([12]|limited|full)$/.test(debugLevelOf(job.args))
     ? job
     : withFlags(job, ['-Cdebuginfo=1'], 'samples belong to lines');
 }

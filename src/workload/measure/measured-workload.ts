@@ -10,7 +10,7 @@ import {
   Unmeasurable,
   wideIntervalNote,
 } from './advice.js';
-import { BASELINE, PairedRuns, LEAST_SERVER_SECONDS, type ComparedBuilds } from './paired-runs.js';
+import { BASELINE, CANDIDATE, PairedRuns, LEAST_SERVER_SECONDS, type ComparedBuilds } from './paired-runs.js';
 import { hasFixedTime, onlyScoresDiffer } from './fixed-time.js';
 import {
   estimateOf,
@@ -80,7 +80,7 @@ export class MeasuredWorkload {
         observer.report(wideIntervalNote(workload, halfWidth(estimate), rounds));
       const peaksWith = (number: number) =>
         peakMemoryOf(roundsBetween(rounds, BASELINE, number), runs.client !== undefined);
-      const peakMemory = peaksWith(1);
+      const peakMemory = peaksWith(CANDIDATE);
       const measurements = [...deciding, ...beside].map((series, index) =>
         measurementOf(workload, series, {
           method,

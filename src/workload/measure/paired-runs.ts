@@ -34,7 +34,7 @@ export interface ComparedBuilds {
   harness?: Harness;
 }
 
-export const BASELINE = 0;
+export const [BASELINE, CANDIDATE] = [0, 1];
 
 function inRandomOrder(numbers: readonly number[]): number[] {
   const left = [...numbers];
@@ -43,7 +43,7 @@ function inRandomOrder(numbers: readonly number[]): number[] {
 
 const roundOf = (runs: ReadonlyMap<number, TimedRun>): Round => ({
   baseline: runs.get(BASELINE) as TimedRun,
-  candidate: runs.get(1) as TimedRun,
+  candidate: runs.get(CANDIDATE) as TimedRun,
   runs,
 });
 

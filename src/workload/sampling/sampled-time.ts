@@ -63,11 +63,13 @@ function hotCodeBytesIn(samples: readonly UserSample[]): number {
   return PAGE_BYTES * Math.max(0, ...[...pages.values()].map(({ size }) => size));
 }
 
+export const CANNOT_SAMPLE = "that needs pgokit's guard and ptrace, on Linux for x86-64";
+
 /** A run that was not sampled is undefined. A string says why there is no profile, and completes "..., because". */
 export function timeProfileOf(runs: readonly (SampledTime | undefined)[]): TimeProfile | string {
   const sampled = runs.filter((run) => run !== undefined);
   if (runs.length === 0) return 'there is no workload';
-  if (sampled.length < runs.length) return "that needs pgokit's guard and ptrace, on Linux for x86-64";
+  if (sampled.length < runs.length) return CANNOT_SAMPLE;
   const places = merge(sampled.flatMap((run) => run.places));
   const [total, hidden] = [sum(places, secondsOf), sum(sampled, (run) => run.hiddenSeconds)];
   if (hidden > MOST_HIDDEN * (total + hidden))
