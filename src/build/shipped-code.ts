@@ -1,5 +1,5 @@
-// Keeps from the objects of a shipped file what would make it usable by fewer people. The baseline shows which objects go
-// into which file.
+// Leaves an ingredient out of the objects of a shipped file, if with it fewer people could link or run that file. The
+// baseline shows which objects go into which file.
 import { note, NOTHING_TO_DO, type Report } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
 import { isElfImage, linkageOf } from '../binary/linkage.js';
@@ -40,7 +40,12 @@ export function sparingForOldGlibc(baseline: Build, tree: Tree): Layer {
     const isStatic = binary.kind === 'program' && linkage.libraries.length === 0;
     return !isStatic && newNeeds(linkage, { ...linkage, versions: ['GLIBC_2.14'] }).length > 0;
   };
-  return sparing('steady', baseline.inventory.shippable.filter(wouldNeedMore), baseline, tree);
+  let layer: Layer | undefined;
+  return (job, next) => {
+    if (job.toolchain.family.name !== 'gcc') return next(job);
+    layer ??= sparing('steady', baseline.inventory.shippable.filter(wouldNeedMore), baseline, tree);
+    return layer(job, next);
+  };
 }
 
 function sparing(
