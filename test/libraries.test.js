@@ -137,6 +137,24 @@ noinst_PROGRAMS = app\napp_SOURCES = main.c\napp_LDADD = libwork.la\n`,
   });
 });
 
+test('a delivered program that would load another copy of a delivered library is named, with a fix that works', async () => {
+  const link = (name, flags) => `cc main.o -Llib -lwork ${flags} -o ${name}`;
+  const app = project({
+    ...C_PROGRAM,
+    'build.sh': `mkdir lib; cc -O2 -shared -fPIC work.c -o lib/libwork.so; cc -O2 -c main.c
+      ${link('app', '-Wl,--enable-new-dtags,-rpath,$SCRATCH')}; ${link('movable', "-Wl,-rpath,'$ORIGIN/lib'")}`,
+    '../old.c': 'unsigned work(unsigned n) { return 0; }',
+  });
+  await app.sh('cc -shared -fPIC ../old.c -o ../libwork.so');
+  await app.optimizes('--build', 'sh -e build.sh', '--train', './app');
+  const { message, fix } = app.diagnostic('library-not-loaded');
+  expect(message).toBe(
+    `Run from the output folder, app will not load the delivered lib/libwork.so, but ${app.scratch}/libwork.so.`,
+  );
+  const [setting] = /LD_LIBRARY_PATH=.*(?=\.$)/.exec(fix);
+  expect(await app.sh(`${OUT}/app; ${setting} ${OUT}/app; ${OUT}/movable`)).toBe('0\n201699364\n201699364\n');
+});
+
 test('a zstd .deb is opened without the zstd program, and a name that is not UTF-8 is delivered', async () => {
   const app = project({
     ...C_PROGRAM,

@@ -1,11 +1,9 @@
 // Copies a verified build's artifacts and their debug info to the output folder, runs `package`, and checks what that added.
-import { Failure, note, warning } from '../base/diagnostic.js';
+import { Failure, warning } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
-import { binaryKind, loadsFrom } from '../binary/binaries.js';
 import { runCommand } from '../build/build.js';
 import type { Build } from '../build/builder.js';
 import type { Context } from '../context/context.js';
-import { fileHolds, isProgram, isSymlink } from '../system/files.js';
 import { shellCommand } from '../system/host.js';
 import { withSlashes } from '../system/platform.js';
 import { handleSignals } from '../system/pace.js';
@@ -13,6 +11,7 @@ import type { Claim } from '../verify/claim.js';
 import type { Artifact, Delivery, DeliveredFile } from '../workspace/delivery.js';
 import { matcher } from '../workspace/survey.js';
 import { debugFilesOf, reportUnsampleable } from './debug-files.js';
+import { reportTreeInUse, reportUnusedLibraries } from './libraries.js';
 import { checkPackaged, namesIn } from './packaged.js';
 
 /** Returns what was delivered, and the claim as it stands after `package`, which may have rebuilt what was verified. */
@@ -46,13 +45,9 @@ export async function deliver(
       if (requireVerified && changed.length > 0) throw unverified(rebuiltByPackage(changed), KEEP_THE_CODE);
       artifacts = namesIn(delivery.folder).map((name) => delivery.describe({ name }));
     }
-    const tied = build.inventory.artifacts
-      .map((artifact) => artifact.path)
-      .filter((name) => needsTree(build, build.tree.path(name)));
-    if (tied.length === 0) return undefined;
-    const message = `${listSome(tied)} will look for files in the private copy ${build.root}, which stays until the next delivery.`;
-    report(note('needs-build-tree', message, 'For files that can be moved, install them with `package`.'));
-    return build.root;
+    const names = artifacts.map((artifact) => artifact.path);
+    reportUnusedLibraries(context, delivery, build, names);
+    return reportTreeInUse(report, build);
   });
   if (changed.length === 0) return { ...claim, artifacts };
   const verification = rebuiltByPackage(changed);
@@ -108,10 +103,4 @@ function filesToDeliver(context: Context, build: Build): DeliveredFile[] {
       if (!files.has(name) && !isUnwanted(name) && !name.startsWith('../')) files.set(name, { file, name });
     }
   return [...files.values()];
-}
-
-/** Whether the file refers to the private copy, by an RPATH or as a wrapper script. */
-function needsTree({ root }: Build, file: string): boolean {
-  if (isSymlink(file)) return false;
-  return binaryKind(file) ? loadsFrom(file, root) : isProgram(file) && fileHolds(file, [root]);
 }
