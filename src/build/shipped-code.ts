@@ -42,7 +42,8 @@ export function sparingForOldGlibc(baseline: Build, tree: Tree): Layer {
   };
   let layer: Layer | undefined;
   return (job, next) => {
-    if (job.toolchain.family.name !== 'gcc') return next(job);
+    const { toolchain, step } = job;
+    if (!toolchain.family.recipes?.spell('steady', toolchain, step.target).length) return next(job);
     layer ??= sparing('steady', baseline.inventory.shippable.filter(wouldNeedMore), baseline, tree);
     return layer(job, next);
   };
