@@ -33,10 +33,8 @@ test.each([
     expect(warningsOf(result)).toEqual([]);
     app.expectHot(`${OUT}/app.map`, 'work');
 
-    // The delivery has been replaced, and the recording does not fit the new one.
-    expect((await app.fails('recorded-binary-missing', 'run', ...RECORDING)).message).toContain(
-      'another build',
-    );
+    // The recorded delivery has been replaced, but pgokit has kept its binary.
+    expect((await app.pgokit('merge', '../perf.data', '--out', '../again')).result.status).toBe('ok');
 
     app.edit('work.c', '  unsigned char buffer[48];', `${'\n'.repeat(9)}  unsigned char buffer[48];`);
     const { result: stale } = await app.exits(1, 'run', '--profile', '../saved', '--min-match', '0.5');
@@ -44,6 +42,56 @@ test.each([
     expect(stale.match).toBeLessThan(0.5);
   },
 );
+
+test.each([
+  ['Clang', 'clang++-22'],
+  ['GCC 12', 'g++'],
+  ['GCC 16', GCC_16.replace(/gcc$/, 'g++')],
+])(
+  'with %s, unchanged C++ that sorts with a private comparator keeps its samples',
+  async (name, compiler) => {
+    if (name === 'GCC 16') needs('gcc');
+    const app = project({
+      'sort.cc': `#include <algorithm>
+static unsigned values[20000];
+namespace {
+struct Less { bool operator()(unsigned a, unsigned b) const { return a % 1000 < b % 1000; } };
+}
+int main() {
+  unsigned n = 1;
+  for (unsigned &value : values) value = n = n * 1664525u + 1013904223u;
+  std::sort(values, values + 20000, Less());
+  return values[0] % 1000;
+}`,
+    });
+    const flags = name === 'Clang' ? '-g1 -fdebug-info-for-profiling' : '-g1';
+    await app.sh(`${compiler} -O2 ${flags} -Wl,--build-id sort.cc -o ../app`);
+    await record(app, '../app', 53);
+    const { result } = await app.pgokit('optimize', ...RECORDING, '--', compiler, '-O2', '-c', 'sort.cc');
+    expect(result.match).toBeGreaterThan(0.9);
+    expect(result.units).toMatchObject([{ profile: 'used' }]);
+    expect(warningsOf(result)).toEqual([]);
+  },
+);
+
+test('each lost sample is shown with a file or as belonging to none, and those of another program are refused early', async () => {
+  const work = 'work:900000:0\n 3: 50\n 4: 50\n 5: 200\n 6: 200\n 40: inlined:300\n  1: 300\n';
+  const app = release('clang-22').write({
+    '../stale.txt': `${work}removed:200:1\n 1: 200\n`,
+    '../other.txt': work.replace('work', 'unknown').replace('inlined', 'unheard_of'),
+  });
+  const { result, stdout } = await app.optimizes('--profile', '../stale.txt');
+  expect(result.lost.map((each) => [each.function, each.source])).toEqual([
+    ['inlined', 'work.c'],
+    ['removed', undefined],
+  ]);
+  expect(stdout).toMatch(
+    /^match: 50\.0%.*\n.* holds 80\.0% of the counts, match 62\.5%\n +the other 20\.0% /m,
+  );
+
+  await app.fails('profile-unused', 'run', '--profile', '../other.txt');
+  expect(app.result().stages.filter(({ name }) => name.includes('optimized'))).toEqual([]);
+});
 
 test('`profiling_debug_info` changes no code, and a build that strips is reported', async () => {
   const app = release('clang-22');
@@ -88,7 +136,7 @@ test('the text of `perf script` with no build id is taken only with a binary tha
   expect(warningsOf(result)).toEqual([]);
 
   await app.sh(
-    `sed -n '1,300s/ 0x[^ ]*\\/.*//p; /MMAP/p' ../perf.txt | sed "s/fe:00 53 0/<$(readelf -n ../app | sed -n 's/.*Build ID: //p')>/" >../clock.txt`,
+    `sed -n '1,40s/ 0x[^ ]*\\/.*//p; /MMAP/p' ../perf.txt | sed "s/fe:00 53 0/<$(readelf -n ../app | sed -n 's/.*Build ID: //p')>/" >../clock.txt`,
   );
   await app.pgokit('merge', '../clock.txt', '--out', '../clock');
   expect(warningsOf(app.result())).toEqual(['no-branch-records', 'thin-samples']);
@@ -99,7 +147,8 @@ test('the text of `perf script` with no build id is taken only with a binary tha
   expect(cut.message).toContain('cut.data cannot be read');
 
   await app.sh('gcc -O1 -g1 main.c work.c -o ../app');
-  await app.fails('recorded-binary-missing', 'run', '--profile', '../perf.txt');
+  const other = await app.fails('recorded-binary-missing', 'run', '--profile', '../perf.txt');
+  expect(other.message).toContain('another build');
 });
 
 test("LLVM's binary form is read, and so is GCC's, in which GCC 12 would ignore a function with no entry count", async () => {

@@ -7,7 +7,7 @@ import { countsIn } from '../formats/format.js';
 import { isSampled, refinementsOf } from '../formats/formats.js';
 import { compilerOf, projectCompiles, type CompileEntry, type Entry } from '../intercept/ledger.js';
 import { explainLosses } from '../profile/causes.js';
-import { matchProfile, type EntryMatch, type Match } from '../profile/match.js';
+import { matchProfile, USUAL_SAMPLE_LOSS, type EntryMatch, type Match } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
 import type { Environment } from '../system/host.js';
 import { demangle } from '../toolchains/demangle.js';
@@ -70,10 +70,8 @@ export type AccountedBuild = Pick<Build, 'ledger' | 'tree' | 'snapshot' | 'title
 const LISTED_FUNCTIONS = 20;
 const NAMED_LOSSES = 5;
 /** Below this, the profile counts as unused: a function or two may match by chance. */
-const LEAST_MATCH = 0.01;
+export const LEAST_MATCH = 0.01;
 const NOTABLE_LOSS = 0.01;
-/** Optimized code has imprecise line tables, so even unchanged code loses some of its samples. */
-const NOTABLE_SAMPLE_LOSS = 0.1;
 
 export function unitResults(
   entry: Entry,
@@ -153,7 +151,7 @@ export async function accountFor(
   losses.push(...diagnostics);
   // Nothing is stale if the only loss is that of an untrained variant, so a small one needs no warning.
   const isHarmless = isSampled(profile)
-    ? match.match >= 1 - NOTABLE_SAMPLE_LOSS
+    ? match.match >= 1 - USUAL_SAMPLE_LOSS
     : match.match >= 1 - NOTABLE_LOSS &&
       diagnostics.length === 1 &&
       diagnostics[0]?.id === 'variant-untrained';
@@ -205,7 +203,7 @@ export function requireMatch(build: AccountedBuild, { match, lost, units }: Acco
   const fix = units.some(({ causes }) => causes?.includes('trained-unoptimized'))
     ? 'Train on a release build, as with `cargo test --release`.'
     : lost.length > 0
-      ? 'Train again, and save the new profile.'
+      ? 'Train or record again, and save the new profile.'
       : 'Train on a workload that runs the delivered code.';
   if (match < LEAST_MATCH && match >= minMatch && !build.tookFlags()) {
     const message = `The match is ${percent(match)}, so ${build.title} is effectively not optimized.`;

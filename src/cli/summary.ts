@@ -1,7 +1,7 @@
 // The summaries that commands print on stdout. Scripts may search for the prefixes `match:`, `time:`, `speed-up:`,
 // `verified:` and `delivered:`, so those must not change.
 import { join as joinWords } from 'shlex';
-import { groupBy } from '../base/collections.js';
+import { groupBy, sum } from '../base/collections.js';
 import { needsAction } from '../base/diagnostic.js';
 import { describeBytes, duration, percent, plural, ratioWithInterval } from '../base/wording.js';
 import type { Checkup } from '../commands/doctor.js';
@@ -25,6 +25,7 @@ import { aligned, andMore, shortened, tableLines } from './tables.js';
 
 const LISTED_ARTIFACTS = 8;
 const NOTABLE_KERNEL_SHARE = 0.1;
+const NOTABLE_UNPLACED_SHARE = 0.01;
 
 function describeFiles(files: Result['languages'][number]['files']): string {
   const parts = Object.entries(files).map(
@@ -41,10 +42,14 @@ export function summarizeMatch({ match, languages, diagnostics }: Result): strin
     describeFiles(files),
     match === null ? '' : `holds ${percent(share)} of the counts, match ${percent(match)}`,
   ]);
+  const unplaced = 1 - sum(languages, ({ share }) => share);
   const isPartial = diagnostics.some(({ id }) => id === 'escaped-code' || id === 'match-partial');
   return [
     `match: ${percent(match)} of the profile was used by the optimized build${isPartial ? ', counting only the code that pgokit saw compiled' : ''}`,
     ...aligned(rows).map((row) => indent(row)),
+    ...(unplaced >= NOTABLE_UNPLACED_SHARE && unplaced < 1
+      ? [indent(`the other ${percent(unplaced)} of the counts fit no function in these files`)]
+      : []),
   ];
 }
 

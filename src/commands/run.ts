@@ -18,7 +18,7 @@ import {
   type Measured,
 } from '../workload/measure/speedup.js';
 import { recipeEnvironment } from '../recipe/recipe.js';
-import { openProfile, requireUsableProfile } from '../train/supplied-profile.js';
+import { openProfile, requireSampledProgram, requireUsableProfile } from '../train/supplied-profile.js';
 import { requireTraining, thinTraining, trainProfile } from '../train/train.js';
 import { claimFor, type Claim } from '../verify/claim.js';
 import { projectCompiles } from '../intercept/ledger.js';
@@ -35,7 +35,7 @@ export interface RunOptions extends Options {
   measure?: boolean;
   minMatch?: number;
   minSpeedup?: number;
-  /** A saved profile or a .profdata file, which takes the place of the training. */
+  /** A saved profile, a compiler's own or a recording, which takes the place of the training. */
   profile?: string;
   saveProfile?: string;
   /** The folder to deliver to. Default: `.pgokit/out`. */
@@ -57,7 +57,8 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
     const context = options.profile === undefined ? given : forApplying(given);
     const { time: seconds, precision } = context.config.measure;
     const delivery = await beginRun(context, result, options);
-    const supplied = options.profile === undefined ? undefined : await openProfile(context, options.profile);
+    const supplied =
+      options.profile === undefined ? undefined : await openProfile(context, options.profile, delivery);
     const recipe = supplied?.recipe ?? context.config.recipe ?? {};
     // This fails if a tool of the recipe is missing or too old.
     await recipeEnvironment(context, recipe);
@@ -65,6 +66,7 @@ export const run = (options: RunOptions = {}): Promise<Result> =>
     const baseline = await builder.build(context, { purpose: 'baseline' });
     if (supplied) requireUsableProfile(baseline, supplied);
     const reference = await makeReference(context, builder, baseline);
+    if (supplied) requireSampledProgram(baseline, supplied);
     requireRoom(context, delivery, baseline);
 
     const budget = options.cureBudget ?? context.config.cure_budget;

@@ -12,10 +12,10 @@ import type { Environment } from '../system/host.js';
 import type { Family, Skip, Toolchain, Job } from '../toolchains/family.js';
 import type { CompileJob, Layer, Outcome, RunJob } from '../toolchains/job.js';
 import type { Recipe } from '../ingredients/recipe.js';
+import type { Store } from '../store/store.js';
 import type { Target } from '../toolchains/target.js';
 import type { Tree } from '../workspace/tree.js';
-import type { ValueSite } from './counts.js';
-import type { Scaled } from './counts.js';
+import type { Scaled, ValueSite } from './counts.js';
 import type { LineCounts } from './line-counts.js';
 import type { ProbeResult, CompilerProbe } from './profilable.js';
 import type { RawFolder } from './raw-folder.js';
@@ -119,8 +119,10 @@ export interface Tooling {
 export interface Opening extends Tooling {
   report: Report;
   recipe: Recipe;
-  /** The folder of the last delivery, which a recording may have sampled. */
-  delivery: string;
+  /** A recording may have sampled one of these. */
+  deliveredFiles(): string[];
+  /** Holds the sampled binaries of deliveries that have been replaced since. */
+  recordedBinaries(): Store;
 }
 
 export interface ProfileFormat<Counts = unknown> {

@@ -34,8 +34,8 @@ const KEEPS_CODE =
 const CAUSES = {
   'source-changed': { lead: 'The code changed since the training:', fix: RETRAIN },
   'samples-misplaced': {
-    lead: "Many of a function's samples fit none of its lines, because it changed or the recorded code's line tables were imprecise:",
-    fix: 'If the code has changed much, record the current release.',
+    lead: 'Many samples no longer fit the lines of their functions in',
+    fix: 'If that code has changed since the recording, record the current release.',
   },
   'flags-differ': {
     lead: 'Compiled with other flags than in the training:',
@@ -76,7 +76,7 @@ const CAUSES = {
 };
 
 function causesOf(
-  { entry, trainedAs, match }: EntryMatch,
+  { entry, trainedAs, match, status }: EntryMatch,
   lost: readonly PlacedFunction[],
   compiled: ReadonlySet<string>,
 ): Cause[] {
@@ -90,7 +90,7 @@ function causesOf(
     const id = entry.skip.code === 'own-profiling' ? 'instrumentation-differs' : 'flags-differ';
     return [{ id, particulars: [entry.skip.reason] }];
   }
-  if (entry.usage?.isSampled) return [{ id: 'samples-misplaced', particulars: [] }];
+  if (entry.usage?.isSampled) return status === 'stale' ? [{ id: 'samples-misplaced', particulars: [] }] : [];
   if (!trainedAs) {
     const particulars = ["or its flags did: a profile in the compiler's own form does not say"];
     return [...causes, { id: 'source-changed', particulars }];

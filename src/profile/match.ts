@@ -43,6 +43,9 @@ export interface MatchScope {
   delivered?: readonly string[][];
 }
 
+/** Optimized code has imprecise line tables, so even unchanged code loses up to this share of its samples. */
+export const USUAL_SAMPLE_LOSS = 0.1;
+
 export function matchProfile(
   profile: Trained,
   entries: readonly CompileEntry[],
@@ -161,7 +164,8 @@ export function matchProfile(
     const [own, lost] = [usageOf(entry, 'used'), lostBy.get(entry) ?? []];
     for (const position of [...own, ...lost]) remember(sources, position, () => entry.sources[0].path);
     const [usedCounts, lostCounts] = [countsOf(own), countsOf(lost)];
-    const status = lostCounts > 0 ? 'stale' : usedCounts > 0 ? 'used' : 'untrained';
+    const usualLoss = entry.usage?.isSampled ? USUAL_SAMPLE_LOSS * (usedCounts + lostCounts) : 0;
+    const status = lostCounts > usualLoss ? 'stale' : usedCounts > 0 ? 'used' : 'untrained';
     return {
       entry,
       isDelivered: isDelivered(entry),

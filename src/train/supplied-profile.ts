@@ -1,23 +1,44 @@
 // Opens what `--profile` names: a saved profile, or a file in a compiler's own format.
 import path from 'node:path';
-import { unique } from '../base/collections.js';
+import { sum, unique } from '../base/collections.js';
 import { Failure, warning } from '../base/diagnostic.js';
 import { listSome } from '../base/wording.js';
+import { elfSections } from '../binary/elf.js';
+import { readExtent, wholeFile, type Section } from '../binary/extents.js';
+import { LEAST_MATCH } from '../build/accounts.js';
 import type { Build } from '../build/builder.js';
-import { APPLIED_FORMATS, COMPILER_FORMATS, formatApplied, refinementsOf } from '../formats/formats.js';
+import { totalOf } from '../formats/counts.js';
+import type { Opening } from '../formats/format.js';
+import {
+  APPLIED_FORMATS,
+  COMPILER_FORMATS,
+  formatApplied,
+  isSampled,
+  refinementsOf,
+} from '../formats/formats.js';
 import { compilerOf } from '../intercept/ledger.js';
-import { hasCounts, totalCounts, type Profile } from '../profile/profile.js';
+import { functionsOf, hasCounts, totalCounts, type Profile } from '../profile/profile.js';
 import { loadProfile } from '../profile/saved.js';
 import { isFile } from '../system/files.js';
 import { recipeKey, recipeName } from '../ingredients/recipe.js';
 import { familyNamed } from '../toolchains/families.js';
+import { Store } from '../store/store.js';
+import { Delivery } from '../workspace/delivery.js';
 import { Tree } from '../workspace/tree.js';
 import type { Context } from '../context/context.js';
 
-export async function openProfile(context: Context, named: string | undefined): Promise<Profile> {
+const RECORDED_BINARIES_BYTES = 2 ** 32;
+
+export async function openProfile(
+  context: Context,
+  named: string | undefined,
+  delivery?: Delivery,
+): Promise<Profile> {
   const location =
     named === undefined ? context.state.subfolder('profile') : path.resolve(context.cwd, named);
-  const profile = isFile(location) ? await openCompilersOwn(context, location) : loadProfile(location);
+  const profile = isFile(location)
+    ? await openCompilersOwn(context, location, delivery)
+    : loadProfile(location);
   if (totalCounts(profile) === 0)
     throw new Failure('no-counts', `The profile ${location} has no counts.`, 'Train again.');
   reportRecipeGaps(context, profile);
@@ -42,10 +63,21 @@ function reportRecipeGaps({ config, report }: Context, profile: Profile): void {
 }
 
 /** Such a file records how it was instrumented, but not the recipe or path filters, which come from the config. */
-async function openCompilersOwn(context: Context, file: string): Promise<Profile> {
+async function openCompilersOwn(
+  context: Context,
+  file: string,
+  delivery = new Delivery(context.state),
+): Promise<Profile> {
   const { config, root, env, signal, report, state } = context;
   const recipe = config.recipe ?? {};
-  const opening = { env, signal, report, recipe, delivery: state.path('out') };
+  const opening: Opening = {
+    env,
+    signal,
+    report,
+    recipe,
+    deliveredFiles: () => delivery.earlierFiles(),
+    recordedBinaries: () => new Store(state.privateFolder('recorded'), RECORDED_BINARIES_BYTES),
+  };
   const { include, exclude } = config.instrument;
   let refusal: unknown;
   const likely = APPLIED_FORMATS.filter((format) => format.recognizes?.(file));
@@ -83,5 +115,34 @@ export function requireUsableProfile({ ledger }: Build, profile: Profile): void 
     'profile-unused',
     `The profile is for another kind of compiler than ${compilers}, which the build uses.`,
     'Build with the compiler that made the profile, or train again.',
+  );
+}
+
+/**
+ * Fails before the optimized build if the samples are of another program. Only debug info names the inlined functions
+ * too, so a baseline without it proves nothing.
+ */
+export function requireSampledProgram({ inventory }: Build, profile: Profile): void {
+  if (!isSampled(profile) || inventory.unopened.length > 0) return;
+  const binaries = inventory.shippable.map(({ file }) => elfSections(wholeFile(file)));
+  const hasAllNames = (sections: Section[]) =>
+    sections.some(({ name, isCompressed }) => name === '.debug_str' && !isCompressed);
+  if (binaries.length === 0 || !binaries.every(hasAllNames)) return;
+  const tables = binaries
+    .flat()
+    .filter(({ name }) => name === '.debug_str' || name === '.strtab')
+    .map((table) => readExtent(table));
+  const hottestFirst = functionsOf(profile)
+    .map(({ symbol, counts }) => ({ symbol, samples: totalOf(counts) }))
+    .sort((a, b) => b.samples - a.samples);
+  let wanted = LEAST_MATCH * sum(hottestFirst, ({ samples }) => samples);
+  for (const { symbol, samples } of hottestFirst) {
+    if (tables.some((table) => table.includes(symbol))) wanted -= samples;
+    if (wanted <= 0) return;
+  }
+  throw new Failure(
+    'profile-unused',
+    `The samples are of another program: the build has none of their hottest functions, such as ${hottestFirst[0]?.symbol ?? ''}.`,
+    'Record a release of this project.',
   );
 }

@@ -87,6 +87,12 @@ export class Delivery {
     return true;
   }
 
+  /** The files of the last delivery to `.pgokit/out`, and of that to `out`. */
+  earlierFiles(): string[] {
+    const usual = this.state.subfolder('out');
+    return [...(statOf(usual) ? walk(usual) : []), ...(this.out?.ownFiles() ?? [])];
+  }
+
   /** The private copy that delivered files load libraries from, if there is one. */
   treeInUse(): unknown {
     return this.out || statOf(this.folder)

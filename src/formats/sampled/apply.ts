@@ -12,13 +12,14 @@ import {
   withFacts,
   withFlags,
   withLeadingFlags,
+  type Facts,
   type Outcome,
   type RunJob,
 } from '../../toolchains/job.js';
 import type { Applier } from '../format.js';
 import type { ProbeResult } from '../profilable.js';
-import { countsByName, type FunctionSamples } from './counts.js';
-import { samplesFit } from './evidence.js';
+import { countsByName, withInlinedCopies, type FunctionSamples } from './counts.js';
+import { samplesFit, type AppliedLines } from './evidence.js';
 import { readerFor } from './readers.js';
 
 /** Why this compiler cannot take a sampled profile, if it cannot. */
@@ -76,17 +77,24 @@ export class SampleApplier implements Applier {
       const report = path.join(scratch, 'applied');
       const asked = await next(uncached(reader.ask(using, report)));
       const { applied, stderr } = reader.read(asked, report);
-      const usage = { used: [] as number[], mismatched: [] as number[], isSampled: true };
-      for (const [name, lines] of applied) {
-        const [own, position] = [counts.get(name), this.positions.get(name)];
-        if (own && position !== undefined && sum(own.values(), Number) > 0)
-          usage[samplesFit(own, lines) ? 'used' : 'mismatched'].push(position);
-      }
+      const usage = this.usageOf(applied, counts);
       // Clang writes only one file of remarks, so a job that wants its own is run again.
       const wantsRemarks = job.args.some((word) => /^-f(save-)?optimization-record/.test(word));
       return withFacts(wantsRemarks ? await next(using) : { ...asked, stderr }, { usage });
     } finally {
       remove(scratch);
     }
+  }
+
+  /** A compile that has a function also answers for what was inlined into it, even if its report is silent on that. */
+  private usageOf(applied: AppliedLines, counts: ReturnType<typeof countsByName>): Facts['usage'] {
+    const found = this.functions.filter(({ name }) => applied.has(name));
+    const usage = { used: [] as number[], mismatched: [] as number[], isSampled: true };
+    for (const name of new Set([...applied.keys(), ...withInlinedCopies(found).map((fn) => fn.name)])) {
+      const [own, position] = [counts.get(name), this.positions.get(name)];
+      if (own && position !== undefined && sum(own.values(), Number) > 0)
+        usage[samplesFit(own, applied.get(name) ?? new Set()) ? 'used' : 'mismatched'].push(position);
+    }
+    return usage;
   }
 }

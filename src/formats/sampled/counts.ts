@@ -99,10 +99,21 @@ export function withLines(
   return addFunctions(moved, [{ item: moved, factor: 1 }]);
 }
 
-/** Each function's counts by `positionKey`, added up over all its copies. The match is reported for these. */
+/** Code that the optimizer has merged from several lines has the line 0, and so an offset that has wrapped around. */
+const hasLine = ({ offset }: LinePosition) => offset < 0x8000;
+
+const copiesWithLines = (fn: FunctionSamples): FunctionSamples[] => [
+  { ...fn, lines: fn.lines.filter(hasLine) },
+  ...fn.inlined.filter(hasLine).flatMap(({ callee }) => copiesWithLines(callee)),
+];
+
+/**
+ * Each function's counts by `positionKey`, added up over all its copies. The match is reported for these. They leave out
+ * code with no line and whatever was inlined there, which no compile could find again.
+ */
 export function countsByName(functions: readonly FunctionSamples[]): Map<string, Map<string, number>> {
   const byName = new Map<string, Map<string, number>>();
-  for (const { name, lines } of withInlinedCopies(functions)) {
+  for (const { name, lines } of functions.flatMap(copiesWithLines)) {
     const counts = remember(byName, name, () => new Map<string, number>());
     for (const line of lines)
       counts.set(positionKey(line), (counts.get(positionKey(line)) ?? 0) + line.count);

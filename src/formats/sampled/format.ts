@@ -7,7 +7,6 @@ import { withTemporaryFolder } from '../../system/host.js';
 import { linesOf } from '../../system/lines.js';
 import { countsIn, type AppliedFormat, type Opening } from '../format.js';
 import { installedMergers } from '../llvm/mergers.js';
-import { linesFrom } from '../tool-output.js';
 import { isAfdo, parseAfdo } from './afdo.js';
 import { SampleApplier, whyNoSamples } from './apply.js';
 import {
@@ -22,6 +21,7 @@ import { HEADING, parseSampleText } from './llvm-text.js';
 import { isPerfScript } from './perf-script.js';
 import { readerFor } from './readers.js';
 import { convertRecording, isPerfData } from './recording.js';
+import { missingTool, readWith } from './tools.js';
 
 /** A count of 50 is uncertain by 14%. The lines that hold this share of all samples should each have that many. */
 const [HOT_SHARE, FEWEST_SAMPLES] = [0.9, 50];
@@ -100,19 +100,6 @@ async function read(file: string, scratch: string, opening: Opening): ReturnType
 
 async function asText(file: string, scratch: string, opening: Opening): Promise<Iterable<string>> {
   const [merger] = await installedMergers(opening.env);
-  const fix = 'Install it: on Debian, the package llvm-22.';
-  if (!merger)
-    throw new Failure('tool-missing', `Reading ${file} needs llvm-profdata, which is not installed.`, fix);
-  return linesFrom(
-    [merger, 'merge', '--sample', '--text', file],
-    scratch,
-    opening,
-    (message, detail) =>
-      new Failure(
-        'bad-profile',
-        message,
-        'Check that the file is complete, and that llvm-profdata is at least as new as the tool that wrote it.',
-        detail,
-      ),
-  );
+  if (!merger) throw missingTool('llvm-profdata', 'llvm-22');
+  return readWith([merger, 'merge', '--sample', '--text', file], file, scratch, opening);
 }

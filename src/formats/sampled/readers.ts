@@ -8,14 +8,9 @@ import { ALL_TRAINED_IS_HOT, SEPARATE_DISPATCH } from '../gcov/protection.js';
 import { llvmProfilingOf } from '../llvm/options.js';
 import { printAfdo } from './afdo.js';
 import { withLines, type FunctionSamples, type SampledLine } from './counts.js';
-import {
-  linesInAfdoDump,
-  linesInSymbolTable,
-  remarkMatcher,
-  remarksInYaml,
-  takeRustcRemarks,
-  type AppliedLines,
-} from './evidence.js';
+import type { AppliedLines } from './evidence.js';
+import { linesInAfdoDump, namesInOfflineDump, symbolTableReader } from './gcc-dumps.js';
+import { remarkMatcher, remarksInYaml, takeRustcRemarks } from './llvm-remarks.js';
 import { printSampleText } from './llvm-text.js';
 
 export interface SampleReader {
@@ -47,9 +42,10 @@ function llvmReader({ family }: Toolchain, functions: readonly FunctionSamples[]
     speedFlags: llvmProfilingOf(family).llvmOption('-pgso=false'),
     ask: (job, report) => withFlags(job, family.samples?.remarks?.(report) ?? [], WHY),
     read({ stderr }, report) {
-      const { remarks, rest } = takeRustcRemarks(stderr);
+      const fromRustc = takeRustcRemarks(stderr);
+      const { remarks, calls } = remarksInYaml(isFile(report) ? readText(report) : '');
       matcher ??= remarkMatcher(functions);
-      return { applied: matcher(isFile(report) ? remarksInYaml(readText(report)) : remarks), stderr: rest };
+      return { applied: matcher([...fromRustc.remarks, ...remarks], calls), stderr: fromRustc.rest };
     },
   };
 }
@@ -74,7 +70,6 @@ function gccReader(major: number, given: readonly FunctionSamples[]): SampleRead
       ? withLines(entered, (lines) => lines, 0xffff)
       : withLines(entered, hottestOfEachLine, 0);
   });
-  const byName = new Map(functions.map((fn) => [fn.name, fn]));
   return {
     functions,
     fileName: 'samples.afdo',
@@ -84,11 +79,27 @@ function gccReader(major: number, given: readonly FunctionSamples[]): SampleRead
       SEPARATE_DISPATCH,
       ...(major >= 10 ? ['-fprofile-partial-training'] : []),
     ],
-    ask: (job, report) =>
-      withFlags(job, [`-fdump-ipa-${major >= 16 ? 'afdo' : 'whole-program'}=${report}`], WHY),
-    read({ stderr }, report) {
-      const dump = isFile(report) ? linesOf(report) : [];
-      return { applied: major >= 16 ? linesInAfdoDump(dump) : linesInSymbolTable(dump, byName), stderr };
-    },
+    ...(major >= 16 ? afdoDumps : symbolTable(functions)),
+  };
+}
+
+type Reporting = Pick<SampleReader, 'ask' | 'read'>;
+
+const dumpIn = (file: string) => (isFile(file) ? linesOf(file) : []);
+
+const afdoDumps: Reporting = {
+  ask: (job, report) =>
+    withFlags(job, [`-fdump-ipa-afdo=${report}`, `-fdump-ipa-afdo_offline=${report}.names`], WHY),
+  read: ({ stderr }, report) => ({
+    applied: linesInAfdoDump(dumpIn(report), namesInOfflineDump(dumpIn(`${report}.names`))),
+    stderr,
+  }),
+};
+
+function symbolTable(functions: readonly FunctionSamples[]): Reporting {
+  const linesIn = symbolTableReader(functions);
+  return {
+    ask: (job, report) => withFlags(job, [`-fdump-ipa-whole-program=${report}`], WHY),
+    read: ({ stderr }, report) => ({ applied: linesIn(dumpIn(report)), stderr }),
   };
 }

@@ -5,6 +5,7 @@ import { buildIdOf, elfHeader, elfSection } from '../../binary/elf.js';
 import { wholeFile } from '../../binary/extents.js';
 import { isFile, readRange } from '../../system/files.js';
 import type { Environment } from '../../system/host.js';
+import type { Opening } from '../format.js';
 import { OUTSIDE, pairsIn, type SampledFile } from './perf-script.js';
 
 /** The two are one file, unless the debug info was split off. */
@@ -37,20 +38,44 @@ function fitsBranches({ branches }: SampledFile, file: string): boolean {
   );
 }
 
-/** Looks among `nearby`, at the recorded path, and in perf's own cache. A string completes "The file ...". */
+/**
+ * A binary that is found in a delivery is kept, because the run that uses the recording replaces that delivery. A string
+ * says why none was found, and completes "The file ...".
+ */
 export function findRecordedBinary(
+  sampled: SampledFile,
+  { beside, delivered }: Record<'beside' | 'delivered', readonly string[]>,
+  opening: Opening,
+): RecordedBinary | string {
+  const key = { name: sampled.path, inputs: { 'the build id': sampled.buildId } };
+  const store = opening.recordedBinaries();
+  const entry = store.get(key);
+  const kept = 'files' in entry ? Object.values(entry.files) : [];
+  const binary = search(sampled, [...kept, ...beside, ...delivered], opening.env);
+  if (typeof binary === 'string') return binary;
+  const { code, debugInfo } = binary;
+  if (delivered.includes(code) || delivered.includes(debugInfo)) {
+    const name = path.basename(code);
+    store.delete(key);
+    store.put(key, { [name]: code, ...(debugInfo !== code && { [`${name}.debug`]: debugInfo }) }, null);
+  }
+  return binary;
+}
+
+/** Looks among `nearby`, at the recorded path, and in perf's own cache. */
+function search(
   sampled: SampledFile,
   nearby: readonly string[],
   { HOME = '' }: Environment,
 ): RecordedBinary | string {
   // libc may have debug info on this machine, but its samples are not the project's to use or lose.
-  const isSystems = /^(\/usr)?\/lib(64)?\/.*\.so/.test(sampled.path);
-  const places = isSystems ? nearby : [...nearby, sampled.path];
+  const isSystemLibrary = /^(\/usr)?\/lib(64)?\/.*\.so/.test(sampled.path);
+  const places = isSystemLibrary ? nearby : [...nearby, sampled.path];
   const named = places.filter((file) => path.basename(file) === path.basename(sampled.path) && isFile(file));
   const fitting = sampled.buildId ? [] : named.filter((file) => fitsBranches(sampled, file));
   const id = sampled.buildId ?? (fitting[0] && buildIdOf(fitting[0]));
   const cached = (name: string) =>
-    id && !isSystems ? path.join(HOME, '.debug/.build-id', id.slice(0, 2), id.slice(2), name) : [];
+    id && !isSystemLibrary ? path.join(HOME, '.debug/.build-id', id.slice(0, 2), id.slice(2), name) : [];
   const copies = id
     ? [...places, ...['elf', 'debug'].flatMap(cached)].filter(
         (file) => isFile(file) && buildIdOf(file) === id,
@@ -61,7 +86,7 @@ export function findRecordedBinary(
   const whole = withCode.find((file) => withLines.includes(file));
   const [code, debugInfo] = [whole ?? withCode[0], whole ?? withLines[0]];
   if (code) return debugInfo ? { code, debugInfo } : 'has no line tables';
-  if (isSystems && named.length === 0) return 'is a library of the system';
+  if (isSystemLibrary && named.length === 0) return 'is a library of the system';
   const other = named[0] === undefined ? '' : `, and ${named[0]} is another build`;
   if (id) return `was not found with the build id ${id}${other}`;
   return sampled.branches.size > 0

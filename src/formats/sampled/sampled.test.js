@@ -3,8 +3,10 @@ import { expect, test } from 'vitest';
 import { rustcSamples } from '../../toolchains/rustc/samples.ts';
 import { unrecognizedShare } from '../bolt/recorded.ts';
 import { isAfdo, parseAfdo, printAfdo } from './afdo.ts';
-import { hottestLines, mergeSampled, totalOfLines } from './counts.ts';
-import { linesInAfdoDump, remarkMatcher, samplesFit, takeRustcRemarks } from './evidence.ts';
+import { countsByName, hottestLines, mergeSampled, totalOfLines } from './counts.ts';
+import { samplesFit } from './evidence.ts';
+import { linesInAfdoDump, symbolTableReader } from './gcc-dumps.ts';
+import { remarkMatcher, takeRustcRemarks } from './llvm-remarks.ts';
 import { parseSampleText, printSampleText } from './llvm-text.ts';
 import { OUTSIDE, pairsIn, readPerfScript } from './perf-script.ts';
 import { readerFor } from './readers.ts';
@@ -117,7 +119,7 @@ test.each([
   [100, 60, false],
 ])('of %i equally hot lines %i apply, so the samples fit: %s', (lines, applying, fits) => {
   const positions = Array.from({ length: lines }, (_, index) => `${index + 1}`);
-  const counts = new Map([['0', 9000], ['65000', 9000], ...positions.map((at) => [at, 100])]);
+  const counts = new Map([['0', 9000], ...positions.map((at) => [at, 100])]);
   expect(samplesFit(counts, new Set(positions.slice(0, applying)))).toBe(fits);
 });
 
@@ -137,6 +139,15 @@ test("LLVM's remarks are credited to the inlined function, and not to a twin wit
   expect(listed(match([remark(11, 1, 50), remark(4, 1, 70), remark(5, 2, 80)]))).toEqual({
     f: ['1'],
     g: ['1', '2'],
+  });
+});
+
+test('a line with an inlined call counts as applied only if LLVM found that call on it', () => {
+  const match = remarkMatcher(parse('f:0:0\n 1: 50\n 2.1: 60\n 3: 70\n 2: g:0\n 3: g:0'));
+  const place = { host: 'f', file: 'a.c' };
+  const calls = [12, 14].map((line) => ({ ...place, line, callee: 'g' }));
+  expect(listed(match([{ ...place, line: 11, position: '1', count: 50 }], calls))).toEqual({
+    f: ['1', '2.1'],
   });
 });
 
@@ -162,7 +173,27 @@ test("rustc's remarks are taken out of its messages, and old versions are told w
 
 test("GCC's dump gives the lines of a function and of what it inlined", () => {
   const dump = 'f total:9 head:1\n  1: 4\n  2: g total:5\n    3.1: 5\n  4: h total:1\n    1: 1\n\n  5: 7';
-  expect(listed(linesInAfdoDump(dump.split('\n')))).toEqual({ f: ['1'], g: ['3.1'], h: ['1'] });
+  expect(listed(linesInAfdoDump(dump.split('\n'), new Map()))).toEqual({ f: ['1'], g: ['3.1'], h: ['1'] });
+});
+
+test.each([
+  ['_Z1fi/7 (int f(int))', '_Z1fi'],
+  ['_ZL1gi/0 (int g(int))', 'g'],
+  ['_ZN12_GLOBAL__N_11SltEi/5 (int {anonymous}::S::operator<(int))', 'operator<'],
+  ['_ZZ1giENKUliE_clEi/6 (g(int)::<lambda(int)>)', 'operator()'],
+  [
+    '_ZSt4sortIZ1giEUliE_EvT_/8 (void std::sort(T) [with T = g(int)::<lambda(int)>])',
+    'sort<g(int)::<lambda(int)> >',
+  ],
+])("in an older GCC's symbol table, %s is the profile's %s", (entry, expected) => {
+  const names = ['_Z1fi', 'f', 'g', 'operator<', 'operator()', 'sort<g(int)::<lambda(int)> >'];
+  const read = symbolTableReader(parse(names.map((each) => `${each}:1:1\n 1: 1`).join('\n')));
+  expect([...read([entry, '  Function flags: count:1 (auto FDO) body']).keys()]).toEqual([expected]);
+});
+
+test('samples of code with no line, and of what was inlined there, do not count for the match', () => {
+  const counts = countsByName(parse('f:0:0\n 1: 5\n 65000: 7\n 2: g:0\n  1: 3\n 65000: g:0\n  1: 9'));
+  expect(listed(counts)).toEqual({ f: [['1', 5]], g: [['1', 3]] });
 });
 
 test("of a changed function's counts, BOLT has used only those whose blocks it recognized", () => {
