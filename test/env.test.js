@@ -54,6 +54,7 @@ test('make gets the profile from the variables alone, and check judges its lates
   app.expectHot('app.map', 'work');
   // A server that was killed is started again, and remembers what was built.
   process.kill(Number(serversOf(app)[0]), 'SIGKILL');
+  await until(() => serversOf(app).length === 0);
   await app.sh('rm main.o && make');
   expect((await app.pgokit('check', '--min-match', '0.99')).result.match).toBe(1);
   await until(() => serversOf(app).length === 0);

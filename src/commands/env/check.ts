@@ -59,7 +59,7 @@ export const check = (options: CheckOptions = {}): Promise<Result> =>
  * must not hide one that did not. A source that was compiled more often than for the training belongs to several builds.
  * Any other is shared by all, as a dependency is that Cargo did not compile again.
  */
-export function separateBuilds(entries: readonly Entry[], { units }: Pick<Profile, 'units'>): Ledger[] {
+function separateBuilds(entries: readonly Entry[], { units }: Pick<Profile, 'units'>): Ledger[] {
   const trained = groupBy(units, ({ sources }) => sources[0].path);
   const bySource = groupBy(entries, ({ sources: [source], purpose }) =>
     source && !purpose && trained.has(source.path) ? source.path : undefined,

@@ -33,6 +33,7 @@ export const env = (options: EnvOptions = {}): Promise<Result & { variables?: Bu
   operate<{ variables: BuildVariables }>('env', options, async (context, result) => {
     const { state, cwd } = context;
     const { name, config } = options;
+    // Only these two variables lead to the server, so asking for any other must not replace it.
     const isNewSetup = name === undefined || name === 'PATH' || name === 'PGOKIT_BROKER';
     // If this command fails, `check` must not judge the builds of an earlier one.
     if (isNewSetup) remove(latestFile(state));
