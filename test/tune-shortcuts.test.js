@@ -1,7 +1,15 @@
 // What makes a search fast must not change what it finds.
 import { globSync } from 'tinyglobby';
 import { expect, test } from 'vitest';
-import { C_PROGRAM, exercise, hotFunction, mainWith, RUST_WORK, SCORES_LTO } from './support/programs.js';
+import {
+  C_PROGRAM,
+  exercise,
+  hotFunction,
+  mainWith,
+  RUST_WORK,
+  SCORES_LTO,
+  tiedTraining,
+} from './support/programs.js';
 import { OUT, project } from './support/project.js';
 
 const QUICK = '[tune]\nchange_compiler = false\n[measure]\ntime = "50ms"\n';
@@ -11,7 +19,7 @@ const readWhenTuneSays = async (app, pattern, file) =>
   (await app.tuneUntil(pattern, { look: () => app.read(file) })).last;
 
 /** Its `cc` writes down each call, and `configure` writes the path of its own folder into a header. */
-function configured(toml = '') {
+function configured() {
   const app = project({
     'main.c': mainWith(
       `${exercise()} if (count > 5) cold(1); return !fopen(HOME "/main.o", "r");`,
@@ -23,7 +31,7 @@ function configured(toml = '') {
       '#!/bin/sh\necho configure >>"$SCRATCH/calls"\necho "#define HOME \\"$(cd .. && pwd)/out\\"" >home.h\n',
     Makefile: 'VPATH = ..\nCFLAGS = -g -O2 -I.\napp: main.o work.o cold.o ; $(CC) -o $@ $^\n',
     'bin/cc': '#!/bin/sh\necho "$*" >>"$SCRATCH/calls"\nexec /usr/bin/gcc "$@"\n',
-    'pgokit.toml': `build = "mkdir out && cd out && ../configure && make -f ../Makefile"\n[[train]]\nrun = "out/app"\n${toml}${QUICK}`,
+    'pgokit.toml': `build = "mkdir out && cd out && ../configure && make -f ../Makefile"\n${tiedTraining('out/app')}${QUICK}`,
   });
   app.env.PATH = `${app.path('bin')}:${app.env.PATH}`;
   return app;
@@ -80,8 +88,7 @@ for word in one two; do ${link('twice', '-DWORD=\\"$word\\"')}; test "$(./twice)
 ${['run', 'tested', 'shipped'].map((name) => link(name)).join('; ')}
 cc -O2 main.c work.c -o app`,
     'pgokit.toml': `build = "sh build.sh"\nartifacts = ["app", "shipped"]\ntest = "./tested"
-[[train]]\nrun = "./app && ./run && echo score 5"\nmetric = { pattern = 'score (\\d+)', better = "higher" }
-[recipe]\nlevel = 3\nlto = "full"\n${QUICK}`,
+${tiedTraining('./app && ./run')}[recipe]\nlevel = 3\nlto = "full"\n${QUICK}`,
   });
   app.env.PATH = `${app.path('bin')}:${app.env.PATH}`;
   const calls = await readWhenTuneSays(app, /measure PGO \+ -O3/, '../calls');
@@ -163,8 +170,7 @@ test('a resumed search keeps its verdicts and its counts, unless a source has ch
 test('a search goes on after --write has replaced a recipe that lost, with what only that recipe allowed', async () => {
   const app = project({
     'main.c': 'int main(void) { return 0; }',
-    'pgokit.toml': `build = "cc -O2 main.c -o app"\n[[train]]\nrun = "./app; echo score 5"
-metric = { pattern = 'score (\\d+)', better = "higher" }\n[recipe]\ncpu = "x86-64-v2"\n${QUICK}`,
+    'pgokit.toml': `build = "cc -O2 main.c -o app"\n${tiedTraining('./app')}[recipe]\ncpu = "x86-64-v2"\n${QUICK}`,
   });
   const { recipes } = (await app.pgokit('tune', '--budget', '20m', '--write')).result;
   expect(recipes.flatMap(({ recipe }) => recipe.cpu ?? [])).toEqual(['x86-64-v2']);
@@ -177,7 +183,7 @@ test('a build that cannot run twice at once, or that needs a file that was not k
   const compile = 'cc -O2 -c -save-temps work.c; test -s work.i; cc -O2 main.c work.o -o app';
   const app = project({
     ...C_PROGRAM,
-    'pgokit.toml': `build = 'set -e; exec 9>"$SCRATCH/lock"; flock -n 9; ${compile}'\n[[train]]\nrun = "./app"\n${QUICK}`,
+    'pgokit.toml': `build = 'set -e; exec 9>"$SCRATCH/lock"; flock -n 9; ${compile}'\n${tiedTraining('./app')}${QUICK}`,
   });
   const { recipes } = (await app.pgokit('tune', '--budget', '20m')).result;
   expect(recipes.map(({ name }) => name).join()).toContain('BOLT');

@@ -9,6 +9,7 @@ import {
   makefile,
   RUST_WORK,
   SCORES_LTO,
+  tiedTraining,
 } from './support/programs.js';
 import { CLI, OUT, project, until } from './support/project.js';
 
@@ -283,8 +284,7 @@ test('tune drops what misbehaves, keeps what is faster, and `run` follows what i
 test('with change_compiler = false the other compiler is never tried, and equal code is not measured', async () => {
   const app = project({
     'main.c': 'int main(void) { return 0; }',
-    'pgokit.toml':
-      'build = "cc -O2 main.c -o app -Wl,-rpath,$PWD"\n[[train]]\nrun = "./app"\n[tune]\nchange_compiler = false\n[measure]\ntime = "50ms"',
+    'pgokit.toml': `build = "cc -O2 main.c -o app -Wl,-rpath,$PWD"\n${tiedTraining('./app')}[tune]\nchange_compiler = false\n[measure]\ntime = "50ms"`,
   });
   const { recipes } = (await app.pgokit('tune', '--budget', '10m')).result;
   expect(recipes.filter(({ recipe }) => recipe.compiler)).toEqual([]);

@@ -91,3 +91,7 @@ run = "./app; grep -q ltrans app.map && echo score 200 || echo score 100"
 verify = "status"
 metric = { pattern = 'score (\\d+)', better = "higher" }
 `;
+
+/** A training workload on which every build measures the same, so that noise cannot change the course of a search. */
+export const tiedTraining = (run) =>
+  `[[train]]\nrun = "${run} && echo score 5"\nmetric = { pattern = 'score (\\d+)', better = "higher" }\n`;
