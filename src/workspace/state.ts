@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
+import { orUndefined } from '../base/attempts.js';
 import { Failure } from '../base/diagnostic.js';
 import { shortDigest } from '../base/digest.js';
 import { removeTree } from '../system/bulk-files.js';
@@ -14,7 +15,8 @@ import {
   writeJson,
   writeWhole,
 } from '../system/files.js';
-import { cacheFolder, scratchFolder, viewOfFiles } from '../system/host.js';
+import { cacheFolder, exclusiveAddress, scratchFolder, viewOfFiles } from '../system/host.js';
+import { tryLockAddress } from '../system/lock.js';
 import { Pace } from '../system/pace.js';
 
 export const STATE_FOLDER = '.pgokit';
@@ -112,21 +114,38 @@ async function removePrivateFolder(folder: string, pace: Pace): Promise<void> {
 const ABANDONED_AFTER_MS = 7 * 86_400_000;
 const isIdle = (folder: string) => Date.now() - (statOf(folder)?.mtimeMs ?? 0) > ABANDONED_AFTER_MS;
 
+const SET_ASIDE = '.abandoned';
+
+function isAbandoned(folder: string): boolean {
+  const origin = tryReadJson(path.join(folder, 'origin.json'));
+  if (typeof origin !== 'string' || statOf(origin)) return false;
+  // A container that shares the cache may be using a project that is not visible here.
+  return tryReadJson(path.join(folder, 'view.json')) === viewOfFiles() || isIdle(folder);
+}
+
+/**
+ * A project's first run has a private folder before it has a state folder, so only the project's lock tells the two
+ * cases apart. A rename holds that lock for less time than a removal would.
+ */
+async function setAsideIfAbandoned(folder: string): Promise<void> {
+  const unlock = isAbandoned(folder) && (await tryLockAddress(exclusiveAddress(path.basename(folder))));
+  if (!unlock) return;
+  if (isAbandoned(folder)) orUndefined(() => fs.renameSync(folder, `${folder}-${process.pid}${SET_ASIDE}`));
+  unlock();
+}
+
 /** Removes the private copies of projects whose state folder is gone, and the scratch files of killed runs. */
 export async function removeAbandonedFiles(signal?: AbortSignal): Promise<void> {
   const within = (folder: string) => listFolder(folder).map((name) => path.join(folder, name));
-  const copies = within(cacheFolder('projects')).filter((folder) => {
-    const origin = tryReadJson(path.join(folder, 'origin.json'));
-    if (typeof origin !== 'string' || statOf(origin)) return false;
-    // A container that shares the cache may be using a project that is not visible here.
-    return tryReadJson(path.join(folder, 'view.json')) === viewOfFiles() || isIdle(folder);
-  });
+  const isSetAside = (folder: string) => folder.endsWith(SET_ASIDE);
+  for (const folder of within(cacheFolder('projects')))
+    if (!isSetAside(folder)) await setAsideIfAbandoned(folder);
   const scratch = within(scratchFolder()).filter(
     (folder) => /-\w+$/.test(path.basename(folder)) && isIdle(folder),
   );
-  for (const folder of [...copies, ...scratch]) {
+  for (const folder of [...within(cacheFolder('projects')).filter(isSetAside), ...scratch]) {
     try {
-      await removePrivateFolder(folder, new Pace(signal));
+      await removeTree(folder, new Pace(signal));
     } catch {
       // Unless this run was interrupted, another is removing the same folder.
       signal?.throwIfAborted();
