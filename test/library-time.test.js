@@ -3,13 +3,15 @@ import fs from 'node:fs';
 import path from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { FAST_NUMBERS, FAST_PATHS } from '../src/ingredients/library-time.ts';
+import { FAST_CALLS, FAST_PATHS } from '../src/ingredients/library-time.ts';
+import { castsInRandomHierarchy } from './support/class-hierarchy.js';
 import { OUT, project, REPOSITORY, CACHE } from './support/project.js';
 
 const RUNTIME = path.join(REPOSITORY, 'runtime');
 const SOURCES = path.join(REPOSITORY, 'test/against-glibc');
 const macros = (prefix, table) => Object.keys(table).map((name) => `-D${prefix}${name.toUpperCase()}`);
 const WITH_PATHS = `-isystem ${RUNTIME}/fast-paths ${macros('__PGOKIT_FAST_', FAST_PATHS).join(' ')}`;
+const WRAPPED_CALLS = ['fmod', 'strtod', ...FAST_CALLS.printf];
 const WITH_TEMPLATES = `-isystem ${RUNTIME}/cxx-templates`;
 
 /** Builds a program of against-glibc/, and runs it where the locale de_DE has a decimal comma and letters above 127. */
@@ -26,10 +28,10 @@ describe('against glibc', () => {
     agreesWithGlibc(`${cc} -O2 ${WITH_PATHS} ${SOURCES}/fast-paths.c`),
   );
 
-  test('the functions for numbers', () => {
-    const wraps = Object.values(FAST_NUMBERS).flatMap((names) => names.map((name) => `-Wl,--wrap=${name}`));
-    return agreesWithGlibc(`gcc -O2 -fno-builtin ${macros('', FAST_NUMBERS).join(' ')} -c ${RUNTIME}/fast-numbers.c &&
-      gcc -O1 -w -fno-builtin -frounding-math -D_GNU_SOURCE ${SOURCES}/fast-numbers.c fast-numbers.o ${wraps.join(' ')} -lm`);
+  test('the fast calls', () => {
+    const wraps = WRAPPED_CALLS.map((name) => `-Wl,--wrap=${name}`);
+    return agreesWithGlibc(`gcc -O2 -fno-builtin ${macros('', FAST_CALLS).join(' ')} -c ${RUNTIME}/fast-calls.c &&
+      gcc -O1 -w -fno-builtin -frounding-math -D_GNU_SOURCE ${SOURCES}/fast-calls.c fast-calls.o ${wraps.join(' ')} -lm`);
   });
 });
 
@@ -147,15 +149,51 @@ int main() {
     expect(await app.sh('nm -DCu libpart.so')).not.toContain('::append');
   });
 
-  test.each(['-fno-exceptions', '-fno-rtti', '-D_GLIBCXX_USE_CXX11_ABI=0'])(
-    'nothing is instantiated under %s',
-    async (flag) => {
-      const expanded = (flags) =>
-        project().sh(
-          `echo '#include <sstream>' | g++ ${flag} ${flags} -x c++ -E -P - | grep -c 'extern template'`,
-        );
-      expect(await expanded(WITH_TEMPLATES)).toBe(await expanded(''));
+  test.each([
+    ['-fno-exceptions', ['ostream']],
+    ['-fno-rtti', ['ostream']],
+    ['-D_GLIBCXX_USE_CXX11_ABI=0', ['string', 'ostream']],
+  ])('under %s, the library still provides %s', async (flag, provided) => {
+    const expanded = await project().sh(
+      `echo '#include <ostream>' | g++ ${flag} ${WITH_TEMPLATES} -x c++ -E -P - | grep 'extern template'`,
+    );
+    const isProvided = (name) => expanded.includes(`class basic_${name}<char>`);
+    expect(['string', 'ostream'].filter(isProvided)).toEqual(provided);
+  });
+});
+
+describe('cached_casts', () => {
+  test.each(['g++', 'clang++-22 -stdlib=libc++ -fuse-ld=lld'])(
+    "every cast in a seeded hierarchy gives what %s's library gives, also during construction",
+    async (cxx) => {
+      const app = project({ 'casts.cc': castsInRandomHierarchy(fc.readConfigureGlobal().seed) });
+      const build = `gcc -O2 -fPIC -c ${RUNTIME}/cached-casts.c && ${cxx} -w casts.cc cached-casts.o -Wl,--wrap=__dynamic_cast`;
+      const [casts, wrong] = (await app.sh(`${build} -o check && ./check`)).split(' ').map(Number);
+      expect(casts).toBeGreaterThan(1000);
+      expect(wrong).toBe(0);
     },
+  );
+});
+
+test('a C++ program asks its libraries once for a cast and never for a locked flush, and a C program does without the cache', async () => {
+  const app = building(
+    'g++ -O2 main.cc -o app && gcc -O2 plain.c -o plain',
+    'cached_casts = true\nfast_calls = ["fflush"]',
+    {
+      'main.cc': `#include <iostream>
+struct Shape { virtual ~Shape() {} }; struct Circle : Shape {};
+Shape *volatile shape = new Circle;
+int main() { for (int n = 0; n < 3; n++) std::cout << (dynamic_cast<Circle *>(shape) != 0) << std::flush; }`,
+      'plain.c': 'int main(void) {}',
+      'count.c': `#include <unistd.h>
+void *__dynamic_cast(void *object, void *from, char **to) { if (to[1][0] == '6') write(1, "cast ", 5); return object; }
+int fflush(void *stream) { return write(1, "flush ", 6) < 0; }`,
+    },
+  );
+  await app.optimizes();
+  expect(app.diagnostic('ingredient-left-out').message).toContain('plain, because it has no dynamic_cast');
+  expect(await app.sh(`gcc -w -shared -fPIC count.c -o count.so && LD_PRELOAD=./count.so ${OUT}/app`)).toBe(
+    'cast 111',
   );
 });
 
@@ -179,7 +217,7 @@ test("a program has all three of glibc's ingredients, also from a saved profile,
   const build = `${link} -o app && ${link} tunes.c -o tunes && ${link} own.c -o own && ${link} -fno-builtin-strcmp -o literal`;
   const app = building(
     build,
-    'fast_paths = ["strcmp"]\nfast_numbers = ["fmod", "printf", "strtod"]\nmalloc_settings = ["no_fastbins", "padding"]',
+    'fast_paths = ["strcmp"]\nfast_calls = ["fmod", "printf", "strtod"]\nmalloc_settings = ["no_fastbins", "padding"]',
     {
       'main.c': PROGRAM,
       'tunes.c':
@@ -212,7 +250,7 @@ test("a program has all three of glibc's ingredients, also from a saved profile,
 test.each([
   ['gcc -s', 'fast_paths = ["memcmp", "strcmp"]', 'does not get strcmp'],
   ['clang-22 -flto -fuse-ld=lld', 'fast_paths = ["strcmp"]', 'does not get strcmp'],
-  ['gcc -fno-builtin', 'fast_numbers = ["fmod"]', '-fno-builtin'],
+  ['gcc -fno-builtin', 'fast_calls = ["fmod"]', '-fno-builtin'],
 ])('a program of %s with its own strcmp is refused %s', async (cc, recipe, why) => {
   const app = building(`${cc} -O2 main.c own.c -lm -o app`, recipe, {
     'main.c': PROGRAM,

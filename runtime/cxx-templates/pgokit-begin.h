@@ -11,10 +11,17 @@
 
 #pragma push_macro("_GLIBCXX_EXTERN_TEMPLATE")
 
-/* The library itself may call the program's copies, so they must have its exception handlers and type information. */
-#if _GLIBCXX_USE_CXX11_ABI && defined __cpp_exceptions && defined __cpp_rtti
+/*
+ * The library itself may call the program's copies of its streams, so they must have its exception handlers and type
+ * information. Strings need neither, and -1 is libstdc++'s own setting for instantiating only those.
+ */
+#if _GLIBCXX_USE_CXX11_ABI
 #undef _GLIBCXX_EXTERN_TEMPLATE
+#if defined __cpp_exceptions && defined __cpp_rtti
 #define _GLIBCXX_EXTERN_TEMPLATE 0
+#else
+#define _GLIBCXX_EXTERN_TEMPLATE -1
+#endif
 #endif
 
 /* GCC gives false warnings in this code once it is inlined, and the build has never compiled it before. */

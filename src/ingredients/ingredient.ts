@@ -76,8 +76,8 @@ export interface Offer<Value> {
   /** Its value in the bold recipe, which has all that usually helps and is the starting point of a search. */
   bold?: Value;
   /**
-   * The share of the sampled time that it can shorten, if it reaches only a part. A search tries large shares first,
-   * and puts a compile ingredient with 5% or more into the bold recipe. Below 2%, it tries only what `allow` names.
+   * The share of the sampled time that it can shorten, if it reaches only a part. A search tries large shares first.
+   * From 2%, an ingredient that changes nothing but speed is in the bold recipe. Below that, only what `allow` names is tried.
    */
   share?: number;
 }
@@ -118,8 +118,10 @@ export interface Ingredient<Value = unknown, Scope extends IngredientScope = Ing
    * - `for-memory`: it needs `allow` only if it exceeds the bound in tune/memory-bound.ts.
    */
   allow?: 'required' | 'previewed' | 'for-memory';
+  /** A search does not add it to a recipe with one of these ingredients, and takes it out as it adds one of them. */
+  needlessWith?: readonly string[];
   /**
-   * When a search tries it. By default that is first for the scope `link`, and otherwise as one of the small moves.
+   * When a search tries it. By default that is first for a `link` ingredient with `allow`, and otherwise as a small move.
    * - `last`: after the small moves, because it doubles the cost of a build and hides small differences.
    * - `alongside`: only together with another ingredient, because it has no effect alone.
    */

@@ -17,11 +17,12 @@ export const FAST_PATHS = {
 
 export type FastPath = keyof typeof FAST_PATHS;
 
-/** The functions whose calls each part of runtime/fast-numbers.c takes. */
-export const FAST_NUMBERS = {
+/** The functions of glibc whose calls each part of runtime/fast-calls.c takes. */
+export const FAST_CALLS = {
   fmod: ['fmod'],
   strtod: ['strtod'],
   printf: ['printf', 'fprintf', 'sprintf', 'snprintf', 'vfprintf', 'vsprintf', 'vsnprintf'],
+  fflush: ['fflush'],
 };
 
 export const namesIn = <Name extends string>(table: Record<Name, unknown>) =>
@@ -35,7 +36,7 @@ export type MallocSetting = (typeof MALLOC_SETTINGS)[number];
 const NOTICEABLE = 0.005;
 
 const GLIBC = /^lib[cm]\.so\.6$/;
-const CXX_LIBRARY = /^lib(std)?c\+\+\.so/;
+const CXX_LIBRARY = /^lib(std)?c\+\+(abi)?\.so/;
 
 /** Mangled names. `Si`, `So` and `Sd` abbreviate istream, ostream and iostream. */
 const STRINGS_AND_STREAMS = /basic_(string|ios|[io]?str(ing)?(eam|buf))|^_ZNK?S[iod]|__ostream_insert/;
@@ -63,11 +64,23 @@ export function offerTemplates({ time, languages }: ProjectFacts): Offer<boolean
   return languages.includes('cpp') && share >= NOTICEABLE && { values: [true], share: share + called };
 }
 
-/** Padding saves system calls and page faults, which a sample shows as the kernel's time. */
+export function offerCachedCasts({ time, delivered }: ProjectFacts): Offer<boolean> | false {
+  const share = shareIn(time, CXX_LIBRARY, (name) => name === '__dynamic_cast');
+  return (
+    delivered.some(({ isExecutable }) => isExecutable) && share >= NOTICEABLE && { values: [true], share }
+  );
+}
+
+/** The heap also causes system calls and page faults, which a sample shows as the kernel's time. */
+export function shareOfHeap(time: TimeProfile): number {
+  const shareOf = (place: string) => time.places.find(({ where }) => where === place)?.share ?? 0;
+  return shareOf('allocator') < NOTICEABLE ? 0 : shareOf('allocator') + shareOf('kernel') / 2;
+}
+
 export function offerMallocSettings({ time, heapObstacle }: ProjectFacts): Offer<MallocSetting[]> | string {
   if (heapObstacle !== undefined) return heapObstacle;
-  const shareOf = (place: string) => time?.places.find(({ where }) => where === place)?.share ?? 0;
-  const [allocator, kernel] = [shareOf('allocator'), shareOf('kernel')];
-  if (allocator < NOTICEABLE) return 'no sample shows time in malloc';
-  return { values: MALLOC_SETTINGS.map((setting) => [setting]), share: allocator + kernel / 2 };
+  const share = time && shareOfHeap(time);
+  return share
+    ? { values: MALLOC_SETTINGS.map((setting) => [setting]), share }
+    : 'no sample shows time in malloc';
 }

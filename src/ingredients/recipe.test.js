@@ -58,7 +58,7 @@ test('a key ignores cures, the order of switches, and ingredients that are turne
 test('a cure blames post-link, link and compile ingredients in that order, and each has a rank of its own', () => {
   const order = keysWithScope('post-link', 'link', 'compile');
   expect(order.join(' ')).toBe(
-    'bolt huge_code huge_pages allocator static_cxx bind_locally malloc_settings fast_numbers go_heap fast_paths cxx_templates switches level cpu codegen_units rust_lto lto',
+    'bolt huge_code huge_pages allocator static_cxx bind_locally malloc_settings fast_calls cached_casts go_heap fast_paths cxx_templates switches level cpu codegen_units rust_lto lto',
   );
   expect(new Set(INGREDIENTS.flatMap(({ blameRank }) => blameRank ?? [])).size).toBe(order.length);
 });
@@ -139,7 +139,9 @@ test('what reaches into the libraries is offered by the time that a sample shows
   const facts = { ...PLAIN_C, languages: ['cpp'], delivered: [cxxProgram], heapObstacle: undefined };
   expect(offersFor({ ...facts, time })).toMatchObject({
     fast_paths: { values: [['strcmp', 'memcpy']], share: expect.closeTo(0.15) },
-    fast_numbers: { values: [['printf']], share: 0.04 },
+    fast_calls: { values: [['printf']], share: 0.04 },
+    cached_casts: { values: [true], share: 0.2 },
+    allocator: { share: 0.1 },
     cxx_templates: { values: [true], share: expect.closeTo(0.08) },
     malloc_settings: { values: [['no_fastbins'], ['padding']], share: 0.1 },
   });

@@ -17,13 +17,15 @@ import {
   type Offer,
 } from './ingredient.js';
 import {
-  FAST_NUMBERS,
+  FAST_CALLS,
   FAST_PATHS,
   namesIn,
   MALLOC_SETTINGS,
+  offerCachedCasts,
   offerFrom,
   offerMallocSettings,
   offerTemplates,
+  shareOfHeap,
 } from './library-time.js';
 
 const ingredient = <Value, Scope extends IngredientScope>(entry: Ingredient<Value, Scope>) => entry;
@@ -31,6 +33,7 @@ const ingredient = <Value, Scope extends IngredientScope>(entry: Ingredient<Valu
 const HUGE_PAGE_BYTES = 2 << 20;
 const ON = { values: [true] };
 const PROGRAMS = { kind: 'program', noun: 'program' } as const;
+const CXX_PROGRAMS = { kind: 'program', noun: 'C++ program' } as const;
 
 export const INGREDIENT_TABLE = {
   // `tune` searches each installed compiler as a branch of its own, so this entry offers nothing.
@@ -148,17 +151,25 @@ export const INGREDIENT_TABLE = {
     tried: 'last',
     offer: ({ refinements }) => refinements.includes('bolt') && ON,
   }),
-  fast_numbers: ingredient({
-    schema: z.array(z.enum(namesIn(FAST_NUMBERS))),
-    description:
-      "Faster code for the common cases of glibc's functions for numbers, linked into each program.",
-    title: 'fast numbers',
+  fast_calls: ingredient({
+    schema: z.array(z.enum(namesIn(FAST_CALLS))),
+    description: "Faster code for the common cases of some of glibc's functions, linked into each program.",
+    title: 'fast calls',
     words: (names) => [`fast ${names.toSorted().join('/')}`],
     scope: 'link',
     links: PROGRAMS,
     blameRank: 25,
     offer: ({ delivered, time }) =>
-      delivered.some(({ isExecutable }) => isExecutable) && offerFrom(FAST_NUMBERS, time),
+      delivered.some(({ isExecutable }) => isExecutable) && offerFrom(FAST_CALLS, time),
+  }),
+  cached_casts: ingredient({
+    schema: z.boolean(),
+    description: 'Each program remembers the result of each kind of dynamic_cast.',
+    title: 'cached casts',
+    scope: 'link',
+    links: CXX_PROGRAMS,
+    blameRank: 26,
+    offer: offerCachedCasts,
   }),
   malloc_settings: ingredient({
     schema: z.array(z.enum(MALLOC_SETTINGS)),
@@ -169,6 +180,7 @@ export const INGREDIENT_TABLE = {
     links: PROGRAMS,
     blameRank: 24,
     allow: 'for-memory',
+    needlessWith: ['allocator'],
     offer: offerMallocSettings,
   }),
   allocator: ingredient({
@@ -180,7 +192,8 @@ export const INGREDIENT_TABLE = {
     links: PROGRAMS,
     blameRank: 21,
     allow: 'previewed',
-    offer: ({ heapObstacle, installedAllocators }) => heapObstacle ?? { values: installedAllocators },
+    offer: ({ heapObstacle, installedAllocators, time }) =>
+      heapObstacle ?? { values: installedAllocators, share: time && shareOfHeap(time) },
   }),
   huge_pages: ingredient({
     schema: z.boolean(),
@@ -256,7 +269,7 @@ export const INGREDIENT_TABLE = {
     title: 'the static C++ library',
     words: () => ['static C++ library'],
     scope: 'link',
-    links: { kind: 'program', noun: 'C++ program' },
+    links: CXX_PROGRAMS,
     blameRank: 22,
     allow: 'required',
     offer: ({ delivered }) =>

@@ -21,7 +21,7 @@ import {
   type RunJob,
 } from '../toolchains/job.js';
 import { ingredientsIn, wordsFor, type ListedIngredient, type Recipe } from '../ingredients/recipe.js';
-import { FAST_NUMBERS } from '../ingredients/library-time.js';
+import { FAST_CALLS } from '../ingredients/library-time.js';
 import type { LinkIngredient } from '../ingredients/table.js';
 import type { Ledger } from '../intercept/ledger.js';
 import type { Tree } from '../workspace/tree.js';
@@ -127,28 +127,43 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
     };
   }
 
-  async function withFastNumbers(job: Job): Promise<Amendment | string> {
+  async function withFastCalls(job: Job): Promise<Amendment | string> {
     if (job.step.target.arch !== 'x86_64') return 'it is not for x86-64';
     if (job.args.some((word) => /sanitizer?=/.test(word))) return 'a sanitizer has to see its calls';
-    const parts = recipe.fast_numbers?.toSorted() ?? [];
-    const names = parts.flatMap((part) => FAST_NUMBERS[part]);
+    const parts = recipe.fast_calls?.toSorted() ?? [];
+    const wrapped = parts.flatMap((part) => (part === 'fflush' ? [] : FAST_CALLS[part]));
     const words = [
-      await runtimeObject(context, 'x86_64', 'fast-numbers.c', parts),
-      ...names.map((name) => `--wrap=${name}`),
+      await runtimeObject(context, 'x86_64', 'fast-calls.c', parts),
+      ...wrapped.map((name) => `--wrap=${name}`),
       ...['--undefined=pgokit_wrapped_functions', '--push-state', '--as-needed', '-lm', '-lc', '--pop-state'],
     ];
     return {
-      job: withLinkerWords(job, words, 'fast numbers', BY_RECIPE),
+      job: withLinkerWords(job, words, 'fast calls', BY_RECIPE),
       obstacleIn(linked, file) {
         if (!linked.usesGlibc) return NO_GLIBC;
         // All of glibc's symbols have a version.
-        const own = names.find((name) => linked.imports.get(name) !== true);
+        const own = wrapped.find((name) => linked.imports.get(name) !== true);
         if (own !== undefined) return `it does not get ${own} from glibc's shared library`;
+        if (
+          parts.includes('fflush') &&
+          withLibraries(file, env)
+            .slice(1)
+            .some(({ exports }) => exports.has('fflush'))
+        )
+          return 'one of its libraries defines fflush';
         const changesFormats =
           parts.includes('printf') &&
           callsAny(file, env, ['register_printf_specifier', 'register_printf_function']);
         return changesFormats ? 'it changes the conversions of printf' : undefined;
       },
+    };
+  }
+
+  async function withCachedCasts(job: Job): Promise<Amendment> {
+    const object = await runtimeObject(context, job.step.target.arch, 'cached-casts.c', []);
+    return {
+      job: withLinkerWords(job, [object, '--wrap=__dynamic_cast'], 'cached casts', BY_RECIPE),
+      causeOfFailure: ({ imports }) => (imports.has('__dynamic_cast') ? undefined : 'it has no dynamic_cast'),
     };
   }
 
@@ -185,7 +200,8 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
   // Ingredients that share a function change a link together.
   const amenders: Record<LinkIngredient, Amend> = {
     malloc_settings: withMallocSettings,
-    fast_numbers: withFastNumbers,
+    fast_calls: withFastCalls,
+    cached_casts: withCachedCasts,
     allocator: withHeap,
     huge_pages: withHeap,
     huge_code: withHugeCode,
@@ -236,13 +252,14 @@ function mallocSettingsObstacle(linked: Linkage, file: string, env: Environment)
   return callsAny(file, env, ['mallopt']) ? 'it calls mallopt itself' : undefined;
 }
 
-/** Whether a program, or a library that it loads, imports one of these functions. */
-function callsAny(program: string, env: Environment, names: readonly string[]): boolean {
+/** A program, and then each library that it loads and that can be found. */
+function withLibraries(program: string, env: Environment): Linkage[] {
   const libraries = librariesOf(program, { cwd: path.dirname(program), libraryPath: env.LD_LIBRARY_PATH });
-  return [program, ...libraries.values()].some(
-    (file) => file !== undefined && [...linkageOf(file).imports.keys()].some((name) => names.includes(name)),
-  );
+  return [program, ...libraries.values()].flatMap((file) => (file === undefined ? [] : linkageOf(file)));
 }
+
+const callsAny = (program: string, env: Environment, names: readonly string[]): boolean =>
+  withLibraries(program, env).some(({ imports }) => names.some((name) => imports.has(name)));
 
 /** Two copies of the C++ library in one process would each have their own streams and locales. */
 function staticCxxObstacle({ imports }: Linkage, file: string, env: Environment): string | undefined {
@@ -260,11 +277,11 @@ export function accountForLinks(report: Report, recipe: Recipe, { ledger }: { le
   const links = ledger.links();
   // Only a compile shows this, and the link has changed the calls of every object.
   const literal =
-    recipe.fast_numbers?.length &&
+    recipe.fast_calls?.length &&
     ledger.compiles().find(({ ran }) => ran.some((word) => NO_NUMBER_BUILTINS.test(word)));
   if (literal) {
     const message = `${literal.sources[0].path} is compiled with -fno-builtin, which asks for real calls of the C library.`;
-    throw new Failure('bad-recipe', message, 'Take `fast_numbers` out of the recipe.');
+    throw new Failure('bad-recipe', message, 'Take `fast_calls` out of the recipe.');
   }
   for (const ingredient of linkIngredientsIn(recipe)) {
     const { key } = ingredient;

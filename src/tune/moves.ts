@@ -3,6 +3,7 @@ import { unique } from '../base/collections.js';
 import { switchesWith, type Offer, type ProjectFacts } from '../ingredients/ingredient.js';
 import {
   INGREDIENTS,
+  ingredientNamed,
   ingredientsIn,
   recipeWithOnly,
   type ListedIngredient,
@@ -19,6 +20,8 @@ export interface Branch {
   /** A newer version of the same family has a branch too. */
   isOutdated?: boolean;
   offers: Offers;
+  /** What the baseline's sample points to. A leader's sample no longer shows the time that its ingredients have removed. */
+  indicated?: Recipe;
 }
 
 export interface Move {
@@ -27,8 +30,8 @@ export interface Move {
   apply(recipe: Recipe): Recipe;
 }
 
-/** An ingredient that reaches less of the time cannot gain enough to be measured. One that reaches much is tried at once. */
-const SHARE = { least: 0.02, large: 0.05 };
+/** An ingredient that reaches less of the time cannot gain enough to be measured. */
+const LEAST_SHARE = 0.02;
 
 /** `onObstacle` is called for each ingredient that gives a reason why it has nothing to offer. */
 export function offersFor(
@@ -50,14 +53,20 @@ const listIn = (value: unknown): unknown[] => (Array.isArray(value) ? value : []
 function withValue({ offers }: Branch, recipe: Recipe, { key, isCostly }: ListedIngredient, value: unknown) {
   const changed: Recipe = { ...recipe, [key]: value };
   if (isCostly && offers.focus) changed.focus = ingredientsIn(changed).some((each) => each.isCostly);
-  return recipeWithOnly(changed, Object.keys(changed));
+  return recipeWithOnly(
+    changed,
+    Object.keys(changed).filter((key) => !isNeedlessIn(changed, key)),
+  );
 }
+
+const isNeedlessIn = (recipe: Recipe, key: string) =>
+  ingredientNamed(key)?.needlessWith?.some((other) => other in recipe);
 
 /** One move for each offered value: first for what the user has asked for, and then by the share of the time. */
 export function additions(branch: Branch, allowed: readonly IngredientKey[]): Move[] {
   const reachOf = ({ key }: ListedIngredient) =>
-    allowed.includes(key) ? 1 : (branch.offers[key]?.share ?? SHARE.least);
-  return INGREDIENTS.filter((each) => each.tried !== 'alongside' && reachOf(each) >= SHARE.least)
+    allowed.includes(key) ? 1 : (branch.offers[key]?.share ?? LEAST_SHARE);
+  return INGREDIENTS.filter((each) => each.tried !== 'alongside' && reachOf(each) >= LEAST_SHARE)
     .sort((a, b) => reachOf(b) - reachOf(a))
     .flatMap((ingredient) =>
       (branch.offers[ingredient.key]?.values ?? []).map((value) => ({
@@ -99,9 +108,11 @@ export const usualRecipe = ({ compiler, offers }: Branch): Recipe => ({
   ),
 });
 
-/** The compile ingredients for which the sample shows much time, each with its likeliest value. */
-export const indicatedBy = ({ offers }: Branch): Recipe[] =>
-  INGREDIENTS.flatMap(({ key, scope }): Recipe[] => {
-    const { share = 0, values = [], bold = values[0] } = offers[key] ?? {};
-    return scope === 'compile' && share >= SHARE.large ? [{ [key]: bold }] : [];
-  });
+/** The ingredients for which a sample shows time and which change nothing but speed, each with its likeliest value. */
+export const indicatedBy = (offers: Offers): Recipe =>
+  Object.fromEntries(
+    INGREDIENTS.flatMap(({ key, allow }) => {
+      const { share = 0, values = [] } = offers[key] ?? {};
+      return !allow && share >= LEAST_SHARE ? [[key, values[0]]] : [];
+    }),
+  );

@@ -12,6 +12,8 @@ import {
 
 /** Smaller differences are not worth another ingredient. */
 const WORTHWHILE = 0.005;
+/** A challenger that is behind gets no more rounds once it cannot gain more than this. */
+const NEGLIGIBLE = 0.01;
 /** A recipe cannot win if any workload is significantly slower than with plain PGO, and by more than this. */
 const REGRESSION = 0.02;
 /** Sizes that differ by less count as equal. */
@@ -94,16 +96,17 @@ export function rule(challenge: Challenge, overLeader: Gains, overPlain: Gains, 
 export function isSettled(challenge: Challenge, soFar: Estimate, isOvertime: boolean): boolean {
   const [rounds, lead] = [soFar.degrees + 1, soFar.mean - requiredGain(challenge)];
   if (rounds < ROUNDS.toLose) return isOvertime && lead < 0 && rounds > 2;
-  if (lead < 0) return isOvertime || -lead > halfWidth(soFar);
+  if (lead < 0) return isOvertime || lead + halfWidth(soFar) < NEGLIGIBLE;
   return (isOvertime || rounds >= ROUNDS.toWin) && lead > halfWidth(soFar);
 }
 
 /**
  * The builds that need another round, by their numbers: 0 is the baseline, 1 the leader, and the rest are challengers.
- * The fastest so far has to settle its case against the leader, and every other challenger against the fastest.
+ * The fastest so far has to settle its case against the leader, and every other challenger against the fastest. A preview
+ * cannot win, so it has no case to settle, and gets only the rounds for a rough figure.
  */
 export function stillRacing(
-  entrants: readonly Entrant[],
+  entrants: readonly (Entrant & { isPreview?: boolean })[],
   conceded: number,
   gain: GainBetween,
   isOvertime: boolean,
@@ -114,9 +117,10 @@ export function stillRacing(
     ahead: gain(1, at + 1).mean,
   }));
   const [leader, ...challengers] = numbered;
-  const [fastest] = numbered.toSorted((a, b) => b.ahead - a.ahead);
+  const [fastest] = numbered.filter(({ isPreview }) => !isPreview).sort((a, b) => b.ahead - a.ahead);
   if (!leader || !fastest) return [];
   const open = challengers.filter((challenger) => {
+    if (challenger.isPreview) return !isOvertime && gain(1, challenger.number).degrees + 1 < ROUNDS.toWin;
     const rival = challenger === fastest ? leader : fastest;
     return !isSettled(
       { challenger, leader: rival, conceded },

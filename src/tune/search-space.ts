@@ -17,7 +17,7 @@ import { isPlainRecipe, recipeWithout, type Recipe } from '../ingredients/recipe
 import { runsNatively } from '../toolchains/emulators.js';
 import { parseTriple } from '../toolchains/target.js';
 import { otherCompilers } from './compilers.js';
-import { offersFor, type Branch } from './moves.js';
+import { indicatedBy, offersFor, type Branch } from './moves.js';
 import { commonFacts } from './project-facts.js';
 import { shareOfShard, type SearchSettings, type SearchSpace, type Shard } from './search.js';
 import { isLoadable } from '../build/inventory.js';
@@ -108,7 +108,11 @@ export async function planSearch(
     };
     // The other branches and the later samples would repeat it, or call an ingredient needless because it has worked.
     const reports = choice.compiler === undefined && seen.time === common.time;
-    return { ...choice, offers: offersFor(project, reports ? reportObstacle : undefined) };
+    return {
+      ...choice,
+      offers: offersFor(project, reports ? reportObstacle : undefined),
+      indicated: indicatedBy(offersFor({ ...project, time: common.time })),
+    };
   }
 
   const mayChange = config.tune.change_compiler && driver && runsNatively(target) && target.os === 'linux';

@@ -7,7 +7,7 @@ import { expect, test } from 'vitest';
 import { recipeWords, recipeName } from '../ingredients/recipe.ts';
 import { withRecipe } from '../config/write-recipe.ts';
 import { withLabels } from './labels.ts';
-import { offersFor } from './moves.ts';
+import { indicatedBy, offersFor } from './moves.ts';
 import { isSettled, rule, stillRacing } from './ruling.ts';
 import { shareOfShard } from './search.ts';
 import { Tournament } from './tournament.ts';
@@ -256,17 +256,34 @@ test('a protective switch is never taken out, and `focus` goes with the last cos
 });
 
 /** GCC's offers, with two that depend on the sample: a compile ingredient and an allocator. */
-const sampled = (compileShare, heapShare) => ({
-  ...SPACE,
-  branches: [
-    {
-      offers: {
-        ...GCC.offers,
-        codegen_units: { values: [1], share: compileShare },
-        allocator: { values: ['mimalloc'], share: heapShare },
-      },
-    },
-  ],
+function sampled(compileShare, heapShare, others = {}) {
+  const offers = {
+    ...GCC.offers,
+    codegen_units: { values: [1], share: compileShare },
+    allocator: { values: ['mimalloc'], share: heapShare },
+    ...others,
+  };
+  return { ...SPACE, branches: [{ offers, indicated: indicatedBy(offers) }] };
+}
+
+test('a link ingredient that changes only speed needs no race of its own, unless the bold recipe loses', async () => {
+  const space = sampled(0, 0, { cached_casts: { values: [true], share: 0.03 } });
+  const { tried } = await search({ 'full LTO': 0.04, 'cached casts': 0.004 }, { space, most: 2 });
+  expect(tried).toEqual(['PGO', 'PGO + -O3 + full LTO + inlining + cached casts']);
+  expect((await search({ '-O3': -0.2, 'cached casts': 0.03 }, { space })).winner).toBe('PGO + cached casts');
+});
+
+test("an allocator takes the place of malloc's settings, which are then not tried again", async () => {
+  const settings = { malloc_settings: { values: [['padding']], share: 0.3 } };
+  const space = { ...sampled(0, 0.3, settings), allowed: ['allocator', 'malloc_settings'] };
+  const { tried, winner } = await search({ mimalloc: 0.2, 'malloc with padding': 0.1 }, { space, room: 1 });
+  expect(winner).toBe('PGO + mimalloc');
+  expect(tried.filter((name) => /padding/.test(name))).toEqual(['PGO + malloc with padding']);
+});
+
+test('a short budget goes to a bold recipe before the settings of malloc', async () => {
+  const space = sampled(0, 0, { malloc_settings: { values: [['padding']], share: 0.3 } });
+  expect((await search({}, { space, most: 2 })).tried[1]).toBe('PGO + -O3 + full LTO + inlining');
 });
 
 test('what the sample points to is in the first bold recipe, and stays only if it pays', async () => {
@@ -478,10 +495,27 @@ test.each([
   expect(stillRacing(entrants, 0, gain, false)).toEqual(expected);
 });
 
+test('a preview is no rival of the challengers, and leaves the race after eight rounds', () => {
+  const entrants = [false, true, false].map((isPreview) => ({ recipe: {}, size: 1000, isPreview }));
+  const gains = [0, 0.3, 0.01];
+  const after = (rounds) =>
+    stillRacing(
+      entrants,
+      0,
+      (from, to) => ({ mean: gains[to - 1] - gains[from - 1], variance: 0.01 ** 2, degrees: rounds - 1 }),
+      false,
+    );
+  expect([after(7), after(8)]).toEqual([
+    [0, 1, 3, 2],
+    [0, 1, 3],
+  ]);
+});
+
 test.each([
   ['a loser after three rounds', 3, -0.2, false, false],
   ['a loser after four', 4, -0.05, false, true],
-  ['a close one', 4, -0.02, false, false],
+  ['a close one', 4, -0.01, false, false],
+  ['one that cannot gain much', 12, -0.015, false, true],
   ['a winner after four rounds', 4, 0.1, false, false],
   ['a winner after eight', 8, 0.1, false, true],
   ['a close one that is behind when the time is up', 12, 0.002, true, true],

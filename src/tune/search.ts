@@ -1,7 +1,7 @@
 // Chooses the recipes that `tune` races next, from the results so far. It does no I/O, so it can be tested on simulated
 // timings, and it keeps no state, so a resumed search goes on from its saved results.
 //
-// The order is: the given recipes, the ingredients that only link again, a bold recipe for each compiler, and then single
+// The order is: the given recipes, the link ingredients that change more than speed, a bold recipe for each compiler, and then single
 // moves from the best recipe of each compiler that is still within reach of the leader. A bold recipe has all that usually
 // helps and all that the sample points to, so most of the gain comes from the first few builds.
 import { isDeepStrictEqual } from 'node:util';
@@ -16,7 +16,7 @@ import {
   type Recipe,
 } from '../ingredients/recipe.js';
 import { INGREDIENT_TABLE, type IngredientKey } from '../ingredients/table.js';
-import { additions, indicatedBy, removals, usualRecipe, type Branch, type Move } from './moves.js';
+import { additions, removals, usualRecipe, type Branch, type Move } from './moves.js';
 
 /** What the config and the command line ask of a search. */
 export interface SearchSettings {
@@ -78,12 +78,11 @@ export function nextRecipes(space: SearchSpace, state: SearchState, most: number
   const tried = new Set(state.trials.map(({ recipe }) => recipeKey(recipe)));
   const untried = (recipes: readonly Recipe[]) =>
     [...groupBy(recipes, recipeKey)].flatMap(([key, [recipe]]) => (tried.has(key) ? [] : recipe));
-  for (const { recipes, reserve } of proposals(space, state)) {
+  for (const { recipes, reserve = [] } of proposals(space, state)) {
     const chosen: Recipe[] = [];
-    for (const recipe of untried(recipes)) {
-      const later = untried(reserve?.(recipe) ?? []).filter((each) => state.fits(each));
+    const later = untried(reserve).filter((each) => state.fits(each));
+    for (const recipe of untried(recipes))
       if (chosen.length < most && state.fits(...chosen, recipe, ...later)) chosen.push(recipe);
-    }
     if (chosen.length > 0) return chosen;
   }
   return [];
@@ -93,7 +92,7 @@ export function nextRecipes(space: SearchSpace, state: SearchState, most: number
 function* proposals(
   space: SearchSpace,
   { trials, leader }: SearchState,
-): Generator<{ recipes: readonly Recipe[]; reserve?: (recipe: Recipe) => Recipe[] }> {
+): Generator<{ recipes: readonly Recipe[]; reserve?: Recipe[] }> {
   const { branches, allowed, part = { index: 1, count: 1 } } = space;
   const merits = new Map(trials.map(({ recipe, merit }) => [recipeKey(recipe), merit]));
   const scored = trials
@@ -118,7 +117,7 @@ function* proposals(
     });
 
   const won = recipeWithOnly(leader, [...keysWithScope('link'), ...ALLOWANCES]);
-  /** The sample changes with the leader, so a bold recipe is recognized by the part that does not depend on it. */
+  /** What has won changes with the leader, so a bold recipe is recognized by its usual part. */
   function hasBold(branch: Branch, among = trials): boolean {
     const usual = usualRecipe(branch);
     return among.some(
@@ -128,24 +127,24 @@ function* proposals(
   const boldRecipes = (isOutdated: boolean) =>
     branches
       .filter((branch) => Boolean(branch.isOutdated) === isOutdated && !hasBold(branch))
-      .map((branch) =>
-        indicatedBy(branch)
-          .filter((each) => isAllowed(each, space))
-          .reduce((bold, each) => ({ ...each, ...bold }), { ...usualRecipe(branch), ...won }),
-      );
+      .map((branch) => ({ ...branch.indicated, ...usualRecipe(branch), ...won }));
 
   yield { recipes: space.given };
 
   // These are judged before LTO, with which each link would compile the whole program again.
-  const linking = branches.slice(0, 1).flatMap((branch) => additions(branch, allowed));
-  yield {
-    recipes: stepsFrom(
+  const linking = branches
+    .slice(0, 1)
+    .flatMap((branch) => additions(branch, allowed))
+    .filter(({ ingredient }) => ingredient.scope === 'link');
+  const linkSteps = (isMeant: (ingredient: Move['ingredient']) => unknown) =>
+    stepsFrom(
       leader,
-      linking.filter(({ ingredient }) => ingredient.scope === 'link'),
-    ),
-    reserve: (recipe) => (isAllowed(recipe, space) ? [] : boldRecipes(false)),
-  };
+      linking.filter(({ ingredient }) => isMeant(ingredient)),
+    );
+  yield { recipes: linkSteps(({ key }) => allowed.includes(key)) };
+  yield { recipes: linkSteps(({ allow }) => allow), reserve: boldRecipes(false) };
   yield { recipes: boldRecipes(false) };
+  yield { recipes: linkSteps(({ allow }) => !allow) };
 
   // If a bold recipe did not build, it may without what the sample pointed to, or else the compiler may alone.
   const bestOf = ({ compiler }: Branch) => scored.find(({ recipe }) => recipe.compiler === compiler)?.merit;
@@ -179,7 +178,7 @@ function* proposals(
         );
       return { small: taken(false), last: taken(true) };
     });
-  yield { recipes: steps.flatMap(({ small }) => small), reserve: () => steps[0]?.last ?? [] };
+  yield { recipes: steps.flatMap(({ small }) => small), reserve: steps[0]?.last };
   yield { recipes: steps.flatMap(({ last }) => last) };
 
   const options = ingredientsIn(leader).flatMap((ingredient) => ingredient.options);

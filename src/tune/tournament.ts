@@ -241,7 +241,7 @@ export class Tournament<E extends BuiltRecipe> {
     const numberOf = ({ code }: E) => 1 + [...byCode.keys()].indexOf(code);
     let race: Race;
     try {
-      race = await this.race(entrants, first.record, interruption);
+      race = await this.race(entrants, first.record, space, interruption);
     } catch (cause) {
       for (const each of challengers)
         if (challengers.length > 1 && !interruption.aborted) await this.judge([each], space, interruption);
@@ -259,16 +259,22 @@ export class Tournament<E extends BuiltRecipe> {
   }
 
   /** The leader is the first entrant. If it is the only one, its own figures stand for the race. */
-  private race(entrants: readonly E[], { standing, row }: RankedRecord, signal: AbortSignal): Promise<Race> {
+  private race(
+    entrants: readonly E[],
+    { standing, row }: RankedRecord,
+    space: SearchSpace,
+    signal: AbortSignal,
+  ): Promise<Race> {
     if (entrants.length === 1)
       return Promise.resolve({
         gains: (from) => (from === 0 ? standing.gains : {}),
         peakBytes: () => row.peakMemory,
       });
+    const marked = entrants.map((each) => ({ ...each, isPreview: !isAllowed(each.recipe, space) }));
     const limits: Limits = {
       seconds: OVERTIME * this.limits.seconds * (entrants.length - 1),
       precision: this.limits.precision,
-      stillRacing: (gain, spent) => stillRacing(entrants, this.conceded(), gain, spent > 1 / OVERTIME),
+      stillRacing: (gain, spent) => stillRacing(marked, this.conceded(), gain, spent > 1 / OVERTIME),
     };
     const names = entrants.slice(1).map(({ recipe }) => recipeName(recipe));
     return this.progress.stage(`measure ${names.join(', beside ')}`, () =>

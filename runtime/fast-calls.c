@@ -1,5 +1,5 @@
-// Computes the common cases of fmod, strtod and the printf family, and leaves the rest to glibc. FMOD, STRTOD and PRINTF
-// select them, and the linker's --wrap sends a program's calls here. It is for x86-64.
+// Handles the common cases of fmod, strtod, the printf family and fflush, and leaves the rest to glibc. FMOD, STRTOD,
+// PRINTF and FFLUSH select them. The linker's --wrap sends a program's calls of the first three here. It is for x86-64.
 //
 // All arithmetic is on integers and exact. Each result is glibc's, and so are errno and the floating-point flags.
 #undef _FORTIFY_SOURCE
@@ -273,6 +273,16 @@ int __wrap_fprintf(FILE *stream, const char *format, ...) FORWARD(__wrap_vfprint
 int __wrap_printf(const char *format, ...) FORWARD(__wrap_vfprintf(stdout, format, arguments))
 
 void __real_snprintf(void), __real_sprintf(void), __real_fprintf(void), __real_printf(void);
+#endif
+
+#if defined FFLUSH && __GLIBC_PREREQ(2, 34)
+int _IO_fflush(FILE *);
+
+/** It is exported and not wrapped, because the calls come from the C++ library, which flushes cout before each read of cin. */
+__attribute__((visibility("default"))) int fflush(FILE *stream) {
+  extern char __libc_single_threaded;
+  return __libc_single_threaded ? fflush_unlocked(stream) : _IO_fflush(stream);
+}
 #endif
 
 // The link keeps this table, so the program's imports show whether each function that is wrapped was glibc's.

@@ -1,4 +1,4 @@
-// Compares runtime/fast-numbers.c with glibc, in each rounding mode and in two locales.
+// Compares runtime/fast-calls.c with glibc, in each rounding mode and in two locales.
 #include <math.h>
 
 #include "support.h"
