@@ -30,6 +30,7 @@ const STAGE_PURPOSES: Partial<Record<string, string>> = {
   'baseline workloads': "records the baseline's results, to compare with later",
   'instrumented build': 'a build that counts how often each part of the code runs',
   training: 'runs the instrumented build; its counts are the profile',
+  'second training': 'shows whether the counts differ by chance, so that the last ones can stay',
   'optimized build': 'a build in which the compiler uses the profile',
   cure: 'looks for per-file changes that make the failed build work',
   verify: 'checks that the optimized build behaves like the baseline',

@@ -27,8 +27,8 @@ interface TrainingCycle {
   /** A prefix for the names of its stages. */
   title?: string;
   onCounts?: (counts: Profile) => void;
-  /** Called after each group's training, while its build is still open. */
-  onTrained?(build: Build, group: ProfileGroup): Promise<void>;
+  /** Called after each group's training, while its build is still open. `profile` has the counts so far. */
+  onTrained?(build: Build, group: ProfileGroup, profile: Profile | undefined): Promise<void>;
 }
 
 /** Builds each group in turn, and runs the training workloads in it. */
@@ -39,7 +39,7 @@ export async function runTrainingCycle(context: Context, cycle: TrainingCycle): 
     try {
       const stage = cycle.title ? `${cycle.title} training` : `training${group.suffix}`;
       await context.stage(stage, () => accumulator.add(build, group === cycle.groups.at(-1), cycle.onCounts));
-      await cycle.onTrained?.(build, group);
+      await cycle.onTrained?.(build, group, accumulator.profile);
     } catch (cause) {
       throw blamed(cause, build);
     } finally {
@@ -67,7 +67,8 @@ export async function trainProfile(
     const compiles = await compilesUnder(context, recipe, baseline);
     return inLargestFittingMode(context, baseline, async (mode, fit) => {
       const groups = planGroups(context, baseline, mode, compiles);
-      let last: Build | undefined;
+      let started = 0;
+      let steady: Profile | undefined;
       async function build(group: ProfileGroup): Promise<Build> {
         const made = await fit(builder, { purpose: 'instrumented', recipe, group });
         try {
@@ -81,12 +82,21 @@ export async function trainProfile(
           context.report,
         );
         reportSkipped(context.report, projectCompiles(made));
-        return (last = made);
+        started = performance.now();
+        return made;
       }
-      const trained = (await runTrainingCycle(context, { groups, build })).complete();
-      return groups.length === 1 && last
-        ? withSteadyCounts(context, baseline, last, trained, builder.cache.totals)
-        : trained;
+      async function onTrained(instrumented: Build, _group: ProfileGroup, fresh: Profile | undefined) {
+        const seconds = (performance.now() - started) / 1000;
+        if (groups.length === 1 && fresh)
+          steady = await withSteadyCounts(
+            context,
+            baseline,
+            { instrumented, fresh, seconds },
+            builder.cache.totals,
+          );
+      }
+      const trained = (await runTrainingCycle(context, { groups, build, onTrained })).complete();
+      return steady ?? trained;
     });
   }
 
