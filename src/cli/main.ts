@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
+import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError } from '@commander-js/extra-typings';
 import { addInsightCommands } from './insight-commands.js';
 import { addBuildCommands } from './build-commands.js';
@@ -13,6 +14,9 @@ const { version, description } = createRequire(import.meta.url)('../package.json
 };
 
 const USAGE_STATUS = 2;
+
+// Node 20 optimizes functions so early that this takes a quarter of pgokit's own CPU time. Later ones lack the flag.
+if (process.versions.node.startsWith('20.')) setFlagsFromString('--interrupt-budget=2000000');
 
 process.on('uncaughtException', (cause: NodeJS.ErrnoException) => {
   // A reader such as `head` may close the pipe early, which is not an error.
