@@ -47,7 +47,7 @@ function report(label, ratios, most) {
 }
 
 async function runs() {
-  const ratios = { comment: {}, edit: {}, first: {}, before: {} };
+  const ratios = { comment: {}, moving: {}, edit: {}, first: {}, before: {} };
   for (const program of PROGRAMS) {
     const [now, before] = [prepare(program, CLI), prepare(program, BEFORE)];
     const [name, from, to] = HOT_EDITS[program];
@@ -63,17 +63,19 @@ async function runs() {
     const [first, old] = await Promise.all([now.cpu(RUN), before.cpu(RUN)]);
     const comment = await edited((text) => `${text}/* A new comment. */\n`);
     const edit = await edited((text) => text.replace(from, to));
-    const seconds = { plain, first, before: old, comment, edit };
+    const moving = await edited((text) => `/* This moves every line. */\n${text}`);
+    const seconds = { plain, first, before: old, comment, edit, moving };
     console.log(
       `${program}: ${Object.entries(seconds)
         .map(([what, cpu]) => `${what} ${cpu.toFixed(1)} s`)
         .join(', ')}`,
     );
-    for (const row of ['comment', 'edit', 'first']) ratios[row][program] = seconds[row] / plain;
+    for (const row of ['comment', 'moving', 'edit', 'first']) ratios[row][program] = seconds[row] / plain;
     ratios.before[program] = first / old;
   }
   report('a second run after a new comment, in plain builds', ratios.comment, 0.8);
   report('a run after an edit to a hot file, in plain builds', ratios.edit, 1.8);
+  report('a run after a comment that moves the code, in plain builds', ratios.moving, 1.8);
   report('a first run, in plain builds', ratios.first, 4);
   report('a first run, over that of the earlier release', ratios.before, 1);
 }

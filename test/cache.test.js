@@ -186,6 +186,34 @@ test('a link with LTO runs each time if it may read or write more than the linke
   expect(linkReason(app)).toBe('its linker has the option -Map=app.map');
 });
 
+test.each([
+  ['g++', '-g', 'reused'],
+  ['clang++-22', '', 'reused'],
+  ['clang++-22', '-gdwarf-5', 'main.cc changed'],
+])('after an edit to comments, %s %s delivers what it does without a cache', async (CXX, flags, reason) => {
+  const app = project({
+    'main.cc': `// The old words.
+extern "C" int printf(const char *, ...);
+static struct Start { Start() { printf("%d\\n", __LINE__); } } start;
+${hotFunction()}
+int main() { for (int n = 0; n < 5000; n++) work(n); }\n`,
+    'pgokit.toml': `build = "${CXX} -O2 ${flags} main.cc -o app"\n[[train]]\nrun = "./app"\n`,
+  });
+  await app.pgokit(...RUN);
+  const reworded = app.read('main.cc').replace('old words', 'new and longer words');
+  await app
+    .write({ 'main.cc': `${reworded.replace('start;', 'start; /* Beside. */')}\n// Below.\n` })
+    .pgokit(...RUN);
+  for (const build of ['baseline', 'instrumented', 'optimized'])
+    expect(reasons(app, build)['main.cc']).toBe(reason);
+  await app.sh(
+    `cp ${OUT}/app ../warm; PGOKIT_CACHE_SIZE=0 "$PGOKIT" ${RUN.join(' ')}; cmp ../warm ${OUT}/app`,
+  );
+  if (CXX !== 'g++') return;
+  await app.write({ 'main.cc': `// Above.\n${reworded}` }).pgokit(...RUN);
+  expect(await app.sh(`${OUT}/app`)).toBe('4\n');
+});
+
 test('a second run compiles what has changed, repeats the warnings, and says why', async () => {
   const app = project({
     'main.c': 'unsigned work(unsigned);\nint main(void) { for (int n = 0; n < 5000; n++) work(n); }\n',
@@ -254,24 +282,61 @@ test('a crate is compiled again when a file or variable that it or its macro rea
     'text/src/lib.rs': 'pub fn text() -> &\'static str { include_str!("../text.txt") }',
     'word/Cargo.toml': crate('word'),
     'word/src/lib.rs': 'pub fn word() -> &\'static str { option_env!("WORD").unwrap_or("none") }',
-    ...{ 'reader/Cargo.toml': crate('reader', '[lib]\nproc-macro = true\n'), 'value.txt': '1' },
+    ...{ 'reader/Cargo.toml': crate('reader', '[lib]\nproc-macro = true\n'), '../value.txt': '1' },
     'reader/src/lib.rs': `use proc_macro::TokenStream;
-#[proc_macro] pub fn read(_: TokenStream) -> TokenStream { std::fs::read_to_string("value.txt").unwrap().parse().unwrap() }`,
+#[proc_macro] pub fn read(_: TokenStream) -> TokenStream { std::fs::read_to_string(concat!(env!("SCRATCH"), "/value.txt")).unwrap().parse().unwrap() }`,
     ...{ 'facade/Cargo.toml': crate('facade', uses('reader')), 'facade/src/lib.rs': 'pub use reader::read;' },
     'expanded/Cargo.toml': crate('expanded', uses('facade')),
     'expanded/src/lib.rs': 'pub fn value() -> u32 { facade::read!() }',
     'pgokit.toml': 'build = "cargo build --release --offline"\n[[train]]\nrun = "target/release/app"\n',
   });
   await app.pgokit(...RUN);
-  app.write({ 'text/text.txt': 'b', 'value.txt': '2' }).env.WORD = 'set';
+  app.write({ 'text/text.txt': 'b', '../value.txt': '2' }).env.WORD = 'set';
   await app.pgokit(...RUN);
   expect(await app.sh(`${OUT}/target/release/app`)).toBe('b set 2 true\n');
   expect(reasons(app, 'instrumented')).toMatchObject({
     'hot/src/lib.rs': 'reused',
     'reader/src/lib.rs': 'reused',
     'word/src/lib.rs': '$WORD changed',
-    'app/src/main.rs': 'it links',
+    'expanded/src/lib.rs': expect.stringMatching(/^the macros in libreader-\w+\.so may read files/),
   });
+});
+
+test('a Rust program is linked again only if an input has changed', async () => {
+  const app = project({
+    'Cargo.toml': `[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"
+[dependencies]\npure = { path = "pure" }\n[profile.release]\nstrip = true\n`,
+    'pure/Cargo.toml':
+      '[package]\nname = "pure"\nversion = "0.1.0"\nedition = "2021"\n[lib]\nproc-macro = true\n',
+    'pure/src/lib.rs': `use proc_macro::TokenStream;
+#[proc_macro] pub fn same(tokens: TokenStream) -> TokenStream { tokens }`,
+    'src/main.rs': `${RUST_WORK}
+#[link(name = "outside")] extern "C" { static outside: i32; }
+fn main() {
+  let sum: u64 = (0..20000).map(|n| rust_work(n) as u64).sum();
+  println!("{} {}", pure::same!(unsafe { outside }), sum > 0);
+}\n`,
+    'pgokit.toml': `build = "cargo build --release --offline"\nartifacts = ["target/release/app"]
+[[train]]\nrun = "target/release/app"\n`,
+  });
+  app.env.LIBRARY_PATH = `${app.path('../first')}:${app.path('../libs')}`;
+  const program = `${OUT}/target/release/app`;
+  const run = async () => {
+    await app.pgokit(...RUN);
+    return [await app.sh(program), reasons(app, 'optimized')['src/main.rs']];
+  };
+  await constant(app, 'outside', 1, 'rc libs/liboutside.a');
+  await run();
+  expect(await run()).toEqual(['1 true\n', 'reused']);
+  await app.sh(
+    `cp ${program} ../warm; PGOKIT_CACHE_SIZE=0 "$PGOKIT" ${RUN.join(' ')}; cmp ../warm ${program}`,
+  );
+  await constant(app, 'outside', 2, 'rc first/liboutside.a');
+  expect(await run()).toEqual(['2 true\n', 'the set of libraries on its search path changed']);
+  app.write({
+    'src/main.rs': `${app.read('src/main.rs')}std::arch::global_asm!(".incbin \\"Cargo.toml\\"");`,
+  });
+  expect(await run()).toEqual(['2 true\n', 'src/main.rs has .incbin']);
 });
 
 test('counts that differ only by chance are kept, and those of other work are not', async () => {
@@ -287,20 +352,26 @@ int main(void) {
 }\n`,
     'work.c': hotFunction(),
     'rare.c': 'void rare(void) {}\n',
-    'pgokit.toml': `build = "cc -O2 main.c work.c rare.c -o app"\n[[train]]\nrun = './app <"$SCRATCH/count"'\n`,
+    // With a `step` of 1, each run counts a little further than the last, as if by chance.
+    'train.sh': `cd "$SCRATCH"; read count step more <count; echo "$((count + step)) $step $more" >count
+cd - >/dev/null; echo $count $more | ./app`,
+    'pgokit.toml': 'build = "cc -O2 main.c work.c rare.c -o app"\n[[train]]\nrun = "sh train.sh"\n',
   });
-  const runWith = (count) => app.write({ '../count': count }).pgokit(...RUN);
+  const runWith = (count) => app.write({ '../count': `${count}\n` }).pgokit(...RUN);
   const countsAfter = async (count) => (await runWith(count)).result.workloads[0].counts;
-  const first = await countsAfter('10000');
+  const before = await countsAfter('9990 0');
+  // This program counts the same in every run, so an empty cache would give exactly the new counts.
+  const first = await countsAfter('10000 0');
+  expect(first).toBeGreaterThan(before);
   app.write({ 'work.c': `/* This moves every line. */\n${hotFunction()}` });
-  const { result, stdout } = await runWith('10010');
+  const { result, stdout } = await runWith('10010 1');
   expect(result.workloads[0].counts).toBe(first);
   expect(stdout).toMatch(/^reused: .*the last training's counts, which differ/m);
   expect(reasons(app, 'optimized')['main.c']).toBe('reused');
   expect(app.result().match).toBe(1);
   // One call of a function that the last training did not reach.
-  expect(await countsAfter('10000 1')).toBeGreaterThan(first);
-  expect(await countsAfter('20000')).toBeGreaterThan(1.9 * first);
+  expect(await countsAfter('10000 0 1')).toBeGreaterThan(first);
+  expect(await countsAfter('20000 0')).toBeGreaterThan(1.9 * first);
 });
 
 test.each([

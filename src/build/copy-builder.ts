@@ -262,7 +262,7 @@ export class CopyBuilder implements Builder {
     const env = copyEnvironment(context, tree, folder, snapshot);
     const build = await openBuild(context, plan, {
       ...{ tree, slot, env, ledger: new Ledger() },
-      reuse: this.shortcuts.reuse?.layers(plan, tree, (trial) =>
+      reuse: this.shortcuts.reuse?.layers(plan, (trial) =>
         cache.layer({ tree, folder, isTrial: true }, trial),
       ),
       cache: cache.layer({ tree, folder, isTrial: plan.spec.isTrial ?? false }),

@@ -31,8 +31,6 @@ export interface ReuseLayers {
   lean: Layer;
   /** Caches compiles. Goes outside the profile's layers, whose flags name files that differ from one copy to the next. */
   compiles: Layer;
-  /** Caches links. Goes inside the layers that change them. */
-  links: Layer;
 }
 
 /** Where a build is made. */
@@ -88,7 +86,6 @@ export function layersFor(
     // BOLT's instrumentation looks up the file that its code is mapped from, and code in huge pages has none.
     ...linkLayers(context, instrumentation ? { ...recipe, huge_code: false } : recipe, tree),
     ...own.flatMap(({ inner = [] }) => inner),
-    ...(reuse ? [reuse.links] : []),
     ...(cache ? [cache] : []),
   ];
   const stack: LayerStack = { ...application, ...instrumentation?.stack, layers };

@@ -44,15 +44,20 @@ export interface CachePlan {
   inputs: KeyParts;
   /** The job's arguments, changed so that the compiler lists all that it reads. */
   args: readonly string[];
+  /** The dependency file that the build asked for, which is one of the outputs. */
   dependencyFile?: string;
-  /** The build did not ask for that file, so it is removed. */
-  isOwnFile?: boolean;
+  /** One that only `args` asks for, and that is removed again. */
+  ownDependencyFile?: string;
+  /** Why the key may lack an input. Such a compile is reused only by trial builds, until the command ends. */
+  incomplete?: string;
   /** Files that it may write besides the step's outputs and the dependency file. */
   sideOutputs: string[];
   /** The output may hold the copy's path in compressed or hashed form, and so serves only in that copy. */
   mayHidePath: boolean;
   /** Corrects the list in the dependency file. */
   completeReads?(files: readonly string[]): string[];
+  /** Stands for the content of one of the project's files, where some edits cannot change the output. */
+  digestOf?(file: string): string;
   /** The parts of the key, other than the contents of the files, that follow from what the compile reads. */
   inputsFrom?(reads: Reads): KeyParts;
 }

@@ -5,7 +5,6 @@ import type { Environment } from '../system/host.js';
 import type { Answer } from '../system/processes.js';
 import type { ResponseDialect } from './arguments/response-files.js';
 import type { CachePlan, CacheSite } from './caching.js';
-import type { DependencyFile } from './dependencies.js';
 import type { Optimizer } from './optimizer.js';
 import type { Target } from './target.js';
 import type { RemedyFlags } from '../ingredients/remedies.js';
@@ -228,8 +227,6 @@ export interface Family {
   planCaching?: (job: Job, site: CacheSite) => Promise<CachePlan>;
   /** Whether it is a link with LTO that `planCaching` knows. */
   compilesAtLink?: (job: Job) => boolean;
-  /** Less than that, but enough for the trials of one search. `fallback` is the file to use if the command names none. */
-  dependencies?(job: Job, fallback: string): DependencyFile | undefined;
   /** Set for a family that can compile pgokit's own C code. */
   compileC?(source: string, output: string, defines: readonly string[]): string[];
   optimizer?: Optimizer;

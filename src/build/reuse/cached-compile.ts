@@ -11,7 +11,7 @@ import { sha256, shortDigest } from '../../base/digest.js';
 import { listSome } from '../../base/wording.js';
 import type { CacheKey, Store } from '../../store/store.js';
 import { fileVersionAt } from '../../system/file-version.js';
-import { fileHolds, fileSha256, isFile, isInside, remove, statOf } from '../../system/files.js';
+import { fileHolds, fileSha256, isFile, isInside, statOf } from '../../system/files.js';
 import { withSlashes } from '../../system/platform.js';
 import {
   Uncacheable,
@@ -73,8 +73,9 @@ export class CachedCompile {
     if (gone !== undefined) return this.missed([site.portable(gone)]);
     const state = this.stateOf({ ...reads.facts, files });
     const portable = this.outputsKey(state, false);
-    const key = 'facts' in store.get(portable) ? portable : this.outputsKey(state, true);
-    const found = store.get<SavedCompile>(key);
+    const forAnyCopy = store.get<SavedCompile>(portable);
+    const key = 'facts' in forAnyCopy ? portable : this.outputsKey(state, true);
+    const found = key === portable ? forAnyCopy : store.get<SavedCompile>(key);
     if ('miss' in found) return this.missed(found.changed);
 
     const saved = found.facts;
@@ -105,10 +106,10 @@ export class CachedCompile {
 
   /** `done` returns how many compiles ran at once. If `isStrict`, an output that may depend on the copy serves only there. */
   async runAndSave(run: RunJob, done: () => number, isStrict: boolean): Promise<Outcome> {
-    const { job, plan, site, dependencyFile } = this;
+    const { job, plan, site, dependencyFiles } = this;
     const { output, otherOutputs = [] } = job.step;
     const possible = unique(
-      [output, ...otherOutputs, ...plan.sideOutputs, dependencyFile ?? []].flat().map(site.locate),
+      [output, ...otherOutputs, ...plan.sideOutputs, ...dependencyFiles].map(site.locate),
     );
     const before = possible.map(fileVersionAt);
     const startedMs = Date.now() + 1;
@@ -131,7 +132,7 @@ export class CachedCompile {
         return withFacts(outcome, { reuse: { miss: reasonOf(cause) } });
       }
     } finally {
-      if (plan.isOwnFile && dependencyFile) remove(dependencyFile);
+      if (plan.ownDependencyFile) fs.rmSync(site.locate(plan.ownDependencyFile), { force: true });
     }
   }
 
@@ -140,15 +141,18 @@ export class CachedCompile {
     written: readonly string[],
     { startedMs, beside, isStrict }: { startedMs: number; beside: number; isStrict: boolean },
   ): string {
-    const { store, job, plan, site, copy, dependencyFile } = this;
-    if (![site.locate(job.step.output), dependencyFile ?? []].flat().every((file) => written.includes(file)))
+    const { store, job, plan, site, copy, dependencyFile, dependencyFiles } = this;
+    if (![site.locate(job.step.output), ...dependencyFiles].every((file) => written.includes(file)))
       throw new Uncacheable('it did not write the files that were expected');
     if (!written.every((file) => isInside(copy, file)))
       throw new Uncacheable('it writes outside the private copy');
-    const reads = readsIn(dependencyFile ? fs.readFileSync(dependencyFile, 'utf8') : '');
+    const reads = readsIn(dependencyFiles.map((file) => fs.readFileSync(file, 'utf8')).join('\n'));
     reads.files = plan.completeReads?.(reads.files) ?? reads.files;
     const listed = new Set(reads.files.map(site.locate));
-    if (dependencyFile && !job.step.sources.every((source) => listed.has(site.locate(source.path))))
+    if (
+      dependencyFiles.length > 0 &&
+      !job.step.sources.every((source) => listed.has(site.locate(source.path)))
+    )
       throw new Uncacheable('its dependency file lacks its source');
     // The trial's scope stands for the profile, which a layer inside this one has written.
     const added = outcome.job.args.filter((word) => !plan.args.includes(word));
@@ -158,7 +162,7 @@ export class CachedCompile {
     const unsure = reads.files.find((file) => (statOf(site.locate(file))?.ctimeMs ?? Infinity) > startedMs);
     if (unsure !== undefined) throw new Uncacheable(`${site.portable(unsure)} changed while it was compiled`);
 
-    const files = written.filter((file) => file !== dependencyFile || !plan.isOwnFile);
+    const files = written.filter((file) => file === dependencyFile || !dependencyFiles.includes(file));
     const holdsPath = (file: string) =>
       file !== dependencyFile && fileHolds(file, unique([copy, withSlashes(copy)]));
     const key = this.outputsKey(state, isStrict && (plan.mayHidePath || files.some(holdsPath)));
@@ -180,6 +184,11 @@ export class CachedCompile {
     return this.plan.dependencyFile && this.site.locate(this.plan.dependencyFile);
   }
 
+  private get dependencyFiles(): string[] {
+    const { dependencyFile, ownDependencyFile } = this.plan;
+    return [dependencyFile, ownDependencyFile].flatMap((file) => (file ? this.site.locate(file) : []));
+  }
+
   private get readsKey(): CacheKey {
     return { ...this.command, name: `what is read for ${this.command.name}` };
   }
@@ -187,15 +196,13 @@ export class CachedCompile {
   /** The project's own files are named one by one, so that a miss can say which of them changed. */
   private stateOf(reads: Reads): KeyParts {
     const { site, plan } = this;
-    const digested = (isOwn: boolean) =>
-      reads.files
-        .filter((file) => site.isInCopy(file) === isOwn)
-        .map((file): [string, string] => [site.portable(file), site.digestOf(file)]);
-    return {
-      ...Object.fromEntries(digested(true)),
-      'a file outside the project': sha256(digested(false).join()),
-      ...plan.inputsFrom?.(reads),
-    };
+    const own: KeyParts = {};
+    const outside: string[] = [];
+    for (const file of reads.files) {
+      if (site.isInCopy(file)) own[site.portable(file)] = plan.digestOf?.(file) ?? site.digestOf(file);
+      else outside.push(site.portable(file), site.digestOf(file));
+    }
+    return { ...own, 'a file outside the project': sha256(outside.join()), ...plan.inputsFrom?.(reads) };
   }
 
   private outputsKey(state: KeyParts, isForThisCopy: boolean): CacheKey {

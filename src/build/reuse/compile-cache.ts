@@ -11,7 +11,7 @@ import { compileCacheBytes, compileStore, type Store } from '../../store/store.j
 import { isInside, isScript } from '../../system/files.js';
 import { LIBRARY_PATH, lastingVariables, type Environment } from '../../system/host.js';
 import { withSlashes } from '../../system/platform.js';
-import { Uncacheable, type CachePlan, type CacheSite, type KeyParts } from '../../toolchains/caching.js';
+import { Uncacheable, type CacheSite, type KeyParts } from '../../toolchains/caching.js';
 import type { Job } from '../../toolchains/family.js';
 import { withFacts, type Layer, type Outcome, type RunJob } from '../../toolchains/job.js';
 import { outOfOutputBase } from '../../workspace/bazel.js';
@@ -20,18 +20,14 @@ import type { Tree } from '../../workspace/tree.js';
 import { CachedCompile, COPY, reasonOf } from './cached-compile.js';
 
 /** Increase this whenever the key or an entry changes its meaning. */
-const FORMAT = 1;
+const FORMAT = 2;
 /** The last folder on a build's PATH has a random name. */
 const BROKER = /broker-\w+$/;
 
-/** What the layers inside the cache will do with a job. */
+/** What the layers inside the cache will do with a job. Its output is used in any copy, even if it holds the path of its own. */
 export interface TrialScope {
   /** All else that the job's output depends on. Undefined if the job is not to be cached here. */
   inputsOf(job: Job): KeyParts | undefined;
-  /** Replaces the family's plan. */
-  plan: (job: Job, site: CacheSite) => CachePlan | Promise<CachePlan>;
-  /** An output that may hold the path of its own copy is used in others too. */
-  servesAnyCopy: boolean;
   onReuse(): void;
 }
 
@@ -48,7 +44,7 @@ export interface ReuseTotals {
 interface PrivateCopy {
   tree: Tree;
   folder: string;
-  /** For a build that is never delivered. Its compiles behind a wrapper are cached too, until the command ends. */
+  /** For a build that is never delivered. Compiles whose inputs are not all known are cached too, until the command ends. */
   isTrial: boolean;
 }
 
@@ -76,19 +72,21 @@ export class CompileCache {
       const { family } = job.toolchain;
       const isWanted = step.purpose !== 'check' && (step.sources.length > 0 || family.compilesAtLink?.(job));
       if (!store || !scope || !isWanted || !invocation || job.mustRun) return next(job);
-      const run: RunJob = (each) => next({ ...each, mustRun: true });
+      // A file is looked at once before the compile, and once after it.
+      const seen = new Map<string, string>();
+      const run: RunJob = (each) => next({ ...each, mustRun: true }).finally(() => seen.clear());
       this.totals.compiles++;
       let compile: CachedCompile;
       try {
-        const plan = trial?.plan ?? family.planCaching;
-        if (!plan) throw new Uncacheable(`the cache does not know ${family.name}`);
+        if (!family.planCaching) throw new Uncacheable(`the cache does not know ${family.name}`);
         requireStorable(job, place);
         const wrapper = wrapperOf(job);
         // A layer's launcher measures or limits the compiler, which therefore has to run.
         if (wrapper !== undefined && (job.launcher !== undefined || !place.isTrial))
           throw new Uncacheable(`it runs through ${path.basename(wrapper)}, which pgokit cannot see into`);
-        const site = this.siteOf(job, place, { ...(await invocation.environment()), ...job.variables });
-        const planned = await plan(job, site);
+        const site = this.siteOf(job, place, { ...(await invocation.environment()), ...job.variables }, seen);
+        const planned = await family.planCaching(job, site);
+        if (planned.incomplete && !place.isTrial) throw new Uncacheable(planned.incomplete);
         const key = {
           owner: this.context.state.id,
           name: `${site.portable(site.locate(step.output))} ${phaseOf(job)}`,
@@ -96,7 +94,8 @@ export class CompileCache {
             ...planned.inputs,
             ...scope,
             'its folder': site.portable(job.cwd),
-            'its wrapper': wrapper && [site.portable(wrapper), this.id],
+            'its wrapper': wrapper && site.portable(wrapper),
+            'the command of pgokit': (wrapper ?? planned.incomplete) && this.id,
             pgokit: [FORMAT, !trial],
           },
         };
@@ -121,29 +120,34 @@ export class CompileCache {
       }
       const beside = ++this.running;
       const done = () => (beside + this.running--) / 2;
-      return this.noted(await compile.runAndSave(run, done, !trial?.servesAnyCopy), place);
+      return this.noted(await compile.runAndSave(run, done, !trial), place);
     };
   }
 
   private noted(outcome: Outcome, { tree }: PrivateCopy): Outcome {
     const { cwd, step, args, toolchain } = outcome.job;
-    const isKnown = outcome.facts.reuse?.entry && toolchain.family.planCaching;
+    const isKnown = outcome.facts.reuse?.entry && toolchain.family.compilesAtLink;
     if (isKnown && !step.link && args.some((word) => word.startsWith('-flto')))
       this.ltoObjects.add(this.digests.of(tree.locate(cwd, step.output)));
     return outcome;
   }
 
-  private siteOf({ cwd }: Job, { tree, folder }: PrivateCopy, env: Environment): CacheSite {
+  private siteOf(
+    { cwd }: Job,
+    { tree, folder }: PrivateCopy,
+    env: Environment,
+    seen: Map<string, string>,
+  ): CacheSite {
     if (Object.keys(env).length === 0) throw new Uncacheable('its environment could not be read');
     const [paths, digests] = [new Map<string, string>(), this.digests];
     const locate = (file: string) => remember(paths, file, () => tree.locate(cwd, file));
     const portable = (text: string) => text.replaceAll(folder, COPY).replaceAll(withSlashes(folder), COPY);
     const once = <T>(key: unknown, compute: () => T) =>
-      remember(this.computed, JSON.stringify(key), compute) as T;
+      remember(this.computed, typeof key === 'string' ? key : JSON.stringify(key), compute) as T;
     return {
       ...{ env, locate, portable, once },
       isInCopy: (file) => isInside(folder, locate(file)),
-      digestOf: (file) => digests.of(locate(file)),
+      digestOf: (file) => remember(seen, file, () => digests.of(locate(file))),
       isCachedObject: (digest) => this.ltoObjects.has(digest),
       namesIn: (each) => digests.namesIn(each),
       programDigest: (file) => digests.ofProgram(locate(file), cwd, env[LIBRARY_PATH]),

@@ -9,6 +9,7 @@ import { clang, clangProfiling } from '../clang/family.js';
 import { clangFrontEnd } from '../clang/front-end.js';
 import { clangClOptimizer, forClangCl, llvmOption, waysWithout } from '../clang/optimizer.js';
 import { clangReporter } from '../clang/reporter.js';
+import { planIncompletely } from '../dependencies.js';
 import type { Family, Toolchain } from '../family.js';
 import { C_PROBE_PROGRAM } from '../gnu/driver.js';
 import { llvmRemedies, type LlvmProfiling } from '../llvm/profiling.js';
@@ -46,10 +47,15 @@ export const clangCl: Family = {
 
   plan: (call) => planCl(call, { ignoreUnused: ['-Qunused-arguments'] }),
   addFlags: addClFlags,
-  dependencies: ({ args }, fallback) =>
-    args.some((word) => /^[-/]clang:-M/.test(word))
-      ? undefined
-      : { file: fallback, flags: ['-clang:-MD', `-clang:-MF${fallback}`] },
+  planCaching(job, site) {
+    const file = `${job.step.output}.pgokit-reads`;
+    const hasOwn = job.args.some((word) => /^[-/]clang:-M/.test(word));
+    return planIncompletely(
+      job,
+      site,
+      hasOwn ? undefined : { file, flags: ['-clang:-MD', `-clang:-MF${file}`] },
+    );
+  },
   addLinkerWords: addClLinkerWords,
   optimizer: clangClOptimizer,
   profiling,

@@ -1,6 +1,7 @@
 // The inputs and outputs of a compile by GCC or Clang, for the cache of compiles.
 import fs from 'node:fs';
 import path from 'node:path';
+import { sha256 } from '../../base/digest.js';
 import { findProgram, isFile, isScript, searchFolders } from '../../system/files.js';
 import { withTemporaryFolder, type Environment } from '../../system/host.js';
 import {
@@ -23,6 +24,7 @@ import {
   type CacheSite,
 } from '../caching.js';
 import type { Job } from '../family.js';
+import { ignoresComments, withoutCommentText } from './comments.js';
 import { DEPENDENCY_FILE, LANGUAGE, OUTPUT, parseGnu } from './flags.js';
 import { surveyHeaders } from './headers.js';
 
@@ -106,13 +108,29 @@ export async function planGnuCaching(job: Job, site: CacheSite): Promise<CachePl
         parsed,
         /^-(flto|gz|f(cs-)?profile-.*|fdump-.*|fembed-.*|fsanitize|funique-.*|frandom-seed|-coverage)$/,
       ),
+    ...(!driver.files.some(isScript) &&
+      ignoresComments(parsed, driver.description.join(' ')) && {
+        digestOf: (file) => codeDigest(file, site),
+      }),
     inputsFrom({ files }) {
       const { found, usesDate } = surveyHeaders(files, search, site);
       const date = site.env.SOURCE_DATE_EPOCH;
       if (usesDate && date === undefined) throw new Uncacheable('it uses the time of day');
-      return { 'the set of headers on its search path': found, 'the date': usesDate && [date, dates] };
+      return {
+        'the set of headers on its search path': sha256(found.join()),
+        'the date': usesDate && [date, dates],
+      };
     },
   };
+}
+
+/** A dependency file also lists files that are not code, such as a sanitizer's list of exceptions. */
+function codeDigest(file: string, site: CacheSite): string {
+  const digest = site.digestOf(file);
+  if (digest === '' || !/\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inc|inl|ipp|tcc)$/.test(file)) return digest;
+  return site.once(`code of ${digest}`, () =>
+    sha256(withoutCommentText(fs.readFileSync(site.locate(file), 'latin1'))),
+  );
 }
 
 export function isUnderstood(flag: string, words: readonly string[]): boolean {
@@ -128,12 +146,8 @@ function listingAllHeaders(given: readonly string[], parsed: readonly Argument[]
   const named = [...valuesOf(parsed, /^-MF$/), ...passedOn].at(-1);
   if (passedOn.length > 0 || hasFlag(parsed, /^-MM?D$/))
     return { args, dependencyFile: named ?? `${stem}.d` };
-  const dependencyFile = `${stem}.pgokit-reads`;
-  return {
-    args: insertBefore(args, ['-MD', '-MF', dependencyFile], /^--$/),
-    dependencyFile,
-    isOwnFile: true,
-  };
+  const ownDependencyFile = `${stem}.pgokit-reads`;
+  return { args: insertBefore(args, ['-MD', '-MF', ownDependencyFile], /^--$/), ownDependencyFile };
 }
 
 interface DriverReport {

@@ -51,10 +51,14 @@ export function surveyHeaders(
   { folders, preamble }: HeaderSearch,
   site: CacheSite,
 ): { found: string[]; usesDate: boolean } {
+  const scan = (text: string) => {
+    const scanned = scanSource(text);
+    return { ...scanned, wanted: byFolder(scanned.headers) };
+  };
   const scanOf = (file: string) =>
-    site.once(site.digestOf(file), () => scanSource(fs.readFileSync(site.locate(file), 'utf8')));
+    site.once(site.digestOf(file), () => scan(fs.readFileSync(site.locate(file), 'utf8')));
   const scans = [
-    { file: 'the command line', ...scanSource(preamble) },
+    { file: 'the command line', ...scan(preamble) },
     ...files.map((file) => ({ file, ...scanOf(file) })),
   ];
   const odd = scans.find(({ untracked }) => untracked);
@@ -72,27 +76,31 @@ export function surveyHeaders(
     .flatMap((file) =>
       prefixes.flatMap((prefix) => (file.startsWith(prefix) ? file.slice(prefix.length) : [])),
     );
-  const names = unique([...scans.flatMap(({ headers }) => headers), ...computed]);
+  const names = byFolder(unique([...scans.flatMap(({ headers }) => headers), ...computed]));
 
   const listings = new Map<string, ReadonlySet<string>>();
-  const existing = (folder: string, wanted: readonly string[]) =>
-    [...groupBy(wanted, (name) => path.dirname(name))].flatMap(([inner, group]) => {
+  const found = new Set<string>();
+  function search(folder: string, wanted: NamesByFolder): void {
+    for (const [inner, bases] of wanted) {
       const place = site.locate(path.isAbsolute(inner) ? `${inner}/.` : `${folder}/${inner}/.`);
       const listing = remember(listings, place, () => site.namesIn(place));
-      if (listing.size === 0) return [];
-      return group.flatMap((name) => {
-        const base = path.basename(name).toLowerCase();
+      for (const base of listing.size > 0 ? bases : []) {
         if (listing.has(`${base}.gch`) || listing.has(`${base}.pch`))
-          throw new Uncacheable(`${site.portable(name)} is precompiled`);
-        return listing.has(base) ? `${place}/${base}` : [];
-      });
-    });
-  const found = [
-    ...searched.flatMap((folder) => existing(folder, names)),
-    ...scans.flatMap(({ file, headers }) => existing(path.dirname(file), headers)),
-  ];
-  return {
-    found: unique(found).map(site.portable).sort(),
-    usesDate: scans.some(({ usesDate }) => usesDate),
-  };
+          throw new Uncacheable(`${site.portable(path.join(inner, base))} is precompiled`);
+        if (listing.has(base)) found.add(`${place}/${base}`);
+      }
+    }
+  }
+  for (const folder of searched) search(folder, names);
+  for (const { file, wanted } of scans) search(path.dirname(file), wanted);
+  return { found: [...found].map(site.portable).sort(), usesDate: scans.some(({ usesDate }) => usesDate) };
 }
+
+/** The folder part of some header names, with their base names in lower case. */
+type NamesByFolder = [folder: string, bases: string[]][];
+
+const byFolder = (names: readonly string[]): NamesByFolder =>
+  [...groupBy(names, (name) => path.dirname(name))].map(([folder, group]) => [
+    folder,
+    group.map((name) => path.basename(name).toLowerCase()),
+  ]);

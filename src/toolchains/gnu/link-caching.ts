@@ -1,5 +1,5 @@
-// The inputs of a link with LTO by GCC or Clang on Linux, for the cache of compiles. Such a link compiles the whole
-// program. Any other takes little longer than it would take to hash its inputs.
+// The inputs of a link by GCC or Clang on Linux, for the cache of compiles. A link is cached if it compiles too: with LTO, or
+// as a part of rustc's work. Any other takes little longer than it would take to hash its inputs.
 import fs from 'node:fs';
 import path from 'node:path';
 import { unique } from '../../base/collections.js';
@@ -10,6 +10,7 @@ import { binaryKind, isBitcode, objectsIn, thinMembers } from '../../binary/bina
 import { findProgram, isFile, isScript, searchFolders } from '../../system/files.js';
 import {
   argumentParser,
+  filesOf,
   insertBefore,
   printArguments,
   valuesOf,
@@ -27,7 +28,7 @@ import {
   type CachePlan,
   type CacheSite,
 } from '../caching.js';
-import type { Job } from '../family.js';
+import type { Job, Toolchain } from '../family.js';
 import { askDriver, isUnderstood, questionEnvironment, VARIABLES } from './caching.js';
 import { CHOOSES_TARGET, FOR_LINKER, OUTPUT, parseGnu } from './flags.js';
 
@@ -59,8 +60,11 @@ const WRITES_MORE = /^-(gsplit-dwarf|fstack-usage|fdump-.*)$/;
 /** From the manuals of GCC, ld, lld and mold. */
 const LINKER_VARIABLES = anyOf(String.raw`
   LIBRARY_PATH LD_RUN_PATH LD_LIBRARY_PATH GNUTARGET LDEMULATION COLLECT_\w+ LLD_\w+ MOLD_\w+`);
-/** The objects that LTO makes, and removes before the link ends. */
-const TEMPORARY = /[/](cc\w{6}|lto-llvm-)[^/]*$/;
+/** The files that LTO and rustc make, and remove before they end. */
+const TEMPORARY = /[/](cc\w{6}|lto-llvm-|rustc\w{6}[/](raw-dylibs[/])?)[^/]*$|\.rcgu\.o$/;
+
+/** The compiler that is run to link. */
+type LinkDriver = Pick<Toolchain, 'path' | 'ask'>;
 
 export const compilesAtLink = ({ step, args }: Job): boolean =>
   step.sources.length === 0 &&
@@ -69,23 +73,47 @@ export const compilesAtLink = ({ step, args }: Job): boolean =>
   /^-flto(=|$)/.test(args.findLast((word) => /^-f(no-)?lto(=|$)/.test(word)) ?? '');
 
 export async function planLinkCaching(job: Job, site: CacheSite): Promise<CachePlan> {
-  const parsed = parseGnu(job.args);
+  const link = await describeLink(job.toolchain, job, site);
+  const driver = await askDriver(job, parseGnu(job.args), site);
+  requireNoScript(driver.files);
+  const own = `${job.step.output}.pgokit-reads`;
+  return {
+    ...link,
+    inputs: { 'the compiler': [driver.files.map(site.programDigest), driver.description], ...link.inputs },
+    args: link.dependencyFile
+      ? job.args
+      : insertBefore(job.args, ['-Xlinker', `--dependency-file=${own}`], /^--$/),
+    ownDependencyFile: link.dependencyFile ? undefined : own,
+    sideOutputs: [],
+    mayHidePath: true,
+  };
+}
+
+/** The parts of a plan for `driver` linking with these arguments. The caller has to get the linker's dependency file. */
+export async function describeLink(
+  driver: LinkDriver,
+  { args, cwd }: Pick<Job, 'args' | 'cwd'>,
+  site: CacheSite,
+): Promise<Pick<CachePlan, 'inputs' | 'dependencyFile' | 'completeReads' | 'inputsFrom'>> {
+  const parsed = parseGnu(args);
   const forDriver = withoutFlag(parsed, FOR_LINKER, OUTPUT);
   const odd = forDriver.find(
     ({ flag, words }) => flag !== undefined && (!isUnderstood(flag, words) || WRITES_MORE.test(flag)),
   );
   if (odd) throw new Uncacheable(`it has the flag ${odd.flag}`);
-  requireNoScript([job.toolchain.path]);
-  const driver = await askDriver(job, parsed, site);
-  const { command, programs } = await askForLink(job, parsed, site);
-  requireNoScript([...driver.files, ...programs]);
-  await requireDependencyFile(job, parsed, programs, site);
+  requireNoScript([driver.path]);
+  const { command, programs } = await askForLink(driver, cwd, parsed, site);
+  requireNoScript(programs);
+  await requireDependencyFile(driver, cwd, parsed, programs, site);
 
   const searched = valuesOf(command, /^-L$/);
   const libraries = valuesOf(command, /^-l$/);
   // The linker's own folders come after these, and it does not say which they are.
-  const unfound = libraries.find((name) => existing(searched, fileNamesOf(name), site).length === 0);
-  if (unfound) throw new Uncacheable(`-l${unfound} is in none of the folders that -L names`);
+  function requireIn(folders: readonly string[], names: readonly string[]): void {
+    const unfound = names.find((name) => existing(folders, fileNamesOf(name), site).length === 0);
+    if (unfound) throw new Uncacheable(`-l${unfound} is in none of the folders that -L names`);
+  }
+  requireIn(searched, libraries);
   const folders = [
     ...searched,
     ...[
@@ -96,28 +124,19 @@ export async function planLinkCaching(job: Job, site: CacheSite): Promise<CacheP
     '.',
   ];
 
-  const named = valuesOf(command, /^--dependency-file$/).at(-1);
-  const dependencyFile = named ?? `${job.step.output}.pgokit-reads`;
   const namingInputs = [
     ...withoutFlag(command, /^(-o|-h|--?soname|--dependency-file|--?plugin)$/),
     ...forDriver,
   ];
   return {
     inputs: {
-      'the compiler': driver.files.map(site.programDigest),
-      'the linker': programs.map(site.programDigest),
-      'the flags': [job.args, printArguments(command), driver.description],
+      'the linker': [driver.path, ...programs].map(site.programDigest),
+      "the linker's flags": [args, printArguments(command)],
       ...namedFiles(printArguments(namingInputs), site),
       ...variablesMatching(site.env, VARIABLES),
       ...variablesMatching(site.env, LINKER_VARIABLES),
     },
-    args: named
-      ? job.args
-      : insertBefore(job.args, ['-Xlinker', `--dependency-file=${dependencyFile}`], /^--$/),
-    dependencyFile,
-    isOwnFile: named === undefined,
-    sideOutputs: [],
-    mayHidePath: true,
+    dependencyFile: valuesOf(command, /^--dependency-file$/).at(-1),
     // GNU ld does not list the members of a thin archive.
     completeReads: (files) =>
       unique(files.flatMap((file) => [file, ...thinMembers(site.locate(file))])).filter(
@@ -125,10 +144,11 @@ export async function planLinkCaching(job: Job, site: CacheSite): Promise<CacheP
       ),
     inputsFrom({ files }) {
       for (const file of files) requireKnownInput(file, site);
-      // A linker script may ask for any of these files by its name, or by `-l`.
+      // A linker script or a crate may ask for any of these files by its name, or by `-l`.
+      const given = new Set(filesOf(command).map(site.locate));
+      requireIn(folders, stemsOf(files.filter((file) => !given.has(site.locate(file)))));
       const names = files.map((file) => path.basename(file));
-      const stems = names.flatMap((name) => /^lib(.+)\.(a|so)$/.exec(name)?.[1] ?? []);
-      const wanted = unique([...names, ...[...libraries, ...stems].flatMap(fileNamesOf)]);
+      const wanted = unique([...names, ...[...libraries, ...stemsOf(files)].flatMap(fileNamesOf)]);
       return {
         'the set of libraries on its search path': existing(folders, wanted, site),
         'a library that another one needs': files
@@ -145,6 +165,9 @@ function requireNoScript(programs: readonly string[]): void {
   if (script) throw new Uncacheable(`it runs ${path.basename(script)}, which is a script`);
 }
 
+const stemsOf = (files: readonly string[]): string[] =>
+  files.flatMap((file) => /^lib(.+)\.(a|so)$/.exec(path.basename(file))?.[1] ?? []);
+
 const fileNamesOf = (library: string): string[] =>
   library.startsWith(':') ? [library.slice(1)] : [`lib${library}.so`, `lib${library}.a`];
 
@@ -156,9 +179,9 @@ const existing = (folders: readonly string[], names: readonly string[], site: Ca
     .filter(([, digest]) => digest !== '');
 
 /** The linker's command line, and every program that the driver may run or load for it. */
-async function askForLink({ toolchain, cwd, args }: Job, parsed: readonly Argument[], site: CacheSite) {
+async function askForLink(driver: LinkDriver, cwd: string, parsed: readonly Argument[], site: CacheSite) {
   const env = questionEnvironment(cwd, site);
-  const { status, stderr } = await toolchain.ask(['-###', ...args], cwd, env);
+  const { status, stderr } = await driver.ask(['-###', ...printArguments(parsed)], cwd, env);
   const lines = stderr.match(/^ .*/gm) ?? [];
   if (status !== 0 || lines.length !== 1) throw new Uncacheable('its compiler does not say how it links');
   const [program = '', ...words] = gnuResponseFiles.split(Buffer.from(lines[0]));
@@ -196,14 +219,15 @@ async function askForLink({ toolchain, cwd, args }: Job, parsed: readonly Argume
 
 /** GNU ld has had the option since 2.35, and lld since 12. */
 async function requireDependencyFile(
-  { toolchain, cwd }: Job,
+  driver: LinkDriver,
+  cwd: string,
   parsed: readonly Argument[],
   programs: readonly string[],
   site: CacheSite,
 ): Promise<void> {
   const flags = printArguments(withFlag(parsed, CHOOSES_TARGET));
-  const { stdout } = await site.once(['linker', toolchain.path, flags, programs], () =>
-    toolchain.ask([...flags, '-Wl,--help'], cwd, questionEnvironment(cwd, site)),
+  const { stdout } = await site.once(['linker', driver.path, flags, programs], () =>
+    driver.ask([...flags, '-Wl,--help'], cwd, questionEnvironment(cwd, site)),
   );
   if (!stdout.includes('--dependency-file')) throw new Uncacheable('its linker cannot list what it reads');
 }

@@ -2,6 +2,7 @@ import path from 'node:path';
 import { realPath } from '../../system/files.js';
 import { insertBefore } from '../arguments/arguments.js';
 import { gnuResponseFiles } from '../arguments/response-files.js';
+import { planIncompletely } from '../dependencies.js';
 import type { Family } from '../family.js';
 import { llvmRemedies, type LlvmProfiling } from '../llvm/profiling.js';
 import { ldcOptimizer } from './optimizer.js';
@@ -64,9 +65,13 @@ export const ldc: Family = {
   recipes: ldcRecipes,
   reporter: ldcReporter,
   addFlags,
-  dependencies({ args }, fallback) {
-    const own = args.flatMap((word) => /^--?makedeps=?(.*)/.exec(word)?.[1] ?? []).at(-1);
-    return own === undefined ? { file: fallback, flags: [`-makedeps=${fallback}`] } : { file: own };
+  planCaching(job, site) {
+    const own = job.args.flatMap((word) => /^--?makedeps=?(.*)/.exec(word)?.[1] ?? []).at(-1);
+    const file = own ?? `${job.step.output}.pgokit-reads`;
+    return planIncompletely(job, site, {
+      file,
+      flags: own === undefined ? [`-makedeps=${file}`] : undefined,
+    });
   },
   addLinkerWords: (args, words) =>
     addFlags(
