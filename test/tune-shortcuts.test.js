@@ -52,7 +52,7 @@ test('candidates share the configured tree and the objects, and the winner is bu
   expect(lastBuild).not.toContain('pgokit-reads');
   expect(await app.sh(`${OUT}/out/app`)).toMatch(/^\d+\n$/);
   const counting = calls.match(/^(?=.*profile-generate).* \.\.\/work\.c.*/gm);
-  expect(counting.map((call) => [/ -O3/.test(call), / -g0/.test(call), /--param/.test(call)])).toEqual([
+  expect(counting.map((call) => [/ -O3/.test(call), / -g0/.test(call), /auto=120/.test(call)])).toEqual([
     [false, true, false],
     [true, true, false],
   ]);
@@ -264,5 +264,29 @@ test.each([
       true,
       false,
     ]);
+  },
+);
+
+test.each(['gcc', 'clang-22'])(
+  'a cheaper instrumented build by %s counts the same as a full one',
+  async (cc) => {
+    const app = project({
+      ...C_PROGRAM,
+      'bin/cc': `#!/bin/sh\necho "$*" >>"$SCRATCH/calls"\nexec ${cc} "$@"\n`,
+      'pgokit.toml': `build = "test -e $SCRATCH/slept || { touch $SCRATCH/slept; sleep 3; }; cc -O2 -c *.c && cc *.o -o app -Wl,-Map=app.map"
+[[train]]\nrun = "./app"\n${SCORES_LTO.replace('ltrans', "-E 'ltrans|lto[.]'")}[recipe]\nlevel = 3\nlto = "full"\n${QUICK}`,
+    });
+    app.env.PATH = `${app.path('bin')}:${app.env.PATH}`;
+    await app.tuneUntil(/full LTO, .*leads/, { args: ['--save-profile', '../cheap'] });
+    const counting = app.read('../calls').match(/^(?=.*profile-generate)(?=.*-O3).* work\.c.*/gm);
+    expect(counting.map((call) => /-flto/.test(call) && !/-fno-gcse/.test(call))).toEqual([false]);
+    await app.optimizes('--save-profile', '../full');
+    const countsIn = async (folder) => ({
+      ...JSON.parse(await app.sh(`gunzip -c ../${folder}/counts-*`)),
+      units: [],
+    });
+    const full = await countsIn('full');
+    expect(JSON.stringify(full)).toContain('20000');
+    expect(await countsIn('cheap')).toEqual(full);
   },
 );

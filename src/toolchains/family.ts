@@ -291,8 +291,10 @@ export interface RecipeSupport {
   withStaticCxx?(job: Job): Job | undefined;
   /** Whether the program has a custom allocator that no symbol reveals. `run` runs a variant of the job. */
   hasOwnAllocator?(job: Job, run: (job: Job) => Promise<unknown>): Promise<boolean>;
-  /** These two save time in the trials of a search, and return undefined where they have nothing to change. */
+  /** These three save time in the trials of a search, and return undefined where they have nothing to change. */
   withoutDebugInfo?(job: Job): Job | undefined;
+  /** Optimizes an instrumented build less, after the point at which its counters are placed. */
+  onlyForCounting?(job: Job): Job | undefined;
   withLtoCache?(link: Job, folder: string): Job | undefined;
   /** The values of `lto` that it distinguishes, likeliest to help first. */
   lto?: readonly NonNullable<Recipe['lto']>[];

@@ -15,6 +15,7 @@ import { makeCuredCandidate } from '../cure/cure.js';
 import { requireRecipesCompiler } from '../build/provenance.js';
 import { MemoryBound } from './memory-bound.js';
 import { refinementsOf } from '../formats/formats.js';
+import { BuildCosts } from './build-costs.js';
 import { cheapTrial } from './cheap-trials.js';
 import { UnusedPrograms } from './unused-programs.js';
 import { replaceRoot } from '../build/reuse/moving.js';
@@ -46,8 +47,7 @@ const MATCH_TOLERANCE = 1e-3;
 const BYTES_FOR_A_BUILD = 2 * 2 ** 30;
 
 export class Candidates implements CandidateSource<TuneCandidate> {
-  /** For each recipe so far, the mean time of one build with its training. */
-  private readonly costs: { compiler: string | undefined; seconds: number }[] = [];
+  private readonly costs = new BuildCosts();
   private readonly turns = new Turns();
   private readonly memoryBound: MemoryBound;
   private readonly folder: string;
@@ -87,11 +87,8 @@ export class Candidates implements CandidateSource<TuneCandidate> {
     return Math.max(1, Math.min(this.reference.builder.room(), this.searchWorkloads.copiesInMemory() - 2));
   }
 
-  /** The longest of the last three recipes with the same compiler, since any one of them may only have linked. */
   expectedSeconds(recipe: Recipe): number {
-    const alike = this.costs.filter(({ compiler }) => compiler === recipe.compiler).slice(-3);
-    const seconds = (alike.length > 0 ? alike : this.costs.slice(0, 1)).map((cost) => cost.seconds);
-    return Math.max(0, ...seconds) * this.profiles.buildsNeeded(recipe);
+    return this.costs.expectedSeconds(recipe) * this.profiles.buildsNeeded(recipe);
   }
 
   /** It also configures and compiles what the trials leave out, which takes up to a plain build, and is verified. */
@@ -113,10 +110,7 @@ export class Candidates implements CandidateSource<TuneCandidate> {
       const [started, builds] = [performance.now(), this.profiles.buildsNeeded(recipe)];
       try {
         const built = await this.makeWithCachedProfile(recipe, signal, { reuse, whileBuilding });
-        this.costs.push({
-          compiler: recipe.compiler,
-          seconds: (performance.now() - started) / 1000 / builds,
-        });
+        this.costs.add(recipe, (performance.now() - started) / 1000 / builds);
         // Where the build is the training, any program that it runs gives counts.
         if (!this.context.config.train_on_build)
           this.unusedPrograms ??= new UnusedPrograms(this.reference.baseline, built);
@@ -149,8 +143,18 @@ export class Candidates implements CandidateSource<TuneCandidate> {
 
   private observers(onChange: () => void): BuildObservers {
     const { unusedPrograms } = this;
+    const { baseline, baselineRuns } = this.reference;
+    const training = sum(
+      baselineRuns.runs.slice(0, this.context.config.train.length),
+      ([{ seconds }]) => seconds,
+    );
+    const settings = {
+      time: this.searchWorkloads.baselineTime(),
+      ltoCache: path.join(this.folder, 'lto'),
+      isTrainingShort: !this.context.config.train_on_build && 2 * training < baseline.seconds,
+    };
     return {
-      trial: cheapTrial(this.searchWorkloads.baselineTime(), path.join(this.folder, 'lto'), onChange),
+      trial: cheapTrial(settings, onChange),
       unusedPrograms: (tree) => ({ outer: unusedPrograms ? [unusedPrograms.layerIn(tree, onChange)] : [] }),
     };
   }

@@ -8,7 +8,7 @@ import { countsBySource } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
 import { rankSources } from '../recipe/focus.js';
 import type { Job } from '../toolchains/family.js';
-import { isCompileJob, linksImage, type Layer } from '../toolchains/job.js';
+import { isCompileJob, linksImage, withSpared, type Layer } from '../toolchains/job.js';
 
 /** What the recipes of one compiler differ in, and a file's counts do not depend on. */
 const VARYING = ['lto', ...SWITCHES.filter((name) => !switchesWith('isProtective').includes(name))] as const;
@@ -27,10 +27,18 @@ export function filesWithoutTime(profile: Profile, time: TimeProfile | undefined
   return new Set(sources.slice(hot).filter((source) => !counts.get(source)));
 }
 
-/** `ltoCache` is a folder that lasts for the search. `onChange` is called for each step that differs from a full build's. */
+export interface TrialSettings {
+  time: TimeProfile | undefined;
+  /** A folder that lasts for the search. */
+  ltoCache: string;
+  /** The training takes much less time than a build, so it pays to optimize the instrumented build less. */
+  isTrainingShort: boolean;
+}
+
+/** `onChange` is called for each step that differs from a full build's. */
 export const cheapTrial =
-  (time: TimeProfile | undefined, ltoCache: string, onChange: () => void): BuildObservers[string] =>
-  (tree, { profile }) => {
+  ({ time, ltoCache, isTrainingShort }: TrialSettings, onChange: () => void): BuildObservers[string] =>
+  (tree, { spec, profile }) => {
     const changing =
       (change: (job: Job) => Job | undefined): Layer =>
       (job, next) => {
@@ -42,12 +50,12 @@ export const cheapTrial =
     const idle = profile && varies ? filesWithoutTime(profile, time) : new Set<string>();
     // Such a file stays out of LTO, so it is compiled once for all the recipes that share its counts.
     const isIdle = (job: Job) => isCompileJob(job) && !job.step.link && idle.has(namesOf(job, tree).file);
+    const onlyCounts = isTrainingShort && spec.purpose === 'instrumented' && !profile;
     return {
       outer: [
+        changing((job) => (onlyCounts ? job.toolchain.family.recipes?.onlyForCounting?.(job) : undefined)),
         changing((job) => job.toolchain.family.recipes?.withoutDebugInfo?.(job)),
-        changing((job) =>
-          isIdle(job) ? { ...job, spared: [...(job.spared ?? []), ...VARYING] } : undefined,
-        ),
+        changing((job) => (isIdle(job) ? withSpared(job, VARYING) : undefined)),
       ],
       inner: [
         changing((job) =>

@@ -11,7 +11,7 @@ import { firstErrorLine } from '../system/logs.js';
 import { isPlainRecipe, recipeName, type Recipe } from '../ingredients/recipe.js';
 import { speedupOf, type Limits, type Pair, type Speedup } from '../workload/measure/statistics.js';
 import { difference, poolOf, rule, stillRacing, type Gains } from './ruling.js';
-import { isAllowed, nextRecipes, type SearchSpace } from './search.js';
+import { isAllowed, nextRecipes, type SearchSpace, type SearchState } from './search.js';
 
 export interface RecipeResult {
   name: string;
@@ -177,7 +177,7 @@ export class Tournament<E extends BuiltRecipe> {
       const timeUp = new AbortController();
       const timer = setTimeout(() => timeUp.abort(), 1000 * (secondsLeft(recipes) - racing(recipes)));
       const stop = AbortSignal.any([interruption, timeUp.signal]);
-      const built = await this.buildAll(recipes, stop).finally(() => clearTimeout(timer));
+      const built = await this.buildAll(recipes, stop, fits).finally(() => clearTimeout(timer));
       if (built.length > 0) await this.judge(built, known.space, interruption);
       for (const each of built) if (each !== this.leader.candidate) each.close();
     }
@@ -206,8 +206,12 @@ export class Tournament<E extends BuiltRecipe> {
     return this.records.filter((record): record is RankedRecord => record.standing?.hasLed ?? false);
   }
 
-  /** Returns the builds that have passed, and records the others. */
-  private async buildAll(recipes: readonly Recipe[], stop: AbortSignal): Promise<E[]> {
+  /** Returns the builds that have passed, and records those that failed. It starts none that no longer `fits`. */
+  private async buildAll(
+    recipes: readonly Recipe[],
+    stop: AbortSignal,
+    fits: SearchState['fits'],
+  ): Promise<E[]> {
     const batch = recipes.slice(0, this.source.width());
     if (batch.length === 0) return [];
     let made: PromiseSettledResult<E>[] = [];
@@ -225,7 +229,8 @@ export class Tournament<E extends BuiltRecipe> {
       this.add(dropped(batch[at] as Recipe, outcome.reason, stop));
       return [];
     });
-    return stop.aborted ? built : [...built, ...(await this.buildAll(recipes.slice(batch.length), stop))];
+    const rest = stop.aborted ? [] : recipes.slice(batch.length).filter((recipe) => fits(recipe));
+    return [...built, ...(await this.buildAll(rest, stop, fits))];
   }
 
   /** If a race fails, each challenger races alone, which shows whose fault it was. */

@@ -9,7 +9,7 @@ import {
   withStaticCxx,
   withStrictArithmetic,
 } from '../gnu/recipe.js';
-import { linksImage, withLinkerWords } from '../job.js';
+import { linksImage, withLinkerWords, withSpared } from '../job.js';
 import { llvmSwitches } from '../llvm/switches.js';
 import { llvmOption } from './optimizer.js';
 
@@ -29,6 +29,7 @@ export const clangRecipes: RecipeSupport = {
   },
   withStaticCxx,
   withoutDebugInfo,
+  onlyForCounting: (job) => withSpared(job, ['lto']),
   withLtoCache(link, folder) {
     const last = (flag: RegExp) => link.args.findLast((word) => flag.test(word));
     const isThinByLld = last(/^-f(no-)?lto/) === '-flto=thin' && last(/^-fuse-ld=/) === '-fuse-ld=lld';
