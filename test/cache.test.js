@@ -348,7 +348,7 @@ int main(void) {
   int count = 0, more = 0;
   scanf("%d %d", &count, &more);
   while (count--) work(count);
-  if (more) rare();
+  while (more--) rare();
 }\n`,
     'work.c': hotFunction(),
     'rare.c': 'void rare(void) {}\n',
@@ -359,19 +359,19 @@ cd - >/dev/null; echo $count $more | ./app`,
   });
   const runWith = (count) => app.write({ '../count': `${count}\n` }).pgokit(...RUN);
   const countsAfter = async (count) => (await runWith(count)).result.workloads[0].counts;
-  const before = await countsAfter('9990 0');
+  const before = await countsAfter('99990 0');
   // This program counts the same in every run, so an empty cache would give exactly the new counts.
-  const first = await countsAfter('10000 0');
+  const first = await countsAfter('100000 0');
   expect(first).toBeGreaterThan(before);
   app.write({ 'work.c': `/* This moves every line. */\n${hotFunction()}` });
-  const { result, stdout } = await runWith('10010 1');
+  const { result, stdout } = await runWith('100010 1 1');
   expect(result.workloads[0].counts).toBe(first);
   expect(stdout).toMatch(/^reused: .*the last training's counts, which differ/m);
   expect(reasons(app, 'optimized')['main.c']).toBe('reused');
   expect(app.result().match).toBe(1);
-  // One call of a function that the last training did not reach.
-  expect(await countsAfter('10000 0 1')).toBeGreaterThan(first);
-  expect(await countsAfter('20000 0')).toBeGreaterThan(1.9 * first);
+  // A function that the last training did not reach, in far less than 2% of the counts.
+  expect(await countsAfter('100000 0 120')).toBeGreaterThan(first);
+  expect(await countsAfter('200000 0')).toBeGreaterThan(1.9 * first);
 });
 
 test.each([

@@ -50,14 +50,17 @@ function threshold(functions: Functions, part: number): number {
 
 /** Counters below this can differ by any ratio through chance alone, such as those of a contended lock. */
 const FEW_COUNTS = 100;
+/** So can those below this share of all counts, if they count the collisions in a hash table. */
+const CHANCE_SHARE = 0.0001;
 
-/** Whether `later` ran a function that `earlier` did not, or ran any part of one many times as often. */
+/** Whether `later` ran a function that `earlier` did not, or ran any part of one many times as often, beyond what chance does. */
 export function runsMore(later: Trained, earlier: Trained): boolean {
   const known = countedFunctions(earlier);
+  const few = Math.max(FEW_COUNTS, CHANCE_SHARE * totalIn(known));
   return [...countedFunctions(later)].some(([key, { counts }]) => {
     const other = known.get(key)?.counts ?? [];
-    if (totalOf(other) === 0) return totalOf(counts) > 0;
-    return counts.some((count, index) => count > FEW_COUNTS + LEAST_RATIO * (other[index] ?? 0));
+    if (totalOf(other) === 0) return totalOf(counts) > FEW_COUNTS;
+    return counts.some((count, index) => count > few + LEAST_RATIO * (other[index] ?? 0));
   });
 }
 

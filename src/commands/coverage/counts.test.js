@@ -52,7 +52,8 @@ test('a function is missed if it is hot in the bench, whether the training ran i
 });
 
 test.each([
-  ['one call of a new function', [1e6, [5, 0], 1], true],
+  ['many calls of a new function', [1e6, [5, 0], 101], true],
+  ['one call of a new function, as after a hash collision', [1e6, [5, 0], 1], false],
   ['a new branch that is taken often', [1e6, [5, 5000], 0], true],
   ['a new branch that is taken by chance', [1e6, [9, 3], 0], false],
   ['less of the code', [1e6, [0, 0], 0], false],
