@@ -6,7 +6,7 @@ import type { Context } from '../context/context.js';
 import { ALLOCATORS, type Allocator, type ProjectFacts } from '../ingredients/ingredient.js';
 import { projectCompiles } from '../intercept/ledger.js';
 import { findAllocator, systemCompiler } from '../recipe/allocators.js';
-import { heapObstacle } from '../recipe/link-ingredients.js';
+import { heapObstacle } from '../recipe/links/memory.js';
 import { hugePageMode } from '../system/host.js';
 import { runnableLevels } from '../toolchains/cpu.js';
 import { familyNamed } from '../toolchains/families.js';
