@@ -54,7 +54,7 @@ export function embedsFile(name: string, site: CacheSite): boolean {
   const [file, digest] = [site.locate(name), site.digestOf(name)];
   return site.once(
     `.incbin in ${digest}`,
-    () => digest !== '' && fileHolds(file, ['.incbin', '.include "', '.include \\"']) && !binaryKind(file),
+    () => digest !== '' && !binaryKind(file) && fileHolds(file, ['.incbin', '.include "', '.include \\"']),
   );
 }
 
