@@ -1,9 +1,13 @@
 // What a first run, a second run and a recipe of `tune` cost, in the processor time of one plain build.
 // usage: PGOKIT_BEFORE=FILE node benchmarks/reuse.js [runs | tests | tune]...
 // PGOKIT_BEFORE is the built command line of the release to compare with. PROGRAMS narrows the programs, as in "lua jq".
+// RECIPES is how many recipes of each search are timed.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import fs from 'node:fs';
 import path from 'node:path';
-import { fetchProgram, resultOf } from './programs.js';
+import readline from 'node:readline';
+import { fetchProgram } from './programs.js';
 import { buildWithFlags } from './script.js';
 import { CLI, freshFolder, runParts, sh, summarize, timed, verdict } from './support.js';
 
@@ -18,6 +22,8 @@ const PROGRAMS = process.env.PROGRAMS?.split(' ') ?? Object.keys(HOT_EDITS);
 const BEFORE = process.env.PGOKIT_BEFORE;
 if (!BEFORE) throw new Error('set PGOKIT_BEFORE to the dist/cli.js of the release to compare with');
 
+const RECIPES = Number(process.env.RECIPES ?? 8);
+const TICKS_PER_SECOND = 100;
 const RUN = '"$PGOKIT" run --quiet --no-measure';
 
 /**
@@ -34,7 +40,7 @@ function prepare(program, cli) {
     : ['a.c', 'int main(void) { return 0; }', 'cc -O2 a.c -o a && gcc -O2 a.c -o b && c++ -O2 a.c -o c'];
   fs.writeFileSync(path.join(small, source), text);
   sh(`${RUN} --build '${build}' --train ./a`, small, env);
-  return { folder, config, cpu: async (line) => (await timed(line, folder, { env })).cpu };
+  return { folder, config, env, cpu: async (line) => (await timed(line, folder, { env })).cpu };
 }
 
 const plainBuild = ({ folder, config, cpu }) =>
@@ -86,28 +92,51 @@ async function tests() {
   report('a first run with tests, in plain builds', { snappy: (await snappy.cpu(RUN)) / plain }, 2);
 }
 
-/** The search's processor time beyond a first run, for each further recipe. It includes the shortest possible races. */
+/** The processor seconds of a running process, with those of the children that it has waited for. */
+function cpuSecondsOf(pid) {
+  const fields = fs.readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ');
+  return fields.slice(11, 15).reduce((ticks, field) => ticks + Number(field), 0) / TICKS_PER_SECOND;
+}
+
+/**
+ * The mean processor time of the first recipes after plain PGO, each with its training and verification but without its
+ * race. The search is followed by the lines that it prints as a stage starts and ends, and is then stopped.
+ */
+async function costOfRecipes({ folder, env }) {
+  fs.appendFileSync(
+    path.join(folder, 'pgokit.toml'),
+    '[tune]\nchange_compiler = false\n[measure]\ntime = "1s"\n',
+  );
+  const child = spawn(env.PGOKIT, ['tune', '--budget', '10h'], {
+    cwd: folder,
+    env: { ...process.env, ...env },
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
+  const closed = once(child, 'close');
+  let [recipes, seconds, atStart] = [0, 0, 0];
+  for await (const line of readline.createInterface(child.stderr)) {
+    if (line.includes('from a clean copy')) break;
+    if (/^PGO \+ .*\.\.\.$/.test(line)) atStart = cpuSecondsOf(child.pid);
+    if (!/^[✓✗] PGO \+ /.test(line)) continue;
+    const spent = cpuSecondsOf(child.pid) - atStart;
+    console.log(`      ${path.basename(folder)}: ${spent.toFixed(1)} s, ${line.split('  ')[0]}`);
+    seconds += spent;
+    recipes += line.split(', beside ').length;
+    if (recipes >= RECIPES) break;
+  }
+  child.kill('SIGKILL');
+  await closed;
+  if (recipes === 0) throw new Error(`the search in ${folder} tried nothing after plain PGO`);
+  return seconds / recipes;
+}
+
 async function tune() {
   const ratios = {};
   for (const program of PROGRAMS) {
-    const [now, before] = await Promise.all(
-      [CLI, BEFORE].map(async (cli) => {
-        const [forRun, budget] = [prepare(program, cli), process.env.BUDGET ?? '10m'];
-        const first = await forRun.cpu(RUN);
-        const { folder, cpu } = prepare(program, cli);
-        fs.appendFileSync(
-          path.join(folder, 'pgokit.toml'),
-          '[tune]\nchange_compiler = false\n[measure]\ntime = "1s"\n',
-        );
-        const search = await cpu(`"$PGOKIT" tune --quiet --budget ${budget}`);
-        const further = resultOf(folder).recipes.filter(({ buildSeconds }) => buildSeconds > 0).length - 1;
-        if (further < 1) throw new Error(`a BUDGET of ${budget} is too small for ${program}`);
-        return { seconds: (search - first) / further, further };
-      }),
-    );
-    const describe = ({ seconds, further }) => `${seconds.toFixed(1)} s for each of ${further}`;
-    console.log(`${program}: ${describe(now)}, and before ${describe(before)}`);
-    ratios[program] = now.seconds / before.seconds;
+    const prepared = [CLI, BEFORE].map((cli) => prepare(program, cli));
+    const [now, before] = await Promise.all(prepared.map(costOfRecipes));
+    console.log(`${program}: ${now.toFixed(1)} s for each recipe, and before ${before.toFixed(1)} s`);
+    ratios[program] = now / before;
   }
   report('each further recipe of tune, over that of the earlier release', ratios, 0.5);
 }
