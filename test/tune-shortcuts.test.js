@@ -71,7 +71,7 @@ test('a configured tree may have names that are not UTF-8', async () => {
   expect(count(app.read('../calls'), '^configure')).toBe(1);
 });
 
-test('trials link only the programs that are delivered or run', async () => {
+test('trials link only the programs that are delivered or run, and each once', async () => {
   const link = (name, flags = '') => `cc -O2 ${flags} ${name}.c -o ${name}`;
   const printing = (text) => mainWith(`puts(${text});`);
   const app = project({
@@ -86,9 +86,9 @@ test('trials link only the programs that are delivered or run', async () => {
 ${link('generator', '-DFOLDER=\\"$PWD\\"')}; ./generator | grep "$PWD"
 for word in one two; do ${link('twice', '-DWORD=\\"$word\\"')}; test "$(./twice)" = $word; done
 ${['run', 'tested', 'shipped'].map((name) => link(name)).join('; ')}
-cc -O2 main.c work.c -o app`,
+cc -O2 -s main.c work.c -o app`,
     'pgokit.toml': `build = "sh build.sh"\nartifacts = ["app", "shipped"]\ntest = "./tested"
-${tiedTraining('./app && ./run')}[recipe]\nlevel = 3\nlto = "full"\n${QUICK}`,
+${tiedTraining('./app && ./run')}[recipe]\nlevel = 3\nlto = "full"\nfast_paths = ["strcmp"]\n${QUICK}`,
   });
   app.env.PATH = `${app.path('bin')}:${app.env.PATH}`;
   const calls = await readWhenTuneSays(app, /measure PGO \+ -O3/, '../calls');

@@ -228,6 +228,24 @@ fixed: .cfi_startproc
   expect(await app.sh(`readelf -SW ${OUT}/app && ${OUT}/app`)).toMatch(/\.bolt\.org\.text[^]*^2$/m);
 });
 
+test('BOLT instruments and optimizes the output of one link with LTO', async () => {
+  const app = project({
+    ...C_PROGRAM,
+    'pgokit.toml':
+      'build = "gcc -O2 -c *.c && gcc *.o -o app"\n[[train]]\nrun = "./app"\n[recipe]\nlto = "full"\nbolt = true',
+  });
+  await app.optimizes();
+  const link = app
+    .read('.pgokit/ledgers/run/optimized.jsonl')
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line))
+    .find((step) => step.link);
+  expect(link.reuse).toEqual(expect.not.objectContaining({ miss: expect.any(String) }));
+  expect(link.reuse.entry).toBeDefined();
+  expect(await app.sh(`readelf -SW ${OUT}/app`)).toContain('.bolt.org.text');
+});
+
 test('compact BOLT leaves one copy of the code', async () => {
   const names = Array.from({ length: 40 }, (_, index) => `work${index}`);
   const app = project({

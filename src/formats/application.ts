@@ -40,10 +40,11 @@ export function applying(setting: Applying, onFlagsTaken?: () => void): LayerSta
   return {
     layers: [
       trainedSeedsLayer(profile, tree),
-      ...refining,
       pathFilter(profile.settings, tree),
       compileLayer,
       ltoLayer,
+      // In the same place as the layer that instrumented the link, so that the cache sees the same command twice.
+      ...refining,
     ],
     isOwnFlag: (word) =>
       /^-[fCZ](profile-(instr-|sample-)?use|auto-profile)=/.test(word) && word.includes(folder),

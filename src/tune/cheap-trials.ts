@@ -9,6 +9,7 @@ import type { Profile } from '../profile/profile.js';
 import { rankSources } from '../recipe/focus.js';
 import type { Job } from '../toolchains/family.js';
 import { isCompileJob, linksImage, withSpared, type Layer } from '../toolchains/job.js';
+import { withoutStripping } from '../toolchains/stripping.js';
 
 /** What the recipes of one compiler differ in, and a file's counts do not depend on. */
 const VARYING = ['lto', ...SWITCHES.filter((name) => !switchesWith('isProtective').includes(name))] as const;
@@ -42,9 +43,9 @@ export const cheapTrial =
     const changing =
       (change: (job: Job) => Job | undefined): Layer =>
       (job, next) => {
-        const changed = job.step.purpose ? undefined : change(job);
-        if (changed) onChange();
-        return next(changed ?? job);
+        const changed = (job.step.purpose ? undefined : change(job)) ?? job;
+        if (changed !== job) onChange();
+        return next(changed);
       };
     const varies = profile?.recipe.lto ?? profile?.recipe.switches;
     const idle = profile && varies ? filesWithoutTime(profile, time) : new Set<string>();
@@ -55,6 +56,10 @@ export const cheapTrial =
       outer: [
         changing((job) => (onlyCounts ? job.toolchain.family.recipes?.onlyForCounting?.(job) : undefined)),
         changing((job) => job.toolchain.family.recipes?.withoutDebugInfo?.(job)),
+        // An ingredient that reads the symbols would otherwise link twice, with them and without.
+        changing((job) =>
+          linksImage(job) ? withoutStripping(job, 'a trial may keep its symbols') : undefined,
+        ),
         changing((job) => (isIdle(job) ? withSpared(job, VARYING) : undefined)),
       ],
       inner: [
