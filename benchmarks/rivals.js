@@ -7,8 +7,11 @@ const LLVM = { PATH: `/usr/lib/llvm-22/bin:${process.env.PATH}` };
 
 const train = ({ train }, tree) => train.forEach(({ run }) => sh(run, tree));
 
+/** Its time is the unit of a search's budget. Like the search, it starts with an empty build cache for Go. */
 export function released({ folder, config }, tree) {
-  sh(buildWithFlags(folder, tree, config.build, ''));
+  const cache = `${tree}-go-cache`;
+  sh(buildWithFlags(folder, tree, config.build, ''), undefined, { GOCACHE: cache });
+  fs.rmSync(cache, { recursive: true, force: true });
 }
 
 export function gccByHand({ folder, config }, tree) {

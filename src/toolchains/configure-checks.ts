@@ -9,6 +9,8 @@ const CHECK_PATHS = new RegExp(
     '/dub_platform_probe',
     // The cc crate.
     String.raw`/flag_check[^/]*$|detect_compiler_family\.c$`,
+    // cgo reads the types of C names from this object's debug info.
+    String.raw`/_cgo_\d+\.o$`,
     '^/dev/(?!shm/)',
   ].join('|'),
 );

@@ -21,6 +21,7 @@ test.each([
   ['CMakeCCompilerId.c', '/project/build/CMakeFiles/3.25.1/CompilerIdC'],
   ['/b/meson-private/tmp/testfile.c -o /b/meson-private/tmp/output.exe', '/'],
   ['-c -x c - -o /dev/null', '/project'],
+  ['-gdwarf-2 -c -xc - -o /tmp/go-build1/b072/_cgo_2.o', '/project'],
 ])('`cc %s` in %s is a configure check', (line, cwd) => {
   expect(plan(line, { cwd })).toMatchObject([{ purpose: 'check', args: line.split(' ') }]);
 });
