@@ -15,7 +15,7 @@ import type { CopyBuilder } from '../build/copy-builder.js';
 import type { SeenRun } from '../build/unused-sources.js';
 import { blamed } from '../build/fault.js';
 import { inLargestFittingMode } from './mode-search.js';
-import { withSteadyCounts } from './steady-counts.js';
+import { keepCountsIfAlike } from './kept-counts.js';
 import { planGroups } from './groups.js';
 import { requireRecipesCompiler, requireRoomInGroups, unseenPrograms } from '../build/provenance.js';
 import { compilesUnder } from '../recipe/recipe.js';
@@ -68,7 +68,7 @@ export async function trainProfile(
     return inLargestFittingMode(context, baseline, async (mode, fit) => {
       const groups = planGroups(context, baseline, mode, compiles);
       let started = 0;
-      let steady: Profile | undefined;
+      let chosen: Profile | undefined;
       async function build(group: ProfileGroup): Promise<Build> {
         const made = await fit(builder, { purpose: 'instrumented', recipe, group });
         try {
@@ -88,7 +88,7 @@ export async function trainProfile(
       async function onTrained(instrumented: Build, _group: ProfileGroup, fresh: Profile | undefined) {
         const seconds = (performance.now() - started) / 1000;
         if (groups.length === 1 && fresh)
-          steady = await withSteadyCounts(
+          chosen = await keepCountsIfAlike(
             context,
             baseline,
             { instrumented, fresh, seconds },
@@ -96,7 +96,7 @@ export async function trainProfile(
           );
       }
       const trained = (await runTrainingCycle(context, { groups, build, onTrained })).complete();
-      return steady ?? trained;
+      return chosen ?? trained;
     });
   }
 

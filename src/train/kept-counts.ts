@@ -36,7 +36,7 @@ interface SavedCounts extends Pick<Profile, 'counts' | 'workloads'> {
 }
 
 /** `instrumented` is the build that was just trained, in `seconds`. Counts are kept only for the same code, workloads and data. */
-export async function withSteadyCounts(
+export async function keepCountsIfAlike(
   context: Context,
   baseline: Build,
   { instrumented, fresh, seconds }: { instrumented: Build; fresh: Profile; seconds: number },
