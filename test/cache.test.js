@@ -183,7 +183,32 @@ test('a link with LTO runs each time if it may read or write more than the linke
   expect(linkReason(app)).toBe('embed.o has intermediate code that is not in the cache');
   Object.assign(app.env, { MORE: '', LINKER: '-Wl,-Map=app.map' });
   await app.pgokit(...RUN);
-  expect(linkReason(app)).toBe('its linker has the option -Map=app.map');
+  expect((await app.pgokit('explain', 'app')).stdout).toContain(
+    'because its linker has the option -Map=app.map',
+  );
+});
+
+test('a repeated warning quotes the source as it is now', async () => {
+  const sources = (word) => ({
+    'main.c': `extern int other;\n${hotFunction()}
+int main(void) { int unused; // The compile's ${word} words.
+  for (int n = 0; n < 5000; n++) work(n + other);
+}\n`,
+    'other é.c': `long other = 1; // The link's ${word} words.\n`,
+  });
+  const cc = 'gcc -O2 -flto -Wall -fdiagnostics-color=always';
+  const app = project({
+    ...sources('old'),
+    'pgokit.toml': `build = "${cc} -c main.c && ${cc} -c other*.c -o b.o && ${cc} main.o b.o -o app"
+[[train]]\nrun = "./app"\n`,
+  });
+  await app.pgokit(...RUN);
+  await app.write(sources('new')).pgokit(...RUN);
+  expect(app.read('.pgokit/logs/optimized.log').match(/The \w+'s \w+ words/g)).toEqual([
+    "The compile's new words",
+    "The link's new words",
+  ]);
+  expect(reasons(app, 'optimized')).toEqual({ 'main.c': 'main.c changed', 'other é.c': 'reused' });
 });
 
 test.each([
@@ -221,7 +246,6 @@ test('a second run compiles what has changed, repeats the warnings, and says why
     'cold.c': '#include "cold.h"\nint cold(void) { return COLD; }\n',
     'cold.h': '#define COLD 1\n',
     'checks.c': 'unsigned work(unsigned);\nint main(void) { work(1); }\n',
-    'tools/as': '#!/bin/sh\nexec /usr/bin/as "$@"\n',
     Makefile: `CFLAGS = -O2 -B tools
 all: app checks
 app: main.o work.o cold.o ; $(CC) -o $@ $^
@@ -229,6 +253,7 @@ checks: checks.o work.o ; $(CC) -o $@ $^\n`,
     'pgokit.toml': 'build = "make"\ntest = "./checks"\nartifacts = ["app"]\n[[train]]\nrun = "./app"\n',
   });
   app.env.XDG_CACHE_HOME = app.path('../cache');
+  await app.sh('mkdir tools; cp /usr/bin/as tools');
   await app.optimizes();
   expect(reasons(app, 'optimized')).toMatchObject({ 'cold.c': 'reused', 'checks.c': 'reused' });
   expect(reasons(app, 'instrumented')).toMatchObject({
@@ -257,9 +282,12 @@ checks: checks.o work.o ; $(CC) -o $@ $^\n`,
   await app.optimizes();
   expect(reasons(app, 'baseline')['work.c']).toMatch(/damaged/);
 
-  app.edit('tools/as', '"$@"', '--defsym added=1 "$@"');
+  await app.sh('echo >>tools/as');
   await app.optimizes();
   expect(reasons(app, 'baseline')['work.c']).toBe('the compiler changed');
+
+  await app.write({ 'tools/as': '#!/bin/sh\nexec /usr/bin/as "$@"\n' }).optimizes();
+  expect(reasons(app, 'baseline')['work.c']).toBe('it runs as, which is a script');
 
   await app.pgokit('clean');
   expect(await app.sh('find ../cache/pgokit/compiles -name 0')).toBe('');
@@ -272,10 +300,10 @@ test('a crate is compiled again when a file or variable that it or its macro rea
     `[dependencies]\n${names.map((name) => `${name} = { path = "../${name}" }\n`).join('')}`;
   const app = project({
     'Cargo.toml': '[workspace]\nmembers = ["app"]\nresolver = "2"\n',
-    'app/Cargo.toml': crate('app', uses('hot', 'text', 'word', 'expanded')),
+    'app/Cargo.toml': crate('app', uses('hot', 'text', 'word', 'expanded', 'commit')),
     'app/src/main.rs': `fn main() {
   let sum: u64 = (0..20000).map(|n| hot::rust_work(n) as u64).sum();
-  println!("{} {} {} {}", text::text(), word::word(), expanded::value(), sum > 0);
+  println!("{} {} {} {} {}", text::text(), word::word(), expanded::value(), commit::SHA, sum > 0);
 }`,
     ...{ 'hot/Cargo.toml': crate('hot'), 'hot/src/lib.rs': RUST_WORK },
     ...{ 'text/Cargo.toml': crate('text'), 'text/text.txt': 'a' },
@@ -286,18 +314,28 @@ test('a crate is compiled again when a file or variable that it or its macro rea
     'reader/src/lib.rs': `use proc_macro::TokenStream;
 #[proc_macro] pub fn read(_: TokenStream) -> TokenStream { std::fs::read_to_string(concat!(env!("SCRATCH"), "/value.txt")).unwrap().parse().unwrap() }`,
     ...{ 'facade/Cargo.toml': crate('facade', uses('reader')), 'facade/src/lib.rs': 'pub use reader::read;' },
+    'variable/Cargo.toml': crate('variable', '[lib]\nproc-macro = true\n'),
+    'variable/src/lib.rs': `use proc_macro::TokenStream;
+#[proc_macro] pub fn sha(_: TokenStream) -> TokenStream { std::env::var("GITHUB_SHA").unwrap().parse().unwrap() }`,
+    'commit/Cargo.toml': crate('commit', uses('variable')),
+    'commit/src/lib.rs': 'pub const SHA: u32 = variable::sha!();',
     'expanded/Cargo.toml': crate('expanded', uses('facade')),
     'expanded/src/lib.rs': 'pub fn value() -> u32 { facade::read!() }',
     'pgokit.toml': 'build = "cargo build --release --offline"\n[[train]]\nrun = "target/release/app"\n',
   });
+  app.env.GITHUB_SHA = '1';
   await app.pgokit(...RUN);
-  app.write({ 'text/text.txt': 'b', '../value.txt': '2' }).env.WORD = 'set';
+  app.write({ 'text/text.txt': 'b', '../value.txt': '2' });
+  Object.assign(app.env, { WORD: 'set', GITHUB_SHA: '3' });
   await app.pgokit(...RUN);
-  expect(await app.sh(`${OUT}/target/release/app`)).toBe('b set 2 true\n');
+  expect(await app.sh(`${OUT}/target/release/app`)).toBe('b set 2 3 true\n');
   expect(reasons(app, 'instrumented')).toMatchObject({
     'hot/src/lib.rs': 'reused',
     'reader/src/lib.rs': 'reused',
     'word/src/lib.rs': '$WORD changed',
+    'commit/src/lib.rs': expect.stringMatching(
+      /^the macros in libvariable-\w+\.so may read files, variables/,
+    ),
     'expanded/src/lib.rs': expect.stringMatching(/^the macros in libreader-\w+\.so may read files/),
   });
 });
@@ -310,11 +348,17 @@ test('a Rust program is linked again only if an input has changed', async () => 
       '[package]\nname = "pure"\nversion = "0.1.0"\nedition = "2021"\n[lib]\nproc-macro = true\n',
     'pure/src/lib.rs': `use proc_macro::TokenStream;
 #[proc_macro] pub fn same(tokens: TokenStream) -> TokenStream { tokens }`,
+    'build.rs': `#[link(name = "tool")] extern "C" { static tool: i32; }
+fn main() {
+  println!("cargo:rustc-env=TOOL={}", unsafe { tool });
+  println!("cargo:rustc-link-search=native={}/native", env!("SCRATCH"));
+}`,
+    'src/lib.rs': '#[link(name = "thin", kind = "static")] extern "C" { pub static thin: i32; }',
     'src/main.rs': `${RUST_WORK}
 #[link(name = "outside")] extern "C" { static outside: i32; }
 fn main() {
   let sum: u64 = (0..20000).map(|n| rust_work(n) as u64).sum();
-  println!("{} {}", pure::same!(unsafe { outside }), sum > 0);
+  println!("{} {} {} {}", pure::same!(unsafe { outside }), env!("TOOL"), unsafe { app::thin }, sum > 0);
 }\n`,
     'pgokit.toml': `build = "cargo build --release --offline"\nartifacts = ["target/release/app"]
 [[train]]\nrun = "target/release/app"\n`,
@@ -326,17 +370,25 @@ fn main() {
     return [await app.sh(program), reasons(app, 'optimized')['src/main.rs']];
   };
   await constant(app, 'outside', 1, 'rc libs/liboutside.a');
+  await constant(app, 'tool', 1, 'rc libs/libtool.a');
+  await app.sh('mkdir ../native');
+  await constant(app, 'thin', 1, 'rcT native/libthin.a');
   await run();
-  expect(await run()).toEqual(['1 true\n', 'reused']);
+  expect(reasons(app, 'optimized')).toMatchObject({ 'build.rs': 'reused', 'pure/src/lib.rs': 'reused' });
+  app.env.UNREAD = 'set';
+  expect(await run()).toEqual(['1 1 1 true\n', 'reused']);
   await app.sh(
     `cp ${program} ../warm; PGOKIT_CACHE_SIZE=0 "$PGOKIT" ${RUN.join(' ')}; cmp ../warm ${program}`,
   );
   await constant(app, 'outside', 2, 'rc first/liboutside.a');
-  expect(await run()).toEqual(['2 true\n', 'the set of libraries on its search path changed']);
+  expect(await run()).toEqual(['2 1 1 true\n', 'the set of libraries on its search path changed']);
+  await constant(app, 'tool', 2, 'rc libs/libtool.a');
+  expect((await run())[0]).toBe('2 2 1 true\n');
+  await constant(app, 'thin', 2);
   app.write({
     'src/main.rs': `${app.read('src/main.rs')}std::arch::global_asm!(".incbin \\"Cargo.toml\\"");`,
   });
-  expect(await run()).toEqual(['2 true\n', 'src/main.rs has .incbin']);
+  expect(await run()).toEqual(['2 2 2 true\n', 'src/main.rs has .incbin']);
 });
 
 test('counts that differ only by chance are kept, and those of other work are not', async () => {

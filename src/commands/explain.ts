@@ -7,7 +7,7 @@ import { HIDDEN } from '../base/redaction.js';
 import { isOrdinary } from '../base/vocabulary.js';
 import type { UnitResult } from '../build/accounts.js';
 import type { Context } from '../context/context.js';
-import { compilerOf, Ledger } from '../intercept/ledger.js';
+import { compilerOf, Ledger, type Entry } from '../intercept/ledger.js';
 import { listFolder, tryReadJson, statOf } from '../system/files.js';
 import { shareFlag } from '../system/sharing.js';
 import type { Change } from '../toolchains/family.js';
@@ -18,7 +18,7 @@ import { operate, type Options } from './operate.js';
 import type { Result } from './result.js';
 
 export interface ExplainOptions extends Options {
-  /** A source file, or the name of a crate. */
+  /** A source file, a linked file, or the name of a crate. */
   file: string;
 }
 
@@ -50,6 +50,10 @@ export const explain = ({
     result.explanation = explainFile(context, file);
   });
 
+/** A step that only links goes by the name of its output. */
+const subjectsOf = ({ sources, link, output }: Entry): { path: string; crate?: string }[] =>
+  sources.length === 0 && link ? [{ path: output }] : sources;
+
 function explainFile(context: Context, file: string): Explanation {
   const folder = latestLedgers(context);
   const rank = (name: string) => BUILD_ORDER.findIndex((purpose) => name.startsWith(purpose));
@@ -61,7 +65,7 @@ function explainFile(context: Context, file: string): Explanation {
         .all()
         .map((entry) => ({ build: path.parse(name).name, entry })),
     );
-  const sources = compiles.flatMap(({ entry }) => entry.sources);
+  const sources = compiles.flatMap(({ entry }) => subjectsOf(entry));
   if (sources.length === 0)
     throw new Failure(
       'no-compiler-seen',
@@ -85,7 +89,7 @@ function explainFile(context: Context, file: string): Explanation {
   return {
     source,
     compiles: compiles
-      .filter(({ entry }) => entry.sources.some((each) => each.path === source))
+      .filter(({ entry }) => subjectsOf(entry).some((each) => each.path === source))
       .map(({ build, entry }) => ({
         build,
         compiler: compilerOf(entry),

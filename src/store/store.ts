@@ -16,13 +16,14 @@
 //     a compile         the project's path, the compile's folder and output, and its arguments with response files expanded;
 //                       the contents of the compiler, the programs that it starts, their libraries and its specs; the files
 //                       that the arguments name, the profile among them; each file in its dependency file, in C and C++
-//                       without the words of comments; and the private copy, if the output may hold that path. Then, for
+//                       without the words of comments; all bytes of the files that its warnings point into; and the private
+//                       copy, if the output may hold that path. Then, for
 //       GCC and Clang     the commands that `-v` shows; the variables that their manuals list; which of the names in
 //                         `#include` and `__has_include` exist in each folder of the search path; and SOURCE_DATE_EPOCH, if a
 //                         file has `__DATE__` or `__TIME__`
 //       rustc             the target's features and standard library; the variables in the dependency file; the static
-//                         libraries in `-L native`. If the crate can call a procedural macro: the files in OUT_DIR and Cargo's
-//                         variables, and for the project's own crates all variables and all files but those in Rust
+//                         libraries in `-L native`. If the crate can call a procedural macro: the files in OUT_DIR, and
+//                         for the project's own crates all files but those in Rust
 //                         If it links: every crate that it uses, and all that follows
 //       a link with LTO   the linker's command that `-###` shows; the linker, its plugins and lto1; their variables; the
 //                         members of thin archives; the libraries of those names in each folder of the search path; and

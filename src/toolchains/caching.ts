@@ -25,18 +25,18 @@ export interface CacheSite {
   programDigest: (file: string) => string;
   /** Whether an LTO object with this digest has come from, or gone into, the cache during this command. */
   isCachedObject: (digest: string) => boolean;
-  /** For code that may read any variable: all but those that differ in every shell or CI job. */
-  wholeEnvironment: () => KeyParts;
   /** For code that may read any of the project's files. Those with this suffix count only by their names. */
   projectDigest: (exceptSuffix: string) => string;
   /** Computes a value once for each command of pgokit. */
   once: <T>(key: unknown, compute: () => T) => T;
 }
 
-/** What a dependency file lists, as the compiler spelled it. */
+/** What a compile read, as the compiler spelled it in its dependency file. */
 export interface Reads {
   files: string[];
   variables: string[];
+  /** The files that the compiler's messages point into. The messages are repeated, and may quote any byte of them. */
+  quoted?: string[];
 }
 
 export interface CachePlan {

@@ -6,6 +6,7 @@
 // they would read other files, one of the listed ones has changed, or a header has appeared.
 import fs from 'node:fs';
 import path from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
 import { unique } from '../../base/collections.js';
 import { sha256, shortDigest } from '../../base/digest.js';
 import { listSome } from '../../base/wording.js';
@@ -68,10 +69,11 @@ export class CachedCompile {
     const { store, job, site, copy } = this;
     const reads = store.get<Reads>(this.readsKey);
     if ('miss' in reads) return this.missed(reads.changed);
-    const files = reads.facts.files.map((file) => file.replaceAll(COPY, () => copy));
+    const inCopy = (file: string) => file.replaceAll(COPY, () => copy);
+    const files = reads.facts.files.map(inCopy);
     const gone = files.find((file) => site.digestOf(file) === '');
     if (gone !== undefined) return this.missed([site.portable(gone)]);
-    const state = this.stateOf({ ...reads.facts, files });
+    const state = this.stateOf({ ...reads.facts, files, quoted: reads.facts.quoted?.map(inCopy) });
     const portable = this.outputsKey(state, false);
     const forAnyCopy = store.get<SavedCompile>(portable);
     const key = 'facts' in forAnyCopy ? portable : this.outputsKey(state, true);
@@ -157,7 +159,12 @@ export class CachedCompile {
     // The trial's scope stands for the profile, which a layer inside this one has written.
     const added = outcome.job.args.filter((word) => !plan.args.includes(word));
     reads.files = reads.files.filter((file) => !added.some((word) => word.endsWith(`profile-use=${file}`)));
-    const state = this.stateOf(reads);
+    const absent = reads.files.find((file) => site.digestOf(file) === '');
+    // GNU ld does not escape a space in a name.
+    if (absent !== undefined)
+      throw new Uncacheable(`its dependency file lists "${site.portable(absent)}", which is not a file`);
+    const quoted = filesNamedIn(outcome.stderr).filter((file) => site.digestOf(file) !== '');
+    const state = this.stateOf({ ...reads, quoted });
     // After the digests, so that those are of what the compiler saw.
     const unsure = reads.files.find((file) => (statOf(site.locate(file))?.ctimeMs ?? Infinity) > startedMs);
     if (unsure !== undefined) throw new Uncacheable(`${site.portable(unsure)} changed while it was compiled`);
@@ -176,7 +183,11 @@ export class CachedCompile {
       facts: outcome.facts,
       job: args === job.args ? undefined : { args, skip, changes: changes.slice(job.changes.length) },
     });
-    store.put<Reads>(this.readsKey, {}, { ...reads, files: reads.files.map(site.portable) });
+    store.put<Reads>(
+      this.readsKey,
+      {},
+      { ...reads, files: reads.files.map(site.portable), quoted: quoted.map(site.portable) },
+    );
     return shortDigest(key);
   }
 
@@ -202,6 +213,7 @@ export class CachedCompile {
       if (site.isInCopy(file)) own[site.portable(file)] = plan.digestOf?.(file) ?? site.digestOf(file);
       else outside.push(site.portable(file), site.digestOf(file));
     }
+    for (const file of reads.quoted ?? []) own[site.portable(file)] = ['quoted', site.digestOf(file)];
     return { ...own, 'a file outside the project': sha256(outside.join()), ...plan.inputsFrom?.(reads) };
   }
 
@@ -216,6 +228,12 @@ export class CachedCompile {
     if (names.length > 0) this.miss = `${listSome(names, 3)} changed`;
     return null;
   }
+}
+
+/** The files in the lines of a compiler's output that start with a file and a line number. */
+function filesNamedIn(stderr: string): string[] {
+  const text = stripVTControlCharacters(Buffer.from(stderr, 'latin1').toString());
+  return unique(text.match(/^\S.*?(?=:\d+:)/gm) ?? []);
 }
 
 /** As the bytes of a compiler's output are decoded. */

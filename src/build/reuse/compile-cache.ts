@@ -9,7 +9,7 @@ import type { Context } from '../../context/context.js';
 import { FileDigests } from '../../store/file-digests.js';
 import { compileCacheBytes, compileStore, type Store } from '../../store/store.js';
 import { isInside, isScript } from '../../system/files.js';
-import { LIBRARY_PATH, lastingVariables, type Environment } from '../../system/host.js';
+import { LIBRARY_PATH, type Environment } from '../../system/host.js';
 import { withSlashes } from '../../system/platform.js';
 import { Uncacheable, type CacheSite, type KeyParts } from '../../toolchains/caching.js';
 import type { Job } from '../../toolchains/family.js';
@@ -20,9 +20,7 @@ import type { Tree } from '../../workspace/tree.js';
 import { CachedCompile, COPY, reasonOf } from './cached-compile.js';
 
 /** Increase this whenever the key or an entry changes its meaning. */
-const FORMAT = 2;
-/** The last folder on a build's PATH has a random name. */
-const BROKER = /broker-\w+$/;
+const FORMAT = 3;
 
 /** What the layers inside the cache will do with a job. Its output is used in any copy, even if it holds the path of its own. */
 export interface TrialScope {
@@ -151,10 +149,6 @@ export class CompileCache {
       isCachedObject: (digest) => this.ltoObjects.has(digest),
       namesIn: (each) => digests.namesIn(each),
       programDigest: (file) => digests.ofProgram(locate(file), cwd, env[LIBRARY_PATH]),
-      wholeEnvironment: () =>
-        Object.fromEntries(
-          lastingVariables(env).map(([name, value]) => [`$${name}`, portable(value).replace(BROKER, '')]),
-        ),
       projectDigest: (suffix) =>
         once(['project', suffix], () => contentDigest(this.snapshot, (name) => name.endsWith(suffix))),
     };

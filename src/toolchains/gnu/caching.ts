@@ -98,7 +98,7 @@ export async function planGnuCaching(job: Job, site: CacheSite): Promise<CachePl
         site.digestOf,
       ),
       ...namedFiles(valuesOf(withoutFlag(parsed, ...notNamingInputs), /^-/), site),
-      ...(driver.files.some(isScript) ? site.wholeEnvironment() : variablesMatching(site.env, VARIABLES)),
+      ...variablesMatching(site.env, VARIABLES),
     },
     ...listingAllHeaders(args, parsed, stem),
     sideOutputs: ['dwo', 'su', 'gcno'].map((suffix) => `${stem}.${suffix}`),
@@ -108,10 +108,10 @@ export async function planGnuCaching(job: Job, site: CacheSite): Promise<CachePl
         parsed,
         /^-(flto|gz|f(cs-)?profile-.*|fdump-.*|fembed-.*|fsanitize|funique-.*|frandom-seed|-coverage)$/,
       ),
-    ...(!driver.files.some(isScript) &&
-      ignoresComments(parsed, driver.description.join(' ')) && {
-        digestOf: (file) => codeDigest(file, site),
-      }),
+    incomplete: scriptAmong(driver.files),
+    ...(ignoresComments(parsed, driver.description.join(' ')) && {
+      digestOf: (file) => codeDigest(file, site),
+    }),
     inputsFrom({ files }) {
       const { found, usesDate } = surveyHeaders(files, search, site);
       const date = site.env.SOURCE_DATE_EPOCH;
@@ -122,6 +122,12 @@ export async function planGnuCaching(job: Job, site: CacheSite): Promise<CachePl
       };
     },
   };
+}
+
+/** A script may read any file or variable, and run a program that the key does not have. Returns that as a reason. */
+export function scriptAmong(programs: readonly string[]): string | undefined {
+  const script = programs.find(isScript);
+  return script && `it runs ${path.basename(script)}, which is a script`;
 }
 
 /** A dependency file also lists files that are not code, such as a sanitizer's list of exceptions. */

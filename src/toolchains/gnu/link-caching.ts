@@ -7,7 +7,7 @@ import { sha256 } from '../../base/digest.js';
 import { elfSections } from '../../binary/elf.js';
 import { readExtent } from '../../binary/extents.js';
 import { binaryKind, isBitcode, objectsIn, thinMembers } from '../../binary/binaries.js';
-import { findProgram, isFile, isScript, searchFolders } from '../../system/files.js';
+import { findProgram, isFile, searchFolders } from '../../system/files.js';
 import {
   argumentParser,
   filesOf,
@@ -29,7 +29,7 @@ import {
   type CacheSite,
 } from '../caching.js';
 import type { Job, Toolchain } from '../family.js';
-import { askDriver, isUnderstood, questionEnvironment, VARIABLES } from './caching.js';
+import { askDriver, isUnderstood, questionEnvironment, scriptAmong, VARIABLES } from './caching.js';
 import { CHOOSES_TARGET, FOR_LINKER, OUTPUT, parseGnu } from './flags.js';
 
 const parseLinker = argumentParser({
@@ -159,10 +159,9 @@ export async function describeLink(
   };
 }
 
-/** A script may add inputs, and run a linker that the key does not have. */
 function requireNoScript(programs: readonly string[]): void {
-  const script = programs.find(isScript);
-  if (script) throw new Uncacheable(`it runs ${path.basename(script)}, which is a script`);
+  const reason = scriptAmong(programs);
+  if (reason) throw new Uncacheable(reason);
 }
 
 const stemsOf = (files: readonly string[]): string[] =>

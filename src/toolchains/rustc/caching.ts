@@ -3,6 +3,7 @@
 // it uses, so for a library the files in `--extern` stand for the indirect dependencies too.
 import os from 'node:os';
 import path from 'node:path';
+import { thinMembers } from '../../binary/binaries.js';
 import { findProgram, listFolder, searchFolders, statOf, walk } from '../../system/files.js';
 import { isWindows } from '../../system/platform.js';
 import { runAndCapture } from '../../system/processes.js';
@@ -30,8 +31,6 @@ const UNDERSTOOD = anyOf(String.raw`
 const VARIABLES = anyOf(
   String.raw`RUSTC_(?!\w*WRAPPER$)\w+ RUST_TARGET_PATH SDKROOT \w+_DEPLOYMENT_TARGET LD_PRELOAD`,
 );
-/** What Cargo tells a crate about its package. */
-const PACKAGE_VARIABLES = /^CARGO_(PKG_\w+|MANIFEST_\w+|CRATE_NAME|BIN_NAME|PRIMARY_PACKAGE)$/;
 /** The targets whose linker is `cc`, unless the command names another. */
 const LINKED_BY_CC = /^(x86_64|i686|aarch64)-unknown-linux-(gnu|musl)$/;
 
@@ -58,8 +57,7 @@ export async function planRustcCaching(job: Job, site: CacheSite): Promise<Cache
   const options = valuesOf(parsed, /^(-C|--codegen|--target)$/).filter(
     (value) => !value.startsWith('profile-use'),
   );
-  // A build script or a macro works the same, whichever linker and C library it got.
-  const link = step.link && step.purpose !== 'build-tool' ? await linkOf(job, parsed, site) : undefined;
+  const link = step.link ? await linkOf(job, parsed, site) : undefined;
   const ownDependencyFile = link && `${step.output}.pgokit-reads`;
   // `reachesOutside` needs a macro's symbols. They change nothing in the crates that call it.
   const isStrippedMacro =
@@ -78,17 +76,20 @@ export async function planRustcCaching(job: Job, site: CacheSite): Promise<Cache
       // With LTO, rustc reads their code itself, and the linker does not list them.
       ...(link && { ...link.inputs, 'a crate that it links': used.libraries.map(site.digestOf).sort() }),
     },
-    args: link
-      ? family.addLinkerWords(args, [`--dependency-file=${ownDependencyFile}`], step)
-      : family.addFlags(args, isStrippedMacro ? ['-Cstrip=debuginfo'] : []),
+    args: family.addFlags(
+      link ? family.addLinkerWords(args, [`--dependency-file=${ownDependencyFile}`], step) : args,
+      isStrippedMacro ? ['-Cstrip=debuginfo'] : [],
+    ),
     dependencyFile,
     ownDependencyFile,
     incomplete:
-      (impure && `the macros in ${path.basename(impure)} may read files or the clock, or run programs`) ??
+      (impure && `the macros in ${path.basename(impure)} may read files, variables or the clock`) ??
       (used.embedsFile() ? 'a crate that it uses has .incbin' : undefined),
     sideOutputs: [beside(`lib${name}.rmeta`)],
+    // A build script or a macro is not delivered, so a hash of the path does no harm.
     mayHidePath:
-      link !== undefined || args.some((word) => /instrument.coverage|debuginfo.compression/.test(word)),
+      (link !== undefined && step.purpose !== 'build-tool') ||
+      args.some((word) => /instrument.coverage|debuginfo.compression/.test(word)),
     completeReads: link?.completeReads,
     inputsFrom(reads) {
       const embedding = reads.files.find((file) => embedsFile(file, site));
@@ -127,15 +128,13 @@ async function linkOf(job: Job, parsed: readonly Argument[], site: CacheSite) {
 const foldersOf = (parsed: readonly Argument[]): string[] =>
   valuesOf(parsed, /^-L$/).flatMap((value) => /^native=(.+)/.exec(value)?.[1] ?? []);
 
-/** A procedural macro may read files and variables without telling rustc. A published crate's own files never change. */
+/** A macro's symbols do not show whether it tests for a file. A published crate's own files never change. */
 function macroInputs(isLocal: boolean, site: CacheSite): KeyParts {
   const { OUT_DIR } = site.env;
   const generated = OUT_DIR && statOf(site.locate(OUT_DIR)) ? [...walk(site.locate(OUT_DIR))].sort() : [];
   return {
     'a file that its build script made': generated.map((file) => [site.portable(file), site.digestOf(file)]),
-    ...(isLocal
-      ? { ...site.wholeEnvironment(), 'a file that a macro may read': site.projectDigest('.rs') }
-      : variablesMatching(site.env, PACKAGE_VARIABLES)),
+    'a file that a macro may look for': isLocal && site.projectDigest('.rs'),
   };
 }
 
@@ -145,7 +144,10 @@ function nativeLibraries(parsed: readonly Argument[], site: CacheSite): unknown[
   return foldersOf(parsed).flatMap((folder) =>
     listFolder(site.locate(folder))
       .filter((name) => /\.(a|lib)$/.test(name) || verbatim.includes(name))
-      .map((name) => [name, site.programDigest(`${folder}/${name}`)]),
+      .map((name) => {
+        const file = site.locate(`${folder}/${name}`);
+        return [name, site.programDigest(file), ...thinMembers(file).map(site.digestOf)];
+      }),
   );
 }
 

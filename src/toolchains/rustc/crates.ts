@@ -59,12 +59,12 @@ export function embedsFile(name: string, site: CacheSite): boolean {
 }
 
 /**
- * The C library's functions for the clock, processes, sockets and folders, and Rust's for files in both of its manglings.
- * The C library's `open` says nothing, because every macro has it for printing a backtrace.
+ * The C library's functions for the clock, processes, sockets and folders, and Rust's for files and variables in both of
+ * its manglings. The C library's `open` and `getenv` say nothing, because every macro has them for printing a backtrace.
  */
 const REACHING_OUTSIDE = anyOf(String.raw`
   clock_gettime gettimeofday time execvp? posix_spawnp? fork popen system connect dlopen opendir fopen(64)?
-  .*3std2fs(4read|14read_to_string|8metadata|.*11OpenOptions5_+open).*`);
+  .*3std2fs(4read|14read_to_string|8metadata|.*11OpenOptions5_+open).* .*3std3env\d+_*var.*`);
 
 /** Whether a library of procedural macros may have code that reads an input of which the cache knows nothing. */
 export const reachesOutside = (file: string, site: CacheSite): boolean =>
