@@ -343,22 +343,27 @@ test('a crate is compiled again when a file or variable that it or its macro rea
 test('a Rust program is linked again only if an input has changed', async () => {
   const app = project({
     'Cargo.toml': `[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"
-[dependencies]\npure = { path = "pure" }\n[profile.release]\nstrip = true\n`,
+[dependencies]\nfacade = { path = "facade" }\n[profile.release]\nstrip = true\n`,
+    'facade/Cargo.toml': `[package]\nname = "facade"\nversion = "0.1.0"\nedition = "2021"
+[dependencies]\npure = { path = "../pure" }\n`,
+    'facade/src/lib.rs': 'pub use pure::linked;',
     'pure/Cargo.toml':
       '[package]\nname = "pure"\nversion = "0.1.0"\nedition = "2021"\n[lib]\nproc-macro = true\n',
     'pure/src/lib.rs': `use proc_macro::TokenStream;
-#[proc_macro] pub fn same(tokens: TokenStream) -> TokenStream { tokens }`,
+#[link(name = "tool")] extern "C" { static tool: i32; }
+#[proc_macro] pub fn linked(_: TokenStream) -> TokenStream { unsafe { tool }.to_string().parse().unwrap() }`,
     'build.rs': `#[link(name = "tool")] extern "C" { static tool: i32; }
 fn main() {
   println!("cargo:rustc-env=TOOL={}", unsafe { tool });
   println!("cargo:rustc-link-search=native={}/native", env!("SCRATCH"));
 }`,
-    'src/lib.rs': '#[link(name = "thin", kind = "static")] extern "C" { pub static thin: i32; }',
+    'src/lib.rs': `#[link(name = "thin", kind = "static")] extern "C" { pub static thin: i32; }
+pub const LINKED: i32 = facade::linked!();`,
     'src/main.rs': `${RUST_WORK}
 #[link(name = "outside")] extern "C" { static outside: i32; }
 fn main() {
   let sum: u64 = (0..20000).map(|n| rust_work(n) as u64).sum();
-  println!("{} {} {} {}", pure::same!(unsafe { outside }), env!("TOOL"), unsafe { app::thin }, sum > 0);
+  println!("{} {}{} {} {}", unsafe { outside }, env!("TOOL"), app::LINKED, unsafe { app::thin }, sum > 0);
 }\n`,
     'pgokit.toml': `build = "cargo build --release --offline"\nartifacts = ["target/release/app"]
 [[train]]\nrun = "target/release/app"\n`,
@@ -374,21 +379,21 @@ fn main() {
   await app.sh('mkdir ../native');
   await constant(app, 'thin', 1, 'rcT native/libthin.a');
   await run();
-  expect(reasons(app, 'optimized')).toMatchObject({ 'build.rs': 'reused', 'pure/src/lib.rs': 'reused' });
+  expect(reasons(app, 'instrumented')['build.rs']).toBe('reused');
   app.env.UNREAD = 'set';
-  expect(await run()).toEqual(['1 1 1 true\n', 'reused']);
+  expect(await run()).toEqual(['1 11 1 true\n', 'reused']);
   await app.sh(
     `cp ${program} ../warm; PGOKIT_CACHE_SIZE=0 "$PGOKIT" ${RUN.join(' ')}; cmp ../warm ${program}`,
   );
   await constant(app, 'outside', 2, 'rc first/liboutside.a');
-  expect(await run()).toEqual(['2 1 1 true\n', 'the set of libraries on its search path changed']);
+  expect(await run()).toEqual(['2 11 1 true\n', 'the set of libraries on its search path changed']);
   await constant(app, 'tool', 2, 'rc libs/libtool.a');
-  expect((await run())[0]).toBe('2 2 1 true\n');
+  expect((await run())[0]).toBe('2 22 1 true\n');
   await constant(app, 'thin', 2);
   app.write({
     'src/main.rs': `${app.read('src/main.rs')}std::arch::global_asm!(".incbin \\"Cargo.toml\\"");`,
   });
-  expect(await run()).toEqual(['2 2 2 true\n', 'src/main.rs has .incbin']);
+  expect(await run()).toEqual(['2 22 2 true\n', 'src/main.rs has .incbin']);
 });
 
 test('counts that differ only by chance are kept, and those of other work are not', async () => {

@@ -22,8 +22,8 @@
 //                         `#include` and `__has_include` exist in each folder of the search path; and SOURCE_DATE_EPOCH, if a
 //                         file has `__DATE__` or `__TIME__`
 //       rustc             the target's features and standard library; the variables in the dependency file; the static
-//                         libraries in `-L native`. If the crate can call a procedural macro: the files in OUT_DIR, and
-//                         for the project's own crates all files but those in Rust
+//                         libraries in `-L native`. If the crate can call a procedural macro: its library, the files in
+//                         OUT_DIR, and for the project's own crates all files but those in Rust
 //                         If it links: every crate that it uses, and all that follows
 //       a link with LTO   the linker's command that `-###` shows; the linker, its plugins and lto1; their variables; the
 //                         members of thin archives; the libraries of those names in each folder of the search path; and

@@ -59,7 +59,7 @@ const WRITES_MORE = /^-(gsplit-dwarf|fstack-usage|fdump-.*)$/;
 
 /** From the manuals of GCC, ld, lld and mold. */
 const LINKER_VARIABLES = anyOf(String.raw`
-  LIBRARY_PATH LD_RUN_PATH LD_LIBRARY_PATH GNUTARGET LDEMULATION COLLECT_\w+ LLD_\w+ MOLD_\w+`);
+  LIBRARY_PATH LD_RUN_PATH GNUTARGET LDEMULATION COLLECT_\w+ LLD_\w+ MOLD_\w+`);
 /** The files that LTO and rustc make, and remove before they end. */
 const TEMPORARY = /[/](cc\w{6}|lto-llvm-|rustc\w{6}[/](raw-dylibs[/])?)[^/]*$|\.rcgu\.o$/;
 
@@ -131,10 +131,12 @@ export async function describeLink(
   return {
     inputs: {
       'the linker': [driver.path, ...programs].map(site.programDigest),
-      "the linker's flags": [args, printArguments(command)],
+      "the linker's flags": [args, printArguments(command)].map((words) => words.map(site.portable)),
       ...namedFiles(printArguments(namingInputs), site),
       ...variablesMatching(site.env, VARIABLES),
       ...variablesMatching(site.env, LINKER_VARIABLES),
+      // Cargo puts a folder of the private copy there.
+      $LD_LIBRARY_PATH: site.portable(site.env.LD_LIBRARY_PATH ?? ''),
     },
     dependencyFile: valuesOf(command, /^--dependency-file$/).at(-1),
     // GNU ld does not list the members of a thin archive.
@@ -174,7 +176,7 @@ const fileNamesOf = (library: string): string[] =>
 const existing = (folders: readonly string[], names: readonly string[], site: CacheSite): string[][] =>
   unique(folders)
     .flatMap((folder) => names.map((name) => `${folder}/${name}`))
-    .map((file) => [file, site.digestOf(file)])
+    .map((file) => [site.portable(file), site.digestOf(file)])
     .filter(([, digest]) => digest !== '');
 
 /** The linker's command line, and every program that the driver may run or load for it. */

@@ -72,7 +72,7 @@ export async function planRustcCaching(job: Job, site: CacheSite): Promise<Cache
       'a native library': nativeLibraries(parsed, site),
       ...namedFiles([...crates, ...options], site),
       ...variablesMatching(site.env, VARIABLES),
-      ...(used.macros.length > 0 && macroInputs(isLocal, site)),
+      ...(used.macros.length > 0 && macroInputs(used.macros, isLocal, site)),
       // With LTO, rustc reads their code itself, and the linker does not list them.
       ...(link && { ...link.inputs, 'a crate that it links': used.libraries.map(site.digestOf).sort() }),
     },
@@ -129,10 +129,12 @@ const foldersOf = (parsed: readonly Argument[]): string[] =>
   valuesOf(parsed, /^-L$/).flatMap((value) => /^native=(.+)/.exec(value)?.[1] ?? []);
 
 /** A macro's symbols do not show whether it tests for a file. A published crate's own files never change. */
-function macroInputs(isLocal: boolean, site: CacheSite): KeyParts {
+function macroInputs(macros: readonly string[], isLocal: boolean, site: CacheSite): KeyParts {
   const { OUT_DIR } = site.env;
   const generated = OUT_DIR && statOf(site.locate(OUT_DIR)) ? [...walk(site.locate(OUT_DIR))].sort() : [];
   return {
+    // The hash in the metadata of a crate that re-exports a macro does not cover the macro's native code.
+    'a macro': macros.map(site.digestOf).sort(),
     'a file that its build script made': generated.map((file) => [site.portable(file), site.digestOf(file)]),
     'a file that a macro may look for': isLocal && site.projectDigest('.rs'),
   };
