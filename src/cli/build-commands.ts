@@ -178,7 +178,7 @@ export function addBuildCommands(program: Command): void {
 
   defineCommand(program, 'explain', 'pgokit explain src/vm.c')
     .description("show one file's flags in each build, and how much of its profile was used")
-    .argument('<file>', 'a source file, or the name of a crate')
+    .argument('<file>', 'a source file, a linked file, or the name of a crate')
     .action((file, options) => perform(pgokit.explain, { ...options, file }, summary.summarizeExplanation));
 
   defineCommand(program, 'doctor', 'pgokit doctor clang-22')
