@@ -396,7 +396,7 @@ describe('a search is offered', () => {
     const leader = { profile: { recipe: {}, counts: {}, units: [] }, build: baseline };
     const [{ offers }] = (await plan.spaceFor(leader, async () => undefined)).branches;
     // The other ingredients under `allow` depend on the machine.
-    return ['allocator', 'bind_locally', 'static_cxx'].flatMap(
+    return ['allocator', 'bind_locally', 'static_cxx', 'fold_libraries'].flatMap(
       (key) => offers[key]?.values.map((value) => ({ [key]: value })) ?? [],
     );
   }
@@ -413,6 +413,12 @@ describe('a search is offered', () => {
       { allocator: 'jemalloc' },
       { static_cxx: true },
     ]);
+  });
+
+  test('folding where a delivered program needs a library of the build', async () => {
+    const build = 'gcc -O2 -shared -fPIC work.c -o libwork.so && gcc -O2 main.c ./libwork.so -o app';
+    const app = building(build, '', C_PROGRAM, { top: 'tune.change_compiler = false' });
+    expect((await within(app, extras)).offered).toContainEqual({ fold_libraries: true });
   });
 
   test('no allocator where only a library is delivered, and is told why', async () => {

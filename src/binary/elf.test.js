@@ -88,6 +88,13 @@ test.each([
         /UND|ABS/.test(where) || version ? [] : [[symbol, Number(size)]],
       ),
     ),
+    versionedExports: new Set(
+      symbols.flatMap(([, , where, symbol, version]) =>
+        where === 'ABS' || (where !== 'UND' && version) ? symbol : [],
+      ),
+    ),
+    hasConstructors: all(/\(INIT_ARRAYSZ\) +(\d+)/g)[0] > (text.includes('ELF64') ? 8 : 4),
+    hasDestructors: all(/\(FINI_ARRAYSZ\) +(\d+)/g)[0] > (text.includes('ELF64') ? 8 : 4),
     imports: new Map(
       symbols.flatMap(([, , where, symbol, version]) => (where === 'UND' ? [[symbol, !!version]] : [])),
     ),

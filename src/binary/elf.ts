@@ -18,12 +18,14 @@ export const [PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE] = [1, 2, 3, 4];
 /** The tags of the dynamic section. */
 export const DT = {
   ...{ NEEDED: 1, HASH: 4, STRTAB: 5, SYMTAB: 6, STRSZ: 10, SONAME: 14, RPATH: 15, DEBUG: 21, BIND_NOW: 24 },
+  ...{ INIT_ARRAYSZ: 27, FINI_ARRAYSZ: 28 },
   ...{ RUNPATH: 29, FLAGS: 30, GNU_HASH: 0x6ffffef5, VERSYM: 0x6ffffff0, FLAGS_1: 0x6ffffffb },
   ...{ VERDEF: 0x6ffffffc, VERNEED: 0x6ffffffe, VERNEEDNUM: 0x6fffffff },
 };
 
 const [SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_COMPRESSED, SHF_X86_64_LARGE] = [1, 2, 4, 0x800, 0x10000000];
 const [SHT_NOBITS, SHN_XINDEX, DF_1_PIE] = [8, 0xffff, 0x8000000];
+const [SHT_GROUP, STB_WEAK] = [17, 2];
 export const [SHT_SYMTAB, SHT_DYNSYM, STT_FUNC, STT_GNU_IFUNC] = [2, 11, 2, 10];
 
 /** Undefined for any other kind of file. */
@@ -146,7 +148,26 @@ export function elfSymbols(table: Buffer, header: Pick<ElfHeader, 'wordSize' | '
     /** Global or weak, and of default visibility. */
     isPublic: read(row, infoAt, 1) >> 4 !== 0 && (read(row, infoAt + 1, 1) & 3) === 0,
     isDefined: read(row, infoAt + 2, 2) !== 0,
+    isWeak: read(row, infoAt, 1) >> 4 === STB_WEAK,
+    section: read(row, infoAt + 2, 2),
   }));
+}
+
+/** The definitions that an object's source declares weak. Inline functions and templates are weak too, but in section groups. */
+export function declaredWeak(object: Extent): string[] {
+  const [header, sections] = [elfHeader(object), elfSections(object)];
+  const table = sections.find(({ type }) => type === SHT_SYMTAB);
+  const strings = sections[table?.link ?? -1];
+  if (!header || !table || !strings) return [];
+  const [read, names] = [numberReader(header), readExtent(strings)];
+  // A group is a word of flags and then the indexes of its sections.
+  const groups = sections.filter(({ type }) => type === SHT_GROUP);
+  const grouped = new Set(
+    groups.flatMap((group) => rowsOf(readExtent(group, 4), 4).map((row) => read(row, 0, 4))),
+  );
+  return elfSymbols(readExtent(table), header)
+    .filter(({ isWeak, isDefined, section }) => isWeak && isDefined && !grouped.has(section))
+    .map(({ nameAt }) => textAt(names, nameAt));
 }
 
 /** Whether an object file defines a function that a resolver selects at load time. */

@@ -37,10 +37,14 @@ export interface Linkage extends Dependencies {
   versions: string[];
   /** The size of each exported symbol that has no version. */
   exports: Map<string, number>;
+  versionedExports: Set<string>;
   /** Each undefined symbol, and whether it asks for a version. */
   imports: Map<string, boolean>;
   /** Its startup code is glibc's, which leaves an ABI note in every program. */
   usesGlibc: boolean;
+  /** Besides the one of each that the compiler's start files bring. */
+  hasConstructors: boolean;
+  hasDestructors: boolean;
   hardening: Record<
     'pie' | 'noExecStack' | 'relro' | 'bindNow' | 'branchProtection' | 'shadowStack',
     boolean
@@ -113,12 +117,14 @@ class LinkageReader {
     const symbols = elfSymbols(table, this.header);
     const versionIndexes = this.table(DT.VERSYM, 2 * symbols.length);
     const [exports, imports] = [new Map<string, number>(), new Map<string, boolean>()];
+    const versionedExports = new Set<string>();
     for (const [index, { nameAt, size, isPublic, isDefined }] of symbols.entries()) {
       if (!isPublic) continue;
       // The indexes 0 and 1 mean "no version". The top bit hides a version from the linker.
       const hasVersion = versionIndexes.length > 0 && (this.read(versionIndexes, 2 * index, 2) & 0x7fff) > 1;
       if (!isDefined) imports.set(textAt(names, nameAt), hasVersion);
-      else if (!hasVersion) exports.set(textAt(names, nameAt), size);
+      else if (hasVersion) versionedExports.add(textAt(names, nameAt));
+      else exports.set(textAt(names, nameAt), size);
     }
     const notes = this.gnuNotes();
     const property = FEATURE_PROPERTY[this.header.machine];
@@ -127,8 +133,11 @@ class LinkageReader {
       ...this.dependencies(),
       versions: this.requiredVersions(names),
       exports,
+      versionedExports,
       imports,
       usesGlibc: notes.has(NT_GNU_ABI_TAG),
+      hasConstructors: this.value(DT.INIT_ARRAYSZ) > this.header.wordSize,
+      hasDestructors: this.value(DT.FINI_ARRAYSZ) > this.header.wordSize,
       hardening: {
         pie: this.header.type === ET_DYN,
         noExecStack: this.segment(PT_GNU_STACK)?.isExecutable === false,

@@ -38,7 +38,7 @@ export interface BuildSite {
   tree: Tree;
   /** Names its folder for raw counts. */
   slot: string;
-  /** Where the profile is written in each compiler's own format. */
+  /** Where the profile is written in each compiler's own format. The objects to fold into programs are kept there too. */
   profileFolder: string;
   /** What an earlier command, which began this build, recorded of its instrumentation. */
   instrumentationState?: InstrumentationState;
@@ -68,8 +68,10 @@ export function layersFor(
     );
   }
   const own = Object.values(observers).map((layersIn) => layersIn(tree, { spec, profile, observers }));
+  const links = linkLayers(context, recipeForLinks(spec), tree, folder);
   const layers = [
     skippingNonUtf8,
+    ...links.outer,
     ...own.flatMap(({ outer = [] }) => outer),
     ...(spec.purpose === 'baseline'
       ? [whereProfilable(probeCompiler, (job, _probed, next) => next(job))]
@@ -83,8 +85,7 @@ export function layersFor(
     ...(context.config.profiling_debug_info && spec.purpose !== 'instrumented'
       ? [addingProfilingDebugInfo]
       : []),
-    // BOLT's instrumentation looks up the file that its code is mapped from, and code in huge pages has none.
-    ...linkLayers(context, instrumentation ? { ...recipe, huge_code: false } : recipe, tree),
+    ...links.inner,
     ...own.flatMap(({ inner = [] }) => inner),
     ...(cache ? [cache] : []),
   ];
@@ -100,6 +101,14 @@ export function layersFor(
     instrumentation,
     tookFlags: () => tookFlags,
   };
+}
+
+function recipeForLinks(spec: BuildPlan['spec']): Recipe {
+  if (spec.purpose !== 'instrumented') return spec.recipe;
+  // BOLT's instrumentation looks up the file that its code is mapped from, and code in huge pages has none.
+  const recipe = { ...spec.recipe, huge_code: false };
+  // The first counts belong to objects, whichever file those are linked into.
+  return spec.group.refinement ? recipe : { ...recipe, fold_libraries: false };
 }
 
 /** Puts the config's overrides and the recipe's cures outside all other layers. */

@@ -8,16 +8,28 @@ import { isFile, realPath } from '../system/files.js';
 import { LIBRARY_PATH, type Environment } from '../system/host.js';
 import type { Build } from './builder.js';
 
+const linkedFiles = ({ ledger, tree }: Build, kind: string) =>
+  ledger
+    .links()
+    .flatMap(({ link, output }) => (link === kind ? tree.path(output) : []))
+    .filter(isFile);
+
+const libraryFolders = (build: Build) =>
+  unique(linkedFiles(build, 'shared').map((file) => path.dirname(file)));
+
+/** The shared libraries of the build that a program needs, directly or not. */
+export function ownLibrariesOf(build: Build, program: string): string[] {
+  const libraryPath = libraryFolders(build).join(path.delimiter);
+  const own = new Set(linkedFiles(build, 'shared').map((file) => realPath(file)));
+  const loaded = own.size > 0 ? [...librariesOf(program, { cwd: build.root, libraryPath }).values()] : [];
+  return loaded.flatMap((file) => (file && own.has(realPath(file)) ? file : []));
+}
+
 /** Returns the build, with its own libraries on LD_LIBRARY_PATH if its programs would otherwise load other copies of them. */
 export function withOwnLibraries(build: Build): Build {
-  const linked = (kind: string) =>
-    build.ledger
-      .links()
-      .flatMap(({ link, output }) => (link === kind ? build.tree.path(output) : []))
-      .filter(isFile);
-  const folders = unique(linked('shared').map((file) => path.dirname(file)));
+  const folders = libraryFolders(build);
   if (folders.length === 0) return build;
-  const programs = linked('program').filter(isElfImage);
+  const programs = linkedFiles(build, 'program').filter(isElfImage);
 
   const misled = (env: Environment) =>
     programs

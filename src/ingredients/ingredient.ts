@@ -58,7 +58,12 @@ export interface ProjectFacts {
   /** How many source files the profile shows not to be hot. */
   coldSources: number;
   /** The delivered ELF files. A gain in a harness would not be delivered, so harnesses are left out. */
-  delivered: readonly { isExecutable: boolean; libraries: readonly string[]; callsDlopen: boolean }[];
+  delivered: readonly {
+    isExecutable: boolean;
+    libraries: readonly string[];
+    needsOwnLibrary: boolean;
+    callsDlopen: boolean;
+  }[];
   /** Why no delivered program can have its malloc replaced, if that is so. */
   heapObstacle?: string;
   installedAllocators: readonly Allocator[];
@@ -86,7 +91,7 @@ export interface Offer<Value> {
  * Where an ingredient acts, which decides what a cure can do about it.
  * - `build`: on the build as a whole. A cure never blames it.
  * - `compile`: by flags that each family's `recipes` adds. Single files can do without it, or get a remedy.
- * - `link`: by a change of the link command, in recipe/link-ingredients.ts. A cure can only name it as the cause.
+ * - `link`: by a change of the link command, in recipe/links. A cure can only name it as the cause.
  * - `post-link`: by a `Refinement` that rewrites linked files. Single functions can do without it.
  */
 export type IngredientScope = 'build' | 'compile' | 'link' | 'post-link';

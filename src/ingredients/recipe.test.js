@@ -58,7 +58,7 @@ test('a key ignores cures, the order of switches, and ingredients that are turne
 test('a cure blames post-link, link and compile ingredients in that order, and each has a rank of its own', () => {
   const order = keysWithScope('post-link', 'link', 'compile');
   expect(order.join(' ')).toBe(
-    'bolt huge_code huge_pages allocator static_cxx bind_locally malloc_settings fast_calls cached_casts go_heap fast_paths cxx_templates switches level cpu codegen_units rust_lto lto',
+    'bolt fold_libraries huge_code huge_pages allocator static_cxx bind_locally malloc_settings fast_calls cached_casts go_heap fast_paths cxx_templates switches level cpu codegen_units rust_lto lto',
   );
   expect(new Set(INGREDIENTS.flatMap(({ blameRank }) => blameRank ?? [])).size).toBe(order.length);
 });
@@ -103,6 +103,11 @@ test.each([
   ['level 2', { usesLevel2: true }, { level: [3] }],
   ['Rust', { languages: ['rust'] }, { rust_lto: ['full', 'thin'], codegen_units: [1] }],
   ['a library', { delivered: [{ ...cxxProgram, isExecutable: false }] }, { bind_locally: ['inline', true] }],
+  [
+    'a program that needs a library of the build',
+    { delivered: [{ isExecutable: true, libraries: [], needsOwnLibrary: true }] },
+    { fold_libraries: [true] },
+  ],
   ['Go', { languages: ['go'] }, { level: undefined, go_heap: [16, 64] }],
   ['a C++ program', { delivered: [cxxProgram] }, { static_cxx: [true] }],
   ['a C++ program that calls dlopen', { delivered: [{ ...cxxProgram, callsDlopen: true }] }, {}],

@@ -151,6 +151,22 @@ export const INGREDIENT_TABLE = {
     tried: 'last',
     offer: ({ refinements }) => refinements.includes('bolt') && ON,
   }),
+  // It comes before the other link ingredients, so that they examine the program with its libraries in it.
+  fold_libraries: ingredient({
+    schema: z.boolean(),
+    description: "Links each program from the objects of the build's own shared libraries, in their place.",
+    title: 'folded libraries',
+    scope: 'link',
+    links: { kind: 'program', noun: 'program against a shared library of its own' },
+    blameRank: 18,
+    allow: 'required',
+    offer: ({ delivered, time }) =>
+      delivered.some(
+        ({ isExecutable, needsOwnLibrary, callsDlopen }) => isExecutable && needsOwnLibrary && !callsDlopen,
+      )
+        ? { ...ON, share: time?.inOwnLibraries }
+        : 'every delivered program either calls dlopen or needs no shared library of this build',
+  }),
   fast_calls: ingredient({
     schema: z.array(z.enum(namesIn(FAST_CALLS))),
     description: "Faster code for the common cases of some of glibc's functions, linked into each program.",

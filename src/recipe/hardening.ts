@@ -21,10 +21,13 @@ const OF_THE_COMPILER: Record<string, Sign> = {
   'checked library calls': ({ imports }) => [...imports.keys()].some((name) => /^__\w+_chk$/.test(name)),
 };
 
+export const lostHardening = (before: Linkage, after: Linkage, signs = OF_THE_LINK): string[] =>
+  Object.entries(signs).flatMap(([what, sign]) => (sign(before) && !sign(after) ? what : []));
+
 /** Fails if the artifact lacks hardening that the baseline's file has. */
 export function requireHardening(before: Linkage, after: Linkage, name: string, recipe: Recipe): void {
-  const signs = Object.entries({ ...OF_THE_LINK, ...(recipe.compiler !== undefined && OF_THE_COMPILER) });
-  const lost = signs.flatMap(([what, sign]) => (sign(before) && !sign(after) ? what : []));
+  const signs = { ...OF_THE_LINK, ...(recipe.compiler !== undefined && OF_THE_COMPILER) };
+  const lost = lostHardening(before, after, signs);
   if (lost.length === 0) return;
   const fix = "Ask for it in the build's own flags, or change the recipe.";
   throw new Failure('hardening-lost', `With this recipe, ${name} loses ${lost.join(' and ')}.`, fix);

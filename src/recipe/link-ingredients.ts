@@ -9,15 +9,24 @@ import type { Layer } from '../toolchains/job.js';
 import type { Tree } from '../workspace/tree.js';
 import { amending, linkIngredientsIn, reportObstacles, type Amend } from './links/amending.js';
 import { refuseLiteralCalls, withCachedCasts, withFastCalls } from './links/calls.js';
+import { LibraryFolder } from './links/fold.js';
 import { boundLocally, withStaticCxx } from './links/libraries.js';
 import { heapAmender, withHugeCode, withMallocSettings } from './links/memory.js';
 import { refusingOwnDefinitions } from './own-definitions.js';
 
-/** They go inside all other layers, where a file is still as the linker wrote it. */
-export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[] {
+/** The `inner` ones go inside all other layers, where a file is still as the linker wrote it. */
+export function linkLayers(
+  context: Context,
+  recipe: Recipe,
+  tree: Tree,
+  scratch: string,
+): Record<'outer' | 'inner', Layer[]> {
+  const setting = { context, recipe, tree };
+  const folder = new LibraryFolder(setting, scratch);
   const withHeap = heapAmender();
   // Ingredients that share a function change a link together.
   const amenders: Record<LinkIngredient, Amend> = {
+    fold_libraries: folder.amend,
     malloc_settings: withMallocSettings,
     fast_calls: withFastCalls,
     cached_casts: withCachedCasts,
@@ -28,10 +37,11 @@ export function linkLayers(context: Context, recipe: Recipe, tree: Tree): Layer[
     static_cxx: withStaticCxx,
   };
   const groups = groupBy(linkIngredientsIn(recipe), ({ key }) => amenders[key]);
-  return [
-    ...[...groups].map(([amend, asked]) => amending(amend, asked, { context, recipe, tree })),
+  const inner = [
+    ...[...groups].map(([amend, asked]) => amending(amend, asked, setting)),
     ...(recipe.fast_paths?.length ? [refusingOwnDefinitions(recipe.fast_paths, tree)] : []),
   ];
+  return { outer: recipe.fold_libraries ? [folder.recording] : [], inner };
 }
 
 /** Fails if the build's links could not follow the recipe, and names the files that do without a part of it. */

@@ -41,6 +41,13 @@ export function withHostsNeeds(library: Linkage, programs: readonly Linkage[]): 
   return { ...library, libraries: ofAllHosts('libraries'), versions: ofAllHosts('versions') };
 }
 
+/** A program cannot start without its libraries, so it needs what they do. */
+export const withLibrariesNeeds = (program: Needs, libraries: readonly Needs[]): Needs => ({
+  ...program,
+  libraries: [program, ...libraries].flatMap((each) => each.libraries),
+  versions: [program, ...libraries].flatMap((each) => each.versions),
+});
+
 const seriesOf = (version: string) => version.replace(/_[\d.]+$/, '');
 const byAge = new Intl.Collator('en', { numeric: true }).compare;
 

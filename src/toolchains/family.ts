@@ -233,6 +233,7 @@ export interface Family {
   profiling?: Profiling;
   samples?: SampleSupport;
   recipes?: RecipeSupport;
+  folding?: Folding;
   standIn?: StandIn;
   reporter?: Reporter;
   /** Set for a family that CMake supports: how an exported override disables one optimization. */
@@ -280,6 +281,8 @@ export interface Job {
   skip?: Skip;
   /** The ingredients that this job is built without, from an override's `spare`. */
   spared?: readonly (Sparable | Switch)[];
+  /** A link that shows the file as it would be without the recipe's link ingredients. */
+  isUnamended?: boolean;
   /** Captures the compiler's stderr, so that a layer can read and edit it. */
   captureStderr?: boolean;
 }
@@ -304,6 +307,22 @@ export interface RecipeSupport {
   addSwitch(job: Job, spelled: readonly string[], name: Switch): Job;
   /** The switches that helped most of the programs measured. A search starts with them. */
   usualSwitches: readonly Switch[];
+}
+
+/** Lets a program be linked from the objects of a shared library. Each job is a link. */
+export interface Folding {
+  /** The files, and the libraries as `-lname`, that it reads beyond those of every link. */
+  inputsOf(link: Job): string[];
+  /** An option of either link that would have another effect, or none, if the two were one link. */
+  optionAgainst(program: Job, library: Job): string | undefined;
+  /** `objects` has the path of each input that is an object or archive. */
+  withObjectsOf(
+    program: Job,
+    library: Job,
+    objects: ReadonlyMap<string, string>,
+    place: 'before' | 'after',
+  ): Job;
+  withoutInputs(link: Job, inputs: readonly string[]): Job;
 }
 
 /** Lets a recipe's `compiler` replace the build's own. Both compilers' families must implement this. */

@@ -13,6 +13,7 @@ import { familyNamed } from '../toolchains/families.js';
 import { parseTriple } from '../toolchains/target.js';
 import type { Reference } from '../verify/candidate.js';
 import { labelOf } from '../build/inventory.js';
+import { ownLibrariesOf } from '../build/own-libraries.js';
 
 type CommonFacts = Omit<
   ProjectFacts,
@@ -35,6 +36,7 @@ export async function commonFacts(
       label: labelOf(binary),
       isExecutable: binary.kind === 'program',
       linkage: linkageOf(binary.file, labelOf(binary)),
+      needsOwnLibrary: ownLibrariesOf(baseline, binary.file).length > 0,
     }));
   const obstacles = delivered.flatMap(({ label, isExecutable, linkage }) => {
     const why = heapObstacle(linkage);
@@ -54,8 +56,9 @@ export async function commonFacts(
     usesLevel2: profiled.some(({ flags }) =>
       flags.findLast((flag) => /^-O|opt-level/.test(flag))?.endsWith('2'),
     ),
-    delivered: delivered.map(({ isExecutable, linkage: { libraries, imports } }) => ({
+    delivered: delivered.map(({ isExecutable, needsOwnLibrary, linkage: { libraries, imports } }) => ({
       isExecutable,
+      needsOwnLibrary,
       libraries,
       callsDlopen: imports.has('dlopen'),
     })),

@@ -8,11 +8,18 @@ import { binaryKind, lacksMachineCode } from '../binary/binaries.js';
 import { isElfImage, linkageOf } from '../binary/linkage.js';
 import type { Build } from '../build/builder.js';
 import { isLoadable, labelOf, type Binary } from '../build/inventory.js';
+import { ownLibrariesOf } from '../build/own-libraries.js';
 import type { Context } from '../context/context.js';
 import { looksInstrumented } from '../formats/marks.js';
 import { isPlainRecipe, type Recipe } from '../ingredients/recipe.js';
 import { requireHardening } from '../recipe/hardening.js';
-import { needsIn, requireSameCalls, requireSameNeeds, withHostsNeeds } from '../recipe/needs.js';
+import {
+  needsIn,
+  requireSameCalls,
+  requireSameNeeds,
+  withHostsNeeds,
+  withLibrariesNeeds,
+} from '../recipe/needs.js';
 import { fileHolds, isFile } from '../system/files.js';
 
 interface CheckedFile {
@@ -88,12 +95,18 @@ export function compareWithBaseline(
     else if (isElfImage(plain)) {
       const [before, after] = [linkageOf(plain, label), linkageOf(file, label)];
       requireHardening(before, after, label, recipe);
-      images.push({ label, before, after, isProgram: binaryKind(plain) === 'program' });
+      images.push({ label, plain, before, after, isProgram: binaryKind(plain) === 'program' });
     } else if (isElfImage(file)) unchecked.push(label);
   }
   const programs = images.flatMap(({ isProgram, before }) => (isProgram ? before : []));
-  for (const { label, before, after, isProgram } of images) {
-    const needs = withHostsNeeds(before, isProgram ? [] : programs);
+  for (const { label, plain, before, after, isProgram } of images) {
+    const folded = isProgram && recipe.fold_libraries ? ownLibrariesOf(baseline, plain) : [];
+    const needs = isProgram
+      ? withLibrariesNeeds(
+          before,
+          folded.map((file) => linkageOf(file)),
+        )
+      : withHostsNeeds(before, programs);
     requireSameNeeds(needsIn(baseline.tree, needs), needsIn(build.tree, after), label);
   }
   // These two show only as imports, and a static C library brings its own copies of both.

@@ -31,12 +31,10 @@ export interface Amendment {
   causeOfFailure?: Examination;
 }
 
-/** Returns the changed link, or the reason why there can be none, or nothing for a link that it does not concern. */
-export type Amend = (
-  job: Job,
-  setting: LinkSetting,
-  next: RunJob,
-) => Promise<Amendment | string> | Amendment | string | undefined;
+/** The changed link, or the reason why there can be none, or nothing for a link that the ingredient does not concern. */
+export type Amended = Amendment | string | undefined;
+
+export type Amend = (job: Job, setting: LinkSetting, next: RunJob) => Promise<Amended> | Amended;
 
 export const linkIngredientsIn = (recipe: Recipe) =>
   ingredientsIn(recipe).filter(({ scope }) => scope === 'link') as (ListedIngredient & {
@@ -53,7 +51,9 @@ export function amending(
     const isEligible =
       linksImage(job) && asked.some(({ links }) => links?.kind === step.link) && step.target.os === 'linux';
     const amendment =
-      isEligible && !step.purpose && !step.freestanding ? await amend(job, setting, next) : undefined;
+      isEligible && !step.purpose && !step.freestanding && !job.isUnamended
+        ? await amend(job, setting, next)
+        : undefined;
     if (amendment === undefined) return next(job);
     const withObstacle = (outcome: Outcome, obstacle: string | null) => {
       const own = Object.fromEntries(asked.map(({ key }) => [key, obstacle]));

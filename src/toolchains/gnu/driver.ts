@@ -4,6 +4,7 @@ import { insertBefore } from '../arguments/arguments.js';
 import { gnuResponseFiles } from '../arguments/response-files.js';
 import type { Family, PathMapping } from '../family.js';
 import { planGnuCaching } from './caching.js';
+import { gnuFolding } from './folding.js';
 import { compilesAtLink, planLinkCaching } from './link-caching.js';
 
 const addFlags: Family['addFlags'] = (args, flags) => insertBefore(args, flags, /^--$/);
@@ -15,6 +16,7 @@ export const gnuDriver = {
   addFlags,
   addLinkerWords: (args, words) => addFlags(args, forLinker(words)),
   compilesAtLink,
+  folding: gnuFolding,
   planCaching: (job, site) => (compilesAtLink(job) ? planLinkCaching : planGnuCaching)(job, site),
   compileC: (source, output, defines) => [
     ...['-x', 'c', '-c', '-O1', '-fPIC', '-w', '-U_FORTIFY_SOURCE', source, '-o', output],
