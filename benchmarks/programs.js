@@ -77,6 +77,7 @@ const withShellScripts = (fetch) => (folder) => {
   const inputs = {
     train: ['"$(go env GOROOT)"/src/*.bash "$(go env GOROOT)"/src/syscall/mk*.sh', 2800],
     bench: ['"$(git --exec-path)"/git-{filter-branch,submodule,mergetool,mergetool--lib,web--browse}', 200],
+    unseen: ['"$(git --exec-path)"/git-{instaweb,quiltimport,request-pull,merge-octopus,sh-setup}', 250],
   };
   fs.mkdirSync(path.join(folder, 'workloads'));
   for (const [name, [scripts, times]] of Object.entries(inputs)) {

@@ -1,0 +1,1 @@
+./glua workloads/third.lua
