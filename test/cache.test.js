@@ -209,6 +209,8 @@ int main(void) { int unused; // The compile's ${word} words.
     "The link's new words",
   ]);
   expect(reasons(app, 'optimized')).toEqual({ 'main.c': 'main.c changed', 'other é.c': 'reused' });
+  await app.write({ 'main.c': `${app.read('main.c')}// No warning quotes this.\n` }).pgokit(...RUN);
+  expect(reasons(app, 'optimized')['main.c']).toBe('reused');
 });
 
 test.each([

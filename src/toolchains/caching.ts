@@ -35,8 +35,9 @@ export interface CacheSite {
 export interface Reads {
   files: string[];
   variables: string[];
-  /** The files that the compiler's messages point into. The messages are repeated, and may quote any byte of them. */
+  /** The files that the compiler's messages point into, and the numbers of the lines that they quote. */
   quoted?: string[];
+  quotedLines?: number[];
 }
 
 export interface CachePlan {

@@ -6,7 +6,6 @@
 // they would read other files, one of the listed ones has changed, or a header has appeared.
 import fs from 'node:fs';
 import path from 'node:path';
-import { stripVTControlCharacters } from 'node:util';
 import { unique } from '../../base/collections.js';
 import { sha256, shortDigest } from '../../base/digest.js';
 import { listSome } from '../../base/wording.js';
@@ -24,6 +23,7 @@ import {
 import { readsIn } from '../../toolchains/dependencies.js';
 import type { Job } from '../../toolchains/family.js';
 import { withFacts, type Facts, type Outcome, type RunJob } from '../../toolchains/job.js';
+import { digestOfLines, quotedIn } from './quoted-lines.js';
 
 /** Stands for the folder of the private copy. */
 export const COPY = '<copy>';
@@ -163,7 +163,9 @@ export class CachedCompile {
     // GNU ld does not escape a space in a name.
     if (absent !== undefined)
       throw new Uncacheable(`its dependency file lists "${site.portable(absent)}", which is not a file`);
-    const quoted = filesNamedIn(outcome.stderr).filter((file) => site.digestOf(file) !== '');
+    const named = quotedIn(outcome.stderr);
+    const quoted = named.files.filter((file) => site.digestOf(file) !== '');
+    reads.quotedLines = named.lines;
     const state = this.stateOf({ ...reads, quoted });
     // After the digests, so that those are of what the compiler saw.
     const unsure = reads.files.find((file) => (statOf(site.locate(file))?.ctimeMs ?? Infinity) > startedMs);
@@ -213,7 +215,11 @@ export class CachedCompile {
       if (site.isInCopy(file)) own[site.portable(file)] = plan.digestOf?.(file) ?? site.digestOf(file);
       else outside.push(site.portable(file), site.digestOf(file));
     }
-    for (const file of reads.quoted ?? []) own[site.portable(file)] = ['quoted', site.digestOf(file)];
+    for (const file of reads.quoted ?? [])
+      own[site.portable(file)] = [
+        own[site.portable(file)],
+        digestOfLines(site.locate(file), reads.quotedLines ?? []),
+      ];
     return { ...own, 'a file outside the project': sha256(outside.join()), ...plan.inputsFrom?.(reads) };
   }
 
@@ -228,12 +234,6 @@ export class CachedCompile {
     if (names.length > 0) this.miss = `${listSome(names, 3)} changed`;
     return null;
   }
-}
-
-/** The files in the lines of a compiler's output that start with a file and a line number. */
-function filesNamedIn(stderr: string): string[] {
-  const text = stripVTControlCharacters(Buffer.from(stderr, 'latin1').toString());
-  return unique(text.match(/^\S.*?(?=:\d+:)/gm) ?? []);
 }
 
 /** As the bytes of a compiler's output are decoded. */

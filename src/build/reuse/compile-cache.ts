@@ -20,7 +20,7 @@ import type { Tree } from '../../workspace/tree.js';
 import { CachedCompile, COPY, reasonOf } from './cached-compile.js';
 
 /** Increase this whenever the key or an entry changes its meaning. */
-const FORMAT = 3;
+const FORMAT = 4;
 
 /** What the layers inside the cache will do with a job. Its output is used in any copy, even if it holds the path of its own. */
 export interface TrialScope {
