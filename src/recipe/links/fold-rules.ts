@@ -6,13 +6,13 @@ import type { SymbolUse } from '../../toolchains/object-symbols.js';
 import { lostHardening } from '../hardening.js';
 import { OF_GLIBC } from '../needs.js';
 
-export interface LoadedFile {
+export interface ProcessFile {
   name: string;
   linkage: Linkage;
 }
 
 /** The program as the build links it, or one of the libraries to fold into it. */
-export interface Part extends LoadedFile {
+export interface Part extends ProcessFile {
   /** Those of its objects. */
   symbols: ReadonlyMap<string, SymbolUse>;
   /** Whether its constructors are sure to run in the order of the link's inputs. */
@@ -28,7 +28,7 @@ export const isOfToolchain = (library: string): boolean =>
   OF_GLIBC.test(library) || OF_COMPILER.test(library);
 
 const exportsOf = ({ exports, versionedExports }: Linkage) => [...exports.keys(), ...versionedExports];
-const isExported = ({ linkage }: LoadedFile, name: string) =>
+const isExported = ({ linkage }: ProcessFile, name: string) =>
   linkage.exports.has(name) || linkage.versionedExports.has(name);
 const defines = ({ symbols }: Part, name: string) => (symbols.get(name) ?? 'undefined') !== 'undefined';
 
@@ -52,11 +52,11 @@ export function clashes(parts: readonly Part[]): { name: string; parts: Part[]; 
   });
 }
 
-export const runsAtStartOrEnd = ({ linkage }: LoadedFile): boolean =>
+export const runsAtStartOrEnd = ({ linkage }: ProcessFile): boolean =>
   linkage.hasConstructors || linkage.hasDestructors;
 
 /** `others` are the libraries that stay shared. */
-export function obstacleAmong(parts: readonly Part[], others: readonly LoadedFile[]): string | undefined {
+export function obstacleAmong(parts: readonly Part[], others: readonly ProcessFile[]): string | undefined {
   const foreign = others.filter(({ name }) => !isOfToolchain(name));
   for (const { name, linkage } of [...parts, ...foreign]) {
     const call = [...linkage.imports.keys()].find((symbol) => ASKS_LOADER.test(symbol));
@@ -87,10 +87,10 @@ export function obstacleAmong(parts: readonly Part[], others: readonly LoadedFil
  */
 export function changeOfProcess(
   parts: readonly Part[],
-  before: readonly LoadedFile[],
-  [folded, ...after]: readonly [LoadedFile, ...LoadedFile[]],
+  before: readonly ProcessFile[],
+  [folded, ...after]: readonly [ProcessFile, ...ProcessFile[]],
 ): string | undefined {
-  const isPart = ({ name }: LoadedFile) => parts.some((part) => part.name === name);
+  const isPart = ({ name }: ProcessFile) => parts.some((part) => part.name === name);
   const again = after.find(isPart);
   if (again) return `${again.name} would still be loaded, as a second copy`;
   for (const part of parts) {
@@ -100,8 +100,8 @@ export function changeOfProcess(
   // A program also exports its copies of libraries' variables, and what other ingredients add.
   const isOwn = (name: string) => parts.some((part) => defines(part, name));
   // libc and libm have some functions in common.
-  const ownerOf = ({ name }: LoadedFile) => (OF_GLIBC.test(name) ? 'glibc' : name);
-  const providers = (files: readonly LoadedFile[]) =>
+  const ownerOf = ({ name }: ProcessFile) => (OF_GLIBC.test(name) ? 'glibc' : name);
+  const providers = (files: readonly ProcessFile[]) =>
     new Map(
       files
         .toReversed()

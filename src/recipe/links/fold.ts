@@ -23,7 +23,7 @@ import {
   isOfToolchain,
   obstacleAmong,
   runsAtStartOrEnd,
-  type LoadedFile,
+  type ProcessFile,
   type Part,
 } from './fold-rules.js';
 
@@ -90,7 +90,7 @@ export class LibraryFolder {
     if ((await next({ ...job, isUnamended: true, captureStderr: true })).status !== 0 || !isElfImage(output))
       return undefined;
     const search = { cwd: job.cwd, libraryPath: this.searchPath(program) };
-    const loaded: (LoadedFile & { file: string; link?: LibraryLink })[] = [];
+    const loaded: (ProcessFile & { file: string; link?: LibraryLink })[] = [];
     for (const [name, file] of librariesOf(output, search)) {
       if (file === undefined) return `${name} was not found, so pgokit cannot tell what it needs`;
       loaded.push({ name, file, linkage: linkageOf(file), link: this.linkOf(file) });
