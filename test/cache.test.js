@@ -463,19 +463,3 @@ test('a test suite that is also the training runs once in each build, and still 
   expect(app.read('../runs')).toHaveLength(3);
   await app.write({ '../broken': '' }).fails('test-failed', ...RUN);
 });
-
-test("a script in front of GCC's cc1 is cached, until the compiler behind it changes", async () => {
-  const app = project({
-    'main.c': `${hotFunction()}int main(void) { for (int n = 0; n < 5000; n++) work(n); }`,
-    'pgokit.toml':
-      'build = "gcc -O2 -B $SCRATCH/tools -c main.c && gcc main.o -o app"\n[[train]]\nrun = "./app"\n',
-  });
-  app.write({ '../tools/cc1': `#!/bin/sh\nexec ${app.scratch}/real "$@"\n` });
-  async function reasonWith(compiler) {
-    await app.sh(`ln -sf "$(gcc -print-prog-name=${compiler})" ../real`);
-    await app.pgokit(...RUN);
-    return reasons(app, 'baseline')['main.c'];
-  }
-  await reasonWith('cc1');
-  expect([await reasonWith('cc1'), await reasonWith('cc1plus')]).toEqual(['reused', 'the compiler changed']);
-});

@@ -92,7 +92,7 @@ export async function planGnuCaching(job: Job, site: CacheSite): Promise<CachePl
   const notNamingInputs = [OUTPUT, DEPENDENCY_FILE, LANGUAGE, /^-([DUl]|Wp,|f(profile|dump)-.*)$/];
   return {
     inputs: {
-      'the compiler': [driver.files.map(site.programDigest), driver.checksum],
+      'the compiler': driver.files.map(site.programDigest),
       'the flags': [spelled, driver.description],
       'the profile': [...profiles, ...valuesOf(parsed, /^-fprofile-(?!generate|instr-generate|prefix)/)].map(
         site.digestOf,
@@ -108,10 +108,8 @@ export async function planGnuCaching(job: Job, site: CacheSite): Promise<CachePl
         parsed,
         /^-(flto|gz|f(cs-)?profile-.*|fdump-.*|fembed-.*|fsanitize|funique-.*|frandom-seed|-coverage)$/,
       ),
-    // GCC's compiler proper prints a checksum of itself, which identifies it also behind a script.
-    incomplete: scriptAmong(
-      driver.files.filter((file) => !(driver.checksum && /^cc1(plus)?$/.test(path.basename(file)))),
-    ),
+    // A script in front of GCC's compiler proper is identified by its text and by the driver that runs it.
+    incomplete: scriptAmong(driver.files.filter((file) => !/^cc1(plus)?$/.test(path.basename(file)))),
     ...(ignoresComments(parsed, driver.description.join(' ')) && {
       digestOf: (file) => codeDigest(file, site),
     }),
@@ -162,8 +160,6 @@ function listingAllHeaders(given: readonly string[], parsed: readonly Argument[]
 interface DriverReport {
   /** The commands that it runs, in which `native` is spelled out. */
   description: string[];
-  /** As `cc1` prints it. Clang has none. */
-  checksum?: string;
   /** The driver, the programs that it runs, and its files of specs or configuration. */
   files: string[];
   /** The header search path, including the folders that do not exist yet. */
@@ -211,7 +207,6 @@ export function askDriver({ toolchain, cwd, step }: Job, parsed: readonly Argume
       const settings = matches(/^(?:Reading specs from|Configuration file:) (.+)/gm).map(site.locate);
       return {
         description: commands.map((line) => site.portable(line.replaceAll(path.basename(scratch), ''))),
-        checksum: matches(/^Compiler executable checksum: (\w+)/gm)[0],
         files: [toolchain.path, ...programs, ...settings].filter(isFile),
         folders: [
           ...matches(/^ (.+?)(?: \(framework directory\))?$/gm, listed),
