@@ -97,3 +97,24 @@ test('the summary names own code however little it has, and adds up the rest', (
     '40% in a, 10% in b, 10% in c, 10% in d, 10% in e, 0% in own code, 20% elsewhere',
   );
 });
+
+test('sampling does not hang a program that calls exec while its other threads run', async () => {
+  const app = project({
+    'main.c': `#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+static void *spin(void *none) { for (;;) __asm__ volatile(""); }
+int main(int count, char **words) {
+  char next[20];
+  pthread_t thread;
+  if (atoi(words[1]) == 0) return puts("done") < 0;
+  for (int n = 0; n < 4; n++) pthread_create(&thread, 0, spin, 0);
+  sprintf(next, "%d", atoi(words[1]) - 1);
+  execl(words[0], words[0], next, (char *)0);
+}
+`,
+    'pgokit.toml': 'build = "cc -O2 -pthread main.c -o app"\n[[train]]\nrun = "./app 150"\n',
+  });
+  expect((await app.pgokit('run', '--no-measure')).result.verified).toBe(true);
+});

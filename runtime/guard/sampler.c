@@ -18,9 +18,13 @@ void forget_thread(pid_t thread) {}
 #include <elf.h>
 #include <inttypes.h>
 #include <search.h>
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/timerfd.h>
+#include <sys/ucontext.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -28,6 +32,7 @@ void forget_thread(pid_t thread) {}
 /* The interval doubles after each thousand samples, so an hour gives about 12,000. It is also at least ten times the
  * processor time that the last round of samples took. */
 enum { FIRST_INTERVAL_NS = 1000000, SAMPLES_PER_DOUBLING = 1000, MOST_DOUBLINGS = 12, INTERVALS_PER_COST = 10 };
+enum { LONGEST_ATTACH_US = 20000 };
 enum { STACK_WORDS = 1536, MOST_MAPPINGS = 1024 };
 /* A flag in /proc/ID/stat, a bit of EFLAGS, and the first byte of a string instruction. */
 enum { PF_EXITING = 4, RESUME_FLAG = 1 << 16, REP_PREFIX = 0xf3 };
@@ -194,10 +199,26 @@ static void set_timer(int timer) {
   cost_ns = 0;
 }
 
+/* Attaching waits while the process is in exec, and exec waits until we have reaped its other threads that we trace. The
+ * kernel restarts the call after any signal, so this handler gives it a thread that does not exist. */
+static void abandon_attach(int signal, siginfo_t *info, void *context) {
+  (void)signal, (void)info;
+  greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+  if (registers[REG_RAX] == SYS_ptrace && registers[REG_RDI] == PTRACE_SEIZE) registers[REG_RSI] = 0;
+}
+
+static void set_alarm(long microseconds) {
+  setitimer(ITIMER_REAL, &(struct itimerval){{0, microseconds}, {0, microseconds}}, NULL);
+}
+
 int start_sampling(void) {
   char file[PATH_MAX];
   snprintf(file, sizeof file, "%s/samples", plan.trace);
   if (!plan.samples || (output = open(file, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600)) < 0) return -1;
+  sigset_t alarms;
+  sigemptyset(&alarms), sigaddset(&alarms, SIGALRM);
+  sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = abandon_attach, .sa_flags = SA_SIGINFO | SA_RESTART}, NULL);
+  sigprocmask(SIG_UNBLOCK, &alarms, NULL);
   int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
   set_timer(timer);
   return timer;
@@ -205,7 +226,9 @@ int start_sampling(void) {
 
 void request_samples(int timer) {
   int64_t started = own_time_ns();
+  set_alarm(LONGEST_ATTACH_US);
   request_below(getpid());
+  set_alarm(0);
   cost_ns += own_time_ns() - started;
   set_timer(timer);
 }
