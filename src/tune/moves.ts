@@ -19,6 +19,8 @@ export interface Branch {
   compiler?: string;
   /** A newer version of the same family has a branch too. */
   isOutdated?: boolean;
+  /** It is the newest version of the build's own compiler. */
+  isUpgrade?: boolean;
   offers: Offers;
   /** What the baseline's sample points to. A leader's sample no longer shows the time that its ingredients have removed. */
   indicated?: Recipe;
@@ -82,12 +84,12 @@ export function additions(branch: Branch, allowed: readonly IngredientKey[]): Mo
     );
 }
 
-/** Takes out, one at a time, what a bold recipe may have added for nothing. What is cheapest to lose comes first. */
+/** Takes out, one at a time, what a bold recipe may have added for nothing. Those that need no new training come first. */
 export function removals(branch: Branch, best: Recipe): Move[] {
   const unprotective = (best.switches ?? []).filter((name) => !switchesWith('isProtective').includes(name));
   return ingredientsIn(best)
     .filter(({ scope }) => scope === 'compile')
-    .sort((a, b) => (a.blameRank ?? 0) - (b.blameRank ?? 0))
+    .sort((a, b) => Number(a.changesCounts === true) - Number(b.changesCounts === true))
     .flatMap((ingredient) =>
       (ingredient.key === 'switches' ? unprotective : [undefined]).map((name) => ({
         ingredient,

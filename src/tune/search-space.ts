@@ -125,6 +125,7 @@ export async function planSearch(
     ...others.map(({ name, toolchain, isOutdated }) => ({
       compiler: name,
       isOutdated,
+      isUpgrade: !isOutdated && toolchain.family === driver,
       toolchains: [toolchain, ...kept],
     })),
   ];

@@ -397,6 +397,27 @@ test('an older compiler is tried last', async () => {
   expect(tried.findIndex((name) => name.includes('gcc-11'))).toBe(tried.length - 1);
 });
 
+test.each([
+  ['last while its newest version leads', 0.1, -1],
+  ['next if its newest version loses', -0.1, 3],
+  ['next if its newest version does not build', null, 3],
+])("the build's own compiler gets its bold recipe %s", async (_, gain, place) => {
+  const space = { ...SPACE, branches: [GCC, CLANG, { ...GCC, compiler: 'gcc-16', isUpgrade: true }] };
+  const { built } = await search({ 'full LTO': 0.04, 'gcc-16': gain, clang: -0.3 }, { space });
+  expect(built[1]).toBe('PGO + gcc-16 + -O3 + full LTO + inlining');
+  expect(built.slice(0, -1).at(place)).toBe('PGO + -O3 + full LTO + inlining');
+});
+
+test('what needs no new training is taken out first', async () => {
+  const space = { ...SPACE, branches: [gccWith({ switches: ['inlining'], refinements: [] })] };
+  const { built } = await search({ '-O3': 0.02, 'full LTO': 0.02, inlining: 0.02 }, { space });
+  expect(built.slice(2, 5)).toEqual([
+    'PGO + -O3 + inlining',
+    'PGO + -O3 + full LTO',
+    'PGO + full LTO + inlining',
+  ]);
+});
+
 test('an allocator is measured but cannot win until it is allowed, and a resumed search repeats nothing else', async () => {
   const gains = { 'full LTO': 0.04, mimalloc: 0.1, jemalloc: 0.15, clang: -0.3 };
   const first = await search(gains, { space: spaceWith(ALLOCATORS), width: 2 });

@@ -5,7 +5,7 @@
 // moves from the best recipe of each compiler that is still within reach of the leader. A bold recipe has all that usually
 // helps and all that the sample points to, so most of the gain comes from the first few builds.
 import { isDeepStrictEqual } from 'node:util';
-import { groupBy } from '../base/collections.js';
+import { groupBy, unique } from '../base/collections.js';
 import {
   ALLOWANCES,
   INGREDIENTS,
@@ -124,10 +124,18 @@ function* proposals(
       ({ recipe }) => recipeKey(recipeWithOnly(recipe, Object.keys(usual))) === recipeKey(usual),
     );
   }
-  const boldRecipes = (isOutdated: boolean) =>
-    branches
-      .filter((branch) => Boolean(branch.isOutdated) === isOutdated && !hasBold(branch))
+  const boldRecipes = (among: readonly Branch[]) =>
+    among
+      .filter((branch) => !hasBold(branch))
       .map((branch) => ({ ...branch.indicated, ...usualRecipe(branch), ...won }));
+  const current = branches.filter(({ isOutdated }) => !isOutdated);
+  // The build's own compiler seldom beats its newest version, so it waits until the end unless that has failed to lead.
+  const upgrade = current.find(
+    (branch) => branch.isUpgrade && (!hasBold(branch) || branch.compiler === leader.compiler),
+  );
+  const firstBoldRecipes = boldRecipes(
+    upgrade ? unique([upgrade, ...current.filter(({ compiler }) => compiler !== undefined)]) : current,
+  );
 
   yield { recipes: space.given };
 
@@ -142,8 +150,8 @@ function* proposals(
       linking.filter(({ ingredient }) => isMeant(ingredient)),
     );
   yield { recipes: linkSteps(({ key }) => allowed.includes(key)) };
-  yield { recipes: linkSteps(({ allow }) => allow), reserve: boldRecipes(false) };
-  yield { recipes: boldRecipes(false) };
+  yield { recipes: linkSteps(({ allow }) => allow), reserve: firstBoldRecipes };
+  yield { recipes: firstBoldRecipes };
   yield { recipes: linkSteps(({ allow }) => !allow) };
 
   // If a bold recipe did not build, it may without what the sample pointed to, or else the compiler may alone.
@@ -185,5 +193,5 @@ function* proposals(
   const finalTries = options.flatMap(({ key, finalTry }) =>
     finalTry === undefined ? [] : { ...leader, [key]: finalTry },
   );
-  yield { recipes: [...(branches.length > 0 ? finalTries : []), ...boldRecipes(true)] };
+  yield { recipes: [...(branches.length > 0 ? finalTries : []), ...boldRecipes(branches)] };
 }
