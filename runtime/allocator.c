@@ -17,6 +17,18 @@ __attribute__((weak)) void *pvalloc(size_t size) {
 int _Unwind_Backtrace(void *visit, void *state) { return 5; /* _URC_END_OF_STACK */ }
 unsigned long _Unwind_GetIP(void *frame) { return 0; }
 
+#ifdef MIMALLOC
+int mi_version(void);
+void mi_option_set_default(int option, long value);
+
+// mimalloc returns free pages to the kernel after 10 to 25 ms, so a program with a garbage collector keeps faulting them
+// in again. A MIMALLOC_ variable still overrides this default. The option has had this number since version 2.0.9.
+__attribute__((constructor)) static void keep_free_pages_for_a_second(void) {
+  enum { PURGE_DELAY_IN_MS = 15 };
+  if (mi_version() >= 209) mi_option_set_default(PURGE_DELAY_IN_MS, 1000);
+}
+#endif
+
 #ifdef HUGE_PAGES
 // Wraps mmap, because the allocators' huge page options vary by version, and some use the reserved hugetlb pages.
 static void *advised(void *start, size_t size) {

@@ -75,6 +75,27 @@ int main(int count, char **) {
     expect(await other.sh('./app size')).toBe('refused\n8\n');
   });
 
+  test('mimalloc keeps free pages for a second, unless the environment says otherwise', async () => {
+    const freeing = `static char *volatile blocks[20000];
+for (int at = 0; at < 20000; at++) blocks[at] = memset(malloc(999), 1, 999);
+for (int round = 0; round < 4; round++) {
+  for (int at = 0; at < 20000; at++) free(blocks[at]), at % 5000 || usleep(30000);
+  for (int at = 0; at < 20000; at++) blocks[at] = memset(malloc(999), 1, 999);
+}
+struct rusage used;
+getrusage(RUSAGE_SELF, &used);
+if (count > 1) printf("%ld", used.ru_minflt);`;
+    const headers = ['stdlib.h', 'string.h', 'sys/prctl.h', 'sys/resource.h', 'unistd.h'].map(
+      (name) => `#include <${name}>`,
+    );
+    const app = building('gcc -O2 main.c -o app', 'allocator = "mimalloc"', {
+      'main.c': mainWith(`prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);\n${freeing}`, headers.join('\n')),
+    });
+    await app.optimizes();
+    const faultsWith = async (setting) => Number(await app.sh(`${setting} ${OUT}/app faults`));
+    expect(await faultsWith('')).toBeLessThan(0.7 * (await faultsWith('MIMALLOC_RESET_DELAY=25')));
+  });
+
   test('goes into a static program under instrument and optimize, and into no configure check', async () => {
     const build =
       'cp main.c conftest.c && gcc conftest.c work.c part.c -o conftest && gcc -O2 -static main.c work.c part.c -o app';

@@ -197,6 +197,53 @@ int fflush(void *stream) { return write(1, "flush ", 6) < 0; }`,
   );
 });
 
+describe('direct_new', () => {
+  const ALLOCATING = `#include <cstdio>
+#include <new>
+#include <string>
+char *volatile block;
+int main(int count, char **) {
+  delete (block = new char);
+  std::set_new_handler([] { printf("handled "), std::set_new_handler(nullptr); });
+  try { block = new char[(1ul << 62) + count]; } catch (std::bad_alloc &) { printf("refused "); }
+  delete[] (block = new (std::nothrow) char[count - 1]);
+  printf("%d %zu\\n", block != nullptr, std::string(99, 'x').append(999, 'y').size());
+}`;
+  const OWN_NEW = `#include <cstdio>
+#include <cstdlib>
+void *operator new(size_t size) { printf("own "); return malloc(size); }`;
+
+  test.each(['g++', 'clang++-22 -flto=thin -fuse-ld=lld'])(
+    'under %s takes every allocation from libstdc++, and fails as that does',
+    async (cxx) => {
+      const files = { 'main.cc': ALLOCATING, 'own.cc': OWN_NEW };
+      const app = building(`${cxx} -O2 main.cc -o app`, 'direct_new = true', files);
+      await app.optimizes();
+      expect(await app.sh(`g++ -shared -fPIC own.cc -o own.so && LD_PRELOAD=./own.so ${OUT}/app`)).toBe(
+        'handled refused 1 1098\n',
+      );
+    },
+  );
+
+  test('stays out of a program with another operator new, and of one with no C++ library', async () => {
+    const build = [
+      'g++ -O2 -c own.cc && ar rc libnew.a own.o && g++ -O2 main.cc -fuse-ld=mold -L. -lnew -o archived',
+      'g++ -O2 main.cc own.cc -o defines',
+      'g++ -O2 -shared -fPIC own.cc -o libown.so && g++ -O2 main.cc -Wl,--as-needed ./libown.so -o links',
+      'g++ -O2 plain.cc -Wl,--as-needed -o plain && g++ -O2 main.cc -o app',
+    ];
+    const files = { 'main.cc': ALLOCATING, 'own.cc': OWN_NEW, 'plain.cc': 'int main() {}' };
+    const app = building(build.join(' && '), 'direct_new = true', files);
+    const { result } = await app.optimizes();
+    const notes = result.diagnostics.filter(({ id }) => id === 'ingredient-left-out');
+    expect(notes.map(({ message }) => message.replace('Linked without direct new: ', '')).sort()).toEqual([
+      'archived, defines, links, because it brings an operator new or delete of its own.',
+      'plain, because it does not load libstdc++.',
+    ]);
+    expect(await app.sh(`cd ${OUT}; ./archived; ./defines; ./links`)).toMatch(/^(own .*\n){3}$/);
+  });
+});
+
 const PROGRAM = `#include <malloc.h>
 #include <math.h>
 #include <stdio.h>

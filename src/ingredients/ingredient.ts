@@ -63,6 +63,8 @@ export interface ProjectFacts {
     libraries: readonly string[];
     needsOwnLibrary: boolean;
     callsDlopen: boolean;
+    /** It is a program that gets `operator new` and `operator delete` from libstdc++. */
+    callsStandardNew: boolean;
   }[];
   /** Why no delivered program can have its malloc replaced, if that is so. */
   heapObstacle?: string;

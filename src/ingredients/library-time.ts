@@ -25,6 +25,9 @@ export const FAST_CALLS = {
   fflush: ['fflush'],
 };
 
+/** The forms of `operator new` and `operator delete` that runtime/direct-new.c defines. */
+export const NEW_AND_DELETE = ['_Znwm', '_Znam', '_ZdlPv', '_ZdaPv', '_ZdlPvm', '_ZdaPvm'];
+
 export const namesIn = <Name extends string>(table: Record<Name, unknown>) =>
   Object.keys(table) as [Name, ...Name[]];
 
@@ -68,6 +71,14 @@ export function offerCachedCasts({ time, delivered }: ProjectFacts): Offer<boole
   const share = shareIn(time, CXX_LIBRARY, (name) => name === '__dynamic_cast');
   return (
     delivered.some(({ isExecutable }) => isExecutable) && share >= NOTICEABLE && { values: [true], share }
+  );
+}
+
+export function offerDirectNew({ time, delivered }: ProjectFacts): Offer<boolean> | false {
+  const share = shareIn(time, /^allocator$/, (name) => NEW_AND_DELETE.includes(name));
+  return (
+    delivered.some(({ callsStandardNew }) => callsStandardNew) &&
+    share >= NOTICEABLE && { values: [true], share }
   );
 }
 

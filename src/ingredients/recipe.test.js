@@ -58,7 +58,7 @@ test('a key ignores cures, the order of switches, and ingredients that are turne
 test('a cure blames post-link, link and compile ingredients in that order, and each has a rank of its own', () => {
   const order = keysWithScope('post-link', 'link', 'compile');
   expect(order.join(' ')).toBe(
-    'bolt fold_libraries huge_code huge_pages allocator static_cxx bind_locally malloc_settings fast_calls cached_casts go_heap fast_paths cxx_templates switches level cpu codegen_units rust_lto lto',
+    'bolt direct_new fold_libraries huge_code huge_pages allocator static_cxx bind_locally malloc_settings fast_calls cached_casts go_heap fast_paths cxx_templates switches level cpu codegen_units rust_lto lto',
   );
   expect(new Set(INGREDIENTS.flatMap(({ blameRank }) => blameRank ?? [])).size).toBe(order.length);
 });
@@ -138,6 +138,7 @@ test('what reaches into the libraries is offered by the time that a sample shows
       __snprintf_chk: 0.1,
     },
     'libstdc++.so.6': { _ZNSo3putEc: 0.05, __dynamic_cast: 0.2 },
+    allocator: { _Znwm: 0.06, malloc: 0.04 },
     own: { memcmp: 0.2 },
   }).flatMap(([where, shares]) => Object.entries(shares).map(([name, share]) => ({ name, where, share })));
   const time = { functions, places: [{ where: 'allocator', share: 0.1 }] };
@@ -150,6 +151,9 @@ test('what reaches into the libraries is offered by the time that a sample shows
     cxx_templates: { values: [true], share: expect.closeTo(0.08) },
     malloc_settings: { values: [['no_fastbins'], ['padding']], share: 0.1 },
   });
+  const offerOfNew = (callsStandardNew) =>
+    offersFor({ ...facts, time, delivered: [{ ...cxxProgram, callsStandardNew }] }).direct_new;
+  expect([true, false].map(offerOfNew)).toEqual([{ values: [true], share: 0.06 }, undefined]);
   expect(Object.keys(offersFor(facts)).join()).not.toMatch(/fast_|templates|malloc_/);
 });
 

@@ -118,7 +118,7 @@ export async function runtimeObject(
   macros: readonly string[],
 ): Promise<string> {
   const { compile } = await objectBuilder(context, arch, `pgokit's ${file}`);
-  const flags = ['-O2', '-fPIC', '-fno-builtin', '-fstack-protector-strong'];
+  const flags = ['-O2', '-fPIC', '-fno-plt', '-fno-builtin', '-fstack-protector-strong'];
   return compile(
     runtimeFile(file),
     [...flags, ...macros.map((name) => `-D${name.toUpperCase()}`)],
@@ -147,6 +147,7 @@ export async function heapFor(
   const glue = await compile(runtimeFile('allocator.c'), [
     '-O2',
     '-fPIE',
+    `-D${allocator.toUpperCase()}`,
     ...(huge_pages ? ['-DHUGE_PAGES'] : []),
   ]);
   async function combine(output: string) {

@@ -3,10 +3,10 @@ import { sum } from '../base/collections.js';
 import { namesOf } from '../intercept/recording.js';
 import { countsBySource } from '../profile/match.js';
 import type { Profile } from '../profile/profile.js';
-import { isCompileJob, type Layer } from '../toolchains/job.js';
-import { switchesWith } from '../ingredients/ingredient.js';
+import { isCompileJob, withSpared, type Layer } from '../toolchains/job.js';
+import { switchesWith, type Switch } from '../ingredients/ingredient.js';
 import { keysWithScope } from '../ingredients/recipe.js';
-import { INGREDIENT_TABLE } from '../ingredients/table.js';
+import { INGREDIENT_TABLE, type Sparable } from '../ingredients/table.js';
 import type { Tree } from '../workspace/tree.js';
 
 /** The hot files are the fewest that hold this share of the counts. */
@@ -38,10 +38,10 @@ export function focusing(profile: Profile, tree: Tree): Layer[] {
       if (!isCompileJob(job) || job.step.link) return next(job);
       // A file that has moved since, as a crate does when it is updated, may still be hot.
       const rank = ranks.get(namesOf(job, tree).file) ?? 0;
-      const spared = [...(job.spared ?? []), ...(rank === 0 ? [] : confined)];
+      const spared: (Sparable | Switch)[] = rank === 0 ? [] : [...confined];
       if (focus && rank >= ran) spared.push(...COSTLY);
       else if (focus && rank >= hot) spared.push(...switchesWith('growsCode'));
-      return next({ ...job, spared });
+      return next(withSpared(job, spared));
     },
   ];
 }

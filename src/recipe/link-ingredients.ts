@@ -8,7 +8,7 @@ import type { Ledger } from '../intercept/ledger.js';
 import type { Layer } from '../toolchains/job.js';
 import type { Tree } from '../workspace/tree.js';
 import { amending, linkIngredientsIn, reportObstacles, type Amend } from './links/amending.js';
-import { refuseLiteralCalls, withCachedCasts, withFastCalls } from './links/calls.js';
+import { refuseLiteralCalls, withCachedCasts, withDirectNew, withFastCalls } from './links/calls.js';
 import { LibraryFolder } from './links/fold.js';
 import { boundLocally, withStaticCxx } from './links/libraries.js';
 import { heapAmender, withHugeCode, withMallocSettings } from './links/memory.js';
@@ -30,6 +30,7 @@ export function linkLayers(
     malloc_settings: withMallocSettings,
     fast_calls: withFastCalls,
     cached_casts: withCachedCasts,
+    direct_new: withDirectNew,
     allocator: withHeap,
     huge_pages: withHeap,
     huge_code: withHugeCode,

@@ -4,7 +4,7 @@ import { Failure } from '../base/diagnostic.js';
 import { isElfImage, linkageOf } from '../binary/linkage.js';
 import { functionSymbols } from '../formats/footprint/symbols.js';
 import { FAST_PATHS, type FastPath } from '../ingredients/library-time.js';
-import { BY_RECIPE, linksImage, withLinkerWords, type Layer } from '../toolchains/job.js';
+import { BY_RECIPE, isSanitized, linksImage, withLinkerWords, type Layer } from '../toolchains/job.js';
 import { withoutStripping } from '../toolchains/stripping.js';
 import type { Tree } from '../workspace/tree.js';
 
@@ -12,10 +12,9 @@ export function refusingOwnDefinitions(paths: readonly FastPath[], tree: Tree): 
   const names = paths.flatMap((path) => FAST_PATHS[path]);
   return async (job, next) => {
     const { step, args } = job;
-    // A sanitizer's runtime defines these functions, and the code that it checks has no fast paths.
-    const isSanitized = args.some((word) => /sanitizer?=/.test(word));
     const isConcerned = linksImage(job) && step.target.os === 'linux' && step.target.arch === 'x86_64';
-    if (!isConcerned || step.purpose || isSanitized) return next(job);
+    // A sanitizer's runtime defines these functions, and the code that it checks has no fast paths.
+    if (!isConcerned || step.purpose || isSanitized(job)) return next(job);
 
     // LLVM's LTO would inline a hidden definition, and leave no symbol of it. It keeps those of memcpy and its kin.
     const kept = step.lto

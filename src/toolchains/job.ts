@@ -97,6 +97,9 @@ export const compilesCode = ({ toolchain, step }: Job): boolean =>
 export const linksImage = ({ step, toolchain }: Job): boolean =>
   !toolchain.family.driver && (step.link === 'program' || step.link === 'shared');
 
+/** By `-fsanitize=` or by rustc's `-Zsanitizer=`. */
+export const isSanitized = ({ args }: Job): boolean => args.some((word) => /sanitizer?=/.test(word));
+
 /** Adds to the ingredients that the job is built without. */
 export const withSpared = (job: Job, names: NonNullable<Job['spared']>): Job => ({
   ...job,

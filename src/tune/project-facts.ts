@@ -6,6 +6,7 @@ import type { Context } from '../context/context.js';
 import { ALLOCATORS, type Allocator, type ProjectFacts } from '../ingredients/ingredient.js';
 import { projectCompiles } from '../intercept/ledger.js';
 import { findAllocator, systemCompiler } from '../recipe/allocators.js';
+import { callsStandardNew } from '../recipe/links/calls.js';
 import { heapObstacle } from '../recipe/links/memory.js';
 import { hugePageMode } from '../system/host.js';
 import { runnableLevels } from '../toolchains/cpu.js';
@@ -56,11 +57,12 @@ export async function commonFacts(
     usesLevel2: profiled.some(({ flags }) =>
       flags.findLast((flag) => /^-O|opt-level/.test(flag))?.endsWith('2'),
     ),
-    delivered: delivered.map(({ isExecutable, needsOwnLibrary, linkage: { libraries, imports } }) => ({
+    delivered: delivered.map(({ isExecutable, needsOwnLibrary, linkage }) => ({
       isExecutable,
       needsOwnLibrary,
-      libraries,
-      callsDlopen: imports.has('dlopen'),
+      libraries: linkage.libraries,
+      callsDlopen: linkage.imports.has('dlopen'),
+      callsStandardNew: isExecutable && callsStandardNew(linkage),
     })),
     heapObstacle: againstHeap,
     installedAllocators: againstHeap ? [] : await installedAllocators(context, arch),

@@ -1,20 +1,26 @@
 // The amendments that put faster code in front of some functions of the C and C++ libraries.
 import { Failure } from '../../base/diagnostic.js';
-import { FAST_CALLS } from '../../ingredients/library-time.js';
+import type { Linkage } from '../../binary/linkage.js';
+import { FAST_CALLS, NEW_AND_DELETE } from '../../ingredients/library-time.js';
 import type { Ledger } from '../../intercept/ledger.js';
 import type { Job } from '../../toolchains/family.js';
-import { BY_RECIPE, withLinkerWords } from '../../toolchains/job.js';
+import { BY_RECIPE, isSanitized, withLinkerWords } from '../../toolchains/job.js';
 import { runtimeObject } from '../allocators.js';
 import type { Amendment, LinkSetting } from './amending.js';
-import { callsAny, NO_GLIBC, withLibraries } from './loaded.js';
+import { linksLibraryDefining } from './inputs.js';
+import { callsAny, NO_GLIBC } from './loaded.js';
 
 const NO_NUMBER_BUILTINS = /^-(ffreestanding|fno-builtin(-(fmod|strtod|v?(f|sn?)?printf))?)$/;
 
-export async function withFastCalls(job: Job, { context, recipe }: LinkSetting): Promise<Amendment | string> {
+const SANITIZED = 'a sanitizer has to see its calls';
+
+export async function withFastCalls(job: Job, setting: LinkSetting): Promise<Amendment | string> {
   if (job.step.target.arch !== 'x86_64') return 'it is not for x86-64';
-  if (job.args.some((word) => /sanitizer?=/.test(word))) return 'a sanitizer has to see its calls';
-  const { env } = context;
+  if (isSanitized(job)) return SANITIZED;
+  const { context, recipe } = setting;
   const parts = recipe.fast_calls?.toSorted() ?? [];
+  if (parts.includes('fflush') && (await linksLibraryDefining(job, setting, ['fflush'])))
+    return 'one of its libraries defines fflush';
   const wrapped = parts.flatMap((part) => (part === 'fflush' ? [] : FAST_CALLS[part]));
   const words = [
     await runtimeObject(context, 'x86_64', 'fast-calls.c', parts),
@@ -28,16 +34,9 @@ export async function withFastCalls(job: Job, { context, recipe }: LinkSetting):
       // All of glibc's symbols have a version.
       const own = wrapped.find((name) => linked.imports.get(name) !== true);
       if (own !== undefined) return `it does not get ${own} from glibc's shared library`;
-      if (
-        parts.includes('fflush') &&
-        withLibraries(file, env)
-          .slice(1)
-          .some(({ exports }) => exports.has('fflush'))
-      )
-        return 'one of its libraries defines fflush';
       const changesFormats =
         parts.includes('printf') &&
-        callsAny(file, env, ['register_printf_specifier', 'register_printf_function']);
+        callsAny(file, context.env, ['register_printf_specifier', 'register_printf_function']);
       return changesFormats ? 'it changes the conversions of printf' : undefined;
     },
   };
@@ -56,5 +55,28 @@ export async function withCachedCasts(job: Job, { context }: LinkSetting): Promi
   return {
     job: withLinkerWords(job, [object, '--wrap=__dynamic_cast'], 'cached casts', BY_RECIPE),
     causeOfFailure: ({ imports }) => (imports.has('__dynamic_cast') ? undefined : 'it has no dynamic_cast'),
+  };
+}
+
+const definesNew = ({ exports }: Linkage) => NEW_AND_DELETE.some((name) => exports.has(name));
+
+/** All of libstdc++'s symbols have a version. */
+export const callsStandardNew = (linked: Linkage): boolean =>
+  NEW_AND_DELETE.some((name) => linked.imports.get(name)) && !definesNew(linked);
+
+const OWN_NEW = 'it brings an operator new or delete of its own';
+
+export async function withDirectNew(job: Job, setting: LinkSetting): Promise<Amendment | string> {
+  const { arch } = job.step.target;
+  // The mangled names depend on the size of a pointer.
+  if (!arch.includes('64')) return 'it is not a 64-bit program';
+  if (isSanitized(job)) return SANITIZED;
+  if (await linksLibraryDefining(job, setting, NEW_AND_DELETE)) return OWN_NEW;
+  const object = await runtimeObject(setting.context, arch, 'direct-new.c', []);
+  return {
+    job: withLinkerWords(job, [object], 'direct new', BY_RECIPE),
+    causeOfFailure: (linked) => (definesNew(linked) ? OWN_NEW : undefined),
+    obstacleIn: ({ libraries }) =>
+      libraries.includes('libstdc++.so.6') ? undefined : 'it does not load libstdc++',
   };
 }

@@ -1,18 +1,14 @@
 // The amendments that change where a program gets its memory: the allocator, malloc's settings and huge pages.
-import path from 'node:path';
 import { remember } from '../../base/collections.js';
 import { listSome } from '../../base/wording.js';
-import { binaryKind } from '../../binary/binaries.js';
-import { isElfImage, linkageOf, type Linkage } from '../../binary/linkage.js';
-import type { Context } from '../../context/context.js';
+import type { Linkage } from '../../binary/linkage.js';
 import { STATIC_LIBC } from '../../formats/runtime/linking.js';
-import { isFile } from '../../system/files.js';
 import type { Environment } from '../../system/host.js';
 import type { Job } from '../../toolchains/family.js';
 import { BY_RECIPE, withLinkerWords } from '../../toolchains/job.js';
-import type { Tree } from '../../workspace/tree.js';
-import { heapFor, runtimeObject, systemCompiler, type Heap } from '../allocators.js';
+import { heapFor, runtimeObject, type Heap } from '../allocators.js';
 import type { Amend, Amendment, LinkSetting } from './amending.js';
+import { linksLibraryDefining } from './inputs.js';
 import { callsAny, NO_GLIBC } from './loaded.js';
 
 const OWN_ALLOCATOR = 'it brings an allocator of its own';
@@ -29,12 +25,13 @@ const glibcFor = ({ step }: Job) =>
 /** For the links of one build, which share the heap's object. */
 export function heapAmender(): Amend {
   const heaps = new Map<string, Promise<Heap>>();
-  return async (job, { context, recipe, tree }, next) => {
+  return async (job, setting, next) => {
+    const { context, recipe } = setting;
     const { arch } = job.step.target;
     const { object, functions } = await remember(heaps, arch, () => heapFor(context, recipe, arch));
     const hasOwn =
       job.args.some((word) => SANITIZES.test(word)) ||
-      (await linksSharedAllocator(context, job, tree)) ||
+      (await linksLibraryDefining(job, setting, ['malloc'])) ||
       (await job.toolchain.family.recipes?.hasOwnAllocator?.(job, next));
     if (hasOwn) return OWN_ALLOCATOR;
     return {
@@ -82,22 +79,6 @@ export const heapObstacle = ({ usesGlibc, exports, libraries }: Linkage): string
     : exports.has('malloc') || libraries.some((name) => /malloc|^lib(hwa|[alt])san/.test(name))
       ? OWN_ALLOCATOR
       : undefined;
-
-/** A second malloc in an object or archive makes the link fail, but one in a shared library would be overridden silently. */
-async function linksSharedAllocator(context: Context, { step, cwd }: Job, tree: Tree): Promise<boolean> {
-  const { files, libraries, folders } = step.inputs;
-  const compiler = await systemCompiler(context, step.target.arch);
-  const named = files.map((file) => tree.locate(cwd, file));
-  for (const library of libraries) {
-    const name = library.startsWith(':') ? library.slice(1) : `lib${library}.so`;
-    const own = folders.map((folder) => tree.locate(cwd, path.join(folder, name))).find(isFile);
-    named.push(own ?? (await compiler.ask([`-print-file-name=${name}`])).stdout.trim());
-  }
-  // glibc's own malloc is a versioned symbol, so this name does not match it.
-  for (const file of named.filter((each) => binaryKind(each) === 'shared' && isElfImage(each)))
-    if (linkageOf(file).exports.has('malloc')) return true;
-  return false;
-}
 
 function mallocSettingsObstacle(linked: Linkage, file: string, env: Environment): string | undefined {
   if (!linked.usesGlibc) return NO_GLIBC;
