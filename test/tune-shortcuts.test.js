@@ -290,3 +290,17 @@ test.each(['gcc', 'clang-22'])(
     expect(await countsIn('cheap')).toEqual(full);
   },
 );
+
+test('a recipe that changes only the link compiles nothing behind ccache, and its size counts a library once', async () => {
+  const build = `ccache cc -O2 -fPIC -c work.c && cc -shared work.o -o libwork.so.1 && ln -s libwork.so.1 libwork.so && cc -O2 main.c ./libwork.so -o app`;
+  const app = project({
+    ...C_PROGRAM,
+    'bin/cc': '#!/bin/sh\necho "$*" >>"$SCRATCH/calls"\nexec /usr/bin/gcc "$@"\n',
+    'pgokit.toml': `build = "${build}"\nartifacts = ["app", "libwork.so*"]\n${tiedTraining('./app')}${QUICK}[recipe]\nallocator = "jemalloc"\n`,
+  });
+  Object.assign(app.env, { CCACHE_DISABLE: '1', PATH: `${app.path('bin')}:${app.env.PATH}` });
+  const { last, result } = await app.tuneUntil(/jemalloc, /, { look: () => app.read('../calls') });
+  expect(count(last, '^(?!.*-flto)(?=.*-fprofile-use).*-c work.c')).toBe(1);
+  const delivered = result.artifacts.reduce((total, { size }) => total + size, 0);
+  expect(result.recipes.find(({ outcome }) => outcome === 'won').size / delivered).toBeCloseTo(1, 1);
+});

@@ -26,7 +26,7 @@ import { Reuse } from '../build/reuse/reuse.js';
 import { trainProfile } from '../train/train.js';
 import { isInherentInRecipe } from '../recipe/failure-kinds.js';
 import type { Profile } from '../profile/profile.js';
-import { isFile } from '../system/files.js';
+import { isFile, isSymlink } from '../system/files.js';
 import { isPlainRecipe, recipeName, type Recipe } from '../ingredients/recipe.js';
 import type { Limits } from '../workload/measure/statistics.js';
 import type { SearchWorkloads } from './search-workloads.js';
@@ -221,7 +221,9 @@ export class Candidates implements CandidateSource<TuneCandidate> {
       diagnostics,
       buildSeconds: build.seconds,
       wasCured: !isDeepStrictEqual(profile.recipe, recipe),
-      size: sum(build.inventory.artifacts, (artifact) => artifact.size),
+      size: sum(build.inventory.artifacts, ({ path: name, size }) =>
+        isSymlink(build.inventory.fileOf(name)) ? 0 : size,
+      ),
       code: buildCodeId(candidate, this.reference.baseline.root),
       isClean: changes === 0 && shortcuts.reuse?.count === reusedBefore,
       close: () => build.close(),

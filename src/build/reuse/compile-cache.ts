@@ -77,6 +77,9 @@ export class CompileCache {
       let compile: CachedCompile;
       try {
         if (!family.planCaching) throw new Uncacheable(`the cache does not know ${family.name}`);
+        // A search builds in several copies, and ccache finds a compile again only in the one where it ran.
+        if (job.caches.length > 0 && !trial)
+          throw new Uncacheable(`it is left to ${job.caches.join(' and ')}`);
         requireStorable(job, place);
         const wrapper = wrapperOf(job);
         // A layer's launcher measures or limits the compiler, which therefore has to run.
@@ -163,8 +166,7 @@ const phaseOf = ({ args }: Job): string =>
 const wrapperOf = ({ launcher, invocation, toolchain }: Job): string | undefined =>
   launcher?.[0] ?? invocation?.launchers[0] ?? (isScript(toolchain.path) ? toolchain.path : undefined);
 
-function requireStorable({ cwd, step, caches }: Job, { tree, folder }: PrivateCopy): void {
-  if (caches.length > 0) throw new Uncacheable(`it is left to ${caches.join(' and ')}`);
+function requireStorable({ cwd, step }: Job, { tree, folder }: PrivateCopy): void {
   // In Bazel's sandbox, an output's name does not say where the file has to be written.
   if (!isInside(folder, tree.locate(cwd, step.output)) || outOfOutputBase(cwd, tree.root) !== cwd)
     throw new Uncacheable('its output is outside the private copy');
