@@ -1,6 +1,7 @@
 // What a run says about where the time goes. sampling.test.js tests the sampler itself.
 import { describe, expect, test } from 'vitest';
 import { timeFunctions } from '../src/build/function-times.js';
+import { needsAction } from '../src/base/diagnostic.js';
 import { describePlaces, timeElsewhereNote } from '../src/workload/sampling/advice.js';
 import { C_PROGRAM, exercise, mainWith, NEW_BRANCH } from './support/programs.js';
 import { project } from './support/project.js';
@@ -63,7 +64,7 @@ test('time goes to the function that a copy was made from, and an inlined functi
 });
 
 describe('the early note', () => {
-  const noteOn = (place, { share = 0.8, seconds = 1, isServer = false } = {}) =>
+  const noteOn = (place, { share = 0.8, seconds = 1, isServer = false, allowed } = {}) =>
     timeElsewhereNote(
       {
         seconds,
@@ -73,6 +74,7 @@ describe('the early note', () => {
         ],
       },
       isServer,
+      allowed,
     )[0];
 
   test.each([
@@ -83,6 +85,12 @@ describe('the early note', () => {
     [{ where: 'python3.11' }, 'more to do'],
     [{ where: 'gzip', isOtherProgram: true }, '`setup`'],
   ])('has the next step for %o', (place, step) => expect(noteOn(place).fix).toContain(step));
+
+  test('asks a search only for what it is not doing yet', () => {
+    const places = ['libc.so.6', 'allocator', 'kernel'];
+    const notes = places.map((where) => noteOn({ where }, { allowed: ['allocator'] }));
+    expect(notes.map(needsAction)).toEqual([false, false, true]);
+  });
 
   test("is not given for a minor share, a short workload or a server's client", () => {
     expect(noteOn({ where: 'kernel' }, { share: 0.4 })).toBeUndefined();

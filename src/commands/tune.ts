@@ -75,7 +75,7 @@ export function tune(options: TuneOptions = {}): Promise<Result & Partial<Tuning
       throw badUsage('There is nothing to measure.', 'Add a [[bench]].');
     const builder = await CopyBuilder.open(context, delivery, options.resume);
     const baseline = await builder.build(context, { purpose: 'baseline' });
-    const reference = await makeReference(context, builder, baseline);
+    const reference = await makeReference(context, builder, baseline, { isForSearch: true });
     requireRoom(context, delivery, baseline);
 
     const usual = Math.min(

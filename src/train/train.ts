@@ -154,6 +154,6 @@ export function thinTraining(profile: Profile): Diagnostic[] {
   if (thin.length === 0) return [];
   const names = listSome(thin.map(({ name, counts }) => `\`${name}\` (${counts} counts)`));
   const fix =
-    'Give it real work. A program that reads its standard input needs a file, as in `./app <input`.';
-  return [warning('thin-training', `The training ran almost no code in ${names}.`, fix)];
+    'Give it real work, or if a library does the work, build that too. A program that reads its standard input needs a file, as in `./app <input`.';
+  return [warning('thin-training', `The training ran almost none of the project's code in ${names}.`, fix)];
 }

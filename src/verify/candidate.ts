@@ -54,6 +54,7 @@ export async function makeReference(
   context: Context,
   builder: CopyBuilder,
   baseline: Build,
+  { isForSearch = false } = {},
 ): Promise<Reference> {
   const { report } = context;
   await baseline.inventory.list();
@@ -67,11 +68,15 @@ export async function makeReference(
   await baseline.inventory.finish(report);
   await requirePackageCommands(context, baseline, [...baseline.inventory.lateArtifacts.keys()]);
   const benches = benchesFor(context, measuredWorkloads(context));
-  return { builder, baseline, baselineRuns, benches, time: reportTime(context, baselineRuns) };
+  return { builder, baseline, baselineRuns, benches, time: reportTime(context, baselineRuns, isForSearch) };
 }
 
 /** Takes the workloads that are measured, and the training too if those alone give no profile. */
-function reportTime(context: Context, baselineRuns: BaselineRuns): TimeProfile | string {
+function reportTime(
+  context: Context,
+  baselineRuns: BaselineRuns,
+  isForSearch: boolean,
+): TimeProfile | string {
   const workloads = measuredWorkloads(context);
   const time = baselineRuns.timeIn(context, workloads);
   if (typeof time === 'string') return baselineRuns.timeIn(context, verifiedWorkloads(context));
@@ -80,7 +85,9 @@ function reportTime(context: Context, baselineRuns: BaselineRuns): TimeProfile |
     workloads.some(({ serve }) => serve !== undefined) || records.some(({ compiles }) => compiles);
   // A workload that runs none of the build's code here gets a warning of its own.
   if (records.every(({ loaded }) => loaded?.ranOwnCode && !loaded.ranElsewhere))
-    timeElsewhereNote(time, hasHelpers).forEach(context.report);
+    timeElsewhereNote(time, hasHelpers, isForSearch ? context.config.tune.allow : undefined).forEach(
+      context.report,
+    );
   return time;
 }
 

@@ -1,6 +1,6 @@
 // Describes where the time goes, and names the next step when a profile can reach little of it.
 import { sum } from '../../base/collections.js';
-import { note, type Diagnostic } from '../../base/diagnostic.js';
+import { note, NOTHING_TO_DO, type Diagnostic } from '../../base/diagnostic.js';
 import type { TimeProfile } from '../../base/time-profile.js';
 import { roughPercent } from '../../base/wording.js';
 
@@ -28,8 +28,15 @@ export function describePlaces(places: readonly PlaceShare[]): string {
   ].join(', ');
 }
 
-/** With `ignoresOtherPrograms`, the time of a server's client or of a compiler is left out, as it is in measuring. */
-export function timeElsewhereNote(profile: TimeProfile, ignoresOtherPrograms: boolean): Diagnostic[] {
+/**
+ * With `ignoresOtherPrograms`, the time of a server's client or of a compiler is left out, as it is in measuring.
+ * `allowed` is given during a search, and lists what that may use.
+ */
+export function timeElsewhereNote(
+  profile: TimeProfile,
+  ignoresOtherPrograms: boolean,
+  allowed?: readonly string[],
+): Diagnostic[] {
   const counted = profile.places.filter(({ isOtherProgram }) => !(ignoresOtherPrograms && isOtherProgram));
   const total = sum(counted, ({ share }) => share);
   const places = counted.map((place) => ({ ...place, share: place.share / total }));
@@ -37,18 +44,29 @@ export function timeElsewhereNote(profile: TimeProfile, ignoresOtherPrograms: bo
   const largest = places.find(({ where }) => where !== 'own');
   if (!largest || own >= LITTLE_SHARE || total * profile.seconds < SHORTEST_SECONDS) return [];
   const message = `A profile speeds up only the project's own code, and most of the baseline's time is elsewhere: ${describePlaces(places)}.`;
-  return [note('time-elsewhere', message, nextStep(largest))];
+  return [note('time-elsewhere', message, nextStep(largest, allowed))];
 }
 
-function nextStep({ where, isOtherProgram }: PlaceShare): string {
+function nextStep({ where, isOtherProgram }: PlaceShare, allowed: readonly string[] | undefined): string {
+  const unlessSearchingWith = (keys: string[], advice: string) =>
+    allowed && keys.every((key) => allowed.includes(key)) ? NOTHING_TO_DO : advice;
   if (isOtherProgram)
     return `If ${where} only prepares input or checks output, take it out of the workload's \`run\`: \`setup\` is not timed.`;
   if (where === 'allocator')
-    return 'Run `pgokit tune`, with `allow = ["allocator"]` under [tune] if another allocator is acceptable.';
+    return unlessSearchingWith(
+      ['allocator'],
+      'Run `pgokit tune`, with `allow = ["allocator"]` under [tune] if another allocator is acceptable.',
+    );
   if (where === 'kernel')
-    return 'If that is for page faults, run `pgokit tune` with `allow = ["allocator", "huge_pages"]` under [tune]. No build shortens input and output.';
+    return unlessSearchingWith(
+      ['allocator', 'huge_pages'],
+      'If that is for page faults, run `pgokit tune` with `allow = ["allocator", "huge_pages"]` under [tune]. No build shortens input and output.',
+    );
   if (/^lib(c|m|(std)?c\+\+)\.so/.test(where))
-    return `Run \`pgokit tune\`, which can shorten some common calls into ${where}. The report lists the functions.`;
+    return unlessSearchingWith(
+      [],
+      `Run \`pgokit tune\`, which can shorten some common calls into ${where}. The report lists the functions.`,
+    );
   // This is the loader, generated code, or a program such as Python that loads the project's library.
   if (!/^lib.*\.so/.test(where))
     return "Give the workload more to do in the project's own code, for each call of it.";
