@@ -127,6 +127,10 @@ export interface Ingredient<Value = unknown, Scope extends IngredientScope = Ing
   allow?: 'required' | 'previewed' | 'for-memory';
   /** A search does not add it to a recipe with one of these ingredients, and takes it out as it adds one of them. */
   needlessWith?: readonly string[];
+  /** Some programs can take it only without this other ingredient. */
+  mayFailWith?: string;
+  /** What it gains depends on this other ingredient, so a search measures it again when that has changed. */
+  gainDependsOn?: string;
   /**
    * When a search tries it. By default that is first for a `link` ingredient with `allow`, and otherwise as a small move.
    * - `last`: after the small moves, because it doubles the cost of a build and hides small differences.

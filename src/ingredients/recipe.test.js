@@ -77,7 +77,7 @@ test.each([
   [{ lto: 'thin', switches: ['warm'] }, 'with thin LTO'],
   [{ lto: 'full', switches: ['warm', 'dispatch'], bolt: true }, 'with dispatch + BOLT'],
   [{ lto: 'full', switches: ['inlining'] }, 'with inlining, without warm'],
-  [{}, 'without full LTO + warm'],
+  [{}, 'without full LTO or warm'],
 ])('%j differs from full LTO + warm as "%s"', (recipe, difference) => {
   expect(describeDifference(recipe, { lto: 'full', switches: ['warm'] })).toBe(difference);
 });

@@ -99,8 +99,8 @@ export function describeDifference(recipe: Recipe, other: Recipe): string {
     if (own.length === 0 || Array.isArray(recipe[ingredient.key]))
       removed.push(...others.filter((words) => !own.includes(words)));
   }
-  return Object.entries({ with: added, without: removed })
-    .flatMap(([word, list]) => (list.length > 0 ? `${word} ${list.join(' + ')}` : []))
+  return Object.entries({ with: added.join(' + '), without: removed.join(' or ') })
+    .flatMap(([word, list]) => (list ? `${word} ${list}` : []))
     .join(', ');
 }
 

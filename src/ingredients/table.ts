@@ -161,6 +161,8 @@ export const INGREDIENT_TABLE = {
     links: { kind: 'program', noun: 'program against a shared library of its own' },
     blameRank: 18,
     allow: 'required',
+    // LTO may change the order of constructors.
+    mayFailWith: 'lto',
     offer: ({ delivered, time }) =>
       delivered.some(
         ({ isExecutable, needsOwnLibrary, callsDlopen }) => isExecutable && needsOwnLibrary && !callsDlopen,
@@ -230,6 +232,7 @@ export const INGREDIENT_TABLE = {
     links: PROGRAMS,
     blameRank: 20,
     allow: 'required',
+    gainDependsOn: 'allocator',
     offer: ({ heapObstacle, hugePages }) =>
       heapObstacle ??
       (hugePages === 'madvise' ? ON : "this machine's transparent huge pages are not in madvise mode"),

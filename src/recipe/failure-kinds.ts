@@ -1,6 +1,7 @@
 // What a diagnostic id says of the recipe that was being built. Cures and `tune` decide by these kinds alone.
 import { Failure } from '../base/diagnostic.js';
 import { REFINEMENTS } from '../formats/formats.js';
+import type { LinkIngredient } from '../ingredients/table.js';
 
 /**
  * - `build`, `test`, `workload`: that step broke. A search for a cure can repeat it, and a reused file may be the cause.
@@ -21,6 +22,17 @@ const KINDS = new Map<string, FailureKind>([
   ['needs-raised', 'refused'],
   ['memory-raised', 'refused'],
 ]);
+
+/** No file could be linked with one ingredient, so the rest of the recipe may still work. */
+export class UnlinkedIngredient extends Failure {
+  constructor(
+    readonly key: LinkIngredient,
+    message: string,
+    fix: string,
+  ) {
+    super('bad-recipe', message, fix);
+  }
+}
 
 export const failureKind = (cause: unknown): FailureKind | undefined =>
   cause instanceof Failure ? KINDS.get(cause.diagnostic.id) : undefined;

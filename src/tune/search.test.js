@@ -3,6 +3,7 @@ import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { parse } from 'smol-toml';
 import { Failure } from '../base/diagnostic.ts';
+import { UnlinkedIngredient } from '../recipe/failure-kinds.ts';
 import { expect, test } from 'vitest';
 import { recipeWords, recipeName } from '../ingredients/recipe.ts';
 import { withRecipe } from '../config/write-recipe.ts';
@@ -78,7 +79,10 @@ async function search(gains, options = {}) {
   } = options;
   const has = (recipe, name) => recipeWords(recipe).includes(name);
   const truth = (recipe) =>
-    recipeWords(recipe).reduce((total, name) => total + (gains[name] === null ? NaN : (gains[name] ?? 0)), 0);
+    recipeWords(recipe).reduce(
+      (total, name) => total + (gains[name] === null ? NaN : (gains[name] ?? 0)),
+      0,
+    ) + (options.together?.(recipe) ?? 0);
   const [built, races, open] = [[], [], new Set()];
   let building = 0;
   async function build(recipe, isClean) {
@@ -88,6 +92,8 @@ async function search(gains, options = {}) {
     building--;
     if (Number.isNaN(truth(recipe)) || (isClean && has(recipe, options.failsClean)))
       throw options.error ?? new Failure('build-failed', 'It does not build.', '');
+    if (options.cannotLink?.(recipe))
+      throw new UnlinkedIngredient(options.cannotLink(recipe), 'It does not link.', '');
     const code = recipeWords(recipe)
       .filter((name) => name !== options.changesNothing)
       .join();
@@ -279,6 +285,46 @@ test("an allocator takes the place of malloc's settings, which are then not trie
   const { tried, winner } = await search({ mimalloc: 0.2, 'malloc with padding': 0.1 }, { space, room: 1 });
   expect(winner).toBe('PGO + mimalloc');
   expect(tried.filter((name) => /padding/.test(name))).toEqual(['PGO + malloc with padding']);
+});
+
+test('a bold recipe that cannot have one link ingredient keeps all the others', async () => {
+  const space = sampled(0.3, 0, { cached_casts: { values: [true], share: 0.03 } });
+  const { tried } = await search(
+    {},
+    { space, cannotLink: (recipe) => recipe.cached_casts && 'cached_casts' },
+  );
+  expect(tried[2]).toBe('PGO + -O3 + full LTO + 1 codegen unit + inlining');
+});
+
+test.each([
+  [0.2, 'PGO + -O3 + full LTO'],
+  [0.02, 'PGO + -O3 + folded libraries'],
+])(
+  'where folding and LTO exclude each other, and LTO gains %f, the better one wins',
+  async (gain, winner) => {
+    const space = { ...sampled(0, 0, { fold_libraries: { values: [true] } }), allowed: ['fold_libraries'] };
+    const cannotLink = ({ lto, fold_libraries }) => lto && fold_libraries && 'fold_libraries';
+    const gains = { 'folded libraries': 0.1, 'full LTO': gain, '-O3': 0.02 };
+    expect((await search(gains, { space, cannotLink })).winner).toBe(winner);
+  },
+);
+
+test('huge pages that gain nothing with malloc are tried again with the allocator that has won', async () => {
+  const space = {
+    ...sampled(0, 0.3, { huge_pages: { values: [true] } }),
+    allowed: ['allocator', 'huge_pages'],
+  };
+  const together = ({ allocator, huge_pages }) => (allocator && huge_pages ? 0.05 : 0);
+  expect((await search({ mimalloc: 0.1 }, { space, together })).winner).toBe('PGO + mimalloc + huge pages');
+});
+
+test('what is allowed leaves time for one bold recipe', async () => {
+  const space = {
+    ...sampled(0, 0.3, { huge_pages: { values: [true] } }),
+    allowed: ['allocator', 'huge_pages'],
+  };
+  const { winner } = await search({ mimalloc: 0.1, 'full LTO': 0.04 }, { space, most: 3 });
+  expect(winner).toBe('PGO + -O3 + full LTO + inlining + mimalloc');
 });
 
 test('a short budget goes to a bold recipe before the settings of malloc', async () => {

@@ -13,6 +13,7 @@ import {
   keysWithScope,
   recipeKey,
   recipeWithOnly,
+  recipeWithout,
   type Recipe,
 } from '../ingredients/recipe.js';
 import { INGREDIENT_TABLE, type IngredientKey } from '../ingredients/table.js';
@@ -40,7 +41,7 @@ export interface SearchSpace extends SearchSettings {
 
 export interface SearchState {
   /** `merit` is the log of the gain over the first recipe. It is undefined for one that was dropped or is not allowed. */
-  trials: readonly { recipe: Recipe; merit?: number }[];
+  trials: readonly { recipe: Recipe; merit?: number; unlinked?: IngredientKey }[];
   /** The best recipe so far. */
   leader: Recipe;
   /** Whether the time that is left is enough for all of these. */
@@ -88,6 +89,10 @@ export function nextRecipes(space: SearchSpace, state: SearchState, most: number
   return [];
 }
 
+/** What is left to try of a recipe whose links could not take one ingredient. */
+const linkableVariants = (recipe: Recipe, key: IngredientKey): Recipe[] =>
+  [key, INGREDIENT_TABLE[key].mayFailWith ?? []].flat().map((left) => recipeWithout(recipe, [left]));
+
 /** The most promising first. Each group builds on what has won before it. A recipe has to leave time for those of `reserve`. */
 function* proposals(
   space: SearchSpace,
@@ -102,7 +107,9 @@ function* proposals(
   const mayPay = (best: Recipe, move: Move) =>
     scored.every(({ recipe, merit }) => {
       const moved = recipeKey(move.apply(recipe));
-      const isLike = recipe.compiler === best.compiler || move.ingredient.scope === 'link';
+      const { scope, gainDependsOn = scope === 'link' ? undefined : 'compiler' } = move.ingredient;
+      const isLike =
+        !gainDependsOn || recipe[gainDependsOn as IngredientKey] === best[gainDependsOn as IngredientKey];
       if (!isLike || moved === recipeKey(recipe) || !merits.has(moved)) return true;
       return (
         (merits.get(moved) ?? -Infinity) - merit > WORTH_REPEATING[move.isRemoval ? 'removal' : 'addition']
@@ -149,10 +156,13 @@ function* proposals(
       leader,
       linking.filter(({ ingredient }) => isMeant(ingredient)),
     );
-  yield { recipes: linkSteps(({ key }) => allowed.includes(key)) };
+  yield { recipes: linkSteps(({ key }) => allowed.includes(key)), reserve: firstBoldRecipes.slice(0, 1) };
   yield { recipes: linkSteps(({ allow }) => allow), reserve: firstBoldRecipes };
   yield { recipes: firstBoldRecipes };
-  yield { recipes: linkSteps(({ allow }) => !allow) };
+  yield {
+    recipes: trials.flatMap(({ recipe, unlinked }) => (unlinked ? linkableVariants(recipe, unlinked) : [])),
+  };
+  yield { recipes: linkSteps(({ key, allow }) => !allow || allowed.includes(key)) };
 
   // If a bold recipe did not build, it may without what the sample pointed to, or else the compiler may alone.
   const bestOf = ({ compiler }: Branch) => scored.find(({ recipe }) => recipe.compiler === compiler)?.merit;

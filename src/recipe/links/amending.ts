@@ -1,7 +1,7 @@
 // How an ingredient whose scope is `link` is applied. Each link runs with the change, and the linked file is then examined.
 // If the link failed or the file shows an obstacle, it runs again without the change, so the usual cost is one link.
 import { groupBy } from '../../base/collections.js';
-import { Failure, note, NOTHING_TO_DO, type Report } from '../../base/diagnostic.js';
+import { note, NOTHING_TO_DO, type Report } from '../../base/diagnostic.js';
 import { listSome } from '../../base/wording.js';
 import { isElfImage, linkageOf, type Linkage } from '../../binary/linkage.js';
 import type { Context } from '../../context/context.js';
@@ -12,6 +12,7 @@ import { errorExcerpt, firstErrorLine, withRustRendered } from '../../system/log
 import type { Job } from '../../toolchains/family.js';
 import { linksImage, withFacts, type Layer, type Outcome, type RunJob } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
+import { UnlinkedIngredient } from '../failure-kinds.js';
 
 /** What is the same for all the links of one build. */
 export interface LinkSetting {
@@ -84,7 +85,7 @@ function linkerError(stderr: string): string {
 export function reportObstacles(report: Report, recipe: Recipe, ledger: Ledger): void {
   const links = ledger.links();
   for (const ingredient of linkIngredientsIn(recipe)) {
-    const { key } = ingredient;
+    const { key, mayFailWith = '' } = ingredient;
     const title = wordsFor(recipe, ingredient).join();
     const reasons = [...groupBy(links, ({ obstacles }) => obstacles?.[key])].flatMap(([obstacle, group]) =>
       obstacle ? `${listSome(group.map(({ output }) => output))}, because ${obstacle}` : [],
@@ -98,10 +99,11 @@ export function reportObstacles(report: Report, recipe: Recipe, ledger: Ledger):
       reasons.length > 0
         ? `It was left out of ${reasons.join('; and of ')}.`
         : `The build links no ${ingredient.links?.noun ?? 'file'} for Linux.`;
-    throw new Failure(
-      'bad-recipe',
+    const otherwise = mayFailWith in recipe ? ` It may also work without \`${mayFailWith}\`.` : '';
+    throw new UnlinkedIngredient(
+      key,
       `No file could be linked with ${title}. ${why}`,
-      `Take \`${key}\` out of the recipe.`,
+      `Take \`${key}\` out of the recipe.${otherwise}`,
     );
   }
 }
