@@ -90,20 +90,6 @@ export const lacksMachineCode = (file: string): boolean =>
     return isBitcode(object) || (symbols !== undefined && readExtent(symbols).includes('\0__gnu_lto_slim\0'));
   });
 
-/** The symbols that an archive's members define, from the index that GNU's and LLVM's ar put first. */
-export function archiveSymbols(file: string): string[] {
-  const header = readRange(file, 8, 60).toString('latin1');
-  const wordSize = { '/': 4, '/SYM64/': 8 }[header.slice(0, 16).trimEnd()];
-  const index = readExtent(wholeFile(file), 68, parseInt(header.slice(48)) || 0);
-  if (!wordSize || index.length < wordSize) return [];
-  // The number of symbols, the offset of each one's member, and then their names.
-  const count = index.readUInt32BE(wordSize - 4);
-  return index
-    .subarray(wordSize * (1 + count))
-    .toString()
-    .split('\0', count);
-}
-
 /** A thin archive holds only the paths of its members, in a table of names that follows the symbol index. */
 export function thinMembers(file: string): string[] {
   if (!statOf(file)?.isFile() || readRange(file, 0, 8).toString('latin1') !== THIN_ARCHIVE) return [];
