@@ -30,7 +30,7 @@ const ALLOCATING = {
 };
 const OWN_MALLOC = `#include <stddef.h>
 void *__libc_malloc(size_t);
-void *malloc(size_t size) { return __libc_malloc(size); }
+__attribute__((weak)) void *malloc(size_t size) { return __libc_malloc(size); }
 `;
 
 describe('an allocator', () => {

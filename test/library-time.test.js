@@ -160,6 +160,20 @@ int main() {
     const isProvided = (name) => expanded.includes(`class basic_${name}<char>`);
     expect(['string', 'ostream'].filter(isProvided)).toEqual(provided);
   });
+
+  test.each(['g++ -std=c++11 -pedantic', 'clang++-22'])(
+    'under %s -fno-exceptions, a string still shrinks',
+    async (cxx) => {
+      const app = project({
+        'main.cc': `#include <cstdio>
+#include <string>
+int main() { std::string text(99999, 'x'); text.resize(100); text.shrink_to_fit(); printf("%zu", text.capacity()); }`,
+      });
+      expect(await app.sh(`${cxx} -O2 -Werror -fno-exceptions ${WITH_TEMPLATES} main.cc && ./a.out`)).toBe(
+        '100',
+      );
+    },
+  );
 });
 
 describe('cached_casts', () => {
@@ -211,6 +225,9 @@ int main(int count, char **) {
 }`;
   const OWN_NEW = `#include <cstdio>
 #include <cstdlib>
+#ifdef WEAK
+__attribute__((weak))
+#endif
 void *operator new(size_t size) { printf("own "); return malloc(size); }`;
 
   test.each(['g++', 'clang++-22 -flto=thin -fuse-ld=lld'])(
@@ -219,26 +236,47 @@ void *operator new(size_t size) { printf("own "); return malloc(size); }`;
       const files = { 'main.cc': ALLOCATING, 'own.cc': OWN_NEW };
       const app = building(`${cxx} -O2 main.cc -o app`, 'direct_new = true', files);
       await app.optimizes();
+      expect(await app.sh(`${OUT}/app`)).toBe('handled refused 1 1098\n');
+      // Only the allocation that fails reaches a library.
       expect(await app.sh(`g++ -shared -fPIC own.cc -o own.so && LD_PRELOAD=./own.so ${OUT}/app`)).toBe(
-        'handled refused 1 1098\n',
+        'own 1 1098\n',
       );
     },
   );
 
+  test('needs no newer libstdc++ than the first', async () => {
+    const source =
+      '#include <vector>\nint main(int count, char **) { return std::vector<int>(count).back(); }';
+    const app = building('g++ -O1 -fno-builtin -std=c++11 main.cc -o app', 'direct_new = true', {
+      'main.cc': source,
+    });
+    await app.optimizes();
+    expect(await app.sh(`nm -D --defined-only ${OUT}/app`)).toContain('_Znwm');
+  });
+
   test('stays out of a program with another operator new, and of one with no C++ library', async () => {
     const build = [
       'g++ -O2 -c own.cc && ar rc libnew.a own.o && g++ -O2 main.cc -fuse-ld=mold -L. -lnew -o archived',
-      'g++ -O2 main.cc own.cc -o defines',
-      'g++ -O2 -shared -fPIC own.cc -o libown.so && g++ -O2 main.cc -Wl,--as-needed ./libown.so -o links',
+      'g++ -O2 -DWEAK main.cc own.cc -o defines',
+      'g++ -O2 -shared -fPIC own.cc -Wl,--default-symver -o libown.so',
+      "g++ -O2 main.cc -L. -Wl,--as-needed,-lown,-rpath,'$ORIGIN' -o links",
+      'g++ -O2 main.cc wrap.cc -Wl,--wrap=malloc -o wraps',
       'g++ -O2 plain.cc -Wl,--as-needed -o plain && g++ -O2 main.cc -o app',
     ];
-    const files = { 'main.cc': ALLOCATING, 'own.cc': OWN_NEW, 'plain.cc': 'int main() {}' };
+    const files = {
+      'main.cc': ALLOCATING,
+      'own.cc': OWN_NEW,
+      'plain.cc': 'int main() {}',
+      'wrap.cc':
+        'extern "C" void *__real_malloc(long), *__wrap_malloc(long); void *__wrap_malloc(long size) { return __real_malloc(size); }',
+    };
     const app = building(build.join(' && '), 'direct_new = true', files);
     const { result } = await app.optimizes();
     const notes = result.diagnostics.filter(({ id }) => id === 'ingredient-left-out');
     expect(notes.map(({ message }) => message.replace('Linked without direct new: ', '')).sort()).toEqual([
       'archived, defines, links, because it brings an operator new or delete of its own.',
       'plain, because it does not load libstdc++.',
+      "wraps, because its link wraps malloc or free, which libstdc++'s calls go past.",
     ]);
     expect(await app.sh(`cd ${OUT}; ./archived; ./defines; ./links`)).toMatch(/^(own .*\n){3}$/);
   });

@@ -7,7 +7,11 @@ export function sum<T>(items: Iterable<T>, value: (item: T) => number): number {
 }
 
 /** The value under `key`, made and stored on first use. */
-export function remember<K, V>(map: Map<K, V>, key: K, make: () => V): V {
+export function remember<K, V>(
+  map: Pick<Map<K, V>, 'has' | 'get'> & { set(key: K, value: V): unknown },
+  key: K,
+  make: () => V,
+): V {
   if (!map.has(key)) map.set(key, make());
   return map.get(key) as V;
 }

@@ -63,7 +63,7 @@ export interface ProjectFacts {
     libraries: readonly string[];
     needsOwnLibrary: boolean;
     callsDlopen: boolean;
-    /** It is a program that gets `operator new` and `operator delete` from libstdc++. */
+    /** It is a program that calls libstdc++'s `operator new` or `operator delete`. */
     callsStandardNew: boolean;
   }[];
   /** Why no delivered program can have its malloc replaced, if that is so. */

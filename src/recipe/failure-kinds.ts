@@ -1,7 +1,7 @@
 // What a diagnostic id says of the recipe that was being built. Cures and `tune` decide by these kinds alone.
 import { Failure } from '../base/diagnostic.js';
 import { REFINEMENTS } from '../formats/formats.js';
-import type { LinkIngredient } from '../ingredients/table.js';
+import type { IngredientKey } from '../ingredients/table.js';
 
 /**
  * - `build`, `test`, `workload`: that step broke. A search for a cure can repeat it, and a reused file may be the cause.
@@ -23,10 +23,10 @@ const KINDS = new Map<string, FailureKind>([
   ['memory-raised', 'refused'],
 ]);
 
-/** No file could be linked with one ingredient, so the rest of the recipe may still work. */
-export class UnlinkedIngredient extends Failure {
+/** The project cannot have one ingredient, so the rest of the recipe may still work. */
+export class UnusableIngredient extends Failure {
   constructor(
-    readonly key: LinkIngredient,
+    readonly key: IngredientKey,
     message: string,
     fix: string,
   ) {

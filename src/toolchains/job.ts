@@ -100,6 +100,10 @@ export const linksImage = ({ step, toolchain }: Job): boolean =>
 /** By `-fsanitize=` or by rustc's `-Zsanitizer=`. */
 export const isSanitized = ({ args }: Job): boolean => args.some((word) => /sanitizer?=/.test(word));
 
+/** Whether the link has `--wrap` for this function. */
+export const wraps = ({ args }: Job, name: string): boolean =>
+  new RegExp(`-wrap[=, ](-Wl,|-Xlinker )?${name}\\b`).test(args.join(' '));
+
 /** Adds to the ingredients that the job is built without. */
 export const withSpared = (job: Job, names: NonNullable<Job['spared']>): Job => ({
   ...job,

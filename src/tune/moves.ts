@@ -55,14 +55,16 @@ const listIn = (value: unknown): unknown[] => (Array.isArray(value) ? value : []
 function withValue({ offers }: Branch, recipe: Recipe, { key, isCostly }: ListedIngredient, value: unknown) {
   const changed: Recipe = { ...recipe, [key]: value };
   if (isCostly && offers.focus) changed.focus = ingredientsIn(changed).some((each) => each.isCostly);
-  return recipeWithOnly(
-    changed,
-    Object.keys(changed).filter((key) => !isNeedlessIn(changed, key)),
-  );
+  return withoutNeedless(changed);
 }
 
-const isNeedlessIn = (recipe: Recipe, key: string) =>
-  ingredientNamed(key)?.needlessWith?.some((other) => other in recipe);
+export const withoutNeedless = (recipe: Recipe): Recipe =>
+  recipeWithOnly(
+    recipe,
+    Object.keys(recipe).filter(
+      (key) => !ingredientNamed(key)?.needlessWith?.some((other) => other in recipe),
+    ),
+  );
 
 /** One move for each offered value: first for what the user has asked for, and then by the share of the time. */
 export function additions(branch: Branch, allowed: readonly IngredientKey[]): Move[] {

@@ -4,9 +4,9 @@ import { Failure } from '../base/diagnostic.js';
 import { isElfImage, linkageOf } from '../binary/linkage.js';
 import type { Context } from '../context/context.js';
 import { ALLOCATORS, type Allocator, type ProjectFacts } from '../ingredients/ingredient.js';
+import { NEW_AND_DELETE } from '../ingredients/library-time.js';
 import { projectCompiles } from '../intercept/ledger.js';
 import { findAllocator, systemCompiler } from '../recipe/allocators.js';
-import { callsStandardNew } from '../recipe/links/calls.js';
 import { heapObstacle } from '../recipe/links/memory.js';
 import { hugePageMode } from '../system/host.js';
 import { runnableLevels } from '../toolchains/cpu.js';
@@ -62,7 +62,8 @@ export async function commonFacts(
       needsOwnLibrary,
       libraries: linkage.libraries,
       callsDlopen: linkage.imports.has('dlopen'),
-      callsStandardNew: isExecutable && callsStandardNew(linkage),
+      // All of libstdc++'s symbols have a version.
+      callsStandardNew: isExecutable && NEW_AND_DELETE.some((name) => linkage.imports.get(name)),
     })),
     heapObstacle: againstHeap,
     installedAllocators: againstHeap ? [] : await installedAllocators(context, arch),

@@ -3,7 +3,7 @@ import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { parse } from 'smol-toml';
 import { Failure } from '../base/diagnostic.ts';
-import { UnlinkedIngredient } from '../recipe/failure-kinds.ts';
+import { UnusableIngredient } from '../recipe/failure-kinds.ts';
 import { expect, test } from 'vitest';
 import { recipeWords, recipeName } from '../ingredients/recipe.ts';
 import { withRecipe } from '../config/write-recipe.ts';
@@ -93,7 +93,7 @@ async function search(gains, options = {}) {
     if (Number.isNaN(truth(recipe)) || (isClean && has(recipe, options.failsClean)))
       throw options.error ?? new Failure('build-failed', 'It does not build.', '');
     if (options.cannotLink?.(recipe))
-      throw new UnlinkedIngredient(options.cannotLink(recipe), 'It does not link.', '');
+      throw new UnusableIngredient(options.cannotLink(recipe), 'It does not link.', '');
     const code = recipeWords(recipe)
       .filter((name) => name !== options.changesNothing)
       .join();
@@ -316,6 +316,13 @@ test('huge pages that gain nothing with malloc are tried again with the allocato
   };
   const together = ({ allocator, huge_pages }) => (allocator && huge_pages ? 0.05 : 0);
   expect((await search({ mimalloc: 0.1 }, { space, together })).winner).toBe('PGO + mimalloc + huge pages');
+});
+
+test('a bold recipe leaves out what the leader makes needless', async () => {
+  const offers = { static_cxx: { values: [true] }, direct_new: { values: [true], share: 0.1 } };
+  const space = { ...sampled(0, 0, offers), allowed: ['static_cxx'] };
+  const { tried } = await search({ 'static C++ library': 0.1 }, { space });
+  expect(tried[2]).toBe('PGO + -O3 + full LTO + inlining + static C++ library');
 });
 
 test('what is allowed leaves time for one bold recipe', async () => {

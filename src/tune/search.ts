@@ -17,7 +17,7 @@ import {
   type Recipe,
 } from '../ingredients/recipe.js';
 import { INGREDIENT_TABLE, type IngredientKey } from '../ingredients/table.js';
-import { additions, removals, usualRecipe, type Branch, type Move } from './moves.js';
+import { additions, removals, usualRecipe, withoutNeedless, type Branch, type Move } from './moves.js';
 
 /** What the config and the command line ask of a search. */
 export interface SearchSettings {
@@ -41,7 +41,7 @@ export interface SearchSpace extends SearchSettings {
 
 export interface SearchState {
   /** `merit` is the log of the gain over the first recipe. It is undefined for one that was dropped or is not allowed. */
-  trials: readonly { recipe: Recipe; merit?: number; unlinked?: IngredientKey }[];
+  trials: readonly { recipe: Recipe; merit?: number; unusable?: IngredientKey }[];
   /** The best recipe so far. */
   leader: Recipe;
   /** Whether the time that is left is enough for all of these. */
@@ -89,8 +89,8 @@ export function nextRecipes(space: SearchSpace, state: SearchState, most: number
   return [];
 }
 
-/** What is left to try of a recipe whose links could not take one ingredient. */
-const linkableVariants = (recipe: Recipe, key: IngredientKey): Recipe[] =>
+/** What is left to try of a recipe of which one ingredient cannot be used. */
+const usableVariants = (recipe: Recipe, key: IngredientKey): Recipe[] =>
   [key, INGREDIENT_TABLE[key].mayFailWith ?? []].flat().map((left) => recipeWithout(recipe, [left]));
 
 /** The most promising first. Each group builds on what has won before it. A recipe has to leave time for those of `reserve`. */
@@ -134,7 +134,7 @@ function* proposals(
   const boldRecipes = (among: readonly Branch[]) =>
     among
       .filter((branch) => !hasBold(branch))
-      .map((branch) => ({ ...branch.indicated, ...usualRecipe(branch), ...won }));
+      .map((branch) => withoutNeedless({ ...branch.indicated, ...usualRecipe(branch), ...won }));
   const current = branches.filter(({ isOutdated }) => !isOutdated);
   // The build's own compiler seldom beats its newest version, so it waits until the end unless that has failed to lead.
   const upgrade = current.find(
@@ -160,9 +160,11 @@ function* proposals(
   yield { recipes: linkSteps(({ allow }) => allow), reserve: firstBoldRecipes };
   yield { recipes: firstBoldRecipes };
   yield {
-    recipes: trials.flatMap(({ recipe, unlinked }) => (unlinked ? linkableVariants(recipe, unlinked) : [])),
+    recipes: (branches.length > 0 ? trials : []).flatMap(({ recipe, unusable }) =>
+      unusable ? usableVariants(recipe, unusable) : [],
+    ),
   };
-  yield { recipes: linkSteps(({ key, allow }) => !allow || allowed.includes(key)) };
+  yield { recipes: linkSteps(({ allow }) => !allow) };
 
   // If a bold recipe did not build, it may without what the sample pointed to, or else the compiler may alone.
   const bestOf = ({ compiler }: Branch) => scored.find(({ recipe }) => recipe.compiler === compiler)?.merit;

@@ -5,11 +5,11 @@
 // does all the I/O, so this can be tested on simulated timings.
 import { groupBy, sum } from '../base/collections.js';
 import { Failure, isSystemError } from '../base/diagnostic.js';
-import { failureKind, UnlinkedIngredient } from '../recipe/failure-kinds.js';
+import { failureKind, UnusableIngredient } from '../recipe/failure-kinds.js';
 import type { Context } from '../context/context.js';
 import { firstErrorLine } from '../system/logs.js';
 import { isPlainRecipe, recipeName, type Recipe } from '../ingredients/recipe.js';
-import type { LinkIngredient } from '../ingredients/table.js';
+import type { IngredientKey } from '../ingredients/table.js';
 import { speedupOf, type Limits, type Pair, type Speedup } from '../workload/measure/statistics.js';
 import { difference, poolOf, rule, stillRacing, type Gains } from './ruling.js';
 import { isAllowed, nextRecipes, type SearchSpace, type SearchState } from './search.js';
@@ -76,8 +76,8 @@ export interface RecipeRecord {
   isUnfinished?: boolean;
   /** This machine lacks what it needs. That says nothing against it, and may have changed when the search is resumed. */
   isUnavailable?: boolean;
-  /** The ingredient that no file could be linked with. */
-  unlinked?: LinkIngredient;
+  /** The one ingredient that the project cannot have. */
+  unusable?: IngredientKey;
 }
 
 /** The record of a recipe that was measured, and may lead. */
@@ -169,10 +169,10 @@ export class Tournament<E extends BuiltRecipe> {
     while (this.leader && !interruption.aborted && !this.cannotMeasure) {
       const { candidate: leader } = this.leader;
       if (known?.leader !== leader) known = { leader, space: await spaceFor(leader) };
-      const trials = this.records.map(({ row, standing, unlinked }) => ({
+      const trials = this.records.map(({ row, standing, unusable }) => ({
         recipe: row.recipe,
         merit: standing?.merit,
-        unlinked,
+        unusable,
       }));
       leftOut = 0;
       const recipes = nextRecipes(known.space, { trials, leader: leader.recipe, fits }, source.room());
@@ -377,6 +377,6 @@ function dropped(recipe: Recipe, cause: unknown, stop: AbortSignal): RecipeRecor
   return {
     row: { ...row, reason: detail === undefined ? message : `${message} ${firstErrorLine(detail)}` },
     ...(failureKind(cause) === 'unavailable' && { isUnavailable: true }),
-    ...(cause instanceof UnlinkedIngredient && { unlinked: cause.key }),
+    ...(cause instanceof UnusableIngredient && { unusable: cause.key }),
   };
 }

@@ -12,7 +12,7 @@ import { errorExcerpt, firstErrorLine, withRustRendered } from '../../system/log
 import type { Job } from '../../toolchains/family.js';
 import { linksImage, withFacts, type Layer, type Outcome, type RunJob } from '../../toolchains/job.js';
 import type { Tree } from '../../workspace/tree.js';
-import { UnlinkedIngredient } from '../failure-kinds.js';
+import { UnusableIngredient } from '../failure-kinds.js';
 
 /** What is the same for all the links of one build. */
 export interface LinkSetting {
@@ -100,7 +100,7 @@ export function reportObstacles(report: Report, recipe: Recipe, ledger: Ledger):
         ? `It was left out of ${reasons.join('; and of ')}.`
         : `The build links no ${ingredient.links?.noun ?? 'file'} for Linux.`;
     const otherwise = mayFailWith in recipe ? ` It may also work without \`${mayFailWith}\`.` : '';
-    throw new UnlinkedIngredient(
+    throw new UnusableIngredient(
       key,
       `No file could be linked with ${title}. ${why}`,
       `Take \`${key}\` out of the recipe.${otherwise}`,

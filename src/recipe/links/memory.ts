@@ -2,25 +2,19 @@
 import { remember } from '../../base/collections.js';
 import { listSome } from '../../base/wording.js';
 import type { Linkage } from '../../binary/linkage.js';
-import { STATIC_LIBC } from '../../formats/runtime/linking.js';
 import type { Environment } from '../../system/host.js';
 import type { Job } from '../../toolchains/family.js';
 import { BY_RECIPE, withLinkerWords } from '../../toolchains/job.js';
 import { heapFor, runtimeObject, type Heap } from '../allocators.js';
 import type { Amend, Amendment, LinkSetting } from './amending.js';
-import { linksLibraryDefining } from './inputs.js';
-import { callsAny, NO_GLIBC } from './loaded.js';
+import { callsAny, glibcFor, NO_GLIBC } from './loaded.js';
+import { replacesAny } from './replaced.js';
 
 const OWN_ALLOCATOR = 'it brings an allocator of its own';
 
 /** These sanitizers replace malloc, some by weak symbols that another definition would override in silence. */
-const SANITIZES = /sanitizer?=(.*,)?((hw)?address|thread|memory|leak|dataflow|scudo)\b/;
-
-/** An added object needs its libraries named again, because rustc puts these words after its own. */
-const glibcFor = ({ step }: Job) =>
-  step.staticLibc
-    ? ['-Bstatic', '-lm', ...STATIC_LIBC]
-    : ['--push-state', '--as-needed', '-lm', '-ldl', '-lpthread', '-lc', '--pop-state'];
+const sanitizesHeap = ({ args }: Job) =>
+  args.some((word) => /sanitizer?=(.*,)?((hw)?address|thread|memory|leak|dataflow|scudo)\b/.test(word));
 
 /** For the links of one build, which share the heap's object. */
 export function heapAmender(): Amend {
@@ -30,8 +24,8 @@ export function heapAmender(): Amend {
     const { arch } = job.step.target;
     const { object, functions } = await remember(heaps, arch, () => heapFor(context, recipe, arch));
     const hasOwn =
-      job.args.some((word) => SANITIZES.test(word)) ||
-      (await linksLibraryDefining(job, setting, ['malloc'])) ||
+      sanitizesHeap(job) ||
+      (await replacesAny(['malloc'], job, setting, next)) ||
       (await job.toolchain.family.recipes?.hasOwnAllocator?.(job, next));
     if (hasOwn) return OWN_ALLOCATOR;
     return {
@@ -52,7 +46,7 @@ export async function withMallocSettings(
   job: Job,
   { context, recipe }: LinkSetting,
 ): Promise<Amendment | string> {
-  if (job.args.some((word) => SANITIZES.test(word))) return OWN_ALLOCATOR;
+  if (sanitizesHeap(job)) return OWN_ALLOCATOR;
   const settings = recipe.malloc_settings?.toSorted() ?? [];
   const object = await runtimeObject(context, job.step.target.arch, 'malloc-settings.c', settings);
   return {
@@ -64,7 +58,7 @@ export async function withMallocSettings(
 
 export async function withHugeCode(job: Job, { context }: LinkSetting): Promise<Amendment | string> {
   if (job.step.target.arch !== 'x86_64') return 'it is not for x86-64';
-  if (job.args.some((word) => SANITIZES.test(word))) return 'its sanitizer has to start first';
+  if (sanitizesHeap(job)) return 'its sanitizer has to start first';
   const object = await runtimeObject(context, 'x86_64', 'huge-code.c', []);
   return {
     job: withLinkerWords(job, [object, ...glibcFor(job)], 'huge pages for code', BY_RECIPE),
